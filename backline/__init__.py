@@ -1,0 +1,1 @@
+"""Ways in: the command line, the Dagster definitions and the database migrations."""

@@ -1,0 +1,1 @@
+"""Song analysis: a lyric file in, every line read, translated and explained."""

@@ -1,0 +1,87 @@
+"""An analysed song, as `--json` prints it and as every export reads it."""
+
+from typing import Literal
+
+from resources.frozen import Frozen
+from resources.lyric_files.lyrics import SetAside
+
+ReadingSource = Literal["dictionary", "model", "file", "person"]
+
+
+class Word(Frozen):
+    """One piece of a line. The surfaces of a line's words, joined, are exactly the line.
+
+    Spaces and punctuation are therefore pieces too; `is_lexical` tells them from real words.
+    `reading` is kana for Japanese, pinyin for Chinese and romanisation for Korean.
+    """
+
+    surface: str
+    base: str | None = None
+    reading: str | None = None
+    romanization: str | None = None
+    pos: str | None = None
+    meaning: str | None = None
+    reading_source: ReadingSource | None = None
+    candidates: tuple[str, ...] = ()
+
+    @property
+    def is_lexical(self) -> bool:
+        return any(character.isalnum() for character in self.surface)
+
+
+class Note(Frozen):
+    kind: Literal["grammar", "culture"]
+    text: str
+
+
+class Line(Frozen):
+    """One sung line. A line that the model has not answered still has the dictionary's words."""
+
+    number: int
+    text: str
+    start_ms: int | None = None
+    end_ms: int | None = None
+    state: str
+    reason: str | None = None
+    message: str | None = None
+    translation: str | None = None
+    reading: str | None = None
+    romanization: str | None = None
+    words: tuple[Word, ...] = ()
+    notes: tuple[Note, ...] = ()
+    file_translation: str | None = None
+    file_romanization: str | None = None
+    corrected: tuple[Literal["translation", "reading"], ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+class KeyWord(Frozen):
+    """A word of the song that is worth learning."""
+
+    word: str
+    meaning: str
+    why: str
+
+
+class Summary(Frozen):
+    theme: str
+    story: str
+    difficulty: Literal["beginner", "intermediate", "advanced"]
+    difficulty_reason: str
+    key_words: tuple[KeyWord, ...] = ()
+
+
+class Song(Frozen):
+    """`language` and `to` are language tags. `credits` name the dictionaries that were quoted."""
+
+    id: str
+    title: str
+    artist: str | None = None
+    language: str
+    to: str
+    model: str | None = None
+    summary: Summary | None = None
+    lines: tuple[Line, ...]
+    set_aside: tuple[SetAside, ...] = ()
+    warnings: tuple[str, ...] = ()
+    credits: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""What the work uses: one folder or module per outside thing."""

@@ -1,0 +1,31 @@
+"""Writing files so that they appear whole or not at all."""
+
+import os
+import re
+import uuid
+from pathlib import Path
+
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]+')
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_MAX_NAME_BYTES = 120
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write beside `path`, then rename, so that a crash or a full disk leaves the old file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    beside = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with beside.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        beside.replace(path)
+    finally:
+        beside.unlink(missing_ok=True)
+
+
+def safe_name(text: str) -> str:
+    """Turn a title into one file name that Linux, macOS and Windows all accept."""
+    short = _UNSAFE.sub("_", text).encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
+    name = short.lstrip(" .-").rstrip(" .") or "untitled"
+    return f"_{name}" if _WINDOWS_DEVICE.fullmatch(name) else name

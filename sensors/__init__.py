@@ -1,0 +1,1 @@
+"""Dagster sensors: what starts work without a person."""
