@@ -1,0 +1,48 @@
+"""Bilingual LRC: each line, then its translation on the same stamp."""
+
+import re
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from pipelines.song_analysis.exports.text import one_row, translation
+from pipelines.song_analysis.result import Line, Song
+
+# LRC has no escapes, so brackets that a player would act on become their full-width forms.
+_STAMP_OR_TAG = re.compile(r"\[[^\[\]:]*:[^\[\]]*\]?|\[\d+,\d+\]|<\d+:[\d:.,]+>")
+_FULL_WIDTH = str.maketrans("[]<>", "［］＜＞")
+
+
+def to_lrc(song: Song) -> str:
+    return "".join(f"{row}\n" for row in (*_tags(song), *_lines(song)))
+
+
+def _tags(song: Song) -> Iterator[str]:
+    for name, value in (("ti", song.title), ("ar", song.artist)):
+        if value:
+            yield f"[{name}:{one_row(value).translate(_FULL_WIDTH)}]"
+
+
+def _lines(song: Song) -> Iterator[str]:
+    for line, following in zip_longest(song.lines, song.lines[1:]):
+        stamp = "" if line.start_ms is None else _stamp(line.start_ms)
+        yield stamp + _as_text(line.text)
+        if translated := _as_text(translation(line)):
+            yield stamp + translated
+        if line.end_ms is not None and _is_followed_by_silence(line, following):
+            yield _stamp(line.end_ms)
+
+
+def _is_followed_by_silence(line: Line, following: Line | None) -> bool:
+    if line.start_ms is None or line.end_ms is None or line.end_ms <= line.start_ms:
+        return False
+    return following is None or following.start_ms is None or line.end_ms < following.start_ms
+
+
+def _stamp(ms: int) -> str:
+    """Hundredths, which every player reads, unless that would move the line."""
+    minutes, seconds, fraction = ms // 60_000, ms // 1000 % 60, f"{ms % 1000:03}"
+    return f"[{minutes:02}:{seconds:02}.{fraction.removesuffix('0')}]"
+
+
+def _as_text(text: str) -> str:
+    return _STAMP_OR_TAG.sub(lambda found: found[0].translate(_FULL_WIDTH), one_row(text))

@@ -1,0 +1,101 @@
+"""The whole analysis as Markdown, in which nothing from a file or a model is markup."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from pipelines.song_analysis.exports.text import one_row, remarks, romanization, translation
+from pipelines.song_analysis.exports.timing import clock
+from pipelines.song_analysis.result import Line, Song, Summary
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&#$]")
+_BLOCK_MARKER = re.compile(r"^(\d+(?=[.)])|(?=[-+=]))")
+# Renderers link a bare address even when it is escaped. They leave a code span alone.
+_ADDRESS = re.compile(
+    r"((?:(?:https?|ftp)://|www\.|(?<![\w.+-])[\w.+-]+@)[^\s`|\\<>()\[\]]+)", re.IGNORECASE
+)
+
+
+def to_markdown(song: Song) -> str:
+    return "\n\n".join(block for block in _blocks(song) if block) + "\n"
+
+
+def _blocks(song: Song) -> Iterator[str]:
+    yield f"# {_as_text(song.title)}"
+    facts = (song.artist, f"{song.language} → {song.to}", song.model or "no model")
+    yield _as_text(" · ".join(fact for fact in facts if fact))
+    yield _bullets(song.warnings)
+    if song.summary:
+        yield from _summary(song.summary)
+    yield "## Lines"
+    first_sung: dict[Line, int] = {}
+    for line in song.lines:
+        untimed = line.model_copy(update={"number": 0, "start_ms": None, "end_ms": None})
+        yield from _line(line, first_sung.setdefault(untimed, line.number))
+    if song.set_aside:
+        yield "## Set aside"
+        yield _table(
+            ("Line of the file", "Text", "Why"),
+            [(str(part.line_number), part.text, part.reason) for part in song.set_aside],
+        )
+    if song.credits:
+        yield "## Credits"
+        yield _bullets(song.credits)
+
+
+def _summary(summary: Summary) -> Iterator[str]:
+    yield "## Summary"
+    yield f"**Theme:** {_as_text(summary.theme)}"
+    yield _as_text(summary.story)
+    yield f"**Difficulty:** {summary.difficulty}. {_as_text(summary.difficulty_reason)}"
+    yield _table(
+        ("Key word", "Meaning", "Why"),
+        [(key.word, key.meaning, key.why) for key in summary.key_words],
+    )
+
+
+def _line(line: Line, first_sung: int) -> Iterator[str]:
+    time = "" if line.start_ms is None else f" ({clock(line.start_ms)})"
+    yield f"### {line.number}{time} {_as_text(line.text)}"
+    sounds = dict.fromkeys((line.reading, romanization(line)))
+    yield _as_text(" · ".join(sound for sound in sounds if sound and sound != line.text))
+    if translated := _as_text(translation(line)):
+        yield f"> {translated}"
+    if line.file_translation and line.file_translation.strip() != translation(line):
+        yield f"In the file: {_as_text(line.file_translation)}"
+    if first_sung != line.number:
+        yield f"Words and notes as in line {first_sung}."
+        return
+    yield _table(
+        ("Word", "Reading", "Dictionary form", "Part of speech", "Meaning"),
+        [
+            (word.surface, word.reading, word.base, word.pos, word.meaning)
+            for word in line.words
+            if word.is_lexical
+        ],
+    )
+    notes = [f"{note.kind.capitalize()}: {note.text}" for note in line.notes]
+    yield _bullets([*notes, *remarks(line)])
+
+
+def _bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {_as_text(item)}" for item in items)
+
+
+def _table(heads: Sequence[str], body: Sequence[Sequence[str | None]]) -> str:
+    """A table without its empty columns. Nothing, when there are no rows."""
+    used = [index for index in range(len(heads)) if any(row[index] for row in body)]
+    if not used:
+        return ""
+    cells = [
+        [heads[index] for index in used],
+        ["---"] * len(used),
+        *([_as_text(row[index] or "") for index in used] for row in body),
+    ]
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+
+
+def _as_text(text: str) -> str:
+    pieces = _ADDRESS.split(one_row(text))
+    pieces[::2] = [_MARKUP.sub(r"\\\g<0>", plain) for plain in pieces[::2]]
+    pieces[1::2] = [f"`{address}`" for address in pieces[1::2]]
+    return _BLOCK_MARKER.sub(r"\1\\", "".join(pieces))
