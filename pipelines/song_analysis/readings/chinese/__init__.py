@@ -1,0 +1,1 @@
+"""Chinese words and pinyin, in Simplified and Traditional script."""

@@ -1,0 +1,156 @@
+"""Chinese words with their pinyin, and the check of a proposed reading."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from pipelines.song_analysis.readings import glosses, plain
+from pipelines.song_analysis.readings.chinese import cedict, characters, pinyin, segmentation
+from pipelines.song_analysis.readings.scripts import HAN, has_han
+from pipelines.song_analysis.result import Word
+
+# Standing alone, these are not read as they most often are inside words.
+_ALONE = {
+    "得": "de", "着": "zhe", "长": "cháng", "为": "wèi", "只": "zhǐ", "地": "dì", "谁": "shéi",
+    "啊": "a", "呀": "ya", "啦": "la", "吧": "ba", "哦": "ó", "干": "gān", "似": "sì", "子": "zǐ",
+}  # fmt: skip
+_GRAMMAR = {
+    "particle": "的 了 着 得 吗 吧 呢 啊 呀 啦 嘛 之",
+    "pronoun": "我 你 妳 您 他 她 它 我们 你们 他们 她们 它们 咱们 自己 谁 什么 这 那",
+    "adverb": "不 也 都 就 很 又 再 才 最 已经",
+    "conjunction": "和 与 但 但是 可是 因为 所以 如果 虽然 而 或",
+}
+_PARTS_OF_SPEECH = {word: pos for pos, words in _GRAMMAR.items() for word in words.split()}
+_SANDHI = {"一": ("yī", "yí", "yì", "yi"), "不": ("bù", "bú", "bu"), "儿": ("r", "er", "ér")}
+_NUMERALS = frozenset("一二两三四五六七八九十几每这那")
+_PRONOUNS = frozenset(_GRAMMAR["pronoun"].split())
+
+
+def split(text: str) -> list[Word]:
+    words: list[Word] = []
+    for run in filter(None, re.split(f"([{HAN}]+)", text)):
+        if not has_han(run):
+            words += plain.split(run)
+            continue
+        surfaces = segmentation.segment(run)
+        around = ["", *map(segmentation.simplified, surfaces), ""]
+        for index, surface in enumerate(surfaces):
+            words.append(_word(surface, _in_context(*around[index : index + 3])))
+    return words
+
+
+def allowed(word: Word, proposed: str) -> str | None:
+    """The proposed reading with tone marks, if the dictionaries allow it for this word."""
+    said = pinyin.syllables(proposed)
+    if said is None:
+        return None
+    if word.surface.isdecimal():
+        return " ".join(said)
+    if len(said) != len(word.surface) or not re.fullmatch(f"[{HAN}]+", word.surface):
+        return None
+    has_tones = any(map(pinyin.tone, said))
+    accepted: list[str] = []
+    for part in segmentation.segment(word.surface):
+        start = len(accepted)
+        heard = said[start : start + len(part)]
+        options = [reading.split() for reading in _candidates(part)]
+        if not options or heard in options:
+            accepted += heard
+        elif not has_tones:
+            # Pinyin without tones can still choose among the readings, but cannot give one.
+            alike = [option for option in options if list(map(pinyin.toneless, option)) == heard]
+            if not alike:
+                return None
+            accepted += alike[0]
+        elif any(_is_a_way_to_say(part, option, heard, start) for option in options):
+            accepted += heard
+        else:
+            return None
+    return " ".join(accepted)
+
+
+def meaning(word: Word) -> str | None:
+    entry = _entry(word.surface, word.reading or "")
+    if entry and entry.variant_of:
+        entry = _entry(entry.variant_of, entry.reading) or entry
+    return glosses.brief(entry.glosses) if entry else None
+
+
+def _is_a_way_to_say(word: str, listed: Sequence[str], heard: Sequence[str], start: int) -> bool:
+    """Whether `heard` differs from `listed` only by sandhi and neutral tones."""
+    return all(
+        given == syllable
+        or given in _SANDHI.get(characters.simplified(character), ())
+        or (index > 0 and given == pinyin.toneless(syllable))
+        or (syllable == pinyin.toneless(given) and given in characters.readings(character))
+        for index, (character, syllable, given) in enumerate(
+            zip(word, listed, heard, strict=True), start
+        )
+    )
+
+
+def _in_context(before: str, word: str, after: str) -> str | None:
+    """The reading of a lone character, where its neighbours tell."""
+    if word == "地" and len(before) > 1 and after and after != "的":
+        return "de"
+    if word == "得" and (before in _PRONOUNS or before in ("还", "就", "也", "都", "总")):
+        return "děi"
+    if word == "只" and before[-1:] in _NUMERALS:
+        return "zhī"
+    if word == "长" and after in ("得", "着", "了", "满", "在"):
+        return "zhǎng"
+    return _ALONE.get(word)
+
+
+@lru_cache(maxsize=4096)
+def _word(surface: str, preferred: str | None) -> Word:
+    readings = sorted(_candidates(surface), key=lambda reading: reading != preferred)
+    if not readings:
+        return plain.word(surface)
+    return Word(
+        surface=surface,
+        base=surface,
+        reading=readings[0],
+        romanization=pinyin.as_one_word(readings[0]),
+        pos=_part_of_speech(surface, _entry(surface, readings[0])),
+        reading_source="dictionary",
+        candidates=tuple(readings),
+    )
+
+
+@lru_cache(maxsize=4096)
+def _candidates(surface: str) -> tuple[str, ...]:
+    entries = segmentation.entries(surface)
+    readings = list(dict.fromkeys(entry.reading for entry in entries))
+    simplified = segmentation.simplified(surface)
+    if len(surface) == 1:
+        by_use = characters.readings(simplified) + characters.readings(surface)
+        # A Traditional character can have fewer readings than its Simplified form: 髮, 发.
+        readings = [*(r for r in by_use if r in readings), *readings, *characters.readings(surface)]
+    elif len(readings) > 1 and (usual := characters.usual_reading(simplified)) in readings:
+        readings.insert(0, usual)
+    readings += (reading for entry in entries for reading in entry.other_readings)
+    return tuple(r for r in dict.fromkeys(readings) if len(r.split()) == len(surface))
+
+
+def _entry(surface: str, reading: str) -> cedict.Entry | None:
+    """The entry that is read so, or failing that, nearly so."""
+    return min(
+        segmentation.entries(surface),
+        key=lambda entry: (
+            reading != entry.reading and reading not in entry.other_readings,
+            pinyin.toneless(reading) != pinyin.toneless(entry.reading),
+        ),
+        default=None,
+    )
+
+
+def _part_of_speech(surface: str, entry: cedict.Entry | None) -> str | None:
+    """CC-CEDICT gives none, but its wording shows verbs, names and measure words."""
+    if entry is None or not entry.glosses:
+        return None
+    if entry.glosses[0].startswith("to "):
+        return "verb"
+    if entry.glosses[0].startswith("classifier for"):
+        return "measure word"
+    return "name" if entry.is_name else _PARTS_OF_SPEECH.get(segmentation.simplified(surface))

@@ -1,0 +1,98 @@
+"""Show readings: above each word, and as a line of their own. No dictionary is needed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from pipelines.song_analysis.readings import korean
+from pipelines.song_analysis.readings.japanese import furigana, kana, romaji
+from pipelines.song_analysis.readings.scripts import HAN, has_han, has_hangul, has_kana, primary
+from pipelines.song_analysis.result import Word
+
+_CHINESE_UNIT = re.compile(f"[{HAN}]|[^\\W_{HAN}]+|[\\W_]+")
+_LATIN_PUNCTUATION = str.maketrans(
+    {"、": ",", "，": ",", "。": ".", "！": "!", "？": "?", "：": ":", "；": ";", "　": " "}
+    | {"「": "“", "」": "”", "『": "“", "』": "”", "（": "(", "）": ")", "・": " ", "〜": "~"}
+)
+
+
+def ruby(word: Word) -> list[tuple[str, str | None]]:
+    """The pieces of a word's surface, each with the text to show above it."""
+    surface, reading = word.surface, word.reading
+    if not reading or kana.hiragana(reading) == kana.hiragana(surface):
+        return [(surface, None)]
+    pieces = None
+    if has_kana(reading):
+        pieces = furigana.place(surface, reading)
+    elif has_han(surface):
+        pieces = _pinyin_per_character(surface, reading)
+    return pieces or [(surface, reading)]
+
+
+def line_reading(words: Sequence[Word], language: str) -> str | None:
+    """The line in kana, pinyin or Korean romanisation. None when nothing in it needs one."""
+    pieces = [piece for word in _as_pronounced(words) for piece in ruby(word)]
+    if not any(above for _, above in pieces):
+        return None
+    shown = [above or kana.full_width(text) for text, above in pieces]
+    has_pinyin = any(above and has_han(text) and not has_kana(above) for text, above in pieces)
+    return (
+        _spaced(shown) if has_pinyin and primary(language) not in ("ja", "ko") else "".join(shown)
+    )
+
+
+def line_romanization(words: Sequence[Word], language: str) -> str | None:
+    """The line in Latin letters. None when it is in Latin letters already, or has no readings."""
+    if not any(word.romanization for word in words):
+        return None
+    parts: list[str] = []
+    previous = None
+    for word in _as_pronounced(words):
+        shown = word.romanization if word.romanization is not None else word.surface
+        if previous and (tied := romaji.joined(previous, word)) is not None:
+            parts[-1] += tied
+        elif previous and _is_one_korean_word(previous, word, primary(language)):
+            parts[-1] += shown
+        else:
+            parts.append(shown)
+        previous = word
+    return _spaced(parts)
+
+
+def _is_one_korean_word(left: Word, right: Word, language: str) -> bool:
+    in_korean = language == "ko" or has_hangul(left.surface)
+    return bool(in_korean and left.is_lexical and has_hangul(right.surface))
+
+
+def _as_pronounced(words: Sequence[Word]) -> Iterator[Word]:
+    """Korean sounds change between a word and its ending: 꽃 and 이 are kkochi, not kkoti."""
+    for is_korean, run in groupby(words, key=_is_dictionary_korean):
+        if is_korean:
+            yield from korean.split("".join(word.surface for word in run))
+        else:
+            yield from run
+
+
+def _is_dictionary_korean(word: Word) -> bool:
+    return word.reading_source == "dictionary" and all(map(has_hangul, word.surface))
+
+
+def _pinyin_per_character(surface: str, reading: str) -> list[tuple[str, str | None]] | None:
+    units = _CHINESE_UNIT.findall(surface)
+    syllables = reading.split()
+    if len(syllables) != sum(unit.isalnum() for unit in units):
+        return None
+    remaining = iter(syllables)
+    above = [next(remaining) if unit.isalnum() else unit for unit in units]
+    return [(unit, None if text == unit else text) for unit, text in zip(units, above, strict=True)]
+
+
+def _spaced(parts: Sequence[str]) -> str:
+    """Join with a space wherever Latin writing would have one."""
+    line = ""
+    for part in filter(None, parts):
+        part = part.translate(_LATIN_PUNCTUATION)
+        ends_word = line[-1:].isalnum() or line.endswith(tuple(",.!?:;”)…"))
+        starts_word = part[0].isalnum() or part[0] in "“("
+        line += " " + part if ends_word and starts_word else part
+    return line

@@ -1,0 +1,1 @@
+"""Japanese words, furigana and romaji."""

@@ -1,0 +1,89 @@
+"""Which readings the Japanese dictionaries allow for a spelling."""
+
+import re
+from collections.abc import Iterator
+
+from pipelines.song_analysis.readings.japanese import furigana, jmdict, kana, numbers, sudachi
+from pipelines.song_analysis.readings.scripts import DIGITS, HAN
+
+_LONGEST_ENTRY = 10
+_LONGEST_WORD = 40
+_MOST_KANA_PER_KANJI = 5
+_PARTICLES_AS_SPOKEN = {"は": "わ", "へ": "え", "を": "お"}
+
+needs_reading = re.compile(f"[{HAN}{DIGITS}ヶ]").search
+
+
+def listed(spelling: str) -> tuple[str, ...]:
+    """The readings of `spelling` as one entry, with those of names last."""
+    entries = sudachi.entries(spelling)
+    readings = (
+        numbers.read(spelling),
+        *(entry.reading for entry in entries if not entry.is_name),
+        *jmdict.readings(spelling),
+        *(entry.reading for entry in entries),
+    )
+    return tuple(dict.fromkeys(filter(None, readings)))
+
+
+def composed(surface: str, reading: str) -> str | None:
+    """`reading` in standard spelling, if entries and regular sound changes can make it up."""
+    if len(surface) > _LONGEST_WORD:
+        return None
+    whole, unknown = _structure(surface)
+    # For each length of the surface: how much of the reading it can use up, and spelled how.
+    reached: list[dict[int, str]] = [{0: ""}, *({} for _ in surface)]
+    for start, ways in enumerate(reached[:-1]):
+        if not ways:
+            continue
+        for end, heard, spelled in _steps(surface, start, whole):
+            for used, so_far in ways.items():
+                if reading.startswith(heard, used):
+                    reached[end].setdefault(used + len(heard), so_far + spelled)
+        if start in unknown:
+            for used, so_far in ways.items():
+                for stop in range(used + 1, min(used + _MOST_KANA_PER_KANJI, len(reading)) + 1):
+                    reached[start + 1].setdefault(stop, so_far + reading[used:stop])
+    return reached[-1].get(len(reading))
+
+
+def _structure(surface: str) -> tuple[list[range], set[int]]:
+    """Where the surface has known words, and where it has kanji that no dictionary reads."""
+    whole: list[range] = []
+    unknown: set[int] = set()
+    start = 0
+    for morpheme in sudachi.morphemes(surface):
+        span = range(start, start + len(morpheme.surface))
+        if morpheme.reading is None:
+            unknown.update(index for index in span if needs_reading(surface[index]))
+        elif not (morpheme.is_name or morpheme.is_numeral):
+            whole.append(span)
+        start = span.stop
+    return whole, unknown
+
+
+def _steps(surface: str, start: int, whole: list[range]) -> Iterator[tuple[int, str, str]]:
+    """Each way to read on from `start`: where it ends, how it may be given, and how to spell it."""
+    for end in range(start + 1, min(start + _LONGEST_ENTRY, len(surface)) + 1):
+        spelling = surface[start:end]
+        if not needs_reading(spelling):
+            shown = kana.hiragana(spelling)
+            yield end, "".join(filter(str.isalnum, shown)), shown
+            if shown in _PARTICLES_AS_SPOKEN:
+                yield end, _PARTICLES_AS_SPOKEN[shown], shown
+            continue
+        # A known word is not read kanji by kanji: 今日 is never いまひ, nor 食べる しょくべる.
+        if any(start in word and end <= word.stop and end - start < len(word) for word in whole):
+            continue
+        repeats = spelling == "々" and start > 0
+        for reading in listed(surface[start - 1] if repeats else spelling):
+            forms = {reading, kana.voiced(reading), kana.plosive(reading)} if start else {reading}
+            if end < len(surface):
+                forms |= {kana.clipped(form) for form in forms}
+            yield from ((end, form, form) for form in sorted(forms))
+
+
+def stem(surface: str, reading: str) -> str:
+    """The reading of a word's leading kanji, which inflection leaves alone."""
+    pieces = furigana.place(surface, reading)
+    return (pieces[0][1] or "") if pieces else reading

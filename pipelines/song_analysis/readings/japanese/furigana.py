@@ -1,0 +1,47 @@
+"""Place a word's reading over its kanji, leaving the kana that it already shows."""
+
+import re
+from functools import cache
+
+from pipelines.song_analysis.readings.japanese.kana import hiragana
+from pipelines.song_analysis.readings.scripts import DIGITS, HAN, KANA
+
+# ヶ looks like kana and is read like a kanji, as in 一ヶ月.
+_PART = re.compile(
+    f"(?P<kanji>[{HAN}{DIGITS}ヶヵ][{HAN}{DIGITS}ヶヵ\ufe00-\ufe0f\U000e0100-\U000e01ef]*)"
+    f"|(?P<kana>[{KANA}\u3099\u309a]+)|[^{HAN}{DIGITS}{KANA}]+"
+)
+_MOST_PARTS = 64  # beyond any word; it bounds the recursion
+
+Pieces = list[tuple[str, str | None]]
+
+
+def place(surface: str, reading: str) -> Pieces | None:
+    """思い出 and おもいで give 思(おも) い 出(で). None when the kana of the two disagree."""
+    reading = reading if len(hiragana(reading)) == len(reading) else hiragana(reading)
+    sounds = hiragana(reading)
+    parts = list(_PART.finditer(surface))
+    if len(parts) > _MOST_PARTS:
+        return None
+
+    @cache
+    def rest(index: int, start: int) -> Pieces | None:
+        if index == len(parts):
+            return [] if start == len(sounds) else None
+        part = parts[index]
+        shown = hiragana(part[0])
+        if sounds.startswith(shown, start):
+            tail = rest(index + 1, start + len(shown))
+            if tail is not None:
+                return [(part[0], None), *tail]
+        if part["kana"]:
+            return None
+        # A kanji nearly always takes at least one kana, so try the shorter readings last.
+        likely = min(start + len(part[0]), len(sounds) + 1)
+        for end in (*range(likely, len(sounds) + 1), *range(likely - 1, start, -1)):
+            tail = rest(index + 1, end)
+            if tail is not None:
+                return [(part[0], reading[start:end]), *tail]
+        return None
+
+    return rest(0, 0)

@@ -1,0 +1,71 @@
+"""The Sudachi dictionary: the morphemes of a text, and the entries for a spelling."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from pipelines.song_analysis.readings.japanese.kana import hiragana, is_hiragana
+from pipelines.song_analysis.readings.loading import once
+
+_LONGEST_TEXT = 1000  # Sudachi refuses more than 49,149 bytes, and normalising can swell a text
+_in_use = threading.Lock()  # a tokenizer raises if two threads enter it
+
+
+@dataclass(frozen=True, slots=True)
+class Morpheme:
+    """`reading` is hiragana, or None for unknown kanji. `tags` is the UniDic part of speech."""
+
+    surface: str
+    base: str
+    reading: str | None
+    tags: tuple[str, ...]
+
+    @property
+    def is_name(self) -> bool:
+        return self.tags[1] == "固有名詞"
+
+    @property
+    def is_numeral(self) -> bool:
+        return self.tags[1] == "数詞"
+
+
+def morphemes(text: str) -> Iterator[Morpheme]:
+    _, tokenizer = _sudachi()
+    for start in range(0, len(text), _LONGEST_TEXT):
+        with _in_use:
+            found = [_morpheme(m) for m in tokenizer.tokenize(text[start : start + _LONGEST_TEXT])]
+        yield from (morpheme for morpheme in found if morpheme.surface)
+
+
+@lru_cache(maxsize=8192)
+def entries(surface: str) -> tuple[Morpheme, ...]:
+    """Every word and inflected form that is spelled `surface`, with names last."""
+    dictionary, _ = _sudachi()
+    with _in_use:
+        found = [_morpheme(entry) for entry in dictionary.lookup(surface)]
+    return tuple(sorted((e for e in found if e.reading), key=lambda entry: entry.is_name))
+
+
+def _morpheme(found: Any) -> Morpheme:
+    surface = found.surface()
+    spelled = hiragana(surface)
+    # Kana is read as it is written, even where Sudachi would tidy すごーい into スゴイ.
+    reading = (
+        spelled if is_hiragana(spelled) and surface != "ヶ" else hiragana(found.reading_form())
+    )
+    return Morpheme(
+        surface=surface,
+        base=found.dictionary_form(),
+        reading=reading if is_hiragana(reading) else None,
+        tags=found.part_of_speech(),
+    )
+
+
+@once
+def _sudachi() -> tuple[Any, Any]:
+    import sudachipy
+
+    dictionary = sudachipy.Dictionary(dict="small")
+    return dictionary, dictionary.tokenizer()

@@ -1,0 +1,75 @@
+"""Tell writing systems apart, and decide which language reads each stretch of a line."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+# The contents of regular-expression character classes.
+HAN = "々〆〇\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+KANA = "ぁ-ゖゝゞァ-ヺー-ヾｦ-ﾟ"
+HANGUL = "가-힣\u1100-\u11ff"
+DIGITS = "0-9０-９"
+_MARKS = "\u3099\u309a\ufe00-\ufe0f\U000e0100-\U000e01ef"
+
+has_han = re.compile(f"[{HAN}]").search
+has_kana = re.compile(f"(?![ーｰ])[{KANA}]").search
+has_hangul = re.compile(f"[{HANGUL}]").search
+
+_STRETCH = re.compile(
+    f"(?P<hangul>[{HANGUL}]+)"
+    f"|(?<![{DIGITS}])[{DIGITS}]*+[{HAN}{KANA}][{HAN}{KANA}{DIGITS}{_MARKS}]*"
+)
+# Pinyin would misread these: Cantonese, Hokkien, Hakka, Wu, and hanja in Korean.
+_HAN_IS_NOT_MANDARIN = frozenset({"yue", "nan", "hak", "wuu", "ko"})
+_SAME_LANGUAGE = {"jpn": "ja", "zho": "zh", "chi": "zh", "cmn": "zh", "kor": "ko"}
+
+
+def primary(language: str) -> str:
+    """The language of a tag, without script or region: "zh" for "zh-Hant-TW"."""
+    code = re.split("[-_]", language.lower())[0]
+    return _SAME_LANGUAGE.get(code, code)
+
+
+def stretches(text: str, language: str) -> Iterator[tuple[str, str | None]]:
+    """Cut a line into stretches, each with the language that reads it, or None if none does."""
+    position = 0
+    for match in _STRETCH.finditer(text):
+        reader = "ko" if match["hangul"] else _reader_of(match[0], text, language)
+        if reader:
+            if match.start() > position:
+                yield text[position : match.start()], None
+            yield match[0], reader
+            position = match.end()
+    if position < len(text):
+        yield text[position:], None
+
+
+def _reader_of(stretch: str, line: str, language: str) -> str | None:
+    if not has_han(stretch):
+        return "ja" if has_kana(stretch) else None
+    if language == "zh":
+        # Chinese borrows の as a stylish 的, which does not make its neighbours Japanese.
+        return "ja" if has_kana(stretch.replace("の", "")) else "zh"
+    if language == "ja" or has_kana(line):
+        return "ja"
+    return None if language in _HAN_IS_NOT_MANDARIN else "zh"
+
+
+def clusters(text: str) -> Iterator[str]:
+    """Each character together with the marks that belong to it, such as ｶ with ﾞ."""
+    start = 0
+    for index in range(1, len(text)):
+        if not is_attached(text[index]) and text[index - 1] != "\u200d":
+            yield text[start:index]
+            start = index
+    if text:
+        yield text[start:]
+
+
+def is_attached(character: str) -> bool:
+    """Whether a character is part of the one before it."""
+    return character >= "\u0300" and (
+        character in "ﾞﾟ\u200c\u200d"
+        or "\u1160" <= character <= "\u11ff"
+        or unicodedata.category(character).startswith("M")
+    )
