@@ -1,0 +1,84 @@
+"""The distinct words of a song, as a dictionary would list them."""
+
+from dataclasses import dataclass, field
+
+from pipelines.song_analysis.result import Line, Song, Word
+
+_HIRAGANA = "".join(map(chr, range(ord("ぁ"), ord("ゖ") + 1)))
+# The verbs whose kanji is read differently from one form to the next.
+_IRREGULAR = {"来る": "くる", "來る": "くる", "為る": "する"}
+
+
+@dataclass
+class Entry:
+    """`uses` are the places where the word is sung, in order."""
+
+    word: str
+    reading: str
+    uses: list[tuple[Line, Word]] = field(default_factory=list)
+
+    @property
+    def romanization(self) -> str:
+        """Taken only from a use in the dictionary form: another form sounds different."""
+        spellings = (word.romanization for _, word in self.uses if word.surface == self.word)
+        return next(filter(None, spellings), "")
+
+    @property
+    def pos(self) -> str:
+        return next((word.pos for _, word in self.uses if word.pos), "")
+
+    @property
+    def meaning(self) -> str:
+        return "; ".join(dict.fromkeys(word.meaning for _, word in self.uses if word.meaning))
+
+    @property
+    def example(self) -> tuple[Line, Word]:
+        """The first use that has a meaning, so that a failed line is not the one quoted."""
+        return next((use for use in self.uses if use[1].meaning), self.uses[0])
+
+
+def entries(song: Song) -> list[Entry]:
+    """One entry for each dictionary form and reading, in the order in which they are first sung."""
+    uses = [
+        (line, word, _headword(word), _dictionary_reading(word))
+        for line in song.lines
+        for word in line.words
+        if word.is_lexical
+    ]
+    # A form whose dictionary reading is unknown joins the first use of the word that has one.
+    known = {head.casefold(): reading for *_, head, reading in reversed(uses) if reading}
+    found: dict[tuple[str, str], Entry] = {}
+    for line, word, head, own_reading in uses:
+        reading = own_reading or known.get(head.casefold(), "")
+        entry = found.setdefault((head.casefold(), reading), Entry(head, reading))
+        entry.uses.append((line, word))
+        if head.islower():  # The capital was only the start of a line.
+            entry.word = head
+    return list(found.values())
+
+
+def _headword(word: Word) -> str:
+    return (word.base or word.surface).strip()
+
+
+def _dictionary_reading(word: Word) -> str:
+    """`Word.reading` belongs to the form that was sung. Empty, where it tells nothing of `base`."""
+    head = _headword(word)
+    if not word.reading or head == word.surface.strip():
+        return word.reading or ""
+    stem, ending = _split_ending(head)
+    if ending and not stem:
+        return head
+    if head in _IRREGULAR:
+        return _IRREGULAR[head]
+    # Japanese inflects its kana ending and keeps the stem: 追い (おい) gives 追う (おう).
+    sung_stem, sung_ending = _split_ending(word.surface)
+    is_irregular = head.endswith(tuple(_IRREGULAR)) and head != "出来る"
+    if ending and stem == sung_stem and word.reading.endswith(sung_ending) and not is_irregular:
+        return word.reading.removesuffix(sung_ending) + ending
+    return ""
+
+
+def _split_ending(text: str) -> tuple[str, str]:
+    stem = text.rstrip(_HIRAGANA)
+    return stem, text[len(stem) :]

@@ -1,0 +1,138 @@
+"""What goes on the study sheet, decided here so that the template only arranges it."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from babel import Locale, UnknownLocaleError
+
+from pipelines.song_analysis.exports import text
+from pipelines.song_analysis.exports.timing import cues
+from pipelines.song_analysis.readings import ruby
+from pipelines.song_analysis.result import Line, Song, Word
+
+DICTIONARY_LANGUAGE = "en"
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A word with the text above each of its parts, and what its card adds."""
+
+    word: Word
+    parts: list[tuple[str, str | None]]
+    sounds: list[str]
+    base: str | None
+    is_key: bool
+
+    @property
+    def has_card(self) -> bool:
+        return self.word.is_lexical and bool(self.word.meaning or self.sounds or self.base)
+
+
+@dataclass(frozen=True)
+class Row:
+    line: Line
+    end_ms: int | None
+    pieces: list[Piece]
+    romanization: str
+    translation: str
+    translation_language: str
+    second_translation: str
+    meaning_language: str
+    remarks: list[str]
+    is_repeat: bool
+
+
+@dataclass(frozen=True)
+class Page:
+    """`switches` maps each part that this song has, and that can be hidden, to its label."""
+
+    languages: str
+    romanization_language: str
+    rows: list[Row]
+    switches: dict[str, str]
+
+
+def lay_out(song: Song) -> Page:
+    rows = _rows(song)
+    present = {
+        ("readings", "Readings"): any(
+            above for row in rows for piece in row.pieces for _, above in piece.parts
+        ),
+        ("romanization", "Romanisation"): any(row.romanization for row in rows),
+        ("translations", "Translations"): any(row.translation for row in rows),
+        ("notes", "Notes"): any(row.line.notes for row in rows),
+        ("meanings", "Word list"): any(piece.has_card for row in rows for piece in row.pieces),
+    }
+    tags = (song.language, song.to) if song.model else (song.language,)
+    return Page(
+        languages=" → ".join(_language_name(tag) for tag in tags if tag != "und"),
+        romanization_language=f"{song.language.partition('-')[0]}-Latn",
+        rows=rows,
+        switches=dict(switch for switch, is_present in present.items() if is_present),
+    )
+
+
+def _rows(song: Song) -> list[Row]:
+    key_words = {key.word for key in song.summary.key_words} if song.summary else set()
+    ends = {cue.line.number: cue.end_ms for cue in cues(song)}
+    pieces = [
+        [_piece(word, key_words) for word in line.words or (Word(surface=line.text),)]
+        for line in song.lines
+    ]
+    romanize = any(map(_romanization_adds_to_ruby, song.lines, pieces))
+    rows = []
+    seen = set()
+    for line, line_pieces in zip(song.lines, pieces, strict=True):
+        translation = text.translation(line)
+        from_file = (line.file_translation or "").strip()
+        analysis = (line.text, line.words, line.notes)
+        rows.append(
+            Row(
+                line=line,
+                end_ms=ends.get(line.number),
+                pieces=line_pieces,
+                romanization=text.romanization(line) if romanize else "",
+                translation=translation,
+                # An empty tag is HTML's "unknown": a file does not name its translation's language.
+                translation_language=song.to if line.translation else "",
+                second_translation=from_file if from_file != translation else "",
+                meaning_language=(
+                    song.to if song.model and line.translation else DICTIONARY_LANGUAGE
+                ),
+                remarks=text.remarks(line),
+                is_repeat=analysis in seen,
+            )
+        )
+        seen.add(analysis)
+    return rows
+
+
+def _piece(word: Word, key_words: set[str]) -> Piece:
+    sounds = dict.fromkeys((word.reading, word.romanization))
+    return Piece(
+        word=word,
+        parts=ruby(word),
+        sounds=[sound for sound in sounds if sound and sound != word.surface],
+        base=word.base if word.base != word.surface else None,
+        is_key=word.surface in key_words or word.base in key_words,
+    )
+
+
+def _romanization_adds_to_ruby(line: Line, pieces: list[Piece]) -> bool:
+    """Pinyin under a line would only repeat the pinyin above it. Romaji says something new."""
+    romanization = _letters(text.romanization(line))
+    spelled = "".join(above or below for piece in pieces for below, above in piece.parts)
+    return bool(romanization) and romanization != _letters(spelled)
+
+
+def _letters(phrase: str) -> str:
+    return "".join(filter(str.isalpha, phrase.casefold()))
+
+
+@cache
+def _language_name(tag: str) -> str:
+    try:
+        names = Locale("en").languages
+        return str(names.get(tag.replace("-", "_")) or Locale.parse(tag, sep="-").english_name)
+    except (ValueError, UnknownLocaleError):
+        return tag

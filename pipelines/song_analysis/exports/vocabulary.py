@@ -1,0 +1,59 @@
+"""The vocabulary of a song or of a library as a table, and that table as CSV."""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from pipelines.song_analysis.exports.entries import entries
+from pipelines.song_analysis.exports.text import one_row, translation
+from pipelines.song_analysis.result import Song
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def vocabulary(song: Song) -> pd.DataFrame:
+    """One row for each distinct word, in the order in which they are first sung."""
+    rows = []
+    for entry in entries(song):
+        line, _ = entry.example
+        about = (entry.word, entry.reading, entry.romanization, entry.pos, entry.meaning)
+        rows.append((*about, len(entry.uses), one_row(line.text), one_row(translation(line))))
+    columns = ["word", "reading", "romanization", "pos", "meaning", "count", "line", "translation"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def across(songs: Iterable[Song]) -> pd.DataFrame:
+    """One row for each distinct word of a library, the most frequent first."""
+    word = ["language", "word", "reading"]
+    uses = pd.DataFrame(
+        [
+            (song.language, e.word, e.reading, e.pos, e.meaning, len(e.uses), song.id, song.title)
+            for song in songs
+            for e in entries(song)
+        ],
+        columns=[*word, "pos", "meaning", "count", "id", "title"],
+    )
+    table = uses.groupby(word, sort=False, as_index=False).agg(
+        pos=("pos", _first),
+        meaning=("meaning", _first),
+        count=("count", "sum"),
+        song_count=("id", "nunique"),
+        songs=("title", "; ".join),
+    )
+    return table.sort_values(["count", "song_count"], ascending=False, ignore_index=True)
+
+
+def to_csv(frame: pd.DataFrame, *, credits: Sequence[str] = ()) -> bytes:
+    """CSV for Excel. It has no comments, so any `credits` go in the first cell of a last column."""
+    if credits and not frame.empty:
+        frame = frame.assign(credits=[" ".join(credits), *[""] * (len(frame) - 1)])
+    # Excel reads UTF-8 only after a byte order mark.
+    return frame.map(_as_text).to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")
+
+
+def _first(cells: Iterable[str]) -> str:
+    return next(filter(None, cells), "")
+
+
+def _as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
