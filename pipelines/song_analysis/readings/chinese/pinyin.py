@@ -21,7 +21,7 @@ def marked(numbered: str) -> str:
     if not re.fullmatch("[a-zA-Zü:]+[0-5]", numbered):
         return numbered
     letters = numbered[:-1].lower().replace("u:", "ü").replace("v", "ü")
-    carrier = re.search("[ae]|o(?=u)|[iouü](?![aeiouü])|^[mn]", letters)
+    carrier = re.search("[ae]|o(?=u)|[iouü](?![aeiouü])|^[mn](?=g?$)", letters)
     if carrier is None or numbered[-1] in "05":
         return letters
     mark = _TONE_MARKS[int(numbered[-1]) - 1]
