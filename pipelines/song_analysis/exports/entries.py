@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from pipelines.song_analysis.readings import korean
+from pipelines.song_analysis.readings.editing import reread
+from pipelines.song_analysis.readings.scripts import has_hangul
 from pipelines.song_analysis.result import Line, Song, Word
 
 _HIRAGANA = "".join(map(chr, range(ord("ぁ"), ord("ゖ") + 1)))
@@ -19,9 +22,14 @@ class Entry:
 
     @property
     def romanization(self) -> str:
-        """Taken only from a use in the dictionary form: another form sounds different."""
-        spellings = (word.romanization for _, word in self.uses if word.surface == self.word)
-        return next(filter(None, spellings), "")
+        """That of the dictionary form, which is spelled anew if only other forms are sung."""
+        for _, word in self.uses:
+            if word.surface == self.word and word.romanization:
+                return word.romanization
+        if not self.reading:
+            return ""
+        headword = Word(surface=self.word, base=self.word, pos=self.pos)
+        return reread(headword, self.reading, "dictionary").romanization or ""
 
     @property
     def pos(self) -> str:
@@ -66,6 +74,8 @@ def _dictionary_reading(word: Word) -> str:
     head = _headword(word)
     if not word.reading or head == word.surface.strip():
         return word.reading or ""
+    if has_hangul(head):
+        return korean.romanize(head)
     stem, ending = _split_ending(head)
     if ending and not stem:
         return head
