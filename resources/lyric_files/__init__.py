@@ -1,0 +1,20 @@
+"""Reading lyric files as people save them: LRC, SRT, WebVTT, ASS/SSA and plain text."""
+
+from resources.lyric_files.decoding import Decoded, decode
+from resources.lyric_files.limits import MAX_BYTES
+from resources.lyric_files.lyrics import LyricFormat, LyricLine, Lyrics, SetAside, WrittenReading
+from resources.lyric_files.reader import SUFFIXES, read_bytes, read_file
+
+__all__ = [
+    "MAX_BYTES",
+    "SUFFIXES",
+    "Decoded",
+    "LyricFormat",
+    "LyricLine",
+    "Lyrics",
+    "SetAside",
+    "WrittenReading",
+    "decode",
+    "read_bytes",
+    "read_file",
+]

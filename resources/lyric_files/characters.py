@@ -1,0 +1,46 @@
+"""Making text safe to store and print: no control characters, no lone surrogates, NFC."""
+
+import re
+import unicodedata
+
+CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+
+_LINE_BREAK = re.compile(r"\r{1,2}\n|[\r\v\f\x85\u2028\u2029]")
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-9;?]{0,32}[A-Za-z]|\][^\x07\x1b\n]{0,200}\x07)")
+# Zero-width joiners and direction marks are not here: Persian, Hindi and emoji need them.
+_INVISIBLE = re.compile(
+    r"[\xad\u200b\u202a-\u202e\u2060\u2066-\u2069\ufeff\ufff9-\ufffb\ufffe\uffff]"
+)
+_SPACES = re.compile(r"[ \t\xa0]{2,}|[\t\xa0]")
+# Unicode's own bound for text that is safe to normalise in a stream.
+_MAX_COMBINING_MARKS = 30
+
+
+def printable(text: str) -> str:
+    """The text in NFC, with "\\n" for line ends and nothing that a terminal would obey."""
+    text = _LINE_BREAK.sub("\n", text)
+    text = _INVISIBLE.sub("", CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", text)))
+    if unicodedata.is_normalized("NFC", text):
+        return text
+    return unicodedata.normalize("NFC", _without_piled_marks(text))
+
+
+def _without_piled_marks(text: str) -> str:
+    """Normalising takes quadratic time in a run of combining marks."""
+    marks = "".join(
+        c for c in set(text) if unicodedata.combining(unicodedata.normalize("NFD", c)[0])
+    )
+    if not marks:
+        return text
+    return re.sub(f"([{marks}]{{{_MAX_COMBINING_MARKS}}})[{marks}]+", r"\1", text)
+
+
+def trimmed(text: str) -> str:
+    """Single spaces between words. The ideographic space stays: lyricists use it on purpose."""
+    if "  " in text or "\t" in text or "\xa0" in text:
+        text = _SPACES.sub(" ", text)
+    return text.strip()
+
+
+def one_line(text: str) -> str:
+    return printable(text).replace("\n", " ")

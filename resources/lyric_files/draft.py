@@ -1,0 +1,62 @@
+"""What a format's parser hands on: rows with their times, before their meaning is known."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from resources.lyric_files.limits import MAX_LINE_LENGTH
+from resources.lyric_files.lyrics import SetAside
+
+Layer = Literal["original", "translation", "romanization"]
+
+
+class Row(NamedTuple):
+    """A row of text without its times and markup."""
+
+    number: int
+    text: str
+    end_ms: int | None = None
+    # What ties it to the row before if both are sung. None: it is a line of its own.
+    joiner: str | None = None
+    # Set once it is known, from a style's name or from the song as a whole.
+    layer: Layer | None = None
+    times_sung: int = 1
+
+
+class Cue(NamedTuple):
+    """Rows that appear together. A timed cue with no rows is a pause."""
+
+    start_ms: int | None
+    rows: tuple[Row, ...]
+
+
+@dataclass
+class Draft:
+    """The result so far. Each stage of the reading adds to it."""
+
+    cues: list[Cue] = field(default_factory=list)
+    title: str | None = None
+    artist: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    # Keys alone, so that a row which is sung several times is listed once.
+    _aside: dict[tuple[int, str, str], None] = field(default_factory=dict)
+
+    def set_aside(self, number: int, text: str, reason: str) -> None:
+        self._aside[number, text.strip()[:MAX_LINE_LENGTH], reason] = None
+
+    def set_aside_broken(self, number: int, text: str, reason: str) -> None:
+        """Sung words may be lost here, so the first one is also worth a warning."""
+        self.set_aside(number, text, reason)
+        warning = "Some lines have broken times and were set aside. Mend them to include them."
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def all_set_aside(self) -> tuple[SetAside, ...]:
+        return tuple(
+            SetAside(line_number=number, text=text, reason=reason)
+            for number, text, reason in sorted(self._aside, key=lambda entry: entry[0])
+        )
+
+
+def milliseconds(hours: str | None, minutes: str | None, seconds: str, fraction: str | None) -> int:
+    whole = (int(hours or 0) * 60 + int(minutes or 0)) * 60 + int(seconds)
+    return whole * 1000 + int((fraction or "").ljust(3, "0")[:3])

@@ -1,0 +1,178 @@
+"""Deciding which rows of a cue are sung, which translate them and which romanise them.
+
+One cue says little: a kanji-only line looks Chinese, and a second row may be a second singer. So
+the layout is learnt from the whole song, and then applied to each cue.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from statistics import fmean
+
+from resources.lyric_files.draft import Cue, Layer, Row
+from resources.lyric_files.language import are_different_languages, language_of
+from resources.lyric_files.romanization import ROMANIZED_SCRIPTS, likeness
+from resources.lyric_files.scripts import (
+    HAN,
+    HANGUL,
+    KANA,
+    LATIN,
+    NO_LETTERS,
+    main_script,
+    script_of,
+)
+
+_SAMPLE_CUES = 300
+_ROMANIZED_COLUMN = 0.68
+_ROMANIZED_ROW = 0.3
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """How a bilingual song arranges its rows."""
+
+    original: str
+    translations: frozenset[str]
+    original_is_last: bool
+
+
+def assign_layers(cues: list[Cue], language: str | None, warnings: list[str]) -> list[Cue]:
+    """The cues with translations and romanisations marked. Unmarked rows are sung."""
+    cues = [_honour_names(cue) for cue in cues]
+    if all(len(_open_rows(cue)) < 2 for cue in cues):
+        return cues
+    romanized, columns = _find_romanization(cues)
+    if columns:
+        cues = [_mark_romanization(cue, romanized, columns) for cue in cues]
+    layout = _find_layout(cues, language, romanized, warnings)
+    return [_mark_translation(cue, layout) for cue in cues] if layout else cues
+
+
+def _open_rows(cue: Cue) -> list[Row]:
+    return [row for row in cue.rows if row.layer is None]
+
+
+def _marked(cue: Cue, rows: list[Row], layer: Layer) -> Cue:
+    # By identity, since a translation can equal its line.
+    chosen = set(map(id, rows))
+    return Cue(
+        cue.start_ms, tuple(r._replace(layer=layer) if id(r) in chosen else r for r in cue.rows)
+    )
+
+
+def _honour_names(cue: Cue) -> Cue:
+    """Beside a row that is named the original, one with no name is not a second singer's."""
+    if any(row.layer == "original" for row in cue.rows):
+        sung = {script_of(row.text) for row in cue.rows if row.layer == "original"}
+        others = [row for row in _open_rows(cue) if script_of(row.text) not in sung]
+        return _marked(cue, others, "translation")
+    return cue
+
+
+def _latin_likenesses(cue: Cue, script: str) -> list[tuple[Row, float]]:
+    rows = [(row, script_of(row.text)) for row in _open_rows(cue)]
+    wanted = (KANA, HAN) if script == KANA else (script,)
+    original = " ".join(row.text for row, its in rows if its in wanted)
+    if not original:
+        return []
+    return [(row, likeness(row.text, original, script)) for row, its in rows if its == LATIN]
+
+
+def _find_romanization(cues: list[Cue]) -> tuple[str, set[int]]:
+    """The script that is romanised, and which of a cue's Latin rows do it."""
+    sample = cues[:_SAMPLE_CUES]
+    present = Counter(s for cue in sample for s in {script_of(r.text) for r in _open_rows(cue)})
+    for script in filter(present.get, ROMANIZED_SCRIPTS):
+        scores = defaultdict(list)
+        for cue in sample:
+            for column, (_, score) in enumerate(_latin_likenesses(cue, script)):
+                scores[column].append(score)
+        columns = {column for column, found in scores.items() if fmean(found) >= _ROMANIZED_COLUMN}
+        if columns and len(scores[min(columns)]) * 3 >= present[script]:
+            return script, columns
+    return NO_LETTERS, set()
+
+
+def _mark_romanization(cue: Cue, script: str, columns: set[int]) -> Cue:
+    rows = _open_rows(cue)
+    # An English line is its own romanisation.
+    for index, row in enumerate(rows[1:3], 1):
+        if script_of(row.text) == LATIN and row.text.lower() == rows[index - 1].text.lower():
+            return _marked(cue, [row], "romanization")
+    chosen = [
+        row
+        for column, (row, score) in enumerate(_latin_likenesses(cue, script))
+        if score >= _ROMANIZED_ROW and column in columns
+    ]
+    return _marked(cue, chosen, "romanization")
+
+
+def _find_layout(
+    cues: list[Cue], language: str | None, romanized: str, warnings: list[str]
+) -> _Layout | None:
+    texts = [[row.text for row in _open_rows(cue)] for cue in cues]
+    stacks = [rows for rows in texts if len(rows) > 1]
+    if not stacks:
+        return None
+    is_habit = len(stacks) * 2 > len(cues)
+    stacks = stacks[:_SAMPLE_CUES]
+    alone = {script_of(rows[0]) for rows in texts if len(rows) == 1}
+    first, last = [rows[0] for rows in stacks], [rows[-1] for rows in stacks]
+    top, bottom = main_script(first), main_script(last)
+    if top == bottom:
+        if not (is_habit and are_different_languages(first, last)):
+            return None
+    elif not _is_translated(last, top, bottom, alone, is_habit):
+        return None
+
+    if language:
+        original_is_last = language_of(last) == language != language_of(first)
+    elif romanized in (top, bottom) and top != bottom:
+        original_is_last = romanized == bottom
+    else:
+        # Chinese subtitlers put the translation on top. Lines that they left alone show it.
+        original_is_last = top == HAN and top not in alone and bottom in alone - {LATIN}
+        if not original_is_last and top in (HAN, LATIN) and bottom in (KANA, HANGUL):
+            ours, theirs = language_of(first), language_of(last)
+            warnings.append(
+                f"Each line comes in two languages, and the first ({ours}) was taken as the one "
+                f"that is sung. If the song is in {theirs}, give --from {theirs}."
+            )
+    original, translation = (bottom, top) if original_is_last else (top, bottom)
+    between = Counter(s for rows in stacks for s in set(map(script_of, rows[1:-1])))
+    further = {s for s, count in between.items() if count * 2 > len(stacks) and s != original}
+    return _Layout(original, frozenset({translation, *further}), original_is_last)
+
+
+def _is_translated(last: list[str], top: str, bottom: str, alone: set[str], is_habit: bool) -> bool:
+    """Whether a second script is a translation, or a song that mixes two."""
+    if NO_LETTERS in (top, bottom):
+        return False
+    if is_habit:
+        return True
+    # A stray row of English or of kanji is ordinary within a song in another script.
+    mixes_in = LATIN if top != KANA or bottom != HAN else HAN
+    if bottom == mixes_in:
+        return bottom not in alone and len(set(last)) >= 3
+    return not ({top, bottom} <= alone or (top, bottom) == (HAN, KANA))
+
+
+def _mark_translation(cue: Cue, layout: _Layout) -> Cue:
+    rows = _open_rows(cue)
+    if len(rows) < 2:
+        return cue
+    if layout.original_is_last:
+        rows.reverse()
+    allowed = layout.translations | {NO_LETTERS} | ({HAN} if KANA in layout.translations else set())
+    scripts = [script_of(row.text) for row in rows]
+    fitting = [row for row, script in zip(rows, scripts, strict=True) if script in allowed]
+    middle = (len(rows) + 1) // 2
+    # English or kanji-only rows of the original look like its translation. Position settles those.
+    overlaps = len(layout.translations) == 1 and (
+        LATIN in allowed or (HAN in allowed and layout.original == KANA)
+    )
+    if len(fitting) == len(rows) or (overlaps and len(fitting) > middle):
+        fitting = rows[middle:]
+    elif not fitting and len(rows) == 2 and scripts[1] != layout.original:
+        # "Oh yeah" is left as it is by most translators.
+        fitting = rows[1:] if rows[0].text == rows[1].text else []
+    return _marked(cue, fitting, "translation")

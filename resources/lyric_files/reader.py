@@ -1,0 +1,141 @@
+"""Reading a lyric file from start to end: decode, parse, sift, order, layer."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from resources.lyric_files.ass import looks_like_ass, parse_ass
+from resources.lyric_files.decoding import decode_noting_doubts
+from resources.lyric_files.draft import Draft
+from resources.lyric_files.language import language_of
+from resources.lyric_files.layers import assign_layers
+from resources.lyric_files.limits import (
+    MAX_BYTES,
+    MAX_ROW_LENGTH,
+    MAX_ROWS,
+    Unusable,
+    check_line_count,
+    check_line_length,
+    refusing,
+)
+from resources.lyric_files.lines import sung_lines
+from resources.lyric_files.lrc import looks_like_lrc, parse_lrc
+from resources.lyric_files.lyrics import LyricFormat, LyricLine, Lyrics
+from resources.lyric_files.other_files import reject_document
+from resources.lyric_files.plain_text import parse_plain_text
+from resources.lyric_files.sifting import sift
+from resources.lyric_files.subtitles import looks_like_subtitles, parse_subtitles
+from resources.lyric_files.timeline import gather_companions, in_sung_order
+
+SUFFIXES = frozenset({".lrc", ".elrc", ".srt", ".vtt", ".ass", ".ssa", ".txt"})
+
+_PARSERS: dict[LyricFormat, Callable[[list[tuple[int, str]], Draft], None]] = {
+    "lrc": parse_lrc,
+    "srt": parse_subtitles,
+    "vtt": parse_subtitles,
+    "ass": parse_ass,
+    "text": parse_plain_text,
+}
+_ROWS_THAT_TELL_THE_FORMAT = 2_000
+_LINES_THAT_TELL_THE_LANGUAGE = 1_000
+
+
+def read_file(path: Path, *, encoding: str | None = None, language: str | None = None) -> Lyrics:
+    """The lyrics in a file or a named pipe, or `Refused`."""
+    with refusing(str(path)):
+        return _read(_first_bytes(path), encoding, language)
+
+
+def read_bytes(
+    data: bytes, name: str, *, encoding: str | None = None, language: str | None = None
+) -> Lyrics:
+    """The lyrics in `data`, or `Refused`. `name` is what the refusal calls them."""
+    with refusing(name):
+        return _read(data, encoding, language)
+
+
+def _first_bytes(path: Path) -> bytes:
+    try:
+        if path.is_dir():
+            raise Unusable("it is a folder, not a file. Name a lyric file inside it.")
+        # A pipe has no size to ask for, so one byte too many is what shows a file is too large.
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        raise Unusable("there is no such file. Check the path.") from None
+    except PermissionError:
+        raise Unusable("there is no permission to read it.") from None
+    except OSError as error:
+        raise Unusable(f"it could not be read: {error.strerror or error}.") from None
+
+
+def _read(data: bytes, encoding: str | None, language: str | None) -> Lyrics:
+    draft = Draft()
+    text, used_encoding = decode_noting_doubts(data, encoding, draft.warnings)
+    reject_document(text)
+    rows = _numbered_rows(text)
+    form = _format_of([row for _, row in rows[:_ROWS_THAT_TELL_THE_FORMAT]])
+    _PARSERS[form](rows, draft)
+    sift(draft)
+    lines = _lines(draft, language)
+    if form != "text" and any(line.start_ms is None for line in lines):
+        draft.warnings.append("Some lines have no time stamp, and were kept without times.")
+    return Lyrics(
+        format=form,
+        encoding=used_encoding,
+        language=language or _language(lines),
+        title=draft.title,
+        artist=draft.artist,
+        lines=lines,
+        set_aside=draft.all_set_aside(),
+        warnings=tuple(draft.warnings),
+    )
+
+
+def _numbered_rows(text: str) -> list[tuple[int, str]]:
+    rows = []
+    for number, row in enumerate(text.split("\n"), 1):
+        if row and (row := row.strip()):
+            rows.append((number, row))
+            check_line_count(len(rows), MAX_ROWS)
+            check_line_length(row, number, MAX_ROW_LENGTH)
+    if not rows:
+        raise Unusable("it is empty.")
+    return rows
+
+
+def _format_of(rows: list[str]) -> LyricFormat:
+    if rows[0].startswith("WEBVTT"):
+        return "vtt"
+    if looks_like_ass(rows):
+        return "ass"
+    if looks_like_subtitles(rows):
+        return "srt"
+    return "lrc" if looks_like_lrc(rows) else "text"
+
+
+def _lines(draft: Draft, language: str | None) -> tuple[LyricLine, ...]:
+    ordered = in_sung_order(draft.cues)
+    cues = gather_companions(ordered)
+    check_line_count(len(cues))
+    lines = sung_lines(assign_layers(cues, language, draft.warnings), draft)
+    if not lines:
+        reasons = dict.fromkeys(part.reason for part in draft.all_set_aside())
+        detail = f" (set aside: {'; '.join(reasons)})" if reasons else ""
+        raise Unusable(f"it has no lyric lines{detail}.")
+    was_guessed = len(cues) < len(ordered) and lines[0].start_ms is None and not language
+    if was_guessed and lines[0].translation:
+        draft.warnings.append(
+            "The rows take turns in two languages, and were read as lines with translations. "
+            "If the wrong one was taken as sung, name the song's language with --from."
+        )
+    return lines
+
+
+def _language(lines: tuple[LyricLine, ...]) -> str:
+    # Readings count, as they may be the only kana in a short song.
+    return language_of(
+        [
+            line.text + "".join(written.reading for written in line.readings)
+            for line in lines[:_LINES_THAT_TELL_THE_LANGUAGE]
+        ]
+    )

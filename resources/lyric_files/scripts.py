@@ -1,0 +1,76 @@
+"""Which writing system a row is in."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+
+KANA, HAN, HANGUL, LATIN, NO_LETTERS = "KANA", "HAN", "HANGUL", "LATIN", ""
+
+HAN_CHARACTER = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f]")
+KANA_CHARACTER = re.compile("[ぁ-ゖァ-ヺｦ-ﾝ]")
+_HANGUL_CHARACTER = re.compile("[가-힣]")
+_OTHER_LETTER = re.compile(r"[^\W\d_A-Za-z\xaa-\u02ff\u1e00-\u1eff\uff21-\uff5aー]")
+_LETTER = re.compile(r"[^\W\d_]")
+_SAMPLE = 200
+
+
+def script_of(text: str) -> str:
+    """Songs in any script borrow English words, so Latin is the answer only when it is alone."""
+    text = text[:_SAMPLE]
+    if _HANGUL_CHARACTER.search(text):
+        return HANGUL
+    if KANA_CHARACTER.search(text):
+        return HAN if _is_chinese_with_kana(text) else KANA
+    if HAN_CHARACTER.search(text):
+        return HAN
+    # One alone is a look-alike letter or part of an emoticon.
+    if not text.isascii() and len(letters := _OTHER_LETTER.findall(text)) > 1:
+        return unicodedata.name(letters[0], "OTHER").split()[0]
+    return LATIN if _LETTER.search(text) else NO_LETTERS
+
+
+def main_script(texts: Iterable[str]) -> str:
+    """The script that sets the language of these rows, which need not be the most frequent."""
+    texts = list(texts)
+    counts = Counter(map(script_of, texts))
+    del counts[NO_LETTERS]
+    total = counts.total()
+    latin = counts.pop(LATIN, 0)
+    # A Korean song may be mostly English lines. An English one has a foreign phrase at most.
+    if total - latin < 0.15 * total or not counts:
+        return LATIN if latin else NO_LETTERS
+    ideographic = counts.pop(KANA, 0) + counts.pop(HAN, 0)
+    if counts and max(counts.values()) >= ideographic:
+        return counts.most_common(1)[0][0]
+    return KANA if _is_japanese([t[:_SAMPLE] for t in texts], ideographic) else HAN
+
+
+def _is_japanese(texts: list[str], ideographic_rows: int) -> bool:
+    kana = [set(KANA_CHARACTER.findall(text)) for text in texts]
+    # Chinese borrows の for show, so it counts for less than other kana.
+    if sum(0.3 if found == {"の"} else bool(found) for found in kana) > 0.2 * ideographic_rows:
+        return True
+    characters = set(HAN_CHARACTER.findall("".join(texts)))
+    return sum(map(_is_only_japanese, characters)) > sum(map(_is_only_chinese, characters))
+
+
+def _is_chinese_with_kana(text: str) -> bool:
+    han = HAN_CHARACTER.findall(text)
+    return len(han) > 2 * len(KANA_CHARACTER.findall(text)) and any(map(_is_only_chinese, han))
+
+
+# The national character sets serve as lists of which characters each language writes.
+@lru_cache(maxsize=16_384)
+def _is_only_chinese(character: str) -> bool:
+    is_japanese = character.encode("cp932", "ignore")
+    return bool(not is_japanese and _in_chinese_sets(character)) or character in "們這麼裡嗎"
+
+
+def _is_only_japanese(character: str) -> bool:
+    return bool(character.encode("shift_jis", "ignore")) and not _in_chinese_sets(character)
+
+
+def _in_chinese_sets(character: str) -> bool:
+    return bool(character.encode("gb2312", "ignore") or character.encode("cp950", "ignore"))

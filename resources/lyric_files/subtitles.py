@@ -1,0 +1,120 @@
+"""SRT and WebVTT: both are blocks of text under a row of times."""
+
+import html
+import re
+from collections.abc import Iterator
+
+from resources.lyric_files.characters import one_line, trimmed
+from resources.lyric_files.draft import Cue, Draft, Row, milliseconds
+from resources.lyric_files.limits import MAX_ROWS, check_line_count
+from resources.lyric_files.readings import ruby
+
+_TIME = r"(?:(?:(\d{1,3}):)?(\d{1,3}):)?(\d{1,2})(?:[.,:](\d{1,3}))?"
+_ARROW = r"(?:[-–—]{1,3} ?>|→)"
+_TIMES = re.compile(rf"{_TIME}\s*+{_ARROW}\s*+{_TIME}(?:\s.*)?")
+_MEANT_AS_TIMES = re.compile(
+    rf"-?\d+[:.]\d\S{{0,40}} {{0,9}}{_ARROW}|--> ?\d+:\d|.{{0,40}}--> \d+:\d"
+)
+_VTT_BLOCK = re.compile(r"(WEBVTT|NOTE|STYLE|REGION)(?:\s|$)")
+# Only the tags that these formats have: "<3" and "<script>" are somebody's words.
+_TAG = re.compile(
+    r"</?(?:[ibusc]|font|span|lang|v|ruby|rt|rb|em|strong)(?:\.[^<>\s]*+)?>"
+    r"|<(?:font|span|lang)\s[^<>]*+>|<[\d:.]{5,12}>|\{\\[^{}]*+\}|<rp>[^<>]*+</rp>",
+    re.IGNORECASE,
+)
+_VOICE = re.compile(r"<v(?:\.[^<>\s]*+)?\s([^<>]*+)>")
+_RUBY_TEXT = re.compile(r"<rt(?:\.[^<>\s]*+)?>")
+_RUBY_BOUNDARY = re.compile(r"(<ruby(?:\.[^<>\s]*+)?>|</rt>|</ruby>)")
+_BREAK = re.compile(r"<br ?/?>|\\N", re.IGNORECASE)
+_ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});")
+
+Block = list[tuple[int, str]]
+
+
+def looks_like_subtitles(rows: list[str]) -> bool:
+    return any(":" in row[:8] and _TIMES.fullmatch(row) for row in rows)
+
+
+def parse_subtitles(rows: list[tuple[int, str]], draft: Draft) -> None:
+    is_vtt = rows[0][1].startswith("WEBVTT")
+    for block in _blocks(rows, is_vtt):
+        number, first = block[0]
+        whole = "\n".join(row for _, row in block)
+        at = next((i for i, (_, row) in enumerate(block[:2]) if _is_times(row)), None)
+        if at is None:
+            if is_vtt and _VTT_BLOCK.match(first):
+                if whole != "WEBVTT":
+                    draft.set_aside(number, whole, "WebVTT header, note or style")
+            elif first.isdecimal() or draft.cues:
+                draft.set_aside_broken(number, whole, "cue without times")
+            else:
+                draft.set_aside(number, whole, "heading above the first cue")
+        elif times := _TIMES.fullmatch(block[at][1]):
+            start = milliseconds(*times.group(1, 2, 3, 4))
+            sung = cue_rows(
+                [(n, part) for n, row in block[at + 1 :] for part in _plain_rows(row, n, draft)],
+                milliseconds(*times.group(5, 6, 7, 8)),
+            )
+            if not sung:
+                draft.set_aside(number, whole, "cue without text")
+            draft.cues.append(Cue(start, sung))
+        else:
+            draft.set_aside_broken(number, whole, "cue with broken times")
+
+
+def cue_rows(texts: list[tuple[int, str]], end_ms: int) -> tuple[Row, ...]:
+    """The rows of one cue, tied together so that those in one language stay one line."""
+    check_line_count(len(texts), MAX_ROWS)
+    kept = [(number, text) for number, raw in texts if (text := trimmed(raw))]
+    return tuple(
+        Row(number, text, end_ms, "\n" if index else None)
+        for index, (number, text) in enumerate(kept)
+    )
+
+
+def _is_times(row: str) -> bool:
+    head = row[:60]
+    return (">" in head or "→" in head) and bool(_MEANT_AS_TIMES.match(head))
+
+
+def _blocks(rows: Block, is_vtt: bool) -> Iterator[Block]:
+    """Times start a cue. Blank rows are only a hint, as files lack or double them."""
+    is_times = [_is_times(row) for _, row in rows] + [False]
+    block: Block = []
+    has_times = False
+    for index, (number, row) in enumerate(rows):
+        after_gap = bool(block) and number > block[-1][0] + 1
+        awaits_text = has_times and is_times[index - 1]
+        if is_times[index]:
+            starts = has_times or len(block) > 1 or bool(block and _VTT_BLOCK.match(block[0][1]))
+        elif is_vtt and after_gap and _VTT_BLOCK.match(row):
+            starts = True
+        elif is_times[index + 1]:
+            is_tight = rows[index + 1][0] == number + 1
+            # A number straight below the times and above a gap is sung: "1999".
+            is_counter = row.isdecimal() and (after_gap or (is_tight and not awaits_text))
+            starts = is_counter or (is_vtt and after_gap and is_tight)
+        else:
+            starts = after_gap and row.isdecimal() and not awaits_text
+        if starts and block:
+            yield block
+            block, has_times = [], False
+        block.append((number, row))
+        has_times = has_times or is_times[index]
+    yield block
+
+
+def _plain_rows(row: str, number: int, draft: Draft) -> list[str]:
+    if "<v" in row:
+        for singer in _VOICE.findall(row):
+            draft.set_aside(number, singer, "singer mark")
+        row = _VOICE.sub("", row)
+    if "<rt" in row:
+        row = "".join(map(_with_ruby, _RUBY_BOUNDARY.split(row)))
+    parts = _BREAK.split(_TAG.sub("", row))
+    return [_ENTITY.sub(lambda entity: one_line(html.unescape(entity[0])), p) for p in parts]
+
+
+def _with_ruby(part: str) -> str:
+    base, *reading = _RUBY_TEXT.split(part, 1)
+    return ruby(base, reading[0]) if reading else base
