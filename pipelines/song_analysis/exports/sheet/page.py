@@ -61,7 +61,7 @@ def lay_out(song: Song) -> Page:
         ("romanization", "Romanisation"): any(row.romanization for row in rows),
         ("translations", "Translations"): any(row.translation for row in rows),
         ("notes", "Notes"): any(row.line.notes for row in rows),
-        ("meanings", "Word list"): any(piece.has_card for row in rows for piece in row.pieces),
+        ("meanings", "Words"): any(word.meaning for line in song.lines for word in line.words),
     }
     tags = (song.language, song.to) if song.model else (song.language,)
     return Page(
@@ -108,11 +108,12 @@ def _rows(song: Song) -> list[Row]:
 
 
 def _piece(word: Word, key_words: set[str]) -> Piece:
-    sounds = dict.fromkeys((word.reading, word.romanization))
+    # Pinyin comes twice, by syllable and by word. The later spelling is enough.
+    sounds = {_letters(sound): sound for sound in (word.reading, word.romanization) if sound}
     return Piece(
         word=word,
         parts=ruby(word),
-        sounds=[sound for sound in sounds if sound and sound != word.surface],
+        sounds=[sound for sound in sounds.values() if sound != word.surface],
         base=word.base if word.base != word.surface else None,
         is_key=word.surface in key_words or word.base in key_words,
     )

@@ -121,7 +121,7 @@ def test_pinyin_is_not_repeated_under_the_line(open_sheet):
     flower = line_of(word("好", "hǎo"), word("花", "huā"), romanization="hǎo huā")
     page = open_sheet(song(flower, language="zh", model=None))
     expect(page.locator("rt")).to_have_text(["hǎo", "huā"])
-    expect(page.locator(".switches label")).to_have_text(["Readings", "Word list"])
+    expect(page.locator(".switches label")).to_have_text(["Readings"])
 
 
 def test_a_right_to_left_translation_runs_right_to_left(open_sheet):
@@ -149,7 +149,7 @@ def test_print_shows_the_meanings_and_no_controls(open_sheet):
 
 def test_the_word_list_works_without_javascript(open_sheet):
     page = open_sheet(furusato(), java_script_enabled=False)
-    page.get_by_label("Word list").check()
+    page.get_by_label("Words").check()
     expect(page.get_by_text("rabbit", exact=True)).to_be_visible()
 
 
