@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from pipelines.song_analysis.readings.chinese import pinyin
-from pipelines.song_analysis.readings.editing import merged, reread, tidied
+from pipelines.song_analysis.readings.editing import reread
 from pipelines.song_analysis.readings.japanese import furigana, kana
+from pipelines.song_analysis.readings.overlay import lay_over
 from pipelines.song_analysis.readings.scripts import has_han, has_hangul, has_kana, primary
-from pipelines.song_analysis.readings.spans import Spans
 from pipelines.song_analysis.result import Word
 from resources.errors import Refused
+from resources.lyric_files.lyrics import WrittenReading
 
 _MOST_WAYS = 48
 _MISFIT = 4.0
@@ -23,35 +24,25 @@ def with_reading(
     """The words with `reading` set for each occurrence of `word`, or else for the whole line."""
     if not any(map(str.isalnum, reading)):
         raise Refused("The reading is empty. Give it in kana, pinyin or Latin letters.")
-    if word is None:
-        return _for_line(words, primary(language), reading)
-    return _for_word(words, primary(language), reading, word)
-
-
-def _for_word(words: Sequence[Word], language: str, reading: str, word: str) -> tuple[Word, ...]:
-    line = Spans(words, language)
+    language = primary(language)
     text = "".join(piece.surface for piece in words)
+    spans = [] if word is None else _occurrences(words, text, word)
+    if language == "ja" and has_han(word or text) and not has_kana(reading):
+        raise Refused(f"Give the reading of '{word or text}' in kana. The romaji follows from it.")
+    if word is None:
+        return _for_line(words, text, language, reading)
+    given = [WrittenReading(start=start, end=end, reading=reading) for start, end in spans]
+    return tuple(lay_over(words, language, given, "person"))
+
+
+def _occurrences(words: Sequence[Word], text: str, word: str) -> list[tuple[int, int]]:
     found = [match.span() for match in re.finditer(re.escape(word), text)] if word.strip() else []
     if not found:
         listed = ", ".join(piece.surface for piece in words if piece.is_lexical)
         raise Refused(f"'{word}' is not in the line '{text}'. Its words are: {listed}.")
     # 日 means the word 日 where the line has one, and not also the end of 明日.
-    whole = [span for span in found if set(span) <= set(line.edges)]
-    reading = tidied(word, reading, language)
-    for start, end in whole or found:
-        first = max(index for index, edge in enumerate(line.edges) if edge <= start)
-        last = next(index for index, edge in enumerate(line.edges) if edge >= end)
-        parts = [
-            *line.between(line.edges[first], start),
-            reread(line.as_one(start, end), reading, "person"),
-            *line.between(end, line.edges[last]),
-        ]
-        touched = line.words[first:last]
-        meaning = "; ".join(filter(None, (piece.meaning for piece in touched))) or None
-        corrected = reread(merged(touched), merged(parts).reading or reading, "person")
-        corrected = corrected.model_copy(update={"meaning": meaning})
-        line = Spans([*line.words[:first], corrected, *line.words[last:]], language)
-    return tuple(line.words)
+    edges = {0, *accumulate(len(piece.surface) for piece in words)}
+    return [span for span in found if edges.issuperset(span)] or found
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,10 +72,7 @@ def _syllables(token: str) -> list[str]:
     return said if said and is_pinyin else [token]
 
 
-def _for_line(words: Sequence[Word], language: str, reading: str) -> tuple[Word, ...]:
-    text = "".join(word.surface for word in words)
-    if language == "ja" and has_han(text) and not has_kana(reading):
-        raise Refused(f"Give the reading of '{text}' in kana. The romaji follows from it.")
+def _for_line(words: Sequence[Word], text: str, language: str, reading: str) -> tuple[Word, ...]:
     in_syllables = bool(has_han(text)) and language not in ("ja", "ko") and not has_kana(reading)
     typed = _Typed.of(reading, in_syllables=in_syllables)
     lexical = [word for word in words if word.is_lexical]
@@ -99,9 +87,8 @@ def _for_line(words: Sequence[Word], language: str, reading: str) -> tuple[Word,
 
 
 def _corrected(word: Word, reading: str) -> Word:
-    if _comparable(reading) != _comparable(word.surface):
-        return reread(word, reading, "person")
-    return word if has_han(word.surface) or not word.reading else reread(word, reading, "person")
+    is_as_spelled = _comparable(reading) in ("", _comparable(word.surface))
+    return word if is_as_spelled else reread(word, reading, "person")
 
 
 def _shared_out(words: Sequence[Word], typed: _Typed) -> tuple[int, ...] | None:
@@ -109,10 +96,10 @@ def _shared_out(words: Sequence[Word], typed: _Typed) -> tuple[int, ...] | None:
     ways: dict[int, tuple[float, tuple[int, ...]]] = {0: (0.0, (0,))}
     for word in words:
         current = _Typed.of(word.reading or word.surface, in_syllables=bool(typed.separator))
-        longest = max(len(current.units), 5 * len(word.surface)) + 4
+        lengths = _lengths(word, len(current.units), typed)
         onward: dict[int, tuple[float, tuple[int, ...]]] = {}
         for start, (so_far, edges) in ways.items():
-            for end in range(start + 1, min(start + longest, len(typed.units)) + 1):
+            for end in (start + n for n in lengths if start + n <= len(typed.units)):
                 cost = so_far + _cost(word, current.units, typed, start, end)
                 if end not in onward or cost < onward[end][0]:
                     onward[end] = (cost, (*edges, end))
@@ -120,16 +107,25 @@ def _shared_out(words: Sequence[Word], typed: _Typed) -> tuple[int, ...] | None:
     return ways[len(typed.units)][1] if len(typed.units) in ways else None
 
 
+def _lengths(word: Word, current: int, typed: _Typed) -> range:
+    """How many units a word may take. One in Latin letters may be left out of the reading."""
+    if typed.separator and all(map(has_han, word.surface)):
+        return range(len(word.surface), len(word.surface) + 1)
+    least = 1 if word.reading or has_han(word.surface) else 0
+    return range(least, max(current, 5 * len(word.surface)) + 5)
+
+
 def _cost(word: Word, current: Sequence[str], typed: _Typed, start: int, end: int) -> float:
     share = _comparable(typed.text(start, end))
     was = _comparable("".join(current))
     if share == was:
         return 0.0
-    if share in map(_comparable, word.candidates):
+    if not share or share in map(_comparable, word.candidates):
         return 0.2
     cost = 1.0 + sum(space in typed.spaces for space in range(start + 1, end))
-    cost += abs(end - start - len(current)) * (_MISFIT if typed.separator else 0.1)
-    cost += 0.1 * (share[:1] != was[:1]) + 0.1 * (share[-1:] != was[-1:])
+    cost += 0.1 * (
+        abs(end - start - len(current)) + (share[0] != was[:1]) + (share[-1] != was[-1:])
+    )
     if has_kana(share) and not has_hangul(word.surface):
         cost += _MISFIT * (furigana.place(word.surface, share) is None)
         cost += _MISFIT * (share[0] in "っんーぁぃぅぇぉゃゅょ")

@@ -1,6 +1,7 @@
 """Give a word another reading, and merge words, so that the romanisation stays in step."""
 
 from collections.abc import Sequence
+from itertools import islice, product
 
 from pipelines.song_analysis.readings import korean, plain
 from pipelines.song_analysis.readings.chinese import pinyin
@@ -8,15 +9,18 @@ from pipelines.song_analysis.readings.japanese import kana, romaji
 from pipelines.song_analysis.readings.scripts import has_han, has_hangul, has_kana
 from pipelines.song_analysis.result import ReadingSource, Word
 
+_MOST_CANDIDATES = 32
+
 
 def reread(word: Word, reading: str, source: ReadingSource) -> Word:
+    """The word with another reading, and the romanisation of that reading."""
     if reading == word.reading:
         return word.model_copy(update={"reading_source": source})
     if has_kana(reading):
         romanization = romaji.of_word(word, reading)
     elif has_hangul(reading):
         romanization = korean.romanize(reading)
-    elif is_pinyin(word.surface, reading):
+    elif _is_pinyin(word.surface, reading):
         romanization = pinyin.as_one_word(reading)
     else:
         romanization = reading
@@ -25,7 +29,7 @@ def reread(word: Word, reading: str, source: ReadingSource) -> Word:
     )
 
 
-def is_pinyin(surface: str, reading: str) -> bool:
+def _is_pinyin(surface: str, reading: str) -> bool:
     return bool(has_han(surface)) and pinyin.syllables(reading) is not None
 
 
@@ -42,35 +46,43 @@ def merged(words: Sequence[Word]) -> Word:
     """Neighbouring words as one."""
     if len(words) == 1:
         return words[0]
-    word = plain.word("".join(part.surface for part in words))
+    meaning = "; ".join(filter(None, (part.meaning for part in words))) or None
+    word = plain.word("".join(part.surface for part in words)).model_copy(
+        update={"meaning": meaning}
+    )
     sources = {part.reading_source for part in words if part.reading}
     source = next((s for s in ("person", "file", "model") if s in sources), "dictionary")
     is_incomplete = any(has_han(part.surface) and not part.reading for part in words)
     if not sources or (is_incomplete and source == "dictionary"):
         return word
-    said = [part.reading or part.surface for part in words]
-    if any(map(has_kana, said)):
-        reading, romanization = "".join(said), _romaji(words)
-    elif has_han(word.surface):
-        reading = " ".join(text for text, part in zip(said, words, strict=True) if part.is_lexical)
-        romanization = pinyin.as_one_word(reading)
+    is_japanese = any(has_kana(part.reading or "") for part in words)
+    is_chinese = not is_japanese and any(_is_pinyin(w.surface, w.reading or "") for w in words)
+    spoken = [part for part in words if part.is_lexical or not is_chinese]
+    choices = (dict.fromkeys((part.reading or part.surface, *part.candidates)) for part in spoken)
+    separator = " " if is_chinese else ""
+    readings = tuple(map(separator.join, islice(product(*choices), _MOST_CANDIDATES)))
+    if is_chinese:
+        romanization = pinyin.as_one_word(readings[0])
     else:
-        reading = "".join(said)
-        romanization = "".join(part.romanization or part.surface for part in words)
+        romanization = _romaji(words) if is_japanese else "".join(map(_in_latin, words))
     return word.model_copy(
         update={
-            "reading": reading,
+            "reading": readings[0],
             "romanization": romanization,
             "reading_source": source,
-            "candidates": (reading,) if source == "dictionary" else (),
+            "candidates": readings,
         }
     )
+
+
+def _in_latin(word: Word) -> str:
+    return word.surface if word.romanization is None else word.romanization
 
 
 def _romaji(words: Sequence[Word]) -> str:
     letters = ""
     for previous, word in zip((None, *words), words, strict=False):
-        shown = word.surface if word.romanization is None else word.romanization
+        shown = _in_latin(word)
         tied = romaji.joined(previous, word) if previous else None
         if tied is not None:
             letters += tied

@@ -114,7 +114,7 @@ def _worth_keeping(chains: list[_Chain]) -> list[_Chain]:
 
 
 def _without_fragments(places: Sequence[Place], inside_a_word: set[int]) -> list[Place]:
-    """ "do" and "n't" may share a word, but "sing" alone is not found in "singing"."""
+    """A word may be shared, as by "do" and "n't", but "sing" alone is not in "singing"."""
     kept: list[Place] = []
     for place in reversed(places):
         if place.end not in inside_a_word or (kept and kept[-1].start == place.end):

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from pipelines.song_analysis.readings.chinese import words as chinese
-from pipelines.song_analysis.readings.editing import reread
+from pipelines.song_analysis.readings.editing import merged, reread
 from pipelines.song_analysis.readings.japanese import candidates
 from pipelines.song_analysis.readings.japanese import words as japanese
 from pipelines.song_analysis.readings.locating import Place, fold, locate
-from pipelines.song_analysis.readings.lookup import look_up, usable, with_meaning
+from pipelines.song_analysis.readings.lookup import with_meanings
+from pipelines.song_analysis.readings.overlay import lay_over
 from pipelines.song_analysis.readings.scripts import primary
-from pipelines.song_analysis.readings.spans import Spans, reader_of
+from pipelines.song_analysis.readings.spans import Spans, reader_of, split
 from pipelines.song_analysis.result import Word
 from resources.frozen import Frozen
 from resources.lyric_files.lyrics import WrittenReading
@@ -37,54 +38,52 @@ def reconcile(
 ) -> Reconciled:
     """The model's words where they fit, and the dictionary's elsewhere. They join to `text`."""
     language = primary(language)
-    line = Spans(look_up(text, language, written), language)
+    line = Spans(split(text, language), language)
     places = locate(text, [proposal.surface for proposal in proposed])
     mended = len(places) < sum(bool(fold(proposal.surface)) for proposal in proposed)
     mended |= fold(text) != "".join(fold(text[place.start : place.end]) for place in places)
 
     words: list[Word] = []
     position = 0
-    for start, end, indexes in _around_written(places, usable(written, text)):
-        words += (with_meaning(word, language) for word in line.between(position, start))
-        words.append(_chosen(line.as_one(start, end), [proposed[i] for i in indexes], language))
+    for start, end, proposal in _readable(line, places, proposed):
+        words += line.between(position, start)
+        words.append(_chosen(merged(line.between(start, end)), proposal, language))
         position = end
-    words += (with_meaning(word, language) for word in line.between(position, len(text)))
-    return Reconciled(words=tuple(words), mended=mended)
+    words += line.between(position, len(text))
+    words = lay_over(words, language, written, "file")
+    return Reconciled(words=with_meanings(words, language), mended=mended)
 
 
-def _around_written(
-    places: Sequence[Place], written: Sequence[WrittenReading]
-) -> list[tuple[int, int, list[int]]]:
-    """Spans with their proposals, widened and joined so that none cuts a written reading."""
-    spans: list[tuple[int, int, list[int]]] = []
+def _readable(
+    line: Spans, places: Sequence[Place], proposed: Sequence[ProposedWord]
+) -> list[tuple[int, int, ProposedWord]]:
+    """Each proposal with its span. Halves of a word that is read as one are put together."""
+    spans: list[tuple[int, int, ProposedWord]] = []
     for place in places:
-        start = next((r.start for r in written if r.start < place.start < r.end), place.start)
-        end = next((r.end for r in written if r.start < place.end < r.end), place.end)
-        if spans and start < spans[-1][1]:
-            start, _, indexes = spans.pop()
-            spans.append((start, end, [*indexes, place.index]))
-        else:
-            spans.append((start, end, [place.index]))
+        start, proposal = place.start, proposed[place.index]
+        if spans and spans[-1][1] == start and line.is_read_as_one(spans[-1][0], start, place.end):
+            start, _, half = spans.pop()
+            proposal = ProposedWord(
+                surface=half.surface + proposal.surface,
+                reading=(half.reading or "") + (proposal.reading or ""),
+            )
+        spans.append((start, place.end, proposal))
     return spans
 
 
-def _chosen(word: Word, proposals: Sequence[ProposedWord], language: str) -> Word:
-    if len(proposals) > 1:
-        meanings = "; ".join(filter(None, (proposal.meaning for proposal in proposals)))
-        proposals = [ProposedWord(surface=word.surface, meaning=meanings)]
-    proposal = proposals[0]
+def _chosen(word: Word, proposal: ProposedWord, language: str) -> Word:
     if proposal.reading and (reading := _allowed(word, proposal.reading, language)):
         word = reread(word, reading, "model")
         if reading not in word.candidates:
             word = word.model_copy(update={"candidates": (*word.candidates, reading)})
     given = {"base": proposal.base, "pos": proposal.pos, "meaning": proposal.meaning}
-    update = {field: value.strip() for field, value in given.items() if value and value.strip()}
-    word = word.model_copy(update=update)
-    return word if "meaning" in update else with_meaning(word, language)
+    return word.model_copy(
+        update={field: value.strip() for field, value in given.items() if value and value.strip()}
+    )
 
 
 def _allowed(word: Word, reading: str, language: str) -> str | None:
-    if word.reading_source == "file" or not candidates.needs_reading(word.surface):
+    if not candidates.needs_reading(word.surface):
         return None
     reader = reader_of(word, language)
     if reader == "ja":

@@ -9,7 +9,9 @@ HAN = "々〆〇\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 KANA = "ぁ-ゖゝゞァ-ヺー-ヾｦ-ﾟ"
 HANGUL = "가-힣\u1100-\u11ff"
 DIGITS = "0-9０-９"
-_MARKS = "\u3099\u309a\ufe00-\ufe0f\U000e0100-\U000e01ef"
+GLYPH_VARIANTS = "\ufe00-\ufe0f\U000e0100-\U000e01ef"
+
+THOUSANDS = "(?<=[0-9]),(?=[0-9]{3})"
 
 has_han = re.compile(f"[{HAN}]").search
 has_kana = re.compile(f"(?![ーｰ])[{KANA}]").search
@@ -17,7 +19,8 @@ has_hangul = re.compile(f"[{HANGUL}]").search
 
 _STRETCH = re.compile(
     f"(?P<hangul>[{HANGUL}]+)"
-    f"|(?<![{DIGITS}])[{DIGITS}]*+[{HAN}{KANA}][{HAN}{KANA}{DIGITS}{_MARKS}]*"
+    f"|(?<![{DIGITS}])(?:[{DIGITS}]|{THOUSANDS})*+[{HAN}{KANA}]"
+    f"(?:[{HAN}{KANA}{DIGITS}{GLYPH_VARIANTS}\u3099\u309a]|{THOUSANDS})*"
 )
 # Pinyin would misread these: Cantonese, Hokkien, Hakka, Wu, and hanja in Korean.
 _HAN_IS_NOT_MANDARIN = frozenset({"yue", "nan", "hak", "wuu", "ko"})

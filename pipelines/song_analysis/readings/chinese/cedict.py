@@ -49,11 +49,15 @@ def starts_a_word(text: str) -> bool:
 
 
 def _starting_with(prefix: bytes) -> Iterator[bytes]:
-    for lines, key in zip(_indexes(), (bytes, _from_simplified), strict=True):
+    for lines, key in zip(_indexes(), (_from_traditional, _from_simplified), strict=True):
         index = bisect_left(lines, prefix, key=key)
         while index < len(lines) and key(lines[index]).startswith(prefix):
             yield lines[index]
             index += 1
+
+
+def _from_traditional(line: bytes) -> bytes:
+    return line
 
 
 def _from_simplified(line: bytes) -> bytes:

@@ -1,6 +1,6 @@
 """What pypinyin and OpenCC know: readings in order of use, and Simplified forms.
 
-Importing pypinyin builds some 55 MB of lists, so its two tables are read as files instead.
+Importing pypinyin builds some 55 MB of objects, so its two tables are read as files instead.
 """
 
 import json

@@ -6,9 +6,7 @@ from pipelines.song_analysis.readings.chinese import cedict, characters
 # settles ties such as 我的 + 确 against 我 + 的确.
 _STAND_ALONE = frozenset("的了着是在我你妳他她它不也都就和与把被让给又很吗吧呢啊呀这那有")
 # Headwords that a lyric almost always means as two words: 都会 is "will all", not "metropolis".
-_USUALLY_TWO_WORDS = frozenset(
-    "都会 中的 我去 美的 得了 的话 到了 了了 着地 着花 不了 都市人 我人 你我 在我 那是 会要".split()  # noqa: SIM905
-) - {"的话", "不了"}
+_USUALLY_TWO_WORDS = ("都会", "中的", "我去", "我人", "美的", "得了", "到了", "着花", "不想")
 
 
 def segment(text: str) -> list[str]:

@@ -14,6 +14,10 @@ _ALONE = {
     "得": "de", "着": "zhe", "长": "cháng", "为": "wèi", "只": "zhǐ", "地": "dì", "谁": "shéi",
     "啊": "a", "呀": "ya", "啦": "la", "吧": "ba", "哦": "ó", "干": "gān", "似": "sì", "子": "zǐ",
 }  # fmt: skip
+# Only a verb takes 着, 了, 过 or 得, so before them these have their verb's reading.
+_BEFORE_AN_ENDING = {
+    "长": "zhǎng", "数": "shǔ", "种": "zhòng", "弹": "tán", "背": "bēi", "还": "huán", "教": "jiāo",
+}  # fmt: skip
 _GRAMMAR = {
     "particle": "的 了 着 得 吗 吧 呢 啊 呀 啦 嘛 之",
     "pronoun": "我 你 妳 您 他 她 它 我们 你们 他们 她们 它们 咱们 自己 谁 什么 这 那",
@@ -97,8 +101,8 @@ def _in_context(before: str, word: str, after: str) -> str | None:
         return "děi"
     if word == "只" and before[-1:] in _NUMERALS:
         return "zhī"
-    if word == "长" and after in ("得", "着", "了", "满", "在"):
-        return "zhǎng"
+    if word in _BEFORE_AN_ENDING and after in ("着", "了", "过", "得"):
+        return _BEFORE_AN_ENDING[word]
     return _ALONE.get(word)
 
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from pipelines.song_analysis.readings.japanese import furigana, jmdict, kana, numbers, sudachi
+from pipelines.song_analysis.readings.japanese.romaji import PARTICLES
 from pipelines.song_analysis.readings.scripts import DIGITS, HAN
 
 _LONGEST_ENTRY = 10
 _LONGEST_WORD = 40
 _MOST_KANA_PER_KANJI = 5
-_PARTICLES_AS_SPOKEN = {"は": "わ", "へ": "え", "を": "お"}
 
 needs_reading = re.compile(f"[{HAN}{DIGITS}ヶ]").search
 
@@ -20,6 +20,7 @@ def listed(spelling: str) -> tuple[str, ...]:
     readings = (
         numbers.read(spelling),
         *(entry.reading for entry in entries if not entry.is_name),
+        "ついたち" if spelling in ("一日", "1日", "１日") else None,
         *jmdict.readings(spelling),
         *(entry.reading for entry in entries),
     )
@@ -69,8 +70,8 @@ def _steps(surface: str, start: int, whole: list[range]) -> Iterator[tuple[int, 
         if not needs_reading(spelling):
             shown = kana.hiragana(spelling)
             yield end, "".join(filter(str.isalnum, shown)), shown
-            if shown in _PARTICLES_AS_SPOKEN:
-                yield end, _PARTICLES_AS_SPOKEN[shown], shown
+            if shown in PARTICLES:
+                yield end, PARTICLES[shown], shown
             continue
         # A known word is not read kanji by kanji: 今日 is never いまひ, nor 食べる しょくべる.
         if any(start in word and end <= word.stop and end - start < len(word) for word in whole):
@@ -81,6 +82,18 @@ def _steps(surface: str, start: int, whole: list[range]) -> Iterator[tuple[int, 
             if end < len(surface):
                 forms |= {kana.clipped(form) for form in forms}
             yield from ((end, form, form) for form in sorted(forms))
+
+
+def first_part(kanji: str, reading: str, cut: int) -> str | None:
+    """The share of a compound's reading that belongs to `kanji[:cut]`: がっ for 学 in 学校."""
+    heads = {form for head in listed(kanji[:cut]) for form in (head, kana.clipped(head))}
+    tails = {
+        form
+        for tail in listed(kanji[cut:])
+        for form in (tail, kana.voiced(tail), kana.plosive(tail))
+    }
+    seams = (at for at in range(1, len(reading)) if reading[:at] in heads and reading[at:] in tails)
+    return next((reading[:at] for at in seams), None)
 
 
 def stem(surface: str, reading: str) -> str:

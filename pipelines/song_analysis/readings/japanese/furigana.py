@@ -4,11 +4,12 @@ import re
 from functools import cache
 
 from pipelines.song_analysis.readings.japanese.kana import hiragana
-from pipelines.song_analysis.readings.scripts import DIGITS, HAN, KANA
+from pipelines.song_analysis.readings.scripts import DIGITS, GLYPH_VARIANTS, HAN, KANA, THOUSANDS
 
 # ヶ looks like kana and is read like a kanji, as in 一ヶ月.
+_KANJI = f"[{HAN}{DIGITS}ヶヵ]"
 _PART = re.compile(
-    f"(?P<kanji>[{HAN}{DIGITS}ヶヵ][{HAN}{DIGITS}ヶヵ\ufe00-\ufe0f\U000e0100-\U000e01ef]*)"
+    f"(?P<kanji>{_KANJI}(?:{_KANJI}|{THOUSANDS}|[{GLYPH_VARIANTS}])*)"
     f"|(?P<kana>[{KANA}\u3099\u309a]+)|[^{HAN}{DIGITS}{KANA}]+"
 )
 _MOST_PARTS = 64  # beyond any word; it bounds the recursion

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -62,7 +62,9 @@ def glosses(base: str, stem: str, pos: str | None) -> tuple[str, ...]:
     suited = [entry for entry in entries if entry.reading.startswith(stem)] or entries
     senses = [sense for entry in suited for sense in _rows(_SENSES, entry.number) if sense[1]]
     matching = [sense for sense in senses if pos and pos in (sense[0] or "")]
-    return tuple((matching or senses)[0][1].split("\n")) if senses else ()
+    # A particle's homophones are no guide to it: better no meaning than 利 for り.
+    best = matching or ([] if pos in ("particle", "auxiliary") else senses)
+    return tuple(best[0][1].split("\n")) if best else ()
 
 
 @lru_cache(maxsize=8192)
@@ -79,6 +81,7 @@ def _rows(query: str, value: str | int) -> list[tuple[str, ...]]:
         return database.execute(query, (value,)).fetchall()
 
 
+@cache
 def _database_file() -> Path | None:
     package = find_spec("jamdict_data")
     if package is None or package.origin is None:

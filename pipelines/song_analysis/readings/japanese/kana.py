@@ -7,13 +7,10 @@ _HIRAGANA: dict[int, int | None] = {
     **{code: code - 0x60 for code in (*range(ord("ァ"), ord("ヶ") + 1), ord("ヽ"), ord("ヾ"))},
     **dict.fromkeys((*range(0xFE00, 0xFE10), *range(0xE0100, 0xE01F0))),  # glyph variants
 }
-_VOICED = dict(
-    zip(
-        "かきくけこさしすせそたちつてとはひふへほ",
-        "がぎぐげござじずぜぞだぢづでどばびぶべぼ",
-        strict=True,
-    )
-)
+_VOICED = {
+    plain: unicodedata.normalize("NFC", plain + "\u3099")
+    for plain in "かきくけこさしすせそたちつてとはひふへほ"
+}
 _PLOSIVE = dict(zip("はひふへほ", "ぱぴぷぺぽ", strict=True))
 
 is_hiragana = re.compile("[ぁ-ゖゝゞー]+").fullmatch

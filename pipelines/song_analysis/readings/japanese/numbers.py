@@ -5,7 +5,7 @@ import unicodedata
 
 from pipelines.song_analysis.readings.japanese import kana
 
-_KANJI_DIGITS = str.maketrans("〇零一二三四五六七八九", "00123456789")
+_KANJI_DIGITS = str.maketrans("〇零一二三四五六七八九", "00123456789", ",")
 _DIGITS = ("", "いち", "に", "さん", "よん", "ご", "ろく", "なな", "はち", "きゅう")
 _UNITS = {
     "億": (10**8, "おく"), "万": (10**4, "まん"), "千": (1000, "せん"), "百": (100, "ひゃく"),
@@ -19,11 +19,12 @@ _IRREGULAR = {
     (14, "日"): "じゅうよっか", (20, "日"): "はつか", (24, "日"): "にじゅうよっか",
     (1, "人"): "ひとり", (2, "人"): "ふたり", (20, "歳"): "はたち", (4, "月"): "しがつ",
 }  # fmt: skip
-_COUNTERS = {"日": "にち", "人": "にん", "月": "がつ", "時": "じ", "本": "ほん", "分": "ふん"} | {
-    "杯": "はい", "匹": "ひき", "歩": "ほ", "発": "はつ", "泊": "はく", "遍": "へん", "年": "ねん",
+_COUNTERS = {
+    "日": "にち", "人": "にん", "月": "がつ", "時": "じ", "本": "ほん", "分": "ふん", "杯": "はい",
+    "匹": "ひき", "歩": "ほ", "発": "はつ", "泊": "はく", "遍": "へん", "年": "ねん",
 }  # fmt: skip
 # These count with the native ひと, as in ひとつぶ.
-_NATIVE_COUNTERS = frozenset("粒晩言口握雫欠切筋時夏冬")
+NATIVE_COUNTERS = frozenset("粒晩言口雫筋夏冬")
 
 
 def read(numeral: str, counter: str = "", counter_reading: str = "") -> str | None:
@@ -33,7 +34,7 @@ def read(numeral: str, counter: str = "", counter_reading: str = "") -> str | No
         return None
     if (value, counter) in _IRREGULAR:
         return _IRREGULAR[value, counter]
-    if value == 1 and counter in _NATIVE_COUNTERS and counter != "時":
+    if value == 1 and counter in NATIVE_COUNTERS:
         return "ひと" + counter_reading
     number = _spoken(value) or "ぜろ"
     if counter in ("時", "時間", "人", "年", "年間", "円"):

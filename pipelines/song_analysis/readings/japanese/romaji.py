@@ -22,9 +22,8 @@ _SOUNDS = {
     "ゃ": "ya", "ゅ": "yu", "ょ": "yo", "ゎ": "wa",
 }  # fmt: skip
 _MACRONS = dict(zip("aiueo", "āīūēō", strict=True))
-_MORA = re.compile(
-    "[いうきぎくぐしじちぢつてでとどにひびぴふみりゔ][ぁぃぅぇぉゃゅょゎ]|.", re.DOTALL
-)
+_MORA = re.compile("(?s)[いうきぎくぐしじちぢつてでとどにひびぴふみりゔ][ぁぃぅぇぉゃゅょゎ]|.")
+PARTICLES = {"は": "わ", "へ": "え", "を": "お"}
 _LONG = re.compile("aa|uu|ee|oo|ou|[aiueo]ー+")
 _BREAK = "\0"  # keeps two vowels from being read as one long vowel
 _ENDS_IN_THE_PARTICLE = re.compile(
@@ -36,22 +35,26 @@ def of_word(word: Word, reading: str) -> str:
     """The romaji of `word` when it is read as `reading`."""
     # Vowels do not merge across the edge of a kanji: 思う is omou, but 行こう is ikō.
     pieces = furigana.place(word.surface, reading) or [(word.surface, reading)]
-    kana = hiragana(_BREAK.join(above or text for text, above in pieces))
+    kana = hiragana(_BREAK.join(above or _as_spoken(text, word) for text, above in pieces))
     kana = re.sub(f"{_BREAK}(?=[ぁぃぅぇぉゃゅょー])", "", kana)
     if word.pos == "verb" and kana.endswith("う") and word.base == word.surface:
         kana = kana[:-1] + _BREAK + "う"
-    if kana[-1:] in ("は", "へ") and word.surface[-1] == kana[-1] and _ends_in_particle(word, kana):
-        kana = kana[:-1] + _BREAK + ("わ" if kana[-1] == "は" else "え")
+    if word.surface.endswith(("は", "へ")) and _ends_in_particle(word, kana):
+        kana = kana[:-1] + _BREAK + PARTICLES.get(kana[-1], kana[-1])
     return of_kana(kana)
 
 
+def _as_spoken(shown: str, word: Word) -> str:
+    """A phrase that is read anew keeps the particles that its earlier romaji set apart."""
+    for written, spoken in PARTICLES.items():
+        if word.surface.count(written) == 1 and f" {_SOUNDS[spoken]}" in (word.romanization or ""):
+            shown = shown.replace(written, f" {spoken}{_BREAK}")
+    return shown
+
+
 def _ends_in_particle(word: Word, kana: str) -> bool:
-    return (
-        len(kana) == 1
-        or word.pos == "particle"
-        or bool(_ENDS_IN_THE_PARTICLE.fullmatch(kana.replace(_BREAK, "")))
-        or (word.romanization or "").endswith((" wa", " e"))
-    )
+    is_set_phrase = _ENDS_IN_THE_PARTICLE.fullmatch(kana.replace(_BREAK, ""))
+    return len(word.surface) == 1 or word.pos == "particle" or bool(is_set_phrase)
 
 
 def of_kana(kana: str) -> str:

@@ -48,13 +48,20 @@ def entries(surface: str) -> tuple[Morpheme, ...]:
     return tuple(sorted((e for e in found if e.reading), key=lambda entry: entry.is_name))
 
 
+def standard_spelling(word: str) -> str:
+    """凄い for すごーい, and 会う for its potential form 会える."""
+    _, tokenizer = _sudachi()
+    with _in_use:
+        found = tokenizer.tokenize(word[:_LONGEST_TEXT])
+        return str(found[0].normalized_form()) if len(found) == 1 else word
+
+
 def _morpheme(found: Any) -> Morpheme:
     surface = found.surface()
     spelled = hiragana(surface)
     # Kana is read as it is written, even where Sudachi would tidy すごーい into スゴイ.
-    reading = (
-        spelled if is_hiragana(spelled) and surface != "ヶ" else hiragana(found.reading_form())
-    )
+    is_kana = is_hiragana(spelled) and surface != "ヶ"
+    reading = spelled if is_kana else hiragana(found.reading_form())
     return Morpheme(
         surface=surface,
         base=found.dictionary_form(),

@@ -33,11 +33,15 @@ _EVERYDAY = {
 }  # fmt: skip
 _FAMILY = {"母": "かあ", "父": "とう", "兄": "にい", "姉": "ねえ", "婆": "ばあ", "爺": "じい"}
 _HONORIFICS = ("さん", "ちゃん", "さま", "様")
+_STAND_IN = "love"
 _MOST_COMBINATIONS = 32
 
 
-def split(text: str) -> list[Word]:
-    found = list(sudachi.morphemes(text))
+def split(text: str, *, follows_a_word: bool = False) -> list[Word]:
+    """`follows_a_word` says that the text comes straight after a word in another script."""
+    # With a stand-in for that word, the は of "loveはいらない" is seen to be a particle.
+    found = list(sudachi.morphemes(_STAND_IN + text)) if follows_a_word else []
+    found = found[1:] if found and found[0].surface == _STAND_IN else list(sudachi.morphemes(text))
     groups: list[list[Morpheme]] = []
     for index, morpheme in enumerate(found):
         following = found[index + 1].surface if index + 1 < len(found) else ""
@@ -60,8 +64,15 @@ def allowed(word: Word, proposed: str) -> str | None:
 
 
 def meaning(word: Word) -> str | None:
+    if not jmdict.is_installed():
+        return None
+    base = word.base or word.surface
     stem = candidates.stem(word.surface, kana.hiragana(word.reading or ""))
-    return glosses.brief(jmdict.glosses(word.base or word.surface, stem, word.pos))
+    pos = "copula" if base == "だ" else word.pos
+    return glosses.brief(
+        jmdict.glosses(base, stem, pos)
+        or jmdict.glosses(sudachi.standard_spelling(base.removesuffix("する")), stem, pos)
+    )
 
 
 def _as_sung(morpheme: Morpheme, following: str) -> Morpheme:
@@ -86,7 +97,10 @@ def _continues(group: Sequence[Morpheme], morpheme: Morpheme) -> bool:
     if kind == "接尾辞":
         return last.tags[0] != "助詞"
     if last.is_numeral:
-        return morpheme.is_numeral or morpheme.tags[2].startswith("助数詞")
+        is_counter = (
+            morpheme.tags[2].startswith("助数詞") or morpheme.surface in numbers.NATIVE_COUNTERS
+        )
+        return morpheme.is_numeral or is_counter
     if last.tags[0] in _INFLECTING:
         if kind == "助動詞":
             # The past tense of 飛ぶ ends in だ too, but is no copula.
@@ -124,16 +138,20 @@ def _readings(surface: str, group: Sequence[Morpheme]) -> tuple[str, ...]:
         combined = [counted]
     else:
         combined = ["".join(choice) for choice in islice(product(*parts), _MOST_COMBINATIONS)]
-    as_one_entry = candidates.listed(surface) if len(group) > 1 else ()
-    return tuple(dict.fromkeys((*combined[:1], *as_one_entry, *combined[1:])))
+    if len(group) == 1:
+        return tuple(combined)
+    # A compound's own entry beats a guess from its parts: 三日月 is not みっか and つき.
+    own = [e.reading for e in sudachi.entries(surface) if e.reading and not e.is_name]
+    is_guess = len(group) > 2 or not group[0].is_numeral
+    best = own[:1] if is_guess and combined and combined[0] not in own else []
+    return tuple(dict.fromkeys((*best, *combined[:1], *candidates.listed(surface), *combined[1:])))
 
 
 def _alternatives(morpheme: Morpheme) -> list[str]:
     if not candidates.needs_reading(morpheme.surface):
         return [kana.hiragana(morpheme.surface)]
-    alike = [
-        e.reading for e in sudachi.entries(morpheme.surface) if e.tags[:2] == morpheme.tags[:2]
-    ]
+    entries = sudachi.entries(morpheme.surface)
+    alike = [entry.reading for entry in entries if entry.tags[:2] == morpheme.tags[:2]]
     readings = (morpheme.reading, *alike, *candidates.listed(morpheme.surface))
     return list(dict.fromkeys(filter(None, readings)))
 

@@ -1,0 +1,54 @@
+"""Chinese words, pinyin and meanings from the dictionaries."""
+
+import pytest
+
+from pipelines.song_analysis.readings import credits, line_reading, line_romanization, look_up, ruby
+from resources.lyric_files.lyrics import WrittenReading
+
+
+@pytest.mark.parametrize(
+    ("text", "pinyin"),
+    [
+        ("音樂", "yīn yuè"),
+        ("音乐", "yīn yuè"),
+        ("還給你", "huán gěi nǐ"),
+        ("看著妳", "kàn zhe nǐ"),
+        ("绿色的女儿", "lǜ sè de nǚ ér"),
+        ("我得走", "wǒ děi zǒu"),
+        ("跑得快", "pǎo de kuài"),
+        ("我们都会", "wǒ men dōu huì"),
+        ("爱你，baby！", "ài nǐ, baby!"),
+    ],
+)
+def test_pinyin_has_tone_marks_in_either_script(text, pinyin):
+    assert line_reading(look_up(text, "zh"), "zh") == pinyin
+
+
+def test_romanization_writes_each_word_as_one():
+    assert line_romanization(look_up("可爱的音乐", "zh-Hans"), "zh-Hans") == "kě'ài de yīnyuè"
+
+
+def test_pinyin_sits_over_each_character():
+    (word,) = look_up("音樂", "zh")
+    assert ruby(word) == [("音", "yīn"), ("樂", "yuè")]
+
+
+def test_every_entry_of_a_headword_is_a_candidate():
+    (word,) = look_up("得", "zh")
+    assert {"de", "dé", "děi"} <= set(word.candidates)
+
+
+def test_the_meaning_follows_the_files_reading():
+    (word,) = look_up("还", "zh", [WrittenReading(start=0, end=1, reading="huan2")])
+    assert (word.reading, word.meaning) == ("huán", "to pay back; to return")
+    assert look_up("还", "zh")[0].meaning.startswith("still")
+
+
+def test_meanings_come_with_their_credit():
+    (credit,) = credits("zh-Hant")
+    assert "CC-CEDICT" in credit
+    assert "CC BY-SA" in credit
+
+
+def test_cantonese_is_not_given_mandarin_readings():
+    assert line_reading(look_up("音樂", "yue"), "yue") is None

@@ -1,0 +1,76 @@
+"""A person's reading overrules every other."""
+
+import pytest
+
+from pipelines.song_analysis.readings import (
+    line_reading,
+    line_romanization,
+    look_up,
+    ruby,
+    with_reading,
+)
+from resources.errors import Refused
+
+
+def test_a_words_reading_and_romanization_change_together():
+    before = look_up("宇宙へ", "ja")
+    word, particle = with_reading(before, "ja", "コスモ", "宇宙")
+    assert (word.reading, word.romanization, word.reading_source) == ("コスモ", "kosumo", "person")
+    assert particle == before[1]
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "word", "reading", "line"),
+    [
+        ("ja", "抱いて", "抱", "だ", "だいて"),
+        ("ja", "君の名は", "君の名", "おまえ", "おまえは"),
+        ("ja", "明日の日", "日", "とき", "あしたのとき"),
+        ("ja", "空、空", "空", "から", "から、から"),
+        ("zh", "音乐", "乐", "le4", "yīn lè"),
+        ("ko", "맑게 갠", "맑게", "malge", "malge gaen"),
+    ],
+)
+def test_any_piece_of_the_line_can_be_corrected(language, text, word, reading, line):
+    words = with_reading(look_up(text, language), language, reading, word)
+    assert line_reading(words, language) == line
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "reading", "above", "line"),
+    [
+        ("ja", "運命と宇宙", "さだめとそら", ["さだめ", "そら"], "さだめとそら"),
+        ("ja", "抱いて、強敵よ", "だいて とも よ", ["だ", "とも"], "だいて、ともよ"),
+        ("ja", "Oh 故郷", "ふるさと", ["ふるさと"], "Oh ふるさと"),
+        ("zh", "还我 love", "huan2wo3 love", ["huán", "wǒ"], "huán wǒ love"),
+        ("ko", "꽃잎이 져", "kkonnipi jeo", ["kkonnipi", "jeo"], "kkonnipi jeo"),
+    ],
+)
+def test_a_lines_reading_is_shared_out_among_its_words(language, text, reading, above, line):
+    words = with_reading(look_up(text, language), language, reading)
+    assert [shown for word in words for _, shown in ruby(word) if shown] == above
+    assert line_reading(words, language) == line
+
+
+def test_a_lines_romaji_follows_its_corrected_reading():
+    words = with_reading(look_up("故郷は遠い", "ja"), "ja", "ふるさとはとおい")
+    assert line_romanization(words, "ja") == "furusato wa tōi"
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "reading", "word", "message"),
+    [
+        (
+            "ja",
+            "山と川",
+            "うみ",
+            "海",
+            "'海' is not in the line '山と川'. Its words are: 山, と, 川",
+        ),
+        ("ja", "山と川", " ", None, "empty"),
+        ("ja", "山と川", "yama", "山", "in kana"),
+        ("zh", "音乐很好", "yīn yuè", None, "does not fit"),
+    ],
+)
+def test_a_correction_that_cannot_apply_is_refused(language, text, reading, word, message):
+    with pytest.raises(Refused, match=message):
+        with_reading(look_up(text, language), language, reading, word)
