@@ -46,7 +46,9 @@ def parse_ass(rows: list[tuple[int, str]], draft: Draft) -> None:
             title = trimmed(value[:MAX_LINE_LENGTH])
             draft.title = title if title and not _PLACEHOLDER_TITLE.fullmatch(title) else None
         elif key == "format" and section == "[events]":
-            names = [name.strip() for name in value.lower().split(",", 20)]
+            declared = [name.strip() for name in value.lower().split(",", 20)]
+            # A damaged Format row need not cost the song: nearly every file has the usual order.
+            names = declared if {"start", "end", "text"} <= set(declared) else names
         elif key == "dialogue":
             fields = dict(zip(names, value.split(",", len(names) - 1), strict=False))
             cue = _event(fields, number)

@@ -121,7 +121,7 @@ def _find_layout(
     if top == bottom:
         if not (is_habit and are_different_languages(first, last)):
             return None
-    elif not _is_translated(last, top, bottom, alone, is_habit):
+    elif NO_LETTERS in (top, bottom) or (not is_habit and _is_mixed(cues, top, bottom, alone)):
         return None
 
     if language:
@@ -143,17 +143,14 @@ def _find_layout(
     return _Layout(original, frozenset({translation, *further}), original_is_last)
 
 
-def _is_translated(last: list[str], top: str, bottom: str, alone: set[str], is_habit: bool) -> bool:
-    """Whether a second script is a translation, or a song that mixes two."""
-    if NO_LETTERS in (top, bottom):
-        return False
-    if is_habit:
-        return True
-    # A stray row of English or of kanji is ordinary within a song in another script.
-    mixes_in = LATIN if top != KANA or bottom != HAN else HAN
-    if bottom == mixes_in:
-        return bottom not in alone and len(set(last)) >= 3
-    return not ({top, bottom} <= alone or (top, bottom) == (HAN, KANA))
+def _is_mixed(cues: list[Cue], top: str, bottom: str, alone: set[str]) -> bool:
+    """Whether a second script in a few cues is part of the song, and not a partial translation."""
+    if {top, bottom} == {KANA, HAN} or bottom == LATIN:
+        # A long line is often wrapped just before its English words or its last kanji.
+        last = [cue.rows[-1] for cue in cues if len(cue.rows) > 1]
+        is_wrapped = len(last) < 3 and all(row.joiner == "\n" for row in last)
+        return is_wrapped or bottom == KANA or bottom in alone
+    return {top, bottom} <= alone
 
 
 def _mark_translation(cue: Cue, layout: _Layout) -> Cue:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 
 from resources.lyric_files.characters import one_line, trimmed
 from resources.lyric_files.draft import Cue, Draft, Row, milliseconds
@@ -70,7 +71,8 @@ def parse_lrc(rows: list[tuple[int, str]], draft: Draft) -> None:
             draft.set_aside_broken(number, row, "broken time stamp")
         elif sung.text:
             blocks[-1][1].append(sung)
-    _add_cues(blocks, offset, draft)
+    spacing = min((below[0] - above[0] for above, below in pairwise(rows)), default=1)
+    _add_cues(blocks, offset, spacing, draft)
 
 
 def _after_tags(row: str) -> int:
@@ -117,17 +119,25 @@ def _json_text(row: str) -> str:
         return row
 
 
-def _add_cues(blocks: list[tuple[list[int], list[Row]]], offset: int, draft: Draft) -> None:
+def _add_cues(
+    blocks: list[tuple[list[int], list[Row]]], offset: int, spacing: int, draft: Draft
+) -> None:
     for starts, rows in blocks:
         if not starts and len(rows) <= 3:
             for row in rows:
                 draft.set_aside(row.number, row.text, "heading above the first time stamp")
             continue
-        timed = len(rows) if len(rows) <= 1 + _MAX_COMPANIONS else min(1, len(starts))
+        timed = _rows_on_stamp(rows, spacing) if starts else 0
         together = tuple(_shifted(row, offset) for row in rows[:timed] if row.text)
         # A positive offset means earlier.
         draft.cues.extend(Cue(max(0, start - offset), together) for start in starts)
         draft.cues.extend(Cue(None, (row,)) for row in rows[timed:])
+
+
+def _rows_on_stamp(rows: list[Row], spacing: int) -> int:
+    """The stamped row and the few straight below it. `spacing` is 2 in a double-spaced file."""
+    close = sum(row.number - rows[0].number <= index * spacing for index, row in enumerate(rows))
+    return close if close <= 1 + _MAX_COMPANIONS else 1
 
 
 def _shifted(row: Row, offset: int) -> Row:

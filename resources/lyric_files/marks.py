@@ -31,6 +31,8 @@ _SINGER = re.compile(
     r"(?:【[^【】]{1,20}】[:：]?|(?:[男女合]|合唱|[男女][声聲]|[MFD]|v\d{1,4})[:：]"
     r"|[(（][男女合][)）]) ?"
 )
+# Too long for one name, and not a list of several.
+_BRACKETED_SENTENCE = re.compile(r"【[^【】/&・、＆×]{7,}】")
 _NAME_ALONE = re.compile(r"[\u4e00-\u9fff/]{1,10}：")
 
 
@@ -51,6 +53,8 @@ def leading_mark(text: str) -> tuple[str, str] | None:
     """The singer's or section's name that opens a row, and which of the two it is."""
     if header := _LEADING_HEADER.match(text):
         return header[0], "section header"
+    if _BRACKETED_SENTENCE.fullmatch(text):
+        return None
     if singer := _SINGER.match(text) or _NAME_ALONE.fullmatch(text):
         return singer[0], "singer mark"
     return None

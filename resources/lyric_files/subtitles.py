@@ -109,12 +109,15 @@ def _plain_rows(row: str, number: int, draft: Draft) -> list[str]:
         for singer in _VOICE.findall(row):
             draft.set_aside(number, singer, "singer mark")
         row = _VOICE.sub("", row)
-    if "<rt" in row:
-        row = "".join(map(_with_ruby, _RUBY_BOUNDARY.split(row)))
-    parts = _BREAK.split(_TAG.sub("", row))
-    return [_ENTITY.sub(lambda entity: one_line(html.unescape(entity[0])), p) for p in parts]
+    return [_without_markup(part) for part in _BREAK.split(row)]
+
+
+def _without_markup(text: str) -> str:
+    if "<rt" in text:
+        text = "".join(map(_with_ruby, _RUBY_BOUNDARY.split(text)))
+    return _ENTITY.sub(lambda entity: one_line(html.unescape(entity[0])), _TAG.sub("", text))
 
 
 def _with_ruby(part: str) -> str:
     base, *reading = _RUBY_TEXT.split(part, 1)
-    return ruby(base, reading[0]) if reading else base
+    return ruby(base, reading[0]) if reading and _TAG.sub("", base).strip() else base

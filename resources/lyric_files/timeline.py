@@ -5,6 +5,7 @@ from collections import Counter
 from itertools import groupby
 
 from resources.lyric_files.draft import Cue, Row
+from resources.lyric_files.readings import without_ruby
 from resources.lyric_files.scripts import HAN, KANA, LATIN, main_script, script_of
 
 _BAR = re.compile(r"( \| | / |　/　)")
@@ -108,6 +109,8 @@ def _halves(row: Row, is_habit: bool) -> list[Row]:
     if row.layer or not (is_habit or " | " in row.text):
         return [row]
     first, *rest = _BAR.split(row.text, 2)
+    if not all(without_ruby(half).strip() for half in (first, *rest)):
+        return [row]
     return [
         row._replace(text=first),
         *(row._replace(text=t, joiner=bar) for bar, t in zip(rest[::2], rest[1::2], strict=True)),

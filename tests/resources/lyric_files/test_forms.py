@@ -114,6 +114,7 @@ def test_what_is_not_sung_is_set_aside_with_its_reason(row, reason, stamp):
         "愛してる(ずっと)",
         "好きだよ(そうだよ)",
         "夢(ラララ)",
+        "【好一朵美丽的茉莉花】",
         "1999",
     ],
 )
@@ -198,3 +199,17 @@ def test_a_heading_and_an_unknown_role_among_the_credits_are_set_aside():
     song = "\n".join(f"[00:0{second}.00]{row}" for second, row in enumerate(rows))
     assert texts(song) == ["他说：好一朵"]
     assert reasons(song) == [(1, "title and artist"), (2, "credit"), (3, "credit"), (4, "credit")]
+
+
+def test_ass_with_a_damaged_format_row_is_read_in_the_usual_order():
+    event = "Dialogue: 0,0:00:01.00,0:00:02.00,Default,,0,0,0,,夢は"
+    assert timed(ASS_HEAD.replace("Text", "Texte") + event) == [(1000, 2000, "夢は")]
+
+
+def test_an_unstamped_row_after_a_gap_does_not_borrow_the_time_above():
+    song = "[00:01.00]あの\n[00:02.00]その\n\nこの"
+    assert [start for start, _, _ in timed(song)] == [1000, 2000, None]
+
+
+def test_ruby_over_nothing_leaves_no_marks_in_the_text():
+    assert texts("WEBVTT\n\n00:01.000 --> 00:02.000\n<rt>ゆめ<br>夢は") == ["夢は"]

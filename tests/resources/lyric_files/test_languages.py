@@ -172,3 +172,9 @@ def test_plain_rows_that_take_turns_are_paired_with_a_warning():
     lyrics = read("\n".join(row for pair in columns(JA, EN) for row in pair))
     assert pairs(lyrics) == columns(JA, EN)
     assert "--from" in lyrics.warnings[0]
+
+
+@pytest.mark.parametrize("form", [lrc, ass])
+def test_a_song_with_one_line_translated_keeps_that_translation(form):
+    lyrics = read(form([(JA[0], EN[0]), JA[1:2], JA[2:3]]))
+    assert pairs(lyrics) == [(JA[0], EN[0]), (JA[1], None), (JA[2], None)]

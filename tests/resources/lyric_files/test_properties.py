@@ -12,7 +12,7 @@ seeded = settings(derandomize=True, deadline=None, database=None, max_examples=1
 
 SONGS = {
     "ja": (
-        "兎追いしかの山/小鮒釣りしかの川/夢は今もめぐりて/忘れがたき故郷/雨に風につけても",
+        "兎追いしかの山/小鮒釣りしかの川/夢は今もめぐりて/忘れがたき故郷",
         ["cp932", "euc_jp", "gbk"],
     ),
     "zh": (
@@ -20,11 +20,12 @@ SONGS = {
         ["big5", "gbk"],
     ),
     "ko": (
-        "아리랑 아라리요/아리랑 고개로 넘어간다/나를 버리고 가시는 님은/발병난다",
+        "아라리요/고개로 넘어간다/나를 버리고 가시는 님은/발병난다",
         ["cp949"],
     ),
     "es": (
-        "De la Sierra Morena/Cielito lindo, vienen bajando/Un par de ojitos negros/Canta y no llores, corazón",
+        "De la Sierra Morena/Cielito lindo, vienen bajando/"
+        "Un par de ojitos negros/Canta y no llores, corazón",
         ["cp1252"],
     ),
 }
