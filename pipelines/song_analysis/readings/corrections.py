@@ -15,6 +15,8 @@ from resources.errors import Refused
 from resources.lyric_files.lyrics import WrittenReading
 
 _MOST_WAYS = 48
+_WAYS_PER_LINE = 2000  # the search narrows on a very long line, to stay quick
+_MOST_CHANGE = 30  # how much longer or shorter a word's reading may become
 _MISFIT = 4.0
 
 
@@ -94,6 +96,7 @@ def _corrected(word: Word, reading: str) -> Word:
 def _shared_out(words: Sequence[Word], typed: _Typed) -> tuple[int, ...] | None:
     """Where each word's share of the reading starts and ends, changing as little as possible."""
     ways: dict[int, tuple[float, tuple[int, ...]]] = {0: (0.0, (0,))}
+    width = min(_MOST_WAYS, 2 + _WAYS_PER_LINE // max(len(words), 1))
     for word in words:
         current = _Typed.of(word.reading or word.surface, in_syllables=bool(typed.separator))
         lengths = _lengths(word, len(current.units), typed)
@@ -103,7 +106,7 @@ def _shared_out(words: Sequence[Word], typed: _Typed) -> tuple[int, ...] | None:
                 cost = so_far + _cost(word, current.units, typed, start, end)
                 if end not in onward or cost < onward[end][0]:
                     onward[end] = (cost, (*edges, end))
-        ways = dict(sorted(onward.items(), key=lambda way: way[1][0])[:_MOST_WAYS])
+        ways = dict(sorted(onward.items(), key=lambda way: way[1][0])[:width])
     return ways[len(typed.units)][1] if len(typed.units) in ways else None
 
 
@@ -111,8 +114,8 @@ def _lengths(word: Word, current: int, typed: _Typed) -> range:
     """How many units a word may take. One in Latin letters may be left out of the reading."""
     if typed.separator and all(map(has_han, word.surface)):
         return range(len(word.surface), len(word.surface) + 1)
-    least = 1 if word.reading or has_han(word.surface) else 0
-    return range(least, max(current, 5 * len(word.surface)) + 5)
+    least = max(1 if word.reading or has_han(word.surface) else 0, current - _MOST_CHANGE)
+    return range(least, current + min(5 * len(word.surface) + 5, _MOST_CHANGE))
 
 
 def _cost(word: Word, current: Sequence[str], typed: _Typed, start: int, end: int) -> float:

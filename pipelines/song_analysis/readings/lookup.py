@@ -35,6 +35,8 @@ def with_meanings(words: Sequence[Word], language: str) -> tuple[Word, ...]:
 
 def _with_meaning(word: Word, language: str) -> Word:
     meaning = None
+    if not (word.surface + (word.base or "")).isprintable():
+        return word  # JSON can carry half a surrogate pair, which no dictionary can be asked for
     if language == "zh" and has_han(word.surface):
         meaning = chinese.meaning(word)
     elif language == "ja" and (has_han(word.surface) or has_kana(word.surface)):

@@ -83,7 +83,7 @@ def _chosen(word: Word, proposal: ProposedWord, language: str) -> Word:
 
 
 def _allowed(word: Word, reading: str, language: str) -> str | None:
-    if not candidates.needs_reading(word.surface):
+    if not (candidates.needs_reading(word.surface) and word.surface.isprintable()):
         return None
     reader = reader_of(word, language)
     if reader == "ja":

@@ -86,6 +86,8 @@ def _steps(surface: str, start: int, whole: list[range]) -> Iterator[tuple[int, 
 
 def first_part(kanji: str, reading: str, cut: int) -> str | None:
     """The share of a compound's reading that belongs to `kanji[:cut]`: がっ for 学 in 学校."""
+    if len(kanji) > _LONGEST_WORD or not kanji.isprintable():
+        return None
     heads = {form for head in listed(kanji[:cut]) for form in (head, kana.clipped(head))}
     tails = {
         form

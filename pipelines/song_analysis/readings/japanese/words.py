@@ -68,7 +68,7 @@ def meaning(word: Word) -> str | None:
         return None
     base = word.base or word.surface
     stem = candidates.stem(word.surface, kana.hiragana(word.reading or ""))
-    pos = "copula" if base == "だ" else word.pos
+    pos = "copula" if base in ("だ", "です") else word.pos
     return glosses.brief(
         jmdict.glosses(base, stem, pos)
         or jmdict.glosses(sudachi.standard_spelling(base.removesuffix("する")), stem, pos)
@@ -138,13 +138,8 @@ def _readings(surface: str, group: Sequence[Morpheme]) -> tuple[str, ...]:
         combined = [counted]
     else:
         combined = ["".join(choice) for choice in islice(product(*parts), _MOST_COMBINATIONS)]
-    if len(group) == 1:
-        return tuple(combined)
-    # A compound's own entry beats a guess from its parts: 三日月 is not みっか and つき.
-    own = [e.reading for e in sudachi.entries(surface) if e.reading and not e.is_name]
-    is_guess = len(group) > 2 or not group[0].is_numeral
-    best = own[:1] if is_guess and combined and combined[0] not in own else []
-    return tuple(dict.fromkeys((*best, *combined[:1], *candidates.listed(surface), *combined[1:])))
+    as_one_entry = candidates.listed(surface) if len(group) > 1 else ()
+    return tuple(dict.fromkeys((*combined[:1], *as_one_entry, *combined[1:])))
 
 
 def _alternatives(morpheme: Morpheme) -> list[str]:

@@ -37,6 +37,7 @@ def meaning(text, reading):
 print(json.dumps({
     "by reading": [meaning("辛かった", "からかった"), meaning("辛かった", "つらかった")],
     "in a line": [word.meaning for word in look_up("君は勉強した", "ja")],
+    "broken base": reconcile("山", "ja", (), [ProposedWord(surface="山", base=chr(0xD800))]).mended,
     "candidates": look_up("山", "ja")[0].candidates,
     "credits": credits("ja"),
 }))
@@ -74,6 +75,10 @@ def test_the_meaning_suits_the_part_of_speech(answers):
 
 def test_jmdict_adds_candidate_readings(answers):
     assert "むれ" in answers["candidates"]
+
+
+def test_half_a_surrogate_pair_from_the_model_is_not_looked_up(answers):
+    assert answers["broken base"] is False
 
 
 def test_jmdict_is_credited(answers):
