@@ -24,6 +24,11 @@ def write_whole(path: Path, content: bytes) -> None:
         beside.unlink(missing_ok=True)
 
 
+def printable(name: str) -> str:
+    """A file name as text that can be stored and shown, whatever bytes it is made of."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", name)
+
+
 def safe_name(text: str) -> str:
     """Turn a title into one file name that Linux, macOS and Windows all accept."""
     short = _UNSAFE.sub("_", text).encode()[:_MAX_NAME_BYTES].decode(errors="ignore")

@@ -11,7 +11,7 @@ from pipelines.song_analysis.exports.timing import has_times
 from pipelines.song_analysis.result import Song
 from resources.errors import Refused
 
-__all__ = ["FORMATS", "Format", "render", "usual_formats"]
+__all__ = ["FORMATS", "Format", "check_audio", "render", "usual_formats"]
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,13 @@ def usual_formats(song: Song) -> tuple[str, ...]:
         for name, format in FORMATS.items()
         if not format.needs_extra and (timed or not format.needs_times)
     )
+
+
+def check_audio(path: Path) -> None:
+    """Refuse a recording that the study sheet could not play, before anything is paid for."""
+    from pipelines.song_analysis.exports.sheet.audio import data_url
+
+    data_url(path)
 
 
 def render(song: Song, format: str, *, audio: Path | None = None) -> bytes:

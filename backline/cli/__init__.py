@@ -1,0 +1,40 @@
+"""The `backline` command. Each command imports what it needs itself, so `--help` is instant."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from backline.cli import items, songs
+from resources.errors import BacklineError
+
+
+class _Backline(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BacklineError as error:
+            click.echo(f"backline: {error}", err=True)
+            ctx.exit(error.exit_code)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+
+
+@click.group(
+    cls=_Backline,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    commands=[*songs.COMMANDS, *items.COMMANDS],
+    epilog="Exit codes: 0 done, 1 failed, 2 refused, 3 partial or waiting, 130 canceled.",
+)
+@click.version_option(package_name="backline")
+def cli() -> None:
+    """Long, costly work that is never lost and never paid for twice."""
+
+
+def main() -> None:
+    # Lyrics are in every script, whatever the locale is.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    cli(prog_name="backline")

@@ -1,0 +1,115 @@
+"""The commands that work on any kind of item."""
+
+import json
+import time
+
+import click
+
+from backline.cli import flags
+from resources.errors import Refused
+
+_CANCEL_SECONDS = 5
+
+
+@click.command("list")
+@click.option("--state", "states", multiple=True, metavar="STATE", help="Only items in this state.")
+@click.option("--limit", type=click.IntRange(1), help="Only the newest so many.")
+@flags.as_json
+def list_items(states: tuple[str, ...], limit: int | None, as_json: bool) -> None:
+    """List the items, newest first."""
+    from backline.catalog import PIPELINES
+    from backline.cli import printing
+    from pipelines.items import views
+    from resources.home import open_home
+
+    known = sorted({state for each in PIPELINES for state in (*each.active, *each.exit_codes)})
+    if unknown := set(states) - set(known):
+        raise Refused(f"There is no state {min(unknown)!r}. The states: {', '.join(known)}.")
+    with open_home().store.read() as tx:
+        statuses = views.statuses(tx, PIPELINES, states=states or None, limit=limit)
+        if as_json:
+            printing.json_lines(tx, statuses)
+        else:
+            printing.overview(statuses)
+
+
+@click.command()
+@flags.item_id
+@flags.as_json
+def show(item_id: str, as_json: bool) -> None:
+    """Show an item: its state, its result so far and its files."""
+    from backline.cli import printing
+    from backline.cli.working import open_item
+
+    home, item = open_item(item_id)
+    printing.items(home, [item], as_json=as_json)
+
+
+def _go_on(item_id: str, detach: bool, as_json: bool) -> None:
+    from backline.cli.working import open_item, work_on
+    from backline.foreground import catching_interrupts
+    from pipelines.items import commands
+
+    home, item = open_item(item_id)
+    with catching_interrupts() as interrupted:
+        commands.retry(home, item)
+        work_on(home, [item], interrupted, detach=detach, as_json=as_json)
+
+
+@click.command()
+@flags.item_id
+@flags.detach
+@flags.as_json
+def retry(item_id: str, detach: bool, as_json: bool) -> None:
+    """Do what is unfinished: after a failure, a cancel or a dead worker."""
+    _go_on(item_id, detach, as_json)
+
+
+@click.command()
+@flags.item_id
+@flags.detach
+@flags.as_json
+def resume(item_id: str, detach: bool, as_json: bool) -> None:
+    """Go on with an item that waits for a budget, a quota or credit."""
+    _go_on(item_id, detach, as_json)
+
+
+@click.command()
+@flags.item_id
+@flags.as_json
+def cancel(item_id: str, as_json: bool) -> None:
+    """Stop an item. Its finished work is kept."""
+    from backline.cli import printing
+    from backline.cli.working import open_item
+    from pipelines.items import commands, views
+
+    home, item = open_item(item_id)
+    commands.cancel_or_refuse(home, item)
+    deadline = time.monotonic() + _CANCEL_SECONDS
+    while True:
+        with home.store.read() as tx:
+            status = views.status(tx, item)
+            if not status.is_active or time.monotonic() > deadline:
+                return printing.json_lines(tx, [status]) if as_json else printing.headline(status)
+        time.sleep(0.1)
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print each machine's [from, to] pairs.")
+@click.option("--mermaid", is_flag=True, help="Print Markdown with a Mermaid diagram for each.")
+def states(as_json: bool, mermaid: bool) -> None:
+    """Print the state machines: every move that can happen, and its cause."""
+    from backline.catalog import MACHINES
+
+    if as_json:
+        click.echo(json.dumps({machine.name: list(machine.edges) for machine in MACHINES}))
+        return
+    for machine in MACHINES:
+        if mermaid:
+            click.echo(f"### {machine.name}\n\n```mermaid\n{machine.mermaid()}\n```\n")
+        else:
+            moves = (f"  {f'{a} → {b}':<46}{cause}" for (a, b), cause in machine.edges.items())
+            click.echo("\n".join([machine.name, *moves, ""]))
+
+
+COMMANDS = [list_items, show, retry, resume, cancel, states]

@@ -1,0 +1,164 @@
+"""Items on standard output, for people or as JSON. Users' text is never read as markup."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+import sqlalchemy as sa
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from backline.catalog import PIPELINES
+from pipelines.items import views
+from pipelines.items.pipeline import Item
+from pipelines.items.views import Status
+from pipelines.song_analysis.commands import has_no_model
+from pipelines.song_analysis.result import Line, Song
+from resources.home import Home
+from resources.limits.ledger import Spend
+from resources.llm.providers import HOW_TO_ADD_A_MODEL
+
+_COLOURS = {0: "green", 1: "red", 3: "yellow", 130: "dim"}
+_SET_ASIDE_SHOWN = 8
+
+
+def console() -> Console:
+    made = Console(markup=False, highlight=False, emoji=False)
+    if not made.is_terminal:
+        made.width = 240  # A pipe has no width, and a folded line defeats grep.
+    return made
+
+
+def table(*headers: str) -> Table:
+    made = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for header in headers:
+        made.add_column(header, overflow="fold")
+    return made
+
+
+def items(home: Home, wanted: Sequence[Item], *, as_json: bool) -> list[Status]:
+    """Print one item in full, or several in brief."""
+    with home.store.read() as tx:
+        found = {s.item: s for s in views.statuses(tx, PIPELINES, [item.id for item in wanted])}
+        statuses = [found[item] for item in wanted]
+        if as_json:
+            json_lines(tx, statuses)
+        elif len(statuses) == 1 and statuses[0].state != "queued":
+            item = statuses[0].item
+            _song(Song.model_validate(item.pipeline.details(tx, item.id)))
+            headline(statuses[0], views.spend(tx, item))
+            _files(statuses[0], in_full=True)
+        else:
+            for status in statuses:
+                headline(status)
+                _files(status, in_full=False)
+        if has_no_model(tx, [item.id for item in wanted]):
+            hint = f"No model, so no translations. To add one, {HOW_TO_ADD_A_MODEL}."
+            click.echo(hint, err=as_json)
+    return statuses
+
+
+def json_lines(tx: sa.Connection, statuses: Sequence[Status]) -> None:
+    for status in statuses:
+        line = json.dumps(views.as_json(tx, status), ensure_ascii=False)
+        # Some line readers, Python's among them, also split at these two.
+        click.echo(line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029"))
+
+
+def overview(statuses: Sequence[Status]) -> None:
+    if not statuses:
+        click.echo("No items. Start with `backline song FILE`.")
+        return
+    rows = table("ID", "State", "Reason", "Title", "Updated")
+    for status in statuses:
+        updated = status.updated_at.astimezone().strftime("%Y-%m-%d %H:%M")
+        rows.add_row(status.item.id, _state(status), status.reason, Text(status.title), updated)
+    console().print(rows)
+
+
+def headline(status: Status, spend: Spend | None = None) -> None:
+    line = Text.assemble(status.item.id, "  ", _state(status), "  ", status.title)
+    if spend and spend.calls:
+        line.append(f"  ({spent(spend)})", "dim")
+    console().print(line, soft_wrap=True)
+    if status.message:
+        click.echo(f"  {status.reason}: {status.message}")
+    elif status.state == "queued" and status.run_id is None:
+        click.echo(f"  `backline up` runs it, and so does `backline resume {status.item.id}`.")
+
+
+def spent(spend: Spend) -> str:
+    money = "" if spend.usd is None else f", ${spend.usd:.4f}"
+    guessed = ", partly estimated" if spend.estimated else ""
+    calls = f"{spend.calls:,} call" + "s" * (spend.calls != 1)
+    return f"{calls}, {spend.total_tokens:,} tokens{money}{guessed}"
+
+
+def _state(status: Status) -> Text:
+    colour = "cyan" if status.is_active and not status.hold else _COLOURS[status.exit_code]
+    return Text(status.state, colour)
+
+
+def _files(status: Status, *, in_full: bool) -> None:
+    if in_full:
+        for name, path in status.files.items():
+            click.echo(f"  {name:<5}{path}")
+    elif status.files:
+        click.echo(f"  Files: {Path(next(iter(status.files.values()))).parent}")
+
+
+def _song(song: Song) -> None:
+    out = console()
+    by = f" · {song.artist}" if song.artist else ""
+    out.print(Text.assemble((song.title, "bold"), f"{by} · {song.language} → {song.to}\n"))
+    columns = {
+        "#": [Text(str(line.number), "dim") for line in song.lines],
+        "Time": [Text(_time(line.start_ms), "dim") for line in song.lines],
+        "Line": [_with_readings(line) for line in song.lines],
+        "Translation": [_translation(line) for line in song.lines],
+        "Words": [Text("" if song.model else _words(line)) for line in song.lines],
+    }
+    shown = {header: cells for header, cells in columns.items() if any(cells)}
+    rows = table(*shown)
+    for row in zip(*shown.values(), strict=True):
+        rows.add_row(*row)
+    out.print(rows, "")
+    if summary := song.summary:
+        level = f"Difficulty: {summary.difficulty}. {summary.difficulty_reason}"
+        out.print(Text(summary.theme, "bold"), Text(f"{summary.story}\n{level}\n"), sep="\n")
+    for part in song.set_aside[:_SET_ASIDE_SHOWN]:
+        out.print(
+            Text(f"Set aside, line {part.line_number} ({part.reason}): {part.text[:80]}", "dim")
+        )
+    if len(song.set_aside) > _SET_ASIDE_SHOWN:
+        out.print(Text(f"…and {len(song.set_aside) - _SET_ASIDE_SHOWN} more; see --json.", "dim"))
+    for warning in song.warnings:
+        out.print(Text(f"Warning: {warning}", "yellow"), soft_wrap=True)
+
+
+def _with_readings(line: Line) -> Text:
+    below = dict.fromkeys(filter(None, (line.reading, line.romanization)))
+    return Text.assemble(line.text, *((f"\n{each}", "dim") for each in below if each != line.text))
+
+
+def _translation(line: Line) -> Text:
+    parts = [Text(line.translation)] if line.translation else []
+    if line.file_translation:
+        parts.append(Text(f"file: {line.file_translation}", "dim"))
+    if line.state != "succeeded":
+        why = f": {line.reason}" if line.reason else ""
+        parts.append(Text(f"({line.state}{why})", "red" if line.state == "failed" else "yellow"))
+    return Text("\n").join(parts)
+
+
+def _words(line: Line) -> str:
+    return " · ".join(word.surface for word in line.words if word.is_lexical)
+
+
+def _time(milliseconds: int | None) -> str:
+    return (
+        "" if milliseconds is None else f"{milliseconds // 60_000}:{milliseconds // 1000 % 60:02}"
+    )

@@ -1,0 +1,90 @@
+"""The commands that are about songs alone."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from backline.cli import flags
+from resources.errors import Refused
+
+if TYPE_CHECKING:
+    from pipelines.items.pipeline import Item
+    from pipelines.song_analysis.commands import Options
+    from resources.home import Home
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=flags.PATH)
+@click.option("--to", metavar="LANG", help="Translate into this language. Default: your locale's.")
+@click.option("--from", "source_language", metavar="LANG", help="The language that is sung.")
+@click.option("--model", metavar="NAME", help="The provider's model, or `local`.")
+@click.option("--glossary", type=flags.PATH, metavar="FILE", help="Terms to translate one way.")
+@click.option("--encoding", metavar="NAME", help="The file's encoding, if the guess is wrong.")
+@click.option("--out", type=flags.PATH, metavar="DIR", help="Write the files here.")
+@click.option("--audio", type=flags.PATH, metavar="FILE", help="A recording for the study sheet.")
+@flags.detach
+@flags.as_json
+def song(files: Sequence[Path], detach: bool, as_json: bool, **typed: Any) -> None:
+    """Analyse lyrics line by line.
+
+    FILE is LRC, SRT, VTT, ASS or plain text, a folder of them, or - for standard input.
+    """
+    from backline.cli.working import work_on
+    from backline.foreground import catching_interrupts
+    from pipelines.song_analysis.commands import Options
+    from resources.home import open_home
+
+    home = open_home()
+    options = Options.of(home.settings, **typed)
+    paths = list(_expand(files))
+    if options.audio and len(paths) > 1:
+        raise Refused("--audio belongs to one song, but several were given.")
+    piped = _read_standard_input() if Path("-") in paths else b""
+    items: dict[Item, None] = {}
+    refused = False
+    with catching_interrupts() as interrupted:
+        for path in paths:
+            if interrupted.is_set():
+                break
+            try:
+                items[_submit(home, path, piped, options)] = None
+            except Refused as error:
+                click.echo(f"backline: {error}", err=True)
+                refused = True
+        work_on(home, list(items), interrupted, detach=detach, as_json=as_json, refused=refused)
+
+
+def _submit(home: "Home", path: Path, piped: bytes, options: "Options") -> "Item":
+    from pipelines.song_analysis import commands
+
+    if path == Path("-"):
+        return commands.submit_text(home, piped, "standard input", options)
+    if path.is_dir():
+        raise Refused(f"{path}: the folder has no lyric files (LRC, SRT, VTT, ASS or TXT).")
+    return commands.submit_file(home, path, options)
+
+
+def _expand(paths: Sequence[Path]) -> Iterator[Path]:
+    """A folder stands for the lyric files in it. An empty one stays, to be refused."""
+    from pipelines.song_analysis.commands import is_lyric_file
+
+    for path in dict.fromkeys(paths):
+        inside = sorted(path.rglob("*")) if path.is_dir() else []
+        found = [
+            each for each in inside if each.is_file() and is_lyric_file(each.relative_to(path))
+        ]
+        yield from found or [path]
+
+
+def _read_standard_input() -> bytes:
+    from resources.lyric_files import MAX_BYTES
+
+    if sys.stdin.isatty():
+        click.echo("Paste the lyrics, then press Ctrl-D.", err=True)
+    return sys.stdin.buffer.read(MAX_BYTES + 1)
+
+
+COMMANDS = [song]

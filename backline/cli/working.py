@@ -1,0 +1,111 @@
+"""What every command that starts work does next: show progress, print the result, and exit."""
+
+import threading
+import time
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from backline.catalog import PIPELINES
+from backline.cli import printing
+from backline.foreground import Foreground
+from pipelines.items.pipeline import Item, find
+from pipelines.items.views import Status
+from resources.errors import Refused
+from resources.home import Home, open_home
+
+CANCELED = 130
+# With several items, the first of these that applies is the command's exit code.
+_EXIT_ORDER = (CANCELED, 1, Refused.exit_code, 3, 0)
+_PLAIN_LINE_SECONDS = 2
+
+
+def open_item(typed: str) -> tuple[Home, Item]:
+    home = open_home()
+    with home.store.read() as tx:
+        return home, find(tx, PIPELINES, typed)
+
+
+def work_on(
+    home: Home,
+    items: Sequence[Item],
+    interrupted: threading.Event,
+    *,
+    detach: bool,
+    as_json: bool,
+    refused: bool = False,
+) -> NoReturn:
+    if items and not detach:
+        with _Meter(home) as meter:
+            Foreground(home, items, interrupted).see_through(meter.show)
+    statuses = printing.items(home, items, as_json=as_json)
+    codes = {0, *(status.exit_code for status in statuses if not detach)}
+    if refused:
+        codes.add(Refused.exit_code)
+    if interrupted.is_set() and (not statuses or any(status.is_active for status in statuses)):
+        codes.add(CANCELED)
+    raise click.exceptions.Exit(next(code for code in _EXIT_ORDER if code in codes))
+
+
+class _Meter:
+    """Progress on standard error: a bar in a terminal, an occasional line anywhere else."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self._bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeRemainingColumn(),
+            console=self._console,
+            transient=True,
+            redirect_stdout=False,
+            auto_refresh=False,
+        )
+        self._task = self._bar.add_task("", total=None)
+        self._said: set[str] = set()
+        self._next_line_at = 0.0
+
+    def __enter__(self) -> "_Meter":
+        if self._console.is_terminal:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._console.is_terminal:
+            self._bar.stop()
+
+    def show(self, statuses: Sequence[Status]) -> None:
+        active = [status for status in statuses if status.is_active]
+        for status in active:
+            if status.hold and status.hold.until:
+                self._say_once(f"{status.title}: {status.message}")
+        if not active:
+            return
+        with self._home.store.read() as tx:
+            progress = active[0].item.pipeline.progress(tx, [each.item.id for each in statuses])
+        if len(statuses) == 1:
+            label = f"{active[0].title} ({active[0].item.id}) {active[0].state}"
+        else:
+            label = f"{len(statuses) - len(active)} of {len(statuses)} finished"
+        if self._console.is_terminal:
+            total = progress.total or None
+            self._bar.update(self._task, description=label, completed=progress.done, total=total)
+            self._bar.refresh()
+        elif time.monotonic() >= self._next_line_at:
+            counted = (
+                f": {progress.done}/{progress.total} {progress.unit}" if progress.total else ""
+            )
+            if self._say_once(label + counted) and counted:
+                self._next_line_at = time.monotonic() + _PLAIN_LINE_SECONDS
+
+    def _say_once(self, text: str) -> bool:
+        new = text not in self._said
+        if new:
+            self._said.add(text)
+            self._console.print(text)
+        return new

@@ -1,0 +1,169 @@
+"""Seeing items through in this process, as real Dagster runs, with no daemon."""
+
+import signal
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from backline.catalog import PIPELINES
+from pipelines.items import commands, views
+from pipelines.items.due import Due, due
+from pipelines.items.holder import HEARTBEATS_PER_LEASE
+from pipelines.items.pipeline import Item
+from pipelines.items.views import Status
+from resources import clock
+from resources.home import Home
+from resources.limits import quota
+from resources.store import leases
+
+if TYPE_CHECKING:
+    import dagster as dg
+
+LONGEST_WAIT = timedelta(minutes=10)
+_RUNS_AT_ONCE = 6
+_TICK_SECONDS = 0.3
+
+
+@contextmanager
+def catching_interrupts() -> Iterator[threading.Event]:
+    """Turn Ctrl-C and SIGTERM into a flag, so that they never land inside a transaction."""
+    interrupted = threading.Event()
+    before = {
+        number: signal.signal(number, lambda *_: interrupted.set())
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield interrupted
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@dataclass(frozen=True)
+class _Run:
+    item: Item
+    future: Future[None]
+
+
+class Foreground:
+    """Runs what is due of some items, and follows those that another worker has."""
+
+    def __init__(self, home: Home, items: Sequence[Item], interrupted: threading.Event) -> None:
+        self._home = home
+        self._ids = [item.id for item in items]
+        self._interrupted = interrupted
+        self._runs: dict[str, _Run] = {}
+        self._renewed_at = time.monotonic()
+        self._instance: dg.DagsterInstance | None = None
+        self._opening = threading.Lock()
+
+    def see_through(self, show: Callable[[Sequence[Status]], None]) -> None:
+        """Return when every item has ended, needs a person, or has a long wait ahead."""
+        with ThreadPoolExecutor(_RUNS_AT_ONCE, "run") as pool:
+            try:
+                self._loop(pool, show)
+            finally:
+                pool.shutdown(cancel_futures=True)
+        if self._instance is not None:
+            self._instance.dispose()
+
+    def _loop(self, pool: ThreadPoolExecutor, show: Callable[[Sequence[Status]], None]) -> None:
+        while True:
+            self._collect_ended_runs()
+            with self._home.store.read() as tx:
+                statuses = views.statuses(tx, PIPELINES, self._ids)
+            show(statuses)
+            if self._interrupted.is_set():
+                self._cancel(statuses)
+                if not self._runs:
+                    return
+            else:
+                self._start_what_is_due(pool, statuses)
+                if not self._runs and not any(map(_is_worth_waiting_for, statuses)):
+                    return
+            self._renew_leases()
+            if self._runs:
+                wait([run.future for run in self._runs.values()], _TICK_SECONDS)
+            else:
+                time.sleep(_TICK_SECONDS)
+
+    def _start_what_is_due(self, pool: ThreadPoolExecutor, statuses: Sequence[Status]) -> None:
+        """Claim at once, so that a daemon with other settings does not take the items."""
+        home = self._home
+        for status in statuses:
+            if status.run_id and status.run_id not in self._runs:
+                commands.rescue(home, status.item, status.run_id)
+        if not any(status.is_active and status.run_id is None for status in statuses):
+            return
+        claimed = {}
+        with home.store.write() as tx:
+            quota.time_out(tx, home.settings)
+            for pipeline in PIPELINES:
+                for each in due(tx, pipeline, self._ids):
+                    run_id, seconds = str(uuid.uuid4()), home.settings.lease_seconds
+                    if leases.claim(tx, pipeline.table, each.item.id, run_id, seconds, mine=True):
+                        claimed[run_id] = each
+        for run_id, each in claimed.items():
+            self._runs[run_id] = _Run(each.item, pool.submit(self._run, run_id, each))
+
+    def _run(self, run_id: str, work: Due) -> None:
+        if self._interrupted.is_set():
+            return
+        from backline.definitions import defs
+        from resources.runtime.launcher import run_here
+
+        pipeline = work.item.pipeline
+        with self._opening:
+            instance = self._instance = self._instance or self._open_instance()
+            job = defs.resolve_job_def(pipeline.job_name)
+            instance.add_dynamic_partitions(pipeline.partitions_name, [work.item.id])
+        run_here(instance, job, run_id, work.item.id, work.tags)
+
+    def _open_instance(self) -> "dg.DagsterInstance":
+        from pipelines.items.rescue import tidy_runs
+        from resources.runtime.instance import open_instance
+
+        instance = open_instance(self._home)
+        tidy_runs(self._home, instance)
+        return instance
+
+    def _collect_ended_runs(self) -> None:
+        for run_id, run in list(self._runs.items()):
+            if not run.future.done():
+                continue
+            del self._runs[run_id]
+            with self._home.store.write() as tx:
+                # Still held: the run never got as far as its first step.
+                if commands.lock(tx, run.item).claim_token == run_id:
+                    commands.end_lease(tx, run.item, lost=False)
+                    if not self._interrupted.is_set():
+                        commands.count_crash(tx, self._home, run.item)
+            run.future.result()
+
+    def _cancel(self, statuses: Sequence[Status]) -> None:
+        """Ctrl-C stops our own work. What another worker has, we only stop following."""
+        for status in statuses:
+            if status.is_active and (status.run_id is None or status.run_id in self._runs):
+                commands.cancel(self._home, status.item)
+
+    def _renew_leases(self) -> None:
+        """A run keeps its own lease; this keeps those of the items that wait for their turn."""
+        seconds = self._home.settings.lease_seconds
+        if self._runs and time.monotonic() - self._renewed_at > seconds / HEARTBEATS_PER_LEASE:
+            with self._home.store.write() as tx:
+                leases.renew(tx, list(self._runs), seconds)
+            self._renewed_at = time.monotonic()
+
+
+def _is_worth_waiting_for(status: Status) -> bool:
+    if not status.is_active:
+        return False
+    if status.hold is None:
+        return True
+    return status.hold.until is not None and status.hold.until - clock.now() <= LONGEST_WAIT

@@ -1,0 +1,1 @@
+"""Alembic migrations. They only add, so the previous release runs on a newer database."""

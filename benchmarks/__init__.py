@@ -1,0 +1,1 @@
+"""Speed and memory, as ratios within one run. Run each with `python -m benchmarks.NAME`."""

@@ -1,0 +1,115 @@
+"""Cancel, retry, resume and rescue: the same for every kind of item and every way in."""
+
+import sqlalchemy as sa
+
+from pipelines.items.pipeline import Item
+from resources.errors import Refused
+from resources.home import Home
+from resources.limits import holds, ledger
+from resources.store import leases
+from resources.store.leases import Worker
+from resources.store.tables import Row
+
+
+def lock(tx: sa.Connection, item: Item) -> Row:
+    return leases.lock(tx, item.pipeline.table, item.id)
+
+
+def cancel(home: Home, item: Item) -> bool:
+    """Ask an item to stop. False means that it had already ended."""
+    with home.store.write() as tx:
+        return cancel_in(tx, item)
+
+
+def cancel_or_refuse(home: Home, item: Item) -> None:
+    """A second cancel is no mistake, but a person should hear when it came too late."""
+    with home.store.write() as tx:
+        row = lock(tx, item)
+        if not cancel_in(tx, item) and row.reason != "canceled":
+            raise Refused(f"{item.id} has already ended as {row.state}.")
+
+
+def cancel_in(tx: sa.Connection, item: Item) -> bool:
+    row = lock(tx, item)
+    if row.state not in item.pipeline.active:
+        return False
+    item.pipeline.cancel(tx, row)
+    if _worker(tx, row.claim_token) not in (None, Worker.ALIVE):
+        end_lease(tx, item, lost=True)
+    holds.lift(tx, item.id, probe_now=False)
+    return True
+
+
+def retry(home: Home, item: Item) -> None:
+    """Make whatever is unfinished due again: after an end, a dead worker or a hold."""
+    with home.store.write() as tx:
+        retry_in(tx, item)
+
+
+def retry_in(
+    tx: sa.Connection, item: Item, *, even_if_done: bool = False, probe_now: bool = True
+) -> None:
+    if _worker(tx, lock(tx, item).claim_token) not in (None, Worker.ALIVE):
+        end_lease(tx, item, lost=True)
+    row, table = lock(tx, item), item.pipeline.table
+    ended = row.state not in item.pipeline.active
+    if ended and (even_if_done or item.pipeline.exit_codes[row.state] != 0):
+        item.pipeline.reopen(tx, row)
+        dispatch_again(tx, item)
+    holds.lift(tx, item.id, probe_now=probe_now)
+    tx.execute(table.update().filter_by(id=item.id), {"crashes": 0})
+
+
+def rescue(home: Home, item: Item, run_id: str, *, terminated: bool = False) -> bool:
+    """Free an item if the run that holds it is dead or frozen. A frozen one did not crash."""
+    with home.store.read() as tx:
+        if _worker(tx, run_id) is Worker.ALIVE:
+            return False
+    with home.store.write() as tx:
+        row, lease = lock(tx, item), leases.find(tx, run_id)
+        if lease is None or row.claim_token != run_id:
+            return False
+        if (worker := leases.worker_of(lease)) is Worker.ALIVE:
+            return False
+        end_lease(tx, item, lost=True)
+        if terminated:
+            cancel_in(tx, item)
+        elif worker is Worker.GONE and lease.started_at is not None:
+            count_crash(tx, home, item)
+        return True
+
+
+def dispatch_again(tx: sa.Connection, item: Item) -> None:
+    """Give the item a run key that no earlier run has used up."""
+    table = item.pipeline.table
+    tx.execute(table.update().filter_by(id=item.id).values(dispatches=table.c.dispatches + 1))
+
+
+def end_lease(tx: sa.Connection, item: Item, *, lost: bool) -> None:
+    """Put back what the item's run left in progress, and free the item."""
+    row = lock(tx, item)
+    if row.claim_token is not None:
+        ledger.abandon(tx, item.id)
+        item.pipeline.recover(tx, row)
+        leases.release(tx, item.pipeline.table, item.id, row.claim_token, lost=lost)
+
+
+def count_crash(tx: sa.Connection, home: Home, item: Item) -> None:
+    """An item that keeps killing its worker must not be dispatched for ever."""
+    row, table = lock(tx, item), item.pipeline.table
+    if row.state not in item.pipeline.active:
+        return
+    crashes = row.crashes + 1
+    tx.execute(table.update().filter_by(id=item.id), {"crashes": crashes})
+    if crashes >= home.settings.max_crashes:
+        message = (
+            f"Its worker died {crashes} times, so it was stopped. Finished work is kept. "
+            f"See its runs in the Dagster UI or {home.logs}, then `backline retry {item.id}`."
+        )
+        item.pipeline.fail(tx, row, "worker_crashed", message)
+        holds.lift(tx, item.id, probe_now=False)
+
+
+def _worker(tx: sa.Connection, run_id: str | None) -> Worker | None:
+    lease = leases.find(tx, run_id) if run_id else None
+    return leases.worker_of(lease) if lease else None

@@ -1,0 +1,142 @@
+"""A run's hold on its item: the claim, the heartbeat, the fence and the release."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+import sqlalchemy as sa
+
+from pipelines.items import commands, views
+from pipelines.items.due import ID_TAG, KIND_TAG, REASON_TAG, STATE_TAG, due
+from pipelines.items.pipeline import Item
+from resources.home import Home
+from resources.runtime.control import Ending, RunControl
+from resources.store import leases
+from resources.store.database import StoreError
+from resources.store.leases import LeaseLost
+from resources.store.tables import Row
+
+CANCELED_STATES = ("canceling", "canceled")
+HEARTBEATS_PER_LEASE = 6
+_WATCH_SECONDS = 0.5
+
+
+class Stopped(Exception):
+    """This step cannot do its work, because the run is ending. `RunControl` says why."""
+
+
+class Holder:
+    """One per run and process. Any step may be the first: a re-execution starts in the middle."""
+
+    def __init__(
+        self,
+        home: Home,
+        item: Item,
+        run_id: str,
+        control: RunControl,
+        tag_run: Callable[[Mapping[str, str]], None],
+    ) -> None:
+        self.home = home
+        self.item = item
+        self.item_id = item.id
+        self.run_id = run_id
+        self.control = control
+        self._tag_run = tag_run
+        self._tags: dict[str, str] = {}
+        self._closed = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, name="lease", daemon=True)
+
+    def attach(self, *, by_person: bool) -> None:
+        """Take the item, unless this run has it already. Otherwise the run is told to end."""
+        with self.home.store.write() as tx:
+            held = self._claim(tx, by_person)
+            if held:
+                leases.mark_started(tx, self.run_id)
+                leases.renew(tx, [self.run_id], self.home.settings.lease_seconds)
+        if held:
+            self._watcher.start()
+        else:
+            self.control.end(Ending.PARKED, f"{self.item_id} has no work for this run.")
+
+    @contextmanager
+    def fenced(self) -> Iterator[sa.Connection]:
+        with self.fenced_row() as (tx, _row):
+            yield tx
+
+    @contextmanager
+    def fenced_row(self) -> Iterator[tuple[sa.Connection, Row]]:
+        """A transaction that commits only while this run holds the item, and the item's state."""
+        with self.home.store.write() as tx:
+            row = leases.fence(tx, self.item.pipeline.table, self.item_id, self.run_id)
+            if self.control.ending is Ending.TERMINATED and commands.cancel_in(tx, self.item):
+                row = commands.lock(tx, self.item)
+            self._notice(row.state)
+            yield tx, row
+
+    def stopping(self) -> bool:
+        return self.control.ending is not None
+
+    def release(self) -> None:
+        """Free the item. A run that ends for no known cause, its item unfinished, has crashed."""
+        with suppress(LeaseLost), self.fenced() as tx:
+            commands.end_lease(tx, self.item, lost=False)
+            if self.control.ending in (None, Ending.FAILED):
+                commands.count_crash(tx, self.home, self.item)
+
+    def release_if_stopped(self) -> None:
+        """For a step that runs alone: no step comes after it, so it frees the item."""
+        if self.stopping():
+            self.release()
+
+    def close(self) -> None:
+        """Under a stock executor this process may be one step of many, and the lease lives on."""
+        self._closed.set()
+        if self._watcher.is_alive():
+            self._watcher.join()
+        if self.control.managed:
+            self.release()
+        self._look()
+
+    def _claim(self, tx: sa.Connection, by_person: bool) -> bool:
+        pipeline = self.item.pipeline
+        if commands.lock(tx, self.item).claim_token == self.run_id:
+            return True
+        if leases.find(tx, self.run_id):
+            return False  # This run had the item and lost it.
+        if by_person:
+            commands.retry_in(tx, self.item, even_if_done=True)
+        if not due(tx, pipeline, [self.item_id]):
+            return False
+        seconds, mine = self.home.settings.lease_seconds, self.control.managed
+        return leases.claim(tx, pipeline.table, self.item_id, self.run_id, seconds, mine=mine)
+
+    def _watch(self) -> None:
+        seconds, renewed_at = self.home.settings.lease_seconds, time.monotonic()
+        while not self._closed.wait(_WATCH_SECONDS):
+            # If the database is away, the steps say so; the next beat may find it back.
+            with suppress(StoreError, sa.exc.DBAPIError):
+                if time.monotonic() - renewed_at > seconds / HEARTBEATS_PER_LEASE:
+                    with self.home.store.write() as tx:
+                        leases.renew(tx, [self.run_id], seconds)
+                    renewed_at = time.monotonic()
+                status = self._look()
+                self._notice(status.state)
+                if status.is_active and status.run_id != self.run_id:
+                    self.control.end(Ending.FAILED, f"Another run has taken {self.item_id} over.")
+
+    def _notice(self, state: str) -> None:
+        if state in CANCELED_STATES:
+            self.control.end(Ending.CANCELED, f"{self.item_id} was canceled.")
+
+    def _look(self) -> views.Status:
+        """Read the item's state, and keep the run's tags in step with it."""
+        with self.home.store.read() as tx:
+            status = views.status(tx, self.item)
+        tags = {ID_TAG: self.item_id, KIND_TAG: self.item.pipeline.kind, STATE_TAG: status.state}
+        if status.reason or REASON_TAG in self._tags:
+            tags[REASON_TAG] = status.reason or ""
+        if tags != self._tags:
+            self._tag_run(tags)
+            self._tags = tags
+        return status

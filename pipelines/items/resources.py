@@ -1,0 +1,60 @@
+"""The Dagster resources that every pipeline's ops use."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, Self, TypeVar, cast
+
+import dagster as dg
+from pydantic import PrivateAttr
+
+from pipelines.items.due import DISPATCH_TAG
+from pipelines.items.holder import Holder
+from pipelines.items.pipeline import Item
+from resources.home import Home, open_home
+from resources.logs.run_log import run_log
+from resources.runtime.control import control_of
+
+Work = TypeVar("Work")
+
+
+class HomeResource(dg.ConfigurableResource[Any]):
+    """The home, with its settings and its store, and this run's log file and lease.
+
+    It has no config, so that no secret can reach a run's config.
+    """
+
+    _home: Home = PrivateAttr()
+    _closing: ExitStack = PrivateAttr()
+    _lock: threading.Lock = PrivateAttr()
+    _work: list[object] = PrivateAttr()
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
+        self._home, self._lock, self._work = open_home(), threading.Lock(), []
+        with ExitStack() as self._closing:
+            if context.instance and context.run:
+                self._closing.enter_context(run_log(self._home, context.instance, context.run))
+            yield self
+
+    def get(self) -> Home:
+        return self._home
+
+    def work_on(
+        self, context: dg.OpExecutionContext, item: Item, begin: Callable[[Holder], Work]
+    ) -> Work:
+        """Claim the item and `begin` work on it, once for all of this run's steps."""
+        with self._lock:
+            if not self._work:
+                run, instance = context.run, context.instance
+                holder = Holder(
+                    self._home,
+                    item,
+                    run.run_id,
+                    control_of(run.run_id),
+                    lambda tags: instance.add_run_tags(run.run_id, tags),
+                )
+                holder.attach(by_person=bool(run.parent_run_id) or DISPATCH_TAG not in run.tags)
+                self._closing.callback(holder.close)
+                self._work.append(begin(holder))
+            return cast(Work, self._work[0])

@@ -1,0 +1,146 @@
+"""Putting a song together from its tasks, at any moment of its life, and writing its files."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from pipelines.song_analysis import exports, readings
+from pipelines.song_analysis.glossary import phrase, terms_in
+from pipelines.song_analysis.lifecycle import tasks
+from pipelines.song_analysis.records import (
+    Correction,
+    LineAnswer,
+    LinePlan,
+    Order,
+    SummaryAnswer,
+    Term,
+)
+from pipelines.song_analysis.result import Line, Song
+from pipelines.song_analysis.states import Task, TaskType
+from pipelines.song_analysis.tables import analysis_tasks
+from resources.errors import BacklineError, Refused
+from resources.files import write_whole
+from resources.home import Home
+from resources.store.tables import Row
+
+
+def assemble(tx: sa.Connection, order: Order) -> Song:
+    rows = tx.execute(analysis_tasks.select().where(tasks.job_id == order.id)).all()
+    result = next(row.result for row in rows if row.type == TaskType.SUMMARIZE)
+    summary = SummaryAnswer.model_validate(result) if result else None
+    terms = _repeated_terms(order, summary.terms) if summary else []
+    analysed: dict[int, Line] = {}
+    for row in rows:
+        if row.type == TaskType.LINE:
+            plan = LinePlan.model_validate(row.plan)
+            analysed |= dict.fromkeys(plan.numbers, _line(order, plan, row, terms))
+
+    lines = []
+    for number, sung in enumerate(order.lyrics.lines, 1):
+        line = analysed.get(number) or Line(number=number, text=sung.text, state=Task.PENDING)
+        place = {
+            "number": number,
+            "start_ms": sung.start_ms,
+            "end_ms": sung.end_ms,
+            "file_translation": sung.translation or line.file_translation,
+            "file_romanization": sung.romanization or line.file_romanization,
+        }
+        lines.append(line.model_copy(update=place))
+    return Song(
+        id=order.id,
+        title=order.title,
+        artist=order.lyrics.artist,
+        language=order.lyrics.language,
+        to=order.target_language,
+        model=order.model,
+        summary=summary.summary if summary else None,
+        lines=tuple(lines),
+        set_aside=order.lyrics.set_aside,
+        warnings=order.lyrics.warnings,
+        credits=readings.credits(order.lyrics.language),
+    )
+
+
+def write_files(
+    home: Home, order: Order, song: Song, formats: Iterable[str] | None = None
+) -> dict[str, str]:
+    """Write the usual exports, or the given ones. Return each format's path."""
+    folder = order.out_dir or home.results / order.id
+    # A recording that has been moved since must not fail the song; the sheet loses its player.
+    audio = order.audio if order.audio and order.audio.is_file() else None
+    written = {}
+    for name in formats or exports.usual_formats(song):
+        content = exports.render(song, name, audio=audio)
+        path = folder / f"{order.file_stem}{exports.FORMATS[name].suffix}"
+        _write(path, content)
+        written[name] = str(path)
+    return written
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        write_whole(path, content)
+    except OSError as error:
+        raise BacklineError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def _line(order: Order, plan: LinePlan, task: Row, terms: Sequence[Term]) -> Line:
+    language = order.lyrics.language
+    answer = LineAnswer.model_validate(task.result) if task.result else LineAnswer(words=plan.words)
+    correction = Correction.model_validate(task.correction or {})
+    words = answer.words
+    for fix in correction.readings:
+        with suppress(Refused):  # It fitted when it was made, and the line has not changed.
+            words = readings.with_reading(words, language, fix.reading, fix.word)
+    translation = answer.translation and _in_one_way(plan.text, answer.translation, terms)
+    corrected = {"translation": correction.translation, "reading": correction.readings}
+    return Line.model_validate(
+        {
+            "number": plan.numbers[0],
+            "text": plan.text,
+            "state": task.state,
+            "reason": task.reason,
+            "message": task.message,
+            "translation": correction.translation or translation,
+            "reading": readings.line_reading(words, language),
+            "romanization": readings.line_romanization(words, language),
+            "words": words,
+            "notes": answer.notes,
+            "file_translation": plan.file_translation,
+            "file_romanization": plan.file_romanization,
+            "corrected": [part for part, given in corrected.items() if given],
+            "warnings": answer.warnings,
+        }
+    )
+
+
+def _repeated_terms(order: Order, terms: Sequence[Term]) -> list[Term]:
+    """Only a phrase that really is in several lines, and that no glossary fixes, is made one."""
+    texts = {line.text for line in order.lyrics.lines}
+    return [
+        term
+        for term in terms
+        if sum(bool(phrase(term.term).search(text)) for text in texts) > 1
+        and not terms_in(term.term, order.glossary)
+    ]
+
+
+def _in_one_way(text: str, translation: str, terms: Sequence[Term]) -> str:
+    for term in terms:
+        if not phrase(term.term).search(text):
+            continue
+        for other in sorted(filter(None, term.instead_of), key=len, reverse=True):
+            # "home" is also part of "old home", which is right already.
+            if phrase(other).search(term.use) and phrase(term.use).search(translation):
+                continue
+            translation = _replace(translation, other, term.use)
+    return translation
+
+
+def _replace(translation: str, old: str, new: str) -> str:
+    capital = new[0].upper() + new[1:]
+    return phrase(old).sub(
+        lambda found: capital if found.start() == 0 and found[0][0].isupper() else new, translation
+    )

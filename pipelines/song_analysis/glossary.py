@@ -1,0 +1,99 @@
+"""A glossary: terms of the lyrics and the one translation that each must have."""
+
+import csv
+import io
+import json
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from resources.errors import Refused
+from resources.lyric_files import MAX_BYTES, decode
+
+_ARROW = re.compile(r"\s*(?:=>|->|→|=|＝)\s*")
+_COLON = re.compile(r"\s*(?::\s|：)\s*")
+_HEADERS = {"term", "source", "original", "word", "原文", "术语", "術語", "用語", "용어"}
+
+
+def read_glossary(path: Path) -> dict[str, str]:
+    """Read `term = translation` lines, a two-column table from a spreadsheet, or a JSON object."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise Refused(f"{path}: the glossary cannot be read: {error.strerror}.") from None
+    if len(data) > MAX_BYTES:
+        raise Refused(f"{path}: the glossary is over the limit of 5 MB.")
+    text, _encoding = decode(data, str(path))
+    glossary: dict[str, str] = {}
+    for number, term, translation in _entries(unicodedata.normalize("NFC", text), path):
+        if not term or not translation:
+            raise Refused(f"{path}, line {number}: write an entry as `term = translation`.")
+        if glossary.setdefault(term, translation) != translation:
+            raise Refused(f"{path}, line {number}: {term!r} already has another translation.")
+    if not glossary:
+        raise Refused(f"{path}: the glossary has no entries.")
+    return glossary
+
+
+def terms_in(text: str, glossary: Mapping[str, str]) -> dict[str, str]:
+    """The entries whose term is in `text`, not counting one that is only part of a longer term."""
+    found = {}
+    for term in sorted(glossary, key=len, reverse=True):
+        if term.casefold() in text.casefold():
+            text, count = phrase(term).subn("\n", text)
+            if count:
+                found[term] = glossary[term]
+    return found
+
+
+def phrase(text: str) -> re.Pattern[str]:
+    """Matches in any case and, in scripts that put spaces between words, whole words only."""
+    letter = r"[A-Za-z0-9À-ɏͰ-ԯ]"
+    before = f"(?<!{letter})" if re.match(letter, text[0]) else ""
+    after = f"(?!{letter})" if re.match(letter, text[-1]) else ""
+    return re.compile(before + re.escape(text) + after, re.IGNORECASE)
+
+
+def _entries(text: str, path: Path) -> Iterator[tuple[int, str, str]]:
+    if text.lstrip().startswith("{"):
+        try:
+            table = json.loads(text)
+        except ValueError as error:
+            raise Refused(f"{path}: the glossary is not valid JSON: {error}.") from None
+        for term, translation in table.items():
+            if not isinstance(translation, str):
+                raise Refused(f"{path}: the translation of {term!r} must be text.")
+            yield 1, term.strip(), translation.strip()
+        return
+    rows = [(number, cells) for number, cells in _rows(text) if cells]
+    header = next((i for i, (_, cells) in enumerate(rows[:5]) if _is_header(cells)), None)
+    if header is not None and all(len(cells) < 2 for _, cells in rows[:header]):
+        rows = rows[header + 1 :]  # Anything above the header is the sheet's title.
+    for number, cells in rows:
+        yield number, cells[0], cells[1] if len(cells) > 1 else ""
+
+
+def _is_header(cells: list[str]) -> bool:
+    return len(cells) > 1 and cells[0].casefold() in _HEADERS
+
+
+def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    """The file's separator is the one that most of its lines have."""
+    lines = ["" if re.match(r"\s*(#|sep=.$)", line) else line for line in text.splitlines()]
+    ways: list[str | re.Pattern[str]] = ["\t", _ARROW, ";", ",", "|", _COLON, "，"]
+
+    def lines_with(way: str | re.Pattern[str]) -> int:
+        return sum(
+            way in line if isinstance(way, str) else bool(way.search(line)) for line in lines
+        )
+
+    way = max(ways, key=lines_with)
+    if isinstance(way, str):
+        reader = csv.reader(io.StringIO("\n".join(lines)), delimiter=way, skipinitialspace=True)
+        split = ((reader.line_num, cells) for cells in reader)
+    else:
+        split = ((number, way.split(line, maxsplit=1)) for number, line in enumerate(lines, 1))
+    for number, cells in split:
+        yield number, [" ".join(cell.split()) for cell in cells if cell.strip()]

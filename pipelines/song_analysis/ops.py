@@ -1,0 +1,157 @@
+"""The Dagster ops of a song. They pass no data: the store holds it, and the partition names it."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import dagster as dg
+
+from pipelines.items import views
+from pipelines.items.holder import Stopped
+from pipelines.items.pipeline import Item
+from pipelines.items.resources import HomeResource
+from pipelines.song_analysis import exports
+from pipelines.song_analysis.pipeline import SONGS
+from pipelines.song_analysis.states import Job, Task
+from pipelines.song_analysis.steps import SongRun, Verdict
+from pipelines.song_analysis.task_runner import TaskFailed, TryAgain
+from pipelines.song_analysis.validation import CHECKS, name_lines
+from resources.llm.resource import ModelResource
+from resources.runtime.control import Ending
+
+ASSET = "song_analysis"
+# Attempts are counted in the task's row, where they survive the run.
+_UNCOUNTED = 10**6
+_LINES_IN_METADATA = 300
+_AFTER = {"after": dg.In(dg.Nothing)}
+_MAYBE = dg.Out(dg.Nothing, is_required=False)
+
+
+@dg.op(out=dg.DynamicOut(dg.Nothing))
+def song_analysis_start(
+    context: dg.OpExecutionContext, home: HomeResource, model: ModelResource
+) -> Iterator[dg.DynamicOutput[None]]:
+    """Looks every line up in the dictionaries, and fans out those that are still to do."""
+    run, keys = _song_run(context, home, model), []
+    if _finishes(context, run, lambda: keys.extend(run.start())):
+        for key in keys:
+            yield dg.DynamicOutput(None, mapping_key=key)
+
+
+@dg.op(ins=_AFTER, out=dg.Out(dg.Nothing))
+def line_analysis_generate(
+    context: dg.OpExecutionContext, home: HomeResource, model: ModelResource
+) -> Iterator[dg.Output[None]]:
+    """Translates and explains one distinct line. Its key is the line's number."""
+    run = _song_run(context, home, model)
+    try:
+        done = _finishes(context, run, partial(run.analyse_line, context.get_mapping_key() or ""))
+    except dg.Failure:
+        yield dg.Output(None)  # The line shows red, and the rest of the song goes on.
+        raise
+    yield dg.Output(None, metadata=None if done else {"state": Task.RETRY_WAIT.value})
+
+
+@dg.op(ins=_AFTER, out=_MAYBE)
+def song_analysis_summarize(
+    context: dg.OpExecutionContext, home: HomeResource, model: ModelResource
+) -> Iterator[dg.Output[None]]:
+    """Summarizes the song, and settles on one translation for names and repeated phrases."""
+    run = _song_run(context, home, model)
+    try:
+        if _finishes(context, run, run.summarize):
+            yield dg.Output(None)
+    except dg.Failure:
+        if not run.holder.stopping():
+            yield dg.Output(None)
+        raise
+    finally:
+        run.holder.release_if_stopped()
+
+
+@dg.op(ins=_AFTER, out=_MAYBE)
+def song_analysis_assemble(
+    context: dg.OpExecutionContext, home: HomeResource, model: ModelResource
+) -> Iterator[dg.Output[None]]:
+    """Puts the lines in their sung order and writes the exports."""
+    run = _song_run(context, home, model)
+    try:
+        if _finishes(context, run, run.assemble):
+            yield dg.Output(None)
+    finally:
+        run.holder.release_if_stopped()
+
+
+@dg.op(
+    ins=_AFTER,
+    out={"result": _MAYBE} | {f"{ASSET}_{check}": dg.Out(is_required=False) for check in CHECKS},
+)
+def song_analysis_validate(
+    context: dg.OpExecutionContext, home: HomeResource, model: ModelResource
+) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:
+    """Checks the written result against the lyrics, and ends the song."""
+    run = _song_run(context, home, model)
+    verdicts: list[Verdict] = []
+    try:
+        _finishes(context, run, partial(run.validate, verdicts.append))
+    except dg.Failure:
+        if not verdicts:
+            raise
+    finally:
+        run.holder.release()
+    for verdict in verdicts:
+        if verdict.state is not Job.FAILED:
+            yield dg.Output(None, "result", metadata=_metadata(run, verdict))
+        for finding in verdict.findings:
+            yield dg.AssetCheckResult(
+                check_name=finding.check,
+                passed=finding.passed,
+                severity=dg.AssetCheckSeverity("ERROR" if finding.is_fatal else "WARN"),
+                description=None if finding.passed else f"Fails at {name_lines(finding.lines)}.",
+            )
+        if verdict.state is Job.FAILED:
+            raise dg.Failure(verdict.message)
+
+
+def _song_run(context: dg.OpExecutionContext, home: HomeResource, model: ModelResource) -> SongRun:
+    client_for = partial(model.client, home.get().settings)
+    item = Item(SONGS, context.partition_key)
+    return home.work_on(context, item, lambda holder: SongRun(holder, client_for))
+
+
+def _finishes(context: dg.OpExecutionContext, run: SongRun, step: Callable[[], None]) -> bool:
+    """Do a step, and tell Dagster in its own terms if the step did not succeed."""
+    control = run.holder.control
+    try:
+        step()
+    except TryAgain as wait:
+        context.log.warning(f"{wait} Trying again in {wait.seconds:.1f} s.")
+        raise dg.RetryRequested(_UNCOUNTED, wait.seconds) from None
+    except TaskFailed as failure:
+        raise dg.Failure(str(failure), {"reason": failure.reason}) from failure.__cause__
+    except Stopped:
+        if control.ending is not Ending.PARKED:
+            raise dg.Failure(control.message) from None
+        context.log.info(control.message)
+        if control.managed:  # The thread executor shows the step as waiting, then as skipped.
+            raise dg.RetryRequested(_UNCOUNTED) from None
+        return False
+    return True
+
+
+def _metadata(run: SongRun, verdict: Verdict) -> dict[str, Any]:
+    song = verdict.song
+    with run.holder.home.store.read() as tx:
+        spend = views.spend(tx, run.holder.item)
+    shown = song.model_copy(update={"lines": song.lines[:_LINES_IN_METADATA]})
+    return {
+        "title": song.title,
+        "state": verdict.state.value,
+        "language": f"{song.language} → {song.to}",
+        "model": song.model or "none: dictionaries only",
+        "lines": len(song.lines),
+        "failed lines": sum(line.state != Task.SUCCEEDED for line in song.lines),
+        "tokens": spend.total_tokens,
+        "analysis": dg.MetadataValue.md(exports.render(shown, "md").decode()),
+        **{f"file: {name}": dg.MetadataValue.path(path) for name, path in verdict.files.items()},
+    }

@@ -1,0 +1,104 @@
+"""Turning a song into line tasks, and finding the answers that an earlier version paid for."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+
+import sqlalchemy as sa
+
+from pipelines.song_analysis import readings
+from pipelines.song_analysis.glossary import terms_in
+from pipelines.song_analysis.lifecycle import lines_of, task_id, tasks
+from pipelines.song_analysis.records import LinePlan, Order
+from pipelines.song_analysis.states import TASK, Task, TaskType
+from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
+from resources.digest import digest
+from resources.lyric_files.lyrics import Lyrics, WrittenReading
+from resources.store.machines import move_where
+from resources.store.tables import Row
+
+
+def plan_lines(lyrics: Lyrics, stopping: Callable[[], bool]) -> list[LinePlan]:
+    """One plan for each distinct line. A reading that is written once serves its repeats."""
+    written = {line.text: line.readings for line in reversed(lyrics.lines) if line.readings}
+    places: dict[tuple[str, tuple[WrittenReading, ...]], list[int]] = defaultdict(list)
+    for number, line in enumerate(lyrics.lines, 1):
+        places[line.text, line.readings or written.get(line.text, ())].append(number)
+    plans = []
+    for (text, its_readings), numbers in places.items():
+        if stopping():
+            break
+        sung = [lyrics.lines[number - 1] for number in numbers]
+        plans.append(
+            LinePlan(
+                numbers=tuple(numbers),
+                text=text,
+                written=its_readings,
+                file_translation=next((s.translation for s in sung if s.translation), None),
+                file_romanization=next((s.romanization for s in sung if s.romanization), None),
+                words=readings.look_up(text, lyrics.language, its_readings),
+            )
+        )
+    return plans
+
+
+def is_planned(tx: sa.Connection, job_id: str) -> bool:
+    return bool(tx.scalar(sa.select(sa.exists().where(lines_of(job_id)))))
+
+
+def queue_lines(tx: sa.Connection, order: Order, plans: Sequence[LinePlan]) -> None:
+    """Create the line tasks. Those that an earlier version answered succeed at once."""
+    fingerprints = {plan.key: _fingerprint(order, plan) for plan in plans}
+    earlier = _earlier_versions(tx, order, set(fingerprints.values()))
+    # Another model's answers are not reused, but a person's corrections to them are.
+    results = {e.fingerprint: e.result for e in earlier if e.result and e.model == order.model}
+    corrections = {e.fingerprint: e.correction for e in earlier if e.correction is not None}
+    rows = [
+        TASK.new_row(
+            task_id(order.id, plan.key),
+            job_id=order.id,
+            type=TaskType.LINE,
+            plan=plan.model_dump(mode="json", exclude_defaults=True),
+            fingerprint=fingerprints[plan.key],
+            result=results.get(fingerprints[plan.key]) if order.model else None,
+            correction=corrections.get(fingerprints[plan.key]),
+        )
+        for plan in plans
+    ]
+    tx.execute(analysis_tasks.insert(), rows)
+    move_where(tx, TASK, lines_of(order.id), Task.PENDING, Task.QUEUED)
+    answered = sa.and_(lines_of(order.id), tasks.result.is_not(None))
+    if move_where(tx, TASK, answered, Task.QUEUED, Task.RUNNING):
+        move_where(tx, TASK, answered, Task.RUNNING, Task.SUCCEEDED, reason="reused")
+
+
+def _fingerprint(order: Order, plan: LinePlan) -> str:
+    return digest(
+        plan.text,
+        [(each.start, each.end, each.reading) for each in plan.written],
+        plan.file_translation,
+        terms_in(plan.text, order.glossary),
+        order.lyrics.language,
+        order.target_language,
+        length=32,
+    )
+
+
+def _earlier_versions(tx: sa.Connection, order: Order, wanted: Collection[str]) -> list[Row]:
+    """Matching tasks, oldest first, of the same file or of a song with half the same lines.
+
+    The same words in another song may mean something else, so those are asked again.
+    """
+    jobs = analysis_jobs.c
+    rows = tx.execute(
+        sa.select(tasks.job_id, tasks.fingerprint, tasks.result, tasks.correction)
+        .add_columns(jobs.source, jobs.model)
+        .join(analysis_jobs)
+        .where(tasks.fingerprint.in_(wanted))
+        .order_by(jobs.created_at)
+    ).all()
+    shared = Counter(row.job_id for row in rows)
+    return [
+        row
+        for row in rows
+        if (order.source and row.source == order.source) or 2 * shared[row.job_id] >= len(wanted)
+    ]

@@ -1,0 +1,81 @@
+"""What the rows of a song hold, as typed values."""
+
+from pathlib import Path
+from typing import Self
+
+import sqlalchemy as sa
+
+from pipelines.song_analysis.result import Note, Summary, Word
+from pipelines.song_analysis.tables import analysis_jobs
+from resources.frozen import Frozen
+from resources.lyric_files.lyrics import Lyrics, WrittenReading
+
+
+class Order(Frozen):
+    """A job's row: what was asked for, and where the files go."""
+
+    id: str
+    title: str
+    lyrics: Lyrics
+    target_language: str
+    model: str | None
+    glossary: dict[str, str]
+    source: str | None
+    file_stem: str
+    out_dir: Path | None
+    audio: Path | None
+
+    @classmethod
+    def load(cls, tx: sa.Connection, job_id: str) -> Self:
+        row = tx.execute(analysis_jobs.select().where(analysis_jobs.c.id == job_id)).one()
+        return cls.model_validate(row, from_attributes=True)
+
+
+class LinePlan(Frozen):
+    """A distinct line, the places where it is sung, and what the dictionary says of it."""
+
+    numbers: tuple[int, ...]
+    text: str
+    written: tuple[WrittenReading, ...]
+    file_translation: str | None
+    file_romanization: str | None
+    words: tuple[Word, ...]
+    hint: str | None = None
+
+    @property
+    def key(self) -> str:
+        return str(self.numbers[0])
+
+
+class LineAnswer(Frozen):
+    translation: str | None = None
+    words: tuple[Word, ...]
+    notes: tuple[Note, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+class Term(Frozen):
+    """A name or phrase that lines translated in several ways, and the one way to use."""
+
+    term: str
+    use: str
+    instead_of: tuple[str, ...]
+
+
+class SummaryAnswer(Frozen):
+    summary: Summary
+    terms: tuple[Term, ...] = ()
+
+
+class ReadingFix(Frozen):
+    """A person's reading of one word, or of the whole line when `word` is None."""
+
+    reading: str
+    word: str | None = None
+
+
+class Correction(Frozen):
+    """Kept beside the model's answer and laid over it, so that no retry can undo it."""
+
+    translation: str | None = None
+    readings: tuple[ReadingFix, ...] = ()

@@ -1,0 +1,62 @@
+"""Checking a written result against the lyrics that it was made from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pipelines.song_analysis.result import Song
+from pipelines.song_analysis.states import Task
+from resources.lyric_files.lyrics import Lyrics
+
+CHECKS = {
+    "lines_in_order": "Every sung line of the file is in the result, in order.",
+    "times_kept": "Every line has the times that the file gave it.",
+    "words_join": "The words of every line join back into the line.",
+    "lines_analysed": "Every line was analysed.",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`lines` are the numbers of the lines that fail the check."""
+
+    check: str
+    lines: tuple[int, ...]
+
+    @property
+    def passed(self) -> bool:
+        return not self.lines
+
+    @property
+    def is_fatal(self) -> bool:
+        """A line without an analysis makes a result partial. Anything else makes it wrong."""
+        return not self.passed and self.check != "lines_analysed"
+
+
+def validate(song: Song, lyrics: Lyrics) -> list[Finding]:
+    pairs = list(enumerate(zip(song.lines, lyrics.lines, strict=False), 1))
+    unpaired = range(len(pairs) + 1, max(len(song.lines), len(lyrics.lines)) + 1)
+    failing = {
+        "lines_in_order": [
+            *(n for n, (line, sung) in pairs if (line.number, line.text) != (n, sung.text)),
+            *unpaired,
+        ],
+        "times_kept": [
+            n
+            for n, (line, sung) in pairs
+            if (line.start_ms, line.end_ms) != (sung.start_ms, sung.end_ms)
+        ],
+        "words_join": [
+            n for n, (line, _) in pairs if "".join(w.surface for w in line.words) != line.text
+        ],
+        "lines_analysed": [
+            n
+            for n, (line, _) in pairs
+            if line.state != Task.SUCCEEDED or (song.model and not line.translation)
+        ],
+    }
+    return [Finding(check, tuple(lines)) for check, lines in failing.items()]
+
+
+def name_lines(numbers: Sequence[int]) -> str:
+    shown = ", ".join(map(str, numbers[:8])) + (", …" if len(numbers) > 8 else "")
+    return f"line {shown}" if len(numbers) == 1 else f"lines {shown}"

@@ -1,0 +1,22 @@
+"""The one source of the time of day. Everything stored or compared reads it here."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import partial
+
+_source: Callable[[], datetime] = partial(datetime.now, UTC)
+
+
+def now() -> datetime:
+    return _source()
+
+
+def use(source: Callable[[], datetime]) -> None:
+    """Read the time from `source` from now on, in this whole process."""
+    global _source
+    _source = source
+
+
+def local(moment: datetime) -> str:
+    """A moment as a person reads it, in their own time zone."""
+    return moment.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")

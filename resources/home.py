@@ -1,0 +1,47 @@
+"""The home: one folder with the database, the Dagster instance, results, logs and the inbox."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from resources.errors import Refused
+from resources.settings import Settings, load_settings
+from resources.store.database import Store, open_store
+
+
+@dataclass(frozen=True)
+class Home:
+    settings: Settings
+    store: Store
+
+    @property
+    def path(self) -> Path:
+        return self.settings.home
+
+    @property
+    def results(self) -> Path:
+        return self.path / "results"
+
+    @property
+    def logs(self) -> Path:
+        return self.path / "logs"
+
+    @property
+    def inbox(self) -> Path:
+        return self.path / "inbox"
+
+    @property
+    def dagster(self) -> Path:
+        return self.path / "dagster"
+
+
+def open_home() -> Home:
+    """Open the home that the settings name, creating and migrating it when needed."""
+    settings = load_settings()
+    try:
+        settings.home.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Refused(
+            f"The home {settings.home} cannot be made: {error.strerror}. Set BACKLINE_HOME."
+        ) from None
+    url = settings.database_url.get_secret_value() if settings.database_url else None
+    return Home(settings, open_store(settings.home, url))

@@ -1,0 +1,96 @@
+"""Asking a model for one structured answer, with one attempt at repair."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from resources.limits.holds import Held
+from resources.limits.meter import Holder, Meter
+from resources.llm.errors import GaveUp, ModelError, Trouble
+from resources.llm.messages import Answer, Message, Prompt, Question, Reply
+from resources.llm.replies import Malformed
+
+if TYPE_CHECKING:
+    from resources.llm.client import ModelClient
+
+
+class Asker:
+    """Asks on behalf of one item. Thread-safe."""
+
+    def __init__(self, holder: Holder, client: "ModelClient", model: str) -> None:
+        self._holder = holder
+        self._client = client
+        self._meter = Meter(holder, client, model)
+        self._room = holder.home.settings.max_tokens
+
+    def turn(self) -> AbstractContextManager[None]:
+        return self._client.turn(self._holder.stopping)
+
+    def ask(
+        self,
+        subject: str,
+        question: Question[Answer],
+        keep: Callable[[sa.Connection, Answer], None],
+    ) -> None:
+        """Call `keep` in the transaction that records the cost, so both are saved or neither."""
+        prompt, least, most = question.prompt, question.prompt.usual_tokens, self._room
+        usable: Answer | None = None
+        for is_repair in (False, True):
+            try:
+                ticket, reply = self._meter.send(subject, prompt, least, most)
+            except (ModelError, Held, GaveUp):
+                if usable is None:
+                    raise
+                break
+            answer, problem = _judge(question, reply)
+            done = answer is not None and (is_repair or problem is None)
+            with self._holder.fenced() as tx:
+                self._meter.settle(tx, ticket, reply)
+                if answer is not None and done:
+                    keep(tx, answer)
+            if done:
+                # A model that thinks at length needs the larger room for every line.
+                self._room = max(self._room, most)
+                return
+            usable = answer if answer is not None else usable
+            if reply.refusal:
+                break
+            if reply.cut_off:
+                least, most = most, (most * 2 if ticket.quote.max_tokens == most else most)
+            else:
+                prompt = _repair(question.prompt, reply, problem)
+        if usable is None:
+            raise _unusable(reply, problem)
+        with self._holder.fenced() as tx:
+            keep(tx, usable)
+
+
+def _judge(question: Question[Answer], reply: Reply) -> tuple[Answer | None, str | None]:
+    if reply.refusal:
+        return None, reply.refusal
+    try:
+        answer = question.read(reply.text)
+    except Malformed as problem:
+        return None, str(problem)
+    return answer, question.flaw(answer)
+
+
+def _repair(prompt: Prompt, reply: Reply, problem: str | None) -> Prompt:
+    request = (
+        f"That reply cannot be used: {problem}. Send the whole JSON object again, mended. "
+        f"The request was:\n{prompt.messages[-1].content}"
+    )
+    sent = Message("assistant", reply.text[-4000:] or "(nothing)")
+    return prompt.followed_by(sent, Message("user", request))
+
+
+def _unusable(reply: Reply, problem: str | None) -> ModelError:
+    if reply.refusal:
+        return ModelError(Trouble.REJECTED, "refused", f"The model refused: {reply.refusal}")
+    if reply.cut_off:
+        message = "The model's reply was cut off. Raise BACKLINE_MAX_TOKENS, or turn thinking off."
+        return ModelError(Trouble.REJECTED, "reply_cut_off", message)
+    message = f"The model's reply was unusable, also after a request to mend it: {problem}."
+    return ModelError(Trouble.REJECTED, "invalid_reply", message)

@@ -1,0 +1,190 @@
+"""Limits that a person sets, and the `budget_guardrail` that pauses an item at one."""
+
+import math
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+from resources import clock
+from resources.errors import Refused
+from resources.frozen import Frozen
+from resources.limits import ledger
+from resources.limits.ledger import Quote, Spend, calls
+from resources.limits.tables import budget_guardrails, budgets
+from resources.llm.providers import price_of
+from resources.settings import Settings
+from resources.store.machines import Machine, ensure_row, move_where
+from resources.store.tables import Row
+
+MOST_TOKENS = 10**15
+_LOCKED = budgets.select().order_by(budgets.c.per).with_for_update()
+
+
+class Per(StrEnum):
+    ITEM = "item"
+    DAY = "day"
+    MONTH = "month"
+
+
+class Guardrail(StrEnum):
+    MONITORING = "monitoring"
+    PAUSED = "paused"
+
+
+GUARDRAIL = Machine(
+    "budget_guardrail",
+    budget_guardrails,
+    Guardrail.MONITORING,
+    {
+        (Guardrail.MONITORING, Guardrail.PAUSED): "the next call does not fit a budget",
+        (Guardrail.PAUSED, Guardrail.MONITORING): "a person changes a budget, or resumes",
+    },
+)
+
+
+class Budget(Frozen):
+    """`used` is the current day's or month's spending, and None for a limit per item."""
+
+    per: Per
+    tokens: int | None
+    usd: float | None
+    used: Spend | None
+
+
+@dataclass(frozen=True)
+class Breach:
+    reason: str
+    message: str
+
+
+def fit(tx: sa.Connection, item_id: str, quote: Quote, least: int) -> Quote | Breach | None:
+    """Fit a call into every budget, and lock them so that no other call takes the same room.
+
+    None means that calls in flight hold the room: ask again when they have settled. The last
+    call before a limit gets the room that is left, if that is at least `least` tokens.
+    """
+    crowded = False
+    for budget in tx.execute(_LOCKED).all():
+        if budget.usd is not None and quote.price is None:
+            return Breach("price_unknown", _no_price(quote.model))
+        tokens, usd, held_tokens, held_usd = _use(tx, Per(budget.per), item_id)
+        room = _room(budget, quote, tokens + held_tokens, usd + held_usd)
+        if room >= quote.max_tokens:
+            continue
+        if held_tokens:
+            crowded = True
+        elif room >= least:
+            quote = replace(quote, max_tokens=int(room))
+        else:
+            return Breach("budget_exceeded", _exceeded(budget, tokens, usd, item_id))
+    return None if crowded else quote
+
+
+def pause(tx: sa.Connection, item_id: str, breach: Breach) -> None:
+    ensure_row(tx, GUARDRAIL, item_id)
+    mine = budget_guardrails.c.id == item_id
+    old, new = Guardrail.MONITORING, Guardrail.PAUSED
+    move_where(tx, GUARDRAIL, mine, old, new, reason=breach.reason, message=breach.message)
+
+
+def unpause(tx: sa.Connection, item_id: str | None = None) -> int:
+    """Let one item, or all, go on. One that still does not fit pauses again without a call."""
+    which = sa.true() if item_id is None else budget_guardrails.c.id == item_id
+    return move_where(tx, GUARDRAIL, which, Guardrail.PAUSED, Guardrail.MONITORING)
+
+
+def set_limits(tx: sa.Connection, per: Per, tokens: int | None, usd: float | None) -> int:
+    """Set the limits that are given and keep the other. Return how many items may go on."""
+    if tokens is not None and not 0 <= tokens <= MOST_TOKENS:
+        raise Refused(f"The token limit must be between 0 and {MOST_TOKENS:,}.")
+    if usd is not None and not 0 <= usd < math.inf:
+        raise Refused("The money limit must be a number, 0 or more.")
+    given = {name: limit for name, limit in (("tokens", tokens), ("usd", usd)) if limit is not None}
+    if not given:
+        raise Refused("Give a limit in tokens, in usd, or both.")
+    if not tx.execute(budgets.update().where(budgets.c.per == per), given).rowcount:
+        tx.execute(budgets.insert(), {"per": per, **given})
+    return unpause(tx)
+
+
+def clear(tx: sa.Connection, per: Per) -> int:
+    tx.execute(budgets.delete().where(budgets.c.per == per))
+    return unpause(tx)
+
+
+def require_price(tx: sa.Connection, settings: Settings, model: str | None) -> None:
+    """A money limit cannot hold for a model with no price, so the two are refused together."""
+    if model and tx.scalar(sa.select(sa.exists().where(budgets.c.usd.is_not(None)))):
+        for name in filter(None, (model, settings.fallback_model)):
+            if price_of(settings, name) is None:
+                raise Refused(_no_price(name))
+
+
+def current(tx: sa.Connection) -> list[Budget]:
+    """All three periods, with or without a limit."""
+    limits = {row.per: (row.tokens, row.usd) for row in tx.execute(budgets.select())}
+    return [
+        Budget(
+            per=per,
+            tokens=limits.get(per, (None, None))[0],
+            usd=limits.get(per, (None, None))[1],
+            used=None if per is Per.ITEM else ledger.spend(tx, _scope(per, "")),
+        )
+        for per in Per
+    ]
+
+
+def _scope(per: Per, item_id: str) -> sa.ColumnElement[bool]:
+    if per is Per.ITEM:
+        return calls.item_id == item_id
+    # Naive on purpose: midnight may have had another offset from UTC than now has.
+    start = clock.now().astimezone().replace(hour=0, minute=0, second=0, microsecond=0, tzinfo=None)
+    return calls.at >= (start.replace(day=1) if per is Per.MONTH else start).astimezone()
+
+
+def _use(tx: sa.Connection, per: Per, item_id: str) -> tuple[int, float, int, float]:
+    """Tokens and money that are spent, then those that calls in flight hold."""
+    flying = ledger.in_flight()
+    tokens, usd, held_tokens, held_usd = tx.execute(
+        sa.select(
+            sa.func.sum(calls.prompt_tokens + calls.completion_tokens).filter(~flying),
+            sa.func.sum(calls.usd).filter(~flying),
+            sa.func.sum(calls.reserved_tokens).filter(flying),
+            sa.func.sum(calls.reserved_usd).filter(flying),
+        ).where(_scope(per, item_id))
+    ).one()
+    return int(tokens or 0), usd or 0.0, int(held_tokens or 0), held_usd or 0.0
+
+
+def _room(budget: Row, quote: Quote, tokens: int, usd: float) -> float:
+    """How many reply tokens the budget has room for, once the prompt is paid."""
+    prompt, room = quote.usual.prompt_tokens, math.inf
+    if budget.tokens is not None:
+        room = budget.tokens - tokens - prompt
+    if budget.usd is not None and quote.price is not None:
+        left = budget.usd - usd - quote.price.of(prompt, 0)
+        if quote.price.output:
+            room = min(room, left / quote.price.of(0, 1))
+        elif left < 0:
+            room = 0
+    return room
+
+
+def _exceeded(budget: Row, tokens: int, usd: float, item_id: str) -> str:
+    used = []
+    if budget.tokens is not None:
+        used.append(f"{tokens:,} of {budget.tokens:,} tokens")
+    if budget.usd is not None:
+        used.append(f"${usd:.4f} of ${budget.usd:g}")
+    return (
+        f"The budget per {budget.per} has no room for the next call ({' and '.join(used)} used). "
+        f"Raise it with `backline budget --per {budget.per}`, then `backline resume {item_id}`."
+    )
+
+
+def _no_price(model: str) -> str:
+    return (
+        f"A money limit cannot hold, because the price of {model} is not known. Give it in dollars "
+        f"""per million tokens: BACKLINE_PRICES='{{"{model}": {{"input": 1, "output": 4}}}}'."""
+    )

@@ -1,0 +1,102 @@
+"""Every model call, written down before it is sent and settled after."""
+
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from resources import clock
+from resources.frozen import Frozen
+from resources.limits.tables import model_calls
+from resources.llm.messages import Usage
+from resources.settings import Price
+from resources.store.tables import leases
+
+calls = model_calls.c
+_SETTLE = model_calls.update().where(calls.id == sa.bindparam("call"))
+
+
+@dataclass(frozen=True)
+class Quote:
+    """What a call will probably use, and the most that its reply may."""
+
+    model: str
+    price: Price | None
+    usual: Usage
+    max_tokens: int
+
+    def usd(self, usage: Usage) -> float | None:
+        return self.price.of(usage.prompt_tokens, usage.completion_tokens) if self.price else None
+
+
+class Spend(Frozen):
+    """`usd` is None when no call had a price. `estimated` marks figures that we had to guess."""
+
+    calls: int
+    prompt_tokens: int
+    completion_tokens: int
+    total_tokens: int
+    usd: float | None
+    estimated: bool
+
+
+def reserve(tx: sa.Connection, item_id: str, run_id: str, subject: str, quote: Quote) -> int:
+    most = Usage(quote.usual.prompt_tokens, quote.max_tokens)
+    call = {"item_id": item_id, "run_id": run_id, "subject": subject, "model": quote.model}
+    reserved = {
+        "reserved_tokens": most.prompt_tokens + most.completion_tokens,
+        "reserved_usd": quote.usd(most),
+    }
+    row = {**call, **reserved, **_charge(quote, quote.usual, estimated=True), "at": clock.now()}
+    return int(tx.execute(model_calls.insert().returning(calls.id), row).scalar_one())
+
+
+def settle(
+    tx: sa.Connection, call_id: int, quote: Quote, outcome: str, usage: Usage, *, estimated: bool
+) -> None:
+    tx.execute(_SETTLE, {"call": call_id, "outcome": outcome, **_charge(quote, usage, estimated)})
+
+
+def withdraw(tx: sa.Connection, call_id: int) -> None:
+    """Forget a call that was never sent."""
+    tx.execute(model_calls.delete().where(calls.id == call_id))
+
+
+def abandon(tx: sa.Connection, item_id: str) -> None:
+    """A worker is gone and its calls may have been billed, so their estimates stand."""
+    unsettled = model_calls.update().where(calls.item_id == item_id, calls.outcome.is_(None))
+    tx.execute(unsettled, {"outcome": "abandoned"})
+
+
+def in_flight() -> sa.ColumnElement[bool]:
+    """Calls that a living worker will still settle."""
+    held = sa.exists().where(leases.c.run_id == calls.run_id, leases.c.expires_at > clock.now())
+    return sa.and_(calls.outcome.is_(None), held)
+
+
+def spend(tx: sa.Connection, where: sa.ColumnElement[bool]) -> Spend:
+    count, prompt, completion, usd, estimates = tx.execute(
+        sa.select(
+            sa.func.count(),
+            sa.func.coalesce(sa.func.sum(calls.prompt_tokens), 0),
+            sa.func.coalesce(sa.func.sum(calls.completion_tokens), 0),
+            sa.func.sum(calls.usd),
+            sa.func.count().filter(calls.estimated),
+        ).where(where, ~in_flight())
+    ).one()
+    return Spend(
+        calls=count,
+        prompt_tokens=prompt,
+        completion_tokens=completion,
+        total_tokens=prompt + completion,
+        usd=None if usd is None else round(usd, 8),
+        estimated=estimates > 0,
+    )
+
+
+def _charge(quote: Quote, usage: Usage, estimated: bool) -> dict[str, object]:
+    return {
+        "prompt_tokens": usage.prompt_tokens,
+        "completion_tokens": usage.completion_tokens,
+        "usd": quote.usd(usage),
+        "estimated": estimated,
+    }

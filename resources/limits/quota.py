@@ -1,0 +1,134 @@
+"""The `usage_limit_wait`: one gate and one probe per account, one wait per item.
+
+The probe is a waiting item's own next call, so a probe that succeeds is work done.
+"""
+
+from datetime import timedelta
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+from resources import clock
+from resources.limits import ledger
+from resources.limits.tables import quota_gates, usage_limit_waits
+from resources.settings import Settings
+from resources.store.database import insert_if_new
+from resources.store.machines import Machine, ensure_row, move_where
+from resources.store.tables import Row
+
+LADDER_MINUTES = (5, 10, 20, 30)
+gates, waits = quota_gates.c, usage_limit_waits.c
+_GATE = quota_gates.select().where(gates.account == sa.bindparam("account")).with_for_update()
+
+
+class Wait(StrEnum):
+    RUNNING = "running"
+    WAITING = "waiting_for_quota"
+    BLOCKED = "blocked_pending_human"
+
+
+WAIT = Machine(
+    "usage_limit_wait",
+    usage_limit_waits,
+    Wait.RUNNING,
+    {
+        (Wait.RUNNING, Wait.WAITING): "the account's quota or credit is used up",
+        (Wait.WAITING, Wait.RUNNING): "a probe succeeds, or a person resumes",
+        (Wait.WAITING, Wait.BLOCKED): "the wait times out, or there is no credit",
+        (Wait.BLOCKED, Wait.RUNNING): "a person resumes",
+    },
+)
+
+
+def closed_gate(tx: sa.Connection, account: str) -> Row | None:
+    """A gate exists only while it is closed."""
+    return tx.execute(_GATE, {"account": account}).first()
+
+
+def is_being_probed(tx: sa.Connection, gate: Row) -> bool:
+    probe = sa.exists().where(ledger.calls.id == gate.probe_call, ledger.in_flight())
+    return gate.probe_call is not None and bool(tx.scalar(sa.select(probe)))
+
+
+def start_probe(tx: sa.Connection, account: str, call_id: int) -> None:
+    tx.execute(quota_gates.update().where(gates.account == account), {"probe_call": call_id})
+
+
+def close_gate(
+    tx: sa.Connection, settings: Settings, account: str, reset: float | None, *, probe: bool
+) -> None:
+    """Record a used-up window. `reset` is the seconds until it ends, when the provider says."""
+    gate = closed_gate(tx, account)
+    if gate is not None and not probe:
+        return  # A call that was already in flight when the gate closed.
+    probes = gate.probes + 1 if gate else 0
+    seconds = reset or 60 * LADDER_MINUTES[min(probes, len(LADDER_MINUTES) - 1)]
+    weekly = seconds > settings.session_wait_hours * 3600 or (gate and gate.limit_type == "weekly")
+    values = {
+        "limit_type": "weekly" if weekly else "session",
+        "available_at": clock.now() + timedelta(seconds=seconds),
+        "probes": probes,
+        "probe_call": None,
+    }
+    if gate:
+        tx.execute(quota_gates.update().where(gates.account == account), values)
+    else:
+        insert_if_new(tx, quota_gates, {"account": account, **values})
+
+
+def open_gate(tx: sa.Connection, account: str) -> None:
+    """Release everything that waited on the account."""
+    tx.execute(quota_gates.delete().where(gates.account == account))
+    move_where(tx, WAIT, waits.account == account, Wait.WAITING, Wait.RUNNING)
+
+
+def wait(tx: sa.Connection, item_id: str, account: str, message: str) -> None:
+    ensure_row(tx, WAIT, item_id)
+    since = {"account": account, "started_at": clock.now()}
+    mine = waits.id == item_id
+    move_where(
+        tx, WAIT, mine, Wait.RUNNING, Wait.WAITING, reason=Wait.WAITING, message=message, **since
+    )
+
+
+def block(tx: sa.Connection, item_id: str, reason: str, message: str) -> None:
+    message = f"{message} Then run `backline resume {item_id}`."
+    move_where(
+        tx, WAIT, waits.id == item_id, Wait.WAITING, Wait.BLOCKED, reason=reason, message=message
+    )
+
+
+def leave_other_accounts(tx: sa.Connection, item_id: str, account: str) -> None:
+    """The key was changed while the item waited."""
+    elsewhere = sa.and_(waits.id == item_id, waits.account != account)
+    move_where(tx, WAIT, elsewhere, Wait.WAITING, Wait.RUNNING)
+
+
+def release(tx: sa.Connection, item_id: str, *, probe_now: bool) -> None:
+    """End one item's wait at a person's word."""
+    mine = waits.id == item_id
+    if move_where(tx, WAIT, mine, (Wait.WAITING, Wait.BLOCKED), Wait.RUNNING) and probe_now:
+        account = sa.select(waits.account).where(mine).scalar_subquery()
+        tx.execute(
+            quota_gates.update().where(gates.account == account), {"available_at": clock.now()}
+        )
+
+
+def time_out(tx: sa.Connection, settings: Settings) -> int:
+    """Block what has waited too long. A due probe goes first: the computer may have slept."""
+    now, count = clock.now(), 0
+    for limit_type, longest, length in (
+        ("session", timedelta(hours=settings.session_wait_hours), "{0.session_wait_hours:g} hours"),
+        ("weekly", timedelta(days=settings.weekly_wait_days), "{0.weekly_wait_days:g} days"),
+    ):
+        overdue = (
+            sa.select(waits.id)
+            .join(quota_gates, gates.account == waits.account)
+            .where(waits.state == Wait.WAITING, waits.started_at <= now - longest)
+            .where(gates.limit_type == limit_type, gates.available_at > now)
+        )
+        message = f"The quota did not come back in {length.format(settings)}. Check the account."
+        for item_id in tx.scalars(overdue).all():
+            block(tx, item_id, "usage_limit_wait_timeout", message)
+            count += 1
+    return count

@@ -1,0 +1,169 @@
+"""One call to a model: throttled, under a total deadline, and possible to give up on."""
+
+import asyncio
+import concurrent.futures
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from urllib.parse import urlsplit
+
+import httpx2
+import openai
+
+from resources import clock
+from resources.digest import digest
+from resources.llm.dialect import Dialect
+from resources.llm.errors import GaveUp, ModelError, Trouble, classify
+from resources.llm.messages import Call, Reply
+from resources.llm.replies import read_reply, storable
+from resources.llm.throttle import Throttle
+from resources.settings import Settings
+
+# Once work is stopping, a reply that is nearly here is still worth having: it is paid for.
+GRACE_SECONDS = 2.0
+_POLL_SECONDS = 0.2
+# Calls queued behind an error that concerns the whole account get that error without being sent.
+_OUTAGE = timedelta(seconds=1)
+_ACCOUNT_WIDE = (Trouble.FATAL, Trouble.NO_CREDIT, Trouble.USAGE_LIMIT)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    base_url: str
+    key: str | None = field(repr=False)
+    dialect: Dialect = field(default_factory=Dialect)
+
+    @property
+    def account(self) -> str:
+        """A name for the account that does not give the key away."""
+        return digest(self.base_url, self.key)
+
+
+class ModelClient:
+    """Thread-safe. All calls of a process share its connections and its limit."""
+
+    def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
+        self.account = endpoint.account
+        self._endpoint = endpoint
+        self._settings = settings
+        self._openai = openai.AsyncOpenAI(
+            base_url=endpoint.base_url,
+            api_key=endpoint.key or "none",
+            max_retries=0,
+            timeout=httpx2.Timeout(None, connect=10),
+        )
+        self._throttle = Throttle(settings.concurrency, settings.retry_seconds)
+        self._turns = threading.Semaphore(2 * settings.concurrency)
+        self._dialects: dict[str, Dialect] = {}
+        self._outages: dict[str, tuple[datetime, ModelError]] = {}
+        # The client's own timeout limits each read, not the call. Only asyncio can end a call.
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, name="model-calls", daemon=True).start()
+
+    @contextmanager
+    def turn(self, stopping: Callable[[], bool]) -> Iterator[None]:
+        """Wait to be among the next callers, who do their bookkeeping while others' calls fly."""
+        while not self._turns.acquire(timeout=_POLL_SECONDS):
+            if stopping():
+                raise GaveUp
+        try:
+            yield
+        finally:
+            self._turns.release()
+
+    def send(self, call: Call, stopping: Callable[[], bool]) -> Reply:
+        """Raise `ModelError`, or `GaveUp` soon after `stopping()` turns true."""
+        future = asyncio.run_coroutine_threadsafe(self._send(call, stopping), self._loop)
+        give_up_at = None
+        while not concurrent.futures.wait([future], _POLL_SECONDS).done:
+            if stopping():
+                give_up_at = give_up_at or time.monotonic() + GRACE_SECONDS
+                if (not call.sent or time.monotonic() > give_up_at) and future.cancel():
+                    raise GaveUp
+        return future.result()
+
+    async def _send(self, call: Call, stopping: Callable[[], bool]) -> Reply:
+        async with self._throttle.slot():
+            until, known = self._outages.get(call.model, (None, None))
+            if until and known and clock.now() < until:
+                raise ModelError(known.trouble, known.reason, str(known), wait=known.wait)
+            if stopping():
+                raise GaveUp
+            call.sent, sent_at = True, time.monotonic()
+            try:
+                reply = await self._in_its_dialect(call)
+            except ModelError as error:
+                raise self._learn_from(error, call.model, sent_at) from None
+            self._throttle.succeeded()
+            return reply
+
+    def _learn_from(self, error: ModelError, model: str, sent_at: float) -> ModelError:
+        # Some providers quote the key in their complaint.
+        said = storable(str(error))
+        key = self._endpoint.key or ""
+        error.args = (said.replace(key, "[key]") if len(key) >= 6 else said,)
+        if error.trouble is Trouble.RATE_LIMIT:
+            self._throttle.rate_limited(sent_at, error.wait)
+            if self._throttle.rounds_refused >= self._settings.max_attempts:
+                error = ModelError(Trouble.USAGE_LIMIT, "usage_limit", str(error))
+        if error.trouble in _ACCOUNT_WIDE:
+            self._outages[model] = clock.now() + _OUTAGE, error
+            self._throttle.start_over()
+        return error
+
+    async def _in_its_dialect(self, call: Call) -> Reply:
+        path = self._settings.home / "dialects" / f"{digest(self.account, call.model)}.json"
+        if call.model not in self._dialects:
+            self._dialects[call.model] = self._endpoint.dialect.or_remembered(path)
+        dialect, tried = self._dialects[call.model], []
+        while True:
+            tried.append(dialect)
+            try:
+                reply = await self._post(call, dialect)
+            except _Complaint as complaint:
+                other = dialect.after(complaint.text) if complaint.is_about_request else None
+                if other is None or other in tried:
+                    raise complaint.error from None
+                dialect = self._dialects[call.model] = other
+                continue
+            if len(tried) > 1:
+                dialect.remember(path)
+            return reply
+
+    async def _post(self, call: Call, dialect: Dialect) -> Reply:
+        body = dialect.request(call.model, call.prompt, call.max_tokens, self._settings.extra_body)
+        seconds = self._settings.call_seconds
+        try:
+            async with asyncio.timeout(seconds):
+                # The raw response, since the typed one hides what compatible providers get wrong.
+                response = await self._openai.post(
+                    "/chat/completions", body=body, cast_to=httpx2.Response
+                )
+        except openai.APIStatusError as error:
+            raise _Complaint(error) from None
+        except TimeoutError:
+            message = f"The provider gave no answer in {seconds:g} s (BACKLINE_CALL_SECONDS)."
+            raise ModelError(Trouble.TRANSIENT, "timeout", message, maybe_billed=True) from None
+        except openai.APIConnectionError as error:
+            cause = error.__cause__ or error
+            host = urlsplit(self._endpoint.base_url).netloc.rpartition("@")[2]
+            raise ModelError(
+                Trouble.TRANSIENT,
+                "connection_failed",
+                f"The connection to {host} failed: {cause or type(cause).__name__}. "
+                "Check the network and OPENAI_BASE_URL.",
+                maybe_billed=not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout),
+            ) from None
+        return read_reply(response.headers, response.content)
+
+
+class _Complaint(Exception):
+    """An HTTP error, with its whole text for `Dialect.after`."""
+
+    def __init__(self, error: openai.APIStatusError) -> None:
+        self.text = str(error.body)
+        self.error = classify(error.status_code, error.response.headers, error.body)
+        self.is_about_request = self.error.reason == "request_rejected"

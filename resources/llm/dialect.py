@@ -1,0 +1,62 @@
+"""The ways in which compatible providers want a request worded, learnt from their complaints."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from resources.files import write_whole
+from resources.frozen import Frozen
+from resources.llm.messages import Prompt, strict_schema
+
+_ABOUT_FORMAT = re.compile(r"response_format|json[_ ](schema|object|mode)|structured output", re.I)
+_ABOUT_LIMIT_NAME = re.compile(
+    r"unsupported|not supported|unknown|unrecognized|extra|instead", re.I
+)
+
+
+class Dialect(Frozen):
+    reply_format: Literal["json_schema", "json_object", "text"] = "json_schema"
+    # Ollama silently ignores the newer name, while OpenAI says so when it wants it.
+    limit_name: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    bounded: bool = False
+
+    def or_remembered(self, path: Path) -> Self:
+        try:
+            return self.model_validate_json(path.read_bytes())
+        except (OSError, ValueError):
+            return self
+
+    def remember(self, path: Path) -> None:
+        with suppress(OSError):  # Forgetting costs one rejected call next time.
+            write_whole(path, self.model_dump_json().encode())
+
+    def after(self, complaint: str) -> Self | None:
+        """The wording to try after a rejected request, if the complaint was about wording."""
+        if self.limit_name in complaint and _ABOUT_LIMIT_NAME.search(complaint):
+            other = "max_completion_tokens" if self.limit_name == "max_tokens" else "max_tokens"
+            return self.model_copy(update={"limit_name": other})
+        if self.reply_format != "text" and _ABOUT_FORMAT.search(complaint):
+            simpler = "json_object" if self.reply_format == "json_schema" else "text"
+            return self.model_copy(update={"reply_format": simpler})
+        return None
+
+    def request(
+        self, model: str, prompt: Prompt, max_tokens: int, extra: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        schema = strict_schema(prompt.shape, bounded=self.bounded)
+        messages = [{"role": each.role, "content": each.content} for each in prompt.messages]
+        body: dict[str, Any] = {"model": model, "messages": messages, self.limit_name: max_tokens}
+        if self.reply_format == "json_schema":
+            body["response_format"] = {
+                "type": "json_schema",
+                "json_schema": {"name": prompt.shape.__name__, "strict": True, "schema": schema},
+            }
+        else:
+            messages[0]["content"] += f"\n\nThe JSON schema of your reply:\n{json.dumps(schema)}"
+            if self.reply_format == "json_object":
+                body["response_format"] = {"type": "json_object"}
+        # Extra fields cannot replace ours: a larger token limit would get round the budget.
+        return {**extra, **body}

@@ -1,0 +1,137 @@
+"""Sorting a provider's errors by what should happen next."""
+
+import re
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from enum import Enum, auto
+
+from resources import clock
+from resources.backoff import LONGEST_SECONDS
+
+_BILLING = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|spend_limit_exceeded|billing_not_active"
+    r"|billing_hard_limit"
+)
+_BAD_KEY = re.compile(r"api[ _]key[ _](not valid|invalid|expired)|invalid[ _]api[ _]key", re.I)
+_BAD_MODEL = re.compile(r"model_not_found|model not exist|not a valid model", re.I)
+_MODERATION = re.compile(r"moderation|flagged|content[_ ]policy|content_filter", re.I)
+_DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h|d)")
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_LONGEST_BELIEVED_SECONDS = 366 * 86400
+
+
+class Trouble(Enum):
+    TRANSIENT = auto()  # Try this call again; it uses an attempt.
+    RATE_LIMIT = auto()  # Slow down and try again; no attempt is used.
+    USAGE_LIMIT = auto()  # The account's window is used up: park the work.
+    NO_CREDIT = auto()  # Park the work until a person has paid.
+    REJECTED = auto()  # This request will never work, but others may.
+    FATAL = auto()  # No request will work with these settings.
+
+
+class ModelError(Exception):
+    """`reason` is a bare code, `wait` the seconds that the provider asked for."""
+
+    def __init__(
+        self,
+        trouble: Trouble,
+        reason: str,
+        message: str,
+        *,
+        wait: float | None = None,
+        maybe_billed: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.trouble = trouble
+        self.reason = reason
+        self.wait = wait
+        self.maybe_billed = maybe_billed
+
+
+class GaveUp(Exception):
+    """The caller stopped waiting."""
+
+
+def classify(status: int, headers: Mapping[str, str], body: object) -> ModelError:
+    """Sort an error reply. With status 200, the code inside the body decides."""
+    details = _details(body)
+    codes = " ".join(str(details.get(key, "")) for key in ("code", "type", "status"))
+    if status == 200:
+        code = str(details.get("code", ""))
+        status = int(code) if re.fullmatch(r"[45]\d\d", code) else _status_by_name(codes)
+    said = " ".join(str(details.get("message") or "no explanation").split())[:300]
+    wait = _wait(headers, details)
+
+    def error(trouble: Trouble, reason: str, what: str, advice: str = "") -> ModelError:
+        return ModelError(trouble, reason, f"{what} (HTTP {status}: {said}).{advice}", wait=wait)
+
+    # A 402 with a wait is OpenRouter holding credit for calls in flight.
+    if _BILLING.search(codes) or (status == 402 and wait is None):
+        return error(Trouble.NO_CREDIT, "platform_quota_exhausted", "The account has no credit")
+    if status in (402, 429):
+        if wait is not None and wait > LONGEST_SECONDS:
+            return error(Trouble.USAGE_LIMIT, "usage_limit", "The account's quota is used up")
+        return error(Trouble.RATE_LIMIT, "rate_limited", "The provider limits the rate of calls")
+    if status < 500 and _MODERATION.search(f"{codes} {said}"):
+        return error(Trouble.REJECTED, "refused", "The provider's filter refused the text")
+    if status in (401, 403) or _BAD_KEY.search(f"{codes} {said}"):
+        return error(
+            Trouble.FATAL, "key_refused", "The provider refused the key", " Check OPENAI_API_KEY."
+        )
+    if status in (404, 405) or _BAD_MODEL.search(f"{codes} {said}"):
+        advice = " Check BACKLINE_MODEL and OPENAI_BASE_URL, which often ends in /v1."
+        return error(Trouble.FATAL, "model_not_found", "The model was not found", advice)
+    if status >= 500 or status in (408, 409) or "json_validate_failed" in codes:
+        return error(Trouble.TRANSIENT, "provider_error", "The provider failed")
+    return error(Trouble.REJECTED, "request_rejected", "The provider rejected the request")
+
+
+def _details(body: object) -> Mapping[str, object]:
+    """Providers wrap the error object in `error`, in a list, in both or in neither."""
+    while True:
+        if isinstance(body, list) and body:
+            body = body[0]
+        elif isinstance(body, dict) and body.get("error"):
+            body = body["error"]
+        elif isinstance(body, dict):
+            return {"message": body.get("detail"), **body}
+        else:
+            return {"message": body}
+
+
+def _status_by_name(codes: str) -> int:
+    if "rate_limit" in codes or "RESOURCE_EXHAUSTED" in codes:
+        return 429
+    return 502
+
+
+def _wait(headers: Mapping[str, str], details: Mapping[str, object]) -> float | None:
+    spent = [
+        _duration(headers.get(f"x-ratelimit-reset-{unit}", ""))
+        for unit in ("requests", "tokens")
+        if headers.get(f"x-ratelimit-remaining-{unit}") == "0"
+    ]
+    gemini = re.search(r"retryDelay\W+([\d.]+s)", str(details.get("details", "")))
+    for seconds in (
+        _duration(f"{headers.get('retry-after-ms')}ms"),
+        _retry_after(headers.get("retry-after", "")),
+        max(filter(None, spent), default=None),
+        _duration(gemini[1]) if gemini else None,
+    ):
+        if seconds is not None:
+            return min(seconds, _LONGEST_BELIEVED_SECONDS)
+    return None
+
+
+def _retry_after(value: str) -> float | None:
+    try:
+        return max((parsedate_to_datetime(value) - clock.now()).total_seconds(), 0.0)
+    except (ValueError, TypeError):
+        return _duration(f"{value.strip()}s")
+
+
+def _duration(text: str) -> float | None:
+    """Seconds in `6m0s` or `250ms`."""
+    if not text or _DURATION.sub("", text):
+        return None
+    return sum(float(count) * _UNIT_SECONDS[unit] for count, unit in _DURATION.findall(text))

@@ -1,0 +1,96 @@
+"""What goes to a model and what comes back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, Generic, Literal, Self, TypeVar
+
+from pydantic import BaseModel
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """`usual_tokens` is the size of an ordinary reply: the least room worth asking with."""
+
+    messages: tuple[Message, ...]
+    shape: type[BaseModel]
+    usual_tokens: int
+
+    def followed_by(self, *messages: Message) -> Self:
+        return replace(self, messages=self.messages + messages)
+
+    def estimated_tokens(self) -> int:
+        texts = (str(strict_schema(self.shape)), *(message.content for message in self.messages))
+        return sum(estimate_tokens(text) + 8 for text in texts)
+
+
+@dataclass(frozen=True)
+class Question(Generic[Answer]):
+    """`read` raises `Malformed`. `flaw` names what is wrong with an answer that is still usable."""
+
+    prompt: Prompt
+    read: Callable[[str], Answer]
+    flaw: Callable[[Answer], str | None] = lambda answer: None
+
+
+@dataclass
+class Call:
+    """A request, and whether it has left, which decides if it may have cost something."""
+
+    model: str
+    prompt: Prompt
+    max_tokens: int
+    sent: bool = False
+
+
+@dataclass(frozen=True)
+class Usage:
+    prompt_tokens: int
+    completion_tokens: int
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A reply that was paid for, usable or not. `usage` is None when the provider gave none."""
+
+    text: str
+    usage: Usage | None
+    cut_off: bool = False
+    refusal: str | None = None
+
+
+def estimate_tokens(text: str) -> int:
+    """Err high: English is about four characters a token, and no token is under a byte."""
+    plain = len(text.encode("ascii", "ignore"))
+    return plain // 3 + len(text.encode(errors="ignore")) - plain + 1
+
+
+@cache
+def strict_schema(shape: type[BaseModel], *, bounded: bool = False) -> dict[str, Any]:
+    """The JSON schema in the subset that every provider takes: closed, required and inlined.
+
+    Size bounds stop a small model from looping, but hosted providers may reject them.
+    """
+    schema = shape.model_json_schema()
+    keys = ("type", "enum", *(("minLength", "maxLength", "maxItems") if bounded else ()))
+
+    def strict(node: dict[str, Any]) -> dict[str, Any]:
+        if "$ref" in node:
+            return strict(schema["$defs"][node["$ref"].rsplit("/", 1)[1]])
+        kept = {key: node[key] for key in keys if key in node}
+        if "items" in node:
+            kept["items"] = strict(node["items"])
+        if "properties" in node:
+            kept["properties"] = {name: strict(part) for name, part in node["properties"].items()}
+            kept |= {"required": list(node["properties"]), "additionalProperties": False}
+        return kept
+
+    return strict(schema)

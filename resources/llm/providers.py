@@ -1,0 +1,45 @@
+"""Which model an item uses, and the one client that a process keeps for it."""
+
+import threading
+from typing import TYPE_CHECKING
+
+from resources.errors import Refused
+from resources.llm.errors import ModelError, Trouble
+from resources.settings import DEFAULT_MODEL, Price, Settings
+
+if TYPE_CHECKING:
+    from resources.llm.client import ModelClient
+
+OPENAI_URL = "https://api.openai.com/v1"
+HOW_TO_ADD_A_MODEL = "set OPENAI_API_KEY or OPENAI_BASE_URL, or pass --model local"
+
+_clients: dict[str, "ModelClient"] = {}
+_lock = threading.Lock()
+
+
+def choose_model(settings: Settings, asked: str | None) -> str | None:
+    """The model for a new item. None means that only the dictionaries are used."""
+    if settings.has_provider:
+        return asked or settings.model or DEFAULT_MODEL
+    if asked:
+        raise Refused(f"The model {asked!r} needs a provider: {HOW_TO_ADD_A_MODEL}.")
+    return None
+
+
+def price_of(settings: Settings, model: str) -> Price | None:
+    return settings.prices.get(model)
+
+
+def client_for(settings: Settings, model: str) -> "ModelClient":
+    from resources.llm.client import Endpoint, ModelClient
+
+    if not settings.has_provider:
+        message = f"This item uses the model {model}, but no provider is set: {HOW_TO_ADD_A_MODEL}."
+        raise ModelError(Trouble.FATAL, "no_provider", message)
+    key = settings.openai_api_key.get_secret_value() if settings.openai_api_key else None
+    endpoint = Endpoint((settings.openai_base_url or OPENAI_URL).rstrip("/"), key)
+    name = f"{endpoint.account} {settings!r}"
+    with _lock:
+        if name not in _clients:
+            _clients[name] = ModelClient(endpoint, settings)
+        return _clients[name]

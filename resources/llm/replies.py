@@ -1,0 +1,113 @@
+"""Reading what a provider sent with HTTP 200, which is not always an answer."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from resources.llm.errors import ModelError, Trouble, classify
+from resources.llm.messages import Reply, Usage
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+_FINISHED = {None, "", "stop", "eos", "end_turn"}
+_OUT_OF_ROOM = {"length", "max_tokens", "model_length"}
+_THINKING = re.compile(r"\A(?!\s*(?:\{|```)).*?</think(?:ing)?>", re.DOTALL)
+# What no database or terminal should be handed: control characters and halves of an emoji.
+_UNSTORABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_MOST_OBJECTS_TRIED = 20
+
+
+class Malformed(ValueError):
+    """The reply is not what was asked for. The message is worded for the model to mend it."""
+
+
+def read_reply(headers: Mapping[str, str], content: bytes) -> Reply:
+    try:
+        body = json.loads(content)
+    except ValueError:
+        body = None
+    if not isinstance(body, dict):
+        if content.lstrip().startswith(b"<"):
+            raise _no_answer("a web page. Check OPENAI_BASE_URL", maybe_billed=False)
+        raise _no_answer("a blank or broken body", maybe_billed=True)
+    choices = body.get("choices")
+    choice = choices[0] if isinstance(choices, list) and choices else None
+    if body.get("error") or (isinstance(choice, dict) and choice.get("error")):
+        raise classify(200, headers, body if body.get("error") else choice)
+    if not isinstance(choice, dict):
+        raise _no_answer("no answer in it", maybe_billed=True)
+
+    message = choice.get("message")
+    message = message if isinstance(message, dict) else {}
+    finish = str(choice.get("finish_reason") or "").lower()
+    if finish == "error":
+        raise _no_answer("an answer that broke off", maybe_billed=True)
+    refusal = message.get("refusal")
+    if not refusal and finish not in _FINISHED | _OUT_OF_ROOM:
+        refusal = f"the provider stopped the reply with {finish!r}"
+    return Reply(
+        text=storable(_text(message.get("content"))),
+        usage=_usage(body.get("usage")),
+        cut_off=finish in _OUT_OF_ROOM,
+        refusal=storable(str(refusal))[:300] if refusal else None,
+    )
+
+
+def parse(text: str, shape: type[Shape]) -> Shape:
+    """Find the JSON object behind a think block, inside a fence or among prose."""
+    text = _THINKING.sub("", text, count=1)
+    problem = "it holds no complete JSON object"
+    start = text.find("{")
+    for _ in range(_MOST_OBJECTS_TRIED):
+        if start < 0:
+            break
+        try:
+            value, end = json.JSONDecoder(strict=False).raw_decode(text, start)
+            return shape.model_validate(_clean(value))
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        except (ValueError, RecursionError):
+            if text.startswith('"', start + 1) or text[start + 1 : start + 2].isspace():
+                break  # The answer itself is broken; an object inside it is only a part.
+            end = start + 1
+        start = text.find("{", end)
+    raise Malformed(problem)
+
+
+def storable(text: str) -> str:
+    return _UNSTORABLE.sub("", text)
+
+
+def _clean(value: Any) -> Any:
+    """Trim strings, and treat null as left out, which is what models mean by it."""
+    if isinstance(value, dict):
+        return {key: _clean(part) for key, part in value.items() if part is not None}
+    if isinstance(value, list):
+        return [_clean(part) for part in value if part is not None]
+    return storable(value).strip() if isinstance(value, str) else value
+
+
+def _text(content: object) -> str:
+    if isinstance(content, list):
+        return "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
+    return content if isinstance(content, str) else ""
+
+
+def _usage(usage: object) -> Usage | None:
+    if not isinstance(usage, dict):
+        return None
+    prompt, completion = usage.get("prompt_tokens"), usage.get("completion_tokens")
+    if not (isinstance(prompt, int) and isinstance(completion, int)) or prompt + completion <= 0:
+        return None
+    total = usage.get("total_tokens")
+    # Gemini bills its thinking, but counts it in the total alone.
+    return Usage(prompt, max(completion, total - prompt) if isinstance(total, int) else completion)
+
+
+def _no_answer(what: str, *, maybe_billed: bool) -> ModelError:
+    message = f"The provider sent HTTP 200 with {what}."
+    return ModelError(Trouble.TRANSIENT, "provider_error", message, maybe_billed=maybe_billed)

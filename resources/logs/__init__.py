@@ -1,0 +1,1 @@
+"""Each run's log file, and the record that outlives it."""

@@ -1,0 +1,46 @@
+"""Naming a process so that another one can tell, later, whether it still runs."""
+
+import socket
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+import psutil
+
+from resources.frozen import Frozen
+
+
+class ProcessId(Frozen):
+    host: str
+    pid: int
+    started: float
+
+    @classmethod
+    def mine(cls) -> Self:
+        me = psutil.Process()
+        return cls(host=_host(), pid=me.pid, started=_started(me))
+
+    def is_running(self) -> bool | None:
+        """None when the process is on another machine."""
+        if self.host != _host():
+            return None
+        try:
+            process = psutil.Process(self.pid)
+            same = abs(_started(process) - self.started) < 2
+            return same and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+        except psutil.AccessDenied:
+            return True
+
+
+def _started(process: psutil.Process) -> float:
+    """Tells a process from a later one with its id. Linux shifts both terms with the clock."""
+    return process.create_time() - (psutil.boot_time() if psutil.LINUX else 0)
+
+
+@cache
+def _host() -> str:
+    """Containers can share a host name without sharing process ids."""
+    namespace = Path("/proc/self/ns/pid")
+    return f"{socket.gethostname()} {namespace.readlink() if namespace.exists() else ''}".strip()

@@ -1,0 +1,1 @@
+"""How Backline runs on Dagster. The only place that touches Dagster's private API."""

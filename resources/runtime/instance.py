@@ -1,0 +1,85 @@
+"""The home's Dagster instance, which the command line, the daemon and the UI all share."""
+
+import os
+from contextlib import suppress
+from typing import Any
+
+import dagster as dg
+import yaml
+from filelock import FileLock
+
+from resources.files import write_whole
+from resources.home import Home
+from resources.store.database import postgres_url
+
+# The URL may hold a password, so `dagster.yaml` names this variable instead.
+_URL_VARIABLE = "BACKLINE_DAGSTER_DATABASE_URL"
+_HEADER = "# Written by Backline at every start. Changes here do not last.\n"
+RUNS_AT_ONCE = 4
+
+
+def open_instance(home: Home) -> dg.DagsterInstance:
+    """Also puts into the environment what Dagster's child processes need to open the same one."""
+    os.environ["DAGSTER_HOME"] = str(home.dagster)
+    if home.settings.database_url:
+        url = postgres_url(home.settings.database_url.get_secret_value())
+        os.environ[_URL_VARIABLE] = url.render_as_string(hide_password=False)
+    path, content = (
+        home.dagster / "dagster.yaml",
+        (_HEADER + yaml.safe_dump(_config(home))).encode(),
+    )
+    home.dagster.mkdir(exist_ok=True)
+    # Dagster's storages create their tables without a lock of their own.
+    with FileLock(home.dagster / "create.lock"):
+        written = None
+        with suppress(FileNotFoundError):
+            written = path.read_bytes()
+        if written != content:
+            write_whole(path, content)
+        return dg.DagsterInstance.from_config(str(home.dagster))
+
+
+def _config(home: Home) -> dict[str, Any]:
+    return {
+        **_storage(home),
+        "telemetry": {"enabled": False},
+        "nux": {"enabled": False},
+        "python_logs": {"python_log_level": "INFO"},
+        # Each run has one log file of ours, under retention. Dagster would keep its own for ever.
+        "compute_logs": _class(
+            "dagster._core.storage.noop_compute_log_manager.NoOpComputeLogManager"
+        ),
+        "run_launcher": _class("resources.runtime.launcher.Launcher"),
+        "run_coordinator": _class(
+            "dagster.QueuedRunCoordinator",
+            max_concurrent_runs=RUNS_AT_ONCE,
+            dequeue_interval_seconds=1,
+        ),
+        "retention": {
+            "sensor": {"purge_after_days": {"skipped": 1, "success": 30, "failure": 30}},
+            "schedule": {"purge_after_days": 90},
+        },
+    }
+
+
+def _storage(home: Home) -> dict[str, Any]:
+    if home.settings.database_url:
+        url = {"env": _URL_VARIABLE}
+        runs, events, schedules = (
+            _class("dagster_postgres.PostgresRunStorage", postgres_url=url),
+            _class("resources.runtime.postgres.PostgresEventLog", postgres_url=url),
+            _class("dagster_postgres.PostgresScheduleStorage", postgres_url=url),
+        )
+    else:
+        folder = str(home.dagster / "storage")
+        runs, events, schedules = (
+            _class("resources.runtime.storage.SqliteRuns", base_dir=folder),
+            _class("resources.runtime.storage.SqliteEventLog", base_dir=folder),
+            _class("dagster._core.storage.schedules.SqliteScheduleStorage", base_dir=folder),
+        )
+    return {"run_storage": runs, "event_log_storage": events, "schedule_storage": schedules}
+
+
+def _class(path: str, **config: object) -> dict[str, Any]:
+    module, name = path.rsplit(".", 1)
+    return {"module": module, "class": name, "config": config}

@@ -1,0 +1,159 @@
+"""Dagster's storage, with its connections kept and its step events written in batches.
+
+The stock storages open a connection for each event, which costs more than a step's own work.
+Step events only describe the work: results are in our store before their step reports them.
+"""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any, Self
+
+import dagster as dg
+import sqlalchemy as sa
+from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
+from dagster._core.storage.event_log.schema import SqlEventLogStorageTable
+from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
+from dagster._core.storage.event_log.sqlite.consolidated_sqlite_event_log import (
+    ConsolidatedSqliteEventLogStorage,
+)
+from dagster._core.storage.runs.sqlite.sqlite_run_storage import SqliteRunStorage
+from dagster._serdes import ConfigurableClassData
+
+from resources.store.database import BUSY_SECONDS
+
+_FLUSH_SECONDS = 0.25
+_Type = dg.DagsterEventType
+# Events that are a row and nothing more. Any other is written at once, after those before it.
+_BATCHED = {
+    None,
+    _Type.STEP_START,
+    _Type.STEP_RESTARTED,
+    _Type.STEP_INPUT,
+    _Type.STEP_OUTPUT,
+    _Type.STEP_SUCCESS,
+    _Type.STEP_FAILURE,
+    _Type.STEP_SKIPPED,
+    _Type.STEP_UP_FOR_RETRY,
+    _Type.ENGINE_EVENT,
+    _Type.RESOURCE_INIT_STARTED,
+    _Type.RESOURCE_INIT_SUCCESS,
+}
+
+
+class BatchingEventLog(SqlEventLogStorage):
+    """Mix in before a storage class. Outside `batching()` it writes as that class does."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._batch: list[dict[str, Any]] = []
+        self._batchers = 0
+        self._batch_lock = threading.Lock()
+        self._flush_lock = threading.Lock()
+        super().__init__(*args, **kwargs)  # type: ignore[no-untyped-call]
+
+    @contextmanager
+    def batching(self) -> Iterator[None]:
+        with self._batch_lock:
+            self._batchers += 1
+        try:
+            yield
+        finally:
+            with self._batch_lock:
+                self._batchers -= 1
+            self.flush()
+
+    def store_event(self, event: dg.EventLogEntry) -> None:
+        if event.dagster_event_type in _BATCHED and self._add_to_batch(event):
+            return
+        self.flush()
+        super().store_event(event)
+
+    def flush(self) -> None:
+        with self._flush_lock:
+            with self._batch_lock:
+                rows = self._batch[:]
+            if rows:
+                with self.index_transaction() as connection:
+                    connection.execute(SqlEventLogStorageTable.insert(), rows)
+                with self._batch_lock:
+                    del self._batch[: len(rows)]
+                    if self._batch:
+                        self._flush_soon()
+
+    def _add_to_batch(self, event: dg.EventLogEntry) -> bool:
+        if not self._batchers:
+            return False
+        row = self._event_to_row(event)
+        with self._batch_lock:
+            self._batch.append(row)
+            if len(self._batch) == 1:
+                self._flush_soon()
+        return True
+
+    def _flush_soon(self) -> None:
+        def flush() -> None:
+            # The rows stay, and the run meets the error itself when it flushes at its end.
+            with suppress(sa.exc.DBAPIError):
+                self.flush()
+
+        timer = threading.Timer(_FLUSH_SECONDS, flush)
+        timer.daemon = True
+        timer.start()
+
+
+class SqliteEventLog(BatchingEventLog, ConsolidatedSqliteEventLogStorage):
+    """All runs in one file: a file per run costs a schema each, and never goes away."""
+
+    @cached_property
+    def _engine(self) -> sa.Engine:
+        return _kept_engine(self._conn_string)
+
+    @cached_property
+    def _watcher(self) -> SqlPollingEventWatcher:
+        return SqlPollingEventWatcher(self)
+
+    @contextmanager
+    def _connect(self) -> Iterator[sa.Connection]:
+        with self._engine.begin() as connection:
+            yield connection
+
+    # The stock watcher waits for the database file to change, but writes go to the WAL file.
+    def watch(self, run_id: str, cursor: str | None, callback: Any) -> None:
+        self._watcher.watch_run(run_id, cursor, callback)
+
+    def end_watch(self, run_id: str, handler: Any) -> None:
+        self._watcher.unwatch_run(run_id, handler)
+
+    def dispose(self) -> None:
+        self._watcher.close()
+        self._engine.dispose()
+
+
+class SqliteRuns(SqliteRunStorage):
+    """Dagster's table of runs, with its connections kept."""
+
+    @classmethod
+    def from_config_value(
+        cls, inst_data: ConfigurableClassData | None, config_value: Mapping[str, Any]
+    ) -> Self:
+        return cls.from_local(inst_data=inst_data, **config_value)
+
+    @cached_property
+    def _engine(self) -> sa.Engine:
+        return _kept_engine(self._conn_string)
+
+    @contextmanager
+    def connect(self) -> Iterator[sa.Connection]:
+        with self._engine.begin() as connection:
+            yield connection
+
+    def dispose(self) -> None:
+        self._engine.dispose()
+
+
+def _kept_engine(url: str) -> sa.Engine:
+    engine = sa.create_engine(url, connect_args={"timeout": BUSY_SECONDS}, max_overflow=-1)
+    # A power cut may lose the last events, though never the file. Our store loses nothing.
+    sa.event.listen(engine, "connect", lambda db, _: db.execute("PRAGMA synchronous = NORMAL"))
+    return engine

@@ -1,0 +1,143 @@
+"""Settings: the environment first, then `backline.toml` in the home."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import platformdirs
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from resources.errors import Refused
+from resources.frozen import Frozen
+
+DEFAULT_MODEL = "gpt-5.4-mini"
+SETTINGS_FILE = "backline.toml"
+
+
+class Price(Frozen):
+    """US dollars per million tokens: `{"input": 1, "output": 4}`, `[1, 4]`, or one number."""
+
+    input: float = Field(ge=0, allow_inf_nan=False)
+    output: float = Field(ge=0, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_forms(cls, value: Any) -> Any:
+        if isinstance(value, int | float):
+            return {"input": value, "output": value}
+        if isinstance(value, list) and len(value) == 2:
+            return {"input": value[0], "output": value[1]}
+        return value
+
+    def of(self, prompt_tokens: int, completion_tokens: int) -> float:
+        return (prompt_tokens * self.input + completion_tokens * self.output) / 1e6
+
+
+class Settings(BaseSettings):
+    """Every setting. `docs/settings.md` explains each."""
+
+    model_config = SettingsConfigDict(env_prefix="BACKLINE_", env_ignore_empty=True, frozen=True)
+
+    home: Path
+    database_url: SecretStr | None = None
+
+    openai_api_key: SecretStr | None = Field(None, validation_alias="openai_api_key")
+    openai_base_url: str | None = Field(None, validation_alias="openai_base_url")
+    model: str | None = None
+    fallback_model: str | None = None
+    local_model: str | None = None
+    extra_body: dict[str, Any] = Field(default_factory=dict)
+    prices: dict[str, Price] = Field(default_factory=dict)
+    to: str | None = None
+
+    concurrency: int = Field(16, ge=1, le=256)
+    call_seconds: float = Field(180, gt=0)
+    max_tokens: int = Field(4096, ge=16)
+    max_attempts: int = Field(5, ge=1)
+    retry_seconds: float = Field(1, ge=0)
+
+    lease_seconds: float = Field(30, ge=1)
+    max_crashes: int = Field(3, ge=1)
+    session_wait_hours: float = Field(8, gt=0)
+    weekly_wait_days: float = Field(9, gt=0)
+    log_days: float = Field(30, ge=0, le=36_500)
+    log_mb: float = Field(1024, ge=0)
+    webhook_url: SecretStr | None = None
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
+
+    @field_validator("openai_api_key")
+    @classmethod
+    def _fits_in_a_header(cls, key: SecretStr | None) -> SecretStr | None:
+        text = key.get_secret_value().strip() if key else ""
+        if not (text.isascii() and text.isprintable()):
+            raise ValueError("it holds characters that no key has; copy it again")
+        return SecretStr(text) if text else None
+
+    @field_validator("openai_base_url", "webhook_url")
+    @classmethod
+    def _http(cls, url: str | SecretStr | None) -> str | SecretStr | None:
+        if url is not None:
+            parts = urlsplit(url.get_secret_value() if isinstance(url, SecretStr) else url)
+            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+                raise ValueError("it must start with http:// or https:// and name a host")
+        return url
+
+    @property
+    def has_provider(self) -> bool:
+        return bool(self.openai_api_key or self.openai_base_url)
+
+
+def load_settings() -> Settings:
+    """Read the settings, or say which one is wrong. Values never appear: they may be secret."""
+    home = Path(os.environ.get("BACKLINE_HOME") or platformdirs.user_data_dir("backline"))
+    path = home.expanduser() / SETTINGS_FILE
+    from_file: dict[str, Any] = {**_read_file(path), "home": home}
+    try:
+        return Settings(**from_file)
+    except SettingsError as error:
+        field = str(error).split('"')[1]
+        raise Refused(f"The setting {_variable(field)} must be a JSON object.") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = str(problem["loc"][0])
+        if problem["type"] == "extra_forbidden":
+            raise Refused(f"{path} has an unknown setting, {field!r}.") from None
+        cause = problem["msg"].removeprefix("Value error, ")
+        raise Refused(f"The setting {_variable(field)} is wrong: {cause}.") from None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError) as error:
+        raise Refused(f"{path} cannot be read as UTF-8 TOML: {error}") from None
+    return {name.lower().removeprefix("backline_"): value for name, value in table.items()}
+
+
+def _variable(field: str) -> str:
+    return field.upper() if field.startswith("openai_") else f"BACKLINE_{field.upper()}"

@@ -1,0 +1,1 @@
+"""The database: the authority on every item, its state and its history."""

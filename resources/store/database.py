@@ -1,0 +1,116 @@
+"""Connections and transactions, the same on SQLite and PostgreSQL."""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from resources.errors import BacklineError, Refused
+from resources.store.schema import migrate
+
+BUSY_SECONDS = 30
+
+
+class StoreError(BacklineError):
+    """The database cannot be used just now. The transaction was rolled back whole."""
+
+
+class Store:
+    """Hands out transactions. One per process and database, shared by all threads."""
+
+    def __init__(self, url: sa.URL) -> None:
+        self.name = url.render_as_string(hide_password=True).removeprefix("sqlite:///")
+        self._is_sqlite = url.get_backend_name() == "sqlite"
+        self._engine = sa.create_engine(
+            url,
+            json_serializer=partial(json.dumps, ensure_ascii=False),
+            pool_pre_ping=not self._is_sqlite,
+            max_overflow=-1 if self._is_sqlite else 10,
+        )
+        # SQLite lets one writer in and makes the others sleep and poll. A lock wakes them at once.
+        self._writer: AbstractContextManager[Any] = nullcontext()
+        if self._is_sqlite:
+            self._writer = threading.Lock()
+            sa.event.listen(self._engine, "connect", _prepare_sqlite)
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        """A transaction that sees one snapshot and blocks nobody."""
+        with self._explained(), self._engine.connect() as tx:
+            tx.exec_driver_sql(
+                "BEGIN" if self._is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
+            yield tx
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """A transaction that is on disk when the block ends. Lock rows with `FOR UPDATE`."""
+        with self._explained(), self._writer, self._engine.begin() as tx:
+            if self._is_sqlite:
+                tx.exec_driver_sql("BEGIN IMMEDIATE")
+            yield tx
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sa.exc.IntegrityError, sa.exc.ProgrammingError):
+            raise
+        except sa.exc.DBAPIError as error:
+            cause = str(error.orig).strip().splitlines()[0]
+            raise StoreError(
+                f"The database {self.name} cannot be used: {cause}. What was saved is safe; "
+                "`backline doctor` says more."
+            ) from error
+
+
+@cache
+def open_store(home: Path, database_url: str | None) -> Store:
+    url = (
+        postgres_url(database_url)
+        if database_url
+        else sa.URL.create("sqlite", database=str(home / "backline.db"))
+    )
+    store = Store(url)
+    migrate(store, home)
+    return store
+
+
+def insert_if_new(tx: sa.Connection, table: sa.Table, row: Mapping[str, Any]) -> bool:
+    """Insert unless the key exists, also when another process inserts it at the same moment."""
+    try:
+        with tx.begin_nested():
+            tx.execute(table.insert(), row)
+    except sa.exc.IntegrityError:
+        key = (column == row[column.name] for column in table.primary_key)
+        if not tx.scalar(sa.select(sa.exists().where(*key))):
+            raise
+        return False
+    return True
+
+
+def postgres_url(typed: str) -> sa.URL:
+    """Accept the plain URL that people have, and name the driver that is installed."""
+    try:
+        url = sa.make_url(typed)
+    except (sa.exc.ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
+        raise Refused("BACKLINE_DATABASE_URL must look like postgresql://user:password@host/name.")
+    return url.set(drivername="postgresql+psycopg2")
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    connection.isolation_level = None  # Transactions begin in `read` and `write` alone.
+    connection.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA foreign_keys = ON")

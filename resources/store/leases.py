@@ -1,0 +1,90 @@
+"""Leases: one Dagster run at a time may write to an item, for as long as it shows signs of life."""
+
+from collections.abc import Collection
+from datetime import timedelta
+from enum import Enum, auto
+from functools import cache
+
+import sqlalchemy as sa
+
+from resources import clock
+from resources.processes import ProcessId
+from resources.store.tables import Row, leases
+
+
+class LeaseLost(Exception):
+    """Another run has taken the item over. This one must write nothing more."""
+
+
+class Worker(Enum):
+    ALIVE = auto()
+    # The process exists but its lease ran out: stopped by a signal, or the computer slept.
+    FROZEN = auto()
+    GONE = auto()
+
+
+def lock(tx: sa.Connection, items: sa.Table, item_id: str) -> Row:
+    """Read an item's state and hold its row until the transaction ends."""
+    return tx.execute(_locking(items), {"item": item_id}).one()
+
+
+def fence(tx: sa.Connection, items: sa.Table, item_id: str, run_id: str) -> Row:
+    """Lock the item, or raise `LeaseLost`. Every write of a worker begins here."""
+    item = lock(tx, items, item_id)
+    if item.claim_token != run_id:
+        raise LeaseLost(f"{item_id} is no longer held by run {run_id}")
+    return item
+
+
+def claim(
+    tx: sa.Connection, items: sa.Table, item_id: str, run_id: str, seconds: float, *, mine: bool
+) -> bool:
+    """Take a free item. `mine` says that this very process lives as long as the run."""
+    free = items.update().where(items.c.id == item_id, items.c.claim_token.is_(None))
+    if not tx.execute(free, {"claim_token": run_id}).rowcount:
+        return False
+    now, process = clock.now(), ProcessId.mine().model_dump() if mine else None
+    times = {"claimed_at": now, "expires_at": now + timedelta(seconds=seconds)}
+    tx.execute(leases.insert(), {"run_id": run_id, "item_id": item_id, "process": process, **times})
+    return True
+
+
+def mark_started(tx: sa.Connection, run_id: str) -> None:
+    waiting = leases.update().where(leases.c.run_id == run_id, leases.c.started_at.is_(None))
+    tx.execute(waiting, {"started_at": clock.now()})
+
+
+def renew(tx: sa.Connection, run_ids: Collection[str], seconds: float) -> None:
+    held = leases.update().where(leases.c.run_id.in_(run_ids), leases.c.ended_at.is_(None))
+    tx.execute(held, {"expires_at": clock.now() + timedelta(seconds=seconds)})
+
+
+def release(tx: sa.Connection, items: sa.Table, item_id: str, run_id: str, *, lost: bool) -> None:
+    """`lost` says that the lease is taken from its worker, not given back."""
+    tx.execute(
+        items.update()
+        .where(items.c.id == item_id, items.c.claim_token == run_id)
+        .values(claim_token=None, dispatches=items.c.dispatches + 1)
+    )
+    ended = {"ended_at": clock.now(), "lost": lost}
+    tx.execute(leases.update().where(leases.c.run_id == run_id), ended)
+
+
+def find(tx: sa.Connection, run_id: str) -> Row | None:
+    return tx.execute(leases.select().where(leases.c.run_id == run_id)).first()
+
+
+def worker_of(lease: Row) -> Worker:
+    """A process on this machine is looked up, so its death is known without waiting."""
+    running = ProcessId.model_validate(lease.process).is_running() if lease.process else None
+    if running is False:
+        return Worker.GONE
+    if lease.expires_at > clock.now():
+        return Worker.ALIVE
+    return Worker.FROZEN if running else Worker.GONE
+
+
+@cache
+def _locking(items: sa.Table) -> sa.Select[*tuple[object, ...]]:
+    columns = items.c["id", "state", "reason", "message", "claim_token", "dispatches", "crashes"]
+    return sa.select(*columns).where(items.c.id == sa.bindparam("item")).with_for_update()

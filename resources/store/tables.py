@@ -1,0 +1,81 @@
+"""The tables and columns that all pipelines share."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+Row = sa.Row[*tuple[Any, ...]]
+
+metadata = sa.MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_name)s"})
+
+Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+Json = sa.JSON(none_as_null=True)
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """An aware time, kept as UTC, since SQLite has no time zones."""
+
+    impl = sa.DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+def state_columns() -> list[sa.Column[Any]]:
+    """What a table needs for `machines.move` to move its rows."""
+    return [
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("reason", sa.Text),
+        sa.Column("message", sa.Text),
+        sa.Column("created_at", Moment, nullable=False),
+        sa.Column("updated_at", Moment, nullable=False),
+    ]
+
+
+def item_columns() -> list[sa.Column[Any]]:
+    """What a pipeline's main table needs for its rows to be items."""
+    return [
+        *state_columns(),
+        sa.Column("title", sa.Text, nullable=False),
+        sa.Column("files", Json),
+        # The id of the Dagster run that holds the lease.
+        sa.Column("claim_token", sa.Text, index=True),
+        # Grows whenever the item needs a new run. A failed run uses up its run key.
+        sa.Column("dispatches", sa.Integer, nullable=False, default=0),
+        sa.Column("crashes", sa.Integer, nullable=False, default=0),
+    ]
+
+
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    sa.Column("item_id", sa.Text, index=True),
+    sa.Column("machine", sa.Text, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("from_state", sa.Text, nullable=False),
+    sa.Column("to_state", sa.Text, nullable=False),
+    sa.Column("reason", sa.Text),
+    sa.Column("message", sa.Text),
+    sa.Column("at", Moment, nullable=False),
+)
+
+leases = sa.Table(
+    "leases",
+    metadata,
+    sa.Column("run_id", sa.Text, primary_key=True),
+    sa.Column("item_id", sa.Text, nullable=False, index=True),
+    sa.Column("process", Json),
+    sa.Column("claimed_at", Moment, nullable=False),
+    # Empty while a foreground command holds the item but has not begun its run.
+    sa.Column("started_at", Moment),
+    sa.Column("expires_at", Moment, nullable=False),
+    sa.Column("ended_at", Moment),
+    sa.Column("lost", sa.Boolean, nullable=False, default=False),
+)

@@ -1,0 +1,55 @@
+import os
+
+import pytest
+
+from resources.home import open_home
+from tests.driver import Backline
+from tests.fakes.model_server import KEY, ModelServer
+
+
+@pytest.fixture(autouse=True)
+def _own_home(tmp_path, monkeypatch):
+    """No test sees the developer's home, key or language, or reaches past loopback."""
+    for name in list(os.environ):
+        if name.startswith(("BACKLINE_", "OPENAI_", "DAGSTER_")):
+            monkeypatch.delenv(name)
+    # Set here so that what `open_instance` puts in their place is undone as well.
+    monkeypatch.setenv("DAGSTER_HOME", str(tmp_path / "home" / "dagster"))
+    monkeypatch.setenv("BACKLINE_DAGSTER_DATABASE_URL", "")
+    monkeypatch.setenv("DAGSTER_DISABLE_TELEMETRY", "1")
+    monkeypatch.setenv("BACKLINE_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("BACKLINE_TO", "en")
+    monkeypatch.setenv("BACKLINE_RETRY_SECONDS", "0.01")
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+
+
+@pytest.fixture
+def home():
+    home = open_home()
+    yield home
+    home.store.close()
+
+
+@pytest.fixture
+def backline(tmp_path):
+    driver = Backline(tmp_path)
+    yield driver
+    driver.close()
+
+
+@pytest.fixture
+def model(monkeypatch):
+    with ModelServer() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        monkeypatch.setenv("BACKLINE_MODEL", "test-model")
+        yield server
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"CI has every tool and service, so this must not skip: {report.longrepr}"
+    return report
