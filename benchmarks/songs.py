@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from pathlib import Path
 from tests.fakes.model_server import KEY, ModelServer, Request
 
 CALL_SECONDS = 0.5
+GIVE_UP_SECONDS = 150
 _PHRASES = (
     "夢は今もめぐりて",
     "雨に風につけても",
@@ -67,7 +69,10 @@ def measure(server: ModelServer, command: list[str], env: dict[str, str]) -> Tim
     process = subprocess.Popen(
         command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
+    watchdog = threading.Timer(GIVE_UP_SECONDS, process.kill)
+    watchdog.start()
     _, status, usage = os.wait4(process.pid, 0)
+    watchdog.cancel()
     if status:
         sys.exit(f"{command[0]} failed with wait status {status}")
     lines: list[Request] = [request for request in server.requests if request.line]

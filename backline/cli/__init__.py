@@ -1,5 +1,6 @@
 """The `backline` command. Each command imports what it needs itself, so `--help` is instant."""
 
+import gc
 import io
 import sys
 from typing import Any
@@ -37,4 +38,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    cli(prog_name="backline")
+    # Imports make a million objects that live for ever. Scanning them is a quarter of a short run.
+    gc.set_threshold(100_000, 20, 20)
+    try:
+        cli(prog_name="backline")
+    finally:
+        gc.freeze()

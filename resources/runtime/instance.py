@@ -1,11 +1,14 @@
 """The home's Dagster instance, which the command line, the daemon and the UI all share."""
 
+import logging
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 import dagster as dg
 import yaml
+from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
 from resources.files import write_whole
@@ -16,6 +19,25 @@ from resources.store.database import postgres_url
 _URL_VARIABLE = "BACKLINE_DAGSTER_DATABASE_URL"
 _HEADER = "# Written by Backline at every start. Changes here do not last.\n"
 RUNS_AT_ONCE = 4
+
+
+class Instance(dg.DagsterInstance):
+    """Safe for several runs in one process.
+
+    The stock class resets all of Python's logging at the start of each run, which deadlocks
+    with a run that is logging at that moment.
+    """
+
+    @classmethod
+    def config_schema(cls) -> dict[str, Any]:
+        return {}
+
+    @staticmethod
+    def config_defaults(base_dir: str) -> Mapping[str, Any]:
+        return InstanceRef.config_defaults(base_dir)
+
+    def get_yaml_python_handlers(self) -> list[logging.Handler]:
+        return []
 
 
 def open_instance(home: Home) -> dg.DagsterInstance:
@@ -42,9 +64,10 @@ def open_instance(home: Home) -> dg.DagsterInstance:
 def _config(home: Home) -> dict[str, Any]:
     return {
         **_storage(home),
+        "instance_class": {"module": __name__, "class": Instance.__name__},
+        "python_logs": {"python_log_level": "INFO"},
         "telemetry": {"enabled": False},
         "nux": {"enabled": False},
-        "python_logs": {"python_log_level": "INFO"},
         # Each run has one log file of ours, under retention. Dagster would keep its own for ever.
         "compute_logs": _class(
             "dagster._core.storage.noop_compute_log_manager.NoOpComputeLogManager"

@@ -118,6 +118,9 @@ class SqliteEventLog(BatchingEventLog, ConsolidatedSqliteEventLogStorage):
         with self._engine.begin() as connection:
             yield connection
 
+    def has_table(self, table_name: str) -> bool:
+        return sa.inspect(self._engine).has_table(table_name)
+
     # The stock watcher waits for the database file to change, but writes go to the WAL file.
     def watch(self, run_id: str, cursor: str | None, callback: Any) -> None:
         self._watcher.watch_run(run_id, cursor, callback)
@@ -153,7 +156,9 @@ class SqliteRuns(SqliteRunStorage):
 
 
 def _kept_engine(url: str) -> sa.Engine:
-    engine = sa.create_engine(url, connect_args={"timeout": BUSY_SECONDS}, max_overflow=-1)
+    engine = sa.create_engine(
+        url, connect_args={"timeout": BUSY_SECONDS}, pool_size=8, max_overflow=-1
+    )
     # A power cut may lose the last events, though never the file. Our store loses nothing.
     sa.event.listen(engine, "connect", lambda db, _: db.execute("PRAGMA synchronous = NORMAL"))
     return engine
