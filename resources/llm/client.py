@@ -41,6 +41,11 @@ class Endpoint:
         """A name for the account that does not give the key away."""
         return digest(self.base_url, self.key)
 
+    @property
+    def is_on_this_computer(self) -> bool:
+        url = urlsplit(self.base_url)
+        return url.scheme == "http" and url.hostname in ("localhost", "127.0.0.1", "::1")
+
 
 class ModelClient:
     """Thread-safe. All calls of a process share its connections and its limit."""
@@ -54,9 +59,17 @@ class ModelClient:
             api_key=endpoint.key or "none",
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=10),
+            http_client=openai.DefaultAsyncHttpxClient(
+                # A redirect would send the text to an address that nobody chose.
+                follow_redirects=False,
+                # A proxy from the environment cannot reach this computer's loopback.
+                trust_env=not endpoint.is_on_this_computer,
+            ),
         )
         self._throttle = Throttle(settings.concurrency, settings.retry_seconds)
         self._turns = threading.Semaphore(2 * settings.concurrency)
+        # By model: the wording that last worked, and the one that the next call starts with.
+        self._proven: dict[str, Dialect] = {}
         self._dialects: dict[str, Dialect] = {}
         self._outages: dict[str, tuple[datetime, ModelError]] = {}
         # The client's own timeout limits each read, not the call. Only asyncio can end a call.
@@ -107,7 +120,7 @@ class ModelClient:
         error.args = (said.replace(key, "[key]") if len(key) >= 6 else said,)
         if error.trouble is Trouble.RATE_LIMIT:
             self._throttle.rate_limited(sent_at, error.wait)
-            if self._throttle.rounds_refused >= self._settings.max_attempts:
+            if self._throttle.is_refused_outright(self._settings.max_attempts):
                 error = ModelError(Trouble.USAGE_LIMIT, "usage_limit", str(error))
         if error.trouble in _ACCOUNT_WIDE:
             self._outages[model] = clock.now() + _OUTAGE, error
@@ -115,41 +128,48 @@ class ModelClient:
         return error
 
     async def _in_its_dialect(self, call: Call) -> Reply:
-        path = self._settings.home / "dialects" / f"{digest(self.account, call.model)}.json"
-        if call.model not in self._dialects:
-            self._dialects[call.model] = self._endpoint.dialect.or_remembered(path)
-        dialect, tried = self._dialects[call.model], []
+        model = call.model
+        path = self._settings.home / "dialects" / f"{digest(self.account, model)}.json"
+        if model not in self._proven:
+            self._proven[model] = self._endpoint.dialect.or_remembered(path)
+        tried = [self._dialects.get(model, self._proven[model])]
         while True:
-            tried.append(dialect)
+            dialect = tried[-1]
+            response = await self._post(call, dialect)
             try:
-                reply = await self._post(call, dialect)
-            except _Complaint as complaint:
-                other = dialect.after(complaint.text) if complaint.is_about_request else None
-                if other is None or other in tried:
-                    raise complaint.error from None
-                dialect = self._dialects[call.model] = other
-                continue
-            if len(tried) > 1:
-                dialect.remember(path)
-            return reply
+                reply = _read(response)
+                break
+            except ModelError as error:
+                if error.reason != "request_rejected":
+                    raise
+                untried = [each for each in dialect.after(response.text) if each not in tried]
+                if not untried:
+                    self._dialects[model] = self._proven[model]  # The wording was not the cause.
+                    raise
+                tried.append(untried[0])
+                self._dialects[model] = untried[0]
+        if dialect != self._proven[model]:
+            self._proven[model] = self._dialects[model] = dialect
+            dialect.remember(path)
+        return reply
 
-    async def _post(self, call: Call, dialect: Dialect) -> Reply:
+    async def _post(self, call: Call, dialect: Dialect) -> httpx2.Response:
         body = dialect.request(call.model, call.prompt, call.max_tokens, self._settings.extra_body)
         seconds = self._settings.call_seconds
         try:
             async with asyncio.timeout(seconds):
                 # The raw response, since the typed one hides what compatible providers get wrong.
-                response = await self._openai.post(
+                return await self._openai.post(
                     "/chat/completions", body=body, cast_to=httpx2.Response
                 )
         except openai.APIStatusError as error:
-            raise _Complaint(error) from None
+            return error.response
         except TimeoutError:
             message = f"The provider gave no answer in {seconds:g} s (BACKLINE_CALL_SECONDS)."
             raise ModelError(Trouble.TRANSIENT, "timeout", message, maybe_billed=True) from None
         except openai.APIConnectionError as error:
             cause = error.__cause__ or error
-            host = urlsplit(self._endpoint.base_url).netloc.rpartition("@")[2]
+            host = urlsplit(str(self._openai.base_url)).netloc.rpartition("@")[2]
             raise ModelError(
                 Trouble.TRANSIENT,
                 "connection_failed",
@@ -157,13 +177,13 @@ class ModelClient:
                 "Check the network and OPENAI_BASE_URL.",
                 maybe_billed=not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout),
             ) from None
+
+
+def _read(response: httpx2.Response) -> Reply:
+    if response.is_success:
         return read_reply(response.headers, response.content)
-
-
-class _Complaint(Exception):
-    """An HTTP error, with its whole text for `Dialect.after`."""
-
-    def __init__(self, error: openai.APIStatusError) -> None:
-        self.text = str(error.body)
-        self.error = classify(error.status_code, error.response.headers, error.body)
-        self.is_about_request = self.error.reason == "request_rejected"
+    try:
+        body = response.json()
+    except (ValueError, RecursionError):
+        body = response.text
+    raise classify(response.status_code, response.headers, body)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -15,6 +15,8 @@ _ABOUT_FORMAT = re.compile(r"response_format|json[_ ](schema|object|mode)|struct
 _ABOUT_LIMIT_NAME = re.compile(
     r"unsupported|not supported|unknown|unrecognized|extra|instead", re.I
 )
+# Extra fields cannot set these: they would get round the budget, or change the form of the reply.
+_RESERVED = {"max_tokens", "max_completion_tokens", "n", "stream", "stream_options"}
 
 
 class Dialect(Frozen):
@@ -33,15 +35,14 @@ class Dialect(Frozen):
         with suppress(OSError):  # Forgetting costs one rejected call next time.
             write_whole(path, self.model_dump_json().encode())
 
-    def after(self, complaint: str) -> Self | None:
-        """The wording to try after a rejected request, if the complaint was about wording."""
+    def after(self, complaint: str) -> Iterator[Self]:
+        """The wordings to try after a rejected request, if the complaint was about wording."""
         if self.limit_name in complaint and _ABOUT_LIMIT_NAME.search(complaint):
             other = "max_completion_tokens" if self.limit_name == "max_tokens" else "max_tokens"
-            return self.model_copy(update={"limit_name": other})
+            yield self.model_copy(update={"limit_name": other})
         if self.reply_format != "text" and _ABOUT_FORMAT.search(complaint):
             simpler = "json_object" if self.reply_format == "json_schema" else "text"
-            return self.model_copy(update={"reply_format": simpler})
-        return None
+            yield self.model_copy(update={"reply_format": simpler})
 
     def request(
         self, model: str, prompt: Prompt, max_tokens: int, extra: Mapping[str, Any]
@@ -55,8 +56,8 @@ class Dialect(Frozen):
                 "json_schema": {"name": prompt.shape.__name__, "strict": True, "schema": schema},
             }
         else:
-            messages[0]["content"] += f"\n\nThe JSON schema of your reply:\n{json.dumps(schema)}"
+            # JSON mode is refused unless the prompt has the word "json".
+            messages[0]["content"] += f"\n\nThe json schema of your reply:\n{json.dumps(schema)}"
             if self.reply_format == "json_object":
                 body["response_format"] = {"type": "json_object"}
-        # Extra fields cannot replace ours: a larger token limit would get round the budget.
-        return {**extra, **body}
+        return {name: value for name, value in extra.items() if name not in _RESERVED} | body

@@ -15,9 +15,14 @@ _BILLING = re.compile(
 _BAD_KEY = re.compile(r"api[ _]key[ _](not valid|invalid|expired)|invalid[ _]api[ _]key", re.I)
 _BAD_MODEL = re.compile(r"model_not_found|model not exist|not a valid model", re.I)
 _MODERATION = re.compile(r"moderation|flagged|content[_ ]policy|content_filter", re.I)
+_TOO_LARGE = re.compile(r"request too large|context[_ ](length|size)", re.I)
+_TITLE = re.compile(r"<title>([^<]*)", re.I)
 _DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h|d)")
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST_BELIEVED_SECONDS = 366 * 86400
+# A retry keeps its run open, so a failing provider's wish for a longer pause is cut to this.
+_LONGEST_RETRY_SECONDS = 300.0
+_EXCERPT_CHARACTERS = 300
 
 
 class Trouble(Enum):
@@ -59,15 +64,22 @@ def classify(status: int, headers: Mapping[str, str], body: object) -> ModelErro
     if status == 200:
         code = str(details.get("code", ""))
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else _status_by_name(codes)
-    said = " ".join(str(details.get("message") or "no explanation").split())[:300]
+    said = excerpt(str(details.get("message") or "no explanation"))
     wait = _wait(headers, details)
 
     def error(trouble: Trouble, reason: str, what: str, advice: str = "") -> ModelError:
         return ModelError(trouble, reason, f"{what} (HTTP {status}: {said}).{advice}", wait=wait)
 
+    if 300 <= status < 400:
+        what = f"The provider redirects to {excerpt(headers.get('location', 'another address'))}"
+        return error(Trouble.FATAL, "redirected", what, " Correct OPENAI_BASE_URL.")
     # A 402 with a wait is OpenRouter holding credit for calls in flight.
     if _BILLING.search(codes) or (status == 402 and wait is None):
         return error(Trouble.NO_CREDIT, "platform_quota_exhausted", "The account has no credit")
+    # One request that is over a per-minute cap looks like a rate limit, but waiting cannot help.
+    if status == 413 or (status in (400, 429) and _TOO_LARGE.search(f"{codes} {said}")):
+        advice = " Lower BACKLINE_MAX_TOKENS, or use a model with more room."
+        return error(Trouble.REJECTED, "request_too_large", "The request is too large", advice)
     if status in (402, 429):
         if wait is not None and wait > LONGEST_SECONDS:
             return error(Trouble.USAGE_LIMIT, "usage_limit", "The account's quota is used up")
@@ -82,8 +94,18 @@ def classify(status: int, headers: Mapping[str, str], body: object) -> ModelErro
         advice = " Check BACKLINE_MODEL and OPENAI_BASE_URL, which often ends in /v1."
         return error(Trouble.FATAL, "model_not_found", "The model was not found", advice)
     if status >= 500 or status in (408, 409) or "json_validate_failed" in codes:
+        wait = wait and min(wait, _LONGEST_RETRY_SECONDS)
         return error(Trouble.TRANSIENT, "provider_error", "The provider failed")
     return error(Trouble.REJECTED, "request_rejected", "The provider rejected the request")
+
+
+def excerpt(text: str) -> str:
+    """One short line of another program's words."""
+    line = " ".join(text.split())
+    if len(line) <= _EXCERPT_CHARACTERS:
+        return line
+    # The last word goes whole: half of a quoted key would not be recognised and hidden.
+    return re.sub(r"[!-~]*$", "", line[:_EXCERPT_CHARACTERS]) + "…"
 
 
 def _details(body: object) -> Mapping[str, object]:
@@ -95,6 +117,8 @@ def _details(body: object) -> Mapping[str, object]:
             body = body["error"]
         elif isinstance(body, dict):
             return {"message": body.get("detail"), **body}
+        elif isinstance(body, str) and (title := _TITLE.search(body)):
+            return {"message": title[1]}  # A gateway's error page.
         else:
             return {"message": body}
 
@@ -102,6 +126,8 @@ def _details(body: object) -> Mapping[str, object]:
 def _status_by_name(codes: str) -> int:
     if "rate_limit" in codes or "RESOURCE_EXHAUSTED" in codes:
         return 429
+    if "invalid_request" in codes or _MODERATION.search(codes):
+        return 400
     return 502
 
 
@@ -126,7 +152,7 @@ def _wait(headers: Mapping[str, str], details: Mapping[str, object]) -> float | 
 def _retry_after(value: str) -> float | None:
     try:
         return max((parsedate_to_datetime(value) - clock.now()).total_seconds(), 0.0)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, OverflowError):
         return _duration(f"{value.strip()}s")
 
 

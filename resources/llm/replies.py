@@ -14,10 +14,14 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 _FINISHED = {None, "", "stop", "eos", "end_turn"}
 _OUT_OF_ROOM = {"length", "max_tokens", "model_length"}
-_THINKING = re.compile(r"\A(?!\s*(?:\{|```)).*?</think(?:ing)?>", re.DOTALL)
+_BROKE_OFF = {"error", "insufficient_system_resource"}
+# The opening tag may be missing: some chat templates put it into the prompt.
+_THINKING = re.compile(r"\A(?!\s*(?:\{|```)).*?</(?:think|thinking|thought)>", re.DOTALL)
+_STILL_THINKING = re.compile(r"\s*<(?:think|thinking|thought)>")
 # What no database or terminal should be handed: control characters and halves of an emoji.
 _UNSTORABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _MOST_OBJECTS_TRIED = 20
+_MOST_TOKENS_BELIEVED = 100_000_000
 
 
 class Malformed(ValueError):
@@ -27,8 +31,10 @@ class Malformed(ValueError):
 def read_reply(headers: Mapping[str, str], content: bytes) -> Reply:
     try:
         body = json.loads(content)
-    except ValueError:
+    except (ValueError, RecursionError):
         body = None
+    if isinstance(body, list) and body:
+        body = body[0]
     if not isinstance(body, dict):
         if content.lstrip().startswith(b"<"):
             raise _no_answer("a web page. Check OPENAI_BASE_URL", maybe_billed=False)
@@ -43,7 +49,7 @@ def read_reply(headers: Mapping[str, str], content: bytes) -> Reply:
     message = choice.get("message")
     message = message if isinstance(message, dict) else {}
     finish = str(choice.get("finish_reason") or "").lower()
-    if finish == "error":
+    if finish in _BROKE_OFF:
         raise _no_answer("an answer that broke off", maybe_billed=True)
     refusal = message.get("refusal")
     if not refusal and finish not in _FINISHED | _OUT_OF_ROOM:
@@ -59,6 +65,8 @@ def read_reply(headers: Mapping[str, str], content: bytes) -> Reply:
 def parse(text: str, shape: type[Shape]) -> Shape:
     """Find the JSON object behind a think block, inside a fence or among prose."""
     text = _THINKING.sub("", text, count=1)
+    if _STILL_THINKING.match(text):
+        raise Malformed("it ends inside its thinking")  # Any JSON in there is only a draft.
     problem = "it holds no complete JSON object"
     start = text.find("{")
     for _ in range(_MOST_OBJECTS_TRIED):
@@ -100,12 +108,17 @@ def _text(content: object) -> str:
 def _usage(usage: object) -> Usage | None:
     if not isinstance(usage, dict):
         return None
-    prompt, completion = usage.get("prompt_tokens"), usage.get("completion_tokens")
-    if not (isinstance(prompt, int) and isinstance(completion, int)) or prompt + completion <= 0:
+    prompt, completion, total = (
+        _count(usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total")
+    )
+    if prompt is None or completion is None or prompt + completion == 0:
         return None
-    total = usage.get("total_tokens")
     # Gemini bills its thinking, but counts it in the total alone.
-    return Usage(prompt, max(completion, total - prompt) if isinstance(total, int) else completion)
+    return Usage(prompt, max(completion, (total or 0) - prompt))
+
+
+def _count(value: object) -> int | None:
+    return value if type(value) is int and 0 <= value <= _MOST_TOKENS_BELIEVED else None
 
 
 def _no_answer(what: str, *, maybe_billed: bool) -> ModelError:

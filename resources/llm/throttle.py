@@ -10,6 +10,8 @@ from resources.backoff import backoff
 
 # The first call goes alone this long, so that a wrong key or wording costs one call, not many.
 HEAD_START_SECONDS = 0.2
+# The step back up to a number of calls that was refused takes this many times longer.
+_CAUTION = 6
 
 
 class Throttle:
@@ -20,11 +22,12 @@ class Throttle:
         self._retry_seconds = retry_seconds
         self._limit = float(most)
         self._in_flight = 0
+        self._too_many = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._closed_until = 0.0
         self._slowed_at = 0.0
         self._proven = False
-        self.rounds_refused = 0
+        self._rounds_refused = 0
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
@@ -42,23 +45,28 @@ class Throttle:
     def succeeded(self) -> None:
         if not self._proven:
             self._proven, self._closed_until = True, 0.0
-        self.rounds_refused = 0
-        self._limit = min(self._limit + 1 / self._limit, self._most)
+        self._rounds_refused = 0
+        caution = _CAUTION if int(self._limit) + 1 == self._too_many else 1
+        self._limit = min(self._limit + 1 / (caution * self._limit), self._most)
 
     def rate_limited(self, sent_at: float, wait: float | None) -> None:
         """Calls that were in flight together count as one refusal."""
-        self._proven = True
+        self._proven, self._too_many = True, self._in_flight
         if sent_at >= self._slowed_at:
             self._slowed_at = time.monotonic()
             self._limit = max(self._limit / 2, 1.0)
-            self.rounds_refused += 1
-            if self.rounds_refused > 1:
-                wait = backoff(self.rounds_refused - 1, self._retry_seconds, wait)
+            self._rounds_refused += 1
+            if self._rounds_refused > 1:
+                wait = backoff(self._rounds_refused - 1, self._retry_seconds, wait)
         self._close_for(wait or 0.0)
+
+    def is_refused_outright(self, rounds: int) -> bool:
+        """Whether slowing down has not helped. A call in flight may yet show that it has."""
+        return self._rounds_refused >= rounds and self._in_flight == 1
 
     def start_over(self) -> None:
         """After an error that concerns the whole account, the next call goes alone again."""
-        self._proven, self._closed_until, self.rounds_refused = False, 0.0, 0
+        self._proven, self._closed_until, self._rounds_refused = False, 0.0, 0
 
     def _admit(self) -> None:
         while self._waiting and self._in_flight < int(self._limit):
