@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -40,6 +41,7 @@ class Child:
         grace_seconds: int = 5,
     ) -> None:
         self._grace_seconds = grace_seconds
+        self._stopping = threading.Lock()
         self.process = subprocess.Popen(
             command,
             env=env,
@@ -69,16 +71,17 @@ class Child:
 
     def stop(self) -> None:
         """Ask the whole group to end, and kill what is left of it after the grace period."""
-        if self._guard.returncode is not None:
-            return
-        self.ask_to_stop()
-        deadline = time.monotonic() + self._grace_seconds
-        while self._group_is_running() and time.monotonic() < deadline:
-            time.sleep(0.05)
-        self._signal(signal.SIGKILL)
-        self.process.wait()
-        self._guard.kill()
-        self._guard.communicate()
+        with self._stopping:
+            if self._guard.returncode is not None:
+                return
+            self.ask_to_stop()
+            deadline = time.monotonic() + self._grace_seconds
+            while self._group_is_running() and time.monotonic() < deadline:
+                time.sleep(0.05)
+            self._signal(signal.SIGKILL)
+            self.process.wait()
+            self._guard.kill()
+            self._guard.communicate()
 
     def _signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):
