@@ -1,10 +1,12 @@
 """Which model an item uses, and the one client that a process keeps for it."""
 
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from resources.errors import Refused
 from resources.llm.errors import ModelError, Trouble
+from resources.llm.local.names import full_name, is_local
 from resources.settings import DEFAULT_MODEL, Price, Settings
 
 if TYPE_CHECKING:
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
 
 OPENAI_URL = "https://api.openai.com/v1"
 HOW_TO_ADD_A_MODEL = "set OPENAI_API_KEY or OPENAI_BASE_URL, or pass --model local"
+_FREE = Price(input=0, output=0)
 
 _clients: dict[str, "ModelClient"] = {}
 _lock = threading.Lock()
@@ -19,27 +22,39 @@ _lock = threading.Lock()
 
 def choose_model(settings: Settings, asked: str | None) -> str | None:
     """The model for a new item. None means that only the dictionaries are used."""
+    model = asked or settings.model or DEFAULT_MODEL
+    if is_local(model):
+        return full_name(model, settings.local_model)
     if settings.has_provider:
-        return asked or settings.model or DEFAULT_MODEL
+        if is_local(settings.fallback_model or ""):
+            raise Refused("BACKLINE_FALLBACK_MODEL must be a model of the same provider.")
+        return model
     if asked:
         raise Refused(f"The model {asked!r} needs a provider: {HOW_TO_ADD_A_MODEL}.")
     return None
 
 
 def price_of(settings: Settings, model: str) -> Price | None:
-    return settings.prices.get(model)
+    return _FREE if is_local(model) else settings.prices.get(model)
 
 
 def client_for(settings: Settings, model: str) -> "ModelClient":
     from resources.llm.client import Endpoint, ModelClient
+    from resources.llm.local.client import LocalClient
 
+    if is_local(model):
+        return _shared(model, settings, lambda: LocalClient(model, settings))
     if not settings.has_provider:
         message = f"This item uses the model {model}, but no provider is set: {HOW_TO_ADD_A_MODEL}."
         raise ModelError(Trouble.FATAL, "no_provider", message)
     key = settings.openai_api_key.get_secret_value() if settings.openai_api_key else None
     endpoint = Endpoint((settings.openai_base_url or OPENAI_URL).rstrip("/"), key)
-    name = f"{endpoint.account} {settings!r}"
+    return _shared(endpoint.account, settings, lambda: ModelClient(endpoint, settings))
+
+
+def _shared(owner: str, settings: Settings, make: Callable[[], "ModelClient"]) -> "ModelClient":
+    name = f"{owner} {settings!r}"
     with _lock:
         if name not in _clients:
-            _clients[name] = ModelClient(endpoint, settings)
+            _clients[name] = make()
         return _clients[name]

@@ -1,0 +1,106 @@
+"""The life of a local model's server: started by the first call, stopped with this process."""
+
+import atexit
+import re
+import secrets
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO
+
+from resources.children import Child, environment_without_secrets
+from resources.errors import Refused
+from resources.llm.errors import GaveUp, ModelError, Trouble, excerpt
+from resources.llm.local.names import full_name
+from resources.llm.local.reports import Report
+
+_POLL_SECONDS = 0.1
+_LLAMA_ERROR = re.compile(r"^[\d.]+ E (.+)", re.MULTILINE)
+
+
+class LocalServer:
+    """Thread-safe. It is started once: after a failure, every caller gets the same error."""
+
+    def __init__(self, model: str) -> None:
+        self.key = secrets.token_urlsafe(32)
+        self._model = model
+        self._thread = threading.Thread(target=self._run, name="local-model", daemon=True)
+        self._starting = threading.Lock()
+        self._settled = threading.Event()
+        self._url = ""
+        self._failure: tuple[str, str] | None = None
+
+    def url(self, stopping: Callable[[], bool]) -> str:
+        """Wait until the server is ready. Raise `ModelError`, or `GaveUp` once `stopping()`."""
+        with self._starting:
+            if self._thread.ident is None:
+                self._thread.start()
+        while not self._settled.wait(_POLL_SECONDS):
+            if stopping():
+                raise GaveUp
+        if self._failure:
+            raise ModelError(Trouble.FATAL, *self._failure)
+        return self._url
+
+    def _run(self) -> None:
+        try:
+            full_name(self._model)  # The file or the extra may have gone since the item was made.
+            with tempfile.TemporaryFile() as log, self._start(log) as child:
+                self._follow(child, log)
+        except (Refused, OSError) as error:
+            self._failure = "local_model_failed", str(error)
+        finally:
+            self._settled.set()
+
+    def _start(self, log: IO[bytes]) -> Child:
+        child = Child(
+            [sys.executable, "-P", "-m", "resources.llm.local.serve", self._model],
+            env=environment_without_secrets() | {"HF_HUB_DISABLE_PROGRESS_BARS": "1"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            grace_seconds=1,
+        )
+        # Where this is skipped, as after `kill -9` or in a forked worker, the child's guard acts.
+        atexit.register(child.stop)
+        return child
+
+    def _follow(self, child: Child, log: IO[bytes]) -> None:
+        """Return when the server's process has ended."""
+        process = child.process
+        assert process.stdin and process.stdout
+        with suppress(BrokenPipeError), process.stdin:
+            process.stdin.write(f"{self.key}\n".encode())
+        with process.stdout:
+            for report in map(Report.model_validate_json, process.stdout):
+                if report.kind == "notice":
+                    print(report.text, file=sys.stderr, flush=True)
+                elif report.kind == "ready":
+                    self._url = f"{report.text}/v1"
+                    self._settled.set()
+                else:
+                    advice = "Check the name, the network and the free disk space."
+                    self._fail("download_failed", "be downloaded", report.text, advice)
+                    return
+        status = f"exit status {process.wait()}"
+        if self._url:
+            self._fail("local_model_failed", "keep running", status, "Check the free memory.")
+        else:
+            cause = _cause_in(log) or status
+            advice = "Check that the file is whole, and that it fits into the free memory."
+            self._fail("local_model_failed", "be loaded", cause, advice)
+
+    def _fail(self, reason: str, what: str, cause: str, advice: str) -> None:
+        source = self._model.partition(":")[2]
+        self._failure = reason, f"The model {source} could not {what} ({excerpt(cause)}). {advice}"
+
+
+def _cause_in(log: IO[bytes]) -> str:
+    """llama.cpp's first error, since the others follow from it, or else a traceback's last line."""
+    log.seek(0)
+    text = log.read().decode(errors="replace").strip()
+    first = _LLAMA_ERROR.search(text)
+    return first[1] if first else text.rpartition("\n")[2]
