@@ -2,17 +2,37 @@
 
 import dagster as dg
 
+from backline.catalog import INBOXES, PIPELINES
+from pipelines.items.jobs import item_jobs
 from pipelines.items.resources import HomeResource
-from pipelines.song_analysis.assets import analyse_song, song_analysis
+from pipelines.song_analysis.assets import analyse_song, song_analysis, song_vocabulary
+from pipelines.song_analysis.jobs import submit_song
+from pipelines.upkeep.assets import daily_report, log_retention, purge_logs, write_report
 from resources.llm.resource import ModelResource
 from resources.runtime.executor import thread_executor
+from schedules.daily_report import daily_report_schedule
+from schedules.log_retention import log_retention_schedule
+from sensors.dispatch import dispatch_sensor
+from sensors.inbox import inbox_sensor
+from sensors.notify import notify_sensor
+from sensors.quota_wait import quota_wait_sensor
+from sensors.rescue import rescue_sensor
 
 
 def build_definitions(executor: dg.ExecutorDefinition = thread_executor) -> dg.Definitions:
     """Dagster's stock executors work too, at their own cost per step."""
+    work = [analyse_song]
     return dg.Definitions(
-        assets=[song_analysis],
-        jobs=[analyse_song],
+        assets=[song_analysis, song_vocabulary, log_retention, daily_report(PIPELINES)],
+        jobs=[*work, submit_song, *item_jobs(PIPELINES), purge_logs, write_report],
+        sensors=[
+            inbox_sensor(INBOXES),
+            dispatch_sensor(PIPELINES, work),
+            rescue_sensor(PIPELINES),
+            quota_wait_sensor(PIPELINES, work),
+            notify_sensor(PIPELINES),
+        ],
+        schedules=[log_retention_schedule, daily_report_schedule],
         resources={"home": HomeResource(), "model": ModelResource()},
         executor=executor,
     )

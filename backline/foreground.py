@@ -17,7 +17,7 @@ from pipelines.items.due import Due, due
 from pipelines.items.holder import HEARTBEATS_PER_LEASE
 from pipelines.items.pipeline import Item
 from pipelines.items.views import Status
-from resources import clock
+from resources import clock, disk
 from resources.home import Home
 from resources.limits import quota
 from resources.store import leases
@@ -65,6 +65,7 @@ class Foreground:
 
     def see_through(self, show: Callable[[Sequence[Status]], None]) -> None:
         """Return when every item has ended, needs a person, or has a long wait ahead."""
+        self._notify(seconds=0)
         with ThreadPoolExecutor(_RUNS_AT_ONCE, "run") as pool:
             try:
                 self._loop(pool, show)
@@ -72,6 +73,13 @@ class Foreground:
                 pool.shutdown(cancel_futures=True)
         if self._instance is not None:
             self._instance.dispose()
+        self._notify(seconds=0 if self._interrupted.is_set() else 10)
+
+    def _notify(self, seconds: float) -> None:
+        if self._home.settings.webhook_url:
+            from pipelines.upkeep.notifying import notify
+
+            notify(self._home, PIPELINES, seconds)
 
     def _loop(self, pool: ThreadPoolExecutor, show: Callable[[Sequence[Status]], None]) -> None:
         while True:
@@ -101,6 +109,7 @@ class Foreground:
                 commands.rescue(home, status.item, status.run_id)
         if not any(status.is_active and status.run_id is None for status in statuses):
             return
+        disk.require_room(home.path)
         claimed = {}
         with home.store.write() as tx:
             quota.time_out(tx, home.settings)

@@ -20,3 +20,11 @@ def use(source: Callable[[], datetime]) -> None:
 def local(moment: datetime) -> str:
     """A moment as a person reads it, in their own time zone."""
     return moment.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
+
+
+def zone_name() -> str:
+    """The machine's time zone, as schedules name it."""
+    from babel.localtime import LOCALTZ
+
+    name = getattr(LOCALTZ, "key", None) or getattr(LOCALTZ, "zone", None)
+    return str(name) if name and name != "local" else "UTC"

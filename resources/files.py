@@ -5,6 +5,8 @@ import re
 import uuid
 from pathlib import Path
 
+from resources.errors import BacklineError
+
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]+')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 _MAX_NAME_BYTES = 120
@@ -22,6 +24,13 @@ def write_whole(path: Path, content: bytes) -> None:
         beside.replace(path)
     finally:
         beside.unlink(missing_ok=True)
+
+
+def write_or_explain(path: Path, content: bytes) -> None:
+    try:
+        write_whole(path, content)
+    except OSError as error:
+        raise BacklineError(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def printable(name: str) -> str:

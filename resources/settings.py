@@ -18,7 +18,7 @@ from pydantic_settings import (
 from resources.errors import Refused
 from resources.frozen import Frozen
 
-DEFAULT_MODEL = "gpt-5.4-mini"
+DEFAULT_MODEL = "gpt-6-luna"
 SETTINGS_FILE = "backline.toml"
 
 
@@ -47,6 +47,8 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="BACKLINE_", env_ignore_empty=True, frozen=True)
 
     home: Path
+    # Where `backline up` was started: its children take relative paths from here.
+    start_folder: Path | None = None
     database_url: SecretStr | None = None
 
     openai_api_key: SecretStr | None = Field(None, validation_alias="openai_api_key")

@@ -2,9 +2,11 @@ import os
 
 import pytest
 
+from resources import clock
 from resources.home import open_home
 from tests.driver import Backline
 from tests.fakes.model_server import KEY, ModelServer
+from tests.fakes.shifted_clock import ShiftedClock
 
 
 @pytest.fixture(autouse=True)
@@ -44,6 +46,14 @@ def model(monkeypatch):
         monkeypatch.setenv("OPENAI_API_KEY", KEY)
         monkeypatch.setenv("BACKLINE_MODEL", "test-model")
         yield server
+
+
+@pytest.fixture
+def later(tmp_path, monkeypatch):
+    """`later(hours=8)` puts Backline's clock forward."""
+    monkeypatch.setattr(clock, "_source", clock._source)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "clock"))
+    return ShiftedClock(tmp_path / "clock")
 
 
 @pytest.hookimpl(wrapper=True)

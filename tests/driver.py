@@ -1,18 +1,22 @@
 """Using Backline in tests the way that a person does: through its command line."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
 import time
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
+import dagster as dg
 from click.testing import CliRunner
 
 from backline.cli import cli
 from resources.home import open_home
 from resources.runtime.instance import open_instance
+from resources.runtime.launcher import run_here
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 COMMAND = str(Path(sys.executable).with_name("backline"))
@@ -63,6 +67,35 @@ class Backline:
         process = Process(args, self.folder)
         self._started.append(process)
         return process
+
+    def up(self):
+        """Start the whole stack, and wait until it says where it is."""
+        stack = self.start("up", "--port", 0)
+        eventually(lambda: "is up at" in stack.printed or stack.poll() is not None, 200)
+        assert stack.poll() is None, stack.printed
+        stack.port = int(re.search(r"http://127.0.0.1:(\d+)", stack.printed)[1])
+        return stack
+
+    def tick(self, sensor):
+        """Evaluate a sensor once, in this process, as the daemon would."""
+        from backline.definitions import defs
+
+        with open_instance(open_home()) as instance:
+            home = instance.get_ref()
+        with dg.build_sensor_context(instance_ref=home, definitions=defs) as context:
+            return defs.resolve_sensor_def(sensor).evaluate_tick(context)
+
+    def run_what_is_due(self, sensor):
+        """Execute the runs that a sensor asks for, one after another. Return their items' ids."""
+        from backline.definitions import defs
+
+        requests = self.tick(sensor).run_requests
+        with open_instance(open_home()) as instance:
+            for request in requests:
+                instance.add_dynamic_partitions("songs", [request.partition_key])
+                job = defs.resolve_job_def(request.job_name)
+                run_here(instance, job, str(uuid.uuid4()), request.partition_key, request.tags)
+        return [request.partition_key for request in requests]
 
     def write(self, lines, name="song.lrc"):
         """An LRC file with a line every five seconds."""

@@ -1,5 +1,6 @@
 """The `backline` command. Each command imports what it needs itself, so `--help` is instant."""
 
+import errno
 import gc
 import io
 import sys
@@ -7,8 +8,10 @@ from typing import Any
 
 import click
 
-from backline.cli import items, songs
+from backline.cli import items, operations, songs
 from resources.errors import BacklineError
+
+_ABOUT_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 
 
 class _Backline(click.Group):
@@ -18,6 +21,12 @@ class _Backline(click.Group):
         except BacklineError as error:
             click.echo(f"backline: {error}", err=True)
             ctx.exit(error.exit_code)
+        except OSError as error:
+            if error.errno not in _ABOUT_THE_DISK:
+                raise
+            place = f"{error.filename}: " if error.filename else ""
+            click.echo(f"backline: {place}{error.strerror}. What was saved is safe.", err=True)
+            ctx.exit(BacklineError.exit_code)
         except KeyboardInterrupt:
             ctx.exit(130)
 
@@ -25,7 +34,7 @@ class _Backline(click.Group):
 @click.group(
     cls=_Backline,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    commands=[*songs.COMMANDS, *items.COMMANDS],
+    commands=[*songs.COMMANDS, *items.COMMANDS, *operations.COMMANDS],
     epilog="Exit codes: 0 done, 1 failed, 2 refused, 3 partial or waiting, 130 canceled.",
 )
 @click.version_option(package_name="backline")

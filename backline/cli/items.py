@@ -20,6 +20,7 @@ def list_items(states: tuple[str, ...], limit: int | None, as_json: bool) -> Non
     from backline.catalog import PIPELINES
     from backline.cli import printing
     from pipelines.items import views
+    from pipelines.items.inbox import refused_files
     from resources.home import open_home
 
     known = sorted({state for each in PIPELINES for state in (*each.active, *each.exit_codes)})
@@ -31,6 +32,8 @@ def list_items(states: tuple[str, ...], limit: int | None, as_json: bool) -> Non
             printing.json_lines(tx, statuses)
         else:
             printing.overview(statuses)
+        for file in refused_files(tx):
+            click.echo(f"Refused in the inbox: {file.problem}", err=as_json)
 
 
 @click.command()

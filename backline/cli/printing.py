@@ -1,8 +1,10 @@
 """Items on standard output, for people or as JSON. Users' text is never read as markup."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import sqlalchemy as sa
@@ -20,6 +22,9 @@ from pipelines.song_analysis.result import Line, Song
 from resources.home import Home
 from resources.limits.ledger import Spend
 from resources.llm.providers import HOW_TO_ADD_A_MODEL
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _COLOURS = {0: "green", 1: "red", 3: "yellow", 130: "dim"}
 _SET_ASIDE_SHOWN = 8
@@ -39,11 +44,28 @@ def table(*headers: str) -> Table:
     return made
 
 
-def items(home: Home, wanted: Sequence[Item], *, as_json: bool) -> list[Status]:
+def frame(data: "pd.DataFrame", title: str | None = None) -> None:
+    rows = table(*(str(name).replace("_", " ").capitalize() for name in data.columns))
+    for values in data.astype(object).where(data.notna(), "").itertuples(index=False):
+        rows.add_row(*(Text(str(value)) for value in values))
+    if title:
+        console().print(Text(f"\n{title}", "bold"))
+    console().print("Nothing." if data.empty else rows)
+
+
+def items(
+    home: Home,
+    wanted: Sequence[Item],
+    *,
+    as_json: bool,
+    more_files: Mapping[str, str] | None = None,
+) -> list[Status]:
     """Print one item in full, or several in brief."""
     with home.store.read() as tx:
         found = {s.item: s for s in views.statuses(tx, PIPELINES, [item.id for item in wanted])}
         statuses = [found[item] for item in wanted]
+        if more_files:
+            statuses = [replace(each, files={**each.files, **more_files}) for each in statuses]
         if as_json:
             json_lines(tx, statuses)
         elif len(statuses) == 1 and statuses[0].state != "queued":
@@ -146,6 +168,8 @@ def _with_readings(line: Line) -> Text:
 
 def _translation(line: Line) -> Text:
     parts = [Text(line.translation)] if line.translation else []
+    if line.corrected:
+        parts.append(Text(f"(corrected: {', '.join(line.corrected)})", "green"))
     if line.file_translation:
         parts.append(Text(f"file: {line.file_translation}", "dim"))
     if line.state != "succeeded":

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from backline.cli import flags
+from pipelines.song_analysis.exports import FORMATS
 from resources.errors import Refused
 
 if TYPE_CHECKING:
@@ -87,4 +88,90 @@ def _read_standard_input() -> bytes:
     return sys.stdin.buffer.read(MAX_BYTES + 1)
 
 
-COMMANDS = [song]
+@click.command()
+@flags.item_id
+@click.option(
+    "--format",
+    "formats",
+    multiple=True,
+    type=click.Choice(list(FORMATS), case_sensitive=False),
+    help="May be given several times. Default: all that the song has.",
+)
+@click.option("--out", type=flags.PATH, metavar="DIR", help="Write the files here.")
+@click.option("--audio", type=flags.PATH, metavar="FILE", help="A recording for the study sheet.")
+@flags.as_json
+def export(
+    item_id: str, formats: Sequence[str], out: Path | None, audio: Path | None, as_json: bool
+) -> None:
+    """Write a song's files again, with no model call."""
+    from backline.cli import printing
+    from backline.cli.working import open_item
+    from pipelines.song_analysis import commands
+
+    home, item = open_item(item_id)
+    written = commands.export(home, item.id, formats, out, audio)
+    if as_json:
+        printing.items(home, [item], as_json=True, more_files=written)
+    else:
+        click.echo("\n".join(written.values()))
+
+
+@click.command()
+@flags.item_id
+@click.argument("line", type=int)
+@click.option("--translation", metavar="TEXT", help="The line's translation.")
+@click.option("--reading", metavar="TEXT", help="The reading of the line, or of --word.")
+@click.option("--word", metavar="TEXT", help="The part of the line that --reading is for.")
+@click.option("--clear", is_flag=True, help="Drop the line's earlier corrections.")
+@flags.as_json
+def correct(item_id: str, line: int, as_json: bool, **typed: Any) -> None:
+    """Correct a line's translation or reading. LINE is its number in `show`."""
+    from backline.cli import printing
+    from backline.cli.working import open_item
+    from pipelines.song_analysis import corrections
+
+    home, item = open_item(item_id)
+    corrections.correct(home, item, line, **typed)
+    printing.items(home, [item], as_json=as_json)
+
+
+@click.command()
+@flags.item_id
+@click.argument("line", type=int)
+@click.option("--hint", metavar="TEXT", help="What the model should know or do differently.")
+@flags.detach
+@flags.as_json
+def redo(item_id: str, line: int, hint: str | None, detach: bool, as_json: bool) -> None:
+    """Ask the model about one line again. LINE is its number in `show`."""
+    from backline.cli.working import open_item, work_on
+    from backline.foreground import catching_interrupts
+    from pipelines.song_analysis import corrections
+
+    home, item = open_item(item_id)
+    with catching_interrupts() as interrupted:
+        corrections.redo(home, item, line, hint)
+        work_on(home, [item], interrupted, detach=detach, as_json=as_json)
+
+
+@click.command()
+@click.option("--top", type=click.IntRange(0), default=30, help="How many words to print.")
+@click.option("--out", type=flags.PATH, metavar="DIR", help="Write the CSV file here.")
+@flags.as_json
+def vocabulary(top: int, out: Path | None, as_json: bool) -> None:
+    """The words of all songs: how often, and in which songs."""
+    from backline.cli import printing
+    from pipelines.song_analysis.library import write_vocabulary
+    from resources.home import open_home
+
+    found = write_vocabulary(open_home(), out)
+    if as_json:
+        click.echo(
+            found.words.to_json(orient="records", lines=True, force_ascii=False).strip(),
+            nl=len(found.words) > 0,
+        )
+        return
+    printing.frame(found.words.head(top).drop(columns=["language", "pos", "song_count"]))
+    click.echo(f"\n{len(found.words):,} words of {found.songs:,} songs: {found.path}")
+
+
+COMMANDS = [song, export, correct, redo, vocabulary]

@@ -77,6 +77,9 @@ class Holder:
     def stopping(self) -> bool:
         return self.control.ending is not None
 
+    def in_a_hurry(self) -> bool:
+        return self.control.in_a_hurry
+
     def release(self) -> None:
         """Free the item. A run that ends for no known cause, its item unfinished, has crashed."""
         with suppress(LeaseLost), self.fenced() as tx:
@@ -123,7 +126,9 @@ class Holder:
                 status = self._look()
                 self._notice(status.state)
                 if status.is_active and status.run_id != self.run_id:
-                    self.control.end(Ending.FAILED, f"Another run has taken {self.item_id} over.")
+                    self.control.end(
+                        Ending.INTERRUPTED, f"Another run has taken {self.item_id} over."
+                    )
 
     def _notice(self, state: str) -> None:
         if state in CANCELED_STATES:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -38,6 +39,8 @@ class Pipeline:
     fail: Callable[[sa.Connection, Row, str, str], None]
     details: Callable[[sa.Connection, str], Mapping[str, Any]]
     progress: Callable[[sa.Connection, Collection[str]], Progress]
+    # The steps that succeeded since then: step, started_at, ended_at.
+    step_times: Callable[[datetime], sa.Select[str, datetime, datetime]]
 
     @property
     def table(self) -> sa.Table:

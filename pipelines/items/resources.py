@@ -10,7 +10,7 @@ from pydantic import PrivateAttr
 
 from pipelines.items.due import DISPATCH_TAG
 from pipelines.items.holder import Holder
-from pipelines.items.pipeline import Item
+from pipelines.items.pipeline import Item, find
 from resources.home import Home, open_home
 from resources.logs.run_log import run_log
 from resources.runtime.control import control_of
@@ -46,6 +46,9 @@ class HomeResource(dg.ConfigurableResource[Any]):
         """Claim the item and `begin` work on it, once for all of this run's steps."""
         with self._lock:
             if not self._work:
+                with self._home.store.read() as tx:
+                    if find(tx, [item.pipeline], item.id) != item:
+                        raise dg.Failure(f"No item has the id {item.id!r}.")
                 run, instance = context.run, context.instance
                 holder = Holder(
                     self._home,

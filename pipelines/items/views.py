@@ -15,6 +15,7 @@ from resources.store.leases import Worker
 from resources.store.tables import Row, events, leases
 
 WAITING_EXIT_CODE = 3
+NEEDS_PERSON_CODES = (1, WAITING_EXIT_CODE)
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Status:
     def needs_person(self) -> bool:
         if self.is_active:
             return self.hold is not None and self.hold.until is None
-        return self.exit_code in (1, WAITING_EXIT_CODE)
+        return self.exit_code in NEEDS_PERSON_CODES
 
 
 def status(tx: sa.Connection, item: Item) -> Status:

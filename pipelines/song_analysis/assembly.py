@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -20,8 +19,8 @@ from pipelines.song_analysis.records import (
 from pipelines.song_analysis.result import Line, Song
 from pipelines.song_analysis.states import Task, TaskType
 from pipelines.song_analysis.tables import analysis_tasks
-from resources.errors import BacklineError, Refused
-from resources.files import write_whole
+from resources.errors import Refused
+from resources.files import write_or_explain
 from resources.home import Home
 from resources.store.tables import Row
 
@@ -74,16 +73,9 @@ def write_files(
     for name in formats or exports.usual_formats(song):
         content = exports.render(song, name, audio=audio)
         path = folder / f"{order.file_stem}{exports.FORMATS[name].suffix}"
-        _write(path, content)
+        write_or_explain(path, content)
         written[name] = str(path)
     return written
-
-
-def _write(path: Path, content: bytes) -> None:
-    try:
-        write_whole(path, content)
-    except OSError as error:
-        raise BacklineError(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def _line(order: Order, plan: LinePlan, task: Row, terms: Sequence[Term]) -> Line:

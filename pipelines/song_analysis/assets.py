@@ -1,10 +1,14 @@
-"""The song as a Dagster asset, with one partition for each."""
+"""The Dagster assets of songs: one partition for each song, and the vocabulary of them all."""
 
 from typing import Any
 
 import dagster as dg
 
+from pipelines.items import metadata
+from pipelines.items.due import KIND_TAG
+from pipelines.items.resources import HomeResource
 from pipelines.song_analysis import ops
+from pipelines.song_analysis.library import write_vocabulary
 from pipelines.song_analysis.pipeline import SONGS
 from pipelines.song_analysis.validation import CHECKS
 
@@ -28,8 +32,23 @@ def song_analysis() -> dict[str, Any]:
     return dict(ops.song_analysis_validate(assembled)._asdict())
 
 
+@dg.asset(deps=[song_analysis], group_name=GROUP, kinds={"pandas"})
+def song_vocabulary(home: HomeResource) -> dg.MaterializeResult[None]:
+    """Every word of every song: how often it is sung, and in which songs."""
+    vocabulary = write_vocabulary(home.get())
+    return dg.MaterializeResult(
+        metadata={
+            "songs": vocabulary.songs,
+            "dagster/row_count": len(vocabulary.words),
+            "file": dg.MetadataValue.path(vocabulary.path),
+            "most frequent": metadata.table(vocabulary.words),
+        }
+    )
+
+
 analyse_song = dg.define_asset_job(
     SONGS.job_name,
     selection=[song_analysis],
+    tags={KIND_TAG: SONGS.kind},
     description="Does what is unfinished of one song. Add a new song with submit_song.",
 )

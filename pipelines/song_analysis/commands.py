@@ -82,15 +82,23 @@ def has_no_model(tx: sa.Connection, job_ids: Sequence[str]) -> bool:
     return bool(tx.scalar(sa.select(sa.exists().where(jobs.id.in_(job_ids), jobs.model.is_(None)))))
 
 
-def submit_file(home: Home, path: Path, options: Options) -> Item:
+def submit_file(home: Home, path: Path, options: Options, *, retry: bool = True) -> Item:
+    """`retry` says whether a song that exists already is taken up again."""
     lyrics = read_file(path, encoding=options.encoding, language=options.source_language)
     source = printable(str(path.resolve())) if path.is_file() else None
-    return _submit(home, lyrics, printable(path.stem), source, options)
+    return _submit(home, lyrics, printable(path.stem), source, options, retry)
+
+
+def submit_dropped_file(home: Home, path: Path) -> Item:
+    """A file that a sync tool merely touches must not restart a song that a person canceled."""
+    return submit_file(home, path, Options.of(home.settings), retry=False)
 
 
 def submit_text(home: Home, data: bytes, name: str, options: Options) -> Item:
     lyrics = read_bytes(data, name, encoding=options.encoding, language=options.source_language)
-    return _submit(home, lyrics, lyrics.title or lyrics.lines[0].text[:30], None, options)
+    return _submit(
+        home, lyrics, lyrics.title or lyrics.lines[0].text[:30], None, options, retry=True
+    )
 
 
 def export(
@@ -120,7 +128,9 @@ def export(
     return written
 
 
-def _submit(home: Home, lyrics: Lyrics, name: str, source: str | None, options: Options) -> Item:
+def _submit(
+    home: Home, lyrics: Lyrics, name: str, source: str | None, options: Options, retry: bool
+) -> Item:
     """Create the song, or take up the one that these very lyrics made before."""
     glossary = terms_in("\n".join(line.text for line in lyrics.lines), options.glossary)
     item = Item(SONGS, _song_id(lyrics, options, glossary))
@@ -132,7 +142,7 @@ def _submit(home: Home, lyrics: Lyrics, name: str, source: str | None, options: 
         where = {"out_dir": _stored(options.out), "file_stem": stem, "source": source}
         if options.audio:
             where["audio"] = _stored(options.audio)
-        if lifecycle.create(
+        created = lifecycle.create(
             tx,
             item.id,
             title=lyrics.title or name,
@@ -141,7 +151,8 @@ def _submit(home: Home, lyrics: Lyrics, name: str, source: str | None, options: 
             model=options.model,
             glossary=glossary,
             **where,
-        ):
+        )
+        if created or not retry:
             return item
         if options.out or options.audio:
             tx.execute(analysis_jobs.update().where(jobs.id == item.id), where)

@@ -11,6 +11,7 @@ from pathlib import Path
 from resources.errors import Refused
 from resources.lyric_files import MAX_BYTES, decode
 
+_LONGEST_LINE = 2000
 _ARROW = re.compile(r"\s*(?:=>|->|→|=|＝)\s*")
 _COLON = re.compile(r"\s*(?::\s|：)\s*")
 _HEADERS = {"term", "source", "original", "word", "原文", "术语", "術語", "用語", "용어"}
@@ -26,6 +27,9 @@ def read_glossary(path: Path) -> dict[str, str]:
     if len(data) > MAX_BYTES:
         raise Refused(f"{path}: the glossary is over the limit of 5 MB.")
     text, _encoding = decode(data, str(path))
+    for number, line in enumerate(text.splitlines(), 1):
+        if len(line) > _LONGEST_LINE and not text.lstrip().startswith("{"):
+            raise Refused(f"{path}, line {number}: over the limit of {_LONGEST_LINE:,} characters.")
     glossary: dict[str, str] = {}
     for number, term, translation in _entries(unicodedata.normalize("NFC", text), path):
         if not term or not translation:

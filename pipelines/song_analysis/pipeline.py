@@ -1,6 +1,7 @@
 """Songs as the shared commands and sensors see them."""
 
 from collections.abc import Collection, Mapping
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -24,6 +25,13 @@ def _progress(tx: sa.Connection, job_ids: Collection[str]) -> Progress:
     return Progress(done, total, "lines")
 
 
+def _step_times(since: datetime) -> sa.Select[str, datetime, datetime]:
+    times = sa.select(
+        tasks.type.label("step"), tasks.started_at, tasks.updated_at.label("ended_at")
+    )
+    return times.where(tasks.state == Task.SUCCEEDED, tasks.started_at >= since)
+
+
 SONGS = Pipeline(
     kind="song",
     job_name="analyse_song",
@@ -37,4 +45,5 @@ SONGS = Pipeline(
     fail=lifecycle.fail,
     details=_details,
     progress=_progress,
+    step_times=_step_times,
 )

@@ -56,10 +56,11 @@ class SongRun:
         self._lock = threading.Lock()
 
     def start(self) -> list[str]:
-        """Return the keys of the lines that are still to do."""
+        """Return the keys of the lines without a result. One that has failed shows so again."""
         self._begin()
         with self.holder.home.store.read() as tx:
-            ids = tx.scalars(sa.select(tasks.id).where(self._unfinished_lines()))
+            missing = sa.and_(lines_of(self._order.id), tasks.state != Task.SUCCEEDED)
+            ids = tx.scalars(sa.select(tasks.id).where(missing))
             return sorted((each.rpartition("/")[2] for each in ids), key=int)
 
     def analyse_line(self, key: str) -> None:
@@ -71,8 +72,9 @@ class SongRun:
 
     def summarize(self) -> None:
         self._begin()
+        unfinished = sa.exists().where(lines_of(self._order.id), tasks.state.not_in(_ENDED))
         with self._tasks.stopping_on_errors(), self.holder.fenced_row() as (tx, job):
-            if tx.scalar(sa.select(sa.exists().where(self._unfinished_lines()))):
+            if tx.scalar(sa.select(unfinished)):
                 self.holder.control.end(Ending.PARKED, "Some lines are left for a later run.")
             elif job.state == Job.RUNNING:
                 move(tx, JOB, job.id, Job.RUNNING, Job.FINALIZING)
@@ -188,9 +190,6 @@ class SongRun:
             said = {"reason": verdict.reason, "message": verdict.message}
             move(tx, JOB, job_id, job.state, verdict.state, token=self.holder.run_id, **said)
         report(verdict)
-
-    def _unfinished_lines(self) -> sa.ColumnElement[bool]:
-        return sa.and_(lines_of(self._order.id), tasks.state.not_in(_ENDED))
 
 
 def _judge(song: Song, findings: list[Finding], files: dict[str, str], summary: Row) -> Verdict:

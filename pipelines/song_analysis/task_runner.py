@@ -14,6 +14,7 @@ from pipelines.song_analysis.states import TASK, Job, Task, TaskType
 from pipelines.song_analysis.tables import analysis_tasks
 from resources import clock
 from resources.backoff import backoff
+from resources.disk import DiskFull
 from resources.errors import BacklineError
 from resources.limits.holds import Held
 from resources.llm.errors import GaveUp, ModelError, Trouble
@@ -144,7 +145,7 @@ class TaskRunner:
             return TryAgain(seconds, message)
 
         self._move(tx, task, Task.FAILED, **said)
-        if trouble is Trouble.FATAL or task.type in _ESSENTIAL:
+        if trouble is Trouble.FATAL or isinstance(error, DiskFull) or task.type in _ESSENTIAL:
             self._fail_job(tx, job, reason, message)
         return TaskFailed(reason, message)
 
@@ -161,5 +162,5 @@ def _explain(error: Exception) -> tuple[str, str]:
     if isinstance(error, ModelError | TaskFailed):
         return error.reason, str(error)
     if isinstance(error, BacklineError):
-        return "write_failed", str(error)
+        return "disk_full" if isinstance(error, DiskFull) else "write_failed", str(error)
     return "internal_error", f"Backline hit an error of its own: {error!r}. The run's log has more."

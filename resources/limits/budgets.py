@@ -9,11 +9,14 @@ import sqlalchemy as sa
 from resources import clock
 from resources.errors import Refused
 from resources.frozen import Frozen
+from resources.home import Home
 from resources.limits import ledger
 from resources.limits.ledger import Quote, Spend, calls
 from resources.limits.tables import budget_guardrails, budgets
-from resources.llm.providers import price_of
+from resources.llm.local.names import is_local
+from resources.llm.providers import choose_model, price_of
 from resources.settings import Settings
+from resources.store.database import insert_if_new
 from resources.store.machines import Machine, ensure_row, move_where
 from resources.store.tables import Row
 
@@ -94,29 +97,36 @@ def unpause(tx: sa.Connection, item_id: str | None = None) -> int:
     return move_where(tx, GUARDRAIL, which, Guardrail.PAUSED, Guardrail.MONITORING)
 
 
-def set_limits(tx: sa.Connection, per: Per, tokens: int | None, usd: float | None) -> int:
-    """Set the limits that are given and keep the other. Return how many items may go on."""
+def change(
+    home: Home,
+    per: Per,
+    *,
+    tokens: int | None = None,
+    usd: float | None = None,
+    clear: bool = False,
+) -> int:
+    """Set the limits that are given and keep the other. Return how many paused items may go on."""
     if tokens is not None and not 0 <= tokens <= MOST_TOKENS:
-        raise Refused(f"The token limit must be between 0 and {MOST_TOKENS:,}.")
+        raise Refused(f"The limit in tokens must be between 0 and {MOST_TOKENS:,}.")
     if usd is not None and not 0 <= usd < math.inf:
-        raise Refused("The money limit must be a number, 0 or more.")
+        raise Refused("The limit in usd must be a number, 0 or more.")
     given = {name: limit for name, limit in (("tokens", tokens), ("usd", usd)) if limit is not None}
-    if not given:
+    if not given and not clear:
         raise Refused("Give a limit in tokens, in usd, or both.")
-    if not tx.execute(budgets.update().where(budgets.c.per == per), given).rowcount:
-        tx.execute(budgets.insert(), {"per": per, **given})
-    return unpause(tx)
-
-
-def clear(tx: sa.Connection, per: Per) -> int:
-    tx.execute(budgets.delete().where(budgets.c.per == per))
-    return unpause(tx)
+    with home.store.write() as tx:
+        if clear:
+            tx.execute(budgets.delete().where(budgets.c.per == per))
+        if given and not insert_if_new(tx, budgets, {"per": per, **given}):
+            tx.execute(budgets.update().where(budgets.c.per == per), given)
+        if usd is not None:
+            require_price(tx, home.settings, choose_model(home.settings, None))
+        return unpause(tx)
 
 
 def require_price(tx: sa.Connection, settings: Settings, model: str | None) -> None:
     """A money limit cannot hold for a model with no price, so the two are refused together."""
     if model and tx.scalar(sa.select(sa.exists().where(budgets.c.usd.is_not(None)))):
-        for name in filter(None, (model, settings.fallback_model)):
+        for name in filter(None, (model, None if is_local(model) else settings.fallback_model)):
             if price_of(settings, name) is None:
                 raise Refused(_no_price(name))
 

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 import sqlalchemy as sa
 
-from resources import clock
+from resources import clock, disk
 from resources.home import Home
 from resources.limits import budgets, ledger, quota
 from resources.limits.holds import Held, hold_of
@@ -34,6 +35,8 @@ class Holder(Protocol):
     def fenced(self) -> AbstractContextManager[sa.Connection]: ...
 
     def stopping(self) -> bool: ...
+
+    def in_a_hurry(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Meter:
             ticket = self._reserve(subject, quote, min(least, most))
             call = Call(model, prompt, ticket.quote.max_tokens)
             try:
-                return ticket, self._client.send(call, self._holder.stopping)
+                return ticket, self._client.send(call, partial(self._gives_up_on, call))
             except GaveUp:
                 with self._holder.fenced() as tx:
                     self._settle_unanswered(tx, ticket, call, "abandoned", billed=True)
@@ -82,12 +85,16 @@ class Meter:
         if ticket.is_probe:
             quota.open_gate(tx, self._client.account)
 
+    def _gives_up_on(self, call: Call) -> bool:
+        return self._holder.in_a_hurry() if call.sent else self._holder.stopping()
+
     def _current_model(self) -> str:
         limited = clock.now() < self._fallback_until
         return (self._settings.fallback_model if limited else None) or self._model
 
     def _reserve(self, subject: str, quote: Quote, least: int) -> Ticket:
         while not self._holder.stopping():
+            disk.require_room(self._holder.home.path)
             if ticket := self._holding(lambda tx: self._try_reserve(tx, subject, quote, least)):
                 return ticket
             time.sleep(_POLL_SECONDS)

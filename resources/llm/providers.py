@@ -10,7 +10,7 @@ from resources.llm.local.names import full_name, is_local
 from resources.settings import DEFAULT_MODEL, Price, Settings
 
 if TYPE_CHECKING:
-    from resources.llm.client import ModelClient
+    from resources.llm.client import Endpoint, ModelClient
 
 OPENAI_URL = "https://api.openai.com/v1"
 HOW_TO_ADD_A_MODEL = "set OPENAI_API_KEY or OPENAI_BASE_URL, or pass --model local"
@@ -38,8 +38,15 @@ def price_of(settings: Settings, model: str) -> Price | None:
     return _FREE if is_local(model) else settings.prices.get(model)
 
 
+def provider_endpoint(settings: Settings) -> "Endpoint":
+    from resources.llm.client import Endpoint
+
+    key = settings.openai_api_key.get_secret_value() if settings.openai_api_key else None
+    return Endpoint((settings.openai_base_url or OPENAI_URL).rstrip("/"), key)
+
+
 def client_for(settings: Settings, model: str) -> "ModelClient":
-    from resources.llm.client import Endpoint, ModelClient
+    from resources.llm.client import ModelClient
     from resources.llm.local.client import LocalClient
 
     if is_local(model):
@@ -47,8 +54,7 @@ def client_for(settings: Settings, model: str) -> "ModelClient":
     if not settings.has_provider:
         message = f"This item uses the model {model}, but no provider is set: {HOW_TO_ADD_A_MODEL}."
         raise ModelError(Trouble.FATAL, "no_provider", message)
-    key = settings.openai_api_key.get_secret_value() if settings.openai_api_key else None
-    endpoint = Endpoint((settings.openai_base_url or OPENAI_URL).rstrip("/"), key)
+    endpoint = provider_endpoint(settings)
     return _shared(endpoint.account, settings, lambda: ModelClient(endpoint, settings))
 
 

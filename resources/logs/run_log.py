@@ -1,7 +1,5 @@
 """Writing a run's events to its log file."""
 
-import os
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -23,23 +21,23 @@ def run_log(home: Home, instance: dg.DagsterInstance, run: dg.DagsterRun) -> Ite
         if not insert_if_new(tx, log_files, record | {"status": LogStatus.OPEN}):
             mine = log_files.update().where(log_files.c.run_id == run.run_id)
             tx.execute(mine, {"status": LogStatus.OPEN})
-    home.logs.mkdir(exist_ok=True)
-    lock = threading.Lock()
-    with (home.logs / name).open("ab", buffering=0) as file:
+    is_open = True
 
-        def write(event: dg.EventLogEntry) -> None:
-            # A log line is never worth failing a step for, on a full disk least of all.
-            with suppress(OSError), lock:
-                if not file.closed:
-                    os.write(file.fileno(), _line(event).encode(errors="replace"))
+    def write(event: dg.EventLogEntry) -> None:
+        # Dagster keeps the same events, so a log line is never worth failing a step for.
+        with suppress(OSError):
+            if is_open:
+                with (home.logs / name).open("ab", buffering=0) as file:
+                    file.write(_line(event).encode(errors="replace"))
 
-        instance.add_event_listener(run.run_id, write)
-        try:
-            yield
-        finally:
-            with lock:
-                file.close()
-            close_log(home, run.run_id, name)
+    with suppress(OSError):
+        home.logs.mkdir(exist_ok=True)
+    instance.add_event_listener(run.run_id, write)
+    try:
+        yield
+    finally:
+        is_open = False
+        close_log(home, run.run_id, name)
 
 
 def close_log(home: Home, run_id: str, name: str) -> None:

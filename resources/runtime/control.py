@@ -8,9 +8,9 @@ from enum import IntEnum, auto
 class Ending(IntEnum):
     """Why a run ends before all its steps have run. A later one here overrides an earlier."""
 
-    INTERRUPTED = auto()  # The worker is being shut down; the item goes on in a later run.
     PARKED = auto()  # The rest is skipped and the run succeeds.
     FAILED = auto()
+    INTERRUPTED = auto()  # The worker is shut down or replaced; the item goes on in another run.
     TERMINATED = auto()  # By a person in Dagster; the item has yet to be canceled.
     CANCELED = auto()
 
@@ -22,6 +22,11 @@ class RunControl:
         self.managed = managed
         self.ending: Ending | None = None
         self.message = ""
+
+    @property
+    def in_a_hurry(self) -> bool:
+        """Otherwise an ending run waits for its calls in flight, since they are paid for."""
+        return self.ending is not None and self.ending >= Ending.INTERRUPTED
 
     def end(self, ending: Ending, message: str) -> None:
         if self.ending is None or ending > self.ending:

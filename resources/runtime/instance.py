@@ -75,7 +75,15 @@ def _config(home: Home) -> dict[str, Any]:
         "run_launcher": _class("resources.runtime.launcher.Launcher"),
         "run_coordinator": _class(
             "dagster.QueuedRunCoordinator",
-            max_concurrent_runs=RUNS_AT_ONCE,
+            # Long work is limited by kind, so that a cancel or a report never queues behind it.
+            max_concurrent_runs=-1,
+            tag_concurrency_limits=[
+                {
+                    "key": "backline/kind",
+                    "value": {"applyLimitPerUniqueValue": True},
+                    "limit": RUNS_AT_ONCE,
+                }
+            ],
             dequeue_interval_seconds=1,
         ),
         "retention": {

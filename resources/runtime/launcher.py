@@ -16,8 +16,11 @@ from dagster._core.storage.tags import GRPC_INFO_TAG, PARTITION_NAME_TAG
 from dagster._core.types.loadable_target_origin import LoadableTargetOrigin
 from dagster._serdes import ConfigurableClassData
 
+from resources.store.database import explained
+
 LOCATION = "backline"
 DEFINITIONS_MODULE = "backline.definitions"
+DAEMON_MODULE = "dagster._daemon"
 _REPOSITORY = "__repository__"
 _SILENT = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -26,21 +29,24 @@ def run_here(
     instance: dg.DagsterInstance,
     job: dg.JobDefinition,
     run_id: str,
-    partition: str,
+    partition: str | None,
     tags: Mapping[str, str],
 ) -> None:
     """Make a real run and execute it on this thread. The UI can later show and re-execute it."""
     code = LoadableTargetOrigin(executable_path=sys.executable, module_name=DEFINITIONS_MODULE)
     location = ManagedGrpcPythonEnvCodeLocationOrigin(code, LOCATION)
-    run = instance.create_run_for_job(
-        job,
-        run_id=run_id,
-        run_config=_SILENT,
-        tags={**tags, PARTITION_NAME_TAG: partition},
-        remote_job_origin=RemoteJobOrigin(RemoteRepositoryOrigin(location, _REPOSITORY), job.name),
-    )
-    for _event in execute_run_iterator(InMemoryJob(job), run, instance):
-        pass
+    with explained("of Dagster's runs"):
+        run = instance.create_run_for_job(
+            job,
+            run_id=run_id,
+            run_config=_SILENT,
+            tags={**tags, PARTITION_NAME_TAG: partition} if partition else tags,
+            remote_job_origin=RemoteJobOrigin(
+                RemoteRepositoryOrigin(location, _REPOSITORY), job.name
+            ),
+        )
+        for _event in execute_run_iterator(InMemoryJob(job), run, instance):
+            pass
 
 
 class Launcher(dg.DefaultRunLauncher):

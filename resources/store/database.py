@@ -11,6 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from resources import disk
 from resources.errors import BacklineError, Refused
 from resources.store.schema import migrate
 
@@ -24,13 +25,15 @@ class StoreError(BacklineError):
 class Store:
     """Hands out transactions. One per process and database, shared by all threads."""
 
-    def __init__(self, url: sa.URL) -> None:
+    def __init__(self, url: sa.URL, folder: Path) -> None:
+        self._folder = folder
         self.name = url.render_as_string(hide_password=True).removeprefix("sqlite:///")
         self._is_sqlite = url.get_backend_name() == "sqlite"
         self._engine = sa.create_engine(
             url,
             json_serializer=partial(json.dumps, ensure_ascii=False),
             pool_pre_ping=not self._is_sqlite,
+            pool_size=8,
             max_overflow=-1 if self._is_sqlite else 10,
         )
         # SQLite lets one writer in and makes the others sleep and poll. A lock wakes them at once.
@@ -42,7 +45,7 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """A transaction that sees one snapshot and blocks nobody."""
-        with self._explained(), self._engine.connect() as tx:
+        with explained(self.name), self._engine.connect() as tx:
             tx.exec_driver_sql(
                 "BEGIN" if self._is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
             )
@@ -51,26 +54,28 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction that is on disk when the block ends. Lock rows with `FOR UPDATE`."""
-        with self._explained(), self._writer, self._engine.begin() as tx:
+        with explained(self.name), self._writer, self._engine.begin() as tx:
             if self._is_sqlite:
+                disk.make_room(self._folder)
                 tx.exec_driver_sql("BEGIN IMMEDIATE")
             yield tx
 
     def close(self) -> None:
         self._engine.dispose()
 
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (sa.exc.IntegrityError, sa.exc.ProgrammingError):
-            raise
-        except sa.exc.DBAPIError as error:
-            cause = str(error.orig).strip().splitlines()[0]
-            raise StoreError(
-                f"The database {self.name} cannot be used: {cause}. What was saved is safe; "
-                "`backline doctor` says more."
-            ) from error
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (sa.exc.IntegrityError, sa.exc.ProgrammingError):
+        raise
+    except sa.exc.DBAPIError as error:
+        cause = str(error.orig).strip().splitlines()[0]
+        raise StoreError(
+            f"The database {name} cannot be used: {cause}. What was saved is safe; "
+            "`backline doctor` says more."
+        ) from error
 
 
 @cache
@@ -80,7 +85,9 @@ def open_store(home: Path, database_url: str | None) -> Store:
         if database_url
         else sa.URL.create("sqlite", database=str(home / "backline.db"))
     )
-    store = Store(url)
+    disk.make_room(home)
+    disk.keep_spare(home)
+    store = Store(url, home)
     migrate(store, home)
     return store
 

@@ -174,6 +174,10 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # Clients are killed and canceled on purpose.
             super().handle()
 
+    def do_GET(self):
+        known = self.headers["authorization"] == f"Bearer {KEY}"
+        self._send(Response({"data": [{"id": "test-model"}]}) if known else error(401))
+
     def do_POST(self):
         length = int(self.headers["content-length"])
         content = self.rfile.read(length)

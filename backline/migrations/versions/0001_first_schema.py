@@ -38,6 +38,12 @@ def upgrade() -> None:
     op.create_index("ix_analysis_jobs_file_stem", "analysis_jobs", ["file_stem"])
     op.create_index("ix_analysis_jobs_state", "analysis_jobs", ["state"])
     op.create_table(
+        "bookmarks",
+        sa.Column("reader", sa.Text(), nullable=False),
+        sa.Column("event_id", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("reader"),
+    )
+    op.create_table(
         "budget_guardrails",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
@@ -69,6 +75,16 @@ def upgrade() -> None:
     )
     op.create_index("ix_events_item_id", "events", ["item_id"])
     op.create_table(
+        "inbox_files",
+        sa.Column("folder", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("signature", sa.Text(), nullable=False),
+        sa.Column("seen_at", sa.DateTime(), nullable=False),
+        sa.Column("item_id", sa.Text()),
+        sa.Column("problem", sa.Text()),
+        sa.PrimaryKeyConstraint("folder", "name"),
+    )
+    op.create_table(
         "leases",
         sa.Column("run_id", sa.Text(), nullable=False),
         sa.Column("item_id", sa.Text(), nullable=False),
@@ -95,6 +111,16 @@ def upgrade() -> None:
     )
     op.create_index("ix_log_files_status", "log_files", ["status"])
     op.create_table(
+        "log_retention",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text()),
+        sa.Column("message", sa.Text()),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "model_calls",
         sa.Column("id", SERIAL, nullable=False),
         sa.Column("item_id", sa.Text(), nullable=False),
@@ -113,6 +139,17 @@ def upgrade() -> None:
     )
     op.create_index("ix_model_calls_at", "model_calls", ["at"])
     op.create_index("ix_model_calls_item_id", "model_calls", ["item_id"])
+    op.create_table(
+        "notifications",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("body", sa.JSON(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("available_at", sa.DateTime()),
+        sa.Column("sent_at", sa.DateTime()),
+        sa.Column("error", sa.Text()),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_notifications_available_at", "notifications", ["available_at"])
     op.create_table(
         "quota_gates",
         sa.Column("account", sa.Text(), nullable=False),

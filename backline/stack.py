@@ -1,0 +1,171 @@
+"""`backline up`: Dagster's code server, daemon and webserver, kept running on loopback."""
+
+import logging
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+import yaml
+from filelock import FileLock, Timeout
+
+from backline.catalog import INBOXES, PIPELINES
+from pipelines.upkeep.notifying import notify
+from resources.children import Child
+from resources.disk import MEGABYTE
+from resources.errors import BacklineError, Refused
+from resources.files import write_or_explain
+from resources.home import Home
+
+HOST = "127.0.0.1"
+_START_SECONDS = 180
+# Long enough for a worker to save the replies that are nearly here and free its item.
+_STOP_SECONDS = 10
+_RESTARTS_PER_HOUR = 5
+
+
+def run_stack(
+    home: Home, port: int, interrupted: threading.Event, say: Callable[[str], None]
+) -> None:
+    """Return, with every child stopped, once `interrupted` is set."""
+    with _only_one(home) as note_address:
+        port = _free_port(port)
+        note_address(address := f"http://{HOST}:{port}")
+        stack = _Stack(home, interrupted, say)
+        try:
+            stack.start(port)
+            if not interrupted.is_set():
+                say(f"Backline is up at {address}")
+                say(
+                    f"Files dropped into {home.inbox}/songs are picked up. Ctrl-C stops everything."
+                )
+            stack.keep_running()
+        finally:
+            stack.stop()
+
+
+class _Stack:
+    """One code server serves both the daemon and the webserver, and starts every run."""
+
+    def __init__(
+        self, home: Home, interrupted: threading.Event, say: Callable[[str], None]
+    ) -> None:
+        self._home = home
+        self._interrupted = interrupted
+        self._say = say
+        self._commands: dict[str, Sequence[str]] = {}
+        self._children: dict[str, Child] = {}
+        self._restarts: list[float] = []
+        self._log_path = home.dagster / "services.log"
+        self._log = RotatingFileHandler(
+            self._log_path, maxBytes=2 * MEGABYTE, backupCount=1, encoding="utf-8", delay=True
+        )
+
+    def start(self, port: int) -> None:
+        from resources.runtime.instance import open_instance
+        from resources.runtime.launcher import DAEMON_MODULE, DEFINITIONS_MODULE, LOCATION
+
+        home, code_port = self._home, _free_port(0)
+        open_instance(home).dispose()
+        for inbox in INBOXES:
+            (home.inbox / inbox.name).mkdir(parents=True, exist_ok=True)
+        notify(home, PIPELINES, seconds=0)
+        workspace = home.dagster / "workspace.yaml"
+        server = {"host": HOST, "port": code_port, "location_name": LOCATION}
+        write_or_explain(
+            workspace, yaml.safe_dump({"load_from": [{"grpc_server": server}]}).encode()
+        )
+
+        code = ("-m", DEFINITIONS_MODULE, "--location-name", LOCATION, "-d", str(home.dagster))
+        self._launch("code server", "dagster", "api", "grpc", *_listen(code_port), *code)
+        self._wait_for("code server", code_port)
+        self._launch("daemon", DAEMON_MODULE, "run", "-w", str(workspace))
+        self._launch("webserver", "dagster_webserver", *_listen(port), "-w", str(workspace))
+        self._wait_for("webserver", port)
+
+    def keep_running(self) -> None:
+        while not self._interrupted.wait(1):
+            for name, child in list(self._children.items()):
+                if child.process.poll() is None:
+                    continue
+                now = time.monotonic()
+                self._restarts = [*(at for at in self._restarts if now - at < 3600), now]
+                if len(self._restarts) > _RESTARTS_PER_HOUR:
+                    raise BacklineError(f"The {name} keeps stopping. See {self._log_path}.")
+                self._say(f"The {name} stopped, and is started again. See {self._log_path}.")
+                child.stop()
+                self._spawn(name)
+
+    def stop(self) -> None:
+        for child in self._children.values():
+            child.ask_to_stop()
+        for child in self._children.values():
+            child.stop()
+        self._log.close()
+
+    def _launch(self, name: str, module: str, *arguments: str) -> None:
+        quiet = ("--log-level", "warning")
+        self._commands[name] = (sys.executable, "-P", "-m", module, *arguments, *quiet)
+        self._spawn(name)
+
+    def _spawn(self, name: str) -> None:
+        # These children are Backline itself, so they need the secrets. They never see the
+        # user's folder, where a `resources` package could stand in for ours.
+        places = {"BACKLINE_HOME": str(self._home.path), "BACKLINE_START_FOLDER": str(Path.cwd())}
+        child = self._children[name] = Child(
+            self._commands[name],
+            env={**os.environ, **places},
+            cwd=self._home.dagster,
+            stdout=subprocess.PIPE,
+            grace_seconds=_STOP_SECONDS,
+        )
+        threading.Thread(target=self._copy_output, args=(name, child), daemon=True).start()
+
+    def _copy_output(self, name: str, child: Child) -> None:
+        for line in child.process.stdout or ():
+            text = f"{name}: {line.decode(errors='replace').rstrip()}"
+            self._log.handle(logging.makeLogRecord({"msg": text}))
+
+    def _wait_for(self, name: str, port: int) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while not self._interrupted.wait(0.1):
+            with suppress(OSError), socket.create_connection((HOST, port), timeout=1):
+                return
+            if self._children[name].process.poll() is not None or time.monotonic() > deadline:
+                raise BacklineError(f"The {name} did not start. See {self._log_path}.")
+
+
+@contextmanager
+def _only_one(home: Home) -> Iterator[Callable[[str], None]]:
+    """The system frees the lock when its process dies, so a kill leaves nothing to clear up."""
+    lock, note = FileLock(home.path / "up.lock", timeout=0), home.path / "up.txt"
+    try:
+        lock.acquire()
+    except Timeout:
+        where = f" ({note.read_text()})" if note.exists() else ""
+        raise Refused(f"`backline up` is already running on the home {home.path}{where}.") from None
+    try:
+        yield lambda address: write_or_explain(note, f"{address}, process {os.getpid()}".encode())
+    finally:
+        note.unlink(missing_ok=True)
+        lock.release()
+
+
+def _free_port(port: int) -> int:
+    """Port 0 stands for any."""
+    try:
+        with socket.create_server((HOST, port)) as probe:
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        cause = os.strerror(error.errno or 0).lower()
+        raise Refused(f"Port {port} cannot be used: {cause}. Choose another with --port.") from None
+
+
+def _listen(port: int) -> tuple[str, ...]:
+    return "--host", HOST, "--port", str(port)

@@ -1,0 +1,88 @@
+"""Commands as Dagster jobs with flat config, for the Launchpad and GraphQL.
+
+They only record the request. The dispatch sensor then runs whatever has become due.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeVar
+
+import dagster as dg
+from pydantic import Field
+
+from pipelines.items import commands, views
+from pipelines.items.due import ID_TAG, KIND_TAG, STATE_TAG
+from pipelines.items.pipeline import Item, Pipeline, find
+from pipelines.items.resources import HomeResource
+from resources.errors import BacklineError
+from resources.home import Home
+from resources.limits import budgets
+
+Request = TypeVar("Request", bound=dg.Config)
+
+
+class ItemRequest(dg.Config):
+    id: str = Field(description="The item's id, or the start of it.")
+
+
+class BudgetRequest(dg.Config):
+    tokens: int | None = Field(None, description="Limit the tokens, sent and received.")
+    usd: float | None = Field(None, description="Limit the money. Needs BACKLINE_PRICES.")
+    per: Literal["item", "day", "month"] = "day"
+    clear: bool = Field(False, description="Remove the limits of that period.")
+
+
+def command_job(
+    name: str, description: str, shape: type[Request], do: Callable[[Home, Request], Item | None]
+) -> dg.JobDefinition:
+    """A job of one op. Its run is tagged with the item that `do` returns."""
+    schema = shape.to_fields_dict()
+
+    @dg.op(
+        name=f"{name}_op",
+        config_schema=schema,
+        out=dg.Out(dg.Nothing),
+        required_resource_keys={"home"},
+    )
+    def command(context: dg.OpExecutionContext) -> None:
+        resource: HomeResource = context.resources.home
+        try:
+            item = do(resource.get(), shape(**context.op_config))
+        except BacklineError as error:
+            raise dg.Failure(str(error)) from None
+        if item is not None:
+            with resource.get().store.read() as tx:
+                state = views.status(tx, item).state
+            tags = {ID_TAG: item.id, KIND_TAG: item.pipeline.kind, STATE_TAG: state}
+            context.instance.add_run_tags(context.run_id, tags)
+            context.log.info(f"{item.id} is {state}.")
+
+    flat = dg.ConfigMapping(lambda config: {"ops": {command.name: {"config": config}}}, schema)
+
+    @dg.job(name=name, description=description, config=flat)
+    def job() -> None:
+        command()
+
+    return job
+
+
+def item_jobs(pipelines: Sequence[Pipeline]) -> list[dg.JobDefinition]:
+    def on_item(name: str, description: str, do: Callable[[Home, Item], None]) -> dg.JobDefinition:
+        def find_and_do(home: Home, request: ItemRequest) -> Item:
+            with home.store.read() as tx:
+                item = find(tx, pipelines, request.id)
+            do(home, item)
+            return item
+
+        return command_job(name, description, ItemRequest, find_and_do)
+
+    return [
+        on_item("retry_item", "Does what is unfinished of an item.", commands.retry),
+        on_item("resume_item", "Goes on with an item that waits at a limit.", commands.retry),
+        on_item("cancel_item", "Stops an item and keeps its work.", commands.cancel_or_refuse),
+        command_job("set_budget", "Sets or removes a budget.", BudgetRequest, _set_budget),
+    ]
+
+
+def _set_budget(home: Home, request: BudgetRequest) -> None:
+    per = budgets.Per(request.per)
+    budgets.change(home, per, tokens=request.tokens, usd=request.usd, clear=request.clear)

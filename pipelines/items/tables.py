@@ -1,0 +1,18 @@
+"""What has been seen in the inbox."""
+
+import sqlalchemy as sa
+
+from resources.store.tables import Moment, metadata
+
+inbox_files = sa.Table(
+    "inbox_files",
+    metadata,
+    sa.Column("folder", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    # Size and time of change. While it keeps changing, the file is still being written.
+    sa.Column("signature", sa.Text, nullable=False),
+    sa.Column("seen_at", Moment, nullable=False),
+    # One of these two is filled in when the file is taken.
+    sa.Column("item_id", sa.Text),
+    sa.Column("problem", sa.Text),
+)

@@ -1,0 +1,59 @@
+"""The vocabulary of all songs together."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from pipelines.song_analysis.assembly import assemble
+from pipelines.song_analysis.records import Order
+from pipelines.song_analysis.result import Song
+from pipelines.song_analysis.states import Job
+from pipelines.song_analysis.tables import analysis_jobs
+from resources.digest import digest
+from resources.files import write_or_explain
+from resources.home import Home
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FILE_NAME = "vocabulary.csv"
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    words: "pd.DataFrame"
+    songs: int
+    path: Path
+
+
+def write_vocabulary(home: Home, folder: Path | None = None) -> Vocabulary:
+    from pipelines.song_analysis.exports.vocabulary import across, to_csv
+
+    credits_by_song = []
+
+    def songs(tx: sa.Connection) -> Iterator[Song]:
+        for song in _newest_versions(tx):
+            credits_by_song.append(song.credits)
+            yield song
+
+    with home.store.read() as tx:
+        words = across(songs(tx))
+    path = (folder or home.results) / FILE_NAME
+    write_or_explain(path, to_csv(words, credits=sorted(set().union(*credits_by_song))))
+    return Vocabulary(words, len(credits_by_song), path)
+
+
+def _newest_versions(tx: sa.Connection) -> Iterator[Song]:
+    """A song counts once, however often it was edited or analysed. One with a model comes first."""
+    jobs = analysis_jobs.c
+    finished = sa.select(jobs.id).where(jobs.state.in_((Job.SUCCEEDED, Job.PARTIAL)))
+    seen: set[str] = set()
+    for job_id in tx.scalars(finished.order_by(jobs.model.is_(None), jobs.created_at.desc())).all():
+        order = Order.load(tx, job_id)
+        names = {digest([line.text for line in order.lyrics.lines]), order.source or job_id}
+        if seen.isdisjoint(names):
+            yield assemble(tx, order)
+        seen |= names

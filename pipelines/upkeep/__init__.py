@@ -1,0 +1,1 @@
+"""Upkeep: log retention, the report, notifications and health checks."""

@@ -1,0 +1,115 @@
+"""Checking what Backline stands on, and saying how to mend what is wrong."""
+
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from typing import Literal
+
+import sqlalchemy as sa
+
+from resources import disk
+from resources.children import Child, environment_without_secrets
+from resources.errors import BacklineError
+from resources.frozen import Frozen
+from resources.home import open_home
+from resources.llm.checkup import check_model
+from resources.settings import Settings, load_settings
+from resources.store.schema import stored_revision
+
+_LOW_DISK_BYTES = 500 * disk.MEGABYTE
+_SANDBOX = ("--ro-bind", "/", "/", "--unshare-all", "--die-with-parent", "true")
+
+
+class Check(Frozen):
+    """A warning is about something that is not needed for songs, or not wrong yet."""
+
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    found: str
+    fix: str | None = None
+
+
+def examine() -> Iterator[Check]:
+    """Nothing here is paid for, and one failed check does not hide the others."""
+    try:
+        settings = load_settings()
+    except BacklineError as error:
+        yield Check(name="settings", status="failed", found=str(error), fix="Correct the setting.")
+    else:
+        yield (home := _home(settings))
+        if home.status == "ok":
+            yield _database()
+            yield _disk(settings)
+        yield _model(settings)
+    yield _ffmpeg()
+    yield _sandbox()
+
+
+def _home(settings: Settings) -> Check:
+    try:
+        settings.home.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=settings.home).close()
+    except OSError as error:
+        found = f"{settings.home} cannot be written to: {error.strerror}."
+        fix = "Set BACKLINE_HOME to a folder that you can write to."
+        return Check(name="home", status="failed", found=found, fix=fix)
+    return Check(name="home", status="ok", found=str(settings.home))
+
+
+def _database() -> Check:
+    fix = "Check BACKLINE_DATABASE_URL and its server, or restore backline.db from a backup."
+    try:
+        store = open_home().store
+        with store.read() as tx:
+            revision = stored_revision(tx)
+            damage = (
+                tx.scalar(sa.text("PRAGMA quick_check")) if tx.dialect.name == "sqlite" else "ok"
+            )
+    except BacklineError as error:
+        return Check(name="database", status="failed", found=str(error), fix=fix)
+    if damage != "ok":
+        return Check(name="database", status="failed", found=f"{store.name}: {damage}", fix=fix)
+    return Check(name="database", status="ok", found=f"{store.name}, schema {revision}")
+
+
+def _disk(settings: Settings) -> Check:
+    free = disk.free_bytes(settings.home)
+    found = f"{free // disk.MEGABYTE:,} MB free"
+    if free >= _LOW_DISK_BYTES:
+        return Check(name="disk", status="ok", found=found)
+    fix = "Free some space, or lower BACKLINE_LOG_MB."
+    full = free < disk.LEAST_BYTES
+    return Check(name="disk", status="failed" if full else "warning", found=found, fix=fix)
+
+
+def _model(settings: Settings) -> Check:
+    status, found, fix = check_model(settings)
+    return Check(name="model", status=status, found=found, fix=fix)
+
+
+def _ffmpeg() -> Check:
+    if (path := shutil.which("ffmpeg")) and _works(path, "-version"):
+        return Check(name="ffmpeg", status="ok", found=path)
+    fix = "Songs do not need it. To have it: apt install ffmpeg, or brew install ffmpeg."
+    return Check(name="ffmpeg", status="warning", found="No working ffmpeg is on PATH.", fix=fix)
+
+
+def _sandbox() -> Check:
+    path = shutil.which("bwrap")
+    if path and _works(path, *_SANDBOX):
+        return Check(name="sandbox", status="ok", found=path)
+    found = "bubblewrap cannot make a sandbox here." if path else "bubblewrap is not on PATH."
+    how = (
+        "allow it user namespaces (AppArmor may forbid them)" if path else "apt install bubblewrap"
+    )
+    fix = f"Songs do not need it. To have it: {how}."
+    return Check(name="sandbox", status="warning", found=found, fix=fix)
+
+
+def _works(*command: str) -> bool:
+    try:
+        with Child(command, env=environment_without_secrets()) as child:
+            return child.process.wait(10) == 0
+    except (OSError, subprocess.TimeoutExpired):
+        return False

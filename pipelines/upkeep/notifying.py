@@ -1,0 +1,177 @@
+"""Telling a webhook when an item finishes or needs a person.
+
+Notifications are made from the stored events and kept until they are delivered, so a webhook
+that is down, or a worker that is killed, delays one but does not lose it.
+"""
+
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import httpx2
+import sqlalchemy as sa
+
+from pipelines.items import views
+from pipelines.items.inbox import refused_files
+from pipelines.items.pipeline import Pipeline
+from pipelines.upkeep.tables import bookmarks, notifications
+from resources import clock
+from resources.backoff import backoff
+from resources.digest import digest
+from resources.home import Home
+from resources.limits.budgets import GUARDRAIL, Guardrail
+from resources.limits.quota import WAIT, Wait
+from resources.store.database import insert_if_new
+from resources.store.tables import Row, events
+
+MAX_ATTEMPTS = 20
+_LONGEST_PAUSE_SECONDS = 3600
+_TIMEOUT_SECONDS = 5
+_READER = "webhook"
+# Events may commit out of order, so the bookmark stays this far behind.
+_SETTLED = timedelta(minutes=1)
+_TOO_OLD = timedelta(days=1)
+
+
+def notify(home: Home, pipelines: Sequence[Pipeline], seconds: float = 20) -> int:
+    """Deliver what is owed, for at most about `seconds`. The first call only marks the present."""
+    if home.settings.webhook_url is None:
+        return 0
+    _collect(home, pipelines)
+    url, deadline, sent = (
+        home.settings.webhook_url.get_secret_value(),
+        time.monotonic() + seconds,
+        0,
+    )
+    while time.monotonic() < deadline and (owed := _take_next(home)):
+        error = _post(url, owed)
+        done = {"available_at": None} if not error or owed.attempts >= MAX_ATTEMPTS else {}
+        with home.store.write() as tx:
+            outcome = {"error": error, "sent_at": None if error else clock.now(), **done}
+            tx.execute(notifications.update().filter_by(id=owed.id), outcome)
+        if error:
+            break
+        sent += 1
+    return sent
+
+
+def undelivered(tx: sa.Connection) -> list[Row]:
+    return list(tx.execute(notifications.select().where(notifications.c.error.is_not(None))))
+
+
+def _collect(home: Home, pipelines: Sequence[Pipeline]) -> None:
+    with home.store.read() as tx:
+        start = tx.scalar(sa.select(bookmarks.c.event_id).filter_by(reader=_READER))
+        newest = sa.select(sa.func.max(events.c.id))
+        if start is None:
+            bodies, bookmark = [], tx.scalar(newest) or 0
+        else:
+            bodies = [*_about_items(tx, pipelines, start), *_about_the_inbox(tx)]
+            settled = newest.where(events.c.id > start, events.c.at < clock.now() - _SETTLED)
+            bookmark = tx.scalar(settled) or start
+    if not bodies and bookmark == start:
+        return
+    with home.store.write() as tx:
+        for body in bodies:
+            row = {"id": body["event"], "body": body, "available_at": clock.now()}
+            insert_if_new(tx, notifications, row)
+        if not insert_if_new(tx, bookmarks, {"reader": _READER, "event_id": bookmark}):
+            tx.execute(bookmarks.update().filter_by(reader=_READER), {"event_id": bookmark})
+
+
+def _about_items(
+    tx: sa.Connection, pipelines: Sequence[Pipeline], start: int
+) -> list[dict[str, Any]]:
+    holds = [(GUARDRAIL.name, Guardrail.PAUSED.value), (WAIT.name, Wait.BLOCKED.value)]
+    ends = {
+        (pipeline.machines[0].name, state): code
+        for pipeline in pipelines
+        for state, code in pipeline.exit_codes.items()
+    }
+    found = tx.execute(
+        events.select()
+        .where(events.c.id > start, events.c.at > clock.now() - _TOO_OLD)
+        .where(sa.tuple_(events.c.machine, events.c.to_state).in_([*holds, *ends]))
+        .where(~sa.exists().where(notifications.c.id == sa.cast(events.c.id, sa.Text)))
+        .order_by(events.c.id)
+    ).all()
+    ids = list({event.item_id for event in found})
+    statuses = {status.item.id: status for status in views.statuses(tx, pipelines, ids)}
+    bodies = []
+    for event in found:
+        status, code = statuses[event.item_id], ends.get((event.machine, event.to_state))
+        what = "needs you" if code is None else event.to_state
+        bodies.append(
+            _body(
+                f"{status.title} ({event.item_id}): {what}. {event.message or ''}",
+                event=str(event.id),
+                id=event.item_id,
+                kind=status.item.pipeline.kind,
+                title=status.title,
+                state=status.state if code is None else event.to_state,
+                reason=event.reason,
+                message=event.message,
+                needs_person=code is None or code in views.NEEDS_PERSON_CODES,
+                at=event.at.isoformat(),
+            )
+        )
+    return bodies
+
+
+def _about_the_inbox(tx: sa.Connection) -> list[dict[str, Any]]:
+    named = {f"inbox-{digest(r.folder, r.name, r.signature)}": r for r in refused_files(tx)}
+    told = set(tx.scalars(sa.select(notifications.c.id).where(notifications.c.id.in_(named))))
+    return [
+        _body(
+            f"An inbox file was refused. {row.problem}",
+            event=name,
+            id=None,
+            kind="inbox",
+            title=row.name,
+            state="refused",
+            reason="file_refused",
+            message=row.problem,
+            needs_person=True,
+            at=row.seen_at.isoformat(),
+        )
+        for name, row in named.items()
+        if name not in told
+    ]
+
+
+def _body(sentence: str, **fields: object) -> dict[str, Any]:
+    """Slack shows `text` and Discord shows `content`. In neither can a title mention anyone."""
+    short = sentence.strip()[:1900]
+    escaped = short.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return {**fields, "text": escaped, "content": short, "allowed_mentions": {"parse": []}}
+
+
+def _take_next(home: Home) -> Row | None:
+    """Putting its next try off first keeps another process from sending it as well."""
+    owed = notifications.select().where(notifications.c.available_at <= clock.now())
+    with home.store.write() as tx:
+        row = tx.execute(
+            owed.order_by(notifications.c.available_at).limit(1).with_for_update()
+        ).first()
+        if row is None:
+            return None
+        pause = backoff(row.attempts + 1, 6 * _TIMEOUT_SECONDS, longest=_LONGEST_PAUSE_SECONDS)
+        taken = {
+            "attempts": row.attempts + 1,
+            "available_at": clock.now() + timedelta(seconds=pause),
+        }
+        mine = notifications.update().filter_by(id=row.id)
+        return tx.execute(mine.returning(notifications), taken).one()
+
+
+def _post(url: str, owed: Row) -> str | None:
+    """Return what went wrong, in words that leave the URL out: it is a secret."""
+    try:
+        headers = {"Idempotency-Key": owed.id}
+        with httpx2.stream(
+            "POST", url, json=owed.body, headers=headers, timeout=_TIMEOUT_SECONDS
+        ) as reply:
+            return None if reply.is_success else f"HTTP {reply.status_code}"
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        return type(error).__name__

@@ -1,0 +1,47 @@
+"""Keeping room on the disk for answers that are already paid for.
+
+No call starts on a disk that is nearly full. If something else fills it while calls are in
+flight, a spare file is deleted to make room for their answers.
+"""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from resources.errors import BacklineError
+
+MEGABYTE = 2**20
+SPARE_BYTES = 4 * MEGABYTE
+# More than the spare file, so that deleting it does not let new calls start.
+LEAST_BYTES = SPARE_BYTES + MEGABYTE
+
+
+class DiskFull(BacklineError):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(f"The disk that holds {folder} is full. Free some space; nothing is lost.")
+
+
+def free_bytes(folder: Path) -> int:
+    return shutil.disk_usage(folder).free
+
+
+def require_room(folder: Path) -> None:
+    if free_bytes(folder) < LEAST_BYTES:
+        raise DiskFull(folder)
+
+
+def keep_spare(folder: Path) -> None:
+    spare = _spare(folder)
+    if not spare.exists() and free_bytes(folder) > SPARE_BYTES + 2 * LEAST_BYTES:
+        with suppress(OSError):
+            spare.write_bytes(os.urandom(SPARE_BYTES))  # Zeros would be compressed away.
+
+
+def make_room(folder: Path) -> None:
+    if free_bytes(folder) < MEGABYTE:
+        _spare(folder).unlink(missing_ok=True)
+
+
+def _spare(folder: Path) -> Path:
+    return folder / "spare-room"

@@ -1,0 +1,21 @@
+"""The dispatch sensor: a run for every item that is due."""
+
+from collections.abc import Sequence
+
+import dagster as dg
+
+from pipelines.items.due import due
+from pipelines.items.pipeline import Pipeline
+from resources.home import Home
+from sensors.ticks import Job, every_tick, launch
+
+
+def dispatch_sensor(pipelines: Sequence[Pipeline], jobs: Sequence[Job]) -> dg.SensorDefinition:
+    @every_tick("dispatch", jobs)
+    def dispatch(context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
+        """Runs what is queued, rescued or released from a wait."""
+        with home.store.read() as tx:
+            found = [each for pipeline in pipelines for each in due(tx, pipeline)]
+        return launch([each for each in found if each.probe_of is None], "Nothing is due.")
+
+    return dispatch

@@ -1,0 +1,25 @@
+"""The quota sensor: one probe for each account whose time has come, and an end to long waits."""
+
+from collections.abc import Sequence
+
+import dagster as dg
+
+from pipelines.items.due import due
+from pipelines.items.pipeline import Pipeline
+from resources.home import Home
+from resources.limits import quota
+from sensors.ticks import Job, every_tick, launch
+
+
+def quota_wait_sensor(pipelines: Sequence[Pipeline], jobs: Sequence[Job]) -> dg.SensorDefinition:
+    @every_tick("quota_wait", jobs)
+    def quota_wait(context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
+        """Tests a used-up quota with one waiting item, and blocks what has waited too long."""
+        with home.store.write() as tx:
+            if blocked := quota.time_out(tx, home.settings):
+                context.log.warning(f"Items that waited too long for a quota: {blocked}.")
+            found = [each for pipeline in pipelines for each in due(tx, pipeline)]
+        probes = {each.probe_of: each for each in reversed(found) if each.probe_of}
+        return launch(list(probes.values()), "No probe is due.")
+
+    return quota_wait

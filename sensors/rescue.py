@@ -1,0 +1,22 @@
+"""The rescue sensor: no item waits for a worker that is dead or frozen."""
+
+from collections.abc import Sequence
+
+import dagster as dg
+
+from pipelines.items.pipeline import Pipeline
+from pipelines.items.rescue import rescue_all
+from resources.home import Home
+from sensors.ticks import every_tick
+
+
+def rescue_sensor(pipelines: Sequence[Pipeline]) -> dg.SensorDefinition:
+    @every_tick("rescue")
+    def rescue(context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
+        """Closes dead runs, frees their slots, and hands their items back to dispatch."""
+        freed = rescue_all(home, context.instance, pipelines)
+        return dg.SensorResult(
+            skip_reason=f"Freed {', '.join(freed)}." if freed else "All is well."
+        )
+
+    return rescue

@@ -1,0 +1,59 @@
+"""What the sensors have in common: their pace, and how they ask for runs."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dagster as dg
+
+from pipelines.items.due import Due
+from resources.home import Home, open_home
+
+TICK_SECONDS = 5
+# The rest wait in our store, where they cost Dagster nothing, until these have been claimed.
+_RUNS_PER_TICK = 20
+
+Job = Any  # Dagster does not export the type of an asset job.
+Tick = Callable[[dg.SensorEvaluationContext, Home], dg.SensorResult]
+
+
+def every_tick(name: str, launches: Sequence[Job] = ()) -> Callable[[Tick], dg.SensorDefinition]:
+    """A sensor that is on by default, and may launch some jobs."""
+
+    def define(tick: Tick) -> dg.SensorDefinition:
+        def evaluate(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+            return tick(context, open_home())
+
+        return dg.SensorDefinition(
+            name=name,
+            evaluation_fn=evaluate,
+            description=tick.__doc__,
+            jobs=launches or None,
+            minimum_interval_seconds=TICK_SECONDS,
+            default_status=dg.DefaultSensorStatus.RUNNING,
+        )
+
+    return define
+
+
+def launch(work: Sequence[Due], otherwise: str) -> dg.SensorResult:
+    if not work:
+        return dg.SensorResult(skip_reason=otherwise)
+    work = work[:_RUNS_PER_TICK]
+    return dg.SensorResult(
+        run_requests=[
+            dg.RunRequest(
+                each.run_key,
+                job_name=each.item.pipeline.job_name,
+                partition_key=each.item.id,
+                tags=each.tags,
+            )
+            for each in work
+        ],
+        dynamic_partitions_requests=[
+            dg.AddDynamicPartitionsRequest(
+                pipeline.partitions_name,
+                [each.item.id for each in work if each.item.pipeline is pipeline],
+            )
+            for pipeline in {each.item.pipeline for each in work}
+        ],
+    )

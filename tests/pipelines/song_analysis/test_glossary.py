@@ -1,0 +1,52 @@
+import pytest
+
+from pipelines.song_analysis.glossary import read_glossary, terms_in
+from resources.errors import Refused
+
+TERMS = {"故郷": "old home, far away", "兎": "hare"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp932"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# My terms\n故郷 = old home, far away\n\n兎=hare",
+        "故郷 -> old home, far away\r\n兎 → hare\r\n",
+        "故郷: old home, far away\n兎：hare\n",
+        "故郷\told home, far away\tnoun\n兎\thare\t\n",
+        'term,translation\r\n故郷,"old home, far away"\r\n,\r\n兎,hare\r\n',
+        "sep=;\nMy list;\n;Term;Translation\n;故郷;old home, far away\n;兎;hare\n",
+        '{"故郷": "old home, far away", "兎": "hare"}',
+    ],
+)
+def test_a_glossary_is_read_as_people_save_it(tmp_path, text, encoding):
+    path = tmp_path / "terms"
+    path.write_bytes(text.encode(encoding))
+
+    assert read_glossary(path) == TERMS
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a = b\nlonely\n", "line 2"),
+        ("a = b\na = c\n", "line 2: 'a' already has"),
+        ("# nothing\n", "no entries"),
+        ('{"a": 1}', "must be text"),
+        ('{"a": ', "not valid JSON"),
+        ("a,b\nc," + "d" * 200_000, "line 2"),
+    ],
+    ids=range(6),
+)
+def test_a_broken_glossary_is_refused_with_its_cause(tmp_path, text, cause):
+    path = tmp_path / "terms"
+    path.write_text(text)
+
+    with pytest.raises(Refused, match=cause):
+        read_glossary(path)
+
+
+def test_terms_match_whole_words_and_the_longest_wins():
+    glossary = {"art": "1", "New York": "2", "York": "3", "茉莉": "4", "茉莉花": "5"}
+
+    assert terms_in("My heart is in new york, 茉莉花", glossary) == {"New York": "2", "茉莉花": "5"}

@@ -1,0 +1,122 @@
+"""The store's guarantees, on SQLite and on a real PostgreSQL server alike."""
+
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from backline import definitions  # noqa: F401 (it declares every table)
+from pipelines.song_analysis.states import JOB, Job
+from pipelines.song_analysis.tables import analysis_jobs
+from resources.home import open_home
+from resources.store import leases
+from resources.store.leases import LeaseLost, Worker
+from resources.store.machines import StaleMove, move
+from resources.store.schema import VERSION_TABLE, migrate, stored_revision
+from resources.store.tables import events, metadata
+from tests.driver import verses
+from tests.fakes.model_server import error
+from tests.postgres import postgres
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def home(request, monkeypatch):
+    if request.param == "sqlite":
+        yield open_home()
+        return
+    with postgres() as url:
+        monkeypatch.setenv("BACKLINE_DATABASE_URL", url)
+        home = open_home()
+        yield home
+        home.store.close()
+
+
+@pytest.fixture
+def song_id(home, backline):
+    return backline.json("song", backline.write(verses(1)), "--detach").item["id"]
+
+
+def test_the_migrations_give_the_declared_schema(home):
+    with home.store.read() as tx:
+        context = MigrationContext.configure(tx, opts={"version_table": VERSION_TABLE})
+
+        assert compare_metadata(context, metadata) == []
+
+
+def test_a_database_that_a_newer_release_has_added_to_is_left_as_it_is(home):
+    with home.store.write() as tx:
+        tx.execute(sa.text(f"UPDATE {VERSION_TABLE} SET version_num = '9000'"))
+
+    migrate(home.store, home.path)
+
+    with home.store.read() as tx:
+        assert stored_revision(tx) == "9000"
+
+
+def test_of_many_who_make_one_move_at_once_a_single_one_wins(home, song_id):
+    together = threading.Barrier(8)
+
+    def try_to_move(_):
+        together.wait()
+        try:
+            with home.store.write() as tx:
+                move(tx, JOB, song_id, Job.QUEUED, Job.PLANNING)
+        except StaleMove:
+            return "lost"
+        return "won"
+
+    with ThreadPoolExecutor(8) as pool:
+        assert Counter(pool.map(try_to_move, range(8))) == {"won": 1, "lost": 7}
+    with home.store.read() as tx:
+        assert len(tx.execute(events.select().filter_by(to_state="planning")).all()) == 1
+
+
+def test_a_move_and_its_event_are_rolled_back_together(home, song_id):
+    with pytest.raises(ZeroDivisionError), home.store.write() as tx:
+        move(tx, JOB, song_id, Job.QUEUED, Job.PLANNING)
+        raise ZeroDivisionError
+
+    with home.store.read() as tx:
+        assert tx.scalar(sa.select(analysis_jobs.c.state)) == "queued"
+        assert tx.execute(events.select().filter_by(to_state="planning")).all() == []
+
+
+def test_a_run_that_lost_its_lease_cannot_write(home, song_id, later):
+    with home.store.write() as tx:
+        assert leases.claim(tx, analysis_jobs, song_id, "first", 30, mine=True)
+        assert not leases.claim(tx, analysis_jobs, song_id, "second", 30, mine=True)
+        assert leases.worker_of(leases.find(tx, "first")) is Worker.ALIVE
+        later(seconds=31)
+        assert leases.worker_of(leases.find(tx, "first")) is Worker.FROZEN
+        leases.release(tx, analysis_jobs, song_id, "first", lost=True)
+        assert leases.claim(tx, analysis_jobs, song_id, "second", 30, mine=True)
+
+        with pytest.raises(LeaseLost):
+            leases.fence(tx, analysis_jobs, song_id, "first")
+        with pytest.raises(StaleMove):
+            move(tx, JOB, song_id, Job.QUEUED, Job.PLANNING, token="first")
+
+
+def test_a_song_goes_through_failure_budget_and_retry(home, backline, model):
+    lines = verses(20)
+    model.script = lambda request: error(400) if request.line == lines[0] else None
+    backline("budget", "--tokens", 3000)
+
+    paused = backline.json("song", backline.write(lines)).item
+    backline("budget", "--tokens", 1_000_000)
+    partial = backline.json("resume", paused["id"]).item
+    model.script = lambda request: None
+    done = backline.json("retry", paused["id"]).item
+
+    assert [song["reason"] for song in (paused, partial, done)] == [
+        "budget_exceeded",
+        "lines_failed",
+        None,
+    ]
+    assert Counter(model.asked) == Counter([*lines, lines[0], None, None])
+    assert [run.status.value for run in backline.runs()][1:] == ["FAILURE", "SUCCESS"]
+    assert "not-for-logs" not in (home.dagster / "dagster.yaml").read_text()

@@ -1,0 +1,65 @@
+import os
+
+import pytest
+
+from tests.driver import verses
+
+
+@pytest.fixture
+def inbox(home):
+    (home.inbox / "songs").mkdir(parents=True)
+    return home.inbox / "songs"
+
+
+@pytest.fixture
+def look(backline, later):
+    """Let time pass, tick the sensor, and return the items."""
+
+    def look(times=1):
+        for _ in range(times):
+            later(seconds=10)
+            backline.tick("inbox")
+        return backline.json("list").items
+
+    return look
+
+
+def test_a_file_is_taken_once_and_only_when_it_has_stopped_growing(backline, inbox, look):
+    path = inbox / "slow.txt"
+    for count in (1, 2, 3):
+        path.write_text("\n".join(verses(count)))
+        assert look() == []
+
+    (song,) = look()
+
+    assert (song["state"], len(song["lines"])) == ("queued", 3)
+    backline("cancel", song["id"])
+    os.utime(path, (1, 1))
+    assert [item["state"] for item in look(3)] == ["canceled"]
+    assert path.read_text() == "\n".join(verses(3))
+
+
+def test_a_bad_file_is_reported_left_as_it_is_and_taken_once_mended(backline, inbox, look):
+    bad, note = inbox / "photo.lrc", inbox / "photo.lrc.refused.txt"
+    bad.write_bytes(bytes(range(256)))
+    (inbox / "good.txt").write_text("A line to sing")
+
+    assert len(look(4)) == 1
+
+    assert bad.read_bytes() == bytes(range(256))
+    assert "binary" in note.read_text()
+    assert "photo.lrc" in backline("list").out
+    assert backline.json("report").item["needs_a_person"][0]["reason"] == "file_refused"
+    bad.write_text("Another line to sing")
+    assert len(look(2)) == 2
+    assert not note.exists()
+    assert "Refused" not in backline("list").out
+
+
+def test_folders_and_odd_names_are_taken_and_unfinished_downloads_are_not(inbox, look):
+    (inbox / "album").mkdir()
+    names = ["album/a.txt", os.fsdecode(b"caf\xe9.txt"), ".hidden.txt", "b.lrc.crdownload"]
+    for name, line in zip(names, verses(4), strict=True):
+        (inbox / name).write_text(line)
+
+    assert sorted(song["lines"][0]["text"] for song in look(2)) == verses(2)

@@ -1,0 +1,162 @@
+"""Real workers, killed and frozen with real signals."""
+
+import os
+import signal
+from collections import Counter
+
+import dagster as dg
+import pytest
+
+from backline.definitions import defs
+from resources.logs.tables import log_files
+from resources.runtime.instance import open_instance
+from tests.driver import eventually, lines_in, verses
+from tests.fakes.model_server import answer, completion
+
+LINES = verses(24)
+
+
+def kill(worker):
+    worker.kill()
+    worker.wait()
+
+
+def test_retry_takes_over_at_once_from_a_worker_killed_among_the_lines(backline, model, home):
+    model.hold(lambda request: request.number > 6)
+    worker = backline.start("song", backline.write(LINES))
+    eventually(lambda: len(lines_in(backline.only_item(), "succeeded")) == 6)
+    kill(worker)
+    song = backline.only_item()
+    assert song["reason"] == "worker_lost"
+    model.behave()
+
+    done = backline.json("retry", song["id"])
+
+    assert done.code == 0
+    assert Counter(model.asked) == Counter([*(set(LINES) - set(lines_in(song, "succeeded"))), None])
+    assert done.item["usage"]["estimated"]  # The calls in flight may have been billed.
+    assert [run.status.value for run in backline.runs()] == ["FAILURE", "SUCCESS"]
+    with home.store.read() as tx:
+        assert [log.status for log in tx.execute(log_files.select())] == ["closed", "closed"]
+
+
+@pytest.mark.parametrize(
+    ("phase", "asked_again"),
+    [
+        ("song_analysis_start", [*LINES, None]),
+        ("song_analysis_summarize", [None]),
+        ("song_analysis_assemble", []),
+        ("song_analysis_validate", []),
+    ],
+)
+def test_a_kill_in_any_other_phase_repeats_no_finished_work(
+    backline, model, monkeypatch, phase, asked_again
+):
+    hook = backline.folder / "hook"
+    hook.mkdir()
+    (hook / "sitecustomize.py").write_text(
+        "import os\n"
+        "from pipelines.song_analysis.task_runner import TaskRunner\n"
+        "succeed = TaskRunner.succeed\n"
+        "def die(self, tx, task, **values):\n"
+        "    succeed(self, tx, task, **values)\n"
+        f"    if task.type == {phase!r}: os.kill(os.getpid(), 9)\n"
+        "TaskRunner.succeed = die\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(hook))
+    assert backline.start("song", backline.write(LINES)).finish().code == -signal.SIGKILL
+    model.behave()
+
+    backline.tick("rescue")
+    backline.run_what_is_due("dispatch")
+
+    assert backline.only_item()["state"] == "succeeded"
+    assert Counter(model.asked) == Counter(asked_again)
+    assert [run.status.value for run in backline.runs()] == ["FAILURE", "SUCCESS"]
+
+
+def test_a_kill_before_the_run_exists_is_no_crash(backline, model, monkeypatch):
+    monkeypatch.setenv("BACKLINE_MAX_CRASHES", "1")
+    worker = backline.start("song", backline.write(LINES))
+    eventually(lambda: "queued" in worker.printed)
+    kill(worker)
+
+    backline.tick("rescue")
+    backline.run_what_is_due("dispatch")
+
+    assert backline.only_item()["state"] == "succeeded"
+    assert Counter(model.asked) == Counter([*LINES, None])
+
+
+def test_a_frozen_worker_cannot_write_when_it_wakes(backline, model, later):
+    def stale(request):
+        model.released.wait()
+        return completion(answer(request, translation="stale"))
+
+    model.script = stale
+    worker = backline.start("song", backline.write(verses(2)), "--json")
+    eventually(lambda: len(model.requests) == 2)
+    worker.send_signal(signal.SIGSTOP)
+    os.waitpid(worker.pid, os.WUNTRACED)
+    assert backline.tick("rescue").skip_message == "All is well."
+    model.behave()
+
+    later(seconds=31)
+    backline.tick("rescue")
+    backline.run_what_is_due("dispatch")
+    finished = backline.only_item()
+    worker.send_signal(signal.SIGCONT)
+
+    assert worker.finish().item == finished == backline.only_item()
+    assert finished["state"] == "succeeded"
+    assert "stale" not in str(finished["lines"])
+    assert len(model.requests) == 3
+    assert [run.status.value for run in backline.runs()] == ["FAILURE", "SUCCESS"]
+
+
+def test_cancel_does_not_wait_for_a_dead_worker(backline, model):
+    model.hold(lambda request: True)
+    worker = backline.start("song", backline.write(verses(2)))
+    eventually(lambda: len(model.requests) == 2)
+    kill(worker)
+
+    song = backline.json("cancel", backline.only_item()["id"]).item
+
+    assert (song["state"], lines_in(song, "canceled")) == ("canceled", verses(2))
+
+
+@pytest.mark.parametrize(
+    ("report", "state"), [("report_run_canceled", "canceled"), ("report_run_failed", "failed")]
+)
+def test_a_run_that_ends_before_its_first_step_does_not_strand_its_song(
+    backline, home, report, state
+):
+    backline("song", backline.write(verses(1)), "--detach")
+    keys = []
+
+    while requests := backline.tick("dispatch").run_requests:
+        with open_instance(home) as instance:
+            job = defs.resolve_job_def("analyse_song")
+            getattr(instance, report)(instance.create_run_for_job(job, tags=requests[0].tags))
+        keys.append(requests[0].run_key)
+        backline.tick("rescue")
+
+    assert backline.only_item()["state"] == state
+    assert len(set(keys)) == len(keys) == (3 if state == "failed" else 1)
+
+
+def test_rescue_frees_the_pool_slots_of_a_dead_run(backline, model, home):
+    model.hold(lambda request: True)
+    worker = backline.start("song", backline.write(verses(1)))
+    eventually(lambda: model.requests)
+    with open_instance(home) as instance:
+        (run,) = instance.get_runs()
+        slots = instance.event_log_storage
+        slots.set_concurrency_slots("narrow", 1)
+        slots.claim_concurrency_slot("narrow", run.run_id, "step")
+        kill(worker)
+
+        backline.tick("rescue")
+
+        assert slots.get_concurrency_info("narrow").active_slot_count == 0
+        assert instance.get_run_by_id(run.run_id).status is dg.DagsterRunStatus.FAILURE
