@@ -15,6 +15,7 @@ _LONGEST_LINE = 2000
 _ARROW = re.compile(r"\s*(?:=>|->|→|=|＝)\s*")
 _COLON = re.compile(r"\s*(?::\s|：)\s*")
 _HEADERS = {"term", "source", "original", "word", "原文", "术语", "術語", "用語", "용어"}
+_TRANSLATION_HEADERS = {"translation", "target", "meaning", "译文", "譯文", "翻译", "訳", "번역"}
 
 
 def read_glossary(path: Path) -> dict[str, str]:
@@ -74,18 +75,24 @@ def _entries(text: str, path: Path) -> Iterator[tuple[int, str, str]]:
     rows = [(number, cells) for number, cells in _rows(text) if cells]
     header = next((i for i, (_, cells) in enumerate(rows[:5]) if _is_header(cells)), None)
     if header is not None and all(len(cells) < 2 for _, cells in rows[:header]):
+        names = [name.casefold() for name in rows[header][1]]
         rows = rows[header + 1 :]  # Anything above the header is the sheet's title.
+        if names[0] not in _HEADERS:
+            rows = [(number, cells[1::-1]) for number, cells in rows]
     for number, cells in rows:
         yield number, cells[0], cells[1] if len(cells) > 1 else ""
 
 
 def _is_header(cells: list[str]) -> bool:
-    return len(cells) > 1 and cells[0].casefold() in _HEADERS
+    if len(cells) < 2:
+        return False
+    first, second = cells[0].casefold(), cells[1].casefold()
+    return first in _HEADERS or (first in _TRANSLATION_HEADERS and second in _HEADERS)
 
 
 def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
     """The file's separator is the one that most of its lines have."""
-    lines = ["" if re.match(r"\s*(#|sep=.$)", line) else line for line in text.splitlines()]
+    lines = ["" if re.match(r"\s*(#|```|sep=.$)", line) else line for line in text.splitlines()]
     ways: list[str | re.Pattern[str]] = ["\t", _ARROW, ";", ",", "|", _COLON, "，"]
 
     def lines_with(way: str | re.Pattern[str]) -> int:

@@ -17,6 +17,10 @@ _TIME = re.compile(r"(\d{1,2}):(\d{1,2}):(\d{1,2})(?:[.,:](\d{1,3}))?")
 _OVERRIDE = re.compile(r"(?<!\\)\{([^{}]*+)\}")
 _DRAWING = re.compile(r"\\p(\d)")
 _FURIGANA = re.compile(r"([^|｜]+)[|｜][<!]?([ぁ-ヿ]+)")
+_TEMPLATED = re.compile(
+    r"(?:(?P<source>Comment)|Dialogue):(?:[^,]*,){3}(?P<style>[^,]*),(?:[^,]*,){4}"
+    r"(?(source)[Kk]araoke|fx),"
+)
 _PLACEHOLDER_TITLE = re.compile(r"<?untitled>?|default .* file|new subtitles", re.IGNORECASE)
 _STYLE_LAYERS: tuple[tuple[Layer, re.Pattern[str]], ...] = (
     ("romanization", re.compile(r"roma(?:ji|ni[sz]|$)|pinyin|罗马|拼音")),
@@ -37,7 +41,7 @@ def parse_ass(rows: list[tuple[int, str]], draft: Draft) -> None:
     section = "[events]"
     seen: set[tuple[int, str, tuple[str, ...]]] = set()
     check_line_count(sum(row.startswith("Dialogue") for _, row in rows), MAX_CUES)
-    for number, row in rows:
+    for number, row in _before_templates(rows, draft):
         key, _, value = row.partition(":")
         key, value = key.strip().lower(), value.strip()
         if row.startswith("[") and row.endswith("]"):
@@ -65,6 +69,24 @@ def parse_ass(rows: list[tuple[int, str]], draft: Draft) -> None:
                 draft.cues.append(cue)
         elif section == "[events]":
             draft.set_aside(number, row, "comment or other event")
+
+
+def _before_templates(rows: list[tuple[int, str]], draft: Draft) -> list[tuple[int, str]]:
+    """Aegisub's karaoke templater comments each line out, and draws it a syllable at a time."""
+    events = [_TEMPLATED.match(row) for _, row in rows]
+    styles = {event["style"] for event in events if event and event["source"]}
+    kept, drawn = [], []
+    for (number, row), event in zip(rows, events, strict=True):
+        if event and event["source"]:
+            kept.append((number, "Dialogue" + row.removeprefix("Comment")))
+        elif event and event["style"].removesuffix("-furigana") in styles:
+            drawn.append((number, row))
+        else:
+            kept.append((number, row))
+    if drawn:
+        # There are often thousands, which would bury the rest of the list.
+        draft.set_aside(*drawn[0], f"first of {len(drawn):,} events drawn by a karaoke template")
+    return kept
 
 
 def _event(fields: dict[str, str], number: int) -> Cue | None:

@@ -1,5 +1,6 @@
 """Making text safe to store and print: no control characters, no lone surrogates, NFC."""
 
+import html
 import re
 import unicodedata
 
@@ -14,6 +15,7 @@ _INVISIBLE = re.compile(
 _SPACES = re.compile(r"[ \t\xa0]{2,}|[\t\xa0]")
 # Unicode's own bound for text that is safe to normalise in a stream.
 _MAX_COMBINING_MARKS = 30
+_ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});")
 
 
 def printable(text: str) -> str:
@@ -44,3 +46,8 @@ def trimmed(text: str) -> str:
 
 def one_line(text: str) -> str:
     return printable(text).replace("\n", " ")
+
+
+def unescaped(text: str) -> str:
+    """`don't` for `don&apos;t`. Only whole entities count, so `R&B` stays."""
+    return _ENTITY.sub(lambda entity: one_line(html.unescape(entity[0])), text)

@@ -9,7 +9,7 @@ _CJK_ROLE = (
     "|弦[乐樂]|[大中小]提琴|二胡|琵琶|古[筝箏]|笛子?|打[击擊][乐樂]|出品|[发發]行|企[划劃]|策[划劃]"
     "|[统統][筹籌]|封面|翻[译譯訳]|[译譯訳][词詞]?|校[对對]|[时時][间間][轴軸]|[后後]期|配唱|人[声聲]"
     "|[编編][写寫辑輯]|版[权權]|[总總][监監]|音[乐樂频頻]|推[广廣]|[营營][销銷]|[设設][计計]|字幕"
-    "|アーティスト|タイトル|작사|작곡|편곡|노래|가수|제목|번역|앨범"
+    "|[発發]売日|アーティスト|タイトル|작사|작곡|편곡|노래|가수|제목|번역|앨범"
 )
 _CJK_FILLER = "人|者|师|師|室|棚|手|名|总|總|助理|工程|公司|处理|處理|[电電木]|[联聯]合|[执執]行"
 _LATIN_ROLE = (
@@ -20,9 +20,10 @@ _LATIN_ROLE = (
     r"|letra|música|paroles|musique|musik|слова|музыка"
 )
 _LATIN_FILLER = r"by|and|backing|background|executive|studio|\(s\)|s\b"
+_ROLE = re.compile(f"{_CJK_ROLE}|{_LATIN_ROLE}", re.IGNORECASE)
+# No group may capture in here: inside a possessive repeat, `re` can raise SystemError for it.
 _LABEL = re.compile(
-    rf"(?:(?P<role>{_CJK_ROLE}|{_LATIN_ROLE})|{_CJK_FILLER}|{_LATIN_FILLER}|[ /&、・·,，　])++",
-    re.IGNORECASE,
+    rf"(?:{_ROLE.pattern}|{_CJK_FILLER}|{_LATIN_FILLER}|[ /&、・·,，　])++", re.IGNORECASE
 )
 _LABELLED = re.compile(r"[\[(（【]?([^:：]{1,40})[:：](.*)")
 # These are as often the first word of a verse as they are a label.
@@ -35,6 +36,7 @@ _BYLINE = re.compile(
 _NOTICE = re.compile(
     r"(?:https?://|www\.)\S+$|[©℗]|copyright (?:©|\(c\)|\d{4})|\d+ contributors?|\d*embed$"
     r"|you might also like$|.{0,40}all rights reserved"
+    r"|(?-i:See [A-Z0-9].{0,60} Live)(?:$|get tickets)|get tickets as low as|この曲の表示回数"
     r"|.{0,20}(?:未[经經].{0,12}[许許授][可权權].{0,6}不得|享有本翻译作品|[纯純]音[乐樂].{0,3}[请請]欣[赏賞])",
     re.IGNORECASE,
 )
@@ -50,8 +52,7 @@ def is_credit(text: str) -> bool:
     labelled = _LABELLED.fullmatch(text)
     if not labelled:
         return False
-    label = _LABEL.fullmatch(labelled[1])
-    if not label or not label["role"]:
+    if not (_LABEL.fullmatch(labelled[1]) and _ROLE.search(labelled[1])):
         return False
     return not _WEAK_LABEL.fullmatch(labelled[1].strip()) or _is_name(labelled[2])
 

@@ -4,7 +4,7 @@ import json
 import re
 from itertools import pairwise
 
-from resources.lyric_files.characters import one_line, trimmed
+from resources.lyric_files.characters import one_line, trimmed, unescaped
 from resources.lyric_files.draft import Cue, Draft, Row, milliseconds
 from resources.lyric_files.limits import MAX_CUES, MAX_LINE_LENGTH, check_line_count
 
@@ -39,7 +39,7 @@ def is_tag(row: str) -> bool:
 def read_tag(row: str, number: int, draft: Draft) -> None:
     """Take the title or artist from a tag, and set any other aside."""
     for tag in _TAG.finditer(row):
-        key, value = tag[1].lower(), trimmed(tag[2])[:MAX_LINE_LENGTH]
+        key, value = tag[1].lower(), trimmed(unescaped(tag[2]))[:MAX_LINE_LENGTH]
         if key == "ti" and value and not draft.title:
             draft.title = value
         elif key == "ar" and value and not draft.artist:
@@ -93,7 +93,7 @@ def _offset(value: str, number: int, draft: Draft) -> int:
 def _split_times(row: str, number: int) -> tuple[list[int], Row]:
     """Stamps before the first word are repeats. Those after it time the words."""
     if span := _SPAN.match(row):
-        text = trimmed(_WORD_SPAN.sub("", row[span.end() :]))
+        text = trimmed(unescaped(_WORD_SPAN.sub("", row[span.end() :])))
         return [int(span[1])], Row(number, text, int(span[1]) + int(span[2]))
     starts: list[int] = []
     position = 0
@@ -109,7 +109,7 @@ def _split_times(row: str, number: int) -> tuple[list[int], Row]:
             starts = starts[:1]
         if closing and len(starts) == 1:
             end_ms = milliseconds(*closing.group(1, 2, 3, 4))
-    return list(dict.fromkeys(starts)), Row(number, trimmed(text), end_ms)
+    return list(dict.fromkeys(starts)), Row(number, trimmed(unescaped(text)), end_ms)
 
 
 def _json_text(row: str) -> str:

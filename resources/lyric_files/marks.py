@@ -20,6 +20,13 @@ _HEADER = re.compile(
     r"[*_ -]{0,5}",
     re.IGNORECASE,
 )
+_SOUND = re.compile(
+    r"[\[(（] ?(?:(?:[a-z]+ ){0,2}(?:music|applause|laughter|cheering|vocali[sz]ing)"
+    r"(?: playing| plays| continues| fades)?|音楽|拍手|掌[声聲]|음악|박수|música|musique|musik)"
+    r" ?[\])）]",
+    re.IGNORECASE,
+)
+_SUNG_WORD = re.compile(r"\b(?:the|that|this|my|your|our|of|no|is|i|we|you|sweet)\b", re.IGNORECASE)
 _LEADING_HEADER = re.compile(rf"[\[【]{_IN_BRACKETS}[\]】] ?|{_BARE}[:：] ?", re.IGNORECASE)
 
 _COUNT = r"(?:repeat )?(?:[x×ｘ*] ?(\d{1,9})|(\d{1,9}) ?(?:[x×ｘ]|times|回|遍|번))"
@@ -38,6 +45,11 @@ _NAME_ALONE = re.compile(r"[\u4e00-\u9fff/]{1,10}：")
 
 def is_section_header(text: str) -> bool:
     return len(text) <= 120 and bool(_HEADER.fullmatch(text))
+
+
+def is_sound(text: str) -> bool:
+    """A caption for what is heard, such as `[Applause]`. `(Feel the music)` is sung."""
+    return bool(_SOUND.fullmatch(text)) and not _SUNG_WORD.search(text)
 
 
 def split_repeat(text: str) -> tuple[str, int]:

@@ -4,12 +4,20 @@ import re
 from dataclasses import dataclass, field
 
 from resources.lyric_files.characters import trimmed
+from resources.lyric_files.credits import is_credit, is_notice
 from resources.lyric_files.draft import Cue, Draft, Row
 from resources.lyric_files.limits import MAX_CUES, check_line_count, check_line_length
 from resources.lyric_files.lrc import is_tag, read_tag
 from resources.lyric_files.marks import is_section_header, split_repeat
 
 _REPEAT_WORD = re.compile(r"\brepeat\b|\(|\)|\[|\]|:.*|[【】（）]")
+# Japanese sheets put a sign at the start of a stanza, and later only ask for the sign again.
+_SIGNS = "※＊*△▲☆★□■◇◆"
+_SIGN_AGAIN = re.compile(
+    rf"[(（]?([{_SIGNS}]) ?(?:[くク繰]り?[返か]え?し|repeat)[)）]?", re.IGNORECASE
+)
+_GENIUS_HEAD = re.compile(r"\d+ Contributors?")
+_GENIUS_GLUE = re.compile(r"^You might also like(?=\S)|(?:You might also like)?\d{0,4}Embed$")
 
 
 @dataclass
@@ -22,7 +30,7 @@ class _Stanza:
 def parse_plain_text(rows: list[tuple[int, str]], draft: Draft) -> None:
     check_line_count(len(rows), MAX_CUES)
     sections: dict[str, list[Row]] = {}
-    for stanza in _stanzas(rows, draft):
+    for stanza in _stanzas(_without_page(rows, draft), draft):
         name = _REPEAT_WORD.sub("", stanza.header.lower()).strip()
         # A header with nothing below it stands for the section of that name.
         sung = stanza.rows or sections.get(name, [])
@@ -33,8 +41,34 @@ def parse_plain_text(rows: list[tuple[int, str]], draft: Draft) -> None:
             draft.cues.extend([Cue(None, (row,)) for row in sung] * stanza.times_sung)
 
 
+def _without_page(rows: list[tuple[int, str]], draft: Draft) -> list[tuple[int, str]]:
+    """Set aside what a lyrics site puts above the song, or glues to its lines."""
+    if _GENIUS_HEAD.match(rows[0][1]):
+        for number, row in rows:
+            for glued in _GENIUS_GLUE.findall(row):
+                draft.set_aside(number, glued, "notice")
+        return [(n, text) for n, row in rows if (text := _GENIUS_GLUE.sub("", row))]
+    # A first stanza of one or two rows and then only credits names the song and its singer.
+    head = [row for index, (n, row) in enumerate(rows[:12]) if n == rows[0][0] + index]
+    is_sung = [not (is_credit(row) or is_notice(row) or is_tag(row)) for row in head]
+    count = sum(is_sung)
+    is_heading = count in (1, 2) and all(is_sung[:count]) and any(map(is_credit, head))
+    if not is_heading or len(rows) < len(head) + 4 or any(map(_is_no_name, head[:count])):
+        return rows
+    for number, row in rows[:count]:
+        draft.set_aside(number, row, "title and artist")
+    draft.title, draft.artist = trimmed(head[0]), trimmed(head[1]) if count == 2 else None
+    return rows[count:]
+
+
+def _is_no_name(row: str) -> bool:
+    return len(row) > 100 or " - " in row or is_section_header(row)
+
+
 def _stanzas(rows: list[tuple[int, str]], draft: Draft) -> list[_Stanza]:
     stanzas = [_Stanza()]
+    asked_for = (_SIGN_AGAIN.match(row) for _, row in rows)
+    signs = "".join({again[1] for again in asked_for if again})
     for number, raw in rows:
         text = trimmed(raw)
         check_line_length(text, number)
@@ -47,6 +81,15 @@ def _stanzas(rows: list[tuple[int, str]], draft: Draft) -> list[_Stanza]:
             current.times_sung = times
             if current.rows:
                 stanzas.append(_Stanza())
+        elif again := _SIGN_AGAIN.fullmatch(words):
+            draft.set_aside(number, text, "repeat mark")
+            stanzas += [_Stanza(again[1], times), _Stanza()]
+        elif text[0] in signs:
+            draft.set_aside(number, text[0], "repeat mark")
+            stanzas.append(_Stanza(text[0], rows=[Row(number, trimmed(text.strip(signs)))]))
+        elif current.rows and text[-1] == current.header:
+            current.rows.append(Row(number, trimmed(text[:-1])))
+            stanzas.append(_Stanza())
         elif is_section_header(words):
             draft.set_aside(number, text, "section header")
             stanzas.append(_Stanza(words, times))

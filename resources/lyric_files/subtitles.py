@@ -1,10 +1,10 @@
 """SRT and WebVTT: both are blocks of text under a row of times."""
 
-import html
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
-from resources.lyric_files.characters import one_line, trimmed
+from resources.lyric_files.characters import trimmed, unescaped
 from resources.lyric_files.draft import Cue, Draft, Row, milliseconds
 from resources.lyric_files.limits import MAX_ROWS, check_line_count
 from resources.lyric_files.readings import ruby
@@ -26,7 +26,8 @@ _VOICE = re.compile(r"<v(?:\.[^<>\s]*+)?\s([^<>]*+)>")
 _RUBY_TEXT = re.compile(r"<rt(?:\.[^<>\s]*+)?>")
 _RUBY_BOUNDARY = re.compile(r"(<ruby(?:\.[^<>\s]*+)?>|</rt>|</ruby>)")
 _BREAK = re.compile(r"<br ?/?>|\\N", re.IGNORECASE)
-_ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});")
+# Rolling captions hold the finished row for 10 ms before they scroll it up.
+_FLASH_MS = 20
 
 Block = list[tuple[int, str]]
 
@@ -60,6 +61,28 @@ def parse_subtitles(rows: list[tuple[int, str]], draft: Draft) -> None:
             draft.cues.append(Cue(start, sung))
         else:
             draft.set_aside_broken(number, whole, "cue with broken times")
+    _unroll(draft)
+
+
+def _unroll(draft: Draft) -> None:
+    """YouTube's automatic captions show each row again, above the next one."""
+    carried = [
+        (index, cue)
+        for index, (before, cue) in enumerate(pairwise(draft.cues), 1)
+        if before.rows and cue.rows and before.rows[-1].text == cue.rows[0].text
+    ]
+    if not any(_is_flash(cue) for _, cue in carried):
+        return
+    for index, cue in carried:
+        shown_again, *rest = cue.rows
+        if rest or _is_flash(cue):
+            draft.set_aside(shown_again.number, shown_again.text, "copy in a rolling caption")
+            first = [row._replace(joiner=None) for row in rest[:1]]
+            draft.cues[index] = Cue(cue.start_ms, (*first, *rest[1:]))
+
+
+def _is_flash(cue: Cue) -> bool:
+    return 0 < (cue.rows[0].end_ms or 0) - (cue.start_ms or 0) <= _FLASH_MS
 
 
 def cue_rows(texts: list[tuple[int, str]], end_ms: int) -> tuple[Row, ...]:
@@ -115,7 +138,7 @@ def _plain_rows(row: str, number: int, draft: Draft) -> list[str]:
 def _without_markup(text: str) -> str:
     if "<rt" in text:
         text = "".join(map(_with_ruby, _RUBY_BOUNDARY.split(text)))
-    return _ENTITY.sub(lambda entity: one_line(html.unescape(entity[0])), _TAG.sub("", text))
+    return unescaped(_TAG.sub("", text))
 
 
 def _with_ruby(part: str) -> str:

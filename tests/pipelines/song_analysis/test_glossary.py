@@ -50,3 +50,10 @@ def test_terms_match_whole_words_and_the_longest_wins():
     glossary = {"art": "1", "New York": "2", "York": "3", "茉莉": "4", "茉莉花": "5"}
 
     assert terms_in("My heart is in new york, 茉莉花", glossary) == {"New York": "2", "茉莉花": "5"}
+
+
+@pytest.mark.parametrize("text", ["Translation,Term\nhome,故郷\n", "```csv\n故郷,home\n```\n"])
+def test_swapped_columns_and_a_code_fence_give_the_same_glossary(tmp_path, text):
+    path = tmp_path / "glossary.csv"
+    path.write_text(text, encoding="utf-8")
+    assert read_glossary(path) == {"故郷": "home"}

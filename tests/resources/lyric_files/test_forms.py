@@ -110,7 +110,7 @@ def test_what_is_not_sung_is_set_aside_with_its_reason(row, reason, stamp):
         "Solo",
         "It is 3:45 and I <3 you",
         "<script>alert(1)</script>",
-        "salt | pepper &amp; thyme",
+        "salt | pepper & thyme; R&B",
         "愛してる(ずっと)",
         "好きだよ(そうだよ)",
         "夢(ラララ)",
