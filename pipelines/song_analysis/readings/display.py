@@ -66,15 +66,15 @@ def _is_one_korean_word(left: Word, right: Word, language: str) -> bool:
 
 def _as_pronounced(words: Sequence[Word]) -> Iterator[Word]:
     """Korean sounds change between a word and its ending: 꽃 and 이 are kkochi, not kkoti."""
-    for is_korean, run in groupby(words, key=_is_dictionary_korean):
+    for is_korean, run in groupby(words, key=_is_listed_korean):
         if is_korean:
-            yield from korean.split("".join(word.surface for word in run))
+            yield korean.joined(list(run))
         else:
             yield from run
 
 
-def _is_dictionary_korean(word: Word) -> bool:
-    return word.reading_source == "dictionary" and all(map(has_hangul, word.surface))
+def _is_listed_korean(word: Word) -> bool:
+    return word.reading_source in ("dictionary", "model") and all(map(has_hangul, word.surface))
 
 
 def _pinyin_per_character(surface: str, reading: str) -> list[tuple[str, str | None]] | None:

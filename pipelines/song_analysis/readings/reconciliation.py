@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pipelines.song_analysis.readings import korean
 from pipelines.song_analysis.readings.chinese import words as chinese
 from pipelines.song_analysis.readings.editing import merged, reread
 from pipelines.song_analysis.readings.japanese import candidates
@@ -9,7 +10,7 @@ from pipelines.song_analysis.readings.japanese import words as japanese
 from pipelines.song_analysis.readings.locating import Place, fold, locate
 from pipelines.song_analysis.readings.lookup import with_meanings
 from pipelines.song_analysis.readings.overlay import lay_over
-from pipelines.song_analysis.readings.scripts import primary
+from pipelines.song_analysis.readings.scripts import has_hangul, primary
 from pipelines.song_analysis.readings.spans import Spans, reader_of, split
 from pipelines.song_analysis.result import Word
 from resources.frozen import Frozen
@@ -83,6 +84,8 @@ def _chosen(word: Word, proposal: ProposedWord, language: str) -> Word:
 
 
 def _allowed(word: Word, reading: str, language: str) -> str | None:
+    if all(map(has_hangul, word.surface)):
+        return korean.allowed(word, reading)
     if not (candidates.needs_reading(word.surface) and word.surface.isprintable()):
         return None
     reader = reader_of(word, language)

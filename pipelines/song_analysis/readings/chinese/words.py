@@ -133,8 +133,19 @@ def _candidates(surface: str) -> tuple[str, ...]:
         readings = [*(r for r in by_use if r in readings), *readings, *characters.readings(surface)]
     elif len(readings) > 1 and (usual := characters.usual_reading(simplified)) in readings:
         readings.insert(0, usual)
+    elif len(readings) == 1 and (full := _with_the_tone_of_its_head(surface, readings[0])):
+        readings.insert(0, full)
     readings += (reading for entry in entries for reading in entry.other_readings)
     return tuple(r for r in dict.fromkeys(readings) if len(r.split()) == len(surface))
+
+
+def _with_the_tone_of_its_head(surface: str, reading: str) -> str | None:
+    """CC-CEDICT has mò li huā, but mò lì for 茉莉, which means the same and is what is sung."""
+    said = reading.split()
+    heads = segmentation.entries(surface[:2]) if len(said) > 2 and not pinyin.tone(said[1]) else ()
+    if len(heads) != 1 or heads[0].glosses[:1] != segmentation.entries(surface)[0].glosses[:1]:
+        return None
+    return " ".join((heads[0].reading, *said[2:]))
 
 
 def _entry(surface: str, reading: str) -> cedict.Entry | None:

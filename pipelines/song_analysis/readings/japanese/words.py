@@ -29,7 +29,7 @@ _FREE_AUXILIARIES = frozenset({"だ", "です", "らしい", "なり", "べし",
 # Sudachi learned from formal prose. These are the readings of speech and song.
 _EVERYDAY = {
     ("私", "わたくし"): "わたし", ("明日", "あす"): "あした", ("言う", "ゆう"): "いう",
-    ("日本", "にっぽん"): "にほん",
+    ("日本", "にっぽん"): "にほん", ("正しき", "まさしき"): "ただしき",
 }  # fmt: skip
 _FAMILY = {"母": "かあ", "父": "とう", "兄": "にい", "姉": "ねえ", "婆": "ばあ", "爺": "じい"}
 _HONORIFICS = ("さん", "ちゃん", "さま", "様")
@@ -42,6 +42,7 @@ def split(text: str, *, follows_a_word: bool = False) -> list[Word]:
     # With a stand-in for that word, the は of "loveはいらない" is seen to be a particle.
     found = list(sudachi.morphemes(_STAND_IN + text)) if follows_a_word else []
     found = found[1:] if found and found[0].surface == _STAND_IN else list(sudachi.morphemes(text))
+    found = _with_classical_adjectives(found)
     groups: list[list[Morpheme]] = []
     for index, morpheme in enumerate(found):
         following = found[index + 1].surface if index + 1 < len(found) else ""
@@ -75,12 +76,34 @@ def meaning(word: Word) -> str | None:
     )
 
 
+def _with_classical_adjectives(found: Sequence[Morpheme]) -> list[Morpheme]:
+    """Sudachi lacks many forms such as 清き, and takes their stem for a name: きよし and き."""
+    mended: list[Morpheme] = []
+    for morpheme in found:
+        stem, ending = mended[-1] if mended else None, morpheme.surface
+        # After an ordinary noun, し is far more often a form of する.
+        is_ending = stem and (ending == "き" or (ending in ("し", "く") and stem.is_name))
+        if stem and is_ending and (adjective := _adjective(stem.surface)):
+            reading = (adjective.reading or "")[:-1] + ending
+            mended[-1] = replace(adjective, surface=stem.surface + ending, reading=reading)
+        else:
+            mended.append(morpheme)
+    return mended
+
+
+def _adjective(stem: str) -> Morpheme | None:
+    entries = sudachi.entries(stem + "い") if candidates.needs_reading(stem) else ()
+    return next((entry for entry in entries if entry.tags[0] == "形容詞"), None)
+
+
 def _as_sung(morpheme: Morpheme, following: str) -> Morpheme:
     surface = morpheme.surface
     if surface in _FAMILY and following in _HONORIFICS:
         return replace(morpheme, reading=_FAMILY[surface])
     if surface == "何" and re.match("[かがもをにひよ]|$", following):
         return replace(morpheme, reading="なに")
+    if surface == "如何" and following in ("に", "な", "なる", "ばかり", "ほど"):
+        return replace(morpheme, reading="いか")
     everyday = _EVERYDAY.get((surface, morpheme.reading or ""))
     return replace(morpheme, reading=everyday) if everyday else morpheme
 

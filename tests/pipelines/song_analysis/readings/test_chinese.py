@@ -52,3 +52,7 @@ def test_meanings_come_with_their_credit():
 
 def test_cantonese_is_not_given_mandarin_readings():
     assert line_reading(look_up("音樂", "yue"), "yue") is None
+
+
+def test_a_compound_keeps_the_full_tone_of_the_word_it_starts_with():
+    assert look_up("茉莉花", "zh")[0].candidates == ("mò lì huā", "mò li huā")

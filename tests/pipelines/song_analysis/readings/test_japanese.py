@@ -106,3 +106,17 @@ def test_the_files_reading_wins_whatever_it_spans(text, readings, kana):
 
 def test_a_written_reading_outside_the_line_is_ignored():
     assert look_up("山", "ja", written((0, 9, "かわ"), (1, 1, "そら"))) == look_up("山", "ja")
+
+
+@pytest.mark.parametrize(
+    ("text", "reading"),
+    [
+        ("水は清き流れ", "みずはきよきながれ"),
+        ("清しこの空", "きよしこのそら"),
+        ("清さんと", "きよしさんと"),
+        ("如何にいます", "いかにいます"),
+        ("如何ですか", "いかがですか"),
+    ],
+)
+def test_classical_forms_are_not_read_as_names_or_modern_words(text, reading):
+    assert line_reading(look_up(text, "ja"), "ja") == reading

@@ -4,7 +4,15 @@ import unicodedata
 
 import pytest
 
-from pipelines.song_analysis.readings import credits, line_reading, line_romanization, look_up, ruby
+from pipelines.song_analysis.readings import (
+    ProposedWord,
+    credits,
+    line_reading,
+    line_romanization,
+    look_up,
+    reconcile,
+    ruby,
+)
 
 
 @pytest.mark.parametrize("form", ["NFC", "NFD"])
@@ -45,3 +53,32 @@ def test_other_languages_split_at_spaces_and_punctuation(text, surfaces):
 
 def test_spaces_and_punctuation_are_named():
     assert [word.pos for word in look_up("go, 2", "en")] == [None, "punctuation", "space", "number"]
+
+
+@pytest.mark.parametrize(
+    ("text", "reading"),
+    [
+        ("나뭇잎이", "namunnipi"),
+        ("홑이불", "honnibul"),
+        ("멋없다", "meodeopda"),
+        ("읽고", "ilgo"),
+        ("닭고기", "dakgogi"),
+        ("꽃이", "kkochi"),
+    ],
+)
+def test_korean_sounds_change_where_a_stem_ends(text, reading):
+    assert line_reading(look_up(text, "ko"), "ko") == reading
+
+
+@pytest.mark.parametrize(
+    ("proposed", "reading"),
+    [
+        ({"첫인상": "cheodinsang"}, "cheodinsang"),
+        ({"논일": "nonnil", "을": "eul"}, "nonnireul"),
+        ({"꽃": "kkot", "이": "i"}, "kkochi"),
+        ({"밤이": "bamni"}, "bami"),
+    ],
+)
+def test_the_model_chooses_among_korean_readings(proposed, reading):
+    words = [ProposedWord(surface=text, reading=said) for text, said in proposed.items()]
+    assert line_romanization(reconcile("".join(proposed), "ko", (), words).words, "ko") == reading
