@@ -1,0 +1,45 @@
+"""Speech to text, and the features of the sound that song detection reads."""
+
+from importlib.util import find_spec
+
+from resources.errors import MissingExtra
+from resources.media.pcm import Pcm
+from resources.settings import Settings
+from resources.speech.cues import Cue
+from resources.speech.srt import to_srt
+from resources.speech.transcriber import Chunk, Transcriber
+from resources.speech.windows import Sound, sound_of_all
+from resources.watching import Watch, part_of, unwatched
+
+__all__ = ["Chunk", "Cue", "Transcriber", "listen", "open_transcriber", "to_srt"]
+
+
+def open_transcriber(settings: Settings, watch: Watch = unwatched) -> Transcriber:
+    """The transcriber that the settings ask for. The first use fetches and converts its models."""
+    _require_extra()
+    from resources.speech.local import LocalWhisper
+    from resources.speech.models import TINY, load_model, source_of
+
+    if settings.whisper_url:
+        from resources.speech.endpoint import Endpoint
+
+        endpoint = Endpoint(settings.whisper_url, settings)
+        return Transcriber(endpoint, load_model(TINY, watch))
+    source = source_of(settings.whisper_model, settings.start_folder)
+    model = load_model(source, part_of(watch, 0, 0.5))
+    local = LocalWhisper(model, settings.whisper_language)
+    shares_encoder = source == TINY or model.hears_like_tiny()
+    return Transcriber(local, model if shares_encoder else load_model(TINY, part_of(watch, 0.5, 1)))
+
+
+def listen(audio: Pcm, watch: Watch = unwatched) -> Sound:
+    """What `Chunk.sound` holds, for a whole file and without the cost of any text."""
+    _require_extra()
+    from resources.speech.models import TINY, load_model
+
+    return sound_of_all(audio, load_model(TINY, part_of(watch, 0, 0)), watch)
+
+
+def _require_extra() -> None:
+    if not all(map(find_spec, ("faster_whisper", "safetensors"))):
+        raise MissingExtra("Transcribing", "streams")

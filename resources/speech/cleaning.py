@@ -1,0 +1,81 @@
+"""Dropping what Whisper invents, and making the rest fit to store."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+import numpy as np
+
+from resources.media.pcm import Pcm
+from resources.speech.cues import Cue
+
+# A few steps of a 16-bit sample, so that dither counts as silence too.
+_SILENT_PEAK = 4 / 32768
+_SHORTEST_MS = 200
+# Songs repeat themselves, but seldom this often in a row.
+_MOST_REPEATS = 4
+_LOOP = re.compile(rf"(\D.{{0,79}}?)\1{{{_MOST_REPEATS},}}")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_ANNOTATION = re.compile(r"\[[^\]]*\]|[♩♪♫♬🎵🎶\ufffd]|^\s*[(（*][^)）*]*[)）*]\s*$")
+# Whisper learnt from subtitled videos, and fills music and noise with how those end.
+_STOCK_PHRASE = re.compile(
+    "|".join(
+        (
+            r"amara\.org|subtitle[sd] by|caption(s|ed|ing) by|transcri(bed|ption) by",
+            r"thank(s| you)( \w+){0,2} for watching|(like (and|&)|please|forget to) subscribe",
+            r"subscribe to (my|our|the) channel|see you in the next (video|one)",
+            r"sous-titr(es|age)|merci d'avoir regardé|abonnez-vous",
+            r"subtítulos (por|realizados)|suscríbete|gracias por ver",
+            r"untertitel(ung)? (im auftrag|von|der|des)|fürs zuschauen",
+            r"legendas? (pela|por)|obrigad[oa] por assistir|sottotitoli (creati|a cura|e revisione)",
+            r"субтитр|спасибо за просмотр|продолжение следует|подписывайтесь",
+            r"字幕(由|by|组|組|提供|志愿者|志願者|制作|製作)|(谢谢|謝謝|感谢|感謝)(大家)?(观看|觀看|收看)",
+            r"(点赞|點贊|點讚|按讚).{0,3}(订阅|訂閱)|独播剧场|獨播劇場|明镜与点点|明鏡與點點",
+            r"ご視聴.{0,6}ありがとう|チャンネル登録|시청해 ?주셔서|구독.{0,3}좋아요|đăng ký kênh",
+            r"^\W*(you|thank you|(\w+ )?music|musique|música|musik|音乐|音樂|音楽)\W*$",
+        )
+    ),
+    re.IGNORECASE,
+)
+# Streamers do say these phrases. Whisper is then sure both of the speech and of its words.
+_SURE_NO_SPEECH = 0.2
+_SURE_LOG_PROBABILITY = -0.6
+
+
+def clean(heard: Iterable[Cue], audio: Pcm, start_ms: int, end_ms: int) -> tuple[Cue, ...]:
+    """The believable cues, in order, without overlaps, from `start_ms` to `end_ms`."""
+    cues: list[Cue] = []
+    for cue in _without_loops(sorted(heard, key=lambda cue: cue.start_ms)):
+        if cue.end_ms < start_ms or _is_invented(cue):
+            continue
+        begins = max(cue.start_ms, cues[-1].end_ms if cues else start_ms)
+        ends = min(max(cue.end_ms, begins + _SHORTEST_MS), end_ms)
+        if begins < ends and not is_silent(audio, begins, ends):
+            cues.append(cue.model_copy(update={"start_ms": begins, "end_ms": ends}))
+    return tuple(cues)
+
+
+def is_silent(audio: Pcm, start_ms: int, end_ms: int) -> bool:
+    return bool(np.abs(audio.read(start_ms, end_ms)).max(initial=0) <= _SILENT_PEAK)
+
+
+def _without_loops(cues: Iterable[Cue]) -> Iterator[Cue]:
+    """A loop often begins with words that were really sung, so its first turn stays."""
+    tidy = (cue.model_copy(update={"text": _tidy(cue.text)}) for cue in cues)
+    for letters, same in groupby(tidy, key=lambda cue: re.sub(r"[\W_]", "", cue.text.casefold())):
+        run = list(same)
+        if letters:
+            yield from run if len(run) <= _MOST_REPEATS else run[:1]
+
+
+def _tidy(text: str) -> str:
+    text = _ANNOTATION.sub("", _UNPRINTABLE.sub(" ", unicodedata.normalize("NFC", text)))
+    return _LOOP.sub(r"\1", " ".join(text.split())).strip()
+
+
+def _is_invented(cue: Cue) -> bool:
+    doubtful = (cue.no_speech or 0) > _SURE_NO_SPEECH or (
+        (cue.log_probability or 0) < _SURE_LOG_PROBABILITY
+    )
+    return doubtful and _STOCK_PHRASE.search(cue.text) is not None

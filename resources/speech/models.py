@@ -1,0 +1,143 @@
+"""From a model's name to a loaded Whisper, through a cache of converted models."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+import filelock
+import platformdirs
+
+from resources.children import Child, environment_without_secrets
+from resources.digest import digest
+from resources.errors import WorkError
+from resources.files import printable, safe_name
+from resources.speech.waiting import PULSE_SECONDS, watched
+from resources.speech.whisper import Whisper
+from resources.watching import Watch
+
+TINY = "openai/whisper-tiny"
+_ON_THE_HUB = re.compile(r"\w[\w.-]*/[\w.-]+", re.ASCII)
+
+# A name on the model hub, or a folder.
+Source = str | Path
+
+
+def source_of(model: str, start_folder: Path | None) -> Source:
+    folder = (start_folder or Path.cwd()) / os.path.expanduser(model)  # noqa: PTH111 (never raises)
+    if os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on a closed folder)
+        return folder
+    if _ON_THE_HUB.fullmatch(model):
+        return model
+    raise WorkError(
+        "model_not_found",
+        f"The Whisper model {printable(model)} is neither a folder nor a hub name such as {TINY}. "
+        "Check BACKLINE_WHISPER_MODEL.",
+    )
+
+
+def load_model(source: Source, watch: Watch) -> Whisper:
+    name = printable(str(source))
+    try:
+        folder = _converted(source, watch)
+    except OSError as error:
+        message = f"The Whisper model {name} cannot be prepared: {printable(str(error))}"
+        raise WorkError("model_not_prepared", message) from None
+    return watched(partial(Whisper, name, folder), watch)
+
+
+def _converted(source: Source, watch: Watch) -> Path:
+    if isinstance(source, Path) and (source / "model.bin").exists():
+        return source
+    target = platformdirs.user_cache_path("backline") / "whisper" / _cache_name(source)
+    if not target.exists():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with _turn(target, watch):
+            if not target.exists():
+                _prepare(source, target, watch)
+    return target
+
+
+def _cache_name(source: Source) -> str:
+    if isinstance(source, str):
+        return f"{safe_name(source)}-{digest(source)}"
+    # New weights in the same folder are a new model.
+    files = [(file.name, file.stat().st_mtime_ns) for file in sorted(source.glob("*.safetensors"))]
+    return f"{safe_name(source.name)}-{digest(str(source.resolve()), files)}"
+
+
+@contextmanager
+def _turn(target: Path, watch: Watch) -> Iterator[None]:
+    """Wait for any thread or process that is preparing the same model."""
+    lock = filelock.FileLock(f"{target}.lock")
+    while not lock.is_locked:
+        watch(0)
+        with suppress(filelock.Timeout):
+            lock.acquire(timeout=PULSE_SECONDS)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _prepare(source: Source, target: Path, watch: Watch) -> None:
+    """Build beside `target` and rename, so that a model in the cache is always whole."""
+    beside = target.with_name(f".{target.name}.part")
+    shutil.rmtree(beside, ignore_errors=True)  # What a killed process left.
+    beside.mkdir()
+    try:
+        _run_preparation(source, beside, watch)
+        for file in beside.iterdir():
+            with file.open("rb") as written:
+                os.fsync(written.fileno())
+        beside.rename(target)
+    finally:
+        shutil.rmtree(beside, ignore_errors=True)
+
+
+def _run_preparation(source: Source, target: Path, watch: Watch) -> None:
+    kind = "folder" if isinstance(source, Path) else "hub"
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "resources.speech.prepare",
+        kind,
+        str(source),
+        str(target),
+    ]
+    # A private model needs the hub's token.
+    env = environment_without_secrets() | {
+        name: value for name, value in os.environ.items() if name.startswith("HF_")
+    }
+    with (
+        tempfile.TemporaryFile() as report,
+        Child(command, env=env, stdout=report, stderr=subprocess.DEVNULL, grace_seconds=1) as child,
+    ):
+        while child.process.returncode is None:
+            watch(0)
+            with suppress(subprocess.TimeoutExpired):
+                child.process.wait(PULSE_SECONDS)
+        if child.process.returncode:
+            report.seek(0)
+            raise _failure(report.read(), source, child.process.returncode)
+
+
+def _failure(report: bytes, source: Source, status: int) -> WorkError:
+    try:
+        said = json.loads(report.splitlines()[-1])
+    except (IndexError, ValueError):
+        return WorkError(
+            "model_not_prepared",
+            f"Preparing the Whisper model {printable(str(source))} ended with status {status}. "
+            "The machine may have run out of memory.",
+            retryable=True,
+        )
+    return WorkError(said["reason"], printable(said["message"]), retryable=said["retryable"])

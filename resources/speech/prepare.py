@@ -1,0 +1,84 @@
+"""The process that fetches and converts a model: `hub NAME TARGET`, or `folder PATH TARGET`.
+
+As a process, it can be stopped in mid-download, and the memory of converting goes when it ends.
+It reports a failure on standard output, as JSON.
+"""
+
+import errno
+import json
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HFValidationError
+
+from resources.errors import WorkError
+from resources.llm.errors import excerpt
+from resources.speech.conversion import convert
+
+_FILES = [
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "model.safetensors",
+    "model-*.safetensors",
+    "model.bin",
+    "vocabulary.*",
+]
+
+
+def main(kind: str, source: str, target: str) -> None:
+    # As an exception, a stop lets the hub's client delete the part that it has.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    try:
+        _install(_download(source) if kind == "hub" else Path(source), Path(target), source)
+    except WorkError as error:
+        failure = {"reason": error.reason, "message": str(error), "retryable": error.retryable}
+        print(json.dumps(failure))
+        sys.exit(1)
+
+
+def _download(name: str) -> Path:
+    try:
+        return Path(snapshot_download(name, allow_patterns=_FILES, max_workers=1))
+    except Exception as error:  # The hub's client lets those of its transports through.
+        _refuse_full_disk(error, name)
+        cause = error.__cause__ or error
+        status = getattr(
+            getattr(error, "response", getattr(cause, "response", 0)), "status_code", 0
+        )
+        if status in (401, 403, 404) or isinstance(error, HFValidationError):
+            raise WorkError(
+                "model_not_found",
+                f"The Whisper model {name} is neither a folder nor open to you on the model hub. "
+                "Check BACKLINE_WHISPER_MODEL.",
+            ) from None
+        message = f"The Whisper model {name} could not be downloaded: {_said(cause)}"
+        raise WorkError("download_failed", message, retryable=True) from None
+
+
+def _install(folder: Path, target: Path, name: str) -> None:
+    try:
+        if (folder / "model.bin").exists():
+            shutil.copytree(folder, target, dirs_exist_ok=True)
+        else:
+            convert(folder, target)
+    except Exception as error:  # The readers of weights and tokenizers raise bare exceptions.
+        _refuse_full_disk(error, name)
+        message = f"{name} is not a whole Whisper model in safetensors form: {_said(error)}"
+        raise WorkError("bad_model", message) from None
+
+
+def _refuse_full_disk(error: Exception, name: str) -> None:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        raise WorkError("disk_full", f"The disk has no room for the Whisper model {name}.")
+
+
+def _said(error: BaseException) -> str:
+    return excerpt(f"{type(error).__name__}: {error}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

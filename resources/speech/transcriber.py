@@ -1,0 +1,58 @@
+"""Transcribing a recording in chunks, each of which depends on the audio alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from resources.media.pcm import Pcm
+from resources.speech.cleaning import clean
+from resources.speech.cues import Cue
+from resources.speech.windows import WINDOW_MS, Sound, Window, sound_of, window_at
+from resources.watching import Watch, part_of, unwatched
+
+if TYPE_CHECKING:
+    from resources.speech.whisper import Whisper
+
+_CHUNK_MS = 4 * WINDOW_MS
+_SHARE_OF_SOUND = 0.4
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """`cues` are in order and on the recording's timeline. `sound` has a row for each second."""
+
+    start_ms: int
+    end_ms: int
+    cues: tuple[Cue, ...]
+    sound: Sound
+
+
+class Recogniser(Protocol):
+    name: str
+
+    def recognise(self, windows: Sequence[Window], watch: Watch) -> list[Cue]:
+        """All that it hears in consecutive windows, invented or not."""
+
+
+class Transcriber:
+    """`name` says which model writes the text, and where that model comes from."""
+
+    def __init__(self, recogniser: Recogniser, tiny: "Whisper") -> None:
+        self.name = recogniser.name
+        self._recogniser = recogniser
+        self._tiny = tiny
+
+    def transcribe(self, audio: Pcm, start_ms: int, watch: Watch = unwatched) -> Chunk:
+        """About two minutes from `start_ms`. `watch` is told the share of this chunk."""
+        if start_ms < 0 or start_ms % 1000:
+            raise ValueError(f"A chunk starts on a whole second, not at {start_ms} ms.")
+        if start_ms >= audio.duration_ms:
+            return Chunk(start_ms, start_ms, (), sound_of([], self._tiny, watch))
+        grid_ms = start_ms - start_ms % WINDOW_MS
+        end_ms = min(grid_ms + _CHUNK_MS, audio.duration_ms)
+        windows = [window_at(audio, at) for at in range(grid_ms, end_ms, WINDOW_MS)]
+        # The sound comes first: the text may be paid for, so nothing slow should follow it.
+        sound = sound_of(windows, self._tiny, part_of(watch, 0, _SHARE_OF_SOUND))
+        heard = self._recogniser.recognise(windows, part_of(watch, _SHARE_OF_SOUND, 1))
+        cues = clean(heard, audio, start_ms, end_ms)
+        return Chunk(start_ms, end_ms, cues, sound[(start_ms - grid_ms) // 1000 :])

@@ -1,0 +1,79 @@
+"""A recording in Whisper's 30 s windows, and the features of their sound.
+
+The windows lie on a fixed grid, so the features depend neither on the text nor on a restart.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from math import ceil
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from resources.media.pcm import Pcm
+from resources.speech.waiting import watched
+from resources.watching import Watch, part_of
+
+if TYPE_CHECKING:
+    from resources.speech.whisper import Whisper
+
+WINDOW_MS = 30_000
+FRAME_MS = 20
+_FEATURES = 768
+
+# A row for each second: the mean, then the deviation, of whisper-tiny's encoder output.
+Sound = NDArray[np.float16]
+# An encoder's output: a row for each frame of a window.
+Frames = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Window:
+    audio: Pcm
+    start_ms: int
+    end_ms: int
+    _encoded: "dict[Whisper, Frames]" = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def duration_ms(self) -> int:
+        return self.end_ms - self.start_ms
+
+    def encoded_by(self, model: "Whisper", watch: Watch) -> Frames:
+        """Remembered, so that the text and the sound share a pass when they share a model."""
+        if model not in self._encoded:
+            samples = self.audio.read(self.start_ms, self.end_ms)
+            self._encoded[model] = watched(partial(model.encode, samples), watch)
+        return self._encoded[model]
+
+
+def window_at(audio: Pcm, start_ms: int) -> Window:
+    return Window(audio, start_ms, min(start_ms + WINDOW_MS, audio.duration_ms))
+
+
+def encode_all(windows: Sequence[Window], model: "Whisper", watch: Watch) -> list[Frames]:
+    return [
+        window.encoded_by(model, part_of(watch, done / len(windows), (done + 1) / len(windows)))
+        for done, window in enumerate(windows)
+    ]
+
+
+def sound_of(windows: Sequence[Window], tiny: "Whisper", watch: Watch) -> Sound:
+    rows = [np.empty((0, _FEATURES), np.float16)]
+    for window, frames in zip(windows, encode_all(windows, tiny, watch), strict=True):
+        seconds = frames.reshape(WINDOW_MS // 1000, 1000 // FRAME_MS, -1)
+        seconds = seconds[: ceil(window.duration_ms / 1000)]
+        rows.append(np.hstack([seconds.mean(axis=1), seconds.std(axis=1)]).astype(np.float16))
+    return np.concatenate(rows)
+
+
+def sound_of_all(audio: Pcm, tiny: "Whisper", watch: Watch) -> Sound:
+    total_ms = audio.duration_ms
+    sound = np.empty((ceil(total_ms / 1000), _FEATURES), np.float16)
+    for start_ms in range(0, total_ms, WINDOW_MS):
+        window = window_at(audio, start_ms)
+        rows = sound_of([window], tiny, part_of(watch, start_ms / total_ms, 1))
+        sound[start_ms // 1000 :][: len(rows)] = rows
+    watch(1)
+    return sound
