@@ -57,6 +57,7 @@ class Foreground:
     def __init__(self, home: Home, items: Sequence[Item], interrupted: threading.Event) -> None:
         self._home = home
         self._ids = [item.id for item in items]
+        self._unfinished = set(self._ids)
         self._interrupted = interrupted
         self._runs: dict[str, _Run] = {}
         self._renewed_at = time.monotonic()
@@ -87,6 +88,9 @@ class Foreground:
             with self._home.store.read() as tx:
                 statuses = views.statuses(tx, PIPELINES, self._ids)
             show(statuses)
+            # If a person retries one that has ended, it is theirs to run, with their settings.
+            self._unfinished &= {status.item.id for status in statuses if status.is_active}
+            statuses = [status for status in statuses if status.item.id in self._unfinished]
             if self._interrupted.is_set():
                 self._cancel(statuses)
                 if not self._runs:
@@ -111,10 +115,10 @@ class Foreground:
             return
         disk.require_room(home.path)
         claimed = {}
+        quota.time_out(home)
         with home.store.write() as tx:
-            quota.time_out(tx, home.settings)
             for pipeline in PIPELINES:
-                for each in due(tx, pipeline, self._ids):
+                for each in due(tx, pipeline, self._unfinished):
                     run_id, seconds = str(uuid.uuid4()), home.settings.lease_seconds
                     if leases.claim(tx, pipeline.table, each.item.id, run_id, seconds, mine=True):
                         claimed[run_id] = each

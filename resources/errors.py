@@ -21,3 +21,15 @@ class MissingExtra(Refused):
             f"{feature} needs the '{extra}' extra. "
             f"Install it from Backline's folder: pip install '.[{extra}]'"
         )
+
+
+class WorkError(BacklineError):
+    """A step failed. `reason` is a bare code; `retryable` says that it may pass by itself."""
+
+    def __init__(
+        self, reason: str, message: str, *, retryable: bool = False, wait: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.retryable = retryable
+        self.wait = wait

@@ -1,6 +1,7 @@
 """Naming a process so that another one can tell, later, whether it still runs."""
 
 import socket
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Self
@@ -32,6 +33,18 @@ class ProcessId(Frozen):
             return False
         except psutil.AccessDenied:
             return True
+
+    def is_stopped(self) -> bool:
+        """By SIGSTOP or Ctrl-Z."""
+        with suppress(psutil.Error):
+            stopped = psutil.Process(self.pid).status() == psutil.STATUS_STOPPED
+            return stopped and bool(self.is_running())
+        return False
+
+    def kill(self) -> None:
+        with suppress(psutil.NoSuchProcess):
+            if self.is_running():
+                psutil.Process(self.pid).kill()
 
 
 def _started(process: psutil.Process) -> float:

@@ -60,6 +60,14 @@ class Settings(BaseSettings):
     prices: dict[str, Price] = Field(default_factory=dict)
     to: str | None = None
 
+    whisper_model: str = "openai/whisper-tiny"
+    whisper_url: str | None = None
+    whisper_key: SecretStr | None = None
+    whisper_language: str | None = None
+    songbook: Path | None = None
+    review_songs: bool = False
+    library: Path | None = None
+
     concurrency: int = Field(16, ge=1, le=256)
     call_seconds: float = Field(180, gt=0)
     max_tokens: int = Field(4096, ge=16)
@@ -90,7 +98,7 @@ class Settings(BaseSettings):
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()
 
-    @field_validator("openai_api_key")
+    @field_validator("openai_api_key", "whisper_key")
     @classmethod
     def _fits_in_a_header(cls, key: SecretStr | None) -> SecretStr | None:
         text = key.get_secret_value().strip() if key else ""
@@ -98,7 +106,7 @@ class Settings(BaseSettings):
             raise ValueError("it holds characters that no key has; copy it again")
         return SecretStr(text) if text else None
 
-    @field_validator("openai_base_url", "webhook_url")
+    @field_validator("openai_base_url", "webhook_url", "whisper_url")
     @classmethod
     def _http(cls, url: str | SecretStr | None) -> str | SecretStr | None:
         if url is not None:

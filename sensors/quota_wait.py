@@ -15,9 +15,9 @@ def quota_wait_sensor(pipelines: Sequence[Pipeline], jobs: Sequence[Job]) -> dg.
     @every_tick("quota_wait", jobs)
     def quota_wait(context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
         """Tests a used-up quota with one waiting item, and blocks what has waited too long."""
-        with home.store.write() as tx:
-            if blocked := quota.time_out(tx, home.settings):
-                context.log.warning(f"Items that waited too long for a quota: {blocked}.")
+        if blocked := quota.time_out(home):
+            context.log.warning(f"Items that waited too long for a quota: {blocked}.")
+        with home.store.read() as tx:
             found = [each for pipeline in pipelines for each in due(tx, pipeline)]
         probes = {each.probe_of: each for each in reversed(found) if each.probe_of}
         return launch(list(probes.values()), "No probe is due.")

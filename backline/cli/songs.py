@@ -10,6 +10,7 @@ import click
 from backline.cli import flags
 from pipelines.song_analysis.exports import FORMATS
 from resources.errors import Refused
+from resources.files import printable
 
 if TYPE_CHECKING:
     from pipelines.items.pipeline import Item
@@ -44,14 +45,16 @@ def song(files: Sequence[Path], detach: bool, as_json: bool, **typed: Any) -> No
     if options.audio and len(paths) > 1:
         raise Refused("--audio belongs to one song, but several were given.")
     piped = _read_standard_input() if Path("-") in paths else b""
-    items: dict[Item, None] = {}
+    items: dict[Item, Path] = {}
     refused = False
     with catching_interrupts() as interrupted:
         for path in paths:
             if interrupted.is_set():
                 break
             try:
-                items[_submit(home, path, piped, options)] = None
+                first = items.setdefault(_submit(home, path, piped, options), path)
+                if first != path:
+                    click.echo(printable(f"{path} is the same song as {first}."), err=True)
             except Refused as error:
                 click.echo(f"backline: {error}", err=True)
                 refused = True
@@ -171,7 +174,7 @@ def vocabulary(top: int, out: Path | None, as_json: bool) -> None:
         )
         return
     printing.frame(found.words.head(top).drop(columns=["language", "pos", "song_count"]))
-    click.echo(f"\n{len(found.words):,} words of {found.songs:,} songs: {found.path}")
+    click.echo(f"\nSongs: {found.songs:,}. Words: {len(found.words):,}. All are in {found.path}")
 
 
 COMMANDS = [song, export, correct, redo, vocabulary]

@@ -1,14 +1,21 @@
 """Cancel, retry, resume and rescue: the same for every kind of item and every way in."""
 
+import time
+
 import sqlalchemy as sa
 
+from pipelines.items import views
 from pipelines.items.pipeline import Item
 from resources.errors import Refused
 from resources.home import Home
 from resources.limits import holds, ledger
 from resources.store import leases
+from resources.store.frozen_workers import clear_the_way
 from resources.store.leases import Worker
 from resources.store.tables import Row
+
+CANCELING = "canceling"
+_CANCEL_SECONDS = 10
 
 
 def lock(tx: sa.Connection, item: Item) -> Row:
@@ -17,15 +24,17 @@ def lock(tx: sa.Connection, item: Item) -> Row:
 
 def cancel(home: Home, item: Item) -> bool:
     """Ask an item to stop. False means that it had already ended."""
+    clear_the_way(home.store, home.path)
     with home.store.write() as tx:
         return cancel_in(tx, item)
 
 
 def cancel_or_refuse(home: Home, item: Item) -> None:
     """A second cancel is no mistake, but a person should hear when it came too late."""
-    with home.store.write() as tx:
-        row = lock(tx, item)
-        if not cancel_in(tx, item) and row.reason != "canceled":
+    if not cancel(home, item):
+        with home.store.read() as tx:
+            row = views.status(tx, item)
+        if row.reason != "canceled":
             raise Refused(f"{item.id} has already ended as {row.state}.")
 
 
@@ -40,10 +49,18 @@ def cancel_in(tx: sa.Connection, item: Item) -> bool:
     return True
 
 
-def retry(home: Home, item: Item) -> None:
+def retry(home: Home, item: Item, *, probe_now: bool = True) -> None:
     """Make whatever is unfinished due again: after an end, a dead worker or a hold."""
-    with home.store.write() as tx:
-        retry_in(tx, item)
+    clear_the_way(home.store, home.path)
+    deadline = time.monotonic() + _CANCEL_SECONDS
+    while True:
+        with home.store.write() as tx:
+            retry_in(tx, item, probe_now=probe_now)
+            if lock(tx, item).state != CANCELING:
+                return
+        if time.monotonic() > deadline:
+            raise Refused(f"{item.id} is still being canceled. Try again in a moment.")
+        time.sleep(0.2)
 
 
 def retry_in(
@@ -65,6 +82,7 @@ def rescue(home: Home, item: Item, run_id: str, *, terminated: bool = False) -> 
     with home.store.read() as tx:
         if _worker(tx, run_id) is Worker.ALIVE:
             return False
+    clear_the_way(home.store, home.path)
     with home.store.write() as tx:
         row, lease = lock(tx, item), leases.find(tx, run_id)
         if lease is None or row.claim_token != run_id:
@@ -92,6 +110,8 @@ def end_lease(tx: sa.Connection, item: Item, *, lost: bool) -> None:
         ledger.abandon(tx, item.id)
         item.pipeline.recover(tx, row)
         leases.release(tx, item.pipeline.table, item.id, row.claim_token, lost=lost)
+        if row.state not in item.pipeline.active:
+            holds.lift(tx, item.id, probe_now=False)
 
 
 def count_crash(tx: sa.Connection, home: Home, item: Item) -> None:

@@ -17,7 +17,7 @@ from resources.store.database import StoreError
 from resources.store.leases import LeaseLost
 from resources.store.tables import Row
 
-CANCELED_STATES = ("canceling", "canceled")
+CANCELED_STATES = (commands.CANCELING, "canceled")
 HEARTBEATS_PER_LEASE = 6
 _WATCH_SECONDS = 0.5
 
@@ -57,7 +57,7 @@ class Holder:
         if held:
             self._watcher.start()
         else:
-            self.control.end(Ending.PARKED, f"{self.item_id} has no work for this run.")
+            self.control.end(Ending.STALLED, f"{self.item_id} has no work for this run.")
 
     @contextmanager
     def fenced(self) -> Iterator[sa.Connection]:
@@ -81,10 +81,10 @@ class Holder:
         return self.control.in_a_hurry
 
     def release(self) -> None:
-        """Free the item. A run that ends for no known cause, its item unfinished, has crashed."""
+        """Free the item. Leaving it unfinished with nothing to wait for counts as a crash."""
         with suppress(LeaseLost), self.fenced() as tx:
             commands.end_lease(tx, self.item, lost=False)
-            if self.control.ending in (None, Ending.FAILED):
+            if self.control.ending in (None, Ending.STALLED, Ending.FAILED):
                 commands.count_crash(tx, self.home, self.item)
 
     def release_if_stopped(self) -> None:

@@ -26,6 +26,7 @@ from resources.llm.providers import choose_model
 from resources.lyric_files import SUFFIXES, read_bytes, read_file
 from resources.lyric_files.lyrics import Lyrics
 from resources.settings import Settings
+from resources.store.frozen_workers import clear_the_way
 
 jobs = analysis_jobs.c
 
@@ -136,6 +137,7 @@ def _submit(
     item = Item(SONGS, _song_id(lyrics, options, glossary))
     if options.out:
         _make_folder(options.out)
+    clear_the_way(home.store, home.path)
     with home.store.write() as tx:
         budgets.require_price(tx, home.settings, options.model)
         stem = _free_stem(tx, item.id, f"{safe_name(name)}.{options.to}", source, options.out)
@@ -156,10 +158,11 @@ def _submit(
             return item
         if options.out or options.audio:
             tx.execute(analysis_jobs.update().where(jobs.id == item.id), where)
-        items.retry_in(tx, item, probe_now=False)
         finished = items.lock(tx, item).state == Job.SUCCEEDED
     if finished:
         export(home, item.id)
+    else:
+        items.retry(home, item, probe_now=False)
     return item
 
 

@@ -88,14 +88,15 @@ def recover(tx: sa.Connection, job: Row) -> None:
         finish_cancel(tx, job.id)
     elif job.state not in ACTIVE:
         _cancel_waiting_tasks(tx, job.id)
-    elif hold := hold_of(tx, job.id):
-        _park(tx, job, hold)
+    else:
+        if job.state == Job.FINALIZING:  # The next run starts with the lines again.
+            move(tx, JOB, job.id, Job.FINALIZING, Job.RUNNING)
+        if hold := hold_of(tx, job.id):
+            _park(tx, job, hold)
 
 
 def _park(tx: sa.Connection, job: Row, hold: Hold) -> None:
     """Every unfinished line shows what it waits for."""
-    if job.state == Job.FINALIZING:
-        move(tx, JOB, job.id, Job.FINALIZING, Job.RUNNING)
     lines = lines_of(job.id)
     move_where(tx, TASK, lines, Task.QUEUED, Task.RUNNING)
     move_where(tx, TASK, lines, Task.RUNNING, Task.RETRY_WAIT, reason=hold.reason)

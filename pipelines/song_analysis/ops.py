@@ -130,7 +130,7 @@ def _finishes(context: dg.OpExecutionContext, run: SongRun, step: Callable[[], N
     except TaskFailed as failure:
         raise dg.Failure(str(failure), {"reason": failure.reason}) from failure.__cause__
     except Stopped:
-        if control.ending is not Ending.PARKED:
+        if control.ending not in (Ending.STALLED, Ending.PARKED):
             raise dg.Failure(control.message) from None
         context.log.info(control.message)
         if control.managed:  # The thread executor shows the step as waiting, then as skipped.

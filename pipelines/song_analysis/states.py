@@ -56,7 +56,7 @@ JOB = Machine(
         (Job.FINALIZING, Job.PARTIAL): "some lines or the summary failed",
         (Job.FINALIZING, Job.FAILED): "no line succeeded, or fatal error",
         (Job.FINALIZING, Job.CANCELING): "cancel",
-        (Job.FINALIZING, Job.RUNNING): "the summary waits for a quota or budget",
+        (Job.FINALIZING, Job.RUNNING): "its run ends early",
         (Job.CANCELING, Job.CANCELED): "no task is running",
         (Job.PARTIAL, Job.QUEUED): "retry",
         (Job.FAILED, Job.QUEUED): "retry",

@@ -75,7 +75,7 @@ class SongRun:
         unfinished = sa.exists().where(lines_of(self._order.id), tasks.state.not_in(_ENDED))
         with self._tasks.stopping_on_errors(), self.holder.fenced_row() as (tx, job):
             if tx.scalar(sa.select(unfinished)):
-                self.holder.control.end(Ending.PARKED, "Some lines are left for a later run.")
+                self.holder.control.end(Ending.STALLED, "Some lines are left for a later run.")
             elif job.state == Job.RUNNING:
                 move(tx, JOB, job.id, Job.RUNNING, Job.FINALIZING)
         self._tasks.run(TaskType.SUMMARIZE, Job.FINALIZING, self._summarize)

@@ -79,7 +79,7 @@ class TaskRunner:
         if job.state == Job.FAILED:
             self._holder.control.end(Ending.FAILED, job.message)
         elif job.state != state:
-            self._holder.control.end(Ending.PARKED, f"{job.id} is {job.state}, not {state}.")
+            self._holder.control.end(Ending.STALLED, f"{job.id} is {job.state}, not {state}.")
         if self._holder.stopping():
             raise Stopped
 
@@ -125,6 +125,9 @@ class TaskRunner:
         control = self._holder.control
         if isinstance(error, Held):
             control.end(Ending.PARKED, str(error))
+        elif job.state == Job.QUEUED:  # A person has retried it since: this error is old news.
+            control.end(Ending.STALLED, f"{job.id} is queued for another run.")
+            error = Stopped()
         if isinstance(error, Held | GaveUp | Stopped):
             reason = error.hold.reason if isinstance(error, Held) else "interrupted"
             lifecycle.let_go(tx, job, tasks.id == task.id, reason)

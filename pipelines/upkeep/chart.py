@@ -5,7 +5,7 @@ from html import escape
 
 import pandas as pd
 
-_WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 640, 240, 72, 16, 28
+_WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 500, 240, 72, 16, 28
 _LEGEND_WIDTH = 200
 _COLOURS = ("#4477aa", "#ee6677", "#228833", "#ccbb44", "#66ccee", "#aa3377", "#999999")
 

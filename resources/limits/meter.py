@@ -126,12 +126,16 @@ class Meter:
         """Raise, unless the call should be made again on the fallback model."""
         item_id, account = self._holder.item_id, self._client.account
         used_up = error.trouble is Trouble.USAGE_LIMIT
-        limited = used_up or (ticket.is_probe and error.trouble is Trouble.RATE_LIMIT)
+        refused_again = ticket.is_probe and error.trouble is Trouble.RATE_LIMIT and not error.wait
+        limited = used_up or refused_again
         reset = error.wait if used_up else None
         fall_back = limited and self._settings.fallback_model not in (None, call.model)
         if fall_back:
             pause = timedelta(seconds=reset or 60 * quota.LADDER_MINUTES[0])
             self._fallback_until = clock.now() + pause
+        elif reset and call.model != self._model:
+            # Either model will do, so the wait is over when the first of them is back.
+            reset = min(reset, max((self._fallback_until - clock.now()).total_seconds(), 1))
 
         def record(tx: sa.Connection) -> bool:
             self._settle_unanswered(tx, ticket, call, error.reason, billed=error.maybe_billed)

@@ -9,6 +9,7 @@ from enum import StrEnum
 import sqlalchemy as sa
 
 from resources import clock
+from resources.home import Home
 from resources.limits import ledger
 from resources.limits.tables import quota_gates, usage_limit_waits
 from resources.settings import Settings
@@ -106,20 +107,20 @@ def leave_other_accounts(tx: sa.Connection, item_id: str, account: str) -> None:
 
 def release(tx: sa.Connection, item_id: str, *, probe_now: bool) -> None:
     """End one item's wait at a person's word."""
-    mine = waits.id == item_id
-    if move_where(tx, WAIT, mine, (Wait.WAITING, Wait.BLOCKED), Wait.RUNNING) and probe_now:
-        account = sa.select(waits.account).where(mine).scalar_subquery()
-        tx.execute(
-            quota_gates.update().where(gates.account == account), {"available_at": clock.now()}
-        )
+    mine = sa.and_(waits.id == item_id, waits.state != Wait.RUNNING)
+    if probe_now:  # The gate is locked before the wait, here as everywhere.
+        its_gate = gates.account == sa.select(waits.account).where(mine).scalar_subquery()
+        tx.execute(quota_gates.update().where(its_gate), {"available_at": clock.now()})
+    move_where(tx, WAIT, mine, (Wait.WAITING, Wait.BLOCKED), Wait.RUNNING)
 
 
-def time_out(tx: sa.Connection, settings: Settings) -> int:
+def time_out(home: Home) -> int:
     """Block what has waited too long. A due probe goes first: the computer may have slept."""
     now, count = clock.now(), 0
+    hours, days = home.settings.session_wait_hours, home.settings.weekly_wait_days
     for limit_type, longest, length in (
-        ("session", timedelta(hours=settings.session_wait_hours), "{0.session_wait_hours:g} hours"),
-        ("weekly", timedelta(days=settings.weekly_wait_days), "{0.weekly_wait_days:g} days"),
+        ("session", timedelta(hours=hours), f"{hours:g} hours"),
+        ("weekly", timedelta(days=days), f"{days:g} days"),
     ):
         overdue = (
             sa.select(waits.id)
@@ -127,8 +128,11 @@ def time_out(tx: sa.Connection, settings: Settings) -> int:
             .where(waits.state == Wait.WAITING, waits.started_at <= now - longest)
             .where(gates.limit_type == limit_type, gates.available_at > now)
         )
-        message = f"The quota did not come back in {length.format(settings)}. Check the account."
-        for item_id in tx.scalars(overdue).all():
-            block(tx, item_id, "usage_limit_wait_timeout", message)
-            count += 1
+        with home.store.read() as tx:
+            item_ids = tx.scalars(overdue).all()
+        message = f"The quota did not come back in {length}. Check the account."
+        for item_id in item_ids:
+            with home.store.write() as tx:
+                block(tx, item_id, "usage_limit_wait_timeout", message)
+        count += len(item_ids)
     return count

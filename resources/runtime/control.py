@@ -8,7 +8,8 @@ from enum import IntEnum, auto
 class Ending(IntEnum):
     """Why a run ends before all its steps have run. A later one here overrides an earlier."""
 
-    PARKED = auto()  # The rest is skipped and the run succeeds.
+    STALLED = auto()  # There is nothing that it can do. The rest is skipped and the run succeeds.
+    PARKED = auto()  # The same, because its item waits.
     FAILED = auto()
     INTERRUPTED = auto()  # The worker is shut down or replaced; the item goes on in another run.
     TERMINATED = auto()  # By a person in Dagster; the item has yet to be canceled.

@@ -58,6 +58,10 @@ class Store:
             if self._is_sqlite:
                 disk.make_room(self._folder)
                 tx.exec_driver_sql("BEGIN IMMEDIATE")
+            else:  # The server takes its locks back from a worker that freezes in here.
+                tx.exec_driver_sql(
+                    f"SET LOCAL idle_in_transaction_session_timeout = '{BUSY_SECONDS}s'"
+                )
             yield tx
 
     def close(self) -> None:

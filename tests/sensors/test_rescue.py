@@ -2,7 +2,9 @@
 
 import os
 import signal
+import sqlite3
 from collections import Counter
+from contextlib import closing
 
 import dagster as dg
 import pytest
@@ -11,7 +13,7 @@ from backline.definitions import defs
 from resources.logs.tables import log_files
 from resources.runtime.instance import open_instance
 from tests.driver import eventually, lines_in, verses
-from tests.fakes.model_server import answer, completion
+from tests.fakes.model_server import answer, completion, error
 
 LINES = verses(24)
 
@@ -112,6 +114,43 @@ def test_a_frozen_worker_cannot_write_when_it_wakes(backline, model, later):
     assert "stale" not in str(finished["lines"])
     assert len(model.requests) == 3
     assert [run.status.value for run in backline.runs()] == ["FAILURE", "SUCCESS"]
+
+
+def test_a_worker_that_is_frozen_inside_a_write_does_not_lock_everyone_out(
+    backline, model, home, later
+):
+    def freezes_holding_the_lock():
+        worker.send_signal(signal.SIGSTOP)
+        os.waitpid(worker.pid, os.WUNTRACED)
+        with closing(sqlite3.connect(home.path / "backline.db", timeout=0)) as database:
+            try:
+                database.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError:
+                return True
+        return worker.send_signal(signal.SIGCONT)
+
+    worker = backline.start("song", backline.write(verses(400)))
+    eventually(lambda: model.requests)
+    eventually(freezes_holding_the_lock)
+    later(seconds=31)
+
+    assert backline("retry", backline.only_item()["id"]).code == 0
+    assert worker.wait() == -signal.SIGKILL
+
+
+def test_a_kill_during_the_summary_of_a_song_with_a_failed_line_ends_partial(backline, model):
+    def script(request):
+        if request.line is None and request.nth == 1:
+            kill(worker)
+        return error(400) if request.line == LINES[0] else None
+
+    model.script = script
+    worker = backline.start("song", backline.write(LINES))
+    eventually(lambda: None in model.asked and worker.poll())
+
+    song = backline.json("retry", backline.only_item()["id"]).item
+
+    assert (song["state"], len(song["run_ids"])) == ("partial", 2)
 
 
 def test_cancel_does_not_wait_for_a_dead_worker(backline, model):

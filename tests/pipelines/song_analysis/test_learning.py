@@ -279,7 +279,7 @@ def test_the_vocabulary_asset_counts_each_word_across_all_songs(backline, home):
     assert "Night" in moon["songs"]
     assert made.metadata["most frequent"].records[0].data["word"] == "moon"
     assert backline.json("vocabulary").items[0]["count"] == 3
-    assert "of 2 songs" in backline("vocabulary").out
+    assert "Songs: 2." in backline("vocabulary").out
 
 
 def test_export_writes_elsewhere_without_a_call_and_refuses_what_cannot_be(backline, model):

@@ -8,6 +8,9 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
+from pipelines.items import commands
+from pipelines.items.pipeline import Item
+from pipelines.song_analysis.pipeline import SONGS
 from resources.runtime.instance import open_instance
 from tests.driver import EXAMPLES, eventually, lines_in, moves, verses
 from tests.fakes.model_server import KEY, answer, completion, error, translated
@@ -190,10 +193,6 @@ def test_canceling_keeps_finished_lines_and_retry_does_the_rest(backline, model,
 
 
 def test_a_reply_that_arrives_just_after_a_cancel_is_kept(backline, model, home):
-    from pipelines.items import commands
-    from pipelines.items.pipeline import Item
-    from pipelines.song_analysis.pipeline import SONGS
-
     def cancel_then_answer(request):
         commands.cancel(home, Item(SONGS, backline.only_item()["id"]))
 
@@ -202,6 +201,36 @@ def test_a_reply_that_arrives_just_after_a_cancel_is_kept(backline, model, home)
     song = backline.json("song", backline.write(verses(1))).item
 
     assert (song["state"], lines_in(song, "succeeded")) == ("canceled", verses(1))
+
+
+def test_a_retry_just_after_a_cancel_is_not_dropped(backline, model, home):
+    model.hold(lambda request: request.nth == 1 and request.line)
+    backline.start("song", backline.write(verses(2)))
+    eventually(lambda: len(model.requests) == 2)
+    song_id = backline.only_item()["id"]
+
+    commands.cancel(home, Item(SONGS, song_id))
+
+    assert backline.json("retry", song_id).item["state"] == "succeeded"
+
+
+def test_late_errors_of_the_old_run_do_not_fail_a_song_that_was_retried(backline, model):
+    def script(request):
+        if request.number < 3:
+            model.released.wait()
+        return error(401) if request.number <= 3 else None
+
+    model.script = script
+    backline.start("song", backline.write(verses(3)))
+    song_id = eventually(
+        lambda: (song := backline.only_item()).get("state") == "failed" and song["id"]
+    )
+    backline("retry", song_id, "--detach")
+
+    model.released.set()
+
+    assert backline.json("resume", song_id).item["state"] == "succeeded"
+    assert moves(backline.show(song_id), "analysis_job").count(("planning", "failed")) == 0
 
 
 def test_the_same_lyrics_again_make_no_call_and_bring_lost_files_back(backline, model):
@@ -235,10 +264,10 @@ def test_two_commands_on_one_file_at_once_pay_for_each_line_once(backline, model
     path = backline.write(lines)
     model.hold(lambda request: request.line == lines[-1])
 
-    commands = [backline.start("song", path, "--json") for _ in range(2)]
-    eventually(lambda: all("running" in command.printed for command in commands))
+    both = [backline.start("song", path, "--json") for _ in range(2)]
+    eventually(lambda: all("running" in command.printed for command in both))
     model.released.set()
-    outcomes = [command.finish() for command in commands]
+    outcomes = [command.finish() for command in both]
 
     assert [(each.code, each.item["state"]) for each in outcomes] == [(0, "succeeded")] * 2
     assert Counter(model.asked) == Counter([*lines, None])

@@ -177,3 +177,33 @@ def test_the_fallback_model_is_used_when_one_model_alone_is_limited(
 
     assert backline("song", backline.write(verses(1))).code == code
     assert [request.body["model"] for request in model.requests][:2] == ["test-model", "spare"]
+
+
+def test_with_both_models_limited_the_wait_is_for_the_one_that_is_back_first(
+    backline, model, monkeypatch
+):
+    monkeypatch.setenv("BACKLINE_FALLBACK_MODEL", "spare")
+    model.script = lambda request: used_up(6 * 86400 if request.body["model"] == "spare" else 900)
+
+    assert minutes_to_go(backline.json("song", backline.write(verses(1))).item) == 15
+
+
+def test_a_probe_that_is_asked_to_wait_a_second_just_does(backline, model, later):
+    model.script = lambda request: {1: used_up(3600), 2: used_up(1)}.get(request.number)
+    song_id = backline.json("song", backline.write(verses(1))).item["id"]
+    later(hours=1)
+
+    backline.run_what_is_due("quota_wait")
+
+    assert backline.show(song_id)["state"] == "succeeded"
+
+
+def test_a_song_that_fails_as_a_probe_waits_no_longer(backline, model, later):
+    model.script = lambda request: used_up(3600) if request.number == 1 else error(400)
+    song_id = backline.json("song", backline.write(verses(1))).item["id"]
+    later(hours=1)
+
+    backline.run_what_is_due("quota_wait")
+
+    song = backline.show(song_id)
+    assert (song["state"], moves(song, WAIT.name)[-1][1]) == ("failed", "running")

@@ -1,0 +1,52 @@
+"""A worker that is frozen in the middle of a write keeps SQLite locked for everybody.
+
+Nothing but its death frees the lock. Once its lease has run out it may write nothing more
+anyway, so it is killed; a frozen worker that blocks nobody is left to wake.
+"""
+
+import sqlite3
+from contextlib import closing
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from resources import clock
+from resources.processes import ProcessId
+from resources.store.database import Store
+from resources.store.tables import leases
+
+_LOCKED_SECONDS = 2
+_REMEMBERED = timedelta(days=1)
+
+
+def clear_the_way(store: Store, home: Path) -> None:
+    """Return when no frozen worker holds a lock. That takes at most the rest of its lease."""
+    while (stopped := _stopped_workers(store)) and any(map(_is_locked, _databases(home))):
+        for process, expires_at in stopped:
+            if expires_at <= clock.now():
+                process.kill()
+
+
+def _stopped_workers(store: Store) -> list[tuple[ProcessId, datetime]]:
+    taken_lately = leases.c.lost & (leases.c.ended_at > clock.now() - _REMEMBERED)
+    query = sa.select(leases.c.process, leases.c.expires_at).where(
+        leases.c.process.is_not(None), leases.c.ended_at.is_(None) | taken_lately
+    )
+    with store.read() as tx:
+        workers = [(ProcessId.model_validate(process), at) for process, at in tx.execute(query)]
+    return [(process, expires_at) for process, expires_at in workers if process.is_stopped()]
+
+
+def _databases(home: Path) -> list[Path]:
+    """Ours and Dagster's."""
+    return [*home.glob("*.db"), *home.glob("dagster/storage/*.db")]
+
+
+def _is_locked(path: Path) -> bool:
+    with closing(sqlite3.connect(path, _LOCKED_SECONDS, isolation_level=None)) as database:
+        try:
+            database.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
+    return False
