@@ -1,0 +1,76 @@
+"""Finding the songbook's song in a transcript that is mostly misheard.
+
+The transcript is cut into short passages, and each is looked for in the lyrics. What counts is how
+much was found, never how a song ranks among the others, so the songbook's size does not matter.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pipelines.stream_clips.naming.songbook import Entry, Songbook
+from pipelines.stream_clips.naming.sounds import sounds
+
+# In letters. A passage is about one sung line.
+PASSAGE = 28
+STEP = 4
+LEAST_SIMILARITY = 70
+# More than the line or two that unrelated songs can share.
+LEAST_LETTERS = 80
+LEAST_SHARE = 0.15
+# Versions of a song that are this near the best one fit equally well.
+_AS_GOOD = 0.9
+
+
+@dataclass(frozen=True)
+class Match:
+    """`heard` are the places in the transcript that the entry explains."""
+
+    entry: Entry
+    heard: frozenset[int]
+    letters: int
+    share: float
+
+    @property
+    def is_convincing(self) -> bool:
+        return self.letters >= LEAST_LETTERS and self.share >= LEAST_SHARE
+
+
+def matches(lines: Sequence[str], songbook: Songbook) -> list[Match]:
+    """How well the likeliest entries fit, the best first."""
+    heard = "".join(dict.fromkeys(sounds(lines)))
+    found = (_match(heard, entry) for entry in songbook.candidates(heard))
+    return sorted(found, key=lambda match: -match.letters)
+
+
+def sung_in(lines: Sequence[str], songbook: Songbook) -> list[Entry]:
+    """The versions of the one song that the lines are from. Empty if there is none, or several."""
+    found = [match for match in matches(lines, songbook) if match.is_convincing]
+    if not found:
+        return []
+    best = found[0]
+    # Another version explains the same passages. Another song, as in a medley, explains others.
+    if any(len(other.heard - best.heard) * 2 > len(best.heard) for other in found):
+        return []
+    return [match.entry for match in found if match.letters >= best.letters * _AS_GOOD]
+
+
+def _match(heard: str, entry: Entry) -> Match:
+    from rapidfuzz.fuzz import partial_ratio_alignment
+
+    in_heard: set[int] = set()
+    in_lyrics: set[int] = set()
+    for start in range(0, len(heard) - PASSAGE + 1, STEP):
+        passage = heard[start : start + PASSAGE]
+        if _is_vocalise(passage):
+            continue
+        if found := partial_ratio_alignment(passage, entry.sound, score_cutoff=LEAST_SIMILARITY):
+            in_heard.update(range(start, start + PASSAGE))
+            in_lyrics.update(range(found.dest_start, found.dest_end))
+    # The lesser of the two, so that a line which is heard ten times still counts once.
+    letters = min(len(in_heard), len(in_lyrics))
+    return Match(entry, frozenset(in_heard), letters, letters / min(len(heard), len(entry.sound)))
+
+
+def _is_vocalise(passage: str) -> bool:
+    """ "La la la" and "oh yeah, oh yeah" belong to every song."""
+    return len({passage[at : at + 3] for at in range(len(passage) - 2)}) * 2 < len(passage)

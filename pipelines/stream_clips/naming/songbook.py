@@ -1,0 +1,134 @@
+"""Reading the user's folder of lyric files."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pipelines.stream_clips.naming.shortlist import Shortlist
+from pipelines.stream_clips.naming.sounds import sounds, spellings
+from resources import lyric_files
+from resources.errors import Refused
+from resources.files import printable
+
+_TABLES = frozenset({".csv", ".tsv"})
+_SUFFIXES = lyric_files.SUFFIXES | _TABLES
+_NOT_LYRICS = re.compile(r"(?:^|\.)(?:licen[cs]e|readme|credits)\.txt$", re.IGNORECASE)
+_LYRICS_COLUMN = re.compile(r"lyric|text|words|^line$|歌[词詞]", re.IGNORECASE)
+_TRACK_NUMBER = re.compile(r"^(?:0\d[ ._-]+|\d{1,3}\. +)(?=\S)")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`sound` is the song's distinct lines, spelled by sound and run together."""
+
+    title: str
+    artist: str | None
+    sound: str
+
+
+@dataclass(frozen=True)
+class Songbook:
+    """`skipped` has a sentence for each unusable file, with its name and the cause."""
+
+    entries: tuple[Entry, ...]
+    skipped: tuple[str, ...] = ()
+
+    def candidates(self, sound: str) -> list[Entry]:
+        """The few entries that are worth comparing closely with what was heard."""
+        return [self.entries[index] for index in self._shortlist.nearest(sound)]
+
+    @cached_property
+    def by_title_sound(self) -> dict[str, list[Entry]]:
+        titles: dict[str, list[Entry]] = {}
+        for entry in self.entries:
+            for spelling in spellings(entry.title):
+                titles.setdefault(spelling, []).append(entry)
+        return titles
+
+    @cached_property
+    def _shortlist(self) -> Shortlist:
+        return Shortlist([entry.sound for entry in self.entries])
+
+
+def read_songbook(path: Path) -> Songbook:
+    """The lyrics in a file, or in a folder and its subfolders. `Refused` if there are none."""
+    if not path.exists():
+        raise Refused(f"The songbook {path} does not exist. Name a folder of lyric files.")
+    entries: list[Entry] = []
+    skipped: list[str] = []
+    for file in _lyric_files(path, skipped) if path.is_dir() else [path]:
+        try:
+            entries.append(_read_entry(file))
+        except Refused as refusal:
+            skipped.append(str(refusal))
+    if not entries:
+        advice = skipped[0] if skipped else f"Its files must end in {', '.join(sorted(_SUFFIXES))}."
+        raise Refused(f"The songbook {path} has no usable lyrics. {advice}")
+    return Songbook(tuple(entries), tuple(skipped))
+
+
+def entry_of(title: str, artist: str | None, lines: Sequence[str]) -> Entry:
+    return Entry(title, artist, "".join(dict.fromkeys(sounds(lines))))
+
+
+def _lyric_files(folder: Path, skipped: list[str]) -> Iterator[Path]:
+    def note(error: OSError) -> None:
+        skipped.append(f"{printable(str(error.filename))}: {error.strerror}.")
+
+    for parent, folders, names in os.walk(folder, onerror=note):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for file in (Path(parent, name) for name in sorted(names)):
+            is_other = file.name.startswith(".") or _NOT_LYRICS.search(file.name)
+            if file.suffix.lower() in _SUFFIXES and not is_other:
+                yield file
+
+
+def _read_entry(file: Path) -> Entry:
+    title, artist = _named_by_file(file)
+    if file.suffix.lower() in _TABLES:
+        return entry_of(title, artist, _table_lines(file))
+    lyrics = lyric_files.read_file(file)
+    if lyrics.title and lyrics.title == artist:
+        artist = title  # The tag shows that this name is "Title - Artist".
+    lines = [line.text for line in lyrics.lines]
+    return entry_of(lyrics.title or title, lyrics.artist or artist, lines)
+
+
+def _named_by_file(file: Path) -> tuple[str, str | None]:
+    name = re.sub(r"(?<=.)\.(?:lines|lyrics)$", "", printable(file.stem), flags=re.IGNORECASE)
+    *artist, title = re.split(r" [-–—] (?=\S)", _TRACK_NUMBER.sub("", name), maxsplit=1)
+    return title.strip(), "".join(artist).strip() or None
+
+
+def _table_lines(file: Path) -> list[str]:
+    """The column of a table that has the words, beside those that have the times."""
+    name = printable(str(file))
+    try:
+        with file.open("rb") as opened:
+            text = lyric_files.decode(opened.read(lyric_files.MAX_BYTES + 1), name).text
+        # Words hold commas too, so the delimiter is the one that sets times apart most often.
+        tables = (list(csv.reader(io.StringIO(text), delimiter=mark)) for mark in ",;\t")
+        rows = max(tables, key=lambda table: sum(map(_is_timed, table)))
+    except (OSError, csv.Error) as error:
+        raise Refused(f"{name}: it could not be read: {error}.") from None
+    timed = [row for row in rows if _is_timed(row)]
+    head = next((row for row in rows if len(row) > 1 and not _is_timed(row) and all(row)), [])
+    column = next((at for at, cell in enumerate(head) if _LYRICS_COLUMN.search(cell)), None)
+    cells = (row if column is None else row[column : column + 1] for row in timed)
+    lines = [words for row in cells if (words := max(filter(_has_words, row), key=len, default=""))]
+    if not lines:
+        raise Refused(f"{name}: it has no timed lines. Give each row a time and the words sung.")
+    return lines
+
+
+def _is_timed(row: list[str]) -> bool:
+    return len(row) > 1 and any(re.fullmatch(r"\s*\d+(?:[:.,]\d+)*\s*", cell) for cell in row)
+
+
+def _has_words(cell: str) -> bool:
+    return any(character.isalpha() for character in cell)

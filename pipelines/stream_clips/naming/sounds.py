@@ -1,0 +1,83 @@
+"""Spelling text roughly as it sounds, so that a misheard or differently written line compares."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+_KANA = re.compile(r"[ぁ-ゖァ-ヺ]")
+_HAN = re.compile(r"[㐀-鿿]")
+_DOUBLED = re.compile(r"(.)\1+")
+# Sounds that singing blurs, in pinyin too: zh and z, ch and c, -ng and -n.
+_ALIKE_PAIRS = (("ph", "f"), ("ng", "n"), ("qu", "k"))
+_ALIKE = str.maketrans("cqzvyw", "kksbiu", "h")
+_LONGEST_JAPANESE = 4000
+
+
+def sounds(lines: Sequence[str], *, japanese: bool | None = None) -> list[str]:
+    """Lower-case letters for each line. Whether kanji are Japanese is judged on all the lines."""
+    lines = [unicodedata.normalize("NFKC", line) for line in lines]
+    if _is_japanese("".join(lines)) if japanese is None else japanese:
+        tokenizer = _japanese_dictionary().tokenizer()
+        lines = [_in_kana(line, tokenizer) for line in lines]
+    return [_blurred("".join(map(_letters, line))) for line in lines]
+
+
+def spellings(title: str) -> set[str]:
+    """Every way a title may sound: one in kanji alone does not show its language."""
+    languages = (False, True) if _HAN.search(title) else (False,)
+    return {sounds([title], japanese=japanese)[0] for japanese in languages} - {""}
+
+
+def _is_japanese(text: str) -> bool:
+    han = len(_HAN.findall(text))
+    return han > 0 and len(_KANA.findall(text)) * 4 > han
+
+
+def _in_kana(line: str, tokenizer: Any) -> str:
+    if not _HAN.search(line):
+        return line
+    return "".join(
+        (_HAN.search(word.surface()) and word.reading_form()) or word.surface()
+        for word in tokenizer.tokenize(line[:_LONGEST_JAPANESE])
+    )
+
+
+def _blurred(letters: str) -> str:
+    for written, heard in _ALIKE_PAIRS:
+        letters = letters.replace(written, heard)
+    return _DOUBLED.sub(r"\1", letters.translate(_ALIKE))
+
+
+@cache
+def _letters(character: str) -> str:
+    if _HAN.match(character):
+        return _pinyin(character)
+    if _KANA.match(character) or "가" <= character <= "힣":
+        # Unicode names these by their sound: KATAKANA LETTER KA, HANGUL SYLLABLE HAN.
+        sound = unicodedata.name(character).rpartition(" ")[2].lower()
+        return "" if character in "っッ" else sound
+    parts = unicodedata.normalize("NFKD", character.casefold())
+    return "".join(part for part in parts if part.isalnum() and part != "ー")
+
+
+def _pinyin(character: str) -> str:
+    from pypinyin import lazy_pinyin
+
+    # Without tones, which a melody overrides.
+    return "".join(lazy_pinyin(_to_simplified().convert(character)))
+
+
+@cache
+def _to_simplified() -> Any:
+    import opencc
+
+    return opencc.OpenCC("tw2s")
+
+
+@cache
+def _japanese_dictionary() -> Any:
+    from sudachipy import Dictionary
+
+    return Dictionary(dict="small")
