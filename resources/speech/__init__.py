@@ -6,6 +6,7 @@ from resources.errors import MissingExtra
 from resources.media.pcm import Pcm
 from resources.settings import Settings
 from resources.speech.cues import Cue
+from resources.speech.language import whisper_code
 from resources.speech.srt import to_srt
 from resources.speech.transcriber import Chunk, Transcriber
 from resources.speech.windows import Sound, sound_of_all
@@ -17,17 +18,17 @@ __all__ = ["Chunk", "Cue", "Transcriber", "listen", "open_transcriber", "to_srt"
 def open_transcriber(settings: Settings, watch: Watch = unwatched) -> Transcriber:
     """The transcriber that the settings ask for. The first use fetches and converts its models."""
     _require_extra()
+    from resources.speech.endpoint import Endpoint
     from resources.speech.local import LocalWhisper
     from resources.speech.models import TINY, load_model, source_of
 
+    language = whisper_code(settings.whisper_language or "") or None
     if settings.whisper_url:
-        from resources.speech.endpoint import Endpoint
-
-        endpoint = Endpoint(settings.whisper_url, settings)
+        endpoint = Endpoint(settings.whisper_url, language, settings)
         return Transcriber(endpoint, load_model(TINY, watch))
     source = source_of(settings.whisper_model, settings.start_folder)
     model = load_model(source, part_of(watch, 0, 0.5))
-    local = LocalWhisper(model, settings.whisper_language)
+    local = LocalWhisper(model, language)
     shares_encoder = source == TINY or model.hears_like_tiny()
     return Transcriber(local, model if shares_encoder else load_model(TINY, part_of(watch, 0.5, 1)))
 

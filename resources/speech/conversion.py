@@ -19,9 +19,12 @@ def convert(source: Path, target: Path) -> None:
     shape = json.loads((source / "config.json").read_bytes())
     if shape["model_type"] != "whisper":
         raise ValueError(f"it is a {shape['model_type']} model")
+    files = _weight_files(source)
+    if not files:
+        raise ValueError("it has no model.safetensors")
     weights = {
         name.removeprefix("model."): tensor
-        for file in _weight_files(source)
+        for file in files
         for name, tensor in load_file(file).items()
     }
     spec = WhisperSpec(

@@ -2,21 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 
-# Over music, Whisper spreads its belief thinly, or gives about half of it to English.
 _SURE = 0.7
+# The standing of a language that no other window hears, so that a song can still bring it in.
+_UNHEARD = 0.05
 
 
 def choose_languages(beliefs: Sequence[Mapping[str, float]]) -> list[str]:
-    """A window that is sure keeps its language. One in doubt is outvoted by those near it."""
-    return [_choice(beliefs, index) for index in range(len(beliefs))]
+    """A window that is sure keeps its language. One in doubt leans to what the others hear."""
+    return [
+        _choice(own, [*beliefs[:index], *beliefs[index + 1 :]]) for index, own in enumerate(beliefs)
+    ]
 
 
-def _choice(beliefs: Sequence[Mapping[str, float]], index: int) -> str:
-    own = max(beliefs[index], key=beliefs[index].__getitem__)
-    if beliefs[index][own] >= _SURE:
-        return own
-    votes: dict[str, float] = dict.fromkeys(beliefs[index], 0.0)
-    for other, belief in enumerate(beliefs):
-        for language in votes:
-            votes[language] += belief.get(language, 0) ** 2 / (1 + abs(other - index))
-    return max(votes, key=votes.__getitem__)
+def whisper_code(language: str) -> str:
+    """Whisper knows `zh`, but not `zh-TW`."""
+    return language.strip().lower().replace("_", "-").partition("-")[0]
+
+
+def _choice(own: Mapping[str, float], others: Sequence[Mapping[str, float]]) -> str:
+    def weight(language: str) -> float:
+        support = sum(other.get(language, 0) for other in others) / max(len(others), 1)
+        return own[language] * (_UNHEARD + support)
+
+    likeliest = max(own, key=own.__getitem__)
+    return likeliest if own[likeliest] >= _SURE else max(own, key=weight)

@@ -1,16 +1,23 @@
 """Text from a Whisper model on this machine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from resources.errors import WorkError
-from resources.speech.cleaning import is_silent
 from resources.speech.cues import Cue
 from resources.speech.language import choose_languages
 from resources.speech.waiting import watched
-from resources.speech.whisper import Reading, Whisper
-from resources.speech.windows import Frames, Window, encode_all
+from resources.speech.whisper import Phrase, Reading, Whisper
+from resources.speech.windows import FRAME_MS, Frames, Window, encode_all
 from resources.watching import Watch, part_of
+
+_SHORTEST_REST_MS = 500
+# A longer rest is read from its own frames. A shorter one needs the phrase before it as a run-up.
+_READABLE_ALONE_MS = 3_000
+# The quickest talk, which bounds what a loop can cost.
+_MS_PER_TOKEN = 140
+_SPARE_TOKENS = 6
+_GUESSWORK = -1.25
 
 
 class LocalWhisper:
@@ -26,16 +33,16 @@ class LocalWhisper:
         self._language = language
 
     def recognise(self, windows: Sequence[Window], watch: Watch) -> list[Cue]:
-        windows = [
-            each for each in windows if not is_silent(each.audio, each.start_ms, each.end_ms)
-        ]
-        if not windows:
+        audible = [each for each in windows if not each.is_silent()]
+        if not audible:
             return []
-        frames = encode_all(windows, self._model, part_of(watch, 0, 0.3))
+        frames = encode_all(audible, self._model, part_of(watch, 0, 0.3))
         languages = watched(partial(self._languages, frames), part_of(watch, 0.3, 0.4))
-        readings = watched(partial(self._model.read, frames, languages), part_of(watch, 0.4, 1))
+        readings = watched(partial(self._model.read, frames, languages), part_of(watch, 0.4, 0.9))
         return [
-            cue for each in zip(windows, readings, languages, strict=True) for cue in _cues(*each)
+            cue
+            for each in zip(audible, frames, languages, readings, strict=True)
+            for cue in watched(partial(self._cues, *each), part_of(watch, 0.9, 1))
         ]
 
     def _languages(self, frames: Sequence[Frames]) -> list[str]:
@@ -43,16 +50,34 @@ class LocalWhisper:
             return [self._language] * len(frames)
         return choose_languages([self._model.languages(each) for each in frames])
 
-
-def _cues(window: Window, reading: Reading, language: str) -> Iterator[Cue]:
-    parts = [0, *reading.parts, window.duration_ms]
-    for start, text, end in zip(parts, parts[1:], parts[2:], strict=False):
-        if isinstance(start, int) and isinstance(text, str) and isinstance(end, int):
-            yield Cue(
-                start_ms=window.start_ms + start,
-                end_ms=window.start_ms + end,
-                text=text,
+    def _cues(self, window: Window, frames: Frames, language: str, reading: Reading) -> list[Cue]:
+        last = self._phrase_left_out(frames, language, reading, window.duration_ms)
+        return [
+            Cue(
+                start_ms=window.start_ms + phrase.start_ms,
+                end_ms=window.start_ms + phrase.end_ms,
+                text=phrase.text,
                 language=language,
                 no_speech=reading.no_speech,
                 log_probability=reading.log_probability,
             )
+            for phrase in (*reading.phrases, last)
+            if phrase
+        ]
+
+    def _phrase_left_out(
+        self, frames: Frames, language: str, reading: Reading, end_ms: int
+    ) -> Phrase | None:
+        """Whisper expects the next window to go back for it, but our windows are fixed."""
+        start_ms = reading.left_from_ms
+        if start_ms is None or end_ms - start_ms < _SHORTEST_REST_MS:
+            return None
+        tokens = _SPARE_TOKENS + (end_ms - start_ms) // _MS_PER_TOKEN
+        if end_ms - start_ms >= _READABLE_ALONE_MS or not reading.phrases:
+            frames, said = frames[start_ms // FRAME_MS :], ""
+        else:
+            said = reading.phrases[-1].text
+        text, log_probability = self._model.read_on(frames, language, said, tokens)
+        if log_probability < _GUESSWORK:
+            return None
+        return Phrase(start_ms, end_ms, text.lstrip(" .,!?。，、！？"))

@@ -7,8 +7,8 @@ It reports a failure on standard output, as JSON.
 import errno
 import json
 import shutil
-import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
@@ -18,37 +18,42 @@ from resources.errors import WorkError
 from resources.llm.errors import excerpt
 from resources.speech.conversion import convert
 
-_FILES = [
-    "config.json",
-    "generation_config.json",
-    "tokenizer.json",
-    "model.safetensors",
-    "model-*.safetensors",
-    "model.bin",
-    "vocabulary.*",
-]
+_CONVERTIBLE = ["config.json", "generation_config.json", "tokenizer.json", "model.safetensors"]
+_FILES = [*_CONVERTIBLE, "model-*.safetensors", "model.bin", "vocabulary.*"]
 
 
 def main(kind: str, source: str, target: str) -> None:
-    # As an exception, a stop lets the hub's client delete the part that it has.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    download = Path(target) / "download"
     try:
-        _install(_download(source) if kind == "hub" else Path(source), Path(target), source)
+        if kind == "folder":
+            _convert(Path(source), Path(target), source)
+        else:
+            _install(_in_hub_cache(source) or _download(source, download), Path(target), source)
+            shutil.rmtree(download, ignore_errors=True)
     except WorkError as error:
         failure = {"reason": error.reason, "message": str(error), "retryable": error.retryable}
         print(json.dumps(failure))
         sys.exit(1)
 
 
-def _download(name: str) -> Path:
+def _in_hub_cache(name: str) -> Path | None:
+    """A copy that another program has fetched saves the download."""
+    with suppress(OSError, HFValidationError):
+        folder = Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
+        if all((folder / file).exists() for file in _CONVERTIBLE):
+            return folder
+    return None
+
+
+def _download(name: str, folder: Path) -> Path:
+    """Not into the hub's cache: the originals are large, and a stop would leave parts there."""
     try:
-        return Path(snapshot_download(name, allow_patterns=_FILES, max_workers=1))
+        return Path(snapshot_download(name, allow_patterns=_FILES, local_dir=folder))
     except Exception as error:  # The hub's client lets those of its transports through.
         _refuse_full_disk(error, name)
         cause = error.__cause__ or error
-        status = getattr(
-            getattr(error, "response", getattr(cause, "response", 0)), "status_code", 0
-        )
+        response = getattr(error, "response", getattr(cause, "response", None))
+        status = getattr(response, "status_code", None)
         if status in (401, 403, 404) or isinstance(error, HFValidationError):
             raise WorkError(
                 "model_not_found",
@@ -60,11 +65,16 @@ def _download(name: str) -> Path:
 
 
 def _install(folder: Path, target: Path, name: str) -> None:
+    if (folder / "model.bin").exists():
+        for file in folder.glob("[!.]*"):
+            file.rename(target / file.name)
+    else:
+        _convert(folder, target, name)
+
+
+def _convert(folder: Path, target: Path, name: str) -> None:
     try:
-        if (folder / "model.bin").exists():
-            shutil.copytree(folder, target, dirs_exist_ok=True)
-        else:
-            convert(folder, target)
+        convert(folder, target)
     except Exception as error:  # The readers of weights and tokenizers raise bare exceptions.
         _refuse_full_disk(error, name)
         message = f"{name} is not a whole Whisper model in safetensors form: {_said(error)}"

@@ -17,14 +17,27 @@ from resources.media.pcm import RATE
 from resources.speech.windows import FRAME_MS, WINDOW_MS, Frames
 
 _WINDOW_SAMPLES = WINDOW_MS * RATE // 1000
-_TINY_ON_NOTHING = ()
+# The first means of whisper-tiny's encoder output for one second of a flat spectrogram.
+_TINY_FINGERPRINT = (-0.859, -0.061, 0.727, 0.350, 0.630, 0.997, 0.134, 1.267)
+# Whisper's own limit. CTranslate2 writes at most half of the length that it is given.
+_MOST_TOKENS = 224
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """Times count from the window's start."""
+
+    start_ms: int
+    end_ms: int
+    text: str
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The decoder's output for a window: texts, between times in ms from the window's start."""
+    """`left_from_ms` is the start of a phrase that Whisper left out, since it ran past the end."""
 
-    parts: list[int | str]
+    phrases: list[Phrase]
+    left_from_ms: int | None
     no_speech: float
     log_probability: float
 
@@ -46,7 +59,10 @@ class Whisper:
         self._first_time = self._id("notimestamps") + 1
 
     def hears_like_tiny(self) -> bool:
-        return False
+        """Whether this is whisper-tiny's encoder, whatever its name or its folder."""
+        frames = np.array(self._model.encode(_batch([np.zeros((self._model.n_mels, 100), "f")])))
+        means = frames[0, :, : len(_TINY_FINGERPRINT)].mean(axis=0)
+        return np.allclose(means, _TINY_FINGERPRINT, atol=0.1)
 
     def knows(self, language: str) -> bool:
         if not self._model.is_multilingual:
@@ -55,7 +71,9 @@ class Whisper:
 
     def encode(self, samples: NDArray[np.float32]) -> Frames:
         window = np.pad(samples, (0, _WINDOW_SAMPLES - len(samples)))
-        return np.array(self._model.encode(_batch([self._spectrogram(window, padding=0)])))[0]
+        encoded = self._model.encode(_batch([self._spectrogram(window, padding=0)]))
+        frames: Frames = np.array(encoded)[0]
+        return frames
 
     def languages(self, frames: Frames) -> dict[str, float]:
         """How likely each language is."""
@@ -73,25 +91,43 @@ class Whisper:
             return_scores=True,
             return_no_speech_prob=True,
         )
-        return [
-            Reading(self._parts(result.sequences_ids[0]), result.no_speech_prob, result.scores[0])
-            for result in results
-        ]
+        return [self._reading(result) for result in results]
+
+    def read_on(self, frames: Frames, language: str, said: str, tokens: int) -> tuple[str, float]:
+        """At most so many tokens of the words after `said`, untimed, and their log probability."""
+        known = self._tokenizer.encode(said, add_special_tokens=False).ids
+        (result,) = self._model.generate(
+            _batch([frames]),
+            [[*self._prompt(language), self._id("notimestamps"), *known]],
+            beam_size=1,
+            max_length=2 * min(len(known) + tokens, _MOST_TOKENS),
+            suppress_blank=not known,
+            return_scores=True,
+        )
+        return self._tokenizer.decode(result.sequences_ids[0][len(known) :]), result.scores[0]
 
     def _prompt(self, language: str) -> list[int]:
         task = [language, "transcribe"] if self._model.is_multilingual else []
         return [self._id(name) for name in ("startoftranscript", *task)]
 
-    def _parts(self, tokens: Sequence[int]) -> list[int | str]:
-        from itertools import groupby
-
-        parts: list[int | str] = []
-        for is_time, run in groupby(tokens, key=lambda token: token >= self._first_time):
-            if is_time:
-                parts += [(token - self._first_time) * FRAME_MS for token in run]
+    def _reading(self, result: "ctranslate2.models.WhisperGenerationResult") -> Reading:
+        """Each phrase stands between two times, so a time that follows a time opens a phrase."""
+        phrases: list[Phrase] = []
+        words: list[int] = []
+        opened_ms: int | None = None
+        for token in result.sequences_ids[0]:
+            time_ms = (token - self._first_time) * FRAME_MS
+            if time_ms < 0:
+                words.append(token)
+            elif words:
+                phrases.append(Phrase(opened_ms or 0, time_ms, self._tokenizer.decode(words)))
+                words, opened_ms = [], None
             else:
-                parts.append(self._tokenizer.decode(list(run)))
-        return parts
+                opened_ms = time_ms
+        if words:
+            phrases.append(Phrase(opened_ms or 0, WINDOW_MS, self._tokenizer.decode(words)))
+            opened_ms = None
+        return Reading(phrases, opened_ms, result.no_speech_prob, result.scores[0])
 
     def _id(self, name: str) -> int:
         token: int = self._tokenizer.token_to_id(f"<|{name}|>")

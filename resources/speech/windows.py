@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from resources.media.pcm import Pcm
+from resources.speech.cleaning import is_silent
 from resources.speech.waiting import watched
 from resources.watching import Watch, part_of
 
@@ -39,6 +40,9 @@ class Window:
     @property
     def duration_ms(self) -> int:
         return self.end_ms - self.start_ms
+
+    def is_silent(self) -> bool:
+        return is_silent(self.audio, self.start_ms, self.end_ms)
 
     def encoded_by(self, model: "Whisper", watch: Watch) -> Frames:
         """Remembered, so that the text and the sound share a pass when they share a model."""

@@ -1,0 +1,190 @@
+"""Text from an OpenAI-compatible `/audio/transcriptions` endpoint."""
+
+import asyncio
+import io
+import json
+import wave
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import httpx2
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from resources.errors import Refused, WorkError
+from resources.files import printable
+from resources.languages import language_tag
+from resources.llm.errors import Trouble, classify, excerpt
+from resources.media.pcm import RATE
+from resources.settings import Settings
+from resources.speech.cues import Cue
+from resources.speech.language import whisper_code
+from resources.speech.waiting import PULSE_SECONDS
+from resources.speech.windows import Window
+from resources.watching import Watch
+
+_PATH = "/audio/transcriptions"
+_DEFAULT_MODEL = "whisper-1"
+_LARGEST_REPLY_BYTES = 4_000_000
+_MAY_PASS = (Trouble.TRANSIENT, Trouble.RATE_LIMIT, Trouble.USAGE_LIMIT)
+_ADVICE = {
+    "key_refused": " Check BACKLINE_WHISPER_KEY.",
+    "redirected": " Correct BACKLINE_WHISPER_URL.",
+    "model_not_found": " Check BACKLINE_WHISPER_MODEL and BACKLINE_WHISPER_URL, "
+    "which often ends in /v1.",
+}
+
+
+class _Segment(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    start: float = Field(gt=-1e6, lt=1e6)
+    end: float = Field(gt=-1e6, lt=1e6)
+    text: str
+    no_speech_prob: float | None = None
+    avg_logprob: float | None = None
+
+
+class _Transcript(BaseModel):
+    text: str = ""
+    language: str | None = None
+    segments: list[_Segment] | None = None
+
+
+class Endpoint:
+    """A chunk is one upload of under 4 MB, so the endpoint picks one language for all of it."""
+
+    def __init__(self, url: str, language: str | None, settings: Settings) -> None:
+        parts = urlsplit(url)
+        path = parts.path.rstrip("/").removesuffix(_PATH)
+        chosen = "whisper_model" in settings.model_fields_set
+        model = printable(settings.whisper_model) if chosen else _DEFAULT_MODEL
+        # The name is stored and shown, and the rest of an address may hold a password.
+        self._host = printable(parts.netloc.rpartition("@")[2])
+        self.name = f"{self._host}:{model}"
+        self._url = parts._replace(path=path + _PATH).geturl()
+        self._form = {"model": model, "response_format": "verbose_json"}
+        if language:
+            self._form["language"] = language
+        self._key = settings.whisper_key.get_secret_value() if settings.whisper_key else None
+        self._seconds = settings.call_seconds
+
+    def recognise(self, windows: Sequence[Window], watch: Watch) -> list[Cue]:
+        if all(window.is_silent() for window in windows):
+            return []
+        start_ms = windows[0].start_ms
+        upload = _wav(windows[0].audio.read(start_ms, windows[-1].end_ms))
+        transcript = asyncio.run(self._watched(upload, watch))
+        language = self._form.get("language") or _code_of(transcript.language)
+        return [
+            Cue(
+                start_ms=start_ms + round(segment.start * 1000),
+                end_ms=start_ms + round(segment.end * 1000),
+                text=segment.text,
+                language=language,
+                no_speech=segment.no_speech_prob,
+                log_probability=segment.avg_logprob,
+            )
+            for segment in transcript.segments or ()
+        ]
+
+    async def _watched(self, upload: bytes, watch: Watch) -> _Transcript:
+        """If `watch` raises, the loop ends, which cancels the call and closes its connection."""
+        watch(0)
+        call = asyncio.create_task(self._call(upload))
+        while not (await asyncio.wait([call], timeout=PULSE_SECONDS))[0]:
+            watch(0)
+        return call.result()
+
+    async def _call(self, upload: bytes) -> _Transcript:
+        try:
+            async with asyncio.timeout(self._seconds):
+                return await self._post(upload)
+        except TimeoutError:
+            message = (
+                f"{self._host} gave no transcript within {self._seconds:g} s. "
+                "If it is only slow, raise BACKLINE_CALL_SECONDS."
+            )
+            raise WorkError("timeout", message, retryable=True) from None
+        except httpx2.InvalidURL:
+            raise WorkError("bad_url", "BACKLINE_WHISPER_URL is not a usable address.") from None
+        except httpx2.HTTPError as error:
+            cause = excerpt(self._hidden(str(error))) or type(error).__name__
+            message = f"The connection to {self._host} failed: {cause}"
+            raise WorkError("connection_failed", message, retryable=True) from None
+
+    async def _post(self, upload: bytes) -> _Transcript:
+        headers = {"authorization": f"Bearer {self._key}"} if self._key else {}
+        files = {"file": ("audio.wav", upload, "audio/wav")}
+        async with (
+            httpx2.AsyncClient(timeout=None, follow_redirects=False, headers=headers) as client,
+            client.stream("POST", self._url, data=self._form, files=files) as response,
+        ):
+            content = bytearray()
+            async for piece in response.aiter_bytes():
+                content += piece
+                if len(content) > _LARGEST_REPLY_BYTES:
+                    raise _bad_reply("is far too long")
+        text = content.decode(errors="replace")
+        body = _parsed(text)
+        if not response.is_success or (isinstance(body, dict) and body.get("error")):
+            raise _refusal(response.status_code, response.headers, _parsed(self._hidden(text)))
+        return _transcript(body)
+
+    def _hidden(self, text: str) -> str:
+        return text.replace(self._key, "[key]") if self._key else text
+
+
+def _wav(samples: NDArray[np.float32]) -> bytes:
+    # Endpoints refuse a fraction of a second, which the end of a recording can be.
+    samples = np.pad(samples, (0, max(RATE - len(samples), 0)))
+    file = io.BytesIO()
+    with wave.open(file, "wb") as writer:
+        writer.setparams((1, 2, RATE, len(samples), "NONE", ""))
+        writer.writeframes((samples * 32768).astype(np.int16).tobytes())
+    return file.getvalue()
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _transcript(body: object) -> _Transcript:
+    try:
+        transcript = _Transcript.model_validate(body)
+    except ValidationError:
+        raise _bad_reply("is not a transcript") from None
+    if not transcript.model_fields_set:
+        raise _bad_reply("is empty")
+    if transcript.text.strip() and transcript.segments is None:
+        raise WorkError(
+            "no_timestamps",
+            "The endpoint gave text without times. "
+            "Set BACKLINE_WHISPER_MODEL to a model that supports verbose_json.",
+        )
+    return transcript
+
+
+def _code_of(language: str | None) -> str | None:
+    """OpenAI says `english` where other servers say `en`."""
+    with suppress(Refused):
+        return whisper_code(language_tag(language)) if language else None
+    return None
+
+
+def _bad_reply(fault: str) -> WorkError:
+    message = f"The transcription endpoint's reply {fault}. Check BACKLINE_WHISPER_URL."
+    return WorkError("bad_reply", message, retryable=True)
+
+
+def _refusal(status: int, headers: Mapping[str, str], body: object) -> WorkError:
+    error = classify(status, headers, body)
+    # Its own advice, which follows the provider's words, names the language model's settings.
+    what = str(error).rpartition(").")[0]
+    message = printable(f"Transcribing failed. {what}).{_ADVICE.get(error.reason, '')}")
+    return WorkError(error.reason, message, retryable=error.trouble in _MAY_PASS, wait=error.wait)
