@@ -1,0 +1,1 @@
+"""Fitting the song detector, and measuring it. See docs/song-detection.md."""

@@ -1,0 +1,113 @@
+"""Choosing the songs: the spans that best explain the singing, the talk and the breaks.
+
+Every score here is a log odds. A span earns by the singing in it, and pays for talk, for breaks
+that it runs across, and for edges where nothing happens. Dynamic programming finds the best set.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pipelines.stream_clips.detection.kinds import KINDS, SINGING, TALK
+from pipelines.stream_clips.detection.network import Floats
+from pipelines.stream_clips.detection.series import mean_over, spans_of
+
+SHORTEST_S, LONGEST_S = 20, 900
+
+# What a second is worth inside a song. Music costs a little, so an intro needs a reason.
+_WORTH = {"singing": 0.6, "talk": -0.5, "music": -0.03, "quiet": -0.3}
+_SONG_COST = 2.0
+# Lengths that need no excuse, and the cost of each halving or doubling beyond them.
+_USUAL_S = (100, 330)
+_UNUSUAL_COST = 4.0
+# An edge where talk ends or begins is likely even if the music runs on.
+_TALK_EDGE_COST = 2.0
+_TALK_VIEW_S = 4
+# Less than this is humming, a quoted line, or an instrument that sounds like a voice.
+_LEAST_SUNG_S = 12
+_LEAST_SUNG_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Span:
+    """A song in whole seconds, `end` excluded."""
+
+    start: int
+    end: int
+    confidence: float
+
+
+def spans_in(kinds: Floats, breaks: Floats) -> list[Span]:
+    """`kinds` has a row for each second, and `breaks` the log odds of a break at its start."""
+    opening, closing = _edge_costs(kinds, breaks)
+    worth = kinds @ np.array([_WORTH[kind] for kind in KINDS], np.float32)
+    spans = []
+    for start, end in _best_spans(worth, _crossing_costs(breaks), opening, closing):
+        sung = kinds[start:end, SINGING]
+        if np.sum(sung > 0.5) >= max(_LEAST_SUNG_S, _LEAST_SUNG_SHARE * len(sung)):
+            confidence = _confidence(kinds[start:end], opening[start] + closing[end])
+            spans.append(Span(start, end, confidence))
+    return spans
+
+
+def _edge_costs(kinds: Floats, breaks: Floats) -> tuple[Floats, Floats]:
+    """The cost of starting, and of ending, at each second and at the recording's end."""
+    talk = kinds[:, TALK]
+    fall = mean_over(talk, -_TALK_VIEW_S, 0) - mean_over(talk, 0, _TALK_VIEW_S)
+    opening, closing = (
+        np.append(np.minimum(np.logaddexp(0, -breaks), _talk_edge_cost(change)), np.float32(0))
+        for change in (fall, -fall)
+    )
+    opening[0] = 0
+    return opening, closing
+
+
+def _talk_edge_cost(change: Floats) -> Floats:
+    return _TALK_EDGE_COST - 3 * np.log(change.clip(1e-3))
+
+
+def _crossing_costs(breaks: Floats) -> Floats:
+    """A break shows for a few seconds, and is paid for once, at its peak."""
+    peak = spans_of(breaks, -3, 4).argmax(axis=1) == 3
+    costs: Floats = np.logaddexp(0, breaks) * peak
+    return costs
+
+
+def _best_spans(
+    worth: Floats, crossing: Floats, opening: Floats, closing: Floats
+) -> list[tuple[int, int]]:
+    earned = np.append(0, np.cumsum(worth - crossing, dtype=np.float64))
+    # A span does not cross the break that it starts on.
+    entry = np.append(crossing, 0) - opening - earned
+    by_length = _length_costs(np.arange(LONGEST_S, SHORTEST_S - 1, -1))
+    best = np.zeros(len(earned))
+    starts: dict[int, int] = {}
+    for end in range(SHORTEST_S, len(earned)):
+        choices = slice(max(end - LONGEST_S, 0), end - SHORTEST_S + 1)
+        scores = best[choices] + entry[choices] - by_length[choices.start - choices.stop :]
+        score = scores.max() + earned[end] - closing[end]
+        best[end] = max(score, best[end - 1])
+        if score > best[end - 1]:
+            starts[end] = choices.start + int(scores.argmax())
+    return _traced_back(starts, len(worth))
+
+
+def _length_costs(lengths: np.ndarray) -> np.ndarray:
+    costs: np.ndarray = _UNUSUAL_COST * np.abs(np.log2(lengths / lengths.clip(*_USUAL_S)))
+    return _SONG_COST + costs
+
+
+def _traced_back(starts: dict[int, int], end: int) -> list[tuple[int, int]]:
+    spans = []
+    while end > 0:
+        if end in starts:
+            spans.append((starts[end], end))
+        end = starts.get(end, end - 1)
+    return spans[::-1]
+
+
+def _confidence(kinds: Floats, edge_cost: float) -> float:
+    """High for much singing, little talk and clear edges. A ranking, not a probability."""
+    singing, talk = kinds[:, SINGING].sum(), kinds[:, TALK].sum()
+    enough = 1 - np.exp(-singing / (2 * _LEAST_SUNG_S))
+    return round(float(enough * singing / (singing + talk) * np.exp(-edge_cost / 20)), 2)
