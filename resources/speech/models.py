@@ -44,25 +44,31 @@ def source_of(model: str, start_folder: Path | None) -> Source:
 
 
 def load_model(source: Source, watch: Watch) -> Whisper:
-    name = printable(str(source))
-    try:
-        folder = _converted(source, watch)
-    except OSError as error:
-        message = f"The Whisper model {name} cannot be prepared: {printable(str(error))}"
-        raise WorkError("model_not_prepared", message) from None
-    return watched(partial(Whisper, name, folder), watch)
+    return watched(partial(Whisper, printable(str(source)), _converted(source, watch)), watch)
 
 
 def _converted(source: Source, watch: Watch) -> Path:
-    if isinstance(source, Path) and (source / "model.bin").exists():
-        return source
-    target = platformdirs.user_cache_path("backline") / "whisper" / _cache_name(source)
-    if not target.exists():
+    with _file_work():
+        if isinstance(source, Path) and (source / "model.bin").exists():
+            return source
+        target = platformdirs.user_cache_path("backline") / "whisper" / _cache_name(source)
+        if target.exists():
+            return target
         target.parent.mkdir(parents=True, exist_ok=True)
-        with _turn(target, watch):
-            if not target.exists():
-                _prepare(source, target, watch)
+    with _turn(target, watch):
+        if not target.exists():
+            _prepare(source, target, watch)
     return target
+
+
+@contextmanager
+def _file_work() -> Iterator[None]:
+    """Never around a call of `watch`, whose own errors must pass unchanged."""
+    try:
+        yield
+    except OSError as error:
+        message = f"The Whisper model cannot be prepared: {printable(str(error))}"
+        raise WorkError("model_not_prepared", message) from None
 
 
 def _cache_name(source: Source) -> str:
@@ -79,7 +85,7 @@ def _turn(target: Path, watch: Watch) -> Iterator[None]:
     lock = filelock.FileLock(f"{target}.lock")
     while not lock.is_locked:
         watch(0)
-        with suppress(filelock.Timeout):
+        with _file_work(), suppress(filelock.Timeout):
             lock.acquire(timeout=PULSE_SECONDS)
     try:
         yield
@@ -91,13 +97,15 @@ def _prepare(source: Source, target: Path, watch: Watch) -> None:
     """Build beside `target` and rename, so that a model in the cache is always whole."""
     beside = target.with_name(f".{target.name}.part")
     shutil.rmtree(beside, ignore_errors=True)  # What a killed process left.
-    beside.mkdir()
+    with _file_work():
+        beside.mkdir()
     try:
         _run_preparation(source, beside, watch)
-        for file in beside.iterdir():
-            with file.open("rb") as written:
-                os.fsync(written.fileno())
-        beside.rename(target)
+        with _file_work():
+            for file in beside.iterdir():
+                with file.open("rb") as written:
+                    os.fsync(written.fileno())
+            beside.rename(target)
     finally:
         shutil.rmtree(beside, ignore_errors=True)
 

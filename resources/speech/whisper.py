@@ -130,7 +130,9 @@ class Whisper:
         return Reading(phrases, opened_ms, result.no_speech_prob, result.scores[0])
 
     def _id(self, name: str) -> int:
-        token: int = self._tokenizer.token_to_id(f"<|{name}|>")
+        token = self._tokenizer.token_to_id(f"<|{name}|>")
+        if token is None:
+            raise WorkError("bad_model", f"The tokenizer of {self.name} is not Whisper's.")
         return token
 
 
