@@ -1,0 +1,85 @@
+"""Opening a recording with PyAV, and taking packets from it past any damage."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import av
+from av.audio.stream import AudioStream
+from av.container import InputContainer
+from av.stream import Disposition, Stream
+from av.video.stream import VideoStream
+
+from resources.media.failures import corrupt, unreadable
+from resources.media.ffmpeg import url
+
+# Only formats that hold their own media. A playlist would name other files, or addresses.
+_FORMATS = "flv,live_flv,mov,matroska,mpegts,nut,mp3,aac,flac,ogg,wav,w64,aiff,caf,asf,ac3,ape,wv"
+_SAFE = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
+_THOROUGH = {"probesize": str(200 * 2**20), "analyzeduration": str(120 * 10**6)}
+_MOST_ERRORS_IN_A_ROW = 1000
+
+
+def open_container(path: Path) -> InputContainer:
+    container = _open(path, _SAFE)
+    if sound_of(container) is None:
+        # Sound that begins well after the picture is missed at first sight.
+        container.close()
+        container = _open(path, _SAFE | _THOROUGH)
+    return container
+
+
+def _open(path: Path, options: dict[str, str]) -> InputContainer:
+    try:
+        if not path.stat().st_size:
+            raise corrupt(path, "it is empty")
+        return av.open(url(path), container_options=options, metadata_errors="replace")
+    except (FileNotFoundError, NotADirectoryError, PermissionError, IsADirectoryError) as error:
+        raise unreadable(path, error) from None
+    except av.FFmpegError:
+        raise corrupt(path, "it is damaged, or not a video or sound file") from None
+    except OSError as error:
+        raise unreadable(path, error) from None
+
+
+def sound_of(container: InputContainer) -> AudioStream | None:
+    usable = (s for s in container.streams.audio if s.codec_context and s.codec_context.sample_rate)
+    return next(usable, None)
+
+
+def picture_of(container: InputContainer) -> VideoStream | None:
+    return next((s for s in container.streams.video if s.codec_context and not is_art(s)), None)
+
+
+def is_art(stream: Stream) -> bool:
+    return bool(stream.disposition & Disposition.attached_pic)
+
+
+def packets_of(
+    container: InputContainer, path: Path, *streams: Stream
+) -> "Iterator[av.Packet[Any]]":
+    """All that can be read from where the container stands."""
+    errors = 0
+    while errors < _MOST_ERRORS_IN_A_ROW:
+        try:
+            for packet in container.demux(*streams):
+                if packet.size:
+                    errors = 0
+                    yield packet
+        except IndexError:  # PyAV, at the end of a file in which damage posed as a new stream.
+            return
+        except av.FFmpegError as error:
+            errors += 1
+            if isinstance(error, OSError):
+                _require_readable(path)
+        else:
+            return
+
+
+def _require_readable(path: Path) -> None:
+    """Demuxers report damage as an I/O error too. This tells it from a disk that is gone."""
+    try:
+        with path.open("rb") as file:
+            file.read(1)
+    except OSError as error:
+        raise unreadable(path, error) from None

@@ -1,0 +1,54 @@
+"""Clips from a recording, and one video from the clips."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from resources.errors import WorkError
+from resources.media.assembling import INDEXING_SHARE, Excerpt, assemble, concatenate
+from resources.media.failures import named
+from resources.media.index import index_of
+from resources.media.pacing import paced
+from resources.media.probing import Recording, probe
+from resources.media.soundtrack import BITS_PER_SECOND
+from resources.watching import Watch, part_of, unwatched
+
+_SHORTEST_SECONDS = 0.1
+# Songs are busier than a stream's average, and what is encoded again can grow.
+_SIZE_MARGIN = 2
+_SPARE_BYTES = 2**20
+
+
+def cut(
+    recording: Recording, start_ms: int, end_ms: int, stem: Path, watch: Watch = unwatched
+) -> Path:
+    """Write `stem` + `.mp4`, or `.m4a` for sound alone. The end may lie past the last frame."""
+    watch = paced(watch)
+    index = index_of(recording.path, part_of(watch, 0, INDEXING_SHARE))
+    start, end = max(start_ms / 1000, 0), min(end_ms / 1000, index.end)
+    if end - start < _SHORTEST_SECONDS:
+        raise WorkError(
+            "outside_recording",
+            f"There is nothing to cut from {start_ms / 1000:.1f} s to {end_ms / 1000:.1f} s "
+            f"in {named(recording.path)}, which is {index.end:.1f} s long.",
+        )
+    writing = part_of(watch, INDEXING_SHARE, 1)
+    return assemble([Excerpt(index, start, end)], stem, writing, one_shape=True)
+
+
+def join(clips: Sequence[Path], stem: Path, watch: Watch = unwatched) -> Path:
+    """Each clip begins where the `duration_ms` of those before it add up to."""
+    return concatenate(clips, stem, watch)
+
+
+def duration_ms(path: Path) -> int:
+    """The length of a file that `cut`, `join` or `tag` wrote."""
+    return probe(path).duration_ms or 0
+
+
+def bytes_needed(recording: Recording, total_ms: int, watch: Watch = unwatched) -> int:
+    """A safe estimate of the room for one copy of this much of the recording."""
+    # Not the length that the file claims, which a reset clock can make far too long.
+    seconds = max(index_of(recording.path, paced(watch)).end, _SHORTEST_SECONDS)
+    picture = _SIZE_MARGIN * recording.size_bytes / seconds if recording.has_picture else 0
+    sound = _SIZE_MARGIN * BITS_PER_SECOND / 8
+    return round((picture + sound) * total_ms / 1000) + _SPARE_BYTES

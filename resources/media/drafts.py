@@ -1,0 +1,31 @@
+"""Media files that appear whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+
+from resources.digest import digest
+from resources.media.failures import unwritable
+
+
+@contextmanager
+def draft_of(out: Path) -> Iterator[Path]:
+    """A path to write, which becomes `out` if all goes well. Its folder is for scratch files."""
+    # Always the same folder for the same file, so a retry clears what `kill -9` left.
+    folder = out.absolute().with_name(f".{digest(out.name)}.part")
+    try:
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        draft = folder / "draft"
+        yield draft
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.replace(out)
+    except (OSError, av.FFmpegError) as error:
+        raise unwritable(out, OSError(error.errno, error.strerror or str(error))) from error
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

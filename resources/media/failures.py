@@ -1,0 +1,35 @@
+"""What can go wrong with a recording, in words for its owner."""
+
+import errno
+from pathlib import Path
+
+from resources.errors import WorkError
+from resources.files import printable
+
+
+def named(path: Path) -> str:
+    return printable(str(path))
+
+
+def corrupt(path: Path, cause: str) -> WorkError:
+    return WorkError("corrupt_recording", f"{named(path)} is not a usable recording: {cause}.")
+
+
+def no_sound(path: Path) -> WorkError:
+    return WorkError("no_sound", f"{named(path)} has no sound.")
+
+
+def unreadable(path: Path, error: OSError) -> WorkError:
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        return WorkError("recording_missing", f"{named(path)} is missing: put it back to go on.")
+    return WorkError(
+        "recording_unreadable",
+        f"{named(path)} cannot be read: {error.strerror}.",
+        retryable=not isinstance(error, PermissionError | IsADirectoryError),
+    )
+
+
+def unwritable(path: Path, error: OSError) -> WorkError:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return WorkError("disk_full", f"The disk is too full for {named(path)}: free some space.")
+    return WorkError("cannot_write", f"{named(path)} cannot be written: {error.strerror}.")

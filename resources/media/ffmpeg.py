@@ -1,0 +1,86 @@
+"""Finding ffmpeg and running it."""
+
+import errno
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from resources.children import Child, environment_without_secrets
+from resources.errors import MissingExtra, WorkError
+from resources.files import printable
+from resources.media.failures import named
+from resources.watching import Watch, unwatched
+
+_POLL_SECONDS = 0.25
+_LOG_TAIL_BYTES = 4096
+_PROGRESS = re.compile(r"^out_time_us=(\d+)$", re.MULTILINE)
+_PROGRESS_LINE = re.compile(r"\w+=")
+
+
+def find_ffmpeg() -> str | None:
+    """The one on the PATH, or else the one that `imageio-ffmpeg` brings."""
+    if found := shutil.which("ffmpeg"):
+        return found
+    with suppress(ImportError, RuntimeError):
+        import imageio_ffmpeg
+
+        return str(imageio_ffmpeg.get_ffmpeg_exe())
+    return None
+
+
+def url(path: Path) -> str:
+    """A path in the form that ffmpeg never takes for an option or a protocol."""
+    return f"file:{path.absolute()}"
+
+
+def reading(path: Path, formats: str) -> list[str]:
+    """The arguments for an input, which is refused unless it has one of these formats."""
+    return ["-protocol_whitelist", "file", "-format_whitelist", formats, "-i", url(path)]
+
+
+def run_ffmpeg(
+    arguments: Sequence[str], about: Path, seconds: float = 0, watch: Watch = unwatched
+) -> None:
+    """Run to the end. Errors name `about`, and progress is measured against `seconds`.
+
+    A full disk is an `OSError`, as it is for any other writing.
+    """
+    program = find_ffmpeg()
+    if program is None:
+        raise MissingExtra("Cutting recordings", "streams")
+    command = [program, "-nostdin", "-y", "-v", "error", "-progress", "pipe:1", *arguments]
+    with tempfile.TemporaryFile() as log:
+        with Child(command, env=environment_without_secrets(), stdout=log, grace_seconds=1) as run:
+            while run.process.returncode is None:
+                written = _PROGRESS.findall(_tail(log))
+                watch(min(int(written[-1]) / 1e6 / seconds, 1) if written and seconds else 0)
+                with suppress(subprocess.TimeoutExpired):
+                    run.process.wait(_POLL_SECONDS)
+        _check(run.process.returncode, _tail(log), about)
+
+
+def _tail(log: IO[bytes]) -> str:
+    # `pread` leaves alone the file position, which is shared with ffmpeg.
+    start = max(os.fstat(log.fileno()).st_size - _LOG_TAIL_BYTES, 0)
+    return os.pread(log.fileno(), _LOG_TAIL_BYTES, start).decode(errors="replace")
+
+
+def _check(status: int, log: str, about: Path) -> None:
+    # Some versions exit with 0 although the end of the file did not fit.
+    for number in (errno.ENOSPC, errno.EDQUOT):
+        if f": {os.strerror(number)}" in log:
+            raise OSError(number, os.strerror(number))
+    # ffmpeg catches the signals it can, and then exits with 255, or with 123 after several.
+    if status < 0 or status in (123, 255):
+        message = f"ffmpeg was stopped by a signal while it worked on {named(about)}."
+        raise WorkError("ffmpeg_killed", message, retryable=True)
+    if status:
+        said = [line for line in log.splitlines() if line and not _PROGRESS_LINE.match(line)]
+        cause = printable(said[-1]).rstrip(".") if said else f"exit status {status}"
+        raise WorkError("ffmpeg_failed", f"ffmpeg failed on {named(about)}: {cause}.")

@@ -1,0 +1,190 @@
+"""One pass over a recording that finds where and when each packet is, decoding next to nothing."""
+
+from array import array
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.audio.stream import AudioStream
+from av.stream import Stream
+from av.video.stream import VideoStream
+
+from resources.media.aac import adts_config
+from resources.media.containers import open_container, packets_of, picture_of, sound_of
+from resources.media.failures import no_sound, unreadable
+from resources.media.nal import Syntax
+from resources.media.timeline import JUMP_SECONDS, Run, lay_out
+from resources.media.tracks import Keyframe, PictureTrack, Shape, SoundTrack, Track
+from resources.watching import Watch
+
+_PACKETS_PER_REPORT = 64
+
+
+@dataclass(frozen=True)
+class Index:
+    sound: SoundTrack
+    picture: PictureTrack | None
+
+    @property
+    def end(self) -> float:
+        return max(self.sound.end, self.picture.end if self.picture else 0)
+
+
+# Clip after clip is cut from the same recording, so the last index is kept.
+_latest: dict[tuple[Path, int, int], Index] = {}
+
+
+def index_of(path: Path, watch: Watch) -> Index:
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise unreadable(path, error) from None
+    version = (path.absolute(), status.st_size, status.st_mtime_ns)
+    if index := _latest.get(version):
+        return index
+    sound, picture = scan(path.absolute(), watch)
+    if sound is None:
+        raise no_sound(path)
+    _latest.clear()
+    _latest[version] = index = Index(sound, picture)
+    return index
+
+
+def scan(path: Path, watch: Watch) -> tuple[SoundTrack | None, PictureTrack | None]:
+    runs: list[Run] = []
+    with open_container(path) as container:
+        sound = _SoundScan(audio, runs) if (audio := sound_of(container)) else None
+        picture = _PictureScan(video, runs) if (video := picture_of(container)) else None
+        scans = {each.stream.index: each for each in (sound, picture) if each}
+        size = container.size or 1
+        packets = packets_of(container, path, *(each.stream for each in scans.values()))
+        for count, packet in enumerate(packets if scans else ()):
+            each = scans[packet.stream_index]
+            each.add(packet)
+            if count % _PACKETS_PER_REPORT == 0:
+                watch(min(each.positions[-1] / size, 1))
+        start = container.start_time
+        first = min((run.start for run in runs), default=0)
+        lay_out(runs, first if start is None else start / av.time_base)
+        return sound.track(path) if sound else None, picture.track(path) if picture else None
+
+
+class _Scan:
+    def __init__(self, stream: Stream, runs: list[Run]) -> None:
+        self.stream = stream
+        self.positions = array("q")
+        self._stamps = array("d")
+        self._tick = float(stream.time_base or 0)
+        self._runs = runs
+        self._run: Run | None = None
+        self._length = 0.0
+
+    def add(self, packet: "av.Packet[Any]") -> None:
+        number, run = len(self._stamps), self._run
+        pts, dts, position = packet.pts, packet.dts, packet.pos
+        stamp = pts * self._tick if pts is not None else run.end if run else 0.0
+        # Decoding times run evenly, where presentation times go back and forth.
+        clock = dts * self._tick if dts is not None else run.end if run else stamp
+        if run is None or abs(clock - run.end) > JUMP_SECONDS:
+            run = self._run = Run(self.stream.index, number, clock, clock)
+            self._runs.append(run)
+        # In MP4, the packet before a gap claims to last all through it.
+        if 0 < (length := (packet.duration or 0) * self._tick) <= JUMP_SECONDS:
+            self._length = length
+        run.end = clock + self._length
+        if position is None:
+            position = self.positions[-1] if number else 0
+        self.positions.append(position)
+        self._stamps.append(stamp)
+        self._inspect(number, packet)
+
+    def _inspect(self, number: int, packet: "av.Packet[Any]") -> None:
+        raise NotImplementedError
+
+    def _track(self, path: Path) -> Track:
+        runs = [run for run in self._runs if run.track == self.stream.index]
+        stamps = np.asarray(self._stamps)
+        counts = np.diff([*(run.first for run in runs), len(stamps)])
+        times = stamps + np.repeat([run.offset for run in runs], counts)
+        codec = self.stream.codec_context.codec.canonical_name
+        end = float(times.max()) + self._length
+        return Track(path, self.stream.index, codec, np.asarray(self.positions), stamps, times, end)
+
+
+class _SoundScan(_Scan):
+    def __init__(self, stream: AudioStream, runs: list[Run]) -> None:
+        super().__init__(stream, runs)
+        self._config = stream.codec_context.extradata or b""
+        self._configs = {0: self._config}
+        self._is_aac = stream.codec_context.name == "aac"
+        self._has_adts = self._is_aac and not self._config
+
+    def _inspect(self, number: int, packet: "av.Packet[Any]") -> None:
+        config = adts_config(memoryview(packet)) if self._has_adts else _new_header(packet)
+        if config and config != self._config:
+            self._config = self._configs[number] = config
+
+    def track(self, path: Path) -> SoundTrack | None:
+        if not self.positions:
+            return None
+        is_plain = self._is_aac and self.stream.codec_context.profile == "LC"
+        return SoundTrack(**vars(self._track(path)), configs=self._configs, is_plain_aac=is_plain)
+
+
+class _PictureScan(_Scan):
+    def __init__(self, stream: VideoStream, runs: list[Run]) -> None:
+        super().__init__(stream, runs)
+        self._decoder = stream.codec_context
+        header = self._decoder.extradata or b""
+        self._syntax = syntax = Syntax.of(self._decoder.name, header)
+        self._sets = syntax.updated((), syntax.header_units(header)) if syntax else ()
+        self._shapes: dict[tuple[bytes, ...], Shape] = {}
+        self._keyframes: dict[int, Keyframe] = {}
+        self._damaged: set[int] = set()
+
+    def _inspect(self, number: int, packet: "av.Packet[Any]") -> None:
+        syntax = self._syntax
+        if packet.is_corrupt or (syntax and not syntax.is_whole(memoryview(packet))):
+            self._damaged.add(number)
+        if syntax and (header := _new_header(packet)):
+            self._sets = syntax.updated(self._sets, syntax.header_units(header))
+        if not packet.is_keyframe:
+            return
+        is_entry = False
+        if syntax:
+            units = syntax.units(memoryview(packet))
+            self._sets, is_entry = syntax.updated(self._sets, units), syntax.is_entry(units)
+        if shape := self._shapes.get(self._sets) or self._decoded_shape(packet):
+            self._shapes[self._sets] = shape
+            self._keyframes[number] = Keyframe(number, shape, self._sets, is_entry)
+        else:
+            self._damaged.add(number)
+
+    def _decoded_shape(self, packet: "av.Packet[Any]") -> Shape | None:
+        self._decoder.flush_buffers()
+        if packet.is_discard:  # Before an MP4's edit list begins. It would give no frame.
+            packet = av.Packet(bytes(packet))
+        with suppress(av.FFmpegError):
+            for frame in self._decoder.decode(packet) + self._decoder.decode(None):
+                aspect = self._decoder.sample_aspect_ratio or Fraction(1)
+                return Shape(frame.width, frame.height, frame.format.name, aspect, frame.rotation)
+        return None
+
+    def track(self, path: Path) -> PictureTrack | None:
+        if not self._keyframes:
+            return None
+        return PictureTrack(
+            **vars(self._track(path)),
+            syntax=self._syntax,
+            keyframes=self._keyframes,
+            damaged=frozenset(self._damaged),
+        )
+
+
+def _new_header(packet: "av.Packet[Any]") -> bytes | None:
+    has_one = packet.has_sidedata("new_extradata")
+    return bytes(packet.get_sidedata("new_extradata")) if has_one else None

@@ -1,0 +1,22 @@
+"""Reporting progress from a tight loop without flooding whoever watches."""
+
+import math
+import time
+
+from resources.watching import Watch
+
+_EVERY_SECONDS = 0.2
+
+
+def paced(watch: Watch) -> Watch:
+    """Pass on a few calls a second, and never a smaller share than before."""
+    due, furthest = -math.inf, 0.0
+
+    def report(share: float) -> None:
+        nonlocal due, furthest
+        furthest = min(max(furthest, share), 1.0)
+        if (now := time.monotonic()) >= due:
+            due = now + _EVERY_SECONDS
+            watch(furthest)
+
+    return report

@@ -1,0 +1,30 @@
+"""A recording's sound as a raw file, which can be read anywhere without holding it in memory."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+RATE = 16_000
+_SAMPLES_PER_MS = RATE // 1000
+_SAMPLE = np.dtype("<i2")
+
+
+@dataclass(frozen=True)
+class Pcm:
+    """Mono, 16 kHz, 16 bits, little-endian, on the recording's own timeline."""
+
+    path: Path
+
+    @property
+    def duration_ms(self) -> int:
+        return self.path.stat().st_size // _SAMPLE.itemsize // _SAMPLES_PER_MS
+
+    def read(self, start_ms: int, end_ms: int) -> NDArray[np.float32]:
+        """Samples from -1 to 1. Fewer come back at the end of the file."""
+        count = max(end_ms - start_ms, 0) * _SAMPLES_PER_MS
+        offset = start_ms * _SAMPLES_PER_MS * _SAMPLE.itemsize
+        samples = np.fromfile(self.path, _SAMPLE, count, offset=offset).astype(np.float32)
+        samples /= 32768
+        return samples

@@ -1,0 +1,100 @@
+"""Decoding a recording's sound, with each sample at its place on the timeline."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import av
+
+from resources.media.aac import SoundFormat
+from resources.media.drafts import draft_of
+from resources.media.failures import corrupt
+from resources.media.index import index_of
+from resources.media.pacing import paced
+from resources.media.pcm import RATE, Pcm
+from resources.media.probing import Recording
+from resources.media.tracks import SoundTrack
+from resources.watching import Watch, part_of, unwatched
+
+# Timestamps of live streams jitter. Following them more closely would put clicks in the sound.
+SLACK_SECONDS = 0.06
+_INDEXING_SHARE = 0.3
+
+
+def extract_sound(recording: Recording, out: Path, watch: Watch = unwatched) -> Pcm:
+    watch = paced(watch)
+    track = index_of(recording.path, part_of(watch, 0, _INDEXING_SHARE)).sound
+    decoding = part_of(watch, _INDEXING_SHARE, 1)
+    with draft_of(out) as draft, draft.open("wb") as file:
+        for block in samples(track, 0, track.end, SoundFormat(RATE, "mono"), pad=False):
+            file.write(block)
+            decoding(file.tell() / (2 * RATE * track.end))
+        if not file.tell():
+            raise corrupt(recording.path, "none of its sound can be decoded")
+    return Pcm(out)
+
+
+def samples(
+    track: SoundTrack, start: float, end: float, wanted: SoundFormat, pad: bool = True
+) -> Iterator[bytes]:
+    """Interleaved 16-bit samples for this time, with silence for gaps and damage."""
+    width = 2 * av.AudioLayout(wanted.layout).nb_channels
+    total, done = round((end - start) * wanted.rate), 0
+    for time, block in _resampled(track, start, end, wanted, width):
+        if not block:
+            yield block  # Lets the caller report progress through a long damaged stretch.
+            continue
+        late = round((time - start) * wanted.rate) - done
+        if done and abs(late) < SLACK_SECONDS * wanted.rate:
+            late = 0
+        silent = min(max(late, 0), total - done)
+        yield from _silence(silent, wanted.rate, width)
+        done += silent
+        block = block[max(-late, 0) * width :][: (total - done) * width]
+        done += len(block) // width
+        yield block
+    if pad:
+        yield from _silence(total - done, wanted.rate, width)
+
+
+def decoded(
+    track: SoundTrack, start: float, end: float
+) -> "Iterator[tuple[float, av.Packet[Any], list[av.AudioFrame]]]":
+    """Each packet around this time with its time and frames. A damaged one has no frames."""
+    for number, packet in track.read(*track.span(start, end)):
+        decoder = packet.stream.codec_context
+        if not decoder.is_open and decoder.extradata:
+            decoder.extradata = track.config_at(number)
+        try:
+            frames = decoder.decode(packet)
+        except av.FFmpegError:
+            frames = []
+        time = float(track.times[number])
+        if frames and packet.pts is not None and frames[0].pts is not None:
+            # The decoder drops the encoder's lead-in, and moves the frame's time to match.
+            time += (frames[0].pts - packet.pts) * float(packet.time_base)
+        yield time, packet, frames
+
+
+def _resampled(
+    track: SoundTrack, start: float, end: float, wanted: SoundFormat, width: int
+) -> Iterator[tuple[float, bytes]]:
+    resampler, made_for = None, None
+    for time, _, frames in decoded(track, start, end):
+        blocks = []
+        for frame in frames:
+            given = (frame.sample_rate, frame.layout.name, frame.format.name)
+            if resampler is None or given != made_for:
+                resampler = av.AudioResampler("s16", wanted.layout, wanted.rate)
+                made_for = given
+            try:
+                for made in resampler.resample(frame):
+                    blocks.append(memoryview(made.planes[0])[: made.samples * width])
+            except av.FFmpegError:  # Damage can decode to a layout that does not exist.
+                resampler = None
+        yield time, b"".join(blocks)
+
+
+def _silence(count: int, rate: int, width: int) -> Iterator[bytes]:
+    for at in range(0, count, rate):
+        yield bytes(min(rate, count - at) * width)

@@ -1,0 +1,103 @@
+"""What a player shows with a clip: tags, chapters and a cover."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from resources.media.aac import SoundFormat
+from resources.media.containers import is_art, open_container, packets_of
+from resources.media.cutting import duration_ms
+from resources.media.drafts import draft_of
+from resources.media.ffmpeg import reading, run_ffmpeg, url
+from resources.media.index import index_of
+from resources.media.pacing import paced
+from resources.media.pictures import isolate
+from resources.media.planning import plan
+from resources.media.probing import Recording
+from resources.media.sound import samples
+from resources.media.tracks import PictureTrack, SoundTrack
+from resources.watching import Watch, unwatched
+
+_IMAGES = "jpeg_pipe,png_pipe,bmp_pipe,webp_pipe"
+_WAVEFORM = "showwavespic=s=1280x720:colors=0x7fc8f8:scale=sqrt"
+_WAVEFORM_SECONDS = 30
+_WAVEFORM_SOUND = SoundFormat(8000, "mono")
+
+
+def cover(recording: Recording, at_ms: int, out: Path, watch: Watch = unwatched) -> Path:
+    """A JPEG of the picture at this time. Sound alone gives its own art, or a waveform."""
+    watch = paced(watch)
+    index = index_of(recording.path, watch)
+    at = max(min(at_ms / 1000, index.end - 0.5), 0)
+    with draft_of(out) as draft:
+        source = draft.with_name("source")
+        if index.picture:
+            arguments = _frame(index.picture, at, source, watch)
+        else:
+            arguments = _art(recording.path, source) or _waveform(index.sound, at, source)
+        jpeg = ["-frames:v", "1", "-pix_fmt", "yuvj420p", "-q:v", "3", "-f", "mjpeg", url(draft)]
+        run_ffmpeg([*arguments, *jpeg], recording.path, watch=watch)
+    return out
+
+
+def tag(
+    clip: Path,
+    out: Path,
+    tags: Mapping[str, str],
+    cover: Path | None,
+    chapters: Sequence[tuple[int, str]] = (),
+    watch: Watch = unwatched,
+) -> Path:
+    """Copy a clip to `out` with these tags, a JPEG cover, and chapters as (start_ms, title)."""
+    length_ms = duration_ms(clip)
+    with open_container(clip) as container:
+        pictures = sum(not is_art(stream) for stream in container.streams.video)
+    with draft_of(out) as draft:
+        # In a file, because a command line is too short for a long set list.
+        metadata = draft.with_name("metadata")
+        metadata.write_bytes(_metadata(tags, chapters, length_ms).encode(errors="replace"))
+        inputs = [*reading(clip, "mov"), "-f", "ffmetadata", *reading(metadata, "ffmetadata")]
+        maps = ["-map", "0:V?", "-map", "0:a", "-map_metadata", "1", "-map_chapters", "1"]
+        if cover:
+            inputs += ["-f", "jpeg_pipe", *reading(cover, "jpeg_pipe")]
+            maps += ["-map", "2", f"-disposition:v:{pictures}", "attached_pic"]
+        output = ["-c", "copy", "-movflags", "+faststart", "-f", "mp4", url(draft)]
+        run_ffmpeg([*inputs, *maps, *output], clip, length_ms / 1000, watch)
+    return out
+
+
+def _frame(track: PictureTrack, at: float, scratch: Path, watch: Watch) -> list[str]:
+    planned = plan(track, at, at + 0.2, track.codec, one_shape=True)
+    return isolate(track, planned.pieces[0], planned.rate, scratch, "null", watch)
+
+
+def _art(path: Path, scratch: Path) -> list[str] | None:
+    with open_container(path) as container:
+        for stream in filter(is_art, container.streams.video):
+            if stream.codec_context.width and (
+                art := next(packets_of(container, path, stream), None)
+            ):
+                scratch.write_bytes(bytes(art))
+                return reading(scratch, _IMAGES)
+    return None
+
+
+def _waveform(track: SoundTrack, at: float, scratch: Path) -> list[str]:
+    start = max(min(at, track.end - _WAVEFORM_SECONDS), 0)
+    end = max(min(start + _WAVEFORM_SECONDS, track.end), start + 1)
+    scratch.write_bytes(b"".join(samples(track, start, end, _WAVEFORM_SOUND)))
+    raw = ["-f", "s16le", "-ar", str(_WAVEFORM_SOUND.rate), *reading(scratch, "s16le")]
+    return [*raw, "-filter_complex", _WAVEFORM]
+
+
+def _metadata(tags: Mapping[str, str], chapters: Sequence[tuple[int, str]], end_ms: int) -> str:
+    lines = [";FFMETADATA1", *(f"{_escaped(key)}={_escaped(text)}" for key, text in tags.items())]
+    kept = sorted(chapter for chapter in chapters if chapter[0] < end_ms)
+    for (start, title), (end, _) in zip(kept, [*kept[1:], (end_ms, "")], strict=False):
+        lines += ["[CHAPTER]", "TIMEBASE=1/1000", f"START={start}", f"END={end}"]
+        lines.append(f"title={_escaped(title)}")
+    return "\n".join(lines) + "\n"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[=;#\\\n\r]", r"\\\g<0>", text.replace("\0", ""))

@@ -1,0 +1,123 @@
+"""A track whose packets are all known by number, and reading it from any of them."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.container import InputContainer
+from numpy.typing import NDArray
+
+from resources.media.containers import open_container, packets_of
+from resources.media.nal import Syntax
+
+# These have no table to seek by, but can be read from the first byte of any packet.
+_SEEK_BY_BYTE = ("flv", "live_flv", "mpegts", "mp3", "aac", "wav")
+_SEEK_BY_TIME = ("mov", "matroska")
+# Demuxers may swallow the first packets after a seek.
+_RUN_UP_PACKETS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """`times` are on the timeline, `stamps` as in the file, both in seconds and in file order."""
+
+    path: Path
+    stream: int
+    codec: str
+    positions: NDArray[np.int64]
+    stamps: NDArray[np.float64]
+    times: NDArray[np.float64]
+    end: float
+
+    def read(self, first: int, stop: int) -> "Iterator[tuple[int, av.Packet[Any]]]":
+        """The packets from number `first` up to `stop`, each with its number."""
+        for seek in (True, False):
+            with open_container(self.path) as container:
+                if seek and first > _RUN_UP_PACKETS:
+                    self._seek(container, first - _RUN_UP_PACKETS)
+                arrived = not seek
+                for number, packet in self._numbered(container):
+                    if number > first and not arrived:
+                        break  # The seek went too far, so read from the start.
+                    arrived = True
+                    if number >= stop:
+                        break
+                    if number >= first:
+                        yield number, packet
+                if arrived:
+                    return
+
+    def _seek(self, container: InputContainer, number: int) -> None:
+        stream = container.streams[self.stream]
+        kind = container.format.name.split(",")[0]
+        with suppress(av.FFmpegError):
+            if kind in _SEEK_BY_BYTE:
+                container.seek(int(self.positions[number]), unsupported_byte_offset=True)
+            elif kind in _SEEK_BY_TIME and stream.time_base:
+                container.seek(int(self.stamps[number] / float(stream.time_base)), stream=stream)
+
+    def _numbered(self, container: InputContainer) -> "Iterator[tuple[int, av.Packet[Any]]]":
+        # By position, since timestamps repeat after a reset and are lost in some seeks.
+        number = 0
+        for packet in packets_of(container, self.path, container.streams[self.stream]):
+            at = packet.pos
+            if at is not None and (number >= len(self.times) or at != self.positions[number]):
+                number = int(np.searchsorted(self.positions, at))
+            yield number, packet
+            number += 1
+
+
+@dataclass(frozen=True, eq=False)
+class SoundTrack(Track):
+    """`configs` has the codec's header, by the number of the packet from which it holds."""
+
+    configs: dict[int, bytes]
+    is_plain_aac: bool
+
+    def span(self, start: float, end: float) -> tuple[int, int]:
+        """The packet numbers that cover this time, with a few before for the decoder to settle."""
+        first, stop = np.searchsorted(np.maximum.accumulate(self.times), [start, end])
+        return max(int(first) - _RUN_UP_PACKETS, 0), int(stop)
+
+    def config_at(self, number: int) -> bytes:
+        return self.configs[max(since for since in self.configs if since <= number)]
+
+
+@dataclass(frozen=True)
+class Shape:
+    width: int
+    height: int
+    pixels: str = "yuv420p"
+    pixel_aspect: Fraction = Fraction(1)
+    rotation: int = 0
+
+
+@dataclass(frozen=True)
+class Keyframe:
+    """`is_entry` says that a copy can begin here."""
+
+    number: int
+    shape: Shape
+    parameter_sets: tuple[bytes, ...]
+    is_entry: bool
+
+
+@dataclass(frozen=True, eq=False)
+class PictureTrack(Track):
+    """`syntax` is there for H.264 and HEVC. `damaged` holds packet numbers."""
+
+    syntax: Syntax | None
+    keyframes: dict[int, Keyframe]
+    damaged: frozenset[int]
+
+    def data(self, number: int, packet: "av.Packet[Any]", spliced: bool = False) -> bytes:
+        """The packet in a form that needs no header from the container."""
+        if self.syntax is None:
+            return bytes(packet)
+        key = self.keyframes.get(number)
+        return self.syntax.annex_b(memoryview(packet), key.parameter_sets if key else (), spliced)
