@@ -27,9 +27,11 @@ def main(kind: str, source: str, target: str) -> None:
     try:
         if kind == "folder":
             _convert(Path(source), Path(target), source)
+        elif cached := _in_hub_cache(source):
+            _convert(cached, Path(target), source)
         else:
-            _install(_in_hub_cache(source) or _download(source, download), Path(target), source)
-            shutil.rmtree(download, ignore_errors=True)
+            _install(_download(source, download), Path(target), source)
+            shutil.rmtree(download)
     except WorkError as error:
         failure = {"reason": error.reason, "message": str(error), "retryable": error.retryable}
         print(json.dumps(failure))
