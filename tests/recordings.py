@@ -23,10 +23,12 @@ _BITS = 12
 _LOWEST_HZ, _HZ_PER_SECOND = 300, 100
 
 
-def ffmpeg(*arguments: str | Path, feed: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+def ffmpeg(
+    *arguments: str | Path, feed: bytes = b"", timeout: float | None = 120
+) -> subprocess.CompletedProcess[bytes]:
     words = [url(word) if isinstance(word, Path) else word for word in arguments]
     command = [find_ffmpeg() or "ffmpeg", "-y", "-v", "error", *words]
-    done = subprocess.run(command, input=feed, capture_output=True, timeout=120)
+    done = subprocess.run(command, input=feed, capture_output=True, timeout=timeout)
     assert done.returncode == 0, done.stderr.decode(errors="replace")
     return done
 

@@ -31,6 +31,11 @@ def adts_config(data: memoryview) -> bytes | None:
     return (kind << 11 | rate << 7 | channels << 3).to_bytes(2)
 
 
+def packet_seconds(config: bytes) -> float | None:
+    rate = int.from_bytes(config[:2]) >> 7 & 15
+    return FRAME_SAMPLES / _RATES[rate] if rate < len(_RATES) else None
+
+
 def without_header(data: memoryview) -> bytes:
     return bytes(data[7 if data[1] & 1 else 9 :] if _has_adts_header(data) else data)
 

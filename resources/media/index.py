@@ -13,7 +13,7 @@ from av.audio.stream import AudioStream
 from av.stream import Stream
 from av.video.stream import VideoStream
 
-from resources.media.aac import adts_config
+from resources.media.aac import adts_config, packet_seconds
 from resources.media.containers import open_container, packets_of, picture_of, sound_of
 from resources.media.failures import no_sound, unreadable
 from resources.media.nal import Syntax
@@ -85,7 +85,9 @@ class _Scan:
 
     def add(self, packet: "av.Packet[Any]") -> None:
         number, run = len(self._stamps), self._run
-        pts, dts, position = packet.pts, packet.dts, packet.pos
+        self._inspect(number, packet)
+        pts, dts, length = self._timing(packet)
+        position = packet.pos
         stamp = pts * self._tick if pts is not None else run.end if run else 0.0
         # Decoding times run evenly, where presentation times go back and forth.
         clock = dts * self._tick if dts is not None else run.end if run else stamp
@@ -93,14 +95,17 @@ class _Scan:
             run = self._run = Run(self.stream.index, number, clock, clock)
             self._runs.append(run)
         # In MP4, the packet before a gap claims to last all through it.
-        if 0 < (length := (packet.duration or 0) * self._tick) <= JUMP_SECONDS:
+        if 0 < length <= JUMP_SECONDS:
             self._length = length
         run.end = clock + self._length
         if position is None:
             position = self.positions[-1] if number else 0
         self.positions.append(position)
         self._stamps.append(stamp)
-        self._inspect(number, packet)
+
+    def _timing(self, packet: "av.Packet[Any]") -> tuple[int | None, int | None, float]:
+        """The presentation and decoding stamps, if it has any, and its length in seconds."""
+        return packet.pts, packet.dts, (packet.duration or 0) * self._tick
 
     def _inspect(self, number: int, packet: "av.Packet[Any]") -> None:
         raise NotImplementedError
@@ -127,6 +132,13 @@ class _SoundScan(_Scan):
         config = adts_config(memoryview(packet)) if self._has_adts else _new_header(packet)
         if config and config != self._config:
             self._config = self._configs[number] = config
+
+    def _timing(self, packet: "av.Packet[Any]") -> tuple[int | None, int | None, float]:
+        if self._has_adts and (length := packet_seconds(self._config)):
+            # A TS stamps only the first of a bundle of packets. The demuxer guesses the rest
+            # from the first sample rate that it saw, which may have changed since.
+            return (None, None, length) if packet.pos is None else (packet.pts, packet.dts, length)
+        return super()._timing(packet)
 
     def track(self, path: Path) -> SoundTrack | None:
         if not self.positions:

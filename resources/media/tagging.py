@@ -100,4 +100,6 @@ def _metadata(tags: Mapping[str, str], chapters: Sequence[tuple[int, str]], end_
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"[=;#\\\n\r]", r"\\\g<0>", text.replace("\0", ""))
+    escaped = re.sub(r"[=;#\\\n\r]", r"\\\g<0>", text.replace("\0", ""))
+    # ffmpeg reads on past a line that ends in a backslash, even an escaped one. A NUL stops it.
+    return escaped + "\0" if text.endswith("\\") else escaped
