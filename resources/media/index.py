@@ -97,7 +97,9 @@ class _Scan:
         # In MP4, the packet before a gap claims to last all through it.
         if 0 < length <= JUMP_SECONDS:
             self._length = length
-        run.end = clock + self._length
+        # An MKV has no decoding times for its first pictures. They must not move the clock.
+        if dts is not None or pts is None:
+            run.end = clock + self._length
         if position is None:
             position = self.positions[-1] if number else 0
         self.positions.append(position)

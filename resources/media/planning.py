@@ -1,6 +1,5 @@
 """Deciding which pictures of an excerpt can be copied, and which have to be encoded again."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -54,8 +53,8 @@ def plan(track: PictureTrack, start: float, end: float, codec: str, one_shape: b
     key_time = float(track.times[groups[0].key.number])
     if abs(start - key_time) < _SNAP_SECONDS and key_time < groups[0].end:
         start = key_time
-    else:
-        start = key_time + math.floor((start - key_time) / step + 0.01) * step
+    elif step < _SNAP_SECONDS:
+        start = key_time + round((start - key_time) / step) * step
     groups[0] = replace(groups[0], start=start)
 
     shape = Counter(group.key.shape for group in groups).most_common(1)[0][0]

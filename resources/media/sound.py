@@ -18,6 +18,7 @@ from resources.watching import Watch, part_of, unwatched
 
 # Timestamps of live streams jitter. Following them more closely would put clicks in the sound.
 SLACK_SECONDS = 0.06
+_BATCH_SECONDS = 1
 _INDEXING_SHARE = 0.3
 
 
@@ -80,19 +81,42 @@ def _resampled(
     track: SoundTrack, start: float, end: float, wanted: SoundFormat, width: int
 ) -> Iterator[tuple[float, bytes]]:
     resampler, made_for = None, None
+    for time, frame in _batched(track, start, end):
+        if frame is None:
+            yield time, b""
+            continue
+        if resampler is None or _kind(frame) != made_for:
+            resampler = av.AudioResampler("s16", wanted.layout, wanted.rate, threads=1)
+            made_for = _kind(frame)
+        try:
+            made = resampler.resample(frame)
+        except av.FFmpegError:  # Damage can decode to a layout that does not exist.
+            resampler, made = None, []
+        yield time, b"".join(memoryview(each.planes[0])[: each.samples * width] for each in made)
+
+
+def _batched(
+    track: SoundTrack, start: float, end: float
+) -> Iterator[tuple[float, av.AudioFrame | None]]:
+    """Unbroken sound in long frames, which resample far faster. None for a damaged packet."""
+    batch, kind, began = av.AudioFifo(), None, start
     for time, _, frames in decoded(track, start, end):
-        blocks = []
+        if not frames:
+            yield time, None
         for frame in frames:
-            given = (frame.sample_rate, frame.layout.name, frame.format.name)
-            if resampler is None or given != made_for:
-                resampler = av.AudioResampler("s16", wanted.layout, wanted.rate)
-                made_for = given
-            try:
-                for made in resampler.resample(frame):
-                    blocks.append(memoryview(made.planes[0])[: made.samples * width])
-            except av.FFmpegError:  # Damage can decode to a layout that does not exist.
-                resampler = None
-        yield time, b"".join(blocks)
+            held = batch.samples / frame.sample_rate
+            is_next = abs(time - began - held) < SLACK_SECONDS
+            if _kind(frame) != kind or not is_next or held > _BATCH_SECONDS:
+                yield began, batch.read()
+                batch, kind, began = av.AudioFifo(), _kind(frame), time
+            frame.pts = None
+            batch.write(frame)
+            time += frame.samples / frame.sample_rate
+    yield began, batch.read()
+
+
+def _kind(frame: av.AudioFrame) -> tuple[int, av.AudioLayout, str]:
+    return frame.sample_rate, frame.layout, frame.format.name
 
 
 def _silence(count: int, rate: int, width: int) -> Iterator[bytes]:

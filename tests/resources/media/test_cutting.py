@@ -200,6 +200,14 @@ def test_sound_alone_gives_an_m4a(tmp_path, suffix):
     assert [second_heard(sound_in(clip), at) for at in (0.05, 0.35, 0.65, 2.8)] == [3, 3, 4, 6]
 
 
+def test_one_picture_a_second_is_no_reason_to_start_late(flv, tmp_path):
+    slow = tmp_path / "slow.mkv"
+    ffmpeg("-i", flv, "-vf", "fps=1:round=up", *H264, "-c:a", "copy", slow)
+    clip = cut(probe(slow), 5500, 9000, tmp_path / "clip")
+    assert_sounds(clip, 5.45, 9)
+    assert seen(clip)[0][1] == pytest.approx(5.5, abs=0.6)
+
+
 def test_a_rotated_recording_is_turned_upright(flv, tmp_path):
     with av.open(flv) as source, av.open(tmp_path / "phone.mp4", "w") as phone:
         streams = [phone.add_stream_from_template(stream) for stream in source.streams]
