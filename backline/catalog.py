@@ -1,14 +1,22 @@
 """The pipelines, inboxes and state machines of this release. Importing it loads no Dagster."""
 
+from datetime import timedelta
+
 from pipelines.items.inbox import Inbox
-from pipelines.song_analysis.commands import submit_dropped_file
+from pipelines.song_analysis import commands as songs
 from pipelines.song_analysis.pipeline import SONGS
+from pipelines.stream_clips import commands as streams
+from pipelines.stream_clips.pipeline import STREAMS
 from pipelines.upkeep.retention import RETENTION
 from resources.limits.budgets import GUARDRAIL
 from resources.limits.quota import WAIT
 
-PIPELINES = (SONGS,)
-INBOXES = (Inbox("songs", submit_dropped_file),)
+PIPELINES = (SONGS, STREAMS)
+INBOXES = (
+    Inbox("songs", songs.submit_dropped_file),
+    # A recorder writes nothing while its stream stalls.
+    Inbox("streams", streams.submit_dropped_file, timedelta(seconds=20), streams.is_recording),
+)
 MACHINES = (
     *(each for pipeline in PIPELINES for each in pipeline.machines),
     GUARDRAIL,

@@ -7,6 +7,8 @@ from pipelines.items.jobs import item_jobs
 from pipelines.items.resources import HomeResource
 from pipelines.song_analysis.assets import analyse_song, song_analysis, song_vocabulary
 from pipelines.song_analysis.jobs import submit_song
+from pipelines.stream_clips.assets import clip_stream, step_assets
+from pipelines.stream_clips.jobs import submit_stream
 from pipelines.upkeep.assets import daily_report, log_retention, purge_logs, write_report
 from resources.llm.resource import ModelResource
 from resources.runtime.executor import thread_executor
@@ -21,10 +23,16 @@ from sensors.rescue import rescue_sensor
 
 def build_definitions(executor: dg.ExecutorDefinition = thread_executor) -> dg.Definitions:
     """Dagster's stock executors work too, at their own cost per step."""
-    work = [analyse_song]
+    work = [analyse_song, clip_stream]
     return dg.Definitions(
-        assets=[song_analysis, song_vocabulary, log_retention, daily_report(PIPELINES)],
-        jobs=[*work, submit_song, *item_jobs(PIPELINES), purge_logs, write_report],
+        assets=[
+            song_analysis,
+            song_vocabulary,
+            *step_assets,
+            log_retention,
+            daily_report(PIPELINES),
+        ],
+        jobs=[*work, submit_song, submit_stream, *item_jobs(PIPELINES), purge_logs, write_report],
         sensors=[
             inbox_sensor(INBOXES),
             dispatch_sensor(PIPELINES, work),

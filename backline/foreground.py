@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     import dagster as dg
 
 LONGEST_WAIT = timedelta(minutes=10)
-_RUNS_AT_ONCE = 6
 _TICK_SECONDS = 0.3
 
 
@@ -60,6 +59,7 @@ class Foreground:
         self._unfinished = set(self._ids)
         self._interrupted = interrupted
         self._runs: dict[str, _Run] = {}
+        self._pools = {each: ThreadPoolExecutor(each.runs_at_once, "run") for each in PIPELINES}
         self._renewed_at = time.monotonic()
         self._instance: dg.DagsterInstance | None = None
         self._opening = threading.Lock()
@@ -67,10 +67,10 @@ class Foreground:
     def see_through(self, show: Callable[[Sequence[Status]], None]) -> None:
         """Return when every item has ended, needs a person, or has a long wait ahead."""
         self._notify(seconds=0)
-        with ThreadPoolExecutor(_RUNS_AT_ONCE, "run") as pool:
-            try:
-                self._loop(pool, show)
-            finally:
+        try:
+            self._loop(show)
+        finally:
+            for pool in self._pools.values():
                 pool.shutdown(cancel_futures=True)
         if self._instance is not None:
             self._instance.dispose()
@@ -82,21 +82,21 @@ class Foreground:
 
             notify(self._home, PIPELINES, seconds)
 
-    def _loop(self, pool: ThreadPoolExecutor, show: Callable[[Sequence[Status]], None]) -> None:
+    def _loop(self, show: Callable[[Sequence[Status]], None]) -> None:
         while True:
             self._collect_ended_runs()
             with self._home.store.read() as tx:
                 statuses = views.statuses(tx, PIPELINES, self._ids)
             show(statuses)
             # If a person retries one that has ended, it is theirs to run, with their settings.
-            self._unfinished &= {status.item.id for status in statuses if status.is_active}
+            self._unfinished &= {status.item.id for status in statuses if status.is_unfinished}
             statuses = [status for status in statuses if status.item.id in self._unfinished]
             if self._interrupted.is_set():
                 self._cancel(statuses)
                 if not self._runs:
                     return
             else:
-                self._start_what_is_due(pool, statuses)
+                self._start_what_is_due(statuses)
                 if not self._runs and not any(map(_is_worth_waiting_for, statuses)):
                     return
             self._renew_leases()
@@ -105,13 +105,13 @@ class Foreground:
             else:
                 time.sleep(_TICK_SECONDS)
 
-    def _start_what_is_due(self, pool: ThreadPoolExecutor, statuses: Sequence[Status]) -> None:
+    def _start_what_is_due(self, statuses: Sequence[Status]) -> None:
         """Claim at once, so that a daemon with other settings does not take the items."""
         home = self._home
         for status in statuses:
             if status.run_id and status.run_id not in self._runs:
                 commands.rescue(home, status.item, status.run_id)
-        if not any(status.is_active and status.run_id is None for status in statuses):
+        if not any(status.is_ready and status.run_id is None for status in statuses):
             return
         disk.require_room(home.path)
         claimed = {}
@@ -123,6 +123,7 @@ class Foreground:
                     if leases.claim(tx, pipeline.table, each.item.id, run_id, seconds, mine=True):
                         claimed[run_id] = each
         for run_id, each in claimed.items():
+            pool = self._pools[each.item.pipeline]
             self._runs[run_id] = _Run(each.item, pool.submit(self._run, run_id, each))
 
     def _run(self, run_id: str, work: Due) -> None:
@@ -175,8 +176,6 @@ class Foreground:
 
 
 def _is_worth_waiting_for(status: Status) -> bool:
-    if not status.is_active:
-        return False
     if status.hold is None:
         return True
     return status.hold.until is not None and status.hold.until - clock.now() <= LONGEST_WAIT

@@ -42,9 +42,7 @@ def run_stack(
             stack.start(port)
             if not interrupted.is_set():
                 say(f"Backline is up at {address}")
-                say(
-                    f"Files dropped into {home.inbox}/songs are picked up. Ctrl-C stops everything."
-                )
+                say(f"Its inbox is {home.inbox}. Ctrl-C stops everything.")
             stack.keep_running()
         finally:
             stack.stop()

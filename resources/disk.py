@@ -18,17 +18,18 @@ LEAST_BYTES = SPARE_BYTES + MEGABYTE
 
 
 class DiskFull(BacklineError):
-    def __init__(self, folder: Path) -> None:
-        super().__init__(f"The disk that holds {folder} is full. Free some space; nothing is lost.")
+    def __init__(self, folder: Path, missing: int) -> None:
+        more = f"Free at least {missing // MEGABYTE + 1:,} MB"
+        super().__init__(f"The disk that holds {folder} is full. {more}; nothing is lost.")
 
 
 def free_bytes(folder: Path) -> int:
     return shutil.disk_usage(folder).free
 
 
-def require_room(folder: Path) -> None:
-    if free_bytes(folder) < LEAST_BYTES:
-        raise DiskFull(folder)
+def require_room(folder: Path, size: int = 0) -> None:
+    if (missing := LEAST_BYTES + size - free_bytes(folder)) > 0:
+        raise DiskFull(folder, missing)
 
 
 def keep_spare(folder: Path) -> None:

@@ -5,7 +5,7 @@ import re
 import uuid
 from pathlib import Path
 
-from resources.errors import BacklineError
+from resources.errors import BacklineError, Refused
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]+')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -43,3 +43,20 @@ def safe_name(text: str) -> str:
     short = _UNSAFE.sub("_", text).encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
     name = short.lstrip(" .-").rstrip(" .") or "untitled"
     return f"_{name}" if _WINDOWS_DEVICE.fullmatch(name) else name
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Refused(f"--out {folder} cannot be a folder: {error.strerror}.") from None
+    if not os.access(folder, os.W_OK):
+        raise Refused(f"--out {folder} cannot be written to.")
+
+
+def absolute(path: Path) -> Path:
+    """A path that can be stored, and that means the same to a process in another folder."""
+    whole = path.expanduser().absolute()
+    if printable(str(whole)) != str(whole):
+        raise Refused(f"{printable(str(path))}: the path is not valid text. Rename it.")
+    return whole

@@ -47,6 +47,17 @@ class ProcessId(Frozen):
                 psutil.Process(self.pid).kill()
 
 
+def is_being_written(path: Path) -> bool:
+    """Whether a process that we can see has the file open for writing. Only Linux tells."""
+    wanted = str(path.resolve())
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            for file in process.open_files():
+                if file.path == wanted and getattr(file, "mode", "r") != "r":
+                    return True
+    return False
+
+
 def _started(process: psutil.Process) -> float:
     """Tells a process from a later one with its id. Linux shifts both terms with the clock."""
     return process.create_time() - (psutil.boot_time() if psutil.LINUX else 0)

@@ -92,8 +92,8 @@ class Backline:
         requests = self.tick(sensor).run_requests
         with open_instance(open_home()) as instance:
             for request in requests:
-                instance.add_dynamic_partitions("songs", [request.partition_key])
                 job = defs.resolve_job_def(request.job_name)
+                instance.add_dynamic_partitions(job.partitions_def.name, [request.partition_key])
                 run_here(instance, job, str(uuid.uuid4()), request.partition_key, request.tags)
         return [request.partition_key for request in requests]
 

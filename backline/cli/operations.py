@@ -20,7 +20,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 @flags.as_json
 def budget(tokens: int | None, usd: float | None, per: str, clear: bool, as_json: bool) -> None:
     """Show the budgets, or set one."""
-    from backline.cli import printing
+    from backline.cli import printing, terminal
     from resources.home import open_home
     from resources.limits import budgets
 
@@ -39,7 +39,7 @@ def budget(tokens: int | None, usd: float | None, per: str, clear: bool, as_json
     if as_json:
         click.echo("\n".join(each.model_dump_json() for each in current))
         return
-    rows = printing.table("Per", "Tokens", "USD", "Used")
+    rows = terminal.table("Per", "Tokens", "USD", "Used")
     for each in current:
         rows.add_row(
             each.per,
@@ -47,7 +47,7 @@ def budget(tokens: int | None, usd: float | None, per: str, clear: bool, as_json
             "no limit" if each.usd is None else f"${each.usd:g}",
             printing.spent(each.used) if each.used else "",
         )
-    printing.console().print(rows)
+    terminal.console().print(rows)
 
 
 @click.command()

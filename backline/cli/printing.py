@@ -1,4 +1,4 @@
-"""Items on standard output, for people or as JSON. Users' text is never read as markup."""
+"""Items on standard output, for people or as JSON."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -8,17 +8,16 @@ from typing import TYPE_CHECKING
 
 import click
 import sqlalchemy as sa
-from rich import box
-from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from backline.catalog import PIPELINES
+from backline.cli.song_view import show_song
+from backline.cli.stream_view import show_stream
+from backline.cli.terminal import console, table
 from pipelines.items import views
 from pipelines.items.pipeline import Item
 from pipelines.items.views import Status
 from pipelines.song_analysis.commands import has_no_model
-from pipelines.song_analysis.result import Line, Song
 from resources.home import Home
 from resources.limits.ledger import Spend
 from resources.llm.providers import HOW_TO_ADD_A_MODEL
@@ -26,22 +25,8 @@ from resources.llm.providers import HOW_TO_ADD_A_MODEL
 if TYPE_CHECKING:
     import pandas as pd
 
+_VIEWS = {"song": show_song, "stream": show_stream}
 _COLOURS = {0: "green", 1: "red", 3: "yellow", 130: "dim"}
-_SET_ASIDE_SHOWN = 8
-
-
-def console() -> Console:
-    made = Console(markup=False, highlight=False, emoji=False)
-    if not made.is_terminal:
-        made.width = 240  # A pipe has no width, and a folded line defeats grep.
-    return made
-
-
-def table(*headers: str) -> Table:
-    made = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for header in headers:
-        made.add_column(header, overflow="fold")
-    return made
 
 
 def frame(data: "pd.DataFrame", title: str | None = None) -> None:
@@ -70,7 +55,7 @@ def items(
             json_lines(tx, statuses)
         elif len(statuses) == 1 and statuses[0].state != "queued":
             item = statuses[0].item
-            _song(Song.model_validate(item.pipeline.details(tx, item.id)))
+            _VIEWS[item.pipeline.kind](statuses[0].title, item.pipeline.details(tx, item.id))
             headline(statuses[0], views.spend(tx, item))
             _files(statuses[0], in_full=True)
         else:
@@ -108,7 +93,7 @@ def headline(status: Status, spend: Spend | None = None) -> None:
     console().print(line, soft_wrap=True)
     if status.message:
         click.echo(f"  {status.reason}: {status.message}")
-    elif status.state == "queued" and status.run_id is None:
+    elif status.is_ready and status.run_id is None:
         click.echo(f"  `backline up` runs it, and so does `backline resume {status.item.id}`.")
 
 
@@ -126,63 +111,8 @@ def _state(status: Status) -> Text:
 
 def _files(status: Status, *, in_full: bool) -> None:
     if in_full:
+        width = max(map(len, status.files), default=0)
         for name, path in status.files.items():
-            click.echo(f"  {name:<5}{path}")
+            click.echo(f"  {name:<{width}} {path}")
     elif status.files:
         click.echo(f"  Files: {Path(next(iter(status.files.values()))).parent}")
-
-
-def _song(song: Song) -> None:
-    out = console()
-    by = f" · {song.artist}" if song.artist else ""
-    out.print(Text.assemble((song.title, "bold"), f"{by} · {song.language} → {song.to}\n"))
-    columns = {
-        "#": [Text(str(line.number), "dim") for line in song.lines],
-        "Time": [Text(_time(line.start_ms), "dim") for line in song.lines],
-        "Line": [_with_readings(line) for line in song.lines],
-        "Translation": [_translation(line) for line in song.lines],
-        "Words": [Text("" if song.model else _words(line)) for line in song.lines],
-    }
-    shown = {header: cells for header, cells in columns.items() if any(cells)}
-    rows = table(*shown)
-    for row in zip(*shown.values(), strict=True):
-        rows.add_row(*row)
-    out.print(rows, "")
-    if summary := song.summary:
-        level = f"Difficulty: {summary.difficulty}. {summary.difficulty_reason}"
-        out.print(Text(summary.theme, "bold"), Text(f"{summary.story}\n{level}\n"), sep="\n")
-    for part in song.set_aside[:_SET_ASIDE_SHOWN]:
-        out.print(
-            Text(f"Set aside, line {part.line_number} ({part.reason}): {part.text[:80]}", "dim")
-        )
-    if len(song.set_aside) > _SET_ASIDE_SHOWN:
-        out.print(Text(f"…and {len(song.set_aside) - _SET_ASIDE_SHOWN} more; see --json.", "dim"))
-    for warning in song.warnings:
-        out.print(Text(f"Warning: {warning}", "yellow"), soft_wrap=True)
-
-
-def _with_readings(line: Line) -> Text:
-    below = dict.fromkeys(filter(None, (line.reading, line.romanization)))
-    return Text.assemble(line.text, *((f"\n{each}", "dim") for each in below if each != line.text))
-
-
-def _translation(line: Line) -> Text:
-    parts = [Text(line.translation)] if line.translation else []
-    if line.corrected:
-        parts.append(Text(f"(corrected: {', '.join(line.corrected)})", "green"))
-    if line.file_translation:
-        parts.append(Text(f"file: {line.file_translation}", "dim"))
-    if line.state != "succeeded":
-        why = f": {line.reason}" if line.reason else ""
-        parts.append(Text(f"({line.state}{why})", "red" if line.state == "failed" else "yellow"))
-    return Text("\n").join(parts)
-
-
-def _words(line: Line) -> str:
-    return " · ".join(word.surface for word in line.words if word.is_lexical)
-
-
-def _time(milliseconds: int | None) -> str:
-    return (
-        "" if milliseconds is None else f"{milliseconds // 60_000}:{milliseconds // 1000 % 60:02}"
-    )

@@ -10,7 +10,6 @@ import click
 from backline.cli import flags
 from pipelines.song_analysis.exports import FORMATS
 from resources.errors import Refused
-from resources.files import printable
 
 if TYPE_CHECKING:
     from pipelines.items.pipeline import Item
@@ -34,8 +33,7 @@ def song(files: Sequence[Path], detach: bool, as_json: bool, **typed: Any) -> No
 
     FILE is LRC, SRT, VTT, ASS or plain text, a folder of them, or - for standard input.
     """
-    from backline.cli.working import work_on
-    from backline.foreground import catching_interrupts
+    from backline.cli.working import submit_and_work
     from pipelines.song_analysis.commands import Options
     from resources.home import open_home
 
@@ -45,20 +43,13 @@ def song(files: Sequence[Path], detach: bool, as_json: bool, **typed: Any) -> No
     if options.audio and len(paths) > 1:
         raise Refused("--audio belongs to one song, but several were given.")
     piped = _read_standard_input() if Path("-") in paths else b""
-    items: dict[Item, Path] = {}
-    refused = False
-    with catching_interrupts() as interrupted:
-        for path in paths:
-            if interrupted.is_set():
-                break
-            try:
-                first = items.setdefault(_submit(home, path, piped, options), path)
-                if first != path:
-                    click.echo(printable(f"{path} is the same song as {first}."), err=True)
-            except Refused as error:
-                click.echo(f"backline: {error}", err=True)
-                refused = True
-        work_on(home, list(items), interrupted, detach=detach, as_json=as_json, refused=refused)
+    submit_and_work(
+        home,
+        paths,
+        lambda path: _submit(home, path, piped, options),
+        detach=detach,
+        as_json=as_json,
+    )
 
 
 def _submit(home: "Home", path: Path, piped: bytes, options: "Options") -> "Item":
@@ -111,7 +102,7 @@ def export(
     from backline.cli.working import open_item
     from pipelines.song_analysis import commands
 
-    home, item = open_item(item_id)
+    home, item = open_item(item_id, "song")
     written = commands.export(home, item.id, formats, out, audio)
     if as_json:
         printing.items(home, [item], as_json=True, more_files=written)
@@ -133,7 +124,7 @@ def correct(item_id: str, line: int, as_json: bool, **typed: Any) -> None:
     from backline.cli.working import open_item
     from pipelines.song_analysis import corrections
 
-    home, item = open_item(item_id)
+    home, item = open_item(item_id, "song")
     corrections.correct(home, item, line, **typed)
     printing.items(home, [item], as_json=as_json)
 
@@ -150,7 +141,7 @@ def redo(item_id: str, line: int, hint: str | None, detach: bool, as_json: bool)
     from backline.foreground import catching_interrupts
     from pipelines.song_analysis import corrections
 
-    home, item = open_item(item_id)
+    home, item = open_item(item_id, "song")
     with catching_interrupts() as interrupted:
         corrections.redo(home, item, line, hint)
         work_on(home, [item], interrupted, detach=detach, as_json=as_json)

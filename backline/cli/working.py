@@ -2,19 +2,21 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NoReturn
 
 import click
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, TextColumn
 
 from backline.catalog import PIPELINES
 from backline.cli import printing
-from backline.foreground import Foreground
+from backline.foreground import Foreground, catching_interrupts
 from pipelines.items.pipeline import Item, find
 from pipelines.items.views import Status
 from resources.errors import Refused
+from resources.files import printable
 from resources.home import Home, open_home
 
 CANCELED = 130
@@ -23,10 +25,41 @@ _EXIT_ORDER = (CANCELED, 1, Refused.exit_code, 3, 0)
 _PLAIN_LINE_SECONDS = 2
 
 
-def open_item(typed: str) -> tuple[Home, Item]:
+def open_item(typed: str, kind: str | None = None) -> tuple[Home, Item]:
     home = open_home()
     with home.store.read() as tx:
-        return home, find(tx, PIPELINES, typed)
+        item = find(tx, PIPELINES, typed)
+    if kind not in (None, item.pipeline.kind):
+        raise Refused(f"This command is for a {kind}, and {item.id} is a {item.pipeline.kind}.")
+    return home, item
+
+
+def submit_and_work(
+    home: Home,
+    paths: Sequence[Path],
+    submit: Callable[[Path], Item],
+    *,
+    detach: bool,
+    as_json: bool,
+) -> NoReturn:
+    """A file that is refused is reported, and does not stop the others."""
+    items: dict[Item, Path] = {}
+    refused = False
+    with catching_interrupts() as interrupted:
+        for path in paths:
+            if interrupted.is_set():
+                break
+            try:
+                item = submit(path)
+            except Refused as error:
+                click.echo(f"backline: {error}", err=True)
+                refused = True
+                continue
+            if (first := items.setdefault(item, path)) != path:
+                click.echo(
+                    printable(f"{path} is the same {item.pipeline.kind} as {first}."), err=True
+                )
+        work_on(home, list(items), interrupted, detach=detach, as_json=as_json, refused=refused)
 
 
 def work_on(
@@ -59,14 +92,13 @@ class _Meter:
         self._bar = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(),
-            MofNCompleteColumn(),
-            TimeRemainingColumn(),
+            TextColumn("{task.fields[text]}", markup=False),
             console=self._console,
             transient=True,
             redirect_stdout=False,
             auto_refresh=False,
         )
-        self._task = self._bar.add_task("", total=None)
+        self._task = self._bar.add_task("", total=1, text="")
         self._said: set[str] = set()
         self._next_line_at = 0.0
 
@@ -93,15 +125,14 @@ class _Meter:
         else:
             label = f"{len(statuses) - len(active)} of {len(statuses)} finished"
         if self._console.is_terminal:
-            total = progress.total or None
-            self._bar.update(self._task, description=label, completed=progress.done, total=total)
+            share, text = (progress.share, progress.text) if progress else (0, "")
+            self._bar.update(self._task, description=label, completed=share, text=text)
             self._bar.refresh()
         elif time.monotonic() >= self._next_line_at:
-            counted = (
-                f": {progress.done}/{progress.total} {progress.unit}" if progress.total else ""
+            said = self._say_once(f"{label}: {progress.text}" if progress else label)
+            self._next_line_at = time.monotonic() + (
+                _PLAIN_LINE_SECONDS if said and progress else 0
             )
-            if self._say_once(label + counted) and counted:
-                self._next_line_at = time.monotonic() + _PLAIN_LINE_SECONDS
 
     def _say_once(self, text: str) -> bool:
         new = text not in self._said

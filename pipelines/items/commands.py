@@ -69,9 +69,7 @@ def retry_in(
     if _worker(tx, lock(tx, item).claim_token) not in (None, Worker.ALIVE):
         end_lease(tx, item, lost=True)
     row, table = lock(tx, item), item.pipeline.table
-    ended = row.state not in item.pipeline.active
-    if ended and (even_if_done or item.pipeline.exit_codes[row.state] != 0):
-        item.pipeline.reopen(tx, row)
+    if item.pipeline.take_up(tx, row, even_if_done):
         dispatch_again(tx, item)
     holds.lift(tx, item.id, probe_now=probe_now)
     tx.execute(table.update().filter_by(id=item.id), {"crashes": 0})
@@ -117,7 +115,7 @@ def end_lease(tx: sa.Connection, item: Item, *, lost: bool) -> None:
 def count_crash(tx: sa.Connection, home: Home, item: Item) -> None:
     """An item that keeps killing its worker must not be dispatched for ever."""
     row, table = lock(tx, item), item.pipeline.table
-    if row.state not in item.pipeline.active:
+    if not tx.scalar(sa.select(item.pipeline.ready()).where(table.c.id == item.id)):
         return
     crashes = row.crashes + 1
     tx.execute(table.update().filter_by(id=item.id), {"crashes": crashes})

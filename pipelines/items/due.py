@@ -51,7 +51,7 @@ def due(tx: sa.Connection, pipeline: Pipeline, among: Collection[str] | None = N
     rows = tx.execute(
         sa.select(items.id, items.state, items.dispatches, items.claim_token)
         .add_columns(sa.case((free, None), else_=account))
-        .where(items.state.in_(pipeline.active), free | holds.may_probe(items.id))
+        .where(pipeline.ready(), free | holds.may_probe(items.id))
         .where(sa.true() if among is None else items.id.in_(among))
         .order_by(items.created_at, items.id)
     ).all()

@@ -4,26 +4,24 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import sqlalchemy as sa
 
 from pipelines.items import commands, views
 from pipelines.items.due import ID_TAG, KIND_TAG, REASON_TAG, STATE_TAG, due
+from pipelines.items.outcomes import Stopped
 from pipelines.items.pipeline import Item
 from resources.home import Home
+from resources.llm.errors import GaveUp
 from resources.runtime.control import Ending, RunControl
 from resources.store import leases
 from resources.store.database import StoreError
 from resources.store.leases import LeaseLost
 from resources.store.tables import Row
 
-CANCELED_STATES = (commands.CANCELING, "canceled")
 HEARTBEATS_PER_LEASE = 6
 _WATCH_SECONDS = 0.5
-
-
-class Stopped(Exception):
-    """This step cannot do its work, because the run is ending. `RunControl` says why."""
 
 
 class Holder:
@@ -71,8 +69,23 @@ class Holder:
             row = leases.fence(tx, self.item.pipeline.table, self.item_id, self.run_id)
             if self.control.ending is Ending.TERMINATED and commands.cancel_in(tx, self.item):
                 row = commands.lock(tx, self.item)
-            self._notice(row.state)
+            self._notice(row.reason)
             yield tx, row
+
+    @contextmanager
+    def stopping_on_errors(self) -> Iterator[None]:
+        """Without the lease or the database, no step of this run can do anything."""
+        try:
+            yield
+        except (LeaseLost, StoreError) as error:
+            self.control.end(Ending.FAILED, str(error))
+            raise Stopped from error
+        except GaveUp:
+            raise Stopped from None
+
+    def describe(self) -> tuple[views.Status, Mapping[str, Any]]:
+        with self.home.store.read() as tx:
+            return views.status(tx, self.item), self.item.pipeline.details(tx, self.item_id)
 
     def stopping(self) -> bool:
         return self.control.ending is not None
@@ -124,14 +137,14 @@ class Holder:
                         leases.renew(tx, [self.run_id], seconds)
                     renewed_at = time.monotonic()
                 status = self._look()
-                self._notice(status.state)
+                self._notice(status.reason)
                 if status.is_active and status.run_id != self.run_id:
                     self.control.end(
                         Ending.INTERRUPTED, f"Another run has taken {self.item_id} over."
                     )
 
-    def _notice(self, state: str) -> None:
-        if state in CANCELED_STATES:
+    def _notice(self, reason: str | None) -> None:
+        if reason == "canceled":
             self.control.end(Ending.CANCELED, f"{self.item_id} was canceled.")
 
     def _look(self) -> views.Status:

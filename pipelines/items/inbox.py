@@ -19,9 +19,9 @@ from resources import clock
 from resources.errors import Refused
 from resources.files import printable, write_whole
 from resources.home import Home
+from resources.processes import is_being_written
 from resources.store.tables import Row
 
-QUIET = timedelta(seconds=8)
 NOTE_SUFFIX = ".refused.txt"
 # Downloads and editors write these beside the real file.
 _NOT_FOR_US = (NOTE_SUFFIX, ".part", ".partial", ".crdownload", ".download", ".tmp", ".swp", "~")
@@ -36,6 +36,9 @@ class Inbox:
 
     name: str
     submit: Callable[[Home, Path], Item]
+    # How long a file must stay unchanged.
+    quiet: timedelta = timedelta(seconds=8)
+    wants: Callable[[str], bool] = lambda name: True
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,9 @@ class Taken:
 def take_new_files(home: Home, inbox: Inbox) -> list[Taken]:
     folder = home.inbox / inbox.name
     folder.mkdir(parents=True, exist_ok=True)
-    files = {name: (path, signature) for name, path, signature in _walk(folder, "")}
+    files = {
+        name: (path, signature) for name, path, signature in _walk(folder, "") if inbox.wants(name)
+    }
     with home.store.read() as tx:
         known = {
             row.name: row for row in tx.execute(inbox_files.select().filter_by(folder=inbox.name))
@@ -62,7 +67,13 @@ def take_new_files(home: Home, inbox: Inbox) -> list[Taken]:
     for name in sorted(unchanged):
         row = known[name]
         is_new = row.item_id is None and row.problem is None
-        if is_new and clock.now() - row.seen_at >= QUIET and time.monotonic() < deadline:
+        is_quiet = clock.now() - row.seen_at >= inbox.quiet
+        if (
+            is_new
+            and is_quiet
+            and time.monotonic() < deadline
+            and not is_being_written(files[name][0])
+        ):
             taken.append(_take(home, inbox, name, files[name][0]))
     return taken
 

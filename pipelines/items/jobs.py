@@ -4,6 +4,7 @@ They only record the request. The dispatch sensor then runs whatever has become 
 """
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Literal, TypeVar
 
 import dagster as dg
@@ -63,6 +64,10 @@ def command_job(
         command()
 
     return job
+
+
+def typed_path(home: Home, typed: str) -> Path:
+    return (home.settings.start_folder or Path()) / Path(typed).expanduser()
 
 
 def item_jobs(pipelines: Sequence[Pipeline]) -> list[dg.JobDefinition]:

@@ -1,22 +1,22 @@
 """What a pipeline provides so that the shared commands and sensors can serve its items."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
 from resources.errors import Refused
+from resources.limits.holds import Hold
 from resources.store.machines import Machine
 from resources.store.tables import Row
 
 
 @dataclass(frozen=True)
 class Progress:
-    done: int
-    total: int
-    unit: str
+    share: float
+    text: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,21 +26,28 @@ class Pipeline:
     kind: str
     job_name: str
     partitions_name: str
+    # In one foreground command.
+    runs_at_once: int
     # The item's own machine comes first.
     machines: tuple[Machine, ...]
     active: frozenset[str]
     exit_codes: Mapping[str, int]
+    # Which items have something to do now, limits aside.
+    ready: Callable[[], sa.ColumnElement[bool]]
     cancel: Callable[[sa.Connection, Row], None]
-    # Queue what an ended item left unfinished.
-    reopen: Callable[[sa.Connection, Row], None]
+    # A person's retry, of a finished item too if the flag is set. True if it made work due.
+    take_up: Callable[[sa.Connection, Row, bool], bool]
     # The item's run is over; put back whatever it left in progress.
     recover: Callable[[sa.Connection, Row], None]
     # End the item, with a reason and a message.
     fail: Callable[[sa.Connection, Row, str, str], None]
     details: Callable[[sa.Connection, str], Mapping[str, Any]]
-    progress: Callable[[sa.Connection, Collection[str]], Progress]
+    progress: Callable[[sa.Connection, Collection[str]], Progress | None]
     # The steps that succeeded since then: step, started_at, ended_at.
     step_times: Callable[[datetime], sa.Select[str, datetime, datetime]]
+    # A wait of the pipeline's own, besides those for budgets and quotas.
+    hold: Callable[[sa.Connection, str], Hold | None] = lambda tx, item_id: None
+    exit_codes_by_reason: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def table(self) -> sa.Table:

@@ -32,19 +32,27 @@ class Status:
     updated_at: datetime
     run_id: str | None
     hold: Hold | None
+    is_ready: bool
 
     @property
     def is_active(self) -> bool:
         return self.state in self.item.pipeline.active
 
     @property
+    def is_unfinished(self) -> bool:
+        """An item that has ended may still have a step to do that cannot change its state."""
+        return self.is_active or self.is_ready
+
+    @property
     def exit_code(self) -> int:
-        return self.item.pipeline.exit_codes.get(self.state, WAITING_EXIT_CODE)
+        pipeline = self.item.pipeline
+        by_state = pipeline.exit_codes.get(self.state, WAITING_EXIT_CODE)
+        return pipeline.exit_codes_by_reason.get(self.reason or "", by_state)
 
     @property
     def needs_person(self) -> bool:
-        if self.is_active:
-            return self.hold is not None and self.hold.until is None
+        if self.is_active and (self.hold is None or self.hold.until is not None):
+            return False
         return self.exit_code in NEEDS_PERSON_CODES
 
 
@@ -64,7 +72,9 @@ def statuses(
     for pipeline in pipelines:
         items = pipeline.table.c
         shown = ("id", "title", "state", "reason", "message", "files", "claim_token")
-        query = sa.select(*items[(*shown, "created_at", "updated_at")])
+        query = sa.select(
+            *items[(*shown, "created_at", "updated_at")], pipeline.ready().label("ready")
+        )
         query = query.where(sa.true() if ids is None else items.id.in_(ids))
         query = query.where(sa.true() if states is None else items.state.in_(states))
         rows = tx.execute(query.order_by(items.created_at.desc()).limit(limit)).all()
@@ -115,7 +125,7 @@ def _status(tx: sa.Connection, item: Item, row: Row) -> Status:
     reason, message, hold = row.reason, row.message, None
     if row.state in item.pipeline.active:
         lease = lease_rules.find(tx, row.claim_token) if row.claim_token else None
-        if hold := holds.hold_of(tx, item.id):
+        if hold := holds.hold_of(tx, item.id) or item.pipeline.hold(tx, item.id):
             reason, message = hold.reason, hold.message
         elif lease and lease_rules.worker_of(lease) is not Worker.ALIVE:
             reason = "worker_lost"
@@ -133,4 +143,5 @@ def _status(tx: sa.Connection, item: Item, row: Row) -> Status:
         updated_at=row.updated_at,
         run_id=row.claim_token,
         hold=hold,
+        is_ready=bool(row.ready),
     )

@@ -1,6 +1,5 @@
 """What a person can ask of songs. The command line, the sensors and the jobs all come here."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,8 +16,7 @@ from pipelines.song_analysis.records import Order
 from pipelines.song_analysis.states import Job
 from pipelines.song_analysis.tables import analysis_jobs
 from resources.digest import digest
-from resources.errors import Refused
-from resources.files import printable, safe_name
+from resources.files import absolute, make_folder, printable, safe_name
 from resources.home import Home
 from resources.languages import language_tag, users_language
 from resources.limits import budgets
@@ -66,8 +64,8 @@ class Options:
             source_language=source_language and language_tag(source_language).split("-")[0],
             encoding=encoding,
             glossary=read_glossary(glossary) if glossary else {},
-            out=out and _absolute(out),
-            audio=audio and _absolute(audio),
+            out=out and absolute(out),
+            audio=audio and absolute(audio),
         )
 
 
@@ -116,13 +114,13 @@ def export(
         order = Order.load(tx, job_id)
         song = assembly.assemble(tx, order)
         files = tx.scalar(sa.select(jobs.files).where(jobs.id == job_id)) or {}
-    where = {"out_dir": _absolute(out) if out else order.out_dir, "audio": audio or order.audio}
+    where = {"out_dir": absolute(out) if out else order.out_dir, "audio": audio or order.audio}
     names = formats or [*dict.fromkeys([*exports.usual_formats(song), *files])]
     written = assembly.write_files(home, order.model_copy(update=where), song, names)
     if out is None:
         kept = {
             "files": files | written,
-            "audio": _stored((audio and _absolute(audio)) or order.audio),
+            "audio": _stored((audio and absolute(audio)) or order.audio),
         }
         with home.store.write() as tx:
             tx.execute(analysis_jobs.update().where(jobs.id == job_id), kept)
@@ -136,7 +134,7 @@ def _submit(
     glossary = terms_in("\n".join(line.text for line in lyrics.lines), options.glossary)
     item = Item(SONGS, _song_id(lyrics, options, glossary))
     if options.out:
-        _make_folder(options.out)
+        make_folder(options.out)
     clear_the_way(home.store, home.path)
     with home.store.write() as tx:
         budgets.require_price(tx, home.settings, options.model)
@@ -187,22 +185,6 @@ def _free_stem(
         jobs.source.is_distinct_from(source) if source else sa.true(),
     )
     return f"{stem}.{job_id[-6:]}" if out and tx.scalar(sa.select(others)) else stem
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise Refused(f"--out {folder} cannot be a folder: {error.strerror}.") from None
-    if not os.access(folder, os.W_OK):
-        raise Refused(f"--out {folder} cannot be written to.")
-
-
-def _absolute(path: Path) -> Path:
-    absolute = path.expanduser().absolute()
-    if printable(str(absolute)) != str(absolute):
-        raise Refused(f"{printable(str(path))}: the path is not valid text. Rename it.")
-    return absolute
 
 
 def _stored(path: Path | None) -> str | None:

@@ -1,11 +1,9 @@
 """`backline song --detach` as a Dagster job."""
 
-from pathlib import Path
-
 import dagster as dg
 from pydantic import Field
 
-from pipelines.items.jobs import command_job
+from pipelines.items.jobs import command_job, typed_path
 from pipelines.items.pipeline import Item
 from pipelines.song_analysis import commands
 from resources.home import Home
@@ -25,20 +23,17 @@ class SongRequest(dg.Config):
 
 
 def _submit(home: Home, request: SongRequest) -> Item:
-    def path(typed: str) -> Path:
-        return (home.settings.start_folder or Path()) / Path(typed).expanduser()
-
     options = commands.Options.of(
         home.settings,
         to=request.to,
         model=request.model,
         source_language=request.source_language,
         encoding=request.encoding,
-        glossary=path(request.glossary) if request.glossary else None,
-        out=path(request.out) if request.out else None,
-        audio=path(request.audio) if request.audio else None,
+        glossary=typed_path(home, request.glossary) if request.glossary else None,
+        out=typed_path(home, request.out) if request.out else None,
+        audio=typed_path(home, request.audio) if request.audio else None,
     )
-    return commands.submit_file(home, path(request.path), options)
+    return commands.submit_file(home, typed_path(home, request.path), options)
 
 
 submit_song = command_job("submit_song", "Queues a lyric file for analysis.", SongRequest, _submit)

@@ -35,13 +35,16 @@ def create(tx: sa.Connection, job_id: str, **values: Any) -> bool:
     return True
 
 
-def reopen(tx: sa.Connection, job: Row) -> None:
+def take_up(tx: sa.Connection, job: Row, even_if_done: bool) -> bool:
     """Queue the unfinished lines, and the steps around them. Finished lines stay as they are."""
+    if job.state in ACTIVE or (job.state == Job.SUCCEEDED and not even_if_done):
+        return False
     move(tx, JOB, job.id, job.state, Job.QUEUED)
     mine = tasks.job_id == job.id
     around = sa.and_(mine, tasks.type != TaskType.LINE)
     move_where(tx, TASK, mine, (Task.FAILED, Task.CANCELED), Task.QUEUED, attempts=0)
     move_where(tx, TASK, around, Task.SUCCEEDED, Task.QUEUED, attempts=0)
+    return True
 
 
 def cancel(tx: sa.Connection, job: Row) -> None:

@@ -1,27 +1,23 @@
 """The Dagster ops of a song. They pass no data: the store holds it, and the partition names it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import dagster as dg
 
 from pipelines.items import views
-from pipelines.items.holder import Stopped
+from pipelines.items.ops import finishes
 from pipelines.items.pipeline import Item
 from pipelines.items.resources import HomeResource
 from pipelines.song_analysis import exports
 from pipelines.song_analysis.pipeline import SONGS
 from pipelines.song_analysis.states import Job, Task
 from pipelines.song_analysis.steps import SongRun, Verdict
-from pipelines.song_analysis.task_runner import TaskFailed, TryAgain
 from pipelines.song_analysis.validation import CHECKS, name_lines
 from resources.llm.resource import ModelResource
-from resources.runtime.control import Ending
 
 ASSET = "song_analysis"
-# Attempts are counted in the task's row, where they survive the run.
-_UNCOUNTED = 10**6
 _LINES_IN_METADATA = 300
 _AFTER = {"after": dg.In(dg.Nothing)}
 _MAYBE = dg.Out(dg.Nothing, is_required=False)
@@ -33,7 +29,7 @@ def song_analysis_start(
 ) -> Iterator[dg.DynamicOutput[None]]:
     """Looks every line up in the dictionaries, and fans out those that are still to do."""
     run, keys = _song_run(context, home, model), []
-    if _finishes(context, run, lambda: keys.extend(run.start())):
+    if finishes(context, run.holder, lambda: keys.extend(run.start())):
         for key in keys:
             yield dg.DynamicOutput(None, mapping_key=key)
 
@@ -45,7 +41,9 @@ def line_analysis_generate(
     """Translates and explains one distinct line. Its key is the line's number."""
     run = _song_run(context, home, model)
     try:
-        done = _finishes(context, run, partial(run.analyse_line, context.get_mapping_key() or ""))
+        done = finishes(
+            context, run.holder, partial(run.analyse_line, context.get_mapping_key() or "")
+        )
     except dg.Failure:
         yield dg.Output(None)  # The line shows red, and the rest of the song goes on.
         raise
@@ -59,7 +57,7 @@ def song_analysis_summarize(
     """Summarizes the song, and settles on one translation for names and repeated phrases."""
     run = _song_run(context, home, model)
     try:
-        if _finishes(context, run, run.summarize):
+        if finishes(context, run.holder, run.summarize):
             yield dg.Output(None)
     except dg.Failure:
         if not run.holder.stopping():
@@ -76,7 +74,7 @@ def song_analysis_assemble(
     """Puts the lines in their sung order and writes the exports."""
     run = _song_run(context, home, model)
     try:
-        if _finishes(context, run, run.assemble):
+        if finishes(context, run.holder, run.assemble):
             yield dg.Output(None)
     finally:
         run.holder.release_if_stopped()
@@ -93,7 +91,7 @@ def song_analysis_validate(
     run = _song_run(context, home, model)
     verdicts: list[Verdict] = []
     try:
-        _finishes(context, run, partial(run.validate, verdicts.append))
+        finishes(context, run.holder, partial(run.validate, verdicts.append))
     except dg.Failure:
         if not verdicts:
             raise
@@ -117,26 +115,6 @@ def _song_run(context: dg.OpExecutionContext, home: HomeResource, model: ModelRe
     client_for = partial(model.client, home.get().settings)
     item = Item(SONGS, context.partition_key)
     return home.work_on(context, item, lambda holder: SongRun(holder, client_for))
-
-
-def _finishes(context: dg.OpExecutionContext, run: SongRun, step: Callable[[], None]) -> bool:
-    """Do a step, and tell Dagster in its own terms if the step did not succeed."""
-    control = run.holder.control
-    try:
-        step()
-    except TryAgain as wait:
-        context.log.warning(f"{wait} Trying again in {wait.seconds:.1f} s.")
-        raise dg.RetryRequested(_UNCOUNTED, wait.seconds) from None
-    except TaskFailed as failure:
-        raise dg.Failure(str(failure), {"reason": failure.reason}) from failure.__cause__
-    except Stopped:
-        if control.ending not in (Ending.STALLED, Ending.PARKED):
-            raise dg.Failure(control.message) from None
-        context.log.info(control.message)
-        if control.managed:  # The thread executor shows the step as waiting, then as skipped.
-            raise dg.RetryRequested(_UNCOUNTED) from None
-        return False
-    return True
 
 
 def _metadata(run: SongRun, verdict: Verdict) -> dict[str, Any]:

@@ -18,11 +18,11 @@ def _details(tx: sa.Connection, job_id: str) -> Mapping[str, Any]:
     return assemble(tx, Order.load(tx, job_id)).model_dump(mode="json")
 
 
-def _progress(tx: sa.Connection, job_ids: Collection[str]) -> Progress:
+def _progress(tx: sa.Connection, job_ids: Collection[str]) -> Progress | None:
     ended = sa.func.count().filter(tasks.state.in_((Task.SUCCEEDED, Task.FAILED)))
     lines = sa.and_(tasks.job_id.in_(job_ids), tasks.type == TaskType.LINE)
     done, total = tx.execute(sa.select(ended, sa.func.count()).where(lines)).one()
-    return Progress(done, total, "lines")
+    return Progress(done / total, f"{done}/{total} lines") if total else None
 
 
 def _step_times(since: datetime) -> sa.Select[str, datetime, datetime]:
@@ -36,11 +36,13 @@ SONGS = Pipeline(
     kind="song",
     job_name="analyse_song",
     partitions_name="songs",
+    runs_at_once=6,
     machines=(JOB, TASK),
     active=ACTIVE,
     exit_codes={str(state): code for state, code in EXIT_CODES.items()},
+    ready=lambda: JOB.table.c.state.in_(ACTIVE),
     cancel=lifecycle.cancel,
-    reopen=lifecycle.reopen,
+    take_up=lifecycle.take_up,
     recover=lifecycle.recover,
     fail=lifecycle.fail,
     details=_details,

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from pipelines.items.holder import Holder, Stopped
+from pipelines.items.holder import Holder
+from pipelines.items.outcomes import Failed, Stopped
 from pipelines.song_analysis import assembly, planning, validation
 from pipelines.song_analysis.lifecycle import lines_of, task_id, tasks
 from pipelines.song_analysis.questions import Questions
@@ -16,7 +17,7 @@ from pipelines.song_analysis.records import LineAnswer, LinePlan, Order, Summary
 from pipelines.song_analysis.result import Song
 from pipelines.song_analysis.states import JOB, Job, Task, TaskType
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
-from pipelines.song_analysis.task_runner import TaskFailed, TaskRunner
+from pipelines.song_analysis.task_runner import TaskRunner
 from pipelines.song_analysis.validation import Finding, name_lines
 from resources.digest import digest
 from resources.limits.asking import Asker
@@ -67,13 +68,13 @@ class SongRun:
         self._begin()
         if self._asker is None:
             return self._tasks.run(key, Job.RUNNING, self._look_up_line)
-        with self._tasks.stopping_on_errors(), self._asker.turn():
+        with self.holder.stopping_on_errors(), self._asker.turn():
             return self._tasks.run(key, Job.RUNNING, self._ask_about_line)
 
     def summarize(self) -> None:
         self._begin()
         unfinished = sa.exists().where(lines_of(self._order.id), tasks.state.not_in(_ENDED))
-        with self._tasks.stopping_on_errors(), self.holder.fenced_row() as (tx, job):
+        with self.holder.stopping_on_errors(), self.holder.fenced_row() as (tx, job):
             if tx.scalar(sa.select(unfinished)):
                 self.holder.control.end(Ending.STALLED, "Some lines are left for a later run.")
             elif job.state == Job.RUNNING:
@@ -93,7 +94,7 @@ class SongRun:
 
     def _begin(self) -> None:
         """Bring the job to `running`. A re-execution skips the first op, so every step asks."""
-        with self._lock, self._tasks.stopping_on_errors():
+        with self._lock, self.holder.stopping_on_errors():
             if self.holder.stopping():
                 raise Stopped
             if self._begun:
@@ -152,7 +153,7 @@ class SongRun:
             with self.holder.fenced() as tx:
                 keep(tx, SummaryAnswer.model_validate(known) if known else None)
         elif not any(translation for _, translation in lines):
-            raise TaskFailed("no_lines", "There is no translated line to summarize.")
+            raise Failed("no_lines", "There is no translated line to summarize.")
         else:
             self._asker.ask(task.id, self._questions.about_song(lines), keep)
 
@@ -177,13 +178,11 @@ class SongRun:
         try:
             song = Song.model_validate_json(Path((files or {})["json"]).read_bytes())
         except (KeyError, OSError, ValueError):
-            raise TaskFailed(
-                "validation_failed", "The written result cannot be read back."
-            ) from None
+            raise Failed("validation_failed", "The written result cannot be read back.") from None
         verdict = _judge(song, validation.validate(song, self._order.lyrics), files or {}, summary)
         if verdict.reason == "validation_failed":
             report(verdict)
-            raise TaskFailed(verdict.reason, verdict.message or "")
+            raise Failed(verdict.reason, verdict.message or "")
         with self.holder.fenced_row() as (tx, job):
             self._tasks.expect(job, Job.FINALIZING)
             self._tasks.succeed(tx, task)

@@ -1,13 +1,14 @@
 """The life of one task inside a run: claim it, do it, and record how it went."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any, NoReturn
 
 import sqlalchemy as sa
 
-from pipelines.items.holder import Holder, Stopped
+from pipelines.items.holder import Holder
+from pipelines.items.outcomes import Failed, Stopped, TryAgain
 from pipelines.song_analysis import lifecycle
 from pipelines.song_analysis.lifecycle import task_id, tasks
 from pipelines.song_analysis.states import TASK, Job, Task, TaskType
@@ -29,22 +30,6 @@ _TASK = analysis_tasks.select().where(tasks.id == sa.bindparam("task"))
 _ESSENTIAL = (TaskType.START, TaskType.ASSEMBLE, TaskType.VALIDATE)
 
 
-class TryAgain(Exception):
-    """The task is in `retry_wait`."""
-
-    def __init__(self, seconds: float, message: str) -> None:
-        super().__init__(message)
-        self.seconds = seconds
-
-
-class TaskFailed(Exception):
-    """The task has failed. Raised by a task's work, it is recorded and raised again."""
-
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason
-
-
 class TaskRunner:
     def __init__(self, holder: Holder) -> None:
         self._holder = holder
@@ -52,9 +37,9 @@ class TaskRunner:
     def run(self, key: str, during: Job, work: Callable[[Row], None]) -> None:
         """Do a task, unless it is done. `work` ends by calling `succeed`.
 
-        Raises `TryAgain`, `TaskFailed`, or `Stopped` when the whole run is ending.
+        Raises `TryAgain`, `Failed`, or `Stopped` when the whole run is ending.
         """
-        with self.stopping_on_errors():
+        with self._holder.stopping_on_errors():
             task = self._claim(key, during)
             if task is None:
                 return
@@ -83,17 +68,6 @@ class TaskRunner:
         if self._holder.stopping():
             raise Stopped
 
-    @contextmanager
-    def stopping_on_errors(self) -> Iterator[None]:
-        """Without the lease or the database, no step of this run can do anything."""
-        try:
-            yield
-        except (LeaseLost, StoreError) as error:
-            self._holder.control.end(Ending.FAILED, str(error))
-            raise Stopped from error
-        except GaveUp:
-            raise Stopped from None
-
     def _claim(self, key: str, during: Job) -> Row | None:
         if self._holder.stopping():
             raise Stopped
@@ -104,7 +78,7 @@ class TaskRunner:
             if task.state == Task.SUCCEEDED:
                 return None
             if task.state == Task.FAILED:
-                raise TaskFailed(task.reason, task.message)
+                raise Failed(task.reason, task.message)
             if task.state != Task.QUEUED:
                 move(tx, TASK, task.id, task.state, Task.QUEUED)
             claim: dict[str, Any] = {"claim_token": self._holder.run_id, "started_at": clock.now()}
@@ -118,7 +92,7 @@ class TaskRunner:
             if job.state == Job.CANCELING:
                 lifecycle.finish_cancel(tx, job.id)
         # A bug keeps its traceback. The errors that we expect say all in their message.
-        expected = isinstance(error, ModelError | BacklineError | TaskFailed | Held | GaveUp)
+        expected = isinstance(error, ModelError | BacklineError | Failed | Held | GaveUp)
         raise outcome from (None if expected else error)
 
     def _outcome(self, tx: sa.Connection, job: Row, task: Row, error: Exception) -> Exception:
@@ -150,7 +124,7 @@ class TaskRunner:
         self._move(tx, task, Task.FAILED, **said)
         if trouble is Trouble.FATAL or isinstance(error, DiskFull) or task.type in _ESSENTIAL:
             self._fail_job(tx, job, reason, message)
-        return TaskFailed(reason, message)
+        return Failed(reason, message)
 
     def _fail_job(self, tx: sa.Connection, job: Row, reason: str, message: str) -> None:
         lifecycle.fail(tx, job, reason, f"{message} `backline retry {job.id}` goes on from here.")
@@ -162,7 +136,7 @@ class TaskRunner:
 
 
 def _explain(error: Exception) -> tuple[str, str]:
-    if isinstance(error, ModelError | TaskFailed):
+    if isinstance(error, ModelError | Failed):
         return error.reason, str(error)
     if isinstance(error, BacklineError):
         return "disk_full" if isinstance(error, DiskFull) else "write_failed", str(error)

@@ -14,6 +14,7 @@ from resources.errors import BacklineError
 from resources.frozen import Frozen
 from resources.home import open_home
 from resources.llm.checkup import check_model
+from resources.media.ffmpeg import find_ffmpeg
 from resources.settings import Settings, load_settings
 from resources.store.schema import stored_revision
 
@@ -89,10 +90,10 @@ def _model(settings: Settings) -> Check:
 
 
 def _ffmpeg() -> Check:
-    if (path := shutil.which("ffmpeg")) and _works(path, "-version"):
+    if (path := find_ffmpeg()) and _works(path, "-version"):
         return Check(name="ffmpeg", status="ok", found=path)
-    fix = "Songs do not need it. To have it: apt install ffmpeg, or brew install ffmpeg."
-    return Check(name="ffmpeg", status="warning", found="No working ffmpeg is on PATH.", fix=fix)
+    fix = "Streams need it. The extra brings one: pip install '.[streams]'"
+    return Check(name="ffmpeg", status="warning", found="There is no working ffmpeg.", fix=fix)
 
 
 def _sandbox() -> Check:
@@ -103,7 +104,7 @@ def _sandbox() -> Check:
     how = (
         "allow it user namespaces (AppArmor may forbid them)" if path else "apt install bubblewrap"
     )
-    fix = f"Songs do not need it. To have it: {how}."
+    fix = f"Songs and streams do not need it. To have it: {how}."
     return Check(name="sandbox", status="warning", found=found, fix=fix)
 
 

@@ -112,7 +112,8 @@ def _about_items(
                 state=status.state if code is None else event.to_state,
                 reason=event.reason,
                 message=event.message,
-                needs_person=code is None or code in views.NEEDS_PERSON_CODES,
+                needs_person=event.reason != "canceled"
+                and code in (None, *views.NEEDS_PERSON_CODES),
                 at=event.at.isoformat(),
             )
         )

@@ -18,7 +18,8 @@ from resources.store.database import postgres_url
 # The URL may hold a password, so `dagster.yaml` names this variable instead.
 _URL_VARIABLE = "BACKLINE_DAGSTER_DATABASE_URL"
 _HEADER = "# Written by Backline at every start. Changes here do not last.\n"
-RUNS_AT_ONCE = 4
+# Under the daemon each run is a process. Whisper and ffmpeg use every core by themselves.
+WORKERS_AT_ONCE = {"song": 4, "stream": 1}
 
 
 class Instance(dg.DagsterInstance):
@@ -78,11 +79,8 @@ def _config(home: Home) -> dict[str, Any]:
             # Long work is limited by kind, so that a cancel or a report never queues behind it.
             max_concurrent_runs=-1,
             tag_concurrency_limits=[
-                {
-                    "key": "backline/kind",
-                    "value": {"applyLimitPerUniqueValue": True},
-                    "limit": RUNS_AT_ONCE,
-                }
+                {"key": "backline/kind", "value": kind, "limit": limit}
+                for kind, limit in WORKERS_AT_ONCE.items()
             ],
             dequeue_interval_seconds=1,
         ),

@@ -21,7 +21,7 @@ from resources.errors import WorkError
 from resources.files import printable, safe_name
 from resources.speech.waiting import PULSE_SECONDS, watched
 from resources.speech.whisper import Whisper
-from resources.watching import Watch
+from resources.watching import Watch, unwatched
 
 TINY = "openai/whisper-tiny"
 _ON_THE_HUB = re.compile(r"\w[\w.-]*/[\w.-]+", re.ASCII)
@@ -44,10 +44,11 @@ def source_of(model: str, start_folder: Path | None) -> Source:
 
 
 def load_model(source: Source, watch: Watch) -> Whisper:
-    return watched(partial(Whisper, printable(str(source)), _converted(source, watch)), watch)
+    return watched(partial(Whisper, printable(str(source)), folder_of(source, watch)), watch)
 
 
-def _converted(source: Source, watch: Watch) -> Path:
+def folder_of(source: Source, watch: Watch = unwatched) -> Path:
+    """The model in CTranslate2's form, fetched and converted on first use."""
     with _file_work():
         if isinstance(source, Path) and (source / "model.bin").exists():
             return source

@@ -160,6 +160,33 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("account"),
     )
     op.create_table(
+        "stream_tasks",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text()),
+        sa.Column("message", sa.Text()),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("files", sa.JSON()),
+        sa.Column("claim_token", sa.Text()),
+        sa.Column("dispatches", sa.Integer(), nullable=False),
+        sa.Column("crashes", sa.Integer(), nullable=False),
+        sa.Column("request", sa.JSON(), nullable=False),
+        sa.Column("available_at", sa.DateTime()),
+        sa.Column("until", sa.Text()),
+        sa.Column("pause", sa.Text()),
+        sa.Column("duration_ms", sa.BigInteger()),
+        sa.Column("songs", sa.JSON()),
+        sa.Column("timeline", sa.JSON()),
+        sa.Column("receipt", sa.JSON()),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_stream_tasks_available_at", "stream_tasks", ["available_at"])
+    op.create_index("ix_stream_tasks_claim_token", "stream_tasks", ["claim_token"])
+    op.create_index("ix_stream_tasks_created_at", "stream_tasks", ["created_at"])
+    op.create_index("ix_stream_tasks_state", "stream_tasks", ["state"])
+    op.create_table(
         "usage_limit_waits",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
@@ -197,3 +224,39 @@ def upgrade() -> None:
     )
     op.create_index("ix_analysis_tasks_fingerprint", "analysis_tasks", ["fingerprint"])
     op.create_index("ix_analysis_tasks_job_id_state", "analysis_tasks", ["job_id", "state"])
+    op.create_table(
+        "stream_steps",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text()),
+        sa.Column("message", sa.Text()),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(), nullable=False),
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("started_at", sa.DateTime()),
+        sa.Column("ended_at", sa.DateTime()),
+        sa.Column("retries", sa.Integer(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("progress", sa.Float()),
+        sa.Column("expected_at", sa.DateTime()),
+        sa.ForeignKeyConstraint(
+            ["task_id"],
+            ["stream_tasks.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_stream_steps_task_id", "stream_steps", ["task_id"])
+    op.create_table(
+        "transcript_chunks",
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("start_ms", sa.BigInteger(), nullable=False),
+        sa.Column("end_ms", sa.BigInteger(), nullable=False),
+        sa.Column("cues", sa.JSON(), nullable=False),
+        sa.Column("sound", sa.LargeBinary()),
+        sa.ForeignKeyConstraint(
+            ["task_id"],
+            ["stream_tasks.id"],
+        ),
+        sa.PrimaryKeyConstraint("task_id", "start_ms"),
+    )

@@ -142,7 +142,8 @@ def test_the_doctor_only_warns_about_what_songs_do_not_need(backline, monkeypatc
     code, found = checks(backline)
 
     assert code == 0
-    for name in ("model", "ffmpeg", "sandbox"):
+    assert "imageio_ffmpeg" in found["ffmpeg"]["found"]
+    for name in ("model", "sandbox"):
         assert (found[name]["status"], bool(found[name]["fix"])) == ("warning", True)
 
 

@@ -1,0 +1,111 @@
+"""The eight steps as Dagster assets, with one partition for each recording."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import dagster as dg
+
+from pipelines.items.due import KIND_TAG
+from pipelines.items.holder import Holder
+from pipelines.items.ops import finishes
+from pipelines.items.pipeline import Item
+from pipelines.items.resources import HomeResource
+from pipelines.stream_clips.pipeline import STREAMS
+from pipelines.stream_clips.set_list import clock_time
+from pipelines.stream_clips.states import RUN_ORDER, Name, Step
+from pipelines.stream_clips.step_runner import Job, Result, run_step
+from resources.llm.resource import ModelResource
+
+streams = dg.DynamicPartitionsDefinition(name=STREAMS.partitions_name)
+_ABOUT = {
+    Name.INGEST: ("The recording, checked, and its sound.", ()),
+    Name.TRANSCRIBE: ("What is said and sung, with its times.", ("transcript",)),
+    Name.SONG_DETECT: (
+        "Where each song starts and ends, and its name.",
+        ("songs_txt", "songs_json"),
+    ),
+    Name.SPLIT: ("A clip for each song, and the songs-only video.", ("clips", "songs_only")),
+    Name.PUBLISH: ("The clips and the songs-only video, published.", ("library", "published")),
+    Name.COMMENT: ("The set list with its times, published.", ("set_list",)),
+    Name.COLLECTION_B: ("The songs-only video in its collection.", ("collection_b",)),
+    Name.COLLECTION_A: ("The full stream in its collection.", ("collection_a",)),
+}
+
+
+def _step_asset(name: Name, after: Name | None) -> dg.AssetsDefinition:
+    @dg.asset(
+        name=f"stream_{name}",
+        description=_ABOUT[name][0],
+        deps=[f"stream_{after}"] if after else None,
+        group_name="streams",
+        partitions_def=streams,
+        output_required=False,
+    )
+    def step(
+        context: dg.AssetExecutionContext, home: HomeResource, model: ModelResource
+    ) -> Iterator[dg.Output[None]]:
+        op = context.op_execution_context
+        holder = home.work_on(op, Item(STREAMS, context.partition_key), lambda holder: holder)
+        work = partial(_work, name, model)
+        try:
+            done = finishes(op, holder, partial(run_step, holder, name, work))
+        finally:
+            holder.release_if_stopped()
+        facts = _metadata(holder, name) if done else None
+        if facts is None or name is RUN_ORDER[-1]:
+            holder.release()
+        if facts is not None:
+            yield dg.Output(None, metadata=facts)
+
+    return step
+
+
+def _work(name: Name, model: ModelResource, job: Job) -> Result:
+    from pipelines.stream_clips.steps import ingest, publishing, song_detect, split, transcribe
+
+    match name:
+        case Name.INGEST:
+            return ingest.ingest(job)
+        case Name.TRANSCRIBE:
+            return transcribe.transcribe(job)
+        case Name.SONG_DETECT:
+            return song_detect.song_detect(job, partial(model.client, job.holder.home.settings))
+        case Name.SPLIT:
+            return split.split(job)
+        case Name.PUBLISH:
+            return publishing.publish(job)
+        case Name.COMMENT:
+            return publishing.comment(job)
+        case Name.COLLECTION_A:
+            return publishing.collect(job, "a")
+        case Name.COLLECTION_B:
+            return publishing.collect(job, "b")
+
+
+def _metadata(holder: Holder, name: Name) -> dict[str, Any] | None:
+    """None for a step that was skipped."""
+    status, details = holder.describe()
+    if next(step for step in details["steps"] if step["name"] == name)["state"] == Step.SKIPPED:
+        return None
+    facts: dict[str, Any] = {"title": status.title, "length": clock_time(details["duration_ms"])}
+    if name in (Name.SONG_DETECT, Name.SPLIT) and details["songs"]:
+        rows = (
+            {
+                "start": clock_time(song["start_ms"]),
+                "end": clock_time(song["end_ms"]),
+                **{field: song[field] for field in ("title", "named_by", "confidence")},
+            }
+            for song in details["songs"]
+        )
+        facts["songs"] = dg.MetadataValue.table([dg.TableRecord(row) for row in rows])
+    return facts | {file: dg.MetadataValue.path(status.files[file]) for file in _ABOUT[name][1]}
+
+
+step_assets = [_step_asset(*pair) for pair in zip(RUN_ORDER, (None, *RUN_ORDER), strict=False)]
+clip_stream = dg.define_asset_job(
+    STREAMS.job_name,
+    selection=step_assets,
+    tags={KIND_TAG: STREAMS.kind},
+    description="Does what is unfinished of one recording. Add a new one with submit_stream.",
+)

@@ -1,0 +1,36 @@
+"""`backline stream --detach` as a Dagster job."""
+
+from typing import Literal
+
+import dagster as dg
+from pydantic import Field
+
+from pipelines.items.jobs import command_job, typed_path
+from pipelines.items.pipeline import Item
+from pipelines.stream_clips import commands
+from resources.home import Home
+
+
+class StreamRequest(dg.Config):
+    path: str = Field(description="A recording. A relative path starts where `up` was started.")
+    songbook: str | None = Field(None, description="A folder of lyric files to name songs from.")
+    publish: Literal["folder"] = "folder"
+    until: str | None = Field(None, description="The step after which to stop.")
+    review: bool = Field(False, description="Wait for a person to check the songs.")
+    model: str | None = Field(None, description="The model that names what is left.")
+    out: str | None = Field(None, description="The library's folder.")
+
+
+def _submit(home: Home, request: StreamRequest) -> Item:
+    options = commands.Options.of(
+        home.settings,
+        songbook=typed_path(home, request.songbook) if request.songbook else None,
+        model=request.model,
+        review=request.review,
+        out=typed_path(home, request.out) if request.out else None,
+        until=request.until,
+    )
+    return commands.submit(home, [typed_path(home, request.path)], options)
+
+
+submit_stream = command_job("submit_stream", "Queues a recording.", StreamRequest, _submit)

@@ -1,0 +1,147 @@
+"""The moves that take a recording and its steps along together. Each needs its row locked."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic_core import to_jsonable_python
+
+from pipelines.stream_clips.records import FoundSong, Stream
+from pipelines.stream_clips.set_list import read_set_list
+from pipelines.stream_clips.songs import Song
+from pipelines.stream_clips.states import (
+    ACTIVE,
+    DONE,
+    ENDED,
+    RUN_ORDER,
+    STEP,
+    TASK,
+    Name,
+    Step,
+    Task,
+)
+from pipelines.stream_clips.tables import stream_steps, stream_tasks
+from resources import clock
+from resources.store.database import insert_if_new
+from resources.store.machines import move, move_where
+from resources.store.tables import Row
+
+steps = stream_steps.c
+SET_LIST = "songs_txt"
+
+
+def step_id(task_id: str, name: Name) -> str:
+    return f"{task_id}/{name}"
+
+
+def create(tx: sa.Connection, task_id: str, **values: Any) -> bool:
+    """False means that the recording is known already."""
+    row = TASK.new_row(task_id, available_at=clock.now(), **to_jsonable_python(values))
+    if not insert_if_new(tx, stream_tasks, row):
+        return False
+    rows = [STEP.new_row(step_id(task_id, name), task_id=task_id, name=name) for name in Name]
+    tx.execute(stream_steps.insert(), rows)
+    return True
+
+
+def save(tx: sa.Connection, task_id: str, **values: Any) -> None:
+    """Store results. This never changes a state."""
+    times = {name: values.pop(name) for name in ("available_at",) if name in values}
+    tx.execute(stream_tasks.update().filter_by(id=task_id), {**to_jsonable_python(values), **times})
+
+
+def to_running(tx: sa.Connection, task: Row) -> None:
+    if task.state != Task.RUNNING:
+        move(tx, TASK, task.id, task.state, Task.RUNNING)
+
+
+def take_up(tx: sa.Connection, task: Row, _even_if_done: bool) -> bool:
+    """A person's retry or resume: take their cuts, and let whatever is unfinished go on."""
+    if task.claim_token is None:
+        _take_new_cuts(tx, task.id)
+        if task.reason == "clip_missing":
+            reopen(tx, task.id, Name.SPLIT)
+    unfinished = stream_steps.update().where(steps.task_id == task.id, steps.state.not_in(DONE))
+    if not tx.execute(unfinished, {"failures": 0}).rowcount:
+        return False
+    if _state(tx, task.id) == Task.FAILED_MANUAL:
+        move(tx, TASK, task.id, Task.FAILED_MANUAL, Task.RUNNING)
+    stopped = tx.scalar(sa.select(stream_tasks.c.pause).filter_by(id=task.id)) == "stopped"
+    save(tx, task.id, available_at=clock.now(), pause=None, **({"until": None} if stopped else {}))
+    return True
+
+
+def reopen(tx: sa.Connection, task_id: str, first: Name) -> None:
+    """Do `first` and the steps after it again, and keep what came before."""
+    again = sa.and_(steps.task_id == task_id, steps.name.in_(RUN_ORDER[RUN_ORDER.index(first) :]))
+    fresh = dict.fromkeys(("started_at", "ended_at", "progress"))
+    if move_where(tx, STEP, again, ENDED, Step.PENDING, **fresh):
+        save(tx, task_id, available_at=clock.now(), pause=None)
+        state = _state(tx, task_id)
+        if state != Task.RUNNING:
+            move(tx, TASK, task_id, state, Task.RUNNING)
+
+
+def cancel(tx: sa.Connection, task: Row) -> None:
+    message = f"Canceled. Finished steps are kept; `backline retry {task.id}` does the rest."
+    fail(tx, task, "canceled", message)
+
+
+def fail(tx: sa.Connection, task: Row, reason: str, message: str) -> None:
+    """End automatic work. A task that has ended, with collection A still to do, stays as it is."""
+    if task.state in ACTIVE:
+        to_running(tx, task)
+        said: dict[str, Any] = {"reason": reason, "message": message}
+        move(tx, TASK, task.id, Task.RUNNING, Task.FAILED_MANUAL, **said)
+    save(tx, task.id, available_at=None, pause=None)
+
+
+def recover(tx: sa.Connection, task: Row) -> None:
+    mine, ended = steps.task_id == task.id, clock.now()
+    if task.state == Task.FAILED_MANUAL:
+        said: dict[str, Any] = {"reason": task.reason, "message": task.message, "ended_at": ended}
+        move_where(tx, STEP, mine, Step.RUNNING, Step.FAILED_MANUAL, **said)
+        return
+    said = {
+        "reason": "worker_lost",
+        "message": "Its worker stopped. It goes on from its checkpoint.",
+    }
+    lost = move_where(tx, STEP, mine, Step.RUNNING, Step.FAILED_RETRYABLE, ended_at=ended, **said)
+    if lost and task.state == Task.RUNNING:
+        move(tx, TASK, task.id, Task.RUNNING, Task.FAILED_RETRYABLE, **said)
+
+
+def end_without_songs(tx: sa.Connection, task: Row) -> None:
+    said: dict[str, Any] = {
+        "reason": "no_songs",
+        "message": "There are no songs in this recording, so nothing was cut or published.",
+    }
+    move_where(tx, STEP, steps.task_id == task.id, Step.PENDING, Step.SKIPPED, **said)
+    to_running(tx, task)
+    move(tx, TASK, task.id, Task.RUNNING, Task.COLLECTION_SYNCED, available_at=None, **said)
+
+
+def _take_new_cuts(tx: sa.Connection, task_id: str) -> None:
+    """Raises `Refused` for a list that cannot be read, and then nothing has changed."""
+    stream = Stream.load(tx, task_id)
+    path = (stream.files or {}).get(SET_LIST)
+    if path is None or not Path(path).exists():
+        return
+    known = plain(stream.songs or ())
+    typed = read_set_list(Path(path), stream.duration_ms or 0, known)
+    if list(map(_what_is_published, typed)) != list(map(_what_is_published, known)):
+        save(tx, task_id, songs=[FoundSong(**song.model_dump(), asked=True) for song in typed])
+        reopen(tx, task_id, Name.SPLIT)
+
+
+def plain(songs: Sequence[FoundSong]) -> list[Song]:
+    return [Song.model_validate(song.model_dump()) for song in songs]
+
+
+def _what_is_published(song: Song) -> tuple[object, ...]:
+    return song.start_ms, song.end_ms, song.title, song.artist
+
+
+def _state(tx: sa.Connection, task_id: str) -> str:
+    return str(tx.scalar(sa.select(stream_tasks.c.state).filter_by(id=task_id)))

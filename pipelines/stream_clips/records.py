@@ -1,0 +1,57 @@
+"""What a recording's row holds, as typed values."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import sqlalchemy as sa
+
+from pipelines.stream_clips.recorders import Origin
+from pipelines.stream_clips.songs import Song, Stretch
+from pipelines.stream_clips.tables import stream_tasks
+from resources.frozen import Frozen
+from resources.publishers.publisher import Receipt
+
+
+class Source(Frozen):
+    path: Path
+    content_id: str
+
+
+class Request(Frozen):
+    """Several sources are the fragments of one stream, in order."""
+
+    sources: tuple[Source, ...]
+    origin: Origin
+    songbook: Path | None = None
+    model: str | None = None
+    review: bool = False
+    publisher: Literal["folder"] = "folder"
+    library: Path
+
+
+class FoundSong(Song):
+    """`asked` says that the model has had its turn at naming it."""
+
+    asked: bool = False
+    clip: Path | None = None
+    clip_ms: int | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude={"asked", "clip_ms"})
+
+
+class Stream(Frozen):
+    id: str
+    title: str
+    request: Request
+    files: dict[str, str] | None
+    until: str | None
+    duration_ms: int | None
+    songs: tuple[FoundSong, ...] | None
+    timeline: tuple[Stretch, ...] | None
+    receipt: Receipt | None
+
+    @classmethod
+    def load(cls, tx: sa.Connection, task_id: str) -> Self:
+        row = tx.execute(stream_tasks.select().filter_by(id=task_id)).one()
+        return cls.model_validate(row, from_attributes=True)

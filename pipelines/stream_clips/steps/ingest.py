@@ -1,0 +1,53 @@
+"""ingest: make sure that the recording can be used, and take its sound out."""
+
+import shutil
+
+from pipelines.stream_clips.step_runner import Job, Result
+from resources import disk
+from resources.errors import WorkError
+from resources.media import fragments, probing
+from resources.media.identity import content_id
+from resources.media.pcm import RATE, Pcm
+from resources.media.probing import Recording
+from resources.media.sound import extract_sound
+from resources.watching import Watch, part_of
+
+
+def ingest(job: Job) -> Result:
+    return Result(values={"duration_ms": sound_of(job, job.watch).duration_ms})
+
+
+def sound_of(job: Job, watch: Watch) -> Pcm:
+    """Taken out again whenever it is missing."""
+    path = job.scratch / "sound.pcm"
+    if path.exists():
+        return Pcm(path)
+    several = len(job.stream.request.sources) > 1
+    recording = recording_of(job, part_of(watch, 0, 0.5))
+    job.scratch.mkdir(parents=True, exist_ok=True)
+    disk.require_room(job.scratch, (recording.duration_ms or 0) * RATE // 1000 * 2)
+    return extract_sound(recording, path, part_of(watch, 0.5, 1) if several else watch)
+
+
+def recording_of(job: Job, watch: Watch) -> Recording:
+    """The recording as one file. It is only ever read."""
+    if joined := next(job.scratch.glob("joined.*"), None):
+        return probing.probe(joined)
+    sources = job.stream.request.sources
+    for source in sources:
+        if not source.path.is_file():
+            message = f"{source.path} is gone. If it was moved, run `backline stream` on it again."
+            raise WorkError("recording_missing", message)
+        if content_id(source.path) != source.content_id:
+            message = f"{source.path} has changed. Run `backline stream` on it as a new recording."
+            raise WorkError("recording_changed", message)
+    parts = [probing.probe(source.path) for source in sources]
+    if len(parts) == 1:
+        return parts[0]
+    job.scratch.mkdir(parents=True, exist_ok=True)
+    disk.require_room(job.scratch, sum(part.path.stat().st_size for part in parts))
+    return probing.probe(fragments.join_fragments(parts, job.scratch / "joined", watch))
+
+
+def clear_scratch(job: Job) -> None:
+    shutil.rmtree(job.scratch, ignore_errors=True)

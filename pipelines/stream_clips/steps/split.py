@@ -1,0 +1,91 @@
+"""split: a clip for each song, and all of them joined.
+
+A cut is kept under its times in a hidden folder, and linked under its title. So a retry, or a
+person's change to one song, cuts only what is new.
+"""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipelines.stream_clips.records import FoundSong
+from pipelines.stream_clips.step_runner import Job, Result
+from pipelines.stream_clips.steps.ingest import clear_scratch, recording_of
+from pipelines.stream_clips.steps.song_detect import write_lists
+from resources import disk
+from resources.files import safe_name
+from resources.media import cutting
+from resources.watching import part_of
+
+# Of the step's time, roughly. The rest is for joining.
+_CUTTING_SHARE = 0.8
+
+
+def split(job: Job) -> Result:
+    songs, cuts, clips = job.stream.songs or (), job.results / ".cuts", job.results / "clips"
+    cuts.mkdir(parents=True, exist_ok=True)
+    clips.mkdir(exist_ok=True)
+    _cut_what_is_missing(job, songs, cuts)
+    paths = [path for song in songs for path in _cut_of(song, cuts)]
+    disk.require_room(job.results, sum(path.stat().st_size for path in paths))
+    joined = cutting.join(paths, job.results / "songs-only", part_of(job.watch, _CUTTING_SHARE, 1))
+
+    for old in _made_earlier(clips, cuts):
+        old.unlink()
+    for unused in set(cuts.iterdir()) - set(paths):
+        unused.unlink()
+    done = []
+    for number, (song, cut) in enumerate(zip(songs, paths, strict=True), 1):
+        clip = clips / f"{track_name(number, song)}{cut.suffix}"
+        _link(cut, clip)
+        done.append(song.model_copy(update={"clip": clip, "clip_ms": cutting.duration_ms(cut)}))
+    clear_scratch(job)
+    files = {"clips": clips, "songs_only": joined, **write_lists(job.results, done)}
+    return Result(files=files, values={"songs": done})
+
+
+def track_name(number: int, song: FoundSong) -> str:
+    return f"{number:02} {safe_name(song.title or 'Untitled')}"
+
+
+def _cut_what_is_missing(job: Job, songs: Sequence[FoundSong], cuts: Path) -> None:
+    missing = [song for song in songs if not _cut_of(song, cuts)]
+    if not missing:
+        return
+    recording = recording_of(job, part_of(job.watch, 0, 0))
+    total_ms, done_ms = _length(missing), 0
+    disk.require_room(
+        cuts, cutting.bytes_needed(recording, total_ms + _length(songs), part_of(job.watch, 0, 0))
+    )
+    watch = part_of(job.watch, 0, _CUTTING_SHARE)
+    for song in missing:
+        share = part_of(
+            watch, done_ms / total_ms, (done_ms := done_ms + _length([song])) / total_ms
+        )
+        cutting.cut(recording, song.start_ms, song.end_ms, cuts / _times(song), share)
+
+
+def _cut_of(song: FoundSong, cuts: Path) -> list[Path]:
+    return list(cuts.glob(f"{_times(song)}.m[p4][4a]"))[:1]
+
+
+def _made_earlier(clips: Path, cuts: Path) -> list[Path]:
+    """Files that a person has put among the clips are left there."""
+    sizes = {cut.stat().st_size for cut in cuts.iterdir()}
+    return [clip for clip in clips.glob("[0-9][0-9]* *") if clip.stat().st_size in sizes]
+
+
+def _link(cut: Path, clip: Path) -> None:
+    clip.unlink(missing_ok=True)
+    try:
+        clip.hardlink_to(cut)
+    except OSError:  # Some file systems have no links.
+        shutil.copyfile(cut, clip)
+
+
+def _times(song: FoundSong) -> str:
+    return f"{song.start_ms}-{song.end_ms}"
+
+
+def _length(songs: Sequence[FoundSong]) -> int:
+    return sum(song.end_ms - song.start_ms for song in songs)

@@ -1,0 +1,1 @@
+"""Where a stream's songs are published."""
