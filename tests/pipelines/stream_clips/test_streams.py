@@ -22,16 +22,6 @@ from tests.fakes.whisper_server import WhisperServer, refusal
 from tests.recordings import ffmpeg, make_recording, record_sound, seen
 from tests.shared_data import shared_data
 
-    "ingest",
-    "transcribe",
-    "song_detect",
-    "split",
-    "publish",
-    "comment",
-    "collection_a",
-    "collection_b",
-]
-
 
 @pytest.fixture(autouse=True)
 def _whisper_is_here(_own_home):
