@@ -24,7 +24,7 @@ from resources.media.pcm import Pcm
 from resources.speech import listen
 
 REELS, SCENES_PER_REEL = 10, 60
-MEDLEYS, PIECES_PER_MEDLEY = 40, 15
+MEDLEYS, PIECES_PER_MEDLEY = 80, 15
 
 Examples = tuple[Floats, NDArray[np.int64]]
 
@@ -70,7 +70,7 @@ def main() -> None:
     kinds = examples(reel, REELS, folder)
     ship("kinds", train(*kinds, units=32, steps=3000, dropout=0.4, decay=0.01))
     breaks = examples(medley, MEDLEYS, folder)
-    ship("breaks", train(*breaks, units=24, steps=20_000, dropout=0, decay=2e-4))
+    ship("breaks", train(*breaks, units=24, steps=30_000, dropout=0, decay=2e-4))
 
 
 if __name__ == "__main__":

@@ -18,6 +18,8 @@ AUDIO = SHARED / "data/audio"
 BENCH = SHARED / "tools/stream_bench.py"
 ROOM_NOISE_DB = -42
 HOUR = 3600 * RATE
+# Whisper transcribes verses from these tracks of drascula-music, so they are no background music.
+SUNG_TRACKS = ("track1", "track2", "track30")
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,7 @@ class _Chatter:
     def __init__(self, cast: Cast, cache: Path) -> None:
         self.rng, self.cache = random.Random(0), cache
         tracks = [f for f in unpacked(cast.package, "**/*.ogg", cache) if f.stat().st_size > 1e6]
+        tracks = [track for track in tracks if track.stem not in SUNG_TRACKS]
         self.music = cast.files("instrumental") * 2 + self.rng.sample(tracks, 8)
         self.speech = cast.files("speech")
 

@@ -77,6 +77,9 @@ class Stage:
         seconds = min(int(self.rng.integers(*PIECE_S)), int(len(track) / speed / RATE))
         start = len(track) - int(seconds * speed * RATE) if self.rng.random() < 0.5 else 0
         piece = _at(_played(track[start:], speed, seconds), 0)
+        if self.rng.random() < 0.2:
+            voice = _at(self._in_a_room(self._speech(seconds), chance=0.5), 0)
+            return voice + _at(piece, self.rng.uniform(-35, -3))
         if self.rng.random() < 0.3:
             voice = _at(self._speech(seconds // 2), self.rng.uniform(-3, 12))
             piece[self.rng.integers(len(piece) - len(voice)) :][: len(voice)] += voice
@@ -167,7 +170,8 @@ def _played(samples: Samples, speed: float, seconds: int) -> Samples:
 
 
 def _at(samples: Samples, decibels: float) -> Samples:
-    return samples * np.float32(10 ** (decibels / 20) / (np.std(samples) + 1e-9))
+    scaled: Samples = samples * np.float32(10 ** (decibels / 20) / (np.std(samples) + 1e-9))
+    return scaled
 
 
 def _sounding(samples: Samples, decibels: float) -> NDArray[np.bool_]:

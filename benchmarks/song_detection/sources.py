@@ -102,7 +102,7 @@ def decoded(files: list[Path], kept: Path, longest_s: int = 86_400) -> Samples:
         command = ["ffmpeg", "-nostdin", "-v", "error", *inputs, "-filter_complex", each + joined]
         output = ["-t", str(longest_s), "-f", "s16le", "-"]
         kept.write_bytes(subprocess.check_output([*command, *output]))
-    return np.fromfile(kept, "<i2").astype(np.float32) / 32768
+    return (np.fromfile(kept, "<i2") / np.float32(32768)).astype(np.float32)
 
 
 def noise(count: int, rng: np.random.Generator) -> Samples:

@@ -4,8 +4,8 @@ Vowels are stretched to the length of notes, and the pitch is replaced by a melo
 """
 
 import numpy as np
-import parselmouth
-from parselmouth.praat import call
+import parselmouth  # type: ignore[import-not-found]
+from parselmouth.praat import call  # type: ignore[import-not-found]
 
 from benchmarks.song_detection.sources import Samples
 from resources.media.pcm import RATE

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.stream_clips.detection.breaks import breaks_in
 from pipelines.stream_clips.detection.kinds import kinds_of
+from pipelines.stream_clips.detection.rap import with_rap
 from pipelines.stream_clips.detection.segmentation import spans_in
 from pipelines.stream_clips.detection.texture import texture_of
 from pipelines.stream_clips.detection.timeline import timeline_of
+from pipelines.stream_clips.detection.verdict import confidence_in, is_song
 from pipelines.stream_clips.detection.words import voiced, with_words
 from pipelines.stream_clips.songs import Song, Stretch
 from resources.media.pcm import Pcm
@@ -33,18 +36,23 @@ def detect(
 ) -> Detection:
     """`sound` is what `resources.speech.listen` gives for `audio`. `cues` may be empty."""
     duration_ms = audio.duration_ms
+    if len(sound) != ceil(duration_ms / 1000):
+        raise ValueError(f"{len(sound)} s of sound features do not fit {duration_ms} ms of audio.")
     if not duration_ms:
         return Detection((), ())
-    breaks = breaks_in(texture_of(audio, part_of(watch, 0, 0.9)))
-    watch(0.95)
-    kinds = with_words(kinds_of(sound[: len(breaks)]), cues)
+    texture = texture_of(audio, part_of(watch, 0, 0.9))
+    breaks = breaks_in(texture)
+    watch(0.94)
+    kinds = with_rap(with_words(kinds_of(sound), cues), texture)
+    watch(0.97)
     songs = tuple(
         Song(
-            start_ms=span.start * 1000,
-            end_ms=min(span.end * 1000, duration_ms),
-            confidence=span.confidence,
+            start_ms=texture.quietest_ms_near(span.start),
+            end_ms=min(texture.quietest_ms_near(span.end), duration_ms),
+            confidence=confidence_in(span, kinds),
         )
         for span in spans_in(kinds, breaks)
+        if is_song(span, kinds, cues)
     )
     watch(1)
     return Detection(songs, timeline_of(kinds, duration_ms))

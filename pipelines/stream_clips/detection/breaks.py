@@ -18,7 +18,8 @@ _SUREST = 0.9999
 def breaks_in(texture: Texture) -> Floats:
     """The log odds that the music changes at the start of each second."""
     chance = shipped("breaks").chances(contrasts(texture))[:, 1].clip(1 - _SUREST, _SUREST)
-    return np.log(chance / (1 - chance))
+    odds: Floats = np.log(chance / (1 - chance))
+    return odds
 
 
 def contrasts(texture: Texture) -> Floats:
@@ -43,7 +44,7 @@ def _dips(texture: Texture, level: Floats) -> Iterator[Floats]:
 
 def _changes(texture: Texture, level: Floats) -> Iterator[Floats]:
     # A pause has no timbre, key or beat of its own, so quiet seconds count for little.
-    weight = (10 ** (level / 40))[:, None]
+    weight = np.power(10, level[:, None] / 40, dtype=np.float32)
     for view in _VIEWS_S:
         before, after = _either_side(texture.timbre, weight, view)
         yield np.log1p(np.abs(before - after).mean(axis=1))

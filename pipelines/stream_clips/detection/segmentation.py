@@ -15,39 +15,45 @@ from pipelines.stream_clips.detection.series import mean_over, spans_of
 SHORTEST_S, LONGEST_S = 20, 900
 
 # What a second is worth inside a song. Music costs a little, so an intro needs a reason.
-_WORTH = {"singing": 0.6, "talk": -0.5, "music": -0.03, "quiet": -0.3}
-_SONG_COST = 2.0
+_WORTH = {"singing": 0.75, "talk": -0.35, "music": -0.03, "quiet": -0.3}
+# Few intros or interludes stray this far from any singing, so each second beyond costs more.
+_NEAR_SINGING_S = 25
+_IDLE_COST = 0.08
+# A break must be surer than this to make two songs of one.
+_SONG_COST = 3.0
 # Lengths that need no excuse, and the cost of each halving or doubling beyond them.
 _USUAL_S = (100, 330)
 _UNUSUAL_COST = 4.0
-# An edge where talk ends or begins is likely even if the music runs on.
-_TALK_EDGE_COST = 2.0
+# Without a break, a song may start where talk ends, or end where talk starts.
+_TALK_EDGE_COST = 4.5
 _TALK_VIEW_S = 4
-# Less than this is humming, a quoted line, or an instrument that sounds like a voice.
-_LEAST_SUNG_S = 12
-_LEAST_SUNG_SHARE = 0.2
+_VAGUE_EDGE_COST = 3.0
 
 
 @dataclass(frozen=True)
 class Span:
-    """A song in whole seconds, `end` excluded."""
+    """What may be a song, in whole seconds and without `end`."""
 
     start: int
     end: int
-    confidence: float
+    edge_cost: float
 
 
 def spans_in(kinds: Floats, breaks: Floats) -> list[Span]:
     """`kinds` has a row for each second, and `breaks` the log odds of a break at its start."""
     opening, closing = _edge_costs(kinds, breaks)
-    worth = kinds @ np.array([_WORTH[kind] for kind in KINDS], np.float32)
-    spans = []
-    for start, end in _best_spans(worth, _crossing_costs(breaks), opening, closing):
-        sung = kinds[start:end, SINGING]
-        if np.sum(sung > 0.5) >= max(_LEAST_SUNG_S, _LEAST_SUNG_SHARE * len(sung)):
-            confidence = _confidence(kinds[start:end], opening[start] + closing[end])
-            spans.append(Span(start, end, confidence))
-    return spans
+    return [
+        Span(start, end, float(opening[start] + closing[end]))
+        for start, end in _best_spans(_worth(kinds), _crossing_costs(breaks), opening, closing)
+    ]
+
+
+def _worth(kinds: Floats) -> Floats:
+    sung = (mean_over(kinds[:, SINGING], -2, 3) > 0.5).astype(np.float32)
+    idle = mean_over(sung, -_NEAR_SINGING_S, _NEAR_SINGING_S + 1) == 0
+    worth: Floats = kinds @ np.array([_WORTH[kind] for kind in KINDS], np.float32)
+    worth[idle] -= _IDLE_COST
+    return worth
 
 
 def _edge_costs(kinds: Floats, breaks: Floats) -> tuple[Floats, Floats]:
@@ -63,7 +69,8 @@ def _edge_costs(kinds: Floats, breaks: Floats) -> tuple[Floats, Floats]:
 
 
 def _talk_edge_cost(change: Floats) -> Floats:
-    return _TALK_EDGE_COST - 3 * np.log(change.clip(1e-3))
+    costs: Floats = _TALK_EDGE_COST - _VAGUE_EDGE_COST * np.log(change.clip(1e-3))
+    return costs
 
 
 def _crossing_costs(breaks: Floats) -> Floats:
@@ -79,7 +86,7 @@ def _best_spans(
     earned = np.append(0, np.cumsum(worth - crossing, dtype=np.float64))
     # A span does not cross the break that it starts on.
     entry = np.append(crossing, 0) - opening - earned
-    by_length = _length_costs(np.arange(LONGEST_S, SHORTEST_S - 1, -1))
+    by_length = _length_costs(np.arange(LONGEST_S, SHORTEST_S - 1, -1, dtype=np.float32))
     best = np.zeros(len(earned))
     starts: dict[int, int] = {}
     for end in range(SHORTEST_S, len(earned)):
@@ -92,9 +99,10 @@ def _best_spans(
     return _traced_back(starts, len(worth))
 
 
-def _length_costs(lengths: np.ndarray) -> np.ndarray:
-    costs: np.ndarray = _UNUSUAL_COST * np.abs(np.log2(lengths / lengths.clip(*_USUAL_S)))
-    return _SONG_COST + costs
+def _length_costs(lengths: Floats) -> Floats:
+    doublings = np.abs(np.log2(lengths / lengths.clip(*_USUAL_S)))
+    costs: Floats = _SONG_COST + _UNUSUAL_COST * doublings
+    return costs
 
 
 def _traced_back(starts: dict[int, int], end: int) -> list[tuple[int, int]]:
@@ -104,10 +112,3 @@ def _traced_back(starts: dict[int, int], end: int) -> list[tuple[int, int]]:
             spans.append((starts[end], end))
         end = starts.get(end, end - 1)
     return spans[::-1]
-
-
-def _confidence(kinds: Floats, edge_cost: float) -> float:
-    """High for much singing, little talk and clear edges. A ranking, not a probability."""
-    singing, talk = kinds[:, SINGING].sum(), kinds[:, TALK].sum()
-    enough = 1 - np.exp(-singing / (2 * _LEAST_SUNG_S))
-    return round(float(enough * singing / (singing + talk) * np.exp(-edge_cost / 20)), 2)

@@ -12,7 +12,8 @@ def mean_over(values: Floats, first: int, last: int) -> Floats:
     padding = [(reach + 1, reach)] + [(0, 0)] * (values.ndim - 1)
     totals = np.pad(values, padding, mode="edge").cumsum(axis=0, dtype=np.float64)
     sums = totals[reach + last :][: len(values)] - totals[reach + first :][: len(values)]
-    return (sums / (last - first)).astype(np.float32)
+    means: Floats = (sums / (last - first)).astype(np.float32)
+    return means
 
 
 def spans_of(values: Floats, first: int, last: int) -> Floats:

@@ -34,6 +34,13 @@ class Texture:
     harmony: Floats
     rhythm: Floats
 
+    def quietest_ms_near(self, second: int) -> int:
+        """Where a cut within a second of `second` spoils least. The recording's ends stay."""
+        if not 0 < second < len(self.loudness):
+            return second * 1000
+        tick = int(self.loudness[second - 1 : second + 1].argmin())
+        return (second - 1) * 1000 + tick * 1000 // TICKS_PER_S
+
 
 def texture_of(audio: Pcm, watch: Watch = unwatched) -> Texture:
     seconds = ceil(audio.duration_ms / 1000)
@@ -52,7 +59,8 @@ def texture_of(audio: Pcm, watch: Watch = unwatched) -> Texture:
 
 
 def _decibels(power: Floats) -> Floats:
-    return 10 * np.log10(power + np.float32(10 ** (SILENCE_DB / 10)))
+    decibels: Floats = 10 * np.log10(power + np.float32(10 ** (SILENCE_DB / 10)))
+    return decibels
 
 
 def _loudness(samples: Floats) -> Floats:

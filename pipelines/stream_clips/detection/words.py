@@ -37,6 +37,17 @@ def with_words(kinds: Floats, cues: Sequence[Cue]) -> Floats:
     return leaning
 
 
+def lyric_variety(cues: Sequence[Cue], kinds: Floats, start: int, end: int) -> int:
+    """About how many letters are sung from `start` to `end`, with repeated lines counted once."""
+    fragments: set[str] = set()
+    for cue in cues:
+        if start * 1000 <= cue.start_ms < end * 1000:
+            during = kinds[_seconds_of(cue)].mean(axis=0)
+            if during.argmax() == SINGING:
+                fragments |= _fragments(cue.text)
+    return len(fragments)
+
+
 def voiced(cues: Sequence[Cue], kinds: Floats) -> list[Cue]:
     """The cues during which somebody sings or talks, and any that `kinds` does not reach."""
     voice = kinds[:, SINGING] + kinds[:, TALK]

@@ -1,0 +1,32 @@
+"""Telling rap, which the encoder hears as talk, from talk over music.
+
+Talk stands out from its background and ignores the beat. Rap is mixed into its backing, so the
+level hardly moves, and it falls on the beat, so the attacks still repeat.
+"""
+
+from pipelines.stream_clips.detection.kinds import SINGING, TALK
+from pipelines.stream_clips.detection.network import Floats
+from pipelines.stream_clips.detection.series import mean_over, spans_of
+from pipelines.stream_clips.detection.texture import Texture
+
+_VIEW_S = 5
+# Each pair runs from where a voice is surely talk to where it may well be rap.
+_BEAT = (0.15, 0.27)
+_SWAY_DB = (3.5, 2.0)
+# Talk over very loud music looks the same, so rap is never as sure as singing.
+_SUREST = 0.65
+
+
+def with_rap(kinds: Floats, texture: Texture) -> Floats:
+    """`kinds`, with talk that is part of the music counted as singing."""
+    beat = mean_over(texture.rhythm, -_VIEW_S, _VIEW_S).max(axis=1)
+    sway = spans_of(texture.loudness.mean(axis=1), -_VIEW_S, _VIEW_S).std(axis=1)
+    rapped = kinds[:, TALK] * _SUREST * _ramp(beat, *_BEAT) * _ramp(sway, *_SWAY_DB)
+    counted = kinds.copy()
+    counted[:, SINGING] += rapped
+    counted[:, TALK] -= rapped
+    return counted
+
+
+def _ramp(values: Floats, none: float, full: float) -> Floats:
+    return ((values - none) / (full - none)).clip(0, 1)

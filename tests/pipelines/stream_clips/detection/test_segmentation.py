@@ -1,0 +1,111 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pipelines.stream_clips.detection.kinds import KINDS
+from pipelines.stream_clips.detection.segmentation import spans_in
+from pipelines.stream_clips.detection.timeline import timeline_of
+from pipelines.stream_clips.detection.verdict import confidence_in, is_song
+from resources.speech.cues import Cue
+
+SONG = "music 15, singing 60, music 25, singing 60, music 10"
+
+
+def evidence(script):
+    """Reads 'talk 30, break, singing 60' as seconds of each kind, and the breaks among them."""
+    kinds, breaks = [], {}
+    for part in script.split(", "):
+        kind, _, number = part.partition(" ")
+        if kind == "break":
+            breaks[len(kinds)] = float(number or 6)
+        else:
+            kinds += [[0.97 if each == kind else 0.01 for each in KINDS]] * int(number)
+    odds = [breaks.get(second, -8) for second in range(len(kinds))]
+    return np.array(kinds, np.float32), np.array(odds, np.float32)
+
+
+def songs(script, cues=()):
+    kinds, breaks = evidence(script)
+    return [
+        (each.start, each.end) for each in spans_in(kinds, breaks) if is_song(each, kinds, cues)
+    ]
+
+
+def test_a_song_has_its_intro_interlude_and_outro():
+    assert songs(f"talk 30, {SONG}, talk 30") == [(30, 200)]
+
+
+def test_a_song_may_be_the_whole_recording():
+    assert songs(SONG) == [(0, 170)]
+
+
+def test_songs_back_to_back_are_two():
+    assert songs(f"{SONG}, break, quiet 2, break, {SONG}") == [(0, 170), (172, 342)]
+
+
+def test_a_doubtful_break_does_not_halve_a_song():
+    assert songs("singing 120, break 1, singing 120") == [(0, 240)]
+
+
+def test_background_music_on_either_side_is_left_out():
+    assert songs(f"talk 30, music 20, break, {SONG}, break, music 20, talk 30") == [(50, 220)]
+
+
+def test_a_few_words_in_an_interlude_do_not_end_the_song():
+    assert songs("singing 100, music 5, talk 8, music 5, singing 100") == [(0, 218)]
+
+
+def test_long_talk_parts_two_songs_even_without_a_break():
+    assert songs(f"{SONG}, talk 60, {SONG}") == [(0, 170), (230, 400)]
+
+
+def test_a_short_song_without_accompaniment_is_found():
+    assert songs("talk 60, singing 35, talk 60") == [(60, 95)]
+
+
+def test_talk_music_and_a_hummed_line_give_no_song():
+    assert songs("talk 100, break, music 200, break, talk 50, singing 8, talk 50") == []
+
+
+def test_sparse_singing_is_a_song_only_with_a_verse_in_the_transcript():
+    script = "music 20, singing 15, music 40, singing 15, music 20"
+    verse = (
+        "the ferry leaves at half past nine and nobody is waving, "
+        "I kept your coat, I kept the dog, I spent what we were saving, "
+        "the gulls know every word by now, they shout it from the railing"
+    )
+    chant = "hey ho, let it go " * 12
+    assert songs(script, [Cue(start_ms=20_000, end_ms=35_000, text=verse)]) == [(0, 110)]
+    assert songs(script, [Cue(start_ms=20_000, end_ms=35_000, text=chant)]) == []
+
+
+def test_clear_edges_raise_the_confidence():
+    def confidence(script):
+        kinds, breaks = evidence(script)
+        [span] = spans_in(kinds, breaks)
+        return confidence_in(span, kinds)
+
+    clear = confidence(f"talk 30, break, {SONG}, break, talk 30")
+    assert 0 < confidence(f"talk 30, {SONG}, talk 30") < clear <= 1
+
+
+def test_the_timeline_passes_over_a_breath():
+    kinds, _ = evidence("talk 20, quiet 1, talk 20, music 20")
+    stretches = [(each.sound, each.start_ms, each.end_ms) for each in timeline_of(kinds, 60_400)]
+    assert stretches == [("talk", 0, 41_000), ("music", 41_000, 60_400)]
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(KINDS), st.integers(1, 400), st.integers(-9, 9)),
+        min_size=1,
+        max_size=8,
+    )
+)
+def test_songs_are_ordered_disjoint_and_inside_the_recording(parts):
+    script = ", ".join(f"break {odds}, {kind} {seconds}" for kind, seconds, odds in parts)
+    found = songs(script)
+    edges = [0, *(edge for song in found for edge in song), sum(part[1] for part in parts)]
+    assert edges == sorted(edges)
+    assert all(start < end for start, end in found)
