@@ -20,10 +20,13 @@ _WORTH = {"singing": 0.75, "talk": -0.35, "music": -0.03, "quiet": -0.3}
 _NEAR_SINGING_S = 25
 _IDLE_COST = 0.08
 # A break must be surer than this to make two songs of one.
-_SONG_COST = 3.0
+_SONG_COST = 1.8
+# Songs seldom meet without an outro or an intro, so a break amid singing is more often a rest.
+_REST_DOUBT = 3.0
+_REST_VIEW_S = 6
 # Lengths that need no excuse, and the cost of each halving or doubling beyond them.
-_USUAL_S = (100, 330)
-_UNUSUAL_COST = 4.0
+_USUAL_S = (75, 300)
+_UNUSUAL_COST = 3.5
 # Without a break, a song may start where talk ends, or end where talk starts.
 _TALK_EDGE_COST = 4.5
 _TALK_VIEW_S = 4
@@ -41,11 +44,19 @@ class Span:
 
 def spans_in(kinds: Floats, breaks: Floats) -> list[Span]:
     """`kinds` has a row for each second, and `breaks` the log odds of a break at its start."""
+    breaks = breaks - _REST_DOUBT * _amid_singing(kinds)
     opening, closing = _edge_costs(kinds, breaks)
     return [
         Span(start, end, float(opening[start] + closing[end]))
         for start, end in _best_spans(_worth(kinds), _crossing_costs(breaks), opening, closing)
     ]
+
+
+def _amid_singing(kinds: Floats) -> Floats:
+    singing = kinds[:, SINGING]
+    before, after = mean_over(singing, -_REST_VIEW_S, 0), mean_over(singing, 0, _REST_VIEW_S)
+    both: Floats = np.minimum(before, after)
+    return both
 
 
 def _worth(kinds: Floats) -> Floats:

@@ -43,8 +43,8 @@ def test_songs_back_to_back_are_two():
     assert songs(f"{SONG}, break, quiet 2, break, {SONG}") == [(0, 170), (172, 342)]
 
 
-def test_a_doubtful_break_does_not_halve_a_song():
-    assert songs("singing 120, break 1, singing 120") == [(0, 240)]
+def test_a_rest_between_two_sung_lines_does_not_halve_a_song():
+    assert songs("singing 120, break 4, singing 120") == [(0, 240)]
 
 
 def test_background_music_on_either_side_is_left_out():
