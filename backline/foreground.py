@@ -163,7 +163,8 @@ class Foreground:
     def _cancel(self, statuses: Sequence[Status]) -> None:
         """Ctrl-C stops our own work. What another worker has, we only stop following."""
         for status in statuses:
-            if status.is_active and (status.run_id is None or status.run_id in self._runs):
+            is_ours = status.run_id is None or status.run_id in self._runs
+            if status.is_active and is_ours and _is_worth_waiting_for(status):
                 commands.cancel(self._home, status.item)
 
     def _renew_leases(self) -> None:

@@ -28,3 +28,9 @@ def zone_name() -> str:
 
     name = getattr(LOCALTZ, "key", None) or getattr(LOCALTZ, "zone", None)
     return str(name) if name and name != "local" else "UTC"
+
+
+def clock_time(ms: int) -> str:
+    """`1:02:03`. The hours are always there, or a spreadsheet would take minutes for them."""
+    minutes, seconds = divmod(ms // 1000, 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"

@@ -33,3 +33,10 @@ class WorkError(BacklineError):
         self.reason = reason
         self.retryable = retryable
         self.wait = wait
+
+
+class NotYet(WorkError):
+    """Nothing is wrong, but the step must wait. It holds no process meanwhile, and uses no try."""
+
+    def __init__(self, reason: str, message: str, wait: float) -> None:
+        super().__init__(reason, message, retryable=True, wait=wait)

@@ -56,7 +56,7 @@ def make_folder(folder: Path) -> None:
 
 def absolute(path: Path) -> Path:
     """A path that can be stored, and that means the same to a process in another folder."""
-    whole = path.expanduser().absolute()
+    whole = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (never raises)
     if printable(str(whole)) != str(whole):
         raise Refused(f"{printable(str(path))}: the path is not valid text. Rename it.")
     return whole

@@ -67,6 +67,10 @@ class Settings(BaseSettings):
     songbook: Path | None = None
     review_songs: bool = False
     library: Path | None = None
+    bilibili_cookies: SecretStr | None = None
+    bilibili_url: str | None = None
+    # Templates and collections. The publisher checks them.
+    bilibili: dict[str, Any] = Field(default_factory=dict)
 
     concurrency: int = Field(16, ge=1, le=256)
     call_seconds: float = Field(180, gt=0)
@@ -106,7 +110,7 @@ class Settings(BaseSettings):
             raise ValueError("it holds characters that no key has; copy it again")
         return SecretStr(text) if text else None
 
-    @field_validator("openai_base_url", "webhook_url", "whisper_url")
+    @field_validator("openai_base_url", "webhook_url", "whisper_url", "bilibili_url")
     @classmethod
     def _http(cls, url: str | SecretStr | None) -> str | SecretStr | None:
         if url is not None:

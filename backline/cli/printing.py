@@ -1,10 +1,9 @@
 """Items on standard output, for people or as JSON."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 import sqlalchemy as sa
@@ -25,6 +24,9 @@ from resources.llm.providers import HOW_TO_ADD_A_MODEL
 if TYPE_CHECKING:
     import pandas as pd
 
+# Fields that one command adds to an item.
+More = Callable[[Status], Mapping[str, Any]]
+
 _VIEWS = {"song": show_song, "stream": show_stream}
 _COLOURS = {0: "green", 1: "red", 3: "yellow", 130: "dim"}
 
@@ -43,16 +45,14 @@ def items(
     wanted: Sequence[Item],
     *,
     as_json: bool,
-    more_files: Mapping[str, str] | None = None,
+    more: More | None = None,
 ) -> list[Status]:
     """Print one item in full, or several in brief."""
     with home.store.read() as tx:
         found = {s.item: s for s in views.statuses(tx, PIPELINES, [item.id for item in wanted])}
         statuses = [found[item] for item in wanted]
-        if more_files:
-            statuses = [replace(each, files={**each.files, **more_files}) for each in statuses]
         if as_json:
-            json_lines(tx, statuses)
+            json_lines(tx, statuses, more)
         elif len(statuses) == 1 and statuses[0].state != "queued":
             item = statuses[0].item
             _VIEWS[item.pipeline.kind](statuses[0].title, item.pipeline.details(tx, item.id))
@@ -62,15 +62,20 @@ def items(
             for status in statuses:
                 headline(status)
                 _files(status, in_full=False)
+        if more and not as_json:
+            for status in statuses:
+                click.echo(json.dumps(more(status), ensure_ascii=False, indent=2))
         if has_no_model(tx, [item.id for item in wanted]):
             hint = f"No model, so no translations. To add one, {HOW_TO_ADD_A_MODEL}."
             click.echo(hint, err=as_json)
     return statuses
 
 
-def json_lines(tx: sa.Connection, statuses: Sequence[Status]) -> None:
+def json_lines(tx: sa.Connection, statuses: Sequence[Status], more: More | None = None) -> None:
     for status in statuses:
-        line = json.dumps(views.as_json(tx, status), ensure_ascii=False)
+        line = json.dumps(
+            {**views.as_json(tx, status), **(more(status) if more else {})}, ensure_ascii=False
+        )
         # Some line readers, Python's among them, also split at these two.
         click.echo(line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029"))
 

@@ -105,7 +105,9 @@ def export(
     home, item = open_item(item_id, "song")
     written = commands.export(home, item.id, formats, out, audio)
     if as_json:
-        printing.items(home, [item], as_json=True, more_files=written)
+        printing.items(
+            home, [item], as_json=True, more=lambda it: {"files": {**it.files, **written}}
+        )
     else:
         click.echo("\n".join(written.values()))
 

@@ -6,7 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from backline.cli.terminal import console, table
-from pipelines.stream_clips.set_list import clock_time
+from resources.clock import clock_time
 
 _COLOURS = {
     "succeeded": "green",

@@ -41,6 +41,7 @@ def submit_and_work(
     *,
     detach: bool,
     as_json: bool,
+    more: printing.More | None = None,
 ) -> NoReturn:
     """A file that is refused is reported, and does not stop the others."""
     items: dict[Item, Path] = {}
@@ -59,7 +60,15 @@ def submit_and_work(
                 click.echo(
                     printable(f"{path} is the same {item.pipeline.kind} as {first}."), err=True
                 )
-        work_on(home, list(items), interrupted, detach=detach, as_json=as_json, refused=refused)
+        work_on(
+            home,
+            list(items),
+            interrupted,
+            detach=detach,
+            as_json=as_json,
+            refused=refused,
+            more=more,
+        )
 
 
 def work_on(
@@ -70,11 +79,12 @@ def work_on(
     detach: bool,
     as_json: bool,
     refused: bool = False,
+    more: printing.More | None = None,
 ) -> NoReturn:
     if items and not detach:
         with _Meter(home) as meter:
             Foreground(home, items, interrupted).see_through(meter.show)
-    statuses = printing.items(home, items, as_json=as_json)
+    statuses = printing.items(home, items, as_json=as_json, more=more)
     codes = {0, *(status.exit_code for status in statuses if not detach)}
     if refused:
         codes.add(Refused.exit_code)

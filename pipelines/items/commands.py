@@ -43,8 +43,7 @@ def cancel_in(tx: sa.Connection, item: Item) -> bool:
     if row.state not in item.pipeline.active:
         return False
     item.pipeline.cancel(tx, row)
-    if _worker(tx, row.claim_token) not in (None, Worker.ALIVE):
-        end_lease(tx, item, lost=True)
+    end_dead_lease(tx, item)
     holds.lift(tx, item.id, probe_now=False)
     return True
 
@@ -63,11 +62,15 @@ def retry(home: Home, item: Item, *, probe_now: bool = True) -> None:
         time.sleep(0.2)
 
 
+def end_dead_lease(tx: sa.Connection, item: Item) -> None:
+    if _worker(tx, lock(tx, item).claim_token) not in (None, Worker.ALIVE):
+        end_lease(tx, item, lost=True)
+
+
 def retry_in(
     tx: sa.Connection, item: Item, *, even_if_done: bool = False, probe_now: bool = True
 ) -> None:
-    if _worker(tx, lock(tx, item).claim_token) not in (None, Worker.ALIVE):
-        end_lease(tx, item, lost=True)
+    end_dead_lease(tx, item)
     row, table = lock(tx, item), item.pipeline.table
     if item.pipeline.take_up(tx, row, even_if_done):
         dispatch_again(tx, item)

@@ -3,6 +3,7 @@
 They only record the request. The dispatch sensor then runs whatever has become due.
 """
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -67,7 +68,7 @@ def command_job(
 
 
 def typed_path(home: Home, typed: str) -> Path:
-    return (home.settings.start_folder or Path()) / Path(typed).expanduser()
+    return (home.settings.start_folder or Path()) / os.path.expanduser(typed)  # noqa: PTH111
 
 
 def item_jobs(pipelines: Sequence[Pipeline]) -> list[dg.JobDefinition]:

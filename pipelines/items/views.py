@@ -41,7 +41,7 @@ class Status:
     @property
     def is_unfinished(self) -> bool:
         """An item that has ended may still have a step to do that cannot change its state."""
-        return self.is_active or self.is_ready
+        return self.is_active or self.is_ready or self.hold is not None
 
     @property
     def exit_code(self) -> int:
@@ -122,16 +122,13 @@ def spend(tx: sa.Connection, item: Item) -> ledger.Spend:
 
 
 def _status(tx: sa.Connection, item: Item, row: Row) -> Status:
-    reason, message, hold = row.reason, row.message, None
-    if row.state in item.pipeline.active:
-        lease = lease_rules.find(tx, row.claim_token) if row.claim_token else None
-        if hold := holds.hold_of(tx, item.id) or item.pipeline.hold(tx, item.id):
-            reason, message = hold.reason, hold.message
-        elif lease and lease_rules.worker_of(lease) is not Worker.ALIVE:
-            reason = "worker_lost"
-            message = (
-                f"Its worker has stopped. `backline retry {item.id}` or `backline up` goes on."
-            )
+    is_active = row.state in item.pipeline.active
+    hold = (holds.hold_of(tx, item.id) if is_active else None) or item.pipeline.hold(tx, item.id)
+    reason, message = (hold.reason, hold.message) if hold else (row.reason, row.message)
+    lease = lease_rules.find(tx, row.claim_token) if is_active and row.claim_token else None
+    if not hold and lease and lease_rules.worker_of(lease) is not Worker.ALIVE:
+        reason = "worker_lost"
+        message = f"Its worker has stopped. `backline retry {item.id}` or `backline up` goes on."
     return Status(
         item=item,
         title=row.title,

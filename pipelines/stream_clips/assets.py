@@ -12,9 +12,9 @@ from pipelines.items.ops import finishes
 from pipelines.items.pipeline import Item
 from pipelines.items.resources import HomeResource
 from pipelines.stream_clips.pipeline import STREAMS
-from pipelines.stream_clips.set_list import clock_time
-from pipelines.stream_clips.states import RUN_ORDER, Name, Step
+from pipelines.stream_clips.states import RUN_ORDER, Name
 from pipelines.stream_clips.step_runner import Job, Result, run_step
+from resources.clock import clock_time
 from resources.llm.resource import ModelResource
 
 streams = dg.DynamicPartitionsDefinition(name=STREAMS.partitions_name)
@@ -73,22 +73,20 @@ def _work(name: Name, model: ModelResource, job: Job) -> Result:
             return song_detect.song_detect(job, partial(model.client, job.holder.home.settings))
         case Name.SPLIT:
             return split.split(job)
-        case Name.PUBLISH:
-            return publishing.publish(job)
-        case Name.COMMENT:
-            return publishing.comment(job)
-        case Name.COLLECTION_A:
-            return publishing.collect(job, "a")
-        case Name.COLLECTION_B:
-            return publishing.collect(job, "b")
+        case _:
+            return publishing.run(name, job)
 
 
 def _metadata(holder: Holder, name: Name) -> dict[str, Any] | None:
-    """None for a step that was skipped."""
+    """None when there are no songs: this step and the rest are then skipped."""
     status, details = holder.describe()
-    if next(step for step in details["steps"] if step["name"] == name)["state"] == Step.SKIPPED:
+    step = next(step for step in details["steps"] if step["name"] == name)
+    if step["reason"] == "no_songs":
         return None
-    facts: dict[str, Any] = {"title": status.title, "length": clock_time(details["duration_ms"])}
+    facts: dict[str, Any] = {"title": status.title, "state": step["state"]}
+    facts |= {"length": clock_time(details["duration_ms"]), "note": step["message"]}
+    if name is Name.PUBLISH:
+        facts["bvid"] = details["bvid"]
     if name in (Name.SONG_DETECT, Name.SPLIT) and details["songs"]:
         rows = (
             {
@@ -99,7 +97,9 @@ def _metadata(holder: Holder, name: Name) -> dict[str, Any] | None:
             for song in details["songs"]
         )
         facts["songs"] = dg.MetadataValue.table([dg.TableRecord(row) for row in rows])
-    return facts | {file: dg.MetadataValue.path(status.files[file]) for file in _ABOUT[name][1]}
+    files = (file for file in _ABOUT[name][1] if file in status.files)
+    facts |= {file: dg.MetadataValue.path(status.files[file]) for file in files}
+    return {key: value for key, value in facts.items() if value is not None}
 
 
 step_assets = [_step_asset(*pair) for pair in zip(RUN_ORDER, (None, *RUN_ORDER), strict=False)]

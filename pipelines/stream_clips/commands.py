@@ -1,22 +1,22 @@
 """What a person can ask of recordings. The command line, the inbox and the jobs all come here."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, cast, get_args
 
 import sqlalchemy as sa
 
 from pipelines.items import commands as items
 from pipelines.items.pipeline import Item
 from pipelines.stream_clips import lifecycle, recorders
-from pipelines.stream_clips.lifecycle import step_id
 from pipelines.stream_clips.pipeline import STREAMS
 from pipelines.stream_clips.records import Request, Source, Stream
-from pipelines.stream_clips.states import DONE, Name
-from pipelines.stream_clips.tables import stream_steps, stream_tasks
+from pipelines.stream_clips.releasing import COLLECTIONS, is_configured, publisher_of, release_of
+from pipelines.stream_clips.states import RUN_ORDER, Name, Step
 from resources.digest import digest
 from resources.errors import MissingExtra, Refused
 from resources.files import absolute, make_folder, printable
@@ -24,7 +24,9 @@ from resources.home import Home
 from resources.limits import budgets
 from resources.llm.providers import choose_model
 from resources.media.identity import content_id
+from resources.publishers.publisher import PublisherName
 from resources.settings import Settings
+from resources.store.frozen_workers import clear_the_way
 
 _NEEDED = ("av", "ctranslate2", "faster_whisper", "rapidfuzz")
 # What recorders write beside a recording: chat, pictures and notes.
@@ -40,6 +42,8 @@ class Options:
     review: bool
     out: Path | None
     until: Name | None
+    publisher: PublisherName | None
+    full_video: str | None
 
     @classmethod
     def of(
@@ -51,12 +55,19 @@ class Options:
         review: bool = False,
         out: Path | None = None,
         until: str | None = None,
+        publish: str | None = None,
+        full_video: str | None = None,
     ) -> Self:
         """Take the words that a person typed, and fill the rest in from the settings."""
         if not all(map(find_spec, _NEEDED)):
             raise MissingExtra("Clipping a stream", "streams")
         if until is not None and until not in tuple(Name):
             raise Refused(f"until must be one of the steps: {', '.join(Name)}.")
+        if publish not in (None, *get_args(PublisherName)):
+            raise Refused(f"publish must be one of: {', '.join(get_args(PublisherName))}.")
+        found = re.search(r"BV[0-9A-Za-z]{10}", full_video or "")
+        if full_video is not None and not found:
+            raise Refused("The full video must be a BV id, such as BV1xx411c7mD, or its address.")
         if book := songbook or settings.songbook:
             from pipelines.stream_clips.naming import read_songbook
 
@@ -67,7 +78,10 @@ class Options:
             model=choose_model(settings, model),
             review=review or settings.review_songs,
             out=out and absolute(out),
-            until=Name(until) if until else None,
+            # There is nothing to stop before once the collections are reached.
+            until=Name(until) if until and until not in COLLECTIONS else None,
+            publisher=cast(PublisherName | None, publish),
+            full_video=found[0] if found else None,
         )
 
 
@@ -95,44 +109,73 @@ def submit(home: Home, fragments: Sequence[Path], options: Options, *, retry: bo
         songbook=options.songbook,
         model=options.model,
         review=options.review,
+        publisher=options.publisher or "folder",
+        full_video=options.full_video,
         library=options.out or absolute(home.settings.library or home.path / "library"),
     )
     title = printable(origin.title or origin.streamer or sources[0].path.stem)
+    clear_the_way(home.store, home.path)
     with home.store.write() as tx:
         budgets.require_price(tx, home.settings, options.model)
-        if lifecycle.create(tx, item.id, title=title, request=request, until=options.until):
-            return item
-        row, known = items.lock(tx, item), Stream.load(tx, item.id).request
-        changes: dict[str, object] = {"sources": sources}
-        if retry and row.claim_token is None:
-            changes |= _changes(known, request, options)
-            if "library" in changes:
-                lifecycle.reopen(tx, item.id, Name.PUBLISH)
-        lifecycle.save(tx, item.id, request=known.model_copy(update=changes))
-        stop = stream_steps.select().filter_by(id=step_id(item.id, options.until or Name.INGEST))
-        is_past = options.until is not None and tx.execute(stop).one().state in DONE
-        # Only `resume` approves a review: the same command again may be a loop over a folder.
-        in_review = tx.scalar(sa.select(stream_tasks.c.pause).filter_by(id=item.id)) == "review"
-        if is_past or in_review or not retry:
-            return item
-        lifecycle.save(tx, item.id, until=options.until, pause=None)
-    items.retry(home, item, probe_now=False)
+        if not lifecycle.create(tx, item.id, title=title, request=request, until=options.until):
+            known = Stream.load(tx, item.id).request.model_copy(update={"sources": sources})
+            lifecycle.save(tx, item.id, request=known)
+            if retry:
+                _take_up(tx, home, item, options)
     return item
 
 
-def _changes(known: Request, asked: Request, options: Options) -> dict[str, object]:
-    changes: dict[str, object] = {"model": asked.model, "review": known.review or asked.review}
-    if options.songbook:
-        changes["songbook"] = options.songbook
-    if options.out and options.out != known.library:
-        changes["library"] = options.out
-    return changes
+def preview(home: Home, task_id: str, publisher: PublisherName | None) -> Mapping[str, Any] | None:
+    """What would be published. None before the songs are cut, or when there are none."""
+    with home.store.read() as tx:
+        stream, done = Stream.load(tx, task_id), lifecycle.done_steps(tx, task_id)
+    if done.get(Name.SPLIT) != Step.SUCCEEDED:
+        return None
+    return publisher_of(stream, home.settings, publisher).preview(release_of(stream))
+
+
+def _take_up(tx: sa.Connection, home: Home, item: Item, options: Options) -> None:
+    """Apply a new command's flags to a known recording, and reopen the first step affected."""
+    items.end_dead_lease(tx, item)
+    is_at_work = items.lock(tx, item).claim_token is not None
+    stream = Stream.load(tx, item.id)
+    asked = {
+        "songbook": options.songbook,
+        "review": options.review,
+        "library": options.out,
+        "publisher": options.publisher,
+        "full_video": options.full_video,
+    }
+    changes = {k: v for k, v in asked.items() if v and v != getattr(stream.request, k)}
+    if is_at_work:
+        if changes or options.until not in (None, stream.until):
+            raise Refused(f"{item.id} is at work with other flags. Cancel it or wait, then repeat.")
+    else:
+        request = stream.request.model_copy(update={**changes, "model": options.model})
+        # Without its pause, a review is not approved: this command may be a loop over a folder.
+        lifecycle.save(tx, item.id, request=request, pause=None)
+        if first := _first_affected(tx, Stream.load(tx, item.id), changes, home.settings):
+            lifecycle.reopen(tx, item.id, first)
+    items.retry_in(tx, item, probe_now=False)
+    lifecycle.save(tx, item.id, until=stream.until if is_at_work else options.until)
+
+
+def _first_affected(
+    tx: sa.Connection, stream: Stream, changes: Collection[str], settings: Settings
+) -> Name | None:
+    done = lifecycle.done_steps(tx, stream.id)
+    if done.get(Name.SPLIT) != Step.SUCCEEDED:
+        return None
+    if "publisher" in changes or ("library" in changes and stream.request.publisher == "folder"):
+        return Name.PUBLISH
+    skipped = (name for name in RUN_ORDER if done.get(name) == Step.SKIPPED)
+    return next((name for name in skipped if is_configured(name, stream, settings)), None)
 
 
 def _source(path: Path) -> Source:
     """Whether it is a recording at all is for ingest to find out."""
     shown = printable(str(path))
-    if not path.exists():
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
         raise Refused(f"{shown}: there is no such file.")
     if not path.is_file():
         raise Refused(f"{shown}: it is not a file. Name the recordings themselves.")

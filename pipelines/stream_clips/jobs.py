@@ -1,7 +1,5 @@
 """`backline stream --detach` as a Dagster job."""
 
-from typing import Literal
-
 import dagster as dg
 from pydantic import Field
 
@@ -14,7 +12,8 @@ from resources.home import Home
 class StreamRequest(dg.Config):
     path: str = Field(description="A recording. A relative path starts where `up` was started.")
     songbook: str | None = Field(None, description="A folder of lyric files to name songs from.")
-    publish: Literal["folder"] = "folder"
+    publish: str | None = Field(None, description="folder, the default, or bilibili.")
+    full_video: str | None = Field(None, description="The BV id of the full-length stream.")
     until: str | None = Field(None, description="The step after which to stop.")
     review: bool = Field(False, description="Wait for a person to check the songs.")
     model: str | None = Field(None, description="The model that names what is left.")
@@ -29,6 +28,8 @@ def _submit(home: Home, request: StreamRequest) -> Item:
         review=request.review,
         out=typed_path(home, request.out) if request.out else None,
         until=request.until,
+        publish=request.publish,
+        full_video=request.full_video,
     )
     return commands.submit(home, [typed_path(home, request.path)], options)
 

@@ -1,6 +1,6 @@
 """The moves that take a recording and its steps along together. Each needs its row locked."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from pipelines.stream_clips.states import (
 )
 from pipelines.stream_clips.tables import stream_steps, stream_tasks
 from resources import clock
+from resources.errors import Refused
 from resources.store.database import insert_if_new
 from resources.store.machines import move, move_where
 from resources.store.tables import Row
@@ -56,20 +57,35 @@ def to_running(tx: sa.Connection, task: Row) -> None:
         move(tx, TASK, task.id, task.state, Task.RUNNING)
 
 
-def take_up(tx: sa.Connection, task: Row, _even_if_done: bool) -> bool:
+def take_up(tx: sa.Connection, task: Row, from_dagster: bool) -> bool:
     """A person's retry or resume: take their cuts, and let whatever is unfinished go on."""
-    if task.claim_token is None:
-        _take_new_cuts(tx, task.id)
-        if task.reason == "clip_missing":
-            reopen(tx, task.id, Name.SPLIT)
+    stream, done = Stream.load(tx, task.id), done_steps(tx, task.id)
+    if stream.until in done:
+        save(tx, task.id, until=None)
+    # Materializing a partition, as a backfill does, is no sign that anyone looked at the songs.
+    if (
+        not from_dagster
+        and tx.scalar(sa.select(stream_tasks.c.pause).filter_by(id=task.id)) == "review"
+    ):
+        save(tx, task.id, approved=True)
+    _take_new_cuts(tx, task, stream, done)
+    if task.reason == "clip_missing":
+        reopen(tx, task.id, Name.SPLIT)
     unfinished = stream_steps.update().where(steps.task_id == task.id, steps.state.not_in(DONE))
     if not tx.execute(unfinished, {"failures": 0}).rowcount:
         return False
     if _state(tx, task.id) == Task.FAILED_MANUAL:
         move(tx, TASK, task.id, Task.FAILED_MANUAL, Task.RUNNING)
-    stopped = tx.scalar(sa.select(stream_tasks.c.pause).filter_by(id=task.id)) == "stopped"
-    save(tx, task.id, available_at=clock.now(), pause=None, **({"until": None} if stopped else {}))
+        if Name.COLLECTION_B in done_steps(tx, task.id):  # It succeeded just after a cancel.
+            move(tx, TASK, task.id, Task.RUNNING, Task.COLLECTION_SYNCED)
+    save(tx, task.id, available_at=clock.now(), pause=None)
     return True
+
+
+def done_steps(tx: sa.Connection, task_id: str) -> dict[str, str]:
+    """Each step that needs no more work, with its state."""
+    done = sa.select(steps.name, steps.state).where(steps.task_id == task_id, steps.state.in_(DONE))
+    return {row.name: row.state for row in tx.execute(done)}
 
 
 def reopen(tx: sa.Connection, task_id: str, first: Name) -> None:
@@ -77,9 +93,9 @@ def reopen(tx: sa.Connection, task_id: str, first: Name) -> None:
     again = sa.and_(steps.task_id == task_id, steps.name.in_(RUN_ORDER[RUN_ORDER.index(first) :]))
     fresh = dict.fromkeys(("started_at", "ended_at", "progress"))
     if move_where(tx, STEP, again, ENDED, Step.PENDING, **fresh):
-        save(tx, task_id, available_at=clock.now(), pause=None)
+        save(tx, task_id, available_at=clock.now())
         state = _state(tx, task_id)
-        if state != Task.RUNNING:
+        if state != Task.RUNNING and first is not Name.COLLECTION_A:
             move(tx, TASK, task_id, state, Task.RUNNING)
 
 
@@ -122,17 +138,21 @@ def end_without_songs(tx: sa.Connection, task: Row) -> None:
     move(tx, TASK, task.id, Task.RUNNING, Task.COLLECTION_SYNCED, available_at=None, **said)
 
 
-def _take_new_cuts(tx: sa.Connection, task_id: str) -> None:
-    """Raises `Refused` for a list that cannot be read, and then nothing has changed."""
-    stream = Stream.load(tx, task_id)
+def _take_new_cuts(tx: sa.Connection, task: Row, stream: Stream, done: Mapping[str, str]) -> None:
+    """Raises `Refused` for a list that cannot be used, and then nothing has changed."""
     path = (stream.files or {}).get(SET_LIST)
     if path is None or not Path(path).exists():
         return
     known = plain(stream.songs or ())
     typed = read_set_list(Path(path), stream.duration_ms or 0, known)
-    if list(map(_what_is_published, typed)) != list(map(_what_is_published, known)):
-        save(tx, task_id, songs=[FoundSong(**song.model_dump(), asked=True) for song in typed])
-        reopen(tx, task_id, Name.SPLIT)
+    if list(map(_what_is_published, typed)) == list(map(_what_is_published, known)):
+        return
+    if task.claim_token is not None:
+        raise Refused(f"{task.id} is at work on the old list. Cancel it or wait, then resume.")
+    if not typed and done.get(Name.SPLIT) == Step.SUCCEEDED:
+        raise Refused(f"{path} has no songs, but some are already cut. Put at least one back.")
+    save(tx, task.id, songs=[FoundSong(**song.model_dump(), asked=True) for song in typed])
+    reopen(tx, task.id, Name.SPLIT)
 
 
 def plain(songs: Sequence[FoundSong]) -> list[Song]:

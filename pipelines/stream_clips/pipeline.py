@@ -63,7 +63,9 @@ def _details(tx: sa.Connection, task_id: str) -> Mapping[str, Any]:
             for step in (rows[name] for name in Name)
         ],
         "songs": [song.as_json() for song in stream.songs or ()],
-        "bvid": stream.receipt and stream.receipt.bvid,
+        "publisher": stream.request.publisher,
+        "aid": stream.aid,
+        "bvid": stream.bvid,
     }
 
 

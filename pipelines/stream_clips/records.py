@@ -1,7 +1,7 @@
 """What a recording's row holds, as typed values."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import sqlalchemy as sa
 
@@ -9,7 +9,7 @@ from pipelines.stream_clips.recorders import Origin
 from pipelines.stream_clips.songs import Song, Stretch
 from pipelines.stream_clips.tables import stream_tasks
 from resources.frozen import Frozen
-from resources.publishers.publisher import Receipt
+from resources.publishers.publisher import PublisherName
 
 
 class Source(Frozen):
@@ -25,7 +25,8 @@ class Request(Frozen):
     songbook: Path | None = None
     model: str | None = None
     review: bool = False
-    publisher: Literal["folder"] = "folder"
+    publisher: PublisherName = "folder"
+    full_video: str | None = None
     library: Path
 
 
@@ -49,7 +50,10 @@ class Stream(Frozen):
     duration_ms: int | None
     songs: tuple[FoundSong, ...] | None
     timeline: tuple[Stretch, ...] | None
-    receipt: Receipt | None
+    approved: bool
+    clips: tuple[Path, ...] | None
+    aid: int | None
+    bvid: str | None
 
     @classmethod
     def load(cls, tx: sa.Connection, task_id: str) -> Self:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipelines.stream_clips.songs import Song
+from resources.clock import clock_time
 from resources.errors import Refused
 from resources.lyric_files import MAX_BYTES, decode
 from resources.lyric_files.characters import one_line, trimmed
@@ -61,12 +62,6 @@ class _Row(NamedTuple):
     end_ms: int
     title: str | None
     artist: str | None
-
-
-def clock_time(ms: int) -> str:
-    """`1:02:03`. The hours are always there, or a spreadsheet would take minutes for them."""
-    minutes, seconds = divmod(ms // 1000, 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
 
 
 def to_text(songs: Sequence[Song]) -> str:

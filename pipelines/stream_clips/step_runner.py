@@ -2,7 +2,7 @@
 
 import errno
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -15,12 +15,13 @@ from pipelines.items.outcomes import Failed, Stopped, TryAgain
 from pipelines.stream_clips import lifecycle
 from pipelines.stream_clips.lifecycle import step_id
 from pipelines.stream_clips.records import Stream
+from pipelines.stream_clips.releasing import is_configured
 from pipelines.stream_clips.states import DONE, MILESTONES, RUN_ORDER, STEP, TASK, Name, Step, Task
 from pipelines.stream_clips.tables import stream_steps
 from resources import clock
 from resources.backoff import LONGEST_SECONDS, backoff
 from resources.disk import DiskFull
-from resources.errors import BacklineError, WorkError
+from resources.errors import BacklineError, NotYet, WorkError
 from resources.limits.holds import Held
 from resources.llm.errors import GaveUp, ModelError, Trouble
 from resources.runtime.control import Ending
@@ -89,7 +90,7 @@ def run_step(holder: Holder, name: Name, work: Callable[[Job], Result]) -> None:
             )
             raise outcome from (None if expected else error)
         with holder.fenced_row() as (tx, task):
-            _record_success(tx, holder, task, step, result)
+            _record_success(tx, task, step, result)
 
 
 def _claim(tx: sa.Connection, holder: Holder, task: Row, stream: Stream, step: Row) -> bool:
@@ -104,10 +105,17 @@ def _claim(tx: sa.Connection, holder: Holder, task: Row, stream: Stream, step: R
         holder.control.end(Ending.FAILED, task.message)
     elif earlier := tx.execute(waiting).first():
         holder.control.end(Ending.STALLED, f"{name} has to wait for {earlier.name}.")
+    elif pause := _pause_before(before, stream):
+        lifecycle.save(tx, task.id, available_at=None, pause=pause)
+        holder.control.end(Ending.PARKED, f"{task.id} waits for `resume` before {name}.")
     if holder.stopping():
         return False
     if Name.SONG_DETECT in before and not stream.songs:
         lifecycle.end_without_songs(tx, task)
+        return False
+    if step.state == Step.PENDING and not is_configured(name, stream, holder.home.settings):
+        move(tx, STEP, step.id, Step.PENDING, Step.SKIPPED, reason="not_configured")
+        _move_on(tx, task, name)
         return False
     if name in MILESTONES or task.state == Task.FAILED_RETRYABLE:
         lifecycle.to_running(tx, task)
@@ -142,29 +150,29 @@ def _watch(holder: Holder, step: Row) -> Watch:
     return watch
 
 
-def _record_success(
-    tx: sa.Connection, holder: Holder, task: Row, step: Row, result: Result
-) -> None:
+def _record_success(tx: sa.Connection, task: Row, step: Row, result: Result) -> None:
     name, stream = Name(step.name), Stream.load(tx, task.id)
     ended: dict[str, Any] = {"ended_at": clock.now(), "progress": 1, "message": result.message}
     move(tx, STEP, step.id, Step.RUNNING, Step.SUCCEEDED, **ended)
     lifecycle.save(tx, task.id, files={**(stream.files or {}), **result.files}, **result.values)
-    if task.state == Task.FAILED_MANUAL:
-        return  # It was canceled a moment ago. The step's work is kept all the same.
-    if name in MILESTONES:
+    # If it was canceled a moment ago, the step's work is kept all the same.
+    if task.state != Task.FAILED_MANUAL:
+        _move_on(tx, task, name)
+
+
+def _move_on(tx: sa.Connection, task: Row, done: Name) -> None:
+    if done in MILESTONES:
         lifecycle.to_running(tx, task)
-        move(tx, TASK, task.id, Task.RUNNING, MILESTONES[name])
-    if name is RUN_ORDER[-1]:
-        lifecycle.save(tx, task.id, available_at=None, until=None)
-    elif pause := _pause_after(name, stream):
-        lifecycle.save(tx, task.id, available_at=None, pause=pause)
-        holder.control.end(Ending.PARKED, f"{task.id} stops after {name}.")
+        move(tx, TASK, task.id, Task.RUNNING, MILESTONES[done])
+    if done is RUN_ORDER[-1]:
+        lifecycle.save(tx, task.id, available_at=None, reason=None, message=None)
 
 
-def _pause_after(name: Name, stream: Stream) -> str | None:
-    if name == stream.until and name is not Name.COLLECTION_B:
+def _pause_before(done: Sequence[Name], stream: Stream) -> str | None:
+    if stream.until in done:
         return "stopped"
-    return "review" if name is Name.SONG_DETECT and stream.request.review else None
+    unchecked = stream.request.review and not stream.approved
+    return "review" if unchecked and done[-1:] == (Name.SONG_DETECT,) else None
 
 
 def _record_failure(
@@ -173,9 +181,14 @@ def _record_failure(
     if isinstance(error, Stopped | GaveUp) or task.state == Task.FAILED_MANUAL:
         return Stopped()  # The step is put back when the lease is released.
     settings, problem = holder.home.settings, _sort(error)
-    failures = step.failures + (problem.reason not in ("rate_limited", "waiting_for_quota"))
+    is_a_wait = isinstance(error, NotYet | Held) or (
+        isinstance(error, ModelError) and error.trouble is Trouble.RATE_LIMIT
+    )
+    failures = step.failures + (not is_a_wait)
     said: dict[str, Any] = {"reason": problem.reason, "message": str(problem)}
     ended: dict[str, Any] = {"ended_at": clock.now(), "failures": failures, **said}
+    if step.name == Name.COLLECTION_A:  # The task keeps its state, but says what is amiss.
+        lifecycle.save(tx, task.id, reason=problem.reason, message=f"{step.name}: {problem}")
     if not problem.retryable or failures >= settings.max_attempts:
         move(tx, STEP, step.id, Step.RUNNING, Step.FAILED_MANUAL, **ended)
         advice = (
@@ -193,7 +206,7 @@ def _record_failure(
         move(tx, TASK, task.id, Task.RUNNING, Task.FAILED_RETRYABLE, **said)
     seconds = backoff(max(failures, 1), settings.retry_seconds, problem.wait)
     if not isinstance(error, Held):
-        if seconds <= LONGEST_SECONDS:
+        if seconds <= LONGEST_SECONDS and not isinstance(error, NotYet):
             return TryAgain(seconds, str(problem))
         lifecycle.save(tx, task.id, available_at=clock.now() + timedelta(seconds=seconds))
     holder.control.end(Ending.PARKED, str(problem))

@@ -18,7 +18,12 @@ stream_tasks = sa.Table(
     sa.Column("duration_ms", sa.BigInteger),
     sa.Column("songs", Json),
     sa.Column("timeline", Json),
-    sa.Column("receipt", Json),
+    # A person has checked the songs.
+    sa.Column("approved", sa.Boolean, nullable=False, default=False),
+    # The clip files that we made, and so may delete.
+    sa.Column("clips", Json),
+    sa.Column("aid", sa.BigInteger),
+    sa.Column("bvid", sa.Text),
     sa.Index(None, "state"),
     sa.Index(None, "created_at"),
 )
@@ -47,4 +52,13 @@ transcript_chunks = sa.Table(
     sa.Column("cues", Json, nullable=False),
     # What song detection listens to. It is dropped once the songs are found.
     sa.Column("sound", sa.LargeBinary),
+)
+
+publications = sa.Table(
+    "publications",
+    metadata,
+    sa.Column("task_id", sa.Text, sa.ForeignKey(stream_tasks.c.id), primary_key=True),
+    sa.Column("publisher", sa.Text, primary_key=True),
+    # What the publisher has done, and what it was about to do.
+    sa.Column("journal", Json, nullable=False),
 )

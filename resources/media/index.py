@@ -33,6 +33,11 @@ class Index:
     def end(self) -> float:
         return max(self.sound.end, self.picture.end if self.picture else 0)
 
+    @property
+    def last_position(self) -> int:
+        """The byte at which the last packet that could be read begins."""
+        return max(int(track.positions.max(initial=0)) for track in (self.sound, self.picture) if track)
+
 
 # Clip after clip is cut from the same recording, so the last index is kept.
 _latest: dict[tuple[Path, int, int], Index] = {}

@@ -2,13 +2,16 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
+from resources import disk
+from resources.clock import clock_time
 from resources.files import printable, safe_name, write_whole
-from resources.publishers.publisher import Collection, Receipt, Release
+from resources.publishers.publisher import Collection, Journal, Receipt, Release, Track
 from resources.watching import Watch, part_of
 
 _PLAYLISTS = {"a": "Full streams.m3u8", "b": "Songs only.m3u8"}
@@ -20,59 +23,85 @@ class Library:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def publish(self, release: Release, earlier: Receipt, watch: Watch) -> Receipt:
+    def preview(self, release: Release) -> Mapping[str, Any]:
+        files = [str(path) for path in self._files(release)]
+        return {"files": files, "set_list": _set_list(release)}
+
+    def has(self, collection: Collection, release: Release) -> bool:
+        return True
+
+    def publish(self, release: Release, journal: Journal, watch: Watch) -> Receipt:
         from resources.media import cutting, probing, tagging
 
-        folder = self._folder(release)
+        folder, files = self._folder(release), self._files(release)
+        *clips, joined, cover = files
         folder.mkdir(parents=True, exist_ok=True)
-        album = {"album": release.title, "album_artist": release.streamer, "date": _day(release)}
+        disk.require_room(folder, 2 * release.songs_only.stat().st_size)
+        # Noted before they are made, so that a later version clears them up even after a crash.
+        ours = {*journal.read().get("files", ()), *map(str, files)}
+        journal.write({"files": sorted(ours)})
 
-        made, cover, parts = [], folder / "cover.jpg", 2 * len(release.tracks)
+        album = {"album": release.title, "artist": release.streamer, "date": _day(release)}
         with tempfile.TemporaryDirectory() as scratch:
-            for index, track in enumerate(release.tracks):
+            for index, (track, clip) in enumerate(zip(release.tracks, clips, strict=True)):
                 picture = Path(scratch, "cover.jpg") if index else cover
-                tagging.cover(
-                    probing.probe(track.clip), cutting.duration_ms(track.clip) // 2, picture
-                )
-                made.append(folder / f"{track.name}{track.clip.suffix}")
-                tags = _given(
-                    title=track.title,
-                    artist=release.streamer,
-                    composer=track.artist,
-                    track=f"{index + 1}/{len(release.tracks)}",
-                    **album,
-                )
-                share = part_of(watch, index / parts, (index + 1) / parts)
-                tagging.tag(track.clip, made[-1], tags, picture, watch=share)
-        joined = folder / f"Songs only{release.songs_only.suffix}"
-        tags = _given(title=release.title, artist=release.streamer, **album)
+                middle_ms = cutting.duration_ms(track.clip) // 2
+                tagging.cover(probing.probe(track.clip), middle_ms, picture)
+                number = f"{index + 1}/{len(clips)}"
+                tags = _given(title=track.title, composer=track.artist, track=number, **album)
+                share = part_of(watch, index / len(clips) / 2, (index + 1) / len(clips) / 2)
+                tagging.tag(track.clip, clip, tags, picture, watch=share)
         chapters = [(track.at_ms, track.title) for track in release.tracks]
+        tags = _given(title=release.title, **album)
         tagging.tag(release.songs_only, joined, tags, cover, chapters, part_of(watch, 0.5, 1))
 
-        owned = tuple(map(str, (*made, joined, cover)))
-        for stale in map(Path, set(earlier.owned) - set(owned)):
-            if stale.parent == folder:  # What went into another library is left there.
-                stale.unlink(missing_ok=True)
-        files = {"library": str(folder), "cover": str(cover), "published": str(joined)}
-        return Receipt(files=files, owned=owned)
+        # What went into another library is left there.
+        stale = {name for name in ours - set(map(str, files)) if Path(name).parent == folder}
+        for name in stale:
+            # Where names ignore case, a title in other capitals is the very file just written.
+            if Path(name).exists() and not any(map(Path(name).samefile, files)):
+                Path(name).unlink()
+        journal.write({"files": sorted(ours - stale)})
+        return Receipt(
+            files={"library": str(folder), "cover": str(cover), "published": str(joined)}
+        )
 
-    def comment(self, release: Release, receipt: Receipt) -> Receipt:
+    def comment(self, release: Release, journal: Journal, watch: Watch) -> Receipt:
         path = self._folder(release) / "Set list.txt"
-        write_whole(path, release.set_list.encode())
-        return _with_file(receipt, "set_list", path)
+        write_whole(path, _set_list(release).encode())
+        return Receipt(files={"set_list": str(path)})
 
-    def collect(self, collection: Collection, release: Release, receipt: Receipt) -> Receipt:
+    def collect(
+        self, collection: Collection, release: Release, journal: Journal, watch: Watch
+    ) -> Receipt:
         playlist = self._folder(release).with_name(_PLAYLISTS[collection])
         # Relative where it can be, so that the library can be moved. Recordings are not copied.
-        joined = os.path.relpath(receipt.files["published"], playlist.parent)
+        joined = os.path.relpath(self._files(release)[-2], playlist.parent)
         entries = [f"./{joined}"] if collection == "b" else list(map(str, release.sources))
         _add_to_playlist(playlist, _named(release), entries)
-        return _with_file(receipt, f"collection_{collection}", playlist)
+        return Receipt(files={f"collection_{collection}": str(playlist)})
 
     def _folder(self, release: Release) -> Path:
         # The end of the id keeps two streams of one day and title apart.
         stream = f"{safe_name(_named(release))} [{release.id[-6:]}]"
         return self._root / safe_name(release.streamer or "Unknown streamer") / stream
+
+    def _files(self, release: Release) -> list[Path]:
+        """The clips, then the songs-only video, then the cover."""
+        clips = (f"{track.name}{track.clip.suffix}" for track in release.tracks)
+        names = (*clips, f"Songs only{release.songs_only.suffix}", "cover.jpg")
+        return [self._folder(release) / name for name in names]
+
+
+def _set_list(release: Release) -> str:
+    def listed(heading: str, time_of: Callable[[Track], int]) -> str:
+        names = (" / ".join(filter(None, (each.title, each.artist))) for each in release.tracks)
+        times = (clock_time(time_of(track)) for track in release.tracks)
+        rows = (f"{time} {name}\n" for time, name in zip(times, names, strict=True))
+        return f"\n{heading}\n{''.join(rows)}"
+
+    in_video = listed("Songs only", lambda track: track.at_ms)
+    return f"{release.title}\n{in_video}{listed('Full stream', lambda track: track.in_stream_ms)}"
 
 
 def _add_to_playlist(playlist: Path, title: str, entries: Sequence[str]) -> None:
@@ -96,7 +125,3 @@ def _day(release: Release) -> str | None:
 
 def _given(**tags: str | None) -> dict[str, str]:
     return {name: value for name, value in tags.items() if value}
-
-
-def _with_file(receipt: Receipt, name: str, path: Path) -> Receipt:
-    return receipt.model_copy(update={"files": {**receipt.files, name: str(path)}})

@@ -1,14 +1,16 @@
 """What a publisher is given, and what it must be able to do."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from pydantic import Field
 
 from resources.frozen import Frozen
 from resources.watching import Watch
 
+PublisherName = Literal["folder", "bilibili"]
 # Collection A holds full-length streams, and collection B their songs-only videos.
 Collection = Literal["a", "b"]
 
@@ -21,35 +23,57 @@ class Track(Frozen):
     artist: str | None
     clip: Path
     at_ms: int
+    in_stream_ms: int
 
 
 class Release(Frozen):
+    """`full_video` is the full-length stream's id on the site, when a person has given it."""
+
     id: str
     title: str
     streamer: str | None
+    room: str | None = None
     streamed_at: datetime | None
     sources: tuple[Path, ...]
     songs_only: Path
     tracks: tuple[Track, ...]
-    set_list: str
+    full_video: str | None = None
 
 
 class Receipt(Frozen):
-    """What has been published. `files` are shown to the user; `owned` are all that were made."""
+    """What a step has to show: paths or addresses by name, and a note for the person."""
 
     files: dict[str, str] = Field(default_factory=dict)
-    owned: tuple[str, ...] = ()
+    aid: int | None = None
     bvid: str | None = None
+    note: str | None = None
+
+
+class Journal(Protocol):
+    """One publisher's memory of one release, shared by its steps and kept across crashes."""
+
+    def read(self) -> dict[str, Any]: ...
+
+    def write(self, entries: Mapping[str, Any]) -> None:
+        """Replace it all. It is on disk on return; a worker that was replaced raises instead."""
 
 
 class Publisher(Protocol):
     """Every method may be called again after a crash, and must then do nothing twice.
 
-    Each returns the receipt with its own part added, or raises `WorkError`.
+    Failures are `WorkError`. After one that is not retryable, only a person's retry calls again.
     """
 
-    def publish(self, release: Release, earlier: Receipt, watch: Watch) -> Receipt: ...
+    def preview(self, release: Release) -> Mapping[str, Any]:
+        """Exactly what would be published, as JSON values, without touching anything."""
 
-    def comment(self, release: Release, receipt: Receipt) -> Receipt: ...
+    def has(self, collection: Collection, release: Release) -> bool:
+        """Whether the collection is configured. It looks at the settings alone."""
 
-    def collect(self, collection: Collection, release: Release, receipt: Receipt) -> Receipt: ...
+    def publish(self, release: Release, journal: Journal, watch: Watch) -> Receipt: ...
+
+    def comment(self, release: Release, journal: Journal, watch: Watch) -> Receipt: ...
+
+    def collect(
+        self, collection: Collection, release: Release, journal: Journal, watch: Watch
+    ) -> Receipt: ...

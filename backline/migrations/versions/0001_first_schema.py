@@ -179,7 +179,10 @@ def upgrade() -> None:
         sa.Column("duration_ms", sa.BigInteger()),
         sa.Column("songs", sa.JSON()),
         sa.Column("timeline", sa.JSON()),
-        sa.Column("receipt", sa.JSON()),
+        sa.Column("approved", sa.Boolean(), nullable=False),
+        sa.Column("clips", sa.JSON()),
+        sa.Column("aid", sa.BigInteger()),
+        sa.Column("bvid", sa.Text()),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_stream_tasks_available_at", "stream_tasks", ["available_at"])
@@ -224,6 +227,17 @@ def upgrade() -> None:
     )
     op.create_index("ix_analysis_tasks_fingerprint", "analysis_tasks", ["fingerprint"])
     op.create_index("ix_analysis_tasks_job_id_state", "analysis_tasks", ["job_id", "state"])
+    op.create_table(
+        "publications",
+        sa.Column("task_id", sa.Text(), nullable=False),
+        sa.Column("publisher", sa.Text(), nullable=False),
+        sa.Column("journal", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["task_id"],
+            ["stream_tasks.id"],
+        ),
+        sa.PrimaryKeyConstraint("task_id", "publisher"),
+    )
     op.create_table(
         "stream_steps",
         sa.Column("id", sa.Text(), nullable=False),

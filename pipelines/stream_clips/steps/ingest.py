@@ -7,14 +7,24 @@ from resources import disk
 from resources.errors import WorkError
 from resources.media import fragments, probing
 from resources.media.identity import content_id
+from resources.media.index import index_of
 from resources.media.pcm import RATE, Pcm
 from resources.media.probing import Recording
 from resources.media.sound import extract_sound
 from resources.watching import Watch, part_of
 
+# Less than this is an index or a last packet.
+_NOTED_SHARE = 0.1
+
 
 def ingest(job: Job) -> Result:
-    return Result(values={"duration_ms": sound_of(job, job.watch).duration_ms})
+    duration_ms, finished = sound_of(job, job.watch).duration_ms, part_of(job.watch, 1, 1)
+    recording = recording_of(job, finished)
+    unread = 1 - index_of(recording.path, finished).last_position / recording.size_bytes
+    note = f"The last {unread:.0%} of the file cannot be read, so it is used as far as it goes."
+    return Result(
+        values={"duration_ms": duration_ms}, message=note if unread > _NOTED_SHARE else None
+    )
 
 
 def sound_of(job: Job, watch: Watch) -> Pcm:

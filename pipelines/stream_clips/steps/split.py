@@ -30,13 +30,17 @@ def split(job: Job) -> Result:
     disk.require_room(job.results, sum(path.stat().st_size for path in paths))
     joined = cutting.join(paths, job.results / "songs-only", part_of(job.watch, _CUTTING_SHARE, 1))
 
-    for old in _made_earlier(clips, cuts):
-        old.unlink()
+    names = [
+        clips / f"{track_name(number, song)}{cut.suffix}"
+        for number, (song, cut) in enumerate(zip(songs, paths, strict=True), 1)
+    ]
+    for old in job.stream.clips or ():
+        old.unlink(missing_ok=True)
+    job.checkpoint(clips=names)
     for unused in set(cuts.iterdir()) - set(paths):
         unused.unlink()
     done = []
-    for number, (song, cut) in enumerate(zip(songs, paths, strict=True), 1):
-        clip = clips / f"{track_name(number, song)}{cut.suffix}"
+    for song, cut, clip in zip(songs, paths, names, strict=True):
         _link(cut, clip)
         done.append(song.model_copy(update={"clip": clip, "clip_ms": cutting.duration_ms(cut)}))
     clear_scratch(job)
@@ -67,12 +71,6 @@ def _cut_what_is_missing(job: Job, songs: Sequence[FoundSong], cuts: Path) -> No
 
 def _cut_of(song: FoundSong, cuts: Path) -> list[Path]:
     return list(cuts.glob(f"{_times(song)}.m[p4][4a]"))[:1]
-
-
-def _made_earlier(clips: Path, cuts: Path) -> list[Path]:
-    """Files that a person has put among the clips are left there."""
-    sizes = {cut.stat().st_size for cut in cuts.iterdir()}
-    return [clip for clip in clips.glob("[0-9][0-9]* *") if clip.stat().st_size in sizes]
 
 
 def _link(cut: Path, clip: Path) -> None:

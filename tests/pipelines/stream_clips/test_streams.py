@@ -9,6 +9,7 @@ from pathlib import Path
 import av
 import pytest
 import sqlalchemy as sa
+from filelock import FileLock
 
 from pipelines.stream_clips.states import STEP, TASK, Name
 from resources.errors import WorkError
@@ -170,7 +171,7 @@ def test_a_persons_cuts_are_used_and_only_what_changed_is_done_again(backline, t
     assert "0:00:05 Second" in set_list
     assert "0:00:11 Second" in set_list
     kept, library = second.stat().st_ino, Path(stream["files"]["library"])
-    (first.parent / "01 my own edit.mp4").write_text("mine")
+    (first.parent / "01 my own edit.mp4").write_bytes(first.read_bytes())
 
     stream = recut(backline, stream, "0:11 - 0:15 Renamed\n").item
 
@@ -277,7 +278,14 @@ def test_an_unusable_recording_needs_a_person_and_says_why(backline, tmp_path, r
 
 @pytest.mark.parametrize(
     "arguments",
-    [["nowhere.flv"], ["."], [__file__, "--until", "lunch"], [__file__, "--songbook", "nowhere"]],
+    [
+        ["nowhere.flv"],
+        ["."],
+        ["x" * 300],
+        [__file__, "--songbook", "~nobody-at-all/x"],
+        [__file__, "--until", "lunch"],
+        [__file__, "--songbook", "nowhere"],
+    ],
 )
 def test_what_cannot_work_is_refused_before_an_item_is_made(backline, arguments):
     done = backline("stream", *arguments)
@@ -394,3 +402,62 @@ def test_collection_a_fails_by_itself_and_leaves_the_task_as_it_is(backline, hom
     mended = backline.json("retry", stream["id"]).item
     assert states(mended)["collection_a"] == "succeeded"
     assert moves(mended, "stream_task") == moves(stream, "stream_task")
+
+
+def test_a_cancel_during_the_last_step_does_not_strand_the_task(backline, home, tones):
+    stream = backline.json("stream", tones).item
+    Path(stream["files"]["songs_txt"]).write_text("0:01 - 0:04 One")
+    (home.path / "library" / "Miku").mkdir(parents=True)
+
+    with FileLock(home.path / "library" / "Miku" / ".playlists.lock"):
+        worker = backline.start("resume", stream["id"])
+        eventually(lambda: states(backline.only_item())["collection_b"] == "running")
+        backline("cancel", stream["id"])
+    worker.finish()
+
+    assert backline.json("retry", stream["id"]).item["state"] == "collection_synced"
+
+
+def test_only_resume_approves_a_review(backline, tones):
+    stream = backline.json("stream", tones, "--until", "song_detect").item
+
+    assert backline.json("stream", tones, "--review").item["reason"] == "review"
+    backline("cancel", stream["id"])
+    assert backline.json("stream", tones).item["reason"] == "review"
+    assert backline.json("resume", stream["id"]).item["reason"] == "no_songs"
+
+
+def test_new_flags_apply_after_a_kill_and_are_refused_while_it_runs(backline, tones, endpoint):
+    endpoint.replies = [whisper_server.Reply(endless=True)]
+    worker = backline.start("stream", tones)
+    eventually(lambda: endpoint.uploads)
+
+    assert "at work" in backline("stream", tones, "--review").err
+    worker.kill()
+    worker.wait()
+    assert backline.json("stream", tones, "--review").item["reason"] == "review"
+
+
+def test_reopening_respects_no_songs_a_bad_list_and_until(backline, tones):
+    stream = backline.json("stream", tones).item
+    assert backline.json("stream", tones, "--out", backline.folder / "a").item == stream
+    stream = recut(backline, stream, "0:01 - 0:04 One").item
+
+    for text in ("", "no times here"):
+        Path(stream["files"]["songs_txt"]).write_text(text)
+        assert backline("stream", tones, "--out", backline.folder / "b").code == 2
+        assert backline.show(stream["id"]) == stream
+
+    Path(stream["files"]["songs_txt"]).write_text("0:01 - 0:04 One")
+    stopped = backline.json("stream", tones, "--out", backline.folder / "b", "--until", "split")
+    assert (stopped.code, states(stopped.item)["publish"]) == (0, "pending")
+
+
+def test_a_recording_that_breaks_off_is_used_as_far_as_it_goes_and_says_so(backline, tones):
+    whole = tones.read_bytes()
+    tones.write_bytes(whole[: len(whole) // 2].ljust(len(whole), b"\0"))
+
+    stream = backline.json("stream", tones, "--until", "ingest").item
+
+    assert stream["duration_ms"] == pytest.approx(10_000, abs=2000)
+    assert "cannot be read" in stream["steps"][0]["message"]
