@@ -23,7 +23,8 @@ from pipelines.stream_clips.detection.texture import texture_of
 from resources.media.pcm import Pcm
 from resources.speech import listen
 
-REELS, SCENES_PER_REEL = 10, 60
+REELS, SCENES_PER_REEL = 13, 60
+FIRST_AMBIENT_REEL = 10
 MEDLEYS, PIECES_PER_MEDLEY = 80, 15
 
 Examples = tuple[Floats, NDArray[np.int64]]
@@ -33,7 +34,8 @@ _sources = cache(gather)
 
 def reel(folder: Path, seed: int) -> Examples:
     stage = Stage(_sources(folder), seed)
-    scenes = [stage.scene() for _ in range(SCENES_PER_REEL)]
+    make = stage.scene if seed < FIRST_AMBIENT_REEL else stage.ambient_scene
+    scenes = [make() for _ in range(SCENES_PER_REEL)]
     labels = np.concatenate([scene.labels for scene in scenes])
     return in_context(listen(_written(scenes, folder))), labels
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pipelines.stream_clips.detection.breaks import breaks_in
 from pipelines.stream_clips.detection.kinds import kinds_of
-from pipelines.stream_clips.detection.rap import with_rap
+from pipelines.stream_clips.detection.rap import prominence_in, with_rap
 from pipelines.stream_clips.detection.segmentation import spans_in
 from pipelines.stream_clips.detection.texture import texture_of
 from pipelines.stream_clips.detection.timeline import timeline_of
@@ -51,7 +51,7 @@ def detect(
             end_ms=min(texture.quietest_ms_near(span.end), duration_ms),
             confidence=confidence_in(span, kinds),
         )
-        for span in spans_in(kinds, breaks)
+        for span in spans_in(kinds, breaks, prominence_in(texture))
         if is_song(span, kinds, cues)
     )
     watch(1)

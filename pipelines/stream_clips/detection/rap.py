@@ -4,15 +4,18 @@ Talk stands out from its background and ignores the beat. Rap is mixed into its 
 level hardly moves, and it falls on the beat, so the attacks still repeat.
 """
 
+import numpy as np
+
 from pipelines.stream_clips.detection.kinds import SINGING, TALK
 from pipelines.stream_clips.detection.network import Floats
 from pipelines.stream_clips.detection.series import mean_over, spans_of
 from pipelines.stream_clips.detection.texture import Texture
 
 _VIEW_S = 5
-# Each pair runs from where a voice is surely talk to where it may well be rap.
+# Each pair runs from where a sign is absent to where it is plain.
 _BEAT = (0.15, 0.27)
 _SWAY_DB = (3.5, 2.0)
+_SYLLABLE_DEPTH_DB = (6.0, 11.0)
 # Talk over very loud music looks the same, so rap is never as sure as singing.
 _SUREST = 0.65
 
@@ -26,6 +29,12 @@ def with_rap(kinds: Floats, texture: Texture) -> Floats:
     counted[:, SINGING] += rapped
     counted[:, TALK] -= rapped
     return counted
+
+
+def prominence_in(texture: Texture) -> Floats:
+    """From 0 to 1, how far the sound falls between syllables: little if a band plays on."""
+    low, high = np.quantile(texture.loudness, (0.1, 0.9), axis=1)
+    return _ramp(mean_over(high - low, -2, 3), *_SYLLABLE_DEPTH_DB)
 
 
 def _ramp(values: Floats, none: float, full: float) -> Floats:

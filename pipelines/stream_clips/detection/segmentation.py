@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipelines.stream_clips.detection.kinds import KINDS, SINGING, TALK
+from pipelines.stream_clips.detection.kinds import KINDS, QUIET, SINGING, TALK
 from pipelines.stream_clips.detection.network import Floats
 from pipelines.stream_clips.detection.series import mean_over, spans_of
 
@@ -16,6 +16,8 @@ SHORTEST_S, LONGEST_S = 20, 900
 
 # What a second is worth inside a song. Music costs a little, so an intro needs a reason.
 _WORTH = {"singing": 0.75, "talk": -0.35, "music": -0.03, "quiet": -0.3}
+# Talk that is buried in the music may be rap or a spoken intro. Plain talk costs this much more.
+_PLAIN_TALK_COST = 0.5
 # Few intros or interludes stray this far from any singing, so each second beyond costs more.
 _NEAR_SINGING_S = 25
 _IDLE_COST = 0.08
@@ -24,11 +26,15 @@ _SONG_COST = 1.8
 # Songs seldom meet without an outro or an intro, so a break amid singing is more often a rest.
 _REST_DOUBT = 3.0
 _REST_VIEW_S = 6
+# Seconds of silence part two songs, however alike they are.
+_HUSH_ODDS = 7.0
+_HUSH_VIEW_S = 3
 # Lengths that need no excuse, and the cost of each halving or doubling beyond them.
 _USUAL_S = (75, 300)
 _UNUSUAL_COST = 3.5
 # Without a break, a song may start where talk ends, or end where talk starts.
-_TALK_EDGE_COST = 4.5
+# The costs are for talk that is buried in music, and for plain talk.
+_TALK_EDGE_COSTS = (4.5, 1.5)
 _TALK_VIEW_S = 4
 _VAGUE_EDGE_COST = 3.0
 
@@ -42,21 +48,24 @@ class Span:
     edge_cost: float
 
 
-def spans_in(kinds: Floats, breaks: Floats) -> list[Span]:
-    """`kinds` has a row for each second, and `breaks` the log odds of a break at its start."""
-    breaks = breaks - _REST_DOUBT * _amid_singing(kinds)
-    opening, closing = _edge_costs(kinds, breaks)
+def spans_in(kinds: Floats, breaks: Floats, prominence: Floats) -> list[Span]:
+    """Each array has a row for each second. `breaks` is the log odds of a break at its start."""
+    breaks = _in_context(breaks, kinds)
+    plain_talk = kinds[:, TALK] * prominence
+    opening, closing = _edge_costs(breaks, kinds[:, TALK], plain_talk)
+    worth = _worth(kinds) - _PLAIN_TALK_COST * plain_talk
     return [
         Span(start, end, float(opening[start] + closing[end]))
-        for start, end in _best_spans(_worth(kinds), _crossing_costs(breaks), opening, closing)
+        for start, end in _best_spans(worth, _crossing_costs(breaks), opening, closing)
     ]
 
 
-def _amid_singing(kinds: Floats) -> Floats:
+def _in_context(breaks: Floats, kinds: Floats) -> Floats:
     singing = kinds[:, SINGING]
     before, after = mean_over(singing, -_REST_VIEW_S, 0), mean_over(singing, 0, _REST_VIEW_S)
-    both: Floats = np.minimum(before, after)
-    return both
+    hush = mean_over(kinds[:, QUIET], -_HUSH_VIEW_S, 0)
+    odds: Floats = breaks - _REST_DOUBT * np.minimum(before, after) + _HUSH_ODDS * hush
+    return odds
 
 
 def _worth(kinds: Floats) -> Floats:
@@ -67,21 +76,19 @@ def _worth(kinds: Floats) -> Floats:
     return worth
 
 
-def _edge_costs(kinds: Floats, breaks: Floats) -> tuple[Floats, Floats]:
+def _edge_costs(breaks: Floats, talk: Floats, plain_talk: Floats) -> tuple[Floats, Floats]:
     """The cost of starting, and of ending, at each second and at the recording's end."""
-    talk = kinds[:, TALK]
-    fall = mean_over(talk, -_TALK_VIEW_S, 0) - mean_over(talk, 0, _TALK_VIEW_S)
-    opening, closing = (
-        np.append(np.minimum(np.logaddexp(0, -breaks), _talk_edge_cost(change)), np.float32(0))
-        for change in (fall, -fall)
-    )
+    at_break = np.logaddexp(0, -breaks)
+    before, after = (-_TALK_VIEW_S, 0), (0, _TALK_VIEW_S)
+    costs = []
+    for outside, inside in ((before, after), (after, before)):
+        change = (mean_over(talk, *outside) - mean_over(talk, *inside)).clip(1e-3)
+        plainness = mean_over(plain_talk, *outside)
+        at_talk = np.interp(plainness, (0, 1), _TALK_EDGE_COSTS) - _VAGUE_EDGE_COST * np.log(change)
+        costs.append(np.append(np.minimum(at_break, at_talk), 0).astype(np.float32))
+    opening, closing = costs
     opening[0] = 0
     return opening, closing
-
-
-def _talk_edge_cost(change: Floats) -> Floats:
-    costs: Floats = _TALK_EDGE_COST - _VAGUE_EDGE_COST * np.log(change.clip(1e-3))
-    return costs
 
 
 def _crossing_costs(breaks: Floats) -> Floats:

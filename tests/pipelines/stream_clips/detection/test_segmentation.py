@@ -24,11 +24,14 @@ def evidence(script):
     return np.array(kinds, np.float32), np.array(odds, np.float32)
 
 
-def songs(script, cues=()):
+def spans(script, prominence=1):
     kinds, breaks = evidence(script)
-    return [
-        (each.start, each.end) for each in spans_in(kinds, breaks) if is_song(each, kinds, cues)
-    ]
+    return kinds, spans_in(kinds, breaks, np.full_like(breaks, prominence))
+
+
+def songs(script, cues=(), prominence=1):
+    kinds, found = spans(script, prominence)
+    return [(each.start, each.end) for each in found if is_song(each, kinds, cues)]
 
 
 def test_a_song_has_its_intro_interlude_and_outro():
@@ -52,11 +55,18 @@ def test_background_music_on_either_side_is_left_out():
 
 
 def test_a_few_words_in_an_interlude_do_not_end_the_song():
-    assert songs("singing 100, music 5, talk 8, music 5, singing 100") == [(0, 218)]
+    assert songs("singing 100, music 5, talk 4, music 5, singing 100") == [(0, 214)]
 
 
-def test_long_talk_parts_two_songs_even_without_a_break():
-    assert songs(f"{SONG}, talk 60, {SONG}") == [(0, 170), (230, 400)]
+def test_talk_parts_two_songs_unless_it_is_buried_in_the_music():
+    script = "singing 120, talk 15, singing 120"
+    assert songs(script) == [(0, 120), (135, 255)]
+    assert songs(script, prominence=0) == [(0, 255)]
+
+
+def test_silence_parts_two_songs_that_sound_alike():
+    half = "music 8, singing 100, music 8"
+    assert len(songs(f"{half}, break -1, quiet 3, break -1, {half}")) == 2
 
 
 def test_a_short_song_without_accompaniment_is_found():
@@ -81,8 +91,7 @@ def test_sparse_singing_is_a_song_only_with_a_verse_in_the_transcript():
 
 def test_clear_edges_raise_the_confidence():
     def confidence(script):
-        kinds, breaks = evidence(script)
-        [span] = spans_in(kinds, breaks)
+        kinds, [span] = spans(script)
         return confidence_in(span, kinds)
 
     clear = confidence(f"talk 30, break, {SONG}, break, talk 30")
