@@ -1,0 +1,123 @@
+"""Posting the set list as a pinned comment, continued in replies."""
+
+import html
+from collections.abc import Iterator
+from functools import partial
+from itertools import count
+
+from resources import clock
+from resources.frozen import Frozen
+from resources.publishers.bilibili.api import Api
+from resources.publishers.bilibili.archives import address_of
+from resources.publishers.bilibili.failures import Declined, Unclear
+from resources.publishers.bilibili.ledger import Intent, Ledger, Published, Write
+
+_PAGE_SIZE = 20
+_PAUSE_SECONDS = 5
+
+
+class _Posted(Frozen):
+    rpid: int
+
+
+class _Content(Frozen):
+    message: str
+
+
+class _Comment(_Posted):
+    mid: int
+    content: _Content
+
+
+class _Upper(Frozen):
+    top: _Comment | None = None
+
+
+class _Page(Frozen):
+    replies: tuple[_Comment, ...] | None = None
+    upper: _Upper | None = None
+
+    @property
+    def pinned(self) -> _Comment | None:
+        return self.upper.top if self.upper else None
+
+
+class CommentArea:
+    """The comments under one published video, as its owner writes them."""
+
+    def __init__(self, api: Api, ledger: Ledger, video: Published, account: int) -> None:
+        self._api = api
+        self._ledger = ledger
+        self._video = video
+        self._account = account
+        self._url = f"{api.main}/x/v2/reply"
+        self._area = {"type": 1, "oid": video.aid}
+
+    def post_set_list(self) -> None:
+        posted = self._ledger.entries.comments
+        for index, message in enumerate(self._video.submission.comments):
+            if index == len(posted):
+                posted.append(self._post(index, message, posted[0] if posted else None))
+                self._ledger.done("comment")
+            if not self._ledger.entries.pinned:
+                self._pin(posted[0])
+
+    def _post(self, index: int, message: str, root: int | None) -> int:
+        where = f"the comments at {address_of(self._video.bvid)}"
+        what = f"part {index + 1} of the set list" if root else "the set list"
+        write = Write(f"comment {index}", what, where, partial(self._find, message, root))
+        if found := self._ledger.recall(write):
+            return found
+        self._ledger.pace("comment", _PAUSE_SECONDS)
+        thread = {"root": root, "parent": root} if root else {}
+        form: dict[str, str | int] = {**self._area, **thread, "message": message, "plat": 1}
+        return self._ledger.attempt(
+            write, lambda: self._api.post_form(_Posted, f"{self._url}/add", **form).rpid
+        )
+
+    def _pin(self, rpid: int) -> None:
+        """A comment cannot be pinned twice, so one look is enough before trying again."""
+        entries = self._ledger.entries
+        if not ("pin" in entries.intents and self._is_pinned(rpid)):
+            entries.intents["pin"] = Intent(since=clock.now())
+            self._ledger.save()
+            try:
+                self._api.post_form(Frozen, f"{self._url}/top", **self._area, rpid=rpid, action=1)
+            except (Declined, Unclear):
+                if not self._is_pinned(rpid):
+                    raise
+        entries.pinned = True
+        self._ledger.save()
+
+    def _is_pinned(self, rpid: int) -> bool:
+        pinned = self._page(1, None).pinned
+        return pinned is not None and pinned.rpid == rpid
+
+    def _find(self, message: str, root: int | None) -> int | None:
+        for comment in self._comments(root):
+            if comment.mid == self._account and _words(comment.content.message) == _words(message):
+                return comment.rpid
+        return None
+
+    def _comments(self, root: int | None) -> Iterator[_Comment]:
+        seen: set[int] = set()
+        for number in count(1):
+            page = self._page(number, root)
+            new = [each for each in (page.pinned, *(page.replies or ())) if each]
+            if not (new := [each for each in new if each.rpid not in seen]):
+                return
+            seen.update(each.rpid for each in new)
+            yield from new
+
+    def _page(self, number: int, root: int | None) -> _Page:
+        query = {**self._area, "pn": number, "ps": _PAGE_SIZE}
+        if root:
+            return self._api.get(_Page, f"{self._url}/reply", **query, root=root)
+        return self._api.get(_Page, self._url, **query, sort=0)
+
+
+def _words(message: str) -> list[str]:
+    """A comment may come back escaped, or with other spacing."""
+    while (plain := html.unescape(message)) != message:
+        message = plain
+    return message.split()

@@ -1,0 +1,86 @@
+"""HTTP for one step: a `Watch` keeps going during every request, and can end it at once."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Callable, Coroutine
+from typing import Any, Self, TypeVar
+
+import httpx2
+
+from resources.publishers.bilibili.failures import Declined, Unclear
+from resources.watching import Watch
+
+_PULSE_SECONDS = 0.25
+_TIMEOUT = httpx2.Timeout(60, connect=20)
+_HEADERS = {
+    "User-Agent": "Mozilla/5.0 (compatible; Backline)",
+    "Referer": "https://www.bilibili.com/",
+}
+
+_Result = TypeVar("_Result")
+
+
+class Connection:
+    """Requests are coroutines so that they can be cancelled. `run` makes them blocking calls."""
+
+    def __init__(self, watch: Watch) -> None:
+        self.share = 0.0
+        self._watch = watch
+        self._client = httpx2.AsyncClient(timeout=_TIMEOUT, follow_redirects=False)
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        logging.getLogger("httpx2").addFilter(_hide_csrf)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._runner:
+            self._runner.run(self._client.aclose())
+
+    def pulse(self) -> None:
+        self._watch(self.share)
+
+    def run(
+        self, work: Coroutine[Any, Any, _Result], meanwhile: Callable[[], None] = lambda: None
+    ) -> _Result:
+        loop = self._runner.get_loop()
+        task = loop.create_task(work)
+        try:
+            # The watch is not asked once there is an answer: its raising would lose the answer.
+            while not loop.run_until_complete(asyncio.wait([task], timeout=_PULSE_SECONDS))[0]:
+                meanwhile()
+                self.pulse()
+        finally:
+            task.cancel()
+            loop.run_until_complete(asyncio.gather(task, return_exceptions=True))
+        return task.result()
+
+    async def send(
+        self, method: str, url: str, headers: dict[str, str], **content: Any
+    ) -> httpx2.Response:
+        # Not built by the client, which would add the cookies that earlier replies set.
+        request = httpx2.Request(method, url, headers=_HEADERS | headers, **content)
+        # An exception's own text can quote the request, so only its kind is told.
+        try:
+            return await self._client.send(request)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout):
+            message = f"{request.url.host} cannot be reached. Check the network."
+            raise Declined("unreachable", message, retryable=True, wait=30) from None
+        except httpx2.HTTPError as error:
+            raise Unclear(f"{request.url.host} did not answer ({type(error).__name__}).") from None
+
+
+def json_object(response: httpx2.Response) -> dict[str, Any]:
+    """Empty when the body is something else, such as a gateway's error page."""
+    try:
+        body = response.json()
+    except ValueError:
+        return {}
+    return body if isinstance(body, dict) else {}
+
+
+def _hide_csrf(record: logging.LogRecord) -> bool:
+    """The HTTP library logs each address, and the site wants a cookie's value in some."""
+    record.msg, record.args = re.sub(r"csrf=[^&\s]+", "csrf=…", record.getMessage()), ()
+    return True

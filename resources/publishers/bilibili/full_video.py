@@ -1,0 +1,85 @@
+"""Finding the full-length recording among the account's archives."""
+
+import re
+import unicodedata
+from datetime import datetime, timedelta
+
+from resources.errors import WorkError
+from resources.publishers.bilibili.api import Api
+from resources.publishers.bilibili.archives import Listed, archives_since, details_of
+from resources.publishers.bilibili.failures import Declined
+from resources.publishers.bilibili.ledger import Published
+from resources.publishers.bilibili.review import FAILED
+from resources.publishers.publisher import Release
+
+# A recorder's time may be in any zone, so an upload can seem to come before its stream.
+_EARLIEST = timedelta(hours=-14)
+_LATEST = timedelta(days=3)
+_DATE = re.compile(
+    r"(?<!\d)(20\d\d)(?:[-./_年](\d\d?)[-./_月](\d\d?)(?!\d)|(0[1-9]|1[0-2])([0-3]\d))"
+)
+_ADVICE = "Name it with: backline stream FILE --full-video BV…"
+
+
+def full_video_of(api: Api, release: Release, songs_only: Published) -> str:
+    """Its BV id. A doubt goes to a person, because a wrong video would be filed in public."""
+    if release.full_video:
+        return _checked(api, release.full_video, songs_only)
+    at = release.streamed_at
+    matches = [
+        archive
+        for archive in archives_since(api, at + _EARLIEST if at else None)
+        if archive.aid != songs_only.aid
+        and archive.title != songs_only.submission.title
+        and archive.state not in FAILED
+        and _has_title(archive, release.title)
+    ]
+    if at:
+        matches = _of_that_day(matches, release.title, at)
+    if len(matches) == 1:
+        return matches[0].bvid
+    if matches:
+        listed = ", ".join(f"{each.bvid} “{each.title}”" for each in matches[:5])
+        message = f"Several videos could be the full-length stream: {listed}. {_ADVICE}"
+        raise WorkError("full_video_ambiguous", message)
+    message = f"No video of this account has the title and date of “{release.title}”. {_ADVICE}"
+    raise WorkError("full_video_not_found", message)
+
+
+def _checked(api: Api, given: str, songs_only: Published) -> str:
+    # People paste the whole address.
+    bvid = match[0] if (match := re.search(r"BV[0-9A-Za-z]{10}", given)) else given
+    if bvid == songs_only.bvid:
+        message = f"{bvid} is the songs-only video, not the full-length stream. {_ADVICE}"
+        raise WorkError("full_video_not_found", message)
+    try:
+        return details_of(api, bvid).archive.bvid
+    except Declined as error:
+        if error.reason not in ("not_found", "forbidden", "request_refused"):
+            raise
+        message = f"{bvid} is not one of this account's videos. {_ADVICE}"
+        raise WorkError("full_video_not_found", message) from None
+
+
+def _has_title(archive: Listed, title: str) -> bool:
+    wanted, its = (re.sub(r"[\W_]", "", _folded(each)) for each in (title, archive.title))
+    return bool(wanted) and wanted in its
+
+
+def _of_that_day(archives: list[Listed], title: str, at: datetime) -> list[Listed]:
+    """Streamers reuse titles. A date in the title decides, and without one the time of upload."""
+    day = (at.year, at.month, at.day)
+    dated = [each for each in archives if day in _dates(each.title)]
+    return dated or [
+        each
+        for each in archives
+        if _dates(each.title) <= _dates(title) and each.ctime <= (at + _LATEST).timestamp()
+    ]
+
+
+def _dates(title: str) -> set[tuple[int, ...]]:
+    return {tuple(map(int, filter(None, found))) for found in _DATE.findall(_folded(title))}
+
+
+def _folded(title: str) -> str:
+    return unicodedata.normalize("NFKC", title).casefold()

@@ -1,0 +1,169 @@
+"""The steps of publishing to Bilibili, each of which may be run again at any point."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from resources.errors import WorkError
+from resources.publishers.bilibili import review
+from resources.publishers.bilibili.api import Api
+from resources.publishers.bilibili.archives import address_of
+from resources.publishers.bilibili.comments import CommentArea
+from resources.publishers.bilibili.connection import Connection
+from resources.publishers.bilibili.cookies import SETTING, read_cookies
+from resources.publishers.bilibili.covers import upload_cover
+from resources.publishers.bilibili.draft import Draft, draft_of
+from resources.publishers.bilibili.failures import Declined
+from resources.publishers.bilibili.fingerprints import keys_of
+from resources.publishers.bilibili.full_video import full_video_of
+from resources.publishers.bilibili.ledger import Entries, Ledger, Published
+from resources.publishers.bilibili.options import Options, options_for, wrong_setting
+from resources.publishers.bilibili.seasons import add_episode, season_named
+from resources.publishers.bilibili.submitting import recall_archive, submit
+from resources.publishers.bilibili.uploading import Upload
+from resources.publishers.publisher import Collection, Journal, Receipt, Release
+from resources.settings import Settings
+from resources.watching import Watch, part_of
+
+
+class Bilibili:
+    """A `Publisher`. It keeps nothing between calls: all that it knows is in the journal."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def preview(self, release: Release) -> Mapping[str, Any]:
+        options = self._options(release)
+        return {
+            **draft_of(release, options).model_dump(mode="json"),
+            "cover": str(self._own_cover(options) or "a frame of the first song"),
+            "collection_a": options.collection("a"),
+            "collection_b": options.collection("b"),
+        }
+
+    def has(self, collection: Collection, release: Release) -> bool:
+        return self._options(release).collection(collection) is not None
+
+    def publish(self, release: Release, journal: Journal, watch: Watch) -> Receipt:
+        ledger = Ledger(journal)
+        if not (video := ledger.entries.published):
+            with self._logged_in(ledger, watch) as (api, _):
+                video = recall_archive(api, ledger) or self._create(api, ledger, release)
+                ledger.entries.published = video
+                ledger.save()
+        note = (
+            f"{video.bvid} was published before these changes, and stays as it is. "
+            "To replace it, edit it in the creator centre."
+        )
+        return _receipt("published", video, None if self._is_current(video, release) else note)
+
+    def comment(self, release: Release, journal: Journal, watch: Watch) -> Receipt:
+        ledger = Ledger(journal)
+        entries, video = ledger.entries, _published(ledger)
+        if entries.pinned and len(entries.comments) == len(video.submission.comments):
+            return _receipt("set_list", video)
+        with self._logged_in(ledger, watch) as (api, account):
+            state = review.reviewed(api, ledger, video.bvid).archive.state
+            if state == review.SCHEDULED:
+                review.wait_for_opening(ledger, video.bvid, video.submission.opens_at)
+            try:
+                CommentArea(api, ledger, video, account).post_set_list()
+            except Declined as error:
+                if state != review.PRIVATE or error.reason not in ("comments_closed", "not_found"):
+                    raise
+                return Receipt(
+                    note=f"{video.bvid} is private and takes no comments, so the set list was "
+                    "not posted. --dry-run shows it, to post once the video is public."
+                )
+        return _receipt("set_list", video)
+
+    def collect(
+        self, collection: Collection, release: Release, journal: Journal, watch: Watch
+    ) -> Receipt:
+        name, ledger = f"collection_{collection}", Ledger(journal)
+        if not (wanted := self._options(release).collection(collection)):
+            raise wrong_setting(name, "it is not set")
+        video = _published(ledger)
+        with self._logged_in(ledger, watch) as (api, _):
+            season = season_named(api, wanted)
+            bvid = full_video_of(api, release, video) if collection == "a" else video.bvid
+            details = review.reviewed(api, ledger, bvid)
+            add_episode(api, ledger, season, details)
+        return Receipt(files={name: address_of(bvid)}, aid=details.archive.aid, bvid=bvid)
+
+    @contextmanager
+    def _logged_in(self, ledger: Ledger, watch: Watch) -> Iterator[tuple[Api, int]]:
+        cookies = read_cookies(self._settings)
+        with Connection(watch) as connection:
+            api = Api(connection, cookies, self._settings.bilibili_url)
+            account = api.account()
+            _keep_to_one_account(ledger, account)
+            yield api, account
+
+    def _create(self, api: Api, ledger: Ledger, release: Release) -> Published:
+        options, entries = self._options(release), ledger.entries
+        draft = draft_of(release, options)
+        keys = keys_of(part.file for part in draft.parts)
+        own = self._own_cover(options)
+        if (picture := str(own or keys[0])) not in entries.covers:
+            entries.covers[picture] = upload_cover(api, release, own)
+            ledger.save()
+        self._upload(api, ledger, draft, keys, options.part_pause_seconds if options.parts else 0)
+        # Drafted again, because a scheduled time counts from now and an upload can take hours.
+        return submit(api, ledger, draft_of(release, options), keys, entries.covers[picture])
+
+    def _upload(
+        self, api: Api, ledger: Ledger, draft: Draft, keys: tuple[str, ...], pause: float
+    ) -> None:
+        def advance(share: float) -> None:
+            api.connection.share = share
+
+        for index, (part, key) in enumerate(zip(draft.parts, keys, strict=True)):
+            if key not in ledger.entries.uploads:
+                ledger.pace("part", pause)
+                upload = Upload(api, ledger, part.file, key, self._settings.retry_seconds)
+                upload.run(part_of(advance, index / len(keys), (index + 1) / len(keys)))
+        advance(1)
+        api.connection.pulse()
+
+    def _is_current(self, video: Published, release: Release) -> bool:
+        # The video is out whatever has become of the settings or the clips since.
+        with suppress(WorkError):
+            draft, sent = draft_of(release, self._options(release)), video.submission
+            keys = keys_of(part.file for part in draft.parts)
+            return (keys, draft.comments) == (sent.keys, sent.comments)
+        return False
+
+    def _options(self, release: Release) -> Options:
+        return options_for(self._settings.bilibili, release)
+
+    def _own_cover(self, options: Options) -> Path | None:
+        folder = self._settings.start_folder or Path()
+        return options.cover and folder / os.path.expanduser(options.cover)  # noqa: PTH111 (never raises)
+
+
+def _keep_to_one_account(ledger: Ledger, account: int) -> None:
+    """Another account's list would never show the video, and it would be published again."""
+    # The account's number is also the value of a cookie, so it is not stored as it is.
+    mark, entries = hashlib.sha256(str(account).encode()).hexdigest()[:16], ledger.entries
+    if entries.account == mark:
+        return
+    if entries.intents or entries.published:
+        raise WorkError(
+            "wrong_account",
+            f"This video was sent from another account. Set {SETTING} to its cookies, and retry.",
+        )
+    ledger.entries = Entries(account=mark)
+
+
+def _published(ledger: Ledger) -> Published:
+    if not ledger.entries.published:
+        raise WorkError("not_published", "The video is not on Bilibili yet. Publish it first.")
+    return ledger.entries.published
+
+
+def _receipt(name: str, video: Published, note: str | None = None) -> Receipt:
+    return Receipt(files={name: address_of(video.bvid)}, aid=video.aid, bvid=video.bvid, note=note)

@@ -1,0 +1,172 @@
+"""Sending one file in parallel chunks, and going on from where an earlier attempt stopped."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from resources.backoff import backoff
+from resources.errors import WorkError
+from resources.publishers.bilibili.api import Api
+from resources.publishers.bilibili.connection import json_object
+from resources.publishers.bilibili.failures import Declined, Unclear
+from resources.publishers.bilibili.ledger import Ledger, Ticket, Transfer, Uploaded
+
+_PROFILE = "ugcupos/bup"
+_MOST_SENDERS = 4
+_ATTEMPTS = 5
+_PIECE_BYTES = 2**18
+
+
+class _Void(WorkError):
+    """The upload host no longer knows this upload, or will not accept it."""
+
+
+class Upload:
+    """`key` stands for the file's content. `advance` is told the share that has arrived."""
+
+    def __init__(self, api: Api, ledger: Ledger, path: Path, key: str, first_wait: float) -> None:
+        self._api = api
+        self._ledger = ledger
+        self._path = path
+        self._key = key
+        self._first_wait = first_wait
+        self._size = path.stat().st_size
+        # The site has no use for the file's own name, which may hold anything.
+        self._name = f"{key[:16]}{path.suffix}"
+
+    def run(self, advance: Callable[[float], None]) -> None:
+        entries = self._ledger.entries
+        if not entries.transfer or entries.transfer.key != self._key:
+            entries.transfer = self._begin()
+            self._ledger.save()
+        transfer = entries.transfer
+        try:
+            self._send(transfer, advance)
+        except _Void:
+            entries.transfer = None
+            self._ledger.save()
+            raise
+        filename = PurePosixPath(transfer.ticket.upos_uri).stem
+        entries.uploads[self._key] = Uploaded(filename=filename, cid=transfer.ticket.biz_id)
+        entries.transfer = None
+        self._ledger.done("part")
+
+    def _begin(self) -> Transfer:
+        url = f"{self._api.member}/preupload"
+        ticket = self._api.get(
+            Ticket, url, name=self._name, size=self._size, r="upos", profile=_PROFILE
+        )
+        opening = self._request(ticket, "POST", {"uploads": "", "output": "json"})
+        upload_id = self._api.connection.run(opening).get("upload_id")
+        if not upload_id or ticket.chunk_size < 1:
+            raise Unclear("The upload host did not open the upload.")
+        return Transfer(key=self._key, ticket=ticket, upload_id=str(upload_id))
+
+    def _send(self, transfer: Transfer, advance: Callable[[float], None]) -> None:
+        ticket, connection = transfer.ticket, self._api.connection
+        count = -(-self._size // ticket.chunk_size)
+        saved = len(transfer.arrived)
+
+        def checkpoint() -> None:
+            nonlocal saved
+            advance(len(transfer.arrived) / count)
+            if len(transfer.arrived) > saved:
+                saved = len(transfer.arrived)
+                self._ledger.save()
+
+        try:
+            connection.run(self._send_chunks(transfer, count), checkpoint)
+        finally:
+            checkpoint()
+        query = {
+            "name": self._name,
+            "uploadId": transfer.upload_id,
+            "biz_id": ticket.biz_id,
+            "profile": _PROFILE,
+            "output": "json",
+        }
+        parts = [{"partNumber": index + 1, "eTag": "etag"} for index in range(count)]
+        closing = self._request(ticket, "POST", query, lambda: {"json": {"parts": parts}})
+        if connection.run(closing).get("OK") != 1:
+            raise self._void("did not put the chunks together")
+
+    async def _send_chunks(self, transfer: Transfer, count: int) -> None:
+        missing = iter(sorted(set(range(count)) - set(transfer.arrived)))
+        senders = max(1, min(transfer.ticket.threads, _MOST_SENDERS))
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(senders):
+                    group.create_task(self._send_each(transfer, missing, count))
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+
+    async def _send_each(self, transfer: Transfer, missing: Iterator[int], count: int) -> None:
+        for index in missing:
+            await self._send_chunk(transfer, index, count)
+            transfer.arrived.append(index)
+
+    async def _send_chunk(self, transfer: Transfer, index: int, count: int) -> None:
+        start = index * transfer.ticket.chunk_size
+        size = min(transfer.ticket.chunk_size, self._size - start)
+        query = {
+            "uploadId": transfer.upload_id,
+            "partNumber": index + 1,
+            "chunk": index,
+            "chunks": count,
+            "size": size,
+            "start": start,
+            "end": start + size,
+            "total": self._size,
+        }
+        await self._request(
+            transfer.ticket,
+            "PUT",
+            query,
+            lambda: {"content": self._pieces(start, size)},
+            {"Content-Length": str(size)},
+        )
+
+    async def _pieces(self, start: int, size: int) -> AsyncIterator[bytes]:
+        """A chunk is never held whole, so memory does not depend on the size the site picks."""
+        with self._path.open("rb") as file:
+            file.seek(start)
+            while size:
+                if not (piece := file.read(min(size, _PIECE_BYTES))):
+                    message = f"{self._path} changed during its upload."
+                    raise WorkError("file_changed", message, retryable=True)
+                size -= len(piece)
+                yield piece
+
+    async def _request(
+        self,
+        ticket: Ticket,
+        method: str,
+        query: dict[str, Any],
+        body: Callable[[], dict[str, Any]] = dict,
+        headers: dict[str, str] | None = None,
+    ) -> dict[str, Any]:
+        """Repeated freely: nothing that the upload host is sent makes a video by itself."""
+        url = f"{self._api.scheme}:{ticket.endpoint}/{ticket.upos_uri.removeprefix('upos://')}"
+        headers = {"X-Upos-Auth": ticket.auth, **(headers or {})}
+        for failures in range(_ATTEMPTS):
+            if failures:
+                await asyncio.sleep(backoff(failures, self._first_wait))
+            try:
+                reply = await self._api.connection.send(
+                    method, url, headers, params=query, **body()
+                )
+            except (Declined, Unclear) as error:
+                cause = str(error)
+                continue
+            if reply.is_success:
+                return json_object(reply)
+            if reply.status_code < 500 and reply.status_code not in (408, 429):
+                raise self._void(f"answered HTTP {reply.status_code}")
+            cause = f"The upload host answered HTTP {reply.status_code}."
+        message = f"The upload of {self._path.name} stopped, and will go on from there. {cause}"
+        raise WorkError("upload_interrupted", message, retryable=True, wait=30)
+
+    def _void(self, fault: str) -> _Void:
+        message = f"The upload host {fault}, so {self._path.name} must be sent anew."
+        return _Void("upload_refused", message, retryable=True)
