@@ -1,6 +1,6 @@
 """How many songs the detector finds, how well it cuts them, and what that costs.
 
-python -m benchmarks.song_detection.accuracy CACHE_FOLDER {tuning,held-out} [--no-text]
+python -m benchmarks.song_detection.accuracy CACHE_FOLDER {tuning,held-out,orchestral} [--no-text]
 """
 
 import argparse

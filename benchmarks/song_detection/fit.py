@@ -23,8 +23,7 @@ from pipelines.stream_clips.detection.texture import texture_of
 from resources.media.pcm import Pcm
 from resources.speech import listen
 
-REELS, SCENES_PER_REEL = 13, 60
-FIRST_AMBIENT_REEL = 10
+REELS, SCENES_PER_REEL = 10, 60
 MEDLEYS, PIECES_PER_MEDLEY = 80, 15
 
 Examples = tuple[Floats, NDArray[np.int64]]
@@ -34,8 +33,7 @@ _sources = cache(gather)
 
 def reel(folder: Path, seed: int) -> Examples:
     stage = Stage(_sources(folder), seed)
-    make = stage.scene if seed < FIRST_AMBIENT_REEL else stage.ambient_scene
-    scenes = [make() for _ in range(SCENES_PER_REEL)]
+    scenes = [stage.scene() for _ in range(SCENES_PER_REEL)]
     labels = np.concatenate([scene.labels for scene in scenes])
     return in_context(listen(_written(scenes, folder))), labels
 

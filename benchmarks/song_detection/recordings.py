@@ -55,18 +55,25 @@ CASTS = {
         instrumental=("hungarian_dance", "ragtime"),
         package="singularity-music",
     ),
+    "orchestral": Cast(
+        song=(),
+        speech=("meeting_dev00", "meeting_trn09", "meeting_tst00", "libri_3436*", "ljspeech"),
+        instrumental=(),
+        package="wesnoth-1.16-music",
+    ),
 }
 
 
 def recordings(part: str, cache: Path) -> Iterator[Path]:
     """Pcm files, each with a `.truth.json` beside it. They are built once."""
     cast = CASTS[part]
-    for name, build in (("standard", _standard), ("loose", _loose), ("songless", _songless)):
+    with_songs = {"standard": _standard, "loose": _loose} if cast.song else {}
+    for name, build in {**with_songs, "songless": _songless}.items():
         clean = cache / f"{part}-{name}.pcm"
         if not clean.exists():
             build(cast, clean)
         yield clean
-        if name != "songless":
+        if name in with_songs:
             yield _with_room_noise(clean)
 
 

@@ -1,6 +1,5 @@
 """Short scenes of singing, talk, music and room noise, varied at random, with known labels."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,22 +35,14 @@ class Stage:
         self.rng = np.random.default_rng(seed)
 
     def scene(self) -> Scene:
-        return self._one_of(
-            {
-                self._song: 0.17,
-                self._sung_speech: 0.17,
-                self._a_cappella: 0.03,
-                self._talk: 0.36,
-                self._music: 0.24,
-                self._silence: 0.03,
-            }
-        )
-
-    def ambient_scene(self) -> Scene:
-        """Pads and wordless choirs, which are easily taken for singing, beside real singing."""
-        return self._one_of({self._pad: 0.65, self._song: 0.2, self._sung_speech: 0.15})
-
-    def _one_of(self, shares: dict[Callable[[int], Scene], float]) -> Scene:
+        shares = {
+            self._song: 0.17,
+            self._sung_speech: 0.17,
+            self._a_cappella: 0.03,
+            self._talk: 0.36,
+            self._music: 0.24,
+            self._silence: 0.03,
+        }
         make = list(shares)[self.rng.choice(len(shares), p=list(shares.values()))]
         scene = make(int(self.rng.integers(*SCENE_S)))
         level = self.rng.uniform(-36, -14)
@@ -132,19 +123,6 @@ class Stage:
         track = self.sources.tracks[self.rng.integers(len(self.sources.tracks))]
         samples = self._excerpt(track, seconds, np.exp(self.rng.uniform(-0.2, 0.2)))
         return Scene(samples, np.where(_sounding(samples, -30), MUSIC, UNKNOWN))
-
-    def _pad(self, seconds: int) -> Scene:
-        """Music or voices, smeared over seconds until no attack and no word is left."""
-        make = self._music if self.rng.random() < 0.5 else self._sung_speech
-        slowed = _played(make(seconds + 2).samples, self.rng.uniform(0.6, 1), seconds + 2)
-        smear = np.hanning(int(self.rng.uniform(1.5, 4) * RATE))
-        size = 1 << (len(slowed) + len(smear)).bit_length()
-        blur = np.fft.rfft(smear * self.rng.normal(size=len(smear)), size)
-        smeared = np.fft.irfft(np.fft.rfft(slowed, size) * blur)[2 * RATE : len(slowed)]
-        samples = _at(smeared.astype(np.float32), 0)
-        if self.rng.random() < 0.5:
-            samples += _at(self._music(seconds).samples, self.rng.uniform(-15, 0))
-        return Scene(samples, np.full(seconds, MUSIC))
 
     def _silence(self, seconds: int) -> Scene:
         return Scene(np.zeros(seconds * RATE, np.float32), np.full(seconds, QUIET))

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from resources.media.pcm import RATE
+from resources.media.pcm import RATE, Pcm
 
 Samples = NDArray[np.float32]
 
@@ -102,7 +102,8 @@ def decoded(files: list[Path], kept: Path, longest_s: int = 86_400) -> Samples:
         command = ["ffmpeg", "-nostdin", "-v", "error", *inputs, "-filter_complex", each + joined]
         output = ["-t", str(longest_s), "-f", "s16le", "-"]
         kept.write_bytes(subprocess.check_output([*command, *output]))
-    return (np.fromfile(kept, "<i2") / np.float32(32768)).astype(np.float32)
+    audio = Pcm(kept)
+    return audio.read(0, audio.duration_ms + 1)
 
 
 def noise(count: int, rng: np.random.Generator) -> Samples:

@@ -13,7 +13,7 @@ from pipelines.stream_clips.detection.rap import prominence_in, with_rap
 from pipelines.stream_clips.detection.segmentation import spans_in
 from pipelines.stream_clips.detection.texture import texture_of
 from pipelines.stream_clips.detection.timeline import timeline_of
-from pipelines.stream_clips.detection.verdict import confidence_in, is_song
+from pipelines.stream_clips.detection.verdict import confidence_in, songs_among
 from pipelines.stream_clips.detection.words import voiced, with_words
 from pipelines.stream_clips.songs import Song, Stretch
 from resources.media.pcm import Pcm
@@ -45,14 +45,14 @@ def detect(
     watch(0.94)
     kinds = with_rap(with_words(kinds_of(sound), cues), texture)
     watch(0.97)
+    spans = spans_in(kinds, breaks, prominence_in(texture))
     songs = tuple(
         Song(
             start_ms=texture.quietest_ms_near(span.start),
             end_ms=min(texture.quietest_ms_near(span.end), duration_ms),
             confidence=confidence_in(span, kinds),
         )
-        for span in spans_in(kinds, breaks, prominence_in(texture))
-        if is_song(span, kinds, cues)
+        for span in songs_among(spans, kinds, cues)
     )
     watch(1)
     return Detection(songs, timeline_of(kinds, duration_ms))

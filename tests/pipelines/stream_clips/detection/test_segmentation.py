@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pipelines.stream_clips.detection.kinds import KINDS
 from pipelines.stream_clips.detection.segmentation import spans_in
 from pipelines.stream_clips.detection.timeline import timeline_of
-from pipelines.stream_clips.detection.verdict import confidence_in, is_song
+from pipelines.stream_clips.detection.verdict import confidence_in, songs_among
 from resources.speech.cues import Cue
 
 SONG = "music 15, singing 60, music 25, singing 60, music 10"
@@ -31,7 +31,7 @@ def spans(script, prominence=1):
 
 def songs(script, cues=(), prominence=1):
     kinds, found = spans(script, prominence)
-    return [(each.start, each.end) for each in found if is_song(each, kinds, cues)]
+    return [(each.start, each.end) for each in songs_among(found, kinds, cues)]
 
 
 def test_a_song_has_its_intro_interlude_and_outro():
@@ -87,6 +87,17 @@ def test_sparse_singing_is_a_song_only_with_a_verse_in_the_transcript():
     chant = "hey ho, let it go " * 12
     assert songs(script, [Cue(start_ms=20_000, end_ms=35_000, text=verse)]) == [(0, 110)]
     assert songs(script, [Cue(start_ms=20_000, end_ms=35_000, text=chant)]) == []
+
+
+GREETING = [Cue(start_ms=0, end_ms=5000, text="hello and welcome to the stream")]
+
+
+def test_a_wordless_choir_in_an_hour_of_talk_is_no_song():
+    assert songs(f"talk 1800, {SONG}, talk 1800", GREETING) == []
+
+
+def test_a_transcript_that_misses_all_singing_loses_no_song():
+    assert len(songs(f"talk 300, {SONG}, talk 300, {SONG}", GREETING)) == 2
 
 
 def test_clear_edges_raise_the_confidence():
