@@ -110,6 +110,7 @@ class Site:
         self.archives, self.comments, self.uploads, self.covers = [], [], [], []
         self.pinned, self.collections = {}, {}
         self.writes = Counter()
+        self._listed = []
         self._ids = count(2**40)
         self.expire_cookies()
 
@@ -226,11 +227,11 @@ class Site:
 
     def list_archives(self, query):
         require(query["status"] == "is_pubing,pubed,not_pubed")
-        listed = [each for each in self.archives if not each.listings_hidden]
-        listed.sort(key=lambda each: (each.ctime, each.aid), reverse=True)
         if query["pn"] == "1":
+            self._listed = [each for each in self.archives if not each.listings_hidden]
             for each in self.archives:
                 each.listings_hidden = max(each.listings_hidden - 1, 0)
+        listed = sorted(self._listed, key=lambda each: (each.ctime, each.aid), reverse=True)
         rows = paged([{"Archive": each.shown()} for each in listed], query)
         return {"arc_audits": rows, "page": {"count": len(listed)}}
 

@@ -72,7 +72,8 @@ def _entries(content: str) -> Iterator[tuple[str, str, str]]:
     elif rows := _NETSCAPE_ROW.findall(content):
         yield from rows
     else:
-        yield from (("bilibili.com", *pair) for pair in _HEADER_PAIR.findall(content))
+        for name, value in _HEADER_PAIR.findall(content):
+            yield "bilibili.com", name, value
 
 
 def _unusable(name: str, fault: str) -> WorkError:

@@ -32,12 +32,13 @@ class Ticket(Frozen):
 
 
 class Transfer(BaseModel):
-    """An upload under way, with the chunks that have arrived."""
+    """An upload under way, with the chunks that have arrived, and the tries that added none."""
 
     key: str
     ticket: Ticket
     upload_id: str
     arrived: list[int] = []
+    stalls: int = 0
 
 
 class Uploaded(Frozen):

@@ -15,11 +15,16 @@ from resources.publishers.bilibili.ledger import Ledger, Ticket, Transfer, Uploa
 _PROFILE = "ugcupos/bup"
 _MOST_SENDERS = 4
 _ATTEMPTS = 5
+_MOST_STALLS = 3
 _PIECE_BYTES = 2**18
 
 
 class _Void(WorkError):
     """The upload host no longer knows this upload, or will not accept it."""
+
+
+class _Interrupted(WorkError):
+    """The upload host does not answer for now."""
 
 
 class Upload:
@@ -40,11 +45,17 @@ class Upload:
         if not entries.transfer or entries.transfer.key != self._key:
             entries.transfer = self._begin()
             self._ledger.save()
-        transfer = entries.transfer
+        transfer, arrived = entries.transfer, len(entries.transfer.arrived)
         try:
             self._send(transfer, advance)
         except _Void:
             entries.transfer = None
+            self._ledger.save()
+            raise
+        except _Interrupted:
+            # An upload is tied to one host, and a new one may be given a host that works.
+            transfer.stalls = transfer.stalls + 1 if len(transfer.arrived) == arrived else 0
+            entries.transfer = transfer if transfer.stalls < _MOST_STALLS else None
             self._ledger.save()
             raise
         filename = PurePosixPath(transfer.ticket.upos_uri).stem
@@ -164,8 +175,8 @@ class Upload:
             if reply.status_code < 500 and reply.status_code not in (408, 429):
                 raise self._void(f"answered HTTP {reply.status_code}")
             cause = f"The upload host answered HTTP {reply.status_code}."
-        message = f"The upload of {self._path.name} stopped, and will go on from there. {cause}"
-        raise WorkError("upload_interrupted", message, retryable=True, wait=30)
+        message = f"The upload of {self._path.name} stopped. {cause}"
+        raise _Interrupted("upload_interrupted", message, retryable=True, wait=30)
 
     def _void(self, fault: str) -> _Void:
         message = f"The upload host {fault}, so {self._path.name} must be sent anew."

@@ -1,0 +1,15 @@
+import pytest
+
+from tests.fakes.bilibili_rig import Rig
+from tests.fakes.bilibili_server import BilibiliServer
+
+
+@pytest.fixture
+def site():
+    with BilibiliServer() as server:
+        yield server
+
+
+@pytest.fixture
+def rig(site, tmp_path, later):
+    return Rig(site, tmp_path, later)
