@@ -51,9 +51,9 @@ class Status:
 
     @property
     def needs_person(self) -> bool:
-        if self.is_active and (self.hold is None or self.hold.until is not None):
-            return False
-        return self.exit_code in NEEDS_PERSON_CODES
+        if self.hold is not None:
+            return self.hold.until is None and (self.exit_code != 0 or not self.is_active)
+        return not self.is_active and self.exit_code in NEEDS_PERSON_CODES
 
 
 def status(tx: sa.Connection, item: Item) -> Status:
@@ -66,8 +66,10 @@ def statuses(
     ids: Sequence[str] | None = None,
     states: Sequence[str] | None = None,
     limit: int | None = None,
+    *,
+    troubled: bool = False,
 ) -> list[Status]:
-    """Newest first."""
+    """Newest first. `troubled` leaves out those that have ended with nothing to say."""
     found = []
     for pipeline in pipelines:
         items = pipeline.table.c
@@ -77,6 +79,8 @@ def statuses(
         )
         query = query.where(sa.true() if ids is None else items.id.in_(ids))
         query = query.where(sa.true() if states is None else items.state.in_(states))
+        if troubled:
+            query = query.where(items.state.in_(pipeline.active) | items.reason.is_not(None))
         rows = tx.execute(query.order_by(items.created_at.desc()).limit(limit)).all()
         found += [_status(tx, Item(pipeline, row.id), row) for row in rows]
     return sorted(found, key=lambda each: each.created_at, reverse=True)[:limit]

@@ -10,7 +10,7 @@ from pipelines.items.pipeline import Pipeline, Progress
 from pipelines.stream_clips import lifecycle
 from pipelines.stream_clips.lifecycle import SET_LIST, steps
 from pipelines.stream_clips.records import Stream
-from pipelines.stream_clips.states import ACTIVE, EXIT_CODES, STEP, TASK, Name, Step
+from pipelines.stream_clips.states import ACTIVE, EXIT_CODES, STEP, TASK, Name, Step, Task
 from pipelines.stream_clips.tables import stream_steps, stream_tasks
 from resources import clock
 from resources.limits.holds import Hold
@@ -25,7 +25,7 @@ _EXIT_CODES_BY_REASON = {
 
 
 def _hold(tx: sa.Connection, task_id: str) -> Hold | None:
-    columns = tasks["pause", "until", "available_at", "files", "reason", "message"]
+    columns = tasks["state", "pause", "until", "available_at", "files", "reason", "message"]
     task = tx.execute(sa.select(*columns).filter_by(id=task_id)).one()
     resume = f"`backline resume {task_id}` goes on."
     if task.pause == "stopped":
@@ -34,6 +34,12 @@ def _hold(tx: sa.Connection, task_id: str) -> Hold | None:
         return Hold(
             task.pause, f"Check the times and titles in {task.files[SET_LIST]}. Then {resume}"
         )
+    if (
+        task.state == Task.COLLECTION_SYNCED
+        and task.reason not in (None, "no_songs")
+        and not task.available_at
+    ):
+        return Hold(task.reason, task.message)  # Collection A has failed.
     if task.available_at and task.reason and task.available_at > clock.now():
         message = f"{task.message} It is tried again at {clock.local(task.available_at)}."
         return Hold(task.reason, message, task.available_at)

@@ -46,13 +46,9 @@ def build_report(home: Home, pipelines: Sequence[Pipeline], days: int = DEFAULT_
 
 
 def _needs(tx: sa.Connection, pipelines: Sequence[Pipeline]) -> Iterator[tuple[str | None, ...]]:
-    for pipeline in pipelines:
-        ended_badly = [
-            s for s, code in pipeline.exit_codes.items() if code in views.NEEDS_PERSON_CODES
-        ]
-        for status in views.statuses(tx, [pipeline], states=[*pipeline.active, *ended_badly]):
-            if status.needs_person or status.reason == "worker_lost":
-                yield status.item.id, status.title, status.reason, status.message
+    for status in views.statuses(tx, pipelines, troubled=True):
+        if status.needs_person or status.reason == "worker_lost":
+            yield status.item.id, status.title, status.reason, status.message
     for file in refused_files(tx):
         yield None, f"inbox/{file.folder}/{file.name}", "file_refused", file.problem
     for sweep in tx.execute(log_retention.select().where(log_retention.c.message.is_not(None))):

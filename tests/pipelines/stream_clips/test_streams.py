@@ -12,39 +12,15 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from pipelines.stream_clips.states import STEP, TASK, Name
-from resources.errors import WorkError
-from resources.settings import load_settings
-from resources.speech import open_transcriber
 from resources.store.tables import events
 from tests.driver import eventually, moves
 from tests.fakes import whisper_server
 from tests.fakes.model_server import completion, error
-from tests.fakes.whisper_server import WhisperServer, refusal
+from tests.fakes.whisper_server import refusal
 from tests.recordings import ffmpeg, make_recording, record_sound, seen
 from tests.shared_data import shared_data
 
-
-@pytest.fixture(autouse=True)
-def _whisper_is_here(_own_home):
-    try:
-        open_transcriber(load_settings())
-    except WorkError as problem:
-        pytest.skip(f"whisper-tiny cannot be fetched: {problem}")
-
-
-@pytest.fixture
-def endpoint(monkeypatch):
-    with WhisperServer() as server:
-        monkeypatch.setenv("BACKLINE_WHISPER_URL", server.url)
-        monkeypatch.setenv("BACKLINE_WHISPER_KEY", whisper_server.KEY)
-        yield server
-
-
-@pytest.fixture
-def tones(tmp_path, endpoint):
-    """A recording without a song, whose every frame says what time it is."""
-    (tmp_path / "123-Miku").mkdir()
-    return make_recording(tmp_path / "123-Miku" / "录制-123-20261224-210000-001-歌回.flv", 20)
+pytestmark = pytest.mark.usefixtures("whisper")
 
 
 @pytest.fixture(scope="session")
