@@ -4,6 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Callable, Coroutine
+from functools import cache
 from typing import Any, Self, TypeVar
 
 import httpx2
@@ -18,6 +19,9 @@ _HEADERS = {
     "Referer": "https://www.bilibili.com/",
 }
 
+# Loading them takes longer than a poll does.
+_certificates = cache(httpx2.create_ssl_context)
+
 _Result = TypeVar("_Result")
 
 
@@ -27,7 +31,9 @@ class Connection:
     def __init__(self, watch: Watch) -> None:
         self.share = 0.0
         self._watch = watch
-        self._client = httpx2.AsyncClient(timeout=_TIMEOUT, follow_redirects=False)
+        self._client = httpx2.AsyncClient(
+            verify=_certificates(), timeout=_TIMEOUT, follow_redirects=False
+        )
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         logging.getLogger("httpx2").addFilter(_hide_csrf)
 
