@@ -16,6 +16,8 @@ _VIEW_S = 5
 _BEAT = (0.15, 0.27)
 _SWAY_DB = (3.5, 2.0)
 _SYLLABLE_DEPTH_DB = (6.0, 11.0)
+# The backing may drop out for a few bars, while the rap goes on.
+_DROP_S = 15
 # Talk over very loud music looks the same, so rap is never as sure as singing.
 _SUREST = 0.65
 
@@ -24,7 +26,11 @@ def with_rap(kinds: Floats, texture: Texture) -> Floats:
     """`kinds`, with talk that is part of the music counted as singing."""
     beat = mean_over(texture.rhythm, -_VIEW_S, _VIEW_S).max(axis=1)
     sway = spans_of(texture.loudness.mean(axis=1), -_VIEW_S, _VIEW_S).std(axis=1)
-    rapped = kinds[:, TALK] * _SUREST * _ramp(beat, *_BEAT) * _ramp(sway, *_SWAY_DB)
+    signs = _ramp(beat, *_BEAT) * _ramp(sway, *_SWAY_DB)
+    lasting = mean_over(signs * kinds[:, TALK], -_VIEW_S, _VIEW_S)
+    before, after = spans_of(lasting, -_DROP_S, 0), spans_of(lasting, 0, _DROP_S)
+    amid_rap = np.minimum(before.max(axis=1), after.max(axis=1))
+    rapped = kinds[:, TALK] * _SUREST * np.maximum(signs, amid_rap)
     counted = kinds.copy()
     counted[:, SINGING] += rapped
     counted[:, TALK] -= rapped
