@@ -166,7 +166,8 @@ def _played(samples: Samples, speed: float, seconds: int) -> Samples:
     """Faster is also higher, which makes another singer of the same one."""
     places = np.arange(seconds * RATE) * speed
     used = samples[: int(places[-1]) + 2]
-    return np.interp(places, np.arange(len(used)), used).astype(np.float32)
+    played: Samples = np.interp(places, np.arange(len(used)), used).astype(np.float32)
+    return played
 
 
 def _at(samples: Samples, decibels: float) -> Samples:
