@@ -47,7 +47,7 @@ def catching_interrupts() -> Iterator[threading.Event]:
 @dataclass(frozen=True)
 class _Run:
     item: Item
-    future: Future[None]
+    future: Future[bool]
 
 
 class Foreground:
@@ -57,6 +57,7 @@ class Foreground:
         self._home = home
         self._ids = [item.id for item in items]
         self._unfinished = set(self._ids)
+        self._given_up: set[str] = set()
         self._interrupted = interrupted
         self._runs: dict[str, _Run] = {}
         self._pools = {each: ThreadPoolExecutor(each.runs_at_once, "run") for each in PIPELINES}
@@ -88,8 +89,7 @@ class Foreground:
             with self._home.store.read() as tx:
                 statuses = views.statuses(tx, PIPELINES, self._ids)
             show(statuses)
-            # If a person retries one that has ended, it is theirs to run, with their settings.
-            self._unfinished &= {status.item.id for status in statuses if status.is_unfinished}
+            self._unfinished &= {each.item.id for each in statuses if self._is_open(each)}
             statuses = [status for status in statuses if status.item.id in self._unfinished]
             if self._interrupted.is_set():
                 self._cancel(statuses)
@@ -105,6 +105,10 @@ class Foreground:
             else:
                 time.sleep(_TICK_SECONDS)
 
+    def _is_open(self, status: Status) -> bool:
+        """If a person retries what failed here, it is theirs to run, with their settings."""
+        return status.is_unfinished and bool(status.run_id or status.item.id not in self._given_up)
+
     def _start_what_is_due(self, statuses: Sequence[Status]) -> None:
         """Claim at once, so that a daemon with other settings does not take the items."""
         home = self._home
@@ -118,7 +122,7 @@ class Foreground:
         quota.time_out(home)
         with home.store.write() as tx:
             for pipeline in PIPELINES:
-                for each in due(tx, pipeline, self._unfinished):
+                for each in due(tx, pipeline, self._unfinished - self._given_up):
                     run_id, seconds = str(uuid.uuid4()), home.settings.lease_seconds
                     if leases.claim(tx, pipeline.table, each.item.id, run_id, seconds, mine=True):
                         claimed[run_id] = each
@@ -126,9 +130,9 @@ class Foreground:
             pool = self._pools[each.item.pipeline]
             self._runs[run_id] = _Run(each.item, pool.submit(self._run, run_id, each))
 
-    def _run(self, run_id: str, work: Due) -> None:
+    def _run(self, run_id: str, work: Due) -> bool:
         if self._interrupted.is_set():
-            return
+            return False
         from backline.definitions import defs
         from resources.runtime.launcher import run_here
 
@@ -137,7 +141,7 @@ class Foreground:
             instance = self._instance = self._instance or self._open_instance()
             job = defs.resolve_job_def(pipeline.job_name)
             instance.add_dynamic_partitions(pipeline.partitions_name, [work.item.id])
-        run_here(instance, job, run_id, work.item.id, work.tags)
+        return run_here(instance, job, run_id, work.item.id, work.tags)
 
     def _open_instance(self) -> "dg.DagsterInstance":
         from pipelines.items.rescue import tidy_runs
@@ -153,12 +157,13 @@ class Foreground:
                 continue
             del self._runs[run_id]
             with self._home.store.write() as tx:
-                # Still held: the run never got as far as its first step.
-                if commands.lock(tx, run.item).claim_token == run_id:
+                never_began = commands.lock(tx, run.item).claim_token == run_id
+                if never_began:
                     commands.end_lease(tx, run.item, lost=False)
                     if not self._interrupted.is_set():
                         commands.count_crash(tx, self._home, run.item)
-            run.future.result()
+            if not run.future.result() and not never_began:
+                self._given_up.add(run.item.id)
 
     def _cancel(self, statuses: Sequence[Status]) -> None:
         """Ctrl-C stops our own work. What another worker has, we only stop following."""

@@ -157,7 +157,8 @@ def _take_up(tx: sa.Connection, home: Home, item: Item, options: Options) -> Non
         if first := _first_affected(tx, Stream.load(tx, item.id), changes, home.settings):
             lifecycle.reopen(tx, item.id, first)
     items.retry_in(tx, item, probe_now=False)
-    lifecycle.save(tx, item.id, until=stream.until if is_at_work else options.until)
+    until = stream.until if is_at_work else options.until
+    lifecycle.save(tx, item.id, until=until, answers=stream.answers)  # Nor is it an answer.
 
 
 def _first_affected(
@@ -169,7 +170,8 @@ def _first_affected(
     if "publisher" in changes or ("library" in changes and stream.request.publisher == "folder"):
         return Name.PUBLISH
     skipped = (name for name in RUN_ORDER if done.get(name) == Step.SKIPPED)
-    return next((name for name in skipped if is_configured(name, stream, settings)), None)
+    otherwise = Name.COLLECTION_A if "full_video" in changes else None
+    return next((name for name in skipped if is_configured(name, stream, settings)), otherwise)
 
 
 def _source(path: Path) -> Source:

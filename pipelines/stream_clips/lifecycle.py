@@ -68,6 +68,11 @@ def take_up(tx: sa.Connection, task: Row, from_dagster: bool) -> bool:
         and tx.scalar(sa.select(stream_tasks.c.pause).filter_by(id=task.id)) == "review"
     ):
         save(tx, task.id, approved=True)
+    asked = sa.exists().where(
+        steps.task_id == task.id, steps.state == Step.FAILED_MANUAL, steps.reason != "canceled"
+    )
+    if not from_dagster and tx.scalar(sa.select(asked)):
+        save(tx, task.id, answers=stream.answers + 1)
     _take_new_cuts(tx, task, stream, done)
     if task.reason == "clip_missing":
         reopen(tx, task.id, Name.SPLIT)

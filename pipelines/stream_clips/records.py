@@ -51,6 +51,7 @@ class Stream(Frozen):
     songs: tuple[FoundSong, ...] | None
     timeline: tuple[Stretch, ...] | None
     approved: bool
+    answers: int
     clips: tuple[Path, ...] | None
     aid: int | None
     bvid: str | None

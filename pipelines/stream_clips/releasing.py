@@ -59,4 +59,5 @@ def release_of(stream: Stream) -> Release:
         songs_only=Path((stream.files or {})["songs_only"]),
         tracks=tuple(tracks),
         full_video=request.full_video,
+        answers=stream.answers,
     )

@@ -184,7 +184,8 @@ def _record_failure(
     is_a_wait = isinstance(error, NotYet | Held) or (
         isinstance(error, ModelError) and error.trouble is Trouble.RATE_LIMIT
     )
-    failures = step.failures + (not is_a_wait)
+    # A step that is told to wait has got through, so its earlier failures are over.
+    failures = 0 if isinstance(error, NotYet) else step.failures + (not is_a_wait)
     said: dict[str, Any] = {"reason": problem.reason, "message": str(problem)}
     ended: dict[str, Any] = {"ended_at": clock.now(), "failures": failures, **said}
     if step.name == Name.COLLECTION_A:  # The task keeps its state, but says what is amiss.

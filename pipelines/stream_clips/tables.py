@@ -20,6 +20,8 @@ stream_tasks = sa.Table(
     sa.Column("timeline", Json),
     # A person has checked the songs.
     sa.Column("approved", sa.Boolean, nullable=False, default=False),
+    # How often a person has said `retry` after a step asked for one.
+    sa.Column("answers", sa.Integer, nullable=False, default=0),
     # The clip files that we made, and so may delete.
     sa.Column("clips", Json),
     sa.Column("aid", sa.BigInteger),

@@ -27,7 +27,10 @@ class Track(Frozen):
 
 
 class Release(Frozen):
-    """`full_video` is the full-length stream's id on the site, when a person has given it."""
+    """`full_video` is the full-length stream's id on the site, when a person has given it.
+
+    `answers` counts the times that a person has said `retry` after being asked to step in.
+    """
 
     id: str
     title: str
@@ -38,6 +41,7 @@ class Release(Frozen):
     songs_only: Path
     tracks: tuple[Track, ...]
     full_video: str | None = None
+    answers: int = 0
 
 
 class Receipt(Frozen):
@@ -61,7 +65,7 @@ class Journal(Protocol):
 class Publisher(Protocol):
     """Every method may be called again after a crash, and must then do nothing twice.
 
-    Failures are `WorkError`. After one that is not retryable, only a person's retry calls again.
+    Failures are `WorkError`. A later call is no proof that a person saw one; `Release.answers` is.
     """
 
     def preview(self, release: Release) -> Mapping[str, Any]:

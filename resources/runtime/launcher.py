@@ -1,6 +1,7 @@
 """Starting runs in this process, and letting the UI terminate those too."""
 
 import sys
+from collections import deque
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -31,8 +32,8 @@ def run_here(
     run_id: str,
     partition: str | None,
     tags: Mapping[str, str],
-) -> None:
-    """Make a real run and execute it on this thread. The UI can later show and re-execute it."""
+) -> bool:
+    """Execute a real run on this thread, and say whether it succeeded. The UI can show it later."""
     code = LoadableTargetOrigin(executable_path=sys.executable, module_name=DEFINITIONS_MODULE)
     location = ManagedGrpcPythonEnvCodeLocationOrigin(code, LOCATION)
     with explained("of Dagster's runs"):
@@ -45,8 +46,8 @@ def run_here(
                 RemoteRepositoryOrigin(location, _REPOSITORY), job.name
             ),
         )
-        for _event in execute_run_iterator(InMemoryJob(job), run, instance):
-            pass
+        (last,) = deque(execute_run_iterator(InMemoryJob(job), run, instance), maxlen=1)
+    return last.is_job_success
 
 
 class Launcher(dg.DefaultRunLauncher):

@@ -180,6 +180,7 @@ def upgrade() -> None:
         sa.Column("songs", sa.JSON()),
         sa.Column("timeline", sa.JSON()),
         sa.Column("approved", sa.Boolean(), nullable=False),
+        sa.Column("answers", sa.Integer(), nullable=False),
         sa.Column("clips", sa.JSON()),
         sa.Column("aid", sa.BigInteger()),
         sa.Column("bvid", sa.Text()),

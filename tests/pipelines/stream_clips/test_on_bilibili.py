@@ -1,0 +1,241 @@
+"""Publishing from the command line to a loopback Bilibili, with real runs and real kills."""
+
+import json
+import re
+import signal
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from tests.driver import eventually, moves
+from tests.fakes.bilibili_server import WRITES, BilibiliServer
+
+SONGS = "0:01 - 0:06 故郷\n0:10 - 0:15 Second\n"
+# The second episode is collection A's.
+EVERY_WRITE = (*WRITES, "episode")
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch, later):
+    with BilibiliServer() as site:
+        site.add_collection("Streams")
+        site.add_collection("Songs")
+        site.full = site.add_archive("【录播】歌回", datetime(2026, 12, 24, 16, tzinfo=UTC))
+        monkeypatch.setenv("BACKLINE_BILIBILI_URL", site.url)
+        monkeypatch.setenv(
+            "BACKLINE_BILIBILI_COOKIES", str(site.write_cookies(tmp_path / "c.json"))
+        )
+        monkeypatch.setenv(
+            "BACKLINE_BILIBILI", '{"collection_a": "Streams", "collection_b": "Songs"}'
+        )
+        yield site
+
+
+@pytest.fixture
+def stream(backline, tones):
+    """A recording with two songs, not yet cut."""
+    stream = backline.json("stream", tones, "--until", "song_detect").item
+    Path(stream["files"]["songs_txt"]).write_text(SONGS)
+    return stream
+
+
+@pytest.fixture
+def settle(backline, later):
+    """Do what the daemon would, over as long as it takes."""
+
+    def settle():
+        for _ in range(40):
+            if (
+                not backline.run_what_is_due("dispatch")
+                and not backline.only_item()["available_at"]
+            ):
+                return backline.only_item()
+            later(minutes=11)
+        pytest.fail("it waits for ever")
+
+    return settle
+
+
+def publish(backline, tones, *flags):
+    assert backline("stream", tones, "--publish", "bilibili", "--detach", *flags).code == 0
+
+
+def steps(stream):
+    return {step["name"]: step for step in stream["steps"]}
+
+
+def assert_published_once(site, stream):
+    (video,) = (archive for archive in site.archives if archive.fields)
+    (comment,) = site.comments
+    assert (stream["state"], stream["bvid"]) == ("collection_synced", video.bvid)
+    assert {step["state"] for step in stream["steps"]} == {"succeeded"}
+    assert video.parts[0].content == Path(stream["files"]["songs_only"]).read_bytes()
+    assert list(site.pinned) == [video.aid]
+    assert re.fullmatch("00:00 故郷\n00:0[56] Second", comment.message)
+    assert (site.episodes("Songs"), site.episodes("Streams")) == ([video.aid], [site.full.aid])
+
+
+def test_the_whole_run_waits_for_review_without_a_process(
+    backline, home, site, tones, stream, settle
+):
+    site.review_polls = 8
+    publish(backline, tones)
+
+    backline.run_what_is_due("dispatch")
+
+    waiting = backline.only_item()
+    assert (steps(waiting)["comment"]["state"], waiting["needs_person"]) == (
+        "failed_retryable",
+        False,
+    )
+    assert all(run.is_finished for run in backline.runs())
+    assert_published_once(site, settle())
+    for path in filter(Path.is_file, home.path.rglob("*")):
+        for secret in (site.cookies["SESSDATA"], site.cookies["bili_jct"]):
+            assert secret.encode() not in path.read_bytes(), path
+
+
+def test_a_lost_reply_at_every_write_repeats_nothing(backline, site, tones, stream, settle):
+    to_lose, site.listing_delay = list(EVERY_WRITE), 2
+
+    def lose(name):
+        return (to_lose.remove(name) or "drop") if name in to_lose else None
+
+    site.after_write = lose
+    publish(backline, tones)
+
+    assert_published_once(site, settle())
+    assert to_lose == []
+
+
+def test_a_kill_at_every_write_repeats_nothing(backline, site, tones, stream, later):
+    to_kill, site.review_polls, workers = list(EVERY_WRITE), 0, []
+
+    def kill(name):
+        if name in to_kill and workers[-1].poll() is None:
+            to_kill.remove(name)
+            workers[-1].kill()
+
+    site.after_write = kill
+    publish(backline, tones)
+
+    while not workers or workers[-1].returncode == -signal.SIGKILL:
+        workers.append(backline.start("retry", stream["id"]))
+        eventually(lambda: later(seconds=1) or workers[-1].poll() is not None, 120)
+
+    assert (to_kill, workers[-1].returncode) == ([], 0)
+    assert_published_once(site, backline.only_item())
+
+
+def test_renewed_cookies_go_on_from_the_failed_step(
+    backline, site, tones, stream, settle, tmp_path
+):
+    site.after_write = lambda name: name == "submit" and site.expire_cookies()
+    publish(backline, tones)
+
+    stopped = settle()
+
+    assert (stopped["state"], steps(stopped)["comment"]["state"]) == ("failed_manual",) * 2
+    assert "BACKLINE_BILIBILI_COOKIES" in stopped["message"]
+    site.write_cookies(tmp_path / "c.json")
+    backline("retry", stream["id"], "--detach")
+    assert_published_once(site, settle())
+    assert len(site.uploads) == 1
+
+
+def test_a_rejected_video_needs_a_person_and_gives_the_reason(
+    backline, site, tones, stream, settle
+):
+    site.reject_reason = "音画不同步"
+    publish(backline, tones)
+
+    stopped = settle()
+
+    assert (stopped["state"], "音画不同步" in stopped["message"]) == ("failed_manual", True)
+
+
+def test_throttling_waits_by_itself_and_no_finished_part_is_sent_again(
+    backline, site, tones, stream, settle, monkeypatch
+):
+    monkeypatch.setenv("BACKLINE_BILIBILI", '{"parts": true}')
+    site.after_write = lambda name: (
+        site.writes["complete"] == 1
+        and name == "complete"
+        and site.refuse("preupload", 601, status=406)
+    )
+    publish(backline, tones)
+
+    done = settle()
+
+    assert (done["state"], site.requests.count("preupload"), len(site.uploads)) == (
+        "collection_synced",
+        3,
+        2,
+    )
+    assert "2#00:00 Second" in site.comments[0].message
+    assert {steps(done)[f"collection_{each}"]["state"] for each in "ab"} == {"skipped"}
+
+    monkeypatch.setenv("BACKLINE_BILIBILI", '{"parts": true, "collection_b": "Songs"}')
+    publish(backline, tones)
+    assert (settle()["state"], len(site.episodes("Songs")), len(site.uploads)) == (
+        "collection_synced",
+        1,
+        2,
+    )
+
+
+def test_no_full_video_never_holds_the_task_back(backline, site, tones, stream, settle):
+    site.full.title = "Something else"
+    site.full.ctime -= 90 * 86400
+    publish(backline, tones)
+
+    done = settle()
+
+    assert (done["state"], steps(done)["collection_a"]["state"]) == (
+        "collection_synced",
+        "failed_manual",
+    )
+    assert "--full-video" in done["message"]
+    assert backline.json("report").item["needs_a_person"][0]["id"] == done["id"]
+    publish(backline, tones, "--full-video", f"https://www.bilibili.com/video/{site.full.bvid}/")
+    mended = settle()
+    assert_published_once(site, mended)
+    assert (moves(mended, "stream_task"), mended["message"]) == (moves(done, "stream_task"), None)
+
+
+def test_a_dry_run_shows_what_is_then_posted_and_touches_nothing(
+    backline, site, tones, stream, settle
+):
+    done = backline.json("stream", tones, "--publish", "bilibili", "--dry-run")
+
+    assert (done.code, done.item["state"], site.requests) == (0, "split_done", [])
+    assert backline.json("resume", stream["id"]).item["publisher"] == "folder"
+    assert site.requests == []
+    publish(backline, tones)
+    assert_published_once(site, settle())
+    shown = json.dumps(done.item["dry_run"], ensure_ascii=False)
+    for posted in (site.archives[-1].title, site.comments[0].message):
+        assert json.dumps(posted, ensure_ascii=False) in shown
+
+
+def test_new_cuts_never_replace_what_is_on_bilibili(backline, site, tones, stream, settle):
+    publish(backline, tones)
+    settle()
+    writes = site.writes.copy()
+
+    Path(stream["files"]["songs_txt"]).write_text("0:02 - 0:09 Other\n")
+    backline("resume", stream["id"], "--detach")
+
+    done = settle()
+    assert (done["state"], site.writes) == ("collection_synced", writes)
+    assert "stays as it is" in steps(done)["publish"]["message"]
+
+
+def test_missing_cookies_need_a_person(backline, site, tones, stream, monkeypatch):
+    monkeypatch.delenv("BACKLINE_BILIBILI_COOKIES")
+
+    done = backline.json("stream", tones, "--publish", "bilibili")
+
+    assert (done.code, done.item["state"], site.requests) == (3, "failed_manual", [])
+    assert "BACKLINE_BILIBILI_COOKIES" in done.item["message"]
