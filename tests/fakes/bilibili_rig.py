@@ -72,7 +72,7 @@ class Rig:
                 artist=None if index else "岡野貞一",
                 clip=file(f"{index}.mp4", 1000),
                 at_ms=index * 1_800_000,
-                in_stream_ms=0,
+                in_stream_ms=index * 2_000_000,
             )
             for index, title in enumerate(titles)
         )
@@ -98,13 +98,19 @@ class Rig:
         """The archives that were submitted."""
         return [archive for archive in self.site.archives if archive.fields]
 
+    def answer(self):
+        self.change(answers=self.release.answers + 1)
+
     def call(self, step):
         if step in ("a", "b"):
             return self.publisher.collect(step, self.release, self.journal, self.watch)
         return getattr(self.publisher, step)(self.release, self.journal, self.watch)
 
     def finish(self, *steps):
-        """Call each step until it ends, putting the clock forward by every wait."""
+        """Call each step until it ends, putting the clock forward by every wait.
+
+        A failure that needs a person is answered, so the next call is their retry.
+        """
         return [self._finish(step) for step in steps or STEPS][-1]
 
     def failure(self, *steps):
@@ -119,4 +125,8 @@ class Rig:
             except NotYet as waiting:
                 self.waits.append(waiting.wait)
                 self.later(seconds=waiting.wait)
+            except WorkError as error:
+                if not error.retryable:
+                    self.answer()
+                raise
         pytest.fail(f"{step} waits for ever")

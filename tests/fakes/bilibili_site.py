@@ -53,6 +53,7 @@ class Archive:
     polls_in_review: int = 0
     listings_hidden: int = 0
     reject_reason: str = ""
+    duration: int = 4 * 3600
 
     @property
     def state(self):
@@ -65,7 +66,7 @@ class Archive:
         return PRIVATE if self.fields.get("is_only_self") else 0
 
     def shown(self):
-        names = ("aid", "bvid", "title", "ctime", "state", "reject_reason")
+        names = ("aid", "bvid", "title", "ctime", "state", "reject_reason", "duration")
         return {name: getattr(self, name) for name in names}
 
 

@@ -23,6 +23,7 @@ class Archive(Frozen):
 
 class Listed(Archive):
     ctime: int
+    duration: int | None = None
 
 
 class Video(Frozen):

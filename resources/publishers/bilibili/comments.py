@@ -54,6 +54,34 @@ class CommentArea:
         self._area = {"type": 1, "oid": video.aid}
 
     def post_set_list(self) -> None:
+        entries = self._ledger.entries
+        if self._ledger.is_answered(entries.comment_asked_at):
+            self._take_answer()
+        try:
+            self._post_what_is_left()
+        except Declined as error:
+            if error.reason in ("comment_refused", "comment_not_found"):
+                entries.comment_asked_at = self._ledger.answers
+                self._ledger.save()
+            raise
+
+    def _take_answer(self) -> None:
+        """A person has seen a comment refused or removed, and what is on the site now counts."""
+        entries, wanted = self._ledger.entries, len(self._video.submission.comments)
+        posted, pinned = entries.comments, self._page(1, None).pinned
+        if pinned and pinned.mid == self._account and pinned.rpid not in posted:
+            entries.comments, entries.pinned = [pinned.rpid] * wanted, True
+        elif posted and all(each.rpid != posted[0] for each in self._comments(None)):
+            entries.comments, entries.pinned = [], False
+            for index in range(wanted):
+                entries.intents.pop(f"comment {index}", None)
+        elif posted:
+            own = {each.rpid for each in self._comments(posted[0]) if each.mid == self._account}
+            posted += sorted(own - set(posted))[: wanted - len(posted)]
+        entries.comment_asked_at = None
+        self._ledger.save()
+
+    def _post_what_is_left(self) -> None:
         posted = self._ledger.entries.comments
         for index, message in enumerate(self._video.submission.comments):
             if index == len(posted):
@@ -69,6 +97,8 @@ class CommentArea:
         if found := self._ledger.recall(write):
             return found
         self._ledger.pace("comment", _PAUSE_SECONDS)
+        if found := write.find():
+            return found
         thread = {"root": root, "parent": root} if root else {}
         form: dict[str, str | int] = {**self._area, **thread, "message": message, "plat": 1}
         return self._ledger.attempt(

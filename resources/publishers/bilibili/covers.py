@@ -1,6 +1,7 @@
 """The picture that stands for the video: the user's own, or a frame of the first song."""
 
 import base64
+import hashlib
 import tempfile
 from pathlib import Path
 
@@ -12,6 +13,10 @@ from resources.publishers.publisher import Release
 
 class _Stored(Frozen):
     url: str
+
+
+def cover_key(own: Path) -> str:
+    return hashlib.sha256(_read(own)).hexdigest()
 
 
 def upload_cover(api: Api, release: Release, own: Path | None) -> str:

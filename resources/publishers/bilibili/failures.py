@@ -47,7 +47,7 @@ _MEANINGS = {
     (21058,): _Meaning("too_many_parts", "Set `parts = false`, and retry."),
     (20086,): _Meaning("collection_refused", "Add the video to the collection on the site."),
     (12002, 12052): _Meaning("comments_closed", "Open the video's comments, and retry."),
-    (12016, 12025): _Meaning("comment_refused", "Reword the set list and post it on the site."),
+    (12016, 12025): _Meaning("comment_refused", "Post and pin a reworded set list, and retry."),
     (12029, 12030): _Meaning("pin_refused", "Unpin the comment that is pinned now, and retry."),
 }
 

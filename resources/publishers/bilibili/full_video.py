@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 
 from resources.errors import WorkError
 from resources.publishers.bilibili.api import Api
@@ -15,6 +15,7 @@ from resources.publishers.publisher import Release
 # A recorder's time may be in any zone, so an upload can seem to come before its stream.
 _EARLIEST = timedelta(hours=-14)
 _LATEST = timedelta(days=3)
+_SITE_ZONE = timezone(timedelta(hours=8))
 _DATE = re.compile(
     r"(?<!\d)(20\d\d)(?:[-./_年](\d\d?)[-./_月](\d\d?)(?!\d)|(0[1-9]|1[0-2])([0-3]\d))"
 )
@@ -25,19 +26,27 @@ def full_video_of(api: Api, release: Release, songs_only: Published) -> str:
     """Its BV id. A doubt goes to a person, because a wrong video would be filed in public."""
     if release.full_video:
         return _checked(api, release.full_video, songs_only)
-    at = release.streamed_at
+    if (at := release.streamed_at) and not at.tzinfo:
+        at = at.replace(tzinfo=_SITE_ZONE)
+    shortest = max((track.in_stream_ms for track in release.tracks), default=0) // 1000
     matches = [
         archive
         for archive in archives_since(api, at + _EARLIEST if at else None)
         if archive.aid != songs_only.aid
         and archive.title != songs_only.submission.title
         and archive.state not in FAILED
+        # An archive has no duration until it is transcoded.
+        and (not archive.duration or archive.duration >= shortest)
         and _has_title(archive, release.title)
     ]
     if at:
         matches = _of_that_day(matches, release.title, at)
     if len(matches) == 1:
-        return matches[0].bvid
+        (only,) = matches
+        if at and only.ctime < at.timestamp() and not _is_dated(only, at):
+            message = f"{only.bvid} “{only.title}” seems to be older than the stream. {_ADVICE}"
+            raise WorkError("full_video_ambiguous", message)
+        return only.bvid
     if matches:
         listed = ", ".join(f"{each.bvid} “{each.title}”" for each in matches[:5])
         message = f"Several videos could be the full-length stream: {listed}. {_ADVICE}"
@@ -68,13 +77,16 @@ def _has_title(archive: Listed, title: str) -> bool:
 
 def _of_that_day(archives: list[Listed], title: str, at: datetime) -> list[Listed]:
     """Streamers reuse titles. A date in the title decides, and without one the time of upload."""
-    day = (at.year, at.month, at.day)
-    dated = [each for each in archives if day in _dates(each.title)]
+    dated = [each for each in archives if _is_dated(each, at)]
     return dated or [
         each
         for each in archives
         if _dates(each.title) <= _dates(title) and each.ctime <= (at + _LATEST).timestamp()
     ]
+
+
+def _is_dated(archive: Listed, at: datetime) -> bool:
+    return (at.year, at.month, at.day) in _dates(archive.title)
 
 
 def _dates(title: str) -> set[tuple[int, ...]]:

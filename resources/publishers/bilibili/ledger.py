@@ -77,10 +77,17 @@ class Waiting(BaseModel):
 
 
 class Intent(Waiting):
-    """A write that was about to be made. `asked` says that a person has been told of the doubt."""
+    """A write that was about to be made. `asked_at` is `answers` when the doubt was raised."""
 
     cause: str = "The work was stopped before Bilibili answered."
-    asked: bool = False
+    asked_at: int | None = None
+
+
+class Refusals(BaseModel):
+    """One request to submit, and what `answers` was each time that it was refused."""
+
+    request: str = ""
+    asked_at: set[int] = set()
 
 
 class Entries(BaseModel):
@@ -89,8 +96,10 @@ class Entries(BaseModel):
     transfer: Transfer | None = None
     uploads: dict[str, Uploaded] = {}
     submissions: list[Submission] = []
+    refusals: Refusals = Refusals()
     published: Published | None = None
     comments: list[int] = []
+    comment_asked_at: int | None = None
     pinned: bool = False
     intents: dict[str, Intent] = {}
     waits: dict[str, Waiting] = {}
@@ -107,29 +116,34 @@ class Write(NamedTuple, Generic[_Result]):
 
 
 class Ledger:
-    """Change `entries`, then `save`."""
+    """Change `entries`, then `save`. `answers` is the release's count of a person's retries."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, answers: int) -> None:
+        self.answers = answers
         self._journal = journal
         self.entries = Entries.model_validate(journal.read())
 
     def save(self) -> None:
         self._journal.write(self.entries.model_dump(mode="json"))
 
+    def is_answered(self, asked_at: int | None) -> bool:
+        """Being called again is no answer: a kill may have kept the question from being seen."""
+        return asked_at is not None and self.answers > asked_at
+
     def recall(self, write: Write[_Result]) -> _Result | None:
         """What an earlier attempt made, or None if the write may be made. In doubt it raises."""
         if not (intent := self.entries.intents.get(write.name)):
             return None
-        if (found := write.find()) is not None or intent.asked:
+        if (found := write.find()) is not None or self.is_answered(intent.asked_at):
             return found
         if intent.is_longer_than(_SEARCH_SPAN):
-            intent.asked = True
+            intent.asked_at = self.answers
             self.save()
             raise WorkError(
                 "unclear_result",
                 f"It cannot be known whether Bilibili took {write.what}. {intent.cause} "
-                f"Check {write.where}. A retry looks once more, and sends it again if it is "
-                "not found, so retry when it is listed there or you are sure that it is absent.",
+                f"Check {write.where}. `backline retry` looks once more, and sends it again if it "
+                "is not found, so run it when it is listed there or you are sure it is absent.",
             )
         wait = intent.next_wait()
         self.save()

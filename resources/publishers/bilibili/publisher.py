@@ -14,7 +14,7 @@ from resources.publishers.bilibili.archives import address_of
 from resources.publishers.bilibili.comments import CommentArea
 from resources.publishers.bilibili.connection import Connection
 from resources.publishers.bilibili.cookies import SETTING, read_cookies
-from resources.publishers.bilibili.covers import upload_cover
+from resources.publishers.bilibili.covers import cover_key, upload_cover
 from resources.publishers.bilibili.draft import Draft, draft_of
 from resources.publishers.bilibili.failures import Declined
 from resources.publishers.bilibili.fingerprints import keys_of
@@ -22,7 +22,7 @@ from resources.publishers.bilibili.full_video import full_video_of
 from resources.publishers.bilibili.ledger import Entries, Ledger, Published
 from resources.publishers.bilibili.options import Options, options_for, wrong_setting
 from resources.publishers.bilibili.seasons import add_episode, season_named
-from resources.publishers.bilibili.submitting import recall_archive, submit
+from resources.publishers.bilibili.submitting import forget_dropped_uploads, recall_archive, submit
 from resources.publishers.bilibili.uploading import Upload
 from resources.publishers.publisher import Collection, Journal, Receipt, Release
 from resources.settings import Settings
@@ -48,7 +48,7 @@ class Bilibili:
         return self._options(release).collection(collection) is not None
 
     def publish(self, release: Release, journal: Journal, watch: Watch) -> Receipt:
-        ledger = Ledger(journal)
+        ledger = Ledger(journal, release.answers)
         if not (video := ledger.entries.published):
             with self._logged_in(ledger, watch) as (api, _):
                 video = recall_archive(api, ledger) or self._create(api, ledger, release)
@@ -61,7 +61,7 @@ class Bilibili:
         return _receipt("published", video, None if self._is_current(video, release) else note)
 
     def comment(self, release: Release, journal: Journal, watch: Watch) -> Receipt:
-        ledger = Ledger(journal)
+        ledger = Ledger(journal, release.answers)
         entries, video = ledger.entries, _published(ledger)
         if entries.pinned and len(entries.comments) == len(video.submission.comments):
             return _receipt("set_list", video)
@@ -83,7 +83,7 @@ class Bilibili:
     def collect(
         self, collection: Collection, release: Release, journal: Journal, watch: Watch
     ) -> Receipt:
-        name, ledger = f"collection_{collection}", Ledger(journal)
+        name, ledger = f"collection_{collection}", Ledger(journal, release.answers)
         if not (wanted := self._options(release).collection(collection)):
             raise wrong_setting(name, "it is not set")
         video = _published(ledger)
@@ -108,10 +108,15 @@ class Bilibili:
         draft = draft_of(release, options)
         keys = keys_of(part.file for part in draft.parts)
         own = self._own_cover(options)
-        if (picture := str(own or keys[0])) not in entries.covers:
+        picture = cover_key(own) if own else keys[0]
+        request = f"{options.model_dump_json()} {draft.fields['title']} {keys} {picture}"
+        forget_dropped_uploads(ledger, hashlib.sha256(request.encode()).hexdigest())
+        if picture not in entries.covers:
             entries.covers[picture] = upload_cover(api, release, own)
             ledger.save()
         self._upload(api, ledger, draft, keys, options.part_pause_seconds if options.parts else 0)
+        if turned_up := recall_archive(api, ledger):
+            return turned_up
         # Drafted again, because a scheduled time counts from now and an upload can take hours.
         return submit(api, ledger, draft_of(release, options), keys, entries.covers[picture])
 

@@ -4,15 +4,17 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from resources import clock
+from resources.errors import WorkError
 from resources.frozen import Frozen
 from resources.publishers.bilibili.api import Api
 from resources.publishers.bilibili.archives import archives_since, details_of
 from resources.publishers.bilibili.draft import Draft
 from resources.publishers.bilibili.failures import Declined
-from resources.publishers.bilibili.ledger import Ledger, Published, Submission, Write
+from resources.publishers.bilibili.ledger import Ledger, Published, Refusals, Submission, Write
 
 # How far this machine's clock may be ahead of the site's.
 _CLOCK_ERROR = timedelta(days=2)
+_PATIENCE_TO_OPEN = timedelta(hours=1)
 
 
 class _Created(Frozen):
@@ -48,26 +50,59 @@ def submit(api: Api, ledger: Ledger, draft: Draft, keys: tuple[str, ...], cover:
 
     # Earlier ones are kept: one that was given up for lost may still turn up.
     ledger.entries.submissions.append(submission)
-    return ledger.attempt(_write(api, ledger), send)
+    try:
+        return ledger.attempt(_write(api, ledger), send)
+    except Declined as error:
+        if error.reason not in ("request_refused", "not_found"):
+            raise
+        asked_at = ledger.entries.refusals.asked_at
+        asked_at.add(ledger.answers)
+        ledger.save()
+        if len(asked_at) == 1:
+            raise
+        advice = "The upload may be gone: with nothing changed, `backline retry` sends it anew."
+        raise Declined(error.reason, f"{error} {advice}") from None
+
+
+def forget_dropped_uploads(ledger: Ledger, request: str) -> None:
+    """A dropped upload is refused like a wrong field, so only an unchanged request points to it."""
+    entries, asked_at = ledger.entries, ledger.entries.refusals.asked_at
+    if entries.refusals.request != request:
+        entries.refusals = Refusals(request=request)
+    elif len(asked_at) > 1 and ledger.is_answered(max(asked_at)):
+        entries.uploads, entries.covers, entries.refusals = {}, {}, Refusals(request=request)
+        ledger.save()
 
 
 def _write(api: Api, ledger: Ledger) -> Write[Published]:
     submissions = ledger.entries.submissions
     what = f"the video “{submissions[-1].title}”" if submissions else "the video"
     where = "the creator centre's list of videos, also those in review"
-    return Write("submit", what, where, partial(_find, api, submissions))
+    return Write("submit", what, where, partial(_find, api, ledger))
 
 
-def _find(api: Api, submissions: list[Submission]) -> Published | None:
-    """By the server's file names: a title can be shared, or edited since."""
-    by_files = {frozenset(each.filenames): each for each in submissions}
+def _find(api: Api, ledger: Ledger) -> Published | None:
+    """By the server's file names, any of them: a title can be shared, and a part removed since."""
+    submissions, unseen = ledger.entries.submissions, None
     for listed in archives_since(api, submissions[0].at - _CLOCK_ERROR):
         try:
             videos = details_of(api, listed.bvid).videos or ()
         except Declined as error:
             if error.reason != "not_found":
                 raise
-            continue
-        if submission := by_files.get(frozenset(video.filename for video in videos)):
-            return Published(aid=listed.aid, bvid=listed.bvid, submission=submission)
+            videos = ()
+        if not videos and any(each.title == listed.title for each in submissions):
+            unseen = listed.bvid
+        names = {video.filename for video in videos}
+        if sharing := [each for each in reversed(submissions) if names & set(each.filenames)]:
+            closest = min(sharing, key=lambda each: len(names ^ set(each.filenames)))
+            return Published(aid=listed.aid, bvid=listed.bvid, submission=closest)
+    if unseen:
+        doubt = f"{unseen} has the submitted title, but its parts cannot be seen."
+        advice = (
+            "Nothing is sent while it may be this video. Run `backline retry` when it opens in "
+            "the creator centre, or after you have deleted or renamed it there."
+        )
+        overdue = WorkError("unclear_result", f"{doubt} {advice}")
+        ledger.wait(f"open {unseen}", doubt, _PATIENCE_TO_OPEN, overdue)
     return None

@@ -56,3 +56,14 @@ def test_other_days_streams_of_the_same_title_are_passed_over(rig, site):
 def test_the_streams_date_in_a_title_decides(rig, site, form):
     dated = site.add_archive(f"Ｅｖｅｎｉｎｇ karaoke {rig.release.streamed_at:{form}}")
     assert rig.finish("publish", "a").bvid == dated.bvid
+
+
+def test_an_undated_upload_from_before_the_stream_needs_a_person(rig, site):
+    rig.full.ctime = int((rig.release.streamed_at - timedelta(hours=12)).timestamp())
+    error = rig.failure("publish", "a")
+    assert error.reason == "full_video_ambiguous" and rig.full.bvid in str(error)
+
+
+def test_a_clip_is_too_short_to_be_the_stream_whatever_its_date(rig, site):
+    site.add_archive(f"{rig.release.streamed_at:%F} Evening karaoke, a moment", duration=90)
+    assert rig.finish("publish", "a").bvid == rig.full.bvid

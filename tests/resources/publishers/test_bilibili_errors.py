@@ -98,3 +98,33 @@ def test_no_cookie_reaches_a_log_an_error_the_journal_or_a_receipt(rig, site, ca
     assert "add/v3" in caplog.text
     assert not [name for name, value in site.cookies.items() if value in told]
     assert site.uploads[0].auth not in f"{error} {caplog.text} {rig.journal.read()}"
+
+
+def test_a_cover_that_was_replaced_under_the_same_name_is_sent(rig, site):
+    site.refuse("submit", -400)
+    rig.failure()
+    (rig.folder / "cover.jpg").write_bytes(b"\xff\xd8 another")
+    rig.finish("publish")
+    assert (rig.videos[0].fields["cover"], len(site.uploads)) == (site.covers[1], 1)
+
+
+def test_an_upload_that_the_site_dropped_is_sent_anew_in_the_end(rig, site):
+    site.refuse("submit", 137022)
+    rig.failure()
+    site.uploads.clear()
+    rig.failure()
+    assert "sends it anew" in str(rig.failure())
+    rig.finish("publish")
+    assert len(rig.videos) == len(site.uploads) == 1
+
+
+@pytest.mark.parametrize("code", [137022, -101, -400])
+def test_throttling_cookies_and_a_corrected_field_cost_no_upload(rig, site, code):
+    site.refuse("submit", code, times=2)
+    for _ in range(2):
+        rig.failure()
+        rig.answer()
+    if code == -400:
+        rig.table["category"] = 28
+    rig.finish("publish")
+    assert len(site.uploads) == 1

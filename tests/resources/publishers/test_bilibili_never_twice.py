@@ -146,3 +146,70 @@ def test_another_accounts_cookies_cannot_settle_a_doubt(rig, site):
         rig.call("publish")
     site.mid += 1
     assert rig.failure("publish").reason == "wrong_account"
+
+
+def test_a_question_that_nobody_answered_is_asked_again(rig, site):
+    site.listing_delay, site.after_write = 1000, at("submit", 1, drop)
+    for _ in range(3):
+        assert "`backline retry`" in str(rig.failure("publish"))
+        rig.change(answers=0)
+    assert site.writes["submit"] == 1
+
+
+def test_an_archive_is_found_after_a_part_was_removed(rig, site):
+    rig.table |= {"parts": True, "part_pause_seconds": 0}
+    site.after_write = at("submit", 1, lambda: rig.videos[0].parts.pop() and "drop")
+    assert [rig.finish("publish").bvid] == [video.bvid for video in rig.videos]
+
+
+def test_nothing_is_sent_again_while_a_namesake_cannot_be_viewed(rig, site):
+    site.after_write = at("submit", 1, drop)
+    site.refuse("view", -404, times=1000)
+    for _ in range(3):
+        assert rig.failure("publish").reason == "unclear_result"
+    assert site.writes["submit"] == 1
+
+
+def test_an_archive_that_turns_up_during_a_new_upload_is_taken(rig, site):
+    site.listing_delay, site.after_write = 1000, at("submit", 1, drop)
+    rig.failure("publish")
+    rig.cut(["Another song"])
+    site.before = at("chunk", 1, lambda: setattr(rig.videos[0], "listings_hidden", 0))
+    assert [rig.finish("publish").bvid] == [video.bvid for video in rig.videos]
+
+
+def test_a_set_list_that_a_person_posted_after_a_captcha_is_only_pinned(rig, site):
+    site.refuse("comment", 12015)
+    rig.failure()
+    theirs = site.add_comment(rig.videos[0].aid, rig.publisher.preview(rig.release)["comments"][0])
+    rig.finish("comment")
+    assert site.comments == list(site.pinned.values()) == [theirs]
+
+
+def test_a_reworded_set_list_that_the_owner_pinned_is_accepted(rig, site):
+    rig.cut(LONG_LIST)
+    site.refuse("comment", 12016, times=9)
+    rig.failure()
+    aid = rig.videos[0].aid
+    site.pinned[aid] = theirs = site.add_comment(aid, "00:00 Reworded")
+    rig.finish("comment", "comment")
+    assert (site.comments, site.requests.count("comment")) == ([theirs], 1)
+
+
+def test_a_reworded_reply_is_accepted(rig, site):
+    rig.cut(LONG_LIST)
+    site.after_write = at("pin", 1, lambda: site.refuse("comment", 12016, times=9))
+    rig.failure()
+    site.add_comment(rig.videos[0].aid, "Reworded", site.comments[0].rpid)
+    rig.finish("comment")
+    assert len(site.comments) == 2
+
+
+def test_a_removed_comment_is_posted_again_only_after_an_answer(rig, site):
+    site.after_write = at("comment", 1, site.comments.clear)
+    for _ in range(3):
+        assert rig.failure().reason == "comment_not_found"
+    assert not site.comments
+    rig.answer()
+    rig.finish("comment")
+    assert [site.pinned[rig.videos[0].aid]] == site.comments
