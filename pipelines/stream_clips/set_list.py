@@ -26,9 +26,12 @@ _LONGEST_LINE = 2_000
 _NARROW = str.maketrans("０１２３４５６７８９：．，；＃｜％（）　", "0123456789:.,;#|%() ")
 _TIME = re.compile(
     r"(?<![\d:])(?<!\d\.)(?:"
+    # 1:02:03, 62:03.5 or 00:03:05,250
     r"(?P<clock>\d+(?:[:∶] ?\d\d?(?!\d)){1,2})(?:(?:\.|,(?=\d{1,3}(?![\w:,])))(?P<fraction>\d+))?"
+    # 1h 2m 3s or 3分05秒, where any unit may be missing but not all
     r"|(?=\d)(?:(?P<h>\d+) ?(?:h|hrs?|小[时時]|時間|[时時]))?"
     r"(?:(?(h) ?)(?P<m>\d+) ?(?:m|mins?|分[钟鐘]?))?"
+    # The seconds need no unit straight after the minutes: 3m05.
     r"(?:(?(m) ?)(?P<s>\d+(?:\.\d+)?)(?: ?(?:s|secs?|秒)|(?(m)(?<![ ]\d)(?<![ ]\d\d)|(?!))))?"
     r"(?<=\S)(?(h)|(?(m)|(?(s)|(?!))))(?![a-z])"
     r")(?!\d|[:.]\d)",
@@ -182,6 +185,7 @@ def _read_row(line: str, columns: Sequence[str | None]) -> _Row:
         # Bars also part the title from the artist in a typed line, where nothing else is a cell.
         if (delimiter != "|" or columns) and (row := _table_row(cells, columns)):
             return row
+        # A typed line that went through a spreadsheet is one cell, perhaps in quotes.
         if delimiter != "|" and len(filled := [cell for cell in cells if cell.strip()]) == 1:
             line = filled[0] if len(cells) > 1 or line.strip().endswith('sure)"') else line
     return _typed_row(line)
@@ -194,7 +198,7 @@ def _table_row(cells: list[str], columns: Sequence[str | None]) -> _Row | None:
     if columns:
         at = {name: index for index, name in enumerate(columns[: len(cells)]) if name}
         start, end = (times[at[name]] if name in at else None for name in ("start", "end"))
-        if start and end and "title" in columns:
+        if start and end and ("title" in columns or all(columns)):
             title, artist = (cells[at[name]] if name in at else "" for name in ("title", "artist"))
             return _Row(_ms(start), _ms(end), title or None, artist or None)
     found = [(index, time) for index, time in enumerate(times) if time]

@@ -6,17 +6,19 @@ much was found, never how a song ranks among the others, so the songbook's size 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from pipelines.stream_clips.naming.songbook import Entry, Songbook
 from pipelines.stream_clips.naming.sounds import sounds
 
-# In letters. A passage is about one sung line.
-PASSAGE = 28
-STEP = 4
-LEAST_SIMILARITY = 70
+# In letters. A passage is a sung line or two.
+PASSAGE = 40
+STEP = 6
+# In points of similarity, out of 100.
+ABOVE_CHANCE = 14
 # More than the line or two that unrelated songs can share.
-LEAST_LETTERS = 80
-LEAST_SHARE = 0.15
+LEAST_LETTERS = 90
+LEAST_SHARE = 0.3
 # Versions of a song that are this near the best one fit equally well.
 _AS_GOOD = 0.9
 
@@ -57,18 +59,31 @@ def sung_in(lines: Sequence[str], songbook: Songbook) -> list[Entry]:
 def _match(heard: str, entry: Entry) -> Match:
     from rapidfuzz.fuzz import partial_ratio_alignment
 
+    cuts = {at: heard[at : at + PASSAGE] for at in range(0, len(heard) - PASSAGE + 1, STEP)}
+    passages = {at: passage for at, passage in cuts.items() if not _is_vocalise(passage)}
+    if not passages or len(entry.sound) < PASSAGE:
+        return Match(entry, frozenset(), 0, 0)
+    least = min(_chance(list(passages.values()), entry.sound) + ABOVE_CHANCE, 100)
     in_heard: set[int] = set()
     in_lyrics: set[int] = set()
-    for start in range(0, len(heard) - PASSAGE + 1, STEP):
-        passage = heard[start : start + PASSAGE]
-        if _is_vocalise(passage):
-            continue
-        if found := partial_ratio_alignment(passage, entry.sound, score_cutoff=LEAST_SIMILARITY):
+    for start, passage in passages.items():
+        if found := partial_ratio_alignment(passage, entry.sound, score_cutoff=least):
             in_heard.update(range(start, start + PASSAGE))
             in_lyrics.update(range(found.dest_start, found.dest_end))
     # The lesser of the two, so that a line which is heard ten times still counts once.
     letters = min(len(in_heard), len(in_lyrics))
     return Match(entry, frozenset(in_heard), letters, letters / min(len(heard), len(entry.sound)))
+
+
+def _chance(passages: list[str], lyrics: str) -> float:
+    """How well the passages fit the lyrics' own syllables in the wrong order.
+
+    This differs by language: any two texts in pinyin are more alike than two in English.
+    """
+    from rapidfuzz.fuzz import partial_ratio
+
+    scrambled = "".join(reversed([lyrics[at : at + 4] for at in range(0, len(lyrics), 4)]))
+    return fmean(partial_ratio(passage, scrambled) for passage in passages[::4])
 
 
 def _is_vocalise(passage: str) -> bool:

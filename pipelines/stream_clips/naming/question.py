@@ -8,6 +8,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from pipelines.stream_clips.naming.sounds import spellings
 from pipelines.stream_clips.naming.surroundings import surroundings
 from pipelines.stream_clips.songs import Song
 from resources.frozen import Frozen
@@ -38,30 +39,35 @@ def question_about(
     """None if too little was heard. `others`, the stream's songs, keep their words out of it."""
     words = surroundings(song, cues, others)
     transcript = {
-        "before": _shortened(words.before),
+        "before": _shortened([line for line in words.before if line not in words.during]),
         "song": _shortened(words.during),
-        "after": _shortened(words.after),
+        "after": _shortened([line for line in words.after if line not in words.during]),
     }
     if len(_letters("".join(transcript["song"])).encode()) < _LEAST_TEXT:
         return None
     instructions = (files(__package__) / "prompt.txt").read_text(encoding="utf-8")
     data = json.dumps(transcript, ensure_ascii=False)
     prompt = Prompt((Message("system", instructions), Message("user", data)), SongName, 120)
-    return Question(prompt, read=partial(_read, song, list(transcript.values())))
+    return Question(prompt, read=partial(_read, song, transcript))
 
 
-def _read(song: Song, transcript: list[list[str]], text: str) -> Song:
+def _read(song: Song, transcript: dict[str, list[str]], text: str) -> Song:
     reply = parse(text, SongName)
     evidence = _letters(reply.evidence)
-    is_borne_out = len(evidence.encode()) >= _LEAST_EVIDENCE and any(
-        evidence in _letters("".join(part)) for part in transcript
-    )
     title = _name(reply.title)
-    if not (reply.sure and is_borne_out and title):
+    if not (reply.sure and title and len(evidence.encode()) >= _LEAST_EVIDENCE):
+        return song
+    found_in = {part for part, lines in transcript.items() if evidence in _letters("".join(lines))}
+    # Lyrics from around the song are those of its neighbours. Only its title counts there.
+    if not ("song" in found_in or (found_in and _says(reply.evidence, title))):
         return song
     return song.model_copy(
         update={"title": title, "artist": _name(reply.artist), "named_by": "model"}
     )
+
+
+def _says(words: str, title: str) -> bool:
+    return any(name in sound for name in spellings(title) for sound in spellings(words))
 
 
 def _shortened(lines: Sequence[str]) -> list[str]:

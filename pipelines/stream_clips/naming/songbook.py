@@ -93,8 +93,8 @@ def _read_entry(file: Path) -> Entry:
     if file.suffix.lower() in _TABLES:
         return entry_of(title, artist, _table_lines(file))
     lyrics = lyric_files.read_file(file)
-    if lyrics.title and lyrics.title == artist:
-        artist = title  # The tag shows that this name is "Title - Artist".
+    if artist and (lyrics.title == artist or lyrics.artist == title):
+        title, artist = artist, title  # A tag shows that this name is "Title - Artist".
     lines = [line.text for line in lyrics.lines]
     return entry_of(lyrics.title or title, lyrics.artist or artist, lines)
 
@@ -111,8 +111,8 @@ def _table_lines(file: Path) -> list[str]:
     try:
         with file.open("rb") as opened:
             text = lyric_files.decode(opened.read(lyric_files.MAX_BYTES + 1), name).text
-        # Words hold commas too, so the delimiter is the one that sets times apart most often.
-        tables = (list(csv.reader(io.StringIO(text), delimiter=mark)) for mark in ",;\t")
+        # Words hold commas too, so the delimiter is the one that most often sets a time apart.
+        tables = (list(csv.reader(io.StringIO(text), delimiter=mark)) for mark in "\t;,")
         rows = max(tables, key=lambda table: sum(map(_is_timed, table)))
     except (OSError, csv.Error) as error:
         raise Refused(f"{name}: it could not be read: {error}.") from None
