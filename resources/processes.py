@@ -1,10 +1,10 @@
 """Naming a process so that another one can tell, later, whether it still runs."""
 
+import os
 import socket
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Self
 
 import psutil
 
@@ -16,15 +16,16 @@ class ProcessId(Frozen):
     pid: int
     started: float
 
-    @classmethod
-    def mine(cls) -> Self:
-        me = psutil.Process()
-        return cls(host=_host(), pid=me.pid, started=_started(me))
+    @staticmethod
+    def mine() -> "ProcessId":
+        return _this_process(os.getpid())
 
     def is_running(self) -> bool | None:
         """None when the process is on another machine."""
         if self.host != _host():
             return None
+        if self.pid == os.getpid():
+            return self == _this_process(self.pid)
         try:
             process = psutil.Process(self.pid)
             same = abs(_started(process) - self.started) < 2
@@ -56,6 +57,11 @@ def is_being_written(path: Path) -> bool:
                 if file.path == wanted and getattr(file, "mode", "r") != "r":
                     return True
     return False
+
+
+@cache
+def _this_process(pid: int) -> ProcessId:
+    return ProcessId(host=_host(), pid=pid, started=_started(psutil.Process(pid)))
 
 
 def _started(process: psutil.Process) -> float:

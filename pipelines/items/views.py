@@ -75,7 +75,9 @@ def statuses(
         items = pipeline.table.c
         shown = ("id", "title", "state", "reason", "message", "files", "claim_token")
         query = sa.select(
-            *items[(*shown, "created_at", "updated_at")], pipeline.ready().label("ready")
+            *items[(*shown, "created_at", "updated_at")],
+            pipeline.ready().label("ready"),
+            holds.is_free(items.id).label("free"),
         )
         query = query.where(sa.true() if ids is None else items.id.in_(ids))
         query = query.where(sa.true() if states is None else items.state.in_(states))
@@ -127,7 +129,8 @@ def spend(tx: sa.Connection, item: Item) -> ledger.Spend:
 
 def _status(tx: sa.Connection, item: Item, row: Row) -> Status:
     is_active = row.state in item.pipeline.active
-    hold = (holds.hold_of(tx, item.id) if is_active else None) or item.pipeline.hold(tx, item.id)
+    limited = holds.hold_of(tx, item.id) if is_active and not row.free else None
+    hold = limited or item.pipeline.hold(tx, item.id)
     reason, message = (hold.reason, hold.message) if hold else (row.reason, row.message)
     lease = lease_rules.find(tx, row.claim_token) if is_active and row.claim_token else None
     if not hold and lease and lease_rules.worker_of(lease) is not Worker.ALIVE:

@@ -1,8 +1,10 @@
 """Writing a run's events to its log file."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from typing import BinaryIO
 
 import dagster as dg
 
@@ -21,22 +23,21 @@ def run_log(home: Home, instance: dg.DagsterInstance, run: dg.DagsterRun) -> Ite
         if not insert_if_new(tx, log_files, record | {"status": LogStatus.OPEN}):
             mine = log_files.update().where(log_files.c.run_id == run.run_id)
             tx.execute(mine, {"status": LogStatus.OPEN})
-    is_open = True
-
-    def write(event: dg.EventLogEntry) -> None:
-        # Dagster keeps the same events, so a log line is never worth failing a step for.
-        with suppress(OSError):
-            if is_open:
-                with (home.logs / name).open("ab", buffering=0) as file:
-                    file.write(_line(event).encode(errors="replace"))
-
+    file: BinaryIO = io.BytesIO()
+    # Dagster keeps the same events, so a log is never worth failing a run for.
     with suppress(OSError):
         home.logs.mkdir(exist_ok=True)
+        file = (home.logs / name).open("ab", buffering=0)
+
+    def write(event: dg.EventLogEntry) -> None:
+        with suppress(OSError, ValueError):  # The run's last events come after it is closed.
+            file.write(_line(event).encode(errors="replace"))
+
     instance.add_event_listener(run.run_id, write)
     try:
         yield
     finally:
-        is_open = False
+        file.close()
         close_log(home, run.run_id, name)
 
 

@@ -11,6 +11,8 @@ from resources import clock
 from resources.processes import ProcessId
 from resources.store.tables import Row, leases
 
+_LEASE = leases.select().where(leases.c.run_id == sa.bindparam("run"))
+
 
 class LeaseLost(Exception):
     """Another run has taken the item over. This one must write nothing more."""
@@ -71,7 +73,7 @@ def release(tx: sa.Connection, items: sa.Table, item_id: str, run_id: str, *, lo
 
 
 def find(tx: sa.Connection, run_id: str) -> Row | None:
-    return tx.execute(leases.select().where(leases.c.run_id == run_id)).first()
+    return tx.execute(_LEASE, {"run": run_id}).first()
 
 
 def worker_of(lease: Row) -> Worker:
