@@ -36,7 +36,9 @@ class Index:
     @property
     def last_position(self) -> int:
         """The byte at which the last packet that could be read begins."""
-        return max(int(track.positions.max(initial=0)) for track in (self.sound, self.picture) if track)
+        return max(
+            int(track.positions.max(initial=0)) for track in (self.sound, self.picture) if track
+        )
 
 
 # Clip after clip is cut from the same recording, so the last index is kept.
