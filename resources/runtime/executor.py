@@ -5,6 +5,7 @@ one after another. This follows the in-process executor, with a pool in place of
 """
 
 import contextvars
+import logging
 import os
 import queue
 import threading
@@ -23,11 +24,13 @@ from dagster._core.execution.context_creation_job import PlanExecutionContextMan
 from dagster._core.execution.plan.active import ActiveExecution
 from dagster._core.execution.plan.execute_plan import _trigger_hook, dagster_event_sequence_for_step
 from dagster._core.execution.plan.instance_concurrency_context import InstanceConcurrencyContext
+from dagster._core.execution.plan.objects import StepFailureData
 from dagster._core.execution.plan.plan import ExecutionPlan
 from dagster._core.execution.plan.state import KnownExecutionState
 from dagster._core.execution.plan.step import ExecutionStep
 from dagster._core.execution.retries import RetryMode
 from dagster._core.execution.step_dependency_config import StepDependencyConfig
+from dagster._utils.error import SerializableErrorInfo
 
 from resources.runtime.control import Ending, RunControl, managing
 from resources.runtime.dead_runs import sign
@@ -145,6 +148,9 @@ class _Run:
                 yield from self._find_ready_steps(active)
                 if not self._control.ending:
                     self._start_steps(pool)
+                if not (self._running or active.is_complete or _has_steps_to_come(active)):
+                    # A re-execution can leave out a step that a later one needs.
+                    self._control.end(Ending.STALLED, "The remaining steps lack their inputs.")
                 if not self._running and (active.is_complete or self._control.ending):
                     break
                 yield from self._take_reports(active)
@@ -212,6 +218,8 @@ class _Run:
 
     def _end(self, active: ActiveExecution) -> Iterator[dg.DagsterEvent]:
         ending, context = self._control.ending, self._context
+        if ending is not None and ending > Ending.PARKED:
+            self._fail_steps_that_never_started()
         if self._error is not None:
             raise self._error
         if ending in (Ending.TERMINATED, Ending.CANCELED):
@@ -232,9 +240,31 @@ class _Run:
                 yield dg.DagsterEvent.step_skipped_event(context.for_step(step, known))
         raise _Parked
 
+    def _fail_steps_that_never_started(self) -> None:
+        """Re-executing from failure overlooks a mapped step that has no event."""
+        context, message = self._context, f"Not started. {self._control.message}"
+        failure = StepFailureData(SerializableErrorInfo(message, [], None), None)
+        for step, _known in self._ready:
+            # Built by hand: a step's context costs too much when there are thousands.
+            event = dg.DagsterEvent(
+                dg.DagsterEventType.STEP_FAILURE.value,
+                context.job_name,
+                step_handle=step.handle,
+                node_handle=step.node_handle,
+                step_kind_value=step.kind.value,
+                event_specific_data=failure,
+                message=message,
+            )
+            context.instance.report_dagster_event(event, context.run_id, logging.ERROR)
+
     def _status(self) -> dg.DagsterRunStatus | None:
         run = self._context.instance.get_run_by_id(self._context.run_id)
         return run.status if run else None
+
+
+def _has_steps_to_come(active: ActiveExecution) -> bool:
+    """Steps that wait for a pool's slot, or for the time of their retry."""
+    return bool(active._executable or active._waiting_to_retry)
 
 
 _Report = tuple[ExecutionStep, list[dg.DagsterEvent], BaseException | None]

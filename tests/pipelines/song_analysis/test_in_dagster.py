@@ -85,6 +85,26 @@ def test_re_executing_after_a_refused_key_does_every_line(backline, model, insta
     assert Counter(model.asked) == Counter([*lines, None])
 
 
+def test_re_executing_a_killed_run_ends_and_leaves_the_rest_to_dispatch(backline, model, instance):
+    lines = verses(60)
+    model.hold(lambda request: True)
+    worker = backline.start("song", backline.write(lines))
+    eventually(lambda: len(model.requests) == 16)
+    run_id = instance.get_runs()[0].run_id
+    eventually(lambda: len(instance.get_run_step_stats(run_id)) == 1 + 32)
+    worker.kill()
+    worker.wait()
+    backline.tick("rescue")
+    model.behave()
+
+    again = dg.ReexecutionOptions.from_failure(run_id, instance)
+    execute(on_threads, instance, backline.only_item()["id"], reexecution_options=again)
+    backline.run_what_is_due("dispatch")
+
+    assert backline.only_item()["state"] == "succeeded"
+    assert Counter(model.asked) == Counter([*lines, None])
+
+
 def test_a_partial_song_is_materialized_with_its_failed_line_red(backline, model, instance):
     lines = verses(2)
     model.script = lambda request: error(400) if request.line == lines[1] else None

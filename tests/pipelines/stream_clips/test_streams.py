@@ -17,6 +17,7 @@ from tests.driver import eventually, moves
 from tests.fakes import whisper_server
 from tests.fakes.model_server import completion, error
 from tests.fakes.whisper_server import refusal
+from tests.pipelines.stream_clips.following import recut, starts, states
 from tests.recordings import ffmpeg, make_recording, record_sound, seen
 from tests.shared_data import shared_data
 
@@ -25,11 +26,11 @@ pytestmark = pytest.mark.usefixtures("whisper")
 
 @pytest.fixture(scope="session")
 def concert(tmp_path_factory):
-    """Talk for 14 s, a song of 51 s, and talk again."""
+    """Talk for 14 s, a song of 79 s, and talk again."""
     audio, folder = shared_data("data/audio"), tmp_path_factory.mktemp("concert")
     parts = (
         "speech/libri_198-209-0000.ogg",
-        "song/monkey_shines.mp3",
+        "song/mr_fancy_pants.mp3",
         "speech/libri_3436-172162-0000.ogg",
     )
     inputs = [word for part in parts for word in ("-i", audio / part)]
@@ -44,20 +45,6 @@ def concert(tmp_path_factory):
         folder / "all.wav",
     )
     return record_sound(folder / "concert.mp4", folder / "all.wav")
-
-
-def states(stream):
-    return {step["name"]: step["state"] for step in stream["steps"]}
-
-
-def starts(stream, name):
-    mine = (move for move in stream["history"] if move["subject"].endswith(f"/{name}"))
-    return sum(move["to"] == "running" for move in mine)
-
-
-def recut(backline, stream, text, *flags):
-    Path(stream["files"]["songs_txt"]).write_text(text)
-    return backline.json("resume", stream["id"], *flags)
 
 
 def test_one_command_finds_names_cuts_and_publishes_a_song(backline, concert):
@@ -78,17 +65,17 @@ def test_one_command_finds_names_cuts_and_publishes_a_song(backline, concert):
         "commented",
         "collection_synced",
     ]
-    assert (song["start_ms"], song["end_ms"]) == pytest.approx((14_000, 65_000), abs=5000)
-    assert (song["title"], song["named_by"]) == ("monkey_shines", "songbook")
+    assert (song["start_ms"], song["end_ms"]) == pytest.approx((14_000, 93_000), abs=5000)
+    assert (song["title"], song["named_by"]) == ("mr_fancy_pants", "songbook")
     assert "-->" in Path(stream["files"]["transcript"]).read_text()
     assert json.loads(Path(stream["files"]["songs_json"]).read_text())["songs"] == [song]
-    with av.open(str(Path(stream["files"]["library"], "01 monkey_shines.mp4"))) as clip:
-        assert (clip.metadata["title"], len(clip.streams.video)) == ("monkey_shines", 2)
+    with av.open(str(Path(stream["files"]["library"], "01 mr_fancy_pants.mp4"))) as clip:
+        assert (clip.metadata["title"], len(clip.streams.video)) == ("mr_fancy_pants", 2)
     assert concert.read_bytes() == before
     assert "transcribe" in done.err
     (run,) = backline.runs()
     assert (run.status.value, run.tags["backline/kind"]) == ("SUCCESS", "stream")
-    assert "monkey_shines" in backline("show", stream["id"]).out
+    assert "mr_fancy_pants" in backline("show", stream["id"]).out
 
 
 def test_the_model_names_a_song_once_within_budget_and_quota(backline, concert, model, later):
@@ -132,84 +119,6 @@ def test_a_renamed_recording_is_not_done_twice(backline, tones, endpoint):
 
     assert (again["id"], again["history"]) == (first["id"], first["history"])
     assert (len(endpoint.uploads), Path(again["sources"][0]).name) == (1, "other.flv")
-
-
-def test_a_persons_cuts_are_used_and_only_what_changed_is_done_again(backline, tones, endpoint):
-    stream = backline.json("stream", tones).item
-
-    stream = recut(backline, stream, "0:03 - 0:08 -A/B\\C 🎤\n1. ０：１１～０：１５ Second\n").item
-
-    first, second = (Path(song["clip"]) for song in stream["songs"])
-    assert (stream["state"], first.name) == ("collection_synced", "01 A_B_C 🎤.mp4")
-    assert [seen(clip)[0][1] for clip in (first, second)] == pytest.approx([3, 11], abs=0.2)
-    assert seen(Path(stream["files"]["songs_only"]))[-1] == pytest.approx((9, 15), abs=0.3)
-    set_list = Path(stream["files"]["set_list"]).read_text()
-    assert "0:00:05 Second" in set_list
-    assert "0:00:11 Second" in set_list
-    kept, library = second.stat().st_ino, Path(stream["files"]["library"])
-    (first.parent / "01 my own edit.mp4").write_bytes(first.read_bytes())
-
-    stream = recut(backline, stream, "0:11 - 0:15 Renamed\n").item
-
-    assert Path(stream["songs"][0]["clip"]).stat().st_ino == kept
-    assert {path.name for path in first.parent.iterdir()} == {
-        "01 Renamed.mp4",
-        "01 my own edit.mp4",
-    }
-    assert {path.name for path in library.glob("*.mp4")} == {"01 Renamed.mp4", "Songs only.mp4"}
-    for name, wanted in (("collection_a", tones), ("collection_b", library / "Songs only.mp4")):
-        playlist = Path(stream["files"][name])
-        (entry,) = (line for line in playlist.read_text().splitlines() if line[0] != "#")
-        assert (playlist.parent / entry).samefile(wanted)
-    assert (len(endpoint.uploads), starts(stream, "song_detect")) == (1, 1)
-    assert backline.json("resume", stream["id"]).item["history"] == stream["history"]
-
-
-def test_a_list_that_cannot_be_read_is_refused_and_nothing_changes(backline, tones):
-    stream = backline.json("stream", tones).item
-
-    done = recut(backline, stream, "0:03 - 0:08 Fine\n0:15 - 0:11 Backwards\n")
-
-    assert (done.code, "line 2" in done.err) == (2, True)
-    assert backline.show(stream["id"]) == stream
-
-
-def test_another_library_reuses_the_cuts(backline, tones):
-    stream = recut(backline, backline.json("stream", tones).item, "0:03 - 0:08 One").item
-
-    again = backline.json("stream", tones, "--out", backline.folder / "shelf").item
-
-    assert (starts(again, "split"), starts(again, "publish")) == (1, 2)
-    assert Path(again["files"]["published"]).is_relative_to(backline.folder / "shelf" / "Miku")
-    assert Path(stream["files"]["published"]).exists()
-
-
-@pytest.mark.parametrize(
-    ("step", "state"), [("ingest", "created"), ("song_detect", "songs_detected")]
-)
-def test_until_stops_after_a_step_and_resume_goes_on(backline, tones, step, state):
-    done = backline.json("stream", tones, "--until", step)
-
-    assert (done.code, done.item["state"], done.item["needs_person"]) == (0, state, False)
-    assert backline.run_what_is_due("dispatch") == []
-    assert backline.json("stream", tones, "--until", step).item["history"] == done.item["history"]
-    stream = backline.json("resume", done.item["id"]).item
-    assert (stream["state"], starts(stream, step)) == ("collection_synced", 1)
-
-
-def test_a_setting_holds_every_recording_for_review(backline, tones, monkeypatch):
-    monkeypatch.setenv("BACKLINE_REVIEW_SONGS", "true")
-
-    for _ in range(2):
-        done = backline.json("stream", tones)
-        assert (done.code, done.item["state"], done.item["reason"]) == (
-            3,
-            "songs_detected",
-            "review",
-        )
-
-    assert backline.json("report").item["needs_a_person"][0]["id"] == done.item["id"]
-    assert states(recut(backline, done.item, "0:01 0:04 One").item)["publish"] == "succeeded"
 
 
 def test_fragments_are_joined_in_the_order_of_their_names(backline, endpoint, tmp_path):
@@ -283,14 +192,6 @@ def test_without_the_extra_songs_work_and_streams_say_what_to_install(tmp_path):
 
     assert run("song", "song.txt").returncode == 0
     assert "pip install '.[streams]'" in run("stream", "song.txt").stderr
-
-
-def test_a_moved_recording_is_missed_and_found_again(backline, tones):
-    stream = backline.json("stream", tones).item
-    moved = tones.rename(backline.folder / "moved.flv")
-
-    assert recut(backline, stream, "0:01 - 0:04 One").item["reason"] == "recording_missing"
-    assert backline.json("stream", moved).item["state"] == "collection_synced"
 
 
 def test_a_kill_loses_one_chunk_at_most_and_cancel_keeps_the_rest(backline, endpoint, tmp_path):
@@ -392,41 +293,6 @@ def test_a_cancel_during_the_last_step_does_not_strand_the_task(backline, home, 
     worker.finish()
 
     assert backline.json("retry", stream["id"]).item["state"] == "collection_synced"
-
-
-def test_only_resume_approves_a_review(backline, tones):
-    stream = backline.json("stream", tones, "--until", "song_detect").item
-
-    assert backline.json("stream", tones, "--review").item["reason"] == "review"
-    backline("cancel", stream["id"])
-    assert backline.json("stream", tones).item["reason"] == "review"
-    assert backline.json("resume", stream["id"]).item["reason"] == "no_songs"
-
-
-def test_new_flags_apply_after_a_kill_and_are_refused_while_it_runs(backline, tones, endpoint):
-    endpoint.replies = [whisper_server.Reply(endless=True)]
-    worker = backline.start("stream", tones)
-    eventually(lambda: endpoint.uploads)
-
-    assert "at work" in backline("stream", tones, "--review").err
-    worker.kill()
-    worker.wait()
-    assert backline.json("stream", tones, "--review").item["reason"] == "review"
-
-
-def test_reopening_respects_no_songs_a_bad_list_and_until(backline, tones):
-    stream = backline.json("stream", tones).item
-    assert backline.json("stream", tones, "--out", backline.folder / "a").item == stream
-    stream = recut(backline, stream, "0:01 - 0:04 One").item
-
-    for text in ("", "no times here"):
-        Path(stream["files"]["songs_txt"]).write_text(text)
-        assert backline("stream", tones, "--out", backline.folder / "b").code == 2
-        assert backline.show(stream["id"]) == stream
-
-    Path(stream["files"]["songs_txt"]).write_text("0:01 - 0:04 One")
-    stopped = backline.json("stream", tones, "--out", backline.folder / "b", "--until", "split")
-    assert (stopped.code, states(stopped.item)["publish"]) == (0, "pending")
 
 
 def test_a_recording_that_breaks_off_is_used_as_far_as_it_goes_and_says_so(backline, tones):

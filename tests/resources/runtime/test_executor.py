@@ -108,7 +108,7 @@ def test_a_step_can_end_its_run(instance, ending, status, rest):
 
     ended, steps = execute(instance, end)
 
-    assert (ended, steps.get("work[5]"), steps.get("total")) == (status, rest, rest)
+    assert (ended, steps["work[5]"], steps.get("total")) == (status, rest or "FAILURE", rest)
     assert "IN_PROGRESS" not in steps.values()
 
 
