@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import dagster as dg
 
 LONGEST_WAIT = timedelta(minutes=10)
-_TICK_SECONDS = 0.3
+_TICK_SECONDS = 0.5
 
 
 @contextmanager

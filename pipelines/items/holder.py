@@ -112,7 +112,7 @@ class Holder:
             self._watcher.join()
         if self.control.managed:
             self.release()
-        self._look()
+        self._tag()
 
     def _claim(self, tx: sa.Connection, by_person: bool) -> bool:
         pipeline = self.item.pipeline
@@ -136,19 +136,22 @@ class Holder:
                     with self.home.store.write() as tx:
                         leases.renew(tx, [self.run_id], seconds)
                     renewed_at = time.monotonic()
-                status = self._look()
-                self._notice(status.reason)
-                if status.is_active and status.run_id != self.run_id:
+                with self.home.store.read() as tx:
+                    row = leases.peek(tx, self.item.pipeline.table, self.item_id)
+                self._notice(row.reason)
+                if row.state in self.item.pipeline.active and row.claim_token != self.run_id:
                     self.control.end(
                         Ending.INTERRUPTED, f"Another run has taken {self.item_id} over."
                     )
+                if row.state != self._tags.get(STATE_TAG):
+                    self._tag()
 
     def _notice(self, reason: str | None) -> None:
         if reason == "canceled":
             self.control.end(Ending.CANCELED, f"{self.item_id} was canceled.")
 
-    def _look(self) -> views.Status:
-        """Read the item's state, and keep the run's tags in step with it."""
+    def _tag(self) -> None:
+        """Keep the run's tags in step with the item."""
         with self.home.store.read() as tx:
             status = views.status(tx, self.item)
         tags = {ID_TAG: self.item_id, KIND_TAG: self.item.pipeline.kind, STATE_TAG: status.state}
@@ -157,4 +160,3 @@ class Holder:
         if tags != self._tags:
             self._tag_run(tags)
             self._tags = tags
-        return status

@@ -79,7 +79,7 @@ class ModelClient:
     @contextmanager
     def turn(self, stopping: Callable[[], bool]) -> Iterator[None]:
         """Wait to be among the next callers, who do their bookkeeping while others' calls fly."""
-        while not self._turns.acquire(timeout=_POLL_SECONDS):
+        while not self._turns.acquire(timeout=GRACE_SECONDS / 2):
             if stopping():
                 raise GaveUp
         try:

@@ -37,7 +37,7 @@ from resources.runtime.dead_runs import sign
 from resources.runtime.storage import BatchingEventLog
 from resources.settings import load_settings
 
-_TICK_SECONDS = 0.1
+_TICK_SECONDS = 0.2
 _STATUS_SECONDS = 0.5
 _STOPPED_BY_A_PERSON = (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED)
 

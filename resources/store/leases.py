@@ -27,7 +27,11 @@ class Worker(Enum):
 
 def lock(tx: sa.Connection, items: sa.Table, item_id: str) -> Row:
     """Read an item's state and hold its row until the transaction ends."""
-    return tx.execute(_locking(items), {"item": item_id}).one()
+    return tx.execute(_state(items, locked=True), {"item": item_id}).one()
+
+
+def peek(tx: sa.Connection, items: sa.Table, item_id: str) -> Row:
+    return tx.execute(_state(items, locked=False), {"item": item_id}).one()
 
 
 def fence(tx: sa.Connection, items: sa.Table, item_id: str, run_id: str) -> Row:
@@ -87,6 +91,7 @@ def worker_of(lease: Row) -> Worker:
 
 
 @cache
-def _locking(items: sa.Table) -> sa.Select[*tuple[object, ...]]:
+def _state(items: sa.Table, *, locked: bool) -> sa.Select[*tuple[object, ...]]:
     columns = items.c["id", "state", "reason", "message", "claim_token", "dispatches", "crashes"]
-    return sa.select(*columns).where(items.c.id == sa.bindparam("item")).with_for_update()
+    query = sa.select(*columns).where(items.c.id == sa.bindparam("item"))
+    return query.with_for_update() if locked else query
