@@ -30,7 +30,7 @@ from dagster._core.execution.plan.state import KnownExecutionState
 from dagster._core.execution.plan.step import ExecutionStep
 from dagster._core.execution.retries import RetryMode
 from dagster._core.execution.step_dependency_config import StepDependencyConfig
-from dagster._utils.error import SerializableErrorInfo
+from dagster_shared.error import SerializableErrorInfo
 
 from resources.runtime.control import Ending, RunControl, managing
 from resources.runtime.dead_runs import sign
@@ -243,7 +243,8 @@ class _Run:
     def _fail_steps_that_never_started(self) -> None:
         """Re-executing from failure overlooks a mapped step that has no event."""
         context, message = self._context, f"Not started. {self._control.message}"
-        failure = StepFailureData(SerializableErrorInfo(message, [], None), None)
+        error = SerializableErrorInfo(message, [], None)
+        failure = StepFailureData(error, None)  # type: ignore[no-untyped-call]
         for step, _known in self._ready:
             # Built by hand: a step's context costs too much when there are thousands.
             event = dg.DagsterEvent(
