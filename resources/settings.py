@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -71,6 +71,16 @@ class Settings(BaseSettings):
     bilibili_url: str | None = None
     # Templates and collections. The publisher checks them.
     bilibili: dict[str, Any] = Field(default_factory=dict)
+
+    agent: Literal["loop", "claude"] = "loop"
+    agent_steps: int = Field(40, ge=1)
+    agent_context_tokens: int = Field(60_000, ge=4000)
+    claude_command: str = "claude"
+    claude_model: str | None = None
+    claude_fallback_model: str = "sonnet"
+    claude_seconds: float = Field(3600, gt=0)
+    test_seconds: float = Field(600, gt=0)
+    max_goals: int = Field(2, ge=1)
 
     concurrency: int = Field(16, ge=1, le=256)
     call_seconds: float = Field(180, gt=0)

@@ -1,0 +1,1 @@
+"""The two back ends that do a role's work, behind one interface."""

@@ -1,0 +1,62 @@
+"""What the engine asks of an agent, whichever back end is behind it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+Answer = TypeVar("Answer", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Assignment(Generic[Answer]):
+    """A piece of work for one role.
+
+    The first of `requests` is the work. Each later one is the engine's reply to the answer before
+    it, and continues the same conversation. Without a `folder` the agent has no tools.
+    """
+
+    subject: str
+    instructions: str
+    requests: tuple[str, ...]
+    shape: type[Answer]
+    folder: Path | None = None
+
+
+class Journal(Protocol):
+    """One conversation's checkpoint. Only the back end knows what is in it."""
+
+    def load(self) -> Mapping[str, Any] | None: ...
+
+    def save(self, tx: sa.Connection, checkpoint: Mapping[str, Any]) -> None: ...
+
+
+class Agent(Protocol):
+    """Works for one task's run. Thread-safe."""
+
+    def work(self, assignment: Assignment[Answer], journal: Journal) -> Answer:
+        """The answer to the last request. What the journal holds is never paid for again.
+
+        Raises `Held` when a budget or a quota has parked the task, `GaveUp` when the run is
+        stopping, `ModelError` as a model call does, `NeedsPerson` and `GotNowhere`.
+        """
+        ...
+
+
+class NeedsPerson(Exception):
+    """The task must block. After `resume` the conversation goes on."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class GotNowhere(Exception):
+    """The agent used up its steps, went round in circles, or never gave a usable answer."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
