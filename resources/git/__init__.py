@@ -1,0 +1,8 @@
+"""A user's git repository: read it, work beside it, and never disturb what is uncommitted."""
+
+from resources.git.errors import BranchMoved, GitError, WouldTouchWork
+from resources.git.merges import Merge
+from resources.git.objects import Change
+from resources.git.repository import Repository
+
+__all__ = ["BranchMoved", "Change", "GitError", "Merge", "Repository", "WouldTouchWork"]

@@ -1,0 +1,100 @@
+"""Our own checkouts: detached worktrees that are either whole or not counted."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from resources.files import printable
+from resources.git.command import Git
+from resources.git.errors import GitError
+from resources.git.objects import SUBMODULE, entries, find
+from resources.git.worktrees import our_records, record_for, users_worktrees
+
+# Written in the record last, and removed first.
+_WHOLE = "backline-whole"
+
+
+def make(git: Git, git_dir: Path, folder: Path, commit: str) -> None:
+    submodules = _submodules(git, commit)  # Fails on an unknown commit, before anything is lost.
+    record = record_for(git_dir, folder)
+    with git.alone(git_dir) as git, _explaining(folder):
+        _clear(git, git_dir, folder)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # Git names the record after the folder that it was first made in.
+        first = str(folder.with_name(record.name))
+        git.run("worktree", "add", "--quiet", "--detach", "--no-checkout", first, commit)
+        git.run("worktree", "move", first, str(folder))
+        git.working_in(folder, record).run("read-tree", "--reset", "-u", commit)
+        _fill(git, git.folder, folder, submodules)
+        (record / _WHOLE).touch()
+
+
+def is_whole(git_dir: Path, folder: Path) -> bool:
+    try:
+        return (record_for(git_dir, folder) / _WHOLE).exists() and any(folder.iterdir())
+    except OSError:
+        return False
+
+
+def remove(git: Git, git_dir: Path, folder: Path) -> None:
+    with git.alone(git_dir) as git, _explaining(folder):
+        _clear(git, git_dir, folder)
+
+
+def _clear(git: Git, git_dir: Path, folder: Path) -> None:
+    theirs = [git_dir, *(worktree.folder for worktree in users_worktrees(git, git_dir))]
+    if any(place.is_relative_to(folder) for place in theirs) or _is_tracked(git, folder):
+        raise GitError(f"{printable(str(folder))} holds your own files. Use another folder.")
+    record = record_for(git_dir, folder)
+    (record / _WHOLE).unlink(missing_ok=True)
+    _delete(folder)
+    _delete(folder.with_name(record.name))
+    # Nobody else is making one now, and a record cut short makes git refuse every other.
+    for each in our_records(git_dir):
+        if not (each / _WHOLE).exists():
+            _delete(each)
+
+
+def _is_tracked(git: Git, folder: Path) -> bool:
+    literal = git.using(GIT_LITERAL_PATHSPECS="1")
+    return folder.is_relative_to(git.folder) and bool(literal.records("ls-files", str(folder)))
+
+
+def _submodules(git: Git, commit: str) -> dict[str, str]:
+    return {path: e.id for path, e in entries(git, commit).items() if e.mode == SUBMODULE}
+
+
+def _fill(git: Git, source: Path, folder: Path, submodules: dict[str, str]) -> None:
+    """Copy out each submodule's commit, if the user's own copy of that submodule has it."""
+    for path, commit in submodules.items():
+        theirs = source / path / ".git"
+        module = git.working_in(folder / path, theirs)
+        if theirs.exists() and find(module, commit):
+            with module.with_own_index() as copying:
+                copying.run("read-tree", "--reset", "-u", commit)
+            _fill(git, source / path, folder / path, _submodules(module, commit))
+
+
+def _delete(path: Path) -> None:
+    """Delete a tree, read-only folders too, and follow no link out of it."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    path.chmod(stat.S_IRWXU)
+    for parent, names, _ in os.walk(path):
+        for inner in (Path(parent, name) for name in names):
+            if not inner.is_symlink():
+                with suppress(OSError):
+                    inner.chmod(stat.S_IRWXU)
+    shutil.rmtree(path)
+
+
+@contextmanager
+def _explaining(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise GitError(printable(f"The checkout in {folder} cannot be changed: {error}.")) from None

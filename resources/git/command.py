@@ -1,0 +1,163 @@
+"""Running git with nothing that prompts, signs, starts a hook or points it at another place."""
+
+import fcntl
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from resources.children import environment_without_secrets
+from resources.files import printable
+from resources.git.errors import GitError
+
+TIME_LIMIT_SECONDS = 900
+_SETTINGS = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=",  # Before git 2.35, "false" would be run as a command.
+    "core.quotePath=false",
+    "core.filesRefLockTimeout=2000",
+    "credential.helper=",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+    "i18n.commitEncoding=UTF-8",
+    "i18n.logOutputEncoding=UTF-8",
+)
+# A folder of ours holds every file, whatever shortcuts the user's own checkout takes.
+_OWN_FOLDER_SETTINGS = (
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.ignoreStat=false",
+    "core.safecrlf=false",
+)
+_KEPT_VARIABLES = {
+    "GIT_EXEC_PATH",
+    *(f"GIT_CONFIG_{name}" for name in ("GLOBAL", "SYSTEM", "NOSYSTEM")),
+    *(f"GIT_{who}_{what}" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")),
+}
+_VARIABLES = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+
+Result = subprocess.CompletedProcess[bytes]
+
+
+@dataclass(frozen=True)
+class Git:
+    """The git command, as run in one folder."""
+
+    folder: Path
+    settings: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    locks: tuple[int, ...] = ()
+
+    def using(self, *settings: str, **variables: str) -> "Git":
+        return replace(
+            self, settings=self.settings + settings, variables={**self.variables, **variables}
+        )
+
+    def working_in(self, folder: Path, git_dir: Path) -> "Git":
+        """Git in a folder of ours. Whatever `.git` lies there is not consulted."""
+        return replace(self, folder=folder).using(
+            *_OWN_FOLDER_SETTINGS, GIT_DIR=str(git_dir), GIT_WORK_TREE=str(folder)
+        )
+
+    @contextmanager
+    def with_own_index(self) -> Iterator["Git"]:
+        """Git with an empty index that nobody else reads or locks."""
+        with scratch_folder() as scratch:
+            yield self.using(*_OWN_FOLDER_SETTINGS, GIT_INDEX_FILE=str(scratch / "index"))
+
+    @contextmanager
+    def alone(self, git_dir: Path) -> Iterator["Git"]:
+        """Wait until no other thread or process of ours changes this repository.
+
+        Git inherits the lock. If we are killed it finishes its step, and the next try waits.
+        """
+        try:
+            lock = (git_dir / "backline-turn").open("ab")
+        except OSError as error:
+            raise GitError(f"{git_dir} cannot be written to: {error.strerror}.") from None
+        with lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield replace(self, locks=(lock.fileno(),))
+
+    def attempt(self, *arguments: str, stdin: bytes = b"") -> Result:
+        """Run git, and leave its exit status to the caller."""
+        settings = [word for pair in _SETTINGS + self.settings for word in ("-c", pair)]
+        try:
+            # Not a `Child`: a git that is ended along with us can leave a checkout half moved.
+            process = subprocess.Popen(
+                ["git", "--no-pager", *settings, *arguments],
+                cwd=self.folder,
+                env={**_inherited(), **_VARIABLES, **self.variables},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=self.locks,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise GitError(f"git cannot be run in {self.place}: {error}.") from None
+        with process:
+            try:
+                output, errors = process.communicate(stdin, timeout=TIME_LIMIT_SECONDS)
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGTERM)  # On this signal git removes its locks.
+                raise GitError(
+                    f"git {arguments[0]} did not end within {TIME_LIMIT_SECONDS} s in "
+                    f"{self.place}. Check the repository's filters and its disk.",
+                    retryable=True,
+                ) from None
+        return Result(arguments, process.returncode, output, errors)
+
+    def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        result = self.attempt(*arguments, stdin=stdin)
+        if result.returncode:
+            raise self.failure(result)
+        return result.stdout
+
+    def line(self, *arguments: str, stdin: bytes = b"") -> str:
+        return os.fsdecode(self.run(*arguments, stdin=stdin)).removesuffix("\n")
+
+    def answer(self, *arguments: str) -> str | None:
+        """The output of a question to which status 1 means "no" or "none"."""
+        result = self.attempt(*arguments)
+        if result.returncode not in (0, 1):
+            raise self.failure(result)
+        return None if result.returncode else os.fsdecode(result.stdout).removesuffix("\n")
+
+    def records(self, command: str, *arguments: str) -> list[str]:
+        return os.fsdecode(self.run(command, "-z", *arguments)).split("\0")[:-1]
+
+    def failure(self, result: Result) -> GitError:
+        said = printable(" ".join(result.stderr.decode(errors="replace").split()))[:1000]
+        return GitError(
+            f"git {result.args[0]} failed in {self.place}: {said or f'status {result.returncode}'}",
+            retryable=result.returncode < 0 or ".lock': File exists" in said,
+        )
+
+    @property
+    def place(self) -> str:
+        return printable(str(self.folder))
+
+
+def as_input(records: Iterable[str]) -> bytes:
+    """What a command given `-z` reads."""
+    return b"".join(os.fsencode(record) + b"\0" for record in records)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="backline-git-") as name:
+        yield Path(name).resolve()
+
+
+def _inherited() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in environment_without_secrets().items()
+        if not name.startswith("GIT_") or name in _KEPT_VARIABLES
+    }

@@ -1,0 +1,111 @@
+"""Making commits in an index of our own, so that no branch, HEAD or checkout moves."""
+
+import os
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+from resources.files import printable
+from resources.git.command import Git, as_input, scratch_folder
+from resources.git.errors import GitError
+from resources.git.objects import FILE, SUBMODULE, entries
+
+_LITTER = (
+    "__pycache__",
+    "*.pyc",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    "node_modules",
+    ".venv",
+    ".coverage",
+)
+_IDENTITY = {"user.name": "Backline", "user.email": "backline@localhost"}
+
+
+def commit_folder(git: Git, parent: str, message: str) -> str:
+    """Commit what lies in git's folder. Submodules stay as the parent has them."""
+    with git.with_own_index() as git:
+        git.run("read-tree", parent)
+        tracked = [path for path, entry in entries(git, parent).items() if entry.mode != SUBMODULE]
+        stage(git, tracked)
+        ignoring = ["--exclude-standard", *(f"--exclude={pattern}" for pattern in _LITTER)]
+        stage(git, _untracked(git, ignoring))
+        return _commit_if_changed(git, parent, message)
+
+
+def commit_files(git: Git, parent: str, files: Mapping[str, bytes], message: str) -> str:
+    modes = {path: entry.mode for path, entry in entries(git, parent).items()}
+    for path in files:
+        if modes.get(path) == SUBMODULE:
+            raise GitError(f"{printable(path)} is a submodule, and cannot be written as a file.")
+    with git.with_own_index() as git, scratch_folder() as scratch:
+        git.run("read-tree", parent)
+        copies = [scratch / str(number) for number in range(len(files))]
+        for copy, content in zip(copies, files.values(), strict=True):
+            copy.write_bytes(content)
+        blobs = git.line("hash-object", "-w", "--no-filters", *map(str, copies)).split()
+        # Unlike --index-info, this refuses a bad path and a file in the place of a folder.
+        additions = [
+            word
+            for path, blob in zip(files, blobs, strict=True)
+            for word in ("--cacheinfo", f"{modes.get(path, FILE)},{blob},{path}")
+        ]
+        git.run("update-index", "--add", *additions)
+        return _commit_if_changed(git, parent, message)
+
+
+def commit_tree(git: Git, tree: str, parents: list[str], message: str) -> str:
+    unset = [
+        f"{name}={value}" for name, value in _IDENTITY.items() if not git.answer("config", name)
+    ]
+    text = message.replace("\0", "").strip().encode(errors="replace") + b"\n"
+    lineage = [word for parent in parents for word in ("-p", parent)]
+    return git.using(*unset).line("commit-tree", "--no-gpg-sign", *lineage, tree, stdin=text)
+
+
+def stage(git: Git, paths: list[str]) -> None:
+    """Make the index agree with the folder on these paths.
+
+    `git add` would look into any repository that it met there, and obey its settings.
+    """
+
+    @cache
+    def is_real(folder: Path) -> bool:
+        return Path(os.path.realpath(folder)) == folder
+
+    present: list[str] = []
+    gone: list[str] = []
+    for path in paths:
+        file = git.folder / path
+        try:
+            is_there = is_real(file.parent) and (file.is_symlink() or file.is_file())
+        except OSError as error:
+            raise GitError(f"{printable(str(file))} cannot be read: {error.strerror}.") from None
+        (present if is_there else gone).append(path)
+    if gone:
+        git.run("update-index", "--force-remove", "-z", "--stdin", stdin=as_input(gone))
+    if present:
+        git.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=as_input(present))
+
+
+def _untracked(git: Git, ignoring: list[str]) -> list[str]:
+    """New files, with those inside nested repositories. `stage` drops the placeholders."""
+    placeholders: list[str] = []
+    while True:
+        found = git.records("ls-files", "--others", *ignoring)
+        # Git names a nested repository as one folder, unless the index has something in it.
+        nested = {f"{path}.backline" for path in found if path.endswith("/")} - set(placeholders)
+        if not nested:
+            return found + placeholders
+        empty = git.line("hash-object", "-w", "--stdin")
+        lines = as_input(f"{FILE} {empty}\t{path}" for path in nested)
+        git.run("update-index", "-z", "--index-info", stdin=lines)
+        placeholders += nested
+
+
+def _commit_if_changed(git: Git, parent: str, message: str) -> str:
+    tree = git.line("write-tree")
+    if tree == git.line("rev-parse", f"{parent}^{{tree}}"):
+        return parent
+    return commit_tree(git, tree, [parent], message)

@@ -1,0 +1,131 @@
+"""All that Backline does with a repository. A commit may be given by any name that git knows."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from resources.errors import Refused
+from resources.files import printable
+from resources.git import branches, checkouts, commits, merges, objects
+from resources.git.command import Git
+from resources.git.errors import GitError
+from resources.git.merges import Merge
+from resources.git.objects import Change
+
+_CAUSES = {
+    "dubious ownership": (
+        "belongs to another user, so git does not trust it. If you do, add it with "
+        "`git config --global --add safe.directory FOLDER`"
+    ),
+    "not a git repository": "is not a git repository. Run `git init` there and make a commit",
+    "must be run in a work tree": (
+        "is a bare repository or a .git folder. Give the folder of a clone that has files"
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Repository:
+    """`root` is the top of the user's checkout; `git_dir` is shared by all its worktrees."""
+
+    root: Path
+    git_dir: Path
+
+    @classmethod
+    def open(cls, path: Path) -> "Repository":
+        """The repository that a folder belongs to."""
+        if shutil.which("git") is None:
+            raise Refused("git is not installed. Install git 2.34 or later.")
+        git = Git(path)
+        try:
+            if not path.is_dir():
+                raise Refused(f"{git.place}: there is no such folder.")
+            root = Path(git.line("rev-parse", "--show-toplevel"))
+            git_dir = (root / Git(root).line("rev-parse", "--git-common-dir")).resolve()
+            if not (objects.find(git, "HEAD") or git.line("rev-list", "-n1", "--all")):
+                raise Refused(f"{git.place} has no commits. Make a first commit.")
+        except (GitError, OSError) as error:
+            causes = (f"{git.place} {why}." for said, why in _CAUSES.items() if said in str(error))
+            raise Refused(next(causes, str(error))) from None
+        return cls(root, git_dir)
+
+    def find(self, ref: str) -> str | None:
+        """The full id of the commit with this name."""
+        return objects.find(self._git, ref)
+
+    def current_branch(self) -> str | None:
+        ref = self._git.answer("symbolic-ref", "--quiet", "HEAD")
+        return ref and ref.removeprefix("refs/heads/")
+
+    def has_uncommitted_work(self) -> bool:
+        """Whether anything is changed, staged, or new and not ignored."""
+        return bool(self._git.records("status", "--untracked-files=normal"))
+
+    def is_ancestor(self, a: str, b: str) -> bool:
+        """Whether `b` is `a` or follows from it."""
+        return objects.is_ancestor(self._git, self._id(a), self._id(b))
+
+    def files(self, commit: str) -> list[str]:
+        return list(objects.entries(self._git, self._id(commit)))
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        """A file's content, a link's target or a submodule's commit; None for anything else."""
+        return objects.read(self._git, self._id(commit), path)
+
+    def diff(self, old: str, new: str) -> str:
+        return objects.diff(self._git, self._id(old), self._id(new))
+
+    def log(self, old: str, new: str) -> list[str]:
+        """The short id and subject of each commit that `new` adds, newest first."""
+        return objects.log(self._git, self._id(old), self._id(new))
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        """Every path that differs. A rename is a deletion and an addition."""
+        return objects.changes(self._git, self._id(old), self._id(new))
+
+    def checkout(self, folder: Path, commit: str) -> None:
+        """Make a fresh detached worktree in place of whatever `folder` held."""
+        checkouts.make(self._git, self.git_dir, _located(folder), self._id(commit))
+
+    def has_checkout(self, folder: Path) -> bool:
+        """Whether a checkout was made there to the end, and not removed since."""
+        return checkouts.is_whole(self.git_dir, _located(folder))
+
+    def remove_checkout(self, folder: Path) -> None:
+        checkouts.remove(self._git, self.git_dir, _located(folder))
+
+    def commit_all(self, folder: Path, parent: str, message: str) -> str:
+        """Commit the folder's files, less what is ignored or litter. `parent` if none changed."""
+        if not folder.is_dir():
+            raise GitError(f"The checkout in {printable(str(folder))} is gone.")
+        git = self._git.working_in(folder.resolve(), self.git_dir)
+        return commits.commit_folder(git, self._id(parent), message)
+
+    def commit_files(self, parent: str, files: Mapping[str, bytes], message: str) -> str:
+        """Commit these contents with no checkout. `parent` if none changed."""
+        return commits.commit_files(self._git, self._id(parent), files, message)
+
+    def merge(self, ours: str, theirs: str, message: str) -> Merge:
+        """Merge two commits, moving no branch."""
+        return merges.merge(self._git, self.git_dir, self._id(ours), self._id(theirs), message)
+
+    def set_branch(self, name: str, commit: str) -> None:
+        """Create or move a branch of ours. While the user has it checked out, it only advances."""
+        branches.set_branch(self._git, self.git_dir, name, self._id(commit))
+
+    def advance(self, branch: str, old: str, new: str) -> None:
+        """Fast-forward a branch that is still at `old`, and the user's checkout of it."""
+        branches.advance(self._git, self.git_dir, branch, self._id(old), self._id(new))
+
+    @property
+    def _git(self) -> Git:
+        return Git(self.root)
+
+    def _id(self, ref: str) -> str:
+        return objects.resolve(self._git, ref)
+
+
+def _located(folder: Path) -> Path:
+    """One spelling for each folder. A link in the folder's own place is not followed."""
+    return folder.resolve() if folder.name in ("", "..") else folder.parent.resolve() / folder.name

@@ -1,0 +1,55 @@
+"""Git's register of the folders in which a repository is checked out."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from resources.git.command import Git
+
+_OURS = f"backline-{'[0-9a-f]' * 16}"
+
+
+@dataclass(frozen=True)
+class Worktree:
+    """A checkout, and its record: the folder in which git keeps its HEAD and index."""
+
+    folder: Path
+    record: Path
+
+
+def record_for(git_dir: Path, folder: Path) -> Path:
+    """Named for the folder, so that it is found again whatever became of the folder's `.git`."""
+    return git_dir / "worktrees" / f"backline-{hashlib.sha256(bytes(folder)).hexdigest()[:16]}"
+
+
+def our_records(git_dir: Path) -> list[Path]:
+    return list(git_dir.glob(f"worktrees/{_OURS}"))
+
+
+def users_worktrees(git: Git, git_dir: Path) -> list[Worktree]:
+    """Read from the records, as `git worktree list` cannot give every path before git 2.36."""
+    found = []
+    if main := _main_folder(git, git_dir):
+        found.append(Worktree(main, git_dir))
+    for record in git_dir.glob("worktrees/*"):
+        if not record.match(_OURS) and (link := note(record / "gitdir")):
+            found.append(Worktree((record / link).parent.resolve(), record))
+    return found
+
+
+def note(file: Path) -> str | None:
+    """One of the one-line files in a record."""
+    try:
+        return os.fsdecode(file.read_bytes()).removesuffix("\n")
+    except OSError:
+        return None
+
+
+def _main_folder(git: Git, git_dir: Path) -> Path | None:
+    if Path(git.line("rev-parse", "--absolute-git-dir")).resolve() == git_dir:
+        return git.folder
+    main = Git(git_dir.parent).using(GIT_DIR=str(git_dir))
+    if main.line("rev-parse", "--is-bare-repository") == "true":
+        return None
+    return Path(main.line("rev-parse", "--show-toplevel"))
