@@ -33,11 +33,13 @@ class Asker:
         subject: str,
         question: Question[Answer],
         keep: Callable[[sa.Connection, Answer], None],
+        *,
+        may_repair: bool = True,
     ) -> None:
         """Call `keep` in the transaction that records the cost, so both are saved or neither."""
         prompt, least, most = question.prompt, question.prompt.usual_tokens, self._room
         usable: Answer | None = None
-        for is_repair in (False, True):
+        for is_repair in (False, True) if may_repair else (False,):
             try:
                 ticket, reply = self._meter.send(subject, prompt, least, most)
             except (ModelError, Held, GaveUp):
@@ -60,9 +62,9 @@ class Asker:
             if reply.cut_off:
                 least, most = most, (most * 2 if ticket.quote.max_tokens == most else most)
             else:
-                prompt = _repair(question.prompt, reply, problem)
+                prompt = _repair(question, reply, problem)
         if usable is None:
-            raise _unusable(reply, problem)
+            raise _unusable(reply, problem, repaired=may_repair)
         with self._holder.fenced() as tx:
             keep(tx, usable)
 
@@ -77,20 +79,21 @@ def _judge(question: Question[Answer], reply: Reply) -> tuple[Answer | None, str
     return answer, question.flaw(answer)
 
 
-def _repair(prompt: Prompt, reply: Reply, problem: str | None) -> Prompt:
-    request = (
-        f"That reply cannot be used: {problem}. Send the whole JSON object again, mended. "
-        f"The request was:\n{prompt.messages[-1].content}"
-    )
+def _repair(question: Question[Answer], reply: Reply, problem: str | None) -> Prompt:
+    prompt = question.prompt
+    request = f"That reply cannot be used: {problem}. Send the whole JSON object again, mended."
+    if question.restate:
+        request += f" The request was:\n{prompt.messages[-1].content}"
     sent = Message("assistant", reply.text[-4000:] or "(nothing)")
     return prompt.followed_by(sent, Message("user", request))
 
 
-def _unusable(reply: Reply, problem: str | None) -> ModelError:
+def _unusable(reply: Reply, problem: str | None, *, repaired: bool) -> ModelError:
     if reply.refusal:
         return ModelError(Trouble.REJECTED, "refused", f"The model refused: {reply.refusal}")
     if reply.cut_off:
         message = "The model's reply was cut off. Raise BACKLINE_MAX_TOKENS, or turn thinking off."
         return ModelError(Trouble.REJECTED, "reply_cut_off", message)
-    message = f"The model's reply was unusable, also after a request to mend it: {problem}."
+    also = ", also after a request to mend it" if repaired else ""
+    message = f"The model's reply was unusable{also}: {problem}."
     return ModelError(Trouble.REJECTED, "invalid_reply", message)

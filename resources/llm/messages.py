@@ -34,11 +34,15 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Question(Generic[Answer]):
-    """`read` raises `Malformed`. `flaw` names what is wrong with an answer that is still usable."""
+    """`read` raises `Malformed`. `flaw` names what is wrong with an answer that is still usable.
+
+    `restate` has a repair quote the last message, which helps a small model if it is short.
+    """
 
     prompt: Prompt
     read: Callable[[str], Answer]
     flaw: Callable[[Answer], str | None] = lambda answer: None
+    restate: bool = True
 
 
 @dataclass
@@ -86,11 +90,19 @@ def strict_schema(shape: type[BaseModel], *, bounded: bool = False) -> dict[str,
         if "$ref" in node:
             return strict(schema["$defs"][node["$ref"].rsplit("/", 1)[1]])
         kept = {key: node[key] for key in keys if key in node}
+        if "const" in node:
+            kept["enum"] = [node["const"]]
+        if choices := node.get("anyOf") or node.get("oneOf"):
+            kept["anyOf"] = [strict(choice) for choice in choices]
         if "items" in node:
             kept["items"] = strict(node["items"])
         if "properties" in node:
-            kept["properties"] = {name: strict(part) for name, part in node["properties"].items()}
+            kept["properties"] = {name: field(part) for name, part in node["properties"].items()}
             kept |= {"required": list(node["properties"]), "additionalProperties": False}
         return kept
+
+    def field(node: dict[str, Any]) -> dict[str, Any]:
+        # A field's description is meant for the model. A class's docstring is not.
+        return strict(node) | {key: node[key] for key in ("description",) if key in node}
 
     return strict(schema)

@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -20,6 +22,8 @@ _THINKING = re.compile(r"\A(?!\s*(?:\{|```)).*?</(?:think|thinking|thought)>", r
 _STILL_THINKING = re.compile(r"\s*<(?:think|thinking|thought)>")
 # What no database or terminal should be handed: control characters and halves of an emoji.
 _UNSTORABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# Code may hold a carriage return or an escape, but these fit into no text column.
+_NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 _MOST_OBJECTS_TRIED = 20
 _MOST_TOKENS_BELIEVED = 100_000_000
 
@@ -62,8 +66,11 @@ def read_reply(headers: Mapping[str, str], content: bytes) -> Reply:
     )
 
 
-def parse(text: str, shape: type[Shape]) -> Shape:
-    """Find the JSON object behind a think block, inside a fence or among prose."""
+def parse(text: str, shape: type[Shape], *, trim: bool = True) -> Shape:
+    """Find the JSON object behind a think block, inside a fence or among prose.
+
+    Without `trim`, strings keep their white space and control characters, as code must.
+    """
     text = _THINKING.sub("", text, count=1)
     if _STILL_THINKING.match(text):
         raise Malformed("it ends inside its thinking")  # Any JSON in there is only a draft.
@@ -74,7 +81,7 @@ def parse(text: str, shape: type[Shape]) -> Shape:
             break
         try:
             value, end = json.JSONDecoder(strict=False).raw_decode(text, start)
-            return shape.model_validate(_clean(value))
+            return _shaped(value, shape, trim=trim)
         except ValidationError as error:
             first = error.errors()[0]
             problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
@@ -90,13 +97,31 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("", text)
 
 
-def _clean(value: Any) -> Any:
-    """Trim strings, and treat null as left out, which is what models mean by it."""
+def _shaped(value: Any, shape: type[Shape], *, trim: bool) -> Shape:
+    if trim:
+        value = _each_string(value, lambda text: storable(text).strip())
+    else:
+        value = _each_string(value, partial(_NOT_TEXT.sub, ""))
+        with suppress(ValidationError):
+            return shape.model_validate(value)
+    return shape.model_validate(_without_nulls(value))
+
+
+def _each_string(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: _clean(part) for key, part in value.items() if part is not None}
+        return {key: _each_string(part, change) for key, part in value.items()}
     if isinstance(value, list):
-        return [_clean(part) for part in value if part is not None]
-    return storable(value).strip() if isinstance(value, str) else value
+        return [_each_string(part, change) for part in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _without_nulls(value: Any) -> Any:
+    """Treat null as left out, which is what models mean by it."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(part) for key, part in value.items() if part is not None}
+    if isinstance(value, list):
+        return [_without_nulls(part) for part in value if part is not None]
+    return value
 
 
 def _text(content: object) -> str:

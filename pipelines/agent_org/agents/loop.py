@@ -1,0 +1,158 @@
+"""The agent that is a model and six tools: ask, act, report, until there is an answer."""
+
+from importlib.resources import files
+from string import Template
+from typing import TYPE_CHECKING, Generic
+
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from pipelines.agent_org.agents.context import fitted
+from pipelines.agent_org.agents.protocol import Answer, Assignment, GotNowhere, Journal
+from pipelines.agent_org.agents.steps import Step, step_of
+from pipelines.agent_org.agents.tools import Tools
+from pipelines.agent_org.agents.transcript import Exchange, Transcript, times_in_vain
+from resources.limits.asking import Asker
+from resources.limits.meter import Holder
+from resources.llm.errors import GaveUp, ModelError
+from resources.llm.messages import Message, Prompt, Question
+from resources.llm.replies import parse
+from resources.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from resources.llm.client import ModelClient
+
+_MOST_TIMES_IN_VAIN = 3
+_FEW_STEPS = 3
+_USUAL_TOKENS = 800
+
+
+class ToolLoop:
+    """An `Agent` on any model that can reply in JSON."""
+
+    def __init__(self, holder: Holder, client: "ModelClient", model: str, sandbox: Sandbox) -> None:
+        self._holder = holder
+        self._asker = Asker(holder, client, model)
+        self._sandbox = sandbox
+
+    def work(self, assignment: Assignment[Answer], journal: Journal) -> Answer:
+        return _Conversation(self._holder, self._asker, self._sandbox, assignment, journal).finish()
+
+
+class _Conversation(Generic[Answer]):
+    """All that it knows is in the transcript, so it goes on from any checkpoint."""
+
+    def __init__(
+        self,
+        holder: Holder,
+        asker: Asker,
+        sandbox: Sandbox,
+        assignment: Assignment[Answer],
+        journal: Journal,
+    ) -> None:
+        self._holder = holder
+        self._settings = holder.home.settings
+        self._asker = asker
+        self._sandbox = sandbox
+        self._assignment = assignment
+        self._request = len(assignment.requests) - 1
+        self._journal = journal
+        self._transcript = Transcript.model_validate(journal.load() or {})
+
+    def finish(self) -> Answer:
+        while True:
+            exchanges = self._transcript.about(self._request)
+            if exchanges and (answer := exchanges[-1].accepted_answer):
+                return self._assignment.shape.model_validate_json(answer)
+            if self._act():
+                continue
+            left = self._settings.agent_steps - sum(exchange.calls for exchange in exchanges)
+            in_vain = times_in_vain(exchanges)
+            if in_vain >= _MOST_TIMES_IN_VAIN:
+                what = "took the same step" if exchanges[-1].actions else "did nothing"
+                raise GotNowhere("went_in_circles", f"The model {what} {in_vain} times.")
+            if left <= 0:
+                message = f"The model gave no answer in {self._settings.agent_steps} calls."
+                raise GotNowhere("out_of_steps", f"{message} BACKLINE_AGENT_STEPS allows more.")
+            self._ask(self._prompt(_advice(left, in_vain) if exchanges else ""), left)
+
+    def _act(self) -> bool:
+        """Take the next action of the last reply, if one is left."""
+        folder, exchanges = self._assignment.folder, self._transcript.exchanges
+        if not (folder and exchanges and (action := exchanges[-1].next_action)):
+            return False
+        if self._holder.stopping():
+            raise GaveUp
+        tools = Tools(folder, self._sandbox, self._settings.test_seconds)
+        result = tools.use(action, exchanges[-1].intent, lambda intent: self._note(intent=intent))
+        self._note(results=(*exchanges[-1].results, result), intent=None)
+        return True
+
+    def _ask(self, prompt: Prompt, left: int) -> None:
+        texts: list[str] = []
+
+        def read(text: str) -> BaseModel:
+            texts.append(text)
+            return parse(text, prompt.shape, trim=False)
+
+        def keep(tx: sa.Connection, reply: BaseModel) -> None:
+            exchange = _exchange(self._request, len(texts), reply)
+            self._save(tx, self._transcript.followed_by(exchange))
+
+        question = Question(prompt, read, restate=False)
+        try:
+            with self._asker.turn():
+                self._asker.ask(self._assignment.subject, question, keep, may_repair=left > 1)
+        except ModelError as error:
+            if error.reason in ("invalid_reply", "reply_cut_off"):
+                raise GotNowhere(error.reason, str(error)) from None
+            raise
+
+    def _prompt(self, advice: str) -> Prompt:
+        assignment, settings = self._assignment, self._settings
+        shape: type[BaseModel] = assignment.shape
+        rules = "Reply with one JSON object and nothing else."
+        if assignment.folder:
+            shape = step_of(shape)
+            template = Template((files(__package__) / "loop.txt").read_text(encoding="utf-8"))
+            seconds = f"{settings.test_seconds:g}"
+            rules = template.substitute(steps=settings.agent_steps, seconds=seconds)
+        system = Message("system", f"{assignment.instructions}\n\n{rules}")
+        opening = Prompt((system,), shape, _USUAL_TOKENS)
+        exchanges = self._transcript.exchanges
+        return fitted(
+            opening, assignment.requests, exchanges, advice, settings.agent_context_tokens
+        )
+
+    def _note(self, **changes: object) -> None:
+        with self._holder.fenced() as tx:
+            self._save(tx, self._transcript.with_last(**changes))
+
+    def _save(self, tx: sa.Connection, transcript: Transcript) -> None:
+        self._journal.save(tx, transcript.model_dump(mode="json"))
+        self._transcript = transcript
+
+
+def _exchange(request: int, calls: int, reply: BaseModel) -> Exchange:
+    actions, answer = (reply.actions, reply.answer) if isinstance(reply, Step) else ((), reply)
+    return Exchange(
+        request=request,
+        calls=calls,
+        reply=_json(reply),
+        actions=actions,
+        answer=None if answer is None else _json(answer),
+    )
+
+
+def _json(value: BaseModel) -> str:
+    return value.model_dump_json(by_alias=True, round_trip=True)
+
+
+def _advice(left: int, in_vain: int) -> str:
+    if left == 1:
+        return "Your next reply is your last. It must have your answer."
+    if left <= _FEW_STEPS:
+        return f"Only {left} replies are left. Finish, and give your answer."
+    if in_vain > 1:
+        return "You have taken this step before. Do something else, or the work is stopped."
+    return ""
