@@ -1,0 +1,84 @@
+"""The bubblewrap command line: what of the system is shown, and whether it works here."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from resources.errors import WorkError
+from resources.sandbox.supervision import failure, supervise
+
+SYSTEM = tuple(
+    Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "nix/store")
+)
+# Named one by one: root could read every secret in /etc.
+_ETC = (
+    *("alternatives", "ld.so.*", "passwd", "group", "nsswitch.conf", "hosts", "localtime"),
+    *("timezone", "os-release", "debian_version", "mime.types", "protocols", "services", "fonts"),
+    *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "crypto-policies"),
+    *("pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem", "python3*", "java*"),
+)
+_ETC_FOR_NETWORK = ("resolv.conf", "host.conf", "gai.conf")
+_WALLS = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session", "--as-pid-1")
+
+
+@dataclass(frozen=True)
+class Mount:
+    """One of bubblewrap's options, which puts something at the path `at` inside."""
+
+    how: Literal["ro-bind", "ro-bind-try", "bind", "symlink", "tmpfs"]
+    at: Path
+    source: Path | None = None
+
+
+def command_line(mounts: Iterable[Mount], start_in: Path, *, network: bool = False) -> list[str]:
+    """All that comes before the command. Of two mounts at one path, the later is seen."""
+    if not (program := _program()):
+        raise failure("bubblewrap is not installed. Run `backline doctor`.")
+    line = [program, *_WALLS, *(["--share-net"] if network else [])]
+    line += ["--proc", "/proc", "--dev", "/dev"]
+    for mount in sorted([*_system(network), *mounts], key=lambda mount: len(mount.at.parts)):
+        line += [f"--{mount.how}", *([str(mount.source)] if mount.source else []), str(mount.at)]
+    # Root needs no capability to write the kernel's settings in /proc.
+    return [*line, "--remount-ro", "/proc", "--remount-ro", "/", "--chdir", str(start_in), "--"]
+
+
+def why_unavailable() -> str | None:
+    """Make a sandbox. If that fails, give the cause and the fix."""
+    if sys.platform != "linux":
+        return "The sandbox is bubblewrap, which needs Linux. Run Backline in a Linux machine."
+    if not _program():
+        return "bubblewrap is not installed. Install it: apt install bubblewrap"
+    try:
+        ran = supervise(command_line([], Path("/")), "true", Path("/"), {}, 30, lambda: False)
+    except (WorkError, OSError) as error:
+        cause = str(error)
+    else:
+        if ran.exit_code == 0:
+            return None
+        cause = f"A shell does not work in the sandbox: {ran.output.strip() or 'it hangs'}"
+    return (
+        f"{cause.rstrip('.')}. Allow bubblewrap to make user namespaces: on Ubuntu, give bwrap an "
+        "AppArmor profile with `userns`; elsewhere, set the sysctl user.max_user_namespaces "
+        "above 0; in a container, allow them in its seccomp profile."
+    )
+
+
+def _program() -> str | None:
+    return shutil.which("bwrap") or shutil.which("bwrap", path=os.defpath)
+
+
+def _system(network: bool) -> Iterator[Mount]:
+    yield Mount("tmpfs", Path("/tmp"))
+    yield Mount("tmpfs", Path("/var/tmp"))
+    for path in SYSTEM:
+        if path.is_symlink():
+            yield Mount("symlink", path, path.readlink())
+        else:
+            yield Mount("ro-bind-try", path, path)
+    for pattern in _ETC + (_ETC_FOR_NETWORK if network else ()):
+        for path in Path("/etc").glob(pattern):
+            yield Mount("ro-bind-try", path, path)

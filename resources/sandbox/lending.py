@@ -1,0 +1,96 @@
+"""Lending environments to a worktree for one command, leaving nothing that git would commit."""
+
+import fcntl
+import os
+import stat
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from resources.llm.errors import GaveUp
+from resources.sandbox.supervision import POLL_SECONDS, failure
+
+_IGNORE_ALL = "# Lent by Backline.\n*\n"
+
+
+@contextmanager
+def turn(folder: Path, stopping: Callable[[], bool]) -> Iterator[None]:
+    """One command at a time in a folder: a second could move the first one's mount points."""
+    handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        while not stopping():
+            with suppress(BlockingIOError):
+                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            time.sleep(POLL_SECONDS)
+        else:
+            raise GaveUp
+        yield
+    finally:
+        os.close(handle)
+
+
+@contextmanager
+def lend(folder: Path, entries: Mapping[Path, Path], *, mounted: bool) -> Iterator[list[Path]]:
+    """Make a place in `folder` for each entry, or links to it. Gives those that have one."""
+    placed = []
+    with ExitStack() as undo:
+        for entry, source in entries.items():
+            place = folder / entry
+            if not mounted and _leads_to(place, source):
+                place.unlink()  # Left by a process that was killed.
+            if place.resolve() != place:
+                raise failure(f"{place} is reached by a link, where {source} belongs. Remove it.")
+            # The work may have removed the parent, or written a file of its own by this name.
+            if not place.parent.is_dir() or place.is_file():
+                continue
+            undo.callback(_clear, place, source)
+            (_mount_point if mounted else _links)(place, source)
+            placed.append(entry)
+        yield placed
+
+
+def _mount_point(place: Path, source: Path) -> None:
+    # Git records neither an empty folder nor a socket, so a crash leaves nothing to commit.
+    with suppress(FileExistsError):
+        if source.is_dir():
+            place.mkdir()
+        else:
+            os.mknod(place, stat.S_IFSOCK | 0o600)
+
+
+def _links(place: Path, source: Path) -> None:
+    if not source.is_dir():
+        place.symlink_to(source)
+    elif not place.exists():
+        # A folder of links can ignore itself; one link to the folder could be committed.
+        place.mkdir()
+        (place / ".gitignore").write_text(_IGNORE_ALL)
+        for child in source.iterdir():
+            if child.name != ".gitignore":
+                (place / child.name).symlink_to(child)
+
+
+def _clear(place: Path, source: Path) -> None:
+    with suppress(OSError):
+        if place.parent.resolve() != place.parent:
+            return  # The command put a link on the way: what lies there is not ours.
+        if _leads_to(place, source) or stat.S_ISSOCK(place.lstat().st_mode):
+            place.unlink()
+        elif not place.is_symlink():
+            for child in place.iterdir():
+                if _leads_to(child, source / child.name):
+                    child.unlink()
+            if [child.name for child in place.iterdir()] == [".gitignore"]:
+                _remove_if_ours(place / ".gitignore")
+            place.rmdir()
+
+
+def _remove_if_ours(ignore: Path) -> None:
+    if ignore.is_file() and ignore.read_bytes() == _IGNORE_ALL.encode():
+        ignore.unlink()
+
+
+def _leads_to(link: Path, source: Path) -> bool:
+    return link.is_symlink() and link.readlink() == source

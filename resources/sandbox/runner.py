@@ -1,0 +1,160 @@
+"""Running a command in a worktree, with the project's tools and nothing else of the user's."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from resources.sandbox import prepared as set_up_results
+from resources.sandbox.bubblewrap import SYSTEM, Mount, command_line
+from resources.sandbox.history import git_mounts
+from resources.sandbox.lending import lend, turn
+from resources.sandbox.project import Project, is_environment, program_folders, within
+from resources.sandbox.supervision import Ran, failure, supervise
+from resources.sandbox.variables import after_set_up, for_set_up, source_folders, variables
+from resources.settings import load_settings
+
+_HOME = Path("/run/backline/home")
+_LAYER_SECONDS = 120
+_USUAL_ENVIRONMENTS = (Path(".venv"), Path("venv"), Path("node_modules"))
+
+
+@dataclass(frozen=True)
+class _View:
+    """What one command is given beside its worktree."""
+
+    project: Project
+    lent: Mapping[Path, Path] = field(default_factory=dict)  # In the worktree: entry to source.
+    environments: tuple[Path, ...] = ()  # Entries whose programs come first.
+    home: Path | None = None  # Writable, and kept. Without it, HOME lasts for one command.
+    home_entries: Mapping[Path, Path] = field(default_factory=dict)
+    layered: bool = False
+    packages: Path | None = None  # In HOME.
+    reports: Path | None = None
+    network: bool = False
+
+
+class Sandbox:
+    """Safe to share between threads. Commands in the same folder take turns."""
+
+    def __init__(
+        self,
+        project: Project,
+        *,
+        confined: bool = True,
+        prepared: Path | None = None,
+        stopping: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._project = project
+        self._confined = confined
+        self._prepared = prepared.resolve() if prepared else None
+        self._stopping = stopping
+        self._private = (load_settings().home.resolve(), Path.home().resolve())
+
+    def run(
+        self,
+        command: str,
+        folder: Path,
+        seconds: float,
+        *,
+        env: Mapping[str, str] = {},
+        reports: Path | None = None,
+    ) -> Ran:
+        """Run a shell command in the worktree `folder`, without the network."""
+        try:
+            view = self._prepared_view(self._prepared) if self._prepared else self._own_view()
+            if reports:
+                reports.mkdir(parents=True, exist_ok=True)
+                view = replace(view, reports=reports.absolute())
+                env = {**env, "BACKLINE_REPORTS": str(view.reports)}
+            return self._run(command, folder.resolve(), seconds, view, env)
+        except OSError as error:
+            raise failure(f"{error}.") from error
+
+    def set_up(self, command: str, folder: Path, seconds: float) -> Ran:
+        """Run the user's set-up command, with the network. Pass `folder` on as `prepared`."""
+        folder = folder.resolve()
+        home = folder / set_up_results.HOME
+        if home.is_symlink():
+            raise failure(f"{home} is a link. Remove it from the repository.")
+        try:
+            home.mkdir(exist_ok=True)
+            own = replace(self._own_view(), home=home)
+            layer = self._run(set_up_results.layer_command(), folder, _LAYER_SECONDS, own, {})
+            if layer.exit_code != 0 and not self._confined:
+                raise failure(f"pip would write to your own Python. {layer.output}")
+            # The user's environments are left out, so that the command can make its own there.
+            view = _View(
+                for_set_up(self._project),
+                environments=_USUAL_ENVIRONMENTS,
+                home=home,
+                layered=True,
+                network=True,
+            )
+            return self._run(command, folder, seconds, view, {})
+        except OSError as error:
+            raise failure(f"{error}.") from error
+
+    def _own_view(self) -> _View:
+        root = self._project.root
+        lent = {entry: (root / entry).resolve() for entry in self._project.environments}
+        return _View(self._project, {entry: at for entry, at in lent.items() if at.is_dir()})
+
+    def _prepared_view(self, folder: Path) -> _View:
+        home, created = folder / set_up_results.HOME, set_up_results.created(folder)
+        environments = tuple(entry for entry, at in created.items() if is_environment(at))
+        packages = set_up_results.installed_packages(folder)
+        own = {at: to for at, to in self._own_view().lent.items() if not within(at, created)}
+        return _View(
+            after_set_up(self._project, home, environments),
+            own | created,
+            environments,
+            home_entries={entry: home / entry for entry in set_up_results.created_at_home(folder)},
+            layered=packages is not None,
+            packages=packages,
+        )
+
+    def _run(
+        self, command: str, folder: Path, seconds: float, view: _View, env: Mapping[str, str]
+    ) -> Ran:
+        lent = {entry: source for entry, source in view.lent.items() if source != folder / entry}
+        with (
+            turn(folder, self._stopping),
+            lend(folder, lent, mounted=self._confined) as placed,
+            tempfile.TemporaryDirectory(prefix="backline-", ignore_cleanup_errors=True) as name,
+        ):
+            view = replace(view, lent={entry: lent[entry] for entry in placed})
+            if self._confined:
+                top, home, imports = self._project.root, _HOME, []
+                mounts = self._mounts(folder, view, Path(name))
+                wrapper = command_line(mounts, top, network=view.network)
+            else:
+                top, home, wrapper = folder, view.home or Path(name), []
+                imports = list(source_folders(self._project, folder))
+                for entry, source in view.home_entries.items():
+                    (home / entry).parent.mkdir(parents=True, exist_ok=True)
+                    (home / entry).symlink_to(source)
+            first = [top / programs for programs in program_folders(view.environments)]
+            first += [home / set_up_results.LAYER / "bin"] if view.layered else []
+            imports += [home / view.packages] if view.packages else []
+            env = {**variables(view.project, home, first, imports), **env}
+            return supervise(wrapper, command, folder, env, seconds, self._stopping)
+
+    def _mounts(self, folder: Path, view: _View, scratch: Path) -> Iterator[Mount]:
+        project, root = self._project, self._project.root
+        shown = [path for path in project.shown if not path.is_relative_to(self._private[0])]
+        yield from (Mount("ro-bind-try", path, path) for path in shown)
+        yield from (Mount("symlink", at, to) for at, to in project.links.items())
+        for path in (*self._private, project.git_dir):
+            if path.is_dir() and within(path, (*SYSTEM, *shown)) and not within(path, [root]):
+                yield Mount("tmpfs", path)
+        yield Mount("bind", root, folder)
+        yield from git_mounts(folder, root, project.git_dir, scratch, [*view.lent])
+        for entry, source in view.lent.items():
+            yield Mount("ro-bind", root / entry, source)
+            if (source / "pip.conf").is_file():  # It may name an index with its password.
+                yield Mount("ro-bind", root / entry / "pip.conf", Path("/dev/null"))
+        yield Mount("bind", _HOME, view.home) if view.home else Mount("tmpfs", _HOME)
+        yield from (Mount("ro-bind", _HOME / at, to) for at, to in view.home_entries.items())
+        if view.reports:
+            yield Mount("bind", view.reports, view.reports)

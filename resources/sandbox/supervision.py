@@ -1,0 +1,110 @@
+"""Watching one command: its output, its time limit, and the end of all that it started."""
+
+import os
+import select
+import subprocess
+import time
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from resources.children import Child
+from resources.errors import WorkError
+from resources.frozen import Frozen
+from resources.llm.errors import GaveUp
+from resources.sandbox.output import Output
+
+POLL_SECONDS = 0.05
+_MARK = "BACKLINE_COMMAND"
+_STARTED = "[started]"
+# What it prints tells a sandbox that failed from a command that did. In bubblewrap it is
+# process 1, so it stays as the command's parent and takes every other process with it.
+_LAUNCHER = f'printf "{_STARTED}"; "$0" -c "$1"; exit $?'
+_LONGEST_COMMAND = 120_000  # Linux takes 128 kB in one argument.
+
+
+class Ran(Frozen):
+    """`exit_code` is None when the time limit ended the command."""
+
+    exit_code: int | None
+    output: str
+    seconds: float
+
+
+def failure(cause: str) -> WorkError:
+    return WorkError("sandbox_failed", f"The sandbox could not run the command: {cause}")
+
+
+def supervise(
+    wrapper: Sequence[str],
+    command: str,
+    folder: Path,
+    env: Mapping[str, str],
+    seconds: float,
+    stopping: Callable[[], bool],
+) -> Ran:
+    """Run a shell command under `wrapper`. Nothing that it started is left afterwards."""
+    script = command.encode(errors="replace")
+    if b"\0" in script or len(script) > _LONGEST_COMMAND:
+        refusal = f"A command must be under {_LONGEST_COMMAND:,} bytes and hold no NUL character."
+        return Ran(exit_code=126, output=refusal, seconds=0)
+    shell = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
+    line = [*wrapper, "/bin/sh", "-c", _LAUNCHER, shell, script.decode()]
+    mark, output, began = uuid.uuid4().hex, Output(), time.monotonic()
+    child = Child(
+        line, env={**env, _MARK: mark}, cwd=folder, stdout=subprocess.PIPE, grace_seconds=0
+    )
+    assert child.process.stdout
+    with child, child.process.stdout as pipe:
+        try:
+            while (code := child.process.poll()) is None and time.monotonic() < began + seconds:
+                if stopping():
+                    raise GaveUp
+                if not _read(pipe.fileno(), output, POLL_SECONDS):
+                    with suppress(subprocess.TimeoutExpired):
+                        child.process.wait(0.005)
+        finally:
+            _end_tree(child.process, None if wrapper else mark)
+        _read(pipe.fileno(), output, 0)
+    took = time.monotonic() - began
+    complaint, started, text = output.text().partition(_STARTED)
+    if code is not None and not started:
+        raise failure(complaint.strip() or f"it ended with status {code}.")
+    if code is not None and code < 0 and wrapper:
+        raise failure(f"signal {-code} ended it from outside.")
+    return Ran(exit_code=code, output=text, seconds=took)
+
+
+def _read(pipe: int, output: Output, seconds: float) -> bool:
+    """Take all that the pipe holds, and say whether that was anything."""
+    waiting = select.poll()
+    waiting.register(pipe, select.POLLIN)
+    chunk = os.read(pipe, 1 << 20) if waiting.poll(seconds * 1000) else b""
+    output.add(chunk)
+    return bool(chunk)
+
+
+def _end_tree(process: subprocess.Popen[bytes], mark: str | None) -> None:
+    """Without a namespace, a child that detached is known only by the mark that it inherited."""
+    tree = []
+    if process.poll() is None:
+        with suppress(psutil.Error):
+            tree = psutil.Process(process.pid).children(recursive=True)
+    if mark:
+        tree += [each for each in psutil.process_iter() if _mark_of(each) == mark]
+    for each in tree:
+        with suppress(psutil.Error):
+            each.kill()
+    if tree:
+        # Bubblewrap ends by itself once its namespace is empty.
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(5)
+
+
+def _mark_of(process: psutil.Process) -> str | None:
+    with suppress(psutil.Error, OSError):
+        return process.environ().get(_MARK)
+    return None
