@@ -1,6 +1,6 @@
 """How many songs the detector finds, how well it cuts them, and what that costs.
 
-python -m benchmarks.song_detection.accuracy CACHE_FOLDER {tuning,held-out,orchestral} [--no-text]
+python -m benchmarks.song_detection.accuracy CACHE_FOLDER PART [--no-text]
 """
 
 import argparse
@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 from pydantic import TypeAdapter
 
-from benchmarks.song_detection.recordings import BENCH, CASTS, recordings
+from benchmarks.song_detection.casts import CASTS
+from benchmarks.song_detection.recordings import BENCH, recordings
 from pipelines.stream_clips.detection import detect
 from resources.media.pcm import Pcm
 from resources.settings import load_settings

@@ -6,62 +6,19 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.song_detection.casts import CASTS, Cast
 from benchmarks.song_detection.sources import SHARED, Samples, decoded, noise, trimmed, unpacked
 from resources.media.pcm import RATE
 
-AUDIO = SHARED / "data/audio"
 BENCH = SHARED / "tools/stream_bench.py"
 ROOM_NOISE_DB = -42
 HOUR = 3600 * RATE
 # Whisper transcribes verses from these tracks of drascula-music, so they are no background music.
 SUNG_TRACKS = ("track1", "track2", "track30")
-
-
-@dataclass(frozen=True)
-class Cast:
-    """Who is heard in a recording. `package` holds more background music."""
-
-    song: tuple[str, ...]
-    speech: tuple[str, ...]
-    instrumental: tuple[str, ...]
-    package: str
-
-    def files(self, kind: str) -> list[Path]:
-        found = (file for stem in getattr(self, kind) for file in AUDIO.glob(f"{kind}/{stem}.*"))
-        return [file for file in found if file.suffix not in {".csv", ".txt"}]
-
-
-CASTS = {
-    "tuning": Cast(
-        song=("de_bonne_humeur", "seculaire", "te_amo"),
-        speech=("meeting_trn03", "meeting_trn05", "meeting_trn06", "libri_198*", "aishell_zh"),
-        instrumental=("vibe_ace", "sweet_waltz", "cant_stop_it_backing"),
-        package="drascula-music",
-    ),
-    "held-out": Cast(
-        song=(
-            "furry_old_lobster",
-            "heaven_cant_wait",
-            "monkey_shines",
-            "mr_fancy_pants",
-            "not_about_you",
-        ),
-        speech=("meeting_dev00", "meeting_trn09", "meeting_tst00", "libri_3436*", "ljspeech"),
-        instrumental=("hungarian_dance", "ragtime"),
-        package="singularity-music",
-    ),
-    "orchestral": Cast(
-        song=(),
-        speech=("meeting_dev00", "meeting_trn09", "meeting_tst00", "libri_3436*", "ljspeech"),
-        instrumental=(),
-        package="wesnoth-1.16-music",
-    ),
-}
 
 
 def recordings(part: str, cache: Path) -> Iterator[Path]:
@@ -78,14 +35,14 @@ def recordings(part: str, cache: Path) -> Iterator[Path]:
 
 
 def _standard(cast: Cast, out: Path) -> None:
-    """As `stream_bench.py` builds it, with every song twice."""
+    """As `stream_bench.py` builds it."""
     folder = out.with_suffix(".cast")
     shutil.rmtree(folder, ignore_errors=True)
     for kind in ("song", "speech", "instrumental"):
         (folder / kind).mkdir(parents=True)
-        for file in cast.files(kind):
-            (folder / kind / file.name).symlink_to(file)
-    video, count = out.with_suffix(".flv"), str(2 * len(cast.song))
+        for file in cast.files(kind, out.parent):
+            (folder / kind / file.name).symlink_to(file.resolve())
+    video, count = out.with_suffix(".flv"), str(cast.rounds * len(cast.song))
     subprocess.run([sys.executable, BENCH, "build", folder, video, "--songs", count], check=True)
     decoded([video], out)
 
@@ -93,7 +50,7 @@ def _standard(cast: Cast, out: Path) -> None:
 def _loose(cast: Cast, out: Path) -> None:
     """Levels and gaps vary, music runs up to songs and on after them, and a song is at each end."""
     chatter = _Chatter(cast, out.parent)
-    songs = cast.files("song") * 2
+    songs = cast.files("song", out.parent) * cast.rounds
     gaps = ("talk bed", "pause", "bed talk", "talk bed talk", "bed")
     pieces: list[Samples] = []
     truth = []
@@ -132,8 +89,8 @@ class _Chatter:
         self.rng, self.cache = random.Random(0), cache
         tracks = [f for f in unpacked(cast.package, "**/*.ogg", cache) if f.stat().st_size > 1e6]
         tracks = [track for track in tracks if track.stem not in SUNG_TRACKS]
-        self.music = cast.files("instrumental") * 2 + self.rng.sample(tracks, 8)
-        self.speech = cast.files("speech")
+        self.music = cast.files("instrumental", cache) * 2 + self.rng.sample(tracks, 8)
+        self.speech = cast.files("speech", cache)
 
     def load(self, file: Path) -> Samples:
         return decoded([file], self.cache / "decoded" / file.stem)
