@@ -1,0 +1,97 @@
+"""The record of one run of a test command."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self
+
+from resources.frozen import Frozen
+
+
+class Outcome(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"  # Expected failures too: neither kind shows that anything works.
+    UNLOADED = "unloaded"  # A file or package whose tests could not be imported or built.
+
+
+class Counts(Frozen):
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+    @classmethod
+    def of(cls, outcomes: Iterable[Outcome]) -> Self:
+        seen = Counter(outcomes)
+        return cls(
+            passed=seen[Outcome.PASSED],
+            failed=seen[Outcome.FAILED] + seen[Outcome.UNLOADED],
+            skipped=seen[Outcome.SKIPPED],
+        )
+
+    @property
+    def ran(self) -> int:
+        return self.passed + self.failed
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(
+            passed=self.passed + other.passed,
+            failed=self.failed + other.failed,
+            skipped=self.skipped + other.skipped,
+        )
+
+
+Named = tuple[str, Outcome]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What one kind of runner reported, over all the times that a command called it."""
+
+    calls: int
+    counts: Counts
+    tests: tuple[Named, ...] = ()
+
+
+class TestRun(Frozen):
+    __test__ = False
+
+    command: str
+    exit_code: int | None
+    """None when the time limit ended it."""
+    output: str = ""
+    seconds: float = 0.0
+    tests: dict[str, Outcome] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """Every test that the runner named. Some runners name only those that failed."""
+    counts: Counts | None = None
+    """None when no known runner reported, and the exit code is all there is."""
+    cut_short: str | None = None
+    """Why part of the command may never have run."""
+
+    @property
+    def passed(self) -> bool:
+        """A pipe or `|| true` hides a runner's exit code, so its own count is heard too."""
+        return self.exit_code == 0 and not (self.counts and self.counts.failed)
+
+    @property
+    def failing(self) -> list[str]:
+        bad = (Outcome.FAILED, Outcome.UNLOADED)
+        return sorted(test for test, outcome in self.tests.items() if outcome in bad)
+
+    @property
+    def names_every_test(self) -> bool:
+        return self.counts == Counts.of(self.tests.values())
+
+    @property
+    def summary(self) -> str:
+        if self.exit_code is None:
+            return f"ended after {self.seconds:.0f} s"
+        if self.counts is None:
+            return f"exit {self.exit_code}, tests not counted"
+        parts = [f"{number} {word}" for word, number in self.counts if number] or ["no tests ran"]
+        if self.exit_code and self.counts.ran and not self.counts.failed:
+            parts.append(f"exit {self.exit_code}")
+        if self.cut_short:
+            parts.append("stopped early")
+        return ", ".join(parts)

@@ -1,0 +1,38 @@
+"""The steps of a shell command, as far as they can be told without running it."""
+
+import re
+import shlex
+from pathlib import PurePosixPath
+
+_SHELLS = {"sh", "bash", "dash", "zsh"}
+
+
+def steps(command: str) -> list[list[str]]:
+    """The words of each simple command, without the variables set in front of it."""
+    lexer = shlex.shlex(command.replace("\\\n", " "), posix=True, punctuation_chars="();&|\n")
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    try:
+        words = list(lexer)
+    except ValueError:
+        words = command.split()
+    found: list[list[str]] = [[]]
+    for word in words:
+        if word and not word.strip("();&|\n"):
+            found.append([])
+        elif found[-1][1:] in (["-c"], ["-ec"], ["-lc"]) and is_shell(found[-1][0]):
+            found[-1:] = [*steps(word), []]
+        elif found[-1] or not re.match(r"\w+=", word):
+            found[-1].append(word)
+    return [step for step in found if step]
+
+
+def is_shell(word: str) -> bool:
+    return PurePosixPath(word).name in _SHELLS
+
+
+def after(program: str, step: list[str]) -> list[str] | None:
+    """The arguments that a step gives to a program whose name matches. None if it calls none."""
+    for index, word in enumerate(step):
+        if re.fullmatch(program, PurePosixPath(word).name):
+            return step[index + 1 :]
+    return None
