@@ -1,10 +1,10 @@
 """Git's register of the folders in which a repository is checked out."""
 
-import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from resources.digest import digest
 from resources.git.command import Git
 
 _OURS = f"backline-{'[0-9a-f]' * 16}"
@@ -20,7 +20,7 @@ class Worktree:
 
 def record_for(git_dir: Path, folder: Path) -> Path:
     """Named for the folder, so that it is found again whatever became of the folder's `.git`."""
-    return git_dir / "worktrees" / f"backline-{hashlib.sha256(bytes(folder)).hexdigest()[:16]}"
+    return git_dir / "worktrees" / f"backline-{digest(str(folder), length=16)}"
 
 
 def our_records(git_dir: Path) -> list[Path]:
