@@ -40,6 +40,8 @@ def performances(truth: Path) -> Iterator[Performance]:
 
 
 def report(name: str, sung: list[Performance], songbooks: Callable[[str], list[Songbook]]) -> None:
+    if not sung:
+        return
     began = time.process_time()
     verdicts: Counter[str] = Counter()
     odd: Counter[str] = Counter()

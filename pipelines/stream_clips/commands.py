@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self, cast, get_args
 
@@ -18,7 +17,7 @@ from pipelines.stream_clips.records import Request, Source, Stream
 from pipelines.stream_clips.releasing import COLLECTIONS, is_configured, publisher_of, release_of
 from pipelines.stream_clips.states import RUN_ORDER, Name, Step
 from resources.digest import digest
-from resources.errors import MissingExtra, Refused
+from resources.errors import Refused
 from resources.files import absolute, make_folder, printable
 from resources.home import Home
 from resources.limits import budgets
@@ -28,7 +27,6 @@ from resources.publishers.publisher import PublisherName
 from resources.settings import Settings
 from resources.store.frozen_workers import clear_the_way
 
-_NEEDED = ("av", "ctranslate2", "faster_whisper", "rapidfuzz")
 # What recorders write beside a recording: chat, pictures and notes.
 _SIDE_FILES = (".xml", ".json", ".jsonl", ".ass", ".srt", ".txt", ".log", ".jpg", ".jpeg", ".png")
 
@@ -59,8 +57,9 @@ class Options:
         full_video: str | None = None,
     ) -> Self:
         """Take the words that a person typed, and fill the rest in from the settings."""
-        if not all(map(find_spec, _NEEDED)):
-            raise MissingExtra("Clipping a stream", "streams")
+        from resources.speech import require_extra  # It loads numpy, which other commands spare.
+
+        require_extra("Clipping a stream")
         if until is not None and until not in tuple(Name):
             raise Refused(f"until must be one of the steps: {', '.join(Name)}.")
         if publish not in (None, *get_args(PublisherName)):
@@ -69,10 +68,10 @@ class Options:
         if full_video is not None and not found:
             raise Refused("The full video must be a BV id, such as BV1xx411c7mD, or its address.")
         if book := songbook or settings.songbook:
-            from pipelines.stream_clips.naming import read_songbook
+            from pipelines.stream_clips.naming import check_songbook
 
-            # Read now, so that a wrong path is not found out after an hour of transcribing.
-            read_songbook(book := absolute(book))
+            # Now, so that a wrong path is not found out after an hour of transcribing.
+            check_songbook(book := absolute(book))
         return cls(
             songbook=book,
             model=choose_model(settings, model),

@@ -10,7 +10,7 @@ from pipelines.items.pipeline import Pipeline, Progress
 from pipelines.stream_clips import lifecycle
 from pipelines.stream_clips.lifecycle import SET_LIST, steps
 from pipelines.stream_clips.records import Stream
-from pipelines.stream_clips.states import ACTIVE, EXIT_CODES, STEP, TASK, Name, Step, Task
+from pipelines.stream_clips.states import ACTIVE, EXIT_CODES, FAILED, STEP, TASK, Name, Step, Task
 from pipelines.stream_clips.tables import stream_steps, stream_tasks
 from resources import clock
 from resources.limits.holds import Hold
@@ -34,16 +34,19 @@ def _hold(tx: sa.Connection, task_id: str) -> Hold | None:
         return Hold(
             task.pause, f"Check the times and titles in {task.files[SET_LIST]}. Then {resume}"
         )
-    if (
-        task.state == Task.COLLECTION_SYNCED
-        and task.reason not in (None, "no_songs")
-        and not task.available_at
-    ):
-        return Hold(task.reason, task.message)  # Collection A has failed.
+    if task.state == Task.COLLECTION_SYNCED and not task.available_at:
+        return _failure_of_collection_a(tx, task_id)
     if task.available_at and task.reason and task.available_at > clock.now():
         message = f"{task.message} It is tried again at {clock.local(task.available_at)}."
         return Hold(task.reason, message, task.available_at)
     return None
+
+
+def _failure_of_collection_a(tx: sa.Connection, task_id: str) -> Hold | None:
+    """The one step that can fail after its task has ended."""
+    failed = stream_steps.select().where(steps.state.in_(FAILED))
+    step = tx.execute(failed.filter_by(task_id=task_id, name=Name.COLLECTION_A)).first()
+    return None if step is None else Hold(step.reason, f"{step.name}: {step.message}")
 
 
 def _details(tx: sa.Connection, task_id: str) -> Mapping[str, Any]:
@@ -79,15 +82,13 @@ def _progress(tx: sa.Connection, task_ids: Collection[str]) -> Progress | None:
     running = stream_steps.select().where(steps.task_id.in_(task_ids), steps.state == Step.RUNNING)
     if (step := tx.execute(running).first()) is None:
         return None
-    left = max((step.expected_at - clock.now()).total_seconds(), 1) if step.expected_at else None
-    time_left = (
-        ""
-        if left is None
-        else f", {left / 60:.0f} min left"
-        if left > 90
-        else f", {left:.0f} s left"
-    )
-    return Progress(step.progress, f"{step.name} {step.progress:.0%}{time_left}")
+    left = f", {_time_until(step.expected_at)} left" if step.expected_at else ""
+    return Progress(step.progress, f"{step.name} {step.progress:.0%}{left}")
+
+
+def _time_until(moment: datetime) -> str:
+    seconds = max((moment - clock.now()).total_seconds(), 1)
+    return f"{seconds / 60:.0f} min" if seconds > 90 else f"{seconds:.0f} s"
 
 
 def _step_times(since: datetime) -> sa.Select[str, datetime, datetime]:

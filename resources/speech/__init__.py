@@ -12,12 +12,15 @@ from resources.speech.transcriber import Chunk, Transcriber
 from resources.speech.windows import Sound, sound_of_all
 from resources.watching import Watch, part_of, unwatched
 
-__all__ = ["Chunk", "Cue", "Transcriber", "listen", "open_transcriber", "to_srt"]
+__all__ = ["Chunk", "Cue", "Transcriber", "listen", "open_transcriber", "require_extra", "to_srt"]
+
+# Without imageio_ffmpeg, which is needed only where PATH has no ffmpeg.
+_STREAMS_EXTRA = ("av", "ctranslate2", "faster_whisper", "rapidfuzz", "safetensors")
 
 
 def open_transcriber(settings: Settings, watch: Watch = unwatched) -> Transcriber:
     """The transcriber that the settings ask for. The first use fetches and converts its models."""
-    _require_extra()
+    require_extra("Transcribing")
     from resources.speech.endpoint import Endpoint
     from resources.speech.local import LocalWhisper
     from resources.speech.models import TINY, load_model, source_of
@@ -35,12 +38,12 @@ def open_transcriber(settings: Settings, watch: Watch = unwatched) -> Transcribe
 
 def listen(audio: Pcm, watch: Watch = unwatched) -> Sound:
     """What `Chunk.sound` holds, for a whole file and without the cost of any text."""
-    _require_extra()
+    require_extra("Transcribing")
     from resources.speech.models import TINY, load_model
 
     return sound_of_all(audio, load_model(TINY, part_of(watch, 0, 0)), watch)
 
 
-def _require_extra() -> None:
-    if not all(map(find_spec, ("faster_whisper", "safetensors"))):
-        raise MissingExtra("Transcribing", "streams")
+def require_extra(feature: str) -> None:
+    if not all(map(find_spec, _STREAMS_EXTRA)):
+        raise MissingExtra(feature, "streams")

@@ -57,23 +57,34 @@ class Songbook:
 
 def read_songbook(path: Path) -> Songbook:
     """The lyrics in a file, or in a folder and its subfolders. `Refused` if there are none."""
-    if not path.exists():
-        raise Refused(f"The songbook {path} does not exist. Name a folder of lyric files.")
-    entries: list[Entry] = []
     skipped: list[str] = []
-    for file in _lyric_files(path, skipped) if path.is_dir() else [path]:
-        try:
-            entries.append(_read_entry(file))
-        except Refused as refusal:
-            skipped.append(str(refusal))
-    if not entries:
-        advice = skipped[0] if skipped else f"Its files must end in {', '.join(sorted(_SUFFIXES))}."
-        raise Refused(f"The songbook {path} has no usable lyrics. {advice}")
-    return Songbook(tuple(entries), tuple(skipped))
+    entries = tuple(_entries(path, skipped))
+    return Songbook(entries, tuple(skipped))
+
+
+def check_songbook(path: Path) -> None:
+    """Refuse what `read_songbook` would, but read no further than the first usable file."""
+    next(_entries(path, []))
 
 
 def entry_of(title: str, artist: str | None, lines: Sequence[str]) -> Entry:
     return Entry(title, artist, "".join(dict.fromkeys(sounds(lines))))
+
+
+def _entries(path: Path, skipped: list[str]) -> Iterator[Entry]:
+    if not path.exists():
+        raise Refused(f"The songbook {path} does not exist. Name a folder of lyric files.")
+    entry = None
+    for file in _lyric_files(path, skipped) if path.is_dir() else [path]:
+        try:
+            entry = _read_entry(file)
+        except Refused as refusal:
+            skipped.append(str(refusal))
+        else:
+            yield entry
+    if entry is None:
+        advice = skipped[0] if skipped else f"Its files must end in {', '.join(sorted(_SUFFIXES))}."
+        raise Refused(f"The songbook {path} has no usable lyrics. {advice}")
 
 
 def _lyric_files(folder: Path, skipped: list[str]) -> Iterator[Path]:

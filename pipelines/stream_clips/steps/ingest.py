@@ -18,8 +18,9 @@ _NOTED_SHARE = 0.1
 
 
 def ingest(job: Job) -> Result:
-    duration_ms, finished = sound_of(job, job.watch).duration_ms, part_of(job.watch, 1, 1)
-    recording = recording_of(job, finished)
+    recording = recording_of(job, part_of(job.watch, 0, 0.5))
+    duration_ms = sound_of(job, job.watch, recording).duration_ms
+    finished = part_of(job.watch, 1, 1)
     unread = 1 - index_of(recording.path, finished).last_position / recording.size_bytes
     note = f"The last {unread:.0%} of the file cannot be read, so it is used as far as it goes."
     return Result(
@@ -27,13 +28,13 @@ def ingest(job: Job) -> Result:
     )
 
 
-def sound_of(job: Job, watch: Watch) -> Pcm:
-    """Taken out again whenever it is missing."""
+def sound_of(job: Job, watch: Watch, recording: Recording | None = None) -> Pcm:
+    """Taken out again whenever it is missing. Pass `recording` if it is at hand."""
     path = job.scratch / "sound.pcm"
     if path.exists():
         return Pcm(path)
     several = len(job.stream.request.sources) > 1
-    recording = recording_of(job, part_of(watch, 0, 0.5))
+    recording = recording or recording_of(job, part_of(watch, 0, 0.5))
     job.scratch.mkdir(parents=True, exist_ok=True)
     disk.require_room(job.scratch, (recording.duration_ms or 0) * RATE // 1000 * 2)
     return extract_sound(recording, path, part_of(watch, 0.5, 1) if several else watch)

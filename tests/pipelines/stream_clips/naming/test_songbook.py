@@ -1,6 +1,7 @@
 import pytest
 
-from pipelines.stream_clips.naming import read_songbook
+from pipelines.stream_clips.naming import check_songbook, read_songbook
+from resources import lyric_files
 from resources.errors import Refused
 from tests.shared_data import shared_data
 
@@ -41,14 +42,25 @@ def test_unusable_files_are_listed_and_other_files_ignored(tmp_path):
     assert "untimed.csv: it has no timed lines" in untimed
 
 
-def test_a_songbook_without_lyrics_is_refused(tmp_path):
+@pytest.mark.parametrize("read", [read_songbook, check_songbook])
+def test_a_songbook_without_lyrics_is_refused(tmp_path, read):
     with pytest.raises(Refused, match="does not exist"):
-        read_songbook(tmp_path / "missing")
+        read(tmp_path / "missing")
     with pytest.raises(Refused, match=r"must end in .*\.lrc"):
-        read_songbook(tmp_path)
+        read(tmp_path)
     (tmp_path / "empty.lrc").touch()
     with pytest.raises(Refused, match="it is empty"):
-        read_songbook(tmp_path)
+        read(tmp_path)
+
+
+def test_the_check_reads_no_further_than_the_first_usable_file(tmp_path, monkeypatch):
+    (tmp_path / "a.lrc").touch()
+    for name in ("b.txt", "c.txt"):
+        (tmp_path / name).write_text(WORDS)
+    read, read_file = [], lyric_files.read_file
+    monkeypatch.setattr(lyric_files, "read_file", lambda f: read.append(f.name) or read_file(f))
+    check_songbook(tmp_path)
+    assert read == ["a.lrc", "b.txt"]
 
 
 def test_a_folder_of_audio_with_timed_lines_is_a_songbook():
