@@ -11,7 +11,7 @@ from resources.errors import Refused
 from resources.frozen import Frozen
 from resources.home import Home
 from resources.limits import ledger
-from resources.limits.ledger import Quote, Spend, calls
+from resources.limits.ledger import Quote, Share, Spend, calls
 from resources.limits.tables import budget_guardrails, budgets
 from resources.llm.local.names import is_local
 from resources.llm.providers import choose_model, price_of
@@ -21,6 +21,9 @@ from resources.store.machines import Machine, ensure_row, move_where
 from resources.store.tables import Row
 
 MOST_TOKENS = 10**15
+# One program holds no more than this at a time, so that a large budget serves other work too.
+SHARE_TOKENS, SHARE_USD = 10_000_000, 10.0
+_LEAST_USD = 0.001
 _LOCKED = budgets.select().order_by(budgets.c.per).with_for_update()
 
 
@@ -82,6 +85,27 @@ def fit(tx: sa.Connection, item_id: str, quote: Quote, least: int) -> Quote | Br
         else:
             return Breach("budget_exceeded", _exceeded(budget, tokens, usd, item_id))
     return None if crowded else quote
+
+
+def allot(tx: sa.Connection, item_id: str, quote: Quote) -> Quote | Breach | None:
+    """Like `fit`, for a program that reports its own cost: it gets the room that nobody holds."""
+    token_rooms, usd_rooms, crowded = [], [], False
+
+    def too_small(budget: Row, tokens: int, usd: float) -> bool:
+        no_tokens = budget.tokens is not None and budget.tokens - tokens < quote.usual.prompt_tokens
+        return no_tokens or (budget.usd is not None and budget.usd - usd < _LEAST_USD)
+
+    for budget in tx.execute(_LOCKED).all():
+        tokens, usd, held_tokens, held_usd = _use(tx, Per(budget.per), item_id)
+        if too_small(budget, tokens, usd):
+            return Breach("budget_exceeded", _exceeded(budget, tokens, usd, item_id))
+        crowded = crowded or too_small(budget, tokens + held_tokens, usd + held_usd)
+        if budget.tokens is not None:
+            token_rooms.append(min(budget.tokens - tokens - held_tokens, SHARE_TOKENS))
+        if budget.usd is not None:
+            usd_rooms.append(min(budget.usd - usd - held_usd, SHARE_USD))
+    share = Share(min(token_rooms, default=None), min(usd_rooms, default=None))
+    return None if crowded else replace(quote, share=share)
 
 
 def pause(tx: sa.Connection, item_id: str, breach: Breach) -> None:

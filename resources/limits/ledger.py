@@ -16,6 +16,14 @@ _SETTLE = model_calls.update().where(calls.id == sa.bindparam("call"))
 
 
 @dataclass(frozen=True)
+class Share:
+    """The room held for a program that makes its own calls. None where no budget limits it."""
+
+    tokens: int | None = None
+    usd: float | None = None
+
+
+@dataclass(frozen=True)
 class Quote:
     """What a call will probably use, and the most that its reply may."""
 
@@ -23,6 +31,7 @@ class Quote:
     price: Price | None
     usual: Usage
     max_tokens: int
+    share: Share = Share()
 
     def usd(self, usage: Usage) -> float | None:
         return self.price.of(usage.prompt_tokens, usage.completion_tokens) if self.price else None
@@ -43,8 +52,8 @@ def reserve(tx: sa.Connection, item_id: str, run_id: str, subject: str, quote: Q
     most = Usage(quote.usual.prompt_tokens, quote.max_tokens)
     call = {"item_id": item_id, "run_id": run_id, "subject": subject, "model": quote.model}
     reserved = {
-        "reserved_tokens": most.prompt_tokens + most.completion_tokens,
-        "reserved_usd": quote.usd(most),
+        "reserved_tokens": quote.share.tokens or most.prompt_tokens + most.completion_tokens,
+        "reserved_usd": quote.share.usd or quote.usd(most),
     }
     row = {**call, **reserved, **_charge(quote, quote.usual, estimated=True), "at": clock.now()}
     return int(tx.execute(model_calls.insert().returning(calls.id), row).scalar_one())
@@ -54,6 +63,16 @@ def settle(
     tx: sa.Connection, call_id: int, quote: Quote, outcome: str, usage: Usage, *, estimated: bool
 ) -> None:
     tx.execute(_SETTLE, {"call": call_id, "outcome": outcome, **_charge(quote, usage, estimated)})
+
+
+def report(
+    tx: sa.Connection, call_id: int, outcome: str | None, usage: Usage, usd: float | None
+) -> None:
+    """Record a program's own figures. Without an `outcome` it is still running."""
+    tokens = {"prompt_tokens": usage.prompt_tokens, "completion_tokens": usage.completion_tokens}
+    guessed = usd is None and usage != Usage(0, 0)
+    charge = {**tokens, "usd": usd, "estimated": guessed}
+    tx.execute(_SETTLE, {"call": call_id, "outcome": outcome, **charge})
 
 
 def withdraw(tx: sa.Connection, call_id: int) -> None:

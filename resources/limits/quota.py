@@ -5,6 +5,7 @@ The probe is a waiting item's own next call, so a probe that succeeds is work do
 
 from datetime import timedelta
 from enum import StrEnum
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -16,6 +17,8 @@ from resources.settings import Settings
 from resources.store.database import insert_if_new
 from resources.store.machines import Machine, ensure_row, move_where
 from resources.store.tables import Row
+
+Window = Literal["session", "weekly"]
 
 LADDER_MINUTES = (5, 10, 20, 30)
 gates, waits = quota_gates.c, usage_limit_waits.c
@@ -56,9 +59,18 @@ def start_probe(tx: sa.Connection, account: str, call_id: int) -> None:
 
 
 def close_gate(
-    tx: sa.Connection, settings: Settings, account: str, reset: float | None, *, probe: bool
+    tx: sa.Connection,
+    settings: Settings,
+    account: str,
+    reset: float | None,
+    *,
+    probe: bool,
+    window: Window | None = None,
 ) -> None:
-    """Record a used-up window. `reset` is the seconds until it ends, when the provider says."""
+    """Record a used-up window. `reset` is the seconds until it ends, when the provider says.
+
+    Unless the provider names the `window`, the length of the wait tells which one it is.
+    """
     gate = closed_gate(tx, account)
     if gate is not None and not probe:
         return  # A call that was already in flight when the gate closed.
@@ -66,7 +78,7 @@ def close_gate(
     seconds = reset or 60 * LADDER_MINUTES[min(probes, len(LADDER_MINUTES) - 1)]
     weekly = seconds > settings.session_wait_hours * 3600 or (gate and gate.limit_type == "weekly")
     values = {
-        "limit_type": "weekly" if weekly else "session",
+        "limit_type": window or ("weekly" if weekly else "session"),
         "available_at": clock.now() + timedelta(seconds=seconds),
         "probes": probes,
         "probe_call": None,

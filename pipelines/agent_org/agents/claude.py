@@ -1,0 +1,186 @@
+"""The agent that hands the work to the user's own Claude Code, within the budgets and quotas."""
+
+import json
+import uuid
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel, ValidationError
+
+from pipelines.agent_org.agents.claude_conversation import Conversation
+from pipelines.agent_org.agents.protocol import Answer, Assignment, GotNowhere, Journal, NeedsPerson
+from resources import clock
+from resources.claude_code import bills, process
+from resources.claude_code.bills import Bill
+from resources.claude_code.command import CannotStart, Start
+from resources.claude_code.endings import Ending, Next, classify
+from resources.claude_code.transcript import Transcript
+from resources.limits import budgets, ledger
+from resources.limits.account import Account, Holder, Ticket
+from resources.limits.ledger import Quote
+from resources.llm.errors import GaveUp, ModelError, Trouble, excerpt
+from resources.llm.messages import Usage, estimate_tokens
+
+ACCOUNT = "claude-code"
+# The ledger's name for whichever model the CLI picks by itself.
+_ITS_DEFAULT = "claude-code"
+
+
+class ClaudeCode:
+    """One row of the ledger is one start of the program."""
+
+    def __init__(self, holder: Holder, model: str | None, *, confined: bool) -> None:
+        self._holder = holder
+        self._settings = holder.home.settings
+        self._confined = confined
+        fallback = self._settings.claude_fallback_model
+        self._account = Account(holder, ACCOUNT, model or _ITS_DEFAULT, fallback)
+
+    def work(self, assignment: Assignment[Answer], journal: Journal) -> Answer:
+        number = len(assignment.requests)
+        talk = Conversation.model_validate(journal.load() or {})
+        while number not in talk.answers:
+            talk = self._start_once(assignment, journal, talk)
+        return assignment.shape.model_validate_json(json.dumps(talk.answers[number]))
+
+    def _start_once(
+        self, assignment: Assignment[Any], journal: Journal, talk: Conversation
+    ) -> Conversation:
+        """Returns when there is an answer, or when another start may bring one."""
+        prompt = talk.prompt(assignment)
+        quote = Quote(self._account.current_model(), None, Usage(estimate_tokens(prompt), 0), 0)
+        allot = partial(budgets.allot, item_id=self._holder.item_id, quote=quote)
+        ticket = self._account.reserve(assignment.subject, allot)
+        start = self._start(assignment, talk, prompt, ticket.quote)
+        before, talk = talk, talk.but(session=start.session, begun=len(assignment.requests))
+        with self._holder.fenced() as tx:
+            _save(tx, journal, talk)
+
+        def used(so_far: Bill) -> None:
+            """Written as it comes, so that it outlives a kill."""
+            nonlocal ticket
+            with self._holder.fenced() as tx:
+                self._account.served(tx, ticket)
+                ledger.report(tx, ticket.call_id, None, so_far.usage, None)
+                _save(tx, journal, talk.but(charged=talk.charged.plus_tokens(so_far)))
+            ticket = replace(ticket, is_probe=False)
+
+        try:
+            transcript = process.run(self._settings, start, self._holder.stopping, used)
+        except CannotStart as error:
+            with self._holder.fenced() as tx:
+                ledger.withdraw(tx, ticket.call_id)
+                _save(tx, journal, before)
+            raise NeedsPerson("claude_unavailable", str(error)) from error
+
+        bill, charged = bills.charge(
+            talk.charged, transcript.streamed, transcript.result, transcript.version
+        )
+        ending = classify(transcript, clock.now())
+        denied = tuple(dict.fromkeys((*talk.denied, *transcript.denied())))
+        talk = talk.but(charged=charged, denied=denied)
+        if ending.next is Next.READ_ANSWER:
+            talk, ending = _read_answer(talk, ending, transcript, assignment.shape)
+        elif ending.next is Next.NEW_SESSION:
+            talk = talk.without_session()
+            ending = ending if start.resume else replace(ending, next=Next.RETRY)
+        elif ending.next is Next.NEW_SHARE and not transcript.interruption:
+            talk, ending = _check_cap(talk, ending, start, bill, ticket.quote)
+        elif ending.reason == "request_too_large":
+            talk = talk.without_session()
+
+        def settle(tx: sa.Connection) -> bool:
+            ledger.report(tx, ticket.call_id, ending.reason, bill.usage, bill.usd)
+            _save(tx, journal, talk)
+            return self._park(tx, ticket, ending)
+
+        self._account.commit(settle)
+        _raise_for(ending)
+        return talk
+
+    def _start(
+        self, assignment: Assignment[Any], talk: Conversation, prompt: str, quote: Quote
+    ) -> Start:
+        # Always the same place, since an older CLI finds a session only from where it began.
+        empty = self._holder.home.path / "claude"
+        empty.mkdir(exist_ok=True)
+        carried = (talk.charged.usd or 0) if talk.cap_includes_charged else 0
+        return Start(
+            session=talk.session or str(uuid.uuid4()),
+            resume=talk.session is not None,
+            prompt=prompt,
+            schema={**assignment.shape.model_json_schema(), "title": assignment.shape.__name__},
+            folder=assignment.folder or empty,
+            tools=assignment.folder is not None,
+            confined=self._confined,
+            model=None if quote.model == _ITS_DEFAULT else quote.model,
+            max_turns=self._settings.agent_steps,
+            max_usd=None if quote.share.usd is None else quote.share.usd + carried,
+            max_tokens=quote.share.tokens,
+        )
+
+    def _park(self, tx: sa.Connection, ticket: Ticket, ending: Ending) -> bool:
+        account, model = self._account, ticket.quote.model
+        if ending.next is Next.READ_ANSWER:
+            account.served(tx, ticket)
+        if ending.next is Next.ADD_CREDIT:
+            account.park_for_credit(tx, ending.reason, ending.message)
+            return True
+        if ending.limit is None:
+            return False
+        kind, reset = ending.limit.kind, ending.limit.reset
+        if kind == "opus" or kind == "sonnet":
+            another = kind not in self._settings.claude_fallback_model.lower()
+            if another and account.fall_back(model, reset):
+                return False
+            account.park_for_quota(tx, ticket, ending.message, account.soonest(model, reset))
+        else:
+            account.park_for_quota(tx, ticket, ending.message, reset, kind)
+        return True
+
+
+def _save(tx: sa.Connection, journal: Journal, talk: Conversation) -> None:
+    journal.save(tx, talk.model_dump(mode="json"))
+
+
+def _read_answer(
+    talk: Conversation, ending: Ending, transcript: Transcript, shape: type[BaseModel]
+) -> tuple[Conversation, Ending]:
+    given = transcript.result.structured_output if transcript.result else None
+    try:
+        shape.model_validate_json(json.dumps(given))
+    except ValidationError as error:
+        flaws = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        problem = "it has no structured output" if given is None else excerpt("; ".join(flaws))
+    else:
+        return talk.but(answers={**talk.answers, talk.begun: given}, problem=None), ending
+    if talk.problem is None:
+        return talk.but(problem=problem), ending
+    message = f"Claude Code's answer was unusable, also after a request to mend it: {problem}."
+    return talk.but(problem=None), Ending(Next.GIVE_UP, "invalid_reply", message)
+
+
+def _check_cap(
+    talk: Conversation, ending: Ending, start: Start, bill: Bill, quote: Quote
+) -> tuple[Conversation, Ending]:
+    """A stop at the money cap with most of the share unspent must not repeat for ever."""
+    if quote.share.usd and (bill.usd or 0) >= quote.share.usd / 2:
+        return talk, ending
+    if start.resume and not talk.cap_includes_charged:
+        return talk.but(cap_includes_charged=True), ending
+    message = "Claude Code stopped at a money limit, with room left in Backline's budgets."
+    return talk, Ending(Next.ASK_PERSON, ending.reason, f"{message} Check its own settings.")
+
+
+def _raise_for(ending: Ending) -> None:
+    match ending.next:
+        case Next.STOP:
+            raise GaveUp
+        case Next.ASK_PERSON:
+            raise NeedsPerson(ending.reason, ending.message)
+        case Next.GIVE_UP:
+            raise GotNowhere(ending.reason, ending.message)
+        case Next.RETRY:
+            raise ModelError(Trouble.TRANSIENT, ending.reason, ending.message)

@@ -1,0 +1,1 @@
+"""The user's own Claude Code CLI, started headless."""
