@@ -35,6 +35,7 @@ class Upload:
     content: bytearray = field(default_factory=bytearray, repr=False)
     hashed: int = 0
     early: dict = field(default_factory=dict, repr=False)
+    received: list = field(default_factory=list)
     digest: object = field(default_factory=hashlib.sha256)
 
     @property
@@ -179,6 +180,7 @@ class Site:
         expected |= {"start": start, "end": end, "size": end - start, "total": upload.size}
         require({name: int(value) for name, value in query.items()} == expected, "offsets")
         require(0 < len(body) == end - start, "length")
+        upload.received.append(index)
         if index >= upload.hashed:
             upload.early[index] = body
         while piece := upload.early.pop(upload.hashed, None):

@@ -78,10 +78,11 @@ def test_an_interrupted_upload_goes_on_from_the_chunks_that_arrived(rig, site):
     site.before = lambda name: "drop" if name == "chunk" and site.writes["chunk"] >= 2 else None
     assert rig.failure("publish").reason == "upload_interrupted"
     arrived, site.before = rig.journal.read()["transfer"]["arrived"], lambda name: None
-    sent = site.writes["chunk"]
     rig.call("publish")
-    assert arrived and site.writes["chunk"] - sent == 5 - len(arrived)
-    assert site.uploads[0].content == rig.release.songs_only.read_bytes()
+    # Only these are counted: a request that was in flight at the failure may still land.
+    (upload,) = site.uploads
+    assert arrived and all(upload.received.count(index) == 1 for index in arrived)
+    assert upload.content == rig.release.songs_only.read_bytes()
 
 
 @pytest.mark.parametrize(("status", "failures"), [(403, 1), (502, 3)])
