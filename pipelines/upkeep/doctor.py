@@ -15,11 +15,11 @@ from resources.frozen import Frozen
 from resources.home import open_home
 from resources.llm.checkup import check_model
 from resources.media.ffmpeg import find_ffmpeg
+from resources.sandbox import why_unavailable
 from resources.settings import Settings, load_settings
 from resources.store.schema import stored_revision
 
 _LOW_DISK_BYTES = 500 * disk.MEGABYTE
-_SANDBOX = ("--ro-bind", "/", "/", "--unshare-all", "--die-with-parent", "true")
 
 
 class Check(Frozen):
@@ -44,6 +44,7 @@ def examine() -> Iterator[Check]:
             yield _disk(settings)
         yield _model(settings)
     yield _ffmpeg()
+    yield _git()
     yield _sandbox()
 
 
@@ -96,16 +97,18 @@ def _ffmpeg() -> Check:
     return Check(name="ffmpeg", status="warning", found="There is no working ffmpeg.", fix=fix)
 
 
+def _git() -> Check:
+    if (path := shutil.which("git")) and _works(path, "--version"):
+        return Check(name="git", status="ok", found=path)
+    fix = "Coding tasks need it. Install it: apt install git"
+    return Check(name="git", status="warning", found="There is no working git.", fix=fix)
+
+
 def _sandbox() -> Check:
-    path = shutil.which("bwrap")
-    if path and _works(path, *_SANDBOX):
-        return Check(name="sandbox", status="ok", found=path)
-    found = "bubblewrap cannot make a sandbox here." if path else "bubblewrap is not on PATH."
-    how = (
-        "allow it user namespaces (AppArmor may forbid them)" if path else "apt install bubblewrap"
-    )
-    fix = f"Songs and streams do not need it. To have it: {how}."
-    return Check(name="sandbox", status="warning", found=found, fix=fix)
+    if cause := why_unavailable():
+        fix = "Coding tasks need it, unless you pass --no-sandbox. Songs and streams do not."
+        return Check(name="sandbox", status="warning", found=cause, fix=fix)
+    return Check(name="sandbox", status="ok", found="bubblewrap")
 
 
 def _works(*command: str) -> bool:

@@ -1,6 +1,5 @@
 """The bubblewrap command line: what of the system is shown, and whether it works here."""
 
-import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
@@ -22,6 +21,9 @@ _ETC = (
     *("pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem", "python3*", "java*"),
 )
 _ETC_FOR_NETWORK = ("resolv.conf", "host.conf", "gai.conf")
+_SETTINGS_IN_SYSTEM = tuple(
+    Path(prefix, name) for prefix in ("/usr", "/usr/local") for name in ("etc/npmrc", "pip.conf")
+)
 _WALLS = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session", "--as-pid-1")
 
 
@@ -34,13 +36,21 @@ class Mount:
     source: Path | None = None
 
 
+def hidden(file: Path) -> Mount:
+    return Mount("ro-bind", file, Path("/dev/null"))
+
+
 def command_line(mounts: Iterable[Mount], start_in: Path, *, network: bool = False) -> list[str]:
     """All that comes before the command. Of two mounts at one path, the later is seen."""
-    if not (program := _program()):
+    if not (program := shutil.which("bwrap")):
         raise failure("bubblewrap is not installed. Run `backline doctor`.")
     line = [program, *_WALLS, *(["--share-net"] if network else [])]
     line += ["--proc", "/proc", "--dev", "/dev"]
-    for mount in sorted([*_system(network), *mounts], key=lambda mount: len(mount.at.parts)):
+    ordered = sorted([*_system(network), *mounts], key=lambda mount: len(mount.at.parts))
+    bound = {mount.at for mount in ordered if mount.how not in ("symlink", "tmpfs")}
+    for mount in ordered:
+        if mount.how == "symlink" and bound.intersection([mount.at, *mount.at.parents]):
+            continue  # The folder that is shown there has the link already.
         line += [f"--{mount.how}", *([str(mount.source)] if mount.source else []), str(mount.at)]
     # Root needs no capability to write the kernel's settings in /proc.
     return [*line, "--remount-ro", "/proc", "--remount-ro", "/", "--chdir", str(start_in), "--"]
@@ -50,7 +60,7 @@ def why_unavailable() -> str | None:
     """Make a sandbox. If that fails, give the cause and the fix."""
     if sys.platform != "linux":
         return "The sandbox is bubblewrap, which needs Linux. Run Backline in a Linux machine."
-    if not _program():
+    if not shutil.which("bwrap"):
         return "bubblewrap is not installed. Install it: apt install bubblewrap"
     try:
         ran = supervise(command_line([], Path("/")), "true", Path("/"), {}, 30, lambda: False)
@@ -67,10 +77,6 @@ def why_unavailable() -> str | None:
     )
 
 
-def _program() -> str | None:
-    return shutil.which("bwrap") or shutil.which("bwrap", path=os.defpath)
-
-
 def _system(network: bool) -> Iterator[Mount]:
     yield Mount("tmpfs", Path("/tmp"))
     yield Mount("tmpfs", Path("/var/tmp"))
@@ -79,6 +85,9 @@ def _system(network: bool) -> Iterator[Mount]:
             yield Mount("symlink", path, path.readlink())
         else:
             yield Mount("ro-bind-try", path, path)
+    for path in _SETTINGS_IN_SYSTEM:
+        if path.is_file() and not path.is_symlink():
+            yield hidden(path)
     for pattern in _ETC + (_ETC_FOR_NETWORK if network else ()):
         for path in Path("/etc").glob(pattern):
             yield Mount("ro-bind-try", path, path)

@@ -48,6 +48,10 @@ def git_mounts(
         yield Mount("ro-bind", at, view / at.name)
     for name in _SHARED:
         yield Mount("ro-bind-try", _INSIDE / name, git_dir / name)
+    if (borrowed := git_dir / "objects/info/alternates").is_file():
+        for line in borrowed.read_text().splitlines():
+            if line.startswith("/"):
+                yield Mount("ro-bind-try", Path(line), Path(line))
     for pattern in _OWN:
         for path in own.glob(pattern):
             yield Mount("ro-bind-try", inside / path.name, path)

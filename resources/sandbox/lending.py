@@ -40,8 +40,7 @@ def lend(folder: Path, entries: Mapping[Path, Path], *, mounted: bool) -> Iterat
             place = folder / entry
             if not mounted and _leads_to(place, source):
                 place.unlink()  # Left by a process that was killed.
-            if place.resolve() != place:
-                raise failure(f"{place} is reached by a link, where {source} belongs. Remove it.")
+            refuse_links(place)
             # The work may have removed the parent, or written a file of its own by this name.
             if not place.parent.is_dir() or place.is_file():
                 continue
@@ -49,6 +48,13 @@ def lend(folder: Path, entries: Mapping[Path, Path], *, mounted: bool) -> Iterat
             (_mount_point if mounted else _links)(place, source)
             placed.append(entry)
         yield placed
+
+
+def refuse_links(place: Path) -> None:
+    """A mount there would land wherever the link leads."""
+    for step in (place, *place.parents):
+        if step.is_symlink():
+            raise failure(f"{step} is a link, where the sandbox needs a folder. Remove the link.")
 
 
 def _mount_point(place: Path, source: Path) -> None:
@@ -74,7 +80,7 @@ def _links(place: Path, source: Path) -> None:
 
 def _clear(place: Path, source: Path) -> None:
     with suppress(OSError):
-        if place.parent.resolve() != place.parent:
+        if any(step.is_symlink() for step in place.parents):
             return  # The command put a link on the way: what lies there is not ours.
         if _leads_to(place, source) or stat.S_ISSOCK(place.lstat().st_mode):
             place.unlink()

@@ -8,13 +8,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
+from pydantic import Field
+
 from resources.frozen import Frozen
 from resources.sandbox.bubblewrap import SYSTEM
 from resources.sandbox.history import untracked
 from resources.sandbox.toolchains import Toolchains, behind_shims
 
 _USUAL_PROGRAMS = ("git", "pytest", "uv", "ruff", "rg")
-_PASSED = ("VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "GOROOT", "RUSTUP_TOOLCHAIN", "TZ")
+_ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
+_PASSED = (*_ACTIVE, "JAVA_HOME", "GOROOT", "RUSTUP_TOOLCHAIN", "TZ")
 _CERTIFICATES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT"),
     *("NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO"),
@@ -36,9 +39,9 @@ class Project(Frozen):
     environments: tuple[Path, ...] = ()  # Relative to the root.
     path: tuple[Path, ...] = (Path("/usr/local/bin"), Path("/usr/bin"), Path("/bin"))
     shown: tuple[Path, ...] = ()
-    links: dict[Path, Path] = {}
-    variables: dict[str, str] = {}
-    download_variables: dict[str, str] = {}
+    links: dict[Path, Path] = Field(default_factory=dict)
+    variables: dict[str, str] = Field(default_factory=dict)
+    download_variables: dict[str, str] = Field(default_factory=dict)
 
     @classmethod
     def here(cls, root: Path, git_dir: Path, commands: Sequence[str] = ()) -> Self:
@@ -68,14 +71,13 @@ class Project(Frozen):
                 downloads[name] = os.environ[name]
                 tools.show(Path(downloads[name]))
         shown = _outermost(tools.shown, root)
-        taken = (*SYSTEM, root, *shown)
         return cls(
             root=root,
             git_dir=git_dir,
             environments=tuple(environments),
             path=tuple(path),
             shown=tuple(shown),
-            links={at: to for at, to in tools.links.items() if not within(at, taken)},
+            links={at: to for at, to in tools.links.items() if not within(at, (*SYSTEM, root))},
             variables=variables,
             download_variables=downloads,
         )
@@ -108,7 +110,7 @@ def _common(git_dir: Path) -> Path:
 
 
 def _search_path(root: Path, environments: Sequence[Path]) -> Iterator[Path]:
-    active = [Path(os.environ[name]) for name in _PASSED[:2] if os.environ.get(name)]
+    active = [Path(os.environ[name]) for name in _ACTIVE if os.environ.get(name)]
     yield from (prefix / "bin" for prefix in active if prefix.is_relative_to(root))
     yield from (root / folder for folder in program_folders(environments))
     if virtual := os.environ.get("VIRTUAL_ENV"):

@@ -1,14 +1,15 @@
 """Running a command in a worktree, with the project's tools and nothing else of the user's."""
 
+import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from resources.sandbox import prepared as set_up_results
-from resources.sandbox.bubblewrap import SYSTEM, Mount, command_line
+from resources.sandbox.bubblewrap import SYSTEM, Mount, command_line, hidden
 from resources.sandbox.history import git_mounts
-from resources.sandbox.lending import lend, turn
+from resources.sandbox.lending import lend, refuse_links, turn
 from resources.sandbox.project import Project, is_environment, program_folders, within
 from resources.sandbox.supervision import Ran, failure, supervise
 from resources.sandbox.variables import after_set_up, for_set_up, source_folders, variables
@@ -65,9 +66,12 @@ class Sandbox:
             view = self._prepared_view(self._prepared) if self._prepared else self._own_view()
             if reports:
                 reports.mkdir(parents=True, exist_ok=True)
-                view = replace(view, reports=reports.absolute())
+                view = replace(view, reports=reports.resolve())
                 env = {**env, "BACKLINE_REPORTS": str(view.reports)}
-            return self._run(command, folder.resolve(), seconds, view, env)
+            ran = self._run(command, folder.resolve(), seconds, view, env)
+            if reports:
+                _keep_plain_files(reports)
+            return ran
         except OSError as error:
             raise failure(f"{error}.") from error
 
@@ -75,8 +79,7 @@ class Sandbox:
         """Run the user's set-up command, with the network. Pass `folder` on as `prepared`."""
         folder = folder.resolve()
         home = folder / set_up_results.HOME
-        if home.is_symlink():
-            raise failure(f"{home} is a link. Remove it from the repository.")
+        refuse_links(home)
         try:
             home.mkdir(exist_ok=True)
             own = replace(self._own_view(), home=home)
@@ -145,6 +148,10 @@ class Sandbox:
         shown = [path for path in project.shown if not path.is_relative_to(self._private[0])]
         yield from (Mount("ro-bind-try", path, path) for path in shown)
         yield from (Mount("symlink", at, to) for at, to in project.links.items())
+        # Rustup and cargo write notes beside the parts of their folders that are shown.
+        for name in project.variables.keys() & {"RUSTUP_HOME", "CARGO_HOME"}:
+            if not within(path := Path(project.variables[name]).resolve(), (*SYSTEM, root)):
+                yield Mount("tmpfs", path)
         for path in (*self._private, project.git_dir):
             if path.is_dir() and within(path, (*SYSTEM, *shown)) and not within(path, [root]):
                 yield Mount("tmpfs", path)
@@ -153,8 +160,18 @@ class Sandbox:
         for entry, source in view.lent.items():
             yield Mount("ro-bind", root / entry, source)
             if (source / "pip.conf").is_file():  # It may name an index with its password.
-                yield Mount("ro-bind", root / entry / "pip.conf", Path("/dev/null"))
+                yield hidden(root / entry / "pip.conf")
         yield Mount("bind", _HOME, view.home) if view.home else Mount("tmpfs", _HOME)
         yield from (Mount("ro-bind", _HOME / at, to) for at, to in view.home_entries.items())
         if view.reports:
+            if view.reports.is_relative_to(root):
+                refuse_links(folder / view.reports.relative_to(root))
             yield Mount("bind", view.reports, view.reports)
+
+
+def _keep_plain_files(reports: Path) -> None:
+    """Reports are read outside, where a link could lead to a secret and a pipe would hang."""
+    for parent, folders, files in os.walk(reports):
+        for path in (Path(parent, name) for name in (*folders, *files)):
+            if path.is_symlink() or not (path.is_file() or path.is_dir()):
+                path.unlink()

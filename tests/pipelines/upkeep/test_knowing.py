@@ -131,8 +131,9 @@ def checks(backline):
 def test_the_doctor_passes_a_healthy_home_without_a_paid_call(backline, model):
     code, found = checks(backline)
 
-    assert (code, list(found)) == (0, ["home", "database", "disk", "model", "ffmpeg", "sandbox"])
-    assert {found[name]["status"] for name in ("home", "database", "model")} == {"ok"}
+    assert code == 0
+    assert list(found) == ["home", "database", "disk", "model", "ffmpeg", "git", "sandbox"]
+    assert {found[name]["status"] for name in ("home", "database", "model", "git")} == {"ok"}
     assert model.requests == []
 
 
@@ -143,8 +144,10 @@ def test_the_doctor_only_warns_about_what_songs_do_not_need(backline, monkeypatc
 
     assert code == 0
     assert "imageio_ffmpeg" in found["ffmpeg"]["found"]
-    for name in ("model", "sandbox"):
+    for name in ("model", "git", "sandbox"):
         assert (found[name]["status"], bool(found[name]["fix"])) == ("warning", True)
+    assert "apt install bubblewrap" in found["sandbox"]["found"]
+    assert "Coding tasks need it" in found["sandbox"]["fix"]
 
 
 @pytest.mark.parametrize(
