@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,31 +17,32 @@ class Unable(Exception):
 
 @dataclass(frozen=True)
 class Folder:
-    """`root` has no links in it. `alias` is its path as commands in the sandbox see it."""
+    """`root` has no links in it. `alias` gives its path as commands in the sandbox see it."""
 
     root: Path
-    alias: Path
+    alias: Callable[[], Path]
 
     def find(self, name: str, *, follow: bool = True) -> Path:
         """The real path. Without `follow`, a link at its end is the link itself."""
         path = Path(name)
-        for prefix in (self.root, self.alias):
-            if path.is_relative_to(prefix):
-                path = path.relative_to(prefix)
+        if path.is_relative_to(self.root):
+            path = path.relative_to(self.root)
+        elif path.is_absolute() and path.is_relative_to(alias := self.alias()):
+            path = path.relative_to(alias)
         if path.is_absolute() or ".." in path.parts:
             raise Unable("Give a path inside the project's folder, without `..`.")
-        try:
-            whole = self.root / path
-            real = (
-                whole.resolve() if follow or not path.name else whole.parent.resolve() / path.name
-            )
-        except RuntimeError:
-            raise Unable("The path is a loop of links.") from None
+        if follow or not path.name:
+            return self._checked(path)
+        return self._checked(path.parent) / _not_git(Path(path.name))
+
+    def _checked(self, path: Path) -> Path:
+        real = Path(os.path.realpath(self.root / _not_git(path)))
         if not real.is_relative_to(self.root):
             raise Unable("The path follows a link out of the project's folder.")
-        if any(_is_git(part) for part in (*path.parts, *real.relative_to(self.root).parts)):
-            raise Unable("`.git` is not yours to read or change.")
-        return real
+        # At a loop, `realpath` gives up and leaves the remaining links in, wherever they lead.
+        if any(each.is_symlink() for each in (real, *real.parents)):
+            raise Unable("The path has a link that cannot be followed.")
+        return self.root / _not_git(real.relative_to(self.root))
 
 
 def names_in(folder: Path) -> list[str]:
@@ -86,6 +88,12 @@ def replace(path: Path, content: bytes) -> None:
         beside.replace(path)
     finally:
         beside.unlink(missing_ok=True)
+
+
+def _not_git(path: Path) -> Path:
+    if any(map(_is_git, path.parts)):
+        raise Unable("`.git` is not yours to read or change.")
+    return path
 
 
 def _is_git(name: str) -> bool:

@@ -31,7 +31,7 @@ class Result(Frozen):
 
 class Tools:
     def __init__(self, folder: Path, sandbox: Sandbox, seconds: float) -> None:
-        self._folder = Folder(folder.resolve(), sandbox.project.root)
+        self._folder = Folder(folder.resolve(), self._path_inside)
         self._sandbox = sandbox
         self._seconds = seconds
 
@@ -59,6 +59,9 @@ class Tools:
                 raise
             return _result(f"{error.strerror}.", ok=False)
         return _result(output, ok=True)
+
+    def _path_inside(self) -> Path:
+        return Path(self._sandbox.run("pwd", self._folder.root, _SEARCH_SECONDS).output.strip())
 
     def _read(self, action: Read) -> str:
         path = self._folder.find(action.path)
