@@ -31,6 +31,8 @@ def git_mounts(
     folder: Path, root: Path, git_dir: Path, scratch: Path, unlisted: Iterable[Path]
 ) -> Iterator[Mount]:
     """The worktree takes the repository's path, so its `.git` must point somewhere new."""
+    if not os.path.lexists(folder / ".git"):
+        return
     own = _own_folder(folder, git_dir)
     view, inside = scratch / "git", _INSIDE / "worktrees" / "task"
     excluded = git_dir / "info" / "exclude"

@@ -177,3 +177,9 @@ def test_another_system_is_told_that_it_needs_linux(monkeypatch):
 def test_a_missing_worktree_is_a_failure_of_the_sandbox(repo, tmp_path, confined):
     with pytest.raises(WorkError, match="gone"):
         repo.sandbox(confined=confined).run("true", tmp_path / "gone", 60)
+
+
+def test_a_plain_folder_is_accepted_but_never_the_users_checkout(repo, user):
+    assert repo.sandbox().run("ls -A", user, 60).output == ""
+    with pytest.raises(WorkError, match="not a worktree"):
+        repo.sandbox().run("true", repo.root, 60)
