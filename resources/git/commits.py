@@ -1,5 +1,6 @@
 """Making commits in an index of our own, so that no branch, HEAD or checkout moves."""
 
+import hashlib
 import os
 from collections.abc import Mapping
 from functools import cache
@@ -8,7 +9,7 @@ from pathlib import Path
 from resources.files import printable
 from resources.git.command import Git, as_input, scratch_folder
 from resources.git.errors import GitError
-from resources.git.objects import FILE, SUBMODULE, entries
+from resources.git.objects import FILE, LINK, SUBMODULE, changed_entries, entries
 
 _LITTER = (
     "__pycache__",
@@ -29,6 +30,7 @@ def commit_folder(git: Git, parent: str, message: str) -> str:
         git.run("read-tree", parent)
         tracked = [path for path, entry in entries(git, parent).items() if entry.mode != SUBMODULE]
         stage(git, tracked)
+        _keep_line_endings(git, parent)
         ignoring = ["--exclude-standard", *(f"--exclude={pattern}" for pattern in _LITTER)]
         stage(git, _untracked(git, ignoring))
         return _commit_if_changed(git, parent, message)
@@ -87,6 +89,23 @@ def stage(git: Git, paths: list[str]) -> None:
         git.run("update-index", "--force-remove", "-z", "--stdin", stdin=as_input(gone))
     if present:
         git.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=as_input(present))
+
+
+def _keep_line_endings(git: Git, parent: str) -> None:
+    """Staging converts a file committed before its rule in .gitattributes. That is no edit."""
+    untouched = as_input(
+        f"{was.mode} {was.id}\t{path}"
+        for path, (was, now) in changed_entries(git, parent, git.line("write-tree")).items()
+        if was.mode == now.mode != LINK and _holds(git.folder / path, was.id)
+    )
+    if untouched:
+        git.run("update-index", "-z", "--index-info", stdin=untouched)
+
+
+def _holds(file: Path, blob: str) -> bool:
+    start = hashlib.new("sha1" if len(blob) == 40 else "sha256", b"blob %d\0" % file.stat().st_size)
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, lambda: start).hexdigest() == blob
 
 
 def _untracked(git: Git, ignoring: list[str]) -> list[str]:

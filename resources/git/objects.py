@@ -10,7 +10,7 @@ from resources.git.command import Git
 from resources.git.errors import GitError
 
 LARGE_BYTES = 8 * 2**20
-ABSENT, FILE, SUBMODULE = "000000", "100644", "160000"
+ABSENT, FILE, LINK, SUBMODULE = "000000", "100644", "120000", "160000"
 _FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 

@@ -112,3 +112,12 @@ def test_commits_are_by_the_user_or_else_by_backline(repo, base):
     git(repo.root, "config", "user.name", "Tester")
     git(repo.root, "config", "user.email", "tester@example.com")
     assert author() == "Tester <tester@example.com>"
+
+
+def test_an_untouched_file_keeps_line_endings_that_predate_their_rule(repo, work):
+    commit(repo.root, {"old.bat": b"one\r\n"})
+    parent = commit(repo.root, {".gitattributes": "*.bat text eol=crlf\n"})
+    repo.checkout(work, parent)
+    assert repo.commit_all(work, parent, "Nothing") == parent
+    (work / "old.bat").write_bytes(b"two\r\n")
+    assert repo.read(repo.commit_all(work, parent, "Edit"), "old.bat") == b"two\n"
