@@ -64,4 +64,5 @@ class Step(Frozen):
 
 @cache
 def step_of(shape: type[BaseModel]) -> type[Step]:
-    return create_model(f"{shape.__name__}Step", __base__=Step, answer=(shape | None, None))
+    answer: Any = shape | None
+    return create_model(f"{shape.__name__}Step", __base__=Step, answer=(answer, None))

@@ -113,3 +113,14 @@ def test_any_error_is_sorted_the_same_in_a_list_and_has_a_sane_wait(status, head
     assert problem.wait is None or 0 <= problem.wait <= 366 * 86400
     assert problem.trouble is not Trouble.RATE_LIMIT or (problem.wait or 0) <= 60
     assert "\n" not in str(problem)
+
+
+@seeded
+@given(st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0")))
+@example("  indented\r\n\x0c\x1b\n")
+def test_code_is_read_untrimmed(text):
+    assert parse(json.dumps({"translation": text}), Translation, trim=False).translation == text
+
+
+def test_untrimmed_text_is_still_text():
+    assert parse(r'{"translation": " \u0000\ud83d"}', Translation, trim=False).translation == " "
