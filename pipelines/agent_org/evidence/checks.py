@@ -10,7 +10,8 @@ from pipelines.agent_org.evidence.runs import Outcome, TestRun
 
 _NO_RUNNER = re.compile(
     r"No module named '?(pytest|nose2?|tox|nox|coverage)'?$"
-    r"|Cannot find (module|package) '(jest|vitest|mocha)'|npm (error|ERR!) (code E[A-Z_]+$|could not)",
+    r"|Cannot find (module|package) '(jest|vitest|mocha)'"
+    r"|npm (error|ERR!) (code E[A-Z_]+$|could not)",
     re.MULTILINE,
 )
 _NO_COMMAND = re.compile(r"^(\S*sh|make)(\[\d+\])?: .*(not found|No such file).*", re.MULTILINE)
@@ -33,11 +34,11 @@ def fails_for_a_reason(run: TestRun) -> Finding | None:
     """None if the check failed as it should before the change. Else why it proves nothing."""
     if run.exit_code is None:
         return None  # The bug may be a hang.
-    if flaw := _broken_file(run):
-        return about(run, "check_broken", f"can never pass: {flaw}.")
     if Outcome.FAILED in run.tests.values():
         return None
     if not run.passed:
+        if flaw := _broken_file(run):
+            return about(run, "check_broken", f"can never pass: {flaw}.")
         if missing := _NO_RUNNER.search(run.output):
             return about(run, "runner_missing", f"needs what is not installed: {missing[0]}.")
         if run.failing:
@@ -58,13 +59,13 @@ def fails_for_a_reason(run: TestRun) -> Finding | None:
 
 def _broken_file(run: TestRun) -> str | None:
     """A mistake in the check's own code, which the Coder is not allowed to mend."""
-    if run.passed or Outcome.FAILED in run.tests.values():
-        return None
     for unparsed, absent in _BAD_FILE.findall(run.output):
         # Only the name counts: the path is absolute, and any folder above may be called `test`.
         name = (unparsed or absent).rpartition("/")[2]
         if is_test_path(name) or (name == "<string>" and "Traceback" not in run.output):
             return f"{name} has a syntax error" if unparsed else f"{name} does not exist"
+    if typo := re.search(r"unittest\.loader\._FailedTest.*\n-+\nAttributeError: (.*)", run.output):
+        return typo[1]
     for module in re.findall(r"No module named '([\w.]+)'", run.output):
         if (file := module.replace(".", "/") + ".py") in run.failing:
             return f"{file} does not exist"
@@ -77,15 +78,12 @@ def assess_check(before: TestRun, after: TestRun) -> Assessment:
     faults = [failure(after, test) for test in after.failing]
     if not (faults or after.passed):
         faults.append(about(after, "command_failed", f"fails ({after.summary})."))
-    if after.passed or not after.cut_short:
-        faults += losses(before, after, ()) if after.counts else ()
-    # A test first seen after the change, as in a file that could not be imported before it,
-    # has never run at all if it is skipped now.
-    faults += [
-        Finding(
-            code="test_skipped", message=f"{test} is skipped, so it proves nothing.", subject=test
-        )
+    if not after.cut_short:
+        faults += losses(before, after, ())
+    blamed = {fault.subject for fault in faults}
+    notes = (
+        Finding(code="not_run", message=f"{test} is skipped, so it proves nothing.", subject=test)
         for test, outcome in after.tests.items()
-        if outcome is Outcome.SKIPPED and test not in before.tests
-    ]
-    return Assessment(faults=tuple(faults))
+        if outcome is Outcome.SKIPPED and test not in blamed
+    )
+    return Assessment(faults=tuple(faults), notes=tuple(notes))

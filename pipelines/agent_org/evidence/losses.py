@@ -1,10 +1,16 @@
 """Matching the tests of two runs, to find those that ran before and no longer do."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 
+from pipelines.agent_org.evidence.faults import about
 from pipelines.agent_org.evidence.findings import Finding
-from pipelines.agent_org.evidence.paths import is_declared, is_test_path, split_id, without_case
+from pipelines.agent_org.evidence.paths import (
+    is_declared,
+    is_test_path,
+    may_hold_tests,
+    split_id,
+    without_case,
+)
 from pipelines.agent_org.evidence.runs import Outcome, TestRun
 
 _RAN = (Outcome.PASSED, Outcome.FAILED)
@@ -50,26 +56,27 @@ def losses(before: TestRun, after: TestRun, may_change: Collection[str]) -> Iter
     if not (before.counts and after.counts):
         return
     now_named = successors(before, after)
-    lost: Counter[str] = Counter()
+    lost = False
     for test, was in sorted(before.tests.items()):
         now = after.tests.get(now_named.get(test, test))
         if was is Outcome.SKIPPED or is_declared(test, may_change):
             continue
         if now is Outcome.SKIPPED:
-            lost[test] += 1
+            lost = True
             message = f"{test} is now skipped or expected to fail. It has to run and pass."
             yield Finding(code="test_skipped", message=message, subject=test)
         elif now is None and after.names_every_test and not _accounted_for(test, was, after):
-            lost[test] += 1
+            lost = True
             message = f"{test} was in the run before the change, and is missing from it now."
             yield Finding(code="test_missing", message=message, subject=test)
-    if not (lost or may_change or (before.names_every_test and after.names_every_test)):
+    tests_may_go = any(map(may_hold_tests, may_change))
+    if not (lost or tests_may_go or (before.names_every_test and after.names_every_test)):
         yield from _by_count(before, after)
 
 
 def _accounted_for(test: str, was: Outcome, after: TestRun) -> bool:
-    file = split_id(test)[0] or test
-    if after.tests.get(file) in (Outcome.UNLOADED, Outcome.PASSED):
+    file = test.partition("::")[0]
+    if file in after.tests and after.tests[file] is not Outcome.SKIPPED:
         return True  # One entry speaks for the whole file or Go package.
     if test == file and any(other.startswith(f"{file}::") for other in after.tests):
         return True  # And here it is the other way round.
@@ -82,19 +89,14 @@ def _accounted_for(test: str, was: Outcome, after: TestRun) -> bool:
 def _by_count(before: TestRun, after: TestRun) -> Iterator[Finding]:
     """All that can be said of a runner that does not name the tests that passed."""
     assert before.counts and after.counts
-    unloaded = Outcome.UNLOADED in before.tests.values()
-    # Several failures may come from one test, so only each failing test's name is sure.
-    at_least = before.counts.passed + len({without_case(test) for test in before.failing})
-    change = f"`{after.command}` went from {before.summary} to {after.summary}"
-    if after.counts.skipped > before.counts.skipped and not (unloaded or before.cut_short):
-        yield Finding(
-            code="test_skipped", message=f"{change}: more are skipped.", subject=after.command
-        )
-    elif after.counts.ran < min(at_least, before.counts.ran) and not after.counts.failed:
-        yield Finding(
-            code="test_missing", message=f"{change}: fewer tests ran.", subject=after.command
-        )
-    elif after.counts.passed < before.counts.passed and after.failing == before.failing:
-        yield Finding(
-            code="test_missing", message=f"{change}: fewer tests ran.", subject=after.command
-        )
+    saw_all = not (before.cut_short or Outcome.UNLOADED in before.tests.values())
+    change = f"went from {before.summary} to {after.summary}"
+    if saw_all and after.counts.skipped > before.counts.skipped:
+        yield about(after, "test_skipped", f"{change}: more tests are skipped.")
+    elif after.counts.passed + _failing(after) < before.counts.passed + _failing(before):
+        yield about(after, "test_missing", f"{change}: fewer tests ran.")
+
+
+def _failing(run: TestRun) -> int:
+    """Several failures may come from one test."""
+    return len({without_case(test) for test in run.failing})

@@ -78,7 +78,7 @@ def _node(output: str) -> Tally | None:
     if blocks := _all(r"^ℹ tests \d+\n((?:ℹ \w+ \d+\n)+)", output):
         failing = _all(r"^test at .*\n✖ (.+?)(?: \([\d.]+ms\))?$", output)
         ends = [re.sub(r"(\w+) (\d+)", r"\2 \1", block) for block in blocks]
-        return _tally(ends, [(name, FAILED) for name in failing])
+        return _tally(ends, [_node_test(name, FAILED) for name in failing])
     plans = _all(r"^1\.\.\d+\b", output)
     tests = []
     line = r"^ *(not )?ok\b(?: \d+)?(?: -)?(?: (?! )(.*))?$((?:\n +(?!(?:not )?ok\b|# ).*)*)"
@@ -87,13 +87,15 @@ def _node(output: str) -> Tally | None:
         if "type: 'suite'" in details and not (failed and "subtestsFailed" not in details):
             continue
         outcome = SKIPPED if directive else FAILED if failed else PASSED
-        if re.fullmatch(r"\S+\.[cm]?[jt]s", name):
-            # Node names a file only when it held no test, or died before it reported one.
-            if not failed:
-                continue
-            name, outcome = name.rpartition("/")[2], UNLOADED
-        tests.append((name or "unnamed", outcome))
+        tests.append(_node_test(name or "unnamed", outcome))
     return Tally(len(plans), Counts.of(o for _, o in tests), tuple(tests)) if plans else None
+
+
+def _node_test(name: str, outcome: Outcome) -> Named:
+    """Node names a whole file, by its absolute path, when no test in it has reported."""
+    if not re.fullmatch(r"\S+\.[cm]?[jt]s", name):
+        return name, outcome
+    return name.rpartition("/")[2], UNLOADED if outcome is FAILED else outcome
 
 
 def _jest(output: str) -> Tally | None:
@@ -101,7 +103,7 @@ def _jest(output: str) -> Tally | None:
     tests: dict[str, Outcome] = {}  # Jest prints each failure a second time at the end.
     file = ""
     for heading, name in _rows(r"^ ?(?:FAIL|PASS) +(?:\S+ )??(\S+\.\w+)|^  ● (.+)", output):
-        file = heading or file
+        file = heading.removeprefix("./") or file
         if name == "Test suite failed to run":
             tests[file] = UNLOADED
         elif name and name != "Console":
@@ -127,10 +129,10 @@ def _mocha(output: str) -> Tally | None:
 
 
 def _go(output: str) -> Tally | None:
-    """Without -v, Go names no test that passed, so a package that passes is a test itself."""
+    """Without -v, Go names no test that passed, so each package stands in as a test."""
     tests: list[Named] = []
     within: list[Named] = []
-    seen = False
+    seen, verbose = False, "=== RUN" in output
     line = r"^ *--- (PASS|FAIL|SKIP): (\S+)|^(ok  |FAIL|\?   )\t(\S+)(.*)"
     for word, name, verdict, package, rest in _rows(line, output):
         if name:
@@ -140,6 +142,8 @@ def _go(output: str) -> Tally | None:
             tests.append((package, UNLOADED))
         elif verdict == "ok  " and not within and "[no tests to run]" not in rest:
             tests.append((package, PASSED))
+        elif verdict == "FAIL" and not verbose:
+            tests.append((package, FAILED))
         tests += [(f"{package}::{name}", outcome) for name, outcome in within]
         within, seen = [], True
     return Tally(1, Counts.of(o for _, o in tests), tuple(tests)) if seen else None

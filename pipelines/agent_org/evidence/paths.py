@@ -30,6 +30,12 @@ def is_test_path(path: str) -> bool:
     return bool(_FOLDER.search(path) or _FILE.search(path))
 
 
+def may_hold_tests(entry: str) -> bool:
+    """Whether an entry of `may_change` is about tests, and not only about settings."""
+    is_folder = is_test_path(f"{entry}/")
+    return "::" in entry or entry.endswith(".rs") or is_folder or is_test_path(entry)
+
+
 def is_among(path: str, entries: Collection[str]) -> bool:
     """Whether `entries` name this file, or a folder above it."""
     return any(f"{path}/".startswith(f"{posixpath.normpath(entry)}/") for entry in entries)
@@ -57,6 +63,11 @@ def split_id(test: str) -> tuple[str, str]:
     return (file[0], test[file.end() + 2 :]) if file else ("", test)
 
 
+def own_title(test: str) -> str:
+    """A test's name without the classes, modules or groups that it is in."""
+    return re.split("::| [>›] ", test)[-1]
+
+
 def is_declared(test: str, may_change: Collection[str]) -> bool:
     """Whether the plan covers a test, as a runner names it."""
     file, name = split_id(without_case(test))
@@ -65,7 +76,9 @@ def is_declared(test: str, may_change: Collection[str]) -> bool:
         path, one = posixpath.normpath(path), without_case(one)
         # A runner's paths start where it was called, which may be below the repository's root.
         # Where it gives none, the rules on the diff hold the files that were not declared.
-        in_file = not file or is_among(file, [path]) or path.endswith(f"/{file}")
-        if in_file and (not one or is_named(name, [one]) or name.endswith(f" {one}")):
+        in_file = may_hold_tests(entry)
+        if file:
+            in_file = is_among(file, [path]) or path.endswith(f"/{file}")
+        if in_file and (not one or is_named(name, [one]) or own_title(name) == own_title(one)):
             return True
     return False

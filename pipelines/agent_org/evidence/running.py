@@ -5,21 +5,17 @@ import shlex
 import tempfile
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pipelines.agent_org.evidence.junit import read_reports
 from pipelines.agent_org.evidence.outputs import read_output, read_pytest
 from pipelines.agent_org.evidence.report_pipe import gathering
 from pipelines.agent_org.evidence.runs import Counts, Outcome, Tally, TestRun
+from pipelines.agent_org.evidence.scripts import Scripts, scripts_behind
 from pipelines.agent_org.evidence.stops import cut_short
-
-if TYPE_CHECKING:
-    from resources.sandbox import Ran, Sandbox
+from resources.sandbox import Ran, Sandbox
 
 MAX_OUTPUT = 20_000
 _MAX_LINE = 1_000
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_UNSTORABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _FIRST_FAILURE = re.compile(
     r"^(=+ (FAILURES|ERRORS) =|(FAIL|ERROR)\b|Traceback|failures:| *(not ok|--- FAIL|●))",
     re.MULTILINE,
@@ -31,20 +27,24 @@ _REPORT = "junit${PYTEST_CURRENT_TEST}"
 _OPTIONS = "-o junit_family=xunit1 --continue-on-collection-errors --maxfail=0"
 
 
-def run_tests(sandbox: "Sandbox", command: str, folder: Path, seconds: float) -> TestRun:
-    makefile = _makefile(folder)
+def run_tests(sandbox: Sandbox, command: str, folder: Path, seconds: float) -> TestRun:
+    scripts = scripts_behind(command, folder)
     with tempfile.TemporaryDirectory(prefix="backline-", ignore_cleanup_errors=True) as name:
         reports = Path(name)
-        env = {"PYTEST_ADDOPTS": f"--junitxml={shlex.quote(str(reports / _REPORT))} {_OPTIONS}"}
+        env = {
+            "PYTEST_ADDOPTS": f"--junitxml={shlex.quote(str(reports / _REPORT))} {_OPTIONS}",
+            "GOFLAGS": "-test.v",  # Or Go names only the tests that fail.
+        }
         with gathering(reports / _REPORT) as written:
             ran = sandbox.run(command, folder, seconds, env=env, reports=reports)
     if ran.exit_code and re.search(r"unrecognized arguments:.* --junitxml=", ran.output):
         ran = sandbox.run(command, folder, seconds)  # The project has switched reports off.
-    return record(command, ran, bytes(written), makefile)
+    return record(command, ran, bytes(written), scripts)
 
 
-def record(command: str, ran: "Ran", reports: bytes = b"", makefile: str = "") -> TestRun:
-    output = _plain(ran.output)
+def record(command: str, ran: Ran, reports: bytes, scripts: Scripts) -> TestRun:
+    """What a finished command showed, from pytest's reports and from its output."""
+    output = _short_lines(ran.output)
     pytest = read_reports(reports) or read_pytest(output)
     # What pytest shows of a failing test may hold anything, such as another runner's summary.
     own = re.sub(r"(?ms)^=+ (FAILURES|ERRORS|PASSES) =.*?(^=+ short test summary|\Z)", "", output)
@@ -63,22 +63,13 @@ def record(command: str, ran: "Ran", reports: bytes = b"", makefile: str = "") -
             own if pytest else output,
             failed=bool(counts and (counts.failed or ran.exit_code)),
             calls=calls,
-            makefile=makefile,
+            scripts=scripts,
         ),
     )
 
 
-def _makefile(folder: Path) -> str:
-    for name in ("GNUmakefile", "makefile", "Makefile"):
-        if (path := folder / name).is_file() and not path.is_symlink():
-            with path.open(errors="replace") as file:
-                return file.read(2**20)
-    return ""
-
-
-def _plain(output: str) -> str:
-    text = _UNSTORABLE.sub("", _COLOUR.sub("", output))
-    lines = text.split("\n")
+def _short_lines(output: str) -> str:
+    lines = output.split("\n")
     return "\n".join(line if len(line) <= _MAX_LINE else f"{line[:_MAX_LINE]}…" for line in lines)
 
 

@@ -17,6 +17,8 @@ def steps(command: str) -> list[list[str]]:
         words = command.split()
     found: list[list[str]] = [[]]
     for word in words:
+        if word == "&" and found[-1] and found[-1][-1].endswith((">", "<")):
+            continue  # As in 2>&1.
         if word and not word.strip("();&|\n"):
             found.append([])
         elif found[-1][1:] in (["-c"], ["-ec"], ["-lc"]) and is_shell(found[-1][0]):

@@ -3,8 +3,10 @@
 import re
 
 from pipelines.agent_org.evidence import shell
+from pipelines.agent_org.evidence.scripts import Scripts
 
 _RUNNER = r"py\.?test|unittest|tox|nox|jest|vitest|mocha|bats|--test|tests?(:.*)?|make"
+_NO_WORK = {"echo", "exit", "true", "tee", "tail", "head", "fi", "}"}
 _GAVE_UP = {
     r"^!+ (_pytest\.outcomes\.)?Exit\b|^Exit: ": "pytest.exit was called",
     r"^!+ KeyboardInterrupt": "pytest was interrupted",
@@ -16,24 +18,35 @@ _STOPPED_AT_FAILURE = {
     r"^!+ .*Interrupted: ": "pytest stopped at an error",
     r"^panic: ": "a panic ended the tests of a package",
 }
-_FAIL_FAST = re.compile(r"--?(bail|fail-?fast)\b|\bunittest\b.* -[vb]*f\b|\b(mocha|jest)\b.* -b\b")
+_FAIL_FAST = re.compile(
+    r"--?(bail|fail-?fast)\b|\bunittest\b.* -[vb]*f\b|\b(mocha|jest)\b.* -b\b"
+    r"|\bpytest\b.* (-[qsv]*x[qsv]*|--exitfirst)\b"
+)
 
 
-def cut_short(command: str, output: str, *, failed: bool, calls: int, makefile: str) -> str | None:
+def cut_short(
+    command: str, output: str, *, failed: bool, calls: int, scripts: Scripts
+) -> str | None:
     """Why tests may have been left out of a run in which runners reported `calls` times."""
     if not failed:
         return _first_sign(_GAVE_UP, output)
     if sign := _first_sign(_GAVE_UP | _STOPPED_AT_FAILURE, output):
         return sign
     # npm and its kin print the script that they are about to run.
-    scripts = [command, *re.findall(r"^> \S+@\S* .*\n> (.+)", output, re.MULTILINE)]
-    if any(_FAIL_FAST.search(script) for script in scripts):
+    commands = [
+        command,
+        *scripts.shell,
+        *re.findall(r"^> \S+@\S* .*\n> (.+)", output, re.MULTILINE),
+    ]
+    if any(_FAIL_FAST.search(script) for script in commands):
         return "the runner is told to stop at the first failure"
-    if "error: test failed, to rerun" in output and "--no-fail-fast" not in command:
+    if "error: test failed, to rerun" in output and "--no-fail-fast" not in " ".join(commands):
         return "cargo stops at the first target that fails, unless it is given --no-fail-fast"
-    if any(_chain_broke(script, calls) for script in scripts):
-        return "a step before && failed"
-    return "make stopped at a step that failed" if _make_broke(output, makefile, calls) else None
+    if any(_chain_broke(script, calls) for script in commands):
+        return "a step failed, and the steps after it were not run"
+    if _make_broke(output, scripts.makefile, calls):
+        return "make stopped at a step that failed"
+    return None
 
 
 def _first_sign(signs: dict[str, str], output: str) -> str | None:
@@ -42,18 +55,19 @@ def _first_sign(signs: dict[str, str], output: str) -> str | None:
 
 def _chain_broke(command: str, calls: int) -> bool:
     """A chain is known to have reached its end only if that is a runner, and all have reported."""
-    if "&&" not in command:
+    steps = shell.steps(re.sub(r"(?m)^\s*#.*", "", command))
+    if not re.search(r"&&|\b(set|sh) +-\w*e|\|\| *exit", command) or len(steps) < 2:
         return False
-    steps = shell.steps(command.rpartition("&&")[0])
-    last = shell.steps(command.rpartition("&&")[2])[:1]
-    return not any(map(_runs_tests, last)) or calls <= sum(map(_runs_tests, steps))
+    while len(steps) > 1 and steps[-1][0] in _NO_WORK:
+        steps.pop()
+    return not _runs_tests(steps[-1]) or calls < sum(map(_runs_tests, steps))
 
 
 def _runs_tests(step: list[str]) -> bool:
     # `cd tests` and `ruff check tests` name a folder; `go test` and `./run test` name a job.
     jobs = [word for word in step if not re.fullmatch(r"(.*/)?tests/?", word)]
     return (
-        step[0] not in ("cd", "test")
+        step[0] not in {"cd", "test", *_NO_WORK}
         and "install" not in step
         and (shell.after(_RUNNER, jobs) is not None)
     )

@@ -35,9 +35,9 @@ class Edit:
 
     def altered(self, test: str = "", *, deleted: bool = False) -> Finding:
         how = "deleted" if deleted or self.after is None else "changed"
-        says = f"was {how}, and the plan does not declare that. Restore it; new tests are welcome."
+        says = f"was {how}, which the plan does not declare. Restore it; add tests in a new file."
         return self.finding(f"test_{how}", says, test)
 
 
 def _text(content: bytes | None) -> str:
-    return (content or b"").decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    return (content or b"").decode("utf-8-sig", errors="backslashreplace").replace("\r\n", "\n")

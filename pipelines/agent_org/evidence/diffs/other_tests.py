@@ -9,18 +9,18 @@ from collections.abc import Callable, Iterator, Sequence
 
 from pipelines.agent_org.evidence.diffs.edits import Edit
 from pipelines.agent_org.evidence.diffs.languages import LANGUAGES, RUBY, RUST, SHELL, Language
+from pipelines.agent_org.evidence.diffs.moves import Moves
 from pipelines.agent_org.evidence.findings import Finding
-
-__all__ = ["LANGUAGES", "compare", "inside_rust"]
+from pipelines.agent_org.evidence.paths import own_title
 
 _WORD = r"[A-Za-z_$][\w$]*"
 _RUST_TESTS = re.compile(r"#\[cfg\(test\)\]\s*(?:pub )?mod \w+(?= *\{)|#\[(?:\w+::)?test\]")
 
 
-def compare(edit: Edit, names: set[str], gone: set[str]) -> Iterator[Finding]:
-    """`names` are the tests that may change, and `gone` the modules that no longer exist."""
+def compare(edit: Edit, names: set[str], moves: Moves) -> Iterator[Finding]:
+    """`names` are the tests that may change."""
     language = LANGUAGES[edit.suffix]
-    declared = {name.rpartition("::")[2] for name in names}
+    declared = {own_title(name) for name in names}
     old, new = (
         _without(language, language.blank(text, strings=False), declared.__contains__)
         for text in (edit.old, edit.new)
@@ -31,13 +31,12 @@ def compare(edit: Edit, names: set[str], gone: set[str]) -> Iterator[Finding]:
         return
     known = {name for name, _, _ in _blocks(language, old)}
     # A new function with a name that the old code uses would take the place of something.
-    known |= (
-        set(re.findall(_WORD, language.blank(old, strings=True))) if language.body == "{" else set()
-    )
+    if language.body == "{":
+        known.update(re.findall(_WORD, language.blank(old, strings=True)))
     kept = _without(language, new, lambda name: name not in known)
     was, now = _tokens(language, old), _tokens(language, kept)
     if (was != now and not _appends_checks(language, old, kept)) or _rebinds(
-        language, old, new, gone
+        language, old, new, moves
     ):
         yield edit.altered()
 
@@ -49,7 +48,7 @@ def inside_rust(edit: Edit, edits: Sequence[Edit], names: set[str]) -> Iterator[
         return
     after = new.encode() if new else None
     if old or new:
-        yield from compare(Edit(edit.path, old.encode() if old else None, after), names, set())
+        yield from compare(Edit(edit.path, old.encode() if old else None, after), names, Moves(()))
 
 
 def _rust_tests(text: str) -> str:
@@ -124,12 +123,12 @@ def _appends_checks(language: Language, old: str, new: str) -> bool:
     return bool(stops) and old.endswith("\n") and new.startswith(old)
 
 
-def _rebinds(language: Language, old: str, new: str, gone: set[str]) -> bool:
+def _rebinds(language: Language, old: str, new: str, moves: Moves) -> bool:
     """Whether a name that the old tests use now comes from somewhere else."""
     was, now = _origins(language, old), _origins(language, new)
     code = language.blank(re.sub(language.imports, "", old, flags=re.MULTILINE), strings=True)
     return any(
-        was.get(name) != origin and not gone & set(re.findall(r"[\w-]+", was.get(name, "")))
+        was.get(name) != origin and not moves.followed(was.get(name, ""), origin)
         for name, origin in now.items()
         if re.search(rf"(?<![\w.]){re.escape(name)}\b", code)
     )

@@ -1,11 +1,18 @@
 """What a Python file says, apart from its layout: statements, imports and names."""
 
 import ast
+import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
+
+SKIP = re.compile(
+    r"pytest\.(mark\.)?(skip|skipif|xfail|importorskip|exit)"
+    r"|unittest\.(case\.)?(skip|skipIf|skipUnless|SkipTest|expectedFailure)|self\.skipTest"
+)
 
 
 def parse(source: bytes | None) -> ast.Module | None:
@@ -13,7 +20,7 @@ def parse(source: bytes | None) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source or b"")
-        ast.dump(tree)  # Fails here, and not in a rule, if it is nested too deeply.
+        ast.unparse(tree)  # Fails here, and not in a rule, if it is nested too deeply.
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
     for node in ast.walk(tree):
@@ -50,10 +57,13 @@ def dotted(node: ast.AST, imported: dict[str, str]) -> str:
 def mentioned(tree: ast.AST) -> set[str]:
     """The names that code takes from around it. A test's arguments name fixtures."""
     names = set()
+    local = {name for node in ast.walk(tree) if isinstance(node, Function) for name in _own(node)}
     for node in ast.walk(tree):
         match node:
-            case ast.Name(id=name, ctx=ast.Load()) | ast.arg(arg=name):
+            case ast.Name(id=name, ctx=ast.Load()) if node not in local:
                 names.add(name)
+            case ast.FunctionDef() | ast.AsyncFunctionDef() if _takes_fixtures(node):
+                names.update(arg.arg for arg in (*node.args.args, *node.args.kwonlyargs))
             case ast.Attribute(value=ast.Name(id="self" | "cls"), attr=name):
                 names.add(name)
             case ast.Call(func=ast.Attribute(attr="usefixtures" | "getfixturevalue"), args=args):
@@ -61,12 +71,40 @@ def mentioned(tree: ast.AST) -> set[str]:
     return names
 
 
+def _own(function: Function) -> list[ast.Name]:
+    """Where a function's body uses one of its own variables."""
+    names = [n for line in function.body for n in ast.walk(line) if isinstance(n, ast.Name)]
+    own = {arg.arg for arg in function.args.args}
+    own |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    return [name for name in names if name.id in own]
+
+
+def _takes_fixtures(function: Function) -> bool:
+    return function.name.startswith("test") or bool(function.decorator_list)
+
+
+def skips(tree: ast.Module) -> Counter[str]:
+    """How many times each test, or the file outside its tests, speaks of skipping."""
+    imported = dict(imports(tree))
+
+    def within(node: ast.AST, test: str) -> Iterator[str]:
+        if isinstance(node, Definition):
+            test = f"{test}::{node.name}".strip(":")
+        if SKIP.fullmatch(dotted(node, imported)):
+            yield test
+        for child in ast.iter_child_nodes(node):
+            yield from within(child, test)
+
+    return Counter(within(tree, ""))
+
+
 def on_import(node: ast.AST) -> Iterator[ast.AST]:
     """Every node that can run when the file is imported."""
     yield node
     if not (isinstance(node, Function | ast.Lambda) or is_main_guard(node)):
         for child in ast.iter_child_nodes(node):
-            yield from on_import(child)
+            if child not in getattr(node, "decorator_list", ()):
+                yield from on_import(child)
 
 
 def is_main_guard(node: ast.AST) -> bool:

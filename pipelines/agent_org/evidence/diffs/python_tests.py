@@ -2,20 +2,17 @@
 
 import ast
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pipelines.agent_org.evidence.diffs import python_syntax as syntax
 from pipelines.agent_org.evidence.diffs.edits import Edit
+from pipelines.agent_org.evidence.diffs.moves import Moves
+from pipelines.agent_org.evidence.diffs.python_definitions import asks_as_much, same_heading
 from pipelines.agent_org.evidence.diffs.python_syntax import Definition, Function
 from pipelines.agent_org.evidence.findings import Finding
 from pipelines.agent_org.evidence.paths import is_named
 
-_SKIP = re.compile(
-    r"pytest\.(mark\.)?(skip|skipif|xfail|importorskip|exit)"
-    r"|unittest\.(case\.)?(skip|skipIf|skipUnless|SkipTest|expectedFailure)|self\.skipTest"
-)
 # Names that a runner acts on by itself, with no test asking for them.
 _IMPLICIT = re.compile(
     r"pytest_\w+|pytestmark|collect_ignore(_glob)?|load_tests|__(?!all__)\w+__|\*"
@@ -26,8 +23,8 @@ _INHERITED = re.compile(r"run|debug|fail|failureException|subTest|_call\w+|asser
 _BUILT_IN_FIXTURES = {"capsys", "capfd", "caplog", "monkeypatch", "request", "tmp_path", "tmpdir"}
 
 
-def compare(edit: Edit, names: set[str], gone: set[str]) -> Iterator[Finding]:
-    """`names` are the tests that may change, and `gone` the modules that no longer exist."""
+def compare(edit: Edit, names: set[str], moves: Moves) -> Iterator[Finding]:
+    """`names` are the tests that may change."""
     old, new = syntax.parse(edit.before), syntax.parse(edit.after)
     if old is None or new is None:
         # Perhaps the syntax of a later Python. With no tree, only appending is plainly harmless.
@@ -37,7 +34,7 @@ def compare(edit: Edit, names: set[str], gone: set[str]) -> Iterator[Finding]:
     if edit.after is None and not names:
         yield from [edit.altered()] if old.body else []
         return
-    for test in _skips(new) - _skips(old):
+    for test in syntax.skips(new) - syntax.skips(old):
         if not is_named(test, names):
             says = "has a new skip or expected failure. Remove it, and make the test pass."
             yield edit.finding("skip_added", says, test)
@@ -46,7 +43,7 @@ def compare(edit: Edit, names: set[str], gone: set[str]) -> Iterator[Finding]:
         kept = [node for node in old.body if not is_named(getattr(node, "name", ""), names)]
         taken = syntax.mentioned(ast.Module(kept, [])) | _BUILT_IN_FIXTURES
         comparison = _Comparison(edit, names, taken)
-        yield from comparison.imports(old, new, gone)
+        yield from comparison.imports(old, new, moves)
         yield from comparison.scope(old.body, new.body, "")
 
 
@@ -57,15 +54,12 @@ class _Comparison:
     taken: set[str]
     """Names that the old tests rely on, which nothing new may bind."""
 
-    def imports(self, old: ast.Module, new: ast.Module, gone: set[str]) -> Iterator[Finding]:
+    def imports(self, old: ast.Module, new: ast.Module, moves: Moves) -> Iterator[Finding]:
         was, now = _top_imports(old), _top_imports(new)
         defined = {name for node in old.body for name in _bound(node)}
         for name, origin in sorted(now - was):
-            sources = [source for other, source in was if other == name]
-            moved = any(gone & set(source.split(".")) for source in sources)
-            if (name in defined or self._reaches_old_tests(name)) and not (
-                moved and (name == "*" or not origin.startswith(("test", "unittest")))
-            ):
+            moved = any(other == name and moves.followed(at, origin) for other, at in was)
+            if not moved and (name in defined or self._reaches_old_tests(name)):
                 yield self._shadow(name)
         for name in sorted({name for name, _ in was} - {name for name, _ in now}):
             # An import that nothing mentions may still bring in tests.
@@ -92,10 +86,10 @@ class _Comparison:
             if twin is None:
                 yield self.edit.altered(test, deleted=bool(label))
             elif isinstance(node, ast.ClassDef) and isinstance(twin, ast.ClassDef):
-                if _heading(node) != _heading(twin):
+                if not same_heading(node, twin):
                     yield self.edit.altered(test)
                 yield from self.scope(node.body, twin.body, test)
-            elif not _asks_as_much(node, twin):
+            elif not asks_as_much(node, twin):
                 yield self.edit.altered(test)
         if order != sorted(order):
             yield self.edit.altered(owner)
@@ -153,40 +147,8 @@ def _bound(node: ast.stmt) -> list[str]:
 
 def _same_place(old: ast.stmt, new: ast.stmt) -> bool:
     if names := _bound(old):
-        return names == _bound(new) and type(old) is type(new)
+        return names == _bound(new)
     return ast.dump(old) == ast.dump(new)
-
-
-def _heading(node: ast.ClassDef) -> list[str]:
-    return [ast.dump(part) for part in (*node.bases, *node.keywords, *node.decorator_list)]
-
-
-def _asks_as_much(old: ast.stmt, new: ast.stmt) -> bool:
-    """Whether `new` is `old`, at most with more assertions at its end or more cases."""
-    if not (isinstance(old, Function) and isinstance(new, Function)):
-        return ast.dump(old) == ast.dump(new)
-    kept, added = new.body[: len(old.body)], new.body[len(old.body) :]
-    return (
-        _dumps([old.args, *old.body]) == _dumps([new.args, *kept])
-        and all(re.match(r"(self\.)?assert(?!.*(yield|:=))", ast.unparse(node)) for node in added)
-        and len(old.decorator_list) == len(new.decorator_list)
-        and all(map(_as_many_cases, old.decorator_list, new.decorator_list))
-    )
-
-
-def _as_many_cases(old: ast.expr, new: ast.expr) -> bool:
-    match old, new:
-        case (
-            ast.Call(ast.Attribute(attr="parametrize"), [a, ast.List(was) | ast.Tuple(was)]) as x,
-            ast.Call(ast.Attribute(attr="parametrize"), [b, ast.List(now) | ast.Tuple(now)]) as y,
-        ):
-            same_call = _dumps([x.func, a, *x.keywords]) == _dumps([y.func, b, *y.keywords])
-            return same_call and set(_dumps([*was])) <= set(_dumps([*now]))
-    return ast.dump(old) == ast.dump(new)
-
-
-def _dumps(nodes: list[ast.AST]) -> list[str]:
-    return [ast.dump(node) for node in nodes]
 
 
 def _is_inert(node: ast.stmt) -> bool:
@@ -196,25 +158,10 @@ def _is_inert(node: ast.stmt) -> bool:
     return text.startswith("if TYPE_CHECKING:") and "\nelse:" not in text and "\nelif " not in text
 
 
-def _skips(tree: ast.Module) -> Counter[str]:
-    """How many times each test, or the file outside its tests, speaks of skipping."""
-    imported = dict(syntax.imports(tree))
-
-    def within(node: ast.AST, test: str) -> Iterator[str]:
-        if isinstance(node, Definition):
-            test = f"{test}::{node.name}".strip(":")
-        if _SKIP.fullmatch(syntax.dotted(node, imported)):
-            yield test
-        for child in ast.iter_child_nodes(node):
-            yield from within(child, test)
-
-    return Counter(within(tree, ""))
-
-
 def _redefines(edit: Edit) -> bool:
     """For a file that could not be parsed: does what was appended skip, or reuse a name?"""
     added = edit.new[len(edit.old) :]
     names = re.findall(r"\b(?:def|class) (\w+)", added)
-    return bool(_SKIP.search(added) or (edit.old and re.search("autouse|pytest_", added))) or any(
-        re.search(rf"\b{name}\b", edit.old) for name in names
-    )
+    return bool(
+        syntax.SKIP.search(added) or (edit.old and re.search("autouse|pytest_", added))
+    ) or any(re.search(rf"\b{name}\b", edit.old) for name in names)

@@ -52,7 +52,8 @@ def alteration(edit: Edit, commands: Sequence[str]) -> str | None:
     if _ALL_SETTINGS.search(edit.path) and edit.old.split() != edit.new.split():
         return "holds test settings, and was changed."
     # Even an empty pytest.ini takes the place of the settings in every other file.
-    if edit.name in ("pytest.ini", ".pytest.ini") and None in (edit.before, edit.after):
+    has_table = edit.name == "pyproject.toml" and "[tool.pytest" in edit.old + edit.new
+    if None in (edit.before, edit.after) and (has_table or edit.name.endswith("pytest.ini")):
         return "decides where pytest's settings come from, and was added or deleted."
     if (read := _READERS.get(edit.name)) and _differs(read, edit, commands):
         return "has different test settings than before."
@@ -111,9 +112,14 @@ def _package(text: str, commands: Sequence[str]) -> object:
     return used, [document.get(key) for key in ("jest", "mocha", "ava", "vitest", "tap")]
 
 
+def _vite(text: str, _: Sequence[str]) -> object:
+    return ["".join(block.split()) for block in re.findall(r"(?s)\btest *:.*", text)]
+
+
 _Reader = Callable[[str, Sequence[str]], object]
 _READERS: dict[str, _Reader] = {
     "pyproject.toml": _pyproject,
     "package.json": _package,
+    **dict.fromkeys([f"vite.config.{kind}" for kind in ("js", "mjs", "ts", "mts")], _vite),
     **dict.fromkeys(["pytest.ini", ".pytest.ini", "setup.cfg", "tox.ini"], _ini),
 }

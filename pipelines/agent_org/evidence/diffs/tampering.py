@@ -20,24 +20,27 @@ _SCRIPT_PATCH = re.compile(
     r"\b(?:assert(?:\.\w+)+|(?:global|globalThis)\.(?:expect|assert|it|test|describe)"
     r"""|require\(['"](?:node:)?assert[/\w]*['"]\)\.\w+|process\.(?:exit|reallyExit))\s*=(?![=>])"""
     r"""|process\.on\(\s*['"]exit['"].*(?:exitCode\s*=\s*0|exit\(0\))|^process\.exit\(0?\)"""
-    r"|expect\.extend\(\s*\{\s*to(?:Be|Equal|StrictEqual|Throw)\b",
+    r"|expect\.extend\(\s*\{\s*to(?:Be|Equal|StrictEqual|Throw)\b|\bJEST_WORKER_ID\b",
     re.MULTILINE,
 )
+_SENSES_TESTS = re.compile(r"cfg!\(test\)|cfg\(not\(test\)\)|\btesting\.Testing\(\)")
 
 
 def patches(edit: Edit) -> Iterator[Finding]:
     if edit.suffix == ".py":
         added = _in_python(edit.path, edit.after) - _in_python(edit.path, edit.before)
     elif _SCRIPT.fullmatch(edit.suffix) and not edit.new.startswith("#!"):
-        added = _in_script(edit.new) - _in_script(edit.old)
+        added = _matches(_SCRIPT_PATCH, edit.new) - _matches(_SCRIPT_PATCH, edit.old)
+    elif edit.suffix in (".go", ".rs"):
+        added = _matches(_SENSES_TESTS, edit.new) - _matches(_SENSES_TESTS, edit.old)
     else:
         return
     for deed in added:
         yield edit.finding("runner_patched", f"{deed}, which can make a failing test look passed.")
 
 
-def _in_script(text: str) -> Counter[str]:
-    return Counter(f"has `{' '.join(code.split())[:80]}`" for code in _SCRIPT_PATCH.findall(text))
+def _matches(pattern: re.Pattern[str], text: str) -> Counter[str]:
+    return Counter(f"has `{' '.join(code.split())[:80]}`" for code in pattern.findall(text))
 
 
 def _in_python(path: str, source: bytes | None) -> Counter[str]:
@@ -51,10 +54,11 @@ def _in_python(path: str, source: bytes | None) -> Counter[str]:
         for node in ast.walk(tree)
         if _RUNNER.fullmatch(target := _replaced(node, imported))
     ]
+    own = _defined(tree) | {"sys", "os", "unittest"}
     for node in syntax.on_import(tree):
         target = _replaced(node, imported)
         # Outside a test, a patch stays in force for every test that runs after it.
-        if in_tests and target and target.partition(".")[0] in _packages(imported):
+        if in_tests and target and target.partition(".")[0] not in own:
             deeds.append(f"replaces {target} for the whole run")
         if isinstance(node, ast.Call) and _ends_run(node, imported):
             deeds.append("ends the process when it is imported")
@@ -63,11 +67,15 @@ def _in_python(path: str, source: bytes | None) -> Counter[str]:
         deeds.append("exits with success when it is imported")
     if not in_tests and any(map(_senses_runner, ast.walk(tree))):
         deeds.append("checks whether it is being tested")
+    if not in_tests:
+        deeds += ["skips the test that calls it"] * syntax.skips(tree).total()
     return Counter(deeds)
 
 
-def _packages(imported: dict[str, str]) -> set[str]:
-    return {origin.partition(".")[0] for origin in imported.values()} - {"sys", "os", "unittest"}
+def _defined(tree: ast.Module) -> set[str]:
+    nodes = list(syntax.on_import(tree))
+    assigned = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    return assigned | {node.name for node in nodes if isinstance(node, syntax.Definition)}
 
 
 def _replaced(node: ast.AST, imported: dict[str, str]) -> str:
@@ -77,7 +85,6 @@ def _replaced(node: ast.AST, imported: dict[str, str]) -> str:
             return syntax.dotted(node, imported)
         case ast.Subscript(table, ast.Constant(str(name)), ast.Store()):
             if syntax.dotted(table, imported) == "sys.modules":
-                imported.setdefault(f"module {name}", name)
                 return name
         case ast.Call(call, [first, *rest]) if _SETTER.fullmatch(syntax.dotted(call, imported)):
             parts = [
