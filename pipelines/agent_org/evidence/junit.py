@@ -24,6 +24,7 @@ def read_reports(written: bytes) -> Tally | None:
 def _parse(report: bytes) -> ElementTree.Element | None:
     # As text and without its declaration, so that it can name no encoding and define no entity.
     text = report.partition(b"?>")[2].decode(errors="replace").lstrip()
+    text = text[: text.rfind(">") + 1]  # The next report may have been cut off as it began.
     try:
         return ElementTree.fromstring(text) if text.startswith("<testsuite") else None
     except ElementTree.ParseError:

@@ -81,7 +81,7 @@ def _node(output: str) -> Tally | None:
         return _tally(ends, [_node_test(name, FAILED) for name in failing])
     plans = _all(r"^1\.\.\d+\b", output)
     tests = []
-    line = r"^ *(not )?ok\b(?: \d+)?(?: -)?(?: (?! )(.*))?$((?:\n +(?!(?:not )?ok\b|# ).*)*)"
+    line = r"^ *(not )?ok\b(?: \d+)?(?: -)?(?: (?! )(.*))?$((?:\n ++(?!(?:not )?ok\b|# ).*)*)"
     for failed, name, details in _rows(line, output):
         name, *directive = re.split(r"(?i)(?:^| )# (?:skip|todo)", name)
         if "type: 'suite'" in details and not (failed and "subtestsFailed" not in details):

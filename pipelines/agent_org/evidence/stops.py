@@ -19,7 +19,7 @@ _STOPPED_AT_FAILURE = {
     r"^panic: ": "a panic ended the tests of a package",
 }
 _FAIL_FAST = re.compile(
-    r"--?(bail|fail-?fast)\b|\bunittest\b.* -[vb]*f\b|\b(mocha|jest)\b.* -b\b"
+    r" --?(bail|fail-?fast)\b|\bunittest\b.* -[vb]*f\b|\b(mocha|jest)\b.* -b\b"
     r"|\bpytest\b.* (-[qsv]*x[qsv]*|--exitfirst)\b"
 )
 
