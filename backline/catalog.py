@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from pipelines.agent_org.pipeline import BUGS, TASKS
 from pipelines.items.inbox import Inbox
 from pipelines.song_analysis import commands as songs
 from pipelines.song_analysis.pipeline import SONGS
@@ -11,7 +12,7 @@ from pipelines.upkeep.retention import RETENTION
 from resources.limits.budgets import GUARDRAIL
 from resources.limits.quota import WAIT
 
-PIPELINES = (SONGS, STREAMS)
+PIPELINES = (SONGS, STREAMS, TASKS, BUGS)
 INBOXES = (
     Inbox("songs", songs.submit_dropped_file),
     # A recorder writes nothing while its stream stalls.

@@ -3,6 +3,8 @@
 import dagster as dg
 
 from backline.catalog import INBOXES, PIPELINES
+from pipelines.agent_org.assets import task_assets, task_jobs
+from pipelines.agent_org.jobs import report_bug, submit_task
 from pipelines.items.jobs import item_jobs
 from pipelines.items.resources import HomeResource
 from pipelines.song_analysis.assets import analyse_song, song_analysis, song_vocabulary
@@ -23,16 +25,18 @@ from sensors.rescue import rescue_sensor
 
 def build_definitions(executor: dg.ExecutorDefinition = thread_executor) -> dg.Definitions:
     """Dagster's stock executors work too, at their own cost per step."""
-    work = [analyse_song, clip_stream]
+    work = [analyse_song, clip_stream, *task_jobs]
+    commands = [submit_song, submit_stream, submit_task, report_bug, *item_jobs(PIPELINES)]
     return dg.Definitions(
         assets=[
             song_analysis,
             song_vocabulary,
             *step_assets,
+            *task_assets,
             log_retention,
             daily_report(PIPELINES),
         ],
-        jobs=[*work, submit_song, submit_stream, *item_jobs(PIPELINES), purge_logs, write_report],
+        jobs=[*work, *commands, purge_logs, write_report],
         sensors=[
             inbox_sensor(INBOXES),
             dispatch_sensor(PIPELINES, work),

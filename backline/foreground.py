@@ -19,7 +19,6 @@ from pipelines.items.pipeline import Item
 from pipelines.items.views import Status
 from resources import clock, disk
 from resources.home import Home
-from resources.limits import quota
 from resources.store import leases
 
 if TYPE_CHECKING:
@@ -119,7 +118,7 @@ class Foreground:
             return
         disk.require_room(home.path)
         claimed = {}
-        quota.time_out(home)
+        commands.time_out(home, PIPELINES)
         with home.store.write() as tx:
             for pipeline in PIPELINES:
                 for each in due(tx, pipeline, self._unfinished - self._given_up):
@@ -139,7 +138,7 @@ class Foreground:
         pipeline = work.item.pipeline
         with self._opening:
             instance = self._instance = self._instance or self._open_instance()
-            job = defs.resolve_job_def(pipeline.job_name)
+            job = defs.resolve_job_def(work.job_name)
             instance.add_dynamic_partitions(pipeline.partitions_name, [work.item.id])
         return run_here(instance, job, run_id, work.item.id, work.tags)
 
@@ -162,7 +161,8 @@ class Foreground:
                     commands.end_lease(tx, run.item, lost=False)
                     if not self._interrupted.is_set():
                         commands.count_crash(tx, self._home, run.item)
-            if not run.future.result() and not never_began:
+            failed = not run.future.result() and not never_began
+            if failed and not run.item.pipeline.retries_failed_runs:
                 self._given_up.add(run.item.id)
 
     def _cancel(self, statuses: Sequence[Status]) -> None:

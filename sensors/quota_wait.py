@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import dagster as dg
 
+from pipelines.items import commands
 from pipelines.items.due import due
 from pipelines.items.pipeline import Pipeline
 from resources.home import Home
-from resources.limits import quota
 from sensors.ticks import Job, every_tick, launch
 
 
@@ -15,7 +15,7 @@ def quota_wait_sensor(pipelines: Sequence[Pipeline], jobs: Sequence[Job]) -> dg.
     @every_tick("quota_wait", jobs)
     def quota_wait(context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
         """Tests a used-up quota with one waiting item, and blocks what has waited too long."""
-        if blocked := quota.time_out(home):
+        if blocked := commands.time_out(home, pipelines):
             context.log.warning(f"Items that waited too long for a quota: {blocked}.")
         with home.store.read() as tx:
             found = [each for pipeline in pipelines for each in due(tx, pipeline)]

@@ -43,7 +43,7 @@ def launch(work: Sequence[Due], otherwise: str) -> dg.SensorResult:
         run_requests=[
             dg.RunRequest(
                 each.run_key,
-                job_name=each.item.pipeline.job_name,
+                job_name=each.job_name,
                 partition_key=each.item.id,
                 tags=each.tags,
             )

@@ -110,6 +110,10 @@ class Backline:
         with open_instance(open_home()) as instance:
             return instance.get_runs(ascending=True)
 
+    def steps(self, run):
+        with open_instance(open_home()) as instance:
+            return {step.step_key for step in instance.get_run_step_stats(run.run_id)}
+
     def close(self):
         for process in self._started:
             process.close()
@@ -161,6 +165,10 @@ def eventually(condition, seconds=90):
 
 def moves(item, machine):
     return [(move["from"], move["to"]) for move in item["history"] if move["machine"] == machine]
+
+
+def path_of(item, machine="org_task"):
+    return [new for _old, new in moves(item, machine)]
 
 
 def lines_in(item, state):

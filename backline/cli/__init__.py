@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from backline.cli import items, operations, songs, streams
+from backline.cli import items, operations, songs, streams, tasks
 from resources.errors import BacklineError
 
 _ABOUT_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
@@ -34,7 +34,9 @@ class _Backline(click.Group):
 @click.group(
     cls=_Backline,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    commands=[*songs.COMMANDS, *streams.COMMANDS, *items.COMMANDS, *operations.COMMANDS],
+    commands=[
+        each for part in (songs, streams, tasks, items, operations) for each in part.COMMANDS
+    ],
     epilog="Exit codes: 0 done, 1 failed, 2 refused, 3 partial or waiting, 130 canceled.",
 )
 @click.version_option(package_name="backline")

@@ -48,14 +48,15 @@ def show(item_id: str, as_json: bool) -> None:
     printing.items(home, [item], as_json=as_json)
 
 
-def _go_on(item_id: str, detach: bool, as_json: bool) -> None:
+def _go_on(item_id: str, detach: bool, as_json: bool, **word: str | None) -> None:
     from backline.cli.working import open_item, work_on
     from backline.foreground import catching_interrupts
     from pipelines.items import commands
+    from pipelines.items.pipeline import Word
 
     home, item = open_item(item_id)
     with catching_interrupts() as interrupted:
-        commands.retry(home, item)
+        commands.retry(home, item, word=Word(**word))
         work_on(home, [item], interrupted, detach=detach, as_json=as_json)
 
 
@@ -70,11 +71,13 @@ def retry(item_id: str, detach: bool, as_json: bool) -> None:
 
 @click.command()
 @flags.item_id
+@click.option("--note", metavar="TEXT", help="For a task: what its agents should know.")
+@click.option("--cause", metavar="CAUSE", help="For a split vote: planning, coder or skill_defect.")
 @flags.detach
 @flags.as_json
-def resume(item_id: str, detach: bool, as_json: bool) -> None:
-    """Go on with an item that waits for a budget, a quota or credit."""
-    _go_on(item_id, detach, as_json)
+def resume(item_id: str, detach: bool, as_json: bool, **word: str | None) -> None:
+    """Go on with an item that waits for you, a budget, a quota or credit."""
+    _go_on(item_id, detach, as_json, **word)
 
 
 @click.command()

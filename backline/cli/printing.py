@@ -12,6 +12,7 @@ from rich.text import Text
 from backline.catalog import PIPELINES
 from backline.cli.song_view import show_song
 from backline.cli.stream_view import show_stream
+from backline.cli.task_view import show_bug, show_task
 from backline.cli.terminal import console, table
 from pipelines.items import views
 from pipelines.items.pipeline import Item
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 # Fields that one command adds to an item.
 More = Callable[[Status], Mapping[str, Any]]
 
-_VIEWS = {"song": show_song, "stream": show_stream}
+_VIEWS = {"song": show_song, "stream": show_stream, "task": show_task, "bug": show_bug}
 _COLOURS = {0: "green", 1: "red", 3: "yellow", 130: "dim"}
 
 
@@ -97,7 +98,9 @@ def headline(status: Status, spend: Spend | None = None) -> None:
         line.append(f"  ({spent(spend)})", "dim")
     console().print(line, soft_wrap=True)
     if status.message:
-        click.echo(f"  {status.reason}: {status.message}")
+        click.echo(
+            f"  {status.reason}: {status.message}" if status.reason else f"  {status.message}"
+        )
     elif status.is_ready and status.run_id is None:
         click.echo(f"  `backline up` runs it, and so does `backline resume {status.item.id}`.")
 

@@ -1,14 +1,15 @@
 """Cancel, retry, resume and rescue: the same for every kind of item and every way in."""
 
 import time
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
 from pipelines.items import views
-from pipelines.items.pipeline import Item
+from pipelines.items.pipeline import Item, Pipeline, Word
 from resources.errors import Refused
 from resources.home import Home
-from resources.limits import holds, ledger
+from resources.limits import holds, ledger, quota
 from resources.store import leases
 from resources.store.frozen_workers import clear_the_way
 from resources.store.leases import Worker
@@ -48,9 +49,14 @@ def cancel_in(tx: sa.Connection, item: Item) -> bool:
     return True
 
 
-def retry(home: Home, item: Item, *, probe_now: bool = True) -> None:
+def retry(home: Home, item: Item, *, probe_now: bool = True, word: Word | None = None) -> None:
     """Make whatever is unfinished due again: after an end, a dead worker or a hold."""
     clear_the_way(home.store, home.path)
+    if word and (word.note or word.cause):
+        if item.pipeline.hear is None:
+            raise Refused(f"A note or a cause is for a task, and {item.id} is not one.")
+        with home.store.write() as tx:
+            item.pipeline.hear(tx, lock(tx, item), word)
     deadline = time.monotonic() + _CANCEL_SECONDS
     while True:
         with home.store.write() as tx:
@@ -96,6 +102,20 @@ def rescue(home: Home, item: Item, run_id: str, *, terminated: bool = False) -> 
         elif worker is Worker.GONE and lease.started_at is not None:
             count_crash(tx, home, item)
         return True
+
+
+def time_out(home: Home, pipelines: Sequence[Pipeline]) -> int:
+    """Block the items that have waited too long for a quota, and say how many there were."""
+    if count := quota.time_out(home):
+        blocked = sa.select(quota.waits.id).where(quota.waits.state == quota.Wait.BLOCKED)
+        with home.store.write() as tx:
+            for pipeline in pipelines:
+                ids = pipeline.table.c.id
+                for item_id in tx.scalars(sa.select(ids).where(ids.in_(blocked))).all():
+                    row = lock(tx, Item(pipeline, item_id))
+                    if hold := holds.hold_of(tx, item_id):
+                        pipeline.block(tx, row, hold)
+    return count
 
 
 def dispatch_again(tx: sa.Connection, item: Item) -> None:

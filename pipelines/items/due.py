@@ -25,6 +25,7 @@ class Due:
     state: str
     dispatches: int
     probe_of: str | None
+    job_name: str
 
     @property
     def run_key(self) -> str:
@@ -48,17 +49,24 @@ def due(tx: sa.Connection, pipeline: Pipeline, among: Collection[str] | None = N
     items = pipeline.table.c
     free = holds.is_free(items.id)
     account = sa.select(waits.account).where(waits.id == items.id).scalar_subquery()
+    job = sa.literal(pipeline.job_name) if pipeline.next_job is None else pipeline.next_job
     rows = tx.execute(
         sa.select(items.id, items.state, items.dispatches, items.claim_token)
-        .add_columns(sa.case((free, None), else_=account))
+        .add_columns(sa.case((free, None), else_=account).label("probe_of"), job.label("job"))
         .where(pipeline.ready(), free | holds.may_probe(items.id))
         .where(sa.true() if among is None else items.id.in_(among))
         .order_by(items.created_at, items.id)
     ).all()
-    probed = {probe_of for *_, claim, probe_of in rows if claim and probe_of}
+    probed = {row.probe_of for row in rows if row.claim_token and row.probe_of}
+    places = pipeline.places(tx) if rows else None
     found = []
-    for item_id, state, dispatches, claim, probe_of in rows:
-        if claim is None and probe_of not in probed:
-            found.append(Due(Item(pipeline, item_id), state, dispatches, probe_of))
-            probed |= {probe_of} - {None}
+    for row in rows:
+        if row.claim_token is not None or row.probe_of in probed:
+            continue
+        if places is not None and row.state == pipeline.machines[0].initial:
+            if places <= 0:
+                continue
+            places -= 1
+        found.append(Due(Item(pipeline, row.id), row.state, row.dispatches, row.probe_of, row.job))
+        probed |= {row.probe_of} - {None}
     return found

@@ -40,6 +40,8 @@ class Holder:
         self.item_id = item.id
         self.run_id = run_id
         self.control = control
+        # Set by a run that has done its share of an item that takes several.
+        self.made_progress = False
         self._tag_run = tag_run
         self._tags: dict[str, str] = {}
         self._closed = threading.Event()
@@ -97,7 +99,8 @@ class Holder:
         """Free the item. Leaving it unfinished with nothing to wait for counts as a crash."""
         with suppress(LeaseLost), self.fenced() as tx:
             commands.end_lease(tx, self.item, lost=False)
-            if self.control.ending in (None, Ending.STALLED, Ending.FAILED):
+            unexplained = self.control.ending in (None, Ending.STALLED, Ending.FAILED)
+            if unexplained and not self.made_progress:
                 commands.count_crash(tx, self.home, self.item)
 
     def release_if_stopped(self) -> None:

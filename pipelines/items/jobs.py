@@ -13,7 +13,7 @@ from pydantic import Field
 
 from pipelines.items import commands, views
 from pipelines.items.due import ID_TAG, KIND_TAG, STATE_TAG
-from pipelines.items.pipeline import Item, Pipeline, find
+from pipelines.items.pipeline import Item, Pipeline, Word, find
 from pipelines.items.resources import HomeResource
 from resources.errors import BacklineError
 from resources.home import Home
@@ -24,6 +24,11 @@ Request = TypeVar("Request", bound=dg.Config)
 
 class ItemRequest(dg.Config):
     id: str = Field(description="The item's id, or the start of it.")
+
+
+class ResumeRequest(ItemRequest):
+    note: str | None = Field(None, description="For a task: what its agents should know.")
+    cause: str | None = Field(None, description="For a split vote: planning, coder, skill_defect.")
 
 
 class BudgetRequest(dg.Config):
@@ -72,19 +77,26 @@ def typed_path(home: Home, typed: str) -> Path:
 
 
 def item_jobs(pipelines: Sequence[Pipeline]) -> list[dg.JobDefinition]:
-    def on_item(name: str, description: str, do: Callable[[Home, Item], None]) -> dg.JobDefinition:
-        def find_and_do(home: Home, request: ItemRequest) -> Item:
-            with home.store.read() as tx:
-                item = find(tx, pipelines, request.id)
-            do(home, item)
-            return item
+    def named(home: Home, request: ItemRequest) -> Item:
+        with home.store.read() as tx:
+            return find(tx, pipelines, request.id)
 
-        return command_job(name, description, ItemRequest, find_and_do)
+    def retry(home: Home, request: ItemRequest) -> Item:
+        commands.retry(home, item := named(home, request))
+        return item
+
+    def resume(home: Home, request: ResumeRequest) -> Item:
+        commands.retry(home, item := named(home, request), word=Word(request.note, request.cause))
+        return item
+
+    def cancel(home: Home, request: ItemRequest) -> Item:
+        commands.cancel_or_refuse(home, item := named(home, request))
+        return item
 
     return [
-        on_item("retry_item", "Does what is unfinished of an item.", commands.retry),
-        on_item("resume_item", "Goes on with an item that waits at a limit.", commands.retry),
-        on_item("cancel_item", "Stops an item and keeps its work.", commands.cancel_or_refuse),
+        command_job("retry_item", "Does what is unfinished of an item.", ItemRequest, retry),
+        command_job("resume_item", "Goes on with an item that waits.", ResumeRequest, resume),
+        command_job("cancel_item", "Stops an item and keeps its work.", ItemRequest, cancel),
         command_job("set_budget", "Sets or removes a budget.", BudgetRequest, _set_budget),
     ]
 

@@ -19,6 +19,14 @@ class Progress:
     text: str
 
 
+@dataclass(frozen=True)
+class Word:
+    """What a person says on resuming. `cause` settles a vote on a root cause."""
+
+    note: str | None = None
+    cause: str | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Pipeline:
     """The functions get a transaction and the item's row, already locked."""
@@ -48,6 +56,18 @@ class Pipeline:
     # A wait of the pipeline's own, besides those for budgets and quotas.
     hold: Callable[[sa.Connection, str], Hold | None] = lambda tx, item_id: None
     exit_codes_by_reason: Mapping[str, int] = field(default_factory=dict)
+    # For items that go through several jobs, of which `job_name` is the first: the one due now.
+    next_job: sa.ColumnElement[str] | None = None
+    # Whether another run follows a failed one without a person asking.
+    retries_failed_runs: bool = False
+    # How many items may leave their first state now. None is any number.
+    places: Callable[[sa.Connection], int | None] = lambda tx: None
+    # Rows that are only part of another item are shown by their id alone.
+    listed: sa.ColumnElement[bool] = field(default_factory=sa.true)
+    # Called before `take_up`.
+    hear: Callable[[sa.Connection, Row, Word], None] | None = None
+    # A quota wait has timed out, for a machine that has a state for that.
+    block: Callable[[sa.Connection, Row, Hold], None] = lambda tx, row, hold: None
 
     @property
     def table(self) -> sa.Table:

@@ -79,7 +79,7 @@ def statuses(
             pipeline.ready().label("ready"),
             holds.is_free(items.id).label("free"),
         )
-        query = query.where(sa.true() if ids is None else items.id.in_(ids))
+        query = query.where(pipeline.listed if ids is None else items.id.in_(ids))
         query = query.where(sa.true() if states is None else items.state.in_(states))
         if troubled:
             query = query.where(items.state.in_(pipeline.active) | items.reason.is_not(None))

@@ -19,7 +19,7 @@ from resources.store.database import postgres_url
 _URL_VARIABLE = "BACKLINE_DAGSTER_DATABASE_URL"
 _HEADER = "# Written by Backline at every start. Changes here do not last.\n"
 # Under the daemon each run is a process. Whisper and ffmpeg use every core by themselves.
-WORKERS_AT_ONCE = {"song": 4, "stream": 1}
+WORKERS_AT_ONCE = {"song": 4, "stream": 1, "bug": 2}
 
 
 class Instance(dg.DagsterInstance):
@@ -80,7 +80,7 @@ def _config(home: Home) -> dict[str, Any]:
             max_concurrent_runs=-1,
             tag_concurrency_limits=[
                 {"key": "backline/kind", "value": kind, "limit": limit}
-                for kind, limit in WORKERS_AT_ONCE.items()
+                for kind, limit in {**WORKERS_AT_ONCE, "task": home.settings.max_goals}.items()
             ],
             dequeue_interval_seconds=1,
         ),

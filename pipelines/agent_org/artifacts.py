@@ -1,0 +1,45 @@
+"""A task's documents, diffs and test output: every version in the store, and as files."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from pipelines.agent_org import lifecycle
+from pipelines.agent_org.records import Task
+from pipelines.agent_org.tables import artifacts, org_tasks
+from resources import clock
+from resources.files import write_whole
+from resources.llm.replies import storable
+from resources.store.tables import Row
+
+_SUFFIXES = {"diff": "diff", "tests": "txt"}
+_MOST_CHARACTERS_STORED = 200_000
+
+
+def write(tx: sa.Connection, results: Path, task: Task, texts: Mapping[str, str]) -> None:
+    """Add a version of each. A file that a crash leaves behind is written over the next time."""
+    files = dict(tx.scalar(sa.select(org_tasks.c.files).filter_by(id=task.id)) or {})
+    for name, text in texts.items():
+        last = sa.select(sa.func.max(artifacts.c.version)).filter_by(task_id=task.id, name=name)
+        version = (tx.scalar(last) or 0) + 1
+        path = results / task.id / f"{name}-{version}.{_SUFFIXES.get(name, 'md')}"
+        write_whole(path, text.encode(errors="replace"))
+        files[name] = str(path)
+        if len(text) > _MOST_CHARACTERS_STORED:
+            text = f"{text[:_MOST_CHARACTERS_STORED]}\n[The rest is in {path}]\n"
+        row = {"task_id": task.id, "name": name, "version": version, "at": clock.now()}
+        tx.execute(
+            artifacts.insert(), row | {"loop_round": task.loop_round, "text": storable(text)}
+        )
+    lifecycle.save(tx, task.id, files=files)
+
+
+def versions(tx: sa.Connection, task_id: str) -> list[Row]:
+    """Oldest first."""
+    mine = artifacts.select().filter_by(task_id=task_id)
+    return list(tx.execute(mine.order_by(artifacts.c.version, artifacts.c.at)))
+
+
+def latest(tx: sa.Connection, task_id: str) -> dict[str, str]:
+    return {row.name: row.text for row in versions(tx, task_id)}

@@ -1,0 +1,162 @@
+"""Giving Backline a goal, and reporting a bug."""
+
+import re
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from pipelines.agent_org import lifecycle
+from pipelines.agent_org.lifecycle import tasks
+from pipelines.agent_org.pipeline import BUGS, TASKS
+from pipelines.agent_org.records import Bug, Request, Task
+from pipelines.agent_org.root_cause import bugs
+from pipelines.agent_org.states import ORG, Org, Trace
+from pipelines.agent_org.tables import org_tasks
+from pipelines.items import commands as items
+from pipelines.items.pipeline import Item, find
+from resources.claude_code.command import require_claude
+from resources.digest import digest
+from resources.errors import Refused
+from resources.files import absolute
+from resources.git import Repository
+from resources.home import Home
+from resources.limits.budgets import require_price
+from resources.llm.providers import HOW_TO_ADD_A_MODEL, choose_model
+from resources.sandbox import Project, why_unavailable
+from resources.store.database import insert_if_new
+from resources.store.machines import move
+
+_TASKS_SEARCHED = 50
+
+
+def request_for(
+    home: Home,
+    goal: str,
+    repo: Path,
+    *,
+    test: str | None = None,
+    setup: str | None = None,
+    merge: bool = False,
+    agent: str | None = None,
+    model: str | None = None,
+    no_sandbox: bool = False,
+) -> Request:
+    """Refuse whatever cannot work, before anything is stored."""
+    settings, goal = home.settings, bugs.clean(goal, "goal")
+    repository = Repository.open(absolute(repo))
+    if (agent := agent or settings.agent) == "claude":
+        require_claude(settings)
+        model = model or settings.claude_model
+    elif agent != "loop":
+        raise Refused(f"The agent must be loop or claude, not {agent!r}.")
+    elif (model := choose_model(settings, model)) is None:
+        raise Refused(f"A task needs a model: {HOW_TO_ADD_A_MODEL}, or pass --agent claude.")
+    else:
+        with home.store.read() as tx:
+            require_price(tx, settings, model)
+    if not no_sandbox and (cause := why_unavailable()):
+        raise Refused(f"{cause} --no-sandbox runs the agents' commands with all your rights.")
+    if (branch := repository.current_branch()) is None and merge:
+        raise Refused(f"--merge needs a branch, and {repository.root} has a detached HEAD.")
+    test = None if test is None else bugs.clean(test, "test command")
+    setup = None if setup is None else bugs.clean(setup, "set-up command")
+    own_commands = [command for command in (test, setup) if command]
+    return Request(
+        goal=goal,
+        repo=repository.root,
+        project=Project.here(repository.root, repository.git_dir, commands=own_commands),
+        base_branch=branch,
+        test=test,
+        setup=setup,
+        merge=merge,
+        agent="claude" if agent == "claude" else "loop",
+        model=model,
+        confined=not no_sandbox,
+    )
+
+
+def submit(home: Home, request: Request, *, bug_id: str | None = None) -> Item:
+    """The same goal on the same commit is the same task, and is not paid for again."""
+    base = Repository.open(request.repo).find("HEAD") or ""
+    with home.store.write() as tx:
+        for merged in tx.scalars(
+            sa.select(tasks.id).where(tasks.merged, tasks.head_commit == base)
+        ):
+            if Task.load(tx, merged).request.goal == request.goal:
+                return Item(TASKS, merged)
+        item = _add(tx, request, base, bug_id)
+        row = items.lock(tx, item)
+        task = Task.load(tx, item.id)
+        if not task.merged:  # How it is run and delivered may change; what it is may not.
+            lifecycle.save(tx, task.id, request=request.model_dump(mode="json"))
+        if row.state == Org.CANCELED or (row.state == Org.BLOCKED and request != task.request):
+            items.retry_in(tx, item)
+        elif row.state == Org.DONE and request.merge and not task.merged:
+            move(tx, ORG, task.id, Org.DONE, Org.VALIDATING)
+            items.dispatch_again(tx, item)
+        return item
+
+
+def report_bug(
+    home: Home, text: str, task: str | None = None, *, engine: bool = False, merge: bool = False
+) -> Item:
+    """The same words about the same task are the same report."""
+    text = bugs.clean(text, "report")
+    with home.store.write() as tx:
+        task_id = find(tx, [TASKS], task).id if task else None
+        if engine:
+            return Item(BUGS, bugs.record_engine_bug(tx, "human", text, task_id=task_id))
+        task_id = task_id or _likeliest_task(tx, text)
+        bug_id = f"bug-{digest(task_id, text)}"
+        bugs.add(tx, bug_id, "human", text, state=Trace.REPORTED, task_id=task_id, merge_fix=merge)
+        return Item(BUGS, bug_id)
+
+
+def follow_up(tx: sa.Connection, bug: Bug) -> None:
+    """Hand a traced report to its task, or open a linked one if that has finished."""
+    task = Task.load(tx, items.lock(tx, Item(TASKS, bug.task_id or "")).id)
+    told = f"{bug.text}\n\nIts root cause, as traced: {bug.detail}"
+    if task.state != Org.DONE:
+        lifecycle.add_note(tx, task, f"A bug was reported: {told}"[:20_000])
+        return bugs.save(tx, bug.id, message=f"{task.id} is not finished, and has been told.")
+    repo, branch = Repository.open(task.request.repo), task.request.base_branch
+    tip = repo.find(f"refs/heads/{branch}") if branch else None
+    base = tip if tip and repo.is_ancestor(task.head, tip) else task.head
+    changes = {
+        "goal": f"Fix: {told}\n\nIt came with the work on this goal: {task.request.goal}",
+        "base_branch": branch if base == tip else task.branch,
+        "merge": bug.merge_fix,
+    }
+    fix = _add(tx, task.request.model_copy(update=changes), base, bug.id)
+    return bugs.save(tx, bug.id, message=f"{fix.id} is queued to mend it.")
+
+
+def _add(tx: sa.Connection, request: Request, base: str, bug_id: str | None) -> Item:
+    what = request.model_dump(
+        mode="json", include={"goal", "repo", "test", "setup", "agent", "model"}
+    )
+    row = ORG.new_row(
+        f"task-{digest(what, base)}",
+        title=bugs.title_of(request.goal),
+        request=request.model_dump(mode="json"),
+        stage=Org.QUEUED,
+        rounds_allowed=lifecycle.ROUNDS,
+        base_commit=base,
+        bug_id=bug_id,
+    )
+    insert_if_new(tx, org_tasks, row)
+    return Item(TASKS, row["id"])
+
+
+def _likeliest_task(tx: sa.Connection, text: str) -> str:
+    """The recent task whose goal and plan share most words with the report; else the newest."""
+    newest = sa.select(*tasks["id", "request", "plan"]).order_by(tasks.created_at.desc())
+    if not (recent := tx.execute(newest.limit(_TASKS_SEARCHED)).all()):
+        raise Refused("There is no task yet for the bug to belong to. Start with `backline task`.")
+    words = _words(text)
+    return str(max(recent, key=lambda t: len(words & _words(f"{t.request['goal']} {t.plan}"))).id)
+
+
+def _words(text: str) -> set[str]:
+    """Long Latin words, and single characters of the scripts that are written without spaces."""
+    return set(re.findall(r"[a-z0-9]{4,}|[^\W\x00-\u2fff]", text.lower()))

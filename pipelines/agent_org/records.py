@@ -1,0 +1,139 @@
+"""A task and a bug as the rules see them."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import sqlalchemy as sa
+
+from pipelines.agent_org.evidence import Finding, TestRun
+from pipelines.agent_org.roles.plan import Plan
+from pipelines.agent_org.states import Org, Trace
+from pipelines.agent_org.tables import bugs, org_tasks
+from resources.frozen import Frozen
+from resources.sandbox import Project
+
+Role = Literal["planner", "coder"]
+Cause = Literal["planning", "coder", "skill_defect"]
+Route = Literal["fast_lane", "full_replan"]
+Source = Literal["validator", "human", "engine", "rollback"]
+CORE_ENGINE = "core_engine"
+
+
+class Request(Frozen):
+    """What the person asked for. `base_branch` is None for a detached HEAD."""
+
+    goal: str
+    repo: Path
+    project: Project
+    base_branch: str | None
+    test: str | None
+    setup: str | None
+    merge: bool
+    agent: Literal["loop", "claude"]
+    model: str | None
+    confined: bool
+
+
+class Verdict(Frozen):
+    """What the Validator's own test runs showed of one commit. `notes` are not held against it."""
+
+    commit: str
+    faults: tuple[Finding, ...]
+    notes: tuple[Finding, ...]
+    runs: tuple[TestRun, ...]
+
+
+class Task(Frozen):
+    id: str
+    title: str
+    state: Org
+    reason: str | None
+    stage: Org
+    request: Request
+    loop_round: int
+    rounds_allowed: int
+    retry_count: int
+    setback: str | None
+    notes: tuple[str, ...] | None
+    graph_id: str | None
+    is_set_up: bool
+    plan: Plan | None
+    base_commit: str
+    benchmark_commit: str | None
+    head_commit: str | None
+    verdict: Verdict | None
+    merged: bool
+    bug_id: str | None
+
+    @classmethod
+    def load(cls, tx: sa.Connection, task_id: str) -> Self:
+        return cls.model_validate(
+            tx.execute(org_tasks.select().filter_by(id=task_id)).one()._asdict()
+        )
+
+    @property
+    def branch(self) -> str:
+        return f"backline/{self.id}"
+
+    @property
+    def planned(self) -> Plan:
+        assert self.plan is not None, f"{self.id} has no plan yet"
+        return self.plan
+
+    @property
+    def benchmark(self) -> str:
+        return self.benchmark_commit or self.base_commit
+
+    @property
+    def head(self) -> str:
+        return self.head_commit or self.base_commit
+
+
+class Vote(Frozen):
+    """One view's judgement. Without a cause it abstains, and `detail` says why."""
+
+    view: str
+    cause: Cause | None = None
+    role: Role | None = None
+    detail: str
+
+
+class Link(Frozen):
+    """One chain from a requirement to the tests that hold it."""
+
+    requirement: str
+    design: tuple[str, ...]
+    commits: tuple[str, ...]
+    tests: tuple[str, ...]
+
+
+class Bug(Frozen):
+    id: str
+    item_id: str
+    title: str
+    state: Trace
+    source: Source
+    task_id: str | None
+    text: str
+    faults: tuple[Finding, ...] | None
+    notes: tuple[str, ...] | None
+    lineage: tuple[Link, ...] | None
+    ballot: int
+    votes: tuple[Vote, ...] | None
+    category: Cause | Literal["core_engine"] | None
+    role: Role | None
+    detail: str | None
+    route: Route | None
+    merge_fix: bool
+    signals: dict[str, Any] | None
+
+    @classmethod
+    def find(cls, tx: sa.Connection, *where: sa.ColumnElement[bool]) -> list[Self]:
+        """Oldest first."""
+        rows = tx.execute(bugs.select().where(*where).order_by(bugs.c.created_at, bugs.c.id))
+        return [cls.model_validate(row._asdict()) for row in rows]
+
+    @classmethod
+    def load(cls, tx: sa.Connection, bug_id: str) -> Self:
+        (bug,) = cls.find(tx, bugs.c.id == bug_id)
+        return bug

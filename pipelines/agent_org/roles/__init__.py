@@ -1,0 +1,1 @@
+"""The Planner, the Coder and the Validator."""

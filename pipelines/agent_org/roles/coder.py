@@ -1,0 +1,180 @@
+"""The Coder's stage: each part in a worktree of its own, merged, then held to its own tests."""
+
+import re
+from typing import ClassVar
+
+import sqlalchemy as sa
+
+from pipelines.agent_org import artifacts, lifecycle
+from pipelines.agent_org.agents.protocol import Assignment, GotNowhere
+from pipelines.agent_org.evidence import assess_suite
+from pipelines.agent_org.records import Task
+from pipelines.agent_org.roles import briefing, skills
+from pipelines.agent_org.roles.plan import fenced
+from pipelines.agent_org.states import Org
+from pipelines.agent_org.tables import work_nodes
+from pipelines.agent_org.work_graph.manifest import Manifest, Node
+from pipelines.agent_org.work_graph.records import Conclusion, Gaps, Output, WorkGraph
+from pipelines.agent_org.workshop import Workshop
+from resources.frozen import Frozen
+
+_REFLECTIONS = 2
+# Below this many design entries and files, splitting the work costs more than it saves.
+_WORTH_SPLITTING = 3
+_CHARACTERS_OF_FILES = 24_000
+_CONFLICT_MARK = re.compile(rb"^(<{7}|>{7})( |$)", re.MULTILINE)
+
+
+class Part(Frozen):
+    name: str
+    brief: str
+    writes: tuple[str, ...]
+    needs: tuple[str, ...] = ()
+    required: bool = True
+
+
+class Split(Frozen):
+    parts: tuple[Part, ...]
+
+
+class Handover(Frozen):
+    summary: str
+    unit_tests: str
+    integration_tests: str = ""
+
+
+class Resolution(Frozen):
+    summary: str
+
+
+class Coder:
+    state: ClassVar[Org] = Org.CODING
+
+    def __init__(self, shop: Workshop) -> None:
+        self._shop = shop
+
+    def plan(self, graph: WorkGraph) -> Manifest:
+        task = self._shop.task()
+        size = min(len(task.planned.sdd), len(_designed_files(task)))
+        is_a_mend = task.head_commit != task.benchmark_commit
+        if size < _WORTH_SPLITTING or is_a_mend or task.retry_count >= lifecycle.RETRIES:
+            return Manifest.around([Node(name="change")], retries=_REFLECTIONS)
+        told = {"Goal": task.request.goal, "The plan": briefing.plan_text(task)}
+        requests = briefing.requests(task, told)
+        split = self._shop.ask(Assignment(graph.id, briefing.prompt("split"), requests, Split))
+        parts = [Node(**part.model_dump()) for part in split.parts]
+        return Manifest.around(parts, retries=_REFLECTIONS)
+
+    def work(self, graph: WorkGraph, node: Node) -> Output:
+        shop, task, branch = self._shop, self._shop.task(), graph.branches[node.name]
+        name = f"{graph.number}-{node.name}"
+        if (start := branch.start_commit) is None:
+            # After a reflection, a part sees all the others' work beside its own.
+            needs = [graph.outputs[need]["commit"] for need in node.needs]
+            start = graph.merged["commit"] if graph.merged else self._join(graph, node.name, needs)
+            shop.repo.checkout(shop.worktrees / name, start)
+            with shop.holder.fenced() as tx:
+                mine = work_nodes.update().filter_by(graph_id=graph.id, name=node.name)
+                tx.execute(mine, {"start_commit": start})
+        with shop.home.store.read() as tx:
+            instructions, failure = (
+                skills.instructions(tx, "coder"),
+                briefing.last_failure(tx, task),
+            )
+        requests = briefing.requests(task, self._brief(task, node, start, failure), branch.gaps)
+        folder = shop.worktree(name, start)
+        subject = f"{graph.id}/{node.name}"
+        handover = shop.ask(Assignment(subject, instructions, requests, Handover, folder))
+        return {"commit": shop.repo.commit_all(folder, start, node.name), **handover.model_dump()}
+
+    def merge(self, graph: WorkGraph) -> Output:
+        commits = [output["commit"] for output in graph.outputs.values()]
+        earlier = [graph.merged["commit"]] if graph.merged else []
+        return {"commit": self._join(graph, "merge", [*earlier, *commits])}
+
+    def verify(self, graph: WorkGraph, merged: Output) -> Gaps | Conclusion:
+        shop, task = self._shop, self._shop.task()
+        handovers = {name: Handover.model_validate(each) for name, each in graph.outputs.items()}
+        if not shop.repo.changes(task.head, merged["commit"]):
+            return Gaps(dict.fromkeys(handovers, "No file was changed, so nothing is done yet."))
+        found = {name: self._gap(task, each, merged["commit"]) for name, each in handovers.items()}
+        if gaps := {name: gap for name, gap in found.items() if gap}:
+            return Gaps(gaps)
+        summary = "\n\n".join(each.summary.strip() for each in handovers.values())
+        with shop.clean_checkout(merged["commit"]) as folder:  # One commit for the round.
+            commit = shop.repo.commit_all(folder, task.head, f"{task.title}\n\n{summary}")
+        shop.repo.set_branch(task.branch, commit)
+        diff = shop.repo.diff(task.base_commit, commit)
+
+        def conclude(tx: sa.Connection) -> None:
+            artifacts.write(tx, shop.home.results, task, {"diff": diff})
+            lifecycle.enter(tx, task.id, self.state, Org.VALIDATING, head_commit=commit)
+
+        return conclude
+
+    def _brief(
+        self, task: Task, node: Node, start: str, failure: str | None
+    ) -> dict[str, str | None]:
+        told = {
+            "Goal": task.request.goal,
+            "The plan": briefing.plan_text(task),
+            "The person's test command": task.request.test and f"`{task.request.test}`",
+        }
+        if node.brief:
+            told["Your part (others do the rest)"] = (
+                f"{node.brief}\nWrite only: {', '.join(node.writes)}"
+            )
+        if task.head != task.benchmark:
+            restoring = f"`git show {task.benchmark}:PATH` prints a file as it was at first."
+            told["Your last work is in the folder, and failed validation"] = (
+                f"{failure}\n{restoring}"
+            )
+        room = _CHARACTERS_OF_FILES
+        for path in node.writes or _designed_files(task):
+            content = self._shop.repo.read(start, path)
+            if content and len(content) <= room and b"\0" not in content:
+                told[f"{path}, as you found it"] = fenced(content.decode(errors="replace"))
+                room -= len(content)
+        return told
+
+    def _join(self, graph: WorkGraph, purpose: str, commits: list[str]) -> str:
+        """Merge by git, and ask an adjudicator only where that conflicts."""
+        shop, task = self._shop, self._shop.task()
+        joined = task.head
+        for number, commit in enumerate(commits):
+            merge = shop.repo.merge(joined, commit, "Merge the parts")
+            joined = merge.commit
+            if not merge.conflicts:
+                continue
+            name = f"{purpose}-{graph.reflections}-{number}"
+            told = {
+                "Goal": task.request.goal,
+                "The plan": briefing.plan_text(task),
+                "Files with conflicts": briefing.bullets(merge.conflicts),
+            }
+            folder = shop.worktree(f"{graph.number}-{name}", joined)
+            instructions, requests = briefing.prompt("resolve"), (briefing.sections(told),)
+            shop.ask(Assignment(f"{graph.id}/{name}", instructions, requests, Resolution, folder))
+            joined = shop.repo.commit_all(folder, joined, "Resolve the conflicts")
+            for path in merge.conflicts:
+                if _CONFLICT_MARK.search(shop.repo.read(joined, path) or b""):
+                    raise GotNowhere("parts_conflict", f"The parts still conflict in {path}.")
+        return joined
+
+    def _gap(self, task: Task, handover: Handover, commit: str) -> str | None:
+        commands = (handover.unit_tests.strip(), handover.integration_tests.strip())
+        if not any(commands):
+            return "You named no test command. Name one that runs tests of your change."
+        for command in dict.fromkeys(filter(None, commands)):
+            if (run := self._shop.test(command, commit)).passed:
+                continue
+            # What failed before the change is not the Coder's to mend.
+            before = self._shop.baseline(command, task.base_commit)
+            if assess_suite(before, run, task.planned.may_change).faults:
+                said = "Your own tests do not pass on a clean checkout of your work."
+                return f"{said} {briefing.describe_run(run)}"
+        return None
+
+
+def _designed_files(task: Task) -> list[str]:
+    return list(dict.fromkeys(path for entry in task.planned.sdd for path in entry.files))

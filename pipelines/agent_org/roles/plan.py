@@ -1,0 +1,136 @@
+"""The Planner's four documents, and the checks of their consistency and coverage."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from pathlib import PurePosixPath
+
+from pydantic import Field
+
+from pipelines.agent_org.evidence import is_test_path
+from resources.frozen import Frozen
+
+MOST_CHECKS = 20
+
+
+class Requirement(Frozen):
+    id: str
+    text: str
+
+
+class DesignEntry(Frozen):
+    id: str
+    requirements: tuple[str, ...]
+    files: tuple[str, ...]
+    change: str
+
+
+class Check(Frozen):
+    id: str
+    requirements: tuple[str, ...]
+    command: str
+
+
+class BenchmarkFile(Frozen):
+    path: str
+    content: str
+
+
+class ChangingTest(Frozen):
+    test: str
+    reason: str
+
+
+class Plan(Frozen):
+    brd: str
+    prd: tuple[Requirement, ...]
+    sdd: tuple[DesignEntry, ...]
+    benchmark: tuple[Check, ...]
+    test_files: tuple[BenchmarkFile, ...] = ()
+    tests_to_change: tuple[ChangingTest, ...] = ()
+    keeps_behaviour: str = Field("", description="Empty, or why no check can fail beforehand.")
+
+    @property
+    def may_change(self) -> list[str]:
+        return [each.test for each in self.tests_to_change]
+
+    def documents(self) -> dict[str, str]:
+        """As Markdown, by name."""
+        benchmark = [
+            f"- {c.id} ({', '.join(c.requirements)}): `{c.command}`" for c in self.benchmark
+        ]
+        benchmark += [f"- May change: `{t.test}`. {t.reason}" for t in self.tests_to_change]
+        if self.keeps_behaviour.strip():
+            benchmark.append(f"- Keeps behaviour as it is: {self.keeps_behaviour}")
+        benchmark += [f"\n`{file.path}`:\n\n{fenced(file.content)}" for file in self.test_files]
+        design = (
+            f"- {d.id} ({', '.join(d.requirements)}) in {', '.join(d.files)}: {d.change}"
+            for d in self.sdd
+        )
+        parts = {
+            "BRD": [self.brd.strip()],
+            "PRD": [f"- {each.id}: {each.text}" for each in self.prd],
+            "SDD": list(design),
+            "Benchmark": benchmark,
+        }
+        return {
+            name.lower(): "\n".join([f"# {name}\n", *lines, ""]) for name, lines in parts.items()
+        }
+
+
+def fenced(text: str) -> str:
+    fence = "```"
+    while fence in text:
+        fence += "`"
+    return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
+def flaws(plan: Plan, existing: Collection[str]) -> list[str]:
+    """What is wrong with a plan, worded for the Planner. `existing` are the repository's files."""
+    return [*_blanks(plan), *_coverage(plan), *_paths(plan, existing)]
+
+
+def _blanks(plan: Plan) -> Iterator[str]:
+    if not plan.brd.strip():
+        yield "The BRD is empty."
+    if not plan.prd:
+        yield "The PRD has no requirement."
+    if len(plan.benchmark) > MOST_CHECKS:
+        yield f"The Benchmark may have {MOST_CHECKS} checks. Let one command run several tests."
+    texts = [
+        *((each.id, each.text) for each in plan.prd),
+        *((each.id, each.change) for each in plan.sdd),
+        *((each.id, each.command) for each in plan.benchmark),
+    ]
+    yield from (f"{name} is empty." for name, text in texts if not text.strip())
+    used = Counter(name for name, _ in texts)
+    yield from (f"The id {name!r} is used twice." for name, count in used.items() if count > 1)
+
+
+def _coverage(plan: Plan) -> Iterator[str]:
+    known = [each.id for each in plan.prd]
+    for entries, kind in ((plan.sdd, "design entry"), (plan.benchmark, "executable check")):
+        covered = {name for entry in entries for name in entry.requirements}
+        yield from (f"Requirement {name} has no {kind}." for name in known if name not in covered)
+        for entry in entries:
+            if not entry.requirements:
+                yield f"{entry.id} serves no requirement."
+            for name in sorted(set(entry.requirements) - set(known)):
+                yield f"{entry.id} names {name!r}, which is not in the PRD."
+
+
+def _paths(plan: Plan, existing: Collection[str]) -> Iterator[str]:
+    supplied = [file.path for file in plan.test_files]
+    for path in (*supplied, *(path for entry in plan.sdd for path in entry.files)):
+        parts = PurePosixPath(path).parts
+        if "/".join(parts) != path or not parts or {"..", ".git", "/"} & set(parts):
+            yield f"{path!r} is not a plain path from the repository's root."
+    for path in supplied:
+        if not is_test_path(path):
+            yield f"{path} is not named or placed like a test, so it cannot be a Benchmark file."
+        if supplied.count(path) > 1:
+            yield f"{path} is given twice."
+    for each in plan.tests_to_change:
+        if each.test.partition("::")[0] not in existing:
+            yield f"The test to change, {each.test!r}, must be an existing file or FILE::NAME."
+        if not each.reason.strip():
+            yield f"Say why {each.test} has to change."

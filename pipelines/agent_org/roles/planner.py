@@ -1,0 +1,139 @@
+"""The Planner's stage: one draft, or two and an adjudicator after a plan has failed."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import sqlalchemy as sa
+
+from pipelines.agent_org import artifacts, lifecycle
+from pipelines.agent_org.agents.protocol import Assignment, GotNowhere, NeedsPerson
+from pipelines.agent_org.evidence import TestRun, fails_for_a_reason, weakenings
+from pipelines.agent_org.records import Task
+from pipelines.agent_org.roles import briefing, skills
+from pipelines.agent_org.roles.briefing import clipped, describe_run
+from pipelines.agent_org.roles.plan import Plan, fenced, flaws
+from pipelines.agent_org.states import Org
+from pipelines.agent_org.work_graph.manifest import Manifest, Node
+from pipelines.agent_org.work_graph.records import Conclusion, Gaps, Output, WorkGraph
+from pipelines.agent_org.workshop import Workshop
+from resources.frozen import Frozen
+
+_REFLECTIONS = 2
+_FILES_LISTED = 300
+_SECOND_THOUGHTS = {
+    "mended": "Keep what was right in the last plan, and mend what made it fail.",
+    "afresh": "Set the last plan's approach aside, and look for a different one.",
+}
+
+
+class Choice(Frozen):
+    draft: str
+    reason: str
+
+
+class Planner:
+    state: ClassVar[Org] = Org.PLANNING
+
+    def __init__(self, shop: Workshop) -> None:
+        self._shop = shop
+
+    def plan(self, graph: WorkGraph) -> Manifest:
+        task = self._shop.task()
+        if (run := self._suite(task)) and not _could_start(run):
+            said = f"The test command cannot start: {run.output.strip()[-400:]}"
+            advice = "Install what it needs, or give the task again with --setup or another --test."
+            raise NeedsPerson("test_command_unusable", f"{said} {advice}")
+        drafts = [Node(name=n, brief=b, required=False) for n, b in _SECOND_THOUGHTS.items()]
+        return Manifest.around(drafts if task.plan else [Node(name="draft")], retries=_REFLECTIONS)
+
+    def work(self, graph: WorkGraph, node: Node) -> Output:
+        shop, task = self._shop, self._shop.task()
+        with shop.home.store.read() as tx:
+            instructions, failure = (
+                skills.instructions(tx, "planner"),
+                briefing.last_failure(tx, task),
+            )
+            diff = artifacts.latest(tx, task.id).get("diff")
+        paths, suite = shop.repo.files(task.base_commit), self._suite(task)
+        listed = sorted(sorted(paths, key=lambda path: path.count("/"))[:_FILES_LISTED])
+        told = {
+            "Goal": task.request.goal,
+            f"Files ({len(listed)} of {len(paths)})": "\n".join(listed),
+            "The person's test command, as things are": describe_run(suite, 1500)
+            if suite
+            else None,
+            "The last plan": briefing.plan_text(task),
+            "What the Coder made of it (now discarded)": diff and fenced(clipped(diff, 6000)),
+            "Why that failed": failure,
+            "Your angle": node.brief,
+        }
+        requests = briefing.requests(task, told, graph.branches[node.name].gaps)
+        folder = shop.worktree(f"{graph.number}-{node.name}", task.base_commit)
+        subject = f"{graph.id}/{node.name}"
+        plan = shop.ask(Assignment(subject, instructions, requests, Plan, folder))
+        return plan.model_dump(mode="json")
+
+    def merge(self, graph: WorkGraph) -> Output:
+        drafts = graph.outputs
+        chosen = next(iter(drafts)) if len(drafts) == 1 else self._adjudicate(graph)
+        return {"draft": chosen, "plan": drafts[chosen]}
+
+    def verify(self, graph: WorkGraph, merged: Output) -> Gaps | Conclusion:
+        shop, task, plan = self._shop, self._shop.task(), Plan.model_validate(merged["plan"])
+        found = flaws(plan, set(shop.repo.files(task.base_commit)))
+        if not found:
+            files = {file.path: file.content.encode() for file in plan.test_files}
+            commit = shop.repo.commit_files(task.base_commit, files, f"Test: {task.title}")
+            found = list(self._benchmark_flaws(task, plan, commit))
+        if found:
+            told = f"The plan was not accepted:\n{briefing.bullets(found)}"
+            return Gaps({merged["draft"]: f"{told}\nAnswer with the whole plan again, mended."})
+        shop.repo.set_branch(task.branch, commit)
+
+        def conclude(tx: sa.Connection) -> None:
+            artifacts.write(tx, shop.home.results, task, plan.documents())
+            commits = {"benchmark_commit": commit, "head_commit": commit}
+            lifecycle.enter(tx, task.id, self.state, Org.CODING, plan=merged["plan"], **commits)
+
+        return conclude
+
+    def _suite(self, task: Task) -> TestRun | None:
+        if task.request.test is None:
+            return None
+        return self._shop.baseline(task.request.test, task.base_commit, _could_start)
+
+    def _adjudicate(self, graph: WorkGraph) -> str:
+        task = self._shop.task()
+        with self._shop.home.store.read() as tx:
+            parts = {
+                "Goal": task.request.goal,
+                "Why the last plan failed": briefing.last_failure(tx, task),
+            }
+        for name, draft in graph.outputs.items():
+            parts[f"Draft `{name}`"] = "\n".join(Plan.model_validate(draft).documents().values())
+        requests = (briefing.sections(parts),)
+        assignment = Assignment(f"{graph.id}/merge", briefing.prompt("choose"), requests, Choice)
+        if (chosen := self._shop.ask(assignment).draft.strip("` ")) not in graph.outputs:
+            raise GotNowhere("no_choice", f"The adjudicator chose {chosen!r}, which is no draft.")
+        return chosen
+
+    def _benchmark_flaws(self, task: Task, plan: Plan, commit: str) -> Iterator[str]:
+        """The Benchmark may weaken no test, and must show what the code does not do yet."""
+        changes = self._shop.repo.changes(task.base_commit, commit)
+        commands = [task.request.test] if task.request.test else []
+        for each in weakenings(
+            changes, protected=(), may_change=plan.may_change, commands=commands
+        ):
+            yield f"In test_files: {each.message}"
+        runs = [self._shop.baseline(check.command, commit) for check in plan.benchmark]
+        for check, run in zip(plan.benchmark, runs, strict=True):
+            # One that passes already may stay, to guard behaviour that must not change.
+            if (useless := fails_for_a_reason(run)) and useless.code != "already_passes":
+                yield f"{check.id} proves nothing. {useless.message}\n{describe_run(run, 1500)}"
+        if all(run.passed for run in runs) and not plan.keeps_behaviour.strip():
+            yield "Every check already passes before any change, so none can show the goal is met."
+
+
+def _could_start(run: TestRun) -> bool:
+    found = fails_for_a_reason(run)
+    return found is None or found.code not in ("runner_missing", "command_not_found")

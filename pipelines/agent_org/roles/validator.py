@@ -1,0 +1,99 @@
+"""The Validator's stage. No model is asked: the engine runs the tests, and they decide."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import sqlalchemy as sa
+
+from pipelines.agent_org import artifacts, lifecycle
+from pipelines.agent_org.evidence import (
+    Assessment,
+    Finding,
+    TestRun,
+    assess_check,
+    assess_suite,
+    weakenings,
+)
+from pipelines.agent_org.records import Task, Verdict
+from pipelines.agent_org.root_cause import bugs
+from pipelines.agent_org.states import Org
+from pipelines.agent_org.work_graph.manifest import Manifest, Node
+from pipelines.agent_org.work_graph.records import Conclusion, Output, WorkGraph
+from pipelines.agent_org.workshop import Workshop
+
+
+class Validator:
+    state: ClassVar[Org] = Org.VALIDATING
+
+    def __init__(self, shop: Workshop) -> None:
+        self._shop = shop
+
+    def plan(self, graph: WorkGraph) -> Manifest:
+        names = ["guard", "benchmark", *(["tests"] if self._shop.request.test else [])]
+        return Manifest.around([Node(name=name) for name in names], retries=0)
+
+    def work(self, graph: WorkGraph, node: Node) -> Output:
+        examine = {"guard": self._guard, "benchmark": self._benchmark, "tests": self._tests}
+        return examine[node.name](self._shop.task()).model_dump(mode="json")
+
+    def merge(self, graph: WorkGraph) -> Output:
+        parts = graph.outputs.values()
+        (commit,) = {part["commit"] for part in parts}
+        lists = ("faults", "notes", "runs")
+        return {"commit": commit} | {key: [x for part in parts for x in part[key]] for key in lists}
+
+    def verify(self, graph: WorkGraph, merged: Output) -> Conclusion:
+        task, verdict = self._shop.task(), Verdict.model_validate(merged)
+        if verdict.commit != task.head:
+            raise AssertionError(f"the evidence is of {verdict.commit}, not of {task.head}")
+
+        def conclude(tx: sa.Connection) -> None:
+            artifacts.write(tx, self._shop.home.results, task, {"tests": _evidence(verdict)})
+            lifecycle.save(tx, task.id, verdict=merged)
+            if verdict.faults:
+                bugs.record_failure(tx, task.id, graph.id, verdict.faults)
+
+        return conclude
+
+    def _guard(self, task: Task) -> Verdict:
+        plan, changes = task.planned, self._shop.repo.changes(task.benchmark, task.head)
+        commands = [task.request.test or "", *(check.command for check in plan.benchmark)]
+        faults = weakenings(
+            changes,
+            protected=[file.path for file in plan.test_files],
+            may_change=plan.may_change,
+            commands=list(filter(None, commands)),
+        )
+        if not changes:
+            said = "The Coder's commits change nothing."
+            faults.append(Finding(code="empty_change", message=said, subject=task.id))
+        return _verdict(task, [Assessment(faults=tuple(faults), notes=())], [])
+
+    def _benchmark(self, task: Task) -> Verdict:
+        commands = list(dict.fromkeys(check.command for check in task.planned.benchmark))
+        before = [self._shop.baseline(command, task.benchmark) for command in commands]
+        after = [self._shop.test(command, task.head) for command in commands]
+        return _verdict(task, list(map(assess_check, before, after)), after)
+
+    def _tests(self, task: Task) -> Verdict:
+        command = task.request.test or ""
+        before = self._shop.baseline(command, task.base_commit)
+        after = self._shop.test(command, task.head)
+        return _verdict(task, [assess_suite(before, after, task.planned.may_change)], [after])
+
+
+def _verdict(task: Task, found: Sequence[Assessment], runs: Sequence[TestRun]) -> Verdict:
+    return Verdict(
+        commit=task.head,
+        faults=tuple(fault for each in found for fault in each.faults),
+        notes=tuple(note for each in found for note in each.notes),
+        runs=tuple(runs),
+    )
+
+
+def _evidence(verdict: Verdict) -> str:
+    lines = [f"Commit {verdict.commit} {'failed' if verdict.faults else 'passed'}."]
+    lines += dict.fromkeys(f"Fault: {each.message}" for each in verdict.faults)
+    lines += dict.fromkeys(f"Note: {each.message}" for each in verdict.notes)
+    lines += [f"\n$ {run.command}\n{run.output.rstrip()}\n→ {run.summary}" for run in verdict.runs]
+    return "\n".join([*lines, ""])

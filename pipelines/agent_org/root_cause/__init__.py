@@ -1,0 +1,1 @@
+"""From a failed test or a report to a cause that two views agree on."""

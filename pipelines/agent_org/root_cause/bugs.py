@@ -1,0 +1,100 @@
+"""Bug records: how they are made, and how a person moves one that is stuck."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args
+
+import sqlalchemy as sa
+
+from pipelines.agent_org.evidence import Finding
+from pipelines.agent_org.records import CORE_ENGINE, Bug, Cause, Source
+from pipelines.agent_org.states import TRACE, Trace
+from pipelines.agent_org.tables import bugs
+from pipelines.items.pipeline import Word
+from resources import clock
+from resources.digest import digest
+from resources.errors import Refused
+from resources.llm.replies import storable
+from resources.store.database import insert_if_new
+from resources.store.machines import move
+
+CAUSES: tuple[Cause, ...] = get_args(Cause)
+_STUCK = (Trace.INCONCLUSIVE, Trace.TRACING_FAILED)
+_MOST_CHARACTERS = 50_000
+_TITLE_CHARACTERS = 100
+_FAULTS_TOLD = 20
+
+
+def clean(typed: str, what: str) -> str:
+    """A person's text as it is stored."""
+    if not (text := storable(typed).strip()):
+        raise Refused(f"The {what} is empty.")
+    if len(text) > _MOST_CHARACTERS:
+        raise Refused(f"The {what} is over {_MOST_CHARACTERS:,} characters. Shorten it.")
+    return text
+
+
+def title_of(text: str) -> str:
+    line = " ".join(text.partition("\n")[0].split())
+    return line if len(line) <= _TITLE_CHARACTERS else f"{line[: _TITLE_CHARACTERS - 1]}…"
+
+
+def failure_id(graph_id: str) -> str:
+    return f"bug-{digest(graph_id)}"
+
+
+def add(tx: sa.Connection, bug_id: str, source: Source, text: str, **values: Any) -> bool:
+    """False if the bug is already recorded."""
+    facts = {"item_id": bug_id, "source": source, "title": title_of(text), "text": text, **values}
+    return insert_if_new(tx, bugs, TRACE.new_row(bug_id, **facts))
+
+
+def record_failure(
+    tx: sa.Connection, task_id: str, graph_id: str, faults: Sequence[Finding]
+) -> None:
+    text = "\n".join(list(dict.fromkeys(fault.message for fault in faults))[:_FAULTS_TOLD])
+    found = [fault.model_dump() for fault in faults]
+    add(tx, failure_id(graph_id), "validator", text, item_id=task_id, task_id=task_id, faults=found)
+
+
+def record_engine_bug(
+    tx: sa.Connection,
+    source: Source,
+    text: str,
+    *,
+    task_id: str | None = None,
+    signals: Mapping[str, Any] | None = None,
+) -> str:
+    """A fault of the engine or of a release needs no vote, so its record is born complete."""
+    bug_id = f"bug-{digest(CORE_ENGINE, source, task_id, text)}"
+    cause = {"category": CORE_ENGINE, "detail": text, "route": "full_replan", "signals": signals}
+    add(tx, bug_id, source, text, state=Trace.RECORDED, task_id=task_id, **cause)
+    return bug_id
+
+
+def save(tx: sa.Connection, bug_id: str, **values: Any) -> None:
+    tx.execute(bugs.update().filter_by(id=bug_id), {"updated_at": clock.now(), **values})
+
+
+def stuck_bug(tx: sa.Connection, item_id: str) -> Bug | None:
+    return next(iter(Bug.find(tx, bugs.c.item_id == item_id, bugs.c.state.in_(_STUCK))), None)
+
+
+def decide(tx: sa.Connection, bug: Bug | None, word: Word) -> None:
+    """A person names the cause in place of the views."""
+    if word.cause not in CAUSES:
+        raise Refused(f"The cause must be one of {', '.join(CAUSES)}.")
+    if bug is None:
+        raise Refused("No vote on a root cause is waiting for you, so there is no cause to give.")
+    agreeing = [vote for vote in bug.votes or () if vote.cause == word.cause]
+    why = word.note or (agreeing[0].detail if agreeing else "No reason was given.")
+    role = agreeing[0].role if agreeing else "planner" if word.cause == "planning" else "coder"
+    save(tx, bug.id, category=word.cause, role=role, detail=f"A person decided: {storable(why)}")
+
+
+def reopen(tx: sa.Connection, bug: Bug) -> None:
+    """Unless a person has named the cause, a split vote is held again."""
+    if bug.state is not Trace.INCONCLUSIVE:
+        return move(tx, TRACE, bug.id, bug.state, Trace.TRACING)
+    again = {} if bug.category else {"ballot": bug.ballot + 1, "votes": None}
+    save(tx, bug.id, **again)
+    return move(tx, TRACE, bug.id, bug.state, Trace.JUDGING)

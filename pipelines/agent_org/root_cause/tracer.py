@@ -1,0 +1,198 @@
+"""Taking one bug through its trace. A step whose part is already done does nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import sqlalchemy as sa
+
+from pipelines.agent_org import artifacts, commands
+from pipelines.agent_org.agents.protocol import Assignment, GotNowhere, NeedsPerson
+from pipelines.agent_org.records import Bug, Cause, Role, Vote
+from pipelines.agent_org.roles import briefing, skills
+from pipelines.agent_org.roles.plan import fenced
+from pipelines.agent_org.root_cause import bugs, lineage, voting
+from pipelines.agent_org.states import TRACE, Trace
+from pipelines.agent_org.tables import bugs as bug_rows
+from pipelines.agent_org.workshop import Workshop
+from pipelines.items.commands import lock
+from pipelines.items.outcomes import Failed, Stopped
+from resources.errors import BacklineError
+from resources.frozen import Frozen
+from resources.limits.holds import Hold
+from resources.runtime.control import Ending
+from resources.store.machines import move
+
+_TRIES = 2
+
+
+class Judgement(Frozen):
+    detail: str
+    cause: Cause
+    role: Role
+
+
+class Revision(Frozen):
+    habits: str
+
+
+class Tracer:
+    def __init__(self, shop: Workshop, bug_id: str) -> None:
+        self._shop = shop
+        self._bug_id = bug_id
+
+    def trace(self) -> list[str]:
+        """Read the lineage, and name the views that have yet to vote."""
+        if (bug := self._bug()).state in (Trace.TEST_FAILED, Trace.REPORTED):
+            self._move(bug.state, Trace.TRACING)
+        if self._bug().state is Trace.TRACING:
+            self._read_lineage()
+        bug = self._bug()
+        voted = {vote.view for vote in bug.votes or ()}
+        is_open = bug.state is Trace.JUDGING and bug.category is None
+        return [view for view in voting.VIEWS if is_open and view not in voted]
+
+    def judge(self, view: str) -> None:
+        """Each view has a conversation of its own, and sees no other's vote."""
+        bug = self._bug()
+        if bug.state is not Trace.JUDGING or any(vote.view == view for vote in bug.votes or ()):
+            return
+        instructions = f"{briefing.prompt('judge')}\n\n{briefing.prompt(f'view_{view}')}"
+        subject = f"{bug.id}/{bug.ballot}/{view}"
+        try:
+            with self._shop.sorting_errors():
+                said = self._shop.ask(
+                    Assignment(subject, instructions, (self._case(bug),), Judgement)
+                )
+                if not said.detail.strip():
+                    raise GotNowhere("no_detail", "It gave no reason.")
+            vote = Vote(view=view, **said.model_dump())
+        except Failed as failure:
+            vote = Vote(view=view, detail=f"Abstained. {failure}")
+        with self._shop.holder.fenced() as tx:
+            votes = sorted((*(Bug.load(tx, bug.id).votes or ()), vote), key=lambda each: each.view)
+            bugs.save(tx, bug.id, votes=[each.model_dump() for each in votes])
+
+    def record(self) -> None:
+        """Count the votes and fill the record in. A skill is revised first, so all is one write."""
+        if (bug := self._bug()).state is not Trace.JUDGING:
+            return
+        if bug.category is None:
+            if len(bug.votes or ()) < len(voting.VIEWS):
+                return
+            if (vote := voting.agreed(bug.votes or ())) is None:
+                raise self._escalate(bug)
+            bug = bug.model_copy(
+                update={"category": vote.cause, "role": vote.role, "detail": vote.detail}
+            )
+        role = bug.role if bug.category == "skill_defect" else None
+        habits = self._revise(bug, role) if role else None
+        with self._in_state(Trace.JUDGING) as tx:
+            earlier = Bug.find(tx, bug_rows.c.item_id == bug.item_id, bug_rows.c.id != bug.id)
+            route = voting.route_for(bug, earlier[-1] if earlier else None)
+            cause = bug.model_dump(include={"category", "role", "detail"})
+            move(tx, TRACE, bug.id, Trace.JUDGING, Trace.RECORDED, route=route, **cause)
+            if role:
+                _iterate_skill(tx, bug, role, habits)
+            if bug.source == "human":
+                commands.follow_up(tx, bug)
+
+    def _read_lineage(self) -> None:
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                links = lineage.trace(self._shop.repo, self._shop.task(), self._bug())
+            except (BacklineError, NeedsPerson) as error:
+                said = f"The bug's lineage cannot be read. {error}"
+                if not tries_left:
+                    raise self._stick(
+                        Trace.TRACING, Trace.TRACING_FAILED, "tracing_failed", said
+                    ) from None
+                with self._in_state(Trace.TRACING) as tx:
+                    move(tx, TRACE, self._bug_id, Trace.TRACING, Trace.TRACING_FAILED, message=said)
+                    move(tx, TRACE, self._bug_id, Trace.TRACING_FAILED, Trace.TRACING)
+            else:
+                self._move(Trace.TRACING, Trace.JUDGING, lineage=[x.model_dump() for x in links])
+                return
+
+    def _case(self, bug: Bug) -> str:
+        with self._shop.home.store.read() as tx:
+            task = self._shop.task_in(tx)
+            texts = artifacts.latest(tx, task.id)
+            habits = {f"The {r}'s habits": skills.current(tx, r).text for r in skills.ROLES}
+            earlier = Bug.find(tx, bug_rows.c.task_id == task.id, bug_rows.c.detail.is_not(None))
+        chains = (
+            f"{link.requirement} ← design {'; '.join(link.design)} ← commits "
+            f"{'; '.join(link.commits)} ← checked by {'; '.join(link.tests)}"
+            for link in bug.lineage or ()
+        )
+        return briefing.sections(
+            {
+                "A person's report" if bug.source == "human" else "What validation found": bug.text,
+                "Goal": task.request.goal,
+                "The plan": briefing.plan_text(task),
+                "Lineage": briefing.bullets(chains),
+                "The change, with the Benchmark's files": fenced(
+                    briefing.clipped(texts.get("diff", ""), 12_000)
+                ),
+                "Test output": fenced(briefing.clipped(texts.get("tests", ""), 8000)),
+                "Earlier bugs of this task": briefing.bullets(
+                    f"{b.category}: {b.detail}" for b in earlier
+                ),
+                **habits,
+                "Notes from a person": briefing.bullets((*(task.notes or ()), *(bug.notes or ()))),
+            }
+        )
+
+    def _revise(self, bug: Bug, role: Role) -> str | None:
+        with self._shop.home.store.read() as tx:
+            old = skills.current(tx, role).text
+        told = {f"The {role}'s habits": old, "The bug": bug.text, "Its root cause": bug.detail}
+        instructions, requests = briefing.prompt("revise"), (briefing.sections(told),)
+        for attempt in range(_TRIES):
+            assignment = Assignment(f"{bug.id}/skill/{attempt}", instructions, requests, Revision)
+            with suppress(Failed), self._shop.sorting_errors():
+                new = self._shop.ask(assignment).habits.strip()
+                if new not in ("", old) and len(new) <= skills.MOST_CHARACTERS:
+                    return new
+        return None
+
+    def _escalate(self, bug: Bug) -> Stopped:
+        views = "; ".join(f"{vote.view}: {vote.cause or 'abstained'}" for vote in bug.votes or ())
+        said = (
+            f"No two views agree on the cause ({views}). Read them with `backline show "
+            f"{bug.item_id}`, then `backline resume {bug.item_id} --cause CAUSE`."
+        )
+        return self._stick(Trace.JUDGING, Trace.INCONCLUSIVE, "inconclusive_root_cause", said)
+
+    def _stick(self, old: Trace, new: Trace, reason: str, message: str) -> Stopped:
+        holder = self._shop.holder
+        with self._in_state(old) as tx:
+            move(tx, TRACE, self._bug_id, old, new, reason=reason, message=message)
+            holder.item.pipeline.block(tx, lock(tx, holder.item), Hold(reason, message))
+        holder.control.end(Ending.PARKED, message)
+        return Stopped()
+
+    def _bug(self) -> Bug:
+        with self._shop.home.store.read() as tx:
+            return Bug.load(tx, self._bug_id)
+
+    def _move(self, old: Trace, new: Trace, **values: Any) -> None:
+        with self._in_state(old) as tx:
+            move(tx, TRACE, self._bug_id, old, new, **values)
+
+    @contextmanager
+    def _in_state(self, state: Trace) -> Iterator[sa.Connection]:
+        with self._shop.holder.fenced() as tx:
+            if still := Bug.load(tx, self._bug_id).state is state:
+                yield tx
+        if not still:
+            raise Stopped
+        self._shop.holder.made_progress = True
+
+
+def _iterate_skill(tx: sa.Connection, bug: Bug, role: Role, habits: str | None) -> None:
+    said = habits and f"The {role}'s skill is now version {skills.add(tx, role, habits, bug.id)}."
+    move(tx, TRACE, bug.id, Trace.RECORDED, Trace.SKILL_ITERATION, message=said)
+    if habits is None:
+        kept = f"No usable revision came in {_TRIES} tries, so the {role} keeps its skill."
+        move(tx, TRACE, bug.id, Trace.SKILL_ITERATION, Trace.SKILL_UPDATE_FAILED, message=kept)

@@ -1,0 +1,74 @@
+"""`--merge`: only a validated commit, and never over the user's work."""
+
+from tests.driver import moves
+from tests.fakes.crew import FILES, FIX, hands_over
+from tests.repositories import commit, git
+
+
+def meanwhile(crew, happen):
+    def reply(_request):
+        happen()
+        return hands_over(FIX)
+
+    crew.script("Handover", reply)
+
+
+def validations(item):
+    return sum(graph["stage"] == "validating" for graph in item["graphs"])
+
+
+def test_a_done_task_is_merged_later_at_no_cost_and_only_once(task, repo, model):
+    task()
+    (repo / "notes.txt").write_text("mine")
+    item = task("--merge").item
+    assert (item["state"], item["merged"], validations(item)) == ("done", True, 1)
+    assert ("done", "validating") in moves(item, "org_task")
+    assert git(repo, "rev-parse", "main") == item["verdict"]["commit"]
+    assert (repo / "pages.py").read_text() == FIX["content"]
+    assert git(repo, "status", "--short") == "?? notes.txt"
+    assert task("--merge").item["id"] == item["id"] and len(model.requests) == 2
+
+
+def test_a_base_that_moved_is_validated_again(task, crew, repo):
+    meanwhile(
+        crew,
+        lambda: commit(repo, {"test_pages.py": FILES["test_pages.py"].replace("[1], 3", "[1], 4")}),
+    )
+    item = task("--merge").item
+    assert (item["state"], validations(item)) == ("done", 2)
+    assert git(repo, "rev-parse", "main") == item["verdict"]["commit"]
+    assert "[1], 4" in (repo / "test_pages.py").read_text()
+
+
+def test_a_change_that_breaks_on_the_moved_base_is_not_merged(task, crew, repo):
+    relies = (
+        FILES["test_pages.py"].replace("test_a_short_page", "test_it").replace("5), [1]", "1), []")
+    )
+    meanwhile(crew, lambda: commit(repo, {"test_new.py": relies}))
+    crew.script("Judgement", "no idea")
+    item = task("--merge").item
+    assert not item["merged"] and "test_it" in item["bugs"][0]["text"]
+    assert (repo / "pages.py").read_text() == FILES["pages.py"]
+
+
+def test_a_conflict_blocks_until_a_person_resolves_it(task, crew, repo, backline):
+    theirs = FILES["pages.py"].replace("size - 1]", "size - 1]  # sic")
+    meanwhile(crew, lambda: commit(repo, {"pages.py": theirs}))
+    item = task("--merge").item
+    assert item["reason"] == "merge_conflict" and "pages.py" in item["message"]
+    assert git(repo, "status", "--short") == "" and (repo / "pages.py").read_text() == theirs
+
+    git(repo, "checkout", item["branch"])
+    git(repo, "merge", "--strategy-option=ours", "--no-edit", "main")
+    git(repo, "checkout", "main")
+    item = backline.json("resume", item["id"]).item
+    assert (item["state"], validations(item)) == ("done", 2)
+    assert (repo / "pages.py").read_text() == FIX["content"]
+
+
+def test_uncommitted_work_in_the_way_blocks_the_merge(task, repo, backline):
+    (repo / "pages.py").write_text("mine")
+    item = task("--merge").item
+    assert item["reason"] == "merge_conflict" and (repo / "pages.py").read_text() == "mine"
+    git(repo, "checkout", "pages.py")
+    assert backline.json("resume", item["id"]).item["merged"]

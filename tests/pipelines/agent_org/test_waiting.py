@@ -1,0 +1,171 @@
+"""Budgets, quotas, kills and cancels: a task goes on, and nothing is paid for twice."""
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from pipelines.agent_org import lifecycle
+from pipelines.agent_org.pipeline import TASKS
+from pipelines.agent_org.records import Task
+from pipelines.agent_org.states import FAILED_STATE, STAGES, Org
+from pipelines.items import commands
+from pipelines.items.pipeline import Item
+from tests.driver import eventually, moves
+from tests.fakes import claude_cli
+from tests.fakes.crew import FIX, GOAL, PLAN, TESTS, edit, hands_over, step
+from tests.fakes.model_server import error
+from tests.repositories import git
+
+BLOCKED = "blocked_pending_human"
+NOTE = edit("pages.py", "def page", "# noted\ndef page")
+MEND = edit("pages.py", "size - 1]", "size]")
+
+
+def run_by_sensors(backline):
+    while backline.run_what_is_due("dispatch") + backline.run_what_is_due("quota_wait"):
+        pass
+
+
+def test_a_budget_blocks_the_task_and_raising_it_lets_it_go_on(task, backline, crew):
+    def spends_the_rest(_request):
+        backline("budget", "--tokens", 1)
+        return step(NOTE)
+
+    crew.script("Handover", spends_the_rest, hands_over(MEND))
+    task("--detach")
+    run_by_sensors(backline)
+    item = backline.only_item()
+    assert (item["state"], item["reason"], item["stage"]) == (BLOCKED, "budget_exceeded", "coding")
+    backline("budget", "--clear")
+    run_by_sensors(backline)
+    item = backline.only_item()
+    assert (item["state"], item["usage"]["calls"], item["retry_count"]) == ("done", 3, 0)
+    assert (BLOCKED, "coding") in moves(item, "org_task")
+
+
+def test_a_quota_wait_holds_no_run_and_times_out_into_a_block(task, backline, crew, later):
+    crew.script("Handover", error(429, headers={"retry-after": "18000"}))
+    outcome = task()
+    item = outcome.item
+    assert (outcome.code, item["state"], item["reason"]) == (3, "coding", "waiting_for_quota")
+    assert item["available_at"] and all(run.is_success for run in backline.runs())
+    later(hours=6)
+    run_by_sensors(backline)
+    later(hours=3)
+    run_by_sensors(backline)
+    item = backline.only_item()
+    assert (item["state"], item["reason"]) == (BLOCKED, "usage_limit_wait_timeout")
+    crew.script("Handover", hands_over(FIX))
+    assert backline.json("resume", item["id"]).item["state"] == "done"
+    assert len(crew.asked("Plan")) == 1
+
+
+def test_a_provider_that_stays_down_blocks_and_keeps_the_conversation(task, backline, crew, repo):
+    crew.script("Handover", step(NOTE), error(500))
+    item = task().item
+    assert (item["reason"], len(crew.asked("Handover"))) == ("provider_error", 6)
+    crew.script("Handover", hands_over(MEND))
+    item = backline.json("resume", item["id"]).item
+    assert git(repo, "show", f"{item['branch']}:pages.py").count("# noted") == 1
+
+
+def test_goals_wait_for_a_place_and_a_blocked_one_gives_its_place_up(
+    task, backline, crew, monkeypatch
+):
+    monkeypatch.setenv("BACKLINE_MAX_GOALS", "1")
+    first = task("--detach", "--setup", "false", goal="One").item["id"]
+    second, third = (task("--detach", goal=goal).item["id"] for goal in ("Two", "Three"))
+    order = [backline.run_what_is_due("dispatch") for _ in range(5)]
+    assert order == [[first], [second], [second], [second], [third]]
+
+
+@pytest.mark.parametrize("how", ["kill", "cancel"])
+def test_a_task_stopped_in_mid_call_goes_on_from_its_checkpoint(backline, crew, repo, model, how):
+    def hangs(_request):
+        model.released.wait()
+        return error(500)
+
+    crew.script("Handover", step(NOTE), hangs, hands_over(MEND))
+    worker = backline.start("task", GOAL, "--repo", repo, "--test", TESTS)
+    eventually(lambda: len(model.requests) == 3)
+    task_id = backline.only_item()["id"]
+    worker.kill() if how == "kill" else backline("cancel", task_id)
+    assert worker.finish().code == (-9 if how == "kill" else 130)
+
+    item = backline.json("retry", task_id).item
+    assert (item["state"], len(model.requests), len(item["graphs"])) == ("done", 4, 3)
+    assert git(repo, "show", f"{item['branch']}:pages.py").count("# noted") == 1
+    assert all(run.is_finished for run in backline.runs())
+
+
+def test_claude_code_through_an_opus_limit_a_weekly_wait_and_the_classifier(
+    backline, repo, tmp_path, monkeypatch, later
+):
+    claude = claude_cli.ClaudeCli(tmp_path / "claude")
+    monkeypatch.setenv("BACKLINE_CLAUDE_COMMAND", claude.command)
+    claude.script("Plan", claude_cli.limit("opus"), claude_cli.answer(PLAN))
+    claude.script(
+        "Handover",
+        claude_cli.limit("weekly", 3 * 86400, files={"pages.py": FIX["content"]}),
+        claude_cli.denied(3),
+        claude_cli.answer(hands_over()["answer"]),
+    )
+    item = backline.json("task", GOAL, "--repo", repo, "--test", TESTS, "--agent", "claude").item
+    assert (item["state"], item["reason"]) == ("coding", "waiting_for_quota")
+    assert claude.calls[1].flag("model") == "sonnet"
+    later(days=4)
+    run_by_sensors(backline)
+    assert (backline.only_item()["state"], backline.only_item()["reason"]) == (
+        BLOCKED,
+        "classifier_blocked",
+    )
+    item = backline.json("resume", item["id"], "--note", "Do not push.").item
+    assert item["state"] == "done" and item["usage"]["usd"] > 0
+    assert "Do not push." in claude.calls[-1].prompt
+    assert len({call.session for call in claude.calls[2:]}) == 1
+
+
+def _happen(tx, item, event):
+    task, row = Task.load(tx, item.id), commands.lock(tx, item)
+    if event == "cancel":
+        commands.cancel_in(tx, item)
+    elif event == "resume":
+        commands.retry_in(tx, item)
+    elif event == "block":
+        lifecycle.block(tx, task.id, row.state, "setup_failed", "No.")
+    elif task.state in FAILED_STATE.values():
+        lifecycle.carry_on(tx, task)
+    elif task.state not in STAGES:
+        pass
+    elif event == "fail" and task.state is not Org.QUEUED:
+        lifecycle.fail_attempt(tx, task, "not_verified", "No.")
+    elif task.state is Org.VALIDATING:
+        lifecycle.route(tx, task, "fast_lane" if event == "go" else "full_replan", "No.")
+    else:
+        lifecycle.enter(tx, task.id, task.state, STAGES[STAGES.index(task.state) + 1])
+
+
+def test_any_order_of_events_keeps_to_the_edges_and_the_bounds(task, home):
+    item = Item(TASKS, task("--detach").item["id"])
+    events = st.sampled_from(["go", "go", "other", "fail", "block", "cancel", "resume", "resume"])
+
+    @settings(
+        derandomize=True, max_examples=60, deadline=None, suppress_health_check=list(HealthCheck)
+    )
+    @given(st.lists(events, min_size=10, max_size=40))
+    def holds(drawn):
+        with home.store.write() as tx, tx.begin_nested() as trial:
+            for event in drawn:
+                before = Task.load(tx, item.id)
+                _happen(tx, item, event)
+                after = Task.load(tx, item.id)
+                assert after.loop_round <= after.rounds_allowed
+                assert after.retry_count <= lifecycle.RETRIES or after.state in (
+                    Org.BLOCKED,
+                    Org.CANCELED,
+                )
+                if before.state in (Org.BLOCKED, Org.CANCELED) and event == "resume":
+                    assert after.state == before.stage
+            trial.rollback()
+
+    holds()
