@@ -157,10 +157,11 @@ class Door:
             port = self._release_port
             with suppress(OSError), socket.socket() as sock:
                 sock.setblocking(False)
-                async with asyncio.timeout(CONNECT_SECONDS):
-                    await self._loop.sock_connect(sock, ("127.0.0.1", port))
+                with suppress(TimeoutError):  # it may have connected while this thread was starved
+                    async with asyncio.timeout(CONNECT_SECONDS):
+                        await self._loop.sock_connect(sock, ("127.0.0.1", port))
                 # The kernel may connect a socket to itself while nothing listens on the port.
-                looped = sock.getsockname()[1] == port
+                looped = sock.getpeername() == sock.getsockname()
                 if self._opened.is_set() and self._release_port == port and not looped:
                     return Peer(sock.dup(), h11.Connection(h11.CLIENT), None)
             await asyncio.sleep(PAUSE_SECONDS)
