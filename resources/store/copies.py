@@ -1,0 +1,212 @@
+"""Consistent copies of a database that is in use: a SQLite file, or one on a PostgreSQL server."""
+
+import os
+import re
+import shutil
+import sqlite3
+import subprocess
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import psycopg2  # type: ignore[import-untyped]
+import sqlalchemy as sa
+from psycopg2.extensions import cursor, make_dsn  # type: ignore[import-untyped]
+
+from resources.children import Child, environment_without_secrets
+from resources.errors import WorkError
+from resources.store.database import BUSY_SECONDS
+
+# The server cuts a longer name short, which could make it the source's.
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,63}")
+_SERVERS_OWN = ("postgres", "template0", "template1")
+# Debian keeps each version's programs here, off the PATH.
+_VERSIONS = Path("/usr/lib/postgresql")
+# The copy is wholly its maker's, and takes no part in replication.
+_LEFT_OUT = ("owner", "privileges", "comments", "publications", "subscriptions")
+
+
+def copy_database(source: str, target: Path, name: str) -> str:
+    """Copy a file to `target`, or a URL's database to `name`, in place of any earlier copy."""
+    drop_copy(source, target, name)
+    if "://" not in source:
+        if os.path.lexists(source):
+            snapshot_sqlite(Path(source), target)
+        return str(target)
+    url = _parse(source)
+    copy = url.set(database=name).difference_update_query(["dbname"])
+    dump_postgres(source, dump := _dump_of(target))
+    with _explained(url), _connected(url) as server:
+        server.execute(
+            "SELECT pg_encoding_to_char(encoding), datcollate, datctype "
+            "FROM pg_database WHERE datname = current_database()"
+        )
+        server.execute(
+            f'CREATE DATABASE "{name}" TEMPLATE template0 ENCODING %s LC_COLLATE %s LC_CTYPE %s',
+            server.fetchone(),
+        )
+        without = (f"--no-{part}" for part in _LEFT_OUT)
+        _run(_program("pg_restore", server), copy, "--single-transaction", *without, str(dump))
+        dump.unlink()
+    return copy.render_as_string(hide_password=False)
+
+
+def drop_copy(source: str, target: Path, name: str) -> None:
+    """Remove whatever `copy_database` made, however far it got and whoever still uses it."""
+    if "://" not in source:
+        with _explained(Path(source)):
+            _clear(target, keep=Path(source))
+        return
+    url = _parse(source)
+    if not _NAME.fullmatch(name):
+        raise _failed(url, f"{name!r} cannot name a copy", "Use up to 63 letters, digits, _ and -.")
+    with _explained(url), _connected(url) as server:
+        server.execute("SELECT current_database()")
+        if name in _SERVERS_OWN or server.fetchone() == (name,):
+            raise _failed(url, f"{name} is a real database", "Give the copy another name.")
+        server.execute(f'DROP DATABASE IF EXISTS "{name}" WITH (FORCE)')
+        for path in (_dump_of(target), _part_of(_dump_of(target))):
+            path.unlink(missing_ok=True)
+
+
+def snapshot_sqlite(source: Path, target: Path) -> None:
+    """Write all that was committed at one moment to a file, which appears whole."""
+    address = f"{source.absolute().as_uri()}?mode=ro"
+    with _explained(source), closing(sqlite3.connect(address, BUSY_SECONDS, uri=True)) as live:
+        # Takes the read lock with a time limit: the backup itself would wait for ever.
+        live.execute("BEGIN")
+        live.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        _clear(target, keep=source)
+        with _appearing(target) as part, closing(sqlite3.connect(part)) as copy:
+            live.backup(copy)
+
+
+def dump_postgres(source: str, target: Path) -> None:
+    """Write one snapshot to a file for `pg_restore`, which appears whole. Writers go on."""
+    url = _parse(source)
+    with _explained(url):
+        with _connected(url) as server:
+            program = _program("pg_dump", server)
+        with _appearing(target) as part:
+            patience = f"--lock-wait-timeout={BUSY_SECONDS}s"
+            _run(program, url, "--format=custom", patience, f"--file={part}")
+
+
+def _clear(target: Path, *, keep: Path) -> None:
+    """A journal that was left behind would be played into the next file of that name."""
+    doomed = [*_with_journals(target), *_with_journals(_part_of(target))]
+    real = {*_with_journals(keep), *_with_journals(keep.resolve())}
+    if any(_is_same_file(one, other) for one in doomed for other in real):
+        raise _failed(keep, f"{target} is that very database", "Give the copy another path.")
+    for path in doomed:
+        path.unlink(missing_ok=True)
+
+
+def _with_journals(path: Path) -> list[Path]:
+    return [Path(f"{path}{suffix}") for suffix in ("-wal", "-shm", "-journal", "")]
+
+
+def _is_same_file(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other)
+    except FileNotFoundError:
+        return one.resolve() == other.resolve()
+
+
+def _dump_of(target: Path) -> Path:
+    return Path(f"{target}.dump").absolute()
+
+
+def _part_of(target: Path) -> Path:
+    return Path(f"{target}.part")
+
+
+@contextmanager
+def _appearing(target: Path) -> Iterator[Path]:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    (part := _part_of(target)).touch(0o600)
+    try:
+        yield part
+        part.replace(target)
+    finally:
+        part.unlink(missing_ok=True)
+
+
+def _parse(source: str) -> sa.URL:
+    try:
+        url = sa.make_url(source)
+    except (sa.exc.ArgumentError, ValueError):
+        url = None
+    # After a bare @ in a password, the rest of it would be shown as the host.
+    if url and url.get_backend_name() in ("postgres", "postgresql") and "@" not in (url.host or ""):
+        return url
+    raise WorkError(
+        "copy_failed",
+        "The database must be a SQLite file's path, or look like "
+        "postgresql://user:password@host/name. Write an @ in a password as %40.",
+    )
+
+
+def _parameters(url: sa.URL) -> dict[str, str]:
+    named = url.translate_connect_args(username="user", database="dbname")
+    asked = {key: ",".join(values) for key, values in url.normalized_query.items()}
+    return {"connect_timeout": "10", **{key: str(value) for key, value in named.items()}, **asked}
+
+
+@contextmanager
+def _connected(url: sa.URL) -> Iterator[cursor]:
+    with closing(psycopg2.connect(make_dsn(None, **_parameters(url)))) as connection:
+        connection.autocommit = True
+        yield connection.cursor()
+
+
+def _program(name: str, server: cursor) -> str:
+    """The oldest that will do, since a newer one may use words that the server does not know."""
+    needed, found = server.connection.server_version // 10_000, []
+    for path in filter(None, [shutil.which(name), *_VERSIONS.glob(f"*/bin/{name}")]):
+        said = subprocess.run([path, "--version"], capture_output=True, text=True, check=False)
+        if (version := re.search(r"\) (\d+)", said.stdout)) and int(version[1]) >= needed:
+            found.append((int(version[1]), str(path)))
+    if not found:
+        raise WorkError(
+            "copy_failed",
+            f"The database cannot be copied without {name} {needed} or newer. "
+            f"Install PostgreSQL's client programs, such as postgresql-client-{needed}.",
+        )
+    return min(found)[1]
+
+
+def _run(program: str, url: sa.URL, *arguments: str) -> None:
+    """Every user can read a command line, so the password goes in the environment."""
+    parameters = _parameters(url)
+    environment = environment_without_secrets()
+    if password := parameters.get("password") or os.environ.get("PGPASSWORD"):
+        environment["PGPASSWORD"] = password
+    public = {key: value for key, value in parameters.items() if "password" not in key}
+    command = [program, "--no-password", f"--dbname={make_dsn(None, **public)}", *arguments]
+    with Child(command, env=environment, stdout=subprocess.PIPE) as child:
+        said, _ = child.process.communicate()
+    if code := child.process.returncode:
+        raise psycopg2.Error(said.decode(errors="replace") or f"{program} ended with {code}")
+
+
+@contextmanager
+def _explained(source: Path | sa.URL) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise _failed(source, str(error), "Check the permissions and the free space.") from None
+    except sqlite3.Error as error:
+        fix = "Check that it is a SQLite file that can be read, and the free space."
+        raise _failed(source, str(error), fix) from None
+    except psycopg2.Error as error:
+        fix = "Check the URL, and that its user may read every table and create databases."
+        raise _failed(source, str(error).strip().partition("\n")[0], fix) from None
+
+
+def _failed(source: Path | sa.URL, cause: str, fix: str) -> WorkError:
+    if isinstance(source, sa.URL):
+        if password := _parameters(source).get("password"):
+            cause = cause.replace(password, "***")
+        source = source.set(query={})  # As text it hides a password, except one in the query.
+    return WorkError("copy_failed", f"The database {source} cannot be copied: {cause}. {fix}")
