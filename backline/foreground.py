@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from backline.catalog import PIPELINES
-from pipelines.items import commands, views
+from pipelines.items import commands, draining, views
 from pipelines.items.due import Due, due
 from pipelines.items.holder import HEARTBEATS_PER_LEASE
 from pipelines.items.pipeline import Item
@@ -47,6 +47,7 @@ def catching_interrupts() -> Iterator[threading.Event]:
 class _Run:
     item: Item
     future: Future[bool]
+    claimed_at: datetime
 
 
 class Foreground:
@@ -117,7 +118,7 @@ class Foreground:
         if not any(status.is_ready and status.run_id is None for status in statuses):
             return
         disk.require_room(home.path)
-        claimed = {}
+        claimed, now = {}, clock.now()
         commands.time_out(home, PIPELINES)
         with home.store.write() as tx:
             for pipeline in PIPELINES:
@@ -127,11 +128,12 @@ class Foreground:
                         claimed[run_id] = each
         for run_id, each in claimed.items():
             pool = self._pools[each.item.pipeline]
-            self._runs[run_id] = _Run(each.item, pool.submit(self._run, run_id, each))
+            self._runs[run_id] = _Run(each.item, pool.submit(self._run, run_id, each), now)
 
     def _run(self, run_id: str, work: Due) -> bool:
-        if self._interrupted.is_set():
-            return False
+        with self._home.store.read() as tx:
+            if self._interrupted.is_set() or draining.is_on(tx):
+                return False
         from backline.definitions import defs
         from resources.runtime.launcher import run_here
 
@@ -157,11 +159,12 @@ class Foreground:
             del self._runs[run_id]
             with self._home.store.write() as tx:
                 never_began = commands.lock(tx, run.item).claim_token == run_id
+                drained = draining.was_on_since(tx, run.claimed_at)
                 if never_began:
                     commands.end_lease(tx, run.item, lost=False)
-                    if not self._interrupted.is_set():
+                    if not (self._interrupted.is_set() or drained):
                         commands.count_crash(tx, self._home, run.item)
-            failed = not run.future.result() and not never_began
+            failed = not run.future.result() and not (never_began or drained)
             if failed and not run.item.pipeline.retries_failed_runs:
                 self._given_up.add(run.item.id)
 

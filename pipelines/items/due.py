@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from pipelines.items import draining
 from pipelines.items.pipeline import Item, Pipeline
 from resources.limits import holds
 from resources.limits.quota import waits
@@ -46,6 +47,8 @@ def due(tx: sa.Connection, pipeline: Pipeline, among: Collection[str] | None = N
 
     Of the items that wait for one account's quota, a single one is due, as its probe.
     """
+    if draining.is_on(tx):
+        return []
     items = pipeline.table.c
     free = holds.is_free(items.id)
     account = sa.select(waits.account).where(waits.id == items.id).scalar_subquery()

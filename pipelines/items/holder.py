@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.items import commands, views
+from pipelines.items import commands, draining, views
 from pipelines.items.due import ID_TAG, KIND_TAG, REASON_TAG, STATE_TAG, due
 from pipelines.items.outcomes import Stopped
 from pipelines.items.pipeline import Item
@@ -71,7 +71,7 @@ class Holder:
             row = leases.fence(tx, self.item.pipeline.table, self.item_id, self.run_id)
             if self.control.ending is Ending.TERMINATED and commands.cancel_in(tx, self.item):
                 row = commands.lock(tx, self.item)
-            self._notice(row.reason)
+            self._notice(tx, row)
             yield tx, row
 
     @contextmanager
@@ -125,6 +125,9 @@ class Holder:
             return False  # This run had the item and lost it.
         if by_person:
             commands.retry_in(tx, self.item, even_if_done=True)
+        if self._parks_for_a_drain(tx):
+            commands.dispatch_again(tx, self.item)
+            return False
         if not due(tx, pipeline, [self.item_id]):
             return False
         seconds, mine = self.home.settings.lease_seconds, self.control.managed
@@ -141,7 +144,7 @@ class Holder:
                     renewed_at = time.monotonic()
                 with self.home.store.read() as tx:
                     row = leases.peek(tx, self.item.pipeline.table, self.item_id)
-                self._notice(row.reason)
+                    self._notice(tx, row)
                 if row.state in self.item.pipeline.active and row.claim_token != self.run_id:
                     self.control.end(
                         Ending.INTERRUPTED, f"Another run has taken {self.item_id} over."
@@ -149,9 +152,15 @@ class Holder:
                 if row.state != self._tags.get(STATE_TAG):
                     self._tag()
 
-    def _notice(self, reason: str | None) -> None:
-        if reason == "canceled":
+    def _notice(self, tx: sa.Connection, row: Row) -> None:
+        if row.reason == "canceled":
             self.control.end(Ending.CANCELED, f"{self.item_id} was canceled.")
+        self._parks_for_a_drain(tx)
+
+    def _parks_for_a_drain(self, tx: sa.Connection) -> bool:
+        if is_on := draining.is_on(tx):
+            self.control.end(Ending.PARKED, f"{self.item_id} goes on after the deployment.")
+        return is_on
 
     def _tag(self) -> None:
         """Keep the run's tags in step with the item."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import dagster as dg
 import sqlalchemy as sa
 
-from pipelines.items import commands
+from pipelines.items import commands, draining
 from pipelines.items.due import DISPATCH_TAG, STATE_TAG, due
 from pipelines.items.pipeline import Item, Pipeline
 from resources.home import Home
@@ -69,14 +69,18 @@ def _rescue(home: Home, instance: dg.DagsterInstance, item: Item, run_id: str) -
 
 
 def _rescue_unclaimed(home: Home, instance: dg.DagsterInstance, pipeline: Pipeline) -> list[str]:
-    """Runs that ended before they claimed their item: terminated in the queue, or never started."""
+    """Runs that ended before they claimed their item: terminated in the queue, or never started.
+
+    A cutover stops the runs that are starting, and that is no fault of their items.
+    """
     with home.store.read() as tx:
         waiting = {each.run_key: each for each in due(tx, pipeline)[:_DUE_CHECKED_AT_ONCE]}
     if not waiting:
         return []
     freed = []
     ended = dg.RunsFilter(tags={DISPATCH_TAG: list(waiting)}, statuses=_FINISHED)
-    for run in instance.get_runs(ended):
+    for record in instance.get_run_records(ended):
+        run = record.dagster_run
         missed = waiting[run.tags[DISPATCH_TAG]]
         with home.store.write() as tx:
             row = commands.lock(tx, missed.item)
@@ -85,7 +89,7 @@ def _rescue_unclaimed(home: Home, instance: dg.DagsterInstance, pipeline: Pipeli
             commands.dispatch_again(tx, missed.item)
             if run.status is dg.DagsterRunStatus.CANCELED:
                 commands.cancel_in(tx, missed.item)
-            elif run.status is dg.DagsterRunStatus.FAILURE:
+            elif run.is_failure and not draining.was_on_since(tx, record.create_timestamp):
                 commands.count_crash(tx, home, missed.item)
         freed.append(missed.item.id)
     return freed

@@ -1,4 +1,4 @@
-"""What has been seen in the inbox."""
+"""What has been seen in the inbox, and until when all work pauses."""
 
 import sqlalchemy as sa
 
@@ -15,4 +15,11 @@ inbox_files = sa.Table(
     # One of these two is filled in when the file is taken.
     sa.Column("item_id", sa.Text),
     sa.Column("problem", sa.Text),
+)
+
+drains = sa.Table(
+    "drains",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("until", Moment, nullable=False),
 )

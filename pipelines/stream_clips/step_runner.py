@@ -128,13 +128,14 @@ def _claim(tx: sa.Connection, holder: Holder, task: Row, stream: Stream, step: R
 def _watch(holder: Holder, step: Row) -> Watch:
     """The time left is judged by this attempt's pace, since it may have begun at a checkpoint."""
     first: list[tuple[float, float]] = []
-    written_at = time.monotonic()
+    written_at, reached = time.monotonic(), 0.0
 
     def watch(share: float) -> None:
-        nonlocal written_at
-        if holder.stopping():
+        nonlocal written_at, reached
+        # The share stands still while a request is in flight, and its answer is worth the wait.
+        if holder.in_a_hurry() or (holder.stopping() and share != reached):
             raise Stopped
-        now = time.monotonic()
+        now, reached = time.monotonic(), share
         if share and not first:
             first.append((now, share))
         if now - written_at < _PROGRESS_SECONDS:
