@@ -3,11 +3,14 @@
 import json
 import re
 import signal
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
+from pipelines.items import draining
+from resources.runtime.control import control_of
 from tests.driver import eventually, moves
 from tests.fakes.bilibili_server import WRITES, BilibiliServer
 
@@ -239,3 +242,39 @@ def test_missing_cookies_need_a_person(backline, site, tones, stream, monkeypatc
 
     assert (done.code, done.item["state"], site.requests) == (3, "failed_manual", [])
     assert "BACKLINE_BILIBILI_COOKIES" in done.item["message"]
+
+
+def test_a_drain_waits_for_each_request_in_flight(
+    backline, home, site, tones, stream, settle, later
+):
+    unmet = ["chunk", "submit", "comment"]
+
+    def drain(name):
+        if name in unmet:
+            unmet.remove(name)
+            draining.begin(home, 86_400)
+            eventually(lambda: control_of(backline.runs()[-1].run_id).ending)
+            time.sleep(0.6)  # The step is asked twice meanwhile whether to give up.
+
+    def until_drained():
+        before = len(unmet)
+        for _ in range(10):
+            backline.run_what_is_due("dispatch")
+            if len(unmet) < before:
+                break
+            later(minutes=11)
+        return backline.only_item()
+
+    site.before = drain
+    publish(backline, tones)
+
+    for step, state in [
+        ("publish", "failed_retryable"),
+        ("publish", "succeeded"),
+        ("comment", "succeeded"),
+    ]:
+        assert steps(until_drained())[step]["state"] == state
+        draining.end(home)
+
+    assert_published_once(site, settle())
+    assert all(run.is_success for run in backline.runs())
