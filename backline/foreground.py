@@ -8,8 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+import psutil
 
 from backline.catalog import PIPELINES
 from pipelines.items import commands, draining, views
@@ -17,7 +20,9 @@ from pipelines.items.due import Due, due
 from pipelines.items.holder import HEARTBEATS_PER_LEASE
 from pipelines.items.pipeline import Item
 from pipelines.items.views import Status
+from pipelines.song_analysis.pipeline import SONGS
 from resources import clock, disk
+from resources.errors import Refused
 from resources.home import Home
 from resources.store import leases
 
@@ -54,6 +59,9 @@ class Foreground:
     """Runs what is due of some items, and follows those that another worker has."""
 
     def __init__(self, home: Home, items: Sequence[Item], interrupted: threading.Event) -> None:
+        if home.settings.candidate:
+            for item in items:
+                _require_a_canary(home, item)
         self._home = home
         self._ids = [item.id for item in items]
         self._unfinished = set(self._ids)
@@ -182,6 +190,20 @@ class Foreground:
             with self._home.store.write() as tx:
                 leases.renew(tx, list(self._runs), seconds)
             self._renewed_at = time.monotonic()
+
+
+def _require_a_canary(home: Home, item: Item) -> None:
+    """A candidate's other items are the live release's. Streams and tasks reach outside a home."""
+    started_at = datetime.fromtimestamp(psutil.Process().create_time(), UTC)
+    with home.store.read() as tx:
+        song = tx.execute(SONGS.table.select().filter_by(id=item.id)).first()
+    if song is None or song.created_at < started_at:
+        raise Refused(
+            f"With BACKLINE_CANDIDATE set, only a new song is run, and {item.id} is not one. "
+            "Give it other lyrics, or unset BACKLINE_CANDIDATE."
+        )
+    if song.out_dir and not Path(song.out_dir).resolve().is_relative_to(home.path.resolve()):
+        raise Refused(f"With BACKLINE_CANDIDATE set, --out must be inside the home {home.path}.")
 
 
 def _is_worth_waiting_for(status: Status) -> bool:

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -26,7 +27,11 @@ from resources.home import Home
 HOST = "127.0.0.1"
 _START_SECONDS = 180
 # Long enough for a worker to save the replies that are nearly here and free its item.
-_STOP_SECONDS = 10
+_WORKERS_STOP_SECONDS = 10
+# The daemon and the webserver hold no work, but would wait for a sensor's tick or a client.
+_STOP_SECONDS = 2
+# Imports while the code server does, and goes on when its standard input closes.
+_WEBSERVER = "import sys; from dagster_webserver.cli import main; sys.stdin.read(); main()"
 _RESTARTS_PER_HOUR = 5
 
 
@@ -81,11 +86,20 @@ class _Stack:
         )
 
         code = ("-m", DEFINITIONS_MODULE, "--location-name", LOCATION, "-d", str(home.dagster))
-        self._launch("code server", "dagster", "api", "grpc", *_listen(code_port), *code)
-        self._wait_for("code server", code_port)
-        self._launch("daemon", DAEMON_MODULE, "run", "-w", str(workspace))
-        self._launch("webserver", "dagster_webserver", *_listen(port), "-w", str(workspace))
+        self._commands = {
+            "code server": _python("-m", "dagster", "api", "grpc", *_listen(code_port), *code),
+            "webserver": _python("-c", _WEBSERVER, *_listen(port), "-w", str(workspace)),
+            "daemon": _python("-m", DAEMON_MODULE, "run", "-w", str(workspace)),
+        }
+        self._spawn("code server")
+        webserver = self._spawn("webserver", stdin=subprocess.PIPE).process
+        assert webserver.stdin
+        with webserver.stdin:
+            self._wait_for("code server", code_port)
         self._wait_for("webserver", port)
+        # Last, since clients wait for the webserver. Without it, nothing runs the queue.
+        if not (home.settings.candidate or self._interrupted.is_set()):
+            self._spawn("daemon")
 
     def keep_running(self) -> None:
         while not self._interrupted.wait(1):
@@ -101,18 +115,11 @@ class _Stack:
                 self._spawn(name)
 
     def stop(self) -> None:
-        for child in self._children.values():
-            child.ask_to_stop()
-        for child in self._children.values():
-            child.stop()
+        with ThreadPoolExecutor() as together:
+            list(together.map(Child.stop, self._children.values()))
         self._log.close()
 
-    def _launch(self, name: str, module: str, *arguments: str) -> None:
-        quiet = ("--log-level", "warning")
-        self._commands[name] = (sys.executable, "-P", "-m", module, *arguments, *quiet)
-        self._spawn(name)
-
-    def _spawn(self, name: str) -> None:
+    def _spawn(self, name: str, stdin: int = subprocess.DEVNULL) -> Child:
         # These children are Backline itself, so they need the secrets. They never see the
         # user's folder, where a `resources` package could stand in for ours.
         places = {"BACKLINE_HOME": str(self._home.path), "BACKLINE_START_FOLDER": str(Path.cwd())}
@@ -120,10 +127,12 @@ class _Stack:
             self._commands[name],
             env={**os.environ, **places},
             cwd=self._home.dagster,
+            stdin=stdin,
             stdout=subprocess.PIPE,
-            grace_seconds=_STOP_SECONDS,
+            grace_seconds=_WORKERS_STOP_SECONDS if name == "code server" else _STOP_SECONDS,
         )
         threading.Thread(target=self._copy_output, args=(name, child), daemon=True).start()
+        return child
 
     def _copy_output(self, name: str, child: Child) -> None:
         for line in child.process.stdout or ():
@@ -163,6 +172,10 @@ def _free_port(port: int) -> int:
     except OSError as error:
         cause = os.strerror(error.errno or 0).lower()
         raise Refused(f"Port {port} cannot be used: {cause}. Choose another with --port.") from None
+
+
+def _python(*arguments: str) -> tuple[str, ...]:
+    return sys.executable, "-P", *arguments, "--log-level", "warning"
 
 
 def _listen(port: int) -> tuple[str, ...]:

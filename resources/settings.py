@@ -7,7 +7,14 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import (
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -20,6 +27,19 @@ from resources.frozen import Frozen
 
 DEFAULT_MODEL = "gpt-6-luna"
 SETTINGS_FILE = "backline.toml"
+# Whatever lets Backline spend, publish or notify.
+_NOT_FOR_A_CANDIDATE = (
+    "openai_api_key",
+    "openai_base_url",
+    "model",
+    "fallback_model",
+    "whisper_url",
+    "whisper_key",
+    "library",
+    "bilibili_cookies",
+    "bilibili_url",
+    "webhook_url",
+)
 
 
 class Price(Frozen):
@@ -50,6 +70,8 @@ class Settings(BaseSettings):
     # Where `backline up` was started: its children take relative paths from here.
     start_folder: Path | None = None
     database_url: SecretStr | None = None
+    # A release on trial, on a copy of the real database. It comes before the settings it drops.
+    candidate: bool = False
 
     openai_api_key: SecretStr | None = Field(None, validation_alias="openai_api_key")
     openai_base_url: str | None = Field(None, validation_alias="openai_base_url")
@@ -111,6 +133,11 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()
+
+    @field_validator(*_NOT_FOR_A_CANDIDATE, mode="before")
+    @classmethod
+    def _dropped_for_a_candidate(cls, value: Any, info: ValidationInfo) -> Any:
+        return None if info.data.get("candidate") else value
 
     @field_validator("openai_api_key", "whisper_key")
     @classmethod

@@ -123,6 +123,8 @@ class Holder:
             return True
         if leases.find(tx, self.run_id):
             return False  # This run had the item and lost it.
+        if self.home.settings.candidate:
+            return False  # Its queue is the live release's. A foreground command claims ahead.
         if by_person:
             commands.retry_in(tx, self.item, even_if_done=True)
         if self._parks_for_a_drain(tx):

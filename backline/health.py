@@ -1,0 +1,50 @@
+"""Whether a running Backline has really loaded its code.
+
+With code that fails to import, Dagster's webserver still answers 200 and calls the location
+loaded. Only the type of `locationOrLoadError` tells.
+"""
+
+import json
+import time
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException
+from typing import Any
+
+_QUERY = """{ workspaceOrError { ... on Workspace { locationEntries {
+    name locationOrLoadError { __typename ... on PythonError { message causes { message } } }
+} } } }"""
+_POLL_SECONDS = 0.1
+_LONGEST_CAUSE = 600
+
+
+def definitions_load(port: int, seconds: float) -> str | None:
+    """What is wrong, or None. A webserver that is still starting gets `seconds` to answer."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            entries = _ask(port, max(deadline - time.monotonic(), _POLL_SECONDS))
+            if all(entry["locationOrLoadError"] for entry in entries):
+                return _problem(entries)
+            waiting = "its code is still loading"
+        except (OSError, HTTPException) as error:
+            waiting = str(error)
+        except (ValueError, LookupError, TypeError):
+            return f"What answers on port {port} is not a Dagster webserver with a workspace."
+        if time.monotonic() >= deadline:
+            return f"The webserver on port {port} was not ready in {seconds:g} s: {waiting}."
+        time.sleep(_POLL_SECONDS)
+
+
+def _ask(port: int, seconds: float) -> Any:
+    with closing(HTTPConnection("127.0.0.1", port, timeout=seconds)) as connection:
+        body = json.dumps({"query": _QUERY})
+        connection.request("POST", "/graphql", body, {"Content-Type": "application/json"})
+        return json.load(connection.getresponse())["data"]["workspaceOrError"]["locationEntries"]
+
+
+def _problem(entries: Any) -> str | None:
+    for entry in entries:
+        if (found := entry["locationOrLoadError"])["__typename"] != "RepositoryLocation":
+            cause = " ".join([found, *found["causes"]][-1]["message"].split())
+            return f"The code location {entry['name']} did not load: {cause[:_LONGEST_CAUSE]}"
+    return None if entries else "The webserver has no code location."
