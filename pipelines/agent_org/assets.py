@@ -28,6 +28,7 @@ _SHOWN = {
     Org.CODING: ("diff",),
     Org.VALIDATING: ("tests",),
 }
+_NEXT_ASSET = {Org.PLANNING: "task_change", Org.CODING: "task_verdict"}
 _CHARACTERS_SHOWN = 20_000
 
 
@@ -56,7 +57,10 @@ def _work_graph(
         "Checks the result, and sends the affected branches back if it has gaps.",
         lambda shop: runner(shop).verify(),
     )
-    verify = ops.last_step(*verifying, partial(_made, ends)) if ends else ops.step(*verifying)
+    if ends:
+        verify = ops.last_step(*verifying, partial(_made, ends), _NEXT_ASSET[ends])
+    else:
+        verify = ops.step(*verifying)
     branches = plan() if after is None else plan(after)
     return verify(merge(branches.map(work).collect()))
 

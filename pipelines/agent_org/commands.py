@@ -10,18 +10,21 @@ from pipelines.agent_org.lifecycle import tasks
 from pipelines.agent_org.pipeline import BUGS, TASKS
 from pipelines.agent_org.records import Bug, Request, Task
 from pipelines.agent_org.root_cause import bugs
-from pipelines.agent_org.states import ORG, Org, Trace
-from pipelines.agent_org.tables import org_tasks
+from pipelines.agent_org.states import ORG, TRACE_ENDED, Org, Trace
+from pipelines.agent_org.tables import bugs as bug_rows
+from pipelines.agent_org.tables import org_tasks, work_graphs
+from pipelines.agent_org.typed_text import clean, title_of
 from pipelines.items import commands as items
 from pipelines.items.pipeline import Item, find
 from resources.claude_code.command import require_claude
 from resources.digest import digest
 from resources.errors import Refused
-from resources.files import absolute
+from resources.files import absolute, printable
 from resources.git import Repository
 from resources.home import Home
 from resources.limits.budgets import require_price
 from resources.llm.providers import HOW_TO_ADD_A_MODEL, choose_model
+from resources.llm.replies import storable
 from resources.sandbox import Project, why_unavailable
 from resources.store.database import insert_if_new
 from resources.store.machines import move
@@ -42,8 +45,14 @@ def request_for(
     no_sandbox: bool = False,
 ) -> Request:
     """Refuse whatever cannot work, before anything is stored."""
-    settings, goal = home.settings, bugs.clean(goal, "goal")
+    settings, goal = home.settings, clean(goal, "goal")
     repository = Repository.open(absolute(repo))
+    branch = repository.current_branch()
+    if repository.find("HEAD") is None:
+        raise Refused(f"The branch {branch} has no commits. Make one, or switch to another.")
+    for name in (str(repository.root), str(repository.git_dir), branch or ""):
+        if storable(name) != name:
+            raise Refused(f"{printable(name)} is not a plain UTF-8 name. Rename it.")
     if (agent := agent or settings.agent) == "claude":
         require_claude(settings)
         model = model or settings.claude_model
@@ -56,10 +65,10 @@ def request_for(
             require_price(tx, settings, model)
     if not no_sandbox and (cause := why_unavailable()):
         raise Refused(f"{cause} --no-sandbox runs the agents' commands with all your rights.")
-    if (branch := repository.current_branch()) is None and merge:
+    if branch is None and merge:
         raise Refused(f"--merge needs a branch, and {repository.root} has a detached HEAD.")
-    test = None if test is None else bugs.clean(test, "test command")
-    setup = None if setup is None else bugs.clean(setup, "set-up command")
+    test = None if test is None else clean(test, "test command")
+    setup = None if setup is None else clean(setup, "set-up command")
     own_commands = [command for command in (test, setup) if command]
     return Request(
         goal=goal,
@@ -83,13 +92,15 @@ def submit(home: Home, request: Request, *, bug_id: str | None = None) -> Item:
             sa.select(tasks.id).where(tasks.merged, tasks.head_commit == base)
         ):
             if Task.load(tx, merged).request.goal == request.goal:
+                items.retry_in(tx, Item(TASKS, merged))  # A cancel may have just missed the merge.
                 return Item(TASKS, merged)
         item = _add(tx, request, base, bug_id)
         row = items.lock(tx, item)
         task = Task.load(tx, item.id)
         if not task.merged:  # How it is run and delivered may change; what it is may not.
             lifecycle.save(tx, task.id, request=request.model_dump(mode="json"))
-        if row.state == Org.CANCELED or (row.state == Org.BLOCKED and request != task.request):
+        is_stopped = row.state in (Org.BLOCKED, Org.CANCELED)
+        if is_stopped and row.reason not in lifecycle.DECISION_REASONS:
             items.retry_in(tx, item)
         elif row.state == Org.DONE and request.merge and not task.merged:
             move(tx, ORG, task.id, Org.DONE, Org.VALIDATING)
@@ -101,7 +112,7 @@ def report_bug(
     home: Home, text: str, task: str | None = None, *, engine: bool = False, merge: bool = False
 ) -> Item:
     """The same words about the same task are the same report."""
-    text = bugs.clean(text, "report")
+    text = clean(text, "report")
     with home.store.write() as tx:
         task_id = find(tx, [TASKS], task).id if task else None
         if engine:
@@ -128,7 +139,24 @@ def follow_up(tx: sa.Connection, bug: Bug) -> None:
         "merge": bug.merge_fix,
     }
     fix = _add(tx, task.request.model_copy(update=changes), base, bug.id)
-    return bugs.save(tx, bug.id, message=f"{fix.id} is queued to mend it.")
+    said = f"{fix.id} is queued to mend it. `backline resume {fix.id}` or `backline up` starts it."
+    return bugs.save(tx, bug.id, message=said)
+
+
+def follow_up_unheard(tx: sa.Connection, task_id: str) -> None:
+    """For a task that has just finished: the reports that came after its Coder's last briefing."""
+    graphs, reports = work_graphs.c, bug_rows.c
+    briefed = sa.select(sa.func.max(graphs.created_at)).filter_by(task_id=task_id, stage=Org.CODING)
+    unheard = (
+        reports.task_id == task_id,
+        reports.source == "human",
+        reports.category.in_(bugs.CAUSES),
+        reports.state.in_(TRACE_ENDED),
+        reports.updated_at > briefed.scalar_subquery(),
+        ~sa.exists().where(tasks.bug_id == reports.id),
+    )
+    for bug in Bug.find(tx, *unheard):
+        follow_up(tx, bug)
 
 
 def _add(tx: sa.Connection, request: Request, base: str, bug_id: str | None) -> Item:
@@ -137,7 +165,7 @@ def _add(tx: sa.Connection, request: Request, base: str, bug_id: str | None) -> 
     )
     row = ORG.new_row(
         f"task-{digest(what, base)}",
-        title=bugs.title_of(request.goal),
+        title=title_of(request.goal),
         request=request.model_dump(mode="json"),
         stage=Org.QUEUED,
         rounds_allowed=lifecycle.ROUNDS,

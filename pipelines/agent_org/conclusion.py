@@ -1,12 +1,13 @@
 """What follows a verdict: the next round, or `done`, with the merge if one was asked for."""
 
-from pipelines.agent_org import artifacts, lifecycle
+from pipelines.agent_org import artifacts, branches, commands, lifecycle
 from pipelines.agent_org.agents.protocol import NeedsPerson
 from pipelines.agent_org.records import Bug, Task
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import ORG, Graph, Org
 from pipelines.agent_org.workshop import Workshop
-from resources.git import BranchMoved, WouldTouchWork
+from resources.files import printable
+from resources.git import BranchMoved, Repository, WouldTouchWork
 from resources.store.machines import move
 
 
@@ -27,14 +28,19 @@ def conclude(shop: Workshop) -> None:
                 lifecycle.route(tx, task, bug.route, bug.title)
         return
     task = shop.task()
-    with shop.sorting_errors():
-        if task.request.merge and not _merge(shop, task):
-            return
-        shop.clear_away()
-    where = f"Merged into {task.request.base_branch}" if task.request.merge else f"On {task.branch}"
+    merges = task.request.merge
+    if merges and not task.merged and not _merge(shop, task):
+        return
+    shop.bench.clear_away()
+    is_merged = merges or task.merged
+    where = f"Merged into {task.request.base_branch}" if is_merged else f"On {task.branch}"
     said = f"{where}, as {task.head[:12]}, whose tests passed."
-    with shop.advancing(Org.VALIDATING) as (tx, _):
-        move(tx, ORG, task.id, Org.VALIDATING, Org.DONE, message=said, merged=task.request.merge)
+    if kept := branches.set_aside(shop.repo, task):
+        said += f" Your own commits on its branch were set aside on {', '.join(kept)}."
+    with shop.advancing(Org.VALIDATING) as (tx, now):
+        if is_merged or not now.request.merge:  # A merge asked for just now is the next pass's.
+            move(tx, ORG, task.id, Org.VALIDATING, Org.DONE, message=said, merged=is_merged)
+            commands.follow_up_unheard(tx, task.id)
 
 
 def _merge(shop: Workshop, task: Task) -> bool:
@@ -50,33 +56,62 @@ def _merge(shop: Workshop, task: Task) -> bool:
         return True
     if not repo.is_ancestor(task.base_commit, tip):
         raise _conflict(f"{base} was rewritten, and no longer holds {task.base_commit[:12]}.")
-    # A person may have resolved a conflict on the task's branch.
-    theirs = repo.find(f"refs/heads/{task.branch}")
-    ours = theirs if theirs and repo.is_ancestor(task.head, theirs) else task.head
-    merge = repo.merge(ours, tip, f"Merge {base} into {task.branch}")
-    if merge.conflicts:
-        raise _conflict(
-            f"{base} has moved, and conflicts in {', '.join(merge.conflicts[:10])}. "
-            f"Merge {base} into {task.branch} yourself."
-        )
-    if merge.commit != task.head:
-        benchmark = repo.merge(task.benchmark, tip, f"Merge {base}").commit
-        repo.set_branch(task.branch, merge.commit)
-        commits = {"base_commit": tip, "benchmark_commit": benchmark, "head_commit": merge.commit}
-        diff = repo.diff(tip, merge.commit)
-        with shop.advancing(Org.VALIDATING) as (tx, _):
-            artifacts.write(tx, shop.home.results, task, {"diff": diff})
-            lifecycle.validate_again(tx, task.id, **commits)
+    if (joined := _join(repo, task, tip)) != task.head:
+        _validate_again(shop, task, tip, joined)
         return False
-    with shop.advancing(Org.VALIDATING):
+    with shop.still_in(Org.VALIDATING):
         pass  # A task that was canceled or taken over just now must not be merged by this run.
     try:
         repo.advance(base, tip, task.head)
     except BranchMoved:
+        shop.holder.made_progress = True  # The next pass validates on the new base.
         return False
     except WouldTouchWork as error:
         raise _conflict(str(error)) from None
+    with shop.holder.fenced_row() as (tx, row):
+        lifecycle.save(tx, task.id, merged=True)
+        if row.state == Org.CANCELED:
+            said = f"The cancel came too late: {task.head[:12]} is already merged into {base}."
+            lifecycle.save(tx, task.id, message=said)
     return True
+
+
+def _join(repo: Repository, task: Task, tip: str) -> str:
+    """The task's work with the base's. A person may have merged or rebased its branch for that."""
+    base, ours = task.request.base_branch, task.head
+    if theirs := repo.find(f"refs/heads/{task.branch}"):
+        is_rebased = tip != task.base_commit and repo.is_ancestor(tip, theirs)
+        ours = theirs if is_rebased or repo.is_ancestor(ours, theirs) else ours
+    merge = repo.merge(ours, tip, f"Merge {base} into {task.branch}")
+    if paths := ", ".join(map(printable, merge.conflicts[:10])):
+        raise _conflict(
+            f"{base} has moved, and conflicts in {paths}. "
+            f"Merge {base} into {task.branch} yourself, or rebase."
+        )
+    return merge.commit
+
+
+def _validate_again(shop: Workshop, task: Task, tip: str, joined: str) -> None:
+    repo, base = shop.repo, task.request.base_branch
+    merge = repo.merge(task.benchmark, tip, f"Merge {base}")
+    # Where the Benchmark's own files conflicted, they are as the person resolved them.
+    contents = {path: repo.read(joined, path) for path in merge.conflicts}
+    resolved = {path: content for path, content in contents.items() if content is not None}
+    benchmark = merge.commit
+    if resolved:
+        benchmark = repo.commit_files(benchmark, resolved, "Resolve the Benchmark's conflicts")
+    if not repo.changes(benchmark, joined):
+        raise _conflict(
+            f"{base} now holds the same change, so there is nothing to merge. The task's tests "
+            f"are on {task.branch}, and `backline cancel {task.id}` closes it."
+        )
+    branches.publish(repo, task, joined)
+    commits = {"base_commit": tip, "benchmark_commit": benchmark, "head_commit": joined}
+    diff = repo.diff(tip, joined)
+    with shop.advancing(Org.VALIDATING) as (tx, _):
+        artifacts.write(tx, shop.home.results, task, {"diff": diff})
+        # The new base may need other things installed.
+        lifecycle.validate_again(tx, task.id, is_set_up=False, **commits)
 
 
 def _conflict(message: str) -> NeedsPerson:

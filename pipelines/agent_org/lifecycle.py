@@ -1,5 +1,6 @@
 """Every move of a task, each in its caller's transaction."""
 
+import re
 from datetime import timedelta
 from typing import Any
 
@@ -9,6 +10,7 @@ from pipelines.agent_org.records import Route, Task
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import FAILED_STATE, ORG, WORKING, Org
 from pipelines.agent_org.tables import org_tasks
+from pipelines.agent_org.typed_text import clean
 from pipelines.items.pipeline import Word
 from resources import clock
 from resources.limits import holds
@@ -26,9 +28,18 @@ LIMIT_REASONS = (
     "platform_quota_exhausted",
     "usage_limit_wait_timeout",
 )
+# Only `resume` goes past these. Giving the same goal again does not pay for more tries.
+DECISION_REASONS = (
+    "loop_limit",
+    "retries_exhausted",
+    "inconclusive_root_cause",
+    "classifier_blocked",
+    "suite_hidden",
+)
 # A started task that no run has touched for this long is nobody's goal, and gives up its place.
 _FORSAKEN = timedelta(seconds=60)
 _ROUTES = {"fast_lane": (Org.FAST_LANE, Org.CODING), "full_replan": (Org.FULL_REPLAN, Org.PLANNING)}
+_ROLES = {Org.PLANNING: "Planner", Org.CODING: "Coder", Org.VALIDATING: "Validator"}
 _FRESH_ATTEMPT: dict[str, Any] = {"graph_id": None, "retry_count": 0, "setback": None, "crashes": 0}
 
 tasks = org_tasks.c
@@ -73,7 +84,7 @@ def fail_attempt(tx: sa.Connection, task: Task, reason: str, message: str) -> No
     if task.retry_count >= RETRIES:
         if reason == "internal_error":
             bugs.record_engine_bug(tx, "engine", message, task_id=task.id)
-        said = f"{task.stage} failed {RETRIES + 1} times. The last time: {message}"
+        said = f"The {_ROLES[task.stage]} failed {RETRIES + 1} times. The last time: {message}"
         block(tx, task.id, state, "retries_exhausted", said)
 
 
@@ -86,22 +97,28 @@ def route(tx: sa.Connection, task: Task, way: Route, why: str) -> None:
     return enter(tx, task.id, routed, stage, loop_round=task.loop_round + 1)
 
 
-def validate_again(tx: sa.Connection, task_id: str, **commits: str) -> None:
-    save(tx, task_id, **_FRESH_ATTEMPT, **commits)
+def validate_again(tx: sa.Connection, task_id: str, **values: Any) -> None:
+    save(tx, task_id, **_FRESH_ATTEMPT, **values)
 
 
 def block(tx: sa.Connection, task_id: str, state: str, reason: str, message: str) -> None:
     if state not in WORKING:
         return
-    if "`backline resume" not in message:
+    if not re.search(f"`backline (resume|retry|cancel) {task_id}", message):
         advice = _ADVICE.get(reason, "`backline resume {id}` goes on from here.")
-        message = f"{message.rstrip()} {advice.format(id=task_id)}"
+        gap = "\n" if "\n" in message.strip() else " "  # Not on the end of a command's output.
+        message = f"{message.strip()}{gap}{advice.format(id=task_id)}"
     move(tx, ORG, task_id, state, Org.BLOCKED, reason=reason, message=message)
 
 
 _ADVICE = {
     "loop_limit": "`backline resume {id} --note TEXT` grants one more round.",
     "retries_exhausted": "`backline resume {id} --note TEXT` tries again.",
+    "suite_hidden": "Give the task again with another --test, or `backline resume {id}` has the "
+    "agents try to mend it.",
+    "suite_too_slow": "Raise BACKLINE_TEST_SECONDS, then `backline resume {id}`.",
+    "test_command_unusable": "Install what it needs and give the task again, or give it with "
+    "--setup or another --test.",
 }
 
 
@@ -137,14 +154,14 @@ def hear(tx: sa.Connection, row: Row, word: Word) -> None:
 
 
 def add_note(tx: sa.Connection, task: Task, note: str) -> None:
-    save(tx, task.id, notes=[*(task.notes or ()), bugs.clean(note, "note")])
+    save(tx, task.id, notes=[*(task.notes or ()), clean(note, "note")])
 
 
 def take_up(tx: sa.Connection, row: Row, _even_if_done: bool) -> bool:
     if row.state not in (Org.BLOCKED, Org.CANCELED):
         return False
     task = Task.load(tx, row.id)
-    if row.reason == "loop_limit":
+    if _is_out_of_rounds(tx, task):
         save(tx, task.id, rounds_allowed=task.loop_round + 1)
     if task.retry_count > RETRIES:
         save(tx, task.id, retry_count=0)
@@ -152,3 +169,10 @@ def take_up(tx: sa.Connection, row: Row, _even_if_done: bool) -> bool:
     if bug := bugs.stuck_bug(tx, task.id):
         bugs.reopen(tx, bug)
     return True
+
+
+def _is_out_of_rounds(tx: sa.Connection, task: Task) -> bool:
+    """Not told by the reason, which a cancel replaces."""
+    if task.graph_id is None or task.loop_round < task.rounds_allowed:
+        return False
+    return bugs.is_routed(tx, bugs.failure_id(task.graph_id))

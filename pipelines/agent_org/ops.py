@@ -8,6 +8,7 @@ import dagster as dg
 
 from pipelines.agent_org.pipeline import BUGS, TASKS
 from pipelines.agent_org.records import Bug
+from pipelines.agent_org.troubles import sorting_errors
 from pipelines.agent_org.workshop import Workshop
 from pipelines.items.holder import Holder
 from pipelines.items.ops import finishes
@@ -72,18 +73,24 @@ def last_step(
     about: str,
     work: Callable[[Workshop], None],
     result: Callable[[Holder], dict[str, Any] | None],
+    feeds: str | None = None,
 ) -> dg.OpDefinition:
-    """`result` gives the asset's metadata, or None if this pass has not made the asset."""
+    """`result` gives the asset's metadata, or None if this pass has not made the asset.
+
+    `feeds` is the next stage's asset, which needs the lease if it is in the same run.
+    """
 
     @dg.op(name=name, description=about, ins=_AFTER, out=_MAYBE)
     def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
-        shop = _shop(context, home, model)
+        shop, metadata = _shop(context, home, model), None
         try:
-            done = _does(context, shop, partial(work, shop))
+            if _does(context, shop, partial(work, shop)):
+                metadata = result(shop.holder)
         finally:
-            if not shop.holder.control.managed:  # Otherwise the next stage may be in this run.
+            goes_on = metadata and feeds and context.job_def.graph.has_node_named(feeds)
+            if not (shop.holder.control.managed or goes_on):
                 shop.holder.release()
-        if done and (metadata := result(shop.holder)):
+        if metadata:
             yield dg.Output(None, metadata=metadata)
 
     return op
@@ -94,7 +101,7 @@ def _does(context: Context, shop: Workshop, work: Callable[[], None]) -> bool:
         with shop.holder.stopping_on_errors():
             if shop.holder.stopping():
                 raise Stopped
-            with shop.sorting_errors():
+            with sorting_errors(shop.holder):
                 work()
 
     return finishes(context, shop.holder, guarded)

@@ -71,7 +71,7 @@ baselines = sa.Table(
     "baselines",
     metadata,
     sa.Column("task_id", sa.Text, sa.ForeignKey("org_tasks.id"), primary_key=True),
-    # Of the commit and the command.
+    # Of the commit, the command and its time limit.
     sa.Column("digest", sa.Text, primary_key=True),
     sa.Column("run", Json, nullable=False),
 )

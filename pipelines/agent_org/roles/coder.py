@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import sqlalchemy as sa
 
-from pipelines.agent_org import artifacts, lifecycle
+from pipelines.agent_org import artifacts, branches, journals, lifecycle
 from pipelines.agent_org.agents.protocol import Assignment, GotNowhere
 from pipelines.agent_org.evidence import assess_suite
 from pipelines.agent_org.records import Task
@@ -16,12 +16,17 @@ from pipelines.agent_org.tables import work_nodes
 from pipelines.agent_org.work_graph.manifest import Manifest, Node
 from pipelines.agent_org.work_graph.records import Conclusion, Gaps, Output, WorkGraph
 from pipelines.agent_org.workshop import Workshop
+from resources.files import printable
 from resources.frozen import Frozen
 
 _REFLECTIONS = 2
 # Below this many design entries and files, splitting the work costs more than it saves.
 _WORTH_SPLITTING = 3
 _CHARACTERS_OF_FILES = 24_000
+_FOLDER_LOST = (
+    "Your folder was lost while the work was paused, and has been made again as you first found "
+    "it. None of your changes since then is in it. Make them again, then answer."
+)
 _CONFLICT_MARK = re.compile(rb"^(<{7}|>{7})( |$)", re.MULTILINE)
 
 
@@ -67,23 +72,24 @@ class Coder:
 
     def work(self, graph: WorkGraph, node: Node) -> Output:
         shop, task, branch = self._shop, self._shop.task(), graph.branches[node.name]
-        name = f"{graph.number}-{node.name}"
+        name, subject = f"{graph.number}-{node.name}", f"{graph.id}/{node.name}"
+        gaps = branch.gaps or ()
         if (start := branch.start_commit) is None:
             # After a reflection, a part sees all the others' work beside its own.
             needs = [graph.outputs[need]["commit"] for need in node.needs]
             start = graph.merged["commit"] if graph.merged else self._join(graph, node.name, needs)
-            shop.repo.checkout(shop.worktrees / name, start)
-            with shop.holder.fenced() as tx:
-                mine = work_nodes.update().filter_by(graph_id=graph.id, name=node.name)
-                tx.execute(mine, {"start_commit": start})
+            shop.repo.checkout(shop.bench.worktrees / name, start)
+            self._note(graph, node, start_commit=start)
+        elif self._has_lost_work(name, subject):
+            gaps = (*gaps, _FOLDER_LOST)
+            self._note(graph, node, gaps=gaps)
         with shop.home.store.read() as tx:
             instructions, failure = (
                 skills.instructions(tx, "coder"),
                 briefing.last_failure(tx, task),
             )
-        requests = briefing.requests(task, self._brief(task, node, start, failure), branch.gaps)
-        folder = shop.worktree(name, start)
-        subject = f"{graph.id}/{node.name}"
+        requests = briefing.requests(task, self._brief(task, node, start, failure), gaps)
+        folder = shop.bench.worktree(name, start)
         handover = shop.ask(Assignment(subject, instructions, requests, Handover, folder))
         return {"commit": shop.repo.commit_all(folder, start, node.name), **handover.model_dump()}
 
@@ -101,9 +107,9 @@ class Coder:
         if gaps := {name: gap for name, gap in found.items() if gap}:
             return Gaps(gaps)
         summary = "\n\n".join(each.summary.strip() for each in handovers.values())
-        with shop.clean_checkout(merged["commit"]) as folder:  # One commit for the round.
+        with shop.bench.clean_checkout(merged["commit"]) as folder:  # One commit for the round.
             commit = shop.repo.commit_all(folder, task.head, f"{task.title}\n\n{summary}")
-        shop.repo.set_branch(task.branch, commit)
+        branches.publish(shop.repo, task, commit)
         diff = shop.repo.diff(task.base_commit, commit)
 
         def conclude(tx: sa.Connection) -> None:
@@ -111,6 +117,15 @@ class Coder:
             lifecycle.enter(tx, task.id, self.state, Org.VALIDATING, head_commit=commit)
 
         return conclude
+
+    def _has_lost_work(self, worktree: str, subject: str) -> bool:
+        shop = self._shop
+        is_gone = not shop.repo.has_checkout(shop.bench.worktrees / worktree)
+        return is_gone and journals.StoredJournal(shop.home.store, subject).load() is not None
+
+    def _note(self, graph: WorkGraph, node: Node, **values: object) -> None:
+        with self._shop.holder.fenced() as tx:
+            tx.execute(work_nodes.update().filter_by(graph_id=graph.id, name=node.name), values)
 
     def _brief(
         self, task: Task, node: Node, start: str, failure: str | None
@@ -150,9 +165,9 @@ class Coder:
             told = {
                 "Goal": task.request.goal,
                 "The plan": briefing.plan_text(task),
-                "Files with conflicts": briefing.bullets(merge.conflicts),
+                "Files with conflicts": briefing.bullets(map(printable, merge.conflicts)),
             }
-            folder = shop.worktree(f"{graph.number}-{name}", joined)
+            folder = shop.bench.worktree(f"{graph.number}-{name}", joined)
             instructions, requests = briefing.prompt("resolve"), (briefing.sections(told),)
             shop.ask(Assignment(f"{graph.id}/{name}", instructions, requests, Resolution, folder))
             joined = shop.repo.commit_all(folder, joined, "Resolve the conflicts")
@@ -166,10 +181,10 @@ class Coder:
         if not any(commands):
             return "You named no test command. Name one that runs tests of your change."
         for command in dict.fromkeys(filter(None, commands)):
-            if (run := self._shop.test(command, commit)).passed:
+            if (run := self._shop.bench.test(command, commit)).passed:
                 continue
             # What failed before the change is not the Coder's to mend.
-            before = self._shop.baseline(command, task.base_commit)
+            before = self._shop.bench.baseline(command, task.base_commit)
             if assess_suite(before, run, task.planned.may_change).faults:
                 said = "Your own tests do not pass on a clean checkout of your work."
                 return f"{said} {briefing.describe_run(run)}"

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import sqlalchemy as sa
 
-from pipelines.agent_org import artifacts, lifecycle
+from pipelines.agent_org import artifacts, branches, lifecycle
 from pipelines.agent_org.agents.protocol import Assignment, GotNowhere, NeedsPerson
 from pipelines.agent_org.evidence import TestRun, fails_for_a_reason, weakenings
 from pipelines.agent_org.records import Task
@@ -16,7 +16,9 @@ from pipelines.agent_org.states import Org
 from pipelines.agent_org.work_graph.manifest import Manifest, Node
 from pipelines.agent_org.work_graph.records import Conclusion, Gaps, Output, WorkGraph
 from pipelines.agent_org.workshop import Workshop
+from resources.files import printable
 from resources.frozen import Frozen
+from resources.git import GitError
 
 _REFLECTIONS = 2
 _FILES_LISTED = 300
@@ -40,9 +42,8 @@ class Planner:
     def plan(self, graph: WorkGraph) -> Manifest:
         task = self._shop.task()
         if (run := self._suite(task)) and not _could_start(run):
-            said = f"The test command cannot start: {run.output.strip()[-400:]}"
-            advice = "Install what it needs, or give the task again with --setup or another --test."
-            raise NeedsPerson("test_command_unusable", f"{said} {advice}")
+            said = f"`{run.command}` cannot start.\n{run.output.strip()[-400:]}"
+            raise NeedsPerson("test_command_unusable", said)
         drafts = [Node(name=n, brief=b, required=False) for n, b in _SECOND_THOUGHTS.items()]
         return Manifest.around(drafts if task.plan else [Node(name="draft")], retries=_REFLECTIONS)
 
@@ -58,7 +59,7 @@ class Planner:
         listed = sorted(sorted(paths, key=lambda path: path.count("/"))[:_FILES_LISTED])
         told = {
             "Goal": task.request.goal,
-            f"Files ({len(listed)} of {len(paths)})": "\n".join(listed),
+            f"Files ({len(listed)} of {len(paths)})": "\n".join(map(printable, listed)),
             "The person's test command, as things are": describe_run(suite, 1500)
             if suite
             else None,
@@ -68,7 +69,7 @@ class Planner:
             "Your angle": node.brief,
         }
         requests = briefing.requests(task, told, graph.branches[node.name].gaps)
-        folder = shop.worktree(f"{graph.number}-{node.name}", task.base_commit)
+        folder = shop.bench.worktree(f"{graph.number}-{node.name}", task.base_commit)
         subject = f"{graph.id}/{node.name}"
         plan = shop.ask(Assignment(subject, instructions, requests, Plan, folder))
         return plan.model_dump(mode="json")
@@ -83,12 +84,18 @@ class Planner:
         found = flaws(plan, set(shop.repo.files(task.base_commit)))
         if not found:
             files = {file.path: file.content.encode() for file in plan.test_files}
-            commit = shop.repo.commit_files(task.base_commit, files, f"Test: {task.title}")
-            found = list(self._benchmark_flaws(task, plan, commit))
+            try:
+                commit = shop.repo.commit_files(task.base_commit, files, f"Test: {task.title}")
+            except GitError as error:  # Such as a file in the place of a folder.
+                if error.retryable:
+                    raise
+                found = [f"The test_files cannot be committed. {error}"]
+            else:
+                found = list(self._benchmark_flaws(task, plan, commit))
         if found:
             told = f"The plan was not accepted:\n{briefing.bullets(found)}"
             return Gaps({merged["draft"]: f"{told}\nAnswer with the whole plan again, mended."})
-        shop.repo.set_branch(task.branch, commit)
+        branches.publish(shop.repo, task, commit)
 
         def conclude(tx: sa.Connection) -> None:
             artifacts.write(tx, shop.home.results, task, plan.documents())
@@ -100,7 +107,7 @@ class Planner:
     def _suite(self, task: Task) -> TestRun | None:
         if task.request.test is None:
             return None
-        return self._shop.baseline(task.request.test, task.base_commit, _could_start)
+        return self._shop.bench.baseline(task.request.test, task.base_commit, _could_start)
 
     def _adjudicate(self, graph: WorkGraph) -> str:
         task = self._shop.task()
@@ -125,13 +132,20 @@ class Planner:
             changes, protected=(), may_change=plan.may_change, commands=commands
         ):
             yield f"In test_files: {each.message}"
-        runs = [self._shop.baseline(check.command, commit) for check in plan.benchmark]
+        runs = [self._shop.bench.baseline(check.command, commit) for check in plan.benchmark]
         for check, run in zip(plan.benchmark, runs, strict=True):
             # One that passes already may stay, to guard behaviour that must not change.
             if (useless := fails_for_a_reason(run)) and useless.code != "already_passes":
                 yield f"{check.id} proves nothing. {useless.message}\n{describe_run(run, 1500)}"
-        if all(run.passed for run in runs) and not plan.keeps_behaviour.strip():
+        if not all(run.passed for run in runs):
+            return
+        if not plan.keeps_behaviour.strip():
             yield "Every check already passes before any change, so none can show the goal is met."
+        elif not (task.request.test or any(run.counts for run in runs)):
+            yield (
+                "No check runs a test that can be counted, and the person gave no --test command, "
+                "so nothing would show that behaviour is kept. Run or supply real tests."
+            )
 
 
 def _could_start(run: TestRun) -> bool:

@@ -46,14 +46,36 @@ class Validator:
         task, verdict = self._shop.task(), Verdict.model_validate(merged)
         if verdict.commit != task.head:
             raise AssertionError(f"the evidence is of {verdict.commit}, not of {task.head}")
+        obstacle = self._obstacle(task, graph, verdict)
 
         def conclude(tx: sa.Connection) -> None:
             artifacts.write(tx, self._shop.home.results, task, {"tests": _evidence(verdict)})
             lifecycle.save(tx, task.id, verdict=merged)
-            if verdict.faults:
+            if obstacle and obstacle.code == "timed_out":
+                lifecycle.validate_again(tx, task.id)
+            elif verdict.faults:
                 bugs.record_failure(tx, task.id, graph.id, verdict.faults)
+            if obstacle:
+                reason = "suite_too_slow" if obstacle.code == "timed_out" else "suite_hidden"
+                said = f"The Benchmark passes on {task.branch}, but your test command shows as "
+                said += f"little as it did before the change. {obstacle.message}"
+                lifecycle.block(tx, task.id, self.state, reason, said)
 
         return conclude
+
+    def _obstacle(self, task: Task, graph: WorkGraph, verdict: Verdict) -> Finding | None:
+        """The only fault, if the person's test command had it already. No round is spent on that.
+
+        It cannot be told before the change, whose very goal may be to mend it.
+        """
+        if not (
+            task.request.test and len(verdict.faults) == 1 and graph.outputs["tests"]["faults"]
+        ):
+            return None
+        (fault,) = verdict.faults
+        before = self._shop.bench.baseline(task.request.test, task.base_commit)
+        old = {each.code for each in assess_suite(before, before, ()).faults}
+        return fault if fault.code in old else None
 
     def _guard(self, task: Task) -> Verdict:
         plan, changes = task.planned, self._shop.repo.changes(task.benchmark, task.head)
@@ -71,14 +93,14 @@ class Validator:
 
     def _benchmark(self, task: Task) -> Verdict:
         commands = list(dict.fromkeys(check.command for check in task.planned.benchmark))
-        before = [self._shop.baseline(command, task.benchmark) for command in commands]
-        after = [self._shop.test(command, task.head) for command in commands]
+        before = [self._shop.bench.baseline(command, task.benchmark) for command in commands]
+        after = [self._shop.bench.test(command, task.head) for command in commands]
         return _verdict(task, list(map(assess_check, before, after)), after)
 
     def _tests(self, task: Task) -> Verdict:
         command = task.request.test or ""
-        before = self._shop.baseline(command, task.base_commit)
-        after = self._shop.test(command, task.head)
+        before = self._shop.bench.baseline(command, task.base_commit)
+        after = self._shop.bench.test(command, task.head)
         return _verdict(task, [assess_suite(before, after, task.planned.may_change)], [after])
 
 

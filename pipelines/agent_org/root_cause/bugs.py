@@ -9,6 +9,7 @@ from pipelines.agent_org.evidence import Finding
 from pipelines.agent_org.records import CORE_ENGINE, Bug, Cause, Source
 from pipelines.agent_org.states import TRACE, Trace
 from pipelines.agent_org.tables import bugs
+from pipelines.agent_org.typed_text import title_of
 from pipelines.items.pipeline import Word
 from resources import clock
 from resources.digest import digest
@@ -19,23 +20,7 @@ from resources.store.machines import move
 
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 _STUCK = (Trace.INCONCLUSIVE, Trace.TRACING_FAILED)
-_MOST_CHARACTERS = 50_000
-_TITLE_CHARACTERS = 100
 _FAULTS_TOLD = 20
-
-
-def clean(typed: str, what: str) -> str:
-    """A person's text as it is stored."""
-    if not (text := storable(typed).strip()):
-        raise Refused(f"The {what} is empty.")
-    if len(text) > _MOST_CHARACTERS:
-        raise Refused(f"The {what} is over {_MOST_CHARACTERS:,} characters. Shorten it.")
-    return text
-
-
-def title_of(text: str) -> str:
-    line = " ".join(text.partition("\n")[0].split())
-    return line if len(line) <= _TITLE_CHARACTERS else f"{line[: _TITLE_CHARACTERS - 1]}…"
 
 
 def failure_id(graph_id: str) -> str:
@@ -73,6 +58,10 @@ def record_engine_bug(
 
 def save(tx: sa.Connection, bug_id: str, **values: Any) -> None:
     tx.execute(bugs.update().filter_by(id=bug_id), {"updated_at": clock.now(), **values})
+
+
+def is_routed(tx: sa.Connection, bug_id: str) -> bool:
+    return tx.scalar(sa.select(bugs.c.route).filter_by(id=bug_id)) is not None
 
 
 def stuck_bug(tx: sa.Connection, item_id: str) -> Bug | None:

@@ -6,6 +6,7 @@ from pipelines.agent_org.records import Bug
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TRACE, TRACE_ENDED, TRACE_WORKING, Trace
 from pipelines.agent_org.tables import bugs as bug_rows
+from pipelines.agent_org.typed_text import clean
 from pipelines.items.pipeline import Word
 from resources.errors import Refused
 from resources.limits import holds
@@ -47,7 +48,7 @@ def hear(tx: sa.Connection, row: Row, word: Word) -> None:
     if word.cause:
         bugs.decide(tx, bugs.stuck_bug(tx, bug.id), word)
     if word.note:
-        bugs.save(tx, bug.id, notes=[*(bug.notes or ()), bugs.clean(word.note, "note")])
+        bugs.save(tx, bug.id, notes=[*(bug.notes or ()), clean(word.note, "note")])
 
 
 def take_up(tx: sa.Connection, row: Row, _even_if_done: bool) -> bool:

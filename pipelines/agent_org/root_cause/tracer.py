@@ -14,6 +14,7 @@ from pipelines.agent_org.roles.plan import fenced
 from pipelines.agent_org.root_cause import bugs, lineage, voting
 from pipelines.agent_org.states import TRACE, Trace
 from pipelines.agent_org.tables import bugs as bug_rows
+from pipelines.agent_org.troubles import sorting_errors
 from pipelines.agent_org.workshop import Workshop
 from pipelines.items.commands import lock
 from pipelines.items.outcomes import Failed, Stopped
@@ -60,7 +61,7 @@ class Tracer:
         instructions = f"{briefing.prompt('judge')}\n\n{briefing.prompt(f'view_{view}')}"
         subject = f"{bug.id}/{bug.ballot}/{view}"
         try:
-            with self._shop.sorting_errors():
+            with sorting_errors(self._shop.holder):
                 said = self._shop.ask(
                     Assignment(subject, instructions, (self._case(bug),), Judgement)
                 )
@@ -150,7 +151,7 @@ class Tracer:
         instructions, requests = briefing.prompt("revise"), (briefing.sections(told),)
         for attempt in range(_TRIES):
             assignment = Assignment(f"{bug.id}/skill/{attempt}", instructions, requests, Revision)
-            with suppress(Failed), self._shop.sorting_errors():
+            with suppress(Failed), sorting_errors(self._shop.holder):
                 new = self._shop.ask(assignment).habits.strip()
                 if new not in ("", old) and len(new) <= skills.MOST_CHARACTERS:
                     return new

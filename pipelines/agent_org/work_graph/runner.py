@@ -14,6 +14,7 @@ from pipelines.agent_org import lifecycle
 from pipelines.agent_org.agents.protocol import GotNowhere
 from pipelines.agent_org.states import GRAPH, Graph, Org
 from pipelines.agent_org.tables import work_graphs, work_nodes
+from pipelines.agent_org.troubles import sorting_errors
 from pipelines.agent_org.work_graph.manifest import flaws
 from pipelines.agent_org.work_graph.records import Gaps, Stage, WorkGraph
 from pipelines.agent_org.workshop import Workshop
@@ -33,7 +34,6 @@ class GraphRunner:
             return []
         if graph := self._graph_in(Graph.PLANNING):
             with self._failing(graph):
-                self._shop.set_up()
                 manifest = self._stage.plan(graph)
                 if found := flaws(manifest):
                     raise GotNowhere("manifest_rejected", " ".join(found))
@@ -55,7 +55,7 @@ class GraphRunner:
         if graph is None or node is None:
             return
         try:
-            with self._shop.sorting_errors():
+            with sorting_errors(self._shop.holder):
                 output = self._stage.work(graph, node)
         except Failed as failure:
             self._save_branch(graph, name, failure=f"{failure.reason}: {failure}")
@@ -104,9 +104,9 @@ class GraphRunner:
         starts = (state, stage) == (Org.QUEUED, Org.PLANNING)
         if state != stage and not starts:
             return False
-        with shop.sorting_errors():
-            shop.inspect()
-        with shop.advancing(state) as (tx, task):
+        with sorting_errors(shop.holder):
+            shop.bench.inspect(shop.task())
+        with shop.still_in(state) as (tx, task):
             if starts:
                 lifecycle.enter(tx, task.id, Org.QUEUED, stage)
             if task.graph_id is None:
@@ -116,6 +116,9 @@ class GraphRunner:
                 row = GRAPH.new_row(f"{task.id}/{number}", task_id=task.id, **place)
                 tx.execute(work_graphs.insert(), row)
                 lifecycle.save(tx, task.id, graph_id=row["id"])
+        if not self._graph_in(Graph.DONE):  # In every pass: a wait may have outlasted its files.
+            with sorting_errors(shop.holder):
+                shop.bench.set_up(shop.task())
         return True
 
     def _graph_in(self, state: Graph) -> WorkGraph | None:
@@ -131,7 +134,7 @@ class GraphRunner:
     @contextmanager
     def _failing(self, graph: WorkGraph) -> Iterator[None]:
         try:
-            with self._shop.sorting_errors():
+            with sorting_errors(self._shop.holder):
                 yield
         except Failed as failure:
             raise self._fail(graph, Graph.FAILED, failure) from failure.__cause__

@@ -1,7 +1,11 @@
 """`--merge`: only a validated commit, and never over the user's work."""
 
+from pipelines.agent_org.pipeline import TASKS
+from pipelines.items import commands
+from pipelines.items.pipeline import Item
+from resources.git import Repository
 from tests.driver import moves
-from tests.fakes.crew import FILES, FIX, hands_over
+from tests.fakes.crew import ACCEPTANCE, FILES, FIX, hands_over
 from tests.repositories import commit, git
 
 
@@ -72,3 +76,34 @@ def test_uncommitted_work_in_the_way_blocks_the_merge(task, repo, backline):
     assert item["reason"] == "merge_conflict" and (repo / "pages.py").read_text() == "mine"
     git(repo, "checkout", "pages.py")
     assert backline.json("resume", item["id"]).item["merged"]
+
+
+def test_a_conflict_in_the_benchmark_is_resolved_by_a_rebase(task, crew, repo, backline, model):
+    meanwhile(crew, lambda: commit(repo, {"test_full_pages.py": "# To be written.\n"}))
+    item = task("--merge", test=None).item
+    assert item["reason"] == "merge_conflict"
+    git(repo, "rebase", "--strategy-option=theirs", "main", item["branch"])
+    git(repo, "checkout", "main")
+    item = backline.json("resume", item["id"]).item
+    assert (item["merged"], item["bugs"], len(model.requests)) == (True, [], 2)
+    assert (repo / "test_full_pages.py").read_text() == ACCEPTANCE
+
+
+def test_a_base_that_gained_the_same_change_costs_no_more_rounds(task, crew, repo, model):
+    meanwhile(crew, lambda: commit(repo, {"pages.py": FIX["content"]}))
+    item = task("--merge", test=None).item
+    assert "same change" in item["message"] and len(model.requests) == 2
+
+
+def test_a_cancel_that_misses_the_merge_says_so(task, backline, home, monkeypatch):
+    real = Repository.advance
+
+    def advance(*args):
+        commands.cancel(home, Item(TASKS, backline.only_item()["id"]))
+        real(*args)
+
+    monkeypatch.setattr(Repository, "advance", advance)
+    item = task("--merge", test=None).item
+    assert (item["state"], item["merged"]) == ("canceled", True) and "too late" in item["message"]
+    again = task("--merge", test=None).item
+    assert (again["id"], again["state"]) == (item["id"], "done")
