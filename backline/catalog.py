@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from pipelines.agent_org.pipeline import BUGS, TASKS
+from pipelines.deploys.pipeline import DEPLOYS
 from pipelines.items.inbox import Inbox
 from pipelines.song_analysis import commands as songs
 from pipelines.song_analysis.pipeline import SONGS
@@ -12,7 +13,7 @@ from pipelines.upkeep.retention import RETENTION
 from resources.limits.budgets import GUARDRAIL
 from resources.limits.quota import WAIT
 
-PIPELINES = (SONGS, STREAMS, TASKS, BUGS)
+PIPELINES = (SONGS, STREAMS, TASKS, BUGS, DEPLOYS)
 INBOXES = (
     Inbox("songs", songs.submit_dropped_file),
     # A recorder writes nothing while its stream stalls.

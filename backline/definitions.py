@@ -5,6 +5,7 @@ import dagster as dg
 from backline.catalog import INBOXES, PIPELINES
 from pipelines.agent_org.assets import task_assets, task_jobs
 from pipelines.agent_org.jobs import report_bug, submit_task
+from pipelines.deploys.assets import deployment_signals
 from pipelines.items.jobs import item_jobs
 from pipelines.items.resources import HomeResource
 from pipelines.song_analysis.assets import analyse_song, song_analysis, song_vocabulary
@@ -16,8 +17,10 @@ from resources.llm.resource import ModelResource
 from resources.runtime.executor import thread_executor
 from schedules.daily_report import daily_report_schedule
 from schedules.log_retention import log_retention_schedule
+from sensors.deploy_monitor import deploy_monitor
 from sensors.dispatch import dispatch_sensor
 from sensors.inbox import inbox_sensor
+from sensors.mend import mend
 from sensors.notify import notify_sensor
 from sensors.quota_wait import quota_wait_sensor
 from sensors.rescue import rescue_sensor
@@ -33,6 +36,7 @@ def build_definitions(executor: dg.ExecutorDefinition = thread_executor) -> dg.D
             song_vocabulary,
             *step_assets,
             *task_assets,
+            deployment_signals,
             log_retention,
             daily_report(PIPELINES),
         ],
@@ -43,6 +47,8 @@ def build_definitions(executor: dg.ExecutorDefinition = thread_executor) -> dg.D
             rescue_sensor(PIPELINES),
             quota_wait_sensor(PIPELINES, work),
             notify_sensor(PIPELINES),
+            deploy_monitor,
+            mend,
         ],
         schedules=[log_retention_schedule, daily_report_schedule],
         resources={"home": HomeResource(), "model": ModelResource()},

@@ -179,7 +179,8 @@ class Foreground:
     def _cancel(self, statuses: Sequence[Status]) -> None:
         """Ctrl-C stops our own work. What another worker has, we only stop following."""
         for status in statuses:
-            is_ours = status.run_id is None or status.run_id in self._runs
+            is_free = status.run_id is None and bool(status.item.pipeline.job_name)
+            is_ours = is_free or status.run_id in self._runs
             if status.is_active and is_ours and _is_worth_waiting_for(status):
                 commands.cancel(self._home, status.item)
 

@@ -85,7 +85,9 @@ class _Stack:
             workspace, yaml.safe_dump({"load_from": [{"grpc_server": server}]}).encode()
         )
 
-        code = ("-m", DEFINITIONS_MODULE, "--location-name", LOCATION, "-d", str(home.dagster))
+        # Named, because Dagster drops the first entry of `sys.path`, which may be this release.
+        release = str(Path(__file__).resolve().parent.parent)
+        code = ("-m", DEFINITIONS_MODULE, "--location-name", LOCATION, "-d", release)
         self._commands = {
             "code server": _python("-m", "dagster", "api", "grpc", *_listen(code_port), *code),
             "webserver": _python("-c", _WEBSERVER, *_listen(port), "-w", str(workspace)),

@@ -69,13 +69,13 @@ class Child:
     def ask_to_stop(self) -> None:
         self._signal(signal.SIGTERM)
 
-    def stop(self) -> None:
+    def stop(self, grace_seconds: int | None = None) -> None:
         """Ask the whole group to end, and kill what is left of it after the grace period."""
         with self._stopping:
             if self._guard.returncode is not None:
                 return
             self.ask_to_stop()
-            deadline = time.monotonic() + self._grace_seconds
+            deadline = time.monotonic() + (grace_seconds or self._grace_seconds)
             while self._group_is_running() and time.monotonic() < deadline:
                 time.sleep(0.05)
             self._signal(signal.SIGKILL)

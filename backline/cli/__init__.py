@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from backline.cli import items, operations, songs, streams, tasks
+from backline.cli import deploys, items, operations, songs, streams, tasks
 from resources.errors import BacklineError
 
 _ABOUT_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
@@ -35,7 +35,9 @@ class _Backline(click.Group):
     cls=_Backline,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     commands=[
-        each for part in (songs, streams, tasks, items, operations) for each in part.COMMANDS
+        each
+        for part in (songs, streams, tasks, deploys, items, operations)
+        for each in part.COMMANDS
     ],
     epilog="Exit codes: 0 done, 1 failed, 2 refused, 3 partial or waiting, 130 canceled.",
 )

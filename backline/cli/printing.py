@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from rich.text import Text
 
 from backline.catalog import PIPELINES
+from backline.cli.deploy_view import show_deploy
 from backline.cli.song_view import show_song
 from backline.cli.stream_view import show_stream
 from backline.cli.task_view import show_bug, show_task
@@ -28,7 +29,13 @@ if TYPE_CHECKING:
 # Fields that one command adds to an item.
 More = Callable[[Status], Mapping[str, Any]]
 
-_VIEWS = {"song": show_song, "stream": show_stream, "task": show_task, "bug": show_bug}
+_VIEWS = {
+    "song": show_song,
+    "stream": show_stream,
+    "task": show_task,
+    "bug": show_bug,
+    "deploy": show_deploy,
+}
 _COLOURS = {0: "green", 1: "red", 3: "yellow", 130: "dim"}
 
 

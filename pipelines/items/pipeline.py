@@ -32,6 +32,7 @@ class Pipeline:
     """The functions get a transaction and the item's row, already locked."""
 
     kind: str
+    # Empty for items that no Dagster run works on.
     job_name: str
     partitions_name: str
     # In one foreground command.

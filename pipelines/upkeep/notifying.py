@@ -101,6 +101,10 @@ def _about_items(
     bodies = []
     for event in found:
         status, code = statuses[event.item_id], ends.get((event.machine, event.to_state))
+        own = status.item.pipeline.machines[0].name
+        is_told_by_its_machine = code is None and (own, Wait.BLOCKED.value) in ends
+        if is_told_by_its_machine or (code is not None and event.machine != own):
+            continue
         what = "needs you" if code is None else event.to_state
         bodies.append(
             _body(

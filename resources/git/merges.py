@@ -43,6 +43,14 @@ def merge(git: Git, git_dir: Path, ours: str, theirs: str, message: str) -> Merg
     return Merge(commit, tuple(conflicts))
 
 
+def revert(git: Git, git_dir: Path, old: str, new: str, onto: str, message: str) -> Merge:
+    undoing = commit_tree(git, f"{old}^{{tree}}", [new], message)
+    merged = merge(git, git_dir, onto, undoing, message)
+    tree, unchanged = git.line("rev-parse", f"{merged.commit}^{{tree}}", f"{onto}^{{tree}}").split()
+    commit = onto if tree == unchanged else commit_tree(git, tree, [onto], message)
+    return Merge(commit, merged.conflicts)
+
+
 def _stage_conflicts(git: Git, ours: str, conflicts: list[str]) -> None:
     stage(git, conflicts)
     # A file that met a folder of the same name was set aside, as `name~ours` or `name~theirs`.

@@ -66,6 +66,14 @@ class Repository:
         """Whether `b` is `a` or follows from it."""
         return objects.is_ancestor(self._git, self._id(a), self._id(b))
 
+    def merge_base(self, a: str, b: str) -> str | None:
+        return self._git.answer("merge-base", self._id(a), self._id(b))
+
+    def branches_with(self, commit: str) -> list[str]:
+        """The local branches that hold it, the most recently changed first."""
+        which = (f"--contains={self._id(commit)}", "--sort=-committerdate", "refs/heads")
+        return self._git.line("for-each-ref", "--format=%(refname:lstrip=2)", *which).splitlines()
+
     def files(self, commit: str) -> list[str]:
         return list(objects.entries(self._git, self._id(commit)))
 
@@ -109,6 +117,11 @@ class Repository:
     def merge(self, ours: str, theirs: str, message: str) -> Merge:
         """Merge two commits, moving no branch."""
         return merges.merge(self._git, self.git_dir, self._id(ours), self._id(theirs), message)
+
+    def revert(self, old: str, new: str, onto: str, message: str) -> Merge:
+        """One commit after `onto` that undoes the way from `old` to `new`. No branch moves."""
+        old, new, onto = map(self._id, (old, new, onto))
+        return merges.revert(self._git, self.git_dir, old, new, onto, message)
 
     def set_branch(self, name: str, commit: str) -> None:
         """Create or move a branch of ours. While the user has it checked out, it only advances."""

@@ -1,0 +1,196 @@
+"""Releases on disk, and the commands that run in them."""
+
+import fcntl
+import logging
+import os
+import shutil
+import subprocess
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+from pipelines.deploys.config import Config
+from pipelines.deploys.records import Release
+from resources.children import Child, environment_without_secrets
+from resources.digest import digest
+from resources.disk import MEGABYTE
+from resources.git import Repository
+from resources.home import Home
+from resources.llm.replies import storable
+from resources.store import copies
+
+POLL_SECONDS = 0.05
+_STOP_SECONDS = 15
+_LINES_KEPT = 30
+
+# Called while waiting. It raises if the wait should end.
+Patience = Callable[[], None]
+
+
+class Running:
+    """A shell command in a release's checkout. What it prints goes to the release's log."""
+
+    def __init__(self, child: Child, log: logging.Handler, hidden: Collection[str]) -> None:
+        self._child = child
+        self._lines: deque[str] = deque(maxlen=_LINES_KEPT)
+        self._reader = threading.Thread(target=self._read, args=(log, hidden), daemon=True)
+        self._reader.start()
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._child.process.poll()
+
+    @property
+    def output(self) -> str:
+        if self.exit_code is not None:
+            self._reader.join(1)
+        return "\n".join(self._lines.copy())[-4000:]
+
+    def failure(self, seconds: float, patience: Patience) -> str | None:
+        """Wait for its end, and say how it failed, if it did."""
+        deadline = time.monotonic() + seconds
+        try:
+            while (code := self.exit_code) is None:
+                if time.monotonic() > deadline:
+                    return f"did not end in {seconds:g} s"
+                patience()
+                time.sleep(POLL_SECONDS)
+        finally:
+            self.stop()
+        return f"exited with {code}" if code else None
+
+    def stop(self, *, at_once: bool = False) -> None:
+        self._child.stop(grace_seconds=1 if at_once else None)
+
+    def _read(self, log: logging.Handler, hidden: Collection[str]) -> None:
+        pipe = self._child.process.stdout
+        assert pipe is not None
+        with pipe:
+            while line := pipe.readline(10_000):
+                text = storable(line.decode(errors="replace")).rstrip()
+                for secret in hidden:
+                    text = text.replace(secret, "[secret]")
+                self._lines.append(text)
+                log.handle(logging.makeLogRecord({"msg": text}))
+
+
+class Releases:
+    def __init__(self, home: Home, config: Config) -> None:
+        self._home = home
+        self._config = config
+        self._folder = home.path / "releases"
+        self._trial = self._folder / "trial"
+        self._logs: dict[str, logging.Handler] = {}
+        self._folder.mkdir(exist_ok=True)
+        # Every command has this locked file as its standard input, and so shares the lock.
+        self._in_use = os.open(self._folder / "in-use", os.O_RDONLY | os.O_CREAT)
+
+    @property
+    def repo(self) -> Repository:
+        return Repository.open(self._config.repo)
+
+    def wait_for_orphans(self, patience: Patience) -> None:
+        """The commands of a supervisor that was killed end by themselves, but take a moment."""
+        deadline = time.monotonic() + _STOP_SECONDS + 2
+        while time.monotonic() < deadline:
+            with suppress(BlockingIOError):
+                return fcntl.flock(self._in_use, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            patience()
+            time.sleep(POLL_SECONDS)
+        return None
+
+    def log_of(self, release: Release) -> Path:
+        return self._folder / f"{release.name}.log"
+
+    def check_out(self, release: Release) -> None:
+        self._installed(release).unlink(missing_ok=True)
+        self.repo.checkout(self._folder / release.name, release.commit)
+
+    def is_ready(self, release: Release) -> bool:
+        return self._installed(release).exists() and (self._folder / release.name).is_dir()
+
+    def install(self, release: Release, patience: Patience) -> tuple[str, str] | None:
+        """How it failed and what it printed, if it did."""
+        if command := self._config.install:
+            running = self.run(release, command, self.trial_environment(0))
+            if failure := running.failure(self._config.install_seconds, patience):
+                return f"The install command {failure}.", running.output
+        self._installed(release).touch()
+        return None
+
+    def run(self, release: Release, command: str, env: Mapping[str, str]) -> Running:
+        if release.name not in self._logs:
+            self._logs[release.name] = RotatingFileHandler(
+                self.log_of(release), maxBytes=2 * MEGABYTE, backupCount=1, encoding="utf-8"
+            )
+        harmless = environment_without_secrets()
+        secrets = [value for name, value in os.environ.items() if name not in harmless]
+        secrets += [env["DATABASE"]] if "://" in env.get("DATABASE", "") else []
+        child = Child(
+            ["/bin/sh", "-c", command],
+            env=env,
+            cwd=self._folder / release.name,
+            stdin=self._in_use,
+            stdout=subprocess.PIPE,
+            grace_seconds=_STOP_SECONDS,
+        )
+        return Running(child, self._logs[release.name], [each for each in secrets if len(each) > 7])
+
+    def live_environment(self, port: int) -> dict[str, str]:
+        """Backline needs all of its own secrets. Another service gets those that it names."""
+        named = {name: os.environ[name] for name in self._config.secrets if name in os.environ}
+        inherited = dict(os.environ) if self._config.itself else environment_without_secrets()
+        own = {"BACKLINE_HOME": str(self._home.path), "PORT": str(port), "DEPLOY_ROLE": "live"}
+        return inherited | named | own | ({"DATABASE": self._database} if self._database else {})
+
+    def trial_environment(self, port: int, database: str | None = None) -> dict[str, str]:
+        """No secrets, and a home that is thrown away."""
+        self._trial.mkdir(exist_ok=True)
+        env = environment_without_secrets()
+        for name in (*self._config.secrets, "DATABASE", "DAGSTER_HOME"):
+            env.pop(name, None)
+        env |= {"BACKLINE_HOME": str(self._trial), "BACKLINE_CANDIDATE": "1"}
+        env |= {"PORT": str(port), "DEPLOY_ROLE": "candidate"}
+        if database and self._config.itself and "://" in database:
+            env["BACKLINE_DATABASE_URL"] = database
+        return env | ({"DATABASE": database} if database else {})
+
+    def copy_database(self) -> str | None:
+        self.end_trial()
+        self._trial.mkdir()
+        return copies.copy_database(*self._copy) if self._database else None
+
+    def end_trial(self) -> None:
+        if self._trial.exists():
+            if self._database:
+                copies.drop_copy(*self._copy)
+            shutil.rmtree(self._trial)
+
+    def keep_only(self, *releases: Release) -> None:
+        """Logs stay: they say why a release failed."""
+        for folder in list(self._folder.glob("*/")):
+            if folder != self._trial and folder.name not in (each.name for each in releases):
+                (self._folder / f"{folder.name}.installed").unlink(missing_ok=True)
+                self.repo.remove_checkout(folder)
+                if log := self._logs.pop(folder.name, None):
+                    log.close()
+
+    def _installed(self, release: Release) -> Path:
+        return self._folder / f"{release.name}.installed"
+
+    @property
+    def _database(self) -> str | None:
+        if not self._config.itself:
+            return self._config.database.get_secret_value() if self._config.database else None
+        url = self._home.settings.database_url
+        return url.get_secret_value() if url else str(self._home.path / "backline.db")
+
+    @property
+    def _copy(self) -> tuple[str, Path, str]:
+        source = self._database or ""
+        file = self._trial / ("copy" if "://" in source else Path(source).name)
+        return source, file, f"backline_trial_{digest(str(self._home.path))}"

@@ -1,0 +1,103 @@
+"""From `staged` to the cutover: a candidate on a private port, with a copy of the database."""
+
+from backline.supervisor import checks
+from backline.supervisor.checks import Instance
+from backline.supervisor.context import Context
+from pipelines.deploys import sampling
+from pipelines.deploys.records import Check, Deployment
+from pipelines.deploys.signals import Fault
+from pipelines.deploys.states import Deploy
+from resources import clock
+from resources.errors import BacklineError
+
+
+class Trial:
+    """A supervisor that is started in mid-trial has no candidate, and makes one anew."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._is_prepared = False
+        self._database: str | None = None
+        self._candidate: Instance | None = None
+        self._install_failure: tuple[str, str] | None = None
+
+    def stage(self, deployment: Deployment) -> None:
+        try:
+            self._prepare(deployment)
+        except (BacklineError, OSError) as error:
+            said = f"It could not be staged, and the old release is serving. {error}"
+            self._context.block(deployment, "checkout_failed", said)
+        else:
+            log = {"log": str(self._context.releases.log_of(deployment.release))}
+            self._context.move(deployment, Deploy.STARTING, files=log, checks=None)
+
+    def start(self, deployment: Deployment) -> None:
+        self._start(deployment)
+        self._context.move(deployment, Deploy.CHECKING)
+
+    def check(self, deployment: Deployment) -> None:
+        context = self._context
+        self._start(deployment)
+        if self._candidate is None:
+            said, output = self._install_failure or ("", "")
+            results = [(Check(name="install", passed=False, message=said), output)]
+        else:
+            env = context.releases.trial_environment(self._candidate.port, self._database)
+            patience = context.patience(deployment)
+            results = list(
+                checks.all_three(context.config, context.releases, self._candidate, env, patience)
+            )
+        self.end()
+        (last, output), made = results[-1], [check.model_dump() for check, _ in results]
+        if last.passed:
+            context.move(deployment, Deploy.CHECKS_PASSED, checks=made)
+        else:
+            fault = Fault(reason=last.name, message=last.message, output=output).model_dump()
+            context.move(
+                deployment, Deploy.CHECKS_FAILED, checks=made, fault=fault, message=last.message
+            )
+
+    def cut_over(self, deployment: Deployment) -> None:
+        context, live = self._context, self._context.live
+        with context.drained(context.config.drain_seconds):
+            if (check := live.switch_to(deployment.release, context.unless_interrupted)).passed:
+                with context.home.store.read() as tx:
+                    baseline = sampling.baseline(tx, now := clock.now()).model_dump()
+                return context.move(
+                    deployment,
+                    Deploy.LIVE,
+                    live=deployment.release,
+                    cutover_at=now,
+                    baseline=baseline,
+                )
+            back = live.switch_to(deployment.previous, context.unless_interrupted)
+        old = "is serving" if back.passed else f"has not come back either. {back.message[:-1]}"
+        said = (
+            f"It did not come up on the production database. {check.message} The old release {old}."
+        )
+        return context.block(deployment, "cutover_failed", said)
+
+    def end(self) -> None:
+        """End the candidate and delete its copy of the database."""
+        if self._candidate:
+            self._candidate.running.stop(at_once=True)
+        self._candidate, self._install_failure, self._is_prepared = None, None, False
+        self._context.releases.end_trial()
+
+    def _prepare(self, deployment: Deployment) -> None:
+        self.end()
+        self._context.releases.check_out(deployment.release)
+        self._database = self._context.releases.copy_database()
+        self._is_prepared = True
+
+    def _start(self, deployment: Deployment) -> None:
+        if self._candidate or self._install_failure:
+            return
+        if not self._is_prepared:
+            self._prepare(deployment)
+        context, release, port = self._context, deployment.release, checks.free_port()
+        self._install_failure = context.releases.install(release, context.patience(deployment))
+        if self._install_failure is None:
+            env = context.releases.trial_environment(port, self._database)
+            running = context.releases.run(release, context.config.start, env)
+            self._candidate = Instance(release, port, running)

@@ -1,0 +1,1 @@
+"""Blue/green deployments. The supervisor moves them; no model is ever asked."""

@@ -1,0 +1,95 @@
+"""Staging a deployment, and what a person can do to one."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from pipelines.deploys.records import Deployment, Service
+from pipelines.deploys.signals import Fault
+from pipelines.deploys.states import CANCELABLE, DEPLOYMENT, Deploy
+from pipelines.deploys.tables import deployments
+from resources import clock
+from resources.digest import digest
+from resources.errors import Refused
+from resources.files import printable
+from resources.git import Repository
+from resources.home import Home
+from resources.limits.holds import Hold
+from resources.store.machines import move
+from resources.store.tables import Row
+
+
+def stage(home: Home, ref: str, *, task_id: str | None = None, bug_id: str | None = None) -> str:
+    """Return the deployment's id. Asking again for the one under way gives that one."""
+    with home.store.read() as tx:
+        service = Service.load(tx)
+    if service is None or not service.is_supervised:
+        config = service.config_path if service else "CONFIG"
+        raise Refused(f"No supervisor runs on this home. Start `backline supervise {config}`.")
+    repo = Repository.open(service.policy.repo)
+    if (commit := repo.find(ref)) is None:
+        raise Refused(f"{repo.root} has no commit, branch or tag named {printable(ref)!r}.")
+    holding = repo.branches_with(commit)
+    likeliest = (ref.removeprefix("refs/heads/"), repo.current_branch(), *holding)
+    branch = next((name for name in likeliest if name in holding), None)
+    with home.store.write() as tx:
+        service = Service.load(tx, lock=True) or service
+        if other := Deployment.in_hand(tx):
+            if other.state is not Deploy.BLOCKED and other.commit_id == commit:
+                return other.id
+            _make_way(tx, other)
+        row = DEPLOYMENT.new_row(
+            f"deploy-{digest(commit, clock.now().isoformat())}",
+            title=printable(commit[:12] if commit.startswith(ref) else f"{ref} ({commit[:12]})"),
+            ref=printable(ref),
+            commit_id=commit,
+            branch=branch,
+            previous=service.live.model_dump(),
+            task_id=task_id,
+            bug_id=bug_id,
+        )
+        tx.execute(deployments.insert(), row)
+        return str(row["id"])
+
+
+def _make_way(tx: sa.Connection, other: Deployment) -> None:
+    """One that is blocked with the old release serving, and nothing to undo, gives way."""
+    if other.state is not Deploy.BLOCKED:
+        raise Refused(f"{other.id} is {other.state}, and one deployment runs at a time.")
+    if other.reason == "rollback_failed":
+        raise Refused(f"The rollback of {other.id} failed. See `backline show {other.id}` first.")
+    said = "A later deployment took its place."
+    move(tx, DEPLOYMENT, other.id, other.state, Deploy.CANCELED, reason="canceled", message=said)
+
+
+def save(tx: sa.Connection, deployment_id: str, **values: Any) -> None:
+    tx.execute(deployments.update().filter_by(id=deployment_id), values)
+
+
+def cancel(tx: sa.Connection, row: Row) -> None:
+    """Before the cutover, drop it. After, bring the previous release back. Nothing is reverted."""
+    if row.state in CANCELABLE:
+        move(tx, DEPLOYMENT, row.id, row.state, Deploy.CANCELED, reason="canceled")
+    elif row.state == Deploy.MONITORING:
+        fault = Fault(reason="canceled", message="A person canceled it.").model_dump()
+        move(tx, DEPLOYMENT, row.id, row.state, Deploy.ANOMALY, fault=fault)
+    else:
+        raise Refused(f"{row.id} is {row.state}, which cannot be stopped. Try again in a moment.")
+
+
+def take_up(tx: sa.Connection, row: Row, _even_if_done: bool) -> bool:
+    deployment = Deployment.load(tx, row.id)
+    if deployment.state is Deploy.BLOCKED:
+        move(tx, DEPLOYMENT, row.id, row.state, deployment.resume_to or Deploy.STAGED)
+    return False
+
+
+def hold(tx: sa.Connection, deployment_id: str) -> Hold | None:
+    said = sa.select(*deployments.c["state", "reason", "message"]).filter_by(id=deployment_id)
+    row, service = tx.execute(said).one(), Service.load(tx)
+    if row.state == Deploy.BLOCKED:
+        return Hold(row.reason, row.message)
+    if service and service.is_silent and (current := Deployment.in_hand(tx)):
+        advice = f"Its supervisor has stopped. `backline supervise {service.config_path}` goes on."
+        return Hold("supervisor_down", advice) if current.id == deployment_id else None
+    return None

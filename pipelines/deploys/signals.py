@@ -1,0 +1,88 @@
+"""The four signals of a release, and when one of them is an anomaly."""
+
+from math import comb, sqrt
+
+from resources.frozen import Frozen
+
+MOST_EXITS = 2
+MOST_FAILED_PROBES = 3
+BASELINE_SIZE = 50
+_LEAST_ERRORS = 3
+_LEAST_ERROR_RATE = 0.2
+_LEAST_BASELINE_VERDICTS = 10
+_SIGNIFICANCE = 0.01
+# The baseline is itself a sample, and the test is repeated at every verdict. So it is made against
+# the nearest rate that the baseline allows, within this many standard errors.
+_BASELINE_DOUBT = 1.0
+
+
+class Tally(Frozen):
+    """`work` counts the steps that ended. A wait is not one of them."""
+
+    work: int = 0
+    errors: int = 0
+    verdicts: int = 0
+    approved: int = 0
+    tasks: int = 0
+
+
+class Signals(Frozen):
+    exits: int
+    failed_probes: int
+    window: Tally
+    baseline: Tally
+
+
+class Fault(Frozen):
+    """Why a release is rolled back. `output` is the last that it printed."""
+
+    reason: str
+    message: str
+    signals: Signals | None = None
+    output: str = ""
+
+
+def anomaly(signals: Signals) -> Fault | None:
+    window, baseline = signals.window, signals.baseline
+    if signals.exits >= MOST_EXITS:
+        found = "process_exits", f"The release exited {signals.exits} times."
+    elif signals.failed_probes >= MOST_FAILED_PROBES:
+        found = "health_probes", f"{signals.failed_probes} health probes in a row failed."
+    elif _errors_rose(window, baseline):
+        rates = f"{window.errors} of {window.work}, against {baseline.errors} of {baseline.work}"
+        found = "engine_errors", f"Steps ended in an engine error: {rates} before."
+    elif approval_p_value(window, baseline) < _SIGNIFICANCE:
+        rates = f"{window.approved} of {window.verdicts}, against {baseline.approved} of"
+        found = (
+            "validator_approval_rate",
+            f"The Validator approved {rates} {baseline.verdicts} before.",
+        )
+    else:
+        return None
+    return Fault(reason=found[0], message=found[1], signals=signals)
+
+
+def approval_p_value(window: Tally, baseline: Tally) -> float:
+    """A two-sided binomial test: a lax Validator is as suspect as a strict one."""
+    if baseline.verdicts < _LEAST_BASELINE_VERDICTS:
+        return 1.0
+    # Scaled down so that the powers stay within a float, which only makes the test more careful.
+    n = min(window.verdicts, 1000)
+    k = round(window.approved * n / max(window.verdicts, 1))
+    low, high = _wilson(baseline.approved, baseline.verdicts)
+    too_few = sum(comb(n, i) * low**i * (1 - low) ** (n - i) for i in range(k + 1))
+    too_many = sum(comb(n, i) * high**i * (1 - high) ** (n - i) for i in range(k, n + 1))
+    return min(1.0, 2 * min(too_few, too_many))
+
+
+def _wilson(hits: int, n: int) -> tuple[float, float]:
+    z = _BASELINE_DOUBT
+    centre = (hits + z * z / 2) / (n + z * z)
+    spread = z * sqrt(hits * (n - hits) / n + z * z / 4) / (n + z * z)
+    return max(centre - spread, 0.0), min(centre + spread, 1.0)
+
+
+def _errors_rose(window: Tally, baseline: Tally) -> bool:
+    usual = baseline.errors / baseline.work if baseline.work else 0.0
+    bound = max(_LEAST_ERROR_RATE, 2 * usual)
+    return window.errors >= _LEAST_ERRORS and window.errors > bound * window.work

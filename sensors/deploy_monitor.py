@@ -1,0 +1,25 @@
+"""The deploy monitor: samples of the four signals, for the UI and as a sign of Dagster's life."""
+
+import dagster as dg
+
+from pipelines.deploys import sampling
+from pipelines.deploys.assets import sample_event
+from pipelines.deploys.records import Deployment, Service
+from pipelines.deploys.states import Deploy
+from resources.home import Home
+from sensors.ticks import every_tick
+
+
+@every_tick("deploy_monitor")
+def deploy_monitor(context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
+    """Samples the signals of a deployment in its window. The supervisor decides."""
+    with home.store.read() as tx:
+        deployment, service = Deployment.in_hand(tx), Service.load(tx)
+        if not (service and deployment and deployment.state is Deploy.MONITORING):
+            return dg.SensorResult(skip_reason="No deployment is in its window.")
+        if sampling.seconds_since_last(tx, deployment.id, "sensor") < service.policy.sample_seconds:
+            return dg.SensorResult(skip_reason="The next sample is not due yet.")
+        signals = sampling.read(tx, deployment)
+    with home.store.write() as tx:
+        sampling.keep(tx, deployment.id, "sensor", signals)
+    return dg.SensorResult(asset_events=[sample_event(deployment, signals)])

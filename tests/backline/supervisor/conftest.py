@@ -1,0 +1,8 @@
+import pytest
+
+from tests.deploying import Site
+
+
+@pytest.fixture
+def site(backline, tmp_path):
+    return Site(backline, tmp_path)

@@ -1,0 +1,67 @@
+"""Backline deploys a broken and a good version of itself while a song is being analysed."""
+
+import sys
+import time
+import tomllib
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from pipelines.deploys.config import load_config
+from tests.deploying import SteadyClient
+from tests.driver import EXAMPLES, eventually, lines_in, verses
+from tests.repositories import commit, git
+
+ROOT = EXAMPLES.parent
+# `./run` would install all dependencies into each checkout. This one borrows the tests'.
+RUN = f"""#!/bin/sh
+PYTHONPATH=$PWD exec {sys.executable} -P -c 'from backline.cli import main; main()' "$@"
+"""
+
+
+@pytest.mark.timeout(600)
+def test_no_line_is_lost_or_paid_for_twice(site, backline, model, monkeypatch):
+    packages = ("backline", "pipelines", "resources", "schedules", "sensors")
+    source = (path for name in packages for path in (ROOT / name).rglob("*") if path.is_file())
+    files = {
+        str(path.relative_to(ROOT)): path.read_bytes() for path in source if path.suffix != ".pyc"
+    }
+    (site.repo / "run").touch(0o755)
+    commit(site.repo, {**files, "run": RUN})
+    shipped = tomllib.loads((EXAMPLES / "deploy" / "backline.toml").read_text())
+    site.configure(**shipped | {"repo": "repo", "port": 0, "window_seconds": 1})
+    monkeypatch.setenv("BACKLINE_CONCURRENCY", "2")
+    model.delay = 1.5
+    site.supervise()
+    lines = verses(400)
+    song = backline.json("song", backline.write(lines), "--detach").item["id"]
+    eventually(lambda: model.requests)
+
+    with SteadyClient(site, "/server_info", pause=0.5) as client:
+        commit(site.repo, {"sensors/dispatch.py": "import what_is_not_there\n"})
+        broken = backline.json("deploy", "main").item
+        commit(site.repo, {"release": "v2"})
+        good = backline.json("deploy", "main").item
+        asked = len(model.requests)
+        model.delay = 0
+        eventually(lambda: backline.show(song)["state"] == "succeeded" or time.sleep(1), 200)
+
+    assert broken["state"] == "rolled_back" and broken["reason"] in ("process_alive", "http_health")
+    assert (
+        git(site.repo, "show", "main:sensors/dispatch.py")
+        == files["sensors/dispatch.py"].decode().strip()
+    )
+    assert (good["state"], client.failures) == ("finalized", [])
+    assert "sensor" in {sample["source"] for sample in good["samples"]}
+    assert "canary sings" in Path(good["files"]["log"]).read_text()
+    item = backline.show(song)
+    assert asked < len(lines) and len(item["run_ids"]) == 2
+    assert lines_in(item, "succeeded") == lines and set(Counter(model.asked).values()) == {1}
+    assert [each["kind"] for each in backline.json("list").items].count("song") == 1
+
+
+def test_the_shipped_configs_are_valid(site):
+    for path in (EXAMPLES / "deploy").glob("*.toml"):
+        site.configure(**tomllib.loads(path.read_text()) | {"repo": "repo"})
+        assert load_config(site.config).repo == site.repo
