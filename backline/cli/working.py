@@ -23,6 +23,7 @@ CANCELED = 130
 # With several items, the first of these that applies is the command's exit code.
 _EXIT_ORDER = (CANCELED, 1, Refused.exit_code, 3, 0)
 _PLAIN_LINE_SECONDS = 2
+_TITLE_WIDTH = 40
 
 
 def open_item(typed: str, kind: str | None = None) -> tuple[Home, Item]:
@@ -131,7 +132,7 @@ class _Meter:
         with self._home.store.read() as tx:
             progress = active[0].item.pipeline.progress(tx, [each.item.id for each in statuses])
         if len(statuses) == 1:
-            label = f"{active[0].title} ({active[0].item.id}) {active[0].state}"
+            label = f"{active[0].title[:_TITLE_WIDTH]} ({active[0].item.id}) {active[0].state}"
         else:
             label = f"{len(statuses) - len(active)} of {len(statuses)} finished"
         if self._console.is_terminal:

@@ -78,7 +78,7 @@ def test_the_stack_serves_the_inbox_the_queue_and_graphql_and_stops_whole(backli
         """{ repositoriesOrError { ... on RepositoryConnection { nodes {
         sensors { sensorState { status } } schedules { scheduleState { status } } } } } }"""
     )
-    assert (str(states).count("RUNNING"), "STOPPED" in str(states)) == (7, False)
+    assert (str(states).count("RUNNING"), "STOPPED" in str(states)) == (9, False)
 
     children = psutil.Process(stack.pid).children(recursive=True)
     listening = [c.laddr.ip for p in children for c in _connections(p) if c.status == "LISTEN"]

@@ -27,6 +27,7 @@ _FOLDER_LOST = (
     "Your folder was lost while the work was paused, and has been made again as you first found "
     "it. None of your changes since then is in it. Make them again, then answer."
 )
+_CONFLICT = re.compile(rb"^<{7} .*?^>{7} \S*", re.MULTILINE | re.DOTALL)
 _CONFLICT_MARK = re.compile(rb"^(<{7}|>{7})( |$)", re.MULTILINE)
 
 
@@ -43,6 +44,7 @@ class Split(Frozen):
 
 
 class Handover(Frozen):
+    subject: str = ""
     summary: str
     unit_tests: str
     integration_tests: str = ""
@@ -107,8 +109,10 @@ class Coder:
         if gaps := {name: gap for name, gap in found.items() if gap}:
             return Gaps(gaps)
         summary = "\n\n".join(each.summary.strip() for each in handovers.values())
+        first, *others = handovers.values()
+        subject = task.title if others else " ".join(first.subject.split()) or task.title
         with shop.bench.clean_checkout(merged["commit"]) as folder:  # One commit for the round.
-            commit = shop.repo.commit_all(folder, task.head, f"{task.title}\n\n{summary}")
+            commit = shop.repo.commit_all(folder, task.head, f"{subject}\n\n{summary}")
         branches.publish(shop.repo, task, commit)
         diff = shop.repo.diff(task.base_commit, commit)
 
@@ -139,18 +143,20 @@ class Coder:
             told["Your part (others do the rest)"] = (
                 f"{node.brief}\nWrite only: {', '.join(node.writes)}"
             )
-        if task.head != task.benchmark:
+        if is_a_mend := task.head != task.benchmark:
             restoring = f"`git show {task.benchmark}:PATH` prints a file as it was at first."
-            told["Your last work is in the folder, and failed validation"] = (
-                f"{failure}\n{restoring}"
-            )
-        room = _CHARACTERS_OF_FILES
-        for path in node.writes or _designed_files(task):
-            content = self._shop.repo.read(start, path)
-            if content and len(content) <= room and b"\0" not in content:
+            diff = self._shop.repo.diff(task.benchmark, task.head)
+            told["Your last work, which is in the folder"] = fenced(briefing.clipped(diff, 8000))
+            told["Why it failed validation"] = f"{failure}\n{restoring}"
+        room, left_out = _CHARACTERS_OF_FILES // (2 if is_a_mend else 1), []
+        found = {p: self._shop.repo.read(start, p) for p in node.writes or _designed_files(task)}
+        for path, content in found.items():
+            if content and len(content) <= room // 2 and b"\0" not in content:
                 told[f"{path}, as you found it"] = fenced(content.decode(errors="replace"))
                 room -= len(content)
-        return told
+            elif content:
+                left_out.append(f"{path} ({len(content):,} bytes)")
+        return told | {"Too long to show here; search them": briefing.bullets(left_out)}
 
     def _join(self, graph: WorkGraph, purpose: str, commits: list[str]) -> str:
         """Merge by git, and ask an adjudicator only where that conflicts."""
@@ -165,16 +171,25 @@ class Coder:
             told = {
                 "Goal": task.request.goal,
                 "The plan": briefing.plan_text(task),
+                "The parts": briefing.bullets(f"{part.name}: {part.brief}" for part in graph.work),
                 "Files with conflicts": briefing.bullets(map(printable, merge.conflicts)),
+                "The conflicts": briefing.clipped(self._conflicts(joined, merge.conflicts), 8000),
             }
             folder = shop.bench.worktree(f"{graph.number}-{name}", joined)
-            instructions, requests = briefing.prompt("resolve"), (briefing.sections(told),)
+            instructions, requests = briefing.prompt("resolve"), briefing.requests(task, told)
             shop.ask(Assignment(f"{graph.id}/{name}", instructions, requests, Resolution, folder))
             joined = shop.repo.commit_all(folder, joined, "Resolve the conflicts")
             for path in merge.conflicts:
                 if _CONFLICT_MARK.search(shop.repo.read(joined, path) or b""):
                     raise GotNowhere("parts_conflict", f"The parts still conflict in {path}.")
         return joined
+
+    def _conflicts(self, commit: str, paths: tuple[str, ...]) -> str:
+        return "\n".join(
+            f"In {printable(path)}:\n{fenced(hunk.decode(errors='replace'))}"
+            for path in paths
+            for hunk in _CONFLICT.findall(self._shop.repo.read(commit, path) or b"")
+        )
 
     def _gap(self, task: Task, handover: Handover, commit: str) -> str | None:
         commands = (handover.unit_tests.strip(), handover.integration_tests.strip())

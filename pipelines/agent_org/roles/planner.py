@@ -1,12 +1,12 @@
 """The Planner's stage: one draft, or two and an adjudicator after a plan has failed."""
 
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import sqlalchemy as sa
 
 from pipelines.agent_org import artifacts, branches, lifecycle
-from pipelines.agent_org.agents.protocol import Assignment, GotNowhere, NeedsPerson
+from pipelines.agent_org.agents.protocol import Assignment, NeedsPerson
 from pipelines.agent_org.evidence import TestRun, fails_for_a_reason, weakenings
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.roles import briefing, skills
@@ -29,8 +29,8 @@ _SECOND_THOUGHTS = {
 
 
 class Choice(Frozen):
-    draft: str
     reason: str
+    draft: Literal["mended", "afresh"]
 
 
 class Planner:
@@ -118,11 +118,8 @@ class Planner:
             }
         for name, draft in graph.outputs.items():
             parts[f"Draft `{name}`"] = "\n".join(Plan.model_validate(draft).documents().values())
-        requests = (briefing.sections(parts),)
-        assignment = Assignment(f"{graph.id}/merge", briefing.prompt("choose"), requests, Choice)
-        if (chosen := self._shop.ask(assignment).draft.strip("` ")) not in graph.outputs:
-            raise GotNowhere("no_choice", f"The adjudicator chose {chosen!r}, which is no draft.")
-        return chosen
+        instructions, requests = briefing.prompt("choose"), briefing.requests(task, parts)
+        return self._shop.ask(Assignment(f"{graph.id}/merge", instructions, requests, Choice)).draft
 
     def _benchmark_flaws(self, task: Task, plan: Plan, commit: str) -> Iterator[str]:
         """The Benchmark may weaken no test, and must show what the code does not do yet."""
