@@ -28,7 +28,6 @@ org_tasks = sa.Table(
     sa.Column("merged", sa.Boolean, nullable=False, default=False),
     # The bug that the task was opened to mend.
     sa.Column("bug_id", sa.Text, index=True),
-    sa.Index("ix_org_tasks_state", "state"),
 )
 
 work_graphs = sa.Table(

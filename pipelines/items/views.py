@@ -90,9 +90,6 @@ def statuses(
 
 def as_json(tx: sa.Connection, status: Status) -> dict[str, Any]:
     item = status.item
-    runs = sa.select(leases.c.run_id).where(
-        leases.c.item_id == item.id, leases.c.started_at.is_not(None)
-    )
     history = events.select().where(events.c.item_id == item.id).order_by(events.c.id)
     return {
         "id": item.id,
@@ -105,7 +102,7 @@ def as_json(tx: sa.Connection, status: Status) -> dict[str, Any]:
         "available_at": status.hold and status.hold.until and status.hold.until.isoformat(),
         "created_at": status.created_at.isoformat(),
         "updated_at": status.updated_at.isoformat(),
-        "run_ids": list(tx.scalars(runs.order_by(leases.c.claimed_at))),
+        "run_ids": run_ids(tx, item),
         "files": status.files,
         "usage": spend(tx, item).model_dump(),
         **item.pipeline.details(tx, item.id),
@@ -121,6 +118,11 @@ def as_json(tx: sa.Connection, status: Status) -> dict[str, Any]:
             for event in tx.execute(history)
         ],
     }
+
+
+def run_ids(tx: sa.Connection, item: Item) -> list[str]:
+    begun = leases.c.item_id == item.id, leases.c.started_at.is_not(None)
+    return list(tx.scalars(sa.select(leases.c.run_id).where(*begun).order_by(leases.c.claimed_at)))
 
 
 def spend(tx: sa.Connection, item: Item) -> ledger.Spend:

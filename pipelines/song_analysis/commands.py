@@ -93,10 +93,12 @@ def submit_dropped_file(home: Home, path: Path) -> Item:
     return submit_file(home, path, Options.of(home.settings), retry=False)
 
 
-def submit_text(home: Home, data: bytes, name: str, options: Options) -> Item:
+def submit_text(
+    home: Home, data: bytes, name: str, options: Options, *, title: str | None = None
+) -> Item:
     lyrics = read_bytes(data, name, encoding=options.encoding, language=options.source_language)
     return _submit(
-        home, lyrics, lyrics.title or lyrics.lines[0].text[:30], None, options, retry=True
+        home, lyrics, title or lyrics.title or lyrics.lines[0].text[:30], None, options, retry=True
     )
 
 
@@ -157,10 +159,10 @@ def _submit(
         if options.out or options.audio:
             tx.execute(analysis_jobs.update().where(jobs.id == item.id), where)
         finished = items.lock(tx, item).state == Job.SUCCEEDED
-    if finished:
-        export(home, item.id)
-    else:
+    if not finished:
         items.retry(home, item, probe_now=False)
+    elif not home.settings.candidate:  # Its folder holds the live release's files.
+        export(home, item.id)
     return item
 
 

@@ -18,8 +18,6 @@ analysis_jobs = sa.Table(
     sa.Column("file_stem", sa.Text, nullable=False),
     sa.Column("out_dir", sa.Text),
     sa.Column("audio", sa.Text),
-    sa.Index(None, "state"),
-    sa.Index(None, "created_at"),
     sa.Index(None, "file_stem"),
 )
 

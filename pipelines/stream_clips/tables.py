@@ -26,8 +26,6 @@ stream_tasks = sa.Table(
     sa.Column("clips", Json),
     sa.Column("aid", sa.BigInteger),
     sa.Column("bvid", sa.Text),
-    sa.Index(None, "state"),
-    sa.Index(None, "created_at"),
 )
 
 stream_steps = sa.Table(

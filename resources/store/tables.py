@@ -26,14 +26,14 @@ class Moment(sa.TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
-def state_columns() -> list[sa.Column[Any]]:
+def state_columns(*, indexed: bool = False) -> list[sa.Column[Any]]:
     """What a table needs for `machines.move` to move its rows."""
     return [
         sa.Column("id", sa.Text, primary_key=True),
-        sa.Column("state", sa.Text, nullable=False),
-        sa.Column("reason", sa.Text),
+        sa.Column("state", sa.Text, nullable=False, index=indexed),
+        sa.Column("reason", sa.Text, index=indexed),
         sa.Column("message", sa.Text),
-        sa.Column("created_at", Moment, nullable=False),
+        sa.Column("created_at", Moment, nullable=False, index=indexed),
         sa.Column("updated_at", Moment, nullable=False),
     ]
 
@@ -41,7 +41,7 @@ def state_columns() -> list[sa.Column[Any]]:
 def item_columns() -> list[sa.Column[Any]]:
     """What a pipeline's main table needs for its rows to be items."""
     return [
-        *state_columns(),
+        *state_columns(indexed=True),
         sa.Column("title", sa.Text, nullable=False),
         sa.Column("files", Json),
         # The id of the Dagster run that holds the lease.

@@ -1,0 +1,97 @@
+"""The page of one item, and what can be done to any item from it."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from backline.console import advice, diagram
+from backline.console.kinds import song, stream, task
+from backline.console.pages import FILE_HEADERS, Form, action, home_of, item_of, render
+from pipelines.items import commands, views
+from pipelines.items.pipeline import Word
+from resources.logs.tables import LogStatus, log_files
+
+_HISTORY_SHOWN = 200
+_LOG_BYTES_SHOWN = 500_000
+
+# What a kind's own template needs, given the item's `--json` fields.
+Extra = Callable[[Request, sa.Connection, Mapping[str, Any]], Mapping[str, Any]]
+_EXTRAS: dict[str, Extra] = {"song": song.extra, "stream": stream.extra, "task": task.extra}
+
+
+def show(request: Request) -> Response:
+    item = item_of(request)
+    kind = item.pipeline.kind
+    with home_of(request).store.read() as tx:
+        status = views.status(tx, item)
+        fields = views.as_json(tx, status)
+        kept = log_files.c.run_id.in_(fields["run_ids"]), log_files.c.status != LogStatus.PURGED
+        context = {
+            "progress": item.pipeline.progress(tx, [item.id]) if status.is_active else None,
+            "logged": set(tx.scalars(sa.select(log_files.c.run_id).where(*kept))),
+            **(_EXTRAS[kind](request, tx, fields) if kind in _EXTRAS else {}),
+        }
+    return render(
+        request,
+        f"{kind}.html",
+        status=status,
+        item=fields,
+        steps=advice.steps_of(fields),
+        advice=advice.for_item(status),
+        diagram=diagram.of(item.pipeline.machines[0], fields),
+        history=fields["history"][::-1][:_HISTORY_SHOWN],
+        files={name: Path(path) for name, path in status.files.items()},
+        **context,
+    )
+
+
+def go_on(request: Request, form: Form) -> str:
+    item = item_of(request)
+    commands.retry(home_of(request), item, word=Word(form.text("note"), form.text("cause")))
+    return f"/items/{item.id}"
+
+
+def cancel(request: Request, _form: Form) -> str:
+    commands.cancel_or_refuse(home_of(request), item := item_of(request))
+    return f"/items/{item.id}"
+
+
+def download(request: Request) -> Response:
+    """The address holds a name from the item's own list of files, never a path."""
+    item = item_of(request)
+    with home_of(request).store.read() as tx:
+        path = views.status(tx, item).files.get(request.path_params["name"])
+    if path is None or Path(path).is_symlink() or not Path(path).is_file():
+        raise HTTPException(404, f"{item.id} has no such file, or it has been moved.")
+    return FileResponse(path, filename=Path(path).name, headers=FILE_HEADERS)
+
+
+def log(request: Request) -> Response:
+    home, item, run_id = home_of(request), item_of(request), request.path_params["run"]
+    with home.store.read() as tx:
+        is_its = run_id in views.run_ids(tx, item)
+        name = tx.scalar(sa.select(log_files.c.name).filter_by(run_id=run_id)) if is_its else None
+    if name is None or not (path := home.logs / name).is_file():
+        raise HTTPException(404, f"{item.id} has no such log. Old logs are purged.")
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - _LOG_BYTES_SHOWN, 0))
+        return PlainTextResponse(file.read().decode(errors="replace"), headers=FILE_HEADERS)
+
+
+ROUTES = [
+    Route("/items/{id}", show),
+    Route("/items/{id}/files/{name}", download),
+    Route("/items/{id}/logs/{run}", log),
+    action("/items/{id}/retry", go_on),
+    action("/items/{id}/resume", go_on),
+    action("/items/{id}/cancel", cancel),
+    *song.ROUTES,
+    *stream.ROUTES,
+    *task.ROUTES,
+]

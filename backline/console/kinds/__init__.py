@@ -1,0 +1,1 @@
+"""What each kind of item adds to its page."""

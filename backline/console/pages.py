@@ -1,0 +1,136 @@
+"""Rendering a page, and answering a form. Whatever goes into a template is escaped."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+import jinja2
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import FormData
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from backline.catalog import PIPELINES
+from backline.console.advice import without_commands
+from pipelines.items.pipeline import Item, find
+from pipelines.items.views import Status
+from resources import clock
+from resources.errors import Refused
+from resources.home import Home
+
+_HEADERS = {
+    # Nothing inline and nothing from elsewhere, so that even unescaped text could do nothing.
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; form-action 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+# A file may hold anything that a user or a model wrote, so it gets no origin to act in.
+FILE_HEADERS = {"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
+_UNITS = ((86_400, "d"), (3600, "h"), (60, "min"))
+
+
+@dataclass(frozen=True)
+class Form:
+    """A posted form. Browsers send line ends as CRLF, and a field that was left empty as ''."""
+
+    data: FormData
+
+    def text(self, name: str) -> str | None:
+        value = self.data.get(name)
+        return (value.replace("\r\n", "\n").strip() or None) if isinstance(value, str) else None
+
+    def flag(self, name: str) -> bool:
+        return name in self.data
+
+    def number(self, name: str) -> float | None:
+        if (text := self.text(name)) is None:
+            return None
+        try:
+            return float(text.removeprefix("$"))
+        except ValueError:
+            raise Refused(f"The {name} must be a number, not {text!r}.") from None
+
+
+def action(path: str, do: Callable[[Request, Form], str]) -> Route:
+    """A form's route. `do` runs on a thread, and returns the address to go to next."""
+
+    async def endpoint(request: Request) -> Response:
+        async with request.form(max_part_size=6 * 2**20) as data:
+            return RedirectResponse(await run_in_threadpool(do, request, Form(data)), 303)
+
+    return Route(path, endpoint, methods=["POST"])
+
+
+def home_of(request: Request) -> Home:
+    open_home: Callable[[], Home] = request.app.state.open_home
+    return open_home()
+
+
+def item_of(request: Request, kind: str | None = None) -> Item:
+    """The item that the route's `{id}` names."""
+    pipelines = [each for each in PIPELINES if kind in (None, each.kind)]
+    with home_of(request).store.read() as tx:
+        try:
+            return find(tx, pipelines, request.path_params["id"])
+        except Refused as error:
+            raise HTTPException(404, str(error)) from None
+
+
+def render(request: Request, template: str, status_code: int = 200, /, **context: Any) -> Response:
+    """An open page asks again every second or two, and mostly hears that nothing has changed."""
+    shared = {"path": request.url.path, "dagster_url": request.app.state.dagster_url}
+    html = _templates().get_template(template).render(shared | context).encode(errors="replace")
+    headers = {**_HEADERS, "ETag": f'"{hashlib.sha1(html).hexdigest()}"'}
+    if status_code == 200 and request.headers.get("if-none-match") == headers["ETag"]:
+        return Response(status_code=304, headers=headers)
+    return HTMLResponse(html, status_code, headers)
+
+
+def tone(status: Status) -> str:
+    """The colour of a state: good, bad, attention, waiting, busy or quiet."""
+    if status.needs_person:
+        return "bad" if status.exit_code == 1 else "attention"
+    if status.is_active:
+        return "waiting" if status.hold or status.state == "queued" else "busy"
+    return "good" if status.exit_code == 0 else "quiet"
+
+
+def _moment(value: datetime | str) -> datetime:
+    return datetime.fromisoformat(value) if isinstance(value, str) else value
+
+
+def _ago(value: datetime | str) -> str:
+    seconds = (clock.now() - _moment(value)).total_seconds()
+    for length, unit in _UNITS:
+        if abs(seconds) >= length:
+            span = f"{int(abs(seconds) // length)} {unit}"
+            return f"{span} ago" if seconds > 0 else f"in {span}"
+    return "just now" if seconds >= 0 else "in a moment"
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("backline.console"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: "" if value is None else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "tone": tone,
+        "ago": _ago,
+        "local": lambda value: clock.local(_moment(value)),
+        "clock_time": clock.clock_time,
+        "words": lambda code: str(code).replace("_", " "),
+        "without_commands": without_commands,
+        "grouped": lambda number: f"{number:,}",
+    }
+    return templates
