@@ -1,4 +1,4 @@
-"""`backline up`: Dagster's code server, daemon and webserver, kept running on loopback."""
+"""`backline up`: Dagster's code server, daemon and webserver, and the console, kept running."""
 
 import logging
 import os
@@ -17,6 +17,8 @@ import yaml
 from filelock import FileLock, Timeout
 
 from backline.catalog import INBOXES, PIPELINES
+from backline.console_server import serving_console
+from backline.ports import LOOPBACK, Ports, console_listener, dagster_url, free_port, url_of
 from pipelines.upkeep.notifying import notify
 from resources.children import Child
 from resources.disk import MEGABYTE
@@ -24,31 +26,30 @@ from resources.errors import BacklineError, Refused
 from resources.files import write_or_explain
 from resources.home import Home
 
-HOST = "127.0.0.1"
 _START_SECONDS = 180
 # Long enough for a worker to save the replies that are nearly here and free its item.
 _WORKERS_STOP_SECONDS = 10
 # The daemon and the webserver hold no work, but would wait for a sensor's tick or a client.
 _STOP_SECONDS = 2
-# Imports while the code server does, and goes on when its standard input closes.
-_WEBSERVER = "import sys; from dagster_webserver.cli import main; sys.stdin.read(); main()"
 _RESTARTS_PER_HOUR = 5
 
 
 def run_stack(
-    home: Home, port: int, interrupted: threading.Event, say: Callable[[str], None]
+    home: Home, ports: Ports, interrupted: threading.Event, say: Callable[[str], None]
 ) -> None:
     """Return, with every child stopped, once `interrupted` is set."""
-    with _only_one(home) as note_address:
-        port = _free_port(port)
-        note_address(address := f"http://{HOST}:{port}")
+    with _only_one(home) as note_address, console_listener(home, ports) as listener:
+        port = free_port(ports.dagster)
+        note_address(address := f"http://{LOOPBACK}:{port}")
         stack = _Stack(home, interrupted, say)
         try:
             stack.start(port)
-            if not interrupted.is_set():
-                say(f"Backline is up at {address}")
-                say(f"Its inbox is {home.inbox}. Ctrl-C stops everything.")
-            stack.keep_running()
+            with serving_console(home, listener, dagster_url(home, port)):
+                if not interrupted.is_set():
+                    say(f"The console is at {url_of(listener)}")
+                    say(f"Backline is up at {address}")
+                    say(f"Its inbox is {home.inbox}. Ctrl-C stops everything.")
+                stack.keep_running()
         finally:
             stack.stop()
 
@@ -74,13 +75,13 @@ class _Stack:
         from resources.runtime.instance import open_instance
         from resources.runtime.launcher import DAEMON_MODULE, DEFINITIONS_MODULE, LOCATION
 
-        home, code_port = self._home, _free_port(0)
+        home, code_port = self._home, free_port()
         open_instance(home).dispose()
         for inbox in INBOXES:
             (home.inbox / inbox.name).mkdir(parents=True, exist_ok=True)
         notify(home, PIPELINES, seconds=0)
         workspace = home.dagster / "workspace.yaml"
-        server = {"host": HOST, "port": code_port, "location_name": LOCATION}
+        server = {"host": LOOPBACK, "port": code_port, "location_name": LOCATION}
         write_or_explain(
             workspace, yaml.safe_dump({"load_from": [{"grpc_server": server}]}).encode()
         )
@@ -88,10 +89,11 @@ class _Stack:
         # Named, because Dagster drops the first entry of `sys.path`, which may be this release.
         release = str(Path(__file__).resolve().parent.parent)
         code = ("-m", DEFINITIONS_MODULE, "--location-name", LOCATION, "-d", release)
+        listen = ("--host", LOOPBACK, "--port", str(code_port))
         self._commands = {
-            "code server": _python("-m", "dagster", "api", "grpc", *_listen(code_port), *code),
-            "webserver": _python("-c", _WEBSERVER, *_listen(port), "-w", str(workspace)),
-            "daemon": _python("-m", DAEMON_MODULE, "run", "-w", str(workspace)),
+            "code server": _dagster("dagster", "api", "grpc", *listen, *code),
+            "webserver": _python("backline.webserver", LOOPBACK, str(port), str(workspace)),
+            "daemon": _dagster(DAEMON_MODULE, "run", "-w", str(workspace)),
         }
         self._spawn("code server")
         webserver = self._spawn("webserver", stdin=subprocess.PIPE).process
@@ -144,7 +146,7 @@ class _Stack:
     def _wait_for(self, name: str, port: int) -> None:
         deadline = time.monotonic() + _START_SECONDS
         while not self._interrupted.wait(0.1):
-            with suppress(OSError), socket.create_connection((HOST, port), timeout=1):
+            with suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=1):
                 return
             if self._children[name].process.poll() is not None or time.monotonic() > deadline:
                 raise BacklineError(f"The {name} did not start. See {self._log_path}.")
@@ -166,19 +168,9 @@ def _only_one(home: Home) -> Iterator[Callable[[str], None]]:
         lock.release()
 
 
-def _free_port(port: int) -> int:
-    """Port 0 stands for any."""
-    try:
-        with socket.create_server((HOST, port)) as probe:
-            return int(probe.getsockname()[1])
-    except OSError as error:
-        cause = os.strerror(error.errno or 0).lower()
-        raise Refused(f"Port {port} cannot be used: {cause}. Choose another with --port.") from None
+def _dagster(module: str, *arguments: str) -> tuple[str, ...]:
+    return _python(module, *arguments, "--log-level", "warning")
 
 
-def _python(*arguments: str) -> tuple[str, ...]:
-    return sys.executable, "-P", *arguments, "--log-level", "warning"
-
-
-def _listen(port: int) -> tuple[str, ...]:
-    return "--host", HOST, "--port", str(port)
+def _python(module: str, *arguments: str) -> tuple[str, ...]:
+    return sys.executable, "-P", "-m", module, *arguments

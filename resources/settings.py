@@ -27,6 +27,7 @@ from resources.frozen import Frozen
 
 DEFAULT_MODEL = "gpt-6-luna"
 SETTINGS_FILE = "backline.toml"
+_SHORTEST_TOKEN = 16
 # Whatever lets Backline spend, publish or notify.
 _NOT_FOR_A_CANDIDATE = (
     "openai_api_key",
@@ -117,6 +118,7 @@ class Settings(BaseSettings):
     log_days: float = Field(30, ge=0, le=36_500)
     log_mb: float = Field(1024, ge=0)
     webhook_url: SecretStr | None = None
+    console_token: SecretStr | None = None
 
     @classmethod
     def settings_customise_sources(
@@ -139,13 +141,20 @@ class Settings(BaseSettings):
     def _dropped_for_a_candidate(cls, value: Any, info: ValidationInfo) -> Any:
         return None if info.data.get("candidate") else value
 
-    @field_validator("openai_api_key", "whisper_key")
+    @field_validator("openai_api_key", "whisper_key", "console_token")
     @classmethod
     def _fits_in_a_header(cls, key: SecretStr | None) -> SecretStr | None:
         text = key.get_secret_value().strip() if key else ""
         if not (text.isascii() and text.isprintable()):
             raise ValueError("it holds characters that no key has; copy it again")
         return SecretStr(text) if text else None
+
+    @field_validator("console_token")
+    @classmethod
+    def _hard_to_guess(cls, token: SecretStr | None) -> SecretStr | None:
+        if token is not None and len(token) < _SHORTEST_TOKEN:
+            raise ValueError(f"it must have at least {_SHORTEST_TOKEN} characters")
+        return token
 
     @field_validator("openai_base_url", "webhook_url", "whisper_url", "bilibili_url")
     @classmethod

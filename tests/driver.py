@@ -68,12 +68,13 @@ class Backline:
         self._started.append(process)
         return process
 
-    def up(self):
+    def up(self, *flags):
         """Start the whole stack, and wait until it says where it is."""
-        stack = self.start("up", "--port", 0)
+        stack = self.start("up", "--port", 0, *flags)
         eventually(lambda: "is up at" in stack.printed or stack.poll() is not None, 200)
         assert stack.poll() is None, stack.printed
-        stack.port = int(re.search(r"http://127.0.0.1:(\d+)", stack.printed)[1])
+        stack.port = int(re.search(r"is up at http://\S+:(\d+)", stack.printed)[1])
+        stack.console_port = int(re.search(r"console is at http://\S+:(\d+)", stack.printed)[1])
         return stack
 
     def tick(self, sensor):

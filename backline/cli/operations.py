@@ -56,16 +56,29 @@ def budget(tokens: int | None, usd: float | None, per: str, clear: bool, as_json
     type=click.IntRange(0, 65535),
     default=3000,
     show_default=True,
-    help="The UI's port; 0 takes any free one.",
+    help="The port of Dagster's UI and GraphQL, always on loopback; 0 takes any free one.",
 )
-def up(port: int) -> None:
-    """Run the Dagster UI and daemon on loopback, until Ctrl-C."""
+@click.option(
+    "--console-port",
+    type=click.IntRange(0, 65535),
+    help="The console's port. By default 3001, or any free one if that is taken.",
+)
+@click.option(
+    "--console-host",
+    metavar="ADDRESS",
+    default="127.0.0.1",
+    show_default=True,
+    help="Where the console listens. Beyond loopback it needs BACKLINE_CONSOLE_TOKEN.",
+)
+def up(port: int, console_port: int | None, console_host: str) -> None:
+    """Run the console, Dagster's UI and the daemon, until Ctrl-C."""
     from backline.foreground import catching_interrupts
+    from backline.ports import Ports
     from backline.stack import run_stack
     from resources.home import open_home
 
     with catching_interrupts() as interrupted:
-        run_stack(open_home(), port, interrupted, click.echo)
+        run_stack(open_home(), Ports(port, console_port, console_host), interrupted, click.echo)
 
 
 @click.command()
