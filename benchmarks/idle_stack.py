@@ -35,9 +35,9 @@ _COPIED = {
 _LEFT_OUT = ("plan", "result")
 
 
-def multiply(home: Home) -> None:
+def multiply(home: Home, items: int = ITEMS) -> None:
     first = sa.select(sa.literal(1).label("n")).cte(recursive=True)
-    copies = first.union_all(sa.select(first.c.n + 1).where(first.c.n < ITEMS - 1))
+    copies = first.union_all(sa.select(first.c.n + 1).where(first.c.n < items - 1))
     with home.store.write() as tx:
         for name, renamed in _COPIED.items():
             table = metadata.tables[name]

@@ -121,6 +121,11 @@ def unpause(tx: sa.Connection, item_id: str | None = None) -> int:
     return move_where(tx, GUARDRAIL, which, Guardrail.PAUSED, Guardrail.MONITORING)
 
 
+def paused_count(tx: sa.Connection) -> int:
+    paused = sa.select(sa.func.count()).where(budget_guardrails.c.state == Guardrail.PAUSED)
+    return tx.execute(paused).scalar_one()
+
+
 def change(
     home: Home,
     per: Per,

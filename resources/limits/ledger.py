@@ -1,6 +1,7 @@
 """Every model call, written down before it is sent and settled after."""
 
 from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
 
 import sqlalchemy as sa
 
@@ -110,6 +111,12 @@ def spend(tx: sa.Connection, where: sa.ColumnElement[bool]) -> Spend:
         usd=None if usd is None else round(usd, 8),
         estimated=estimates > 0,
     )
+
+
+def spend_on(tx: sa.Connection, day: date) -> Spend:
+    """A day of this machine's time zone."""
+    start, end = (datetime.combine(day + timedelta(n), time()).astimezone() for n in (0, 1))
+    return spend(tx, (calls.at >= start) & (calls.at < end))
 
 
 def _charge(quote: Quote, usage: Usage, estimated: bool) -> dict[str, object]:

@@ -30,7 +30,7 @@ def state_columns(*, indexed: bool = False) -> list[sa.Column[Any]]:
     """What a table needs for `machines.move` to move its rows."""
     return [
         sa.Column("id", sa.Text, primary_key=True),
-        sa.Column("state", sa.Text, nullable=False, index=indexed),
+        sa.Column("state", sa.Text, nullable=False),
         sa.Column("reason", sa.Text, index=indexed),
         sa.Column("message", sa.Text),
         sa.Column("created_at", Moment, nullable=False, index=indexed),
@@ -38,7 +38,7 @@ def state_columns(*, indexed: bool = False) -> list[sa.Column[Any]]:
     ]
 
 
-def item_columns() -> list[sa.Column[Any]]:
+def item_columns() -> list[sa.schema.SchemaItem]:
     """What a pipeline's main table needs for its rows to be items."""
     return [
         *state_columns(indexed=True),
@@ -49,6 +49,7 @@ def item_columns() -> list[sa.Column[Any]]:
         # Grows whenever the item needs a new run. A failed run uses up its run key.
         sa.Column("dispatches", sa.Integer, nullable=False, default=0),
         sa.Column("crashes", sa.Integer, nullable=False, default=0),
+        sa.Index(None, "state", "created_at"),
     ]
 
 

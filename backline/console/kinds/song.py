@@ -1,15 +1,83 @@
-"""What the page of a song shows and does."""
+"""What the page of a song shows and does: its lines, corrections and exports."""
 
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import quote
 
 import sqlalchemy as sa
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
+from starlette.responses import Response
 from starlette.routing import Route
+
+from backline.console.pages import FILE_HEADERS, Form, action, home_of, item_of
+from pipelines.song_analysis import assembly, corrections, exports
+from pipelines.song_analysis.exports.timing import has_times
+from pipelines.song_analysis.readings.display import ruby
+from pipelines.song_analysis.records import Order
+from pipelines.song_analysis.result import Song
+from resources.errors import Refused
+from resources.files import safe_name
+
+_LINES_PER_PAGE = 100
 
 
 def extra(request: Request, tx: sa.Connection, item: Mapping[str, Any]) -> Mapping[str, Any]:
-    return {}
+    song = Song.model_validate(item)
+    pages = range(1, (len(song.lines) - 1) // _LINES_PER_PAGE + 2)
+    page = next((n for n in pages if str(n) == request.query_params.get("page")), 1)
+    timed = has_times(song)
+    return {
+        "song": song,
+        "lines": song.lines[(page - 1) * _LINES_PER_PAGE : page * _LINES_PER_PAGE],
+        "pages": pages,
+        "page": page,
+        "ruby": ruby,
+        "formats": {n: f for n, f in exports.FORMATS.items() if timed or not f.needs_times},
+    }
 
 
-ROUTES: list[Route] = []
+def correct(request: Request, form: Form) -> str:
+    home, item, number = home_of(request), item_of(request, "song"), request.path_params["line"]
+    # The form comes filled in, and only what the person changed is a correction.
+    typed = {name: form.text(name) for name in ("translation", "reading")}
+    changed = {name: text for name, text in typed.items() if text != form.text(f"old_{name}")}
+    if form.flag("clear"):
+        corrections.correct(home, item, number, clear=True)
+    elif any(changed.values()):
+        translation, reading = changed.get("translation"), changed.get("reading")
+        corrections.correct(home, item, number, translation=translation, reading=reading)
+    else:
+        raise Refused("Change the translation or the reading first.")
+    return _line_address(item.id, number)
+
+
+def redo(request: Request, form: Form) -> str:
+    item, number = item_of(request, "song"), request.path_params["line"]
+    corrections.redo(home_of(request), item, number, form.text("hint"))
+    return _line_address(item.id, number)
+
+
+def export(request: Request) -> Response:
+    """Made afresh, so it holds every correction and every line that is done so far."""
+    item, name = item_of(request, "song"), request.path_params["format"]
+    if name not in exports.FORMATS:
+        raise HTTPException(404, f"The formats are {', '.join(exports.FORMATS)}.")
+    with home_of(request).store.read() as tx:
+        song = assembly.assemble(tx, order := Order.load(tx, item.id))
+    audio = order.audio if order.audio and order.audio.is_file() else None
+    file = quote(f"{safe_name(song.title)}.{song.to}{exports.FORMATS[name].suffix}")
+    headers = {**FILE_HEADERS, "Content-Disposition": f"attachment; filename*=utf-8''{file}"}
+    content = exports.render(song, name, audio=audio)
+    return Response(content, headers=headers, media_type="application/octet-stream")
+
+
+def _line_address(song_id: str, number: int) -> str:
+    return f"/items/{song_id}?page={(number - 1) // _LINES_PER_PAGE + 1}#line-{number}"
+
+
+ROUTES = [
+    action("/items/{id}/lines/{line:int}/correct", correct),
+    action("/items/{id}/lines/{line:int}/redo", redo),
+    Route("/items/{id}/exports/{format}", export),
+]

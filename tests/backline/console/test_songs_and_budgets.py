@@ -1,0 +1,64 @@
+"""A song's page and the budgets, in Chromium."""
+
+from tests.driver import EXAMPLES, verses
+from tests.fakes.model_server import translated
+
+
+def test_a_line_is_corrected_and_asked_again_and_every_export_downloads(
+    page, console, backline, model
+):
+    item = backline.json("song", EXAMPLES / "furusato.lrc").item
+    page.goto(f"/items/{item['id']}")
+    line = page.locator("#line-2")
+    assert line.locator("rt").count() and translated(item["lines"][1]["text"]) in line.inner_text()
+    line.locator("summary").press("Enter")
+    line.get_by_role("button", name="Correct").click()
+    assert "Change the translation" in line.get_by_role("alert").inner_text()
+    line.get_by_label("Translation").fill("<b>that river</b>")
+    page.keyboard.press("Enter")
+    line.get_by_text("corrected", exact=True).wait_for()
+    assert backline.show(item["id"])["lines"][1]["corrected"] == ["translation"]
+
+    for link in page.locator("#exports a").all():
+        export = console.get(link.get_attribute("href"))
+        assert export.status_code == 200 and "attachment" in export.headers["content-disposition"]
+    assert "that river" in console.get(f"/items/{item['id']}/exports/srt").text
+    assert console.get(f"/items/{item['id']}/exports/pdf").status_code == 404
+
+    line.get_by_role("button", name="Undo my correction").click()
+    line.get_by_text("corrected", exact=True).wait_for(state="detached")
+    model.behave()
+    line.get_by_label("A hint for the model").fill("It is about fish.")
+    line.get_by_role("button", name="Ask again").click()
+    page.locator("#state").get_by_text("queued").wait_for()
+    backline.run_what_is_due("dispatch")
+    page.locator("#state").get_by_text("succeeded").wait_for()
+    assert "It is about fish." in str(model.requests[0].body)
+
+
+def test_a_long_song_is_shown_in_pages(console, backline):
+    item = backline.json("song", backline.write(verses(101)), "--detach").item
+    assert "verse 0101" not in console.get(f"/items/{item['id']}?page=x").text
+    assert "verse 0101" in console.get(f"/items/{item['id']}?page=2").text
+
+
+def test_a_limit_is_set_and_removed_and_a_wrong_one_changes_nothing(console, backline, model):
+    def limit_per_day():
+        return next(each for each in backline.json("budget").items if each["per"] == "day")[
+            "tokens"
+        ]
+
+    backline("song", backline.write(verses(1)))
+    page = console.post("/budgets", data={"per": "day", "tokens": "1200", "usd": ""}).text
+    assert limit_per_day() == 1200 and "25% used" in page and "<rect" in page
+    for wrong in (
+        {"tokens": "many"},
+        {"tokens": "-1"},
+        {"tokens": "nan"},
+        {"usd": "5"},
+        {"per": "week"},
+    ):
+        assert console.post("/budgets", data={"per": "day"} | wrong).status_code == 400
+    assert limit_per_day() == 1200
+    console.post("/budgets", data={"per": "day"})
+    assert limit_per_day() is None
