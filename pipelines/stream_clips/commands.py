@@ -11,14 +11,15 @@ import sqlalchemy as sa
 
 from pipelines.items import commands as items
 from pipelines.items.pipeline import Item
-from pipelines.stream_clips import lifecycle, recorders
+from pipelines.stream_clips import lifecycle, recorders, review, set_list
 from pipelines.stream_clips.pipeline import STREAMS
 from pipelines.stream_clips.records import Request, Source, Stream
 from pipelines.stream_clips.releasing import COLLECTIONS, is_configured, publisher_of, release_of
+from pipelines.stream_clips.songs import Song
 from pipelines.stream_clips.states import RUN_ORDER, Name, Step
 from resources.digest import digest
 from resources.errors import Refused
-from resources.files import absolute, make_folder, printable
+from resources.files import absolute, make_folder, printable, write_or_explain
 from resources.home import Home
 from resources.limits import budgets
 from resources.llm.providers import choose_model
@@ -122,6 +123,37 @@ def submit(home: Home, fragments: Sequence[Path], options: Options, *, retry: bo
             if retry:
                 _take_up(tx, home, item, options)
     return item
+
+
+def approve(home: Home, item: Item, cuts: Sequence[review.Cut], version: str) -> None:
+    """Correct `songs.txt` and resume, in one move. `version` is that of the list they edited."""
+    clear_the_way(home.store, home.path)
+    with home.store.write() as tx:
+        items.end_dead_lease(tx, item)
+        task, stream = items.lock(tx, item), Stream.load(tx, item.id)
+        if (listed := review.listed(stream)) is None:
+            raise Refused(f"The songs of {item.id} have not been found yet.")
+        if task.claim_token is not None:
+            raise Refused(f"{item.id} is at work. Wait for it or cancel it, then approve again.")
+        if version != listed.version:
+            raise Refused("The songs were changed elsewhere meanwhile, so nothing was approved.")
+        songs = review.corrected(cuts, listed.songs, stream.duration_ms or 0)
+        # Stored first, since the file has whole seconds and takes the rest from what is stored.
+        lifecycle.take_new_cuts(tx, task, stream, songs, called="The list")
+        _replace_set_list(listed, songs)
+        items.retry_in(tx, item)
+        # Approving songs is no answer to what a failed step has asked.
+        lifecycle.save(tx, item.id, approved=True, answers=stream.answers)
+
+
+def _replace_set_list(listed: review.Listed, songs: Sequence[Song]) -> None:
+    """A file with a person's own writing in it is kept beside the new one."""
+    path = listed.path
+    if songs == listed.songs and not listed.problem:
+        return
+    if path.is_file() and (old := path.read_bytes()) != set_list.to_text(listed.songs).encode():
+        write_or_explain(path.with_stem(f"songs-before-{digest(old.hex(), length=6)}"), old)
+    write_or_explain(path, set_list.to_text(songs).encode())
 
 
 def preview(home: Home, task_id: str, publisher: PublisherName | None) -> Mapping[str, Any] | None:

@@ -1,6 +1,6 @@
 """The moves that take a recording and its steps along together. Each needs its row locked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +73,7 @@ def take_up(tx: sa.Connection, task: Row, from_dagster: bool) -> bool:
     )
     if not from_dagster and tx.scalar(sa.select(asked)):
         save(tx, task.id, answers=stream.answers + 1)
-    _take_new_cuts(tx, task, stream, done)
+    _take_set_list(tx, task, stream)
     if task.reason == "clip_missing":
         reopen(tx, task.id, Name.SPLIT)
     unfinished = stream_steps.update().where(steps.task_id == task.id, steps.state.not_in(DONE))
@@ -143,20 +143,26 @@ def end_without_songs(tx: sa.Connection, task: Row) -> None:
     move(tx, TASK, task.id, Task.RUNNING, Task.COLLECTION_SYNCED, available_at=None, **said)
 
 
-def _take_new_cuts(tx: sa.Connection, task: Row, stream: Stream, done: Mapping[str, str]) -> None:
+def _take_set_list(tx: sa.Connection, task: Row, stream: Stream) -> None:
     """Raises `Refused` for a list that cannot be used, and then nothing has changed."""
     path = (stream.files or {}).get(SET_LIST)
     if path is None or not Path(path).exists():
         return
-    known = plain(stream.songs or ())
-    typed = read_set_list(Path(path), stream.duration_ms or 0, known)
-    if list(map(_what_is_published, typed)) == list(map(_what_is_published, known)):
+    typed = read_set_list(Path(path), stream.duration_ms or 0, plain(stream.songs or ()))
+    take_new_cuts(tx, task, stream, typed, called=path)
+
+
+def take_new_cuts(
+    tx: sa.Connection, task: Row, stream: Stream, songs: Sequence[Song], *, called: str
+) -> None:
+    """Have these songs cut, if they differ. `called` names the list in a refusal."""
+    if list(map(what_is_published, songs)) == list(map(what_is_published, stream.songs or ())):
         return
     if task.claim_token is not None:
         raise Refused(f"{task.id} is at work on the old list. Cancel it or wait, then resume.")
-    if not typed and done.get(Name.SPLIT) == Step.SUCCEEDED:
-        raise Refused(f"{path} has no songs, but some are already cut. Put at least one back.")
-    save(tx, task.id, songs=[FoundSong(**song.model_dump(), asked=True) for song in typed])
+    if not songs and done_steps(tx, task.id).get(Name.SPLIT) == Step.SUCCEEDED:
+        raise Refused(f"{called} has no songs, but some are already cut. Put at least one back.")
+    save(tx, task.id, songs=[FoundSong(**song.model_dump(), asked=True) for song in songs])
     reopen(tx, task.id, Name.SPLIT)
 
 
@@ -164,7 +170,7 @@ def plain(songs: Sequence[FoundSong]) -> list[Song]:
     return [Song.model_validate(song.model_dump()) for song in songs]
 
 
-def _what_is_published(song: Song) -> tuple[object, ...]:
+def what_is_published(song: Song) -> tuple[object, ...]:
     return song.start_ms, song.end_ms, song.title, song.artist
 
 

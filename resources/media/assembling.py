@@ -61,6 +61,11 @@ def concatenate(paths: Sequence[Path], stem: Path, watch: Watch) -> Path:
     return assemble(excerpts, stem, part_of(watch, INDEXING_SHARE, 1), one_shape=False)
 
 
+def in_a_row(excerpts: Sequence[Excerpt]) -> list[tuple[float, Excerpt]]:
+    """When each would begin in what `concatenate` writes, and the part of it that would be used."""
+    return [(each.at, each.excerpt) for each in _scenes(excerpts, _codec(excerpts), False)]
+
+
 def assemble(excerpts: Sequence[Excerpt], stem: Path, watch: Watch, *, one_shape: bool) -> Path:
     codec = _codec(excerpts)
     scenes = list(_scenes(excerpts, codec, one_shape))

@@ -1,7 +1,9 @@
 """ingest: make sure that the recording can be used, and take its sound out."""
 
 import shutil
+from pathlib import Path
 
+from pipelines.stream_clips.records import Stream
 from pipelines.stream_clips.step_runner import Job, Result
 from resources import disk
 from resources.errors import WorkError
@@ -42,22 +44,29 @@ def sound_of(job: Job, watch: Watch, recording: Recording | None = None) -> Pcm:
 
 def recording_of(job: Job, watch: Watch) -> Recording:
     """The recording as one file. It is only ever read."""
-    if joined := next(job.scratch.glob("joined.*"), None):
+    if joined := joined_in(job.scratch):
         return probing.probe(joined)
-    sources = job.stream.request.sources
-    for source in sources:
+    parts = [probing.probe(path) for path in unchanged_sources(job.stream)]
+    if len(parts) == 1:
+        return parts[0]
+    job.scratch.mkdir(parents=True, exist_ok=True)
+    disk.require_room(job.scratch, sum(part.path.stat().st_size for part in parts))
+    return probing.probe(fragments.join_fragments(parts, job.scratch / "joined", watch))
+
+
+def joined_in(scratch: Path) -> Path | None:
+    return next(scratch.glob("joined.*"), None)
+
+
+def unchanged_sources(stream: Stream) -> list[Path]:
+    for source in stream.request.sources:
         if not source.path.is_file():
             message = f"{source.path} is gone. If it was moved, run `backline stream` on it again."
             raise WorkError("recording_missing", message)
         if content_id(source.path) != source.content_id:
             message = f"{source.path} has changed. Run `backline stream` on it as a new recording."
             raise WorkError("recording_changed", message)
-    parts = [probing.probe(source.path) for source in sources]
-    if len(parts) == 1:
-        return parts[0]
-    job.scratch.mkdir(parents=True, exist_ok=True)
-    disk.require_room(job.scratch, sum(part.path.stat().st_size for part in parts))
-    return probing.probe(fragments.join_fragments(parts, job.scratch / "joined", watch))
+    return [source.path for source in stream.request.sources]
 
 
 def clear_scratch(job: Job) -> None:

@@ -1,0 +1,79 @@
+"""A stream's sound, pictures and clips. An address holds a number, never a path."""
+
+from typing import TYPE_CHECKING
+
+from anyio import from_thread
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Route
+
+from backline.console.pages import FILE_HEADERS, home_of, item_of
+from pipelines.stream_clips.records import Stream
+from resources.media.pacing import paced
+from resources.watching import Watch
+
+if TYPE_CHECKING:
+    from resources.media.previews import Reel
+
+PIECE_MS = 10_000
+# A recording's id comes from its content, so a piece of it never changes.
+_KEPT = {**FILE_HEADERS, "Cache-Control": "private, max-age=3600"}
+_NOBODY_LISTENS = 499
+
+
+def sound(request: Request) -> Response:
+    start_ms = request.path_params["number"] * PIECE_MS
+    piece = _reel(request, start_ms).sound(start_ms, start_ms + PIECE_MS)
+    return Response(piece, media_type="audio/wav", headers=_KEPT)
+
+
+def still(request: Request) -> Response:
+    at_ms = request.path_params["ms"]
+    if picture := _reel(request, at_ms).still(at_ms, _while_wanted(request)):
+        return Response(picture, media_type="image/jpeg", headers=_KEPT)
+    return Response(status_code=204, headers=_KEPT)
+
+
+def clip(request: Request) -> Response:
+    stream, number = _stream(request), request.path_params["number"]
+    path = {n: song.clip for n, song in enumerate(stream.songs or (), 1)}.get(number)
+    if path is None or path.is_symlink() or not path.is_file():
+        raise HTTPException(404, f"{stream.id} has no such clip, or it has been moved.")
+    headers = {**FILE_HEADERS, "Cache-Control": "no-cache"}
+    return FileResponse(path, filename=path.name, headers=headers)
+
+
+def _stream(request: Request) -> Stream:
+    item = item_of(request, "stream")
+    with home_of(request).store.read() as tx:
+        return Stream.load(tx, item.id)
+
+
+def _reel(request: Request, at_ms: int) -> "Reel":
+    from resources.speech import require_extra
+
+    stream = _stream(request)
+    if stream.duration_ms is None or at_ms > stream.duration_ms:
+        raise HTTPException(404, f"{stream.id} has nothing at that time.")
+    require_extra("Listening to a recording")
+    from pipelines.stream_clips.listening import reel_of
+
+    return reel_of(home_of(request), stream, _while_wanted(request))
+
+
+def _while_wanted(request: Request) -> Watch:
+    """Ends the work, and any ffmpeg with it, once the browser has hung up."""
+
+    def watch(_share: float) -> None:
+        if from_thread.run(request.is_disconnected):
+            raise HTTPException(_NOBODY_LISTENS, "The request was given up.")
+
+    return paced(watch)
+
+
+ROUTES = [
+    Route("/items/{id}/sound/{number:int}", sound),
+    Route("/items/{id}/still/{ms:int}", still),
+    Route("/items/{id}/clips/{number:int}", clip),
+]

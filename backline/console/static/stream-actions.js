@@ -1,0 +1,104 @@
+// What each button, key and field of the editor does. An action may return words that say what it did.
+
+import * as edits from "./stream-edits.js";
+import { rowOf } from "./stream-rows.js";
+import { exact, parse } from "./stream-times.js";
+
+function songOf(editor) {
+  if (!editor.song) throw new edits.Refusal("There is no song yet. Add one first.");
+  return editor.song;
+}
+
+function moveEdge(editor, ms) {
+  const [song, { side }] = [songOf(editor), editor.chosen];
+  const [least, most] = edits.limits(song, side, editor.recording);
+  if (ms < least || ms > most) throw new edits.Refusal(`This edge must lie between ${exact(least)} and ${exact(most)}.`);
+  editor.draft.set(edits.move(editor.songs, song, side, ms, editor.recording));
+  editor.seek(ms);
+  return `The ${side === "end_ms" ? "end" : "start"} is now at ${exact(ms)}.`;
+}
+
+function begin(editor, edit) {
+  const { at } = editor.player;
+  editor.draft.set(edit(editor.songs, at, editor.recording));
+  editor.choose({ key: edits.songAt(editor.songs, at).key, side: "start_ms" });
+  return exact(at);
+}
+
+// Goes to the song that undo or redo has changed, so that the change is seen.
+function travel(editor, direction) {
+  const before = new Set(editor.songs.map((song) => JSON.stringify(song)));
+  editor.draft[direction]();
+  const changed = editor.songs.find((song) => !before.has(JSON.stringify(song)));
+  if (changed) editor.choose({ key: changed.key, side: editor.chosen.side });
+}
+
+function timeIn(text) {
+  const ms = parse(text);
+  if (ms === null) throw new edits.Refusal(`“${text}” is no time. Type it as 3:05, or as 1:03:05.5.`);
+  return ms;
+}
+
+export const actions = {
+  step(editor, by) {
+    const [{ key }, { edges, chosen }] = [songOf(editor), editor];
+    const edge = edges[edges.findIndex((each) => each.key === key && each.side === chosen.side) + by];
+    if (!edge) return by > 0 ? "That was the last edge. Approve when you are happy." : "This is the first edge.";
+    editor.choose(edge);
+    editor.listen();
+  },
+  listen(editor) {
+    songOf(editor);
+    editor.listen();
+    return "The tick marks the edge.";
+  },
+  play({ player, recording }) {
+    if (player.isPlaying) player.stop();
+    else player.play(player.at, recording.duration);
+  },
+  skip(editor, by) {
+    const { isPlaying, at } = editor.player;
+    editor.seek(at + by);
+    if (isPlaying) actions.play(editor);
+  },
+  zoom: (editor, by) => editor.zoom(by),
+  nudge: (editor, by) => moveEdge(editor, songOf(editor)[editor.chosen.side] + by),
+  mark: (editor) => moveEdge(editor, editor.player.at),
+  rename(editor) {
+    const field = rowOf(editor.part("songs"), songOf(editor).key).querySelector("[name=title]");
+    field.focus();
+    field.select();
+    return "Enter keeps the name, and Escape goes back.";
+  },
+  split: (editor) => `Split at ${begin(editor, edits.split)}.`,
+  add: (editor) => `Added a song at ${begin(editor, edits.add)}. Its end is a guess, so check that next.`,
+  join(editor) {
+    editor.draft.set(edits.join(editor.songs, songOf(editor)));
+    editor.choose({ key: editor.song.key, side: "end_ms" });
+    return "Joined with the next song.";
+  },
+  drop(editor) {
+    const [song, index] = [songOf(editor), editor.songs.indexOf(editor.song)];
+    editor.draft.set(edits.drop(editor.songs, song));
+    editor.choose(editor.edges[index * 2] ?? editor.edges.at(-2));
+    return `Dropped ${song.title ?? `song ${index + 1}`}. Undo brings it back.`;
+  },
+  undo: (editor) => travel(editor, "undo"),
+  redo: (editor) => travel(editor, "redo"),
+  discard(editor) {
+    editor.draft.discard();
+    return "These are the saved songs. Undo brings your edits back.";
+  },
+  keep(editor) {
+    editor.draft.rebase();
+    return "Approving now replaces the other list with yours.";
+  },
+};
+
+export function typed(editor, field, text) {
+  if (field.id === "playhead") return editor.seek(timeIn(text), { centre: true });
+  const song = editor.songs.find(({ key }) => key === Number(field.closest("li").dataset.song));
+  if (!field.matches(".time")) return editor.draft.set(edits.change(editor.songs, song, { [field.name]: text.trim() || null }));
+  editor.choose({ key: song.key, side: field.name }, { stay: true });
+  return moveEdge(editor, timeIn(text));
+}

@@ -1,0 +1,59 @@
+// What can be done to a list of songs. Each gives a new list, or throws a Refusal that says why not.
+
+import { clamp } from "./stream-times.js";
+
+const UNSURE_BELOW = 0.7;
+const USUAL_SONG_MS = 240_000;
+
+export class Refusal extends Error {}
+
+// A song's key lets the selection and its row follow it through edits.
+const newKey = (songs) => Math.max(-1, ...songs.map((song) => song.key)) + 1;
+const inOrder = (songs) => songs.toSorted((a, b) => a.start_ms - b.start_ms || a.end_ms - b.end_ms);
+const unnamed = (songs, start_ms, end_ms) => ({ key: newKey(songs), start_ms, end_ms, title: null, artist: null, confidence: 1 });
+
+export const songAt = (songs, ms) => songs.findLast((song) => song.start_ms <= ms && ms < song.end_ms);
+export const drop = (songs, song) => songs.filter((other) => other.key !== song.key);
+export const change = (songs, song, fields) => inOrder([...drop(songs, song), { ...song, ...fields }]);
+
+export function limits(song, side, { duration, shortest }) {
+  return side === "start_ms" ? [0, song.end_ms - shortest] : [song.start_ms + shortest, duration];
+}
+
+export function move(songs, song, side, ms, recording) {
+  const to = clamp(Math.round(ms), ...limits(song, side, recording));
+  return to === song[side] ? songs : change(songs, song, { [side]: to, confidence: 1 });
+}
+
+export function split(songs, ms, { shortest }) {
+  const song = songAt(songs, ms);
+  if (!song || ms - song.start_ms < shortest || song.end_ms - ms < shortest) {
+    throw new Refusal("To split, put the playhead inside a song, a second or more from its edges.");
+  }
+  return inOrder([...change(songs, song, { end_ms: ms, confidence: 1 }), unnamed(songs, ms, song.end_ms)]);
+}
+
+export function join(songs, song) {
+  const next = songs[songs.indexOf(song) + 1];
+  if (!next) throw new Refusal("This is the last song, so there is none to join it with.");
+  const { title, artist } = song.title ? song : next;
+  return change(drop(songs, next), song, { end_ms: Math.max(song.end_ms, next.end_ms), title, artist, confidence: 1 });
+}
+
+export function add(songs, ms, { duration, shortest }) {
+  const room = (songs.find((song) => song.start_ms > ms)?.start_ms ?? duration) - ms;
+  if (songAt(songs, ms) || room < shortest) {
+    throw new Refusal("To add a song, put the playhead at its start, outside the other songs.");
+  }
+  return inOrder([...songs, unnamed(songs, ms, ms + Math.min(room, USUAL_SONG_MS))]);
+}
+
+// Why a person should look at this song.
+export function doubts(songs, song) {
+  const next = songs[songs.indexOf(song) + 1];
+  return [
+    song.confidence < UNSURE_BELOW && "unsure",
+    !song.title && "unnamed",
+    next?.start_ms < song.end_ms && "overlaps next",
+  ].filter(Boolean);
+}

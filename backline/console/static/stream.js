@@ -1,0 +1,136 @@
+// Starts the song editor once the page has one, and connects it to keys, pointers and the live refresh.
+
+import { actions, typed } from "./stream-actions.js";
+import { Editor } from "./stream-editor.js";
+import { Refusal, move, songAt } from "./stream-edits.js";
+
+const REACH = { mouse: 10, pen: 14, touch: 24 };
+let editor;
+
+function listed() {
+  const { songs, ...facts } = document.querySelector("#listed").dataset;
+  const isOnBilibili = document.querySelector("#on-bilibili") !== null;
+  return { ...facts, isOnBilibili, songs: JSON.parse(songs).map((song, key) => ({ ...song, key })) };
+}
+
+function attempt(action) {
+  let said;
+  try {
+    said = action();
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    said = error;
+  }
+  editor.part("said").classList.toggle("failure", said instanceof Refusal);
+  editor.say(said?.message ?? said ?? "");
+  editor.draw();
+}
+
+const takeKeys = () => editor.part("close").focus({ preventScroll: true });
+
+function onClick({ target, detail }) {
+  const button = target.closest("[data-do]");
+  if (!button || button.ariaDisabled === "true") return;
+  if (detail) takeKeys(); // After a mouse click, Space plays, and does not press the button again.
+  editor.part("approve").querySelector(".problem")?.remove();
+  attempt(() => actions[button.dataset.do](editor, Number(button.dataset.by)));
+}
+
+function commit(field) {
+  const text = field.value;
+  if (text === field.defaultValue) return;
+  field.value = field.defaultValue; // Whatever is accepted is drawn again.
+  attempt(() => typed(editor, field, text));
+}
+
+function nameOf({ key, ctrlKey, metaKey, shiftKey }) {
+  if (!ctrlKey && !metaKey) return key.length > 1 ? `${shiftKey ? "Shift+" : ""}${key}` : key.toLowerCase().replace("+", "=");
+  return key.toLowerCase() === "z" ? (shiftKey ? "y" : "z") : `Control+${key}`;
+}
+
+function onKey(event) {
+  const { target } = event;
+  if (event.altKey || event.isComposing || !(target === document.body || editor.root.contains(target))) return;
+  const name = nameOf(event);
+  if (target.matches("input")) {
+    if (!["Enter", "Escape", "Control+Enter"].includes(name)) return;
+    if (name === "Escape") target.value = target.defaultValue;
+    takeKeys();
+  }
+  if (name === " " && target.matches("button")) return;
+  const button = [...editor.root.querySelectorAll("[data-key]")].find(({ dataset }) => dataset.key === name);
+  if (button || name === "t") event.preventDefault();
+  if (name === "t") editor.part("playhead").select(), editor.part("playhead").focus();
+  // A key that is held down moves things, but does not drop one song after another.
+  if (!event.repeat || button?.dataset.by) button?.click();
+}
+
+function onFocus({ target }) {
+  const row = target.closest("[data-song]");
+  if (!row) return;
+  const [key, isTime] = [Number(row.dataset.song), target.matches(".time")];
+  if (isTime || key !== editor.chosen.key) editor.choose({ key, side: isTime ? target.name : "start_ms" });
+}
+
+// A press on an edge drags it. Anywhere else, it moves the playhead.
+function onPress(strip, press) {
+  if (press.button) return;
+  takeKeys();
+  const [{ svg }, pressed] = [strip, strip.timeAt(press)];
+  const distance = (edge) => Math.abs(strip.x(editor.timeOf(edge)) - strip.x(pressed));
+  // The chosen edge comes first, so it wins where two songs meet.
+  const [nearest] = [editor.chosen ?? [], editor.edges].flat().sort((a, b) => distance(a) - distance(b));
+  const edge = strip === editor.close && nearest && distance(nearest) <= REACH[press.pointerType] && nearest;
+  const [before, offset] = [editor.songs, edge && editor.timeOf(edge) - pressed];
+
+  function dragEdge(event) {
+    const songs = move(editor.songs, editor.song, edge.side, strip.timeAt(event) + offset, editor.recording);
+    editor.draft.set(songs, { amend: editor.songs !== before });
+    editor.player.stop(editor.timeOf(edge));
+  }
+  function goTo(event) {
+    const [at, { isPlaying }] = [strip.timeAt(event), editor.player];
+    const song = strip === editor.whole && songAt(editor.songs, at);
+    if (song) editor.choose({ key: song.key, side: at - song.start_ms < song.end_ms - at ? "start_ms" : "end_ms" }, { stay: true });
+    editor.seek(at, { centre: strip === editor.whole });
+    if (isPlaying) actions.play(editor);
+  }
+
+  // The shape under the pointer is about to be drawn anew, so the strip itself takes the events.
+  svg.setPointerCapture(press.pointerId);
+  if (edge) editor.choose(edge, { stay: true });
+  svg.onpointermove = edge ? dragEdge : null;
+  svg.onpointerup = edge ? () => editor.listen() : goTo;
+  svg.onlostpointercapture = () => (svg.onpointermove = svg.onpointerup = null);
+}
+
+function start(root) {
+  editor = new Editor(root, listed());
+  root.addEventListener("click", onClick);
+  root.addEventListener("focusin", onFocus);
+  root.addEventListener("focusout", ({ target }) => target.matches("input") && commit(target));
+  document.addEventListener("keydown", onKey);
+  for (const strip of [editor.whole, editor.close]) strip.svg.addEventListener("pointerdown", (press) => onPress(strip, press));
+
+  let sent;
+  root.addEventListener("submit", () => (sent = editor.draft.cuts));
+  root.addEventListener("sent", () =>
+    attempt(() => {
+      // The server may have tidied a name. An edit made while it answered is still a draft.
+      editor.draft[editor.draft.cuts === sent ? "discard" : "rebase"]();
+      return "Approved.";
+    }),
+  );
+  // One thing sounds at a time.
+  document.addEventListener("play", () => editor.player.stop(), true);
+  addEventListener("pagehide", () => document.activeElement.blur());
+}
+
+function refresh() {
+  const root = document.querySelector("#editor");
+  if (editor) editor.follow(listed());
+  else if (root) start(root);
+}
+
+document.addEventListener("refreshed", refresh);
+refresh();

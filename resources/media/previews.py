@@ -1,0 +1,68 @@
+"""Short pieces of a recording in forms that any browser plays, timed as its cuts will be."""
+
+import io
+import tempfile
+import wave
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from resources.media.aac import SoundFormat
+from resources.media.assembling import Excerpt, in_a_row
+from resources.media.ffmpeg import run_ffmpeg, url
+from resources.media.index import index_of
+from resources.media.pictures import isolate
+from resources.media.planning import plan
+from resources.media.sound import samples
+from resources.watching import Watch
+
+_SOUND = SoundFormat(24_000, "mono")
+_SAMPLE_BYTES = 2
+# A resampler holds its last samples back, which would click between two pieces.
+_RUN_OUT_SECONDS = 0.1
+_SMALL = "scale=-2:270"
+
+
+@dataclass(frozen=True)
+class Reel:
+    """A recording, or its fragments without joining them. Each part has the second it begins at."""
+
+    parts: Sequence[tuple[float, Excerpt]]
+
+    @classmethod
+    def of(cls, paths: Sequence[Path], watch: Watch) -> Self:
+        """Reads each file through once."""
+        indexes = [index_of(path, watch) for path in paths]
+        whole = [Excerpt(index, 0, index.end) for index in indexes]
+        return cls(in_a_row(whole) if len(whole) > 1 else [(0, whole[0])])
+
+    def sound(self, start_ms: int, end_ms: int) -> bytes:
+        """A WAV file of just this length, silent where nothing was recorded."""
+        start, end = start_ms / 1000, end_ms / 1000
+        heard = bytearray()
+        for at, part in self.parts:
+            since = max(start - at + part.start, part.start)
+            until = min(end + _RUN_OUT_SECONDS - at + part.start, part.end)
+            if since < until:
+                heard += b"".join(samples(part.index.sound, since, until, _SOUND))
+        size = round((end - start) * _SOUND.rate) * _SAMPLE_BYTES
+        file = io.BytesIO()
+        with wave.open(file, "wb") as out:
+            out.setparams((1, _SAMPLE_BYTES, _SOUND.rate, 0, "NONE", ""))
+            out.writeframes(heard[:size].ljust(size, b"\0"))
+        return file.getvalue()
+
+    def still(self, at_ms: int, watch: Watch) -> bytes | None:
+        """A small JPEG, or None for sound alone. An error from `watch` stops ffmpeg."""
+        at, part = next(each for each in reversed(self.parts) if each[0] <= at_ms / 1000)
+        if (track := part.index.picture) is None:
+            return None
+        moment = max(min(at_ms / 1000 - at + part.start, part.end - 0.5), 0)
+        planned = plan(track, moment, moment + 0.2, track.codec, one_shape=True)
+        with tempfile.TemporaryDirectory() as folder:
+            source, out = Path(folder, "source"), Path(folder, "still")
+            frame = isolate(track, planned.pieces[0], planned.rate, source, _SMALL, watch)
+            jpeg = ["-frames:v", "1", "-pix_fmt", "yuvj420p", "-q:v", "5", "-f", "mjpeg", url(out)]
+            run_ffmpeg([*frame, *jpeg], track.path, watch=watch)
+            return out.read_bytes()

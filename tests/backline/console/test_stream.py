@@ -1,0 +1,239 @@
+"""The page of a stream: listening, correcting the songs, and approving them."""
+
+import json
+import re
+from html import unescape
+from pathlib import Path
+
+import pytest
+
+from pipelines.stream_clips import commands, lifecycle, review
+from pipelines.stream_clips.records import FoundSong, Stream
+from pipelines.stream_clips.states import STEP, TASK, Name, Step, Task
+from pipelines.stream_clips.steps.song_detect import write_lists
+from resources.media import cutting, fragments, probing
+from resources.media.previews import Reel
+from resources.store import leases
+from resources.store.machines import move
+from resources.watching import unwatched
+from tests.recordings import make_recording, second_heard, seen, sound_in
+
+expect = pytest.importorskip("playwright.sync_api").expect
+expect.set_options(timeout=60_000)
+
+HOSTILE = "<img src=x onerror=\"alert(1)\"> '晴天' | 3:05"
+SONGS = (
+    FoundSong(start_ms=2400, end_ms=8000, confidence=0.9, title=HOSTILE, named_by="songbook"),
+    FoundSong(start_ms=11_000, end_ms=16_000, confidence=0.4),
+)
+
+
+@pytest.fixture(scope="module")
+def tones(tmp_path_factory):
+    return make_recording(tmp_path_factory.mktemp("stream") / "tones.flv", 20)
+
+
+def held(home, paths, songs=SONGS, duration_ms=20_000, timeline=((0, 20_000, "singing"),)):
+    """A recording as detection leaves it for review, without the cost of detecting."""
+    item = commands.submit(home, paths, commands.Options.of(home.settings, review=True))
+    with home.store.write() as tx:
+        for name in (Name.INGEST, Name.TRANSCRIBE, Name.SONG_DETECT):
+            move(tx, STEP, lifecycle.step_id(item.id, name), Step.PENDING, Step.RUNNING)
+            move(tx, STEP, lifecycle.step_id(item.id, name), Step.RUNNING, Step.SUCCEEDED)
+        move(tx, TASK, item.id, Task.CREATED, Task.RUNNING)
+        move(tx, TASK, item.id, Task.RUNNING, Task.SONGS_DETECTED)
+        lifecycle.save(
+            tx,
+            item.id,
+            songs=songs,
+            duration_ms=duration_ms,
+            timeline=[{"start_ms": a, "end_ms": b, "sound": sound} for a, b, sound in timeline],
+            files=write_lists(home.results / item.id, songs),
+            pause="review",
+            available_at=None,
+        )
+    return item
+
+
+def stored(home, item):
+    with home.store.read() as tx:
+        return Stream.load(tx, item.id)
+
+
+def approve(console, home, item, songs):
+    version = review.listed(stored(home, item)).version
+    form = {"songs": json.dumps(songs), "version": version}
+    return console.post(f"/items/{item.id}/approve", data=form)
+
+
+def problem(response):
+    return unescape(re.search(r'id="problem".*?>(.*?)</p>', response.text, re.DOTALL)[1])
+
+
+def rows(page):
+    return page.evaluate(
+        """[...document.querySelectorAll("#songs li")].map((row) =>
+            ["start_ms", "end_ms", "title"].map((n) => row.querySelector(`[name=${n}]`).value))"""
+    )
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def go_to(page, time):
+    press(page, "t", *time, "Enter")
+
+
+def test_a_moved_edge_gives_the_new_cut_in_review_and_after_it(page, home, backline, tones):
+    item = held(home, [tones])
+    page.goto(f"/items/{item.id}")
+    expect(page.locator("#still")).to_be_visible()
+    page.locator("#close").scroll_into_view_if_needed()
+    box = page.locator("#close").bounding_box()
+    page.mouse.move(box["x"] + box["width"] * 8 / 20, box["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 6 / 20, box["y"] + 50, steps=3)
+    page.mouse.up()
+    # To a whole second, which songs.txt alone could not tell from the 2.4 s that it was.
+    press(page, "k", *["ArrowLeft"] * 4, "Control+Enter")
+    expect(page.locator("#said")).to_have_text("Approved.")
+
+    assert backline.run_what_is_due("dispatch") == [item.id]
+
+    first, second = stored(home, item).songs
+    assert (first.start_ms, first.title, first.named_by) == (2000, HOSTILE, "songbook")
+    assert (first.clip_ms, seen(first.clip)[0][1]) == pytest.approx((4000, 2), rel=0.05)
+    assert second.confidence == 0.4
+    page.locator("#clips summary").first.click()
+    played = "async (video) => { await video.play(); return video.duration }"
+    assert page.locator("video").first.evaluate(played) == pytest.approx(4, abs=0.2)
+
+    page.get_by_label("End of song 2").fill("0:14")
+    press(page, "Control+Enter")
+    expect(page.locator("#said")).to_have_text("Approved.")
+    backline.run_what_is_due("dispatch")
+
+    clip = page.request.get(f"/items/{item.id}/clips/2").body()
+    (copy := backline.folder / "copy.mp4").write_bytes(clip)
+    assert cutting.duration_ms(copy) == pytest.approx(3000, abs=200)
+    assert backline.show(item.id)["state"] == "collection_synced"
+
+
+def test_every_edit_works_by_keyboard_and_survives_a_reload(page, home, tones):
+    page.goto(f"/items/{held(home, [tones]).id}")
+    found = [["0:02.4", "0:08.0", HOSTILE], ["0:11.0", "0:16.0", ""]]
+    assert rows(page) == found
+    assert page.locator(".doubts").all_text_contents() == ["", "unsureunnamed"]
+
+    press(page, "s")
+    assert "put the playhead inside a song" in page.inner_text("#said")
+    go_to(page, "0:05")
+    press(page, "s", "r", *"sax", "Enter", "r", "q", "Escape")
+    halves = [["0:02.4", "0:05.0", HOSTILE], ["0:05.0", "0:08.0", "sax"]]
+    assert rows(page) == [*halves, found[1]]
+    press(page, "g")
+    assert rows(page) == [halves[0], ["0:05.0", "0:16.0", "sax"]]
+    press(page, "x")
+    assert rows(page) == halves[:1]
+    press(page, *"zzzz")
+    assert rows(page) == found
+    press(page, "y", "y")
+    go_to(page, "17")
+    press(page, "a", ".", "m", "Shift+ArrowLeft")
+    edited = [*halves, found[1], ["0:18.0", "0:20.0", ""]]
+    assert rows(page) == edited
+
+    page.reload()
+
+    assert rows(page) == edited
+    press(page, "j")
+    expect(page.locator("#tally")).to_contain_text("2 of 8 edges heard")  # Two songs meet there.
+    go_to(page, "9.8")
+    press(page, "Space")  # It plays on into the next piece.
+    expect(page.locator("#playhead")).to_have_value(re.compile(r"0:(1\d|20)\.\d"))
+    assert page.locator("#editor img[src=x]").count() == 0
+
+
+def test_a_stale_edit_is_refused_and_not_lost(page, home, tones):
+    item = held(home, [tones])
+    page.goto(f"/items/{item.id}")
+    press(page, "x")
+    path = Path(stored(home, item).files["songs_txt"])
+    path.write_text("# mine\n0:01 - 0:04 Typed")
+
+    expect(page.locator("#conflict")).to_be_visible()
+    press(page, "Control+Enter")
+
+    expect(page.locator("#approve .problem")).to_contain_text("changed elsewhere")
+    assert (rows(page), stored(home, item).songs) == ([["0:11.0", "0:16.0", ""]], SONGS)
+    page.get_by_text("Show the other list").click()
+    assert rows(page) == [["0:01.0", "0:04.0", "Typed"]]
+    press(page, "z", "Control+Enter")
+    expect(page.locator("#said")).to_have_text("Approved.")
+    assert [song.start_ms for song in stored(home, item).songs] == [11_000]
+    (kept,) = path.parent.glob("songs-before-*.txt")
+    assert kept.read_text() == "# mine\n0:01 - 0:04 Typed"
+
+
+def test_a_list_that_cannot_be_used_is_refused_and_nothing_changes(console, home, tones):
+    item, fine = held(home, [tones]), {"start_ms": 1000, "end_ms": 4000}
+    before = stored(home, item)
+    text = Path(before.files["songs_txt"]).read_text()
+
+    for songs, cause in (
+        ([fine, {"start_ms": 9000, "end_ms": 5000}], "Song 2 must end"),
+        ([fine | {"end_ms": 21_000}], "ends at 0:00:20"),
+        ([fine | {"start_ms": -1}], "outside the recording"),
+        ([fine, fine], "same times"),
+        ([fine | {"title": "长" * 201}], "Shorten it"),
+        ([{"start_ms": "soon"}], "JSON list"),
+    ):
+        assert cause in problem(approve(console, home, item, songs))
+    with home.store.write() as tx:
+        leases.claim(tx, item.pipeline.table, item.id, "a run", 600, mine=True)
+    assert "is at work" in problem(approve(console, home, item, [fine]))
+
+    assert (stored(home, item), Path(before.files["songs_txt"]).read_text()) == (before, text)
+
+
+def test_sound_and_pictures_come_from_the_items_own_recording(console, home, tones, tmp_path):
+    (copy := tmp_path / "copy.flv").write_bytes(tones.read_bytes())
+    item = held(home, [copy])
+    here = f"/items/{item.id}"
+
+    (piece := tmp_path / "piece.wav").write_bytes(console.get(f"{here}/sound/1").content)
+    (still := tmp_path / "still.jpg").write_bytes(console.get(f"{here}/still/13000").content)
+
+    assert [second_heard(sound_in(piece), at) for at in (0.2, 9.7)] == [10, 19]
+    assert seen(still)[0][1] == pytest.approx(13, abs=0.1)
+    for path in ("sound/3", "still/20001", "clips/0", "clips/1", "clips/..%2Fsongs.txt"):
+        assert console.get(f"{here}/{path}").status_code == 404
+    copy.rename(tmp_path / "moved.flv")
+    assert "If it was moved" in problem(console.get(f"{here}/sound/0"))
+
+
+def test_fragments_sound_as_they_do_when_joined(tmp_path):
+    paths = [make_recording(tmp_path / f"{since}.ts", 3, since=since) for since in (0, 30)]
+    joined = fragments.join_fragments([probing.probe(path) for path in paths], tmp_path / "joined")
+    heard = []
+    for files in (paths, [joined]):
+        (piece := tmp_path / "piece.wav").write_bytes(Reel.of(files, unwatched).sound(2000, 7000))
+        sound = sound_in(piece)
+        heard.append([second_heard(sound, at) for at in (0.5, 0.85, 1.2, 1.85, 2.2, 4.5)])
+
+    assert heard == [[2, 2, 30, 30, 31, None]] * 2
+
+
+def test_the_page_says_what_is_not_found_yet_and_what_is_on_bilibili(console, home, tones):
+    item = commands.submit(home, [tones], commands.Options.of(home.settings))
+    text = console.get(f"/items/{item.id}").text
+    assert (text.count('id="step-'), 'id="editor"' in text, "Bilibili" in text) == (8, False, False)
+    early = console.post(f"/items/{item.id}/approve", data={"songs": "[]"})
+    assert "not been found yet" in problem(early)
+
+    with home.store.write() as tx:
+        lifecycle.save(tx, item.id, bvid="BV1xx411c7mD")
+
+    assert "already on Bilibili, as BV1xx411c7mD" in console.get(f"/items/{item.id}").text
