@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import re
 import sqlite3
 import sys
@@ -9,6 +10,7 @@ import threading
 import time
 from contextlib import closing, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 
@@ -34,7 +36,7 @@ class Site:
 
     def configure(self, more="", **changes):
         commands = {
-            name: f"SERVICE_FLAGS={self.flags} {PYTHON} {name}"
+            name: f"SERVICE_FLAGS={self.flags} exec {PYTHON} {name}"
             for name in ("install", "start", "canary")
         }
         self.settings = {
@@ -50,11 +52,16 @@ class Site:
         lines = (f"{name} = {json.dumps(value)}\n" for name, value in self.settings.items())
         self.config.write_text("".join(lines) + more)
 
-    def supervise(self):
-        self.supervisor = process = self._backline.start("supervise", self.config)
-        eventually(lambda: "Supervising" in process.printed or process.poll() is not None, 200)
-        assert process.poll() is None, process.printed
-        self.port = int(re.search(r"http://127.0.0.1:(\d+)", process.printed)[1])
+    def supervise(self, *, with_faults="", wait=True):
+        """`with_faults` is Python that runs in the supervisor's process before it begins."""
+        (faults := self.folder / "faults").mkdir(exist_ok=True)
+        (faults / "sitecustomize.py").write_text(with_faults)
+        with patch.dict(os.environ, {"PYTHONPATH": str(faults)} if with_faults else {}):
+            self.supervisor = process = self._backline.start("supervise", self.config)
+        if wait:
+            eventually(lambda: "Supervising" in process.printed or process.poll() is not None, 200)
+            assert process.poll() is None, process.printed
+            self.port = int(re.search(r"http://127.0.0.1:(\d+)", process.printed)[1])
         return process
 
     def release(self, text):
@@ -89,16 +96,16 @@ class Site:
         with closing(sqlite3.connect(self.folder / "notes.db")) as database:
             return database.execute("SELECT * FROM notes").fetchall()
 
-    def processes(self):
-        """The folder of each running copy of the service."""
-        found = []
+    def running(self):
+        """Each running copy of the service, with the name of its folder."""
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                if process.cmdline()[-2:] == ["service.py", "start"]:
-                    found += [Path(process.cwd()).name] * Path(process.cwd()).is_relative_to(
-                        self.folder
-                    )
-        return found
+                is_one = process.cmdline()[-2:] == ["service.py", "start"]
+                if is_one and (folder := Path(process.cwd())).is_relative_to(self.folder):
+                    yield process, folder.name
+
+    def processes(self):
+        return [name for _, name in self.running()]
 
     def checkouts(self):
         return sorted(path.name for path in (self.folder / "home" / "releases").glob("*/"))

@@ -84,4 +84,6 @@ def all_three(
 def _alive(instance: Instance) -> Check:
     code = instance.running.exit_code
     said = "It is running." if code is None else f"It exited with {code}."
+    if code == 0:
+        said += " The `start` command must stay in the foreground."
     return Check(name="process_alive", passed=code is None, message=said)

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,6 +85,16 @@ class Context:
             yield
         finally:
             draining.end(self.home)
+
+
+def outlasting_the_reader(say: Callable[[str], None]) -> Callable[[str], None]:
+    """A closed pipe or a full disk under the supervisor's output is no reason to stop."""
+
+    def try_to_say(text: str) -> None:
+        with suppress(OSError):
+            say(text)
+
+    return try_to_say
 
 
 def note_live(tx: sa.Connection, release: Release) -> None:

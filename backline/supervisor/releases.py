@@ -3,6 +3,7 @@
 import fcntl
 import logging
 import os
+import re
 import shutil
 import subprocess
 import threading
@@ -12,12 +13,14 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
+from urllib.parse import unquote
 
 from pipelines.deploys.config import Config
 from pipelines.deploys.records import Release
 from resources.children import Child, environment_without_secrets
 from resources.digest import digest
 from resources.disk import MEGABYTE
+from resources.errors import BacklineError
 from resources.git import Repository
 from resources.home import Home
 from resources.llm.replies import storable
@@ -26,6 +29,8 @@ from resources.store import copies
 POLL_SECONDS = 0.05
 _STOP_SECONDS = 15
 _LINES_KEPT = 30
+_SHORTEST_SECRET = 8
+_PASSWORD_IN_URL = re.compile(r"(?<=://)[^/:]*:(.*)@|[?&]password=([^&]*)")
 
 # Called while waiting. It raises if the wait should end.
 Patience = Callable[[], None]
@@ -93,6 +98,11 @@ class Releases:
     def repo(self) -> Repository:
         return Repository.open(self._config.repo)
 
+    def close(self) -> None:
+        os.close(self._in_use)
+        for log in self._logs.values():
+            log.close()
+
     def wait_for_orphans(self, patience: Patience) -> None:
         """The commands of a supervisor that was killed end by themselves, but take a moment."""
         deadline = time.monotonic() + _STOP_SECONDS + 2
@@ -108,10 +118,14 @@ class Releases:
 
     def check_out(self, release: Release) -> None:
         self._installed(release).unlink(missing_ok=True)
-        self.repo.checkout(self._folder / release.name, release.commit)
+        self.repo.checkout(self._place(release), release.commit)
 
-    def is_ready(self, release: Release) -> bool:
-        return self._installed(release).exists() and (self._folder / release.name).is_dir()
+    def make_ready(self, release: Release, patience: Patience, *, anew: bool = False) -> None:
+        """Check it out and install it, unless that is done."""
+        if anew or not (self._installed(release).exists() and self._place(release).is_dir()):
+            self.check_out(release)
+            if failure := self.install(release, patience):
+                raise BacklineError("\n".join(failure).strip())
 
     def install(self, release: Release, patience: Patience) -> tuple[str, str] | None:
         """How it failed and what it printed, if it did."""
@@ -127,18 +141,15 @@ class Releases:
             self._logs[release.name] = RotatingFileHandler(
                 self.log_of(release), maxBytes=2 * MEGABYTE, backupCount=1, encoding="utf-8"
             )
-        harmless = environment_without_secrets()
-        secrets = [value for name, value in os.environ.items() if name not in harmless]
-        secrets += [env["DATABASE"]] if "://" in env.get("DATABASE", "") else []
         child = Child(
             ["/bin/sh", "-c", command],
             env=env,
-            cwd=self._folder / release.name,
+            cwd=self._place(release),
             stdin=self._in_use,
             stdout=subprocess.PIPE,
             grace_seconds=_STOP_SECONDS,
         )
-        return Running(child, self._logs[release.name], [each for each in secrets if len(each) > 7])
+        return Running(child, self._logs[release.name], self._secrets(env))
 
     def live_environment(self, port: int) -> dict[str, str]:
         """Backline needs all of its own secrets. Another service gets those that it names."""
@@ -178,6 +189,20 @@ class Releases:
                 self.repo.remove_checkout(folder)
                 if log := self._logs.pop(folder.name, None):
                     log.close()
+
+    def _secrets(self, env: Mapping[str, str]) -> list[str]:
+        """What must stay out of logs and bugs, the longest first."""
+        harmless = environment_without_secrets().keys() - self._config.secrets
+        found = [value for name, value in os.environ.items() if name not in harmless]
+        if "://" in (url := env.get("DATABASE", "")):
+            passwords = ["".join(groups) for groups in _PASSWORD_IN_URL.findall(url)]
+            found += [url, *passwords, *map(unquote, passwords)]
+        # Output is read line by line, so a key of several lines is hidden line by line.
+        lines = {line for secret in found for line in secret.splitlines()}
+        return sorted((s for s in lines if len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+    def _place(self, release: Release) -> Path:
+        return self._folder / release.name
 
     def _installed(self, release: Release) -> Path:
         return self._folder / f"{release.name}.installed"

@@ -6,11 +6,13 @@ from backline.supervisor import checks
 from backline.supervisor.context import Context, note_live
 from pipelines.agent_org.root_cause.bugs import record_engine_bug
 from pipelines.deploys import commands
-from pipelines.deploys.records import Check, Deployment
+from pipelines.deploys.records import Check, Deployment, Release
 from pipelines.deploys.reverting import Reverted, revert
 from pipelines.deploys.signals import Fault
 from pipelines.deploys.states import DEPLOYMENT, Deploy
+from pipelines.deploys.tables import deployments
 from resources.errors import BacklineError
+from resources.store.database import StoreError
 from resources.store.machines import move
 
 # After these the release is not answering, and waiting for its work would only prolong that.
@@ -23,23 +25,39 @@ def path_a(context: Context, deployment: Deployment) -> None:
 
 
 def path_b(context: Context, deployment: Deployment) -> None:
+    live, previous = context.live, deployment.previous
+    _note(context, previous)
     if (check := _bring_back(context, deployment)).passed:
         return _undo(context, deployment, "The previous release is serving again.")
-    live, is_up = deployment.previous, context.live.is_serving
-    if not is_up:  # A doubtful release is better than none.
-        live = deployment.release
-        is_up = context.live.switch_to(live, context.unless_interrupted).passed
-    with context.home.store.write() as tx:
-        note_live(tx, live)
-    service = f"{live.commit[:12]} is serving" if is_up else "The service is down"
-    log = context.releases.log_of(deployment.previous)
+    if live.serves(previous):
+        service = f"{previous.commit[:12]} is serving"
+    elif live.switch_to(deployment.release, context.unless_interrupted).passed:
+        _note(context, deployment.release)  # A doubtful release is better than none.
+        service = f"{deployment.commit_id[:12]} is serving"
+    else:
+        live.keep_up(previous)
+        service = f"The service is down, and {previous.commit[:12]} is tried again and again"
+    log = context.releases.log_of(previous)
     said = f"the previous release did not come back. {check.message} {service}. See {log}, then"
     return _fail(context, deployment, said, "release")
 
 
+def give_up(context: Context, deployment: Deployment, why: str) -> None:
+    _fail(context, deployment, f"{why} Mend that, then", "mechanism")
+
+
+def _note(context: Context, live: Release) -> None:
+    with context.home.store.write() as tx:
+        note_live(tx, live)
+
+
 def _bring_back(context: Context, deployment: Deployment) -> Check:
     live, previous, patience = context.live, deployment.previous, context.unless_interrupted
-    if not (live.is_serving and live.instance and live.instance.release == previous):
+    if not live.serves(previous):
+        try:
+            context.releases.make_ready(previous, patience)
+        except BacklineError as error:
+            return Check(name="install", passed=False, message=str(error))
         is_down = _fault(deployment).reason in _IS_DOWN
         with context.drained(5 if is_down else context.config.drain_seconds):
             if not (check := live.switch_to(previous, patience, in_a_hurry=is_down)).passed:
@@ -58,9 +76,14 @@ def _undo(context: Context, deployment: Deployment, service: str) -> None:
             commands.save(tx, deployment.id, revert_commit=commit)
 
     fault, reverted = _fault(deployment), Reverted(None, "Nothing was reverted.")
+    with context.home.store.read() as tx:
+        tries = Deployment.find(tx, deployments.c.commit_id == deployment.commit_id)
+    intended = [each.revert_commit for each in tries if each.revert_commit]
     try:
         if fault.reason != "canceled":
-            reverted = revert(context.releases.repo, deployment, intend)
+            reverted = revert(context.releases.repo, deployment, intended, intend)
+    except StoreError:
+        raise
     except BacklineError as error:
         if deployment.resumed_from != _REVERT:
             said = (
@@ -79,12 +102,8 @@ def _fail(context: Context, deployment: Deployment, what: str, part: str) -> Non
         f"`backline resume {deployment.id}`. No deploys run until then."
     )
     values = {"reason": "rollback_failed", "message": said, "resume_to": deployment.state}
-    _end(
-        context,
-        deployment,
-        [Deploy.ROLLBACK_FAILED, Deploy.BLOCKED],
-        {**values, "resumed_from": part},
-    )
+    path = [Deploy.ROLLBACK_FAILED, Deploy.BLOCKED]
+    _end(context, deployment, path, {**values, "resumed_from": part})
 
 
 def _end(

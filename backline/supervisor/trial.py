@@ -1,10 +1,12 @@
 """From `staged` to the cutover: a candidate on a private port, with a copy of the database."""
 
+from contextlib import suppress
+
 from backline.supervisor import checks
 from backline.supervisor.checks import Instance
 from backline.supervisor.context import Context
 from pipelines.deploys import sampling
-from pipelines.deploys.records import Check, Deployment
+from pipelines.deploys.records import Check, Deployment, Service
 from pipelines.deploys.signals import Fault
 from pipelines.deploys.states import Deploy
 from resources import clock
@@ -22,14 +24,14 @@ class Trial:
         self._install_failure: tuple[str, str] | None = None
 
     def stage(self, deployment: Deployment) -> None:
-        try:
-            self._prepare(deployment)
-        except (BacklineError, OSError) as error:
-            said = f"It could not be staged, and the old release is serving. {error}"
-            self._context.block(deployment, "checkout_failed", said)
-        else:
-            log = {"log": str(self._context.releases.log_of(deployment.release))}
-            self._context.move(deployment, Deploy.STARTING, files=log, checks=None)
+        context = self._context
+        self._prepare(deployment)
+        with context.home.store.read() as tx:
+            service = Service.load(tx)
+        # It may have waited for a person or a supervisor since `previous` was noted.
+        previous = (service.live if service else deployment.previous).model_dump()
+        log = {"log": str(context.releases.log_of(deployment.release))}
+        context.move(deployment, Deploy.STARTING, files=log, checks=None, previous=previous)
 
     def start(self, deployment: Deployment) -> None:
         self._start(deployment)
@@ -47,7 +49,9 @@ class Trial:
             results = list(
                 checks.all_three(context.config, context.releases, self._candidate, env, patience)
             )
-        self.end()
+        # Checks are not made twice because the copy will not go. It is cleared away when idle.
+        with suppress(BacklineError, OSError):
+            self.end()
         (last, output), made = results[-1], [check.model_dump() for check, _ in results]
         if last.passed:
             context.move(deployment, Deploy.CHECKS_PASSED, checks=made)
@@ -70,12 +74,18 @@ class Trial:
                     cutover_at=now,
                     baseline=baseline,
                 )
-            back = live.switch_to(deployment.previous, context.unless_interrupted)
-        old = "is serving" if back.passed else f"has not come back either. {back.message[:-1]}"
-        said = (
-            f"It did not come up on the production database. {check.message} The old release {old}."
-        )
-        return context.block(deployment, "cutover_failed", said)
+            said = f"It did not come up on the production database. {check.message}"
+            return self.give_up_cutover(deployment, said)
+
+    def give_up(self, deployment: Deployment, why: str) -> None:
+        said = f"It could not be staged, and the old release is serving. {why}"
+        self._context.block(deployment, "checkout_failed", said)
+
+    def give_up_cutover(self, deployment: Deployment, why: str) -> None:
+        context = self._context
+        back = context.live.switch_to(deployment.previous, context.unless_interrupted)
+        old = "is serving." if back.passed else f"has not come back either. {back.message}"
+        context.block(deployment, "cutover_failed", f"{why} The old release {old}")
 
     def end(self) -> None:
         """End the candidate and delete its copy of the database."""

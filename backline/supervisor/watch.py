@@ -1,6 +1,7 @@
 """The monitoring window. The supervisor probes and decides, with or without a Dagster daemon."""
 
 import time
+from contextlib import suppress
 
 from backline.supervisor import checks
 from backline.supervisor.context import Context
@@ -8,6 +9,7 @@ from pipelines.deploys import commands, sampling
 from pipelines.deploys.records import Deployment
 from pipelines.deploys.signals import Fault, Signals, anomaly
 from pipelines.deploys.states import Deploy
+from resources.errors import BacklineError
 
 _LONGEST_PROBE_PAUSE = 1.0
 # Dagster's daemon takes a while to start, and its sensors tick every 5 s at best.
@@ -19,27 +21,31 @@ def watch(context: Context, deployment: Deployment) -> None:
     config, live = context.config, context.live
     patience, watched = context.patience(deployment), deployment.watched_seconds
     began = looked_at = time.monotonic()
-    pause, failed_probes = min(config.sample_seconds, _LONGEST_PROBE_PAUSE), 0
+    pause = min(config.sample_seconds, _LONGEST_PROBE_PAUSE)
+    exits, failed_probes = deployment.exits, 0
     while True:
         context.interrupted.wait(pause)
         patience()
         instance, is_healthy = live.instance, False
         if instance and not live.is_starting:
             is_healthy = checks.probe(config, instance.port) is None
-            failed_probes = 0 if is_healthy else failed_probes + 1
+            # An exit is counted as an exit alone.
+            has_exited = instance.running.exit_code is not None
+            failed_probes = 0 if is_healthy or has_exited else failed_probes + 1
         watched += (now := time.monotonic()) - looked_at
         looked_at = now
+        exits += (new_exits := len(live.exits))
         with context.home.store.write() as tx:
-            commands.save(tx, deployment.id, watched_seconds=watched, failed_probes=failed_probes)
+            seen = {"watched_seconds": watched, "exits": exits, "failed_probes": failed_probes}
+            commands.save(tx, deployment.id, **seen)
             signals = sampling.read(tx, Deployment.load(tx, deployment.id))
             silence = sampling.seconds_since_last(tx, deployment.id, "sensor")
             fault = anomaly(signals) or _silent_sensor(context, signals, min(silence, now - began))
-            is_due = (
-                sampling.seconds_since_last(tx, deployment.id, "supervisor")
-                >= config.sample_seconds
-            )
-            if is_due or fault:
+            unsampled = sampling.seconds_since_last(tx, deployment.id, "supervisor")
+            if fault or unsampled >= config.sample_seconds:
                 sampling.keep(tx, deployment.id, "supervisor", signals)
+        for _ in range(new_exits):
+            live.exits.popleft()
         if fault:
             output = instance.running.output if instance else live.last_output
             stored = fault.model_copy(update={"output": output}).model_dump()
@@ -51,7 +57,8 @@ def watch(context: Context, deployment: Deployment) -> None:
 
 
 def finalize(context: Context, deployment: Deployment) -> None:
-    context.releases.keep_only(deployment.release)
+    with suppress(BacklineError, OSError):  # What will not go now is cleared away when idle.
+        context.releases.keep_only(deployment.release)
     with context.home.store.read() as tx:
         tasks = sampling.read(tx, deployment).window.tasks
     seen = f"No anomaly in {deployment.watched_seconds:,.0f} s"

@@ -1,5 +1,6 @@
 """Staging a deployment, and what a person can do to one."""
 
+import re
 from typing import Any
 
 import sqlalchemy as sa
@@ -29,9 +30,7 @@ def stage(home: Home, ref: str, *, task_id: str | None = None, bug_id: str | Non
     repo = Repository.open(service.policy.repo)
     if (commit := repo.find(ref)) is None:
         raise Refused(f"{repo.root} has no commit, branch or tag named {printable(ref)!r}.")
-    holding = repo.branches_with(commit)
-    likeliest = (ref.removeprefix("refs/heads/"), repo.current_branch(), *holding)
-    branch = next((name for name in likeliest if name in holding), None)
+    branch = _branch_of(repo, ref, commit)
     with home.store.write() as tx:
         service = Service.load(tx, lock=True) or service
         if other := Deployment.in_hand(tx):
@@ -50,6 +49,15 @@ def stage(home: Home, ref: str, *, task_id: str | None = None, bug_id: str | Non
         )
         tx.execute(deployments.insert(), row)
         return str(row["id"])
+
+
+def _branch_of(repo: Repository, ref: str, commit: str) -> str | None:
+    """Where a revert would go: not to a branch that merely began after the commit."""
+    holding, current = repo.branches_with(commit), repo.current_branch()
+    named = re.split("[~^]", ref.removeprefix("refs/heads/"))[0]
+    likeliest = (current if named in ("HEAD", "@") else named, "main", "master", current)
+    only = holding[0] if len(holding) == 1 and not holding[0].startswith("backline/") else None
+    return next((name for name in likeliest if name in holding), only)
 
 
 def _make_way(tx: sa.Connection, other: Deployment) -> None:

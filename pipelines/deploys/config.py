@@ -1,6 +1,7 @@
 """A deploy config: what a service is, and how it is started, checked and watched."""
 
 import codecs
+import os
 import shlex
 import tomllib
 from pathlib import Path
@@ -81,14 +82,22 @@ def load_config(path: Path) -> Config:
         config = Config.model_validate(table)
     except ValidationError as error:
         raise Refused(f"{path}: {' '.join(map(_explain, error.errors()))}") from None
-    repo = Repository.open(path.parent / config.repo.expanduser())
-    known: dict[str, Any] = {"repo": repo.root, "itself": table.get("itself", _is_backline(repo))}
+    repo = Repository.open(_beside(path, str(config.repo)))
+    itself = config.itself if "itself" in table else _is_backline(repo)
+    known: dict[str, Any] = {"repo": repo.root, "itself": itself}
     if database := config.database and config.database.get_secret_value():
-        if "://" not in database:
-            known["database"] = SecretStr(str(path.parent / Path(database).expanduser()))
+        if "://" not in database and "password=" not in database:
+            known["database"] = SecretStr(str(_beside(path, database)))
         elif not database.startswith(("postgresql://", "postgres://")):
             raise Refused(f"{path}: `database` must be a SQLite file or a postgresql:// URL.")
     return config.model_copy(update=known)
+
+
+def _beside(config: Path, typed: str) -> Path:
+    if "\0" in typed:
+        raise Refused(f"{config}: a path cannot hold a NUL character.")
+    # Unlike pathlib's, this leaves the name of an unknown user as it is.
+    return config.parent / os.path.expanduser(typed)  # noqa: PTH111
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Taking a deployment's change back out of its branch, by a new commit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pipelines.deploys.records import Deployment
@@ -18,10 +18,13 @@ class Reverted:
     message: str
 
 
-def revert(repo: Repository, deployment: Deployment, intend: Callable[[str], None]) -> Reverted:
+def revert(
+    repo: Repository, deployment: Deployment, intended: Sequence[str], intend: Callable[[str], None]
+) -> Reverted:
     """Undo all that the deployment added to the previous release, and nothing that came later.
 
     `intend` stores the revert's commit before a branch is moved, so it is never made twice.
+    `intended` holds those stored so far for this commit, by earlier deployments of it too.
     """
     bad, own_branch = deployment.commit_id, f"backline/revert-{deployment.id}"
     good = repo.merge_base(deployment.previous.commit, bad)
@@ -29,10 +32,10 @@ def revert(repo: Repository, deployment: Deployment, intend: Callable[[str], Non
         return Reverted(None, "It added no commit to the previous release, so none was reverted.")
     story = [f"This reverts commit {bad}, rolled back in {deployment.id}:", *repo.log(good, bad)]
     message = "\n".join([f"Revert {bad[:12]}\n", *story[:50]])
-    intended = deployment.revert_commit
+    made = [commit for commit in intended if repo.find(commit)]
     for _ in range(_TRIES):
         tip = deployment.branch and repo.find(f"refs/heads/{deployment.branch}")
-        if tip and intended and repo.is_ancestor(intended, tip):
+        if tip and any(repo.is_ancestor(commit, tip) for commit in made):
             return Reverted(deployment.branch, f"The change was reverted on {deployment.branch}.")
         branch = deployment.branch if tip and repo.is_ancestor(bad, tip) else None
         onto = tip if tip and branch else bad
@@ -43,16 +46,16 @@ def revert(repo: Repository, deployment: Deployment, intend: Callable[[str], Non
             raise WorkError("revert_conflict", said)
         if undone.commit == onto:
             return Reverted(None, "The change was already gone from its branch.")
-        intend(intended := undone.commit)
-        why = "No branch holds the commit"
+        intend(undone.commit)
+        why = "The commit is not from a local branch"
         try:
             if branch:
-                repo.advance(branch, onto, intended)
+                repo.advance(branch, onto, undone.commit)
                 return Reverted(branch, f"The change was reverted on {branch}.")
         except BranchMoved:
             continue
         except WouldTouchWork:
             why = f"Uncommitted work is in the way on {branch}"
-        repo.set_branch(own_branch, intended)
+        repo.set_branch(own_branch, undone.commit)
         return Reverted(own_branch, f"{why}, so the revert waits on {own_branch}.")
     raise WorkError("revert_conflict", f"{deployment.branch} kept moving during the revert")

@@ -37,6 +37,8 @@ DEPLOYMENT = Machine(
         (Deploy.STAGED, Deploy.STARTING): "it is checked out, and the database is copied",
         (Deploy.STAGED, Deploy.BLOCKED): "either of those fails",
         (Deploy.STARTING, Deploy.CHECKING): "the candidate was started, or failed to install",
+        (Deploy.STARTING, Deploy.BLOCKED): "the supervisor cannot set the trial up",
+        (Deploy.CHECKING, Deploy.BLOCKED): "the supervisor cannot make the checks",
         (Deploy.CHECKING, Deploy.CHECKS_PASSED): "it is alive, healthy, and passes its canary",
         (Deploy.CHECKING, Deploy.CHECKS_FAILED): "a check fails or times out",
         (Deploy.CHECKS_FAILED, Deploy.ROLLED_BACK): "path A is done",

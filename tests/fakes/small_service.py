@@ -1,7 +1,9 @@
 """A service to deploy. The file `release` beside it holds its name, and then its faults."""
 
 import os
+import signal
 import sqlite3
+import subprocess
 import sys
 import time
 from contextlib import closing
@@ -23,15 +25,22 @@ def pause(place):
         time.sleep(0.05)
 
 
+def write(statement):
+    if "://" in (address := os.environ["DATABASE"]):
+        subprocess.run(["psql", "-Xq", "-c", statement, address], check=True)
+    else:
+        with closing(sqlite3.connect(address, timeout=30)) as database, database:
+            database.execute(statement)
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         if has("crashes") and ROLE == "live" and self.path == "/":
             os._exit(9)
         is_ill = has("sickens") and ROLE == "live" and self.path == "/health"
-        with closing(sqlite3.connect(os.environ["DATABASE"], timeout=30)) as database, database:
-            database.execute("CREATE TABLE IF NOT EXISTS notes (name, role)")
-            if self.path == "/note":
-                database.execute("INSERT INTO notes VALUES (?, ?)", (NAME, ROLE))
+        write("CREATE TABLE IF NOT EXISTS notes (name text, role text)")
+        if self.path == "/note":
+            write(f"INSERT INTO notes VALUES ('{NAME}', '{ROLE}')")
         self.send_response(500 if is_ill or (has("forgets") and self.path == "/note") else 200)
         self.end_headers()
         self.wfile.write(NAME.encode())
@@ -48,7 +57,15 @@ elif sys.argv[1] == "canary":
     urlopen(f"http://127.0.0.1:{PORT}/note").close()
 else:
     print(NAME, ROLE, "sees", sorted(name for name in os.environ if "KEY" in name), flush=True)
+    print("Its settings:", os.environ.get("SHOP_LOGIN"), os.environ["DATABASE"], flush=True)
+    if has("stubborn"):
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if has("hangs-once"):
+        (FLAGS / f"{NAME}-hangs-once").unlink()
+        signal.pause()
     pause(ROLE)
+    if has("quits"):
+        sys.exit(0)
     if has("stillborn") or has(f"stillborn-{ROLE}"):
         sys.exit("It cannot start.")
     ThreadingHTTPServer(("127.0.0.1", PORT), Handler).serve_forever()

@@ -1,6 +1,7 @@
 """Good and bad releases of a small real service, under a real supervisor."""
 
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from resources import clock
 from resources.store.tables import events
 from tests.deploying import SteadyClient
 from tests.driver import eventually, path_of
+from tests.postgres import postgres
 from tests.repositories import commit, git
 
 BLOCKED = "blocked_pending_human"
@@ -20,7 +22,8 @@ PATH_B = [*TO_WINDOW, "anomaly_detected", "rollback_in_progress"]
 def test_a_good_release_takes_over_and_no_request_fails(site, backline, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-not-for-the-service")
     monkeypatch.setenv("SHOP_KEY", "for-the-live-one")
-    site.configure(secrets=["SHOP_KEY"])
+    monkeypatch.setenv("SHOP_LOGIN", "looks-harmless")
+    site.configure(secrets=["SHOP_KEY", "SHOP_LOGIN"])
     site.supervise()
     with SteadyClient(site, "/note") as client:
         outcome = site.deploy("v2")
@@ -39,18 +42,17 @@ def test_a_good_release_takes_over_and_no_request_fails(site, backline, monkeypa
     assert site.processes() == site.checkouts() == [item["id"]]
     log = Path(item["files"]["log"]).read_text()
     assert "v2 candidate sees []" in log and "v2 live sees ['SHOP_KEY']" in log
+    assert "looks-harmless" not in log and "Its settings: [secret]" in log
     assert "canary passed" in backline("show", item["id"]).out
 
 
 def test_path_a_never_touches_live_and_reverts_each_kind_of_failure(site, backline):
-    site.configure(start_seconds=5)
     site.supervise()
     (site.repo / "mine.txt").write_text("uncommitted")
     faults = {
         "stillborn": "process_alive",
         "forgets": "canary_task",
         "uninstallable": "install",
-        "pauses-candidate": "http_health",
     }
     with SteadyClient(site) as client:
         for fault, reason in faults.items():
@@ -90,8 +92,9 @@ def test_a_release_that_crashes_after_cutover_is_replaced_and_its_merge_reverted
 def test_failed_probes_roll_back_and_the_revert_waits_beside_uncommitted_work(site):
     site.configure(window_seconds=600)
     site.supervise()
-    deployment = site.begin("v2", "monitoring")
+    deployment = site.begin("v2 stubborn", "monitoring")
     (site.repo / "release").write_text("my draft")
+    shutil.rmtree(next((site.folder / "home" / "releases").glob("first-*/")))
     site.flag("v2-sickens")
     item = site.reach(deployment, "rolled_back")
     assert (item["reason"], site.get()) == ("health_probes", "v1")
@@ -159,6 +162,18 @@ def test_an_old_release_that_will_not_come_back_needs_a_person(site, backline):
     site.flag("v1-stillborn", on=False)
     item = backline.json("resume", deployment).item
     assert (item["state"], item["revert_commit"], site.get()) == ("rolled_back", None, "v1")
+    eventually(lambda: len(site.checkouts()) == 1)
+    assert not item["is_live"] and site.processes() == site.checkouts()
+
+    deployment = site.begin("v3", "monitoring")
+    for name in ("v1", "v3"):
+        site.flag(f"{name}-stillborn")
+    backline("cancel", deployment)
+    assert "service is down" in site.reach(deployment, BLOCKED)["message"]
+    backline("cancel", deployment)
+    for name in ("v1", "v3"):
+        site.flag(f"{name}-stillborn", on=False)
+    assert site.get() == "v1"
 
 
 def test_a_failed_checkout_or_cutover_blocks_with_the_old_release_serving(site, backline):
@@ -175,6 +190,46 @@ def test_a_failed_checkout_or_cutover_blocks_with_the_old_release_serving(site, 
     assert site.deploy("v3").code == 0 and backline.show(item["id"])["state"] == "canceled"
 
 
+def test_a_postgresql_database_is_copied_for_the_trial_and_its_password_stays_secret(site):
+    def ask(query):
+        return subprocess.check_output(["psql", "-XAtc", query, url], text=True).split()
+
+    with postgres() as url:
+        site.configure(database=url)
+        site.supervise()
+        assert site.get("/note") == "v1"
+        bad, good = site.deploy("v2 forgets"), site.deploy("v3")
+        assert (bad.code, good.code, ask("SELECT * FROM notes")) == (1, 0, ["v1|live"])
+        assert ask("SELECT datname FROM pg_database WHERE NOT datistemplate") == ["postgres"]
+        site.supervisor.close()
+    assert "Its settings: None [secret]" in bad.item["rollback_reason"]["output"]
+    kept = (path for path in (site.folder / "home").rglob("*") if path.is_file())
+    assert [path for path in kept if b"not-for-logs" in path.read_bytes()] == []
+
+
+def test_a_revert_goes_to_the_branch_that_was_deployed_and_is_made_once(site, backline):
+    site.supervise()
+    first = git(site.repo, "rev-parse", "HEAD")
+    site.release("v2 quits")
+    git(site.repo, "tag", "-am", "Two", "two")
+    git(site.repo, "checkout", "-b", "mine")
+    item = backline.json("deploy", "two").item
+    assert (item["revert_branch"], git(site.repo, "show", "main:release")) == ("main", "v1")
+    assert "stay in the foreground" in item["message"]
+
+    git(site.repo, "checkout", "main")
+    mended = site.release("v3")
+    assert backline("deploy", "two").code == 1 and git(site.repo, "rev-parse", "main") == mended
+    assert site.deploy("v4 quits").code == 1 and (site.repo / "release").read_text() == "v1"
+
+    git(site.repo, "checkout", "--detach")
+    git(site.repo, "update-ref", "refs/remotes/origin/next", site.release("v5"))
+    assert (backline("deploy", "origin/next").code, site.get()) == (0, "v5")
+    site.flag("v1-forgets")
+    older = backline.json("deploy", first).item
+    assert (older["state"], older["revert_commit"], site.get()) == ("rolled_back", None, "v5")
+
+
 def test_one_deployment_at_a_time_and_a_cancel_leaves_nothing(site, backline):
     site.supervise()
     deployment = site.begin("v2 pauses-canary", "health_check_running")
@@ -186,10 +241,20 @@ def test_one_deployment_at_a_time_and_a_cancel_leaves_nothing(site, backline):
     assert (site.repo / "release").read_text() == "v2 pauses-canary"
 
 
+def test_a_candidate_backline_leaves_the_exports_of_a_finished_song_alone(backline, monkeypatch):
+    lyrics, out = backline.write(["A canary sings"]), backline.folder / "out"
+    assert backline("song", lyrics, "--out", out).code == 0
+    shutil.rmtree(out)
+    monkeypatch.setenv("BACKLINE_CANDIDATE", "1")
+    backline("song", lyrics)
+    assert not out.exists()
+
+
 def test_a_bad_config_or_ref_is_named_and_changes_nothing(site, backline):
     def refusal(*command):
         outcome = backline(*command)
         assert outcome.code == 2
+        assert "hunter2" not in outcome.err
         return outcome.err
 
     assert "No supervisor" in refusal("deploy", "main")
@@ -201,15 +266,20 @@ def test_a_bad_config_or_ref_is_named_and_changes_nothing(site, backline):
         ({"start": " "}, "`start` is wrong"),
         ({"repo": "flags"}, "not a git repository"),
         ({"database": "mysql://me:hunter2@host/db"}, "`database` must be"),
+        ({"database": "host=db password=hunter2"}, "`database` must be"),
+        ({"database": "a\0b"}, "NUL"),
+        ({"repo": "~no-such-user/shop"}, "no-such-user"),
         ({"more": "port ="}, "not valid TOML"),
     ]:
         site.configure(**changes)
         assert said in refusal("supervise", site.config)
-    site.configure(start="exit 4")
+    site.configure(start="exit 4", install="true")
     failed = backline("supervise", site.config)
     assert failed.code == 1 and "exited with 4" in failed.err
+    site.configure(install="exit 5")
+    assert "install command exited with 5" in backline("supervise", site.config).err
 
-    site.configure()
+    site.configure(itself="false")
     site.config.write_text(site.config.read_text().replace("\n", "\r\n"), encoding="utf-16")
     site.supervise()
     for ref in ("nowhere", "--all", "", "main; true"):

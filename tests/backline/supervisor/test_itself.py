@@ -1,7 +1,6 @@
 """Backline deploys a broken and a good version of itself while a song is being analysed."""
 
 import sys
-import time
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from pipelines.deploys.config import load_config
+from pipelines.items import draining
 from tests.deploying import SteadyClient
 from tests.driver import EXAMPLES, eventually, lines_in, verses
 from tests.repositories import commit, git
@@ -16,12 +16,13 @@ from tests.repositories import commit, git
 ROOT = EXAMPLES.parent
 # `./run` would install all dependencies into each checkout. This one borrows the tests'.
 RUN = f"""#!/bin/sh
+unset PYTHONDONTWRITEBYTECODE
 PYTHONPATH=$PWD exec {sys.executable} -P -c 'from backline.cli import main; main()' "$@"
 """
 
 
 @pytest.mark.timeout(600)
-def test_no_line_is_lost_or_paid_for_twice(site, backline, model, monkeypatch):
+def test_no_line_is_lost_or_paid_for_twice(site, home, backline, model, monkeypatch):
     packages = ("backline", "pipelines", "resources", "schedules", "sensors")
     source = (path for name in packages for path in (ROOT / name).rglob("*") if path.is_file())
     files = {
@@ -30,22 +31,31 @@ def test_no_line_is_lost_or_paid_for_twice(site, backline, model, monkeypatch):
     (site.repo / "run").touch(0o755)
     commit(site.repo, {**files, "run": RUN})
     shipped = tomllib.loads((EXAMPLES / "deploy" / "backline.toml").read_text())
-    site.configure(**shipped | {"repo": "repo", "port": 0, "window_seconds": 1})
+    site.configure(**shipped | {"repo": "repo", "port": 0, "window_seconds": 0.1})
     monkeypatch.setenv("BACKLINE_CONCURRENCY", "2")
-    model.delay = 1.5
+    monkeypatch.setenv("BACKLINE_CALL_SECONDS", "600")
+
+    def answer_only_at_the_cutover(request):
+        """So the song is under way throughout, and has calls in flight for the drain to save."""
+        while not model.released.wait(0.5):
+            with home.store.read() as tx:
+                if draining.is_on(tx):
+                    return
+
+    model.script = answer_only_at_the_cutover
     site.supervise()
-    lines = verses(400)
+    lines = verses(40)
     song = backline.json("song", backline.write(lines), "--detach").item["id"]
     eventually(lambda: model.requests)
 
-    with SteadyClient(site, "/server_info", pause=0.5) as client:
+    with SteadyClient(site, "/server_info", pause=1) as client:
         commit(site.repo, {"sensors/dispatch.py": "import what_is_not_there\n"})
         broken = backline.json("deploy", "main").item
         commit(site.repo, {"release": "v2"})
         good = backline.json("deploy", "main").item
         asked = len(model.requests)
-        model.delay = 0
-        eventually(lambda: backline.show(song)["state"] == "succeeded" or time.sleep(1), 200)
+        model.released.set()
+        site.reach(song, "succeeded", seconds=200)
 
     assert broken["state"] == "rolled_back" and broken["reason"] in ("process_alive", "http_health")
     assert (

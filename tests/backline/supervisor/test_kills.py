@@ -1,76 +1,86 @@
-"""The supervisor is killed on entering each state, and started again."""
-
-import itertools
+"""The supervisor is killed in each state and inside each step, and started again."""
 
 import pytest
 
 from tests.driver import eventually, path_of
+from tests.postgres import free_port
 from tests.repositories import git
 
-# Some states last a millisecond, so the kill has to come from inside.
-KILL_AFTER_EACH_MOVE = """\
-import os, sys
+# Some states last a millisecond, so the kill has to come from inside. The first process stands in
+# for a service manager, and forks each supervisor so that the imports are paid for once.
+KILLED_ONCE_AT_EACH_POINT = """\
+import os, signal, sys
+from pathlib import Path
 
-if "supervise" in sys.argv:
-    from backline.supervisor import context, rollback
+from backline.supervisor import context, live, releases, rollback, serving
+from pipelines.deploys.records import Deployment
+from resources.git import Repository
+from resources.home import open_home
 
-    def dying_after(step):
-        def then_die(*args, **more):
-            step(*args, **more)
-            os.kill(os.getpid(), 9)
+def die_after(owner, name):
+    step = getattr(owner, name)
 
-        return then_die
+    def then_die(*args, **more):
+        result = step(*args, **more)
+        with open_home().store.read() as tx:
+            for deployment in Deployment.find(tx):
+                if not (point := Path("flags", f"{deployment.state} {name}")).exists():
+                    point.touch()
+                    os.kill(os.getpid(), 9)
+        return result
 
-    context.Context.move = dying_after(context.Context.move)
-    rollback._end = dying_after(rollback._end)
-    from resources.git import Repository
+    setattr(owner, name, then_die)
 
-    Repository.advance = dying_after(Repository.advance)
+die_after(context.Context, "move")
+die_after(releases.Releases, "copy_database")
+die_after(releases.Releases, "keep_only")
+die_after(live.Live, "_stop")
+die_after(live.Live, "switch_to")
+die_after(Repository, "revert")
+die_after(Repository, "advance")
+die_after(rollback, "_end")
+
+def stop(*_):
+    os.kill(child, 9)
+    os._exit(0)
+
+while child := os.fork():
+    signal.signal(signal.SIGTERM, stop)
+    if os.waitpid(child, 0)[1] != signal.SIGKILL:
+        os._exit(0)
 """
 
 
 @pytest.mark.parametrize(
-    ("release", "end", "serving", "kills"),
+    ("release", "end", "inside"),
     [
-        ("v2", "finalized", "v2", 8),
-        ("v2 forgets", "rolled_back", "v1", 5),
-        ("v2", "rolled_back", "v1", 4),
+        ("v2", "finalized", {"cutover_in_progress _stop", "cutover_in_progress switch_to"}),
+        ("v2 forgets", "rolled_back", {"staged copy_database", "health_check_failed advance"}),
+        ("v2", "rolled_back", {"rollback_in_progress revert", "rollback_in_progress advance"}),
     ],
     ids=["good", "path a", "path b"],
 )
-def test_it_finishes_with_one_live_release_and_no_orphan(
-    site, backline, monkeypatch, tmp_path, release, end, serving, kills
-):
+def test_it_finishes_with_one_live_release_and_no_orphan(site, backline, release, end, inside):
     is_path_b = (release, end) == ("v2", "rolled_back")
-    site.configure(window_seconds=600 if is_path_b else 0.3)
-    site.flag("v2-pauses-install", on=True)
-    site.supervise()
-    deployment = site.begin(release, "candidate_starting")
+    site.configure(window_seconds=600 if is_path_b else 0.1, port=free_port())
+    supervisor = site.supervise(with_faults=KILLED_ONCE_AT_EACH_POINT)
+    site.release(release)
+    deployment = backline.json("deploy", "main", "--detach").item["id"]
+
+    def points():
+        return {path.name for path in site.flags.glob("* *")}
+
+    def served_after(point):
+        eventually(lambda: point in points())
+        eventually(lambda: supervisor.printed.count("Supervising") == len(points()) + 1)
+        return site.get()
+
     if is_path_b:
-        site.flag("v2-pauses-install", on=False)
-        site.reach(deployment, "monitoring")
-    site.supervisor.kill()
-    (site.flags / "v2-pauses-install").unlink(missing_ok=True)
-
-    (tmp_path / "faults").mkdir()
-    (tmp_path / "faults" / "sitecustomize.py").write_text(KILL_AFTER_EACH_MOVE)
-    with monkeypatch.context() as faulty:
-        faulty.setenv("PYTHONPATH", str(tmp_path / "faults"))
-        for count in itertools.count(1):
-            if is_path_b and count == 1:
-                supervisor = site.supervise()
-                assert site.get() == "v2"
-                site.flag("v2-sickens")
-            else:
-                supervisor = backline.start("supervise", site.config)
-            assert supervisor.finish().code == -9, supervisor.printed
-            if backline.show(deployment)["state"] == end:
-                break
-    assert count + (not is_path_b) == kills
-
-    site.supervise()
+        assert served_after("monitoring move") == "v2"
+        site.flag("v2-sickens")
+    assert served_after(f"{end} keep_only") == ("v2" if end == "finalized" else "v1")
     states = path_of(backline.show(deployment), "deployment")
-    assert site.get() == serving and len(states) == len(set(states))
-    eventually(lambda: len(site.checkouts()) == 1)
-    assert site.processes() == site.checkouts()
+    assert inside <= points() and {point.split()[0] for point in points()} == {"staged", *states}
+    assert states[-1] == end and len(states) == len(set(states))
+    assert len(site.checkouts()) == 1 and site.processes() == site.checkouts()
     assert git(site.repo, "log", "--format=%s").count("Revert") == (end == "rolled_back")
