@@ -1,5 +1,6 @@
 """The four signals of a release, and when one of them is an anomaly."""
 
+from functools import lru_cache
 from math import comb, sqrt
 
 from resources.frozen import Frozen
@@ -13,7 +14,7 @@ _LEAST_BASELINE_VERDICTS = 10
 _SIGNIFICANCE = 0.01
 # The baseline is itself a sample, and the test is repeated at every verdict. So it is made against
 # the nearest rate that the baseline allows, within this many standard errors.
-_BASELINE_DOUBT = 1.0
+_BASELINE_DOUBT = 1.25
 
 
 class Tally(Frozen):
@@ -69,7 +70,11 @@ def approval_p_value(window: Tally, baseline: Tally) -> float:
     # Scaled down so that the powers stay within a float, which only makes the test more careful.
     n = min(window.verdicts, 1000)
     k = round(window.approved * n / max(window.verdicts, 1))
-    low, high = _wilson(baseline.approved, baseline.verdicts)
+    return _two_sided(k, n, *_wilson(baseline.approved, baseline.verdicts))
+
+
+@lru_cache(maxsize=65_536)  # The same counts are judged at every probe.
+def _two_sided(k: int, n: int, low: float, high: float) -> float:
     too_few = sum(comb(n, i) * low**i * (1 - low) ** (n - i) for i in range(k + 1))
     too_many = sum(comb(n, i) * high**i * (1 - high) ** (n - i) for i in range(k, n + 1))
     return min(1.0, 2 * min(too_few, too_many))

@@ -46,5 +46,5 @@ def test_the_test_is_a_probability_and_treats_both_directions_alike(n, share, us
 
 
 def test_healthy_releases_are_seldom_rolled_back_and_a_real_shift_mostly_is():
-    assert rolled_back(0.8, 0.8, releases=1000) < 0.02
+    assert rolled_back(0.5, 0.5, releases=1000) < 0.02
     assert rolled_back(0.8, 0.3, releases=100) > 0.9
