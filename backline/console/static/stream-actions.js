@@ -1,16 +1,11 @@
 // What each button, key and field of the editor does. An action may return words that say what it did.
 
 import * as edits from "./stream-edits.js";
-import { rowOf } from "./stream-rows.js";
+import { rowOf, typeIn } from "./stream-rows.js";
 import { exact, parse } from "./stream-times.js";
 
-function songOf(editor) {
-  if (!editor.song) throw new edits.Refusal("There is no song yet. Add one first.");
-  return editor.song;
-}
-
 function moveEdge(editor, ms) {
-  const [song, { side }] = [songOf(editor), editor.chosen];
+  const [song, { side }] = [editor.song, editor.chosen];
   const [least, most] = edits.limits(song, side, editor.recording);
   if (ms < least || ms > most) throw new edits.Refusal(`This edge must lie between ${exact(least)} and ${exact(most)}.`);
   editor.draft.set(edits.move(editor.songs, song, side, ms, editor.recording));
@@ -41,14 +36,15 @@ function timeIn(text) {
 
 export const actions = {
   step(editor, by) {
-    const [{ key }, { edges, chosen }] = [songOf(editor), editor];
-    const edge = edges[edges.findIndex((each) => each.key === key && each.side === chosen.side) + by];
+    const { edges, chosen } = editor;
+    const index = edges.findIndex(({ key, side }) => key === chosen.key && side === chosen.side);
+    // The page opens on the first edge, which must not be passed over unheard.
+    const edge = edges[index || editor.hasListened ? index + by : 0];
     if (!edge) return by > 0 ? "That was the last edge. Approve when you are happy." : "This is the first edge.";
     editor.choose(edge);
     editor.listen();
   },
   listen(editor) {
-    songOf(editor);
     editor.listen();
     return "The tick marks the edge.";
   },
@@ -62,23 +58,21 @@ export const actions = {
     if (isPlaying) actions.play(editor);
   },
   zoom: (editor, by) => editor.zoom(by),
-  nudge: (editor, by) => moveEdge(editor, songOf(editor)[editor.chosen.side] + by),
+  nudge: (editor, by) => moveEdge(editor, editor.song[editor.chosen.side] + by),
   mark: (editor) => moveEdge(editor, editor.player.at),
   rename(editor) {
-    const field = rowOf(editor.part("songs"), songOf(editor).key).querySelector("[name=title]");
-    field.focus();
-    field.select();
+    typeIn(rowOf(editor.part("songs"), editor.song.key).querySelector("[name=title]"));
     return "Enter keeps the name, and Escape goes back.";
   },
   split: (editor) => `Split at ${begin(editor, edits.split)}.`,
   add: (editor) => `Added a song at ${begin(editor, edits.add)}. Its end is a guess, so check that next.`,
   join(editor) {
-    editor.draft.set(edits.join(editor.songs, songOf(editor)));
+    editor.draft.set(edits.join(editor.songs, editor.song));
     editor.choose({ key: editor.song.key, side: "end_ms" });
     return "Joined with the next song.";
   },
   drop(editor) {
-    const [song, index] = [songOf(editor), editor.songs.indexOf(editor.song)];
+    const [song, index] = [editor.song, editor.songs.indexOf(editor.song)];
     editor.draft.set(edits.drop(editor.songs, song));
     editor.choose(editor.edges[index * 2] ?? editor.edges.at(-2));
     return `Dropped ${song.title ?? `song ${index + 1}`}. Undo brings it back.`;

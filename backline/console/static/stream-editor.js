@@ -10,6 +10,7 @@ import { clamp, exact } from "./stream-times.js";
 
 const ACROSS_MS = 3000;
 const SPANS_MS = [10_000, 30_000, 90_000];
+const NEED_A_SONG = ["step", "listen", "nudge", "mark", "rename", "split", "join", "drop"];
 const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 
 export class Editor {
@@ -18,6 +19,7 @@ export class Editor {
   #frame = null;
   #chosen = null; // An edge: the `key` of its song, and its `side`.
   heard = new Set();
+  hasListened = false;
 
   constructor(root, listed) {
     this.root = root;
@@ -67,6 +69,7 @@ export class Editor {
   }
 
   async listen() {
+    this.hasListened = true;
     const at = (this.#centre = this.timeOf(this.chosen));
     this.player.play(Math.max(at - ACROSS_MS, 0), Math.min(at + ACROSS_MS, this.recording.duration), at);
     if (await this.sound.piece(Math.floor(at / this.recording.pieceMs))) this.heard.add(at);
@@ -108,12 +111,12 @@ export class Editor {
     const { songs, song, chosen, sound } = this;
     const doubted = songs.filter((each) => doubts(songs, each).length).length;
     const heard = this.edges.filter((edge) => this.heard.has(this.timeOf(edge))).length;
-    const tally = [count(songs.length, "song"), doubted && `${doubted} to check`, heard && `${heard} of ${songs.length * 2} edges heard`];
+    const tally = [songs.length && count(songs.length, "song"), doubted && `${doubted} to check`, heard && `${heard} of ${songs.length * 2} edges heard`];
     const side = chosen?.side === "end_ms" ? "End" : "Start";
-    const silence = sound.problem ? `There is no sound to play. ${sound.problem}` : sound.hasArrived ? "" : "Reading the recording through, once. A long one takes a while; you can edit meanwhile.";
+    const silence = sound.problem ? `There is no sound to play. ${sound.problem}` : sound.hasArrived ? "" : "Reading the recording. A long one takes a while, and you can edit meanwhile.";
     const words = {
       tally: tally.filter(Boolean).join(" · "),
-      edge: song ? `${side} of ${songs.indexOf(song) + 1} · ${song.title ?? "Unnamed"}` : "No song",
+      edge: song ? `${side} of song ${songs.indexOf(song) + 1} · ${song.title ?? "Unnamed"}` : "No song",
       outlook: this.#outlook(),
       silence,
     };
@@ -142,6 +145,9 @@ export class Editor {
     button("undo").ariaDisabled = !draft.canUndo;
     button("redo").ariaDisabled = !draft.canRedo;
     button("discard").ariaDisabled = !draft.isEdited;
+    for (const each of this.root.querySelectorAll("[data-do]")) {
+      if (NEED_A_SONG.includes(each.dataset.do)) each.ariaDisabled = !this.song;
+    }
     const label = this.player.isPlaying ? "Pause" : "Play";
     if (button("play").firstChild.textContent !== label) button("play").firstChild.textContent = label;
     const form = this.part("approve");

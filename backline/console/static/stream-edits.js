@@ -2,7 +2,7 @@
 
 import { clamp } from "./stream-times.js";
 
-const UNSURE_BELOW = 0.7;
+const UNSURE_BELOW = 0.5;
 const USUAL_SONG_MS = 240_000;
 
 export class Refusal extends Error {}

@@ -39,6 +39,11 @@ export function fill(field, text) {
   if (!isTyping && field.value !== text) field.value = text;
 }
 
+export function typeIn(field) {
+  field.focus();
+  field.select();
+}
+
 // Scrolls the list alone: the waveform must stay where the person is looking.
 export function reveal(list, key) {
   const row = rowOf(list, key);

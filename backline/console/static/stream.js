@@ -3,6 +3,7 @@
 import { actions, typed } from "./stream-actions.js";
 import { Editor } from "./stream-editor.js";
 import { Refusal, move, songAt } from "./stream-edits.js";
+import { typeIn } from "./stream-rows.js";
 
 const REACH = { mouse: 10, pen: 14, touch: 24 };
 let editor;
@@ -29,7 +30,8 @@ function attempt(action) {
 const takeKeys = () => editor.part("close").focus({ preventScroll: true });
 
 function onClick({ target, detail }) {
-  const button = target.closest("[data-do]");
+  const [button, row] = [target.closest("[data-do]"), target.closest("[data-song]")];
+  if (row && !target.matches("input")) editor.choose({ key: Number(row.dataset.song), side: "start_ms" });
   if (!button || button.ariaDisabled === "true") return;
   if (detail) takeKeys(); // After a mouse click, Space plays, and does not press the button again.
   editor.part("approve").querySelector(".problem")?.remove();
@@ -60,7 +62,7 @@ function onKey(event) {
   if (name === " " && target.matches("button")) return;
   const button = [...editor.root.querySelectorAll("[data-key]")].find(({ dataset }) => dataset.key === name);
   if (button || name === "t") event.preventDefault();
-  if (name === "t") editor.part("playhead").select(), editor.part("playhead").focus();
+  if (name === "t") typeIn(editor.part("playhead"));
   // A key that is held down moves things, but does not drop one song after another.
   if (!event.repeat || button?.dataset.by) button?.click();
 }

@@ -1,10 +1,13 @@
 """The page of a stream: listening, correcting the songs, and approving them."""
 
 import json
+import os
 import re
 from html import unescape
+from http.client import HTTPConnection
 from pathlib import Path
 
+import psutil
 import pytest
 
 from pipelines.stream_clips import commands, lifecycle, review
@@ -16,6 +19,7 @@ from resources.media.previews import Reel
 from resources.store import leases
 from resources.store.machines import move
 from resources.watching import unwatched
+from tests.driver import eventually
 from tests.recordings import make_recording, second_heard, seen, sound_in
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -149,7 +153,7 @@ def test_every_edit_works_by_keyboard_and_survives_a_reload(page, home, tones):
 
     assert rows(page) == edited
     press(page, "j")
-    expect(page.locator("#tally")).to_contain_text("2 of 8 edges heard")  # Two songs meet there.
+    expect(page.locator("#tally")).to_contain_text("1 of 8 edges heard")
     go_to(page, "9.8")
     press(page, "Space")  # It plays on into the next piece.
     expect(page.locator("#playhead")).to_have_value(re.compile(r"0:(1\d|20)\.\d"))
@@ -212,6 +216,20 @@ def test_sound_and_pictures_come_from_the_items_own_recording(console, home, ton
         assert console.get(f"{here}/{path}").status_code == 404
     copy.rename(tmp_path / "moved.flv")
     assert "If it was moved" in problem(console.get(f"{here}/sound/0"))
+
+
+def test_ffmpeg_ends_with_its_request(console, home, tones, tmp_path, monkeypatch):
+    (slow := tmp_path / "ffmpeg").write_text('#!/bin/sh\necho $$ > "$0.pid"\nexec sleep 600\n')
+    slow.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    browser, told = HTTPConnection(console.url.removeprefix("http://")), slow.with_suffix(".pid")
+    browser.request("GET", f"/items/{held(home, [tones]).id}/still/0")
+    ffmpeg = psutil.Process(int(eventually(lambda: told.exists() and told.read_text())))
+    assert ffmpeg.is_running()
+
+    browser.close()
+
+    assert eventually(lambda: not ffmpeg.is_running())
 
 
 def test_fragments_sound_as_they_do_when_joined(tmp_path):
