@@ -1,11 +1,15 @@
 """Where an item's steps stand, and exactly what a person should do about it."""
 
 import re
+import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
 from typing import Any
 
 from pipelines.items.views import Status
+from resources.frozen import Frozen
 
 _FAILED = (
     "failed",
@@ -16,6 +20,7 @@ _FAILED = (
     "health_check_failed",
 )
 _STEP_MACHINES = ("analysis_task", "stream_step", "work_graph")
+_CHECKS = {"health_check_failed": "the trial", "anomaly_detected": "the window"}
 _AT_WORK = ("running", "merging", "verifying", "reflecting")
 
 
@@ -26,8 +31,7 @@ class Steps:
     retries: int
 
 
-@dataclass(frozen=True)
-class Advice:
+class Advice(Frozen):
     """`family` gives each kind of trouble its own look. `link` leads to where it is mended."""
 
     family: str
@@ -37,44 +41,31 @@ class Advice:
     link: tuple[str, str] | None = None
 
 
-_BUDGETS = ("/budgets", "Open the budgets")
-_BY_REASON = {
-    "budget_exceeded": Advice("money", "Your budget is used up", "Raise or remove the limit, and it goes on by itself.", link=_BUDGETS),
-    "price_unknown": Advice("money", "The model has no price", "Give its price in backline.toml, or remove the money limit.", link=_BUDGETS),
-    "platform_quota_exhausted": Advice("credit", "The account has no credit", "Add credit at your provider, then resume."),
-    "waiting_for_quota": Advice("time", "Waiting for the provider's quota", "Nothing to do: it tries again by itself.", "Try now"),
-    "usage_limit_wait_timeout": Advice("time", "The quota did not come back", "Check the account's plan and limits, then resume."),
-    "classifier_blocked": Advice("safety", "Claude Code was denied its actions", "Read what it tried. If that was dangerous, cancel. Otherwise say in a note what it should do instead."),
-    "loop_limit": Advice("rounds", "Every round failed validation", "Read the bugs below, and say in a note what the agents keep missing.", "Grant one more round"),
-    "retries_exhausted": Advice("retries", "One stage kept failing", "Read why, and help with a note. It then gets three more tries.", "Try again"),
-    "inconclusive_root_cause": Advice("vote", "The three views disagree", "Read them below and name the cause, or let them vote again."),
-    "merge_conflict": Advice("git", "It is validated, but cannot be merged", "Do this in your repository, then resume. Nothing was merged."),
-    "suite_hidden": Advice("tests", "Your tests failed before the task began", "Resume to let the agents mend that, or give the task again with a command that passes."),
-    "suite_too_slow": Advice("tests", "Your tests ran out of time", "Raise test_seconds in backline.toml, then resume."),
-    "rollback_failed": Advice("machine", "The rollback mechanism failed", "This is not a review of the code. Mend the cause, then resume."),
-    "supervisor_down": Advice("machine", "The supervisor has stopped", "Start it, and this goes on by itself.", ""),
-    "key_refused": Advice("credit", "The provider refused the key", "Correct the key, then try again.", "Try again"),
-    "review": Advice("review", "The songs wait for your review", "Listen to their edges below, correct them, and approve.", ""),
-    "stopped": Advice("time", "Stopped where you asked", "Resume to do the remaining steps."),
-    "lines_failed": Advice("retries", "Some lines failed", "The others are saved. A retry pays only for these.", "Retry the failed lines"),
-    "summary_failed": Advice("retries", "The summary failed", "Every line is saved. A retry pays only for the summary.", "Retry"),
-    "worker_lost": Advice("time", "Its worker has stopped", "It is taken over in a moment, and nothing is lost.", "Take over now"),
-    "canceled": Advice("time", "Canceled", "What was finished is kept, and a retry does the rest.", "Retry"),
-}  # fmt: skip
 _MEND = "Mend the cause, then go on. What was finished is kept."
 # The page has buttons for what a message tells a person at a terminal to type.
-_COMMAND = re.compile(r"(?<=[.:)]) (Then run |Then )?`backline (resume|retry) [^`]*`[^.`]*\.")
+_COMMAND = re.compile(
+    r"(?<=[.:)])\s(Then run |Then |Read them with `[^`]*`, then |Raise \w+, then |"
+    r"Give the task again with another --test, or )?"
+    r"`backline (resume|retry) [^`]*`[^.`]*\."
+)
+
+
+@cache
+def by_reason() -> Mapping[str, Advice]:
+    tables = tomllib.loads(files("backline.console").joinpath("advice.toml").read_text("utf-8"))
+    return {reason: Advice(**table) for reason, table in tables.items()}
 
 
 def for_item(status: Status) -> Advice | None:
     if status.item.pipeline.kind == "deploy" and not status.is_active:
         return None
-    if known := _BY_REASON.get(status.reason or ""):
+    if known := by_reason().get(status.reason or ""):
         return known
     if not status.needs_person:
         return None
     heading = (status.reason or status.state).replace("_", " ").capitalize()
-    return Advice("machine", heading, _MEND, "Resume" if status.is_active else "Retry")
+    button = "Resume" if status.is_active else "Retry"
+    return Advice(family="machine", heading=heading, todo=_MEND, button=button)
 
 
 def without_commands(message: str | None) -> str:
@@ -90,6 +81,7 @@ def steps_of(item: Mapping[str, Any]) -> Steps:
     now: dict[str, str] = {}
     last_failed, retries = None, 0
     for move in item["history"]:
+        last_failed = _failed_check(move) or last_failed
         if move["machine"] not in _STEP_MACHINES:
             retries += (
                 move["from"] in ("planning_failed", "coding_failed")
@@ -104,3 +96,8 @@ def steps_of(item: Mapping[str, Any]) -> Steps:
             last_failed = f"{name} ({move['reason']})" if move["reason"] else name
     running = [name for name, state in now.items() if state in _AT_WORK]
     return Steps(running, last_failed, retries)
+
+
+def _failed_check(move: Mapping[str, Any]) -> str | None:
+    """A check that finds a fault has not failed as a step, but it is what a person looks for."""
+    return "validation" if move["from"] == "test_failed" else _CHECKS.get(move["to"])

@@ -1,15 +1,144 @@
 """What the page of a task shows and does."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
+from urllib.parse import urlencode
 
 import sqlalchemy as sa
 from starlette.requests import Request
-from starlette.routing import Route
+
+from backline.console import diagram
+from backline.console.kinds import task_texts
+from backline.console.pages import Form, action, home_of, item_of
+from pipelines.agent_org import commands
+from pipelines.agent_org.roles import skills
+from pipelines.agent_org.root_cause.bugs import failure_id
+from resources.errors import Refused
+
+_READERS = {"diff": task_texts.diff_of, "tests": task_texts.shortened}
+_NODE_TONES = {"done": "good", "failed": "bad", "running": "busy", "pending": "quiet"}
+_GRAPH_TONES = {"done": "good", "failed": "bad", "blocked": "bad"}
+
+
+@dataclass(frozen=True)
+class Document:
+    """One version of it, and the address of each version, the latest first."""
+
+    version: int
+    round: int
+    content: object
+    is_asked_for: bool
+    addresses: Mapping[int, str]
+
+
+@dataclass(frozen=True)
+class Graph:
+    fields: Mapping[str, Any]
+    tone: str
+    states: Mapping[str, str]
+    drawing: diagram.Drawing | None
+    # A validation that finds a fault has still done its work.
+    bug_id: str | None
+
+
+@dataclass(frozen=True)
+class Revision:
+    skill: skills.Skill
+    lines: list[tuple[str, str]]
+    version_in_use: int
 
 
 def extra(request: Request, tx: sa.Connection, item: Mapping[str, Any]) -> Mapping[str, Any]:
-    return {}
+    return {
+        "documents": _documents(item["documents"], request.query_params),
+        "graphs": [_graph(each, item) for each in reversed(item["graphs"])],
+        "revisions": _revisions(tx, [bug["id"] for bug in item["bugs"]]),
+    }
 
 
-ROUTES: list[Route] = []
+def _documents(
+    stored: Sequence[Mapping[str, Any]], query: Mapping[str, str]
+) -> dict[str, Document]:
+    """`?sdd=1` asks for a version. Otherwise the page follows the latest."""
+    names = dict.fromkeys(each["name"] for each in stored)
+    asked = {name: query[name] for name in names if name in query}
+    documents = {}
+    for name in names:
+        its = [each for each in reversed(stored) if each["name"] == name]
+        shown = next((each for each in its if str(each["version"]) == asked.get(name)), its[0])
+        others = {other: version for other, version in asked.items() if other != name}
+        addresses = {
+            each["version"]: "?" + urlencode(others | {name: each["version"]}) for each in its
+        }
+        addresses[its[0]["version"]] = "?" + urlencode(others)
+        content = _READERS.get(name, task_texts.blocks_of)(shown["text"])
+        documents[name] = Document(
+            shown["version"], shown["round"], content, name in asked, addresses
+        )
+    return documents
+
+
+def _graph(graph: Mapping[str, Any], task: Mapping[str, Any]) -> Graph:
+    graph_id, is_at_work = f"{task['id']}/{graph['number']}", task["reason"] is None
+    came_from = [move["from"] for move in task["history"] if move["subject"] == graph_id]
+    at = came_from[-1] if graph["state"] == "failed" else graph["state"]
+    states = _node_states(graph, at, is_at_work)
+    edges = {(need, node["name"]): "" for node in graph["nodes"] for need in node["needs"]}
+    looks = {name: _NODE_TONES[state] for name, state in states.items()}
+    taken = [edge for edge in edges if states[edge[0]] == "done"]
+    return Graph(
+        fields=graph,
+        tone=_GRAPH_TONES.get(graph["state"], "busy" if is_at_work else "waiting"),
+        states=states,
+        drawing=diagram.draw(looks, edges, taken) if looks else None,
+        bug_id=next((b["id"] for b in task["bugs"] if b["id"] == failure_id(graph_id)), None),
+    )
+
+
+def _node_states(graph: Mapping[str, Any], at: str, is_at_work: bool) -> dict[str, str]:
+    """Only branches have a stored state. The others follow from where the graph is, or failed."""
+    now = "failed" if graph["state"] == "failed" else "running" if is_at_work else "pending"
+    by_kind = {
+        "merging": {"merge": now},
+        "verifying": {"merge": "done", "verify": now},
+        "done": {"merge": "done", "verify": "done"},
+    }.get(at, {})
+    states = {
+        n["name"]: n.get("state") or by_kind.get(n["kind"], "pending") for n in graph["nodes"]
+    }
+    for node in graph["nodes"] if is_at_work and graph["state"] == "running" else ():
+        if node.get("state") == "pending" and all(states[n] == "done" for n in node["needs"]):
+            states[node["name"]] = "running"
+    return states
+
+
+def _revisions(tx: sa.Connection, bug_ids: Sequence[str]) -> dict[str | None, Revision]:
+    found = {}
+    for role in skills.ROLES if bug_ids else ():
+        in_use = skills.current(tx, role).version
+        for older, skill in pairwise(skills.versions(tx, role)):
+            if skill.bug_id in bug_ids:
+                lines = task_texts.coloured(skill.diff_from(older))[2:]
+                found[skill.bug_id] = Revision(skill, lines, in_use)
+    return found
+
+
+def report_bug(request: Request, form: Form) -> str:
+    task, text = item_of(request, "task"), form.text("text") or ""
+    bug = commands.report_bug(home_of(request), text, task.id, merge=form.flag("merge"))
+    return f"/items/{bug.id}"
+
+
+def use_skill(request: Request, form: Form) -> str:
+    task, version = item_of(request, "task"), form.number("version")
+    role = next((each for each in skills.ROLES if each == form.text("role")), None)
+    if role is None or version is None or not version.is_integer():
+        raise Refused(f"Name a role ({' or '.join(skills.ROLES)}) and a version of its skill.")
+    with home_of(request).store.write() as tx:
+        skills.use(tx, role, int(version))
+    return f"/items/{task.id}"
+
+
+ROUTES = [action("/items/{id}/bugs", report_bug), action("/items/{id}/skill", use_skill)]

@@ -1,0 +1,107 @@
+"""The pages of tasks and bugs, with real tasks behind them."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from backline.console import advice
+from pipelines.agent_org import lifecycle
+from tests.fakes.crew import FILES, FIX, GOAL, Crew, hands_over, no_fix, plans, text_of, votes
+from tests.repositories import make_repository
+
+HOSTILE = (
+    '<img src=x onerror="alert(1)"> ![a](/a.png) [b](javascript:b) `</code><script>` {{ 7*7 }}'
+)
+LESSON = "- Run the Benchmark before you answer."
+
+
+@pytest.fixture
+def crew(model):
+    return Crew(model)
+
+
+@pytest.fixture
+def task(backline, crew, tmp_path):
+    repo = make_repository(tmp_path / "repo", FILES)
+    return backline.json("task", GOAL, "--repo", repo, "--detach").item
+
+
+def work(backline):
+    """On another thread, since Playwright keeps this one's event loop."""
+    with ThreadPoolExecutor(1) as thread:
+        while thread.submit(backline.run_what_is_due, "dispatch").result():
+            pass
+
+
+def test_a_blocked_task_shows_hostile_text_as_text_and_is_resumed_with_a_note(
+    page, task, crew, backline
+):
+    def split(request):
+        marks = {"view is correctness": "coder", "view is the completeness": "planning"}
+        cause = next((marks[mark] for mark in marks if mark in text_of(request)), "skill_defect")
+        return votes(cause) | {"detail": HOSTILE}
+
+    crew.script("Plan", plans(brd=HOSTILE))
+    crew.script("Handover", no_fix(f"# {HOSTILE}"), hands_over(FIX))
+    crew.script("Judgement", split)
+    crew.script("Revision", {"habits": LESSON})
+    work(backline)
+    bug = backline.show(task["id"])["bugs"][0]["id"]
+
+    page.goto(f"/items/{bug}")
+    assert page.locator(".views li").count() == 3 and page.locator("#advice").count() == 0
+    page.get_by_role("link", name=task["id"]).click()
+    assert "three views disagree" in page.inner_text("#advice")
+    assert "backline resume" not in page.inner_text("#advice")
+    for place in ("#brd", "#diff", ".views"):
+        assert '<img src=x onerror="alert(1)"> ![a](/a.png) [b]' in page.inner_text(place)
+    assert page.locator("main img, main script, #plan a, .views a, .diff a").count() == 0
+    assert page.text_content(".diagram .present") == "blocked_pending_human"
+    assert "test_a_full_page" in page.inner_text("#verdict")
+    assert "R1: A full page" in page.inner_text(".lineage")
+
+    page.get_by_label("The cause").select_option("skill_defect")
+    page.get_by_label("A note for the agents").fill("Look at the slice's end.")
+    page.get_by_role("button", name="Resume").click()
+    page.locator("#goal", has_text="Look at the slice's end.").wait_for()
+    work(backline)
+    page.locator("#state", has_text="done").wait_for()
+    assert "Look at the slice's end." in crew.asked("Handover")[-1]
+    assert page.locator("#graphs .box.good").count() == page.locator("#graphs .box").count() > 0
+
+    assert "start + size]" in page.inner_text("#diff")
+    page.locator("#diff").get_by_role("link", name="1", exact=True).click()
+    page.locator("#diff", has_text="onerror").wait_for()
+
+    assert page.inner_text(f"#{bug} .added") == f"+{LESSON}"
+    page.get_by_role("button", name="Go back to version 1").click()
+    page.get_by_role("button", name="Use version 2").wait_for()
+    assert [each["in_use"] for each in backline.json("skills", "coder").items] == [True, False]
+
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.click("#path summary")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_report_becomes_a_bug_of_its_task_and_bad_forms_are_refused(console, task, backline):
+    here = f"/items/{task['id']}"
+    assert "No plan yet" in console.get(f"{here}?diff=x&sdd=%00").text
+    page = console.post(f"{here}/bugs", data={"text": f"Page 0\r\n{HOSTILE}"})
+    bug = backline.show(page.url.path.removeprefix("/items/"))
+    assert (bug["text"], bug["state"]) == (f"Page 0\n{HOSTILE}", "human_reported")
+    assert f'href="{here}"' in page.text and "<img src=x" not in page.text
+    assert f'href="{page.url.path}"' in console.get(here).text
+
+    assert "report is empty" in console.post(f"{here}/bugs").text
+    assert console.post(f"{page.url.path}/bugs", data={"text": "x"}).status_code == 404
+    for role, version in (("coder", "2"), ("coder", "nan"), ("coder", ""), ("judge", "1")):
+        refused = console.post(f"{here}/skill", data={"role": role, "version": version})
+        assert refused.status_code == 400
+
+
+def test_each_reason_to_block_has_a_look_and_advice_of_its_own():
+    reasons = {*lifecycle.DECISION_REASONS, *lifecycle.LIMIT_REASONS, "merge_conflict"}
+    reasons = reasons - {"price_unknown"} | {"suite_too_slow", "setup_failed"}
+    advised = [advice.by_reason()[reason] for reason in reasons]
+    assert len({each.family for each in advised}) == len(reasons)
+    assert len({each.todo for each in advised}) == len(reasons)
