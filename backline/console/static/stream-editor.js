@@ -95,7 +95,7 @@ export class Editor {
     const { at, isPlaying } = this.player;
     this.whole.showPlayhead(at);
     this.close.showPlayhead(at);
-    if (!isPlaying || document.activeElement !== this.part("playhead")) fill(this.part("playhead"), exact(at));
+    fill(this.part("playhead"), exact(at));
     const every = isPlaying ? 2000 : 200;
     if (this.sound.hasArrived) this.showStill(at - (at % every));
     cancelAnimationFrame(this.#frame);

@@ -68,6 +68,7 @@ function onKey(event) {
 }
 
 function onFocus({ target }) {
+  if (target.id === "playhead") editor.player.stop(); // A moving time cannot be typed over.
   const row = target.closest("[data-song]");
   if (!row) return;
   const [key, isTime] = [Number(row.dataset.song), target.matches(".time")];

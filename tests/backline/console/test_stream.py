@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import re
 from html import unescape
 from http.client import HTTPConnection
@@ -110,6 +111,8 @@ def test_a_moved_edge_gives_the_new_cut_in_review_and_after_it(page, home, backl
     assert (first.start_ms, first.title, first.named_by) == (2000, HOSTILE, "songbook")
     assert (first.clip_ms, seen(first.clip)[0][1]) == pytest.approx((4000, 2), rel=0.05)
     assert second.confidence == 0.4
+    expect(page.locator("#state")).to_have_text("collection_synced")
+    expect(page.locator("#outlook")).to_contain_text("Nothing to approve")
     page.locator("#clips summary").first.click()
     played = "async (video) => { await video.play(); return video.duration }"
     assert page.locator("video").first.evaluate(played) == pytest.approx(4, abs=0.2)
@@ -200,6 +203,28 @@ def test_a_list_that_cannot_be_used_is_refused_and_nothing_changes(console, home
     assert "is at work" in problem(approve(console, home, item, [fine]))
 
     assert (stored(home, item), Path(before.files["songs_txt"]).read_text()) == (before, text)
+
+
+def test_what_is_approved_is_stored_exactly_and_is_what_songs_txt_says(home, tones):
+    item, chance = held(home, [tones]), random.Random(9)
+    words = ["晴天", "#1", "|", '"', "3:05", "-", "(80% sure)", "artist:", "《a》", "12", ","]
+    for _ in range(40):
+        cuts = [
+            review.Cut(
+                start_ms=second * 1000 + chance.choice((0, 1, 400, 999)),
+                end_ms=second * 1000 + chance.choice((2000, 2500, 5000)),
+                title=" ".join(chance.sample(words, chance.randrange(4))) or None,
+                artist=chance.choice([None, *words]),
+            )
+            for second in sorted(chance.sample(range(15), chance.randrange(5)))
+        ]
+
+        commands.approve(home, item, cuts, review.listed(stored(home, item)).version)
+
+        stream = stored(home, item)
+        for songs in (stream.songs, review.listed(stream).songs):
+            assert [review.Cut(**song.model_dump()) for song in songs] == cuts
+    assert not list((home.results / item.id).glob("songs-before-*"))
 
 
 def test_sound_and_pictures_come_from_the_items_own_recording(console, home, tones, tmp_path):
