@@ -155,12 +155,12 @@ def verses(count, of="the night"):
     return [f"We sing verse {number:04} of {of}" for number in range(1, count + 1)]
 
 
-def eventually(condition, seconds=90):
+def eventually(condition, seconds=90, every=0.05):
     """Wait for `condition` to give something true, and return it."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the awaited condition never came true"
-        time.sleep(0.05)
+        time.sleep(every)
     return value
 
 

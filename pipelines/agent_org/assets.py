@@ -17,7 +17,7 @@ from pipelines.agent_org.states import Graph, Org
 from pipelines.agent_org.work_graph.records import Stage
 from pipelines.agent_org.work_graph.runner import GraphRunner
 from pipelines.agent_org.workshop import Workshop
-from pipelines.items.due import KIND_TAG
+from pipelines.items import run_tags
 from pipelines.items.holder import Holder
 
 GROUP = "tasks"
@@ -147,11 +147,11 @@ def bug_record() -> Any:
 
 task_assets = [task_plan, task_change, task_verdict, bug_record]
 task_jobs = [
-    dg.define_asset_job(name, selection=[asset], tags={KIND_TAG: kind}, description=about)
+    dg.define_asset_job(name, selection=[asset], tags=run_tags.of_job(kind), description=about)
     for name, asset, kind, about in (
-        (JOBS[Org.PLANNING], task_plan, TASKS.kind, "Plans a task. Add one with submit_task."),
-        (JOBS[Org.CODING], task_change, TASKS.kind, "Codes a task that is planned."),
-        (JOBS[Org.VALIDATING], task_verdict, TASKS.kind, "Validates a task that is coded."),
-        (BUGS.job_name, bug_record, BUGS.kind, "Traces a report. Add one with report_bug."),
+        (JOBS[Org.PLANNING], task_plan, TASKS, "Plans a task. Add one with submit_task."),
+        (JOBS[Org.CODING], task_change, TASKS, "Codes a task that is planned."),
+        (JOBS[Org.VALIDATING], task_verdict, TASKS, "Validates a task that is coded."),
+        (BUGS.job_name, bug_record, BUGS, "Traces a report. Add one with report_bug."),
     )
 ]

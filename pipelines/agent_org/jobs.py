@@ -4,8 +4,9 @@ import dagster as dg
 from pydantic import Field
 
 from pipelines.agent_org import commands
-from pipelines.items.jobs import command_job, typed_path
-from pipelines.items.pipeline import Item
+from pipelines.agent_org.pipeline import TASKS
+from pipelines.items.jobs import checking, command_job, typed_path
+from pipelines.items.pipeline import Item, find
 from resources.home import Home
 
 
@@ -30,11 +31,14 @@ class BugRequest(dg.Config):
 def _submit(home: Home, request: TaskRequest) -> Item:
     options = request.model_dump(exclude={"repo"})
     return commands.submit(
-        home, commands.request_for(home, repo=typed_path(home, request.repo), **options)
+        home, commands.request_for(home, repo=typed_path(home, "repo", request.repo), **options)
     )
 
 
 def _report(home: Home, request: BugRequest) -> Item:
+    if request.task:
+        with checking("task"), home.store.read() as tx:
+            find(tx, [TASKS], request.task)
     return commands.report_bug(home, **request.model_dump())
 
 

@@ -4,12 +4,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from enum import Enum, auto
 from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.items import commands, draining, views
-from pipelines.items.due import ID_TAG, KIND_TAG, REASON_TAG, STATE_TAG, due
+from pipelines.items import commands, draining, run_tags, views
+from pipelines.items.due import STATE_TAG, due
 from pipelines.items.outcomes import Stopped
 from pipelines.items.pipeline import Item
 from resources.home import Home
@@ -24,6 +25,14 @@ HEARTBEATS_PER_LEASE = 6
 _WATCH_SECONDS = 0.5
 
 
+class Launched(Enum):
+    """Who asked for a run, which decides what it may reopen."""
+
+    BY_US = auto()
+    BY_A_PERSON = auto()  # As good as `backline retry`.
+    BY_A_BACKFILL = auto()  # The same, but it answers no question that waits for a person.
+
+
 class Holder:
     """One per run and process. Any step may be the first: a re-execution starts in the middle."""
 
@@ -33,7 +42,7 @@ class Holder:
         item: Item,
         run_id: str,
         control: RunControl,
-        tag_run: Callable[[Mapping[str, str]], None],
+        tag_run: Callable[[dict[str, str]], None],
     ) -> None:
         self.home = home
         self.item = item
@@ -44,13 +53,14 @@ class Holder:
         self.made_progress = False
         self._tag_run = tag_run
         self._tags: dict[str, str] = {}
+        self._released = False
         self._closed = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="lease", daemon=True)
 
-    def attach(self, *, by_person: bool) -> None:
+    def attach(self, launched: Launched) -> None:
         """Take the item, unless this run has it already. Otherwise the run is told to end."""
         with self.home.store.write() as tx:
-            held = self._claim(tx, by_person)
+            held = self._claim(tx, launched)
             if held:
                 leases.mark_started(tx, self.run_id)
                 leases.renew(tx, [self.run_id], self.home.settings.lease_seconds)
@@ -98,6 +108,7 @@ class Holder:
     def release(self) -> None:
         """Free the item. Leaving it unfinished with nothing to wait for counts as a crash."""
         with suppress(LeaseLost), self.fenced() as tx:
+            self._released = True
             commands.end_lease(tx, self.item, lost=False)
             unexplained = self.control.ending in (None, Ending.STALLED, Ending.FAILED)
             if unexplained and not self.made_progress:
@@ -117,7 +128,7 @@ class Holder:
             self.release()
         self._tag()
 
-    def _claim(self, tx: sa.Connection, by_person: bool) -> bool:
+    def _claim(self, tx: sa.Connection, launched: Launched) -> bool:
         pipeline = self.item.pipeline
         if commands.lock(tx, self.item).claim_token == self.run_id:
             return True
@@ -125,15 +136,27 @@ class Holder:
             return False  # This run had the item and lost it.
         if self.home.settings.candidate:
             return False  # Its queue is the live release's. A foreground command claims ahead.
-        if by_person:
+        if launched is Launched.BY_A_BACKFILL and self._awaits_a_person(tx):
+            return False
+        if launched is not Launched.BY_US:
             commands.retry_in(tx, self.item, even_if_done=True)
         if self._parks_for_a_drain(tx):
             commands.dispatch_again(tx, self.item)
             return False
-        if not due(tx, pipeline, [self.item_id]):
+        # The steps of a finished item find nothing to do, and materialize what is stored.
+        shows_results = launched is not Launched.BY_US and self._is_finished(tx)
+        if not (shows_results or due(tx, pipeline, [self.item_id])):
             return False
         seconds, mine = self.home.settings.lease_seconds, self.control.managed
         return leases.claim(tx, pipeline.table, self.item_id, self.run_id, seconds, mine=mine)
+
+    def _awaits_a_person(self, tx: sa.Connection) -> bool:
+        hold = self.item.pipeline.hold(tx, self.item_id)
+        return hold is not None and hold.until is None
+
+    def _is_finished(self, tx: sa.Connection) -> bool:
+        status = views.status(tx, self.item)
+        return status.exit_code == 0 and not status.is_unfinished
 
     def _watch(self) -> None:
         seconds, renewed_at = self.home.settings.lease_seconds, time.monotonic()
@@ -147,7 +170,8 @@ class Holder:
                 with self.home.store.read() as tx:
                     row = leases.peek(tx, self.item.pipeline.table, self.item_id)
                     self._notice(tx, row)
-                if row.state in self.item.pipeline.active and row.claim_token != self.run_id:
+                is_lost = row.claim_token != self.run_id and not self._released
+                if is_lost and row.state in self.item.pipeline.active:
                     self.control.end(
                         Ending.INTERRUPTED, f"Another run has taken {self.item_id} over."
                     )
@@ -166,11 +190,7 @@ class Holder:
 
     def _tag(self) -> None:
         """Keep the run's tags in step with the item."""
-        with self.home.store.read() as tx:
-            status = views.status(tx, self.item)
-        tags = {ID_TAG: self.item_id, KIND_TAG: self.item.pipeline.kind, STATE_TAG: status.state}
-        if status.reason or REASON_TAG in self._tags:
-            tags[REASON_TAG] = status.reason or ""
+        tags = run_tags.of_item(self.home, self.item)
         if tags != self._tags:
             self._tag_run(tags)
             self._tags = tags

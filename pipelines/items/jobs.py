@@ -4,18 +4,20 @@ They only record the request. The dispatch sensor then runs whatever has become 
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, TypeVar
 
 import dagster as dg
 from pydantic import Field
 
-from pipelines.items import commands, views
-from pipelines.items.due import ID_TAG, KIND_TAG, STATE_TAG
+from pipelines.items import commands, run_tags
+from pipelines.items.due import STATE_TAG
 from pipelines.items.pipeline import Item, Pipeline, Word, find
 from pipelines.items.resources import HomeResource
-from resources.errors import BacklineError
+from resources.errors import BacklineError, Refused
+from resources.files import printable
 from resources.home import Home
 from resources.limits import budgets
 
@@ -34,7 +36,7 @@ class ResumeRequest(ItemRequest):
 class BudgetRequest(dg.Config):
     tokens: int | None = Field(None, description="Limit the tokens, sent and received.")
     usd: float | None = Field(None, description="Limit the money. Needs BACKLINE_PRICES.")
-    per: Literal["item", "day", "month"] = "day"
+    per: Literal["item", "day", "month"] = Field("day", description="What the limit counts.")
     clear: bool = Field(False, description="Remove the limits of that period.")
 
 
@@ -46,6 +48,7 @@ def command_job(
 
     @dg.op(
         name=f"{name}_op",
+        description=description,
         config_schema=schema,
         out=dg.Out(dg.Nothing),
         required_resource_keys={"home"},
@@ -57,11 +60,9 @@ def command_job(
         except BacklineError as error:
             raise dg.Failure(str(error)) from None
         if item is not None:
-            with resource.get().store.read() as tx:
-                state = views.status(tx, item).state
-            tags = {ID_TAG: item.id, KIND_TAG: item.pipeline.kind, STATE_TAG: state}
-            context.instance.add_run_tags(context.run_id, tags)
-            context.log.info(f"{item.id} is {state}.")
+            tags = run_tags.of_item(resource.get(), item)
+            run_tags.put(context.instance, context.run_id, tags)
+            context.log.info(f"{item.id} is {tags[STATE_TAG]}.")
 
     flat = dg.ConfigMapping(lambda config: {"ops": {command.name: {"config": config}}}, schema)
 
@@ -72,13 +73,33 @@ def command_job(
     return job
 
 
-def typed_path(home: Home, typed: str) -> Path:
-    return (home.settings.start_folder or Path()) / os.path.expanduser(typed)  # noqa: PTH111
+@contextmanager
+def checking(field: str) -> Iterator[None]:
+    """A refusal from within names the field of the run config."""
+    try:
+        yield
+    except Refused as refusal:
+        raise Refused(f"{field}: {refusal}") from None
+
+
+def typed_path(home: Home, field: str, typed: str, *, must_exist: bool = True) -> Path:
+    if not typed or "\0" in typed:
+        raise Refused(f"{field}: {typed!r} is not a path.")
+    path = (home.settings.start_folder or Path()) / os.path.expanduser(typed)  # noqa: PTH111
+    if must_exist and not os.path.exists(path):  # noqa: PTH110
+        raise Refused(f"{field}: {printable(str(path))} does not exist.")
+    return path
+
+
+def optional_path(
+    home: Home, field: str, typed: str | None, *, must_exist: bool = True
+) -> Path | None:
+    return typed_path(home, field, typed, must_exist=must_exist) if typed else None
 
 
 def item_jobs(pipelines: Sequence[Pipeline]) -> list[dg.JobDefinition]:
     def named(home: Home, request: ItemRequest) -> Item:
-        with home.store.read() as tx:
+        with checking("id"), home.store.read() as tx:
             return find(tx, pipelines, request.id)
 
     def retry(home: Home, request: ItemRequest) -> Item:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import dagster as dg
 import sqlalchemy as sa
 
-from pipelines.items import commands, draining
-from pipelines.items.due import DISPATCH_TAG, STATE_TAG, due
+from pipelines.items import commands, draining, run_tags
+from pipelines.items.due import DISPATCH_TAG, due
 from pipelines.items.pipeline import Item, Pipeline
 from resources.home import Home
 from resources.logs.run_log import close_log
@@ -36,6 +36,7 @@ def rescue_all(
     tidy_runs(home, instance)
     for pipeline in pipelines:
         freed += _rescue_unclaimed(home, instance, pipeline)
+    run_tags.catch_up(home, instance, pipelines)
     return freed
 
 
@@ -61,10 +62,7 @@ def _rescue(home: Home, instance: dg.DagsterInstance, item: Item, run_id: str) -
     terminated = run is not None and run.status in _TERMINATED
     if not commands.rescue(home, item, run_id, terminated=terminated):
         return False
-    if run is not None:
-        with home.store.read() as tx:
-            state = tx.scalar(sa.select(item.pipeline.table.c.state).filter_by(id=item.id))
-        instance.add_run_tags(run_id, {STATE_TAG: str(state)})
+    run_tags.put(instance, run_id, run_tags.of_item(home, item))
     return True
 
 

@@ -8,12 +8,14 @@ from typing import Any, Self, TypeVar, cast
 import dagster as dg
 from pydantic import PrivateAttr
 
+from pipelines.items import run_tags
 from pipelines.items.due import DISPATCH_TAG
-from pipelines.items.holder import Holder
+from pipelines.items.holder import Holder, Launched
 from pipelines.items.pipeline import Item, find
 from resources.home import Home, open_home
 from resources.logs.run_log import run_log
 from resources.runtime.control import control_of
+from resources.runtime.instance import BACKFILL_TAG
 
 Work = TypeVar("Work")
 
@@ -50,14 +52,24 @@ class HomeResource(dg.ConfigurableResource[Any]):
                     if find(tx, [item.pipeline], item.id) != item:
                         raise dg.Failure(f"No item has the id {item.id!r}.")
                 run, instance = context.run, context.instance
+                # Before the item moves, or an older run would pass for its newest.
+                run_tags.put(instance, run.run_id, run_tags.of_item(self._home, item))
                 holder = Holder(
                     self._home,
                     item,
                     run.run_id,
                     control_of(run.run_id),
-                    lambda tags: instance.add_run_tags(run.run_id, tags),
+                    lambda tags: run_tags.put(instance, run.run_id, tags),
                 )
-                holder.attach(by_person=bool(run.parent_run_id) or DISPATCH_TAG not in run.tags)
+                holder.attach(_launched(run))
                 self._closing.callback(holder.close)
                 self._work.append(begin(holder))
             return cast(Work, self._work[0])
+
+
+def _launched(run: dg.DagsterRun) -> Launched:
+    if run.parent_run_id:  # A re-execution has its parent's tags.
+        return Launched.BY_A_PERSON
+    if BACKFILL_TAG in run.tags:
+        return Launched.BY_A_BACKFILL
+    return Launched.BY_US if DISPATCH_TAG in run.tags else Launched.BY_A_PERSON

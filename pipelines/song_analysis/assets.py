@@ -4,8 +4,7 @@ from typing import Any
 
 import dagster as dg
 
-from pipelines.items import metadata
-from pipelines.items.due import KIND_TAG
+from pipelines.items import metadata, run_tags
 from pipelines.items.resources import HomeResource
 from pipelines.song_analysis import ops
 from pipelines.song_analysis.library import write_vocabulary
@@ -49,6 +48,6 @@ def song_vocabulary(home: HomeResource) -> dg.MaterializeResult[None]:
 analyse_song = dg.define_asset_job(
     SONGS.job_name,
     selection=[song_analysis],
-    tags={KIND_TAG: SONGS.kind},
+    tags=run_tags.of_job(SONGS),
     description="Does what is unfinished of one song. Add a new song with submit_song.",
 )

@@ -3,10 +3,11 @@
 import dagster as dg
 from pydantic import Field
 
-from pipelines.items.jobs import command_job, typed_path
+from pipelines.items.jobs import checking, command_job, optional_path, typed_path
 from pipelines.items.pipeline import Item
 from pipelines.song_analysis import commands
 from resources.home import Home
+from resources.languages import language_tag
 
 
 class SongRequest(dg.Config):
@@ -23,17 +24,21 @@ class SongRequest(dg.Config):
 
 
 def _submit(home: Home, request: SongRequest) -> Item:
+    for field, language in (("to", request.to), ("from", request.source_language)):
+        if language:
+            with checking(field):
+                language_tag(language)
     options = commands.Options.of(
         home.settings,
         to=request.to,
         model=request.model,
         source_language=request.source_language,
         encoding=request.encoding,
-        glossary=typed_path(home, request.glossary) if request.glossary else None,
-        out=typed_path(home, request.out) if request.out else None,
-        audio=typed_path(home, request.audio) if request.audio else None,
+        glossary=optional_path(home, "glossary", request.glossary),
+        out=optional_path(home, "out", request.out, must_exist=False),
+        audio=optional_path(home, "audio", request.audio),
     )
-    return commands.submit_file(home, typed_path(home, request.path), options)
+    return commands.submit_file(home, typed_path(home, "path", request.path), options)
 
 
 submit_song = command_job("submit_song", "Queues a lyric file for analysis.", SongRequest, _submit)

@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from pipelines.items.due import KIND_TAG
+from pipelines.items import run_tags
 from pipelines.items.holder import Holder
 from pipelines.items.ops import finishes
 from pipelines.items.pipeline import Item
@@ -106,6 +106,6 @@ step_assets = [_step_asset(*pair) for pair in zip(RUN_ORDER, (None, *RUN_ORDER),
 clip_stream = dg.define_asset_job(
     STREAMS.job_name,
     selection=step_assets,
-    tags={KIND_TAG: STREAMS.kind},
+    tags=run_tags.of_job(STREAMS),
     description="Does what is unfinished of one recording. Add a new one with submit_stream.",
 )

@@ -3,9 +3,10 @@
 import dagster as dg
 from pydantic import Field
 
-from pipelines.items.jobs import command_job, typed_path
+from pipelines.items.jobs import command_job, optional_path, typed_path
 from pipelines.items.pipeline import Item
 from pipelines.stream_clips import commands
+from pipelines.stream_clips.states import Name
 from resources.home import Home
 
 
@@ -14,7 +15,7 @@ class StreamRequest(dg.Config):
     songbook: str | None = Field(None, description="A folder of lyric files to name songs from.")
     publish: str | None = Field(None, description="folder, the default, or bilibili.")
     full_video: str | None = Field(None, description="The BV id of the full-length stream.")
-    until: str | None = Field(None, description="The step after which to stop.")
+    until: str | None = Field(None, description=f"Stop after one of: {', '.join(Name)}.")
     review: bool = Field(False, description="Wait for a person to check the songs.")
     model: str | None = Field(None, description="The model that names what is left.")
     out: str | None = Field(None, description="The library's folder.")
@@ -23,15 +24,15 @@ class StreamRequest(dg.Config):
 def _submit(home: Home, request: StreamRequest) -> Item:
     options = commands.Options.of(
         home.settings,
-        songbook=typed_path(home, request.songbook) if request.songbook else None,
+        songbook=optional_path(home, "songbook", request.songbook),
         model=request.model,
         review=request.review,
-        out=typed_path(home, request.out) if request.out else None,
+        out=optional_path(home, "out", request.out, must_exist=False),
         until=request.until,
         publish=request.publish,
         full_video=request.full_video,
     )
-    return commands.submit(home, [typed_path(home, request.path)], options)
+    return commands.submit(home, [typed_path(home, "path", request.path)], options)
 
 
 submit_stream = command_job("submit_stream", "Queues a recording.", StreamRequest, _submit)

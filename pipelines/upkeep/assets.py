@@ -45,5 +45,9 @@ def daily_report(pipelines: Sequence[Pipeline]) -> dg.AssetsDefinition:
     return daily_report
 
 
-purge_logs = dg.define_asset_job("purge_logs", selection="log_retention")
-write_report = dg.define_asset_job("write_report", selection="daily_report")
+purge_logs = dg.define_asset_job(
+    "purge_logs", selection="log_retention", description="Deletes old log files now."
+)
+write_report = dg.define_asset_job(
+    "write_report", selection="daily_report", description="Writes the daily report now."
+)

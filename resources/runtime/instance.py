@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
@@ -20,6 +21,11 @@ _URL_VARIABLE = "BACKLINE_DAGSTER_DATABASE_URL"
 _HEADER = "# Written by Backline at every start. Changes here do not last.\n"
 # Under the daemon each run is a process. Whisper and ffmpeg use every core by themselves.
 WORKERS_AT_ONCE = {"song": 4, "stream": 1, "bug": 2}
+# Not the tag of the kind, which a re-executed cancel would inherit, and then wait for a slot.
+SLOTS_TAG = "backline/slots"
+# A backfill's runs come from no job of ours, and would otherwise all start at once.
+BACKFILL_TAG = "dagster/backfill"
+_BACKFILL_RUNS_AT_ONCE = 2
 
 
 class Instance(dg.DagsterInstance):
@@ -39,6 +45,21 @@ class Instance(dg.DagsterInstance):
 
     def get_yaml_python_handlers(self) -> list[logging.Handler]:
         return []
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """A number that is kept in the instance, and so starts afresh with it."""
+
+    instance: dg.DagsterInstance
+    name: str
+
+    def get(self) -> int:
+        values = self.instance.daemon_cursor_storage.get_cursor_values({self.name})
+        return int(values.get(self.name, 0))
+
+    def set(self, value: int) -> None:
+        self.instance.daemon_cursor_storage.set_cursor_values({self.name: str(value)})
 
 
 def open_instance(home: Home) -> dg.DagsterInstance:
@@ -63,6 +84,7 @@ def open_instance(home: Home) -> dg.DagsterInstance:
 
 
 def _config(home: Home) -> dict[str, Any]:
+    slots = {**WORKERS_AT_ONCE, "task": home.settings.max_goals}
     return {
         **_storage(home),
         "instance_class": {"module": __name__, "class": Instance.__name__},
@@ -79,8 +101,8 @@ def _config(home: Home) -> dict[str, Any]:
             # Long work is limited by kind, so that a cancel or a report never queues behind it.
             max_concurrent_runs=-1,
             tag_concurrency_limits=[
-                {"key": "backline/kind", "value": kind, "limit": limit}
-                for kind, limit in {**WORKERS_AT_ONCE, "task": home.settings.max_goals}.items()
+                *({"key": SLOTS_TAG, "value": kind, "limit": n} for kind, n in slots.items()),
+                {"key": BACKFILL_TAG, "limit": _BACKFILL_RUNS_AT_ONCE},
             ],
             dequeue_interval_seconds=1,
         ),

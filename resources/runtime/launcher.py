@@ -36,6 +36,7 @@ def run_here(
     """Execute a real run on this thread, and say whether it succeeded. The UI can show it later."""
     code = LoadableTargetOrigin(executable_path=sys.executable, module_name=DEFINITIONS_MODULE)
     location = ManagedGrpcPythonEnvCodeLocationOrigin(code, LOCATION)
+    tags = {**job.run_tags, **tags}
     with explained("of Dagster's runs"):
         run = instance.create_run_for_job(
             job,

@@ -5,15 +5,20 @@ import socket
 import sqlite3
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 
+import httpx2
 import psutil
 import pytest
-from dagster_graphql import DagsterGraphQLClient
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from resources.processes import ProcessId
 from resources.runtime.dead_runs import WORKER_TAG
+from resources.runtime.instance import SLOTS_TAG
 from tests.driver import eventually, lines_in, moves, verses
 from tests.fakes.model_server import KEY, error
+from tests.graphql_page import QUERIES, Api
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -46,43 +51,35 @@ def test_a_busy_port_is_named(backline):
     assert f"Port {port}" in done.err
 
 
-def test_the_stack_serves_the_inbox_the_queue_and_graphql_and_stops_whole(backline, model, home):
+def test_one_stack_serves_every_way_in_and_stops_whole(backline, model, home):
+    """A stack is slow to start, so each behaviour below is a function that shares this one."""
     (backline.folder / "resources").mkdir()
     (backline.folder / "resources" / "__init__.py").write_text("raise SystemExit('not ours')")
     model.script = lambda request: (
         error(400, f"No, {KEY}") if "fault" in str(request.line) else None
     )
-    partial = backline.json("song", backline.write(["All is well", "A fault"], "partial.lrc")).item
+    failed = backline.json("song", backline.write(["All is well", "A fault"], "partial.lrc")).item
     model.behave()
     stack = backline.up()
-    client = DagsterGraphQLClient("127.0.0.1", stack.port)
+    api = Api(stack.port)
 
     second = backline("up", "--port", 0)
     assert (second.code, f":{stack.port}" in second.err) == (2, True)
+    _both_servers_keep_other_sites_out(stack, backline)
+    _every_way_in_gets_its_song_done_once(backline, model, home, api, failed)
+    _a_deadly_song_stops_and_can_be_retried_terminated_and_canceled(backline, model, api)
+    assert api.used == set(QUERIES)
 
-    (home.inbox / "songs" / "dropped.txt").write_text("A line from the inbox")
-    backline("song", backline.write(["A line from the queue"]), "--detach")
-    backline.write(["A line from the launchpad"], "launched.lrc")
-    client.submit_job_execution("submit_song", run_config={"path": "launched.lrc", "from": "en"})
-    answer = client._execute(
-        """mutation ($run: String!) { launchRunReexecution(reexecutionParams:
-        {parentRunId: $run, strategy: FROM_FAILURE}) { __typename } }""",
-        {"run": partial["run_ids"][0]},
-    )
-    assert answer["launchRunReexecution"]["__typename"] == "LaunchRunSuccess"
-    eventually(lambda: len(backline.json("list", "--state", "succeeded").items) == 4, 180)
-    sources = [f"A line from the {place}" for place in ("inbox", "queue", "launchpad")]
-    assert Counter(model.asked) == Counter([*sources, "A fault", *[None] * 4])
-
-    states = client._execute(
+    states = api._execute(
         """{ repositoriesOrError { ... on RepositoryConnection { nodes {
         sensors { sensorState { status } } schedules { scheduleState { status } } } } } }"""
     )
     assert (str(states).count("RUNNING"), "STOPPED" in str(states)) == (9, False)
 
     children = psutil.Process(stack.pid).children(recursive=True)
-    listening = [c.laddr.ip for p in children for c in _connections(p) if c.status == "LISTEN"]
-    assert {ip.removeprefix("::ffff:") for ip in listening} == {"127.0.0.1"}
+    connections = [c for each in (psutil.Process(stack.pid), *children) for c in _connections(each)]
+    listening = {c.laddr.ip.removeprefix("::ffff:") for c in connections if c.status == "LISTEN"}
+    assert listening == {"127.0.0.1"}
     stack.send_signal(signal.SIGINT)
     assert stack.finish().code == 0
     assert all_gone(children)
@@ -91,6 +88,81 @@ def test_the_stack_serves_the_inbox_the_queue_and_graphql_and_stops_whole(backli
         assert KEY.encode() not in path.read_bytes(), path
     with sqlite3.connect(home.dagster / "storage" / "runs.db") as runs:  # Snapshots are compressed.
         assert KEY not in str(runs.execute("SELECT run_body FROM runs").fetchall())
+
+
+def _both_servers_keep_other_sites_out(stack, backline):
+    dagster, console = (f"http://127.0.0.1:{port}" for port in (stack.port, stack.console_port))
+    launch = {"query": QUERIES["Submit"], "variables": '{"config": {"path": "partial.lrc"}}'}
+    link = {"sec-fetch-site": "same-site", "sec-fetch-mode": "navigate"}
+    runs = len(backline.runs())
+    with httpx2.Client(trust_env=False, timeout=120) as web:
+        for url in (dagster, console):
+            page = web.get(url, headers=link)
+            assert (page.status_code, page.headers["x-frame-options"]) == (200, "DENY")
+        refused = [
+            web.get(dagster, headers={"host": "a.test"}),
+            web.get(console, headers={"host": "a.test"}),
+            web.get(f"{dagster}/graphql", params=launch, headers=link),
+            web.post(f"{dagster}/graphql", params=launch, headers={"origin": console}),
+            web.post(console, headers={"origin": dagster}),
+        ]
+        assert {answer.status_code for answer in refused} == {403}
+        assert web.post(console, content=bytes(7_000_000)).status_code == 413
+    assert len(backline.runs()) == runs
+
+    options = {"subprotocols": ["graphql-ws"], "proxy": None, "open_timeout": 120}
+    logs = partial(connect, f"ws://127.0.0.1:{stack.port}/graphql", **options)
+    with pytest.raises(InvalidStatus, match="403"), logs(origin=console):
+        pass
+    with logs(origin=dagster) as websocket:
+        websocket.send('{"type": "connection_init"}')
+        assert "connection_ack" in websocket.recv(120)
+
+
+def _every_way_in_gets_its_song_done_once(backline, model, home, api, failed):
+    (home.inbox / "songs" / "dropped.txt").write_text("A line from the inbox")
+    backline("song", backline.write(["A line from the queue"]), "--detach")
+    answer = api._execute(
+        """mutation ($run: String!) { launchRunReexecution(reexecutionParams:
+        {parentRunId: $run, strategy: FROM_FAILURE}) { __typename } }""",
+        {"run": failed["run_ids"][0]},
+    )
+    assert answer["launchRunReexecution"]["__typename"] == "LaunchRunSuccess"
+    (unknown,) = api.ask("Submit", config={"path": "a.lrc", "into": "en"})["errors"]
+    assert '"into"' in unknown["message"]
+    assert "path: " in api.command("Submit", path="launched.lrc")
+
+    backline.write(["A line from the launchpad"], "launched.lrc")
+    song_id = api.command("Submit", path="launched.lrc", **{"from": "en"})["backline/id"]
+
+    run = api.follow(song_id, "succeeded")
+    assert (run["jobName"], run["tags"][SLOTS_TAG]) == ("analyse_song", "song")
+    eventually(lambda: len(backline.json("list", "--state", "succeeded").items) == 4, 180)
+    sources = [f"A line from the {place}" for place in ("inbox", "queue", "launchpad")]
+    assert Counter(model.asked) == Counter([*sources, "A fault", *[None] * 4])
+
+
+def _a_deadly_song_stops_and_can_be_retried_terminated_and_canceled(backline, model, api):
+    model.behave()
+    model.hold(lambda request: True)
+    song_id = backline.json("song", backline.write(verses(1)), "--detach").item["id"]
+    for deaths in (1, 2, 3):
+        eventually(lambda wanted=deaths: len(model.requests) == wanted, 180)
+        kill_the_worker(backline)
+    assert api.follow(song_id, "failed")["tags"]["backline/reason"] == "worker_crashed"
+    assert "3 times" in backline.show(song_id)["message"]
+
+    api.command("Retry", id=song_id)
+    eventually(lambda: len(model.requests) == 4, 180)
+    api.terminate_run(api.follow(song_id, "running")["runId"])
+    api.follow(song_id, "canceled")
+    eventually(lambda: all(run.is_finished for run in backline.runs()))
+
+    backline("budget", "--tokens", 1)
+    backline("retry", song_id, "--detach")
+    assert api.command("Cancel", id=song_id)["backline/id"] == song_id
+    api.follow(song_id, "canceled")
+    eventually(lambda: all(run.is_finished for run in backline.runs()))
 
 
 def _connections(process):
@@ -140,26 +212,3 @@ def test_a_song_outlives_a_shutdown_a_killed_stack_and_a_quota(backline, model, 
     children = psutil.Process(stack.pid).children(recursive=True)
     stack.kill()
     eventually(lambda: all_gone(children))
-
-
-def test_a_song_that_kills_its_worker_three_times_stops_and_says_so(backline, model):
-    model.hold(lambda request: True)
-    song_id = backline.json("song", backline.write(verses(1)), "--detach").item["id"]
-    stack = backline.up()
-
-    for deaths in (1, 2, 3):
-        eventually(lambda wanted=deaths: len(model.requests) == wanted, 180)
-        kill_the_worker(backline)
-
-    song = reaches(backline, song_id, "failed")
-    assert (song["reason"], "3 times" in song["message"]) == ("worker_crashed", True)
-    model.behave()
-    model.hold(lambda request: True)
-    client = DagsterGraphQLClient("127.0.0.1", stack.port)
-    client.submit_job_execution("retry_item", run_config={"id": song_id})
-    eventually(lambda: model.requests, 180)
-
-    client.terminate_run(backline.show(song_id)["run_ids"][-1])
-
-    reaches(backline, song_id, "canceled")
-    eventually(lambda: all(run.is_finished for run in backline.runs()))

@@ -1,0 +1,211 @@
+"""The command jobs, the tags and materializing, in real runs but without the servers."""
+
+import queue
+import re
+import uuid
+from collections import Counter
+
+import dagster as dg
+import pytest
+
+from backline.definitions import defs
+from pipelines.items.holder import Holder, Launched
+from pipelines.items.pipeline import Item
+from pipelines.song_analysis.pipeline import SONGS
+from resources.runtime.control import RunControl
+from resources.runtime.instance import BACKFILL_TAG, SLOTS_TAG, open_instance
+from resources.runtime.launcher import run_here
+from tests.driver import verses
+from tests.fakes.crew import FILES, GOAL, TESTS, Crew
+from tests.fakes.model_server import error
+from tests.graphql_page import PAGE
+from tests.pipelines.stream_clips.conftest import endpoint, tones, whisper  # noqa: F401
+from tests.repositories import make_repository
+
+JOBS = dict(re.findall(r"^\| `(\w+_\w+)` \| (.*) \|$", PAGE.partition("## Submit")[0], re.M))
+TASK_ASSETS = ["task_plan", "task_change", "task_verdict"]
+
+
+@pytest.fixture
+def instance(home):
+    with open_instance(home) as instance:
+        yield instance
+
+
+@pytest.fixture
+def launch(instance):
+    """Run a command job. Gives its run's tags, or its error."""
+
+    def run(job, **config):
+        result = defs.resolve_job_def(job).execute_in_process(
+            config, instance=instance, raise_on_error=False
+        )
+        for failure in result.get_step_failure_events():
+            return failure.event_specific_data.error.message
+        return instance.get_run_by_id(result.run_id).tags
+
+    return run
+
+
+@pytest.fixture
+def backfill(instance):
+    """One run of a backfill, as Dagster makes it. Gives the metadata of what it materialized."""
+
+    def run(item_id, assets):
+        keys, run_id = {dg.AssetKey(name) for name in assets}, str(uuid.uuid4())
+        job = defs.resolve_implicit_global_asset_job_def().get_subset(asset_selection=keys)
+        instance.add_dynamic_partitions(job.partitions_def.name, [item_id])
+        succeeded = run_here(instance, job, run_id, item_id, {BACKFILL_TAG: "abcdefgh"})
+        assert succeeded, [event.message for event in instance.all_logs(run_id)]
+        events = instance.all_logs(run_id, dg.DagsterEventType.ASSET_MATERIALIZATION)
+        made = (event.asset_materialization for event in events)
+        return {each.asset_key.to_user_string(): each.metadata for each in made}
+
+    return run
+
+
+def test_the_page_lists_every_field_of_every_job_and_the_launchpad_describes_it():
+    assert len(JOBS) == 8
+    for name, row in JOBS.items():
+        job = defs.resolve_job_def(name)
+        fields = job.config_mapping.config_schema.config_type.fields
+        required = {name for name, field in fields.items() if field.is_required}
+
+        assert set(re.findall(r"`(\w+)`", row)) == set(fields)
+        assert set(re.findall(r"`(\w+)`", row.partition("optionally")[0])) == required
+        assert job.description and all(field.description for field in fields.values())
+
+
+def test_every_asset_has_a_group_and_a_description():
+    for asset in defs.resolve_all_asset_specs():
+        assert asset.description and f"`{asset.group_name}`" in PAGE, asset.key
+
+
+def test_a_wrong_value_fails_by_the_name_of_its_field(launch, backline, model, tmp_path):
+    song = {"path": str(backline.write(verses(1)))}
+    task = {"goal": GOAL, "repo": str(make_repository(tmp_path / "repo", FILES))}
+    for job, config, field, value in [
+        ("submit_song", {}, "path", "no\0where.lrc"),
+        ("submit_song", song, "from", "Elvish?"),
+        ("submit_song", song, "encoding", "morse"),
+        ("submit_song", song, "glossary", "nowhere.txt"),
+        ("submit_stream", song, "until", "tomorrow"),
+        ("submit_task", task, "repo", "nowhere"),
+        ("submit_task", task, "agent", "nobody"),
+        ("report_bug", {"text": "It is slow."}, "task", "nothing"),
+        ("resume_item", {}, "id", "nothing"),
+        ("set_budget", {}, "usd", -1),
+    ]:
+        assert re.search(rf"\b{field}(:| must)|--{field} ", launch(job, **config | {field: value}))
+
+    assert backline.json("list").items == []
+
+
+def test_the_newest_run_follows_a_parked_item_that_moves_without_one(launch, backline, model):
+    def newest():
+        backline.tick("rescue")
+        tags = backline.runs()[-1].tags
+        return tags["backline/state"], tags.get("backline/reason")
+
+    launch("set_budget", tokens=1)
+    song_id = launch("submit_song", path=str(backline.write(verses(2))))["backline/id"]
+    backline.run_what_is_due("dispatch")
+    assert newest() == ("running", "budget_exceeded")
+
+    backline("cancel", song_id)
+    assert newest() == ("canceled", "canceled")
+
+    backline("retry", song_id, "--detach")
+    assert newest() == ("queued", "")
+
+
+def test_a_run_that_has_parked_its_item_does_not_take_it_for_stolen(backline, home):
+    song_id = backline.json("song", backline.write(verses(1)), "--detach").item["id"]
+    control, looks = RunControl(managed=True), queue.Queue()
+    holder = Holder(home, Item(SONGS, song_id), "a-run", control, looks.put)
+    holder.attach(Launched.BY_US)
+
+    holder.release()
+
+    assert looks.get(timeout=60)["backline/state"] == "queued"
+    holder.close()
+    assert control.ending is None
+
+
+def test_only_long_work_takes_a_slot_in_the_queue(launch, backline):
+    song = backline.json("song", backline.write(verses(1))).item
+
+    retried = launch("retry_item", id=song["id"])
+
+    assert backline.runs()[0].tags[SLOTS_TAG] == "song"
+    assert (retried["backline/kind"], SLOTS_TAG in retried) == ("song", False)
+
+
+def test_a_backfill_pays_only_for_what_songs_lack(backfill, backline, model):
+    done, partial, queued = (verses(2, of=name) for name in ("done", "partial", "queued"))
+    model.script = lambda request: error(400) if request.line == partial[1] else None
+    songs = [
+        backline.json("song", backline.write(lines), *flags).item["id"]
+        for lines, flags in ((done, ()), (partial, ()), (queued, ["--detach"]))
+    ]
+    model.behave()
+
+    made = [backfill(song, ["song_analysis"])["song_analysis"] for song in songs]
+
+    assert [each["state"].value for each in made] == ["succeeded"] * 3
+    assert Counter(model.asked) == Counter([partial[1], None, *queued, None])
+
+
+def test_a_backfill_finishes_a_task_once_and_shows_it_again(
+    launch, backfill, backline, model, tmp_path
+):
+    Crew(model)
+    repo = make_repository(tmp_path / "repo", FILES)
+    task_id = launch("submit_task", goal=GOAL, repo=str(repo), test=TESTS)["backline/id"]
+    first = backfill(task_id, TASK_ASSETS)
+    finished = backline.show(task_id)
+
+    again = backfill(task_id, TASK_ASSETS)
+
+    assert list(first) == list(again) == TASK_ASSETS
+    assert "+    return items" in again["task_change"]["diff"].value
+    assert (finished["state"], len(model.requests)) == ("done", 2)
+    assert backline.show(task_id)["history"] == finished["history"]
+
+    bug_id = launch("report_bug", text="Page 0 is odd.", task=task_id)["backline/id"]
+    traced = [backfill(bug_id, ["bug_record"])["bug_record"]["category"] for _ in range(2)]
+    assert ([each.value for each in traced], len(model.requests)) == (["coder"] * 2, 2 + 3)
+
+
+def test_a_backfill_does_not_resume_a_blocked_task(launch, backfill, backline, model, tmp_path):
+    model.script = lambda request: error(401)
+    repo = make_repository(tmp_path / "repo", FILES)
+    task = backline.json("task", GOAL, "--repo", repo, "--test", TESTS).item
+    model.behave()
+
+    assert backfill(task["id"], TASK_ASSETS) == {}
+
+    assert (backline.show(task["id"])["state"], model.requests) == ("blocked_pending_human", [])
+    assert launch("resume_item", id=task["id"])["backline/state"] == "planning_brd_prd_sdd"
+
+
+def test_a_backfill_leaves_a_stopped_stream_and_transcribes_none_twice(
+    launch,
+    backfill,
+    backline,
+    tones,  # noqa: F811
+    endpoint,  # noqa: F811
+):
+    steps = ["stream_ingest", "stream_transcribe", "stream_song_detect"]
+    every = [key.path[0] for key in defs.resolve_all_asset_keys() if "stream_" in key.path[0]]
+    stream_id = launch("submit_stream", path=str(tones), until="ingest")["backline/id"]
+    assert list(backfill(stream_id, every)) == steps[:1]
+    assert (backfill(stream_id, every), endpoint.uploads) == ({}, [])
+
+    launch("resume_item", id=stream_id)
+    assert list(backfill(stream_id, every)) == steps
+    finished, calls = backline.show(stream_id), len(endpoint.uploads)
+
+    assert list(backfill(stream_id, every)) == steps
+    assert (finished["state"], len(endpoint.uploads)) == ("collection_synced", calls)
+    assert backline.show(stream_id)["history"] == finished["history"]
