@@ -53,7 +53,8 @@ class Status:
     def needs_person(self) -> bool:
         if self.hold is not None:
             return self.hold.until is None and (self.exit_code != 0 or not self.is_active)
-        return not self.is_active and self.exit_code in NEEDS_PERSON_CODES
+        can_be_retried = bool(self.item.pipeline.job_name)
+        return can_be_retried and not self.is_active and self.exit_code in NEEDS_PERSON_CODES
 
 
 def status(tx: sa.Connection, item: Item) -> Status:
