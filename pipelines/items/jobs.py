@@ -44,7 +44,7 @@ def command_job(
     name: str, description: str, shape: type[Request], do: Callable[[Home, Request], Item | None]
 ) -> dg.JobDefinition:
     """A job of one op. Its run is tagged with the item that `do` returns."""
-    schema = shape.to_fields_dict()
+    schema = _fields(shape)
 
     @dg.op(
         name=f"{name}_op",
@@ -71,6 +71,16 @@ def command_job(
         command()
 
     return job
+
+
+def _fields(shape: type[dg.Config]) -> dict[str, dg.Field]:
+    """Dagster would also take `{env: NAME}` for a text, and so copy a secret into a run's log."""
+    fields = dict(shape.to_fields_dict())
+    for name, info in shape.model_fields.items():
+        if info.annotation in (str, str | None):
+            kind = str if info.is_required() else dg.Noneable(str)
+            fields[info.alias or name] = dg.Field(kind, description=info.description)
+    return fields
 
 
 @contextmanager

@@ -101,6 +101,11 @@ def test_a_wrong_value_fails_by_the_name_of_its_field(launch, backline, model, t
     assert backline.json("list").items == []
 
 
+def test_a_field_cannot_read_the_environment(launch):
+    with pytest.raises(dg.DagsterInvalidConfigError, match="root:path"):
+        launch("submit_song", path={"env": "BACKLINE_HOME"})
+
+
 def test_the_newest_run_follows_a_parked_item_that_moves_without_one(launch, backline, model):
     def newest():
         backline.tick("rescue")
