@@ -9,8 +9,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.items import commands, draining, run_tags, views
-from pipelines.items.due import STATE_TAG, due
+from pipelines.items import commands, draining, views
+from pipelines.items.due import due
 from pipelines.items.outcomes import Stopped
 from pipelines.items.pipeline import Item
 from resources.home import Home
@@ -42,7 +42,7 @@ class Holder:
         item: Item,
         run_id: str,
         control: RunControl,
-        tag_run: Callable[[dict[str, str]], None],
+        retag: Callable[[], None],
     ) -> None:
         self.home = home
         self.item = item
@@ -51,8 +51,7 @@ class Holder:
         self.control = control
         # Set by a run that has done its share of an item that takes several.
         self.made_progress = False
-        self._tag_run = tag_run
-        self._tags: dict[str, str] = {}
+        self._retag = retag  # Brings the run's tags into step with the item.
         self._released = False
         self._closed = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="lease", daemon=True)
@@ -126,7 +125,7 @@ class Holder:
             self._watcher.join()
         if self.control.managed:
             self.release()
-        self._tag()
+        self._retag()
 
     def _claim(self, tx: sa.Connection, launched: Launched) -> bool:
         pipeline = self.item.pipeline
@@ -160,6 +159,7 @@ class Holder:
 
     def _watch(self) -> None:
         seconds, renewed_at = self.home.settings.lease_seconds, time.monotonic()
+        tagged_state = None
         while not self._closed.wait(_WATCH_SECONDS):
             # If the database is away, the steps say so; the next beat may find it back.
             with suppress(StoreError, sa.exc.DBAPIError):
@@ -175,8 +175,9 @@ class Holder:
                     self.control.end(
                         Ending.INTERRUPTED, f"Another run has taken {self.item_id} over."
                     )
-                if row.state != self._tags.get(STATE_TAG):
-                    self._tag()
+                if row.state != tagged_state:
+                    self._retag()
+                    tagged_state = row.state
 
     def _notice(self, tx: sa.Connection, row: Row) -> None:
         if row.reason == "canceled":
@@ -187,10 +188,3 @@ class Holder:
         if is_on := draining.is_on(tx):
             self.control.end(Ending.PARKED, f"{self.item_id} goes on after the deployment.")
         return is_on
-
-    def _tag(self) -> None:
-        """Keep the run's tags in step with the item."""
-        tags = run_tags.of_item(self.home, self.item)
-        if tags != self._tags:
-            self._tag_run(tags)
-            self._tags = tags

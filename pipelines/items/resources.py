@@ -52,15 +52,12 @@ class HomeResource(dg.ConfigurableResource[Any]):
                     if find(tx, [item.pipeline], item.id) != item:
                         raise dg.Failure(f"No item has the id {item.id!r}.")
                 run, instance = context.run, context.instance
-                # Before the item moves, or an older run would pass for its newest.
-                run_tags.put(instance, run.run_id, run_tags.of_item(self._home, item))
-                holder = Holder(
-                    self._home,
-                    item,
-                    run.run_id,
-                    control_of(run.run_id),
-                    lambda tags: run_tags.put(instance, run.run_id, tags),
-                )
+
+                def retag() -> None:
+                    run_tags.put(instance, run.run_id, run_tags.of_item(self._home, item))
+
+                retag()  # Before the item moves, or an older run would pass for its newest.
+                holder = Holder(self._home, item, run.run_id, control_of(run.run_id), retag)
                 holder.attach(_launched(run))
                 self._closing.callback(holder.close)
                 self._work.append(begin(holder))

@@ -1,7 +1,7 @@
 """The command jobs, the tags and materializing, in real runs but without the servers."""
 
-import queue
 import re
+import threading
 import uuid
 from collections import Counter
 
@@ -126,13 +126,13 @@ def test_the_newest_run_follows_a_parked_item_that_moves_without_one(launch, bac
 
 def test_a_run_that_has_parked_its_item_does_not_take_it_for_stolen(backline, home):
     song_id = backline.json("song", backline.write(verses(1)), "--detach").item["id"]
-    control, looks = RunControl(managed=True), queue.Queue()
-    holder = Holder(home, Item(SONGS, song_id), "a-run", control, looks.put)
+    control, looked = RunControl(managed=True), threading.Event()
+    holder = Holder(home, Item(SONGS, song_id), "a-run", control, looked.set)
     holder.attach(Launched.BY_US)
 
     holder.release()
 
-    assert looks.get(timeout=60)["backline/state"] == "queued"
+    assert looked.wait(60)
     holder.close()
     assert control.ending is None
 
