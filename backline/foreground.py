@@ -64,6 +64,7 @@ class Foreground:
                 _require_a_canary(home, item)
         self._home = home
         self._ids = [item.id for item in items]
+        self._pipelines = list(dict.fromkeys(item.pipeline for item in items))
         self._unfinished = set(self._ids)
         self._given_up: set[str] = set()
         self._interrupted = interrupted
@@ -95,7 +96,7 @@ class Foreground:
         while True:
             self._collect_ended_runs()
             with self._home.store.read() as tx:
-                statuses = views.statuses(tx, PIPELINES, self._ids)
+                statuses = views.statuses(tx, self._pipelines, self._ids)
             show(statuses)
             self._unfinished &= {each.item.id for each in statuses if self._is_open(each)}
             statuses = [status for status in statuses if status.item.id in self._unfinished]
@@ -126,11 +127,13 @@ class Foreground:
         if not any(status.is_ready and status.run_id is None for status in statuses):
             return
         disk.require_room(home.path)
+        # A run frees its item a moment before it ends, and only its end says whether to go on.
+        wanted = self._unfinished - self._given_up - {run.item.id for run in self._runs.values()}
         claimed, now = {}, clock.now()
         commands.time_out(home, PIPELINES)
         with home.store.write() as tx:
-            for pipeline in PIPELINES:
-                for each in due(tx, pipeline, self._unfinished - self._given_up):
+            for pipeline in self._pipelines:
+                for each in due(tx, pipeline, wanted):
                     run_id, seconds = str(uuid.uuid4()), home.settings.lease_seconds
                     if leases.claim(tx, pipeline.table, each.item.id, run_id, seconds, mine=True):
                         claimed[run_id] = each

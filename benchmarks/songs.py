@@ -1,11 +1,12 @@
-"""Songs against bare calls: time as a ratio, and peak memory.
+"""Songs against bare calls and two peers: time as a ratio, and peak memory.
 
 A loopback provider answers each call after 0.5 s. Backline runs first, in a new home; then
-`bare_calls.py` sends the very same requests. Exits 1 when a target is missed.
+`bare_calls.py`, and the peers, send the very same requests. Exits 1 when a target is missed.
 """
 
 import argparse
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -13,13 +14,15 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from tests.fakes.model_server import KEY, ModelServer, Request
+from tests.postgres import postgres
 
 CALL_SECONDS = 0.5
-GIVE_UP_SECONDS = 150
+GIVE_UP_SECONDS = 600
 _PHRASES = (
     "夢は今もめぐりて",
     "雨に風につけても",
@@ -31,18 +34,20 @@ _PHRASES = (
 
 @dataclass(frozen=True)
 class Case:
-    """One song is judged on its line calls, a library on the whole command."""
+    """`calls` and `process` are the ratios that it must reach."""
 
     songs: int
     lines: int
-    ratio: float
-    megabytes: int
+    calls: float = math.inf
+    process: float = math.inf
+    megabytes: float = math.inf
 
 
 CASES = {
-    "60": Case(1, 60, 1.5, 400),
-    "600": Case(1, 600, 1.3, 400),
-    "library": Case(50, 30, 1.5, 500),
+    "60": Case(1, 60, calls=1.2, process=2.0, megabytes=400),
+    "600": Case(1, 600, calls=1.1, megabytes=400),
+    "6000": Case(1, 6000),
+    "library": Case(50, 30, process=1.5, megabytes=500),
 }
 
 
@@ -51,6 +56,7 @@ class Timing:
     calls: float
     process: float
     megabytes: float
+    cpu: float
 
 
 def write_songs(folder: Path, case: Case) -> None:
@@ -78,42 +84,62 @@ def measure(server: ModelServer, command: list[str], env: dict[str, str]) -> Tim
     lines: list[Request] = [request for request in server.requests if request.line]
     calls = max(request.answered or 0 for request in lines) - min(r.arrived for r in lines)
     megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Timing(calls, time.monotonic() - started, megabytes)
+    return Timing(calls, time.monotonic() - started, megabytes, usage.ru_utime + usage.ru_stime)
 
 
-def run(case: Case) -> tuple[Timing, Timing]:
+def run(case: Case, peers: list[str], database_url: str | None) -> dict[str, Timing]:
     with tempfile.TemporaryDirectory() as scratch, ModelServer(CALL_SECONDS) as server:
-        folder = Path(scratch)
+        folder, here = Path(scratch), Path(__file__).parent
         write_songs(folder / "songs", case)
         env = {k: v for k, v in os.environ.items() if not k.startswith(("BACKLINE_", "OPENAI_"))}
         env |= {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": KEY, "BACKLINE_TO": "en"}
-        env["BACKLINE_HOME"] = str(folder / "home")
+        env |= {"BACKLINE_HOME": str(folder / "home"), "BACKLINE_DATABASE_URL": database_url or ""}
         backline = str(Path(sys.executable).with_name("backline"))
-        ours = measure(server, [backline, "song", str(folder / "songs")], env)
+        timings = {"backline": measure(server, [backline, "song", str(folder / "songs")], env)}
         assert len(server.requests) == case.songs * (case.lines + 1)
-        (folder / "requests.json").write_text(json.dumps([r.body for r in server.requests]))
-        script = str(Path(__file__).with_name("bare_calls.py"))
-        return ours, measure(server, [sys.executable, script, str(folder / "requests.json")], env)
+        (requests := folder / "requests.json").write_text(
+            json.dumps([r.body for r in server.requests])
+        )
+        scripts = {"bare": [here / "bare_calls.py"], **{p: [here / "peers.py", p] for p in peers}}
+        for name, script in scripts.items():
+            timings[name] = measure(server, [sys.executable, *map(str, script), str(requests)], env)
+        return timings
+
+
+def report(name: str, case: Case, rounds: list[dict[str, Timing]]) -> bool:
+    """Print the medians, and say whether the case's targets are met."""
+    bare, lines, is_met = rounds[0]["bare"], case.songs * case.lines, True
+    print(f"{name} (bare: {bare.calls:.1f} s of calls, {bare.process:.1f} s in all)")
+    for who in (each for each in rounds[0] if each != "bare"):
+        calls = statistics.median(each[who].calls / each["bare"].calls for each in rounds)
+        process = statistics.median(each[who].process / each["bare"].process for each in rounds)
+        megabytes = max(each[who].megabytes for each in rounds)
+        per_line = statistics.median(each[who].process for each in rounds) * 1000 / lines
+        print(
+            f"  {who:9} line calls {calls:.2f}x, whole command {process:.2f}x, {megabytes:.0f} MB; "
+            f"a line: {rounds[0][who].calls * 1000 / lines:.1f} ms of calls, {per_line:.1f} ms in all, "
+            f"{rounds[0][who].cpu * 1000 / lines:.1f} ms of CPU"
+        )
+        if who == "backline":
+            is_met = calls <= case.calls and process <= case.process and megabytes <= case.megabytes
+    return is_met
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="|".join(CASES))
+    parser.add_argument("cases", nargs="*", metavar="|".join(CASES), default=["60", "600"])
     parser.add_argument("--rounds", type=int, default=3, help="the median round is reported")
+    parser.add_argument("--peer", action="append", choices=["dbos", "dagster"], default=[])
+    parser.add_argument("--postgres", action="store_true", help="on a server of its own")
     arguments = parser.parse_args()
-    missed = False
-    for name in arguments.cases or CASES:
-        case = CASES[name]
-        rounds = [run(case) for _ in range(arguments.rounds)]
-        calls = statistics.median(ours.calls / bare.calls for ours, bare in rounds)
-        process = statistics.median(ours.process / bare.process for ours, bare in rounds)
-        megabytes = max(ours.megabytes for ours, _ in rounds)
-        missed |= (calls if case.songs == 1 else process) > case.ratio or megabytes > case.megabytes
-        print(
-            f"{name}: line calls {calls:.2f}x, whole command {process:.2f}x, {megabytes:.0f} MB "
-            f"(bare: {rounds[0][1].calls:.1f} s and {rounds[0][1].process:.1f} s)"
-        )
-    sys.exit(missed)
+    met = []
+    for name in arguments.cases:
+        rounds = []
+        for _ in range(arguments.rounds):
+            with postgres() if arguments.postgres else nullcontext() as url:
+                rounds.append(run(CASES[name], arguments.peer, url))
+        met.append(report(name, CASES[name], rounds))
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

@@ -6,4 +6,5 @@ from pydantic import BaseModel, ConfigDict
 class Frozen(BaseModel):
     """An immutable model. Unknown fields are ignored, so an older release reads newer rows."""
 
-    model_config = ConfigDict(frozen=True)
+    # A command uses few of them, and building them all would slow every start.
+    model_config = ConfigDict(frozen=True, defer_build=True)

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,9 @@ from resources.home import open_home
 from tests.driver import Backline
 from tests.fakes.model_server import KEY, ModelServer
 from tests.fakes.shifted_clock import ShiftedClock
+
+# As the command does: Dagster's imports make a million objects that are not worth scanning.
+gc.set_threshold(100_000, 20, 20)
 
 
 @pytest.fixture(autouse=True)

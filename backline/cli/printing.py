@@ -9,7 +9,6 @@ import click
 import sqlalchemy as sa
 from rich.text import Text
 
-from backline.catalog import PIPELINES
 from backline.cli.deploy_view import show_deploy
 from backline.cli.song_view import show_song
 from backline.cli.stream_view import show_stream
@@ -57,7 +56,8 @@ def items(
 ) -> list[Status]:
     """Print one item in full, or several in brief."""
     with home.store.read() as tx:
-        found = {s.item: s for s in views.statuses(tx, PIPELINES, [item.id for item in wanted])}
+        kinds = list({item.pipeline for item in wanted})
+        found = {s.item: s for s in views.statuses(tx, kinds, [item.id for item in wanted])}
         statuses = [found[item] for item in wanted]
         if as_json:
             json_lines(tx, statuses, more)

@@ -84,6 +84,8 @@ def load_config(path: Path) -> Config:
         raise Refused(f"{path}: {' '.join(map(_explain, error.errors()))}") from None
     repo = Repository.open(_beside(path, str(config.repo)))
     itself = config.itself if "itself" in table else _is_backline(repo)
+    if itself and config.host not in ("127.0.0.1", "::1", "localhost"):
+        raise Refused(f"{path}: `host` must be loopback for Backline, since Dagster has no login.")
     known: dict[str, Any] = {"repo": repo.root, "itself": itself}
     if database := config.database and config.database.get_secret_value():
         if "://" not in database and "password=" not in database:

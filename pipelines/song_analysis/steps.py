@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from pipelines.items.holder import Holder
 from pipelines.items.outcomes import Failed, Stopped
-from pipelines.song_analysis import assembly, planning, validation
+from pipelines.song_analysis import assembly, exports, planning, validation
 from pipelines.song_analysis.lifecycle import lines_of, task_id, tasks
 from pipelines.song_analysis.questions import Questions
 from pipelines.song_analysis.records import LineAnswer, LinePlan, Order, SummaryAnswer
@@ -19,6 +19,7 @@ from pipelines.song_analysis.states import JOB, Job, Task, TaskType
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
 from pipelines.song_analysis.task_runner import TaskRunner
 from pipelines.song_analysis.validation import Finding, name_lines
+from resources import imports
 from resources.digest import digest
 from resources.limits.asking import Asker
 from resources.llm.errors import ModelError
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
     from resources.llm.client import ModelClient
 
 _ENDED = (Task.SUCCEEDED, Task.FAILED)
+# These load pandas and Jinja, which fits into the wait for the summary.
+_EXPORTERS = [f"{exports.__name__}.{name}" for name in ("vocabulary", "sheet")]
 
 
 @dataclass(frozen=True)
@@ -155,6 +158,7 @@ class SongRun:
         elif not any(translation for _, translation in lines):
             raise Failed("no_lines", "There is no translated line to summarize.")
         else:
+            imports.prefetch(*_EXPORTERS)
             self._asker.ask(task.id, self._questions.about_song(lines), keep)
 
     def _assemble(self, task: Row) -> None:

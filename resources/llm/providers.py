@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from resources import imports
 from resources.errors import Refused
 from resources.llm.errors import ModelError, Trouble
 from resources.llm.local.names import full_name, is_local
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
 OPENAI_URL = "https://api.openai.com/v1"
 HOW_TO_ADD_A_MODEL = "set OPENAI_API_KEY or OPENAI_BASE_URL, or pass --model local"
 _FREE = Price(input=0, output=0)
+
+# Replies are read raw, and building all these classes is most of the time that `openai` takes.
+for _types in ("openai.types", "openai.types.chat", "openai.types.responses"):
+    imports.defer(_types)
 
 _clients: dict[str, "ModelClient"] = {}
 _lock = threading.Lock()

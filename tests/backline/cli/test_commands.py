@@ -110,7 +110,7 @@ def test_detach_only_queues_and_list_shows_the_newest_first(backline, model):
     assert [item["id"] for item in backline.json("list").items] == [second["id"], first.item["id"]]
     assert backline.json("list", "--state", "queued").item["id"] == first.item["id"]
     assert first.item["id"] in backline("list").out
-    assert backline("list", "--state", "done").code == 2
+    assert backline("list", "--state", "finished").code == 2
 
 
 def test_the_start_of_an_id_is_enough(backline):

@@ -263,6 +263,7 @@ def test_a_bad_config_or_ref_is_named_and_changes_nothing(site, backline):
         ({"port": 70000}, "`port` is wrong"),
         ({"helth": "/"}, "no setting `helth`"),
         ({"health": "health"}, "`health` is wrong"),
+        ({"itself": True, "host": "192.0.2.1"}, "must be loopback"),
         ({"start": " "}, "`start` is wrong"),
         ({"repo": "flags"}, "not a git repository"),
         ({"database": "mysql://me:hunter2@host/db"}, "`database` must be"),

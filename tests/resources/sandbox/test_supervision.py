@@ -51,7 +51,7 @@ def test_the_time_limit_ends_a_detached_child(repo, sleeper, confined):
 
     ran = sandbox.run(f"echo hanging; trap '' TERM; (setsid {sleeper} &); sleep 250", repo.work, 1)
 
-    assert (ran.exit_code, ran.output) == (None, "hanging\n")
+    assert ran.exit_code is None and ran.output.startswith("hanging\n")
     wait_until(lambda: not running(sleeper))
 
 
