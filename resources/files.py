@@ -6,6 +6,7 @@ import uuid
 from pathlib import Path
 
 from resources.errors import BacklineError, Refused
+from resources.fault_points import Point, around
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]+')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -21,7 +22,8 @@ def write_whole(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        beside.replace(path)
+        with around(Point.FILE_WRITE):
+            beside.replace(path)
     finally:
         beside.unlink(missing_ok=True)
 

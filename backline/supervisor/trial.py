@@ -11,6 +11,7 @@ from pipelines.deploys.signals import Fault
 from pipelines.deploys.states import Deploy
 from resources import clock
 from resources.errors import BacklineError
+from resources.fault_points import Point, around
 
 
 class Trial:
@@ -64,7 +65,9 @@ class Trial:
     def cut_over(self, deployment: Deployment) -> None:
         context, live = self._context, self._context.live
         with context.drained(context.config.drain_seconds):
-            if (check := live.switch_to(deployment.release, context.unless_interrupted)).passed:
+            with around(Point.CUTOVER):
+                check = live.switch_to(deployment.release, context.unless_interrupted)
+            if check.passed:
                 with context.home.store.read() as tx:
                     baseline = sampling.baseline(tx, now := clock.now()).model_dump()
                 return context.move(

@@ -6,6 +6,7 @@ from pipelines.agent_org.records import Bug, Task
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import ORG, Graph, Org
 from pipelines.agent_org.workshop import Workshop
+from resources.fault_points import Point, around
 from resources.files import printable
 from resources.git import BranchMoved, Repository, WouldTouchWork
 from resources.store.machines import move
@@ -62,7 +63,8 @@ def _merge(shop: Workshop, task: Task) -> bool:
     with shop.still_in(Org.VALIDATING):
         pass  # A task that was canceled or taken over just now must not be merged by this run.
     try:
-        repo.advance(base, tip, task.head)
+        with around(Point.MERGE):
+            repo.advance(base, tip, task.head)
     except BranchMoved:
         shop.holder.made_progress = True  # The next pass validates on the new base.
         return False

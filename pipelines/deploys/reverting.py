@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pipelines.deploys.records import Deployment
 from resources.errors import WorkError
+from resources.fault_points import Point, around
 from resources.git import BranchMoved, Repository, WouldTouchWork
 
 _TRIES = 5
@@ -50,7 +51,8 @@ def revert(
         why = "The commit is not from a local branch"
         try:
             if branch:
-                repo.advance(branch, onto, undone.commit)
+                with around(Point.REVERT):
+                    repo.advance(branch, onto, undone.commit)
                 return Reverted(branch, f"The change was reverted on {branch}.")
         except BranchMoved:
             continue

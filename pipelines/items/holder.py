@@ -13,6 +13,7 @@ from pipelines.items import commands, draining, views
 from pipelines.items.due import due
 from pipelines.items.outcomes import Stopped
 from pipelines.items.pipeline import Item
+from resources.fault_points import Point, around
 from resources.home import Home
 from resources.llm.errors import GaveUp
 from resources.runtime.control import Ending, RunControl
@@ -58,7 +59,7 @@ class Holder:
 
     def attach(self, launched: Launched) -> None:
         """Take the item, unless this run has it already. Otherwise the run is told to end."""
-        with self.home.store.write() as tx:
+        with around(Point.CLAIM), self.home.store.write() as tx:
             held = self._claim(tx, launched)
             if held:
                 leases.mark_started(tx, self.run_id)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from resources.fault_points import Point, around
 from resources.files import printable
 from resources.git.command import Git
 from resources.git.errors import BranchMoved, GitError, WouldTouchWork
@@ -27,7 +28,7 @@ _RETURNS_TO = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START
 
 def set_branch(git: Git, git_dir: Path, branch: str, commit: str) -> None:
     ref = _ref(git, branch)
-    with git.alone(git_dir) as git:
+    with around(Point.BRANCH_MOVE), git.alone(git_dir) as git:
         current = find(git, ref)
         holders = _holders(git, git_dir, branch)
         if current is None or not holders:

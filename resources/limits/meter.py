@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
+from resources.fault_points import Point, around
 from resources.limits import budgets, ledger
 from resources.limits.account import Account, Holder, Ticket
 from resources.limits.ledger import Quote
@@ -39,7 +40,8 @@ class Meter:
             ticket = self._account.reserve(subject, fit)
             call = Call(model, prompt, ticket.quote.max_tokens)
             try:
-                return ticket, self._client.send(call, partial(self._gives_up_on, call))
+                with around(Point.MODEL_CALL):
+                    return ticket, self._client.send(call, partial(self._gives_up_on, call))
             except GaveUp:
                 with self._holder.fenced() as tx:
                     self._settle_unanswered(tx, ticket, call, "abandoned", billed=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 import av
 
 from resources.digest import digest
+from resources.fault_points import Point, around
 from resources.media.failures import unwritable
 
 
@@ -24,7 +25,8 @@ def draft_of(out: Path) -> Iterator[Path]:
         yield draft
         with draft.open("rb") as file:
             os.fsync(file.fileno())
-        draft.replace(out)
+        with around(Point.FILE_WRITE):
+            draft.replace(out)
     except (OSError, av.FFmpegError) as error:
         raise unwritable(out, OSError(error.errno, error.strerror or str(error))) from error
     finally:

@@ -4,11 +4,13 @@ import asyncio
 import logging
 import re
 from collections.abc import Callable, Coroutine
+from contextlib import nullcontext
 from functools import cache
 from typing import Any, Self, TypeVar
 
 import httpx2
 
+from resources.fault_points import Point, around
 from resources.publishers.bilibili.failures import Declined, Unclear
 from resources.watching import Watch
 
@@ -69,7 +71,8 @@ class Connection:
         request = httpx2.Request(method, url, headers=_HEADERS | headers, **content)
         # An exception's own text can quote the request, so only its kind is told.
         try:
-            return await self._client.send(request)
+            with nullcontext() if method == "GET" else around(Point.SITE_WRITE):
+                return await self._client.send(request)
         except (httpx2.ConnectError, httpx2.ConnectTimeout):
             message = f"{request.url.host} cannot be reached. Check the network."
             raise Declined("unreachable", message, retryable=True, wait=30) from None
