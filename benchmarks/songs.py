@@ -114,12 +114,10 @@ def report(name: str, case: Case, rounds: list[dict[str, Timing]]) -> bool:
         calls = statistics.median(each[who].calls / each["bare"].calls for each in rounds)
         process = statistics.median(each[who].process / each["bare"].process for each in rounds)
         megabytes = max(each[who].megabytes for each in rounds)
-        per_line = statistics.median(each[who].process for each in rounds) * 1000 / lines
-        print(
-            f"  {who:9} line calls {calls:.2f}x, whole command {process:.2f}x, {megabytes:.0f} MB; "
-            f"a line: {rounds[0][who].calls * 1000 / lines:.1f} ms of calls, {per_line:.1f} ms in all, "
-            f"{rounds[0][who].cpu * 1000 / lines:.1f} ms of CPU"
-        )
+        seconds = zip(*((r[who].calls, r[who].process, r[who].cpu) for r in rounds), strict=True)
+        per_line = (f"{statistics.median(each) * 1000 / lines:.1f}" for each in seconds)
+        print(f"  {who:9} line calls {calls:.2f}x, whole {process:.2f}x, {megabytes:.0f} MB")
+        print(f"{'':12}ms a line (calls, whole, CPU): {', '.join(per_line)}")
         if who == "backline":
             is_met = calls <= case.calls and process <= case.process and megabytes <= case.megabytes
     return is_met

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pipelines.agent_org.agents.protocol import GotNowhere, NeedsPerson
+from pipelines.agent_org.agents.protocol import GotNowhere
 from pipelines.items.holder import Holder
 from pipelines.items.outcomes import Failed, Stopped, TryAgain
-from resources.errors import BacklineError, WorkError
+from pipelines.items.troubles import explain, is_a_bug
 from resources.limits.holds import Held, Hold
-from resources.llm.errors import GaveUp, ModelError, Trouble, excerpt
+from resources.llm.errors import GaveUp, ModelError, Trouble
 from resources.llm.replies import storable
 from resources.runtime.control import Ending
 from resources.store.database import StoreError
@@ -22,14 +22,16 @@ def sorting_errors(holder: Holder) -> Iterator[None]:
         yield
     except (Failed, Stopped, TryAgain, GaveUp, LeaseLost, StoreError):
         raise
+    except Held as error:
+        raise _park(holder, error.hold) from None
+    except GotNowhere as error:
+        raise Failed(error.reason, storable(str(error))) from None
     except Exception as error:
-        if hold := _hold_for(error):
-            raise _park(holder, hold) from None
-        said = storable(str(error))
-        if isinstance(error, GotNowhere | ModelError):
-            raise Failed(error.reason, said) from None
-        message = f"Backline hit an error of its own: {type(error).__name__}: {excerpt(said)}"
-        raise Failed("internal_error", message) from error
+        problem = explain(error)
+        is_the_requests = isinstance(error, ModelError) and error.trouble is not Trouble.FATAL
+        if is_a_bug(error) or is_the_requests:
+            raise Failed(problem.reason, str(problem)) from (error if is_a_bug(error) else None)
+        raise _park(holder, Hold(problem.reason, str(problem))) from None
 
 
 def _park(holder: Holder, hold: Hold) -> Stopped:
@@ -38,17 +40,3 @@ def _park(holder: Holder, hold: Hold) -> Stopped:
             holder.item.pipeline.block(tx, row, hold)
     holder.control.end(Ending.PARKED, hold.message)
     return Stopped()
-
-
-def _hold_for(error: Exception) -> Hold | None:
-    match error:
-        case Held():
-            return error.hold
-        case NeedsPerson() | WorkError() | ModelError(trouble=Trouble.FATAL):
-            return Hold(error.reason, storable(str(error)))
-        case OSError():
-            said = f"{error.filename or 'A file'}: {error.strerror or error}."
-            return Hold("write_failed", storable(said))
-        case BacklineError():
-            return Hold("write_failed", storable(str(error)))
-    return None

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from pipelines.items.holder import Holder
 from pipelines.items.outcomes import Failed, Stopped, TryAgain
+from pipelines.items.troubles import explain, is_a_bug
 from pipelines.song_analysis import lifecycle
 from pipelines.song_analysis.lifecycle import task_id, tasks
 from pipelines.song_analysis.states import TASK, Job, Task, TaskType
@@ -16,7 +17,6 @@ from pipelines.song_analysis.tables import analysis_tasks
 from resources import clock
 from resources.backoff import backoff
 from resources.disk import DiskFull
-from resources.errors import BacklineError
 from resources.limits.holds import Held
 from resources.llm.errors import GaveUp, ModelError, Trouble
 from resources.runtime.control import Ending
@@ -91,9 +91,7 @@ class TaskRunner:
             outcome = self._outcome(tx, job, task, error)
             if job.state == Job.CANCELING:
                 lifecycle.finish_cancel(tx, job.id)
-        # A bug keeps its traceback. The errors that we expect say all in their message.
-        expected = isinstance(error, ModelError | BacklineError | Failed | Held | GaveUp)
-        raise outcome from (None if expected else error)
+        raise outcome from (error if is_a_bug(error) else None)
 
     def _outcome(self, tx: sa.Connection, job: Row, task: Row, error: Exception) -> Exception:
         control = self._holder.control
@@ -108,7 +106,8 @@ class TaskRunner:
             return Stopped()
 
         trouble = error.trouble if isinstance(error, ModelError) else None
-        reason, message = _explain(error)
+        problem = explain(error)
+        reason, message = problem.reason, str(problem)
         attempts = task.attempts + (trouble is not Trouble.RATE_LIMIT)
         said: dict[str, Any] = {"reason": reason, "message": message, "attempts": attempts}
         settings = self._holder.home.settings
@@ -133,11 +132,3 @@ class TaskRunner:
     def _move(self, tx: sa.Connection, task: Row, state: Task, **values: Any) -> None:
         token = self._holder.run_id
         move(tx, TASK, task.id, Task.RUNNING, state, token=token, claim_token=None, **values)
-
-
-def _explain(error: Exception) -> tuple[str, str]:
-    if isinstance(error, ModelError | Failed):
-        return error.reason, str(error)
-    if isinstance(error, BacklineError):
-        return "disk_full" if isinstance(error, DiskFull) else "write_failed", str(error)
-    return "internal_error", f"Backline hit an error of its own: {error!r}. The run's log has more."

@@ -1,6 +1,5 @@
 """The life of one step inside a run: claim it, show its progress, and record how it went."""
 
-import errno
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ import sqlalchemy as sa
 
 from pipelines.items.holder import Holder
 from pipelines.items.outcomes import Failed, Stopped, TryAgain
+from pipelines.items.troubles import explain, is_a_bug
 from pipelines.stream_clips import lifecycle
 from pipelines.stream_clips.lifecycle import step_id
 from pipelines.stream_clips.records import Stream
@@ -20,8 +20,7 @@ from pipelines.stream_clips.states import DONE, MILESTONES, RUN_ORDER, STEP, TAS
 from pipelines.stream_clips.tables import stream_steps
 from resources import clock
 from resources.backoff import LONGEST_SECONDS, backoff
-from resources.disk import DiskFull
-from resources.errors import BacklineError, NotYet, WorkError
+from resources.errors import NotYet
 from resources.limits.holds import Held
 from resources.llm.errors import GaveUp, ModelError, Trouble
 from resources.runtime.control import Ending
@@ -85,10 +84,7 @@ def run_step(holder: Holder, name: Name, work: Callable[[Job], Result]) -> None:
         except Exception as error:
             with holder.fenced_row() as (tx, task):
                 outcome = _record_failure(tx, holder, task, step, error)
-            expected = isinstance(
-                error, BacklineError | ModelError | Held | GaveUp | Stopped | OSError
-            )
-            raise outcome from (None if expected else error)
+            raise outcome from (error if is_a_bug(error) else None)
         with holder.fenced_row() as (tx, task):
             _record_success(tx, task, step, result)
 
@@ -181,7 +177,7 @@ def _record_failure(
 ) -> Exception:
     if isinstance(error, Stopped | GaveUp) or task.state == Task.FAILED_MANUAL:
         return Stopped()  # The step is put back when the lease is released.
-    settings, problem = holder.home.settings, _sort(error)
+    settings, problem = holder.home.settings, explain(error)
     is_a_wait = isinstance(error, NotYet | Held) or (
         isinstance(error, ModelError) and error.trouble is Trouble.RATE_LIMIT
     )
@@ -213,24 +209,3 @@ def _record_failure(
         lifecycle.save(tx, task.id, available_at=clock.now() + timedelta(seconds=seconds))
     holder.control.end(Ending.PARKED, str(problem))
     return Stopped()
-
-
-def _sort(error: Exception) -> WorkError:
-    """Every error as one that either passes by itself or needs a person."""
-    match error:
-        case WorkError():
-            return error
-        case Held():
-            return WorkError(error.hold.reason, str(error), retryable=error.hold.until is not None)
-        case ModelError():
-            passes = error.trouble in (Trouble.TRANSIENT, Trouble.RATE_LIMIT)
-            return WorkError(error.reason, str(error), retryable=passes, wait=error.wait)
-        case DiskFull():
-            return WorkError("disk_full", str(error))
-        case OSError(errno=errno.ENOSPC):
-            return WorkError("disk_full", "The disk is full. Free some space; nothing is lost.")
-        case OSError():
-            return WorkError("write_failed", f"{error.filename}: {error.strerror}.")
-        case BacklineError():
-            return WorkError("input_refused", str(error))
-    return WorkError("internal_error", f"Backline hit an error of its own: {error!r}.")

@@ -8,6 +8,8 @@ from typing import Any, Generic, Protocol, TypeVar
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from resources.errors import WorkError
+
 Answer = TypeVar("Answer", bound=BaseModel)
 
 
@@ -46,17 +48,9 @@ class Agent(Protocol):
         ...
 
 
-class NeedsPerson(Exception):
+class NeedsPerson(WorkError):
     """The task must block. After `resume` the conversation goes on."""
 
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason
 
-
-class GotNowhere(Exception):
+class GotNowhere(WorkError):
     """The agent used up its steps, went round in circles, or never gave a usable answer."""
-
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason
