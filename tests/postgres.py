@@ -1,13 +1,17 @@
-"""A real PostgreSQL server in a temporary folder, on loopback."""
+"""A real PostgreSQL server in a temporary folder, on loopback: one for each test process."""
 
+import atexit
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+import uuid
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
 
+import psycopg2
 import pytest
 
 
@@ -18,7 +22,26 @@ def free_port():
 
 @contextmanager
 def postgres():
-    """Yields the URL of an empty database."""
+    """Yields the URL of a new, empty database on the shared server."""
+    name = f"test_{uuid.uuid4().hex}"
+    _administer(f"CREATE DATABASE {name}")
+    try:
+        yield shared_server().removesuffix("postgres") + name
+    finally:
+        _administer(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@cache
+def shared_server():
+    stack = ExitStack()
+    url = stack.enter_context(own_server())
+    atexit.register(stack.close)  # Last, so that it runs before the folder's own clean-up.
+    return url
+
+
+@contextmanager
+def own_server():
+    """Yields the URL of its `postgres` database."""
     found = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), shutil.which("initdb")][0]
     if found is None:
         pytest.skip("PostgreSQL is not installed")
@@ -46,3 +69,9 @@ def postgres():
             yield f"postgresql://backline:not-for-logs@127.0.0.1:{port}/postgres"
         finally:
             run("pg_ctl", "stop", "--mode=immediate")
+
+
+def _administer(statement):
+    with closing(psycopg2.connect(shared_server())) as connection:
+        connection.autocommit = True
+        connection.cursor().execute(statement)

@@ -60,6 +60,7 @@ class Holder:
     def attach(self, launched: Launched) -> None:
         """Take the item, unless this run has it already. Otherwise the run is told to end."""
         with around(Point.CLAIM), self.home.store.write() as tx:
+            leases.line_up(tx)
             held = self._claim(tx, launched)
             if held:
                 leases.mark_started(tx, self.run_id)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any
 
 import dagster as dg
@@ -12,6 +13,7 @@ import yaml
 from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
+from resources.errors import MissingExtra
 from resources.files import write_whole
 from resources.home import Home
 from resources.store.database import postgres_url
@@ -84,7 +86,15 @@ def open_instance(home: Home) -> dg.DagsterInstance:
 
 
 def _config(home: Home) -> dict[str, Any]:
-    slots = {**WORKERS_AT_ONCE, "task": home.settings.max_goals}
+    settings, launcher = home.settings, "resources.runtime.launcher.Launcher"
+    slots, backfill_runs = WORKERS_AT_ONCE, _BACKFILL_RUNS_AT_ONCE
+    if settings.broker_url:
+        if not (find_spec("dagster_celery") and find_spec("redis")):
+            raise MissingExtra("BACKLINE_BROKER_URL", "celery")
+        # Each worker limits itself. This only keeps a long backlog out of Redis.
+        slots, backfill_runs = dict.fromkeys(slots, settings.fleet_runs), settings.fleet_runs
+        launcher = "resources.runtime.fleet.FleetLauncher"
+    slots = {**slots, "task": settings.max_goals}
     return {
         **_storage(home),
         "instance_class": {"module": __name__, "class": Instance.__name__},
@@ -95,14 +105,14 @@ def _config(home: Home) -> dict[str, Any]:
         "compute_logs": _class(
             "dagster._core.storage.noop_compute_log_manager.NoOpComputeLogManager"
         ),
-        "run_launcher": _class("resources.runtime.launcher.Launcher"),
+        "run_launcher": _class(launcher),
         "run_coordinator": _class(
             "dagster.QueuedRunCoordinator",
             # Long work is limited by kind, so that a cancel or a report never queues behind it.
             max_concurrent_runs=-1,
             tag_concurrency_limits=[
                 *({"key": SLOTS_TAG, "value": kind, "limit": n} for kind, n in slots.items()),
-                {"key": BACKFILL_TAG, "limit": _BACKFILL_RUNS_AT_ONCE},
+                {"key": BACKFILL_TAG, "limit": backfill_runs},
             ],
             dequeue_interval_seconds=1,
         ),

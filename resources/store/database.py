@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,11 @@ import sqlalchemy as sa
 
 from resources import disk
 from resources.errors import BacklineError, Refused
-from resources.store.schema import migrate
+from resources.store.schema import migrate, usable_revision
+from resources.store.turns import take_turn
 
 BUSY_SECONDS = 30
+SQLITE_FILE = "backline.db"
 
 
 class StoreError(BacklineError):
@@ -25,10 +27,11 @@ class StoreError(BacklineError):
 class Store:
     """Hands out transactions. One per process and database, shared by all threads."""
 
-    def __init__(self, url: sa.URL, folder: Path) -> None:
+    def __init__(self, url: sa.URL, folder: Path, name: str | None = None) -> None:
         self._folder = folder
-        self.name = url.render_as_string(hide_password=True).removeprefix("sqlite:///")
         self._is_sqlite = url.get_backend_name() == "sqlite"
+        # As text a URL hides its password, except one in the query.
+        self.name = name or str(url.database if self._is_sqlite else url.set(query={}))
         self._engine = sa.create_engine(
             url,
             json_serializer=partial(json.dumps, ensure_ascii=False),
@@ -41,6 +44,8 @@ class Store:
         if self._is_sqlite:
             self._writer = threading.Lock()
             sa.event.listen(self._engine, "connect", _prepare_sqlite)
+        else:
+            sa.event.listen(self._engine, "before_cursor_execute", _without_nul, retval=True)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -64,6 +69,17 @@ class Store:
                 )
             yield tx
 
+    @contextmanager
+    def alone(self, name: str) -> Iterator[None]:
+        """Keep other machines out of a block that does its work through other connections."""
+        if self._is_sqlite:
+            yield
+            return
+        with self.write() as tx:
+            tx.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")
+            take_turn(tx, name)
+            yield
+
     def close(self) -> None:
         self._engine.dispose()
 
@@ -84,15 +100,18 @@ def explained(name: str) -> Iterator[None]:
 
 @cache
 def open_store(home: Path, database_url: str | None) -> Store:
-    url = (
-        postgres_url(database_url)
-        if database_url
-        else sa.URL.create("sqlite", database=str(home / "backline.db"))
-    )
+    file = home / SQLITE_FILE
+    url = postgres_url(database_url) if database_url else sqlite_url(file)
+    if not database_url and Path(f"{file}-wal").exists():
+        _look_without_touching(file)
     disk.make_room(home)
     disk.keep_spare(home)
     store = Store(url, home)
-    migrate(store, home)
+    try:
+        migrate(store, home)
+    except BacklineError:
+        store.close()
+        raise
     return store
 
 
@@ -109,15 +128,43 @@ def insert_if_new(tx: sa.Connection, table: sa.Table, row: Mapping[str, Any]) ->
     return True
 
 
+def sqlite_url(file: Path) -> sa.URL:
+    return sa.URL.create("sqlite", database=str(file))
+
+
 def postgres_url(typed: str) -> sa.URL:
     """Accept the plain URL that people have, and name the driver that is installed."""
     try:
         url = sa.make_url(typed)
     except (sa.exc.ArgumentError, ValueError):
         url = None
-    if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
-        raise Refused("BACKLINE_DATABASE_URL must look like postgresql://user:password@host/name.")
-    return url.set(drivername="postgresql+psycopg2")
+    # After a bare @ in a password, the rest of it would be shown as the host.
+    if url and url.get_backend_name() in ("postgres", "postgresql") and "@" not in (url.host or ""):
+        return url.set(drivername="postgresql+psycopg2")
+    raise Refused(
+        "BACKLINE_DATABASE_URL must look like postgresql://user:password@host/name. "
+        "Write an @ in a password as %40."
+    )
+
+
+def _look_without_touching(file: Path) -> None:
+    """A connection that may write folds the journal into the file, even one that we refuse."""
+    url = sa.URL.create("sqlite", database=file.as_uri(), query={"mode": "ro", "uri": "true"})
+    if file.exists():
+        with closing(Store(url, file.parent, str(file))) as store, store.read() as tx:
+            usable_revision(tx, store.name)
+
+
+def _without_nul(
+    _tx: object, _cursor: object, statement: str, values: Any, *_: object
+) -> tuple[str, Any]:
+    """PostgreSQL's text cannot hold NUL, and a stray one must not cost a result."""
+
+    def storable(row: Mapping[str, Any]) -> dict[str, Any]:
+        marked = (key for key, value in row.items() if isinstance(value, str) and "\0" in value)
+        return {**row, **{key: row[key].replace("\0", "\ufffd") for key in marked}}
+
+    return statement, storable(values) if isinstance(values, Mapping) else [*map(storable, values)]
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:

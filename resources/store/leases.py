@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from resources import clock
 from resources.processes import ProcessId
 from resources.store.tables import Row, leases
+from resources.store.turns import take_turn
 
 _LEASE = leases.select().where(leases.c.run_id == sa.bindparam("run"))
 
@@ -40,6 +41,11 @@ def fence(tx: sa.Connection, items: sa.Table, item_id: str, run_id: str) -> Row:
     if item.claim_token != run_id:
         raise LeaseLost(f"{item_id} is no longer held by run {run_id}")
     return item
+
+
+def line_up(tx: sa.Connection) -> None:
+    """A claimer's first step: what is due depends on what the claimers before it have taken."""
+    take_turn(tx, "claims")
 
 
 def claim(

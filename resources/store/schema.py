@@ -1,5 +1,6 @@
-"""Bringing a database up to this release's schema."""
+"""Bringing a database up to this release's schema, and refusing one that it cannot use."""
 
+import re
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,28 +8,61 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 from filelock import FileLock
 
+from resources.errors import Refused
+from resources.store.tables import oldest_reader
+from resources.store.turns import take_turn
+
 if TYPE_CHECKING:
     from resources.store.database import Store
 
 # The scripts cover the tables of every pipeline, so they live in the top layer.
 MIGRATIONS = "backline:migrations"
 VERSION_TABLE = "backline_version"
-_POSTGRES_LOCK = 0x6261636B
+_REVISION = re.compile(r"(?!0000)[0-9]{4}")
+_ELSEWHERE = "Set BACKLINE_HOME or BACKLINE_DATABASE_URL to another place. Nothing was changed."
 
 
 def migrate(store: "Store", home: Path) -> None:
     """Upgrade once, however many processes start together. A newer database is left as it is."""
     with FileLock(home / "migrate.lock"):
         with store.read() as tx:
-            if stored_revision(tx) >= head_revision():
+            if usable_revision(tx, store.name) >= head_revision():
                 return
             if tx.dialect.name == "sqlite":
                 tx.rollback()
                 tx.exec_driver_sql("PRAGMA journal_mode = WAL")
-        with store.write() as tx:
-            if tx.dialect.name == "postgresql":
-                tx.execute(sa.select(sa.func.pg_advisory_xact_lock(_POSTGRES_LOCK)))
-            _upgrade(tx)
+        try:
+            with store.write() as tx:
+                take_turn(tx, "schema")
+                if usable_revision(tx, store.name) < head_revision():
+                    _upgrade(tx)
+        except sa.exc.ProgrammingError as error:
+            raise Refused(
+                f"Backline's tables cannot be made in {store.name}: "
+                f"{str(error.orig).splitlines()[0]}. Give it a database of its own, "
+                "which its user owns. Nothing was changed."
+            ) from None
+
+
+def usable_revision(tx: sa.Connection, name: str) -> str:
+    """The stored revision, which is empty for a new database. This only reads."""
+    revision, head = stored_revision(tx), head_revision()
+    if not revision:
+        # On a server, our tables may stand beside Dagster's and anybody's.
+        if tx.dialect.name == "sqlite" and sa.inspect(tx).get_table_names():
+            raise Refused(f"The database {name} is another program's. {_ELSEWHERE}")
+    elif not _REVISION.fullmatch(revision):
+        raise Refused(
+            f"The database {name} has the schema {revision!r}, which no release of Backline "
+            f"wrote. {_ELSEWHERE}"
+        )
+    elif revision > head and (oldest := _oldest_reader(tx) or revision) > head:
+        raise Refused(
+            f"The database {name} was changed by a newer release. It needs a Backline with schema "
+            f"{oldest} or later, and this one has {head}. Upgrade Backline, or restore an "
+            "earlier backup into an empty home or database. Nothing was changed."
+        )
+    return revision
 
 
 def stored_revision(tx: sa.Connection) -> str:
@@ -42,6 +76,12 @@ def head_revision() -> str:
     package, folder = MIGRATIONS.split(":")
     scripts = (files(package) / folder / "versions").iterdir()
     return max(script.name[:4] for script in scripts if script.name[:4].isdigit())
+
+
+def _oldest_reader(tx: sa.Connection) -> str | None:
+    if not sa.inspect(tx).has_table(oldest_reader.name):
+        return None
+    return tx.scalar(sa.select(oldest_reader.c.revision))
 
 
 def _upgrade(tx: sa.Connection) -> None:

@@ -80,3 +80,8 @@ leases = sa.Table(
     sa.Column("ended_at", Moment),
     sa.Column("lost", sa.Boolean, nullable=False, default=False),
 )
+
+# One row. A migration that older releases cannot live with puts its own revision here.
+oldest_reader = sa.Table(
+    "oldest_reader", metadata, sa.Column("revision", sa.Text, primary_key=True)
+)

@@ -200,7 +200,7 @@ def test_a_postgresql_database_is_copied_for_the_trial_and_its_password_stays_se
         assert site.get("/note") == "v1"
         bad, good = site.deploy("v2 forgets"), site.deploy("v3")
         assert (bad.code, good.code, ask("SELECT * FROM notes")) == (1, 0, ["v1|live"])
-        assert ask("SELECT datname FROM pg_database WHERE NOT datistemplate") == ["postgres"]
+        assert ask("SELECT datname FROM pg_database WHERE datname LIKE 'backline_trial%'") == []
         site.supervisor.close()
     assert "Its settings: None [secret]" in bad.item["rollback_reason"]["output"]
     kept = (path for path in (site.folder / "home").rglob("*") if path.is_file())

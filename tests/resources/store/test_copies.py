@@ -11,7 +11,7 @@ import pytest
 from resources.errors import WorkError
 from resources.store import copies
 from resources.store.copies import copy_database, drop_copy
-from tests.postgres import postgres
+from tests.postgres import shared_server
 
 TABLES = (
     "CREATE TABLE mine (n integer)",
@@ -81,8 +81,7 @@ def live(tmp_path):
 
 @pytest.fixture(scope="module")
 def server():
-    with postgres() as url:
-        yield url
+    return shared_server()
 
 
 def test_a_file_is_copied_whole_under_a_busy_writer_and_over_what_a_kill_left(live, tmp_path):
