@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from resources import disk
 from resources.errors import BacklineError, Refused
+from resources.fault_points import Point, reach
 from resources.store.schema import migrate, usable_revision
 from resources.store.turns import take_turn
 
@@ -68,6 +69,8 @@ class Store:
                     f"SET LOCAL idle_in_transaction_session_timeout = '{BUSY_SECONDS}s'"
                 )
             yield tx
+            reach(f"before {Point.COMMIT}")
+        reach(f"after {Point.COMMIT}")
 
     @contextmanager
     def alone(self, name: str) -> Iterator[None]:
