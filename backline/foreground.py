@@ -132,6 +132,7 @@ class Foreground:
         claimed, now = {}, clock.now()
         commands.time_out(home, PIPELINES)
         with home.store.write() as tx:
+            leases.line_up(tx)
             for pipeline in self._pipelines:
                 for each in due(tx, pipeline, wanted):
                     run_id, seconds = str(uuid.uuid4()), home.settings.lease_seconds

@@ -63,7 +63,7 @@ def _next_ids(
             query = query.where(items.state == wanted.state)
         if wanted.words:
             named = items.title.icontains(wanted.words, autoescape=True)
-            query = query.where(named | items.id.contains(wanted.words, autoescape=True))
+            query = query.where(named | items.id.icontains(wanted.words, autoescape=True))
         if wanted.needs_person:
             # Few of many: sorted here, since the index on time would have to be read to its end.
             rows += tx.execute(query.where(_may_need_person(pipeline))).all()

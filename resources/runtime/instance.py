@@ -76,7 +76,7 @@ def open_instance(home: Home) -> dg.DagsterInstance:
     )
     home.dagster.mkdir(exist_ok=True)
     # Dagster's storages create their tables without a lock of their own.
-    with FileLock(home.dagster / "create.lock"):
+    with FileLock(home.dagster / "create.lock"), home.store.alone("dagster"):
         written = None
         with suppress(FileNotFoundError):
             written = path.read_bytes()
