@@ -36,11 +36,9 @@ def explain(error: Exception) -> WorkError:
         case OSError():
             said = f"{error.filename or 'A file'}: {error.strerror or error}."
             return WorkError("write_failed", storable(said))
+        case Refused():
+            return WorkError("input_refused", said)
         case BacklineError():
-            return WorkError(
-                "input_refused" if isinstance(error, Refused) else "write_failed", said
-            )
+            return WorkError("write_failed", said)
     what = f"{type(error).__name__}: {excerpt(said)}"
-    return WorkError(
-        "internal_error", f"Backline hit an error of its own ({what}). Its log has more."
-    )
+    return WorkError("internal_error", f"Backline hit an error of its own ({what}).")

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipelines.agent_org import artifacts, commands
-from pipelines.agent_org.agents.protocol import Assignment, GotNowhere, NeedsPerson
+from pipelines.agent_org.agents.protocol import Assignment, GotNowhere
 from pipelines.agent_org.records import Bug, Cause, Role, Vote
 from pipelines.agent_org.roles import briefing, skills
 from pipelines.agent_org.roles.plan import fenced
@@ -102,7 +102,7 @@ class Tracer:
         for tries_left in reversed(range(_TRIES)):
             try:
                 links = lineage.trace(self._shop.repo, self._shop.task(), self._bug())
-            except (BacklineError, NeedsPerson) as error:
+            except BacklineError as error:
                 said = f"The bug's lineage cannot be read. {error}"
                 if not tries_left:
                     raise self._stick(
