@@ -27,6 +27,10 @@ def free_bytes(folder: Path) -> int:
     return shutil.disk_usage(folder).free
 
 
+def is_full(folder: Path) -> bool:
+    return free_bytes(folder) < LEAST_BYTES
+
+
 def require_room(folder: Path, size: int = 0) -> None:
     if (missing := LEAST_BYTES + size - free_bytes(folder)) > 0:
         raise DiskFull(folder, missing)

@@ -6,6 +6,7 @@ import dagster as dg
 
 from pipelines.items.due import due
 from pipelines.items.pipeline import Pipeline
+from resources import disk
 from resources.home import Home
 from sensors.ticks import Job, every_tick, launch
 
@@ -14,6 +15,8 @@ def dispatch_sensor(pipelines: Sequence[Pipeline], jobs: Sequence[Job]) -> dg.Se
     @every_tick("dispatch", jobs)
     def dispatch(context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
         """Runs what is queued, rescued or released from a wait."""
+        if disk.is_full(home.path):  # A run would die at once, and count against its item.
+            return dg.SensorResult(skip_reason=f"The disk that holds {home.path} is full.")
         with home.store.read() as tx:
             found = [each for pipeline in pipelines for each in due(tx, pipeline)]
         return launch([each for each in found if each.probe_of is None], "Nothing is due.")

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from pipelines.items import commands, draining, run_tags
 from pipelines.items.due import DISPATCH_TAG, due
 from pipelines.items.pipeline import Item, Pipeline
+from pipelines.items.room import take_up_what_lacked_room
 from resources.home import Home
 from resources.logs.run_log import close_log
 from resources.logs.tables import LogStatus, log_files
@@ -36,6 +37,7 @@ def rescue_all(
     tidy_runs(home, instance)
     for pipeline in pipelines:
         freed += _rescue_unclaimed(home, instance, pipeline)
+    freed += take_up_what_lacked_room(home, pipelines)
     run_tags.catch_up(home, instance, pipelines)
     return freed
 

@@ -1,6 +1,7 @@
 """Every error of a step as a reason, a message, and whether it may pass by itself."""
 
 import errno
+import os
 
 from pipelines.items.outcomes import Failed, Stopped
 from resources.disk import DiskFull
@@ -20,6 +21,8 @@ def is_a_bug(error: Exception) -> bool:
 def explain(error: Exception) -> WorkError:
     said = storable(str(error))
     match error:
+        case BacklineError() if os.strerror(errno.ENOSPC) in said:  # In git's words, say.
+            return WorkError("disk_full", said)
         case WorkError():
             return WorkError(error.reason, said, retryable=error.retryable, wait=error.wait)
         case Failed():

@@ -16,7 +16,6 @@ from pipelines.song_analysis.states import TASK, Job, Task, TaskType
 from pipelines.song_analysis.tables import analysis_tasks
 from resources import clock
 from resources.backoff import backoff
-from resources.disk import DiskFull
 from resources.limits.holds import Held
 from resources.llm.errors import GaveUp, ModelError, Trouble
 from resources.runtime.control import Ending
@@ -121,7 +120,7 @@ class TaskRunner:
             return TryAgain(seconds, message)
 
         self._move(tx, task, Task.FAILED, **said)
-        if trouble is Trouble.FATAL or isinstance(error, DiskFull) or task.type in _ESSENTIAL:
+        if trouble is Trouble.FATAL or reason == "disk_full" or task.type in _ESSENTIAL:
             self._fail_job(tx, job, reason, message)
         return Failed(reason, message)
 
