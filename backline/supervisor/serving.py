@@ -21,7 +21,7 @@ from pipelines.deploys.records import HEARTBEAT_SECONDS, Deployment, Service
 from pipelines.deploys.states import Deploy
 from pipelines.deploys.tables import services
 from pipelines.upkeep.notifying import notify
-from resources import clock
+from resources import clock, disk
 from resources.errors import BacklineError, Refused
 from resources.files import absolute
 from resources.home import Home
@@ -84,7 +84,7 @@ def _deploy_for_ever(context: Context, trial: Trial) -> None:
 
 
 def _advance(context: Context, trial: Trial, deployment: Deployment) -> None:
-    """Take one step. One that keeps failing asks for a person; the store is only waited for."""
+    """Take one step. One that keeps failing asks for a person, unless it lacks store or disk."""
     steps: dict[Deploy, Callable[[Deployment], None]] = {
         Deploy.STAGED: trial.stage,
         Deploy.STARTING: trial.start,
@@ -112,6 +112,7 @@ def _advance(context: Context, trial: Trial, deployment: Deployment) -> None:
         except Exception as error:
             if deployment.state not in ways_out:
                 raise
+            disk.require_room(context.home.path)
             why = _report(context, error)
         context.interrupted.wait(_TRY_PAUSE_SECONDS)
         context.unless_interrupted()

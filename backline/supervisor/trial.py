@@ -9,7 +9,7 @@ from pipelines.deploys import sampling
 from pipelines.deploys.records import Check, Deployment, Service
 from pipelines.deploys.signals import Fault
 from pipelines.deploys.states import Deploy
-from resources import clock
+from resources import clock, disk
 from resources.errors import BacklineError
 from resources.fault_points import Point, around
 
@@ -50,12 +50,15 @@ class Trial:
             results = list(
                 checks.all_three(context.config, context.releases, self._candidate, env, patience)
             )
+        lacked_room = disk.is_full(context.home.path)
         # Checks are not made twice because the copy will not go. It is cleared away when idle.
         with suppress(BacklineError, OSError):
             self.end()
         (last, output), made = results[-1], [check.model_dump() for check, _ in results]
         if last.passed:
             context.move(deployment, Deploy.CHECKS_PASSED, checks=made)
+        elif lacked_room:  # No verdict on the release, which a failure would revert.
+            raise disk.DiskFull(context.home.path, disk.LEAST_BYTES)
         else:
             fault = Fault(reason=last.name, message=last.message, output=output).model_dump()
             context.move(
