@@ -1,6 +1,7 @@
 """Settings: the environment first, then `backline.toml` in the home."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Literal
@@ -28,6 +29,7 @@ from resources.frozen import Frozen
 DEFAULT_MODEL = "gpt-6-luna"
 SETTINGS_FILE = "backline.toml"
 _SHORTEST_TOKEN = 16
+_REDIS_URL = re.compile(r"rediss?://([^/?#@]*@)?([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/\d*)?(\?\S*)?")
 # Whatever lets Backline spend, publish or notify.
 _NOT_FOR_A_CANDIDATE = (
     "openai_api_key",
@@ -40,6 +42,7 @@ _NOT_FOR_A_CANDIDATE = (
     "bilibili_cookies",
     "bilibili_url",
     "webhook_url",
+    "broker_url",
 )
 
 
@@ -73,6 +76,8 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = None
     # A release on trial, on a copy of the real database. It comes before the settings it drops.
     candidate: bool = False
+    broker_url: SecretStr | None = None
+    fleet_runs: int = Field(100, ge=1)
 
     openai_api_key: SecretStr | None = Field(None, validation_alias="openai_api_key")
     openai_base_url: str | None = Field(None, validation_alias="openai_base_url")
@@ -163,6 +168,17 @@ class Settings(BaseSettings):
             parts = urlsplit(url.get_secret_value() if isinstance(url, SecretStr) else url)
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
                 raise ValueError("it must start with http:// or https:// and name a host")
+        return url
+
+    @field_validator("broker_url")
+    @classmethod
+    def _redis(cls, url: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if url is None:
+            return None
+        if not _REDIS_URL.fullmatch(url.get_secret_value()):
+            raise ValueError("it must look like redis://:password@host:6379/0")
+        if not info.data.get("database_url"):
+            raise ValueError("workers share PostgreSQL, so it needs BACKLINE_DATABASE_URL too")
         return url
 
     @property

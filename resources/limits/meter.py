@@ -27,6 +27,7 @@ class Meter:
         self._holder = holder
         self._settings = holder.home.settings
         self._client = client
+        client.share_limit(holder.home.store)
         self._account = Account(holder, client.account, model, self._settings.fallback_model)
 
     def send(self, subject: str, prompt: Prompt, least: int, most: int) -> tuple[Ticket, Reply]:

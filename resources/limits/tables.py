@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from resources.store.tables import Moment, Serial, metadata, state_columns
+from resources.store.tables import Json, Moment, Serial, metadata, state_columns
 
 model_calls = sa.Table(
     "model_calls",
@@ -23,6 +23,14 @@ model_calls = sa.Table(
     # The most that the call can cost. Budgets count this while it is in flight.
     sa.Column("reserved_tokens", sa.BigInteger, nullable=False),
     sa.Column("reserved_usd", sa.Float),
+)
+
+# One row per account, so that locking it covers every process's claim on the call limit.
+call_shares = sa.Table(
+    "call_shares",
+    metadata,
+    sa.Column("account", sa.Text, primary_key=True),
+    sa.Column("claims", Json, nullable=False),
 )
 
 budgets = sa.Table(

@@ -15,12 +15,15 @@ import openai
 
 from resources import clock
 from resources.digest import digest
+from resources.limits.shares import Share
 from resources.llm.dialect import Dialect
 from resources.llm.errors import GaveUp, ModelError, Trouble, classify
 from resources.llm.messages import Call, Reply
 from resources.llm.replies import read_reply, storable
+from resources.llm.sharing import keep_within
 from resources.llm.throttle import Throttle
 from resources.settings import Settings
+from resources.store.database import Store
 
 # Once work is stopping, a reply that is nearly here is still worth having: it is paid for.
 GRACE_SECONDS = 2.0
@@ -75,6 +78,21 @@ class ModelClient:
         # The client's own timeout limits each read, not the call. Only asyncio can end a call.
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="model-calls", daemon=True).start()
+        self._sharing: asyncio.Task[None] | None = None
+
+    def share_limit(self, store: Store) -> None:
+        """From now on, the limit covers every process that uses this account and `store`."""
+        settings = self._settings
+        share = Share(store, self.account, settings.concurrency, settings.lease_seconds)
+
+        def begin() -> None:
+            self._sharing = self._sharing or self._loop.create_task(
+                keep_within(share, self._throttle)
+            )
+
+        # A local model's server, and so its limit, belongs to this process alone.
+        if self.account == self._endpoint.account:
+            self._loop.call_soon_threadsafe(begin)
 
     @contextmanager
     def turn(self, stopping: Callable[[], bool]) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """How many calls may be in flight: fewer after a 429, and more again as calls succeed."""
 
 import asyncio
+import math
 import time
 from collections import deque
 from collections.abc import AsyncIterator
@@ -28,17 +29,40 @@ class Throttle:
         self._slowed_at = 0.0
         self._proven = False
         self._rounds_refused = 0
+        # What other processes leave to this one, and until when.
+        self._allowed, self._allowed_until = most, math.inf
+        self.asked = asyncio.Event()
+
+    @property
+    def wanted(self) -> int:
+        return self._in_flight + sum(not turn.done() for turn in self._waiting)
+
+    @property
+    def in_use(self) -> int:
+        """The most that can be in flight before `allow` is next called."""
+        return max(self._in_flight, self._ceiling())
+
+    def allow(self, calls: int, until: float = math.inf) -> None:
+        self._allowed, self._allowed_until = calls, until
+        self._admit()
+
+    def fail_if_shut_out(self, error: Exception) -> None:
+        """Calls that nothing may admit get the error, in place of an endless wait."""
+        while self._waiting and not self._ceiling():
+            if not (turn := self._waiting.popleft()).done():
+                turn.set_exception(error)
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
         turn = asyncio.get_running_loop().create_future()
         self._waiting.append(turn)
+        self.asked.set()
         self._admit()
         try:
             await turn
             yield
         finally:
-            if not turn.cancelled():
+            if not (turn.cancelled() or turn.exception()):
                 self._in_flight -= 1
                 self._admit()
 
@@ -68,8 +92,11 @@ class Throttle:
         """After an error that concerns the whole account, the next call goes alone again."""
         self._proven, self._closed_until, self._rounds_refused = False, 0.0, 0
 
+    def _ceiling(self) -> int:
+        return self._allowed if time.monotonic() < self._allowed_until else 0
+
     def _admit(self) -> None:
-        while self._waiting and self._in_flight < int(self._limit):
+        while self._waiting and self._in_flight < min(int(self._limit), self._ceiling()):
             if time.monotonic() < self._closed_until:
                 return
             turn = self._waiting.popleft()

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import dagster as dg
 
 from resources.processes import ProcessId
+from resources.runtime.launcher import Launcher
 
 WORKER_TAG = ".dagster/backline_worker"  # The UI hides tags with this prefix.
 # A run that has shown no sign of a worker for this long will never get one.
@@ -19,14 +20,21 @@ def sign(instance: dg.DagsterInstance, run_id: str) -> None:
     instance.add_run_tags(run_id, {WORKER_TAG: f"{run_id} {ProcessId.mine().model_dump_json()}"})
 
 
+def is_signed(run: dg.DagsterRun) -> bool:
+    return run.tags.get(WORKER_TAG, "").startswith(run.run_id)
+
+
 def close_dead_runs(
     instance: dg.DagsterInstance, lease_is_lost: Callable[[str], bool | None]
 ) -> int:
     """`lease_is_lost` answers None for a run that has no lease."""
     closed = 0
-    for record in instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED)):
+    records = instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED))
+    launcher = instance.run_launcher
+    strays = launcher.strays(records) if records and isinstance(launcher, Launcher) else {}
+    for record in records:
         run_id = record.dagster_run.run_id
-        if not _is_dead(record, lease_is_lost(run_id)):
+        if not _is_dead(record, lease_is_lost(run_id), strays.get(run_id)):
             continue
         # A worker that ends in good order is gone too, just after it has finished its run.
         run = instance.get_run_by_id(run_id)
@@ -41,13 +49,16 @@ def close_dead_runs(
     return closed
 
 
-def _is_dead(record: dg.RunRecord, lease_is_lost: bool | None) -> bool:
+def _is_dead(record: dg.RunRecord, lease_is_lost: bool | None, is_stray: bool | None) -> bool:
     run = record.dagster_run
-    signed_for, _, process = run.tags.get(WORKER_TAG, "").partition(" ")
     if lease_is_lost:
         return True
-    if signed_for == run.run_id:
-        return ProcessId.model_validate_json(process).is_running() is False
+    if is_signed(run):
+        process = ProcessId.model_validate_json(run.tags[WORKER_TAG].partition(" ")[2])
+        running = process.is_running()
+        return bool(is_stray) if running is None else not running
+    if is_stray is not None:
+        return is_stray  # It may wait for a worker for as long as that takes.
     # Dagster's own timestamps come from the real clock.
     return (
         lease_is_lost is None and time.time() - record.update_timestamp.timestamp() > START_SECONDS

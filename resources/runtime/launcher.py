@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import dagster as dg
@@ -66,3 +66,7 @@ class Launcher(dg.DefaultRunLauncher):
             return bool(super().terminate(run_id))  # type: ignore[no-untyped-call]
         self._instance.report_run_canceling(run)  # The thread executor watches the status.
         return True
+
+    def strays(self, records: Sequence[dg.RunRecord]) -> dict[str, bool]:
+        """For each run that was sent to a worker elsewhere, whether it is lost on the way."""
+        return {}

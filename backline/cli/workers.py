@@ -1,0 +1,44 @@
+"""The command that lends this machine to a fleet."""
+
+import click
+
+from resources.errors import Refused
+
+_QUEUES = ("media", "model")
+
+
+@click.command()
+@click.option(
+    "--queue",
+    "queues",
+    type=click.Choice(_QUEUES),
+    multiple=True,
+    help="Streams are media; songs, tasks and bugs are model. Both by default.",
+)
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="Runs at once. By default 4, or 1 for media alone.",
+)
+def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
+    """Execute the runs that `backline up` sends through Redis, until Ctrl-C."""
+    from backline.catalog import PIPELINES
+    from pipelines.items.rescue import rescue_all
+    from resources.home import open_home
+    from resources.runtime.instance import open_instance
+    from resources.settings import load_settings
+
+    if not load_settings().broker_url:
+        raise Refused("A worker needs BACKLINE_BROKER_URL, such as redis://host:6379/0.")
+    home, chosen = open_home(), sorted(set(queues or _QUEUES))
+    with open_instance(home) as instance:
+        from resources.runtime.worker import Worker
+
+        # Only this machine can see a death at once. The sensor would wait for the lease.
+        serving = Worker(home, click.echo, lambda: rescue_all(home, instance, PIPELINES))
+        code = serving.serve(chosen, concurrency or (1 if chosen == ["media"] else 4))
+    raise click.exceptions.Exit(code)
+
+
+COMMANDS = [worker]

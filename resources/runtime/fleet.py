@@ -1,0 +1,129 @@
+"""Sending long runs to Celery workers, and noticing those that no worker has."""
+
+import json
+import time
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import dagster as dg
+import redis
+from dagster._core.launcher import LaunchRunContext
+from dagster._core.storage.tags import PARTITION_NAME_TAG
+from dagster_celery.launcher import CeleryRunLauncher
+from dagster_celery.tags import DAGSTER_CELERY_QUEUE_TAG, DAGSTER_CELERY_TASK_ID_TAG
+from kombu.exceptions import OperationalError
+
+from resources.home import open_home
+from resources.runtime.dead_runs import is_signed
+from resources.runtime.instance import SLOTS_TAG
+from resources.runtime.launcher import Launcher
+from resources.settings import Settings, load_settings
+from resources.store import leases
+
+QUEUES = MEDIA, MODEL = ("media", "model")
+_TIMEOUTS: dict[str, Any] = {"socket_timeout": 5, "socket_connect_timeout": 5}
+# With one step of priority, a queue is one Redis list of the same name.
+CELERY_CONFIG = {"broker_transport_options": {"priority_steps": [0], "max_retries": 1, **_TIMEOUTS}}
+# Five ticks of the rescue sensor, which vouches for the runs that wait.
+_SHORTEST_SILENCE = 25
+
+# dagster-celery declares its task anew for every run.
+warnings.filterwarnings("ignore", "Task name 'execute_job' is already registered")
+
+
+def queue_of(run: dg.DagsterRun) -> str | None:
+    """None for commands and upkeep, which run beside the daemon and wait for no worker."""
+    kind = run.tags.get(SLOTS_TAG)
+    if kind is None and PARTITION_NAME_TAG in run.tags and run.asset_selection:
+        # A backfill, or Materialize. The partition is an item's id, which starts with its kind.
+        kind = run.tags[PARTITION_NAME_TAG].partition("-")[0]
+    return kind and (MEDIA if kind == "stream" else MODEL)
+
+
+class Broker:
+    """What Redis knows of a run: that it waits in a queue, or was seen lately."""
+
+    def __init__(self, settings: Settings) -> None:
+        assert settings.broker_url
+        self.url = settings.broker_url.get_secret_value()
+        self.silence_seconds = int(max(settings.lease_seconds, _SHORTEST_SILENCE))
+        self._redis = redis.Redis.from_url(self.url, **_TIMEOUTS)
+
+    def vouch_for(self, run_id: str) -> None:
+        with suppress(redis.RedisError):
+            self._redis.set(_seen(run_id), 1, ex=self.silence_seconds)
+
+    def missing(self, runs: Sequence[dg.DagsterRun]) -> list[dg.DagsterRun]:
+        """While Redis is away, nothing is known to be missing."""
+        with suppress(redis.RedisError):
+            queues: list[Any] = [self._redis.lrange(queue, 0, -1) for queue in QUEUES]
+            waiting = {json.loads(each)["headers"]["id"] for queue in queues for each in queue}
+            for run in runs:
+                if run.tags.get(DAGSTER_CELERY_TASK_ID_TAG) in waiting:
+                    self.vouch_for(run.run_id)
+            return [run for run in runs if not self._redis.exists(_seen(run.run_id))]
+        return []
+
+
+class FleetLauncher(Launcher):
+    """It reads the broker's URL from the settings, so `dagster.yaml` never holds it."""
+
+    def launch_run(self, context: LaunchRunContext) -> None:
+        run, instance = context.dagster_run, self._instance
+        if (queue := queue_of(run)) is None:
+            return super().launch_run(context)
+        tags = {DAGSTER_CELERY_QUEUE_TAG: queue}
+        instance.add_run_tags(run.run_id, tags)
+        try:
+            self._celery.launch_run(
+                context._replace(dagster_run=run.with_tags({**run.tags, **tags}))
+            )
+        except (OperationalError, redis.RedisError) as error:
+            # Failing it now would use up its item's crashes within one outage.
+            note = f"Redis cannot be reached: {error} Another run follows when it is back."
+            instance.report_engine_event(note, run)
+
+    def terminate(self, run_id: str) -> bool:
+        """Celery's own way would need the broker, and a signal does not cancel an item."""
+        run = self._instance.get_run_by_id(run_id)
+        if run is None or run.is_finished or queue_of(run) is None:
+            return super().terminate(run_id)
+        self._instance.report_run_canceling(run)
+        if not is_signed(run):
+            self._instance.report_run_canceled(run, "It was terminated before a worker took it.")
+        return True
+
+    def strays(self, records: Sequence[dg.RunRecord]) -> dict[str, bool]:
+        runs = [each for each in records if DAGSTER_CELERY_QUEUE_TAG in each.dagster_run.tags]
+        missing = {run.run_id for run in self._broker.missing([each.dagster_run for each in runs])}
+        lately = time.time() - self._broker.silence_seconds
+        return {
+            (run_id := each.dagster_run.run_id): run_id in missing
+            and each.update_timestamp.timestamp() < lately
+            and not _holds_a_lease(run_id)
+            for each in runs
+        }
+
+    @cached_property
+    def _broker(self) -> Broker:
+        return Broker(load_settings())
+
+    @cached_property
+    def _celery(self) -> CeleryRunLauncher:
+        launcher = CeleryRunLauncher(MODEL, self._broker.url, config_source=CELERY_CONFIG)
+        launcher.register_instance(self._instance)
+        return launcher
+
+
+def _seen(run_id: str) -> str:
+    return f"backline:seen:{run_id}"
+
+
+def _holds_a_lease(run_id: str) -> bool:
+    """Then the lease decides, so that work goes on through a loss of Redis."""
+    with open_home().store.read() as tx:
+        lease = leases.find(tx, run_id)
+    return lease is not None and lease.ended_at is None
