@@ -1,0 +1,119 @@
+"""Write the home that a release leaves behind, for every later release to open, and its
+`--json` fields.
+
+python -m tests.releases.make_home 0.1.0
+"""
+
+import os
+import shutil
+import sqlite3
+import sys
+import tarfile
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from resources.processes import ProcessId
+from tests.deploying import Site
+from tests.driver import Backline, verses
+from tests.fakes import crew, whisper_server
+from tests.fakes.model_server import KEY, ModelServer, error
+from tests.recordings import make_recording
+from tests.releases.interface import json_fields
+
+# Stands for the folder that the archive is unpacked in.
+ROOT = "/FIXTURE"
+_KEPT = ("home/results", "repo", "stream.flv")
+CHECK = "grep mended notes.txt"
+PLAN = crew.plans(benchmark=[{"id": "C1", "requirements": ["R1"], "command": CHECK}], test_files=[])
+MEND = crew.hands_over(crew.write("notes.txt", "mended"), tests=CHECK)
+
+
+def answer_everything(server):
+    agents = crew.Crew(server)
+    agents.script("Plan", PLAN)
+    agents.script("Handover", MEND)
+    as_agents = server.script
+    roles = ("Plan", "Handover", "Judgement")
+    server.script = lambda request: as_agents(request) if crew.shape_of(request) in roles else None
+    return agents
+
+
+def fill(folder, backline, server):
+    agents, site = answer_everything(server), Site(backline, folder)
+    well = server.script
+    backline("song", backline.write(["兎追いしかの山", "小鮒釣りしかの川"], "finished.lrc"))
+    server.script = lambda request: error(400) if "0002" in (request.line or "") else well(request)
+    backline("song", backline.write(verses(3), "partial.lrc"))
+    backline("song", backline.write(verses(2, "the queue"), "queued.lrc"), "--detach")
+
+    stream = backline.json("stream", make_recording(folder / "stream.flv", 8), "--review").item
+    Path(stream["files"]["songs_txt"]).write_text("0:01 - 0:04 晴天\n")
+    backline("resume", stream["id"], "--detach")
+
+    site.supervise()
+    site.deploy("v2")
+    site.deploy("v3 stillborn")
+    site.flag("v4-pauses-install")
+    site.begin("v4", "candidate_starting")
+    site.supervisor.close()
+
+    done = backline.json("task", "A finished goal", "--repo", site.repo).item
+    backline("bug", "It could be better", "--task", done["id"], "--detach")
+    agents.script("Handover", crew.step({"tool": "read", "path": "release"}), error(401))
+    backline("task", "A goal that is blocked in mid-conversation", "--repo", site.repo)
+    backline("budget", "--tokens", 1_000_000)
+
+
+def pack(folder, target):
+    """The database goes in as SQL, so that its paths can be made to fit."""
+    with closing(sqlite3.connect(folder / "home" / "backline.db")) as database:
+        sql = "\n".join(database.iterdump())
+    sql = sql.replace(str(folder), ROOT).replace(ProcessId.mine().host, "elsewhere")
+    (folder / "home.sql").write_text(sql)
+    for litter in ("worktrees", "hooks", "logs"):
+        shutil.rmtree(folder / "repo" / ".git" / litter, ignore_errors=True)
+
+    def anonymous(entry):
+        return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
+
+    with tarfile.open(target, "w:xz") as archive:
+        for name in ("home.sql", *_KEPT):
+            archive.add(folder / name, name, filter=anonymous)
+
+
+def unpack(archive, folder):
+    with tarfile.open(archive) as opened:
+        opened.extractall(folder, filter="data")
+    with closing(sqlite3.connect(folder / "home" / "backline.db")) as database:
+        database.execute("PRAGMA journal_mode = WAL")
+        database.executescript((folder / "home.sql").read_text().replace(ROOT, str(folder)))
+
+
+def main():
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        ModelServer() as server,
+        whisper_server.WhisperServer() as whisper,
+    ):
+        folder = Path(scratch)
+        os.environ.pop("VIRTUAL_ENV", None)
+        os.environ |= {
+            "PATH": "/usr/bin:/bin",
+            "BACKLINE_HOME": str(folder / "home"),
+            "BACKLINE_TO": "en",
+            "BACKLINE_MODEL": "test-model",
+            "BACKLINE_WHISPER_URL": whisper.url,
+            "BACKLINE_WHISPER_KEY": whisper_server.KEY,
+            "OPENAI_BASE_URL": server.url,
+            "OPENAI_API_KEY": KEY,
+        }
+        with closing(Backline(folder)) as backline:
+            fill(folder, backline, server)
+            fields = json_fields(backline.json("list").items)
+        Path(__file__).with_name("fields.txt").write_text("\n".join([*sorted(fields), ""]))
+        pack(folder, Path(__file__).with_name(f"home-{sys.argv[1]}.tar.xz"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,54 @@
+"""What a release offered, and what it stored, still works."""
+
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.deploying import Site
+from tests.driver import verses
+from tests.releases import interface, make_home
+
+HERE = Path(__file__).parent
+
+
+def test_the_interface_is_the_recorded_one():
+    recorded, offered = (HERE / "interface.txt").read_text().splitlines(), interface.offered()
+    assert not set(recorded) - set(offered), "programs rely on these"
+    assert offered == recorded, interface.__doc__
+
+
+@pytest.mark.parametrize("archive", sorted(HERE.glob("home-*.tar.xz")), ids=lambda path: path.name)
+def test_a_released_home_opens_whole_and_its_work_is_finished(archive, backline, model, tmp_path):
+    site = Site(backline, tmp_path)
+    shutil.rmtree(site.repo)
+    make_home.unpack(archive, tmp_path)
+    agents = make_home.answer_everything(model)
+
+    before = backline.json("list").items
+    assert Counter((item["kind"], item["state"]) for item in before) == {
+        ("song", "succeeded"): 1,
+        ("song", "partial"): 1,
+        ("song", "queued"): 1,
+        ("stream", "songs_detected"): 1,
+        ("task", "done"): 1,
+        ("task", "blocked_pending_human"): 1,
+        ("bug", "human_reported"): 1,
+        ("bug", "bug_recorded"): 1,
+        ("deploy", "finalized"): 1,
+        ("deploy", "rolled_back"): 1,
+        ("deploy", "candidate_starting"): 1,
+    }
+    assert not set((HERE / "fields.txt").read_text().split()) - interface.json_fields(before)
+
+    site.supervise()
+    after = [backline.json("resume", item["id"]).item for item in before]
+
+    ends = {"succeeded", "collection_synced", "done", "bug_recorded", "finalized", "rolled_back"}
+    assert {item["state"] for item in after} == ends
+    assert site.get() == "v4"
+    assert sorted(filter(None, model.asked)) == sorted([verses(3)[1], *verses(2, "the queue")])
+    assert agents.asked("Plan") == [] and '"release"' in agents.asked("Handover")[0]
+    (song,) = next(item for item in after if item["kind"] == "stream")["songs"]
+    assert song["title"] == "晴天" and Path(song["clip"]).is_file()
