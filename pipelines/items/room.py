@@ -10,10 +10,10 @@ from pipelines.items.pipeline import Item, Pipeline
 from resources import clock, disk
 from resources.errors import Refused
 from resources.home import Home
-from resources.store.tables import Row, events
+from resources.store.tables import events
 
 _REASON = "disk_full"
-_FIRST_PAUSE = timedelta(minutes=1)
+_FIRST_PAUSE = timedelta(seconds=30)
 _MOST_DOUBLINGS = 8
 
 
@@ -23,25 +23,27 @@ def take_up_what_lacked_room(home: Home, pipelines: Sequence[Pipeline]) -> list[
         return []
     with home.store.read() as tx:
         stopped = [
-            Item(pipeline, row.id)
+            Item(pipeline, item_id)
             for pipeline in pipelines
-            for row in tx.execute(_stopped(pipeline)).all()
-            if _has_paused(tx, pipeline, row)
+            for item_id in tx.scalars(_stopped(pipeline))
         ]
-    return [item.id for item in stopped if _take_up(home, item)]
+        rested = [item for item in stopped if _has_paused(tx, item)]
+    return [item.id for item in rested if _take_up(home, item)]
 
 
-def _stopped(pipeline: Pipeline) -> sa.Select[*tuple[object, ...]]:
+def _stopped(pipeline: Pipeline) -> sa.Select[str]:
     items = pipeline.table.c
     idle = items.claim_token.is_(None), pipeline.ready().is_not(True), pipeline.listed
-    return sa.select(items.id, items.updated_at).where(items.reason == _REASON, *idle)
+    return sa.select(items.id).where(items.reason == _REASON, *idle)
 
 
-def _has_paused(tx: sa.Connection, pipeline: Pipeline, row: Row) -> bool:
+def _has_paused(tx: sa.Connection, item: Item) -> bool:
     """Longer each time: the item may need more room than others do, or room on another disk."""
-    stops = sa.select(sa.func.count()).where(events.c.item_id == row.id, events.c.reason == _REASON)
-    times = tx.execute(stops.where(events.c.machine == pipeline.machines[0].name)).scalar_one()
-    return bool(clock.now() >= row.updated_at + _FIRST_PAUSE * 2 ** min(times - 1, _MOST_DOUBLINGS))
+    own = sa.func.count().filter(events.c.machine == item.pipeline.machines[0].name)
+    stops = sa.select(own, sa.func.max(events.c.at)).filter_by(item_id=item.id, reason=_REASON)
+    times, last = tx.execute(stops).one()
+    pause = _FIRST_PAUSE * 2 ** min(times, _MOST_DOUBLINGS)
+    return bool(last is None or clock.now() >= last + pause)
 
 
 def _take_up(home: Home, item: Item) -> bool:
