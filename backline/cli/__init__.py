@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from backline.cli import deploys, items, operations, songs, streams, tasks
+from backline.cli import databases, deploys, items, operations, songs, streams, tasks, workers
 from resources.errors import BacklineError
 
 _ABOUT_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
@@ -36,7 +36,7 @@ class _Backline(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     commands=[
         each
-        for part in (songs, streams, tasks, deploys, items, operations)
+        for part in (songs, streams, tasks, deploys, items, operations, databases, workers)
         for each in part.COMMANDS
     ],
     epilog="Exit codes: 0 done, 1 failed, 2 refused, 3 partial or waiting, 130 canceled.",

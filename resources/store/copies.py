@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from psycopg2.extensions import cursor, make_dsn  # type: ignore[import-untyped]
 
 from resources.children import Child, environment_without_secrets
-from resources.errors import WorkError
+from resources.errors import Refused, WorkError
 from resources.store.database import BUSY_SECONDS
 
 # The server cuts a longer name short, which could make it the source's.
@@ -24,6 +24,7 @@ _SERVERS_OWN = ("postgres", "template0", "template1")
 _VERSIONS = Path("/usr/lib/postgresql")
 # The copy is wholly its maker's, and takes no part in replication.
 _LEFT_OUT = ("owner", "privileges", "comments", "publications", "subscriptions")
+_RESTORE = ("--single-transaction", *(f"--no-{part}" for part in _LEFT_OUT))
 
 
 def copy_database(source: str, target: Path, name: str) -> str:
@@ -45,8 +46,7 @@ def copy_database(source: str, target: Path, name: str) -> str:
             f'CREATE DATABASE "{name}" TEMPLATE template0 ENCODING %s LC_COLLATE %s LC_CTYPE %s',
             server.fetchone(),
         )
-        without = (f"--no-{part}" for part in _LEFT_OUT)
-        _run(_program("pg_restore", server), copy, "--single-transaction", *without, str(dump))
+        _run(_program("pg_restore", server), copy, *_RESTORE, str(dump))
         dump.unlink()
     return copy.render_as_string(hide_password=False)
 
@@ -90,6 +90,20 @@ def dump_postgres(source: str, target: Path) -> None:
         with _appearing(target) as part:
             patience = f"--lock-wait-timeout={BUSY_SECONDS}s"
             _run(program, url, "--format=custom", patience, f"--file={part}")
+
+
+def restore_postgres(dump: Path, target: str, *, holding: str) -> None:
+    """Load a dump whole or not at all, if it has the table that `holding` names."""
+    url = _parse(target)
+    try:
+        with _connected(url) as server:
+            program = _program("pg_restore", server)
+        if holding not in _run(program, url, "--list", str(dump.absolute())).split():
+            raise Refused(f"{dump} is a dump of another program's database.")
+        _run(program, url, *_RESTORE, str(dump.absolute()))
+    except psycopg2.Error as error:
+        fix = "Check that the dump is whole, and that the URL's user owns the database."
+        raise _failed(url, str(error).strip().partition("\n")[0], fix, "restored") from None
 
 
 def _clear(target: Path, *, keep: Path) -> None:
@@ -176,7 +190,7 @@ def _program(name: str, server: cursor) -> str:
     return min(found)[1]
 
 
-def _run(program: str, url: sa.URL, *arguments: str) -> None:
+def _run(program: str, url: sa.URL, *arguments: str) -> str:
     """Every user can read a command line, so the password goes in the environment."""
     parameters = _parameters(url)
     environment = environment_without_secrets()
@@ -188,6 +202,7 @@ def _run(program: str, url: sa.URL, *arguments: str) -> None:
         said, _ = child.process.communicate()
     if code := child.process.returncode:
         raise psycopg2.Error(said.decode(errors="replace") or f"{program} ended with {code}")
+    return str(said.decode(errors="replace"))
 
 
 @contextmanager
@@ -204,9 +219,9 @@ def _explained(source: Path | sa.URL) -> Iterator[None]:
         raise _failed(source, str(error).strip().partition("\n")[0], fix) from None
 
 
-def _failed(source: Path | sa.URL, cause: str, fix: str) -> WorkError:
+def _failed(source: Path | sa.URL, cause: str, fix: str, done: str = "copied") -> WorkError:
     if isinstance(source, sa.URL):
         if password := _parameters(source).get("password"):
             cause = cause.replace(password, "***")
         source = source.set(query={})  # As text it hides a password, except one in the query.
-    return WorkError("copy_failed", f"The database {source} cannot be copied: {cause}. {fix}")
+    return WorkError("copy_failed", f"The database {source} cannot be {done}: {cause}. {fix}")

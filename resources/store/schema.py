@@ -78,10 +78,10 @@ def head_revision() -> str:
     return max(script.name[:4] for script in scripts if script.name[:4].isdigit())
 
 
-def _oldest_reader(tx: sa.Connection) -> str | None:
+def _oldest_reader(tx: sa.Connection) -> str:
     if not sa.inspect(tx).has_table(oldest_reader.name):
-        return None
-    return tx.scalar(sa.select(oldest_reader.c.revision))
+        return ""
+    return str(tx.scalar(sa.select(oldest_reader.c.revision)) or "")
 
 
 def _upgrade(tx: sa.Connection) -> None:

@@ -12,7 +12,6 @@ from alembic.migration import MigrationContext
 from backline import definitions  # noqa: F401 (it declares every table)
 from pipelines.song_analysis.states import JOB, Job
 from pipelines.song_analysis.tables import analysis_jobs
-from resources.home import open_home
 from resources.store import leases
 from resources.store.leases import LeaseLost, Worker
 from resources.store.machines import StaleMove, move
@@ -20,19 +19,6 @@ from resources.store.schema import VERSION_TABLE, migrate, stored_revision
 from resources.store.tables import events, metadata
 from tests.driver import verses
 from tests.fakes.model_server import error
-from tests.postgres import postgres
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def home(request, monkeypatch):
-    if request.param == "sqlite":
-        yield open_home()
-        return
-    with postgres() as url:
-        monkeypatch.setenv("BACKLINE_DATABASE_URL", url)
-        home = open_home()
-        yield home
-        home.store.close()
 
 
 @pytest.fixture
