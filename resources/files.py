@@ -1,4 +1,4 @@
-"""Writing files so that they appear whole or not at all."""
+"""Files and folders: names that are safe, and writes that appear whole or not at all."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from resources.errors import BacklineError, Refused
 from resources.fault_points import Point, around
+from resources.text import printable
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]+')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -33,11 +34,6 @@ def write_or_explain(path: Path, content: bytes) -> None:
         write_whole(path, content)
     except OSError as error:
         raise BacklineError(f"{path} cannot be written: {error.strerror}.") from None
-
-
-def printable(name: str) -> str:
-    """A file name as text that can be stored and shown, whatever bytes it is made of."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", name)
 
 
 def safe_name(text: str) -> str:

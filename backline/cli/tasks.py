@@ -10,6 +10,7 @@ import click
 
 from backline.cli import flags
 from resources.errors import Refused
+from resources.text import from_unicode
 
 
 @click.command()
@@ -95,11 +96,8 @@ def show_skills(role: Any, use: int | None, as_json: bool) -> None:
 def _text(typed: str) -> str:
     if typed != "-":
         return typed
-    content = sys.stdin.buffer.read()
     try:
-        return content.decode(
-            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        )
+        return from_unicode(sys.stdin.buffer.read())
     except UnicodeDecodeError:
         raise Refused("Standard input is not UTF-8 or UTF-16 text.") from None
 

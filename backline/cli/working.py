@@ -16,8 +16,8 @@ from backline.foreground import Foreground, catching_interrupts
 from pipelines.items.pipeline import Item, find
 from pipelines.items.views import Status
 from resources.errors import Refused
-from resources.files import printable
 from resources.home import Home, open_home
+from resources.text import printable
 
 CANCELED = 130
 # With several items, the first of these that applies is the command's exit code.

@@ -8,7 +8,7 @@ from backline.console.pages import home_of, render
 from pipelines.deploys.pipeline import DEPLOYS
 from pipelines.deploys.records import Service
 from pipelines.items import listing
-from resources.llm.replies import storable
+from resources.text import storable
 
 _PAGE = 25
 

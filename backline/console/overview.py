@@ -18,8 +18,7 @@ from pipelines.items.listing import Wanted
 from pipelines.song_analysis import commands as songs
 from pipelines.stream_clips import commands as streams
 from resources.errors import Refused
-from resources.files import printable
-from resources.llm.replies import storable
+from resources.text import printable, storable
 
 _PAGE = 25
 _NEEDS_SHOWN = 6

@@ -23,8 +23,8 @@ from resources.disk import MEGABYTE
 from resources.errors import BacklineError
 from resources.git import Repository
 from resources.home import Home
-from resources.llm.replies import storable
 from resources.store import copies
+from resources.text import storable
 
 POLL_SECONDS = 0.05
 _STOP_SECONDS = 15

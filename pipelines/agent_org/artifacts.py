@@ -10,8 +10,8 @@ from pipelines.agent_org.records import Task
 from pipelines.agent_org.tables import artifacts, org_tasks
 from resources import clock
 from resources.files import write_whole
-from resources.llm.replies import storable
 from resources.store.tables import Row
+from resources.text import storable
 
 _SUFFIXES = {"diff": "diff", "tests": "txt"}
 _MOST_CHARACTERS_STORED = 200_000

@@ -19,15 +19,15 @@ from pipelines.items.pipeline import Item, find
 from resources.claude_code.command import require_claude
 from resources.digest import digest
 from resources.errors import Refused
-from resources.files import absolute, printable
+from resources.files import absolute
 from resources.git import Repository
 from resources.home import Home
 from resources.limits.budgets import require_price
 from resources.llm.providers import HOW_TO_ADD_A_MODEL, choose_model
-from resources.llm.replies import storable
 from resources.sandbox import Project, why_unavailable
 from resources.store.database import insert_if_new
 from resources.store.machines import move
+from resources.text import printable, storable
 
 _TASKS_SEARCHED = 50
 

@@ -7,9 +7,9 @@ from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import ORG, Graph, Org
 from pipelines.agent_org.workshop import Workshop
 from resources.fault_points import Point, around
-from resources.files import printable
 from resources.git import BranchMoved, Repository, WouldTouchWork
 from resources.store.machines import move
+from resources.text import printable
 
 
 def bug_in_hand(shop: Workshop) -> str | None:

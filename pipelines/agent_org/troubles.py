@@ -9,10 +9,10 @@ from pipelines.items.outcomes import Failed, Stopped, TryAgain
 from pipelines.items.troubles import explain, is_a_bug
 from resources.limits.holds import Held, Hold
 from resources.llm.errors import GaveUp, ModelError, Trouble
-from resources.llm.replies import storable
 from resources.runtime.control import Ending
 from resources.store.database import StoreError
 from resources.store.leases import LeaseLost
+from resources.text import storable
 
 
 @contextmanager

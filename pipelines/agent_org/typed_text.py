@@ -1,7 +1,7 @@
 """A person's goal, report or note, as it is stored and titled."""
 
 from resources.errors import Refused
-from resources.llm.replies import storable
+from resources.text import storable
 
 _MOST_CHARACTERS = 50_000
 _TITLE_CHARACTERS = 100

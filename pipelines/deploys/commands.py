@@ -12,12 +12,12 @@ from pipelines.deploys.tables import deployments
 from resources import clock
 from resources.digest import digest
 from resources.errors import Refused
-from resources.files import printable
 from resources.git import Repository
 from resources.home import Home
 from resources.limits.holds import Hold
 from resources.store.machines import move
 from resources.store.tables import Row
+from resources.text import printable
 
 
 def stage(home: Home, ref: str, *, task_id: str | None = None, bug_id: str | None = None) -> str:

@@ -1,6 +1,5 @@
 """A deploy config: what a service is, and how it is started, checked and watched."""
 
-import codecs
 import os
 import shlex
 import tomllib
@@ -10,9 +9,10 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
 from resources.errors import Refused
-from resources.files import absolute, printable
+from resources.files import absolute
 from resources.frozen import Frozen
 from resources.git import Repository
+from resources.text import from_unicode, printable
 
 
 def _command(typed: Any) -> Any:
@@ -104,9 +104,7 @@ def _beside(config: Path, typed: str) -> Path:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        content = path.read_bytes()
-        is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return tomllib.loads(content.decode("utf-16" if is_wide else "utf-8-sig"))
+        return tomllib.loads(from_unicode(path.read_bytes()))
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:

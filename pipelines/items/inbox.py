@@ -17,10 +17,11 @@ from pipelines.items.pipeline import Item
 from pipelines.items.tables import inbox_files
 from resources import clock
 from resources.errors import Refused
-from resources.files import printable, write_whole
+from resources.files import write_whole
 from resources.home import Home
 from resources.processes import is_being_written
 from resources.store.tables import Row
+from resources.text import printable
 
 NOTE_SUFFIX = ".refused.txt"
 # Downloads and editors write these beside the real file.

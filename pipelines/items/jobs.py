@@ -17,9 +17,9 @@ from pipelines.items.due import STATE_TAG
 from pipelines.items.pipeline import Item, Pipeline, Word, find
 from pipelines.items.resources import HomeResource
 from resources.errors import BacklineError, Refused
-from resources.files import printable
 from resources.home import Home
 from resources.limits import budgets
+from resources.text import printable
 
 Request = TypeVar("Request", bound=dg.Config)
 

@@ -7,8 +7,8 @@ from pipelines.items.outcomes import Failed, Stopped
 from resources.disk import DiskFull
 from resources.errors import BacklineError, Refused, WorkError
 from resources.limits.holds import Held
-from resources.llm.errors import GaveUp, ModelError, Trouble, excerpt
-from resources.llm.replies import storable
+from resources.llm.errors import GaveUp, ModelError, Trouble
+from resources.text import excerpt, storable
 
 _EXPECTED = BacklineError | ModelError | OSError | Held | Failed | GaveUp | Stopped
 

@@ -10,10 +10,10 @@ from pipelines.song_analysis.records import Correction, LinePlan, Order, Reading
 from pipelines.song_analysis.states import ACTIVE, TASK, Task
 from pipelines.song_analysis.tables import analysis_tasks
 from resources.errors import Refused
-from resources.files import printable
 from resources.home import Home
 from resources.store.machines import move_where
 from resources.store.tables import Row
+from resources.text import printable
 
 _LONGEST = 2000
 

@@ -19,7 +19,7 @@ from pipelines.stream_clips.songs import Song
 from pipelines.stream_clips.states import RUN_ORDER, Name, Step
 from resources.digest import digest
 from resources.errors import Refused
-from resources.files import absolute, make_folder, printable, write_or_explain
+from resources.files import absolute, make_folder, write_or_explain
 from resources.home import Home
 from resources.limits import budgets
 from resources.llm.providers import choose_model
@@ -27,6 +27,7 @@ from resources.media.identity import content_id
 from resources.publishers.publisher import PublisherName
 from resources.settings import Settings
 from resources.store.frozen_workers import clear_the_way
+from resources.text import printable
 
 # What recorders write beside a recording: chat, pictures and notes.
 _SIDE_FILES = (".xml", ".json", ".jsonl", ".ass", ".srt", ".txt", ".log", ".jpg", ".jpeg", ".png")

@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from resources.claude_code.plan_limits import Limit, find_limit
 from resources.claude_code.transcript import Interruption, Transcript
-from resources.llm.errors import excerpt
+from resources.text import excerpt
 
 _ABORTED = "too many classifier denials"
 _UNKNOWN_SESSION = re.compile(r"no conversation found|session\b.{0,60}\bnot found", re.I)

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from resources.claude_code.bills import Bill
 from resources.claude_code.events import RateLimit, RateLimitEvent, Result, System, Turn, read_event
-from resources.llm.errors import excerpt
+from resources.text import excerpt
 
 DENIALS_IN_A_ROW, DENIALS_IN_ALL = 3, 20
 _CLASSIFIER_OUTAGE = "cannot determine the safety of"

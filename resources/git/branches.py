@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from resources.fault_points import Point, around
-from resources.files import printable
 from resources.git.command import Git
 from resources.git.errors import BranchMoved, GitError, WouldTouchWork
 from resources.git.objects import ABSENT, changed_entries, find, is_ancestor
 from resources.git.worktrees import Worktree, note, users_worktrees
+from resources.text import printable
 
 _ABANDONED_SECONDS = 60
 _FILES_NAMED = 20

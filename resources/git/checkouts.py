@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from resources.files import printable
 from resources.git.command import Git
 from resources.git.errors import GitError
 from resources.git.objects import SUBMODULE, entries, find
 from resources.git.worktrees import our_records, record_for, users_worktrees
+from resources.text import printable
 
 # Written in the record last, and removed first.
 _WHOLE = "backline-whole"

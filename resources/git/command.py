@@ -11,8 +11,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from resources.children import environment_without_secrets
-from resources.files import printable
 from resources.git.errors import GitError
+from resources.text import printable
 
 TIME_LIMIT_SECONDS = 900
 _SETTINGS = (

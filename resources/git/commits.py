@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from resources.files import printable
 from resources.git.command import Git, as_input, scratch_folder
 from resources.git.errors import GitError
 from resources.git.objects import FILE, LINK, SUBMODULE, changed_entries, entries
+from resources.text import printable
 
 _LITTER = (
     "__pycache__",

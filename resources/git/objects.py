@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from resources.files import printable
 from resources.git.command import Git
 from resources.git.errors import GitError
+from resources.text import printable
 
 LARGE_BYTES = 8 * 2**20
 ABSENT, FILE, LINK, SUBMODULE = "000000", "100644", "120000", "160000"

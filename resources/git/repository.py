@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resources.errors import Refused
-from resources.files import printable
 from resources.git import branches, checkouts, commits, merges, objects
 from resources.git.command import Git
 from resources.git.errors import GitError
 from resources.git.merges import Merge
 from resources.git.objects import Change
+from resources.text import printable
 
 _CAUSES = {
     "dubious ownership": (

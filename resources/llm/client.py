@@ -19,11 +19,12 @@ from resources.limits.shares import Share
 from resources.llm.dialect import Dialect
 from resources.llm.errors import GaveUp, ModelError, Trouble, classify
 from resources.llm.messages import Call, Reply
-from resources.llm.replies import read_reply, storable
+from resources.llm.replies import read_reply
 from resources.llm.sharing import keep_within
 from resources.llm.throttle import Throttle
 from resources.settings import Settings
 from resources.store.database import Store
+from resources.text import storable
 
 # Once work is stopping, a reply that is nearly here is still worth having: it is paid for.
 GRACE_SECONDS = 2.0

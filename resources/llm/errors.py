@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from resources import clock
 from resources.backoff import LONGEST_SECONDS
+from resources.text import excerpt
 
 _BILLING = re.compile(
     r"insufficient_quota|credit_balance_exhausted|spend_limit_exceeded|billing_not_active"
@@ -22,7 +23,6 @@ _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST_BELIEVED_SECONDS = 366 * 86400
 # A retry keeps its run open, so a failing provider's wish for a longer pause is cut to this.
 _LONGEST_RETRY_SECONDS = 300.0
-_EXCERPT_CHARACTERS = 300
 
 
 class Trouble(Enum):
@@ -97,15 +97,6 @@ def classify(status: int, headers: Mapping[str, str], body: object) -> ModelErro
         wait = wait and min(wait, _LONGEST_RETRY_SECONDS)
         return error(Trouble.TRANSIENT, "provider_error", "The provider failed")
     return error(Trouble.REJECTED, "request_rejected", "The provider rejected the request")
-
-
-def excerpt(text: str) -> str:
-    """One short line of another program's words."""
-    line = " ".join(text.split())
-    if len(line) <= _EXCERPT_CHARACTERS:
-        return line
-    # The last word goes whole: half of a quoted key would not be recognised and hidden.
-    return re.sub(r"[!-~]*$", "", line[:_EXCERPT_CHARACTERS]) + "…"
 
 
 def _details(body: object) -> Mapping[str, object]:

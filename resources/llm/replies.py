@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from resources.llm.errors import ModelError, Trouble, classify
 from resources.llm.messages import Reply, Usage
+from resources.text import storable
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -20,8 +21,6 @@ _BROKE_OFF = {"error", "insufficient_system_resource"}
 # The opening tag may be missing: some chat templates put it into the prompt.
 _THINKING = re.compile(r"\A(?!\s*(?:\{|```)).*?</(?:think|thinking|thought)>", re.DOTALL)
 _STILL_THINKING = re.compile(r"\s*<(?:think|thinking|thought)>")
-# What no database or terminal should be handed: control characters and halves of an emoji.
-_UNSTORABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 # Code may hold a carriage return or an escape, but these fit into no text column.
 _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 _MOST_OBJECTS_TRIED = 20
@@ -91,10 +90,6 @@ def parse(text: str, shape: type[Shape], *, trim: bool = True) -> Shape:
             end = start + 1
         start = text.find("{", end)
     raise Malformed(problem)
-
-
-def storable(text: str) -> str:
-    return _UNSTORABLE.sub("", text)
 
 
 def _shaped(value: Any, shape: type[Shape], *, trim: bool) -> Shape:

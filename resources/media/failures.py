@@ -4,7 +4,7 @@ import errno
 from pathlib import Path
 
 from resources.errors import WorkError
-from resources.files import printable
+from resources.text import printable
 
 
 def named(path: Path) -> str:

@@ -13,8 +13,8 @@ from typing import IO
 
 from resources.children import Child, environment_without_secrets
 from resources.errors import MissingExtra, WorkError
-from resources.files import printable
 from resources.media.failures import named
+from resources.text import printable
 from resources.watching import Watch, unwatched
 
 _POLL_SECONDS = 0.25

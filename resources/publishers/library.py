@@ -10,8 +10,9 @@ from filelock import FileLock
 
 from resources import disk
 from resources.clock import clock_time
-from resources.files import printable, safe_name, write_whole
+from resources.files import safe_name, write_whole
 from resources.publishers.publisher import Collection, Journal, Receipt, Release, Track
+from resources.text import printable
 from resources.watching import Watch, part_of
 
 _PLAYLISTS = {"a": "Full streams.m3u8", "b": "Songs only.m3u8"}

@@ -18,9 +18,10 @@ import platformdirs
 from resources.children import Child, environment_without_secrets
 from resources.digest import digest
 from resources.errors import WorkError
-from resources.files import printable, safe_name
+from resources.files import safe_name
 from resources.speech.waiting import PULSE_SECONDS, watched
 from resources.speech.whisper import Whisper
+from resources.text import printable
 from resources.watching import Watch, unwatched
 
 TINY = "openai/whisper-tiny"

@@ -15,8 +15,8 @@ from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HFValidationError
 
 from resources.errors import WorkError
-from resources.llm.errors import excerpt
 from resources.speech.conversion import convert
+from resources.text import excerpt
 
 _CONVERTIBLE = ["config.json", "generation_config.json", "tokenizer.json", "model.safetensors"]
 _FILES = [*_CONVERTIBLE, "model-*.safetensors", "model.bin", "vocabulary.*"]

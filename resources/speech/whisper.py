@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from resources.errors import WorkError
-from resources.files import printable
-from resources.llm.errors import excerpt
 from resources.media.pcm import RATE
 from resources.speech.windows import FRAME_MS, WINDOW_MS, Frames
+from resources.text import excerpt, printable
 
 _WINDOW_SAMPLES = WINDOW_MS * RATE // 1000
 # The first means of whisper-tiny's encoder output for one second of a flat spectrogram.

@@ -20,8 +20,9 @@ from resources.claude_code.transcript import Transcript
 from resources.limits import budgets, ledger
 from resources.limits.account import Account, Holder, Ticket
 from resources.limits.ledger import Quote
-from resources.llm.errors import GaveUp, ModelError, Trouble, excerpt
+from resources.llm.errors import GaveUp, ModelError, Trouble
 from resources.llm.messages import Usage, estimate_tokens
+from resources.text import excerpt
 
 ACCOUNT = "claude-code"
 # The ledger's name for whichever model the CLI picks by itself.

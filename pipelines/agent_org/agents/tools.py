@@ -11,8 +11,8 @@ from pipelines.agent_org.agents.folder import Folder, Unable, content_of, names_
 from pipelines.agent_org.agents.steps import Action, Delete, Edit, Read, Run, Search, Write
 from pipelines.agent_org.agents.text_file import TextFile
 from resources.frozen import Frozen
-from resources.llm.replies import storable
 from resources.sandbox import Sandbox
+from resources.text import storable
 
 MOST_CHARACTERS = 16_000
 _LONGEST_LINE = 2000

@@ -16,8 +16,8 @@ from pipelines.agent_org.tables import work_nodes
 from pipelines.agent_org.work_graph.manifest import Manifest, Node
 from pipelines.agent_org.work_graph.records import Conclusion, Gaps, Output, WorkGraph
 from pipelines.agent_org.workshop import Workshop
-from resources.files import printable
 from resources.frozen import Frozen
+from resources.text import printable
 
 _REFLECTIONS = 2
 # Below this many design entries and files, splitting the work costs more than it saves.

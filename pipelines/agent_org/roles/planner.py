@@ -16,9 +16,9 @@ from pipelines.agent_org.states import Org
 from pipelines.agent_org.work_graph.manifest import Manifest, Node
 from pipelines.agent_org.work_graph.records import Conclusion, Gaps, Output, WorkGraph
 from pipelines.agent_org.workshop import Workshop
-from resources.files import printable
 from resources.frozen import Frozen
 from resources.git import GitError
+from resources.text import printable
 
 _REFLECTIONS = 2
 _FILES_LISTED = 300

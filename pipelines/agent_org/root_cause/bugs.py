@@ -14,9 +14,9 @@ from pipelines.items.pipeline import Word
 from resources import clock
 from resources.digest import digest
 from resources.errors import Refused
-from resources.llm.replies import storable
 from resources.store.database import insert_if_new
 from resources.store.machines import move
+from resources.text import storable
 
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 _STUCK = (Trace.INCONCLUSIVE, Trace.TRACING_FAILED)

@@ -13,7 +13,7 @@ from pipelines.stream_clips.naming.shortlist import Shortlist
 from pipelines.stream_clips.naming.sounds import sounds, spellings
 from resources import lyric_files
 from resources.errors import Refused
-from resources.files import printable
+from resources.text import printable
 
 _TABLES = frozenset({".csv", ".tsv"})
 _SUFFIXES = lyric_files.SUFFIXES | _TABLES

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from resources.errors import MissingExtra, Refused
-from resources.files import printable
+from resources.text import printable
 
 DEFAULT_SOURCE = "unsloth/Qwen3.5-4B-GGUF:Qwen3.5-4B-Q4_K_M.gguf"
 _ON_THE_HUB = re.compile(r"(\w[\w.-]*/[\w.-]+):(.+\.gguf)", re.IGNORECASE)

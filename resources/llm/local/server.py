@@ -13,9 +13,10 @@ from typing import IO
 
 from resources.children import Child, environment_without_secrets
 from resources.errors import Refused
-from resources.llm.errors import GaveUp, ModelError, Trouble, excerpt
+from resources.llm.errors import GaveUp, ModelError, Trouble
 from resources.llm.local.names import full_name
 from resources.llm.local.reports import Report
+from resources.text import excerpt
 
 _POLL_SECONDS = 0.1
 _LLAMA_ERROR = re.compile(r"^[\d.]+ E (.+)", re.MULTILINE)

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from resources.frozen import Frozen
 from resources.llm.errors import ModelError, Trouble, classify
-from resources.llm.replies import Malformed, parse, read_reply, storable
+from resources.llm.replies import Malformed, parse, read_reply
+from resources.text import storable
 from tests.fakes.model_server import USAGE
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)

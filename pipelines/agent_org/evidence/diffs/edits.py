@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from pipelines.agent_org.evidence.findings import Finding
-from resources.files import printable
+from resources.text import printable
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,34 @@
+"""Making text from outside fit to be stored and shown."""
+
+import codecs
+import re
+
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+# What no database or terminal should be handed: control characters and halves of an emoji.
+_UNSTORABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_EXCERPT_CHARACTERS = 300
+
+
+def from_unicode(content: bytes) -> str:
+    """UTF-8, or the UTF-16 that Windows writes. Anything else raises `UnicodeDecodeError`."""
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if is_wide else "utf-8-sig")
+
+
+def printable(name: str) -> str:
+    """A name as one line, whatever bytes it is made of. What cannot be shown leaves a mark."""
+    return _UNPRINTABLE.sub("\ufffd", name)
+
+
+def storable(text: str) -> str:
+    """Prose with its line breaks and tabs. What cannot be stored is dropped."""
+    return _UNSTORABLE.sub("", text)
+
+
+def excerpt(text: str) -> str:
+    """One short line of another program's words."""
+    line = " ".join(text.split())
+    if len(line) <= _EXCERPT_CHARACTERS:
+        return line
+    # The last word goes whole: half of a quoted key would not be recognised and hidden.
+    return re.sub(r"[!-~]*$", "", line[:_EXCERPT_CHARACTERS]) + "…"
