@@ -1,1 +1,1 @@
-"""Ways in: the command line, the Dagster definitions and the database migrations."""
+"""Ways in: the command line, the console, the supervisor and the Dagster definitions."""

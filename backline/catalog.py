@@ -25,3 +25,4 @@ MACHINES = (
     WAIT,
     RETENTION,
 )
+ITEM_STATES = sorted({state for each in PIPELINES for state in (*each.active, *each.exit_codes)})

@@ -17,15 +17,15 @@ _CANCEL_SECONDS = 5
 @flags.as_json
 def list_items(states: tuple[str, ...], limit: int | None, as_json: bool) -> None:
     """List the items, newest first."""
-    from backline.catalog import PIPELINES
+    from backline.catalog import ITEM_STATES, PIPELINES
     from backline.cli import printing
     from pipelines.items import views
     from pipelines.items.inbox import refused_files
     from resources.home import open_home
 
-    known = sorted({state for each in PIPELINES for state in (*each.active, *each.exit_codes)})
-    if unknown := set(states) - set(known):
-        raise Refused(f"There is no state {min(unknown)!r}. The states: {', '.join(known)}.")
+    if unknown := set(states) - set(ITEM_STATES):
+        known = ", ".join(ITEM_STATES)
+        raise Refused(f"There is no state {min(unknown)!r}. The states: {known}.")
     with open_home().store.read() as tx:
         statuses = views.statuses(tx, PIPELINES, states=states or None, limit=limit)
         if as_json:

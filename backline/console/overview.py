@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from backline.catalog import PIPELINES
+from backline.catalog import ITEM_STATES, PIPELINES
 from backline.console.pages import Form, action, home_of, render
 from pipelines.agent_org import commands as tasks
 from pipelines.items import listing
@@ -22,7 +22,6 @@ from resources.text import printable, storable
 
 _PAGE = 25
 _NEEDS_SHOWN = 6
-_STATES = sorted({state for each in PIPELINES for state in (*each.active, *each.exit_codes)})
 
 
 def overview(request: Request) -> Response:
@@ -46,7 +45,7 @@ def overview(request: Request) -> Response:
         wanted=wanted,
         is_plain=is_plain,
         kinds=[each.kind for each in PIPELINES],
-        states=_STATES,
+        states=ITEM_STATES,
         newest=wanted.after and _address(replace(wanted, after="")),
         older=page.more_after and _address(replace(wanted, after=page.more_after)),
     )

@@ -8,11 +8,11 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from backline.health import definitions_load
+from backline.ports import LOOPBACK
 from backline.supervisor.releases import POLL_SECONDS, Patience, Releases, Running
 from pipelines.deploys.config import Config
 from pipelines.deploys.records import Check, Release
 
-LOOPBACK = "127.0.0.1"
 _PROBE_SECONDS = 3
 # Dagster's webserver may take long to answer on a machine that its own workers keep busy.
 _PROBE_SECONDS_OF_BACKLINE = 15
