@@ -22,6 +22,11 @@ class Home:
         return self.path / "results"
 
     @property
+    def work(self) -> Path:
+        """A folder for each item, with the files that it needs only while it is unfinished."""
+        return self.path / "work"
+
+    @property
     def logs(self) -> Path:
         return self.path / "logs"
 

@@ -30,7 +30,7 @@ class Bench:
         self._holder = holder
         self._task_id = task.id
         self._request = task.request
-        self.worktrees = holder.home.path / "work" / task.id
+        self.worktrees = holder.home.work / task.id
         self._seconds = holder.home.settings.test_seconds
         # Outside a sandbox, test runs share this machine's ports and /tmp.
         self._testing = nullcontext() if task.request.confined else threading.Lock()

@@ -11,14 +11,11 @@ from pipelines.agent_org.records import Bug
 from pipelines.agent_org.troubles import sorting_errors
 from pipelines.agent_org.workshop import Workshop
 from pipelines.items.holder import Holder
-from pipelines.items.ops import finishes
+from pipelines.items.ops import AFTER, MAYBE, finishes
 from pipelines.items.outcomes import Stopped
 from pipelines.items.pipeline import Item
 from pipelines.items.resources import HomeResource
 from resources.llm.resource import ModelResource
-
-_AFTER = {"after": dg.In(dg.Nothing)}
-_MAYBE = dg.Out(dg.Nothing, is_required=False)
 
 Context = dg.OpExecutionContext
 
@@ -27,7 +24,7 @@ def fan_out(
     name: str, about: str, keys: Callable[[Workshop], list[str]], *, first: bool = False
 ) -> dg.OpDefinition:
     @dg.op(
-        name=name, description=about, ins=None if first else _AFTER, out=dg.DynamicOut(dg.Nothing)
+        name=name, description=about, ins=None if first else AFTER, out=dg.DynamicOut(dg.Nothing)
     )
     def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
         shop, found = _shop(context, home, model), []
@@ -42,7 +39,7 @@ def fan_out(
 
 
 def branch(name: str, about: str, work: Callable[[Workshop, str], None]) -> dg.OpDefinition:
-    @dg.op(name=name, description=about, ins=_AFTER, out=dg.Out(dg.Nothing))
+    @dg.op(name=name, description=about, ins=AFTER, out=dg.Out(dg.Nothing))
     def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
         shop = _shop(context, home, model)
         try:
@@ -56,7 +53,7 @@ def branch(name: str, about: str, work: Callable[[Workshop, str], None]) -> dg.O
 
 
 def step(name: str, about: str, work: Callable[[Workshop], None]) -> dg.OpDefinition:
-    @dg.op(name=name, description=about, ins=_AFTER, out=_MAYBE)
+    @dg.op(name=name, description=about, ins=AFTER, out=MAYBE)
     def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
         shop = _shop(context, home, model)
         try:
@@ -80,7 +77,7 @@ def last_step(
     `feeds` is the next stage's asset, which needs the lease if it is in the same run.
     """
 
-    @dg.op(name=name, description=about, ins=_AFTER, out=_MAYBE)
+    @dg.op(name=name, description=about, ins=AFTER, out=MAYBE)
     def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
         shop, metadata = _shop(context, home, model), None
         try:

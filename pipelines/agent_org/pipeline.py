@@ -67,8 +67,7 @@ TASKS = Pipeline(
     cancel=lifecycle.cancel,
     hear=lifecycle.hear,
     take_up=lifecycle.take_up,
-    # Nothing is marked as in progress: a branch is open until its result is saved.
-    recover=lambda tx, row: None,
+    # No `recover`: nothing is marked as in progress, and a branch is open until it is saved.
     fail=lifecycle.fail,
     details=details.of_task,
     progress=_progress,
@@ -94,7 +93,6 @@ BUGS = Pipeline(
     cancel=reports.cancel,
     hear=reports.hear,
     take_up=reports.take_up,
-    recover=lambda tx, row: None,
     fail=reports.fail,
     details=details.of_bug,
     progress=lambda tx, bug_ids: None,

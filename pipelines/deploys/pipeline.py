@@ -62,7 +62,6 @@ DEPLOYS = Pipeline(
     hold=commands.hold,
     cancel=commands.cancel,
     take_up=commands.take_up,
-    recover=lambda tx, row: None,
     fail=lambda tx, row, reason, message: None,
     details=_details,
     progress=_progress,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 import sqlalchemy as sa
 
@@ -49,7 +50,7 @@ def _next_ids(
 ) -> list[str]:
     times = (tx.scalar(sa.select(p.table.c.created_at).filter_by(id=after)) for p in pipelines)
     before = next(filter(None, times), None) if after else None
-    rows = []
+    rows: list[sa.Row[datetime, str]] = []
     for pipeline in pipelines:
         if wanted.kind not in ("", pipeline.kind):
             continue

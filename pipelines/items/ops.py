@@ -8,6 +8,9 @@ from pipelines.items.holder import Holder
 from pipelines.items.outcomes import Failed, Stopped, TryAgain
 from resources.runtime.control import Ending
 
+# Ops pass no data, since the store holds it: an op only follows another, and may be skipped.
+AFTER = {"after": dg.In(dg.Nothing)}
+MAYBE = dg.Out(dg.Nothing, is_required=False)
 # Attempts are counted in the step's row, where they survive the run.
 _UNCOUNTED = 10**6
 

@@ -46,14 +46,14 @@ class Pipeline:
     cancel: Callable[[sa.Connection, Row], None]
     # A person's retry, of a finished item too if the flag is set. True if it made work due.
     take_up: Callable[[sa.Connection, Row, bool], bool]
-    # The item's run is over; put back whatever it left in progress.
-    recover: Callable[[sa.Connection, Row], None]
     # End the item, with a reason and a message.
     fail: Callable[[sa.Connection, Row, str, str], None]
     details: Callable[[sa.Connection, str], Mapping[str, Any]]
     progress: Callable[[sa.Connection, Collection[str]], Progress | None]
     # The steps that succeeded since then: step, started_at, ended_at.
     step_times: Callable[[datetime], sa.Select[str, datetime, datetime]]
+    # The item's run is over; put back whatever it left in progress.
+    recover: Callable[[sa.Connection, Row], None] = lambda tx, row: None
     # A wait of the pipeline's own, besides those for budgets and quotas.
     hold: Callable[[sa.Connection, str], Hold | None] = lambda tx, item_id: None
     exit_codes_by_reason: Mapping[str, int] = field(default_factory=dict)

@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from pipelines.items import views
-from pipelines.items.ops import finishes
+from pipelines.items.ops import AFTER, MAYBE, finishes
 from pipelines.items.pipeline import Item
 from pipelines.items.resources import HomeResource
 from pipelines.song_analysis import exports
@@ -19,8 +19,6 @@ from resources.llm.resource import ModelResource
 
 ASSET = "song_analysis"
 _LINES_IN_METADATA = 300
-_AFTER = {"after": dg.In(dg.Nothing)}
-_MAYBE = dg.Out(dg.Nothing, is_required=False)
 
 
 @dg.op(out=dg.DynamicOut(dg.Nothing))
@@ -34,7 +32,7 @@ def song_analysis_start(
             yield dg.DynamicOutput(None, mapping_key=key)
 
 
-@dg.op(ins=_AFTER, out=dg.Out(dg.Nothing))
+@dg.op(ins=AFTER, out=dg.Out(dg.Nothing))
 def line_analysis_generate(
     context: dg.OpExecutionContext, home: HomeResource, model: ModelResource
 ) -> Iterator[dg.Output[None]]:
@@ -50,7 +48,7 @@ def line_analysis_generate(
     yield dg.Output(None, metadata=None if done else {"state": Task.RETRY_WAIT.value})
 
 
-@dg.op(ins=_AFTER, out=_MAYBE)
+@dg.op(ins=AFTER, out=MAYBE)
 def song_analysis_summarize(
     context: dg.OpExecutionContext, home: HomeResource, model: ModelResource
 ) -> Iterator[dg.Output[None]]:
@@ -67,7 +65,7 @@ def song_analysis_summarize(
         run.holder.release_if_stopped()
 
 
-@dg.op(ins=_AFTER, out=_MAYBE)
+@dg.op(ins=AFTER, out=MAYBE)
 def song_analysis_assemble(
     context: dg.OpExecutionContext, home: HomeResource, model: ModelResource
 ) -> Iterator[dg.Output[None]]:
@@ -81,8 +79,8 @@ def song_analysis_assemble(
 
 
 @dg.op(
-    ins=_AFTER,
-    out={"result": _MAYBE} | {f"{ASSET}_{check}": dg.Out(is_required=False) for check in CHECKS},
+    ins=AFTER,
+    out={"result": MAYBE} | {f"{ASSET}_{check}": dg.Out(is_required=False) for check in CHECKS},
 )
 def song_analysis_validate(
     context: dg.OpExecutionContext, home: HomeResource, model: ModelResource

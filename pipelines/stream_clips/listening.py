@@ -17,7 +17,7 @@ _open: dict[tuple[tuple[Path, int, int] | None, ...], Reel] = {}
 
 def reel_of(home: Home, stream: Stream, watch: Watch) -> Reel:
     """Raises `WorkError` for a recording that is gone or has changed."""
-    joined = joined_in(home.path / "work" / stream.id)
+    joined = joined_in(home.work / stream.id)
     paths = [joined] if joined else [source.path for source in stream.request.sources]
     version = tuple(map(_version, paths))
     if reel := _open.get(version):

@@ -48,7 +48,7 @@ class Job:
     @property
     def scratch(self) -> Path:
         """For files that can be made again from the recording."""
-        return self.holder.home.path / "work" / self.stream.id
+        return self.holder.home.work / self.stream.id
 
     def checkpoint(self, **values: Any) -> None:
         with self.holder.fenced() as tx:
