@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipelines.stream_clips.set_list import clock_time, read_set_list, to_text
+from pipelines.stream_clips.set_list import read_set_list, to_text
 from pipelines.stream_clips.songs import Song
+from resources.clock import clock_time
 from resources.errors import Refused
 
 DURATION_MS = 7_200_400
