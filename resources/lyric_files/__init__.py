@@ -1,6 +1,6 @@
 """Reading lyric files as people save them: LRC, SRT, WebVTT, ASS/SSA and plain text."""
 
-from resources.lyric_files.decoding import Decoded, decode
+from resources.lyric_files.decoding import Decoded, decode, decode_file
 from resources.lyric_files.limits import MAX_BYTES
 from resources.lyric_files.lyrics import LyricFormat, LyricLine, Lyrics, SetAside, WrittenReading
 from resources.lyric_files.reader import SUFFIXES, read_bytes, read_file
@@ -15,6 +15,7 @@ __all__ = [
     "SetAside",
     "WrittenReading",
     "decode",
+    "decode_file",
     "read_bytes",
     "read_file",
 ]

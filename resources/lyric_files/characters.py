@@ -18,7 +18,7 @@ _MAX_COMBINING_MARKS = 30
 _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});")
 
 
-def printable(text: str) -> str:
+def normalized(text: str) -> str:
     """The text in NFC, with "\\n" for line ends and nothing that a terminal would obey."""
     text = _LINE_BREAK.sub("\n", text)
     text = _INVISIBLE.sub("", CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", text)))
@@ -45,7 +45,7 @@ def trimmed(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return printable(text).replace("\n", " ")
+    return normalized(text).replace("\n", " ")
 
 
 def unescaped(text: str) -> str:

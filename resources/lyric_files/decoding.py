@@ -1,11 +1,12 @@
 """From a file's bytes to its text."""
 
 import codecs
+from pathlib import Path
 from typing import NamedTuple
 
-from resources.lyric_files.characters import CONTROL, printable
+from resources.lyric_files.characters import CONTROL, normalized
 from resources.lyric_files.legacy_encodings import likely_encodings
-from resources.lyric_files.limits import Unusable, check_size, refusing
+from resources.lyric_files.limits import MAX_BYTES, Unusable, check_size, refusing
 from resources.lyric_files.other_files import reject_known_binary
 
 # UTF-32 comes first, because its little-endian mark starts like UTF-16's.
@@ -39,6 +40,12 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> Decoded:
         return decode_noting_doubts(data, encoding, [])
 
 
+def decode_file(path: Path, name: str) -> str:
+    """As `decode`, and reads no more than it takes. An `OSError` is the caller's to word."""
+    with path.open("rb") as file:
+        return decode(file.read(MAX_BYTES + 1), name).text
+
+
 def decode_noting_doubts(data: bytes, encoding: str | None, doubts: list[str]) -> Decoded:
     # Before the size: "it is audio" helps more than "it is over 5 MB".
     reject_known_binary(data)
@@ -50,7 +57,7 @@ def decode_noting_doubts(data: bytes, encoding: str | None, doubts: list[str]) -
         raise Unusable(_BINARY)
     if CONTROL.search(text):
         doubts.append("Control characters were removed from the text.")
-    return Decoded(printable(text), used)
+    return Decoded(normalized(text), used)
 
 
 def _as_told(data: bytes, encoding: str) -> Decoded:

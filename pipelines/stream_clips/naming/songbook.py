@@ -120,8 +120,7 @@ def _table_lines(file: Path) -> list[str]:
     """The column of a table that has the words, beside those that have the times."""
     name = printable(str(file))
     try:
-        with file.open("rb") as opened:
-            text = lyric_files.decode(opened.read(lyric_files.MAX_BYTES + 1), name).text
+        text = lyric_files.decode_file(file, name)
         # Words hold commas too, so the delimiter is the one that most often sets a time apart.
         tables = (list(csv.reader(io.StringIO(text), delimiter=mark)) for mark in "\t;,")
         rows = max(tables, key=lambda table: sum(map(_is_timed, table)))

@@ -10,7 +10,7 @@ from pipelines.stream_clips.set_list.times import Unreadable
 from pipelines.stream_clips.songs import Song
 from resources.clock import clock_time
 from resources.errors import Refused
-from resources.lyric_files import MAX_BYTES, decode
+from resources.lyric_files import decode_file
 from resources.lyric_files.characters import one_line, trimmed
 
 _HEADER = """\
@@ -100,10 +100,9 @@ def _likeness(row: Row, other: Row) -> tuple[bool, bool, int]:
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        text = decode_file(path, str(path))
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}.") from None
-    for number, line in enumerate(decode(data, str(path)).text.split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if re.search(r"\w", line) and not re.fullmatch(r"sep=.", line):
             yield number, line

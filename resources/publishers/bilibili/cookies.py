@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from resources.errors import Refused, WorkError
-from resources.lyric_files import MAX_BYTES, decode
+from resources.lyric_files import decode_file
 from resources.settings import Settings
 
 SETTING = "BACKLINE_BILIBILI_COOKIES"
@@ -37,8 +37,7 @@ def read_cookies(settings: Settings) -> dict[str, str]:
     # What does not look like a file name may be a secret that was pasted in its place.
     name = str(path) if path.suffix in (".json", ".txt") else f"The file that {SETTING} names"
     try:
-        with path.open("rb") as file:
-            return _parsed(decode(file.read(MAX_BYTES + 1), name).text, name)
+        return _parsed(decode_file(path, name), name)
     except OSError as error:
         message = f"{name} cannot be read: {error.strerror}. Set {SETTING} to {_FORMS}."
         raise WorkError("cookies_missing", message) from None
