@@ -52,9 +52,15 @@ def make_folder(folder: Path) -> None:
         raise Refused(f"--out {folder} cannot be written to.")
 
 
+def starting_at(folder: Path | None, typed: str | Path) -> Path:
+    """A path that a person typed, with its `~` expanded. A relative one starts at `folder`."""
+    # Unlike pathlib's, this leaves the name of an unknown user as it is.
+    return (folder or Path()) / os.path.expanduser(typed)  # noqa: PTH111
+
+
 def absolute(path: Path) -> Path:
     """A path that can be stored, and that means the same to a process in another folder."""
-    whole = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (never raises)
+    whole = starting_at(None, path).absolute()
     if printable(str(whole)) != str(whole):
         raise Refused(f"{printable(str(path))}: the path is not valid text. Rename it.")
     return whole

@@ -1,6 +1,5 @@
 """A deploy config: what a service is, and how it is started, checked and watched."""
 
-import os
 import shlex
 import tomllib
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
 from resources.errors import Refused
-from resources.files import absolute
+from resources.files import absolute, starting_at
 from resources.frozen import Frozen
 from resources.git import Repository
 from resources.text import from_unicode, printable
@@ -98,8 +97,7 @@ def load_config(path: Path) -> Config:
 def _beside(config: Path, typed: str) -> Path:
     if "\0" in typed:
         raise Refused(f"{config}: a path cannot hold a NUL character.")
-    # Unlike pathlib's, this leaves the name of an unknown user as it is.
-    return config.parent / os.path.expanduser(typed)  # noqa: PTH111
+    return starting_at(config.parent, typed)
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from pipelines.items.due import STATE_TAG
 from pipelines.items.pipeline import Item, Pipeline, Word, find
 from pipelines.items.resources import HomeResource
 from resources.errors import BacklineError, Refused
+from resources.files import starting_at
 from resources.home import Home
 from resources.limits import budgets
 from resources.text import printable
@@ -95,7 +96,7 @@ def checking(field: str) -> Iterator[None]:
 def typed_path(home: Home, field: str, typed: str, *, must_exist: bool = True) -> Path:
     if not typed or "\0" in typed:
         raise Refused(f"{field}: {typed!r} is not a path.")
-    path = (home.settings.start_folder or Path()) / os.path.expanduser(typed)  # noqa: PTH111
+    path = starting_at(home.settings.start_folder, typed)
     if must_exist and not os.path.exists(path):  # noqa: PTH110
         raise Refused(f"{field}: {printable(str(path))} does not exist.")
     return path

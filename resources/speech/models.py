@@ -18,7 +18,7 @@ import platformdirs
 from resources.children import Child, environment_without_secrets
 from resources.digest import digest
 from resources.errors import WorkError
-from resources.files import safe_name
+from resources.files import safe_name, starting_at
 from resources.speech.waiting import PULSE_SECONDS, watched
 from resources.speech.whisper import Whisper
 from resources.text import printable
@@ -32,7 +32,7 @@ Source = str | Path
 
 
 def source_of(model: str, start_folder: Path | None) -> Source:
-    folder = (start_folder or Path.cwd()) / os.path.expanduser(model)  # noqa: PTH111 (never raises)
+    folder = starting_at(start_folder or Path.cwd(), model)
     if os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on a closed folder)
         return folder
     if _ON_THE_HUB.fullmatch(model):

@@ -1,13 +1,12 @@
 """Reading the login from biliup's file, a browser's export or a pasted header."""
 
 import json
-import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from urllib.parse import quote
 
 from resources.errors import Refused, WorkError
+from resources.files import starting_at
 from resources.lyric_files import decode_file
 from resources.settings import Settings
 
@@ -33,7 +32,7 @@ def read_cookies(settings: Settings) -> dict[str, str]:
         raise WorkError("cookies_missing", f"Bilibili needs a login. Set {SETTING} to {_FORMS}.")
     if any(f"{name}=" in given for name in _NEEDED):
         return _parsed(given, SETTING)
-    path = (settings.start_folder or Path()) / os.path.expanduser(given)  # noqa: PTH111 (never raises)
+    path = starting_at(settings.start_folder, given)
     # What does not look like a file name may be a secret that was pasted in its place.
     name = str(path) if path.suffix in (".json", ".txt") else f"The file that {SETTING} names"
     try:

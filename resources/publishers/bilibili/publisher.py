@@ -1,13 +1,13 @@
 """The steps of publishing to Bilibili, each of which may be run again at any point."""
 
 import hashlib
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from resources.errors import WorkError
+from resources.files import starting_at
 from resources.publishers.bilibili import review
 from resources.publishers.bilibili.api import Api
 from resources.publishers.bilibili.archives import address_of
@@ -146,8 +146,7 @@ class Bilibili:
         return options_for(self._settings.bilibili, release)
 
     def _own_cover(self, options: Options) -> Path | None:
-        folder = self._settings.start_folder or Path()
-        return options.cover and folder / os.path.expanduser(options.cover)  # noqa: PTH111 (never raises)
+        return options.cover and starting_at(self._settings.start_folder, options.cover)
 
 
 def _keep_to_one_account(ledger: Ledger, account: int) -> None:
