@@ -17,6 +17,7 @@ from starlette.routing import Route
 
 from backline.catalog import PIPELINES
 from backline.console.advice import without_commands
+from pipelines.deploys import signals
 from pipelines.items.pipeline import Item, find
 from pipelines.items.views import Status
 from resources import clock
@@ -124,6 +125,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.globals["bounds"] = signals
     templates.filters |= {
         "tone": tone,
         "ago": _ago,

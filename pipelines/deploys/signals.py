@@ -8,10 +8,10 @@ from resources.frozen import Frozen
 MOST_EXITS = 2
 MOST_FAILED_PROBES = 3
 BASELINE_SIZE = 50
-_LEAST_ERRORS = 3
+LEAST_ERRORS = 3
 _LEAST_ERROR_RATE = 0.2
-_LEAST_BASELINE_VERDICTS = 10
-_SIGNIFICANCE = 0.01
+LEAST_BASELINE_VERDICTS = 10
+SIGNIFICANCE = 0.01
 # The baseline is itself a sample, and the test is repeated at every verdict. So it is made against
 # the nearest rate that the baseline allows, within this many standard errors.
 _BASELINE_DOUBT = 1.25
@@ -52,7 +52,7 @@ def anomaly(signals: Signals) -> Fault | None:
     elif _errors_rose(window, baseline):
         rates = f"{window.errors} of {window.work}, against {baseline.errors} of {baseline.work}"
         found = "engine_errors", f"Steps ended in an engine error: {rates} before."
-    elif approval_p_value(window, baseline) < _SIGNIFICANCE:
+    elif approval_p_value(window, baseline) < SIGNIFICANCE:
         rates = f"{window.approved} of {window.verdicts}, against {baseline.approved} of"
         found = (
             "validator_approval_rate",
@@ -65,7 +65,7 @@ def anomaly(signals: Signals) -> Fault | None:
 
 def approval_p_value(window: Tally, baseline: Tally) -> float:
     """A two-sided binomial test: a lax Validator is as suspect as a strict one."""
-    if baseline.verdicts < _LEAST_BASELINE_VERDICTS:
+    if baseline.verdicts < LEAST_BASELINE_VERDICTS:
         return 1.0
     # Scaled down so that the powers stay within a float, which only makes the test more careful.
     n = min(window.verdicts, 1000)
@@ -87,7 +87,11 @@ def _wilson(hits: int, n: int) -> tuple[float, float]:
     return max(centre - spread, 0.0), min(centre + spread, 1.0)
 
 
+def error_rate_bound(errors: int, work: int) -> float:
+    """The share of steps that may end in an engine error, given the baseline's counts."""
+    return max(_LEAST_ERROR_RATE, 2 * errors / work if work else 0.0)
+
+
 def _errors_rose(window: Tally, baseline: Tally) -> bool:
-    usual = baseline.errors / baseline.work if baseline.work else 0.0
-    bound = max(_LEAST_ERROR_RATE, 2 * usual)
-    return window.errors >= _LEAST_ERRORS and window.errors > bound * window.work
+    bound = error_rate_bound(baseline.errors, baseline.work)
+    return window.errors >= LEAST_ERRORS and window.errors > bound * window.work
