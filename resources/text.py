@@ -25,6 +25,15 @@ def storable(text: str) -> str:
     return _UNSTORABLE.sub("", text)
 
 
+def clipped(text: str, most: int, *, end_weight: int = 1) -> str:
+    """About `most` characters of the start and the end, where errors and summaries are."""
+    if len(text) <= most:
+        return text
+    parts = 1 + end_weight
+    head, tail = text[: most // parts], text[len(text) - end_weight * most // parts :]
+    return f"{head}\n[{len(text) - len(head) - len(tail):,} characters left out]\n{tail}"
+
+
 def excerpt(text: str) -> str:
     """One short line of another program's words."""
     line = " ".join(text.split())

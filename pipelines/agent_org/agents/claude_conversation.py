@@ -1,7 +1,7 @@
 """A conversation with Claude Code as the journal keeps it, and what to say in it next."""
 
 import json
-from pathlib import Path
+from importlib.resources import files
 from typing import Any, Self
 
 from pydantic import Field
@@ -9,8 +9,6 @@ from pydantic import Field
 from pipelines.agent_org.agents.protocol import Assignment
 from resources.claude_code.bills import Bill
 from resources.frozen import Frozen
-
-_PROMPTS = Path(__file__).with_name("claude_prompts")
 
 
 class Conversation(Frozen):
@@ -57,4 +55,4 @@ class Conversation(Frozen):
 
 
 def _text(name: str) -> str:
-    return (_PROMPTS / f"{name}.txt").read_text(encoding="utf-8").strip()
+    return (files(__package__) / "claude_prompts" / f"{name}.txt").read_text("utf-8").strip()

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pipelines.agent_org.agents.steps import Action, Run, Search
-from pipelines.agent_org.agents.tools import MOST_CHARACTERS, Result, clipped
+from pipelines.agent_org.agents.tools import MOST_CHARACTERS, Result, shortened
 from pipelines.agent_org.agents.transcript import Exchange
 from resources.llm.messages import Message, Prompt
 
@@ -46,13 +46,13 @@ def _ever_shorter(exchanges: Sequence[Exchange]) -> Iterator[list[Exchange]]:
         yield old + newest
     most = MOST_CHARACTERS
     while newest and (most := most * 3 // 4) >= _LEAST_CHARACTERS:
-        reply = clipped(newest[0].reply, most)
+        reply = shortened(newest[0].reply, most)
         yield [_cut(newest[0], most).model_copy(update={"reply": reply})]
 
 
 def _cut(exchange: Exchange, most: int) -> Exchange:
     results = tuple(
-        Result(ok=result.ok, output=clipped(result.output, most))
+        Result(ok=result.ok, output=shortened(result.output, most))
         if len(result.output) > _LEAST_CHARACTERS
         else result
         for result in exchange.results

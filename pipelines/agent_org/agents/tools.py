@@ -12,7 +12,7 @@ from pipelines.agent_org.agents.steps import Action, Delete, Edit, Read, Run, Se
 from pipelines.agent_org.agents.text_file import TextFile
 from resources.frozen import Frozen
 from resources.sandbox import Sandbox
-from resources.text import storable
+from resources.text import clipped, storable
 
 MOST_CHARACTERS = 16_000
 _LONGEST_LINE = 2000
@@ -134,16 +134,13 @@ class Tools:
         return report
 
 
-def clipped(text: str, most: int) -> str:
-    """At most about `most` characters. The end gets more: that is where a test run sums up."""
-    if len(text) <= most:
-        return text
-    head, tail = text[: most // 3], text[len(text) - 2 * most // 3 :]
-    return f"{head}\n[{len(text) - len(head) - len(tail):,} characters left out]\n{tail}"
+def shortened(output: str, most: int) -> str:
+    """The end gets more: that is where a test run sums up."""
+    return clipped(output, most, end_weight=2)
 
 
 def _result(output: str, *, ok: bool) -> Result:
-    return Result(ok=ok, output=clipped(storable(output), MOST_CHARACTERS))
+    return Result(ok=ok, output=shortened(storable(output), MOST_CHARACTERS))
 
 
 def _first(lines: list[str], longest: int) -> list[str]:

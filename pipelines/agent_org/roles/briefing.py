@@ -9,6 +9,7 @@ from pipelines.agent_org.evidence import TestRun
 from pipelines.agent_org.records import Bug, Task
 from pipelines.agent_org.roles.plan import fenced
 from pipelines.agent_org.tables import bugs
+from resources.text import clipped
 
 
 def prompt(name: str) -> str:
@@ -21,13 +22,6 @@ def sections(parts: Mapping[str, str | None]) -> str:
 
 def bullets(lines: Iterable[str] | None) -> str:
     return "\n".join(f"- {line}" for line in lines or ())
-
-
-def clipped(text: str, most: int) -> str:
-    """The start and the end, where errors and summaries are."""
-    if len(text) <= most:
-        return text
-    return f"{text[: most // 2]}\n[{len(text) - most:,} characters left out]\n{text[-most // 2 :]}"
 
 
 def describe_run(run: TestRun, most: int = 4000) -> str:

@@ -17,7 +17,7 @@ from pipelines.agent_org.work_graph.manifest import Manifest, Node
 from pipelines.agent_org.work_graph.records import Conclusion, Gaps, Output, WorkGraph
 from pipelines.agent_org.workshop import Workshop
 from resources.frozen import Frozen
-from resources.text import printable
+from resources.text import clipped, printable
 
 _REFLECTIONS = 2
 # Below this many design entries and files, splitting the work costs more than it saves.
@@ -146,7 +146,7 @@ class Coder:
         if is_a_mend := task.head != task.benchmark:
             restoring = f"`git show {task.benchmark}:PATH` prints a file as it was at first."
             diff = self._shop.repo.diff(task.benchmark, task.head)
-            told["Your last work, which is in the folder"] = fenced(briefing.clipped(diff, 8000))
+            told["Your last work, which is in the folder"] = fenced(clipped(diff, 8000))
             told["Why it failed validation"] = f"{failure}\n{restoring}"
         room, left_out = _CHARACTERS_OF_FILES // (2 if is_a_mend else 1), []
         found = {p: self._shop.repo.read(start, p) for p in node.writes or _designed_files(task)}
@@ -173,7 +173,7 @@ class Coder:
                 "The plan": briefing.plan_text(task),
                 "The parts": briefing.bullets(f"{part.name}: {part.brief}" for part in graph.work),
                 "Files with conflicts": briefing.bullets(map(printable, merge.conflicts)),
-                "The conflicts": briefing.clipped(self._conflicts(joined, merge.conflicts), 8000),
+                "The conflicts": clipped(self._conflicts(joined, merge.conflicts), 8000),
             }
             folder = shop.bench.worktree(f"{graph.number}-{name}", joined)
             instructions, requests = briefing.prompt("resolve"), briefing.requests(task, told)

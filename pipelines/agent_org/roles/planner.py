@@ -10,7 +10,7 @@ from pipelines.agent_org.agents.protocol import Assignment, NeedsPerson
 from pipelines.agent_org.evidence import TestRun, fails_for_a_reason, weakenings
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.roles import briefing, skills
-from pipelines.agent_org.roles.briefing import clipped, describe_run
+from pipelines.agent_org.roles.briefing import describe_run
 from pipelines.agent_org.roles.plan import Plan, fenced, flaws
 from pipelines.agent_org.states import Org
 from pipelines.agent_org.work_graph.manifest import Manifest, Node
@@ -18,7 +18,7 @@ from pipelines.agent_org.work_graph.records import Conclusion, Gaps, Output, Wor
 from pipelines.agent_org.workshop import Workshop
 from resources.frozen import Frozen
 from resources.git import GitError
-from resources.text import printable
+from resources.text import clipped, printable
 
 _REFLECTIONS = 2
 _FILES_LISTED = 300

@@ -23,6 +23,7 @@ from resources.frozen import Frozen
 from resources.limits.holds import Hold
 from resources.runtime.control import Ending
 from resources.store.machines import move
+from resources.text import clipped
 
 _TRIES = 2
 
@@ -133,9 +134,9 @@ class Tracer:
                 "The plan": briefing.plan_text(task),
                 "Lineage": briefing.bullets(chains),
                 "The change, with the Benchmark's files": fenced(
-                    briefing.clipped(texts.get("diff", ""), 12_000)
+                    clipped(texts.get("diff", ""), 12_000)
                 ),
-                "Test output": fenced(briefing.clipped(texts.get("tests", ""), 8000)),
+                "Test output": fenced(clipped(texts.get("tests", ""), 8000)),
                 "Earlier bugs of this task": briefing.bullets(
                     f"{b.category}: {b.detail}" for b in earlier
                 ),
