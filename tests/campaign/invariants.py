@@ -10,8 +10,6 @@ from pipelines.items import views
 from resources.limits.tables import model_calls
 from resources.store.tables import leases
 
-# The one question that no waiting can answer: a write was begun, and the site does not show it.
-UNKNOWABLE = "unclear_result"
 _EDGES = {machine.name: machine.edges for machine in MACHINES}
 
 
@@ -25,11 +23,11 @@ def calls_in_flight(home):
     return _count(home, model_calls, model_calls.c.outcome.is_(None))
 
 
-def breaches(home, subject, item, *, may_repeat, may_be_in_doubt):
+def breaches(home, subject, item, *, may_repeat):
     """`may_repeat` is how many calls were in flight at the faults."""
     if item["state"] == subject.end and not item["needs_person"]:
         yield from subject.complaints(item)
-    elif not (item["reason"] == UNKNOWABLE and may_be_in_doubt):
+    elif not subject.is_rightly_in_doubt(item):
         yield f"it ends as {item['state']} ({item['reason']}): {item['message']}"
     yield from _stray_moves(item["history"])
     if _count(home, leases, leases.c.ended_at.is_(None)):

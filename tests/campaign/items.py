@@ -50,6 +50,10 @@ class Subject:
         """What was published more than once, however the item ended."""
         return ()
 
+    def is_rightly_in_doubt(self, item):
+        """Whether it asks a person something that no waiting could answer."""
+        return False
+
     def _serve_model(self, question_of, cast=lambda server: None):
         server = self._closing.enter_context(ModelServer())
         cast(server)
@@ -161,14 +165,24 @@ class Stream(Subject):
             if playlist.read_text().count("#EXTINF") > 1:
                 yield f"{playlist.name} lists it again"
 
+    def is_rightly_in_doubt(self, item):
+        """A write was begun, and the site really does not have it."""
+        doubted = [step["name"] for step in item["steps"] if step["reason"] == "unclear_result"]
+        return any(self._published()[step] == 0 for step in doubted)
+
     @property
     def _videos(self):
         return [archive for archive in self._site.archives if archive.fields]
 
     def _published(self):
+        """How many things each step has put on the site."""
         site = self._site
-        episodes = {title: len(site.episodes(title)) for title in site.collections}
-        return {"video": len(self._videos), "comment": len(site.comments), **episodes}
+        return {
+            Name.PUBLISH: len(self._videos),
+            Name.COMMENT: len(site.comments),
+            Name.COLLECTION_A: len(site.episodes("Streams")),
+            Name.COLLECTION_B: len(site.episodes("Songs")),
+        }
 
 
 class Deploy(Subject):

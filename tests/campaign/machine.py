@@ -16,8 +16,8 @@ _DETACH = 2
 _ADOPT_ORPHANS = 36
 
 
-def move_in():
-    """Take a mount namespace, and adopt whatever a killed child leaves. Call before any thread."""
+def take_mounts():
+    """Move into a mount namespace that nothing else sees. Call before any thread starts."""
     user, group = os.getuid(), os.getgid()
     _call("unshare", _NEW_MOUNTS | (_NEW_USER if user else 0))
     if user:
@@ -25,6 +25,10 @@ def move_in():
         Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
         Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
     _call("mount", b"none", b"/", None, _RECURSIVE_PRIVATE, None)
+
+
+def adopt_orphans():
+    """What a killed child leaves behind then stays among this process's descendants."""
     _call("prctl", _ADOPT_ORPHANS, 1, 0, 0, 0)
 
 
@@ -68,7 +72,7 @@ def left_behind(standing, seconds=60):
     """The commands of the descendants that do not end by themselves, which are then killed."""
     deadline = time.monotonic() + seconds
     while (left := descendants() - standing) and time.monotonic() < deadline:
-        time.sleep(0.05)
+        time.sleep(0.2)
     commands = [" ".join(process.as_dict(["cmdline"], [])["cmdline"]) for process in left]
     kill(left)
     return commands

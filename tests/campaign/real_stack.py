@@ -22,9 +22,10 @@ def try_under_up(case, world):
         nonlocal may_repeat
         response, waiting = answer(request), case.faults[len(verdict.fired) :]
         if waiting and request.number == waiting[0].nth:
+            in_flight = invariants.calls_in_flight(home)
             machine.kill([up] if len(verdict.fired) % 2 else machine.descendants() - standing)
             verdict.breaches += machine.left_behind(standing)
-            may_repeat += invariants.calls_in_flight(home)
+            may_repeat += max(in_flight, invariants.calls_in_flight(home))
             verdict.fired.append(waiting[0])
         return response
 
@@ -44,8 +45,6 @@ def try_under_up(case, world):
 
             eventually(is_over, _PATIENCE_SECONDS, 0.5)
         item = invariants.the_item(home)
-        verdict.breaches += invariants.breaches(
-            home, song, item, may_repeat=may_repeat, may_be_in_doubt=False
-        )
+        verdict.breaches += invariants.breaches(home, song, item, may_repeat=may_repeat)
     verdict.breaches += machine.left_behind(standing)
     return verdict

@@ -23,6 +23,7 @@ from resources.store import database
 from tests.campaign.stack import Launch, Sight
 
 _LOADED_LATE = (
+    *("httpcore2", "anyio", "pandas", "upath", "py3langid", "jinja2"),
     "resources.llm.client",
     "resources.runtime.postgres",
     "resources.publishers.library",

@@ -160,7 +160,6 @@ class Trial:
             self._subject,
             item,
             may_repeat=self._may_repeat + sum(fault.name == "lost" for fault in verdict.fired),
-            may_be_in_doubt=any(fault.name != "lost" for fault in verdict.fired),
         )
         with ThreadPoolExecutor(1) as pool:  # A supervisor has to go on while its port is asked.
             judged = pool.submit(list, found)
