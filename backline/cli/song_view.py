@@ -6,6 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from backline.cli.terminal import console, table
+from pipelines.song_analysis.exports.timing import clock
 from pipelines.song_analysis.result import Line, Song
 
 _SET_ASIDE_SHOWN = 8
@@ -17,7 +18,10 @@ def show_song(title: str, details: Mapping[str, Any]) -> None:
     out.print(Text.assemble((title, "bold"), f"{by} · {song.language} → {song.to}\n"))
     columns = {
         "#": [Text(str(line.number), "dim") for line in song.lines],
-        "Time": [Text(_time(line.start_ms), "dim") for line in song.lines],
+        "Time": [
+            Text("" if line.start_ms is None else clock(line.start_ms), "dim")
+            for line in song.lines
+        ],
         "Line": [_with_readings(line) for line in song.lines],
         "Translation": [_translation(line) for line in song.lines],
         "Words": [Text("" if song.model else _words(line)) for line in song.lines],
@@ -59,9 +63,3 @@ def _translation(line: Line) -> Text:
 
 def _words(line: Line) -> str:
     return " · ".join(word.surface for word in line.words if word.is_lexical)
-
-
-def _time(milliseconds: int | None) -> str:
-    return (
-        "" if milliseconds is None else f"{milliseconds // 60_000}:{milliseconds // 1000 % 60:02}"
-    )

@@ -9,6 +9,7 @@ import re
 from pipelines.song_analysis.exports.text import one_row, rows, translation
 from pipelines.song_analysis.exports.timing import cues
 from pipelines.song_analysis.result import Song
+from resources.clock import srt_time
 
 # Neither format has escapes that players agree on, so markup gets full-width look-alikes.
 _ASS_MARKUP = str.maketrans("{}\\", "｛｝＼")
@@ -42,7 +43,7 @@ def to_srt(song: Song) -> str:
     for number, cue in enumerate(cues(song), start=1):
         # One row each, so that the second row is always the translation.
         texts = (_srt_text(cue.line.text), _srt_text(translation(cue.line)))
-        times = f"{_srt_time(cue.start_ms)} --> {_srt_time(cue.end_ms)}"
+        times = f"{srt_time(cue.start_ms)} --> {srt_time(cue.end_ms)}"
         blocks.append("\n".join([str(number), times, *filter(None, texts)]) + "\n\n")
     return "".join(blocks)
 
@@ -62,10 +63,6 @@ def to_ass(song: Song) -> str:
 def _srt_text(text: str) -> str:
     # Most players obey HTML tags and ASS overrides in SRT too.
     return _SRT_TAG.sub("＜", one_row(text).translate(_ASS_MARKUP).replace("-->", "→"))
-
-
-def _srt_time(ms: int) -> str:
-    return f"{ms // 3_600_000:02}:{ms // 60_000 % 60:02}:{ms // 1000 % 60:02},{ms % 1000:03}"
 
 
 def _ass_time(ms: int) -> str:
