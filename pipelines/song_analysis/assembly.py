@@ -67,8 +67,7 @@ def write_files(
 ) -> dict[str, str]:
     """Write the usual exports, or the given ones. Return each format's path."""
     folder = order.out_dir or home.results / order.id
-    # A recording that has been moved since must not fail the song; the sheet loses its player.
-    audio = order.audio if order.audio and order.audio.is_file() else None
+    audio = order.playable_audio()
     written = {}
     for name in formats or exports.usual_formats(song):
         content = exports.render(song, name, audio=audio)

@@ -30,6 +30,10 @@ class Order(Frozen):
         row = tx.execute(analysis_jobs.select().where(analysis_jobs.c.id == job_id)).one()
         return cls.model_validate(row, from_attributes=True)
 
+    def playable_audio(self) -> Path | None:
+        """A recording that has been moved since must not fail the song. The sheet goes without."""
+        return self.audio if self.audio and self.audio.is_file() else None
+
 
 class LinePlan(Frozen):
     """A distinct line, the places where it is sung, and what the dictionary says of it."""

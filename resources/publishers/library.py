@@ -42,7 +42,7 @@ class Library:
         ours = {*journal.read().get("files", ()), *map(str, files)}
         journal.write({"files": sorted(ours)})
 
-        album = {"album": release.title, "artist": release.streamer, "date": _day(release)}
+        album = {"album": release.title, "artist": release.streamer, "date": release.day}
         with tempfile.TemporaryDirectory() as scratch:
             for index, (track, clip) in enumerate(zip(release.tracks, clips, strict=True)):
                 picture = Path(scratch, "cover.jpg") if index else cover
@@ -96,9 +96,7 @@ class Library:
 
 def _set_list(release: Release) -> str:
     def listed(heading: str, time_of: Callable[[Track], int]) -> str:
-        names = (" / ".join(filter(None, (each.title, each.artist))) for each in release.tracks)
-        times = (clock_time(time_of(track)) for track in release.tracks)
-        rows = (f"{time} {name}\n" for time, name in zip(times, names, strict=True))
+        rows = (f"{clock_time(time_of(track))} {track.credited}\n" for track in release.tracks)
         return f"\n{heading}\n{''.join(rows)}"
 
     in_video = listed("Songs only", lambda track: track.at_ms)
@@ -117,11 +115,7 @@ def _add_to_playlist(playlist: Path, title: str, entries: Sequence[str]) -> None
 
 
 def _named(release: Release) -> str:
-    return " ".join(filter(None, (_day(release), release.title)))
-
-
-def _day(release: Release) -> str | None:
-    return release.streamed_at.date().isoformat() if release.streamed_at else None
+    return " ".join(filter(None, (release.day, release.title)))
 
 
 def _given(**tags: str | None) -> dict[str, str]:

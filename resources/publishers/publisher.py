@@ -25,6 +25,10 @@ class Track(Frozen):
     at_ms: int
     in_stream_ms: int
 
+    @property
+    def credited(self) -> str:
+        return " / ".join(filter(None, (self.title, self.artist)))
+
 
 class Release(Frozen):
     """`full_video` is the full-length stream's id on the site, when a person has given it.
@@ -42,6 +46,10 @@ class Release(Frozen):
     tracks: tuple[Track, ...]
     full_video: str | None = None
     answers: int = 0
+
+    @property
+    def day(self) -> str | None:
+        return self.streamed_at.date().isoformat() if self.streamed_at else None
 
 
 class Receipt(Frozen):

@@ -65,7 +65,7 @@ def export(request: Request) -> Response:
         raise HTTPException(404, f"The formats are {', '.join(exports.FORMATS)}.")
     with home_of(request).store.read() as tx:
         song = assembly.assemble(tx, order := Order.load(tx, item.id))
-    audio = order.audio if order.audio and order.audio.is_file() else None
+    audio = order.playable_audio()
     file = quote(f"{safe_name(song.title)}.{song.to}{exports.FORMATS[name].suffix}")
     headers = {**FILE_HEADERS, "Content-Disposition": f"attachment; filename*=utf-8''{file}"}
     content = exports.render(song, name, audio=audio)

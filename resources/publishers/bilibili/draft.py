@@ -9,7 +9,7 @@ from resources import clock
 from resources.frozen import Frozen
 from resources.publishers.bilibili import text
 from resources.publishers.bilibili.options import Options, wrong_setting
-from resources.publishers.publisher import Release, Track
+from resources.publishers.publisher import Release
 
 _TITLE_UNITS = 80
 _DESCRIPTION_UNITS = 2000
@@ -37,15 +37,15 @@ def draft_of(release: Release, options: Options) -> Draft:
         "title": release.title,
         "streamer": release.streamer or "",
         "room": release.room or "",
-        "date": release.streamed_at.date().isoformat() if release.streamed_at else "",
+        "date": release.day or "",
         "count": str(len(release.tracks)),
-        "songs": "\n".join(map(_credited, release.tracks)),
+        "songs": "\n".join(track.credited for track in release.tracks),
     }
     fields = _fields(options, values)
     whole = Part(file=release.songs_only, title=fields["title"])
     parts = _song_parts(release, options, values) if options.parts else [whole]
     rows = (
-        f"{f'{number}#00:00' if options.parts else _jump_link(track.at_ms)} {_credited(track)}"
+        f"{f'{number}#00:00' if options.parts else _jump_link(track.at_ms)} {track.credited}"
         for number, track in enumerate(release.tracks, 1)
     )
     comments = text.pages(rows, _COMMENT_UNITS)
@@ -93,10 +93,6 @@ def _song_parts(release: Release, options: Options, values: Mapping[str, str]) -
         title = text.line(options.part_title.format_map({**values, **song}), _TITLE_UNITS)
         parts.append(Part(file=track.clip, title=title or song["number"]))
     return parts
-
-
-def _credited(track: Track) -> str:
-    return " / ".join(filter(None, (track.title, track.artist)))
 
 
 def _jump_link(ms: int) -> str:
