@@ -66,6 +66,11 @@ class Child:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
+    def wait_a_moment(self, seconds: float) -> None:
+        """For a caller that looks at something between waits. It returns early at the end."""
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(seconds)
+
     def ask_to_stop(self) -> None:
         self._signal(signal.SIGTERM)
 

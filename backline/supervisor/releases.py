@@ -24,6 +24,7 @@ from resources.errors import BacklineError
 from resources.git import Repository
 from resources.home import Home
 from resources.store import copies
+from resources.store.database import SQLITE_FILE
 from resources.text import storable
 
 POLL_SECONDS = 0.05
@@ -212,7 +213,7 @@ class Releases:
         if not self._config.itself:
             return self._config.database.get_secret_value() if self._config.database else None
         url = self._home.settings.database_url
-        return url.get_secret_value() if url else str(self._home.path / "backline.db")
+        return url.get_secret_value() if url else str(self._home.path / SQLITE_FILE)
 
     @property
     def _copy(self) -> tuple[str, Path, str]:

@@ -4,7 +4,6 @@ import errno
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -60,8 +59,7 @@ def run_ffmpeg(
             while run.process.returncode is None:
                 written = _PROGRESS.findall(_tail(log))
                 watch(min(int(written[-1]) / 1e6 / seconds, 1) if written and seconds else 0)
-                with suppress(subprocess.TimeoutExpired):
-                    run.process.wait(_POLL_SECONDS)
+                run.wait_a_moment(_POLL_SECONDS)
         _check(run.process.returncode, _tail(log), about)
 
 

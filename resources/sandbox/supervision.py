@@ -64,8 +64,7 @@ def supervise(
                 if stopping():
                     raise GaveUp
                 if not _read(pipe.fileno(), output, POLL_SECONDS):
-                    with suppress(subprocess.TimeoutExpired):
-                        child.process.wait(0.005)
+                    child.wait_a_moment(0.005)
         finally:
             _end_tree(child.process, None if wrapper else mark)
         _read(pipe.fileno(), output, 0)

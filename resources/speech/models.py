@@ -133,8 +133,7 @@ def _run_preparation(source: Source, target: Path, watch: Watch) -> None:
     ):
         while child.process.returncode is None:
             watch(0)
-            with suppress(subprocess.TimeoutExpired):
-                child.process.wait(PULSE_SECONDS)
+            child.wait_a_moment(PULSE_SECONDS)
         if child.process.returncode:
             report.seek(0)
             raise _failure(report.read(), source, child.process.returncode)
