@@ -38,7 +38,10 @@ def split(job: Job) -> Result:
         old.unlink(missing_ok=True)
     job.checkpoint(clips=names)
     for unused in set(cuts.iterdir()) - set(paths):
-        unused.unlink()
+        if unused.is_dir():  # The scratch folder of a cut whose worker was killed.
+            shutil.rmtree(unused, ignore_errors=True)
+        else:
+            unused.unlink()
     done = []
     for song, cut, clip in zip(songs, paths, names, strict=True):
         _link(cut, clip)
