@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,10 +17,12 @@ from resources.media.failures import unwritable
 @contextmanager
 def draft_of(out: Path) -> Iterator[Path]:
     """A path to write, which becomes `out` if all goes well. Its folder is for scratch files."""
-    # Always the same folder for the same file, so a retry clears what `kill -9` left.
-    folder = out.absolute().with_name(f".{digest(out.name)}.part")
+    # A folder for each try: a frozen worker that wakes must not finish its successor's draft.
+    stem = f".{digest(out.name)}."
+    folder = out.absolute().with_name(f"{stem}{uuid.uuid4().hex[:8]}.part")
     try:
-        shutil.rmtree(folder, ignore_errors=True)
+        for left in folder.parent.glob(f"{stem}*part"):  # By `kill -9`.
+            shutil.rmtree(left, ignore_errors=True)
         folder.mkdir(parents=True)
         draft = folder / "draft"
         yield draft
