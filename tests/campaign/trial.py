@@ -91,7 +91,7 @@ class Trial:
             self._idle += 1
             self._world.later(minutes=11)
             return 0
-        return 0.25
+        return 0.8 if self._stack.run_keys and not self._undo else 0.25
 
     def _plans(self, name):
         return any(fault.name == name for fault in self._waiting)
