@@ -14,7 +14,16 @@ import psutil
 
 # Waits for its standard input to close, which happens however this process ends.
 _GUARD = 'read _; kill -TERM -"$1" 2>/dev/null && sleep "$2" && kill -KILL -"$1" 2>/dev/null'
-_SECRET_WORDS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "COOKIE", "DATABASE_URL", "WEBHOOK")
+_SECRET_WORDS = (
+    "KEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "COOKIE",
+    "DATABASE_URL",
+    "BROKER_URL",
+    "WEBHOOK",
+)
 
 
 def environment_without_secrets() -> dict[str, str]:

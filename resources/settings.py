@@ -25,6 +25,7 @@ from pydantic_settings import (
 
 from resources.errors import Refused
 from resources.frozen import Frozen
+from resources.text import from_unicode
 
 DEFAULT_MODEL = "gpt-6-luna"
 SETTINGS_FILE = "backline.toml"
@@ -207,7 +208,7 @@ def load_settings() -> Settings:
 
 def _read_file(path: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        table = tomllib.loads(from_unicode(path.read_bytes()))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError) as error:

@@ -12,7 +12,7 @@ from pipelines.items.holder import Holder
 from pipelines.items.outcomes import TryAgain
 from resources.backoff import backoff
 from resources.llm.errors import ModelError, Trouble
-from resources.store.database import Store, insert_if_new
+from resources.store.database import Store, upsert
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,7 @@ class StoredJournal:
         return dict(kept) if kept else None
 
     def write(self, tx: sa.Connection, **values: Any) -> None:
-        if not tx.execute(agent_journals.update().filter_by(id=self.id), values).rowcount:
-            insert_if_new(tx, agent_journals, {"id": self.id, **values})
+        upsert(tx, agent_journals, {"id": self.id, **values})
 
 
 def consult(holder: Holder, agent: Agent, assignment: Assignment[Answer]) -> Answer:

@@ -13,7 +13,7 @@ from pipelines.items.tables import drains
 from resources import clock
 from resources.home import Home
 from resources.store import leases
-from resources.store.database import insert_if_new
+from resources.store.database import upsert
 from resources.store.leases import Worker
 
 _ID = "all"
@@ -24,8 +24,7 @@ def begin(home: Home, seconds: float) -> None:
     """Begin or renew a drain. It expires, so that a caller who dies cannot stop work for ever."""
     row = {"id": _ID, "until": clock.now() + timedelta(seconds=seconds)}
     with home.store.write() as tx:
-        if not insert_if_new(tx, drains, row):
-            tx.execute(drains.update(), row)
+        upsert(tx, drains, row)
 
 
 def end(home: Home) -> None:

@@ -60,7 +60,7 @@ def _home(settings: Settings) -> Check:
 
 
 def _database() -> Check:
-    fix = "Check BACKLINE_DATABASE_URL and its server, or restore backline.db from a backup."
+    fix = "Check BACKLINE_DATABASE_URL and its server, or `backline restore` a backup."
     try:
         store = open_home().store
         with store.read() as tx:

@@ -22,7 +22,7 @@ from resources.digest import digest
 from resources.home import Home
 from resources.limits.budgets import GUARDRAIL, Guardrail
 from resources.limits.quota import WAIT, Wait
-from resources.store.database import insert_if_new
+from resources.store.database import insert_if_new, upsert
 from resources.store.tables import Row, events
 
 MAX_ATTEMPTS = 20
@@ -76,8 +76,7 @@ def _collect(home: Home, pipelines: Sequence[Pipeline]) -> None:
         for body in bodies:
             row = {"id": body["event"], "body": body, "available_at": clock.now()}
             insert_if_new(tx, notifications, row)
-        if not insert_if_new(tx, bookmarks, {"reader": _READER, "event_id": bookmark}):
-            tx.execute(bookmarks.update().filter_by(reader=_READER), {"event_id": bookmark})
+        upsert(tx, bookmarks, {"reader": _READER, "event_id": bookmark})
 
 
 def _about_items(

@@ -16,7 +16,7 @@ from resources.limits.tables import budget_guardrails, budgets
 from resources.llm.local.names import is_local
 from resources.llm.providers import choose_model, price_of
 from resources.settings import Settings
-from resources.store.database import insert_if_new
+from resources.store.database import upsert
 from resources.store.machines import Machine, ensure_row, move_where
 from resources.store.tables import Row
 
@@ -145,8 +145,8 @@ def change(
     with home.store.write() as tx:
         if clear:
             tx.execute(budgets.delete().where(budgets.c.per == per))
-        if given and not insert_if_new(tx, budgets, {"per": per, **given}):
-            tx.execute(budgets.update().where(budgets.c.per == per), given)
+        if given:
+            upsert(tx, budgets, {"per": per, **given})
         if usd is not None:
             require_price(tx, home.settings, choose_model(home.settings, None))
         return unpause(tx)

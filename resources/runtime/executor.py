@@ -39,6 +39,7 @@ from resources.settings import load_settings
 
 _TICK_SECONDS = 0.2
 _STATUS_SECONDS = 0.5
+_LONGEST_PAUSE_SECONDS = 10
 _STOPPED_BY_A_PERSON = (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED)
 
 
@@ -128,7 +129,7 @@ class _Run:
         self._running = 0
         self._finished: set[str] = set()
         self._error: BaseException | None = None
-        self._looked_at = self._asked_status_at = time.monotonic()
+        self._next_look_at = self._asked_status_at = time.monotonic()
 
     def events(self) -> Iterator[dg.DagsterEvent]:
         context = self._context
@@ -170,7 +171,8 @@ class _Run:
 
     def _find_ready_steps(self, active: ActiveExecution) -> Iterator[dg.DagsterEvent]:
         # Each look scans every input of every waiting step, so a long queue looks seldom.
-        if self._ready and time.monotonic() - self._looked_at < _STATUS_SECONDS:
+        began = time.monotonic()
+        if self._ready and began < self._next_look_at:
             return
         yield from active.plan_events_iterator(self._context)
         steps = active.get_steps_to_execute()
@@ -179,7 +181,8 @@ class _Run:
             known = active.get_known_state()
             # What became ready meanwhile is a retry, and has waited long enough.
             self._ready.extendleft((step, known) for step in reversed(steps))
-        self._looked_at = time.monotonic()
+        took = (now := time.monotonic()) - began
+        self._next_look_at = now + min(max(_STATUS_SECONDS, 30 * took), _LONGEST_PAUSE_SECONDS)
 
     def _start_steps(self, pool: ThreadPoolExecutor) -> None:
         while self._ready and self._running < self._threads:

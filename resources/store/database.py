@@ -135,6 +135,14 @@ def sqlite_url(file: Path) -> sa.URL:
     return sa.URL.create("sqlite", database=str(file))
 
 
+def upsert(tx: sa.Connection, table: sa.Table, row: Mapping[str, Any]) -> None:
+    """Write these columns of the row with this key, whether or not it exists."""
+    update = table.update().where(*(column == row[column.name] for column in table.primary_key))
+    values = {name: value for name, value in row.items() if name not in table.primary_key.columns}
+    if not tx.execute(update, values).rowcount and not insert_if_new(tx, table, row):
+        tx.execute(update, values)
+
+
 def postgres_url(typed: str) -> sa.URL:
     """Accept the plain URL that people have, and name the driver that is installed."""
     try:

@@ -99,6 +99,7 @@ def test_even_a_stubborn_family_does_not_outlive_the_parent(number):
 
 def test_secrets_are_left_out_of_a_childs_environment(monkeypatch):
     secrets = {"OPENAI_API_KEY", "hf_token", "BACKLINE_DATABASE_URL", "BACKLINE_WEBHOOK_URL"}
+    secrets.add("BACKLINE_BROKER_URL")
     for name in secrets:
         monkeypatch.setenv(name, "hidden")
 

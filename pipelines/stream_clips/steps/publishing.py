@@ -10,7 +10,7 @@ from pipelines.stream_clips.states import Name
 from pipelines.stream_clips.step_runner import Job, Result
 from pipelines.stream_clips.tables import publications
 from resources.errors import WorkError
-from resources.store.database import insert_if_new
+from resources.store.database import upsert
 
 
 def run(step: Name, job: Job) -> Result:
@@ -45,5 +45,4 @@ class StoredJournal:
     def write(self, entries: Mapping[str, Any]) -> None:
         journal = {"journal": dict(entries)}
         with self._holder.fenced() as tx:
-            if not insert_if_new(tx, publications, self._key | journal):
-                tx.execute(publications.update().filter_by(**self._key), journal)
+            upsert(tx, publications, self._key | journal)
