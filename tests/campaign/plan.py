@@ -80,14 +80,19 @@ def case_of(seed, number):
     passes = _PASSES[kind][variant]
     requests = [point for point in passes if point in (Point.MODEL_CALL, Point.SITE_WRITE)]
     names = ["kill", "kill_all", "freeze", "disk_full"]
-    names += ["db_restart"] * (database == "postgresql") + [*REPLY_FAULTS] * bool(requests)
+    names += [*REPLY_FAULTS] * bool(requests)
+    if variant == "bilibili" and lap % 3:  # A dropped write mostly ends its case with a question.
+        names.remove("dropped")
     dice.shuffle(names)
+    names = ["db_restart"] * (database == "postgresql") + names
+    # The writes that must never be repeated get the most.
+    weights = [n * 2 if point is Point.SITE_WRITE else n**0.5 for point, n in passes.items()]
 
     def draw(name):
         if name in REPLY_FAULTS:
             point, side = dice.choice(requests), "before"
         else:
-            (point,) = dice.choices(list(passes), [count**0.5 for count in passes.values()])
+            (point,) = dice.choices(list(passes), weights)
             side = dice.choice(("before", "after"))
         return Fault(name, f"{side} {point}", dice.randint(1, passes[point]), dice.randint(2, 6))
 
