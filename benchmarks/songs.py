@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.fakes.model_server import KEY, ModelServer, Request
-from tests.postgres import postgres
+from tests.postgres import own_server
 
 CALL_SECONDS = 0.5
 GIVE_UP_SECONDS = 600
@@ -134,7 +134,7 @@ def main() -> None:
     for name in arguments.cases:
         rounds = []
         for _ in range(arguments.rounds):
-            with postgres() if arguments.postgres else nullcontext() as url:
+            with own_server(durable=True) if arguments.postgres else nullcontext() as url:
                 rounds.append(run(CASES[name], arguments.peer, url))
         met.append(report(name, CASES[name], rounds))
     sys.exit(not all(met))

@@ -40,7 +40,7 @@ def shared_server():
 
 
 @contextmanager
-def own_server():
+def own_server(*, durable=False):
     """Yields the URL of its `postgres` database."""
     found = [*Path("/usr/lib/postgresql").glob("*/bin/initdb"), shutil.which("initdb")][0]
     if found is None:
@@ -63,7 +63,7 @@ def own_server():
             "--encoding=UTF8",
             "--no-locale",
         )
-        options = f"-h 127.0.0.1 -p {port} -k {folder} -F"
+        options = f"-h 127.0.0.1 -p {port} -k {folder} {'' if durable else '-F'}"
         run("pg_ctl", "start", "--wait", "-l", f"{folder}/log", "-o", options)
         try:
             yield f"postgresql://backline:not-for-logs@127.0.0.1:{port}/postgres"
