@@ -1,6 +1,5 @@
 """Indexes for lists of items."""
 
-import sqlalchemy as sa
 from alembic import op
 
 revision = "0005"
