@@ -93,7 +93,7 @@ def main() -> None:
         multiply(home := open_home())
         with subprocess.Popen([backline, "up", "--port", "0"], stdout=subprocess.PIPE) as stack:
             try:
-                assert stack.stdout and b"is up" in stack.stdout.readline()
+                assert stack.stdout and any(b"is up" in line for line in stack.stdout)
                 time.sleep(SETTLE_SECONDS)
                 megabytes, cpu = watch(psutil.Process(stack.pid))
             finally:
