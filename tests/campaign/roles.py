@@ -61,7 +61,12 @@ def supervisor(ask, config):
 
 def sensors(ask):
     """In place of Dagster's daemon: tick the real sensors, and use each run key once."""
-    with open_instance(open_home()) as instance:
+    try:
+        opened = open_instance(open_home())
+    except Exception:  # A fault lasts some ticks, so a start that it prevents must count as one.
+        time.sleep(ask(Sight()))
+        raise
+    with opened as instance:
         fault_points.listen(ask)
         while True:
             try:
