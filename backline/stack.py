@@ -124,12 +124,10 @@ class _Stack:
         self._log.close()
 
     def _spawn(self, name: str, stdin: int = subprocess.DEVNULL) -> Child:
-        # These children are Backline itself, so they need the secrets. They never see the
-        # user's folder, where a `resources` package could stand in for ours.
-        places = {"BACKLINE_HOME": str(self._home.path), "BACKLINE_START_FOLDER": str(Path.cwd())}
+        # They never see the user's folder, where a `resources` package could stand in for ours.
         child = self._children[name] = Child(
             self._commands[name],
-            env={**os.environ, **places},
+            env=self._home.own_environment(),
             cwd=self._home.dagster,
             stdin=stdin,
             stdout=subprocess.PIPE,

@@ -1,5 +1,6 @@
 """The home: one folder with the database, the Dagster instance, results, logs and the inbox."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,6 +38,11 @@ class Home:
     @property
     def dagster(self) -> Path:
         return self.path / "dagster"
+
+    def own_environment(self) -> dict[str, str]:
+        """For a child that is Backline itself, and so needs the secrets."""
+        places = {"BACKLINE_HOME": str(self.path), "BACKLINE_START_FOLDER": str(Path.cwd())}
+        return {**os.environ, **places}
 
 
 def open_home() -> Home:

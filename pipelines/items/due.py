@@ -61,12 +61,13 @@ def due(tx: sa.Connection, pipeline: Pipeline, among: Collection[str] | None = N
         .order_by(items.created_at, items.id)
     ).all()
     probed = {row.probe_of for row in rows if row.claim_token and row.probe_of}
-    places = pipeline.places(tx) if rows else None
+    first_state = pipeline.machines[0].initial
+    places = pipeline.places(tx) if any(row.state == first_state for row in rows) else None
     found = []
     for row in rows:
         if row.claim_token is not None or row.probe_of in probed:
             continue
-        if places is not None and row.state == pipeline.machines[0].initial:
+        if places is not None and row.state == first_state:
             if places <= 0:
                 continue
             places -= 1

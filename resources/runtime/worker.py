@@ -2,12 +2,9 @@
 
 import os
 import socket
-import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from celery import Celery, signals
@@ -76,18 +73,16 @@ class Worker:
         if self._stopping.is_set():
             raise Reject(requeue=True)
         self._say(f"Run {run_id} starts.")
-        places = {"BACKLINE_HOME": str(self._home.path), "BACKLINE_START_FOLDER": str(Path.cwd())}
         with Child(
             (sys.executable, "-P", "-m", "resources.runtime.taken_run", run_id),
-            env={**os.environ, **places},
+            env=self._home.own_environment(),
             cwd=self._home.dagster,
             stderr=sys.stderr.fileno(),
             grace_seconds=_STOP_SECONDS,
         ) as child:
             while child.process.poll() is None and not self._stopping.is_set():
                 self._broker.vouch_for(run_id)
-                with suppress(subprocess.TimeoutExpired):
-                    child.process.wait(_BEAT_SECONDS)
+                child.wait_a_moment(_BEAT_SECONDS)
         if code := child.process.returncode:
             self._say(f"Run {run_id} died with code {code}.")
             self._after_a_death()

@@ -15,7 +15,7 @@ from psycopg2.extensions import cursor, make_dsn  # type: ignore[import-untyped]
 
 from resources.children import Child, environment_without_secrets
 from resources.errors import Refused, WorkError
-from resources.store.database import BUSY_SECONDS
+from resources.store.database import BUSY_SECONDS, parse_postgres
 
 # The server cuts a longer name short, which could make it the source's.
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,63}")
@@ -147,12 +147,7 @@ def _appearing(target: Path) -> Iterator[Path]:
 
 
 def _parse(source: str) -> sa.URL:
-    try:
-        url = sa.make_url(source)
-    except (sa.exc.ArgumentError, ValueError):
-        url = None
-    # After a bare @ in a password, the rest of it would be shown as the host.
-    if url and url.get_backend_name() in ("postgres", "postgresql") and "@" not in (url.host or ""):
+    if url := parse_postgres(source):
         return url
     raise WorkError(
         "copy_failed",

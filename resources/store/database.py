@@ -145,14 +145,20 @@ def upsert(tx: sa.Connection, table: sa.Table, row: Mapping[str, Any]) -> None:
         tx.execute(update, values)
 
 
-def postgres_url(typed: str) -> sa.URL:
-    """Accept the plain URL that people have, and name the driver that is installed."""
+def parse_postgres(typed: str) -> sa.URL | None:
+    """The URL as it was typed, or None if it is not one of PostgreSQL."""
     try:
         url = sa.make_url(typed)
     except (sa.exc.ArgumentError, ValueError):
-        url = None
+        return None
+    is_postgres = url.get_backend_name() in ("postgres", "postgresql")
     # After a bare @ in a password, the rest of it would be shown as the host.
-    if url and url.get_backend_name() in ("postgres", "postgresql") and "@" not in (url.host or ""):
+    return url if is_postgres and "@" not in (url.host or "") else None
+
+
+def postgres_url(typed: str) -> sa.URL:
+    """Accept the plain URL that people have, and name the driver that is installed."""
+    if url := parse_postgres(typed):
         return url.set(drivername="postgresql+psycopg2")
     raise Refused(
         "BACKLINE_DATABASE_URL must look like postgresql://user:password@host/name. "
