@@ -2,17 +2,17 @@
 
 import dagster as dg
 
-from backline.catalog import INBOXES, PIPELINES
-from pipelines.agent_org.assets import task_assets, task_jobs
+from backline.registry import INBOXES, PIPELINES
+from pipelines.agent_org.definitions import task_assets, task_jobs
 from pipelines.agent_org.jobs import report_bug, submit_task
-from pipelines.deploys.assets import deployment_signals
-from pipelines.items.jobs import item_jobs
-from pipelines.items.resources import HomeResource
-from pipelines.song_analysis.assets import analyse_song, song_analysis, song_vocabulary
+from pipelines.core.dagster.jobs import item_jobs
+from pipelines.core.dagster.resources import HomeResource
+from pipelines.deploys.definitions import deployment_signals
+from pipelines.song_analysis.definitions import analyse_song, song_analysis, song_vocabulary
 from pipelines.song_analysis.jobs import submit_song
-from pipelines.stream_clips.assets import clip_stream, step_assets
+from pipelines.stream_clips.definitions import clip_stream, step_assets
 from pipelines.stream_clips.jobs import submit_stream
-from pipelines.upkeep.assets import daily_report, log_retention, purge_logs, write_report
+from pipelines.upkeep.definitions import daily_report, log_retention, purge_logs, write_report
 from resources.llm.resource import ModelResource
 from resources.runtime.executor import thread_executor
 from schedules.daily_report import daily_report_schedule
@@ -20,10 +20,10 @@ from schedules.log_retention import log_retention_schedule
 from sensors.deploy_monitor import deploy_monitor
 from sensors.dispatch import dispatch_sensor
 from sensors.inbox import inbox_sensor
-from sensors.mend import mend
 from sensors.notify import notify_sensor
 from sensors.quota_wait import quota_wait_sensor
 from sensors.rescue import rescue_sensor
+from sensors.self_repair import mend
 
 
 def build_definitions(executor: dg.ExecutorDefinition = thread_executor) -> dg.Definitions:

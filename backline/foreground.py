@@ -14,17 +14,18 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from backline.catalog import PIPELINES
-from pipelines.items import commands, draining, views
-from pipelines.items.due import Due, due
-from pipelines.items.holder import HEARTBEATS_PER_LEASE
-from pipelines.items.pipeline import Item
-from pipelines.items.views import Status
-from pipelines.song_analysis.pipeline import SONGS
-from resources import clock, disk
+from backline.registry import PIPELINES
+from pipelines.core import commands, draining, views
+from pipelines.core.kind import Item
+from pipelines.core.run_lease import HEARTBEATS_PER_LEASE
+from pipelines.core.scheduling import Due, due
+from pipelines.core.views import Status
+from pipelines.song_analysis.kind import SONGS
+from resources import clock
 from resources.errors import Refused
 from resources.home import Home
 from resources.store import leases
+from resources.system import disk
 
 if TYPE_CHECKING:
     import dagster as dg
@@ -157,7 +158,7 @@ class Foreground:
         return run_here(instance, job, run_id, work.item.id, work.tags)
 
     def _open_instance(self) -> "dg.DagsterInstance":
-        from pipelines.items.rescue import tidy_runs
+        from pipelines.core.recovery import tidy_runs
         from resources.runtime.instance import open_instance
 
         instance = open_instance(self._home)

@@ -16,9 +16,9 @@ import sqlalchemy as sa
 from benchmarks.idle_stack import multiply
 from pipelines.song_analysis.tables import analysis_jobs
 from resources.home import open_home
-from tests.consoles import serving
-from tests.driver import Backline, verses
-from tests.fakes.model_server import KEY, ModelServer
+from tests.support.consoles import serving
+from tests.support.driver import Backline, verses
+from tests.support.fakes.model_server import KEY, ModelServer
 
 SIZES, REQUESTS = (1000, 10_000), 30
 MOST_MS, MOST_RATIO = 200, 2

@@ -12,8 +12,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from pipelines.deploys.signals import BASELINE_SIZE, Signals, Tally, anomaly
-from tests.deploying import Site, SteadyClient
-from tests.driver import Backline
+from tests.support.deploying import Site, SteadyClient
+from tests.support.driver import Backline
 
 WINDOW_TASKS = 20
 ROUNDS = 3

@@ -18,7 +18,7 @@ from benchmarks.songs import Case, write_songs
 from resources.home import Home, open_home
 from resources.runtime.instance import open_instance
 from resources.store.tables import metadata
-from tests.fakes.model_server import KEY, ModelServer
+from tests.support.fakes.model_server import KEY, ModelServer
 
 ITEMS = 10_000
 SETTLE_SECONDS, WATCH_SECONDS = 20, 90

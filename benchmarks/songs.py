@@ -18,8 +18,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.fakes.model_server import KEY, ModelServer, Request
-from tests.postgres import own_server
+from tests.support.fakes.model_server import KEY, ModelServer, Request
+from tests.support.postgres import own_server
 
 CALL_SECONDS = 0.5
 GIVE_UP_SECONDS = 600

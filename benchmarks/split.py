@@ -18,7 +18,7 @@ from pathlib import Path
 from resources.media.cutting import cut, join
 from resources.media.pictures import CRF, PRESET
 from resources.media.probing import probe
-from tests.recordings import ffmpeg
+from tests.support.recordings import ffmpeg
 
 TARGET = 0.2
 LOOP_SECONDS = 4

@@ -11,10 +11,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.driver import COMMAND
-from tests.fakes import crew
-from tests.fakes.model_server import KEY, ModelServer
-from tests.repositories import make_repository
+from tests.support.driver import COMMAND
+from tests.support.fakes import crew
+from tests.support.fakes.model_server import KEY, ModelServer
+from tests.support.repositories import make_repository
 
 REPEATS = 5
 # The user's command before and after, the Benchmark before and after, and the Coder's own.

@@ -15,11 +15,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from resources.progress import unwatched
 from resources.publishers.bilibili import Bilibili
 from resources.publishers.publisher import Release
 from resources.settings import Settings
-from resources.watching import unwatched
-from tests.fakes.bilibili_server import BilibiliServer
+from tests.support.fakes.bilibili_server import BilibiliServer
 
 SIZE_BYTES = 2 * 2**30
 CHUNK_BYTES = 10 * 2**20

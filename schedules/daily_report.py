@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from pipelines.upkeep.assets import write_report
+from pipelines.upkeep.definitions import write_report
 from resources.clock import zone_name
 
 daily_report_schedule = dg.ScheduleDefinition(

@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from pipelines.upkeep.assets import purge_logs
+from pipelines.upkeep.definitions import purge_logs
 from resources.clock import zone_name
 
 log_retention_schedule = dg.ScheduleDefinition(

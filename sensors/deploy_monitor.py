@@ -3,7 +3,7 @@
 import dagster as dg
 
 from pipelines.deploys import sampling
-from pipelines.deploys.assets import sample_event
+from pipelines.deploys.definitions import sample_event
 from pipelines.deploys.records import Deployment, Service
 from pipelines.deploys.states import Deploy
 from resources.home import Home

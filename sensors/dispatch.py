@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from pipelines.items.due import due
-from pipelines.items.pipeline import Pipeline
-from resources import disk
+from pipelines.core.kind import Pipeline
+from pipelines.core.scheduling import due
 from resources.home import Home
+from resources.system import disk
 from sensors.ticks import Job, every_tick, launch
 
 

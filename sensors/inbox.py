@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from pipelines.items.inbox import Inbox, take_new_files
+from pipelines.core.inbox import Inbox, take_new_files
 from resources.home import Home
 from sensors.ticks import every_tick
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from pipelines.items.pipeline import Pipeline
+from pipelines.core.kind import Pipeline
 from pipelines.upkeep import notifying
 from resources.home import Home
 from sensors.ticks import every_tick

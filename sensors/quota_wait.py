@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from pipelines.items import commands
-from pipelines.items.due import due
-from pipelines.items.pipeline import Pipeline
+from pipelines.core import commands
+from pipelines.core.kind import Pipeline
+from pipelines.core.scheduling import due
 from resources.home import Home
 from sensors.ticks import Job, every_tick, launch
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from pipelines.items.pipeline import Pipeline
-from pipelines.items.rescue import rescue_all
+from pipelines.core.kind import Pipeline
+from pipelines.core.recovery import rescue_all
 from resources.home import Home
 from sensors.ticks import every_tick
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from pipelines.items.due import Due
+from pipelines.core.scheduling import Due
 from resources.home import Home, open_home
 
 TICK_SECONDS = 5

@@ -5,9 +5,9 @@ import pytest
 
 from resources import clock
 from resources.home import open_home
-from tests.driver import Backline
-from tests.fakes.model_server import KEY, ModelServer
-from tests.fakes.shifted_clock import ShiftedClock
+from tests.support.driver import Backline
+from tests.support.fakes.model_server import KEY, ModelServer
+from tests.support.fakes.shifted_clock import ShiftedClock
 
 # As the command does: Dagster's imports make a million objects that are not worth scanning.
 gc.set_threshold(100_000, 20, 20)

@@ -15,8 +15,8 @@ def backup(path: Path | None) -> None:
 
     PATH is a file or a folder; by default, backups/ in the home.
     """
-    from resources.files import absolute
     from resources.store import backups
+    from resources.system.files import absolute
 
     click.echo(backups.back_up(*_place(), path and absolute(path)))
 
@@ -25,8 +25,8 @@ def backup(path: Path | None) -> None:
 @click.argument("path", type=flags.PATH)
 def restore(path: Path) -> None:
     """Put a backup into an empty home, or into the empty database of BACKLINE_DATABASE_URL."""
-    from resources.files import absolute
     from resources.store import backups
+    from resources.system.files import absolute
 
     store = backups.restore(*_place(), absolute(path))
     click.echo(
@@ -43,7 +43,7 @@ def move(url: str | None) -> None:
 
     URL is BACKLINE_DATABASE_URL by default, which keeps a password off the command line.
     """
-    from backline.catalog import PIPELINES
+    from backline.registry import PIPELINES
     from resources.store import backups
 
     home, configured = _place()

@@ -32,9 +32,9 @@ def deploy(ref: str, detach: bool, as_json: bool) -> None:
     """
     from backline.cli.working import work_on
     from backline.foreground import catching_interrupts
+    from pipelines.core.kind import Item
     from pipelines.deploys import commands
-    from pipelines.deploys.pipeline import DEPLOYS
-    from pipelines.items.pipeline import Item
+    from pipelines.deploys.kind import DEPLOYS
     from resources.home import open_home
 
     home = open_home()

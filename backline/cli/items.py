@@ -17,10 +17,10 @@ _CANCEL_SECONDS = 5
 @flags.as_json
 def list_items(states: tuple[str, ...], limit: int | None, as_json: bool) -> None:
     """List the items, newest first."""
-    from backline.catalog import ITEM_STATES, PIPELINES
     from backline.cli import printing
-    from pipelines.items import views
-    from pipelines.items.inbox import refused_files
+    from backline.registry import ITEM_STATES, PIPELINES
+    from pipelines.core import views
+    from pipelines.core.inbox import refused_files
     from resources.home import open_home
 
     if unknown := set(states) - set(ITEM_STATES):
@@ -51,8 +51,8 @@ def show(item_id: str, as_json: bool) -> None:
 def _go_on(item_id: str, detach: bool, as_json: bool, **word: str | None) -> None:
     from backline.cli.working import open_item, work_on
     from backline.foreground import catching_interrupts
-    from pipelines.items import commands
-    from pipelines.items.pipeline import Word
+    from pipelines.core import commands
+    from pipelines.core.kind import Word
 
     home, item = open_item(item_id)
     with catching_interrupts() as interrupted:
@@ -87,7 +87,7 @@ def cancel(item_id: str, as_json: bool) -> None:
     """Stop an item. Its finished work is kept."""
     from backline.cli import printing
     from backline.cli.working import open_item
-    from pipelines.items import commands, views
+    from pipelines.core import commands, views
 
     home, item = open_item(item_id)
     commands.cancel_or_refuse(home, item)
@@ -105,7 +105,7 @@ def cancel(item_id: str, as_json: bool) -> None:
 @click.option("--mermaid", is_flag=True, help="Print Markdown with a Mermaid diagram for each.")
 def states(as_json: bool, mermaid: bool) -> None:
     """Print the state machines: every move that can happen, and its cause."""
-    from backline.catalog import MACHINES
+    from backline.registry import MACHINES
 
     if as_json:
         click.echo(json.dumps({machine.name: list(machine.edges) for machine in MACHINES}))

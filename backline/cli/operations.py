@@ -73,8 +73,8 @@ def budget(tokens: int | None, usd: float | None, per: str, clear: bool, as_json
 def up(port: int, console_port: int | None, console_host: str) -> None:
     """Run the console, Dagster's UI and the daemon, until Ctrl-C."""
     from backline.foreground import catching_interrupts
-    from backline.ports import Ports
-    from backline.stack import run_stack
+    from backline.server.ports import Ports
+    from backline.server.stack import run_stack
     from resources.home import open_home
 
     with catching_interrupts() as interrupted:
@@ -92,8 +92,8 @@ def up(port: int, console_port: int | None, console_host: str) -> None:
 @flags.as_json
 def report(days: int, as_json: bool) -> None:
     """What needs you, items by state, time per step, and tokens and cost."""
-    from backline.catalog import PIPELINES
     from backline.cli import printing
+    from backline.registry import PIPELINES
     from pipelines.upkeep.report import build_report
     from resources.home import open_home
 

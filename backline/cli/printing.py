@@ -14,9 +14,9 @@ from backline.cli.song_view import show_song
 from backline.cli.stream_view import show_stream
 from backline.cli.task_view import show_bug, show_task
 from backline.cli.terminal import console, table
-from pipelines.items import views
-from pipelines.items.pipeline import Item
-from pipelines.items.views import Status
+from pipelines.core import views
+from pipelines.core.kind import Item
+from pipelines.core.views import Status
 from pipelines.song_analysis.commands import has_no_model
 from resources.home import Home
 from resources.limits.ledger import Spend

@@ -12,7 +12,7 @@ from pipelines.song_analysis.exports import FORMATS
 from resources.errors import Refused
 
 if TYPE_CHECKING:
-    from pipelines.items.pipeline import Item
+    from pipelines.core.kind import Item
     from pipelines.song_analysis.commands import Options
     from resources.home import Home
 

@@ -10,7 +10,7 @@ import click
 from backline.cli import flags
 
 if TYPE_CHECKING:
-    from pipelines.items.views import Status
+    from pipelines.core.views import Status
 
 _STEPS = "ingest, transcribe, song_detect, split, publish, comment"
 

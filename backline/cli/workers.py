@@ -23,8 +23,8 @@ _QUEUES = ("media", "model")
 )
 def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
     """Execute the runs that `backline up` sends through Redis, until Ctrl-C."""
-    from backline.catalog import PIPELINES
-    from pipelines.items.rescue import rescue_all
+    from backline.registry import PIPELINES
+    from pipelines.core.recovery import rescue_all
     from resources.home import open_home
     from resources.runtime.instance import open_instance
     from resources.settings import load_settings

@@ -10,11 +10,11 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from backline.catalog import PIPELINES
 from backline.cli import printing
 from backline.foreground import Foreground, catching_interrupts
-from pipelines.items.pipeline import Item, find
-from pipelines.items.views import Status
+from backline.registry import PIPELINES
+from pipelines.core.kind import Item, find
+from pipelines.core.views import Status
 from resources.errors import Refused
 from resources.home import Home, open_home
 from resources.text import printable

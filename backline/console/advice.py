@@ -8,7 +8,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from pipelines.items.views import Status
+from pipelines.core.views import Status
 from resources.frozen import Frozen
 
 _FAILED = (

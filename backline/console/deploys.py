@@ -5,9 +5,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from backline.console.pages import home_of, render
-from pipelines.deploys.pipeline import DEPLOYS
+from pipelines.core import listing
+from pipelines.deploys.kind import DEPLOYS
 from pipelines.deploys.records import Service
-from pipelines.items import listing
 from resources.text import storable
 
 _PAGE = 25

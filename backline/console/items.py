@@ -13,8 +13,8 @@ from starlette.routing import Route
 from backline.console import advice, diagram
 from backline.console.kinds import song, stream, task
 from backline.console.pages import FILE_HEADERS, Form, action, home_of, item_of, render
-from pipelines.items import commands, views
-from pipelines.items.pipeline import Word
+from pipelines.core import commands, views
+from pipelines.core.kind import Word
 from resources.logs.tables import LogStatus, log_files
 
 _HISTORY_SHOWN = 200

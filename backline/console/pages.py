@@ -15,11 +15,11 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from backline.catalog import PIPELINES
 from backline.console.advice import without_commands
+from backline.registry import PIPELINES
+from pipelines.core.kind import Item, find
+from pipelines.core.views import Status
 from pipelines.deploys import signals
-from pipelines.items.pipeline import Item, find
-from pipelines.items.views import Status
 from resources import clock
 from resources.errors import Refused
 from resources.home import Home

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 
-from backline.health import definitions_load
-from backline.ports import LOOPBACK
+from backline.server.health import definitions_load
+from backline.server.ports import LOOPBACK
 from backline.supervisor.releases import POLL_SECONDS, Patience, Releases, Running
 from pipelines.deploys.config import Config
 from pipelines.deploys.records import Check, Release

@@ -9,14 +9,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from backline.catalog import PIPELINES
+from backline.registry import PIPELINES
 from backline.supervisor.live import Live
 from backline.supervisor.releases import Patience, Releases
+from pipelines.core import draining
 from pipelines.deploys.config import Config
 from pipelines.deploys.records import Deployment, Release
 from pipelines.deploys.states import DEPLOYMENT, Deploy
 from pipelines.deploys.tables import services
-from pipelines.items import draining
 from resources.home import Home
 from resources.store.machines import StaleMove, move
 

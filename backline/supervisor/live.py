@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from backline.supervisor import checks
 from backline.supervisor.checks import Instance
-from backline.supervisor.door import Door
 from backline.supervisor.releases import Patience, Releases
+from backline.supervisor.reverse_proxy import Door
 from pipelines.deploys.config import Config
 from pipelines.deploys.records import Check, Release
 from resources.backoff import backoff

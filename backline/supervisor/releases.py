@@ -17,14 +17,14 @@ from urllib.parse import unquote
 
 from pipelines.deploys.config import Config
 from pipelines.deploys.records import Release
-from resources.children import Child, environment_without_secrets
 from resources.digest import digest
-from resources.disk import MEGABYTE
 from resources.errors import BacklineError
 from resources.git import Repository
 from resources.home import Home
 from resources.store import copies
 from resources.store.database import SQLITE_FILE
+from resources.system.disk import MEGABYTE
+from resources.system.managed_process import Child, environment_without_secrets
 from resources.text import storable
 
 POLL_SECONDS = 0.05

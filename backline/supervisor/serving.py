@@ -9,24 +9,25 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from backline.catalog import PIPELINES
+from backline.registry import PIPELINES
 from backline.supervisor import rollback, starting, watch
 from backline.supervisor.context import Context, Interrupted, outlasting_the_reader
-from backline.supervisor.door import Door
 from backline.supervisor.live import Live
 from backline.supervisor.releases import POLL_SECONDS, Releases
+from backline.supervisor.reverse_proxy import Door
 from backline.supervisor.trial import Trial
 from pipelines.deploys.config import Config
 from pipelines.deploys.records import HEARTBEAT_SECONDS, Deployment, Service
 from pipelines.deploys.states import Deploy
 from pipelines.deploys.tables import services
 from pipelines.upkeep.notifying import notify
-from resources import clock, disk
+from resources import clock
 from resources.errors import BacklineError, Refused
-from resources.files import absolute
 from resources.home import Home
 from resources.store.database import StoreError
 from resources.store.machines import StaleMove
+from resources.system import disk
+from resources.system.files import absolute
 
 _IDLE_SECONDS = 0.2
 _TROUBLE_SECONDS = 2

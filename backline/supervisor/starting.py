@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from backline.supervisor.context import Context
+from pipelines.core import draining
 from pipelines.deploys.records import Deployment, Release, Service
 from pipelines.deploys.tables import services
-from pipelines.items import draining
 from resources import clock
 from resources.errors import BacklineError, Refused
-from resources.processes import ProcessId
+from resources.system.processes import ProcessId
 
 
 def begin(context: Context, path: Path, port: int) -> Release:

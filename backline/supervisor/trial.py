@@ -9,9 +9,10 @@ from pipelines.deploys import sampling
 from pipelines.deploys.records import Check, Deployment, Service
 from pipelines.deploys.signals import Fault
 from pipelines.deploys.states import Deploy
-from resources import clock, disk
+from resources import clock
 from resources.errors import BacklineError
 from resources.fault_points import Point, around
+from resources.system import disk
 
 
 class Trial:

@@ -9,8 +9,8 @@ from pipelines.agent_org import lifecycle
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.tables import artifacts, org_tasks
 from resources import clock
-from resources.files import write_whole
 from resources.store.tables import Row
+from resources.system.files import write_whole
 from resources.text import storable
 
 _SUFFIXES = {"diff": "diff", "tests": "txt"}

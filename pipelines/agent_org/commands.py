@@ -6,20 +6,19 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from pipelines.agent_org import lifecycle
+from pipelines.agent_org.kind import BUGS, TASKS
 from pipelines.agent_org.lifecycle import tasks
-from pipelines.agent_org.pipeline import BUGS, TASKS
 from pipelines.agent_org.records import Bug, Request, Task
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import ORG, TRACE_ENDED, Org, Trace
 from pipelines.agent_org.tables import bugs as bug_rows
 from pipelines.agent_org.tables import org_tasks, work_graphs
 from pipelines.agent_org.typed_text import clean, title_of
-from pipelines.items import commands as items
-from pipelines.items.pipeline import Item, find
+from pipelines.core import commands as items
+from pipelines.core.kind import Item, find
 from resources.claude_code.command import require_claude
 from resources.digest import digest
 from resources.errors import Refused
-from resources.files import absolute
 from resources.git import Repository
 from resources.home import Home
 from resources.limits.budgets import require_price
@@ -27,6 +26,7 @@ from resources.llm.providers import HOW_TO_ADD_A_MODEL, choose_model
 from resources.sandbox import Project, why_unavailable
 from resources.store.database import insert_if_new
 from resources.store.machines import move
+from resources.system.files import absolute
 from resources.text import printable, storable
 
 _TASKS_SEARCHED = 50

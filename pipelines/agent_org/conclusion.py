@@ -2,10 +2,10 @@
 
 from pipelines.agent_org import artifacts, branches, commands, lifecycle
 from pipelines.agent_org.agents.protocol import NeedsPerson
+from pipelines.agent_org.context import Workshop
 from pipelines.agent_org.records import Bug, Task
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import ORG, Graph, Org
-from pipelines.agent_org.workshop import Workshop
 from resources.fault_points import Point, around
 from resources.git import BranchMoved, Repository, WouldTouchWork
 from resources.store.machines import move

@@ -4,9 +4,9 @@ import dagster as dg
 from pydantic import Field
 
 from pipelines.agent_org import commands
-from pipelines.agent_org.pipeline import TASKS
-from pipelines.items.jobs import checking, command_job, typed_path
-from pipelines.items.pipeline import Item, find
+from pipelines.agent_org.kind import TASKS
+from pipelines.core.dagster.jobs import checking, command_job, typed_path
+from pipelines.core.kind import Item, find
 from resources.home import Home
 
 

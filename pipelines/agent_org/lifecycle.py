@@ -11,7 +11,7 @@ from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import FAILED_STATE, ORG, WORKING, Org
 from pipelines.agent_org.tables import org_tasks
 from pipelines.agent_org.typed_text import clean
-from pipelines.items.pipeline import Word
+from pipelines.core.kind import Word
 from resources import clock
 from resources.limits import holds
 from resources.limits.holds import Hold

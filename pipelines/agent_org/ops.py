@@ -6,15 +6,15 @@ from typing import Any
 
 import dagster as dg
 
-from pipelines.agent_org.pipeline import BUGS, TASKS
+from pipelines.agent_org.context import Workshop
+from pipelines.agent_org.kind import BUGS, TASKS
 from pipelines.agent_org.records import Bug
 from pipelines.agent_org.troubles import sorting_errors
-from pipelines.agent_org.workshop import Workshop
-from pipelines.items.holder import Holder
-from pipelines.items.ops import AFTER, MAYBE, finishes
-from pipelines.items.outcomes import Stopped
-from pipelines.items.pipeline import Item
-from pipelines.items.resources import HomeResource
+from pipelines.core.dagster.ops import AFTER, MAYBE, finishes
+from pipelines.core.dagster.resources import HomeResource
+from pipelines.core.kind import Item
+from pipelines.core.run_lease import Holder
+from pipelines.core.steps import Stopped
 from resources.llm.resource import ModelResource
 
 Context = dg.OpExecutionContext

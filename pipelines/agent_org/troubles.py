@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pipelines.agent_org.agents.protocol import GotNowhere
-from pipelines.items.holder import Holder
-from pipelines.items.outcomes import Failed, Stopped, TryAgain
-from pipelines.items.troubles import explain, is_a_bug
+from pipelines.core.errors import explain, is_a_bug
+from pipelines.core.run_lease import Holder
+from pipelines.core.steps import Failed, Stopped, TryAgain
 from resources.limits.holds import Held, Hold
 from resources.llm.errors import GaveUp, ModelError, Trouble
 from resources.runtime.control import Ending

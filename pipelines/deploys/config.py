@@ -8,9 +8,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
 from resources.errors import Refused
-from resources.files import absolute, starting_at
 from resources.frozen import Frozen
 from resources.git import Repository
+from resources.system.files import absolute, starting_at
 from resources.text import from_unicode, printable
 
 

@@ -11,7 +11,7 @@ from pipelines.deploys.states import UNDER_WAY, Deploy
 from pipelines.deploys.tables import deployments, services
 from resources import clock
 from resources.frozen import Frozen
-from resources.processes import ProcessId
+from resources.system.processes import ProcessId
 
 HEARTBEAT_SECONDS = 5
 # Long enough for a supervisor that is started again at once not to be missed.

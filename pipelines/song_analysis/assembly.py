@@ -20,9 +20,9 @@ from pipelines.song_analysis.result import Line, Song
 from pipelines.song_analysis.states import Task, TaskType
 from pipelines.song_analysis.tables import analysis_tasks
 from resources.errors import Refused
-from resources.files import write_or_explain
 from resources.home import Home
 from resources.store.tables import Row
+from resources.system.files import write_or_explain
 
 
 def assemble(tx: sa.Connection, order: Order) -> Song:

@@ -7,16 +7,15 @@ from typing import Self
 
 import sqlalchemy as sa
 
-from pipelines.items import commands as items
-from pipelines.items.pipeline import Item
+from pipelines.core import commands as items
+from pipelines.core.kind import Item
 from pipelines.song_analysis import assembly, exports, lifecycle
 from pipelines.song_analysis.glossary import read_glossary, terms_in
-from pipelines.song_analysis.pipeline import SONGS
+from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.records import Order
 from pipelines.song_analysis.states import Job
 from pipelines.song_analysis.tables import analysis_jobs
 from resources.digest import digest
-from resources.files import absolute, make_folder, safe_name
 from resources.home import Home
 from resources.languages import language_tag, users_language
 from resources.limits import budgets
@@ -25,6 +24,7 @@ from resources.lyric_files import SUFFIXES, read_bytes, read_file
 from resources.lyric_files.lyrics import Lyrics
 from resources.settings import Settings
 from resources.store.frozen_workers import clear_the_way
+from resources.system.files import absolute, make_folder, safe_name
 from resources.text import printable
 
 jobs = analysis_jobs.c

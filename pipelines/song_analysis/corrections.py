@@ -2,8 +2,8 @@
 
 import sqlalchemy as sa
 
-from pipelines.items import commands as items
-from pipelines.items.pipeline import Item
+from pipelines.core import commands as items
+from pipelines.core.kind import Item
 from pipelines.song_analysis import assembly, commands, readings
 from pipelines.song_analysis.lifecycle import lines_of, tasks
 from pipelines.song_analysis.records import Correction, LinePlan, Order, ReadingFix

@@ -3,8 +3,8 @@
 import dagster as dg
 from pydantic import Field
 
-from pipelines.items.jobs import checking, command_job, optional_path, typed_path
-from pipelines.items.pipeline import Item
+from pipelines.core.dagster.jobs import checking, command_job, optional_path, typed_path
+from pipelines.core.kind import Item
 from pipelines.song_analysis import commands
 from resources.home import Home
 from resources.languages import language_tag

@@ -13,8 +13,8 @@ from pipelines.song_analysis.result import Song
 from pipelines.song_analysis.states import Job
 from pipelines.song_analysis.tables import analysis_jobs
 from resources.digest import digest
-from resources.files import write_or_explain
 from resources.home import Home
+from resources.system.files import write_or_explain
 
 if TYPE_CHECKING:
     import pandas as pd

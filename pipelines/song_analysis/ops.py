@@ -6,12 +6,12 @@ from typing import Any
 
 import dagster as dg
 
-from pipelines.items import views
-from pipelines.items.ops import AFTER, MAYBE, finishes
-from pipelines.items.pipeline import Item
-from pipelines.items.resources import HomeResource
+from pipelines.core import views
+from pipelines.core.dagster.ops import AFTER, MAYBE, finishes
+from pipelines.core.dagster.resources import HomeResource
+from pipelines.core.kind import Item
 from pipelines.song_analysis import exports
-from pipelines.song_analysis.pipeline import SONGS
+from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.states import Job, Task
 from pipelines.song_analysis.steps import SongRun, Verdict
 from pipelines.song_analysis.validation import CHECKS, name_lines

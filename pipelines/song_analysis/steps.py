@@ -8,24 +8,24 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from pipelines.items.holder import Holder
-from pipelines.items.outcomes import Failed, Stopped
+from pipelines.core.run_lease import Holder
+from pipelines.core.steps import Failed, Stopped
 from pipelines.song_analysis import assembly, exports, planning, validation
 from pipelines.song_analysis.lifecycle import lines_of, task_id, tasks
 from pipelines.song_analysis.questions import Questions
 from pipelines.song_analysis.records import LineAnswer, LinePlan, Order, SummaryAnswer
 from pipelines.song_analysis.result import Song
 from pipelines.song_analysis.states import JOB, Job, Task, TaskType
+from pipelines.song_analysis.step_record import TaskRunner
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
-from pipelines.song_analysis.task_runner import TaskRunner
 from pipelines.song_analysis.validation import Finding, name_lines
-from resources import imports
 from resources.digest import digest
-from resources.limits.asking import Asker
+from resources.limits.structured_model import Asker
 from resources.llm.errors import ModelError
 from resources.runtime.control import Ending
 from resources.store.machines import move
 from resources.store.tables import Row
+from resources.system import imports
 
 if TYPE_CHECKING:
     from resources.llm.client import ModelClient

@@ -9,17 +9,16 @@ from typing import Any, Self, cast, get_args
 
 import sqlalchemy as sa
 
-from pipelines.items import commands as items
-from pipelines.items.pipeline import Item
+from pipelines.core import commands as items
+from pipelines.core.kind import Item
 from pipelines.stream_clips import lifecycle, recorders, review, set_list
-from pipelines.stream_clips.pipeline import STREAMS
+from pipelines.stream_clips.kind import STREAMS
+from pipelines.stream_clips.publishing import COLLECTIONS, is_configured, publisher_of, release_of
 from pipelines.stream_clips.records import Request, Source, Stream
-from pipelines.stream_clips.releasing import COLLECTIONS, is_configured, publisher_of, release_of
 from pipelines.stream_clips.songs import Song
 from pipelines.stream_clips.states import RUN_ORDER, Name, Step
 from resources.digest import digest
 from resources.errors import Refused
-from resources.files import absolute, make_folder, write_or_explain
 from resources.home import Home
 from resources.limits import budgets
 from resources.llm.providers import choose_model
@@ -27,6 +26,7 @@ from resources.media.identity import content_id
 from resources.publishers.publisher import PublisherName
 from resources.settings import Settings
 from resources.store.frozen_workers import clear_the_way
+from resources.system.files import absolute, make_folder, write_or_explain
 from resources.text import printable
 
 # What recorders write beside a recording: chat, pictures and notes.

@@ -3,8 +3,8 @@
 import dagster as dg
 from pydantic import Field
 
-from pipelines.items.jobs import command_job, optional_path, typed_path
-from pipelines.items.pipeline import Item
+from pipelines.core.dagster.jobs import command_job, optional_path, typed_path
+from pipelines.core.kind import Item
 from pipelines.stream_clips import commands
 from pipelines.stream_clips.states import Name
 from resources.home import Home

@@ -8,8 +8,6 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-from resources import disk
-from resources.children import Child, environment_without_secrets
 from resources.errors import BacklineError
 from resources.frozen import Frozen
 from resources.home import open_home
@@ -18,6 +16,8 @@ from resources.media.ffmpeg import find_ffmpeg
 from resources.sandbox import why_unavailable
 from resources.settings import Settings, load_settings
 from resources.store.schema import stored_revision
+from resources.system import disk
+from resources.system.managed_process import Child, environment_without_secrets
 
 _LOW_DISK_BYTES = 500 * disk.MEGABYTE
 

@@ -12,9 +12,9 @@ from typing import Any
 import httpx2
 import sqlalchemy as sa
 
-from pipelines.items import views
-from pipelines.items.inbox import refused_files
-from pipelines.items.pipeline import Pipeline
+from pipelines.core import views
+from pipelines.core.inbox import refused_files
+from pipelines.core.kind import Pipeline
 from pipelines.upkeep.tables import bookmarks, notifications
 from resources import clock
 from resources.backoff import backoff

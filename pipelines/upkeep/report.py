@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 import sqlalchemy as sa
 
-from pipelines.items import views
-from pipelines.items.inbox import refused_files
-from pipelines.items.pipeline import Pipeline
+from pipelines.core import views
+from pipelines.core.inbox import refused_files
+from pipelines.core.kind import Pipeline
 from pipelines.upkeep.notifying import undelivered
 from pipelines.upkeep.tables import log_retention
 from resources import clock

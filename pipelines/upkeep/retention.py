@@ -15,10 +15,10 @@ from filelock import FileLock
 
 from pipelines.upkeep.tables import log_retention
 from resources import clock
-from resources.disk import MEGABYTE
 from resources.home import Home
 from resources.logs.tables import LogStatus, log_files
 from resources.store.machines import Machine, ensure_row, move
+from resources.system.disk import MEGABYTE
 
 _ROW = "logs"
 _SCANS = 2

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from resources.children import environment_without_secrets
 from resources.errors import Refused
 from resources.settings import Settings
+from resources.system.managed_process import environment_without_secrets
 
 _LOGIN = "CLAUDE_CODE_OAUTH_TOKEN"
 _WITHHELD = (

@@ -9,12 +9,12 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 
-from resources.children import Child
 from resources.claude_code import command
-from resources.claude_code.bills import Bill
 from resources.claude_code.command import CannotStart, Start
 from resources.claude_code.transcript import Interruption, Transcript
+from resources.claude_code.usage import Bill
 from resources.settings import Settings
+from resources.system.managed_process import Child
 
 _POLL_SECONDS = 0.1
 # Time to name its cost after an interrupt, or to save its session after the result.

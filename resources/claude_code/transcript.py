@@ -3,8 +3,8 @@
 import json
 from enum import Enum, auto
 
-from resources.claude_code.bills import Bill
 from resources.claude_code.events import RateLimit, RateLimitEvent, Result, System, Turn, read_event
+from resources.claude_code.usage import Bill
 from resources.text import excerpt
 
 DENIALS_IN_A_ROW, DENIALS_IN_ALL = 3, 20

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from resources.children import environment_without_secrets
 from resources.git.errors import GitError
+from resources.system.managed_process import environment_without_secrets
 from resources.text import printable
 
 TIME_LIMIT_SECONDS = 900

@@ -9,12 +9,13 @@ from typing import Protocol
 
 import sqlalchemy as sa
 
-from resources import clock, disk
+from resources import clock
 from resources.home import Home
 from resources.limits import budgets, ledger, quota
 from resources.limits.holds import Held, hold_of
 from resources.limits.ledger import Quote
 from resources.llm.errors import GaveUp
+from resources.system import disk
 
 _POLL_SECONDS = 0.1
 

@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from resources import clock
 from resources.frozen import Frozen
 from resources.limits.tables import call_shares
-from resources.processes import ProcessId
 from resources.store.database import Store, insert_if_new
+from resources.system.processes import ProcessId
 
 _RENEWALS_PER_LEASE = 6
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from resources.files import write_whole
 from resources.frozen import Frozen
 from resources.llm.messages import Prompt, strict_schema
+from resources.system.files import write_whole
 
 _ABOUT_FORMAT = re.compile(r"response_format|json[_ ](schema|object|mode)|structured output", re.I)
 _ABOUT_LIMIT_NAME = re.compile(

@@ -4,11 +4,11 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from resources import imports
 from resources.errors import Refused
 from resources.llm.errors import ModelError, Trouble
 from resources.llm.local.names import full_name, is_local
 from resources.settings import DEFAULT_MODEL, Price, Settings
+from resources.system import imports
 
 if TYPE_CHECKING:
     from resources.llm.client import Endpoint, ModelClient

@@ -27,7 +27,7 @@ from resources.media.pictures import (
 )
 from resources.media.planning import Plan, is_playable, plan, reordering
 from resources.media.soundtrack import Passage, Soundtrack, soundtrack
-from resources.watching import Watch, part_of
+from resources.progress import Watch, part_of
 
 INDEXING_SHARE = 0.3
 

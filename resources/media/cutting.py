@@ -10,7 +10,7 @@ from resources.media.index import index_of
 from resources.media.pacing import paced
 from resources.media.probing import Recording, probe
 from resources.media.soundtrack import BITS_PER_SECOND
-from resources.watching import Watch, part_of, unwatched
+from resources.progress import Watch, part_of, unwatched
 
 _SHORTEST_SECONDS = 0.1
 # Songs are busier than a stream's average, and what is encoded again can grow.

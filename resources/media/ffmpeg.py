@@ -10,11 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from resources.children import Child, environment_without_secrets
 from resources.errors import MissingExtra, WorkError
 from resources.media.failures import named
+from resources.progress import Watch, unwatched
+from resources.system.managed_process import Child, environment_without_secrets
 from resources.text import printable
-from resources.watching import Watch, unwatched
 
 _POLL_SECONDS = 0.25
 _LOG_TAIL_BYTES = 4096

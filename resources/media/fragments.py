@@ -5,7 +5,7 @@ from pathlib import Path
 
 from resources.media.assembling import concatenate
 from resources.media.probing import Recording
-from resources.watching import Watch, unwatched
+from resources.progress import Watch, unwatched
 
 
 def join_fragments(recordings: Sequence[Recording], stem: Path, watch: Watch = unwatched) -> Path:

@@ -19,7 +19,7 @@ from resources.media.failures import no_sound, unreadable
 from resources.media.nal import Syntax
 from resources.media.timeline import JUMP_SECONDS, Run, lay_out
 from resources.media.tracks import Keyframe, PictureTrack, Shape, SoundTrack, Track
-from resources.watching import Watch
+from resources.progress import Watch
 
 _PACKETS_PER_REPORT = 64
 

@@ -3,7 +3,7 @@
 import math
 import time
 
-from resources.watching import Watch
+from resources.progress import Watch
 
 _EVERY_SECONDS = 0.2
 

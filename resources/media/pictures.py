@@ -12,7 +12,7 @@ from resources.media.ffmpeg import reading, run_ffmpeg, url
 from resources.media.index import scan
 from resources.media.planning import Piece, is_playable
 from resources.media.tracks import PictureTrack, Shape
-from resources.watching import Watch
+from resources.progress import Watch
 
 PRESET = "veryfast"
 CRF = "18"

@@ -15,7 +15,7 @@ from resources.media.index import index_of
 from resources.media.pictures import isolate
 from resources.media.planning import plan
 from resources.media.sound import samples
-from resources.watching import Watch
+from resources.progress import Watch
 
 _SOUND = SoundFormat(24_000, "mono")
 _SAMPLE_BYTES = 2

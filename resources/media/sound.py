@@ -14,7 +14,7 @@ from resources.media.pacing import paced
 from resources.media.pcm import RATE, Pcm
 from resources.media.probing import Recording
 from resources.media.tracks import SoundTrack
-from resources.watching import Watch, part_of, unwatched
+from resources.progress import Watch, part_of, unwatched
 
 # Timestamps of live streams jitter. Following them more closely would put clicks in the sound.
 SLACK_SECONDS = 0.06

@@ -16,7 +16,7 @@ from resources.media.planning import plan
 from resources.media.probing import Recording
 from resources.media.sound import samples
 from resources.media.tracks import PictureTrack, SoundTrack
-from resources.watching import Watch, unwatched
+from resources.progress import Watch, unwatched
 
 _IMAGES = "jpeg_pipe,png_pipe,bmp_pipe,webp_pipe"
 _WAVEFORM = "showwavespic=s=1280x720:colors=0x7fc8f8:scale=sqrt"

@@ -8,12 +8,12 @@ from typing import Any
 
 from filelock import FileLock
 
-from resources import disk
 from resources.clock import clock_time
-from resources.files import safe_name, write_whole
+from resources.progress import Watch, part_of
 from resources.publishers.publisher import Collection, Journal, Receipt, Release, Track
+from resources.system import disk
+from resources.system.files import safe_name, write_whole
 from resources.text import printable
-from resources.watching import Watch, part_of
 
 _PLAYLISTS = {"a": "Full streams.m3u8", "b": "Songs only.m3u8"}
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol
 from pydantic import Field
 
 from resources.frozen import Frozen
-from resources.watching import Watch
+from resources.progress import Watch
 
 PublisherName = Literal["folder", "bilibili"]
 # Collection A holds full-length streams, and collection B their songs-only videos.

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import dagster as dg
 
-from resources.processes import ProcessId
 from resources.runtime.launcher import Launcher
+from resources.system.processes import ProcessId
 
 WORKER_TAG = ".dagster/backline_worker"  # The UI hides tags with this prefix.
 # A run that has shown no sign of a worker for this long will never get one.

@@ -14,9 +14,9 @@ from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
 from resources.errors import MissingExtra
-from resources.files import write_whole
 from resources.home import Home
 from resources.store.database import postgres_url
+from resources.system.files import write_whole
 
 # The URL may hold a password, so `dagster.yaml` names this variable instead.
 _URL_VARIABLE = "BACKLINE_DAGSTER_DATABASE_URL"
@@ -93,7 +93,7 @@ def _config(home: Home) -> dict[str, Any]:
             raise MissingExtra("BACKLINE_BROKER_URL", "celery")
         # Each worker limits itself. This only keeps a long backlog out of Redis.
         slots, backfill_runs = dict.fromkeys(slots, settings.fleet_runs), settings.fleet_runs
-        launcher = "resources.runtime.fleet.FleetLauncher"
+        launcher = "resources.runtime.celery_launcher.FleetLauncher"
     slots = {**slots, "task": settings.max_goals}
     return {
         **_storage(home),

@@ -13,9 +13,9 @@ from dagster._grpc.types import ExecuteRunArgs
 from dagster._serdes import unpack_value
 from dagster_celery.config import TASK_EXECUTE_JOB_NAME
 
-from resources.children import Child
 from resources.home import Home
-from resources.runtime.fleet import CELERY_CONFIG, Broker
+from resources.runtime.celery_launcher import CELERY_CONFIG, Broker
+from resources.system.managed_process import Child
 
 _BEAT_SECONDS = 1
 # Long enough for a run to save the replies that are nearly here and free its item.
@@ -74,7 +74,7 @@ class Worker:
             raise Reject(requeue=True)
         self._say(f"Run {run_id} starts.")
         with Child(
-            (sys.executable, "-P", "-m", "resources.runtime.taken_run", run_id),
+            (sys.executable, "-P", "-m", "resources.runtime.execute_run", run_id),
             env=self._home.own_environment(),
             cwd=self._home.dagster,
             stderr=sys.stderr.fileno(),

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from resources.sandbox import prepared as set_up_results
 from resources.sandbox.bubblewrap import SYSTEM, Mount, command_line, hidden
+from resources.sandbox.dependency_mounts import lend, refuse_links, turn
 from resources.sandbox.history import git_mounts
-from resources.sandbox.lending import lend, refuse_links, turn
 from resources.sandbox.project import Project, is_environment, program_folders, within
 from resources.sandbox.supervision import Ran, failure, supervise
 from resources.sandbox.variables import after_set_up, for_set_up, source_folders, variables

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import psutil
 
-from resources.children import Child
 from resources.errors import WorkError
 from resources.frozen import Frozen
 from resources.llm.errors import GaveUp
 from resources.sandbox.output import Output
+from resources.system.managed_process import Child
 
 POLL_SECONDS = 0.05
 _MARK = "BACKLINE_COMMAND"

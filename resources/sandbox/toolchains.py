@@ -7,7 +7,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from resources.children import environment_without_secrets
+from resources.system.managed_process import environment_without_secrets
 
 _RUNTIMES = ("python3", "python", "node", "go", "cargo", "java", "ruby", "bun", "deno", "conda")
 # Settings and credentials lie beside these, as ~/.cargo/credentials.toml and pip.conf do.

@@ -4,13 +4,13 @@ from importlib.util import find_spec
 
 from resources.errors import MissingExtra
 from resources.media.pcm import Pcm
+from resources.progress import Watch, part_of, unwatched
 from resources.settings import Settings
 from resources.speech.cues import Cue
 from resources.speech.language import whisper_code
 from resources.speech.srt import to_srt
 from resources.speech.transcriber import Chunk, Transcriber
 from resources.speech.windows import Sound, sound_of_all
-from resources.watching import Watch, part_of, unwatched
 
 __all__ = ["Chunk", "Cue", "Transcriber", "listen", "open_transcriber", "require_extra", "to_srt"]
 

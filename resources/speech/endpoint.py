@@ -17,13 +17,13 @@ from resources.errors import Refused, WorkError
 from resources.languages import language_tag
 from resources.llm.errors import Trouble, classify
 from resources.media.pcm import RATE
+from resources.progress import Watch
 from resources.settings import Settings
 from resources.speech.cues import Cue
 from resources.speech.language import whisper_code
 from resources.speech.waiting import PULSE_SECONDS
 from resources.speech.windows import Window
 from resources.text import excerpt, printable
-from resources.watching import Watch
 
 _PATH = "/audio/transcriptions"
 _DEFAULT_MODEL = "whisper-1"

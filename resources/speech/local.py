@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from resources.errors import WorkError
+from resources.progress import Watch, part_of
 from resources.speech.cues import Cue
 from resources.speech.language import choose_languages
 from resources.speech.waiting import watched
 from resources.speech.whisper import Phrase, Reading, Whisper
 from resources.speech.windows import FRAME_MS, Frames, Window, encode_all
-from resources.watching import Watch, part_of
 
 _SHORTEST_REST_MS = 500
 # A longer rest is read from its own frames. A shorter one needs the phrase before it as a run-up.

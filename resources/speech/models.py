@@ -15,14 +15,14 @@ from pathlib import Path
 import filelock
 import platformdirs
 
-from resources.children import Child, environment_without_secrets
 from resources.digest import digest
 from resources.errors import WorkError
-from resources.files import safe_name, starting_at
+from resources.progress import Watch, unwatched
 from resources.speech.waiting import PULSE_SECONDS, watched
 from resources.speech.whisper import Whisper
+from resources.system.files import safe_name, starting_at
+from resources.system.managed_process import Child, environment_without_secrets
 from resources.text import printable
-from resources.watching import Watch, unwatched
 
 TINY = "openai/whisper-tiny"
 _ON_THE_HUB = re.compile(r"\w[\w.-]*/[\w.-]+", re.ASCII)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from resources.media.pcm import Pcm
+from resources.progress import Watch, part_of, unwatched
 from resources.speech.cleaning import clean
 from resources.speech.cues import Cue
 from resources.speech.windows import WINDOW_MS, Sound, Window, sound_of, window_at
-from resources.watching import Watch, part_of, unwatched
 
 if TYPE_CHECKING:
     from resources.speech.whisper import Whisper

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
-from resources.watching import Watch
+from resources.progress import Watch
 
 PULSE_SECONDS = 0.25
 

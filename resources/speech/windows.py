@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from resources.media.pcm import Pcm
+from resources.progress import Watch, part_of
 from resources.speech.cleaning import is_silent
 from resources.speech.waiting import watched
-from resources.watching import Watch, part_of
 
 if TYPE_CHECKING:
     from resources.speech.whisper import Whisper

@@ -13,9 +13,9 @@ import psycopg2  # type: ignore[import-untyped]
 import sqlalchemy as sa
 from psycopg2.extensions import cursor, make_dsn  # type: ignore[import-untyped]
 
-from resources.children import Child, environment_without_secrets
 from resources.errors import Refused, WorkError
 from resources.store.database import BUSY_SECONDS, parse_postgres
+from resources.system.managed_process import Child, environment_without_secrets
 
 # The server cuts a longer name short, which could make it the source's.
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,63}")

@@ -11,11 +11,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from resources import disk
 from resources.errors import BacklineError, Refused
 from resources.fault_points import Point, reach
+from resources.store.advisory_locks import take_turn
 from resources.store.schema import migrate, usable_revision
-from resources.store.turns import take_turn
+from resources.system import disk
 
 BUSY_SECONDS = 30
 SQLITE_FILE = "backline.db"

@@ -12,9 +12,9 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from resources import clock
-from resources.processes import ProcessId
 from resources.store.database import Store
 from resources.store.tables import leases
+from resources.system.processes import ProcessId
 
 _LOCKED_SECONDS = 2
 _REMEMBERED = timedelta(days=1)

@@ -8,9 +8,9 @@ from functools import cache
 import sqlalchemy as sa
 
 from resources import clock
-from resources.processes import ProcessId
+from resources.store.advisory_locks import take_turn
 from resources.store.tables import Row, leases
-from resources.store.turns import take_turn
+from resources.system.processes import ProcessId
 
 _LEASE = leases.select().where(leases.c.run_id == sa.bindparam("run"))
 

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from resources.errors import Refused
+from resources.store.advisory_locks import take_turn
 from resources.store.tables import oldest_reader
-from resources.store.turns import take_turn
 
 if TYPE_CHECKING:
     from resources.store.database import Store

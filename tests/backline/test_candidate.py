@@ -8,12 +8,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import psutil
 import pytest
 
-from backline.health import definitions_load
-from resources.children import Child, environment_without_secrets
+from backline.server.health import definitions_load
 from resources.settings import load_settings
 from resources.store.copies import copy_database
-from tests.driver import verses
-from tests.postgres import free_port
+from resources.system.managed_process import Child, environment_without_secrets
+from tests.support.driver import verses
+from tests.support.postgres import free_port
 
 
 @pytest.fixture

@@ -9,18 +9,18 @@ import dagster as dg
 import pytest
 
 from backline.definitions import defs
-from pipelines.items.holder import Holder, Launched
-from pipelines.items.pipeline import Item
-from pipelines.song_analysis.pipeline import SONGS
+from pipelines.core.kind import Item
+from pipelines.core.run_lease import Holder, Launched
+from pipelines.song_analysis.kind import SONGS
 from resources.runtime.control import RunControl
 from resources.runtime.instance import BACKFILL_TAG, SLOTS_TAG, open_instance
 from resources.runtime.launcher import run_here
-from tests.driver import verses
-from tests.fakes.crew import FILES, GOAL, TESTS, Crew
-from tests.fakes.model_server import error
-from tests.graphql_page import PAGE
 from tests.pipelines.stream_clips.conftest import endpoint, tones, whisper  # noqa: F401
-from tests.repositories import make_repository
+from tests.support.driver import verses
+from tests.support.fakes.crew import FILES, GOAL, TESTS, Crew
+from tests.support.fakes.model_server import error
+from tests.support.graphql_page import PAGE
+from tests.support.repositories import make_repository
 
 JOBS = dict(re.findall(r"^\| `(\w+_\w+)` \| (.*) \|$", PAGE.partition("## Submit")[0], re.M))
 TASK_ASSETS = ["task_plan", "task_change", "task_verdict"]

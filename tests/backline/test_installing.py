@@ -9,8 +9,8 @@ import venv
 
 import pytest
 
-from tests.driver import EXAMPLES
-from tests.fakes.model_server import translated
+from tests.support.driver import EXAMPLES
+from tests.support.fakes.model_server import translated
 
 ROOT = EXAMPLES.parent
 

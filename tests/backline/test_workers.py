@@ -12,10 +12,10 @@ import redis
 
 from resources.home import open_home
 from resources.limits.tables import call_shares
-from tests.driver import eventually, lines_in, verses
-from tests.fakes.model_server import KEY
-from tests.postgres import postgres
-from tests.redis_server import PASSWORD, redis_server
+from tests.support.driver import eventually, lines_in, verses
+from tests.support.fakes.model_server import KEY
+from tests.support.postgres import postgres
+from tests.support.redis_server import PASSWORD, redis_server
 
 LIMIT = 4
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from backline.catalog import MACHINES, PIPELINES
-from pipelines.items import views
+from backline.registry import MACHINES, PIPELINES
+from pipelines.core import views
 from resources.limits.tables import model_calls
 from resources.store.tables import leases
 

@@ -13,14 +13,14 @@ from pipelines.stream_clips import lifecycle
 from pipelines.stream_clips.records import FoundSong
 from pipelines.stream_clips.states import STEP, TASK, Name, Step, Task
 from resources.store.machines import move
-from tests.deploying import Site
-from tests.driver import Backline, eventually, verses
-from tests.fakes import crew
-from tests.fakes.bilibili_server import WRITES, BilibiliServer
-from tests.fakes.model_server import KEY, ModelServer, Response, translated
-from tests.postgres import free_port
-from tests.recordings import make_recording
-from tests.repositories import git, make_repository
+from tests.support.deploying import Site
+from tests.support.driver import Backline, eventually, verses
+from tests.support.fakes import crew
+from tests.support.fakes.bilibili_server import WRITES, BilibiliServer
+from tests.support.fakes.model_server import KEY, ModelServer, Response, translated
+from tests.support.postgres import free_port
+from tests.support.recordings import make_recording
+from tests.support.repositories import git, make_repository
 
 
 class Subject:

@@ -7,7 +7,7 @@ from resources.runtime.instance import open_instance
 from tests.campaign import invariants, machine
 from tests.campaign.items import Song
 from tests.campaign.trial import Verdict
-from tests.driver import Backline, eventually
+from tests.support.driver import Backline, eventually
 
 _PATIENCE_SECONDS = 300
 

@@ -9,12 +9,12 @@ import uuid
 
 import dagster as dg
 
-from backline.catalog import PIPELINES
 from backline.definitions import defs
+from backline.registry import PIPELINES
 from backline.supervisor import serving
+from pipelines.core import views
+from pipelines.core.scheduling import DISPATCH_TAG
 from pipelines.deploys.config import load_config
-from pipelines.items import views
-from pipelines.items.due import DISPATCH_TAG
 from resources import fault_points
 from resources.home import open_home
 from resources.runtime.instance import open_instance
@@ -30,7 +30,7 @@ _LOADED_LATE = (
     "resources.publishers.bilibili.publisher",
     "resources.media.cutting",
     "pipelines.stream_clips.steps.split",
-    "pipelines.stream_clips.steps.publishing",
+    "pipelines.stream_clips.steps.publish",
 )
 for module in _LOADED_LATE:
     importlib.import_module(module)

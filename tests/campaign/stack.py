@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import wait
 
-from tests.fakes import shifted_clock
+from tests.support.fakes import shifted_clock
 
 _ROLES = "tests.campaign.roles"
 _forks = multiprocessing.get_context("forkserver")

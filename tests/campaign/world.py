@@ -12,8 +12,8 @@ from unittest.mock import patch
 from tests.campaign import machine
 from tests.campaign.database_server import DatabaseServer
 from tests.campaign.stack import Member
-from tests.fakes.shifted_clock import ShiftedClock
-from tests.postgres import own_server
+from tests.support.fakes.shifted_clock import ShiftedClock
+from tests.support.postgres import own_server
 
 _SETTINGS = {
     "BACKLINE_TO": "en",

@@ -5,10 +5,10 @@ python -m tests.releases.interface > tests/releases/interface.txt
 
 import click
 
-from backline.catalog import MACHINES, PIPELINES
 from backline.cli import cli
 from backline.console.app import create_app
 from backline.definitions import defs
+from backline.registry import MACHINES, PIPELINES
 from pipelines.deploys.config import Config
 from pipelines.song_analysis.exports import FORMATS
 from resources.settings import Settings

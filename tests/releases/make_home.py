@@ -13,13 +13,13 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from resources.processes import ProcessId
-from tests.deploying import Site
-from tests.driver import Backline, verses
-from tests.fakes import crew, whisper_server
-from tests.fakes.model_server import KEY, ModelServer, error
-from tests.recordings import make_recording
+from resources.system.processes import ProcessId
 from tests.releases.interface import json_fields
+from tests.support.deploying import Site
+from tests.support.driver import Backline, verses
+from tests.support.fakes import crew, whisper_server
+from tests.support.fakes.model_server import KEY, ModelServer, error
+from tests.support.recordings import make_recording
 
 # Stands for the folder that the archive is unpacked in.
 ROOT = "/FIXTURE"

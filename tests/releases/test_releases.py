@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.deploying import Site
-from tests.driver import verses
 from tests.releases import interface, make_home
+from tests.support.deploying import Site
+from tests.support.driver import verses
 
 HERE = Path(__file__).parent
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.driver import verses
+from tests.support.driver import verses
 
 
 @pytest.fixture

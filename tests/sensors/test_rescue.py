@@ -12,8 +12,8 @@ import pytest
 from backline.definitions import defs
 from resources.logs.tables import log_files
 from resources.runtime.instance import open_instance
-from tests.driver import eventually, lines_in, verses
-from tests.fakes.model_server import answer, completion, error
+from tests.support.driver import eventually, lines_in, verses
+from tests.support.fakes.model_server import answer, completion, error
 
 LINES = verses(24)
 
@@ -58,7 +58,7 @@ def test_a_kill_in_any_other_phase_repeats_no_finished_work(
     hook.mkdir()
     (hook / "sitecustomize.py").write_text(
         "import os\n"
-        "from pipelines.song_analysis.task_runner import TaskRunner\n"
+        "from pipelines.song_analysis.step_record import TaskRunner\n"
         "succeed = TaskRunner.succeed\n"
         "def die(self, tx, task, **values):\n"
         "    succeed(self, tx, task, **values)\n"

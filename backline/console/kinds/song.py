@@ -17,7 +17,7 @@ from pipelines.song_analysis.readings.display import ruby
 from pipelines.song_analysis.records import Order
 from pipelines.song_analysis.result import Song
 from resources.errors import Refused
-from resources.files import safe_name
+from resources.system.files import safe_name
 
 _LINES_PER_PAGE = 100
 

@@ -11,7 +11,7 @@ from starlette.routing import Route
 from backline.console.pages import FILE_HEADERS, home_of, item_of
 from pipelines.stream_clips.records import Stream
 from resources.media.pacing import paced
-from resources.watching import Watch
+from resources.progress import Watch
 
 if TYPE_CHECKING:
     from resources.media.previews import Reel
@@ -57,7 +57,7 @@ def _reel(request: Request, at_ms: int) -> "Reel":
     if stream.duration_ms is None or at_ms > stream.duration_ms:
         raise HTTPException(404, f"{stream.id} has nothing at that time.")
     require_extra("Listening to a recording")
-    from pipelines.stream_clips.listening import reel_of
+    from pipelines.stream_clips.playback import reel_of
 
     return reel_of(home_of(request), stream, _while_wanted(request))
 

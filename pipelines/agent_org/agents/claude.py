@@ -12,11 +12,11 @@ from pydantic import BaseModel, ValidationError
 from pipelines.agent_org.agents.claude_conversation import Conversation
 from pipelines.agent_org.agents.protocol import Answer, Assignment, GotNowhere, Journal, NeedsPerson
 from resources import clock
-from resources.claude_code import bills, process
-from resources.claude_code.bills import Bill
+from resources.claude_code import process, usage
 from resources.claude_code.command import CannotStart, Start
 from resources.claude_code.endings import Ending, Next, classify
 from resources.claude_code.transcript import Transcript
+from resources.claude_code.usage import Bill
 from resources.limits import budgets, ledger
 from resources.limits.account import Account, Holder, Ticket
 from resources.limits.ledger import Quote
@@ -76,7 +76,7 @@ class ClaudeCode:
                 _save(tx, journal, before)
             raise NeedsPerson("claude_unavailable", str(error)) from error
 
-        bill, charged = bills.charge(
+        bill, charged = usage.charge(
             talk.charged, transcript.streamed, transcript.result, transcript.version
         )
         ending = classify(transcript, clock.now())

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field
 
 from pipelines.agent_org.agents.protocol import Assignment
-from resources.claude_code.bills import Bill
+from resources.claude_code.usage import Bill
 from resources.frozen import Frozen
 
 

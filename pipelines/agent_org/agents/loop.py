@@ -12,8 +12,8 @@ from pipelines.agent_org.agents.protocol import Answer, Assignment, GotNowhere, 
 from pipelines.agent_org.agents.steps import Step, step_of
 from pipelines.agent_org.agents.tools import Tools
 from pipelines.agent_org.agents.transcript import Exchange, Transcript, times_in_vain
-from resources.limits.asking import Asker
 from resources.limits.meter import Holder
+from resources.limits.structured_model import Asker
 from resources.llm.errors import GaveUp, ModelError
 from resources.llm.messages import Message, Prompt, Question
 from resources.llm.replies import parse

@@ -4,7 +4,7 @@ import re
 
 from pipelines.agent_org.evidence.faults import about, failure, shows_nothing
 from pipelines.agent_org.evidence.findings import Assessment, Finding
-from pipelines.agent_org.evidence.losses import losses
+from pipelines.agent_org.evidence.missing_tests import losses
 from pipelines.agent_org.evidence.paths import is_test_path
 from pipelines.agent_org.evidence.runs import Outcome, TestRun
 

@@ -6,12 +6,12 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from pipelines.agent_org.evidence.early_exit import cut_short
 from pipelines.agent_org.evidence.junit import read_reports
 from pipelines.agent_org.evidence.outputs import read_output, read_pytest
 from pipelines.agent_org.evidence.report_pipe import gathering
 from pipelines.agent_org.evidence.runs import Counts, Outcome, Tally, TestRun
 from pipelines.agent_org.evidence.scripts import Scripts, scripts_behind
-from pipelines.agent_org.evidence.stops import cut_short
 from resources.sandbox import Ran, Sandbox
 
 MAX_OUTPUT = 20_000

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from pipelines.agent_org.evidence.faults import about, failure, shows_nothing
 from pipelines.agent_org.evidence.findings import Assessment, Finding
-from pipelines.agent_org.evidence.losses import losses, successors
+from pipelines.agent_org.evidence.missing_tests import losses, successors
 from pipelines.agent_org.evidence.runs import Outcome, TestRun
 
 

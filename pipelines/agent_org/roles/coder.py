@@ -5,8 +5,9 @@ from typing import ClassVar
 
 import sqlalchemy as sa
 
-from pipelines.agent_org import artifacts, branches, journals, lifecycle
+from pipelines.agent_org import artifacts, branches, lifecycle, steps
 from pipelines.agent_org.agents.protocol import Assignment, GotNowhere
+from pipelines.agent_org.context import Workshop
 from pipelines.agent_org.evidence import assess_suite
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.roles import briefing, skills
@@ -15,7 +16,6 @@ from pipelines.agent_org.states import Org
 from pipelines.agent_org.tables import work_nodes
 from pipelines.agent_org.work_graph.manifest import Manifest, Node
 from pipelines.agent_org.work_graph.records import Conclusion, Gaps, Output, WorkGraph
-from pipelines.agent_org.workshop import Workshop
 from resources.frozen import Frozen
 from resources.text import clipped, printable
 
@@ -125,7 +125,7 @@ class Coder:
     def _has_lost_work(self, worktree: str, subject: str) -> bool:
         shop = self._shop
         is_gone = not shop.repo.has_checkout(shop.bench.worktrees / worktree)
-        return is_gone and journals.StoredJournal(shop.home.store, subject).load() is not None
+        return is_gone and steps.StoredJournal(shop.home.store, subject).load() is not None
 
     def _note(self, graph: WorkGraph, node: Node, **values: object) -> None:
         with self._shop.holder.fenced() as tx:

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from pipelines.agent_org import artifacts, branches, lifecycle
 from pipelines.agent_org.agents.protocol import Assignment, NeedsPerson
+from pipelines.agent_org.context import Workshop
 from pipelines.agent_org.evidence import TestRun, fails_for_a_reason, weakenings
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.roles import briefing, skills
@@ -15,7 +16,6 @@ from pipelines.agent_org.roles.plan import Plan, fenced, flaws
 from pipelines.agent_org.states import Org
 from pipelines.agent_org.work_graph.manifest import Manifest, Node
 from pipelines.agent_org.work_graph.records import Conclusion, Gaps, Output, WorkGraph
-from pipelines.agent_org.workshop import Workshop
 from resources.frozen import Frozen
 from resources.git import GitError
 from resources.text import clipped, printable

@@ -6,6 +6,7 @@ from typing import ClassVar
 import sqlalchemy as sa
 
 from pipelines.agent_org import artifacts, lifecycle
+from pipelines.agent_org.context import Workshop
 from pipelines.agent_org.evidence import (
     Assessment,
     Finding,
@@ -19,7 +20,6 @@ from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import Org
 from pipelines.agent_org.work_graph.manifest import Manifest, Node
 from pipelines.agent_org.work_graph.records import Conclusion, Output, WorkGraph
-from pipelines.agent_org.workshop import Workshop
 
 
 class Validator:

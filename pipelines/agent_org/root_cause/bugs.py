@@ -10,7 +10,7 @@ from pipelines.agent_org.records import CORE_ENGINE, Bug, Cause, Source
 from pipelines.agent_org.states import TRACE, Trace
 from pipelines.agent_org.tables import bugs
 from pipelines.agent_org.typed_text import title_of
-from pipelines.items.pipeline import Word
+from pipelines.core.kind import Word
 from resources import clock
 from resources.digest import digest
 from resources.errors import Refused

@@ -7,7 +7,7 @@ from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TRACE, TRACE_ENDED, TRACE_WORKING, Trace
 from pipelines.agent_org.tables import bugs as bug_rows
 from pipelines.agent_org.typed_text import clean
-from pipelines.items.pipeline import Word
+from pipelines.core.kind import Word
 from resources.errors import Refused
 from resources.limits import holds
 from resources.limits.holds import Hold

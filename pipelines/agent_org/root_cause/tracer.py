@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from pipelines.agent_org import artifacts, commands
 from pipelines.agent_org.agents.protocol import Assignment, GotNowhere
+from pipelines.agent_org.context import Workshop
 from pipelines.agent_org.records import Bug, Cause, Role, Vote
 from pipelines.agent_org.roles import briefing, skills
 from pipelines.agent_org.roles.plan import fenced
@@ -15,9 +16,8 @@ from pipelines.agent_org.root_cause import bugs, lineage, voting
 from pipelines.agent_org.states import TRACE, Trace
 from pipelines.agent_org.tables import bugs as bug_rows
 from pipelines.agent_org.troubles import sorting_errors
-from pipelines.agent_org.workshop import Workshop
-from pipelines.items.commands import lock
-from pipelines.items.outcomes import Failed, Stopped
+from pipelines.core.commands import lock
+from pipelines.core.steps import Failed, Stopped
 from resources.errors import BacklineError
 from resources.frozen import Frozen
 from resources.limits.holds import Hold

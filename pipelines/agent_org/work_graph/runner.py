@@ -12,13 +12,13 @@ import sqlalchemy as sa
 
 from pipelines.agent_org import lifecycle
 from pipelines.agent_org.agents.protocol import GotNowhere
+from pipelines.agent_org.context import Workshop
 from pipelines.agent_org.states import GRAPH, Graph, Org
 from pipelines.agent_org.tables import work_graphs, work_nodes
 from pipelines.agent_org.troubles import sorting_errors
 from pipelines.agent_org.work_graph.manifest import flaws
 from pipelines.agent_org.work_graph.records import Gaps, Stage, WorkGraph
-from pipelines.agent_org.workshop import Workshop
-from pipelines.items.outcomes import Failed
+from pipelines.core.steps import Failed
 from resources.runtime.control import Ending
 from resources.store.machines import move
 

@@ -17,8 +17,8 @@ from pipelines.stream_clips.detection.verdict import confidence_in, songs_among
 from pipelines.stream_clips.detection.words import voiced, with_words
 from pipelines.stream_clips.songs import Song, Stretch
 from resources.media.pcm import Pcm
+from resources.progress import Watch, part_of, unwatched
 from resources.speech.cues import Cue
-from resources.watching import Watch, part_of, unwatched
 
 __all__ = ["Detection", "detect", "heard"]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pipelines.stream_clips.detection.network import Floats
 from resources.media.pcm import RATE, Pcm
-from resources.watching import Watch, unwatched
+from resources.progress import Watch, unwatched
 
 TICKS_PER_S = 10
 SILENCE_DB = -80

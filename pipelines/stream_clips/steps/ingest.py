@@ -4,8 +4,7 @@ import shutil
 from pathlib import Path
 
 from pipelines.stream_clips.records import Stream
-from pipelines.stream_clips.step_runner import Job, Result
-from resources import disk
+from pipelines.stream_clips.step_record import Job, Result
 from resources.errors import WorkError
 from resources.media import fragments, probing
 from resources.media.identity import content_id
@@ -13,7 +12,8 @@ from resources.media.index import index_of
 from resources.media.pcm import RATE, Pcm
 from resources.media.probing import Recording
 from resources.media.sound import extract_sound
-from resources.watching import Watch, part_of
+from resources.progress import Watch, part_of
+from resources.system import disk
 
 # Less than this is an index or a last packet.
 _NOTED_SHARE = 0.1

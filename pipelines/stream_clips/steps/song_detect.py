@@ -10,14 +10,14 @@ import sqlalchemy as sa
 from pipelines.stream_clips import detection, lifecycle, naming, set_list
 from pipelines.stream_clips.records import FoundSong
 from pipelines.stream_clips.songs import Song
-from pipelines.stream_clips.step_runner import Job, Result
+from pipelines.stream_clips.step_record import Job, Result
 from pipelines.stream_clips.steps.ingest import sound_of
 from pipelines.stream_clips.steps.transcribe import forget_sound, transcript_of
-from resources.files import write_whole
-from resources.limits.asking import Asker
+from resources.limits.structured_model import Asker
 from resources.llm.errors import ModelError, Trouble
+from resources.progress import part_of
 from resources.speech.cues import Cue
-from resources.watching import part_of
+from resources.system.files import write_whole
 
 if TYPE_CHECKING:
     from resources.llm.client import ModelClient

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pipelines.stream_clips.records import FoundSong
-from pipelines.stream_clips.step_runner import Job, Result
+from pipelines.stream_clips.step_record import Job, Result
 from pipelines.stream_clips.steps.ingest import clear_scratch, recording_of
 from pipelines.stream_clips.steps.song_detect import write_lists
-from resources import disk
-from resources.files import safe_name
 from resources.media import cutting
-from resources.watching import part_of
+from resources.progress import part_of
+from resources.system import disk
+from resources.system.files import safe_name
 
 # Of the step's time, roughly. The rest is for joining.
 _CUTTING_SHARE = 0.8

@@ -5,13 +5,13 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from pipelines.stream_clips import detection
-from pipelines.stream_clips.step_runner import Job, Result
+from pipelines.stream_clips.step_record import Job, Result
 from pipelines.stream_clips.steps.ingest import sound_of
 from pipelines.stream_clips.tables import transcript_chunks
 from resources import speech
-from resources.files import write_whole
+from resources.progress import part_of
 from resources.speech.cues import Cue
-from resources.watching import part_of
+from resources.system.files import write_whole
 
 chunks = transcript_chunks.c
 _ABOUT_A_CHUNK_MS = 120_000

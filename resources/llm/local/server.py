@@ -11,11 +11,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO
 
-from resources.children import Child, environment_without_secrets
 from resources.errors import Refused
 from resources.llm.errors import GaveUp, ModelError, Trouble
 from resources.llm.local.names import full_name
 from resources.llm.local.reports import Report
+from resources.system.managed_process import Child, environment_without_secrets
 from resources.text import excerpt
 
 _POLL_SECONDS = 0.1

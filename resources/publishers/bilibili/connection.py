@@ -11,8 +11,8 @@ from typing import Any, Self, TypeVar
 import httpx2
 
 from resources.fault_points import Point, around
+from resources.progress import Watch
 from resources.publishers.bilibili.failures import Declined, Unclear
-from resources.watching import Watch
 
 _PULSE_SECONDS = 0.25
 _TIMEOUT = httpx2.Timeout(60, connect=20)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from resources.errors import Refused, WorkError
-from resources.files import starting_at
 from resources.lyric_files import decode_file
 from resources.settings import Settings
+from resources.system.files import starting_at
 
 SETTING = "BACKLINE_BILIBILI_COOKIES"
 

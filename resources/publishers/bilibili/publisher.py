@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from resources.errors import WorkError
-from resources.files import starting_at
+from resources.progress import Watch, part_of
 from resources.publishers.bilibili import review
 from resources.publishers.bilibili.api import Api
 from resources.publishers.bilibili.archives import address_of
@@ -26,7 +26,7 @@ from resources.publishers.bilibili.submitting import forget_dropped_uploads, rec
 from resources.publishers.bilibili.uploading import Upload
 from resources.publishers.publisher import Collection, Journal, Receipt, Release
 from resources.settings import Settings
-from resources.watching import Watch, part_of
+from resources.system.files import starting_at
 
 
 class Bilibili:

@@ -7,9 +7,9 @@ import sys
 
 import pytest
 
-from tests.driver import EXAMPLES, verses
-from tests.fakes.model_server import answer, completion
-from tests.shared_data import shared_data
+from tests.support.driver import EXAMPLES, verses
+from tests.support.fakes.model_server import answer, completion
+from tests.support.shared_data import shared_data
 
 
 @pytest.mark.parametrize(

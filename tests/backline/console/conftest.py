@@ -1,7 +1,7 @@
 import pytest
 
-from tests.browser import chromium
-from tests.consoles import serving
+from tests.support.browser import chromium
+from tests.support.consoles import serving
 
 
 @pytest.fixture

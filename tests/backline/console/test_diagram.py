@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backline.catalog import MACHINES
 from backline.console import diagram
 from backline.console.layout import BOX_HEIGHT, lay_out
+from backline.registry import MACHINES
 from pipelines.agent_org.states import ORG
 
 NAMES = st.sampled_from("abcdefghij")

@@ -4,11 +4,11 @@ import pytest
 
 from resources.media import cutting
 from tests.backline.console.test_stream import expect, held, stored
-from tests.driver import verses
-from tests.fakes.crew import FILES, GOAL, Crew, shape_of
-from tests.fakes.model_server import error
-from tests.recordings import make_recording
-from tests.repositories import make_repository
+from tests.support.driver import verses
+from tests.support.fakes.crew import FILES, GOAL, Crew, shape_of
+from tests.support.fakes.model_server import error
+from tests.support.recordings import make_recording
+from tests.support.repositories import make_repository
 
 STACK_MS = 200_000
 

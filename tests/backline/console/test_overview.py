@@ -3,10 +3,10 @@
 import re
 from html import unescape
 
-from tests.driver import EXAMPLES, verses
-from tests.fakes.crew import FILES
-from tests.fakes.model_server import error
-from tests.repositories import make_repository
+from tests.support.driver import EXAMPLES, verses
+from tests.support.fakes.crew import FILES
+from tests.support.fakes.model_server import error
+from tests.support.repositories import make_repository
 
 HOSTILE = '<img src=x onerror="alert(1)">`{{ 7 * 7 }}`'
 

@@ -1,7 +1,7 @@
 """A song's page and the budgets, in Chromium."""
 
-from tests.driver import EXAMPLES, verses
-from tests.fakes.model_server import translated
+from tests.support.driver import EXAMPLES, verses
+from tests.support.fakes.model_server import translated
 
 
 def test_a_line_is_corrected_and_asked_again_and_every_export_downloads(

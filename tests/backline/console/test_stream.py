@@ -17,11 +17,11 @@ from pipelines.stream_clips.states import STEP, TASK, Name, Step, Task
 from pipelines.stream_clips.steps.song_detect import write_lists
 from resources.media import cutting, fragments, probing
 from resources.media.previews import Reel
+from resources.progress import unwatched
 from resources.store import leases
 from resources.store.machines import move
-from resources.watching import unwatched
-from tests.driver import eventually
-from tests.recordings import make_recording, second_heard, seen, sound_in
+from tests.support.driver import eventually
+from tests.support.recordings import make_recording, second_heard, seen, sound_in
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=60_000)

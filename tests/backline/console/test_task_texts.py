@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from backline.console.kinds.task_texts import MOST_FILES, MOST_LINES, blocks_of, diff_of
 from pipelines.agent_org.roles.plan import fenced
 from resources.git import Repository
-from tests.repositories import commit, git, make_repository
+from tests.support.repositories import commit, git, make_repository
 
 QUICK = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 PIECES = ["diff --git ", '"a/x\\', "\n", "@@", "+", "-", "- ", "`", "```", "\r", "歌", "rename to "]

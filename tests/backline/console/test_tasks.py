@@ -6,8 +6,18 @@ import pytest
 
 from backline.console import advice
 from pipelines.agent_org import lifecycle
-from tests.fakes.crew import FILES, FIX, GOAL, Crew, hands_over, no_fix, plans, text_of, votes
-from tests.repositories import make_repository
+from tests.support.fakes.crew import (
+    FILES,
+    FIX,
+    GOAL,
+    Crew,
+    hands_over,
+    no_fix,
+    plans,
+    text_of,
+    votes,
+)
+from tests.support.repositories import make_repository
 
 HOSTILE = (
     '<img src=x onerror="alert(1)"> ![a](/a.png) [b](javascript:b) `</code><script>` {{ 7*7 }}'

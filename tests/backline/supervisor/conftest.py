@@ -1,6 +1,6 @@
 import pytest
 
-from tests.deploying import Site
+from tests.support.deploying import Site
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ import pytest
 
 from resources import clock
 from resources.store.tables import events
-from tests.deploying import SteadyClient
-from tests.driver import eventually, path_of
-from tests.postgres import postgres
-from tests.repositories import commit, git
+from tests.support.deploying import SteadyClient
+from tests.support.driver import eventually, path_of
+from tests.support.postgres import postgres
+from tests.support.repositories import commit, git
 
 BLOCKED = "blocked_pending_human"
 TRIAL = ["candidate_starting", "health_check_running"]

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from pipelines.core import draining
 from pipelines.deploys.config import load_config
-from pipelines.items import draining
-from tests.deploying import SteadyClient
-from tests.driver import EXAMPLES, eventually, lines_in, verses
-from tests.repositories import commit, git
+from tests.support.deploying import SteadyClient
+from tests.support.driver import EXAMPLES, eventually, lines_in, verses
+from tests.support.repositories import commit, git
 
 ROOT = EXAMPLES.parent
 # `./run` would install all dependencies into each checkout. This one borrows the tests'.

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.driver import eventually, path_of
-from tests.postgres import free_port
-from tests.repositories import git
+from tests.support.driver import eventually, path_of
+from tests.support.postgres import free_port
+from tests.support.repositories import git
 
 # Some states last a millisecond, so the kill has to come from inside. The first process stands in
 # for a service manager, and forks each supervisor so that the imports are paid for once.

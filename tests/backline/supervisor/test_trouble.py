@@ -4,8 +4,8 @@ import sqlite3
 from contextlib import closing
 
 from pipelines.deploys.records import Service
-from tests.driver import eventually, path_of
-from tests.repositories import make_repository
+from tests.support.driver import eventually, path_of
+from tests.support.repositories import make_repository
 
 BLOCKED = "blocked_pending_human"
 BROKEN_WHILE_FLAGGED = """\

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.fakes.crew import FILES, GOAL, TESTS, Crew
-from tests.repositories import make_repository
+from tests.support.fakes.crew import FILES, GOAL, TESTS, Crew
+from tests.support.repositories import make_repository
 
 
 @pytest.fixture

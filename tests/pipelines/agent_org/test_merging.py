@@ -1,12 +1,12 @@
 """`--merge`: only a validated commit, and never over the user's work."""
 
-from pipelines.agent_org.pipeline import TASKS
-from pipelines.items import commands
-from pipelines.items.pipeline import Item
+from pipelines.agent_org.kind import TASKS
+from pipelines.core import commands
+from pipelines.core.kind import Item
 from resources.git import Repository
-from tests.driver import moves
-from tests.fakes.crew import ACCEPTANCE, FILES, FIX, hands_over
-from tests.repositories import commit, git
+from tests.support.driver import moves
+from tests.support.fakes.crew import ACCEPTANCE, FILES, FIX, hands_over
+from tests.support.repositories import commit, git
 
 
 def meanwhile(crew, happen):

@@ -8,10 +8,10 @@ import pytest
 
 from backline.definitions import defs
 from pipelines.agent_org import commands, conclusion
-from pipelines.agent_org.bench import Bench
+from pipelines.agent_org.workspace import Bench
 from pipelines.upkeep.tables import notifications
 from resources.runtime.instance import open_instance
-from tests.fakes.crew import (
+from tests.support.fakes.crew import (
     FILES,
     FIX,
     GOAL,
@@ -23,8 +23,8 @@ from tests.fakes.crew import (
     plans,
     step,
 )
-from tests.fakes.model_server import error
-from tests.repositories import commit, git
+from tests.support.fakes.model_server import error
+from tests.support.repositories import commit, git
 
 
 def test_file_names_in_another_encoding_are_planned_around_and_guarded(task, crew, repo):
@@ -126,7 +126,7 @@ def test_a_blocked_task_is_announced_and_goes_on_when_given_again(task, home, mo
     monkeypatch.setenv("BACKLINE_WEBHOOK_URL", "http://127.0.0.1:1/")
     monkeypatch.setattr("pipelines.upkeep.notifying._post", lambda url, owed: None)
     with monkeypatch.context() as away:
-        away.setattr("pipelines.agent_org.bench.why_unavailable", lambda: "No sandbox.")
+        away.setattr("pipelines.agent_org.workspace.why_unavailable", lambda: "No sandbox.")
         assert task(test=None).item["reason"] == "sandbox_unavailable"
     with home.store.read() as tx:
         (told,) = (row.body for row in tx.execute(notifications.select()))

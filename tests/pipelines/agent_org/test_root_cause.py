@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.driver import moves, path_of
-from tests.fakes.crew import FIX, hands_over, no_fix, text_of, votes
-from tests.fakes.model_server import completion, error
-from tests.repositories import git
+from tests.support.driver import moves, path_of
+from tests.support.fakes.crew import FIX, hands_over, no_fix, text_of, votes
+from tests.support.fakes.model_server import completion, error
+from tests.support.repositories import git
 
 TRACE = "root_cause_trace"
 LESSON = "- Run the Benchmark before you answer."

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.driver import moves, path_of
-from tests.fakes.crew import (
+from tests.support.driver import moves, path_of
+from tests.support.fakes.crew import (
     ACCEPTANCE,
     FILES,
     FIX,
@@ -21,8 +21,8 @@ from tests.fakes.crew import (
     votes,
     write,
 )
-from tests.fakes.model_server import completion
-from tests.repositories import commit, git
+from tests.support.fakes.model_server import completion
+from tests.support.repositories import commit, git
 
 PLANNING = "planning_brd_prd_sdd"
 BLOCKED = "blocked_pending_human"

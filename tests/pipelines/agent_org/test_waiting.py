@@ -5,16 +5,16 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pipelines.agent_org import lifecycle
-from pipelines.agent_org.pipeline import TASKS
+from pipelines.agent_org.kind import TASKS
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.states import FAILED_STATE, STAGES, Org
-from pipelines.items import commands
-from pipelines.items.pipeline import Item
-from tests.driver import eventually, moves
-from tests.fakes import claude_cli
-from tests.fakes.crew import FIX, GOAL, PLAN, TESTS, edit, hands_over, step
-from tests.fakes.model_server import error
-from tests.repositories import git
+from pipelines.core import commands
+from pipelines.core.kind import Item
+from tests.support.driver import eventually, moves
+from tests.support.fakes import claude_cli
+from tests.support.fakes.crew import FIX, GOAL, PLAN, TESTS, edit, hands_over, step
+from tests.support.fakes.model_server import error
+from tests.support.repositories import git
 
 BLOCKED = "blocked_pending_human"
 NOTE = edit("pages.py", "def page", "# noted\ndef page")

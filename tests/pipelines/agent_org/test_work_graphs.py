@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from pipelines.agent_org.roles import validator
 from pipelines.agent_org.work_graph.manifest import Manifest, Node, flaws
-from tests.driver import moves, path_of
-from tests.fakes.crew import FIX, PLAN, hands_over, plans, step, text_of, write
-from tests.fakes.model_server import completion
-from tests.repositories import git
+from tests.support.driver import moves, path_of
+from tests.support.fakes.crew import FIX, PLAN, hands_over, plans, step, text_of, write
+from tests.support.fakes.model_server import completion
+from tests.support.repositories import git
 
 A, B = Node(name="a", writes=("a.py",)), Node(name="b", writes=("lib/b.py",))
 

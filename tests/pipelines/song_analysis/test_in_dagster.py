@@ -7,8 +7,8 @@ import pytest
 
 from backline.definitions import build_definitions, defs
 from resources.runtime.instance import open_instance
-from tests.driver import eventually, lines_in, verses
-from tests.fakes.model_server import error
+from tests.support.driver import eventually, lines_in, verses
+from tests.support.fakes.model_server import error
 
 ON_OUTPUTS = {"step_dependency_config": {"require_upstream_step_success": False}}
 

@@ -12,8 +12,8 @@ import pytest
 
 from backline.definitions import defs
 from resources.runtime.instance import open_instance
-from tests.driver import EXAMPLES, verses
-from tests.fakes.model_server import answer, completion, error, translated
+from tests.support.driver import EXAMPLES, verses
+from tests.support.fakes.model_server import answer, completion, error, translated
 
 
 def scripted(model, translations, **summary):

@@ -8,12 +8,12 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from pipelines.items import commands
-from pipelines.items.pipeline import Item
-from pipelines.song_analysis.pipeline import SONGS
+from pipelines.core import commands
+from pipelines.core.kind import Item
+from pipelines.song_analysis.kind import SONGS
 from resources.runtime.instance import open_instance
-from tests.driver import EXAMPLES, eventually, lines_in, moves, verses
-from tests.fakes.model_server import KEY, answer, completion, error, translated
+from tests.support.driver import EXAMPLES, eventually, lines_in, moves, verses
+from tests.support.fakes.model_server import KEY, answer, completion, error, translated
 
 
 def test_a_song_is_translated_explained_and_summarized(backline, model):

@@ -7,15 +7,15 @@ import sqlalchemy as sa
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pipelines.items import commands
-from pipelines.items.pipeline import Item
-from pipelines.song_analysis.pipeline import SONGS
+from pipelines.core import commands
+from pipelines.core.kind import Item
+from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.states import JOB, TASK, Job
 from pipelines.song_analysis.tables import analysis_jobs
 from resources.store.machines import UndocumentedMove, move
 from resources.store.tables import events
-from tests.driver import eventually, verses
-from tests.fakes.model_server import error
+from tests.support.driver import eventually, verses
+from tests.support.fakes.model_server import error
 
 
 def state_of(home, song_id):

@@ -7,7 +7,7 @@ from pipelines.song_analysis import assembly
 from pipelines.song_analysis.result import Song
 from pipelines.song_analysis.validation import validate
 from resources.lyric_files import read_file
-from tests.driver import verses
+from tests.support.driver import verses
 
 
 @pytest.mark.parametrize(

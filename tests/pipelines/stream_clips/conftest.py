@@ -3,9 +3,9 @@ import pytest
 from resources.errors import WorkError
 from resources.settings import load_settings
 from resources.speech import open_transcriber
-from tests.fakes import whisper_server
-from tests.fakes.whisper_server import WhisperServer
-from tests.recordings import make_recording
+from tests.support.fakes import whisper_server
+from tests.support.fakes.whisper_server import WhisperServer
+from tests.support.recordings import make_recording
 
 
 @pytest.fixture

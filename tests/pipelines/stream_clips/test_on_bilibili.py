@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from pipelines.items import draining
+from pipelines.core import draining
 from resources.runtime.control import control_of
-from tests.driver import eventually, moves
-from tests.fakes.bilibili_server import WRITES, BilibiliServer
+from tests.support.driver import eventually, moves
+from tests.support.fakes.bilibili_server import WRITES, BilibiliServer
 
 SONGS = "0:01 - 0:06 故郷\n0:10 - 0:15 Second\n"
 # The second episode is collection A's.

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.driver import eventually
-from tests.fakes import whisper_server
 from tests.pipelines.stream_clips.following import recut, starts, states
-from tests.recordings import seen
+from tests.support.driver import eventually
+from tests.support.fakes import whisper_server
+from tests.support.recordings import seen
 
 
 def test_a_persons_cuts_are_used_and_only_what_changed_is_done_again(backline, tones, endpoint):

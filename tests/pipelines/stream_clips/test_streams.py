@@ -13,13 +13,13 @@ from filelock import FileLock
 
 from pipelines.stream_clips.states import STEP, TASK, Name
 from resources.store.tables import events
-from tests.driver import eventually, moves
-from tests.fakes import whisper_server
-from tests.fakes.model_server import completion, error
-from tests.fakes.whisper_server import refusal
 from tests.pipelines.stream_clips.following import recut, starts, states
-from tests.recordings import ffmpeg, make_recording, record_sound, seen
-from tests.shared_data import shared_data
+from tests.support.driver import eventually, moves
+from tests.support.fakes import whisper_server
+from tests.support.fakes.model_server import completion, error
+from tests.support.fakes.whisper_server import refusal
+from tests.support.recordings import ffmpeg, make_recording, record_sound, seen
+from tests.support.shared_data import shared_data
 
 pytestmark = pytest.mark.usefixtures("whisper")
 

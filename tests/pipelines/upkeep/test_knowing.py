@@ -11,10 +11,10 @@ import pytest
 from backline.definitions import defs
 from resources.runtime.instance import open_instance
 from resources.runtime.launcher import run_here
-from tests.driver import verses
-from tests.fakes.model_server import KEY, error
-from tests.fakes.webhook import Webhook
-from tests.postgres import free_port
+from tests.support.driver import verses
+from tests.support.fakes.model_server import KEY, error
+from tests.support.fakes.webhook import Webhook
+from tests.support.postgres import free_port
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from resources.logs.tables import log_files
 from resources.runtime.instance import open_instance
 from resources.runtime.launcher import run_here
 from resources.store.tables import events
-from tests.driver import verses
+from tests.support.driver import verses
 
 
 @pytest.fixture

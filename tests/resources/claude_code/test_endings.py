@@ -4,14 +4,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from resources.claude_code.bills import Bill, charge
 from resources.claude_code.command import require_claude
 from resources.claude_code.endings import Next, classify
 from resources.claude_code.events import Result
 from resources.claude_code.transcript import Transcript
+from resources.claude_code.usage import Bill, charge
 from resources.errors import Refused
 from resources.settings import Settings
-from tests.fakes.claude_cli import ClaudeCli
+from tests.support.fakes.claude_cli import ClaudeCli
 
 NOW = datetime(2026, 1, 30, 12, tzinfo=UTC)
 LIMIT = "You've hit your weekly limit"

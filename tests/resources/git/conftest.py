@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from resources.git import Repository
-from tests.repositories import make_repository
+from tests.support.repositories import make_repository
 
 
 @pytest.fixture(autouse=True)

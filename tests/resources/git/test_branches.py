@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from resources.git import BranchMoved, GitError, Repository, WouldTouchWork
-from tests.repositories import commit, git
+from tests.support.repositories import commit, git
 
 
 @pytest.fixture

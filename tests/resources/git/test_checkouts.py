@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from resources.git import GitError
-from tests.repositories import commit, git, make_repository
+from tests.support.repositories import commit, git, make_repository
 
 
 def test_a_checkout_is_a_clean_detached_worktree_that_replaces_the_old_one(repo, base, work):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from resources.git import GitError, command
-from tests.repositories import git
+from tests.support.repositories import git
 
 
 def do_everything(repo, base, folder):

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from resources.git import Change, GitError
-from tests.repositories import commit, git, make_repository
+from tests.support.repositories import commit, git, make_repository
 
 ODD_NAMES = [
     "a b",

@@ -1,7 +1,7 @@
 import pytest
 
 from resources.git import GitError, Merge
-from tests.repositories import commit, git
+from tests.support.repositories import commit, git
 
 LINES = b"".join(b"line %d\n" % number for number in range(10))
 

@@ -4,7 +4,7 @@ import pytest
 
 from resources.errors import Refused
 from resources.git import Change, GitError, Repository, objects
-from tests.repositories import commit, git
+from tests.support.repositories import commit, git
 
 
 def test_a_subfolder_and_a_linked_worktree_open_the_same_repository(repo, tmp_path):

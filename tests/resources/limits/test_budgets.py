@@ -4,8 +4,8 @@ from collections import Counter
 import pytest
 
 from resources.llm.messages import estimate_tokens
-from tests.driver import lines_in, moves, verses
-from tests.fakes.model_server import answer, completion
+from tests.support.driver import lines_in, moves, verses
+from tests.support.fakes.model_server import answer, completion
 
 
 def charge_all_that_is_allowed(model):

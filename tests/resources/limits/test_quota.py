@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from pipelines.song_analysis.tables import analysis_tasks
 from resources import clock
 from resources.limits.quota import WAIT
-from tests.driver import eventually, lines_in, moves, verses
-from tests.fakes.model_server import error
+from tests.support.driver import eventually, lines_in, moves, verses
+from tests.support.fakes.model_server import error
 
 
 def used_up(seconds):

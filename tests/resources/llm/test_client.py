@@ -8,7 +8,7 @@ import pytest
 from resources import clock
 from resources.llm.errors import ModelError, Trouble
 from resources.llm.messages import Usage
-from tests.fakes.model_server import KEY, USAGE, ModelServer, Response, completion, error
+from tests.support.fakes.model_server import KEY, USAGE, ModelServer, Response, completion, error
 
 FAILED = Trouble.TRANSIENT, "provider_error"
 TOO_FAST = Trouble.RATE_LIMIT, "rate_limited"

@@ -3,8 +3,8 @@
 import pytest
 
 from resources.llm.errors import ModelError
-from tests.driver import verses
-from tests.fakes.model_server import Response, error
+from tests.support.driver import verses
+from tests.support.fakes.model_server import Response, error
 
 NO_SCHEMA = error(400, "This response_format type is unavailable now")
 OLD_LIMIT_NAME = error(

@@ -19,11 +19,11 @@ from resources.llm.local.server import LocalServer
 from resources.llm.messages import Call, Message, Prompt
 from resources.llm.providers import choose_model, client_for, price_of
 from resources.settings import load_settings
-from tests.driver import eventually, verses
-from tests.fakes.model_hub import HUB_NAME, ModelHub
-from tests.fakes.model_server import KEY
-from tests.fakes.small_model import small_model
-from tests.resources.test_children import has_ended
+from tests.resources.system.test_managed_process import has_ended
+from tests.support.driver import eventually, verses
+from tests.support.fakes.model_hub import HUB_NAME, ModelHub
+from tests.support.fakes.model_server import KEY
+from tests.support.fakes.small_model import small_model
 
 # Dagster's run workers are children of multiprocessing, and a forked one skips `atexit`.
 WORKER = """

@@ -11,7 +11,7 @@ from resources.frozen import Frozen
 from resources.llm.errors import ModelError, Trouble, classify
 from resources.llm.replies import Malformed, parse, read_reply
 from resources.text import storable
-from tests.fakes.model_server import USAGE
+from tests.support.fakes.model_server import USAGE
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 DRAFT = '{"translation": "a draft"}'

@@ -6,8 +6,8 @@ import time
 from collections import Counter
 
 from resources.home import open_home
-from tests.driver import verses
-from tests.fakes.model_server import KEY, Response, answer, completion, error, translated
+from tests.support.driver import verses
+from tests.support.fakes.model_server import KEY, Response, answer, completion, error, translated
 
 
 def outcomes(song):

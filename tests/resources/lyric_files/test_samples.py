@@ -7,7 +7,7 @@ import pytest
 
 from resources.errors import Refused
 from resources.lyric_files import read_file
-from tests.shared_data import shared_data
+from tests.support.shared_data import shared_data
 
 SAMPLES = Path(__file__).parent / "samples"
 # AndroidX drops a cue with no number or with two decimals. Those are lyrics worth keeping.

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.recordings import make_recording
+from tests.support.recordings import make_recording
 
 
 @pytest.fixture(scope="session")

@@ -11,8 +11,8 @@ from resources.media.fragments import join_fragments
 from resources.media.probing import probe
 from resources.media.sound import extract_sound
 from resources.media.tagging import cover, tag
-from tests.browser import chromium
-from tests.recordings import (
+from tests.support.browser import chromium
+from tests.support.recordings import (
     H264,
     HEVC,
     appended,

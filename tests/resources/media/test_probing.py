@@ -5,7 +5,7 @@ import pytest
 from resources.errors import WorkError
 from resources.media.identity import content_id
 from resources.media.probing import probe
-from tests.recordings import ffmpeg, make_recording
+from tests.support.recordings import ffmpeg, make_recording
 
 
 def refusal(path):

@@ -4,7 +4,7 @@ import pytest
 from resources.media.cutting import cut
 from resources.media.probing import probe
 from resources.media.sound import extract_sound
-from tests.recordings import (
+from tests.support.recordings import (
     appended,
     ffmpeg,
     make_recording,

@@ -8,7 +8,7 @@ from resources.media.cutting import cut, duration_ms, join
 from resources.media.probing import probe
 from resources.media.sound import extract_sound
 from resources.media.tagging import cover, tag
-from tests.recordings import decoding_errors, ffmpeg, make_recording, seen
+from tests.support.recordings import decoding_errors, ffmpeg, make_recording, seen
 
 TEXT = "夢=1; #2\n[CHAPTER]\n%d \\(^o^)/ 🎤\\"
 

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.fakes.bilibili_rig import Rig
-from tests.fakes.bilibili_server import BilibiliServer
+from tests.support.fakes.bilibili_rig import Rig
+from tests.support.fakes.bilibili_server import BilibiliServer
 
 
 @pytest.fixture

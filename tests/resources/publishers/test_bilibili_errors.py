@@ -3,7 +3,7 @@ import logging
 import pytest
 
 from resources.errors import NotYet
-from tests.fakes.bilibili_rig import STEPS
+from tests.support.fakes.bilibili_rig import STEPS
 
 
 @pytest.mark.parametrize(

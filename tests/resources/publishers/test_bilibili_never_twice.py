@@ -3,7 +3,7 @@ from itertools import count
 import pytest
 
 from resources.errors import NotYet, WorkError
-from tests.fakes.bilibili_rig import STEPS, Killed
+from tests.support.fakes.bilibili_rig import STEPS, Killed
 
 LONG_LIST = [f"{number} {'長' * 300}" for number in range(4)]
 # Each write, and which of its kind it is: the second comment is a reply.

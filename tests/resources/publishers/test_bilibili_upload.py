@@ -5,8 +5,8 @@ from itertools import count
 import imageio_ffmpeg
 import pytest
 
-from tests.fakes.bilibili_rig import Killed
-from tests.fakes.bilibili_site import Refusal
+from tests.support.fakes.bilibili_rig import Killed
+from tests.support.fakes.bilibili_site import Refusal
 
 
 def test_what_is_posted_is_what_the_preview_showed(rig, site):

@@ -8,7 +8,7 @@ from resources.settings import load_settings
 from resources.speech import listen
 from resources.speech.endpoint import Endpoint
 from resources.speech.windows import window_at
-from tests.fakes.whisper_server import KEY, Reply, WhisperServer, refusal, transcript
+from tests.support.fakes.whisper_server import KEY, Reply, WhisperServer, refusal, transcript
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from faster_whisper import decode_audio
 from resources.errors import WorkError
 from resources.media.pcm import RATE
 from resources.speech import listen
-from tests.shared_data import shared_data
+from tests.support.shared_data import shared_data
 
 pytestmark = pytest.mark.usefixtures("tiny")
 

@@ -11,7 +11,7 @@ import pytest
 from resources.errors import WorkError
 from resources.speech import listen
 from resources.speech.models import TINY
-from tests.fakes.model_hub import ModelHub
+from tests.support.fakes.model_hub import ModelHub
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from resources.home import open_home
-from tests.postgres import postgres
+from tests.support.postgres import postgres
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from resources.store import leases
 from resources.store.copies import dump_postgres
 from resources.store.schema import MIGRATIONS
 from resources.store.tables import metadata
-from tests.driver import lines_in, verses
 from tests.resources.store.test_copies import ask
+from tests.support.driver import lines_in, verses
 
 LINES = verses(12)
 on_sqlite = pytest.mark.parametrize("home", ["sqlite"], indirect=True)

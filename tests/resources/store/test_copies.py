@@ -11,7 +11,7 @@ import pytest
 from resources.errors import WorkError
 from resources.store import copies
 from resources.store.copies import copy_database, drop_copy
-from tests.postgres import shared_server
+from tests.support.postgres import shared_server
 
 TABLES = (
     "CREATE TABLE mine (n integer)",

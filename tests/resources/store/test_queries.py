@@ -7,32 +7,32 @@ from itertools import pairwise
 import pytest
 import sqlalchemy as sa
 
-from backline.catalog import PIPELINES
-from pipelines.agent_org.pipeline import TASKS
+from backline.registry import PIPELINES
+from pipelines.agent_org.kind import TASKS
+from pipelines.core import listing
+from pipelines.core.kind import Item
+from pipelines.core.listing import Wanted
+from pipelines.core.run_lease import Holder, Launched
+from pipelines.core.scheduling import due
 from pipelines.deploys import commands as deploys
 from pipelines.deploys import sampling
 from pipelines.deploys.config import Policy
 from pipelines.deploys.records import Deployment
 from pipelines.deploys.states import DEPLOYMENT, Deploy
 from pipelines.deploys.tables import services
-from pipelines.items import listing
-from pipelines.items.due import due
-from pipelines.items.holder import Holder, Launched
-from pipelines.items.listing import Wanted
-from pipelines.items.pipeline import Item
 from pipelines.upkeep.notifying import notify
 from resources import clock
 from resources.home import open_home
-from resources.processes import ProcessId
 from resources.runtime.control import RunControl
 from resources.store.machines import move
 from resources.store.tables import events
-from tests.consoles import serving
-from tests.driver import verses
-from tests.fakes.crew import FILES, GOAL, TESTS, Crew
-from tests.fakes.webhook import Webhook
-from tests.repositories import make_repository
+from resources.system.processes import ProcessId
 from tests.resources.limits.test_budgets import charge_all_that_is_allowed
+from tests.support.consoles import serving
+from tests.support.driver import verses
+from tests.support.fakes.crew import FILES, GOAL, TESTS, Crew
+from tests.support.fakes.webhook import Webhook
+from tests.support.repositories import make_repository
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ import sqlalchemy as sa
 from resources.runtime.instance import open_instance
 from resources.store.database import open_store
 from resources.store.schema import VERSION_TABLE, head_revision
-from tests.driver import eventually
 from tests.resources.store.test_copies import ask
+from tests.support.driver import eventually
 
 STARTER = """
 import sys

@@ -17,8 +17,8 @@ from resources.store.leases import LeaseLost, Worker
 from resources.store.machines import StaleMove, move
 from resources.store.schema import VERSION_TABLE, migrate, stored_revision
 from resources.store.tables import events, metadata
-from tests.driver import verses
-from tests.fakes.model_server import error
+from tests.support.driver import verses
+from tests.support.fakes.model_server import error
 
 
 @pytest.fixture

@@ -20,7 +20,16 @@ from resources.limits.holds import Held
 from resources.limits.tables import model_calls
 from resources.llm.errors import GaveUp, ModelError, Trouble
 from resources.store.tables import leases
-from tests.fakes.claude_cli import ClaudeCli, answer, crash, denied, end_with, fail, hang, limit
+from tests.support.fakes.claude_cli import (
+    ClaudeCli,
+    answer,
+    crash,
+    denied,
+    end_with,
+    fail,
+    hang,
+    limit,
+)
 
 DONE = {"summary": "done"}
 checkpoints = sa.Table(

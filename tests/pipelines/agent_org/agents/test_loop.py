@@ -25,8 +25,8 @@ from resources.llm.errors import GaveUp, ModelError
 from resources.llm.messages import Message, Prompt, estimate_tokens
 from resources.llm.providers import client_for
 from resources.settings import load_settings
-from tests.fakes.model_server import Response, completion, error
 from tests.pipelines.agent_org.agents.worktree import sandbox_for
+from tests.support.fakes.model_server import Response, completion, error
 
 journals = sa.Table("test_journals", sa.MetaData(), sa.Column("checkpoint", sa.JSON))
 READ = {"tool": "read", "path": "a.py"}

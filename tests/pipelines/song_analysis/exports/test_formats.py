@@ -8,7 +8,7 @@ from pipelines.song_analysis.exports import FORMATS, render, usual_formats
 from pipelines.song_analysis.result import Song
 from resources.errors import Refused
 from tests.pipelines.song_analysis.exports.songs import CREDIT, furusato, line, line_of, song, word
-from tests.shared_data import ROOT
+from tests.support.shared_data import ROOT
 
 TEXT_FORMATS = [name for name in FORMATS if name not in ("json", "anki")]
 

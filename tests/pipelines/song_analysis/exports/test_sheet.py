@@ -5,7 +5,6 @@ import pytest
 from playwright.sync_api import expect
 
 from pipelines.song_analysis.exports import render
-from tests.browser import chromium
 from tests.pipelines.song_analysis.exports.songs import (
     furusato,
     line,
@@ -14,6 +13,7 @@ from tests.pipelines.song_analysis.exports.songs import (
     song,
     word,
 )
+from tests.support.browser import chromium
 
 INVISIBLE = "rgba(0, 0, 0, 0)"
 PHONE = {"viewport": {"width": 375, "height": 667}, "has_touch": True, "is_mobile": True}

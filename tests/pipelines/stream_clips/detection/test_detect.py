@@ -10,7 +10,7 @@ from pipelines.stream_clips.detection import detect, heard
 from resources.errors import WorkError
 from resources.media.pcm import RATE, Pcm
 from resources.speech import Cue, listen
-from tests.shared_data import shared_data
+from tests.support.shared_data import shared_data
 
 
 def recording(folder, samples):

@@ -3,7 +3,7 @@ import pytest
 from pipelines.stream_clips.naming import check_songbook, read_songbook
 from resources import lyric_files
 from resources.errors import Refused
-from tests.shared_data import shared_data
+from tests.support.shared_data import shared_data
 
 WORDS = "the kettle sings, at half past four"
 

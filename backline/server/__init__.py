@@ -1,0 +1,1 @@
+"""`backline up`: its processes, ports, health check and HTTP middleware."""

@@ -1,0 +1,73 @@
+"""Keeping out other web sites, which the user's own browser would carry past loopback."""
+
+import re
+from collections.abc import Collection
+
+from starlette.requests import HTTPConnection
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from backline.server.middleware.gate import Gate
+
+# Any port, since a tunnel or the supervisor has one of its own.
+_LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d{1,5})?", re.IGNORECASE)
+_NO_FRAMES = [
+    (b"x-frame-options", b"DENY"),
+    (b"content-security-policy", b"frame-ancestors 'none'"),
+]
+
+
+class LoopbackOnly(Gate):
+    """A site can point its own name at 127.0.0.1, but its requests still bear that name."""
+
+    def refusal(self, request: HTTPConnection) -> Response | None:
+        if _LOOPBACK.fullmatch(request.headers.get("host", "")):
+            return None
+        return PlainTextResponse(
+            "This server answers only to the Host localhost or 127.0.0.1. "
+            "From another machine, use an SSH tunnel.",
+            403,
+        )
+
+
+class SameOrigin(Gate):
+    """Another origin may link to a page, and do nothing else. Another port is another origin."""
+
+    def __init__(self, app: ASGIApp, acting_paths: Collection[str]) -> None:
+        super().__init__(app)
+        self._acting_paths = acting_paths
+
+    def refusal(self, request: HTTPConnection) -> Response | None:
+        if _is_our_own(request) or self._follows_a_link(request):
+            return None
+        return PlainTextResponse("Requests from another site are refused.", 403)
+
+    def _follows_a_link(self, request: HTTPConnection) -> bool:
+        return (
+            request.scope.get("method") == "GET"
+            and request.headers.get("sec-fetch-mode") == "navigate"
+            and request.scope["path"].rstrip("/") not in self._acting_paths
+        )
+
+
+def _is_our_own(request: HTTPConnection) -> bool:
+    """A client that is no browser sends neither header."""
+    host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
+    if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
+        return False
+    return request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
+
+
+class NoFraming:
+    """In a frame, another site could steer the user's clicks."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), *_NO_FRAMES]
+            await send(message)
+
+        await self._app(scope, receive, send_with_headers)

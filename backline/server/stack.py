@@ -1,0 +1,174 @@
+"""`backline up`: Dagster's code server, daemon and webserver, and the console, kept running."""
+
+import logging
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+import yaml
+from filelock import FileLock, Timeout
+
+from backline.registry import INBOXES, PIPELINES
+from backline.server.console import serving_console
+from backline.server.ports import LOOPBACK, Ports, console_listener, dagster_url, free_port, url_of
+from pipelines.upkeep.notifying import notify
+from resources.errors import BacklineError, Refused
+from resources.home import Home
+from resources.system.disk import MEGABYTE
+from resources.system.files import write_or_explain
+from resources.system.managed_process import Child
+
+_START_SECONDS = 180
+# Long enough for a worker to save the replies that are nearly here and free its item.
+_WORKERS_STOP_SECONDS = 10
+# The daemon and the webserver hold no work, but would wait for a sensor's tick or a client.
+_STOP_SECONDS = 2
+_RESTARTS_PER_HOUR = 5
+
+
+def run_stack(
+    home: Home, ports: Ports, interrupted: threading.Event, say: Callable[[str], None]
+) -> None:
+    """Return, with every child stopped, once `interrupted` is set."""
+    with _only_one(home) as note_address, console_listener(home, ports) as listener:
+        port = free_port(ports.dagster)
+        note_address(address := f"http://{LOOPBACK}:{port}")
+        stack = _Stack(home, interrupted, say)
+        try:
+            stack.start(port)
+            with serving_console(home, listener, dagster_url(home, port)):
+                if not interrupted.is_set():
+                    say(f"The console is at {url_of(listener)}")
+                    say(f"Backline is up at {address}")
+                    say(f"Its inbox is {home.inbox}. Ctrl-C stops everything.")
+                stack.keep_running()
+        finally:
+            stack.stop()
+
+
+class _Stack:
+    """One code server serves both the daemon and the webserver, and starts every run."""
+
+    def __init__(
+        self, home: Home, interrupted: threading.Event, say: Callable[[str], None]
+    ) -> None:
+        self._home = home
+        self._interrupted = interrupted
+        self._say = say
+        self._commands: dict[str, Sequence[str]] = {}
+        self._children: dict[str, Child] = {}
+        self._restarts: list[float] = []
+        self._log_path = home.dagster / "services.log"
+        self._log = RotatingFileHandler(
+            self._log_path, maxBytes=2 * MEGABYTE, backupCount=1, encoding="utf-8", delay=True
+        )
+
+    def start(self, port: int) -> None:
+        from resources.runtime.instance import open_instance
+        from resources.runtime.launcher import DAEMON_MODULE, DEFINITIONS_MODULE, LOCATION
+
+        home, code_port = self._home, free_port()
+        open_instance(home).dispose()
+        for inbox in INBOXES:
+            (home.inbox / inbox.name).mkdir(parents=True, exist_ok=True)
+        notify(home, PIPELINES, seconds=0)
+        workspace = home.dagster / "workspace.yaml"
+        server = {"host": LOOPBACK, "port": code_port, "location_name": LOCATION}
+        write_or_explain(
+            workspace, yaml.safe_dump({"load_from": [{"grpc_server": server}]}).encode()
+        )
+
+        # Named, because Dagster drops the first entry of `sys.path`, which may be this release.
+        release = str(Path(__file__).resolve().parents[2])
+        code = ("-m", DEFINITIONS_MODULE, "--location-name", LOCATION, "-d", release)
+        listen = ("--host", LOOPBACK, "--port", str(code_port))
+        self._commands = {
+            "code server": _dagster("dagster", "api", "grpc", *listen, *code),
+            "webserver": _python("backline.server.webserver", LOOPBACK, str(port), str(workspace)),
+            "daemon": _dagster(DAEMON_MODULE, "run", "-w", str(workspace)),
+        }
+        self._spawn("code server")
+        webserver = self._spawn("webserver", stdin=subprocess.PIPE).process
+        assert webserver.stdin
+        with webserver.stdin:
+            self._wait_for("code server", code_port)
+        self._wait_for("webserver", port)
+        # Last, since clients wait for the webserver. Without it, nothing runs the queue.
+        if not (home.settings.candidate or self._interrupted.is_set()):
+            self._spawn("daemon")
+
+    def keep_running(self) -> None:
+        while not self._interrupted.wait(1):
+            for name, child in list(self._children.items()):
+                if child.process.poll() is None:
+                    continue
+                now = time.monotonic()
+                self._restarts = [*(at for at in self._restarts if now - at < 3600), now]
+                if len(self._restarts) > _RESTARTS_PER_HOUR:
+                    raise BacklineError(f"The {name} keeps stopping. See {self._log_path}.")
+                self._say(f"The {name} stopped, and is started again. See {self._log_path}.")
+                child.stop()
+                self._spawn(name)
+
+    def stop(self) -> None:
+        with ThreadPoolExecutor() as together:
+            list(together.map(Child.stop, self._children.values()))
+        self._log.close()
+
+    def _spawn(self, name: str, stdin: int = subprocess.DEVNULL) -> Child:
+        # They never see the user's folder, where a `resources` package could stand in for ours.
+        child = self._children[name] = Child(
+            self._commands[name],
+            env=self._home.own_environment(),
+            cwd=self._home.dagster,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            grace_seconds=_WORKERS_STOP_SECONDS if name == "code server" else _STOP_SECONDS,
+        )
+        threading.Thread(target=self._copy_output, args=(name, child), daemon=True).start()
+        return child
+
+    def _copy_output(self, name: str, child: Child) -> None:
+        for line in child.process.stdout or ():
+            text = f"{name}: {line.decode(errors='replace').rstrip()}"
+            self._log.handle(logging.makeLogRecord({"msg": text}))
+
+    def _wait_for(self, name: str, port: int) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while not self._interrupted.wait(0.1):
+            with suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=1):
+                return
+            if self._children[name].process.poll() is not None or time.monotonic() > deadline:
+                raise BacklineError(f"The {name} did not start. See {self._log_path}.")
+
+
+@contextmanager
+def _only_one(home: Home) -> Iterator[Callable[[str], None]]:
+    """The system frees the lock when its process dies, so a kill leaves nothing to clear up."""
+    lock, note = FileLock(home.path / "up.lock", timeout=0), home.path / "up.txt"
+    try:
+        lock.acquire()
+    except Timeout:
+        where = f" ({note.read_text()})" if note.exists() else ""
+        raise Refused(f"`backline up` is already running on the home {home.path}{where}.") from None
+    try:
+        yield lambda address: write_or_explain(note, f"{address}, process {os.getpid()}".encode())
+    finally:
+        note.unlink(missing_ok=True)
+        lock.release()
+
+
+def _dagster(module: str, *arguments: str) -> tuple[str, ...]:
+    return _python(module, *arguments, "--log-level", "warning")
+
+
+def _python(module: str, *arguments: str) -> tuple[str, ...]:
+    return sys.executable, "-P", "-m", module, *arguments

@@ -1,0 +1,86 @@
+"""What the roles work with in one run: the task, its bench and an agent."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from pipelines.agent_org import steps
+from pipelines.agent_org.agents.protocol import Agent, Answer, Assignment
+from pipelines.agent_org.records import Task
+from pipelines.agent_org.states import Org
+from pipelines.agent_org.work_graph.records import WorkGraph
+from pipelines.agent_org.workspace import Bench
+from pipelines.core.run_lease import Holder
+from pipelines.core.steps import Stopped
+from resources.git import Repository
+from resources.runtime.control import Ending
+
+if TYPE_CHECKING:
+    from resources.llm.client import ModelClient
+
+
+class Workshop:
+    """The holder's item is the task itself, or a person's report of a bug in it."""
+
+    def __init__(
+        self, holder: Holder, task_id: str, client_for: Callable[[str], "ModelClient"]
+    ) -> None:
+        self.holder = holder
+        self.home = holder.home
+        self.task_id = task_id
+        self.request = self.task().request
+        self.bench = Bench(holder, self.task())
+        self._client_for = client_for
+
+    def task(self) -> Task:
+        with self.home.store.read() as tx:
+            return self.task_in(tx)
+
+    def task_in(self, tx: sa.Connection) -> Task:
+        return Task.load(tx, self.task_id)
+
+    def graph(self, stage: Org) -> WorkGraph | None:
+        """The work graph in hand, if the task is at this stage."""
+        with self.home.store.read() as tx:
+            task = self.task_in(tx)
+            return (
+                WorkGraph.load(tx, task.graph_id) if task.graph_id and task.state == stage else None
+            )
+
+    @contextmanager
+    def advancing(self, state: Org) -> Iterator[tuple[sa.Connection, Task]]:
+        """A transaction that moves the task on. Runs without one count as crashes, and so end."""
+        with self.still_in(state) as held:
+            yield held
+        self.holder.made_progress = True
+
+    @contextmanager
+    def still_in(self, state: Org) -> Iterator[tuple[sa.Connection, Task]]:
+        """A transaction, unless the task was blocked or canceled meanwhile."""
+        with self.holder.fenced() as tx:
+            task = self.task_in(tx)
+            if task.state == state:
+                yield tx, task
+        if task.state != state:
+            self.holder.control.end(Ending.STALLED, f"{task.id} is {task.state}.")
+            raise Stopped
+
+    @property
+    def repo(self) -> Repository:
+        return self.bench.repo
+
+    @cached_property
+    def _agent(self) -> Agent:
+        from pipelines.agent_org.agents.claude import ClaudeCode
+        from pipelines.agent_org.agents.loop import ToolLoop
+
+        model = self.request.model
+        if self.request.agent == "claude" or model is None:
+            return ClaudeCode(self.holder, model, confined=self.request.confined)
+        return ToolLoop(self.holder, self._client_for(model), model, self.bench.sandbox)
+
+    def ask(self, assignment: Assignment[Answer]) -> Answer:
+        return steps.consult(self.holder, self._agent, assignment)

@@ -1,0 +1,100 @@
+"""Tasks and bugs as the shared commands and sensors see them."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from pipelines.agent_org import details, lifecycle
+from pipelines.agent_org.lifecycle import tasks
+from pipelines.agent_org.root_cause import reports
+from pipelines.agent_org.states import (
+    GRAPH,
+    ORG,
+    TRACE,
+    TRACE_ENDED,
+    TRACE_WORKING,
+    WORKING,
+    Graph,
+    Org,
+    Trace,
+)
+from pipelines.agent_org.tables import bugs, work_graphs
+from pipelines.core.kind import Pipeline, Progress
+
+JOBS = {Org.PLANNING: "plan_task", Org.CODING: "code_task", Org.VALIDATING: "validate_task"}
+graphs = work_graphs.c
+
+
+def _progress(tx: sa.Connection, task_ids: Collection[str]) -> Progress | None:
+    in_hand = sa.select(graphs.stage, graphs.state, graphs.loop_round).where(
+        graphs.id == tasks.graph_id, tasks.id.in_(task_ids)
+    )
+    if (graph := tx.execute(in_hand).first()) is None:
+        return None
+    share = list(JOBS).index(graph.stage) / len(JOBS)
+    return Progress(share, f"round {graph.loop_round}, work graph {graph.state}")
+
+
+def _stage_times(since: datetime) -> sa.Select[str, datetime, datetime]:
+    times = graphs.created_at.label("started_at"), graphs.updated_at.label("ended_at")
+    done = sa.select(graphs.stage.label("step"), *times).where(graphs.state == Graph.DONE)
+    return done.where(graphs.created_at >= since)
+
+
+def _trace_times(since: datetime) -> sa.Select[str, datetime, datetime]:
+    times = bugs.c.created_at.label("started_at"), bugs.c.updated_at.label("ended_at")
+    traced = sa.select(sa.literal(TRACE.name).label("step"), *times)
+    return traced.where(
+        bugs.c.lineage.is_not(None), bugs.c.state.in_(TRACE_ENDED), bugs.c.created_at >= since
+    )
+
+
+TASKS = Pipeline(
+    kind="task",
+    job_name=JOBS[Org.PLANNING],
+    next_job=sa.case(JOBS, value=tasks.stage, else_=JOBS[Org.PLANNING]),
+    partitions_name="tasks",
+    runs_at_once=4,
+    machines=(ORG, GRAPH),
+    active=frozenset((*WORKING, Org.BLOCKED)),
+    exit_codes={Org.DONE: 0, Org.BLOCKED: 3, Org.CANCELED: 130},
+    retries_failed_runs=True,
+    ready=lifecycle.ready,
+    places=lifecycle.places,
+    hold=lifecycle.hold,
+    block=lifecycle.follow_hold,
+    cancel=lifecycle.cancel,
+    hear=lifecycle.hear,
+    take_up=lifecycle.take_up,
+    # No `recover`: nothing is marked as in progress, and a branch is open until it is saved.
+    fail=lifecycle.fail,
+    details=details.of_task,
+    progress=_progress,
+    step_times=_stage_times,
+)
+
+BUGS = Pipeline(
+    kind="bug",
+    job_name="trace_bug",
+    partitions_name="bugs",
+    runs_at_once=2,
+    machines=(TRACE,),
+    active=frozenset(TRACE_WORKING),
+    exit_codes={
+        **dict.fromkeys(TRACE_ENDED, 0),
+        **dict.fromkeys((Trace.INCONCLUSIVE, Trace.TRACING_FAILED), 3),
+        Trace.CANCELED: 130,
+    },
+    listed=reports.is_an_item,
+    ready=reports.ready,
+    hold=reports.hold,
+    block=reports.block,
+    cancel=reports.cancel,
+    hear=reports.hear,
+    take_up=reports.take_up,
+    fail=reports.fail,
+    details=details.of_bug,
+    progress=lambda tx, bug_ids: None,
+    step_times=_trace_times,
+)

@@ -1,0 +1,156 @@
+"""Cancel, retry, resume and rescue: the same for every kind of item and every way in."""
+
+import time
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from pipelines.core import views
+from pipelines.core.kind import Item, Pipeline, Word
+from resources.errors import Refused
+from resources.home import Home
+from resources.limits import holds, ledger, quota
+from resources.store import leases
+from resources.store.frozen_workers import clear_the_way
+from resources.store.leases import Worker
+from resources.store.tables import Row
+
+CANCELING = "canceling"
+_CANCEL_SECONDS = 10
+
+
+def lock(tx: sa.Connection, item: Item) -> Row:
+    return leases.lock(tx, item.pipeline.table, item.id)
+
+
+def cancel(home: Home, item: Item) -> bool:
+    """Ask an item to stop. False means that it had already ended."""
+    clear_the_way(home.store, home.path)
+    with home.store.write() as tx:
+        return cancel_in(tx, item)
+
+
+def cancel_or_refuse(home: Home, item: Item) -> None:
+    """A second cancel is no mistake, but a person should hear when it came too late."""
+    if not cancel(home, item):
+        with home.store.read() as tx:
+            row = views.status(tx, item)
+        if row.reason != "canceled":
+            raise Refused(f"{item.id} has already ended as {row.state}.")
+
+
+def cancel_in(tx: sa.Connection, item: Item) -> bool:
+    row = lock(tx, item)
+    if row.state not in item.pipeline.active:
+        return False
+    item.pipeline.cancel(tx, row)
+    end_dead_lease(tx, item)
+    holds.lift(tx, item.id, probe_now=False)
+    return True
+
+
+def retry(home: Home, item: Item, *, probe_now: bool = True, word: Word | None = None) -> None:
+    """Make whatever is unfinished due again: after an end, a dead worker or a hold."""
+    clear_the_way(home.store, home.path)
+    if word and (word.note or word.cause):
+        if item.pipeline.hear is None:
+            raise Refused(f"A note or a cause is for a task, and {item.id} is not one.")
+        with home.store.write() as tx:
+            item.pipeline.hear(tx, lock(tx, item), word)
+    deadline = time.monotonic() + _CANCEL_SECONDS
+    while True:
+        with home.store.write() as tx:
+            retry_in(tx, item, probe_now=probe_now)
+            if lock(tx, item).state != CANCELING:
+                return
+        if time.monotonic() > deadline:
+            raise Refused(f"{item.id} is still being canceled. Try again in a moment.")
+        time.sleep(0.2)
+
+
+def end_dead_lease(tx: sa.Connection, item: Item) -> None:
+    if _worker(tx, lock(tx, item).claim_token) not in (None, Worker.ALIVE):
+        end_lease(tx, item, lost=True)
+
+
+def retry_in(
+    tx: sa.Connection, item: Item, *, even_if_done: bool = False, probe_now: bool = True
+) -> None:
+    end_dead_lease(tx, item)
+    row, table = lock(tx, item), item.pipeline.table
+    if item.pipeline.take_up(tx, row, even_if_done):
+        dispatch_again(tx, item)
+    holds.lift(tx, item.id, probe_now=probe_now)
+    tx.execute(table.update().filter_by(id=item.id), {"crashes": 0})
+
+
+def rescue(home: Home, item: Item, run_id: str, *, terminated: bool = False) -> bool:
+    """Free an item if the run that holds it is dead or frozen. A frozen one did not crash."""
+    with home.store.read() as tx:
+        if _worker(tx, run_id) is Worker.ALIVE:
+            return False
+    clear_the_way(home.store, home.path)
+    with home.store.write() as tx:
+        row, lease = lock(tx, item), leases.find(tx, run_id)
+        if lease is None or row.claim_token != run_id:
+            return False
+        if (worker := leases.worker_of(lease)) is Worker.ALIVE:
+            return False
+        end_lease(tx, item, lost=True)
+        if terminated:
+            cancel_in(tx, item)
+        elif worker is Worker.GONE and lease.started_at is not None:
+            count_crash(tx, home, item)
+        return True
+
+
+def time_out(home: Home, pipelines: Sequence[Pipeline]) -> int:
+    """Block the items that have waited too long for a quota, and say how many there were."""
+    if count := quota.time_out(home):
+        blocked = sa.select(quota.waits.id).where(quota.waits.state == quota.Wait.BLOCKED)
+        with home.store.write() as tx:
+            for pipeline in pipelines:
+                ids = pipeline.table.c.id
+                for item_id in tx.scalars(sa.select(ids).where(ids.in_(blocked))).all():
+                    row = lock(tx, Item(pipeline, item_id))
+                    if hold := holds.hold_of(tx, item_id):
+                        pipeline.block(tx, row, hold)
+    return count
+
+
+def dispatch_again(tx: sa.Connection, item: Item) -> None:
+    """Give the item a run key that no earlier run has used up."""
+    table = item.pipeline.table
+    tx.execute(table.update().filter_by(id=item.id).values(dispatches=table.c.dispatches + 1))
+
+
+def end_lease(tx: sa.Connection, item: Item, *, lost: bool) -> None:
+    """Put back what the item's run left in progress, and free the item."""
+    row = lock(tx, item)
+    if row.claim_token is not None:
+        ledger.abandon(tx, item.id)
+        item.pipeline.recover(tx, row)
+        leases.release(tx, item.pipeline.table, item.id, row.claim_token, lost=lost)
+        if row.state not in item.pipeline.active:
+            holds.lift(tx, item.id, probe_now=False)
+
+
+def count_crash(tx: sa.Connection, home: Home, item: Item) -> None:
+    """An item that keeps killing its worker must not be dispatched for ever."""
+    row, table = lock(tx, item), item.pipeline.table
+    if not tx.scalar(sa.select(item.pipeline.ready()).where(table.c.id == item.id)):
+        return
+    crashes = row.crashes + 1
+    tx.execute(table.update().filter_by(id=item.id), {"crashes": crashes})
+    if crashes >= home.settings.max_crashes:
+        message = (
+            f"Its worker died {crashes} times, so it was stopped. Finished work is kept. "
+            f"See its runs in the Dagster UI or {home.logs}, then `backline retry {item.id}`."
+        )
+        item.pipeline.fail(tx, row, "worker_crashed", message)
+        holds.lift(tx, item.id, probe_now=False)
+
+
+def _worker(tx: sa.Connection, run_id: str | None) -> Worker | None:
+    lease = leases.find(tx, run_id) if run_id else None
+    return leases.worker_of(lease) if lease else None

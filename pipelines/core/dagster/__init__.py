@@ -1,0 +1,1 @@
+"""The Dagster side of the core: resources, ops, command jobs and run tags."""

@@ -1,0 +1,72 @@
+"""The Dagster resources that every pipeline's ops use."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, Self, TypeVar, cast
+
+import dagster as dg
+from pydantic import PrivateAttr
+
+from pipelines.core.dagster import run_tags
+from pipelines.core.kind import Item, find
+from pipelines.core.run_lease import Holder, Launched
+from pipelines.core.scheduling import DISPATCH_TAG
+from resources.home import Home, open_home
+from resources.logs.run_log import run_log
+from resources.runtime.control import control_of
+from resources.runtime.instance import BACKFILL_TAG
+
+Work = TypeVar("Work")
+
+
+class HomeResource(dg.ConfigurableResource[Any]):
+    """The home, with its settings and its store, and this run's log file and lease.
+
+    It has no config, so that no secret can reach a run's config.
+    """
+
+    _home: Home = PrivateAttr()
+    _closing: ExitStack = PrivateAttr()
+    _lock: threading.Lock = PrivateAttr()
+    _work: list[object] = PrivateAttr()
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
+        self._home, self._lock, self._work = open_home(), threading.Lock(), []
+        with ExitStack() as self._closing:
+            if context.instance and context.run:
+                self._closing.enter_context(run_log(self._home, context.instance, context.run))
+            yield self
+
+    def get(self) -> Home:
+        return self._home
+
+    def work_on(
+        self, context: dg.OpExecutionContext, item: Item, begin: Callable[[Holder], Work]
+    ) -> Work:
+        """Claim the item and `begin` work on it, once for all of this run's steps."""
+        with self._lock:
+            if not self._work:
+                with self._home.store.read() as tx:
+                    if find(tx, [item.pipeline], item.id) != item:
+                        raise dg.Failure(f"No item has the id {item.id!r}.")
+                run, instance = context.run, context.instance
+
+                def retag() -> None:
+                    run_tags.put(instance, run.run_id, run_tags.of_item(self._home, item))
+
+                retag()  # Before the item moves, or an older run would pass for its newest.
+                holder = Holder(self._home, item, run.run_id, control_of(run.run_id), retag)
+                holder.attach(_launched(run))
+                self._closing.callback(holder.close)
+                self._work.append(begin(holder))
+            return cast(Work, self._work[0])
+
+
+def _launched(run: dg.DagsterRun) -> Launched:
+    if run.parent_run_id:  # A re-execution has its parent's tags.
+        return Launched.BY_A_PERSON
+    if BACKFILL_TAG in run.tags:
+        return Launched.BY_A_BACKFILL
+    return Launched.BY_US if DISPATCH_TAG in run.tags else Launched.BY_A_PERSON

@@ -1,0 +1,139 @@
+"""Taking each file that is dropped into the inbox once, when it has stopped growing.
+
+The files are never moved or changed. A refused one gets a note beside it.
+"""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from pipelines.core.kind import Item
+from pipelines.core.tables import inbox_files
+from resources import clock
+from resources.errors import Refused
+from resources.home import Home
+from resources.store.tables import Row
+from resources.system.files import write_whole
+from resources.system.processes import is_being_written
+from resources.text import printable
+
+NOTE_SUFFIX = ".refused.txt"
+# Downloads and editors write these beside the real file.
+_NOT_FOR_US = (NOTE_SUFFIX, ".part", ".partial", ".crdownload", ".download", ".tmp", ".swp", "~")
+_SYSTEM_FILES = ("desktop.ini", "thumbs.db")
+_SECONDS_PER_LOOK = 20
+seen = inbox_files.c
+
+
+@dataclass(frozen=True)
+class Inbox:
+    """A folder of the inbox, and how to submit a file from it."""
+
+    name: str
+    submit: Callable[[Home, Path], Item]
+    # How long a file must stay unchanged.
+    quiet: timedelta = timedelta(seconds=8)
+    wants: Callable[[str], bool] = lambda name: True
+
+
+@dataclass(frozen=True)
+class Taken:
+    name: str
+    item_id: str | None = None
+    problem: str | None = None
+
+
+def take_new_files(home: Home, inbox: Inbox) -> list[Taken]:
+    folder = home.inbox / inbox.name
+    folder.mkdir(parents=True, exist_ok=True)
+    files = {
+        name: (path, signature) for name, path, signature in _walk(folder, "") if inbox.wants(name)
+    }
+    with home.store.read() as tx:
+        known = {
+            row.name: row for row in tx.execute(inbox_files.select().filter_by(folder=inbox.name))
+        }
+    unchanged = {
+        name for name, row in known.items() if files.get(name, ("", ""))[1] == row.signature
+    }
+    _note_changes(home, inbox, known, {n: s for n, (_, s) in files.items()}, unchanged)
+
+    taken, deadline = [], time.monotonic() + _SECONDS_PER_LOOK
+    for name in sorted(unchanged):
+        row = known[name]
+        is_new = row.item_id is None and row.problem is None
+        is_quiet = clock.now() - row.seen_at >= inbox.quiet
+        if (
+            is_new
+            and is_quiet
+            and time.monotonic() < deadline
+            and not is_being_written(files[name][0])
+        ):
+            taken.append(_take(home, inbox, name, files[name][0]))
+    return taken
+
+
+def refused_files(tx: sa.Connection) -> list[Row]:
+    refused = inbox_files.select().where(seen.problem.is_not(None))
+    return list(tx.execute(refused.order_by(seen.seen_at)))
+
+
+def _note_changes(
+    home: Home, inbox: Inbox, known: dict[str, Row], signatures: dict[str, str], unchanged: set[str]
+) -> None:
+    """Forget what has changed or gone, and start the clock for what is new."""
+    stale, new = known.keys() - unchanged, signatures.keys() - unchanged
+    if not stale and not new:
+        return
+    with home.store.write() as tx:
+        for name in stale:
+            tx.execute(inbox_files.delete().filter_by(folder=inbox.name, name=name))
+        if new:
+            first_seen = {"folder": inbox.name, "seen_at": clock.now()}
+            rows = [{"name": name, "signature": signatures[name], **first_seen} for name in new]
+            tx.execute(inbox_files.insert(), rows)
+    for name in stale:
+        if known[name].problem:
+            with suppress(OSError):
+                (home.inbox / inbox.name / f"{name}{NOTE_SUFFIX}").unlink()
+
+
+def _take(home: Home, inbox: Inbox, name: str, path: Path) -> Taken:
+    """Submitting comes before recording. If a kill repeats it, it finds the same item."""
+    try:
+        taken = Taken(name, item_id=inbox.submit(home, path).id)
+    except Refused as refusal:
+        taken = Taken(name, problem=printable(str(refusal)))
+        note = f"{taken.problem}\nBackline tries again when the file is saved again.\n"
+        with suppress(OSError):
+            write_whole(path.with_name(path.name + NOTE_SUFFIX), note.encode())
+    with home.store.write() as tx:
+        outcome = {"item_id": taken.item_id, "problem": taken.problem}
+        tx.execute(inbox_files.update().filter_by(folder=inbox.name, name=name), outcome)
+    return taken
+
+
+def _walk(folder: Path, prefix: str) -> Iterator[tuple[str, Path, str]]:
+    """Each file's name as storable text, its path and its signature."""
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            lower = entry.name.lower()
+            if (
+                lower.startswith((".", "~$"))
+                or lower.endswith(_NOT_FOR_US)
+                or lower in _SYSTEM_FILES
+            ):
+                continue
+            name = prefix + os.fsencode(entry.name).decode(errors="backslashreplace")
+            with suppress(OSError):  # It went away while we looked.
+                if entry.is_dir(follow_symlinks=False):
+                    yield from _walk(folder / entry.name, f"{name}/")
+                elif entry.is_file():
+                    status = entry.stat()
+                    yield name, folder / entry.name, f"{status.st_size} {status.st_mtime_ns}"

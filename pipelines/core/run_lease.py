@@ -1,0 +1,192 @@
+"""A run's hold on its item: the claim, the heartbeat, the fence and the release."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from enum import Enum, auto
+from typing import Any
+
+import sqlalchemy as sa
+
+from pipelines.core import commands, draining, views
+from pipelines.core.kind import Item
+from pipelines.core.scheduling import due
+from pipelines.core.steps import Stopped
+from resources.fault_points import Point, around
+from resources.home import Home
+from resources.llm.errors import GaveUp
+from resources.runtime.control import Ending, RunControl
+from resources.store import leases
+from resources.store.database import StoreError
+from resources.store.leases import LeaseLost
+from resources.store.tables import Row
+
+HEARTBEATS_PER_LEASE = 6
+_WATCH_SECONDS = 0.5
+
+
+class Launched(Enum):
+    """Who asked for a run, which decides what it may reopen."""
+
+    BY_US = auto()
+    BY_A_PERSON = auto()  # As good as `backline retry`.
+    BY_A_BACKFILL = auto()  # The same, but it answers no question that waits for a person.
+
+
+class Holder:
+    """One per run and process. Any step may be the first: a re-execution starts in the middle."""
+
+    def __init__(
+        self,
+        home: Home,
+        item: Item,
+        run_id: str,
+        control: RunControl,
+        retag: Callable[[], None],
+    ) -> None:
+        self.home = home
+        self.item = item
+        self.item_id = item.id
+        self.run_id = run_id
+        self.control = control
+        # Set by a run that has done its share of an item that takes several.
+        self.made_progress = False
+        self._retag = retag  # Brings the run's tags into step with the item.
+        self._released = False
+        self._closed = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, name="lease", daemon=True)
+
+    def attach(self, launched: Launched) -> None:
+        """Take the item, unless this run has it already. Otherwise the run is told to end."""
+        with around(Point.CLAIM), self.home.store.write() as tx:
+            leases.line_up(tx)
+            held = self._claim(tx, launched)
+            if held:
+                leases.mark_started(tx, self.run_id)
+                leases.renew(tx, [self.run_id], self.home.settings.lease_seconds)
+        if held:
+            self._watcher.start()
+        else:
+            self.control.end(Ending.STALLED, f"{self.item_id} has no work for this run.")
+
+    @contextmanager
+    def fenced(self) -> Iterator[sa.Connection]:
+        with self.fenced_row() as (tx, _row):
+            yield tx
+
+    @contextmanager
+    def fenced_row(self) -> Iterator[tuple[sa.Connection, Row]]:
+        """A transaction that commits only while this run holds the item, and the item's state."""
+        with self.home.store.write() as tx:
+            row = leases.fence(tx, self.item.pipeline.table, self.item_id, self.run_id)
+            if self.control.ending is Ending.TERMINATED and commands.cancel_in(tx, self.item):
+                row = commands.lock(tx, self.item)
+            self._notice(tx, row)
+            yield tx, row
+
+    @contextmanager
+    def stopping_on_errors(self) -> Iterator[None]:
+        """Without the lease or the database, no step of this run can do anything."""
+        try:
+            yield
+        except (LeaseLost, StoreError) as error:
+            self.control.end(Ending.FAILED, str(error))
+            raise Stopped from error
+        except GaveUp:
+            raise Stopped from None
+
+    def describe(self) -> tuple[views.Status, Mapping[str, Any]]:
+        with self.home.store.read() as tx:
+            return views.status(tx, self.item), self.item.pipeline.details(tx, self.item_id)
+
+    def stopping(self) -> bool:
+        return self.control.ending is not None
+
+    def in_a_hurry(self) -> bool:
+        return self.control.in_a_hurry
+
+    def release(self) -> None:
+        """Free the item. Leaving it unfinished with nothing to wait for counts as a crash."""
+        with suppress(LeaseLost), self.fenced() as tx:
+            self._released = True
+            commands.end_lease(tx, self.item, lost=False)
+            unexplained = self.control.ending in (None, Ending.STALLED, Ending.FAILED)
+            if unexplained and not self.made_progress:
+                commands.count_crash(tx, self.home, self.item)
+
+    def release_if_stopped(self) -> None:
+        """For a step that runs alone: no step comes after it, so it frees the item."""
+        if self.stopping():
+            self.release()
+
+    def close(self) -> None:
+        """Under a stock executor this process may be one step of many, and the lease lives on."""
+        self._closed.set()
+        if self._watcher.is_alive():
+            self._watcher.join()
+        if self.control.managed:
+            self.release()
+        self._retag()
+
+    def _claim(self, tx: sa.Connection, launched: Launched) -> bool:
+        pipeline = self.item.pipeline
+        if commands.lock(tx, self.item).claim_token == self.run_id:
+            return True
+        if leases.find(tx, self.run_id):
+            return False  # This run had the item and lost it.
+        if self.home.settings.candidate:
+            return False  # Its queue is the live release's. A foreground command claims ahead.
+        if launched is Launched.BY_A_BACKFILL and self._awaits_a_person(tx):
+            return False
+        if launched is not Launched.BY_US:
+            commands.retry_in(tx, self.item, even_if_done=True)
+        if self._parks_for_a_drain(tx):
+            commands.dispatch_again(tx, self.item)
+            return False
+        # The steps of a finished item find nothing to do, and materialize what is stored.
+        shows_results = launched is not Launched.BY_US and self._is_finished(tx)
+        if not (shows_results or due(tx, pipeline, [self.item_id])):
+            return False
+        seconds, mine = self.home.settings.lease_seconds, self.control.managed
+        return leases.claim(tx, pipeline.table, self.item_id, self.run_id, seconds, mine=mine)
+
+    def _awaits_a_person(self, tx: sa.Connection) -> bool:
+        hold = self.item.pipeline.hold(tx, self.item_id)
+        return hold is not None and hold.until is None
+
+    def _is_finished(self, tx: sa.Connection) -> bool:
+        status = views.status(tx, self.item)
+        return status.exit_code == 0 and not status.is_unfinished
+
+    def _watch(self) -> None:
+        seconds, renewed_at = self.home.settings.lease_seconds, time.monotonic()
+        tagged_state = None
+        while not self._closed.wait(_WATCH_SECONDS):
+            # If the database is away, the steps say so; the next beat may find it back.
+            with suppress(StoreError, sa.exc.DBAPIError):
+                if time.monotonic() - renewed_at > seconds / HEARTBEATS_PER_LEASE:
+                    with self.home.store.write() as tx:
+                        leases.renew(tx, [self.run_id], seconds)
+                    renewed_at = time.monotonic()
+                with self.home.store.read() as tx:
+                    row = leases.peek(tx, self.item.pipeline.table, self.item_id)
+                    self._notice(tx, row)
+                is_lost = row.claim_token != self.run_id and not self._released
+                if is_lost and row.state in self.item.pipeline.active:
+                    self.control.end(
+                        Ending.INTERRUPTED, f"Another run has taken {self.item_id} over."
+                    )
+                if row.state != tagged_state:
+                    self._retag()
+                    tagged_state = row.state
+
+    def _notice(self, tx: sa.Connection, row: Row) -> None:
+        if row.reason == "canceled":
+            self.control.end(Ending.CANCELED, f"{self.item_id} was canceled.")
+        self._parks_for_a_drain(tx)
+
+    def _parks_for_a_drain(self, tx: sa.Connection) -> bool:
+        if is_on := draining.is_on(tx):
+            self.control.end(Ending.PARKED, f"{self.item_id} goes on after the deployment.")
+        return is_on

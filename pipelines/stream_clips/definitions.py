@@ -1,0 +1,111 @@
+"""The eight steps as Dagster assets, with one partition for each recording."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import dagster as dg
+
+from pipelines.core.dagster import run_tags
+from pipelines.core.dagster.ops import finishes
+from pipelines.core.dagster.resources import HomeResource
+from pipelines.core.kind import Item
+from pipelines.core.run_lease import Holder
+from pipelines.stream_clips.kind import STREAMS
+from pipelines.stream_clips.states import RUN_ORDER, Name
+from pipelines.stream_clips.step_record import Job, Result, run_step
+from resources.clock import clock_time
+from resources.llm.resource import ModelResource
+
+streams = dg.DynamicPartitionsDefinition(name=STREAMS.partitions_name)
+_ABOUT = {
+    Name.INGEST: ("The recording, checked, and its sound.", ()),
+    Name.TRANSCRIBE: ("What is said and sung, with its times.", ("transcript",)),
+    Name.SONG_DETECT: (
+        "Where each song starts and ends, and its name.",
+        ("songs_txt", "songs_json"),
+    ),
+    Name.SPLIT: ("A clip for each song, and the songs-only video.", ("clips", "songs_only")),
+    Name.PUBLISH: ("The clips and the songs-only video, published.", ("library", "published")),
+    Name.COMMENT: ("The set list with its times, published.", ("set_list",)),
+    Name.COLLECTION_B: ("The songs-only video in its collection.", ("collection_b",)),
+    Name.COLLECTION_A: ("The full stream in its collection.", ("collection_a",)),
+}
+
+
+def _step_asset(name: Name, after: Name | None) -> dg.AssetsDefinition:
+    @dg.asset(
+        name=f"stream_{name}",
+        description=_ABOUT[name][0],
+        deps=[f"stream_{after}"] if after else None,
+        group_name="streams",
+        partitions_def=streams,
+        output_required=False,
+    )
+    def step(
+        context: dg.AssetExecutionContext, home: HomeResource, model: ModelResource
+    ) -> Iterator[dg.Output[None]]:
+        op = context.op_execution_context
+        holder = home.work_on(op, Item(STREAMS, context.partition_key), lambda holder: holder)
+        work = partial(_work, name, model)
+        try:
+            done = finishes(op, holder, partial(run_step, holder, name, work))
+        finally:
+            holder.release_if_stopped()
+        facts = _metadata(holder, name) if done else None
+        if facts is None or name is RUN_ORDER[-1]:
+            holder.release()
+        if facts is not None:
+            yield dg.Output(None, metadata=facts)
+
+    return step
+
+
+def _work(name: Name, model: ModelResource, job: Job) -> Result:
+    from pipelines.stream_clips.steps import ingest, publish, song_detect, split, transcribe
+
+    match name:
+        case Name.INGEST:
+            return ingest.ingest(job)
+        case Name.TRANSCRIBE:
+            return transcribe.transcribe(job)
+        case Name.SONG_DETECT:
+            return song_detect.song_detect(job, partial(model.client, job.holder.home.settings))
+        case Name.SPLIT:
+            return split.split(job)
+        case _:
+            return publish.run(name, job)
+
+
+def _metadata(holder: Holder, name: Name) -> dict[str, Any] | None:
+    """None when there are no songs: this step and the rest are then skipped."""
+    status, details = holder.describe()
+    step = next(step for step in details["steps"] if step["name"] == name)
+    if step["reason"] == "no_songs":
+        return None
+    facts: dict[str, Any] = {"title": status.title, "state": step["state"]}
+    facts |= {"length": clock_time(details["duration_ms"]), "note": step["message"]}
+    if name is Name.PUBLISH:
+        facts["bvid"] = details["bvid"]
+    if name in (Name.SONG_DETECT, Name.SPLIT) and details["songs"]:
+        rows = (
+            {
+                "start": clock_time(song["start_ms"]),
+                "end": clock_time(song["end_ms"]),
+                **{field: song[field] for field in ("title", "named_by", "confidence")},
+            }
+            for song in details["songs"]
+        )
+        facts["songs"] = dg.MetadataValue.table([dg.TableRecord(row) for row in rows])
+    files = (file for file in _ABOUT[name][1] if file in status.files)
+    facts |= {file: dg.MetadataValue.path(status.files[file]) for file in files}
+    return {key: value for key, value in facts.items() if value is not None}
+
+
+step_assets = [_step_asset(*pair) for pair in zip(RUN_ORDER, (None, *RUN_ORDER), strict=False)]
+clip_stream = dg.define_asset_job(
+    STREAMS.job_name,
+    selection=step_assets,
+    tags=run_tags.of_job(STREAMS),
+    description="Does what is unfinished of one recording. Add a new one with submit_stream.",
+)

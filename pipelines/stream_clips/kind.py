@@ -1,0 +1,117 @@
+"""Recordings as the shared commands and sensors see them."""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from pipelines.core.kind import Pipeline, Progress
+from pipelines.stream_clips import lifecycle
+from pipelines.stream_clips.lifecycle import SET_LIST, steps
+from pipelines.stream_clips.records import Stream
+from pipelines.stream_clips.states import ACTIVE, EXIT_CODES, FAILED, STEP, TASK, Name, Step, Task
+from pipelines.stream_clips.tables import stream_steps, stream_tasks
+from resources import clock
+from resources.limits.holds import Hold
+
+tasks = stream_tasks.c
+# With these, no person's answer is awaited: the recording cannot be done, or they stopped it.
+_EXIT_CODES_BY_REASON = {
+    "stopped": 0,
+    "canceled": 130,
+    **dict.fromkeys(("corrupt_recording", "no_sound", "internal_error", "worker_crashed"), 1),
+}
+
+
+def _hold(tx: sa.Connection, task_id: str) -> Hold | None:
+    columns = tasks["state", "pause", "until", "available_at", "files", "reason", "message"]
+    task = tx.execute(sa.select(*columns).filter_by(id=task_id)).one()
+    resume = f"`backline resume {task_id}` goes on."
+    if task.pause == "stopped":
+        return Hold(task.pause, f"Stopped after {task.until}, as asked. {resume}")
+    if task.pause == "review":
+        return Hold(
+            task.pause, f"Check the times and titles in {task.files[SET_LIST]}. Then {resume}"
+        )
+    if task.state == Task.COLLECTION_SYNCED and not task.available_at:
+        return _failure_of_collection_a(tx, task_id)
+    if task.available_at and task.reason and task.available_at > clock.now():
+        message = f"{task.message} It is tried again at {clock.local(task.available_at)}."
+        return Hold(task.reason, message, task.available_at)
+    return None
+
+
+def _failure_of_collection_a(tx: sa.Connection, task_id: str) -> Hold | None:
+    """The one step that can fail after its task has ended."""
+    failed = stream_steps.select().where(steps.state.in_(FAILED))
+    step = tx.execute(failed.filter_by(task_id=task_id, name=Name.COLLECTION_A)).first()
+    return None if step is None else Hold(step.reason, f"{step.name}: {step.message}")
+
+
+def _details(tx: sa.Connection, task_id: str) -> Mapping[str, Any]:
+    stream = Stream.load(tx, task_id)
+    rows = {row.name: row for row in tx.execute(stream_steps.select().filter_by(task_id=task_id))}
+    origin = stream.request.origin
+    return {
+        "streamer": origin.streamer,
+        "streamed_at": origin.started_at and origin.started_at.isoformat(),
+        "sources": [str(source.path) for source in stream.request.sources],
+        "duration_ms": stream.duration_ms,
+        "steps": [
+            {
+                "name": step.name,
+                "state": step.state,
+                "retries": step.retries,
+                "reason": step.reason,
+                "message": step.message,
+                "progress": step.progress,
+                "started_at": step.started_at and step.started_at.isoformat(),
+                "ended_at": step.ended_at and step.ended_at.isoformat(),
+            }
+            for step in (rows[name] for name in Name)
+        ],
+        "songs": [song.as_json() for song in stream.songs or ()],
+        "publisher": stream.request.publisher,
+        "aid": stream.aid,
+        "bvid": stream.bvid,
+    }
+
+
+def _progress(tx: sa.Connection, task_ids: Collection[str]) -> Progress | None:
+    running = stream_steps.select().where(steps.task_id.in_(task_ids), steps.state == Step.RUNNING)
+    if (step := tx.execute(running).first()) is None:
+        return None
+    left = f", {_time_until(step.expected_at)} left" if step.expected_at else ""
+    return Progress(step.progress, f"{step.name} {step.progress:.0%}{left}")
+
+
+def _time_until(moment: datetime) -> str:
+    seconds = max((moment - clock.now()).total_seconds(), 1)
+    return f"{seconds / 60:.0f} min" if seconds > 90 else f"{seconds:.0f} s"
+
+
+def _step_times(since: datetime) -> sa.Select[str, datetime, datetime]:
+    times = sa.select(steps.name.label("step"), steps.started_at, steps.ended_at)
+    return times.where(steps.state == Step.SUCCEEDED, steps.started_at >= since)
+
+
+STREAMS = Pipeline(
+    kind="stream",
+    job_name="clip_stream",
+    partitions_name="streams",
+    runs_at_once=1,
+    machines=(TASK, STEP),
+    active=ACTIVE,
+    exit_codes={str(state): code for state, code in EXIT_CODES.items()},
+    exit_codes_by_reason=_EXIT_CODES_BY_REASON,
+    ready=lambda: tasks.available_at <= clock.now(),
+    hold=_hold,
+    cancel=lifecycle.cancel,
+    take_up=lifecycle.take_up,
+    recover=lifecycle.recover,
+    fail=lifecycle.fail,
+    details=_details,
+    progress=_progress,
+    step_times=_step_times,
+)

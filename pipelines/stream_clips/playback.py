@@ -1,0 +1,38 @@
+"""Finding a recording for a person to listen to, and keeping it open while they do."""
+
+import threading
+from pathlib import Path
+
+from pipelines.stream_clips.records import Stream
+from pipelines.stream_clips.steps.ingest import joined_in, unchanged_sources
+from resources.home import Home
+from resources.media.previews import Reel
+from resources.progress import Watch
+
+_KEPT_OPEN = 2
+# Opening reads gigabytes, so requests that arrive together wait for one reading.
+_opening = threading.Lock()
+_open: dict[tuple[tuple[Path, int, int] | None, ...], Reel] = {}
+
+
+def reel_of(home: Home, stream: Stream, watch: Watch) -> Reel:
+    """Raises `WorkError` for a recording that is gone or has changed."""
+    joined = joined_in(home.work / stream.id)
+    paths = [joined] if joined else [source.path for source in stream.request.sources]
+    version = tuple(map(_version, paths))
+    if reel := _open.get(version):
+        return reel
+    with _opening:
+        if version not in _open:
+            _open[version] = Reel.of(paths if joined else unchanged_sources(stream), watch)
+            for old in list(_open)[:-_KEPT_OPEN]:
+                del _open[old]
+        return _open[version]
+
+
+def _version(path: Path) -> tuple[Path, int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return path, status.st_size, status.st_mtime_ns

@@ -1,0 +1,53 @@
+"""The daily duties as Dagster assets."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import dagster as dg
+
+from pipelines.core.dagster import metadata
+from pipelines.core.dagster.resources import HomeResource
+from pipelines.core.kind import Pipeline
+from pipelines.upkeep import retention
+
+GROUP = "upkeep"
+
+
+@dg.asset(group_name=GROUP)
+def log_retention(home: HomeResource) -> dg.MaterializeResult[None]:
+    """Deletes closed log files by age, then oldest first down to the size cap."""
+    sweep = retention.sweep(home.get())
+    facts = {
+        "files purged": len(sweep.purged),
+        "bytes freed": sum(log.size for log in sweep.purged),
+    }
+    if sweep.problems:
+        raise dg.Failure(" ".join(sweep.problems[:20]), {"reason": sweep.outcome.value, **facts})
+    return dg.MaterializeResult(metadata=facts)
+
+
+def daily_report(pipelines: Sequence[Pipeline]) -> dg.AssetsDefinition:
+    @dg.asset(group_name=GROUP, kinds={"pandas"})
+    def daily_report(home: HomeResource) -> dg.MaterializeResult[None]:
+        """What needs a person, items by state, time per step, and tokens and cost."""
+        from pipelines.upkeep import chart
+        from pipelines.upkeep.report import build_report
+
+        report = build_report(home.get(), pipelines)
+        shown: dict[str, Any] = {"waiting for a person": len(report.needs_a_person)}
+        if not (cost := report.cost_by_day_and_model).empty:
+            picture = chart.as_markdown(chart.tokens_chart(cost), "Tokens by day and model")
+            shown["tokens by day"] = dg.MetadataValue.md(picture)
+        for name, table in report.tables().items():
+            shown[name.replace("_", " ")] = metadata.table(table)
+        return dg.MaterializeResult(metadata=shown)
+
+    return daily_report
+
+
+purge_logs = dg.define_asset_job(
+    "purge_logs", selection="log_retention", description="Deletes old log files now."
+)
+write_report = dg.define_asset_job(
+    "write_report", selection="daily_report", description="Writes the daily report now."
+)

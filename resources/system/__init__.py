@@ -1,0 +1,1 @@
+"""The operating system: processes, disk space, files and imports."""

@@ -1,0 +1,40 @@
+"""Bug, task, deployment, rollback, and round again, three times at most."""
+
+from tests.support.deploying import Site
+from tests.support.driver import eventually
+from tests.support.fakes.crew import Crew, hands_over, plans, write
+
+
+def test_a_fix_is_deployed_by_sensor_and_a_bug_gets_three_tries(backline, model, tmp_path):
+    site, crew = Site(backline, tmp_path), Crew(model)
+    check = [{"id": "C1", "requirements": ["R1"], "command": "grep v2 release"}]
+    crew.script("Plan", plans(benchmark=check, test_files=[]))
+    crew.script("Handover", hands_over(write("release", "v2 forgets"), tests="grep v2 release"))
+
+    def items(kind):
+        return [each for each in backline.json("list").items if each["kind"] == kind]
+
+    def one_try():
+        assert "Opened" in backline.tick("mend").skip_message
+        assert backline.json("resume", items("task")[0]["id"]).item["merged"]
+        assert "Staged" in backline.tick("mend").skip_message
+        return site.reach(items("deploy")[0]["id"], "rolled_back", "finalized")
+
+    site.supervise()
+    backline("bug", "From before", "--engine")
+    assert "[mend]" in backline.tick("mend").skip_message
+    site.supervisor.close()
+    site.configure("[mend]\n")
+    site.supervise()
+
+    bug = backline.json("bug", "It should be v2", "--engine").item
+    tries = [one_try() for _ in range(3)]
+    assert {(each["state"], each["bug_id"]) for each in tries} == {("rolled_back", bug["id"])}
+    assert "The canary exited with 1" in crew.asked("Plan")[-1]
+    backline.tick("mend")
+    assert "no more are tried" in backline.show(tries[-1]["rollback_bug_id"])["message"]
+    assert (len(items("task")), site.get()) == (3, "v1")
+
+    crew.script("Handover", hands_over(write("release", "v2"), tests="grep v2 release"))
+    backline("bug", "It should still be v2", "--engine")
+    assert one_try()["state"] == "finalized" and eventually(lambda: site.get() == "v2")

@@ -1,0 +1,123 @@
+"""A small project with an off-by-one, and scripted agents who work on it."""
+
+import copy
+import sys
+import threading
+
+from tests.support.fakes.model_server import Response, completion
+
+GOAL = "Fix the off-by-one in pagination"
+PYTEST = f"{sys.executable} -m pytest -q -p no:cacheprovider"
+# Starts in a tenth of pytest's time, which counts when a task makes a dozen test runs.
+TESTS = "python3 -m unittest -v"
+BUGGY = "start + size - 1]"
+FILES = {
+    "pages.py": f"""\
+def page(items, number, size):
+    start = (number - 1) * size
+    return items[start : {BUGGY}
+""",
+    "test_pages.py": """\
+import unittest
+
+from pages import page
+
+
+class Pages(unittest.TestCase):
+    def test_a_short_page(self):
+        self.assertEqual(page([1], 1, 5), [1])
+
+    def test_past_the_end(self):
+        self.assertEqual(page([1], 3, 5), [])
+""",
+}
+ACCEPTANCE = """\
+import unittest
+
+from pages import page
+
+
+class FullPages(unittest.TestCase):
+    def test_a_full_page(self):
+        self.assertEqual(page([1, 2, 3, 4, 5], 2, 2), [3, 4])
+"""
+PLAN = {
+    "brd": "Readers miss the last item of every page.",
+    "prd": [{"id": "R1", "text": "A full page holds `size` items."}],
+    "sdd": [{"id": "D1", "requirements": ["R1"], "files": ["pages.py"], "change": "Drop the - 1."}],
+    "benchmark": [{"id": "C1", "requirements": ["R1"], "command": f"{TESTS} test_full_pages"}],
+    "test_files": [{"path": "test_full_pages.py", "content": ACCEPTANCE}],
+    "tests_to_change": [],
+    "keeps_behaviour": "",
+}
+
+
+def step(*actions, answer=None):
+    return {"note": "", "actions": list(actions), "answer": answer}
+
+
+def edit(path, old, new):
+    return {"tool": "edit", "path": path, "old": old, "new": new}
+
+
+def write(path, content):
+    return {"tool": "write", "path": path, "content": content}
+
+
+def plans(**changes):
+    return step(answer=copy.deepcopy(PLAN) | changes)
+
+
+def hands_over(*actions, tests=f"{TESTS} test_pages"):
+    return step(*actions, answer={"summary": "Done.", "unit_tests": tests, "integration_tests": ""})
+
+
+def votes(cause, role="coder"):
+    return {"detail": f"It is {cause}.", "cause": cause, "role": role}
+
+
+FIX = write("pages.py", FILES["pages.py"].replace(BUGGY, "start + size]"))
+
+
+def no_fix(mark="# a try"):
+    """A change that leaves the bug where it is."""
+    return hands_over(write("pages.py", f"{FILES['pages.py']}{mark}\n"))
+
+
+def shape_of(request):
+    return request.body["response_format"]["json_schema"]["name"].removesuffix("Step")
+
+
+def text_of(request):
+    return "\n".join(message["content"] for message in request.body["messages"])
+
+
+class Crew:
+    """Answers by the shape that is asked for. The last reply of a script is repeated.
+
+    A reply may be a function of the request. Unscripted, the crew fixes the bug at once.
+    """
+
+    def __init__(self, server):
+        self._server = server
+        self._lock = threading.Lock()
+        self._scripts = {
+            "Plan": [plans()],
+            "Handover": [hands_over(FIX)],
+            "Judgement": [votes("coder")],
+            "Choice": [{"draft": "afresh", "reason": "It is smaller."}],
+        }
+        server.script = self._answer
+
+    def script(self, shape, *replies):
+        self._scripts[shape] = list(replies)
+
+    def asked(self, shape):
+        return [text_of(each) for each in self._server.requests if shape_of(each) == shape]
+
+    def _answer(self, request):
+        with self._lock:
+            script = self._scripts[shape_of(request)]
+            reply = script.pop(0) if len(script) > 1 else script[0]
+        reply = reply(request) if callable(reply) else reply
+        return reply if isinstance(reply, Response) else completion(reply)
