@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from backline.registry import INBOXES, PIPELINES
+from backline.registry import INBOXES, KINDS
 from pipelines.agent_org.definitions import task_assets, task_jobs
 from pipelines.agent_org.jobs import report_bug, submit_task
 from pipelines.core.dagster.jobs import item_jobs
@@ -29,7 +29,7 @@ from sensors.self_repair import mend
 def build_definitions(executor: dg.ExecutorDefinition = thread_executor) -> dg.Definitions:
     """Dagster's stock executors work too, at their own cost per step."""
     work = [analyse_song, clip_stream, *task_jobs]
-    commands = [submit_song, submit_stream, submit_task, report_bug, *item_jobs(PIPELINES)]
+    commands = [submit_song, submit_stream, submit_task, report_bug, *item_jobs(KINDS)]
     return dg.Definitions(
         assets=[
             song_analysis,
@@ -38,15 +38,15 @@ def build_definitions(executor: dg.ExecutorDefinition = thread_executor) -> dg.D
             *task_assets,
             deployment_signals,
             log_retention,
-            daily_report(PIPELINES),
+            daily_report(KINDS),
         ],
         jobs=[*work, *commands, purge_logs, write_report],
         sensors=[
             inbox_sensor(INBOXES),
-            dispatch_sensor(PIPELINES, work),
-            rescue_sensor(PIPELINES),
-            quota_wait_sensor(PIPELINES, work),
-            notify_sensor(PIPELINES),
+            dispatch_sensor(KINDS, work),
+            rescue_sensor(KINDS),
+            quota_wait_sensor(KINDS, work),
+            notify_sensor(KINDS),
             deploy_monitor,
             mend,
         ],

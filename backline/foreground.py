@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from backline.registry import PIPELINES
+from backline.registry import KINDS
 from pipelines.core import commands, draining, views
 from pipelines.core.kind import Item
 from pipelines.core.run_lease import HEARTBEATS_PER_LEASE
@@ -65,17 +65,17 @@ class Foreground:
                 _require_a_canary(home, item)
         self._home = home
         self._ids = [item.id for item in items]
-        self._pipelines = list(dict.fromkeys(item.pipeline for item in items))
+        self._kinds = list(dict.fromkeys(item.kind for item in items))
         self._unfinished = set(self._ids)
         self._given_up: set[str] = set()
         self._interrupted = interrupted
         self._runs: dict[str, _Run] = {}
-        self._pools = {each: ThreadPoolExecutor(each.runs_at_once, "run") for each in PIPELINES}
+        self._pools = {each: ThreadPoolExecutor(each.runs_at_once, "run") for each in KINDS}
         self._renewed_at = time.monotonic()
         self._instance: dg.DagsterInstance | None = None
         self._opening = threading.Lock()
 
-    def see_through(self, show: Callable[[Sequence[Status]], None]) -> None:
+    def run_until_done(self, show: Callable[[Sequence[Status]], None]) -> None:
         """Return when every item has ended, needs a person, or has a long wait ahead."""
         self._notify(seconds=0)
         try:
@@ -91,13 +91,13 @@ class Foreground:
         if self._home.settings.webhook_url:
             from pipelines.upkeep.notifying import notify
 
-            notify(self._home, PIPELINES, seconds)
+            notify(self._home, KINDS, seconds)
 
     def _loop(self, show: Callable[[Sequence[Status]], None]) -> None:
         while True:
             self._collect_ended_runs()
             with self._home.store.read() as tx:
-                statuses = views.statuses(tx, self._pipelines, self._ids)
+                statuses = views.statuses(tx, self._kinds, self._ids)
             show(statuses)
             self._unfinished &= {each.item.id for each in statuses if self._is_open(each)}
             statuses = [status for status in statuses if status.item.id in self._unfinished]
@@ -131,16 +131,16 @@ class Foreground:
         # A run frees its item a moment before it ends, and only its end says whether to go on.
         wanted = self._unfinished - self._given_up - {run.item.id for run in self._runs.values()}
         claimed, now = {}, clock.now()
-        commands.time_out(home, PIPELINES)
+        commands.time_out(home, KINDS)
         with home.store.write() as tx:
-            leases.line_up(tx)
-            for pipeline in self._pipelines:
-                for each in due(tx, pipeline, wanted):
+            leases.lock_claims(tx)
+            for kind in self._kinds:
+                for each in due(tx, kind, wanted):
                     run_id, seconds = str(uuid.uuid4()), home.settings.lease_seconds
-                    if leases.claim(tx, pipeline.table, each.item.id, run_id, seconds, mine=True):
+                    if leases.claim(tx, kind.table, each.item.id, run_id, seconds, mine=True):
                         claimed[run_id] = each
         for run_id, each in claimed.items():
-            pool = self._pools[each.item.pipeline]
+            pool = self._pools[each.item.kind]
             self._runs[run_id] = _Run(each.item, pool.submit(self._run, run_id, each), now)
 
     def _run(self, run_id: str, work: Due) -> bool:
@@ -150,11 +150,11 @@ class Foreground:
         from backline.definitions import defs
         from resources.runtime.launcher import run_here
 
-        pipeline = work.item.pipeline
+        kind = work.item.kind
         with self._opening:
             instance = self._instance = self._instance or self._open_instance()
             job = defs.resolve_job_def(work.job_name)
-            instance.add_dynamic_partitions(pipeline.partitions_name, [work.item.id])
+            instance.add_dynamic_partitions(kind.partitions_name, [work.item.id])
         return run_here(instance, job, run_id, work.item.id, work.tags)
 
     def _open_instance(self) -> "dg.DagsterInstance":
@@ -178,13 +178,13 @@ class Foreground:
                     if not (self._interrupted.is_set() or drained):
                         commands.count_crash(tx, self._home, run.item)
             failed = not run.future.result() and not (never_began or drained)
-            if failed and not run.item.pipeline.retries_failed_runs:
+            if failed and not run.item.kind.retries_failed_runs:
                 self._given_up.add(run.item.id)
 
     def _cancel(self, statuses: Sequence[Status]) -> None:
         """Ctrl-C stops our own work. What another worker has, we only stop following."""
         for status in statuses:
-            is_free = status.run_id is None and bool(status.item.pipeline.job_name)
+            is_free = status.run_id is None and bool(status.item.kind.job_name)
             is_ours = is_free or status.run_id in self._runs
             if status.is_active and is_ours and _is_worth_waiting_for(status):
                 commands.cancel(self._home, status.item)

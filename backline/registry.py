@@ -13,16 +13,16 @@ from pipelines.upkeep.retention import RETENTION
 from resources.limits.budgets import GUARDRAIL
 from resources.limits.quota import WAIT
 
-PIPELINES = (SONGS, STREAMS, TASKS, BUGS, DEPLOYS)
+KINDS = (SONGS, STREAMS, TASKS, BUGS, DEPLOYS)
 INBOXES = (
     Inbox("songs", songs.submit_dropped_file),
     # A recorder writes nothing while its stream stalls.
     Inbox("streams", streams.submit_dropped_file, timedelta(seconds=20), streams.is_recording),
 )
 MACHINES = (
-    *(each for pipeline in PIPELINES for each in pipeline.machines),
+    *(each for kind in KINDS for each in kind.machines),
     GUARDRAIL,
     WAIT,
     RETENTION,
 )
-ITEM_STATES = sorted({state for each in PIPELINES for state in (*each.active, *each.exit_codes)})
+ITEM_STATES = sorted({state for each in KINDS for state in (*each.active, *each.exit_codes)})

@@ -15,7 +15,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from resources.progress import unwatched
+from resources.progress import ignore_progress
 from resources.publishers.bilibili import Bilibili
 from resources.publishers.publisher import Release
 from resources.settings import Settings
@@ -50,7 +50,7 @@ def publish(video: Path, url: str) -> None:
         songs_only=video,
         tracks=(),
     )
-    Bilibili(settings).publish(release, Forgetful(), unwatched)
+    Bilibili(settings).publish(release, Forgetful(), ignore_progress)
 
 
 def write_sparse(video: Path) -> None:

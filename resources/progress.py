@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 # Called with the share that is done, from 0 to 1, at least about once a second. It may raise
 # anything, and the work then ends at once, leaving no child process and no half-written file.
-Watch = Callable[[float], None]
+ProgressCallback = Callable[[float], None]
 
 
-def unwatched(_share: float) -> None:
-    """The `Watch` of work that nobody follows."""
+def ignore_progress(_share: float) -> None:
+    """The `ProgressCallback` of work that nobody follows."""
 
 
-def part_of(watch: Watch, start: float, end: float) -> Watch:
-    """A `Watch` for the stretch of some work from `start` to `end`."""
+def part_of(watch: ProgressCallback, start: float, end: float) -> ProgressCallback:
+    """A `ProgressCallback` for the stretch of some work from `start` to `end`."""
     return lambda share: watch(start + (end - start) * share)

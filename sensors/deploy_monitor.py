@@ -5,7 +5,7 @@ import dagster as dg
 from pipelines.deploys import sampling
 from pipelines.deploys.definitions import sample_event
 from pipelines.deploys.records import Deployment, Service
-from pipelines.deploys.states import Deploy
+from pipelines.deploys.states import DeployState
 from resources.home import Home
 from sensors.ticks import every_tick
 
@@ -15,7 +15,7 @@ def deploy_monitor(context: dg.SensorEvaluationContext, home: Home) -> dg.Sensor
     """Samples the signals of a deployment in its window. The supervisor decides."""
     with home.store.read() as tx:
         deployment, service = Deployment.in_hand(tx), Service.load(tx)
-        if not (service and deployment and deployment.state is Deploy.MONITORING):
+        if not (service and deployment and deployment.state is DeployState.MONITORING):
             return dg.SensorResult(skip_reason="No deployment is in its window.")
         if sampling.seconds_since_last(tx, deployment.id, "sensor") < service.policy.sample_seconds:
             return dg.SensorResult(skip_reason="The next sample is not due yet.")

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import dagster as dg
 
-from pipelines.core.kind import Pipeline
+from pipelines.core.kind import Kind
 from pipelines.upkeep import notifying
 from resources.home import Home
 from sensors.ticks import every_tick
 
 
-def notify_sensor(pipelines: Sequence[Pipeline]) -> dg.SensorDefinition:
+def notify_sensor(kinds: Sequence[Kind]) -> dg.SensorDefinition:
     @every_tick("notify")
     def notify(context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
         """Posts to BACKLINE_WEBHOOK_URL, if it is set."""
-        return dg.SensorResult(skip_reason=f"Sent: {notifying.notify(home, pipelines)}.")
+        return dg.SensorResult(skip_reason=f"Sent: {notifying.notify(home, kinds)}.")
 
     return notify

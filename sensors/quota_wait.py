@@ -5,20 +5,20 @@ from collections.abc import Sequence
 import dagster as dg
 
 from pipelines.core import commands
-from pipelines.core.kind import Pipeline
+from pipelines.core.kind import Kind
 from pipelines.core.scheduling import due
 from resources.home import Home
 from sensors.ticks import Job, every_tick, launch
 
 
-def quota_wait_sensor(pipelines: Sequence[Pipeline], jobs: Sequence[Job]) -> dg.SensorDefinition:
+def quota_wait_sensor(kinds: Sequence[Kind], jobs: Sequence[Job]) -> dg.SensorDefinition:
     @every_tick("quota_wait", jobs)
     def quota_wait(context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
         """Tests a used-up quota with one waiting item, and blocks what has waited too long."""
-        if blocked := commands.time_out(home, pipelines):
+        if blocked := commands.time_out(home, kinds):
             context.log.warning(f"Items that waited too long for a quota: {blocked}.")
         with home.store.read() as tx:
-            found = [each for pipeline in pipelines for each in due(tx, pipeline)]
+            found = [each for kind in kinds for each in due(tx, kind)]
         probes = {each.probe_of: each for each in reversed(found) if each.probe_of}
         return launch(list(probes.values()), "No probe is due.")
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pipelines.agent_org import commands as tasks
 from pipelines.agent_org.records import CORE_ENGINE, Bug, Task
 from pipelines.agent_org.root_cause import bugs as bug_records
-from pipelines.agent_org.states import Org
+from pipelines.agent_org.states import TaskState
 from pipelines.agent_org.tables import bugs, org_tasks
 from pipelines.deploys import commands as deploys
 from pipelines.deploys.config import Mend, Policy
@@ -48,7 +48,7 @@ def _deploy_a_fix(home: Home, policy: Policy) -> Iterator[str]:
         undeployed = (
             sa.select(org_tasks.c.id)
             .join(bugs, bugs.c.id == org_tasks.c.bug_id)
-            .where(org_tasks.c.state == Org.DONE, org_tasks.c.merged, _IS_THE_ENGINES)
+            .where(org_tasks.c.state == TaskState.DONE, org_tasks.c.merged, _IS_THE_ENGINES)
             .where(~sa.exists().where(deployments.c.task_id == org_tasks.c.id))
             .order_by(org_tasks.c.updated_at)
         )

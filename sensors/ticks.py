@@ -51,9 +51,9 @@ def launch(work: Sequence[Due], otherwise: str) -> dg.SensorResult:
         ],
         dynamic_partitions_requests=[
             dg.AddDynamicPartitionsRequest(
-                pipeline.partitions_name,
-                [each.item.id for each in work if each.item.pipeline is pipeline],
+                kind.partitions_name,
+                [each.item.id for each in work if each.item.kind is kind],
             )
-            for pipeline in {each.item.pipeline for each in work}
+            for kind in {each.item.kind for each in work}
         ],
     )

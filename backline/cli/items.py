@@ -18,7 +18,7 @@ _CANCEL_SECONDS = 5
 def list_items(states: tuple[str, ...], limit: int | None, as_json: bool) -> None:
     """List the items, newest first."""
     from backline.cli import printing
-    from backline.registry import ITEM_STATES, PIPELINES
+    from backline.registry import ITEM_STATES, KINDS
     from pipelines.core import views
     from pipelines.core.inbox import refused_files
     from resources.home import open_home
@@ -27,7 +27,7 @@ def list_items(states: tuple[str, ...], limit: int | None, as_json: bool) -> Non
         known = ", ".join(ITEM_STATES)
         raise Refused(f"There is no state {min(unknown)!r}. The states: {known}.")
     with open_home().store.read() as tx:
-        statuses = views.statuses(tx, PIPELINES, states=states or None, limit=limit)
+        statuses = views.statuses(tx, KINDS, states=states or None, limit=limit)
         if as_json:
             printing.json_lines(tx, statuses)
         else:
@@ -52,11 +52,11 @@ def _go_on(item_id: str, detach: bool, as_json: bool, **word: str | None) -> Non
     from backline.cli.working import open_item, work_on
     from backline.foreground import catching_interrupts
     from pipelines.core import commands
-    from pipelines.core.kind import Word
+    from pipelines.core.kind import RetryRequest
 
     home, item = open_item(item_id)
     with catching_interrupts() as interrupted:
-        commands.retry(home, item, word=Word(**word))
+        commands.retry(home, item, word=RetryRequest(**word))
         work_on(home, [item], interrupted, detach=detach, as_json=as_json)
 
 

@@ -93,11 +93,11 @@ def up(port: int, console_port: int | None, console_host: str) -> None:
 def report(days: int, as_json: bool) -> None:
     """What needs you, items by state, time per step, and tokens and cost."""
     from backline.cli import printing
-    from backline.registry import PIPELINES
+    from backline.registry import KINDS
     from pipelines.upkeep.report import build_report
     from resources.home import open_home
 
-    tables = build_report(open_home(), PIPELINES, days).tables()
+    tables = build_report(open_home(), KINDS, days).tables()
     if as_json:
         rows = {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
         click.echo(json.dumps(rows))

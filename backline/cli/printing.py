@@ -56,14 +56,14 @@ def items(
 ) -> list[Status]:
     """Print one item in full, or several in brief."""
     with home.store.read() as tx:
-        kinds = list({item.pipeline for item in wanted})
+        kinds = list({item.kind for item in wanted})
         found = {s.item: s for s in views.statuses(tx, kinds, [item.id for item in wanted])}
         statuses = [found[item] for item in wanted]
         if as_json:
             json_lines(tx, statuses, more)
         elif len(statuses) == 1 and statuses[0].state != "queued":
             item = statuses[0].item
-            _VIEWS[item.pipeline.kind](statuses[0].title, item.pipeline.details(tx, item.id))
+            _VIEWS[item.kind.name](statuses[0].title, item.kind.details(tx, item.id))
             headline(statuses[0], views.spend(tx, item))
             _files(statuses[0], in_full=True)
         else:

@@ -37,14 +37,14 @@ def stream(
     """
     from backline.cli.working import submit_and_work
     from pipelines.stream_clips import commands
-    from pipelines.stream_clips.states import Name
+    from pipelines.stream_clips.states import StepName
     from resources.home import open_home
 
     home = open_home()
     options = commands.Options.of(home.settings, **typed)
     publisher = options.publisher
     if dry_run:  # The publisher is not stored either, or a later `resume` would post.
-        options = replace(options, publisher=None, until=Name.SPLIT)
+        options = replace(options, publisher=None, until=StepName.SPLIT)
 
     def preview(status: "Status") -> dict[str, Any]:
         return {"dry_run": commands.preview(home, status.item.id, publisher)}

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from backline.cli import printing
 from backline.foreground import Foreground, catching_interrupts
-from backline.registry import PIPELINES
+from backline.registry import KINDS
 from pipelines.core.kind import Item, find
 from pipelines.core.views import Status
 from resources.errors import Refused
@@ -29,9 +29,9 @@ _TITLE_WIDTH = 40
 def open_item(typed: str, kind: str | None = None) -> tuple[Home, Item]:
     home = open_home()
     with home.store.read() as tx:
-        item = find(tx, PIPELINES, typed)
-    if kind not in (None, item.pipeline.kind):
-        raise Refused(f"This command is for a {kind}, and {item.id} is a {item.pipeline.kind}.")
+        item = find(tx, KINDS, typed)
+    if kind not in (None, item.kind.name):
+        raise Refused(f"This command is for a {kind}, and {item.id} is a {item.kind.name}.")
     return home, item
 
 
@@ -58,9 +58,7 @@ def submit_and_work(
                 refused = True
                 continue
             if (first := items.setdefault(item, path)) != path:
-                click.echo(
-                    printable(f"{path} is the same {item.pipeline.kind} as {first}."), err=True
-                )
+                click.echo(printable(f"{path} is the same {item.kind.name} as {first}."), err=True)
         work_on(
             home,
             list(items),
@@ -84,7 +82,7 @@ def work_on(
 ) -> NoReturn:
     if items and not detach:
         with _Meter(home) as meter:
-            Foreground(home, items, interrupted).see_through(meter.show)
+            Foreground(home, items, interrupted).run_until_done(meter.show)
     statuses = printing.items(home, items, as_json=as_json, more=more)
     codes = {0, *(status.exit_code for status in statuses if not detach)}
     if refused:
@@ -130,7 +128,7 @@ class _Meter:
         if not active:
             return
         with self._home.store.read() as tx:
-            progress = active[0].item.pipeline.progress(tx, [each.item.id for each in statuses])
+            progress = active[0].item.kind.progress(tx, [each.item.id for each in statuses])
         if len(statuses) == 1:
             label = f"{active[0].title[:_TITLE_WIDTH]} ({active[0].item.id}) {active[0].state}"
         else:

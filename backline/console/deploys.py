@@ -17,7 +17,7 @@ def deploys(request: Request) -> Response:
     after = storable(request.query_params.get("after", ""))
     with home_of(request).store.read() as tx:
         service = Service.load(tx)
-        page = listing.page(tx, [DEPLOYS], listing.Wanted(after=after), _PAGE)
+        page = listing.page(tx, [DEPLOYS], listing.ItemFilter(after=after), _PAGE)
     return render(request, "deploys.html", service=service, page=page, after=after)
 
 

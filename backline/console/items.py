@@ -14,7 +14,7 @@ from backline.console import advice, diagram
 from backline.console.kinds import song, stream, task
 from backline.console.pages import FILE_HEADERS, Form, action, home_of, item_of, render
 from pipelines.core import commands, views
-from pipelines.core.kind import Word
+from pipelines.core.kind import RetryRequest
 from resources.logs.tables import LogStatus, log_files
 
 _HISTORY_SHOWN = 200
@@ -27,13 +27,13 @@ _EXTRAS: dict[str, Extra] = {"song": song.extra, "stream": stream.extra, "task":
 
 def show(request: Request) -> Response:
     item = item_of(request)
-    kind = item.pipeline.kind
+    kind = item.kind.name
     with home_of(request).store.read() as tx:
         status = views.status(tx, item)
         fields = views.as_json(tx, status)
         kept = log_files.c.run_id.in_(fields["run_ids"]), log_files.c.status != LogStatus.PURGED
         context = {
-            "progress": item.pipeline.progress(tx, [item.id]) if status.is_active else None,
+            "progress": item.kind.progress(tx, [item.id]) if status.is_active else None,
             "logged": set(tx.scalars(sa.select(log_files.c.run_id).where(*kept))),
             **(_EXTRAS[kind](request, tx, fields) if kind in _EXTRAS else {}),
         }
@@ -44,7 +44,7 @@ def show(request: Request) -> Response:
         item=fields,
         steps=advice.steps_of(fields),
         advice=advice.for_item(status),
-        diagram=diagram.of(item.pipeline.machines[0], fields),
+        diagram=diagram.of(item.kind.machines[0], fields),
         history=fields["history"][::-1][:_HISTORY_SHOWN],
         files={name: Path(path) for name, path in status.files.items()},
         **context,
@@ -53,7 +53,7 @@ def show(request: Request) -> Response:
 
 def go_on(request: Request, form: Form) -> str:
     item = item_of(request)
-    commands.retry(home_of(request), item, word=Word(form.text("note"), form.text("cause")))
+    commands.retry(home_of(request), item, word=RetryRequest(form.text("note"), form.text("cause")))
     return f"/items/{item.id}"
 
 

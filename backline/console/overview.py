@@ -10,11 +10,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from backline.console.pages import Form, action, home_of, render
-from backline.registry import ITEM_STATES, PIPELINES
+from backline.registry import ITEM_STATES, KINDS
 from pipelines.agent_org import commands as tasks
 from pipelines.core import listing
 from pipelines.core.inbox import refused_files
-from pipelines.core.listing import Wanted
+from pipelines.core.listing import ItemFilter
 from pipelines.song_analysis import commands as songs
 from pipelines.stream_clips import commands as streams
 from resources.errors import Refused
@@ -26,15 +26,15 @@ _NEEDS_SHOWN = 6
 
 def overview(request: Request) -> Response:
     asked = {
-        name: storable(request.query_params.get(name, "")).strip() for name in asdict(Wanted())
+        name: storable(request.query_params.get(name, "")).strip() for name in asdict(ItemFilter())
     }
-    wanted = Wanted(
+    wanted = ItemFilter(
         asked["kind"], asked["state"], asked["words"], bool(asked["needs_person"]), asked["after"]
     )
-    is_plain = wanted == Wanted()
+    is_plain = wanted == ItemFilter()
     with home_of(request).store.read() as tx:
-        page = listing.page(tx, PIPELINES, wanted, _PAGE)
-        needs = is_plain and listing.page(tx, PIPELINES, Wanted(needs_person=True), _NEEDS_SHOWN)
+        page = listing.page(tx, KINDS, wanted, _PAGE)
+        needs = is_plain and listing.page(tx, KINDS, ItemFilter(needs_person=True), _NEEDS_SHOWN)
         refused = refused_files(tx)[:_NEEDS_SHOWN] if is_plain else []
     return render(
         request,
@@ -44,14 +44,14 @@ def overview(request: Request) -> Response:
         refused=refused,
         wanted=wanted,
         is_plain=is_plain,
-        kinds=[each.kind for each in PIPELINES],
+        kinds=[each.name for each in KINDS],
         states=ITEM_STATES,
         newest=wanted.after and _address(replace(wanted, after="")),
         older=page.more_after and _address(replace(wanted, after=page.more_after)),
     )
 
 
-def _address(wanted: Wanted) -> str:
+def _address(wanted: ItemFilter) -> str:
     return "/?" + urlencode({name: value for name, value in asdict(wanted).items() if value})
 
 

@@ -16,7 +16,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from backline.console.advice import without_commands
-from backline.registry import PIPELINES
+from backline.registry import KINDS
 from pipelines.core.kind import Item, find
 from pipelines.core.views import Status
 from pipelines.deploys import signals
@@ -75,10 +75,10 @@ def home_of(request: Request) -> Home:
 
 def item_of(request: Request, kind: str | None = None) -> Item:
     """The item that the route's `{id}` names."""
-    pipelines = [each for each in PIPELINES if kind in (None, each.kind)]
+    kinds = [each for each in KINDS if kind in (None, each.name)]
     with home_of(request).store.read() as tx:
         try:
-            return find(tx, pipelines, request.path_params["id"])
+            return find(tx, kinds, request.path_params["id"])
         except Refused as error:
             raise HTTPException(404, str(error)) from None
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import yaml
 from filelock import FileLock, Timeout
 
-from backline.registry import INBOXES, PIPELINES
+from backline.registry import INBOXES, KINDS
 from backline.server.console import serving_console
 from backline.server.ports import LOOPBACK, Ports, console_listener, dagster_url, free_port, url_of
 from pipelines.upkeep.notifying import notify
@@ -24,7 +24,7 @@ from resources.errors import BacklineError, Refused
 from resources.home import Home
 from resources.system.disk import MEGABYTE
 from resources.system.files import write_or_explain
-from resources.system.managed_process import Child
+from resources.system.managed_process import ManagedProcess
 
 _START_SECONDS = 180
 # Long enough for a worker to save the replies that are nearly here and free its item.
@@ -64,7 +64,7 @@ class _Stack:
         self._interrupted = interrupted
         self._say = say
         self._commands: dict[str, Sequence[str]] = {}
-        self._children: dict[str, Child] = {}
+        self._children: dict[str, ManagedProcess] = {}
         self._restarts: list[float] = []
         self._log_path = home.dagster / "services.log"
         self._log = RotatingFileHandler(
@@ -79,7 +79,7 @@ class _Stack:
         open_instance(home).dispose()
         for inbox in INBOXES:
             (home.inbox / inbox.name).mkdir(parents=True, exist_ok=True)
-        notify(home, PIPELINES, seconds=0)
+        notify(home, KINDS, seconds=0)
         workspace = home.dagster / "workspace.yaml"
         server = {"host": LOOPBACK, "port": code_port, "location_name": LOCATION}
         write_or_explain(
@@ -120,12 +120,12 @@ class _Stack:
 
     def stop(self) -> None:
         with ThreadPoolExecutor() as together:
-            list(together.map(Child.stop, self._children.values()))
+            list(together.map(ManagedProcess.stop, self._children.values()))
         self._log.close()
 
-    def _spawn(self, name: str, stdin: int = subprocess.DEVNULL) -> Child:
+    def _spawn(self, name: str, stdin: int = subprocess.DEVNULL) -> ManagedProcess:
         # They never see the user's folder, where a `resources` package could stand in for ours.
-        child = self._children[name] = Child(
+        child = self._children[name] = ManagedProcess(
             self._commands[name],
             env=self._home.own_environment(),
             cwd=self._home.dagster,
@@ -136,7 +136,7 @@ class _Stack:
         threading.Thread(target=self._copy_output, args=(name, child), daemon=True).start()
         return child
 
-    def _copy_output(self, name: str, child: Child) -> None:
+    def _copy_output(self, name: str, child: ManagedProcess) -> None:
         for line in child.process.stdout or ():
             text = f"{name}: {line.decode(errors='replace').rstrip()}"
             self._log.handle(logging.makeLogRecord({"msg": text}))

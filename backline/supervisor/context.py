@@ -9,13 +9,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from backline.registry import PIPELINES
+from backline.registry import KINDS
 from backline.supervisor.live import Live
 from backline.supervisor.releases import Patience, Releases
 from pipelines.core import draining
 from pipelines.deploys.config import Config
 from pipelines.deploys.records import Deployment, Release
-from pipelines.deploys.states import DEPLOYMENT, Deploy
+from pipelines.deploys.states import DEPLOYMENT, DeployState
 from pipelines.deploys.tables import services
 from resources.home import Home
 from resources.store.machines import StaleMove, move
@@ -56,7 +56,12 @@ class Context:
         return look
 
     def move(
-        self, deployment: Deployment, new: Deploy, *, live: Release | None = None, **values: Any
+        self,
+        deployment: Deployment,
+        new: DeployState,
+        *,
+        live: Release | None = None,
+        **values: Any,
     ) -> None:
         with self.home.store.write() as tx:
             move(tx, DEPLOYMENT, deployment.id, deployment.state, new, **values)
@@ -67,8 +72,8 @@ class Context:
     def block(self, deployment: Deployment, reason: str, message: str) -> None:
         """With the old release serving. `resume` begins again."""
         advice = f"`backline resume {deployment.id}` tries again."
-        said = {"reason": reason, "message": f"{message} {advice}", "resume_to": Deploy.STAGED}
-        self.move(deployment, Deploy.BLOCKED, live=None, **said)
+        said = {"reason": reason, "message": f"{message} {advice}", "resume_to": DeployState.STAGED}
+        self.move(deployment, DeployState.BLOCKED, live=None, **said)
 
     @contextmanager
     def drained(self, seconds: float) -> Iterator[None]:
@@ -79,7 +84,7 @@ class Context:
         draining.begin(self.home, seconds + 2 * self.config.start_seconds)
         try:
             deadline = time.monotonic() + seconds
-            while time.monotonic() < deadline and not draining.is_quiet(self.home, PIPELINES):
+            while time.monotonic() < deadline and not draining.is_quiet(self.home, KINDS):
                 self.unless_interrupted()
                 time.sleep(0.2)
             yield

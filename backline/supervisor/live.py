@@ -8,7 +8,7 @@ from collections.abc import Callable
 from backline.supervisor import checks
 from backline.supervisor.checks import Instance
 from backline.supervisor.releases import Patience, Releases
-from backline.supervisor.reverse_proxy import Door
+from backline.supervisor.reverse_proxy import ReverseProxy
 from pipelines.deploys.config import Config
 from pipelines.deploys.records import Check, Release
 from resources.backoff import backoff
@@ -22,7 +22,7 @@ class Live:
     """`tend` has a thread of its own and needs no database, so nothing keeps it from its job."""
 
     def __init__(
-        self, config: Config, releases: Releases, door: Door, say: Callable[[str], None]
+        self, config: Config, releases: Releases, door: ReverseProxy, say: Callable[[str], None]
     ) -> None:
         self._config = config
         self._releases = releases
@@ -53,13 +53,13 @@ class Live:
     def serves(self, release: Release) -> bool:
         return self.is_serving and self._release == release
 
-    def switch_to(self, release: Release, patience: Patience, *, in_a_hurry: bool = False) -> Check:
+    def switch_to(self, release: Release, patience: Patience, *, must_abort: bool = False) -> Check:
         """Requests wait at the door meanwhile. If it does not come up, they go on waiting."""
         with self._changing:
             if self.serves(release):  # A step that is tried again must not restart it.
                 return Check(name="process_alive", passed=True, message="It is running.")
-            self._door.close(1 if in_a_hurry else _ANSWER_SECONDS)
-            self._stop(at_once=in_a_hurry)
+            self._door.close(1 if must_abort else _ANSWER_SECONDS)
+            self._stop(at_once=must_abort)
             self._release, self._deaths, self._restart_at = release, 0, 0.0
             self.exits.clear()
             try:

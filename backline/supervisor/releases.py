@@ -24,7 +24,7 @@ from resources.home import Home
 from resources.store import copies
 from resources.store.database import SQLITE_FILE
 from resources.system.disk import MEGABYTE
-from resources.system.managed_process import Child, environment_without_secrets
+from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from resources.text import storable
 
 POLL_SECONDS = 0.05
@@ -40,7 +40,9 @@ Patience = Callable[[], None]
 class Running:
     """A shell command in a release's checkout. What it prints goes to the release's log."""
 
-    def __init__(self, child: Child, log: logging.Handler, hidden: Collection[str]) -> None:
+    def __init__(
+        self, child: ManagedProcess, log: logging.Handler, hidden: Collection[str]
+    ) -> None:
         self._child = child
         self._lines: deque[str] = deque(maxlen=_LINES_KEPT)
         self._reader = threading.Thread(target=self._read, args=(log, hidden), daemon=True)
@@ -142,7 +144,7 @@ class Releases:
             self._logs[release.name] = RotatingFileHandler(
                 self.log_of(release), maxBytes=2 * MEGABYTE, backupCount=1, encoding="utf-8"
             )
-        child = Child(
+        child = ManagedProcess(
             ["/bin/sh", "-c", command],
             env=env,
             cwd=self._place(release),

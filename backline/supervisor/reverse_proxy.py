@@ -30,7 +30,7 @@ class _Flight:
     settled: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class Door:
+class ReverseProxy:
     """A reverse proxy to one release on loopback. It starts closed; any thread may call it."""
 
     def __init__(

@@ -9,7 +9,7 @@ from pipelines.deploys import commands
 from pipelines.deploys.records import Check, Deployment, Release
 from pipelines.deploys.reverting import Reverted, revert
 from pipelines.deploys.signals import Fault
-from pipelines.deploys.states import DEPLOYMENT, Deploy
+from pipelines.deploys.states import DEPLOYMENT, DeployState
 from pipelines.deploys.tables import deployments
 from resources.errors import BacklineError
 from resources.store.database import StoreError
@@ -60,7 +60,7 @@ def _bring_back(context: Context, deployment: Deployment) -> Check:
             return Check(name="install", passed=False, message=str(error))
         is_down = _fault(deployment).reason in _IS_DOWN
         with context.drained(5 if is_down else context.config.drain_seconds):
-            if not (check := live.switch_to(previous, patience, in_a_hurry=is_down)).passed:
+            if not (check := live.switch_to(previous, patience, must_abort=is_down)).passed:
                 return check
     if (instance := live.instance) is None:
         return Check(name="process_alive", passed=False, message="It exited.")
@@ -93,7 +93,7 @@ def _undo(context: Context, deployment: Deployment, service: str) -> None:
         reverted = Reverted(None, "The revert was left to the person who resumed.")
     said = f"{fault.message} {service} {reverted.message}"
     ended = {"reason": fault.reason, "message": said, "revert_branch": reverted.branch}
-    return _end(context, deployment, [Deploy.ROLLED_BACK], ended)
+    return _end(context, deployment, [DeployState.ROLLED_BACK], ended)
 
 
 def _fail(context: Context, deployment: Deployment, what: str, part: str) -> None:
@@ -102,12 +102,12 @@ def _fail(context: Context, deployment: Deployment, what: str, part: str) -> Non
         f"`backline resume {deployment.id}`. No deploys run until then."
     )
     values = {"reason": "rollback_failed", "message": said, "resume_to": deployment.state}
-    path = [Deploy.ROLLBACK_FAILED, Deploy.BLOCKED]
+    path = [DeployState.ROLLBACK_FAILED, DeployState.BLOCKED]
     _end(context, deployment, path, {**values, "resumed_from": part})
 
 
 def _end(
-    context: Context, deployment: Deployment, path: list[Deploy], values: dict[str, Any]
+    context: Context, deployment: Deployment, path: list[DeployState], values: dict[str, Any]
 ) -> None:
     fault = _fault(deployment)
     with context.home.store.write() as tx:

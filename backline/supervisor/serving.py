@@ -9,16 +9,16 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from backline.registry import PIPELINES
+from backline.registry import KINDS
 from backline.supervisor import rollback, starting, watch
 from backline.supervisor.context import Context, Interrupted, outlasting_the_reader
 from backline.supervisor.live import Live
 from backline.supervisor.releases import POLL_SECONDS, Releases
-from backline.supervisor.reverse_proxy import Door
+from backline.supervisor.reverse_proxy import ReverseProxy
 from backline.supervisor.trial import Trial
 from pipelines.deploys.config import Config
 from pipelines.deploys.records import HEARTBEAT_SECONDS, Deployment, Service
-from pipelines.deploys.states import Deploy
+from pipelines.deploys.states import DeployState
 from pipelines.deploys.tables import services
 from pipelines.upkeep.notifying import notify
 from resources import clock
@@ -43,18 +43,18 @@ def supervise(
     say = outlasting_the_reader(say)
     with (
         _only_one(home),
-        Door(config.host, config.port) as door,
+        ReverseProxy(config.host, config.port) as door,
         closing(Releases(home, config)) as releases,
         suppress(Interrupted),
     ):
         live = Live(config, releases, door, say)
         context = Context(home, config, releases, live, interrupted, say)
         trial = Trial(context)
-        notify(home, PIPELINES, seconds=0)
+        notify(home, KINDS, seconds=0)
         try:
             with (
                 _repeating(context, partial(_beat, home), HEARTBEAT_SECONDS),
-                _repeating(context, partial(notify, home, PIPELINES, 5), _NOTIFY_SECONDS),
+                _repeating(context, partial(notify, home, KINDS, 5), _NOTIFY_SECONDS),
                 _repeating(context, live.tend, POLL_SECONDS),
             ):
                 release = starting.begin(context, absolute(path), door.port)
@@ -72,7 +72,7 @@ def _deploy_for_ever(context: Context, trial: Trial) -> None:
         with _outlasting(context), suppress(StaleMove):  # Stale: a person has canceled it.
             with context.home.store.read() as tx:
                 deployment, service = Deployment.in_hand(tx), Service.load(tx)
-            if deployment and deployment.state is not Deploy.BLOCKED:
+            if deployment and deployment.state is not DeployState.BLOCKED:
                 is_tidy = False
                 _advance(context, trial, deployment)
             elif not is_tidy and service:
@@ -86,24 +86,28 @@ def _deploy_for_ever(context: Context, trial: Trial) -> None:
 
 def _advance(context: Context, trial: Trial, deployment: Deployment) -> None:
     """Take one step. One that keeps failing asks for a person, unless it lacks store or disk."""
-    steps: dict[Deploy, Callable[[Deployment], None]] = {
-        Deploy.STAGED: trial.stage,
-        Deploy.STARTING: trial.start,
-        Deploy.CHECKING: trial.check,
-        Deploy.CHECKS_FAILED: partial(rollback.path_a, context),
-        Deploy.CHECKS_PASSED: lambda each: context.move(each, Deploy.CUTOVER),
-        Deploy.CUTOVER: trial.cut_over,
-        Deploy.LIVE: lambda each: context.move(each, Deploy.MONITORING),
-        Deploy.MONITORING: partial(watch.watch, context),
-        Deploy.WINDOW_CLEAN: partial(watch.finalize, context),
-        Deploy.ANOMALY: lambda each: context.move(each, Deploy.ROLLING_BACK, live=each.previous),
-        Deploy.ROLLING_BACK: partial(rollback.path_b, context),
+    steps: dict[DeployState, Callable[[Deployment], None]] = {
+        DeployState.STAGED: trial.stage,
+        DeployState.STARTING: trial.start,
+        DeployState.CHECKING: trial.check,
+        DeployState.CHECKS_FAILED: partial(rollback.path_a, context),
+        DeployState.CHECKS_PASSED: lambda each: context.move(each, DeployState.CUTOVER),
+        DeployState.CUTOVER: trial.cut_over,
+        DeployState.LIVE: lambda each: context.move(each, DeployState.MONITORING),
+        DeployState.MONITORING: partial(watch.watch, context),
+        DeployState.WINDOW_CLEAN: partial(watch.finalize, context),
+        DeployState.ANOMALY: lambda each: context.move(
+            each, DeployState.ROLLING_BACK, live=each.previous
+        ),
+        DeployState.ROLLING_BACK: partial(rollback.path_b, context),
     }
-    ways_out: dict[Deploy, Callable[[Deployment, str], None]] = {
-        **dict.fromkeys((Deploy.STAGED, Deploy.STARTING, Deploy.CHECKING), trial.give_up),
-        Deploy.CUTOVER: trial.give_up_cutover,
-        Deploy.CHECKS_FAILED: partial(rollback.give_up, context),
-        Deploy.ROLLING_BACK: partial(rollback.give_up, context),
+    ways_out: dict[DeployState, Callable[[Deployment, str], None]] = {
+        **dict.fromkeys(
+            (DeployState.STAGED, DeployState.STARTING, DeployState.CHECKING), trial.give_up
+        ),
+        DeployState.CUTOVER: trial.give_up_cutover,
+        DeployState.CHECKS_FAILED: partial(rollback.give_up, context),
+        DeployState.ROLLING_BACK: partial(rollback.give_up, context),
     }
     for _ in range(_TRIES):
         try:

@@ -8,7 +8,7 @@ from backline.supervisor.context import Context
 from pipelines.deploys import sampling
 from pipelines.deploys.records import Check, Deployment, Service
 from pipelines.deploys.signals import Fault
-from pipelines.deploys.states import Deploy
+from pipelines.deploys.states import DeployState
 from resources import clock
 from resources.errors import BacklineError
 from resources.fault_points import Point, around
@@ -33,11 +33,11 @@ class Trial:
         # It may have waited for a person or a supervisor since `previous` was noted.
         previous = (service.live if service else deployment.previous).model_dump()
         log = {"log": str(context.releases.log_of(deployment.release))}
-        context.move(deployment, Deploy.STARTING, files=log, checks=None, previous=previous)
+        context.move(deployment, DeployState.STARTING, files=log, checks=None, previous=previous)
 
     def start(self, deployment: Deployment) -> None:
         self._start(deployment)
-        self._context.move(deployment, Deploy.CHECKING)
+        self._context.move(deployment, DeployState.CHECKING)
 
     def check(self, deployment: Deployment) -> None:
         context = self._context
@@ -57,13 +57,17 @@ class Trial:
             self.end()
         (last, output), made = results[-1], [check.model_dump() for check, _ in results]
         if last.passed:
-            context.move(deployment, Deploy.CHECKS_PASSED, checks=made)
+            context.move(deployment, DeployState.CHECKS_PASSED, checks=made)
         elif lacked_room:  # No verdict on the release, which a failure would revert.
             raise disk.DiskFull(context.home.path, disk.LEAST_BYTES)
         else:
             fault = Fault(reason=last.name, message=last.message, output=output).model_dump()
             context.move(
-                deployment, Deploy.CHECKS_FAILED, checks=made, fault=fault, message=last.message
+                deployment,
+                DeployState.CHECKS_FAILED,
+                checks=made,
+                fault=fault,
+                message=last.message,
             )
 
     def cut_over(self, deployment: Deployment) -> None:
@@ -76,7 +80,7 @@ class Trial:
                     baseline = sampling.baseline(tx, now := clock.now()).model_dump()
                 return context.move(
                     deployment,
-                    Deploy.LIVE,
+                    DeployState.LIVE,
                     live=deployment.release,
                     cutover_at=now,
                     baseline=baseline,

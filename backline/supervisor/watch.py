@@ -8,7 +8,7 @@ from backline.supervisor.context import Context
 from pipelines.deploys import commands, sampling
 from pipelines.deploys.records import Deployment
 from pipelines.deploys.signals import Fault, Signals, anomaly
-from pipelines.deploys.states import Deploy
+from pipelines.deploys.states import DeployState
 from resources.errors import BacklineError
 
 _LONGEST_PROBE_PAUSE = 1.0
@@ -49,11 +49,13 @@ def watch(context: Context, deployment: Deployment) -> None:
         if fault:
             output = instance.running.output if instance else live.last_output
             stored = fault.model_copy(update={"output": output}).model_dump()
-            return context.move(deployment, Deploy.ANOMALY, fault=stored, message=fault.message)
+            return context.move(
+                deployment, DeployState.ANOMALY, fault=stored, message=fault.message
+            )
         is_over = watched >= config.window_seconds or signals.window.tasks >= config.window_tasks
         is_heard = not config.itself or silence < float("inf")
         if is_over and is_healthy and is_heard:
-            return context.move(deployment, Deploy.WINDOW_CLEAN)
+            return context.move(deployment, DeployState.WINDOW_CLEAN)
 
 
 def finalize(context: Context, deployment: Deployment) -> None:
@@ -65,7 +67,7 @@ def finalize(context: Context, deployment: Deployment) -> None:
     said = (
         f"{seen} and {tasks} tasks." if tasks else f"{seen}, but no task ran: the evidence is thin."
     )
-    context.move(deployment, Deploy.FINALIZED, message=said)
+    context.move(deployment, DeployState.FINALIZED, message=said)
 
 
 def _silent_sensor(context: Context, signals: Signals, seconds: float) -> Fault | None:

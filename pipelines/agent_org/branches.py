@@ -13,7 +13,7 @@ def publish(repo: Repository, task: Task, commit: str) -> None:
     if tip and tip != task.head and repo.changes(tip, commit):
         kept = set_aside(repo, task)
         holders = (task.head, commit, *(f"refs/heads/{name}" for name in kept))
-        if not any(repo.is_ancestor(tip, holder) for holder in holders):
+        if not any(repo.is_ancestor(tip, lease) for lease in holders):
             repo.set_branch(_kept_branch(task, len(kept) + 1), tip)
     repo.set_branch(task.branch, commit)
 

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from pipelines.agent_org import lifecycle
 from pipelines.agent_org.kind import BUGS, TASKS
 from pipelines.agent_org.lifecycle import tasks
-from pipelines.agent_org.records import Bug, Request, Task
+from pipelines.agent_org.records import Bug, Task, TaskSpec
 from pipelines.agent_org.root_cause import bugs
-from pipelines.agent_org.states import ORG, TRACE_ENDED, Org, Trace
+from pipelines.agent_org.states import TASK, TRACE_ENDED, TaskState, TraceState
 from pipelines.agent_org.tables import bugs as bug_rows
 from pipelines.agent_org.tables import org_tasks, work_graphs
 from pipelines.agent_org.typed_text import clean, title_of
@@ -43,7 +43,7 @@ def request_for(
     agent: str | None = None,
     model: str | None = None,
     no_sandbox: bool = False,
-) -> Request:
+) -> TaskSpec:
     """Refuse whatever cannot work, before anything is stored."""
     settings, goal = home.settings, clean(goal, "goal")
     repository = Repository.open(absolute(repo))
@@ -70,7 +70,7 @@ def request_for(
     test = None if test is None else clean(test, "test command")
     setup = None if setup is None else clean(setup, "set-up command")
     own_commands = [command for command in (test, setup) if command]
-    return Request(
+    return TaskSpec(
         goal=goal,
         repo=repository.root,
         project=Project.here(repository.root, repository.git_dir, commands=own_commands),
@@ -84,7 +84,7 @@ def request_for(
     )
 
 
-def submit(home: Home, request: Request, *, bug_id: str | None = None) -> Item:
+def submit(home: Home, request: TaskSpec, *, bug_id: str | None = None) -> Item:
     """The same goal on the same commit is the same task, and is not paid for again."""
     base = Repository.open(request.repo).find("HEAD") or ""
     with home.store.write() as tx:
@@ -99,11 +99,11 @@ def submit(home: Home, request: Request, *, bug_id: str | None = None) -> Item:
         task = Task.load(tx, item.id)
         if not task.merged:  # How it is run and delivered may change; what it is may not.
             lifecycle.save(tx, task.id, request=request.model_dump(mode="json"))
-        is_stopped = row.state in (Org.BLOCKED, Org.CANCELED)
+        is_stopped = row.state in (TaskState.BLOCKED, TaskState.CANCELED)
         if is_stopped and row.reason not in lifecycle.DECISION_REASONS:
             items.retry_in(tx, item)
-        elif row.state == Org.DONE and request.merge and not task.merged:
-            move(tx, ORG, task.id, Org.DONE, Org.VALIDATING)
+        elif row.state == TaskState.DONE and request.merge and not task.merged:
+            move(tx, TASK, task.id, TaskState.DONE, TaskState.VALIDATING)
             items.dispatch_again(tx, item)
         return item
 
@@ -119,7 +119,9 @@ def report_bug(
             return Item(BUGS, bugs.record_engine_bug(tx, "human", text, task_id=task_id))
         task_id = task_id or _likeliest_task(tx, text)
         bug_id = f"bug-{digest(task_id, text)}"
-        bugs.add(tx, bug_id, "human", text, state=Trace.REPORTED, task_id=task_id, merge_fix=merge)
+        bugs.add(
+            tx, bug_id, "human", text, state=TraceState.REPORTED, task_id=task_id, merge_fix=merge
+        )
         return Item(BUGS, bug_id)
 
 
@@ -127,7 +129,7 @@ def follow_up(tx: sa.Connection, bug: Bug) -> None:
     """Hand a traced report to its task, or open a linked one if that has finished."""
     task = Task.load(tx, items.lock(tx, Item(TASKS, bug.task_id or "")).id)
     told = f"{bug.text}\n\nIts root cause, as traced: {bug.detail}"
-    if task.state != Org.DONE:
+    if task.state != TaskState.DONE:
         lifecycle.add_note(tx, task, f"A bug was reported: {told}"[:20_000])
         return bugs.save(tx, bug.id, message=f"{task.id} is not finished, and has been told.")
     repo, branch = Repository.open(task.request.repo), task.request.base_branch
@@ -146,7 +148,9 @@ def follow_up(tx: sa.Connection, bug: Bug) -> None:
 def follow_up_unheard(tx: sa.Connection, task_id: str) -> None:
     """For a task that has just finished: the reports that came after its Coder's last briefing."""
     graphs, reports = work_graphs.c, bug_rows.c
-    briefed = sa.select(sa.func.max(graphs.created_at)).filter_by(task_id=task_id, stage=Org.CODING)
+    briefed = sa.select(sa.func.max(graphs.created_at)).filter_by(
+        task_id=task_id, stage=TaskState.CODING
+    )
     unheard = (
         reports.task_id == task_id,
         reports.source == "human",
@@ -159,15 +163,15 @@ def follow_up_unheard(tx: sa.Connection, task_id: str) -> None:
         follow_up(tx, bug)
 
 
-def _add(tx: sa.Connection, request: Request, base: str, bug_id: str | None) -> Item:
+def _add(tx: sa.Connection, request: TaskSpec, base: str, bug_id: str | None) -> Item:
     what = request.model_dump(
         mode="json", include={"goal", "repo", "test", "setup", "agent", "model"}
     )
-    row = ORG.new_row(
+    row = TASK.new_row(
         f"task-{digest(what, base)}",
         title=title_of(request.goal),
         request=request.model_dump(mode="json"),
-        stage=Org.QUEUED,
+        stage=TaskState.QUEUED,
         rounds_allowed=lifecycle.ROUNDS,
         base_commit=base,
         bug_id=bug_id,

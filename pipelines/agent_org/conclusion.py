@@ -2,55 +2,63 @@
 
 from pipelines.agent_org import artifacts, branches, commands, lifecycle
 from pipelines.agent_org.agents.protocol import NeedsPerson
-from pipelines.agent_org.context import Workshop
+from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.records import Bug, Task
 from pipelines.agent_org.root_cause import bugs
-from pipelines.agent_org.states import ORG, Graph, Org
+from pipelines.agent_org.states import TASK, GraphState, TaskState
 from resources.fault_points import Point, around
 from resources.git import BranchMoved, Repository, WouldTouchWork
 from resources.store.machines import move
 from resources.text import printable
 
 
-def bug_in_hand(shop: Workshop) -> str | None:
+def bug_in_hand(ctx: TaskContext) -> str | None:
     """The bug of a validation that has just failed."""
-    graph, verdict = shop.graph(Org.VALIDATING), shop.task().verdict
-    failed = graph and graph.state is Graph.DONE and verdict and verdict.faults
+    graph, verdict = ctx.graph(TaskState.VALIDATING), ctx.task().verdict
+    failed = graph and graph.state is GraphState.DONE and verdict and verdict.faults
     return bugs.failure_id(graph.id) if graph and failed else None
 
 
-def conclude(shop: Workshop) -> None:
-    graph = shop.graph(Org.VALIDATING)
-    if graph is None or graph.state is not Graph.DONE:
+def conclude(ctx: TaskContext) -> None:
+    graph = ctx.graph(TaskState.VALIDATING)
+    if graph is None or graph.state is not GraphState.DONE:
         return
-    if bug_id := bug_in_hand(shop):
-        with shop.advancing(Org.VALIDATING) as (tx, task):
+    if bug_id := bug_in_hand(ctx):
+        with ctx.advancing(TaskState.VALIDATING) as (tx, task):
             if (bug := Bug.load(tx, bug_id)).route:
                 lifecycle.route(tx, task, bug.route, bug.title)
         return
-    task = shop.task()
+    task = ctx.task()
     merges = task.request.merge
-    if merges and not task.merged and not _merge(shop, task):
+    if merges and not task.merged and not _merge(ctx, task):
         return
-    shop.bench.clear_away()
+    ctx.workspace.clear_away()
     is_merged = merges or task.merged
     where = f"Merged into {task.request.base_branch}" if is_merged else f"On {task.branch}"
     said = f"{where}, as {task.head[:12]}, whose tests passed."
-    if kept := branches.set_aside(shop.repo, task):
+    if kept := branches.set_aside(ctx.repo, task):
         said += f" Your own commits on its branch were set aside on {', '.join(kept)}."
-    with shop.advancing(Org.VALIDATING) as (tx, now):
+    with ctx.advancing(TaskState.VALIDATING) as (tx, now):
         if is_merged or not now.request.merge:  # A merge asked for just now is the next pass's.
-            move(tx, ORG, task.id, Org.VALIDATING, Org.DONE, message=said, merged=is_merged)
+            move(
+                tx,
+                TASK,
+                task.id,
+                TaskState.VALIDATING,
+                TaskState.DONE,
+                message=said,
+                merged=is_merged,
+            )
             commands.follow_up_unheard(tx, task.id)
 
 
-def _merge(shop: Workshop, task: Task) -> bool:
+def _merge(ctx: TaskContext, task: Task) -> bool:
     """Whether the base now holds the validated commit. Anything else is validated first.
 
     The stored verdict is the intent, and the branch is looked at before it is moved, so a merge
     that a kill hid is found and not repeated.
     """
-    repo, base = shop.repo, task.request.base_branch or ""
+    repo, base = ctx.repo, task.request.base_branch or ""
     if (tip := repo.find(f"refs/heads/{base}")) is None:
         raise _conflict(f"The branch {base} no longer exists. Restore it.")
     if repo.is_ancestor(task.head, tip):
@@ -58,21 +66,21 @@ def _merge(shop: Workshop, task: Task) -> bool:
     if not repo.is_ancestor(task.base_commit, tip):
         raise _conflict(f"{base} was rewritten, and no longer holds {task.base_commit[:12]}.")
     if (joined := _join(repo, task, tip)) != task.head:
-        _validate_again(shop, task, tip, joined)
+        _validate_again(ctx, task, tip, joined)
         return False
-    with shop.still_in(Org.VALIDATING):
+    with ctx.still_in(TaskState.VALIDATING):
         pass  # A task that was canceled or taken over just now must not be merged by this run.
     try:
         with around(Point.MERGE):
             repo.advance(base, tip, task.head)
     except BranchMoved:
-        shop.holder.made_progress = True  # The next pass validates on the new base.
+        ctx.lease.made_progress = True  # The next pass validates on the new base.
         return False
     except WouldTouchWork as error:
         raise _conflict(str(error)) from None
-    with shop.holder.fenced_row() as (tx, row):
+    with ctx.lease.fenced_row() as (tx, row):
         lifecycle.save(tx, task.id, merged=True)
-        if row.state == Org.CANCELED:
+        if row.state == TaskState.CANCELED:
             said = f"The cancel came too late: {task.head[:12]} is already merged into {base}."
             lifecycle.save(tx, task.id, message=said)
     return True
@@ -93,8 +101,8 @@ def _join(repo: Repository, task: Task, tip: str) -> str:
     return merge.commit
 
 
-def _validate_again(shop: Workshop, task: Task, tip: str, joined: str) -> None:
-    repo, base = shop.repo, task.request.base_branch
+def _validate_again(ctx: TaskContext, task: Task, tip: str, joined: str) -> None:
+    repo, base = ctx.repo, task.request.base_branch
     merge = repo.merge(task.benchmark, tip, f"Merge {base}")
     # Where the Benchmark's own files conflicted, they are as the person resolved them.
     contents = {path: repo.read(joined, path) for path in merge.conflicts}
@@ -110,8 +118,8 @@ def _validate_again(shop: Workshop, task: Task, tip: str, joined: str) -> None:
     branches.publish(repo, task, joined)
     commits = {"base_commit": tip, "benchmark_commit": benchmark, "head_commit": joined}
     diff = repo.diff(tip, joined)
-    with shop.advancing(Org.VALIDATING) as (tx, _):
-        artifacts.write(tx, shop.home.results, task, {"diff": diff})
+    with ctx.advancing(TaskState.VALIDATING) as (tx, _):
+        artifacts.write(tx, ctx.home.results, task, {"diff": diff})
         # The new base may need other things installed.
         lifecycle.validate_again(tx, task.id, is_set_up=False, **commits)
 

@@ -10,29 +10,29 @@ import sqlalchemy as sa
 from pipelines.agent_org import steps
 from pipelines.agent_org.agents.protocol import Agent, Answer, Assignment
 from pipelines.agent_org.records import Task
-from pipelines.agent_org.states import Org
+from pipelines.agent_org.states import TaskState
 from pipelines.agent_org.work_graph.records import WorkGraph
-from pipelines.agent_org.workspace import Bench
-from pipelines.core.run_lease import Holder
-from pipelines.core.steps import Stopped
+from pipelines.agent_org.workspace import TaskWorkspace
+from pipelines.core.run_lease import RunLease
+from pipelines.core.steps import RunStopped
 from resources.git import Repository
-from resources.runtime.control import Ending
+from resources.runtime.control import StopReason
 
 if TYPE_CHECKING:
     from resources.llm.client import ModelClient
 
 
-class Workshop:
+class TaskContext:
     """The holder's item is the task itself, or a person's report of a bug in it."""
 
     def __init__(
-        self, holder: Holder, task_id: str, client_for: Callable[[str], "ModelClient"]
+        self, lease: RunLease, task_id: str, client_for: Callable[[str], "ModelClient"]
     ) -> None:
-        self.holder = holder
-        self.home = holder.home
+        self.lease = lease
+        self.home = lease.home
         self.task_id = task_id
         self.request = self.task().request
-        self.bench = Bench(holder, self.task())
+        self.workspace = TaskWorkspace(lease, self.task())
         self._client_for = client_for
 
     def task(self) -> Task:
@@ -42,7 +42,7 @@ class Workshop:
     def task_in(self, tx: sa.Connection) -> Task:
         return Task.load(tx, self.task_id)
 
-    def graph(self, stage: Org) -> WorkGraph | None:
+    def graph(self, stage: TaskState) -> WorkGraph | None:
         """The work graph in hand, if the task is at this stage."""
         with self.home.store.read() as tx:
             task = self.task_in(tx)
@@ -51,26 +51,26 @@ class Workshop:
             )
 
     @contextmanager
-    def advancing(self, state: Org) -> Iterator[tuple[sa.Connection, Task]]:
+    def advancing(self, state: TaskState) -> Iterator[tuple[sa.Connection, Task]]:
         """A transaction that moves the task on. Runs without one count as crashes, and so end."""
         with self.still_in(state) as held:
             yield held
-        self.holder.made_progress = True
+        self.lease.made_progress = True
 
     @contextmanager
-    def still_in(self, state: Org) -> Iterator[tuple[sa.Connection, Task]]:
+    def still_in(self, state: TaskState) -> Iterator[tuple[sa.Connection, Task]]:
         """A transaction, unless the task was blocked or canceled meanwhile."""
-        with self.holder.fenced() as tx:
+        with self.lease.fenced() as tx:
             task = self.task_in(tx)
             if task.state == state:
                 yield tx, task
         if task.state != state:
-            self.holder.control.end(Ending.STALLED, f"{task.id} is {task.state}.")
-            raise Stopped
+            self.lease.control.end(StopReason.STALLED, f"{task.id} is {task.state}.")
+            raise RunStopped
 
     @property
     def repo(self) -> Repository:
-        return self.bench.repo
+        return self.workspace.repo
 
     @cached_property
     def _agent(self) -> Agent:
@@ -79,8 +79,8 @@ class Workshop:
 
         model = self.request.model
         if self.request.agent == "claude" or model is None:
-            return ClaudeCode(self.holder, model, confined=self.request.confined)
-        return ToolLoop(self.holder, self._client_for(model), model, self.bench.sandbox)
+            return ClaudeCode(self.lease, model, confined=self.request.confined)
+        return ToolLoop(self.lease, self._client_for(model), model, self.workspace.sandbox)
 
     def ask(self, assignment: Assignment[Answer]) -> Answer:
-        return steps.consult(self.holder, self._agent, assignment)
+        return steps.run_agent(self.lease, self._agent, assignment)

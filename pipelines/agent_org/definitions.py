@@ -7,55 +7,57 @@ from typing import Any
 import dagster as dg
 
 from pipelines.agent_org import conclusion, ops
-from pipelines.agent_org.context import Workshop
+from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.kind import BUGS, JOBS, TASKS
 from pipelines.agent_org.roles.coder import Coder
 from pipelines.agent_org.roles.plan import fenced
 from pipelines.agent_org.roles.planner import Planner
 from pipelines.agent_org.roles.validator import Validator
 from pipelines.agent_org.root_cause.tracer import Tracer
-from pipelines.agent_org.states import Graph, Org
+from pipelines.agent_org.states import GraphState, TaskState
 from pipelines.agent_org.work_graph.records import Stage
 from pipelines.agent_org.work_graph.runner import GraphRunner
 from pipelines.core.dagster import run_tags
-from pipelines.core.run_lease import Holder
+from pipelines.core.run_lease import RunLease
 
 GROUP = "tasks"
 tasks = dg.DynamicPartitionsDefinition(name=TASKS.partitions_name)
 reports = dg.DynamicPartitionsDefinition(name=BUGS.partitions_name)
 _SHOWN = {
-    Org.PLANNING: ("brd", "prd", "sdd", "benchmark"),
-    Org.CODING: ("diff",),
-    Org.VALIDATING: ("tests",),
+    TaskState.PLANNING: ("brd", "prd", "sdd", "benchmark"),
+    TaskState.CODING: ("diff",),
+    TaskState.VALIDATING: ("tests",),
 }
-_NEXT_ASSET = {Org.PLANNING: "task_change", Org.CODING: "task_verdict"}
+_NEXT_ASSET = {TaskState.PLANNING: "task_change", TaskState.CODING: "task_verdict"}
 _CHARACTERS_SHOWN = 20_000
 
 
 def _work_graph(
-    role: str, stage: Callable[[Workshop], Stage], *, ends: Org | None = None, after: Any = None
+    role: str,
+    stage: Callable[[TaskContext], Stage],
+    *,
+    ends: TaskState | None = None,
+    after: Any = None,
 ) -> Any:
     """Plan, fan out, merge and verify. `ends` says that nothing follows in that stage."""
 
-    def runner(shop: Workshop) -> GraphRunner:
-        return GraphRunner(shop, stage(shop))
+    def runner(ctx: TaskContext) -> GraphRunner:
+        return GraphRunner(ctx, stage(ctx))
 
     plan = ops.fan_out(
         f"{role}_plan_graph",
         "Plans the work graph, passes it through the gate, and fans out what can run.",
-        lambda shop: runner(shop).plan(),
+        lambda ctx: runner(ctx).plan(),
         first=after is None,
     )
-    work = ops.branch(
-        f"{role}_work", "Does one branch.", lambda shop, name: runner(shop).work(name)
-    )
+    work = ops.branch(f"{role}_work", "Does one branch.", lambda ctx, name: runner(ctx).work(name))
     merge = ops.step(
-        f"{role}_merge", "Merges by code, or by an adjudicator.", lambda shop: runner(shop).merge()
+        f"{role}_merge", "Merges by code, or by an adjudicator.", lambda ctx: runner(ctx).merge()
     )
     verifying = (
         f"{role}_verify",
         "Checks the result, and sends the affected branches back if it has gaps.",
-        lambda shop: runner(shop).verify(),
+        lambda ctx: runner(ctx).verify(),
     )
     if ends:
         verify = ops.last_step(*verifying, partial(_made, ends), _NEXT_ASSET[ends])
@@ -65,23 +67,23 @@ def _work_graph(
     return verify(merge(branches.map(work).collect()))
 
 
-def _tracer(shop: Workshop) -> Tracer | None:
-    holder = shop.holder
-    bug_id = holder.item_id if holder.item.pipeline is BUGS else conclusion.bug_in_hand(shop)
-    return Tracer(shop, bug_id) if bug_id else None
+def _tracer(ctx: TaskContext) -> Tracer | None:
+    lease = ctx.lease
+    bug_id = lease.item_id if lease.item.kind is BUGS else conclusion.bug_in_hand(ctx)
+    return Tracer(ctx, bug_id) if bug_id else None
 
 
-def _views(shop: Workshop) -> list[str]:
-    return tracer.trace() if (tracer := _tracer(shop)) else []
+def _views(ctx: TaskContext) -> list[str]:
+    return tracer.trace() if (tracer := _tracer(ctx)) else []
 
 
-def _judge(shop: Workshop, view: str) -> None:
-    if tracer := _tracer(shop):
+def _judge(ctx: TaskContext, view: str) -> None:
+    if tracer := _tracer(ctx):
         tracer.judge(view)
 
 
-def _record(shop: Workshop) -> None:
-    if tracer := _tracer(shop):
+def _record(ctx: TaskContext) -> None:
+    if tracer := _tracer(ctx):
         tracer.record()
 
 
@@ -95,10 +97,10 @@ def _votes(name: str, after: Any = None) -> Any:
 _RECORDS = "Counts the votes, records the bug, and revises a skill that was at fault."
 
 
-def _made(stage: Org, holder: Holder) -> dict[str, Any] | None:
-    status, task = holder.describe()
+def _made(stage: TaskState, lease: RunLease) -> dict[str, Any] | None:
+    status, task = lease.describe()
     graphs = [graph for graph in task["graphs"] if graph["stage"] == stage]
-    if not graphs or graphs[-1]["state"] != Graph.DONE:
+    if not graphs or graphs[-1]["state"] != GraphState.DONE:
         return None
     latest = {each["name"]: each["text"] for each in task["documents"]}
     facts = {"title": status.title, "state": status.state, "round": graphs[-1]["loop_round"]}
@@ -107,8 +109,8 @@ def _made(stage: Org, holder: Holder) -> dict[str, Any] | None:
     return {**facts, "branch": task["branch"], **texts}
 
 
-def _recorded(holder: Holder) -> dict[str, Any] | None:
-    status, bug = holder.describe()
+def _recorded(lease: RunLease) -> dict[str, Any] | None:
+    status, bug = lease.describe()
     facts = {name: bug[name] for name in ("task_id", "category", "detail", "route")}
     return {"title": status.title, **facts} if bug["route"] else None
 
@@ -120,13 +122,13 @@ def _after(name: str) -> dict[str, dg.AssetIn]:
 @dg.graph_asset(group_name=GROUP, partitions_def=tasks)
 def task_plan() -> Any:
     """The Planner's BRD, PRD, SDD and Benchmark, checked for consistency and coverage."""
-    return _work_graph("planner", Planner, ends=Org.PLANNING)
+    return _work_graph("planner", Planner, ends=TaskState.PLANNING)
 
 
 @dg.graph_asset(group_name=GROUP, partitions_def=tasks, ins=_after("task_plan"))
 def task_change(before: Any) -> Any:
     """The Coder's commit, which has passed its own tests."""
-    return _work_graph("coder", Coder, ends=Org.CODING, after=before)
+    return _work_graph("coder", Coder, ends=TaskState.CODING, after=before)
 
 
 @dg.graph_asset(group_name=GROUP, partitions_def=tasks, ins=_after("task_change"))
@@ -135,7 +137,7 @@ def task_verdict(before: Any) -> Any:
     verified = _work_graph("validator", Validator, after=before)
     recorded = ops.step("validator_record_bug", _RECORDS, _record)(_votes("validator", verified))
     about = "Begins the next round, or ends the task, with its merge if one was asked for."
-    made = partial(_made, Org.VALIDATING)
+    made = partial(_made, TaskState.VALIDATING)
     return ops.last_step("validator_conclude", about, conclusion.conclude, made)(recorded)
 
 
@@ -149,9 +151,9 @@ task_assets = [task_plan, task_change, task_verdict, bug_record]
 task_jobs = [
     dg.define_asset_job(name, selection=[asset], tags=run_tags.of_job(kind), description=about)
     for name, asset, kind, about in (
-        (JOBS[Org.PLANNING], task_plan, TASKS, "Plans a task. Add one with submit_task."),
-        (JOBS[Org.CODING], task_change, TASKS, "Codes a task that is planned."),
-        (JOBS[Org.VALIDATING], task_verdict, TASKS, "Validates a task that is coded."),
+        (JOBS[TaskState.PLANNING], task_plan, TASKS, "Plans a task. Add one with submit_task."),
+        (JOBS[TaskState.CODING], task_change, TASKS, "Codes a task that is planned."),
+        (JOBS[TaskState.VALIDATING], task_verdict, TASKS, "Validates a task that is coded."),
         (BUGS.job_name, bug_record, BUGS, "Traces a report. Add one with report_bug."),
     )
 ]

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from pipelines.agent_org import artifacts
 from pipelines.agent_org.records import Bug, Task
-from pipelines.agent_org.states import TRACE_ENDED, Trace
+from pipelines.agent_org.states import TRACE_ENDED, TraceState
 from pipelines.agent_org.tables import bugs, org_tasks, skills, work_graphs
 from pipelines.agent_org.work_graph.records import WorkGraph
 
@@ -49,7 +49,7 @@ def of_bug(tx: sa.Connection, bug_id: str) -> Mapping[str, Any]:
 def _bug(tx: sa.Connection, bug: Bug) -> dict[str, Any]:
     told = {"source", "task_id", "text", "category", "role", "detail", "route", "signals"}
     fixes = sa.select(org_tasks.c.id).filter_by(bug_id=bug.id).order_by(org_tasks.c.created_at)
-    is_new = bug.state in (Trace.REPORTED, Trace.TEST_FAILED)
+    is_new = bug.state in (TraceState.REPORTED, TraceState.TEST_FAILED)
     return {
         **bug.model_dump(mode="json", include=told),
         "status": "open" if is_new else "routed" if bug.state in TRACE_ENDED else "triaging",

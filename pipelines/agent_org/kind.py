@@ -10,19 +10,23 @@ from pipelines.agent_org.lifecycle import tasks
 from pipelines.agent_org.root_cause import reports
 from pipelines.agent_org.states import (
     GRAPH,
-    ORG,
+    TASK,
     TRACE,
     TRACE_ENDED,
     TRACE_WORKING,
     WORKING,
-    Graph,
-    Org,
-    Trace,
+    GraphState,
+    TaskState,
+    TraceState,
 )
 from pipelines.agent_org.tables import bugs, work_graphs
-from pipelines.core.kind import Pipeline, Progress
+from pipelines.core.kind import Kind, Progress
 
-JOBS = {Org.PLANNING: "plan_task", Org.CODING: "code_task", Org.VALIDATING: "validate_task"}
+JOBS = {
+    TaskState.PLANNING: "plan_task",
+    TaskState.CODING: "code_task",
+    TaskState.VALIDATING: "validate_task",
+}
 graphs = work_graphs.c
 
 
@@ -38,7 +42,7 @@ def _progress(tx: sa.Connection, task_ids: Collection[str]) -> Progress | None:
 
 def _stage_times(since: datetime) -> sa.Select[str, datetime, datetime]:
     times = graphs.created_at.label("started_at"), graphs.updated_at.label("ended_at")
-    done = sa.select(graphs.stage.label("step"), *times).where(graphs.state == Graph.DONE)
+    done = sa.select(graphs.stage.label("step"), *times).where(graphs.state == GraphState.DONE)
     return done.where(graphs.created_at >= since)
 
 
@@ -50,23 +54,23 @@ def _trace_times(since: datetime) -> sa.Select[str, datetime, datetime]:
     )
 
 
-TASKS = Pipeline(
-    kind="task",
-    job_name=JOBS[Org.PLANNING],
-    next_job=sa.case(JOBS, value=tasks.stage, else_=JOBS[Org.PLANNING]),
+TASKS = Kind(
+    name="task",
+    job_name=JOBS[TaskState.PLANNING],
+    next_job=sa.case(JOBS, value=tasks.stage, else_=JOBS[TaskState.PLANNING]),
     partitions_name="tasks",
     runs_at_once=4,
-    machines=(ORG, GRAPH),
-    active=frozenset((*WORKING, Org.BLOCKED)),
-    exit_codes={Org.DONE: 0, Org.BLOCKED: 3, Org.CANCELED: 130},
+    machines=(TASK, GRAPH),
+    active=frozenset((*WORKING, TaskState.BLOCKED)),
+    exit_codes={TaskState.DONE: 0, TaskState.BLOCKED: 3, TaskState.CANCELED: 130},
     retries_failed_runs=True,
     ready=lifecycle.ready,
-    places=lifecycle.places,
+    free_slots=lifecycle.free_slots,
     hold=lifecycle.hold,
     block=lifecycle.follow_hold,
     cancel=lifecycle.cancel,
     hear=lifecycle.hear,
-    take_up=lifecycle.take_up,
+    retry=lifecycle.retry,
     # No `recover`: nothing is marked as in progress, and a branch is open until it is saved.
     fail=lifecycle.fail,
     details=details.of_task,
@@ -74,8 +78,8 @@ TASKS = Pipeline(
     step_times=_stage_times,
 )
 
-BUGS = Pipeline(
-    kind="bug",
+BUGS = Kind(
+    name="bug",
     job_name="trace_bug",
     partitions_name="bugs",
     runs_at_once=2,
@@ -83,8 +87,8 @@ BUGS = Pipeline(
     active=frozenset(TRACE_WORKING),
     exit_codes={
         **dict.fromkeys(TRACE_ENDED, 0),
-        **dict.fromkeys((Trace.INCONCLUSIVE, Trace.TRACING_FAILED), 3),
-        Trace.CANCELED: 130,
+        **dict.fromkeys((TraceState.INCONCLUSIVE, TraceState.TRACING_FAILED), 3),
+        TraceState.CANCELED: 130,
     },
     listed=reports.is_an_item,
     ready=reports.ready,
@@ -92,7 +96,7 @@ BUGS = Pipeline(
     block=reports.block,
     cancel=reports.cancel,
     hear=reports.hear,
-    take_up=reports.take_up,
+    retry=reports.retry,
     fail=reports.fail,
     details=details.of_bug,
     progress=lambda tx, bug_ids: None,

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from pipelines.agent_org.evidence import Finding, TestRun
 from pipelines.agent_org.roles.plan import Plan
-from pipelines.agent_org.states import Org, Trace
+from pipelines.agent_org.states import TaskState, TraceState
 from pipelines.agent_org.tables import bugs, org_tasks
 from resources.frozen import Frozen
 from resources.sandbox import Project
@@ -19,7 +19,7 @@ Source = Literal["validator", "human", "engine", "rollback"]
 CORE_ENGINE = "core_engine"
 
 
-class Request(Frozen):
+class TaskSpec(Frozen):
     """What the person asked for. `base_branch` is None for a detached HEAD."""
 
     goal: str
@@ -46,10 +46,10 @@ class Verdict(Frozen):
 class Task(Frozen):
     id: str
     title: str
-    state: Org
+    state: TaskState
     reason: str | None
-    stage: Org
-    request: Request
+    stage: TaskState
+    request: TaskSpec
     loop_round: int
     rounds_allowed: int
     retry_count: int
@@ -111,7 +111,7 @@ class Bug(Frozen):
     id: str
     item_id: str
     title: str
-    state: Trace
+    state: TraceState
     source: Source
     task_id: str | None
     text: str

@@ -6,7 +6,7 @@ from pipelines.agent_org.tables import bugs, org_tasks, work_graphs
 from resources.store.machines import Machine
 
 
-class Org(StrEnum):
+class TaskState(StrEnum):
     QUEUED = "queued"
     PLANNING = "planning_brd_prd_sdd"
     PLANNING_FAILED = "planning_failed"
@@ -20,7 +20,7 @@ class Org(StrEnum):
     CANCELED = "canceled"
 
 
-class Graph(StrEnum):
+class GraphState(StrEnum):
     PLANNING = "planning"
     RUNNING = "running"
     MERGING = "merging"
@@ -31,7 +31,7 @@ class Graph(StrEnum):
     BLOCKED = "blocked"
 
 
-class Trace(StrEnum):
+class TraceState(StrEnum):
     TEST_FAILED = "test_failed"
     REPORTED = "human_reported"
     TRACING = "tracing_lineage"
@@ -45,55 +45,66 @@ class Trace(StrEnum):
 
 
 # Where a blocked or canceled task goes back to.
-STAGES = (Org.QUEUED, Org.PLANNING, Org.CODING, Org.VALIDATING)
-FAILED_STATE = {Org.PLANNING: Org.PLANNING_FAILED, Org.CODING: Org.CODING_FAILED}
+STAGES = (TaskState.QUEUED, TaskState.PLANNING, TaskState.CODING, TaskState.VALIDATING)
+FAILED_STATE = {
+    TaskState.PLANNING: TaskState.PLANNING_FAILED,
+    TaskState.CODING: TaskState.CODING_FAILED,
+}
 # The two routed states are left in the transaction that enters them.
 WORKING = (*STAGES, *FAILED_STATE.values())
-TRACE_WORKING = (Trace.TEST_FAILED, Trace.REPORTED, Trace.TRACING, Trace.JUDGING)
-TRACE_ENDED = (Trace.RECORDED, Trace.SKILL_ITERATION, Trace.SKILL_UPDATE_FAILED)
+TRACE_WORKING = (
+    TraceState.TEST_FAILED,
+    TraceState.REPORTED,
+    TraceState.TRACING,
+    TraceState.JUDGING,
+)
+TRACE_ENDED = (TraceState.RECORDED, TraceState.SKILL_ITERATION, TraceState.SKILL_UPDATE_FAILED)
 
-ORG = Machine(
+TASK = Machine(
     "org_task",
     org_tasks,
-    Org.QUEUED,
+    TaskState.QUEUED,
     {
-        (Org.QUEUED, Org.PLANNING): "there is room for another goal",
-        (Org.PLANNING, Org.CODING): "the plan passes its checks",
-        (Org.PLANNING, Org.PLANNING_FAILED): "the Planner's work graph fails",
-        (Org.PLANNING_FAILED, Org.PLANNING): "a retry is left",
-        (Org.CODING, Org.VALIDATING): "the Coder's own tests pass",
-        (Org.CODING, Org.CODING_FAILED): "the Coder's work graph fails",
-        (Org.CODING_FAILED, Org.CODING): "a retry is left",
-        (Org.VALIDATING, Org.DONE): "the Benchmark and the user's tests pass",
-        (Org.VALIDATING, Org.FAST_LANE): "the fault is the Coder's",
-        (Org.VALIDATING, Org.FULL_REPLAN): "the fault is the plan's, or came twice",
-        (Org.FAST_LANE, Org.CODING): "the next round begins",
-        (Org.FULL_REPLAN, Org.PLANNING): "the next round begins",
-        (Org.DONE, Org.VALIDATING): "a person asks for the merge",
-        **{(stage, Org.BLOCKED): "a person is needed" for stage in STAGES},
-        **{(failed, Org.BLOCKED): "no retry is left" for failed in FAILED_STATE.values()},
-        **{(Org.BLOCKED, stage): "a person resumes" for stage in STAGES},
-        **{(state, Org.CANCELED): "a person cancels" for state in (*WORKING, Org.BLOCKED)},
-        **{(Org.CANCELED, stage): "a person retries" for stage in STAGES},
+        (TaskState.QUEUED, TaskState.PLANNING): "there is room for another goal",
+        (TaskState.PLANNING, TaskState.CODING): "the plan passes its checks",
+        (TaskState.PLANNING, TaskState.PLANNING_FAILED): "the Planner's work graph fails",
+        (TaskState.PLANNING_FAILED, TaskState.PLANNING): "a retry is left",
+        (TaskState.CODING, TaskState.VALIDATING): "the Coder's own tests pass",
+        (TaskState.CODING, TaskState.CODING_FAILED): "the Coder's work graph fails",
+        (TaskState.CODING_FAILED, TaskState.CODING): "a retry is left",
+        (TaskState.VALIDATING, TaskState.DONE): "the Benchmark and the user's tests pass",
+        (TaskState.VALIDATING, TaskState.FAST_LANE): "the fault is the Coder's",
+        (TaskState.VALIDATING, TaskState.FULL_REPLAN): "the fault is the plan's, or came twice",
+        (TaskState.FAST_LANE, TaskState.CODING): "the next round begins",
+        (TaskState.FULL_REPLAN, TaskState.PLANNING): "the next round begins",
+        (TaskState.DONE, TaskState.VALIDATING): "a person asks for the merge",
+        **{(stage, TaskState.BLOCKED): "a person is needed" for stage in STAGES},
+        **{(failed, TaskState.BLOCKED): "no retry is left" for failed in FAILED_STATE.values()},
+        **{(TaskState.BLOCKED, stage): "a person resumes" for stage in STAGES},
+        **{
+            (state, TaskState.CANCELED): "a person cancels"
+            for state in (*WORKING, TaskState.BLOCKED)
+        },
+        **{(TaskState.CANCELED, stage): "a person retries" for stage in STAGES},
     },
 )
 
 GRAPH = Machine(
     "work_graph",
     work_graphs,
-    Graph.PLANNING,
+    GraphState.PLANNING,
     {
-        (Graph.PLANNING, Graph.RUNNING): "the manifest passes the gate",
-        (Graph.PLANNING, Graph.FAILED): "there is no manifest that passes",
-        (Graph.RUNNING, Graph.MERGING): "every required branch is done",
-        (Graph.RUNNING, Graph.BLOCKED): "every branch failed",
-        (Graph.RUNNING, Graph.FAILED): "a required branch failed",
-        (Graph.MERGING, Graph.VERIFYING): "the branches are merged",
-        (Graph.MERGING, Graph.FAILED): "they cannot be merged",
-        (Graph.VERIFYING, Graph.DONE): "the result holds",
-        (Graph.VERIFYING, Graph.REFLECTING): "it has a gap, and a retry is left",
-        (Graph.VERIFYING, Graph.FAILED): "it has a gap, and none is",
-        (Graph.REFLECTING, Graph.RUNNING): "the affected branches run again",
+        (GraphState.PLANNING, GraphState.RUNNING): "the manifest passes the gate",
+        (GraphState.PLANNING, GraphState.FAILED): "there is no manifest that passes",
+        (GraphState.RUNNING, GraphState.MERGING): "every required branch is done",
+        (GraphState.RUNNING, GraphState.BLOCKED): "every branch failed",
+        (GraphState.RUNNING, GraphState.FAILED): "a required branch failed",
+        (GraphState.MERGING, GraphState.VERIFYING): "the branches are merged",
+        (GraphState.MERGING, GraphState.FAILED): "they cannot be merged",
+        (GraphState.VERIFYING, GraphState.DONE): "the result holds",
+        (GraphState.VERIFYING, GraphState.REFLECTING): "it has a gap, and a retry is left",
+        (GraphState.VERIFYING, GraphState.FAILED): "it has a gap, and none is",
+        (GraphState.REFLECTING, GraphState.RUNNING): "the affected branches run again",
     },
     item_column="task_id",
 )
@@ -101,20 +112,25 @@ GRAPH = Machine(
 TRACE = Machine(
     "root_cause_trace",
     bugs,
-    Trace.TEST_FAILED,
+    TraceState.TEST_FAILED,
     {
-        (Trace.TEST_FAILED, Trace.TRACING): "the Validator found a fault",
-        (Trace.REPORTED, Trace.TRACING): "a person's report is taken up",
-        (Trace.TRACING, Trace.JUDGING): "the lineage is read",
-        (Trace.TRACING, Trace.TRACING_FAILED): "it cannot be read",
-        (Trace.TRACING_FAILED, Trace.TRACING): "the one retry, or a person resumes",
-        (Trace.JUDGING, Trace.RECORDED): "two views agree, or a person decided",
-        (Trace.JUDGING, Trace.INCONCLUSIVE): "no two views agree",
-        (Trace.INCONCLUSIVE, Trace.JUDGING): "a person resumes",
-        (Trace.RECORDED, Trace.SKILL_ITERATION): "the cause is a skill",
-        (Trace.SKILL_ITERATION, Trace.SKILL_UPDATE_FAILED): "no usable skill in two tries",
-        **{(state, Trace.CANCELED): "a person cancels a report" for state in TRACE_WORKING[1:]},
-        (Trace.CANCELED, Trace.TRACING): "a person retries",
+        (TraceState.TEST_FAILED, TraceState.TRACING): "the Validator found a fault",
+        (TraceState.REPORTED, TraceState.TRACING): "a person's report is taken up",
+        (TraceState.TRACING, TraceState.JUDGING): "the lineage is read",
+        (TraceState.TRACING, TraceState.TRACING_FAILED): "it cannot be read",
+        (TraceState.TRACING_FAILED, TraceState.TRACING): "the one retry, or a person resumes",
+        (TraceState.JUDGING, TraceState.RECORDED): "two views agree, or a person decided",
+        (TraceState.JUDGING, TraceState.INCONCLUSIVE): "no two views agree",
+        (TraceState.INCONCLUSIVE, TraceState.JUDGING): "a person resumes",
+        (TraceState.RECORDED, TraceState.SKILL_ITERATION): "the cause is a skill",
+        (
+            TraceState.SKILL_ITERATION,
+            TraceState.SKILL_UPDATE_FAILED,
+        ): "no usable skill in two tries",
+        **{
+            (state, TraceState.CANCELED): "a person cancels a report" for state in TRACE_WORKING[1:]
+        },
+        (TraceState.CANCELED, TraceState.TRACING): "a person retries",
     },
     item_column="item_id",
 )

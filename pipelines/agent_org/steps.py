@@ -8,10 +8,10 @@ import sqlalchemy as sa
 
 from pipelines.agent_org.agents.protocol import Agent, Answer, Assignment, NeedsPerson
 from pipelines.agent_org.tables import agent_journals
-from pipelines.core.run_lease import Holder
-from pipelines.core.steps import TryAgain
+from pipelines.core.run_lease import RunLease
+from pipelines.core.steps import RetryStep
 from resources.backoff import backoff
-from resources.llm.errors import ModelError, Trouble
+from resources.llm.errors import ErrorKind, ModelError
 from resources.store.database import Store, upsert
 
 
@@ -36,21 +36,21 @@ class StoredJournal:
         upsert(tx, agent_journals, {"id": self.id, **values})
 
 
-def consult(holder: Holder, agent: Agent, assignment: Assignment[Answer]) -> Answer:
+def run_agent(lease: RunLease, agent: Agent, assignment: Assignment[Answer]) -> Answer:
     """A provider that stays down blocks the task, which keeps the conversation for `resume`."""
-    journal = StoredJournal(holder.home.store, assignment.subject)
+    journal = StoredJournal(lease.home.store, assignment.subject)
     try:
         return agent.work(assignment, journal)
     except ModelError as error:
-        if error.trouble not in (Trouble.TRANSIENT, Trouble.RATE_LIMIT):
+        if error.kind not in (ErrorKind.TRANSIENT, ErrorKind.RATE_LIMIT):
             raise
-        settings = holder.home.settings
-        with holder.fenced() as tx:
+        settings = lease.home.settings
+        with lease.fenced() as tx:
             before = tx.scalar(sa.select(agent_journals.c.failures).filter_by(id=journal.id))
-            failures = (before or 0) + (error.trouble is Trouble.TRANSIENT)
+            failures = (before or 0) + (error.kind is ErrorKind.TRANSIENT)
             gives_up = failures >= settings.max_attempts
             journal.write(tx, failures=0 if gives_up else failures)
         if gives_up:
             raise NeedsPerson(error.reason, str(error)) from None
         wait = backoff(max(failures, 1), settings.retry_seconds, error.wait)
-        raise TryAgain(wait, str(error)) from None
+        raise RetryStep(wait, str(error)) from None

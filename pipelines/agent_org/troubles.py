@@ -3,40 +3,40 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pipelines.agent_org.agents.protocol import GotNowhere
-from pipelines.core.errors import explain, is_a_bug
-from pipelines.core.run_lease import Holder
-from pipelines.core.steps import Failed, Stopped, TryAgain
+from pipelines.agent_org.agents.protocol import AgentFailed
+from pipelines.core.errors import classify_error, is_a_bug
+from pipelines.core.run_lease import RunLease
+from pipelines.core.steps import RetryStep, RunStopped, StepFailed
 from resources.limits.holds import Held, Hold
-from resources.llm.errors import GaveUp, ModelError, Trouble
-from resources.runtime.control import Ending
+from resources.llm.errors import CallAborted, ErrorKind, ModelError
+from resources.runtime.control import StopReason
 from resources.store.database import StoreError
 from resources.store.leases import LeaseLost
 from resources.text import storable
 
 
 @contextmanager
-def sorting_errors(holder: Holder) -> Iterator[None]:
-    """Park or block the item for what is not the work's fault. The rest becomes `Failed`."""
+def sorting_errors(lease: RunLease) -> Iterator[None]:
+    """Park or block the item for what is not the work's fault. The rest becomes `StepFailed`."""
     try:
         yield
-    except (Failed, Stopped, TryAgain, GaveUp, LeaseLost, StoreError):
+    except (StepFailed, RunStopped, RetryStep, CallAborted, LeaseLost, StoreError):
         raise
     except Held as error:
-        raise _park(holder, error.hold) from None
-    except GotNowhere as error:
-        raise Failed(error.reason, storable(str(error))) from None
+        raise _park(lease, error.hold) from None
+    except AgentFailed as error:
+        raise StepFailed(error.reason, storable(str(error))) from None
     except Exception as error:
-        problem = explain(error)
-        is_the_requests = isinstance(error, ModelError) and error.trouble is not Trouble.FATAL
+        problem = classify_error(error)
+        is_the_requests = isinstance(error, ModelError) and error.kind is not ErrorKind.FATAL
         if is_a_bug(error) or is_the_requests:
-            raise Failed(problem.reason, str(problem)) from (error if is_a_bug(error) else None)
-        raise _park(holder, Hold(problem.reason, str(problem))) from None
+            raise StepFailed(problem.reason, str(problem)) from (error if is_a_bug(error) else None)
+        raise _park(lease, Hold(problem.reason, str(problem))) from None
 
 
-def _park(holder: Holder, hold: Hold) -> Stopped:
+def _park(lease: RunLease, hold: Hold) -> RunStopped:
     if hold.until is None:
-        with holder.fenced_row() as (tx, row):
-            holder.item.pipeline.block(tx, row, hold)
-    holder.control.end(Ending.PARKED, hold.message)
-    return Stopped()
+        with lease.fenced_row() as (tx, row):
+            lease.item.kind.block(tx, row, hold)
+    lease.control.end(StopReason.PARKED, hold.message)
+    return RunStopped()

@@ -15,7 +15,7 @@ from pipelines.agent_org.agents.protocol import NeedsPerson
 from pipelines.agent_org.evidence import TestRun, run_tests
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.tables import baselines
-from pipelines.core.run_lease import Holder
+from pipelines.core.run_lease import RunLease
 from resources.digest import digest
 from resources.errors import Refused
 from resources.git import Repository
@@ -25,13 +25,13 @@ from resources.store.database import insert_if_new
 _SET_UP_SECONDS = 1800
 
 
-class Bench:
-    def __init__(self, holder: Holder, task: Task) -> None:
-        self._holder = holder
+class TaskWorkspace:
+    def __init__(self, lease: RunLease, task: Task) -> None:
+        self._lease = lease
         self._task_id = task.id
         self._request = task.request
-        self.worktrees = holder.home.work / task.id
-        self._seconds = holder.home.settings.test_seconds
+        self.worktrees = lease.home.work / task.id
+        self._seconds = lease.home.settings.test_seconds
         # Outside a sandbox, test runs share this machine's ports and /tmp.
         self._testing = nullcontext() if task.request.confined else threading.Lock()
 
@@ -48,7 +48,7 @@ class Bench:
             self._request.project,
             confined=self._request.confined,
             prepared=self.worktrees / "set-up" if self._request.setup else None,
-            stopping=self._holder.stopping,
+            stopping=self._lease.stopping,
         )
 
     def inspect(self, task: Task) -> None:
@@ -73,7 +73,7 @@ class Bench:
         self._note_set_up(True)
 
     def _note_set_up(self, done: bool) -> None:
-        with self._holder.fenced() as tx:
+        with self._lease.fenced() as tx:
             lifecycle.save(tx, self._task_id, is_set_up=done)
 
     def worktree(self, name: str, commit: str) -> Path:
@@ -99,11 +99,11 @@ class Bench:
     ) -> TestRun:
         """How the tests did before the change. That is run once for each time limit."""
         key = {"task_id": self._task_id, "digest": digest(commit, command, self._seconds)}
-        with self._holder.home.store.read() as tx:
+        with self._lease.home.store.read() as tx:
             if kept := tx.scalar(sa.select(baselines.c.run).filter_by(**key)):
                 return TestRun.model_validate(kept)
         if worth_keeping(run := self.test(command, commit)):
-            with self._holder.fenced() as tx:
+            with self._lease.fenced() as tx:
                 insert_if_new(tx, baselines, {**key, "run": run.model_dump(mode="json")})
         return run
 

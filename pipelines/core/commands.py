@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from pipelines.core import views
-from pipelines.core.kind import Item, Pipeline, Word
+from pipelines.core.kind import Item, Kind, RetryRequest
 from resources.errors import Refused
 from resources.home import Home
 from resources.limits import holds, ledger, quota
 from resources.store import leases
-from resources.store.frozen_workers import clear_the_way
-from resources.store.leases import Worker
+from resources.store.frozen_workers import kill_frozen_workers
+from resources.store.leases import WorkerStatus
 from resources.store.tables import Row
 
 CANCELING = "canceling"
@@ -20,12 +20,12 @@ _CANCEL_SECONDS = 10
 
 
 def lock(tx: sa.Connection, item: Item) -> Row:
-    return leases.lock(tx, item.pipeline.table, item.id)
+    return leases.lock(tx, item.kind.table, item.id)
 
 
 def cancel(home: Home, item: Item) -> bool:
     """Ask an item to stop. False means that it had already ended."""
-    clear_the_way(home.store, home.path)
+    kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
         return cancel_in(tx, item)
 
@@ -41,22 +41,24 @@ def cancel_or_refuse(home: Home, item: Item) -> None:
 
 def cancel_in(tx: sa.Connection, item: Item) -> bool:
     row = lock(tx, item)
-    if row.state not in item.pipeline.active:
+    if row.state not in item.kind.active:
         return False
-    item.pipeline.cancel(tx, row)
+    item.kind.cancel(tx, row)
     end_dead_lease(tx, item)
     holds.lift(tx, item.id, probe_now=False)
     return True
 
 
-def retry(home: Home, item: Item, *, probe_now: bool = True, word: Word | None = None) -> None:
+def retry(
+    home: Home, item: Item, *, probe_now: bool = True, word: RetryRequest | None = None
+) -> None:
     """Make whatever is unfinished due again: after an end, a dead worker or a hold."""
-    clear_the_way(home.store, home.path)
+    kill_frozen_workers(home.store, home.path)
     if word and (word.note or word.cause):
-        if item.pipeline.hear is None:
+        if item.kind.hear is None:
             raise Refused(f"A note or a cause is for a task, and {item.id} is not one.")
         with home.store.write() as tx:
-            item.pipeline.hear(tx, lock(tx, item), word)
+            item.kind.hear(tx, lock(tx, item), word)
     deadline = time.monotonic() + _CANCEL_SECONDS
     while True:
         with home.store.write() as tx:
@@ -69,7 +71,7 @@ def retry(home: Home, item: Item, *, probe_now: bool = True, word: Word | None =
 
 
 def end_dead_lease(tx: sa.Connection, item: Item) -> None:
-    if _worker(tx, lock(tx, item).claim_token) not in (None, Worker.ALIVE):
+    if _worker(tx, lock(tx, item).claim_token) not in (None, WorkerStatus.ALIVE):
         end_lease(tx, item, lost=True)
 
 
@@ -77,8 +79,8 @@ def retry_in(
     tx: sa.Connection, item: Item, *, even_if_done: bool = False, probe_now: bool = True
 ) -> None:
     end_dead_lease(tx, item)
-    row, table = lock(tx, item), item.pipeline.table
-    if item.pipeline.take_up(tx, row, even_if_done):
+    row, table = lock(tx, item), item.kind.table
+    if item.kind.retry(tx, row, even_if_done):
         dispatch_again(tx, item)
     holds.lift(tx, item.id, probe_now=probe_now)
     tx.execute(table.update().filter_by(id=item.id), {"crashes": 0})
@@ -87,40 +89,40 @@ def retry_in(
 def rescue(home: Home, item: Item, run_id: str, *, terminated: bool = False) -> bool:
     """Free an item if the run that holds it is dead or frozen. A frozen one did not crash."""
     with home.store.read() as tx:
-        if _worker(tx, run_id) is Worker.ALIVE:
+        if _worker(tx, run_id) is WorkerStatus.ALIVE:
             return False
-    clear_the_way(home.store, home.path)
+    kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
         row, lease = lock(tx, item), leases.find(tx, run_id)
         if lease is None or row.claim_token != run_id:
             return False
-        if (worker := leases.worker_of(lease)) is Worker.ALIVE:
+        if (worker := leases.worker_status(lease)) is WorkerStatus.ALIVE:
             return False
         end_lease(tx, item, lost=True)
         if terminated:
             cancel_in(tx, item)
-        elif worker is Worker.GONE and lease.started_at is not None:
+        elif worker is WorkerStatus.GONE and lease.started_at is not None:
             count_crash(tx, home, item)
         return True
 
 
-def time_out(home: Home, pipelines: Sequence[Pipeline]) -> int:
+def time_out(home: Home, kinds: Sequence[Kind]) -> int:
     """Block the items that have waited too long for a quota, and say how many there were."""
     if count := quota.time_out(home):
         blocked = sa.select(quota.waits.id).where(quota.waits.state == quota.Wait.BLOCKED)
         with home.store.write() as tx:
-            for pipeline in pipelines:
-                ids = pipeline.table.c.id
+            for kind in kinds:
+                ids = kind.table.c.id
                 for item_id in tx.scalars(sa.select(ids).where(ids.in_(blocked))).all():
-                    row = lock(tx, Item(pipeline, item_id))
+                    row = lock(tx, Item(kind, item_id))
                     if hold := holds.hold_of(tx, item_id):
-                        pipeline.block(tx, row, hold)
+                        kind.block(tx, row, hold)
     return count
 
 
 def dispatch_again(tx: sa.Connection, item: Item) -> None:
     """Give the item a run key that no earlier run has used up."""
-    table = item.pipeline.table
+    table = item.kind.table
     tx.execute(table.update().filter_by(id=item.id).values(dispatches=table.c.dispatches + 1))
 
 
@@ -129,16 +131,16 @@ def end_lease(tx: sa.Connection, item: Item, *, lost: bool) -> None:
     row = lock(tx, item)
     if row.claim_token is not None:
         ledger.abandon(tx, item.id)
-        item.pipeline.recover(tx, row)
-        leases.release(tx, item.pipeline.table, item.id, row.claim_token, lost=lost)
-        if row.state not in item.pipeline.active:
+        item.kind.recover(tx, row)
+        leases.release(tx, item.kind.table, item.id, row.claim_token, lost=lost)
+        if row.state not in item.kind.active:
             holds.lift(tx, item.id, probe_now=False)
 
 
 def count_crash(tx: sa.Connection, home: Home, item: Item) -> None:
     """An item that keeps killing its worker must not be dispatched for ever."""
-    row, table = lock(tx, item), item.pipeline.table
-    if not tx.scalar(sa.select(item.pipeline.ready()).where(table.c.id == item.id)):
+    row, table = lock(tx, item), item.kind.table
+    if not tx.scalar(sa.select(item.kind.ready()).where(table.c.id == item.id)):
         return
     crashes = row.crashes + 1
     tx.execute(table.update().filter_by(id=item.id), {"crashes": crashes})
@@ -147,10 +149,10 @@ def count_crash(tx: sa.Connection, home: Home, item: Item) -> None:
             f"Its worker died {crashes} times, so it was stopped. Finished work is kept. "
             f"See its runs in the Dagster UI or {home.logs}, then `backline retry {item.id}`."
         )
-        item.pipeline.fail(tx, row, "worker_crashed", message)
+        item.kind.fail(tx, row, "worker_crashed", message)
         holds.lift(tx, item.id, probe_now=False)
 
 
-def _worker(tx: sa.Connection, run_id: str | None) -> Worker | None:
+def _worker(tx: sa.Connection, run_id: str | None) -> WorkerStatus | None:
     lease = leases.find(tx, run_id) if run_id else None
-    return leases.worker_of(lease) if lease else None
+    return leases.worker_status(lease) if lease else None

@@ -8,13 +8,13 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from pipelines.core.kind import Pipeline
+from pipelines.core.kind import Kind
 from pipelines.core.tables import drains
 from resources import clock
 from resources.home import Home
 from resources.store import leases
 from resources.store.database import upsert
-from resources.store.leases import Worker
+from resources.store.leases import WorkerStatus
 
 _ID = "all"
 _SINCE = sa.select(sa.exists().where(drains.c.until > sa.bindparam("moment")))
@@ -42,12 +42,14 @@ def was_on_since(tx: sa.Connection, moment: datetime) -> bool:
     return bool(tx.scalar(_SINCE, {"moment": moment}))
 
 
-def is_quiet(home: Home, pipelines: Sequence[Pipeline]) -> bool:
+def is_quiet(home: Home, kinds: Sequence[Kind]) -> bool:
     """Whether no living worker holds an item. The dead and the frozen are left to the rescue."""
     with home.store.read() as tx:
-        for pipeline in pipelines:
-            token = pipeline.table.c.claim_token
+        for kind in kinds:
+            token = kind.table.c.claim_token
             for run_id in tx.scalars(sa.select(token).where(token.is_not(None))).all():
-                if (lease := leases.find(tx, run_id)) and leases.worker_of(lease) is Worker.ALIVE:
+                if (lease := leases.find(tx, run_id)) and leases.worker_status(
+                    lease
+                ) is WorkerStatus.ALIVE:
                     return False
     return True

@@ -3,14 +3,14 @@
 import errno
 import os
 
-from pipelines.core.steps import Failed, Stopped
+from pipelines.core.steps import RunStopped, StepFailed
 from resources.errors import BacklineError, Refused, WorkError
 from resources.limits.holds import Held
-from resources.llm.errors import GaveUp, ModelError, Trouble
+from resources.llm.errors import CallAborted, ErrorKind, ModelError
 from resources.system.disk import DiskFull
 from resources.text import excerpt, storable
 
-_EXPECTED = BacklineError | ModelError | OSError | Held | Failed | GaveUp | Stopped
+_EXPECTED = BacklineError | ModelError | OSError | Held | StepFailed | CallAborted | RunStopped
 
 
 def is_a_bug(error: Exception) -> bool:
@@ -18,19 +18,19 @@ def is_a_bug(error: Exception) -> bool:
     return not isinstance(error, _EXPECTED)
 
 
-def explain(error: Exception) -> WorkError:
+def classify_error(error: Exception) -> WorkError:
     said = storable(str(error))
     match error:
         case BacklineError() if os.strerror(errno.ENOSPC) in said:  # In git's words, say.
             return WorkError("disk_full", said)
         case WorkError():
             return WorkError(error.reason, said, retryable=error.retryable, wait=error.wait)
-        case Failed():
+        case StepFailed():
             return WorkError(error.reason, said)
         case Held():
             return WorkError(error.hold.reason, said, retryable=error.hold.until is not None)
         case ModelError():
-            passes = error.trouble in (Trouble.TRANSIENT, Trouble.RATE_LIMIT)
+            passes = error.kind in (ErrorKind.TRANSIENT, ErrorKind.RATE_LIMIT)
             return WorkError(error.reason, said, retryable=passes, wait=error.wait)
         case DiskFull():
             return WorkError("disk_full", said)

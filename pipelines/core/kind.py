@@ -20,7 +20,7 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Word:
+class RetryRequest:
     """What a person says on resuming. `cause` settles a vote on a root cause."""
 
     note: str | None = None
@@ -28,10 +28,10 @@ class Word:
 
 
 @dataclass(frozen=True, eq=False)
-class Pipeline:
+class Kind:
     """The functions get a transaction and the item's row, already locked."""
 
-    kind: str
+    name: str
     # Empty for items that no Dagster run works on.
     job_name: str
     partitions_name: str
@@ -45,7 +45,7 @@ class Pipeline:
     ready: Callable[[], sa.ColumnElement[bool]]
     cancel: Callable[[sa.Connection, Row], None]
     # A person's retry, of a finished item too if the flag is set. True if it made work due.
-    take_up: Callable[[sa.Connection, Row, bool], bool]
+    retry: Callable[[sa.Connection, Row, bool], bool]
     # End the item, with a reason and a message.
     fail: Callable[[sa.Connection, Row, str, str], None]
     details: Callable[[sa.Connection, str], Mapping[str, Any]]
@@ -62,11 +62,11 @@ class Pipeline:
     # Whether another run follows a failed one without a person asking.
     retries_failed_runs: bool = False
     # How many items may leave their first state now. None is any number.
-    places: Callable[[sa.Connection], int | None] = lambda tx: None
+    free_slots: Callable[[sa.Connection], int | None] = lambda tx: None
     # Rows that are only part of another item are shown by their id alone.
     listed: sa.ColumnElement[bool] = field(default_factory=sa.true)
     # Called before `take_up`.
-    hear: Callable[[sa.Connection, Row, Word], None] | None = None
+    hear: Callable[[sa.Connection, Row, RetryRequest], None] | None = None
     # A quota wait has timed out, for a machine that has a state for that.
     block: Callable[[sa.Connection, Row, Hold], None] = lambda tx, row, hold: None
 
@@ -77,22 +77,20 @@ class Pipeline:
 
 @dataclass(frozen=True)
 class Item:
-    pipeline: Pipeline
+    kind: Kind
     id: str
 
 
-def find(tx: sa.Connection, pipelines: Sequence[Pipeline], typed: str) -> Item:
+def find(tx: sa.Connection, kinds: Sequence[Kind], typed: str) -> Item:
     """The item with this id. The start of an id will do, with or without its kind."""
     start = typed.strip().lower()
     found = []
     if start and start.isascii() and start.isprintable():
-        for pipeline in pipelines:
-            ids = pipeline.table.c.id
-            spellings = (start, f"{pipeline.kind}-{start}")
+        for kind in kinds:
+            ids = kind.table.c.id
+            spellings = (start, f"{kind.name}-{start}")
             matches = sa.or_(*(ids.startswith(each, autoescape=True) for each in spellings))
-            found += [
-                Item(pipeline, id_) for id_ in tx.scalars(sa.select(ids).where(matches).limit(3))
-            ]
+            found += [Item(kind, id_) for id_ in tx.scalars(sa.select(ids).where(matches).limit(3))]
     if not found:
         raise Refused(f"No item has the id {typed!r}. `backline list` shows them all.")
     if len(found) > 1:

@@ -7,13 +7,13 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from pipelines.core import views
-from pipelines.core.kind import Pipeline
+from pipelines.core.kind import Kind
 from pipelines.core.views import NEEDS_PERSON_CODES, Status
 from resources.limits import holds
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ItemFilter:
     """`after` is the id of the last item of the page before."""
 
     kind: str = ""
@@ -30,12 +30,12 @@ class Page:
     more_after: str | None
 
 
-def page(tx: sa.Connection, pipelines: Sequence[Pipeline], wanted: Wanted, size: int) -> Page:
+def page(tx: sa.Connection, kinds: Sequence[Kind], wanted: ItemFilter, size: int) -> Page:
     """Newest first."""
     found: list[Status] = []
     after = wanted.after
-    while len(found) <= size and (ids := _next_ids(tx, pipelines, wanted, after, size + 1)):
-        by_id = {status.item.id: status for status in views.statuses(tx, pipelines, ids)}
+    while len(found) <= size and (ids := _next_ids(tx, kinds, wanted, after, size + 1)):
+        by_id = {status.item.id: status for status in views.statuses(tx, kinds, ids)}
         found += [
             by_id[each] for each in ids if by_id[each].needs_person or not wanted.needs_person
         ]
@@ -46,16 +46,16 @@ def page(tx: sa.Connection, pipelines: Sequence[Pipeline], wanted: Wanted, size:
 
 
 def _next_ids(
-    tx: sa.Connection, pipelines: Sequence[Pipeline], wanted: Wanted, after: str, most: int
+    tx: sa.Connection, kinds: Sequence[Kind], wanted: ItemFilter, after: str, most: int
 ) -> list[str]:
-    times = (tx.scalar(sa.select(p.table.c.created_at).filter_by(id=after)) for p in pipelines)
+    times = (tx.scalar(sa.select(p.table.c.created_at).filter_by(id=after)) for p in kinds)
     before = next(filter(None, times), None) if after else None
     rows: list[sa.Row[datetime, str]] = []
-    for pipeline in pipelines:
-        if wanted.kind not in ("", pipeline.kind):
+    for kind in kinds:
+        if wanted.kind not in ("", kind.name):
             continue
-        items = pipeline.table.c
-        query = sa.select(items.created_at, items.id).where(pipeline.listed)
+        items = kind.table.c
+        query = sa.select(items.created_at, items.id).where(kind.listed)
         if before:
             query = query.where(
                 items.created_at <= before, (items.created_at < before) | (items.id < after)
@@ -67,19 +67,17 @@ def _next_ids(
             query = query.where(named | items.id.icontains(wanted.words, autoescape=True))
         if wanted.needs_person:
             # Few of many: sorted here, since the index on time would have to be read to its end.
-            rows += tx.execute(query.where(_may_need_person(pipeline))).all()
+            rows += tx.execute(query.where(_may_need_person(kind))).all()
         else:
             rows += tx.execute(query.order_by(items.created_at.desc(), items.id.desc()).limit(most))
     return [row.id for row in sorted(rows, key=tuple, reverse=True)[:most]]
 
 
-def _may_need_person(pipeline: Pipeline) -> sa.ColumnElement[bool]:
-    items = pipeline.table.c
-    ended_badly = [
-        state for state, code in pipeline.exit_codes.items() if code in NEEDS_PERSON_CODES
-    ]
-    goes_on = sa.func.coalesce(pipeline.ready(), False) & holds.is_free(items.id)
-    is_stuck = items.state.in_(pipeline.active) & ~goes_on
+def _may_need_person(kind: Kind) -> sa.ColumnElement[bool]:
+    items = kind.table.c
+    ended_badly = [state for state, code in kind.exit_codes.items() if code in NEEDS_PERSON_CODES]
+    goes_on = sa.func.coalesce(kind.ready(), False) & holds.is_free(items.id)
+    is_stuck = items.state.in_(kind.active) & ~goes_on
     return (
         items.state.in_(ended_badly)
         | is_stuck

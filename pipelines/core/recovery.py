@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from pipelines.core import commands, draining
 from pipelines.core.dagster import run_tags
-from pipelines.core.kind import Item, Pipeline
+from pipelines.core.kind import Item, Kind
 from pipelines.core.room import take_up_what_lacked_room
 from pipelines.core.scheduling import DISPATCH_TAG, due
 from resources.home import Home
@@ -21,25 +21,23 @@ _FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.Dagste
 _DUE_CHECKED_AT_ONCE = 500
 
 
-def rescue_all(
-    home: Home, instance: dg.DagsterInstance, pipelines: Sequence[Pipeline]
-) -> list[str]:
+def rescue_all(home: Home, instance: dg.DagsterInstance, kinds: Sequence[Kind]) -> list[str]:
     """Return the ids of the items that were freed."""
     freed = []
-    for pipeline in pipelines:
-        items = pipeline.table.c
+    for kind in kinds:
+        items = kind.table.c
         with home.store.read() as tx:
             claims = tx.execute(
                 sa.select(items.id, items.claim_token).where(items.claim_token.is_not(None))
             ).all()
         for item_id, run_id in claims:
-            if _rescue(home, instance, Item(pipeline, item_id), run_id):
+            if _rescue(home, instance, Item(kind, item_id), run_id):
                 freed.append(item_id)
     tidy_runs(home, instance)
-    for pipeline in pipelines:
-        freed += _rescue_unclaimed(home, instance, pipeline)
-    freed += take_up_what_lacked_room(home, pipelines)
-    run_tags.catch_up(home, instance, pipelines)
+    for kind in kinds:
+        freed += _rescue_unclaimed(home, instance, kind)
+    freed += take_up_what_lacked_room(home, kinds)
+    run_tags.catch_up(home, instance, kinds)
     return freed
 
 
@@ -69,13 +67,13 @@ def _rescue(home: Home, instance: dg.DagsterInstance, item: Item, run_id: str) -
     return True
 
 
-def _rescue_unclaimed(home: Home, instance: dg.DagsterInstance, pipeline: Pipeline) -> list[str]:
+def _rescue_unclaimed(home: Home, instance: dg.DagsterInstance, kind: Kind) -> list[str]:
     """Runs that ended before they claimed their item: terminated in the queue, or never started.
 
     A cutover stops the runs that are starting, and that is no fault of their items.
     """
     with home.store.read() as tx:
-        waiting = {each.run_key: each for each in due(tx, pipeline)[:_DUE_CHECKED_AT_ONCE]}
+        waiting = {each.run_key: each for each in due(tx, kind)[:_DUE_CHECKED_AT_ONCE]}
     if not waiting:
         return []
     freed = []

@@ -6,7 +6,7 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from pipelines.core import commands
-from pipelines.core.kind import Item, Pipeline
+from pipelines.core.kind import Item, Kind
 from resources import clock
 from resources.errors import Refused
 from resources.home import Home
@@ -18,29 +18,25 @@ _FIRST_PAUSE = timedelta(seconds=30)
 _MOST_DOUBLINGS = 8
 
 
-def take_up_what_lacked_room(home: Home, pipelines: Sequence[Pipeline]) -> list[str]:
+def take_up_what_lacked_room(home: Home, kinds: Sequence[Kind]) -> list[str]:
     """Return the ids of the items that were made due again."""
     if disk.is_full(home.path):
         return []
     with home.store.read() as tx:
-        stopped = [
-            Item(pipeline, item_id)
-            for pipeline in pipelines
-            for item_id in tx.scalars(_stopped(pipeline))
-        ]
+        stopped = [Item(kind, item_id) for kind in kinds for item_id in tx.scalars(_stopped(kind))]
         rested = [item for item in stopped if _has_paused(tx, item)]
     return [item.id for item in rested if _take_up(home, item)]
 
 
-def _stopped(pipeline: Pipeline) -> sa.Select[str]:
-    items = pipeline.table.c
-    idle = items.claim_token.is_(None), pipeline.ready().is_not(True), pipeline.listed
+def _stopped(kind: Kind) -> sa.Select[str]:
+    items = kind.table.c
+    idle = items.claim_token.is_(None), kind.ready().is_not(True), kind.listed
     return sa.select(items.id).where(items.reason == _REASON, *idle)
 
 
 def _has_paused(tx: sa.Connection, item: Item) -> bool:
     """Longer each time: the item may need more room than others do, or room on another disk."""
-    own = sa.func.count().filter(events.c.machine == item.pipeline.machines[0].name)
+    own = sa.func.count().filter(events.c.machine == item.kind.machines[0].name)
     stops = sa.select(own, sa.func.max(events.c.at)).filter_by(item_id=item.id, reason=_REASON)
     times, last = tx.execute(stops).one()
     pause = _FIRST_PAUSE * 2 ** min(times, _MOST_DOUBLINGS)

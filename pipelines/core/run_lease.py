@@ -12,11 +12,11 @@ import sqlalchemy as sa
 from pipelines.core import commands, draining, views
 from pipelines.core.kind import Item
 from pipelines.core.scheduling import due
-from pipelines.core.steps import Stopped
+from pipelines.core.steps import RunStopped
 from resources.fault_points import Point, around
 from resources.home import Home
-from resources.llm.errors import GaveUp
-from resources.runtime.control import Ending, RunControl
+from resources.llm.errors import CallAborted
+from resources.runtime.control import RunControl, StopReason
 from resources.store import leases
 from resources.store.database import StoreError
 from resources.store.leases import LeaseLost
@@ -34,7 +34,7 @@ class Launched(Enum):
     BY_A_BACKFILL = auto()  # The same, but it answers no question that waits for a person.
 
 
-class Holder:
+class RunLease:
     """One per run and process. Any step may be the first: a re-execution starts in the middle."""
 
     def __init__(
@@ -60,7 +60,7 @@ class Holder:
     def attach(self, launched: Launched) -> None:
         """Take the item, unless this run has it already. Otherwise the run is told to end."""
         with around(Point.CLAIM), self.home.store.write() as tx:
-            leases.line_up(tx)
+            leases.lock_claims(tx)
             held = self._claim(tx, launched)
             if held:
                 leases.mark_started(tx, self.run_id)
@@ -68,7 +68,7 @@ class Holder:
         if held:
             self._watcher.start()
         else:
-            self.control.end(Ending.STALLED, f"{self.item_id} has no work for this run.")
+            self.control.end(StopReason.STALLED, f"{self.item_id} has no work for this run.")
 
     @contextmanager
     def fenced(self) -> Iterator[sa.Connection]:
@@ -79,8 +79,8 @@ class Holder:
     def fenced_row(self) -> Iterator[tuple[sa.Connection, Row]]:
         """A transaction that commits only while this run holds the item, and the item's state."""
         with self.home.store.write() as tx:
-            row = leases.fence(tx, self.item.pipeline.table, self.item_id, self.run_id)
-            if self.control.ending is Ending.TERMINATED and commands.cancel_in(tx, self.item):
+            row = leases.fence(tx, self.item.kind.table, self.item_id, self.run_id)
+            if self.control.ending is StopReason.TERMINATED and commands.cancel_in(tx, self.item):
                 row = commands.lock(tx, self.item)
             self._notice(tx, row)
             yield tx, row
@@ -91,27 +91,27 @@ class Holder:
         try:
             yield
         except (LeaseLost, StoreError) as error:
-            self.control.end(Ending.FAILED, str(error))
-            raise Stopped from error
-        except GaveUp:
-            raise Stopped from None
+            self.control.end(StopReason.FAILED, str(error))
+            raise RunStopped from error
+        except CallAborted:
+            raise RunStopped from None
 
     def describe(self) -> tuple[views.Status, Mapping[str, Any]]:
         with self.home.store.read() as tx:
-            return views.status(tx, self.item), self.item.pipeline.details(tx, self.item_id)
+            return views.status(tx, self.item), self.item.kind.details(tx, self.item_id)
 
     def stopping(self) -> bool:
         return self.control.ending is not None
 
-    def in_a_hurry(self) -> bool:
-        return self.control.in_a_hurry
+    def must_abort(self) -> bool:
+        return self.control.must_abort
 
     def release(self) -> None:
         """Free the item. Leaving it unfinished with nothing to wait for counts as a crash."""
         with suppress(LeaseLost), self.fenced() as tx:
             self._released = True
             commands.end_lease(tx, self.item, lost=False)
-            unexplained = self.control.ending in (None, Ending.STALLED, Ending.FAILED)
+            unexplained = self.control.ending in (None, StopReason.STALLED, StopReason.FAILED)
             if unexplained and not self.made_progress:
                 commands.count_crash(tx, self.home, self.item)
 
@@ -130,7 +130,7 @@ class Holder:
         self._retag()
 
     def _claim(self, tx: sa.Connection, launched: Launched) -> bool:
-        pipeline = self.item.pipeline
+        kind = self.item.kind
         if commands.lock(tx, self.item).claim_token == self.run_id:
             return True
         if leases.find(tx, self.run_id):
@@ -146,13 +146,13 @@ class Holder:
             return False
         # The steps of a finished item find nothing to do, and materialize what is stored.
         shows_results = launched is not Launched.BY_US and self._is_finished(tx)
-        if not (shows_results or due(tx, pipeline, [self.item_id])):
+        if not (shows_results or due(tx, kind, [self.item_id])):
             return False
         seconds, mine = self.home.settings.lease_seconds, self.control.managed
-        return leases.claim(tx, pipeline.table, self.item_id, self.run_id, seconds, mine=mine)
+        return leases.claim(tx, kind.table, self.item_id, self.run_id, seconds, mine=mine)
 
     def _awaits_a_person(self, tx: sa.Connection) -> bool:
-        hold = self.item.pipeline.hold(tx, self.item_id)
+        hold = self.item.kind.hold(tx, self.item_id)
         return hold is not None and hold.until is None
 
     def _is_finished(self, tx: sa.Connection) -> bool:
@@ -170,12 +170,12 @@ class Holder:
                         leases.renew(tx, [self.run_id], seconds)
                     renewed_at = time.monotonic()
                 with self.home.store.read() as tx:
-                    row = leases.peek(tx, self.item.pipeline.table, self.item_id)
+                    row = leases.peek(tx, self.item.kind.table, self.item_id)
                     self._notice(tx, row)
                 is_lost = row.claim_token != self.run_id and not self._released
-                if is_lost and row.state in self.item.pipeline.active:
+                if is_lost and row.state in self.item.kind.active:
                     self.control.end(
-                        Ending.INTERRUPTED, f"Another run has taken {self.item_id} over."
+                        StopReason.INTERRUPTED, f"Another run has taken {self.item_id} over."
                     )
                 if row.state != tagged_state:
                     self._retag()
@@ -183,10 +183,10 @@ class Holder:
 
     def _notice(self, tx: sa.Connection, row: Row) -> None:
         if row.reason == "canceled":
-            self.control.end(Ending.CANCELED, f"{self.item_id} was canceled.")
+            self.control.end(StopReason.CANCELED, f"{self.item_id} was canceled.")
         self._parks_for_a_drain(tx)
 
     def _parks_for_a_drain(self, tx: sa.Connection) -> bool:
         if is_on := draining.is_on(tx):
-            self.control.end(Ending.PARKED, f"{self.item_id} goes on after the deployment.")
+            self.control.end(StopReason.PARKED, f"{self.item_id} goes on after the deployment.")
         return is_on

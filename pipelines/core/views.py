@@ -7,11 +7,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.core.kind import Item, Pipeline
+from pipelines.core.kind import Item, Kind
 from resources.limits import holds, ledger
 from resources.limits.holds import Hold
 from resources.store import leases as lease_rules
-from resources.store.leases import Worker
+from resources.store.leases import WorkerStatus
 from resources.store.tables import Row, events, leases
 
 WAITING_EXIT_CODE = 3
@@ -36,7 +36,7 @@ class Status:
 
     @property
     def is_active(self) -> bool:
-        return self.state in self.item.pipeline.active
+        return self.state in self.item.kind.active
 
     @property
     def is_unfinished(self) -> bool:
@@ -45,25 +45,25 @@ class Status:
 
     @property
     def exit_code(self) -> int:
-        pipeline = self.item.pipeline
-        by_state = pipeline.exit_codes.get(self.state, WAITING_EXIT_CODE)
-        return pipeline.exit_codes_by_reason.get(self.reason or "", by_state)
+        kind = self.item.kind
+        by_state = kind.exit_codes.get(self.state, WAITING_EXIT_CODE)
+        return kind.exit_codes_by_reason.get(self.reason or "", by_state)
 
     @property
     def needs_person(self) -> bool:
         if self.hold is not None:
             return self.hold.until is None and (self.exit_code != 0 or not self.is_active)
-        can_be_retried = bool(self.item.pipeline.job_name)
+        can_be_retried = bool(self.item.kind.job_name)
         return can_be_retried and not self.is_active and self.exit_code in NEEDS_PERSON_CODES
 
 
 def status(tx: sa.Connection, item: Item) -> Status:
-    return statuses(tx, [item.pipeline], [item.id])[0]
+    return statuses(tx, [item.kind], [item.id])[0]
 
 
 def statuses(
     tx: sa.Connection,
-    pipelines: Sequence[Pipeline],
+    kinds: Sequence[Kind],
     ids: Sequence[str] | None = None,
     states: Sequence[str] | None = None,
     limit: int | None = None,
@@ -72,20 +72,20 @@ def statuses(
 ) -> list[Status]:
     """Newest first. `troubled` leaves out those that have ended with nothing to say."""
     found = []
-    for pipeline in pipelines:
-        items = pipeline.table.c
+    for kind in kinds:
+        items = kind.table.c
         shown = ("id", "title", "state", "reason", "message", "files", "claim_token")
         query = sa.select(
             *items[(*shown, "created_at", "updated_at")],
-            pipeline.ready().label("ready"),
+            kind.ready().label("ready"),
             holds.is_free(items.id).label("free"),
         )
-        query = query.where(pipeline.listed if ids is None else items.id.in_(ids))
+        query = query.where(kind.listed if ids is None else items.id.in_(ids))
         query = query.where(sa.true() if states is None else items.state.in_(states))
         if troubled:
-            query = query.where(items.state.in_(pipeline.active) | items.reason.is_not(None))
+            query = query.where(items.state.in_(kind.active) | items.reason.is_not(None))
         rows = tx.execute(query.order_by(items.created_at.desc()).limit(limit)).all()
-        found += [_status(tx, Item(pipeline, row.id), row) for row in rows]
+        found += [_status(tx, Item(kind, row.id), row) for row in rows]
     return sorted(found, key=lambda each: each.created_at, reverse=True)[:limit]
 
 
@@ -94,7 +94,7 @@ def as_json(tx: sa.Connection, status: Status) -> dict[str, Any]:
     history = events.select().where(events.c.item_id == item.id).order_by(events.c.id)
     return {
         "id": item.id,
-        "kind": item.pipeline.kind,
+        "kind": item.kind.name,
         "title": status.title,
         "state": status.state,
         "reason": status.reason,
@@ -106,7 +106,7 @@ def as_json(tx: sa.Connection, status: Status) -> dict[str, Any]:
         "run_ids": run_ids(tx, item),
         "files": status.files,
         "usage": spend(tx, item).model_dump(),
-        **item.pipeline.details(tx, item.id),
+        **item.kind.details(tx, item.id),
         "history": [
             {
                 "machine": event.machine,
@@ -131,12 +131,12 @@ def spend(tx: sa.Connection, item: Item) -> ledger.Spend:
 
 
 def _status(tx: sa.Connection, item: Item, row: Row) -> Status:
-    is_active = row.state in item.pipeline.active
+    is_active = row.state in item.kind.active
     limited = holds.hold_of(tx, item.id) if is_active and not row.free else None
-    hold = limited or item.pipeline.hold(tx, item.id)
+    hold = limited or item.kind.hold(tx, item.id)
     reason, message = (hold.reason, hold.message) if hold else (row.reason, row.message)
     lease = lease_rules.find(tx, row.claim_token) if is_active and row.claim_token else None
-    if not hold and lease and lease_rules.worker_of(lease) is not Worker.ALIVE:
+    if not hold and lease and lease_rules.worker_status(lease) is not WorkerStatus.ALIVE:
         reason = "worker_lost"
         message = f"Its worker has stopped. `backline retry {item.id}` or `backline up` goes on."
     return Status(

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from pipelines.deploys.records import Deployment, Service
 from pipelines.deploys.signals import Fault
-from pipelines.deploys.states import CANCELABLE, DEPLOYMENT, Deploy
+from pipelines.deploys.states import CANCELABLE, DEPLOYMENT, DeployState
 from pipelines.deploys.tables import deployments
 from resources import clock
 from resources.digest import digest
@@ -34,7 +34,7 @@ def stage(home: Home, ref: str, *, task_id: str | None = None, bug_id: str | Non
     with home.store.write() as tx:
         service = Service.load(tx, lock=True) or service
         if other := Deployment.in_hand(tx):
-            if other.state is not Deploy.BLOCKED and other.commit_id == commit:
+            if other.state is not DeployState.BLOCKED and other.commit_id == commit:
                 return other.id
             _make_way(tx, other)
         row = DEPLOYMENT.new_row(
@@ -62,12 +62,14 @@ def _branch_of(repo: Repository, ref: str, commit: str) -> str | None:
 
 def _make_way(tx: sa.Connection, other: Deployment) -> None:
     """One that is blocked with the old release serving, and nothing to undo, gives way."""
-    if other.state is not Deploy.BLOCKED:
+    if other.state is not DeployState.BLOCKED:
         raise Refused(f"{other.id} is {other.state}, and one deployment runs at a time.")
     if other.reason == "rollback_failed":
         raise Refused(f"The rollback of {other.id} failed. See `backline show {other.id}` first.")
     said = "A later deployment took its place."
-    move(tx, DEPLOYMENT, other.id, other.state, Deploy.CANCELED, reason="canceled", message=said)
+    move(
+        tx, DEPLOYMENT, other.id, other.state, DeployState.CANCELED, reason="canceled", message=said
+    )
 
 
 def save(tx: sa.Connection, deployment_id: str, **values: Any) -> None:
@@ -77,25 +79,25 @@ def save(tx: sa.Connection, deployment_id: str, **values: Any) -> None:
 def cancel(tx: sa.Connection, row: Row) -> None:
     """Before the cutover, drop it. After, bring the previous release back. Nothing is reverted."""
     if row.state in CANCELABLE:
-        move(tx, DEPLOYMENT, row.id, row.state, Deploy.CANCELED, reason="canceled")
-    elif row.state == Deploy.MONITORING:
+        move(tx, DEPLOYMENT, row.id, row.state, DeployState.CANCELED, reason="canceled")
+    elif row.state == DeployState.MONITORING:
         fault = Fault(reason="canceled", message="A person canceled it.").model_dump()
-        move(tx, DEPLOYMENT, row.id, row.state, Deploy.ANOMALY, fault=fault)
+        move(tx, DEPLOYMENT, row.id, row.state, DeployState.ANOMALY, fault=fault)
     else:
         raise Refused(f"{row.id} is {row.state}, which cannot be stopped. Try again in a moment.")
 
 
-def take_up(tx: sa.Connection, row: Row, _even_if_done: bool) -> bool:
+def retry(tx: sa.Connection, row: Row, _even_if_done: bool) -> bool:
     deployment = Deployment.load(tx, row.id)
-    if deployment.state is Deploy.BLOCKED:
-        move(tx, DEPLOYMENT, row.id, row.state, deployment.resume_to or Deploy.STAGED)
+    if deployment.state is DeployState.BLOCKED:
+        move(tx, DEPLOYMENT, row.id, row.state, deployment.resume_to or DeployState.STAGED)
     return False
 
 
 def hold(tx: sa.Connection, deployment_id: str) -> Hold | None:
     said = sa.select(*deployments.c["state", "reason", "message"]).filter_by(id=deployment_id)
     row, service = tx.execute(said).one(), Service.load(tx)
-    if row.state == Deploy.BLOCKED:
+    if row.state == DeployState.BLOCKED:
         return Hold(row.reason, row.message)
     if service and service.is_silent and (current := Deployment.in_hand(tx)):
         advice = f"Its supervisor has stopped. `backline supervise {service.config_path}` goes on."

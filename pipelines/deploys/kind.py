@@ -6,10 +6,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.core.kind import Pipeline, Progress
+from pipelines.core.kind import Kind, Progress
 from pipelines.deploys import commands
 from pipelines.deploys.records import Deployment, Service
-from pipelines.deploys.states import DEPLOYMENT, EXIT_CODES, UNDER_WAY, Deploy
+from pipelines.deploys.states import DEPLOYMENT, EXIT_CODES, UNDER_WAY, DeployState
 from pipelines.deploys.tables import deploy_samples, deployments
 
 _SAMPLES_SHOWN = 100
@@ -38,7 +38,7 @@ def _details(tx: sa.Connection, deployment_id: str) -> Mapping[str, Any]:
 
 def _progress(tx: sa.Connection, _ids: Collection[str]) -> Progress | None:
     deployment, service = Deployment.in_hand(tx), Service.load(tx)
-    if not (deployment and service and deployment.state is Deploy.MONITORING):
+    if not (deployment and service and deployment.state is DeployState.MONITORING):
         return None
     share = min(deployment.watched_seconds / service.policy.window_seconds, 1)
     return Progress(share, f"{share:.0%} of the window. Ctrl-C only stops following it")
@@ -50,18 +50,18 @@ def _cutover_times(since: datetime) -> sa.Select[str, datetime, datetime]:
     return sa.select(sa.literal("to cutover").label("step"), *times).where(rows.cutover_at >= since)
 
 
-DEPLOYS = Pipeline(
-    kind="deploy",
+DEPLOYS = Kind(
+    name="deploy",
     job_name="",
     partitions_name="",
     runs_at_once=1,
     machines=(DEPLOYMENT,),
-    active=frozenset((*UNDER_WAY, Deploy.BLOCKED)),
+    active=frozenset((*UNDER_WAY, DeployState.BLOCKED)),
     exit_codes={str(state): code for state, code in EXIT_CODES.items()},
     ready=lambda: sa.literal(False),
     hold=commands.hold,
     cancel=commands.cancel,
-    take_up=commands.take_up,
+    retry=commands.retry,
     fail=lambda tx, row, reason, message: None,
     details=_details,
     progress=_progress,

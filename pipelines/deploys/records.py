@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from pipelines.deploys.config import Policy
 from pipelines.deploys.signals import Fault, Tally
-from pipelines.deploys.states import UNDER_WAY, Deploy
+from pipelines.deploys.states import UNDER_WAY, DeployState
 from pipelines.deploys.tables import deployments, services
 from resources import clock
 from resources.frozen import Frozen
@@ -56,7 +56,7 @@ class Service(Frozen):
 
 class Deployment(Frozen):
     id: str
-    state: Deploy
+    state: DeployState
     reason: str | None
     ref: str
     commit_id: str
@@ -72,7 +72,7 @@ class Deployment(Frozen):
     revert_commit: str | None
     revert_branch: str | None
     rollback_bug_id: str | None
-    resume_to: Deploy | None
+    resume_to: DeployState | None
     resumed_from: str | None
     task_id: str | None
     bug_id: str | None
@@ -91,7 +91,9 @@ class Deployment(Frozen):
     @classmethod
     def in_hand(cls, tx: sa.Connection) -> Self | None:
         """The one that is under way, or that waits for a person."""
-        return next(iter(cls.find(tx, deployments.c.state.in_([*UNDER_WAY, Deploy.BLOCKED]))), None)
+        return next(
+            iter(cls.find(tx, deployments.c.state.in_([*UNDER_WAY, DeployState.BLOCKED]))), None
+        )
 
     @property
     def release(self) -> Release:

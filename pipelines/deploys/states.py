@@ -6,7 +6,7 @@ from pipelines.deploys.tables import deployments
 from resources.store.machines import Machine
 
 
-class Deploy(StrEnum):
+class DeployState(StrEnum):
     STAGED = "staged"
     STARTING = "candidate_starting"
     CHECKING = "health_check_running"
@@ -25,39 +25,62 @@ class Deploy(StrEnum):
     CANCELED = "canceled"
 
 
-EXIT_CODES = {Deploy.FINALIZED: 0, Deploy.ROLLED_BACK: 1, Deploy.BLOCKED: 3, Deploy.CANCELED: 130}
-UNDER_WAY = frozenset(Deploy) - EXIT_CODES.keys()
-CANCELABLE = (Deploy.STAGED, Deploy.STARTING, Deploy.CHECKING, Deploy.CHECKS_PASSED, Deploy.BLOCKED)
+EXIT_CODES = {
+    DeployState.FINALIZED: 0,
+    DeployState.ROLLED_BACK: 1,
+    DeployState.BLOCKED: 3,
+    DeployState.CANCELED: 130,
+}
+UNDER_WAY = frozenset(DeployState) - EXIT_CODES.keys()
+CANCELABLE = (
+    DeployState.STAGED,
+    DeployState.STARTING,
+    DeployState.CHECKING,
+    DeployState.CHECKS_PASSED,
+    DeployState.BLOCKED,
+)
 
 DEPLOYMENT = Machine(
     "deployment",
     deployments,
-    Deploy.STAGED,
+    DeployState.STAGED,
     {
-        (Deploy.STAGED, Deploy.STARTING): "it is checked out, and the database is copied",
-        (Deploy.STAGED, Deploy.BLOCKED): "either of those fails",
-        (Deploy.STARTING, Deploy.CHECKING): "the candidate was started, or failed to install",
-        (Deploy.STARTING, Deploy.BLOCKED): "the supervisor cannot set the trial up",
-        (Deploy.CHECKING, Deploy.BLOCKED): "the supervisor cannot make the checks",
-        (Deploy.CHECKING, Deploy.CHECKS_PASSED): "it is alive, healthy, and passes its canary",
-        (Deploy.CHECKING, Deploy.CHECKS_FAILED): "a check fails or times out",
-        (Deploy.CHECKS_FAILED, Deploy.ROLLED_BACK): "path A is done",
-        (Deploy.CHECKS_FAILED, Deploy.ROLLBACK_FAILED): "the revert fails",
-        (Deploy.CHECKS_PASSED, Deploy.CUTOVER): "live stops taking work",
-        (Deploy.CUTOVER, Deploy.LIVE): "it serves on the production port and database",
-        (Deploy.CUTOVER, Deploy.BLOCKED): "it does not come up there",
-        (Deploy.LIVE, Deploy.MONITORING): "the window opens",
-        (Deploy.MONITORING, Deploy.ANOMALY): "a signal is out of bounds, or a person cancels",
-        (Deploy.MONITORING, Deploy.WINDOW_CLEAN): "the window closes",
-        (Deploy.WINDOW_CLEAN, Deploy.FINALIZED): "the previous checkout is removed",
-        (Deploy.ANOMALY, Deploy.ROLLING_BACK): "path B begins",
-        (Deploy.ROLLING_BACK, Deploy.ROLLED_BACK): "the previous release is back and checked",
-        (Deploy.ROLLING_BACK, Deploy.ROLLBACK_FAILED): "it is not, or the revert fails",
-        (Deploy.ROLLBACK_FAILED, Deploy.BLOCKED): "a person is needed",
+        (DeployState.STAGED, DeployState.STARTING): "it is checked out, and the database is copied",
+        (DeployState.STAGED, DeployState.BLOCKED): "either of those fails",
+        (
+            DeployState.STARTING,
+            DeployState.CHECKING,
+        ): "the candidate was started, or failed to install",
+        (DeployState.STARTING, DeployState.BLOCKED): "the supervisor cannot set the trial up",
+        (DeployState.CHECKING, DeployState.BLOCKED): "the supervisor cannot make the checks",
+        (
+            DeployState.CHECKING,
+            DeployState.CHECKS_PASSED,
+        ): "it is alive, healthy, and passes its canary",
+        (DeployState.CHECKING, DeployState.CHECKS_FAILED): "a check fails or times out",
+        (DeployState.CHECKS_FAILED, DeployState.ROLLED_BACK): "path A is done",
+        (DeployState.CHECKS_FAILED, DeployState.ROLLBACK_FAILED): "the revert fails",
+        (DeployState.CHECKS_PASSED, DeployState.CUTOVER): "live stops taking work",
+        (DeployState.CUTOVER, DeployState.LIVE): "it serves on the production port and database",
+        (DeployState.CUTOVER, DeployState.BLOCKED): "it does not come up there",
+        (DeployState.LIVE, DeployState.MONITORING): "the window opens",
+        (
+            DeployState.MONITORING,
+            DeployState.ANOMALY,
+        ): "a signal is out of bounds, or a person cancels",
+        (DeployState.MONITORING, DeployState.WINDOW_CLEAN): "the window closes",
+        (DeployState.WINDOW_CLEAN, DeployState.FINALIZED): "the previous checkout is removed",
+        (DeployState.ANOMALY, DeployState.ROLLING_BACK): "path B begins",
+        (
+            DeployState.ROLLING_BACK,
+            DeployState.ROLLED_BACK,
+        ): "the previous release is back and checked",
+        (DeployState.ROLLING_BACK, DeployState.ROLLBACK_FAILED): "it is not, or the revert fails",
+        (DeployState.ROLLBACK_FAILED, DeployState.BLOCKED): "a person is needed",
         **{
-            (Deploy.BLOCKED, state): "a person resumes"
-            for state in (Deploy.STAGED, Deploy.CHECKS_FAILED, Deploy.ROLLING_BACK)
+            (DeployState.BLOCKED, state): "a person resumes"
+            for state in (DeployState.STAGED, DeployState.CHECKS_FAILED, DeployState.ROLLING_BACK)
         },
-        **{(state, Deploy.CANCELED): "a person cancels" for state in CANCELABLE},
+        **{(state, DeployState.CANCELED): "a person cancels" for state in CANCELABLE},
     },
 )

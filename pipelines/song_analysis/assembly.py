@@ -12,12 +12,12 @@ from pipelines.song_analysis.records import (
     Correction,
     LineAnswer,
     LinePlan,
-    Order,
+    SongRecord,
     SummaryAnswer,
     Term,
 )
 from pipelines.song_analysis.result import Line, Song
-from pipelines.song_analysis.states import Task, TaskType
+from pipelines.song_analysis.states import SongStepState, SongStepType
 from pipelines.song_analysis.tables import analysis_tasks
 from resources.errors import Refused
 from resources.home import Home
@@ -25,20 +25,22 @@ from resources.store.tables import Row
 from resources.system.files import write_or_explain
 
 
-def assemble(tx: sa.Connection, order: Order) -> Song:
+def assemble(tx: sa.Connection, order: SongRecord) -> Song:
     rows = tx.execute(analysis_tasks.select().where(tasks.job_id == order.id)).all()
-    result = next(row.result for row in rows if row.type == TaskType.SUMMARIZE)
+    result = next(row.result for row in rows if row.type == SongStepType.SUMMARIZE)
     summary = SummaryAnswer.model_validate(result) if result else None
     terms = _repeated_terms(order, summary.terms) if summary else []
     analysed: dict[int, Line] = {}
     for row in rows:
-        if row.type == TaskType.LINE:
+        if row.type == SongStepType.LINE:
             plan = LinePlan.model_validate(row.plan)
             analysed |= dict.fromkeys(plan.numbers, _line(order, plan, row, terms))
 
     lines = []
     for number, sung in enumerate(order.lyrics.lines, 1):
-        line = analysed.get(number) or Line(number=number, text=sung.text, state=Task.PENDING)
+        line = analysed.get(number) or Line(
+            number=number, text=sung.text, state=SongStepState.PENDING
+        )
         place = {
             "number": number,
             "start_ms": sung.start_ms,
@@ -63,7 +65,7 @@ def assemble(tx: sa.Connection, order: Order) -> Song:
 
 
 def write_files(
-    home: Home, order: Order, song: Song, formats: Iterable[str] | None = None
+    home: Home, order: SongRecord, song: Song, formats: Iterable[str] | None = None
 ) -> dict[str, str]:
     """Write the usual exports, or the given ones. Return each format's path."""
     folder = order.out_dir or home.results / order.id
@@ -77,7 +79,7 @@ def write_files(
     return written
 
 
-def _line(order: Order, plan: LinePlan, task: Row, terms: Sequence[Term]) -> Line:
+def _line(order: SongRecord, plan: LinePlan, task: Row, terms: Sequence[Term]) -> Line:
     language = order.lyrics.language
     answer = LineAnswer.model_validate(task.result) if task.result else LineAnswer(words=plan.words)
     correction = Correction.model_validate(task.correction or {})
@@ -107,7 +109,7 @@ def _line(order: Order, plan: LinePlan, task: Row, terms: Sequence[Term]) -> Lin
     )
 
 
-def _repeated_terms(order: Order, terms: Sequence[Term]) -> list[Term]:
+def _repeated_terms(order: SongRecord, terms: Sequence[Term]) -> list[Term]:
     """Only a phrase that really is in several lines, and that no glossary fixes, is made one."""
     texts = {line.text for line in order.lyrics.lines}
     return [

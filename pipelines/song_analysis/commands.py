@@ -12,8 +12,8 @@ from pipelines.core.kind import Item
 from pipelines.song_analysis import assembly, exports, lifecycle
 from pipelines.song_analysis.glossary import read_glossary, terms_in
 from pipelines.song_analysis.kind import SONGS
-from pipelines.song_analysis.records import Order
-from pipelines.song_analysis.states import Job
+from pipelines.song_analysis.records import SongRecord
+from pipelines.song_analysis.states import SongState
 from pipelines.song_analysis.tables import analysis_jobs
 from resources.digest import digest
 from resources.home import Home
@@ -23,7 +23,7 @@ from resources.llm.providers import choose_model
 from resources.lyric_files import SUFFIXES, read_bytes, read_file
 from resources.lyric_files.lyrics import Lyrics
 from resources.settings import Settings
-from resources.store.frozen_workers import clear_the_way
+from resources.store.frozen_workers import kill_frozen_workers
 from resources.system.files import absolute, make_folder, safe_name
 from resources.text import printable
 
@@ -114,7 +114,7 @@ def export(
     if audio:
         exports.check_audio(audio)
     with home.store.read() as tx:
-        order = Order.load(tx, job_id)
+        order = SongRecord.load(tx, job_id)
         song = assembly.assemble(tx, order)
         files = tx.scalar(sa.select(jobs.files).where(jobs.id == job_id)) or {}
     where = {"out_dir": absolute(out) if out else order.out_dir, "audio": audio or order.audio}
@@ -138,7 +138,7 @@ def _submit(
     item = Item(SONGS, _song_id(lyrics, options, glossary))
     if options.out:
         make_folder(options.out)
-    clear_the_way(home.store, home.path)
+    kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
         budgets.require_price(tx, home.settings, options.model)
         stem = _free_stem(tx, item.id, f"{safe_name(name)}.{options.to}", source, options.out)
@@ -159,7 +159,7 @@ def _submit(
             return item
         if options.out or options.audio:
             tx.execute(analysis_jobs.update().where(jobs.id == item.id), where)
-        finished = items.lock(tx, item).state == Job.SUCCEEDED
+        finished = items.lock(tx, item).state == SongState.SUCCEEDED
     if not finished:
         items.retry(home, item, probe_now=False)
     elif not home.settings.candidate:  # Its folder holds the live release's files.
@@ -174,7 +174,7 @@ def _song_id(lyrics: Lyrics, options: Options, glossary: Mapping[str, str]) -> s
         + [(each.start, each.end, each.reading) for each in line.readings]
         for line in lyrics.lines
     ]
-    return f"{SONGS.kind}-{digest(lines, lyrics.language, options.to, options.model, glossary)}"
+    return f"{SONGS.name}-{digest(lines, lyrics.language, options.to, options.model, glossary)}"
 
 
 def _free_stem(

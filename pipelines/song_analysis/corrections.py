@@ -6,8 +6,8 @@ from pipelines.core import commands as items
 from pipelines.core.kind import Item
 from pipelines.song_analysis import assembly, commands, readings
 from pipelines.song_analysis.lifecycle import lines_of, tasks
-from pipelines.song_analysis.records import Correction, LinePlan, Order, ReadingFix
-from pipelines.song_analysis.states import ACTIVE, TASK, Task
+from pipelines.song_analysis.records import Correction, LinePlan, ReadingFix, SongRecord
+from pipelines.song_analysis.states import ACTIVE, SONG_STEP, SongStepState
 from pipelines.song_analysis.tables import analysis_tasks
 from resources.errors import Refused
 from resources.home import Home
@@ -40,7 +40,7 @@ def correct(
         fixes = old.readings
         if reading is not None:
             fix = ReadingFix(reading=_typed(reading, "reading"), word=word)
-            song = assembly.assemble(tx, Order.load(tx, item.id))
+            song = assembly.assemble(tx, SongRecord.load(tx, item.id))
             readings.with_reading(song.lines[number - 1].words, song.language, fix.reading, word)
             # A reading of the whole line replaces all before it, and a word's replaces its own.
             fixes = (*(each for each in fixes if word not in (None, each.word)), fix)
@@ -55,17 +55,24 @@ def redo(home: Home, item: Item, number: int, hint: str | None = None) -> None:
     with home.store.write() as tx:
         if (state := items.lock(tx, item).state) in ACTIVE:
             raise Refused(f"{item.id} is {state}. Wait for it to end, or cancel it first.")
-        if Order.load(tx, item.id).model is None:
+        if SongRecord.load(tx, item.id).model is None:
             raise Refused(f"{item.id} was made without a model, so there is none to ask again.")
         task = _line_task(tx, item, number)
         plan = {**task.plan, "hint": _typed(hint, "hint") if hint else None}
         tx.execute(analysis_tasks.update().where(tasks.id == task.id), {"plan": plan})
-        move_where(tx, TASK, tasks.id == task.id, Task.SUCCEEDED, Task.QUEUED, attempts=0)
+        move_where(
+            tx,
+            SONG_STEP,
+            tasks.id == task.id,
+            SongStepState.SUCCEEDED,
+            SongStepState.QUEUED,
+            attempts=0,
+        )
         items.retry_in(tx, item, even_if_done=True)
 
 
 def _line_task(tx: sa.Connection, item: Item, number: int) -> Row:
-    count = len(Order.load(tx, item.id).lyrics.lines)
+    count = len(SongRecord.load(tx, item.id).lyrics.lines)
     if not 1 <= number <= count:
         raise Refused(f"{item.id} has lines 1 to {count}, and no line {number}.")
     for task in tx.execute(analysis_tasks.select().where(lines_of(item.id))).all():

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from pipelines.song_analysis.assembly import assemble
-from pipelines.song_analysis.records import Order
+from pipelines.song_analysis.records import SongRecord
 from pipelines.song_analysis.result import Song
-from pipelines.song_analysis.states import Job
+from pipelines.song_analysis.states import SongState
 from pipelines.song_analysis.tables import analysis_jobs
 from resources.digest import digest
 from resources.home import Home
@@ -49,10 +49,10 @@ def write_vocabulary(home: Home, folder: Path | None = None) -> Vocabulary:
 def _newest_versions(tx: sa.Connection) -> Iterator[Song]:
     """A song counts once, however often it was edited or analysed. One with a model comes first."""
     jobs = analysis_jobs.c
-    finished = sa.select(jobs.id).where(jobs.state.in_((Job.SUCCEEDED, Job.PARTIAL)))
+    finished = sa.select(jobs.id).where(jobs.state.in_((SongState.SUCCEEDED, SongState.PARTIAL)))
     seen: set[str] = set()
     for job_id in tx.scalars(finished.order_by(jobs.model.is_(None), jobs.created_at.desc())).all():
-        order = Order.load(tx, job_id)
+        order = SongRecord.load(tx, job_id)
         names = {digest([line.text for line in order.lyrics.lines]), order.source or job_id}
         if seen.isdisjoint(names):
             yield assemble(tx, order)

@@ -4,7 +4,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.song_analysis.states import ACTIVE, JOB, TASK, Job, Task, TaskType
+from pipelines.song_analysis.states import (
+    ACTIVE,
+    SONG,
+    SONG_STEP,
+    SongState,
+    SongStepState,
+    SongStepType,
+)
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
 from resources.limits.holds import Hold, hold_of
 from resources.store.database import insert_if_new
@@ -12,7 +19,12 @@ from resources.store.machines import move, move_where
 from resources.store.tables import Row
 
 tasks = analysis_tasks.c
-_SINGLE_TASKS = (TaskType.START, TaskType.SUMMARIZE, TaskType.ASSEMBLE, TaskType.VALIDATE)
+_SINGLE_TASKS = (
+    SongStepType.START,
+    SongStepType.SUMMARIZE,
+    SongStepType.ASSEMBLE,
+    SongStepType.VALIDATE,
+)
 
 
 def task_id(job_id: str, key: str) -> str:
@@ -21,79 +33,104 @@ def task_id(job_id: str, key: str) -> str:
 
 
 def lines_of(job_id: str) -> sa.ColumnElement[bool]:
-    return sa.and_(tasks.job_id == job_id, tasks.type == TaskType.LINE)
+    return sa.and_(tasks.job_id == job_id, tasks.type == SongStepType.LINE)
 
 
 def create(tx: sa.Connection, job_id: str, **values: Any) -> bool:
     """False means that the job exists already."""
-    if not insert_if_new(tx, analysis_jobs, JOB.new_row(job_id, **values)):
+    if not insert_if_new(tx, analysis_jobs, SONG.new_row(job_id, **values)):
         return False
-    rows = [TASK.new_row(task_id(job_id, each), job_id=job_id, type=each) for each in _SINGLE_TASKS]
+    rows = [
+        SONG_STEP.new_row(task_id(job_id, each), job_id=job_id, type=each) for each in _SINGLE_TASKS
+    ]
     tx.execute(analysis_tasks.insert(), rows)
-    move(tx, JOB, job_id, Job.PENDING, Job.QUEUED)
-    move(tx, TASK, task_id(job_id, TaskType.START), Task.PENDING, Task.QUEUED)
+    move(tx, SONG, job_id, SongState.PENDING, SongState.QUEUED)
+    move(
+        tx,
+        SONG_STEP,
+        task_id(job_id, SongStepType.START),
+        SongStepState.PENDING,
+        SongStepState.QUEUED,
+    )
     return True
 
 
-def take_up(tx: sa.Connection, job: Row, even_if_done: bool) -> bool:
+def retry(tx: sa.Connection, job: Row, even_if_done: bool) -> bool:
     """Queue the unfinished lines, and the steps around them. Finished lines stay as they are."""
-    if job.state in ACTIVE or (job.state == Job.SUCCEEDED and not even_if_done):
+    if job.state in ACTIVE or (job.state == SongState.SUCCEEDED and not even_if_done):
         return False
-    move(tx, JOB, job.id, job.state, Job.QUEUED)
+    move(tx, SONG, job.id, job.state, SongState.QUEUED)
     mine = tasks.job_id == job.id
-    around = sa.and_(mine, tasks.type != TaskType.LINE)
-    move_where(tx, TASK, mine, (Task.FAILED, Task.CANCELED), Task.QUEUED, attempts=0)
-    move_where(tx, TASK, around, Task.SUCCEEDED, Task.QUEUED, attempts=0)
+    around = sa.and_(mine, tasks.type != SongStepType.LINE)
+    move_where(
+        tx,
+        SONG_STEP,
+        mine,
+        (SongStepState.FAILED, SongStepState.CANCELED),
+        SongStepState.QUEUED,
+        attempts=0,
+    )
+    move_where(tx, SONG_STEP, around, SongStepState.SUCCEEDED, SongStepState.QUEUED, attempts=0)
     return True
 
 
 def cancel(tx: sa.Connection, job: Row) -> None:
     """Running tasks are left to their worker, since a reply may be a moment away."""
-    if job.state in (Job.QUEUED, Job.PLANNING):
+    if job.state in (SongState.QUEUED, SongState.PLANNING):
         _mark_canceled(tx, job.id, job.state)
-    elif job.state != Job.CANCELING:
-        move(tx, JOB, job.id, job.state, Job.CANCELING, reason="canceled")
+    elif job.state != SongState.CANCELING:
+        move(tx, SONG, job.id, job.state, SongState.CANCELING, reason="canceled")
     _cancel_waiting_tasks(tx, job.id)
-    if job.state not in (Job.QUEUED, Job.PLANNING):
+    if job.state not in (SongState.QUEUED, SongState.PLANNING):
         finish_cancel(tx, job.id)
 
 
 def finish_cancel(tx: sa.Connection, job_id: str) -> None:
     """End a job that is `canceling`, once its last running task has let go."""
-    running = sa.exists().where(tasks.job_id == job_id, tasks.state == Task.RUNNING)
+    running = sa.exists().where(tasks.job_id == job_id, tasks.state == SongStepState.RUNNING)
     if not tx.scalar(sa.select(running)):
         _cancel_waiting_tasks(tx, job_id)
-        _mark_canceled(tx, job_id, Job.CANCELING)
+        _mark_canceled(tx, job_id, SongState.CANCELING)
 
 
 def fail(tx: sa.Connection, job: Row, reason: str, message: str) -> None:
     state = job.state
-    if state not in ACTIVE or state == Job.CANCELING:
+    if state not in ACTIVE or state == SongState.CANCELING:
         return
-    if state == Job.QUEUED:  # Its run started, but died before its first step.
-        move(tx, JOB, job.id, state, state := Job.PLANNING)
-    move(tx, JOB, job.id, state, Job.FAILED, reason=reason, message=message)
+    if state == SongState.QUEUED:  # Its run started, but died before its first step.
+        move(tx, SONG, job.id, state, state := SongState.PLANNING)
+    move(tx, SONG, job.id, state, SongState.FAILED, reason=reason, message=message)
     _cancel_waiting_tasks(tx, job.id)
 
 
 def let_go(tx: sa.Connection, job: Row, which: sa.ColumnElement[bool], reason: str) -> None:
     """Take unfinished tasks out of `running`: to wait, or canceled if the job is over."""
-    if job.state in ACTIVE and job.state != Job.CANCELING:
-        move_where(tx, TASK, which, Task.RUNNING, Task.RETRY_WAIT, reason=reason, claim_token=None)
+    if job.state in ACTIVE and job.state != SongState.CANCELING:
+        move_where(
+            tx,
+            SONG_STEP,
+            which,
+            SongStepState.RUNNING,
+            SongStepState.RETRY_WAIT,
+            reason=reason,
+            claim_token=None,
+        )
     else:
-        move_where(tx, TASK, which, Task.RUNNING, Task.CANCELING, claim_token=None)
-        move_where(tx, TASK, which, Task.CANCELING, Task.CANCELED)
+        move_where(
+            tx, SONG_STEP, which, SongStepState.RUNNING, SongStepState.CANCELING, claim_token=None
+        )
+        move_where(tx, SONG_STEP, which, SongStepState.CANCELING, SongStepState.CANCELED)
 
 
 def recover(tx: sa.Connection, job: Row) -> None:
     let_go(tx, job, tasks.job_id == job.id, "worker_lost")
-    if job.state == Job.CANCELING:
+    if job.state == SongState.CANCELING:
         finish_cancel(tx, job.id)
     elif job.state not in ACTIVE:
         _cancel_waiting_tasks(tx, job.id)
     else:
-        if job.state == Job.FINALIZING:  # The next run starts with the lines again.
-            move(tx, JOB, job.id, Job.FINALIZING, Job.RUNNING)
+        if job.state == SongState.FINALIZING:  # The next run starts with the lines again.
+            move(tx, SONG, job.id, SongState.FINALIZING, SongState.RUNNING)
         if hold := hold_of(tx, job.id):
             _park(tx, job, hold)
 
@@ -101,16 +138,26 @@ def recover(tx: sa.Connection, job: Row) -> None:
 def _park(tx: sa.Connection, job: Row, hold: Hold) -> None:
     """Every unfinished line shows what it waits for."""
     lines = lines_of(job.id)
-    move_where(tx, TASK, lines, Task.QUEUED, Task.RUNNING)
-    move_where(tx, TASK, lines, Task.RUNNING, Task.RETRY_WAIT, reason=hold.reason)
-    waiting = analysis_tasks.update().where(tasks.job_id == job.id, tasks.state == Task.RETRY_WAIT)
+    move_where(tx, SONG_STEP, lines, SongStepState.QUEUED, SongStepState.RUNNING)
+    move_where(
+        tx, SONG_STEP, lines, SongStepState.RUNNING, SongStepState.RETRY_WAIT, reason=hold.reason
+    )
+    waiting = analysis_tasks.update().where(
+        tasks.job_id == job.id, tasks.state == SongStepState.RETRY_WAIT
+    )
     tx.execute(waiting, {"reason": hold.reason, "message": None, "available_at": hold.until})
 
 
 def _cancel_waiting_tasks(tx: sa.Connection, job_id: str) -> None:
-    move_where(tx, TASK, tasks.job_id == job_id, (Task.QUEUED, Task.RETRY_WAIT), Task.CANCELED)
+    move_where(
+        tx,
+        SONG_STEP,
+        tasks.job_id == job_id,
+        (SongStepState.QUEUED, SongStepState.RETRY_WAIT),
+        SongStepState.CANCELED,
+    )
 
 
 def _mark_canceled(tx: sa.Connection, job_id: str, state: str) -> None:
     message = f"Canceled. Finished lines are kept; `backline retry {job_id}` does the rest."
-    move(tx, JOB, job_id, state, Job.CANCELED, reason="canceled", message=message)
+    move(tx, SONG, job_id, state, SongState.CANCELED, reason="canceled", message=message)

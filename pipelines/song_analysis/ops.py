@@ -12,8 +12,8 @@ from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Item
 from pipelines.song_analysis import exports
 from pipelines.song_analysis.kind import SONGS
-from pipelines.song_analysis.states import Job, Task
-from pipelines.song_analysis.steps import SongRun, Verdict
+from pipelines.song_analysis.states import SongState, SongStepState
+from pipelines.song_analysis.steps import SongOutcome, SongRun
 from pipelines.song_analysis.validation import CHECKS, name_lines
 from resources.llm.resource import ModelResource
 
@@ -27,7 +27,7 @@ def song_analysis_start(
 ) -> Iterator[dg.DynamicOutput[None]]:
     """Looks every line up in the dictionaries, and fans out those that are still to do."""
     run, keys = _song_run(context, home, model), []
-    if finishes(context, run.holder, lambda: keys.extend(run.start())):
+    if finishes(context, run.lease, lambda: keys.extend(run.start())):
         for key in keys:
             yield dg.DynamicOutput(None, mapping_key=key)
 
@@ -40,12 +40,12 @@ def line_analysis_generate(
     run = _song_run(context, home, model)
     try:
         done = finishes(
-            context, run.holder, partial(run.analyse_line, context.get_mapping_key() or "")
+            context, run.lease, partial(run.analyse_line, context.get_mapping_key() or "")
         )
     except dg.Failure:
         yield dg.Output(None)  # The line shows red, and the rest of the song goes on.
         raise
-    yield dg.Output(None, metadata=None if done else {"state": Task.RETRY_WAIT.value})
+    yield dg.Output(None, metadata=None if done else {"state": SongStepState.RETRY_WAIT.value})
 
 
 @dg.op(ins=AFTER, out=MAYBE)
@@ -55,14 +55,14 @@ def song_analysis_summarize(
     """Summarizes the song, and settles on one translation for names and repeated phrases."""
     run = _song_run(context, home, model)
     try:
-        if finishes(context, run.holder, run.summarize):
+        if finishes(context, run.lease, run.summarize):
             yield dg.Output(None)
     except dg.Failure:
-        if not run.holder.stopping():
+        if not run.lease.stopping():
             yield dg.Output(None)
         raise
     finally:
-        run.holder.release_if_stopped()
+        run.lease.release_if_stopped()
 
 
 @dg.op(ins=AFTER, out=MAYBE)
@@ -72,10 +72,10 @@ def song_analysis_assemble(
     """Puts the lines in their sung order and writes the exports."""
     run = _song_run(context, home, model)
     try:
-        if finishes(context, run.holder, run.assemble):
+        if finishes(context, run.lease, run.assemble):
             yield dg.Output(None)
     finally:
-        run.holder.release_if_stopped()
+        run.lease.release_if_stopped()
 
 
 @dg.op(
@@ -87,16 +87,16 @@ def song_analysis_validate(
 ) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:
     """Checks the written result against the lyrics, and ends the song."""
     run = _song_run(context, home, model)
-    verdicts: list[Verdict] = []
+    verdicts: list[SongOutcome] = []
     try:
-        finishes(context, run.holder, partial(run.validate, verdicts.append))
+        finishes(context, run.lease, partial(run.validate, verdicts.append))
     except dg.Failure:
         if not verdicts:
             raise
     finally:
-        run.holder.release()
+        run.lease.release()
     for verdict in verdicts:
-        if verdict.state is not Job.FAILED:
+        if verdict.state is not SongState.FAILED:
             yield dg.Output(None, "result", metadata=_metadata(run, verdict))
         for finding in verdict.findings:
             yield dg.AssetCheckResult(
@@ -105,20 +105,20 @@ def song_analysis_validate(
                 severity=dg.AssetCheckSeverity("ERROR" if finding.is_fatal else "WARN"),
                 description=None if finding.passed else f"Fails at {name_lines(finding.lines)}.",
             )
-        if verdict.state is Job.FAILED:
+        if verdict.state is SongState.FAILED:
             raise dg.Failure(verdict.message)
 
 
 def _song_run(context: dg.OpExecutionContext, home: HomeResource, model: ModelResource) -> SongRun:
     client_for = partial(model.client, home.get().settings)
     item = Item(SONGS, context.partition_key)
-    return home.work_on(context, item, lambda holder: SongRun(holder, client_for))
+    return home.work_on(context, item, lambda lease: SongRun(lease, client_for))
 
 
-def _metadata(run: SongRun, verdict: Verdict) -> dict[str, Any]:
+def _metadata(run: SongRun, verdict: SongOutcome) -> dict[str, Any]:
     song = verdict.song
-    with run.holder.home.store.read() as tx:
-        spend = views.spend(tx, run.holder.item)
+    with run.lease.home.store.read() as tx:
+        spend = views.spend(tx, run.lease.item)
     shown = song.model_copy(update={"lines": song.lines[:_LINES_IN_METADATA]})
     return {
         "title": song.title,
@@ -126,7 +126,7 @@ def _metadata(run: SongRun, verdict: Verdict) -> dict[str, Any]:
         "language": f"{song.language} → {song.to}",
         "model": song.model or "none: dictionaries only",
         "lines": len(song.lines),
-        "failed lines": sum(line.state != Task.SUCCEEDED for line in song.lines),
+        "failed lines": sum(line.state != SongStepState.SUCCEEDED for line in song.lines),
         "tokens": spend.total_tokens,
         "analysis": dg.MetadataValue.md(exports.render(shown, "md").decode()),
         **{f"file: {name}": dg.MetadataValue.path(path) for name, path in verdict.files.items()},

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from pipelines.song_analysis import readings
 from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.lifecycle import lines_of, task_id, tasks
-from pipelines.song_analysis.records import LinePlan, Order
-from pipelines.song_analysis.states import TASK, Task, TaskType
+from pipelines.song_analysis.records import LinePlan, SongRecord
+from pipelines.song_analysis.states import SONG_STEP, SongStepState, SongStepType
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
 from resources.digest import digest
 from resources.lyric_files.lyrics import Lyrics, WrittenReading
@@ -45,7 +45,7 @@ def is_planned(tx: sa.Connection, job_id: str) -> bool:
     return bool(tx.scalar(sa.select(sa.exists().where(lines_of(job_id)))))
 
 
-def queue_lines(tx: sa.Connection, order: Order, plans: Sequence[LinePlan]) -> None:
+def queue_lines(tx: sa.Connection, order: SongRecord, plans: Sequence[LinePlan]) -> None:
     """Create the line tasks. Those that an earlier version answered succeed at once."""
     fingerprints = {plan.key: _fingerprint(order, plan) for plan in plans}
     earlier = _earlier_versions(tx, order, set(fingerprints.values()))
@@ -53,10 +53,10 @@ def queue_lines(tx: sa.Connection, order: Order, plans: Sequence[LinePlan]) -> N
     results = {e.fingerprint: e.result for e in earlier if e.result and e.model == order.model}
     corrections = {e.fingerprint: e.correction for e in earlier if e.correction is not None}
     rows = [
-        TASK.new_row(
+        SONG_STEP.new_row(
             task_id(order.id, plan.key),
             job_id=order.id,
-            type=TaskType.LINE,
+            type=SongStepType.LINE,
             plan=plan.model_dump(mode="json", exclude_defaults=True),
             fingerprint=fingerprints[plan.key],
             result=results.get(fingerprints[plan.key]) if order.model else None,
@@ -65,13 +65,15 @@ def queue_lines(tx: sa.Connection, order: Order, plans: Sequence[LinePlan]) -> N
         for plan in plans
     ]
     tx.execute(analysis_tasks.insert(), rows)
-    move_where(tx, TASK, lines_of(order.id), Task.PENDING, Task.QUEUED)
+    move_where(tx, SONG_STEP, lines_of(order.id), SongStepState.PENDING, SongStepState.QUEUED)
     answered = sa.and_(lines_of(order.id), tasks.result.is_not(None))
-    if move_where(tx, TASK, answered, Task.QUEUED, Task.RUNNING):
-        move_where(tx, TASK, answered, Task.RUNNING, Task.SUCCEEDED, reason="reused")
+    if move_where(tx, SONG_STEP, answered, SongStepState.QUEUED, SongStepState.RUNNING):
+        move_where(
+            tx, SONG_STEP, answered, SongStepState.RUNNING, SongStepState.SUCCEEDED, reason="reused"
+        )
 
 
-def _fingerprint(order: Order, plan: LinePlan) -> str:
+def _fingerprint(order: SongRecord, plan: LinePlan) -> str:
     return digest(
         plan.text,
         [(each.start, each.end, each.reading) for each in plan.written],
@@ -83,7 +85,7 @@ def _fingerprint(order: Order, plan: LinePlan) -> str:
     )
 
 
-def _earlier_versions(tx: sa.Connection, order: Order, wanted: Collection[str]) -> list[Row]:
+def _earlier_versions(tx: sa.Connection, order: SongRecord, wanted: Collection[str]) -> list[Row]:
     """Matching tasks, oldest first, of the same file or of a song with half the same lines.
 
     The same words in another song may mean something else, so those are asked again.

@@ -10,7 +10,7 @@ from string import Template
 
 from pipelines.song_analysis import readings
 from pipelines.song_analysis.glossary import terms_in
-from pipelines.song_analysis.records import LineAnswer, LinePlan, Order, SummaryAnswer, Term
+from pipelines.song_analysis.records import LineAnswer, LinePlan, SongRecord, SummaryAnswer, Term
 from pipelines.song_analysis.replies import LineAnalysis, SongSummary
 from pipelines.song_analysis.result import KeyWord, Note, Summary
 from resources.languages import language_name
@@ -27,7 +27,7 @@ _LINE_OVERHEAD = 4
 class Questions:
     """The questions about one song. All lines of a window share every message but the last."""
 
-    def __init__(self, order: Order) -> None:
+    def __init__(self, order: SongRecord) -> None:
         self._order = order
         self._texts = [line.text for line in order.lyrics.lines]
         self._window_starts = _window_starts(self._texts)

@@ -11,7 +11,7 @@ from resources.frozen import Frozen
 from resources.lyric_files.lyrics import Lyrics, WrittenReading
 
 
-class Order(Frozen):
+class SongRecord(Frozen):
     """A job's row: what was asked for, and where the files go."""
 
     id: str

@@ -6,7 +6,7 @@ from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
 from resources.store.machines import Machine
 
 
-class Job(StrEnum):
+class SongState(StrEnum):
     PENDING = "pending"
     QUEUED = "queued"
     PLANNING = "planning"
@@ -19,7 +19,7 @@ class Job(StrEnum):
     CANCELED = "canceled"
 
 
-class Task(StrEnum):
+class SongStepState(StrEnum):
     PENDING = "pending"
     QUEUED = "queued"
     RUNNING = "running"
@@ -30,7 +30,7 @@ class Task(StrEnum):
     CANCELED = "canceled"
 
 
-class TaskType(StrEnum):
+class SongStepType(StrEnum):
     START = "song_analysis_start"
     LINE = "line_analysis_generate"
     SUMMARIZE = "song_analysis_summarize"
@@ -38,54 +38,62 @@ class TaskType(StrEnum):
     VALIDATE = "song_analysis_validate"
 
 
-JOB = Machine(
+SONG = Machine(
     "analysis_job",
     analysis_jobs,
-    Job.PENDING,
+    SongState.PENDING,
     {
-        (Job.PENDING, Job.QUEUED): "submitted",
-        (Job.QUEUED, Job.PLANNING): "a run starts",
-        (Job.QUEUED, Job.CANCELED): "cancel",
-        (Job.PLANNING, Job.RUNNING): "line tasks queued",
-        (Job.PLANNING, Job.CANCELED): "cancel",
-        (Job.PLANNING, Job.FAILED): "fatal error",
-        (Job.RUNNING, Job.FINALIZING): "every line has ended",
-        (Job.RUNNING, Job.CANCELING): "cancel",
-        (Job.RUNNING, Job.FAILED): "fatal error",
-        (Job.FINALIZING, Job.SUCCEEDED): "assembled and validated",
-        (Job.FINALIZING, Job.PARTIAL): "some lines or the summary failed",
-        (Job.FINALIZING, Job.FAILED): "no line succeeded, or fatal error",
-        (Job.FINALIZING, Job.CANCELING): "cancel",
-        (Job.FINALIZING, Job.RUNNING): "its run ends early",
-        (Job.CANCELING, Job.CANCELED): "no task is running",
-        (Job.PARTIAL, Job.QUEUED): "retry",
-        (Job.FAILED, Job.QUEUED): "retry",
-        (Job.CANCELED, Job.QUEUED): "retry",
-        (Job.SUCCEEDED, Job.QUEUED): "a person asks again",
+        (SongState.PENDING, SongState.QUEUED): "submitted",
+        (SongState.QUEUED, SongState.PLANNING): "a run starts",
+        (SongState.QUEUED, SongState.CANCELED): "cancel",
+        (SongState.PLANNING, SongState.RUNNING): "line tasks queued",
+        (SongState.PLANNING, SongState.CANCELED): "cancel",
+        (SongState.PLANNING, SongState.FAILED): "fatal error",
+        (SongState.RUNNING, SongState.FINALIZING): "every line has ended",
+        (SongState.RUNNING, SongState.CANCELING): "cancel",
+        (SongState.RUNNING, SongState.FAILED): "fatal error",
+        (SongState.FINALIZING, SongState.SUCCEEDED): "assembled and validated",
+        (SongState.FINALIZING, SongState.PARTIAL): "some lines or the summary failed",
+        (SongState.FINALIZING, SongState.FAILED): "no line succeeded, or fatal error",
+        (SongState.FINALIZING, SongState.CANCELING): "cancel",
+        (SongState.FINALIZING, SongState.RUNNING): "its run ends early",
+        (SongState.CANCELING, SongState.CANCELED): "no task is running",
+        (SongState.PARTIAL, SongState.QUEUED): "retry",
+        (SongState.FAILED, SongState.QUEUED): "retry",
+        (SongState.CANCELED, SongState.QUEUED): "retry",
+        (SongState.SUCCEEDED, SongState.QUEUED): "a person asks again",
     },
 )
 
-TASK = Machine(
+SONG_STEP = Machine(
     "analysis_task",
     analysis_tasks,
-    Task.PENDING,
+    SongStepState.PENDING,
     {
-        (Task.PENDING, Task.QUEUED): "its turn has come",
-        (Task.QUEUED, Task.RUNNING): "claimed",
-        (Task.QUEUED, Task.CANCELED): "the job ended",
-        (Task.RUNNING, Task.SUCCEEDED): "result saved",
-        (Task.RUNNING, Task.RETRY_WAIT): "transient error, limit or lost worker",
-        (Task.RUNNING, Task.FAILED): "attempts used up, or unusable reply",
-        (Task.RUNNING, Task.CANCELING): "the job ended",
-        (Task.RETRY_WAIT, Task.QUEUED): "the wait is over",
-        (Task.RETRY_WAIT, Task.CANCELED): "the job ended",
-        (Task.CANCELING, Task.CANCELED): "the worker let go",
-        (Task.FAILED, Task.QUEUED): "retry",
-        (Task.CANCELED, Task.QUEUED): "retry",
-        (Task.SUCCEEDED, Task.QUEUED): "a person asks again, or its input changed",
+        (SongStepState.PENDING, SongStepState.QUEUED): "its turn has come",
+        (SongStepState.QUEUED, SongStepState.RUNNING): "claimed",
+        (SongStepState.QUEUED, SongStepState.CANCELED): "the job ended",
+        (SongStepState.RUNNING, SongStepState.SUCCEEDED): "result saved",
+        (SongStepState.RUNNING, SongStepState.RETRY_WAIT): "transient error, limit or lost worker",
+        (SongStepState.RUNNING, SongStepState.FAILED): "attempts used up, or unusable reply",
+        (SongStepState.RUNNING, SongStepState.CANCELING): "the job ended",
+        (SongStepState.RETRY_WAIT, SongStepState.QUEUED): "the wait is over",
+        (SongStepState.RETRY_WAIT, SongStepState.CANCELED): "the job ended",
+        (SongStepState.CANCELING, SongStepState.CANCELED): "the worker let go",
+        (SongStepState.FAILED, SongStepState.QUEUED): "retry",
+        (SongStepState.CANCELED, SongStepState.QUEUED): "retry",
+        (
+            SongStepState.SUCCEEDED,
+            SongStepState.QUEUED,
+        ): "a person asks again, or its input changed",
     },
     item_column="job_id",
 )
 
-EXIT_CODES = {Job.SUCCEEDED: 0, Job.FAILED: 1, Job.PARTIAL: 3, Job.CANCELED: 130}
-ACTIVE = frozenset(Job) - frozenset(EXIT_CODES)
+EXIT_CODES = {
+    SongState.SUCCEEDED: 0,
+    SongState.FAILED: 1,
+    SongState.PARTIAL: 3,
+    SongState.CANCELED: 130,
+}
+ACTIVE = frozenset(SongState) - frozenset(EXIT_CODES)

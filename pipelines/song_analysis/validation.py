@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pipelines.song_analysis.result import Song
-from pipelines.song_analysis.states import Task
+from pipelines.song_analysis.states import SongStepState
 from resources.lyric_files.lyrics import Lyrics
 
 CHECKS = {
@@ -16,7 +16,7 @@ CHECKS = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckOutcome:
     """`lines` are the numbers of the lines that fail the check."""
 
     check: str
@@ -32,7 +32,7 @@ class Finding:
         return not self.passed and self.check != "lines_analysed"
 
 
-def validate(song: Song, lyrics: Lyrics) -> list[Finding]:
+def validate(song: Song, lyrics: Lyrics) -> list[CheckOutcome]:
     pairs = list(enumerate(zip(song.lines, lyrics.lines, strict=False), 1))
     unpaired = range(len(pairs) + 1, max(len(song.lines), len(lyrics.lines)) + 1)
     failing = {
@@ -51,10 +51,10 @@ def validate(song: Song, lyrics: Lyrics) -> list[Finding]:
         "lines_analysed": [
             n
             for n, (line, _) in pairs
-            if line.state != Task.SUCCEEDED or (song.model and not line.translation)
+            if line.state != SongStepState.SUCCEEDED or (song.model and not line.translation)
         ],
     }
-    return [Finding(check, tuple(lines)) for check, lines in failing.items()]
+    return [CheckOutcome(check, tuple(lines)) for check, lines in failing.items()]
 
 
 def name_lines(numbers: Sequence[int]) -> str:

@@ -14,9 +14,9 @@ from pipelines.core.kind import Item
 from pipelines.stream_clips import lifecycle, recorders, review, set_list
 from pipelines.stream_clips.kind import STREAMS
 from pipelines.stream_clips.publishing import COLLECTIONS, is_configured, publisher_of, release_of
-from pipelines.stream_clips.records import Request, Source, Stream
+from pipelines.stream_clips.records import Source, Stream, StreamSpec
 from pipelines.stream_clips.songs import Song
-from pipelines.stream_clips.states import RUN_ORDER, Name, Step
+from pipelines.stream_clips.states import RUN_ORDER, StepName, StreamStepState
 from resources.digest import digest
 from resources.errors import Refused
 from resources.home import Home
@@ -25,7 +25,7 @@ from resources.llm.providers import choose_model
 from resources.media.identity import content_id
 from resources.publishers.publisher import PublisherName
 from resources.settings import Settings
-from resources.store.frozen_workers import clear_the_way
+from resources.store.frozen_workers import kill_frozen_workers
 from resources.system.files import absolute, make_folder, write_or_explain
 from resources.text import printable
 
@@ -41,7 +41,7 @@ class Options:
     model: str | None
     review: bool
     out: Path | None
-    until: Name | None
+    until: StepName | None
     publisher: PublisherName | None
     full_video: str | None
 
@@ -62,8 +62,8 @@ class Options:
         from resources.speech import require_extra  # It loads numpy, which other commands spare.
 
         require_extra("Clipping a stream")
-        if until is not None and until not in tuple(Name):
-            raise Refused(f"until must be one of the steps: {', '.join(Name)}.")
+        if until is not None and until not in tuple(StepName):
+            raise Refused(f"until must be one of the steps: {', '.join(StepName)}.")
         if publish not in (None, *get_args(PublisherName)):
             raise Refused(f"publish must be one of: {', '.join(get_args(PublisherName))}.")
         found = re.search(r"BV[0-9A-Za-z]{10}", full_video or "")
@@ -80,7 +80,7 @@ class Options:
             review=review or settings.review_songs,
             out=out and absolute(out),
             # There is nothing to stop before once the collections are reached.
-            until=Name(until) if until and until not in COLLECTIONS else None,
+            until=StepName(until) if until and until not in COLLECTIONS else None,
             publisher=cast(PublisherName | None, publish),
             full_video=found[0] if found else None,
         )
@@ -100,11 +100,11 @@ def submit(home: Home, fragments: Sequence[Path], options: Options, *, retry: bo
         source.content_id: source for source in map(_source, recorders.in_order(fragments))
     }
     sources = tuple(by_content.values())
-    item = Item(STREAMS, f"{STREAMS.kind}-{digest(list(by_content))}")
+    item = Item(STREAMS, f"{STREAMS.name}-{digest(list(by_content))}")
     origin = recorders.describe(sources[0].path)
     if options.out:
         make_folder(options.out)
-    request = Request(
+    request = StreamSpec(
         sources=sources,
         origin=origin,
         songbook=options.songbook,
@@ -115,7 +115,7 @@ def submit(home: Home, fragments: Sequence[Path], options: Options, *, retry: bo
         library=options.out or absolute(home.settings.library or home.path / "library"),
     )
     title = printable(origin.title or origin.streamer or sources[0].path.stem)
-    clear_the_way(home.store, home.path)
+    kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
         budgets.require_price(tx, home.settings, options.model)
         if not lifecycle.create(tx, item.id, title=title, request=request, until=options.until):
@@ -128,7 +128,7 @@ def submit(home: Home, fragments: Sequence[Path], options: Options, *, retry: bo
 
 def approve(home: Home, item: Item, cuts: Sequence[review.Cut], version: str) -> None:
     """Correct `songs.txt` and resume, in one move. `version` is that of the list they edited."""
-    clear_the_way(home.store, home.path)
+    kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
         items.end_dead_lease(tx, item)
         task, stream = items.lock(tx, item), Stream.load(tx, item.id)
@@ -161,7 +161,7 @@ def preview(home: Home, task_id: str, publisher: PublisherName | None) -> Mappin
     """What would be published. None before the songs are cut, or when there are none."""
     with home.store.read() as tx:
         stream, done = Stream.load(tx, task_id), lifecycle.done_steps(tx, task_id)
-    if done.get(Name.SPLIT) != Step.SUCCEEDED:
+    if done.get(StepName.SPLIT) != StreamStepState.SUCCEEDED:
         return None
     return publisher_of(stream, home.settings, publisher).preview(release_of(stream))
 
@@ -195,14 +195,14 @@ def _take_up(tx: sa.Connection, home: Home, item: Item, options: Options) -> Non
 
 def _first_affected(
     tx: sa.Connection, stream: Stream, changes: Collection[str], settings: Settings
-) -> Name | None:
+) -> StepName | None:
     done = lifecycle.done_steps(tx, stream.id)
-    if done.get(Name.SPLIT) != Step.SUCCEEDED:
+    if done.get(StepName.SPLIT) != StreamStepState.SUCCEEDED:
         return None
     if "publisher" in changes or ("library" in changes and stream.request.publisher == "folder"):
-        return Name.PUBLISH
-    skipped = (name for name in RUN_ORDER if done.get(name) == Step.SKIPPED)
-    otherwise = Name.COLLECTION_A if "full_video" in changes else None
+        return StepName.PUBLISH
+    skipped = (name for name in RUN_ORDER if done.get(name) == StreamStepState.SKIPPED)
+    otherwise = StepName.COLLECTION_A if "full_video" in changes else None
     return next((name for name in skipped if is_configured(name, stream, settings)), otherwise)
 
 

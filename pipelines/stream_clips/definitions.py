@@ -10,30 +10,30 @@ from pipelines.core.dagster import run_tags
 from pipelines.core.dagster.ops import finishes
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Item
-from pipelines.core.run_lease import Holder
+from pipelines.core.run_lease import RunLease
 from pipelines.stream_clips.kind import STREAMS
-from pipelines.stream_clips.states import RUN_ORDER, Name
-from pipelines.stream_clips.step_record import Job, Result, run_step
+from pipelines.stream_clips.states import RUN_ORDER, StepName
+from pipelines.stream_clips.step_record import StepResult, StreamContext, run_step
 from resources.clock import clock_time
 from resources.llm.resource import ModelResource
 
 streams = dg.DynamicPartitionsDefinition(name=STREAMS.partitions_name)
 _ABOUT = {
-    Name.INGEST: ("The recording, checked, and its sound.", ()),
-    Name.TRANSCRIBE: ("What is said and sung, with its times.", ("transcript",)),
-    Name.SONG_DETECT: (
+    StepName.INGEST: ("The recording, checked, and its sound.", ()),
+    StepName.TRANSCRIBE: ("What is said and sung, with its times.", ("transcript",)),
+    StepName.SONG_DETECT: (
         "Where each song starts and ends, and its name.",
         ("songs_txt", "songs_json"),
     ),
-    Name.SPLIT: ("A clip for each song, and the songs-only video.", ("clips", "songs_only")),
-    Name.PUBLISH: ("The clips and the songs-only video, published.", ("library", "published")),
-    Name.COMMENT: ("The set list with its times, published.", ("set_list",)),
-    Name.COLLECTION_B: ("The songs-only video in its collection.", ("collection_b",)),
-    Name.COLLECTION_A: ("The full stream in its collection.", ("collection_a",)),
+    StepName.SPLIT: ("A clip for each song, and the songs-only video.", ("clips", "songs_only")),
+    StepName.PUBLISH: ("The clips and the songs-only video, published.", ("library", "published")),
+    StepName.COMMENT: ("The set list with its times, published.", ("set_list",)),
+    StepName.COLLECTION_B: ("The songs-only video in its collection.", ("collection_b",)),
+    StepName.COLLECTION_A: ("The full stream in its collection.", ("collection_a",)),
 }
 
 
-def _step_asset(name: Name, after: Name | None) -> dg.AssetsDefinition:
+def _step_asset(name: StepName, after: StepName | None) -> dg.AssetsDefinition:
     @dg.asset(
         name=f"stream_{name}",
         description=_ABOUT[name][0],
@@ -46,48 +46,48 @@ def _step_asset(name: Name, after: Name | None) -> dg.AssetsDefinition:
         context: dg.AssetExecutionContext, home: HomeResource, model: ModelResource
     ) -> Iterator[dg.Output[None]]:
         op = context.op_execution_context
-        holder = home.work_on(op, Item(STREAMS, context.partition_key), lambda holder: holder)
+        lease = home.work_on(op, Item(STREAMS, context.partition_key), lambda lease: lease)
         work = partial(_work, name, model)
         try:
-            done = finishes(op, holder, partial(run_step, holder, name, work))
+            done = finishes(op, lease, partial(run_step, lease, name, work))
         finally:
-            holder.release_if_stopped()
-        facts = _metadata(holder, name) if done else None
+            lease.release_if_stopped()
+        facts = _metadata(lease, name) if done else None
         if facts is None or name is RUN_ORDER[-1]:
-            holder.release()
+            lease.release()
         if facts is not None:
             yield dg.Output(None, metadata=facts)
 
     return step
 
 
-def _work(name: Name, model: ModelResource, job: Job) -> Result:
+def _work(name: StepName, model: ModelResource, job: StreamContext) -> StepResult:
     from pipelines.stream_clips.steps import ingest, publish, song_detect, split, transcribe
 
     match name:
-        case Name.INGEST:
+        case StepName.INGEST:
             return ingest.ingest(job)
-        case Name.TRANSCRIBE:
+        case StepName.TRANSCRIBE:
             return transcribe.transcribe(job)
-        case Name.SONG_DETECT:
-            return song_detect.song_detect(job, partial(model.client, job.holder.home.settings))
-        case Name.SPLIT:
+        case StepName.SONG_DETECT:
+            return song_detect.song_detect(job, partial(model.client, job.lease.home.settings))
+        case StepName.SPLIT:
             return split.split(job)
         case _:
             return publish.run(name, job)
 
 
-def _metadata(holder: Holder, name: Name) -> dict[str, Any] | None:
+def _metadata(lease: RunLease, name: StepName) -> dict[str, Any] | None:
     """None when there are no songs: this step and the rest are then skipped."""
-    status, details = holder.describe()
+    status, details = lease.describe()
     step = next(step for step in details["steps"] if step["name"] == name)
     if step["reason"] == "no_songs":
         return None
     facts: dict[str, Any] = {"title": status.title, "state": step["state"]}
     facts |= {"length": clock_time(details["duration_ms"]), "note": step["message"]}
-    if name is Name.PUBLISH:
+    if name is StepName.PUBLISH:
         facts["bvid"] = details["bvid"]
-    if name in (Name.SONG_DETECT, Name.SPLIT) and details["songs"]:
+    if name in (StepName.SONG_DETECT, StepName.SPLIT) and details["songs"]:
         rows = (
             {
                 "start": clock_time(song["start_ms"]),

@@ -6,7 +6,7 @@ from pydantic import Field
 from pipelines.core.dagster.jobs import command_job, optional_path, typed_path
 from pipelines.core.kind import Item
 from pipelines.stream_clips import commands
-from pipelines.stream_clips.states import Name
+from pipelines.stream_clips.states import StepName
 from resources.home import Home
 
 
@@ -15,7 +15,7 @@ class StreamRequest(dg.Config):
     songbook: str | None = Field(None, description="A folder of lyric files to name songs from.")
     publish: str | None = Field(None, description="folder, the default, or bilibili.")
     full_video: str | None = Field(None, description="The BV id of the full-length stream.")
-    until: str | None = Field(None, description=f"Stop after one of: {', '.join(Name)}.")
+    until: str | None = Field(None, description=f"Stop after one of: {', '.join(StepName)}.")
     review: bool = Field(False, description="Wait for a person to check the songs.")
     model: str | None = Field(None, description="The model that names what is left.")
     out: str | None = Field(None, description="The library's folder.")

@@ -6,11 +6,20 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.core.kind import Pipeline, Progress
+from pipelines.core.kind import Kind, Progress
 from pipelines.stream_clips import lifecycle
 from pipelines.stream_clips.lifecycle import SET_LIST, steps
 from pipelines.stream_clips.records import Stream
-from pipelines.stream_clips.states import ACTIVE, EXIT_CODES, FAILED, STEP, TASK, Name, Step, Task
+from pipelines.stream_clips.states import (
+    ACTIVE,
+    EXIT_CODES,
+    FAILED,
+    STREAM,
+    STREAM_STEP,
+    StepName,
+    StreamState,
+    StreamStepState,
+)
 from pipelines.stream_clips.tables import stream_steps, stream_tasks
 from resources import clock
 from resources.limits.holds import Hold
@@ -34,7 +43,7 @@ def _hold(tx: sa.Connection, task_id: str) -> Hold | None:
         return Hold(
             task.pause, f"Check the times and titles in {task.files[SET_LIST]}. Then {resume}"
         )
-    if task.state == Task.COLLECTION_SYNCED and not task.available_at:
+    if task.state == StreamState.COLLECTION_SYNCED and not task.available_at:
         return _failure_of_collection_a(tx, task_id)
     if task.available_at and task.reason and task.available_at > clock.now():
         message = f"{task.message} It is tried again at {clock.local(task.available_at)}."
@@ -45,7 +54,7 @@ def _hold(tx: sa.Connection, task_id: str) -> Hold | None:
 def _failure_of_collection_a(tx: sa.Connection, task_id: str) -> Hold | None:
     """The one step that can fail after its task has ended."""
     failed = stream_steps.select().where(steps.state.in_(FAILED))
-    step = tx.execute(failed.filter_by(task_id=task_id, name=Name.COLLECTION_A)).first()
+    step = tx.execute(failed.filter_by(task_id=task_id, name=StepName.COLLECTION_A)).first()
     return None if step is None else Hold(step.reason, f"{step.name}: {step.message}")
 
 
@@ -69,7 +78,7 @@ def _details(tx: sa.Connection, task_id: str) -> Mapping[str, Any]:
                 "started_at": step.started_at and step.started_at.isoformat(),
                 "ended_at": step.ended_at and step.ended_at.isoformat(),
             }
-            for step in (rows[name] for name in Name)
+            for step in (rows[name] for name in StepName)
         ],
         "songs": [song.as_json() for song in stream.songs or ()],
         "publisher": stream.request.publisher,
@@ -79,7 +88,9 @@ def _details(tx: sa.Connection, task_id: str) -> Mapping[str, Any]:
 
 
 def _progress(tx: sa.Connection, task_ids: Collection[str]) -> Progress | None:
-    running = stream_steps.select().where(steps.task_id.in_(task_ids), steps.state == Step.RUNNING)
+    running = stream_steps.select().where(
+        steps.task_id.in_(task_ids), steps.state == StreamStepState.RUNNING
+    )
     if (step := tx.execute(running).first()) is None:
         return None
     left = f", {_time_until(step.expected_at)} left" if step.expected_at else ""
@@ -93,22 +104,22 @@ def _time_until(moment: datetime) -> str:
 
 def _step_times(since: datetime) -> sa.Select[str, datetime, datetime]:
     times = sa.select(steps.name.label("step"), steps.started_at, steps.ended_at)
-    return times.where(steps.state == Step.SUCCEEDED, steps.started_at >= since)
+    return times.where(steps.state == StreamStepState.SUCCEEDED, steps.started_at >= since)
 
 
-STREAMS = Pipeline(
-    kind="stream",
+STREAMS = Kind(
+    name="stream",
     job_name="clip_stream",
     partitions_name="streams",
     runs_at_once=1,
-    machines=(TASK, STEP),
+    machines=(STREAM, STREAM_STEP),
     active=ACTIVE,
     exit_codes={str(state): code for state, code in EXIT_CODES.items()},
     exit_codes_by_reason=_EXIT_CODES_BY_REASON,
     ready=lambda: tasks.available_at <= clock.now(),
     hold=_hold,
     cancel=lifecycle.cancel,
-    take_up=lifecycle.take_up,
+    retry=lifecycle.retry,
     recover=lifecycle.recover,
     fail=lifecycle.fail,
     details=_details,

@@ -15,11 +15,11 @@ from pipelines.stream_clips.states import (
     DONE,
     ENDED,
     RUN_ORDER,
-    STEP,
-    TASK,
-    Name,
-    Step,
-    Task,
+    STREAM,
+    STREAM_STEP,
+    StepName,
+    StreamState,
+    StreamStepState,
 )
 from pipelines.stream_clips.tables import stream_steps, stream_tasks
 from resources import clock
@@ -32,16 +32,18 @@ steps = stream_steps.c
 SET_LIST = "songs_txt"
 
 
-def step_id(task_id: str, name: Name) -> str:
+def step_id(task_id: str, name: StepName) -> str:
     return f"{task_id}/{name}"
 
 
 def create(tx: sa.Connection, task_id: str, **values: Any) -> bool:
     """False means that the recording is known already."""
-    row = TASK.new_row(task_id, available_at=clock.now(), **to_jsonable_python(values))
+    row = STREAM.new_row(task_id, available_at=clock.now(), **to_jsonable_python(values))
     if not insert_if_new(tx, stream_tasks, row):
         return False
-    rows = [STEP.new_row(step_id(task_id, name), task_id=task_id, name=name) for name in Name]
+    rows = [
+        STREAM_STEP.new_row(step_id(task_id, name), task_id=task_id, name=name) for name in StepName
+    ]
     tx.execute(stream_steps.insert(), rows)
     return True
 
@@ -53,11 +55,11 @@ def save(tx: sa.Connection, task_id: str, **values: Any) -> None:
 
 
 def to_running(tx: sa.Connection, task: Row) -> None:
-    if task.state != Task.RUNNING:
-        move(tx, TASK, task.id, task.state, Task.RUNNING)
+    if task.state != StreamState.RUNNING:
+        move(tx, STREAM, task.id, task.state, StreamState.RUNNING)
 
 
-def take_up(tx: sa.Connection, task: Row, from_dagster: bool) -> bool:
+def retry(tx: sa.Connection, task: Row, from_dagster: bool) -> bool:
     """A person's retry or resume: take their cuts, and let whatever is unfinished go on."""
     stream, done = Stream.load(tx, task.id), done_steps(tx, task.id)
     if stream.until in done:
@@ -69,20 +71,22 @@ def take_up(tx: sa.Connection, task: Row, from_dagster: bool) -> bool:
     ):
         save(tx, task.id, approved=True)
     asked = sa.exists().where(
-        steps.task_id == task.id, steps.state == Step.FAILED_MANUAL, steps.reason != "canceled"
+        steps.task_id == task.id,
+        steps.state == StreamStepState.FAILED_MANUAL,
+        steps.reason != "canceled",
     )
     if not from_dagster and tx.scalar(sa.select(asked)):
         save(tx, task.id, answers=stream.answers + 1)
     _take_set_list(tx, task, stream)
     if task.reason == "clip_missing":
-        reopen(tx, task.id, Name.SPLIT)
+        reopen(tx, task.id, StepName.SPLIT)
     unfinished = stream_steps.update().where(steps.task_id == task.id, steps.state.not_in(DONE))
     if not tx.execute(unfinished, {"failures": 0}).rowcount:
         return False
-    if _state(tx, task.id) == Task.FAILED_MANUAL:
-        move(tx, TASK, task.id, Task.FAILED_MANUAL, Task.RUNNING)
-        if Name.COLLECTION_B in done_steps(tx, task.id):  # It succeeded just after a cancel.
-            move(tx, TASK, task.id, Task.RUNNING, Task.COLLECTION_SYNCED)
+    if _state(tx, task.id) == StreamState.FAILED_MANUAL:
+        move(tx, STREAM, task.id, StreamState.FAILED_MANUAL, StreamState.RUNNING)
+        if StepName.COLLECTION_B in done_steps(tx, task.id):  # It succeeded just after a cancel.
+            move(tx, STREAM, task.id, StreamState.RUNNING, StreamState.COLLECTION_SYNCED)
     save(tx, task.id, available_at=clock.now(), pause=None)
     return True
 
@@ -93,15 +97,15 @@ def done_steps(tx: sa.Connection, task_id: str) -> dict[str, str]:
     return {row.name: row.state for row in tx.execute(done)}
 
 
-def reopen(tx: sa.Connection, task_id: str, first: Name) -> None:
+def reopen(tx: sa.Connection, task_id: str, first: StepName) -> None:
     """Do `first` and the steps after it again, and keep what came before."""
     again = sa.and_(steps.task_id == task_id, steps.name.in_(RUN_ORDER[RUN_ORDER.index(first) :]))
     fresh = dict.fromkeys(("started_at", "ended_at", "progress"))
-    if move_where(tx, STEP, again, ENDED, Step.PENDING, **fresh):
+    if move_where(tx, STREAM_STEP, again, ENDED, StreamStepState.PENDING, **fresh):
         save(tx, task_id, available_at=clock.now())
         state = _state(tx, task_id)
-        if state != Task.RUNNING and first is not Name.COLLECTION_A:
-            move(tx, TASK, task_id, state, Task.RUNNING)
+        if state != StreamState.RUNNING and first is not StepName.COLLECTION_A:
+            move(tx, STREAM, task_id, state, StreamState.RUNNING)
 
 
 def cancel(tx: sa.Connection, task: Row) -> None:
@@ -114,23 +118,33 @@ def fail(tx: sa.Connection, task: Row, reason: str, message: str) -> None:
     if task.state in ACTIVE:
         to_running(tx, task)
         said: dict[str, Any] = {"reason": reason, "message": message}
-        move(tx, TASK, task.id, Task.RUNNING, Task.FAILED_MANUAL, **said)
+        move(tx, STREAM, task.id, StreamState.RUNNING, StreamState.FAILED_MANUAL, **said)
     save(tx, task.id, available_at=None, pause=None)
 
 
 def recover(tx: sa.Connection, task: Row) -> None:
     mine, ended = steps.task_id == task.id, clock.now()
-    if task.state == Task.FAILED_MANUAL:
+    if task.state == StreamState.FAILED_MANUAL:
         said: dict[str, Any] = {"reason": task.reason, "message": task.message, "ended_at": ended}
-        move_where(tx, STEP, mine, Step.RUNNING, Step.FAILED_MANUAL, **said)
+        move_where(
+            tx, STREAM_STEP, mine, StreamStepState.RUNNING, StreamStepState.FAILED_MANUAL, **said
+        )
         return
     said = {
         "reason": "worker_lost",
         "message": "Its worker stopped. It goes on from its checkpoint.",
     }
-    lost = move_where(tx, STEP, mine, Step.RUNNING, Step.FAILED_RETRYABLE, ended_at=ended, **said)
-    if lost and task.state == Task.RUNNING:
-        move(tx, TASK, task.id, Task.RUNNING, Task.FAILED_RETRYABLE, **said)
+    lost = move_where(
+        tx,
+        STREAM_STEP,
+        mine,
+        StreamStepState.RUNNING,
+        StreamStepState.FAILED_RETRYABLE,
+        ended_at=ended,
+        **said,
+    )
+    if lost and task.state == StreamState.RUNNING:
+        move(tx, STREAM, task.id, StreamState.RUNNING, StreamState.FAILED_RETRYABLE, **said)
 
 
 def end_without_songs(tx: sa.Connection, task: Row) -> None:
@@ -138,9 +152,24 @@ def end_without_songs(tx: sa.Connection, task: Row) -> None:
         "reason": "no_songs",
         "message": "There are no songs in this recording, so nothing was cut or published.",
     }
-    move_where(tx, STEP, steps.task_id == task.id, Step.PENDING, Step.SKIPPED, **said)
+    move_where(
+        tx,
+        STREAM_STEP,
+        steps.task_id == task.id,
+        StreamStepState.PENDING,
+        StreamStepState.SKIPPED,
+        **said,
+    )
     to_running(tx, task)
-    move(tx, TASK, task.id, Task.RUNNING, Task.COLLECTION_SYNCED, available_at=None, **said)
+    move(
+        tx,
+        STREAM,
+        task.id,
+        StreamState.RUNNING,
+        StreamState.COLLECTION_SYNCED,
+        available_at=None,
+        **said,
+    )
 
 
 def _take_set_list(tx: sa.Connection, task: Row, stream: Stream) -> None:
@@ -160,10 +189,10 @@ def take_new_cuts(
         return
     if task.claim_token is not None:
         raise Refused(f"{task.id} is at work on the old list. Cancel it or wait, then resume.")
-    if not songs and done_steps(tx, task.id).get(Name.SPLIT) == Step.SUCCEEDED:
+    if not songs and done_steps(tx, task.id).get(StepName.SPLIT) == StreamStepState.SUCCEEDED:
         raise Refused(f"{called} has no songs, but some are already cut. Put at least one back.")
     save(tx, task.id, songs=[FoundSong(**song.model_dump(), asked=True) for song in songs])
-    reopen(tx, task.id, Name.SPLIT)
+    reopen(tx, task.id, StepName.SPLIT)
 
 
 def plain(songs: Sequence[FoundSong]) -> list[Song]:

@@ -7,7 +7,7 @@ from pipelines.stream_clips.records import Stream
 from pipelines.stream_clips.steps.ingest import joined_in, unchanged_sources
 from resources.home import Home
 from resources.media.previews import Reel
-from resources.progress import Watch
+from resources.progress import ProgressCallback
 
 _KEPT_OPEN = 2
 # Opening reads gigabytes, so requests that arrive together wait for one reading.
@@ -15,7 +15,7 @@ _opening = threading.Lock()
 _open: dict[tuple[tuple[Path, int, int] | None, ...], Reel] = {}
 
 
-def reel_of(home: Home, stream: Stream, watch: Watch) -> Reel:
+def reel_of(home: Home, stream: Stream, watch: ProgressCallback) -> Reel:
     """Raises `WorkError` for a recording that is gone or has changed."""
     joined = joined_in(home.work / stream.id)
     paths = [joined] if joined else [source.path for source in stream.request.sources]

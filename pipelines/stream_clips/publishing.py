@@ -4,13 +4,13 @@ from itertools import accumulate
 from pathlib import Path
 
 from pipelines.stream_clips.records import Stream
-from pipelines.stream_clips.states import Name
+from pipelines.stream_clips.states import StepName
 from resources.errors import BacklineError
 from resources.publishers.library import Library
 from resources.publishers.publisher import Collection, Publisher, PublisherName, Release, Track
 from resources.settings import Settings
 
-COLLECTIONS: dict[Name, Collection] = {Name.COLLECTION_A: "a", Name.COLLECTION_B: "b"}
+COLLECTIONS: dict[StepName, Collection] = {StepName.COLLECTION_A: "a", StepName.COLLECTION_B: "b"}
 
 
 def publisher_of(
@@ -23,7 +23,7 @@ def publisher_of(
     return Library(stream.request.library)
 
 
-def is_configured(step: Name, stream: Stream, settings: Settings) -> bool:
+def is_configured(step: StepName, stream: Stream, settings: Settings) -> bool:
     """Only a collection can be left unconfigured. Wrong settings are for the step to report."""
     try:
         return step not in COLLECTIONS or publisher_of(stream, settings).has(

@@ -17,7 +17,7 @@ class Source(Frozen):
     content_id: str
 
 
-class Request(Frozen):
+class StreamSpec(Frozen):
     """Several sources are the fragments of one stream, in order."""
 
     sources: tuple[Source, ...]
@@ -44,7 +44,7 @@ class FoundSong(Song):
 class Stream(Frozen):
     id: str
     title: str
-    request: Request
+    request: StreamSpec
     files: dict[str, str] | None
     until: str | None
     duration_ms: int | None

@@ -6,7 +6,7 @@ from pipelines.stream_clips.tables import stream_steps, stream_tasks
 from resources.store.machines import Machine
 
 
-class Task(StrEnum):
+class StreamState(StrEnum):
     CREATED = "created"
     RUNNING = "running"
     TRANSCRIBED = "transcribed"
@@ -19,7 +19,7 @@ class Task(StrEnum):
     FAILED_MANUAL = "failed_manual"
 
 
-class Step(StrEnum):
+class StreamStepState(StrEnum):
     PENDING = "pending"
     RUNNING = "running"
     SUCCEEDED = "succeeded"
@@ -28,7 +28,7 @@ class Step(StrEnum):
     SKIPPED = "skipped"
 
 
-class Name(StrEnum):
+class StepName(StrEnum):
     INGEST = "ingest"
     TRANSCRIBE = "transcribe"
     SONG_DETECT = "song_detect"
@@ -40,52 +40,61 @@ class Name(StrEnum):
 
 
 # Collection A goes last, so that it can never hold the task back.
-RUN_ORDER = (*(name for name in Name if name is not Name.COLLECTION_A), Name.COLLECTION_A)
+RUN_ORDER = (
+    *(name for name in StepName if name is not StepName.COLLECTION_A),
+    StepName.COLLECTION_A,
+)
 # Where a step's success leaves the task. The other two steps do not move it.
 MILESTONES = {
-    Name.TRANSCRIBE: Task.TRANSCRIBED,
-    Name.SONG_DETECT: Task.SONGS_DETECTED,
-    Name.SPLIT: Task.SPLIT_DONE,
-    Name.PUBLISH: Task.PUBLISHED,
-    Name.COMMENT: Task.COMMENTED,
-    Name.COLLECTION_B: Task.COLLECTION_SYNCED,
+    StepName.TRANSCRIBE: StreamState.TRANSCRIBED,
+    StepName.SONG_DETECT: StreamState.SONGS_DETECTED,
+    StepName.SPLIT: StreamState.SPLIT_DONE,
+    StepName.PUBLISH: StreamState.PUBLISHED,
+    StepName.COMMENT: StreamState.COMMENTED,
+    StepName.COLLECTION_B: StreamState.COLLECTION_SYNCED,
 }
-DONE = (Step.SUCCEEDED, Step.SKIPPED)
-FAILED = (Step.FAILED_RETRYABLE, Step.FAILED_MANUAL)
-ENDED = (*DONE, Step.FAILED_MANUAL)
+DONE = (StreamStepState.SUCCEEDED, StreamStepState.SKIPPED)
+FAILED = (StreamStepState.FAILED_RETRYABLE, StreamStepState.FAILED_MANUAL)
+ENDED = (*DONE, StreamStepState.FAILED_MANUAL)
 
-TASK = Machine(
+STREAM = Machine(
     "stream_task",
     stream_tasks,
-    Task.CREATED,
+    StreamState.CREATED,
     {
-        (Task.CREATED, Task.RUNNING): "a step starts",
-        **{(Task.RUNNING, state): f"{name} succeeds" for name, state in MILESTONES.items()},
-        **{(state, Task.RUNNING): "a step starts" for state in MILESTONES.values()},
-        (Task.COLLECTION_SYNCED, Task.RUNNING): "new cuts, or another publisher",
-        (Task.RUNNING, Task.FAILED_RETRYABLE): "a passing error, a quota or a lost worker",
-        (Task.RUNNING, Task.FAILED_MANUAL): "a person is needed, or cancel",
-        (Task.FAILED_RETRYABLE, Task.RUNNING): "the wait is over",
-        (Task.FAILED_MANUAL, Task.RUNNING): "retry",
+        (StreamState.CREATED, StreamState.RUNNING): "a step starts",
+        **{(StreamState.RUNNING, state): f"{name} succeeds" for name, state in MILESTONES.items()},
+        **{(state, StreamState.RUNNING): "a step starts" for state in MILESTONES.values()},
+        (StreamState.COLLECTION_SYNCED, StreamState.RUNNING): "new cuts, or another publisher",
+        (
+            StreamState.RUNNING,
+            StreamState.FAILED_RETRYABLE,
+        ): "a passing error, a quota or a lost worker",
+        (StreamState.RUNNING, StreamState.FAILED_MANUAL): "a person is needed, or cancel",
+        (StreamState.FAILED_RETRYABLE, StreamState.RUNNING): "the wait is over",
+        (StreamState.FAILED_MANUAL, StreamState.RUNNING): "retry",
     },
 )
 
-STEP = Machine(
+STREAM_STEP = Machine(
     "stream_step",
     stream_steps,
-    Step.PENDING,
+    StreamStepState.PENDING,
     {
-        (Step.PENDING, Step.RUNNING): "claimed",
-        (Step.PENDING, Step.SKIPPED): "no songs, or no such collection",
-        (Step.RUNNING, Step.SUCCEEDED): "result saved",
-        (Step.RUNNING, Step.FAILED_RETRYABLE): "a passing error, a quota or a lost worker",
-        (Step.RUNNING, Step.FAILED_MANUAL): "a person is needed, or cancel",
-        (Step.FAILED_RETRYABLE, Step.RUNNING): "the wait is over",
-        (Step.FAILED_MANUAL, Step.RUNNING): "retry",
-        **{(state, Step.PENDING): "new cuts, or another publisher" for state in ENDED},
+        (StreamStepState.PENDING, StreamStepState.RUNNING): "claimed",
+        (StreamStepState.PENDING, StreamStepState.SKIPPED): "no songs, or no such collection",
+        (StreamStepState.RUNNING, StreamStepState.SUCCEEDED): "result saved",
+        (
+            StreamStepState.RUNNING,
+            StreamStepState.FAILED_RETRYABLE,
+        ): "a passing error, a quota or a lost worker",
+        (StreamStepState.RUNNING, StreamStepState.FAILED_MANUAL): "a person is needed, or cancel",
+        (StreamStepState.FAILED_RETRYABLE, StreamStepState.RUNNING): "the wait is over",
+        (StreamStepState.FAILED_MANUAL, StreamStepState.RUNNING): "retry",
+        **{(state, StreamStepState.PENDING): "new cuts, or another publisher" for state in ENDED},
     },
     item_column="task_id",
 )
 
-EXIT_CODES = {Task.COLLECTION_SYNCED: 0, Task.FAILED_MANUAL: 3}
-ACTIVE = frozenset(Task) - frozenset(EXIT_CODES)
+EXIT_CODES = {StreamState.COLLECTION_SYNCED: 0, StreamState.FAILED_MANUAL: 3}
+ACTIVE = frozenset(StreamState) - frozenset(EXIT_CODES)

@@ -7,7 +7,7 @@ import dagster as dg
 
 from pipelines.core.dagster import metadata
 from pipelines.core.dagster.resources import HomeResource
-from pipelines.core.kind import Pipeline
+from pipelines.core.kind import Kind
 from pipelines.upkeep import retention
 
 GROUP = "upkeep"
@@ -26,14 +26,14 @@ def log_retention(home: HomeResource) -> dg.MaterializeResult[None]:
     return dg.MaterializeResult(metadata=facts)
 
 
-def daily_report(pipelines: Sequence[Pipeline]) -> dg.AssetsDefinition:
+def daily_report(kinds: Sequence[Kind]) -> dg.AssetsDefinition:
     @dg.asset(group_name=GROUP, kinds={"pandas"})
     def daily_report(home: HomeResource) -> dg.MaterializeResult[None]:
         """What needs a person, items by state, time per step, and tokens and cost."""
         from pipelines.upkeep import chart
         from pipelines.upkeep.report import build_report
 
-        report = build_report(home.get(), pipelines)
+        report = build_report(home.get(), kinds)
         shown: dict[str, Any] = {"waiting for a person": len(report.needs_a_person)}
         if not (cost := report.cost_by_day_and_model).empty:
             picture = chart.as_markdown(chart.tokens_chart(cost), "Tokens by day and model")

@@ -17,7 +17,7 @@ from resources.sandbox import why_unavailable
 from resources.settings import Settings, load_settings
 from resources.store.schema import stored_revision
 from resources.system import disk
-from resources.system.managed_process import Child, environment_without_secrets
+from resources.system.managed_process import ManagedProcess, environment_without_secrets
 
 _LOW_DISK_BYTES = 500 * disk.MEGABYTE
 
@@ -113,7 +113,7 @@ def _sandbox() -> Check:
 
 def _works(*command: str) -> bool:
     try:
-        with Child(command, env=environment_without_secrets()) as child:
+        with ManagedProcess(command, env=environment_without_secrets()) as child:
             return child.process.wait(10) == 0
     except (OSError, subprocess.TimeoutExpired):
         return False

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from pipelines.core import views
 from pipelines.core.inbox import refused_files
-from pipelines.core.kind import Pipeline
+from pipelines.core.kind import Kind
 from pipelines.upkeep.tables import bookmarks, notifications
 from resources import clock
 from resources.backoff import backoff
@@ -34,11 +34,11 @@ _SETTLED = timedelta(minutes=1)
 _TOO_OLD = timedelta(days=1)
 
 
-def notify(home: Home, pipelines: Sequence[Pipeline], seconds: float = 20) -> int:
+def notify(home: Home, kinds: Sequence[Kind], seconds: float = 20) -> int:
     """Deliver what is owed, for at most about `seconds`. The first call only marks the present."""
     if home.settings.webhook_url is None:
         return 0
-    _collect(home, pipelines)
+    _collect(home, kinds)
     url, deadline, sent = (
         home.settings.webhook_url.get_secret_value(),
         time.monotonic() + seconds,
@@ -60,14 +60,14 @@ def undelivered(tx: sa.Connection) -> list[Row]:
     return list(tx.execute(notifications.select().where(notifications.c.error.is_not(None))))
 
 
-def _collect(home: Home, pipelines: Sequence[Pipeline]) -> None:
+def _collect(home: Home, kinds: Sequence[Kind]) -> None:
     with home.store.read() as tx:
         start = tx.scalar(sa.select(bookmarks.c.event_id).filter_by(reader=_READER))
         newest = sa.select(sa.func.max(events.c.id))
         if start is None:
             bodies, bookmark = [], tx.scalar(newest) or 0
         else:
-            bodies = [*_about_items(tx, pipelines, start), *_about_the_inbox(tx)]
+            bodies = [*_about_items(tx, kinds, start), *_about_the_inbox(tx)]
             settled = newest.where(events.c.id > start, events.c.at < clock.now() - _SETTLED)
             bookmark = tx.scalar(settled) or start
     if not bodies and bookmark == start:
@@ -79,14 +79,12 @@ def _collect(home: Home, pipelines: Sequence[Pipeline]) -> None:
         upsert(tx, bookmarks, {"reader": _READER, "event_id": bookmark})
 
 
-def _about_items(
-    tx: sa.Connection, pipelines: Sequence[Pipeline], start: int
-) -> list[dict[str, Any]]:
+def _about_items(tx: sa.Connection, kinds: Sequence[Kind], start: int) -> list[dict[str, Any]]:
     holds = [(GUARDRAIL.name, Guardrail.PAUSED.value), (WAIT.name, Wait.BLOCKED.value)]
     ends = {
-        (pipeline.machines[0].name, state): code
-        for pipeline in pipelines
-        for state, code in pipeline.exit_codes.items()
+        (kind.machines[0].name, state): code
+        for kind in kinds
+        for state, code in kind.exit_codes.items()
     }
     found = tx.execute(
         events.select()
@@ -96,11 +94,11 @@ def _about_items(
         .order_by(events.c.id)
     ).all()
     ids = list({event.item_id for event in found})
-    statuses = {status.item.id: status for status in views.statuses(tx, pipelines, ids)}
+    statuses = {status.item.id: status for status in views.statuses(tx, kinds, ids)}
     bodies = []
     for event in found:
         status, code = statuses[event.item_id], ends.get((event.machine, event.to_state))
-        own = status.item.pipeline.machines[0].name
+        own = status.item.kind.machines[0].name
         is_told_by_its_machine = code is None and (own, Wait.BLOCKED.value) in ends
         if is_told_by_its_machine or (code is not None and event.machine != own):
             continue
@@ -110,7 +108,7 @@ def _about_items(
                 f"{status.title} ({event.item_id}): {what}. {event.message or ''}",
                 event=str(event.id),
                 id=event.item_id,
-                kind=status.item.pipeline.kind,
+                kind=status.item.kind.name,
                 title=status.title,
                 state=status.state if code is None else event.to_state,
                 reason=event.reason,

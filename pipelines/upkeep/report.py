@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from pipelines.core import views
 from pipelines.core.inbox import refused_files
-from pipelines.core.kind import Pipeline
+from pipelines.core.kind import Kind
 from pipelines.upkeep.notifying import undelivered
 from pipelines.upkeep.tables import log_retention
 from resources import clock
@@ -34,19 +34,19 @@ class Report:
         return vars(self)
 
 
-def build_report(home: Home, pipelines: Sequence[Pipeline], days: int = DEFAULT_DAYS) -> Report:
+def build_report(home: Home, kinds: Sequence[Kind], days: int = DEFAULT_DAYS) -> Report:
     since = clock.now() - timedelta(days=days)
     with home.store.read() as tx:
         return Report(
-            pd.DataFrame(_needs(tx, pipelines), columns=["id", "title", "reason", "message"]),
-            _items_by_state(tx, pipelines),
-            _time_per_step(tx, pipelines, since),
+            pd.DataFrame(_needs(tx, kinds), columns=["id", "title", "reason", "message"]),
+            _items_by_state(tx, kinds),
+            _time_per_step(tx, kinds, since),
             _cost(tx, since),
         )
 
 
-def _needs(tx: sa.Connection, pipelines: Sequence[Pipeline]) -> Iterator[tuple[str | None, ...]]:
-    for status in views.statuses(tx, pipelines, troubled=True):
+def _needs(tx: sa.Connection, kinds: Sequence[Kind]) -> Iterator[tuple[str | None, ...]]:
+    for status in views.statuses(tx, kinds, troubled=True):
         if status.needs_person or status.reason == "worker_lost":
             yield status.item.id, status.title, status.reason, status.message
     for file in refused_files(tx):
@@ -58,20 +58,18 @@ def _needs(tx: sa.Connection, pipelines: Sequence[Pipeline]) -> Iterator[tuple[s
         yield None, "Notifications", "webhook_failed", message
 
 
-def _items_by_state(tx: sa.Connection, pipelines: Sequence[Pipeline]) -> pd.DataFrame:
+def _items_by_state(tx: sa.Connection, kinds: Sequence[Kind]) -> pd.DataFrame:
     counts = [
-        sa.select(sa.literal(each.kind).label("kind"), each.table.c.state)
+        sa.select(sa.literal(each.name).label("kind"), each.table.c.state)
         .add_columns(sa.func.count().label("items"))
         .group_by(each.table.c.state)
-        for each in pipelines
+        for each in kinds
     ]
     return _frame(tx, sa.union_all(*counts)).sort_values(["kind", "state"], ignore_index=True)
 
 
-def _time_per_step(
-    tx: sa.Connection, pipelines: Sequence[Pipeline], since: datetime
-) -> pd.DataFrame:
-    steps = _frame(tx, sa.union_all(*(each.step_times(since) for each in pipelines)))
+def _time_per_step(tx: sa.Connection, kinds: Sequence[Kind], since: datetime) -> pd.DataFrame:
+    steps = _frame(tx, sa.union_all(*(each.step_times(since) for each in kinds)))
     ended, started = (pd.to_datetime(steps[name], utc=True) for name in ("ended_at", "started_at"))
     seconds = (ended - started).dt.total_seconds().groupby(steps["step"])
     table = seconds.agg(runs="count", median_seconds="median", longest_seconds="max")

@@ -14,7 +14,7 @@ from resources.claude_code.command import CannotStart, Start
 from resources.claude_code.transcript import Interruption, Transcript
 from resources.claude_code.usage import Bill
 from resources.settings import Settings
-from resources.system.managed_process import Child
+from resources.system.managed_process import ManagedProcess
 
 _POLL_SECONDS = 0.1
 # Time to name its cost after an interrupt, or to save its session after the result.
@@ -34,7 +34,7 @@ def run(
         prompt.write(start.prompt.encode(errors="replace"))
         prompt.seek(0)
         try:
-            child = Child(
+            child = ManagedProcess(
                 argv,
                 env=command.environment(),
                 cwd=start.folder,

@@ -88,7 +88,7 @@ class Git:
         """Run git, and leave its exit status to the caller."""
         settings = [word for pair in _SETTINGS + self.settings for word in ("-c", pair)]
         try:
-            # Not a `Child`: a git that is ended along with us can leave a checkout half moved.
+            # Not a `ManagedProcess`: a git that is killed with us can leave a checkout half moved.
             process = subprocess.Popen(
                 ["git", "--no-pager", *settings, *arguments],
                 cwd=self.folder,

@@ -14,7 +14,7 @@ from resources.home import Home
 from resources.limits import budgets, ledger, quota
 from resources.limits.holds import Held, hold_of
 from resources.limits.ledger import Quote
-from resources.llm.errors import GaveUp
+from resources.llm.errors import CallAborted
 from resources.system import disk
 
 _POLL_SECONDS = 0.1
@@ -23,7 +23,7 @@ _POLL_SECONDS = 0.1
 Fit = Callable[[sa.Connection], Quote | budgets.Breach | None]
 
 
-class Holder(Protocol):
+class Lease(Protocol):
     """The run that holds an item's lease."""
 
     home: Home
@@ -34,7 +34,7 @@ class Holder(Protocol):
 
     def stopping(self) -> bool: ...
 
-    def in_a_hurry(self) -> bool: ...
+    def must_abort(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,14 @@ class Ticket:
 class Account:
     """Raises `Held` only after the transaction that parked the item is committed."""
 
-    def __init__(self, holder: Holder, name: str, model: str, fallback: str | None) -> None:
-        self._holder = holder
+    def __init__(self, lease: Lease, name: str, model: str, fallback: str | None) -> None:
+        self._lease = lease
         self._name = name
         self._model = model
         self._fallback = fallback
         self._fallback_until = clock.now()
-        with holder.fenced() as tx:
-            quota.leave_other_accounts(tx, holder.item_id, name)
+        with lease.fenced() as tx:
+            quota.leave_other_accounts(tx, lease.item_id, name)
 
     def current_model(self) -> str:
         limited = clock.now() < self._fallback_until
@@ -77,12 +77,12 @@ class Account:
         return min(reset, max((self._fallback_until - clock.now()).total_seconds(), 1))
 
     def reserve(self, subject: str, fit: Fit) -> Ticket:
-        while not self._holder.stopping():
-            disk.require_room(self._holder.home.path)
+        while not self._lease.stopping():
+            disk.require_room(self._lease.home.path)
             if ticket := self.commit(lambda tx: self._try_reserve(tx, subject, fit)):
                 return ticket
             time.sleep(_POLL_SECONDS)
-        raise GaveUp
+        raise CallAborted
 
     def served(self, tx: sa.Connection, ticket: Ticket) -> None:
         """The account took the call, so if that was the probe, all that waited may go on."""
@@ -97,26 +97,26 @@ class Account:
         reset: float | None,
         window: quota.Window | None = None,
     ) -> None:
-        settings = self._holder.home.settings
+        settings = self._lease.home.settings
         quota.close_gate(tx, settings, self._name, reset, probe=ticket.is_probe, window=window)
-        quota.wait(tx, self._holder.item_id, self._name, message)
+        quota.wait(tx, self._lease.item_id, self._name, message)
 
     def park_for_credit(self, tx: sa.Connection, reason: str, message: str) -> None:
-        quota.wait(tx, self._holder.item_id, self._name, message)
-        quota.block(tx, self._holder.item_id, reason, f"{message} Add credit.")
+        quota.wait(tx, self._lease.item_id, self._name, message)
+        quota.block(tx, self._lease.item_id, reason, f"{message} Add credit.")
 
     def commit(self, work: Callable[[sa.Connection], Ticket | bool]) -> Ticket | None:
         """Commit `work`, and only then raise `Held` if it says that it parked the item."""
-        with self._holder.fenced() as tx:
+        with self._lease.fenced() as tx:
             outcome = work(tx)
-            hold = hold_of(tx, self._holder.item_id) if outcome is True else None
+            hold = hold_of(tx, self._lease.item_id) if outcome is True else None
         if hold:
             raise Held(hold)
         return outcome if isinstance(outcome, Ticket) else None
 
     def _try_reserve(self, tx: sa.Connection, subject: str, fit: Fit) -> Ticket | bool:
         """A ticket, or whether the item was parked. If neither, other calls must settle first."""
-        item_id = self._holder.item_id
+        item_id = self._lease.item_id
         gate = quota.closed_gate(tx, self._name)
         if gate and gate.available_at > clock.now():
             quota.wait(tx, item_id, self._name, "Other work on this account used it up.")
@@ -129,7 +129,7 @@ class Account:
             return True
         if fitted is None:
             return False
-        call_id = ledger.reserve(tx, item_id, self._holder.run_id, subject, fitted)
+        call_id = ledger.reserve(tx, item_id, self._lease.run_id, subject, fitted)
         if gate:
             quota.start_probe(tx, self._name, call_id)
         return Ticket(call_id, fitted, is_probe=gate is not None)

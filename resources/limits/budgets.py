@@ -11,7 +11,7 @@ from resources.errors import Refused
 from resources.frozen import Frozen
 from resources.home import Home
 from resources.limits import ledger
-from resources.limits.ledger import Quote, Share, Spend, calls
+from resources.limits.ledger import Allowance, Quote, Spend, calls
 from resources.limits.tables import budget_guardrails, budgets
 from resources.llm.local.names import is_local
 from resources.llm.providers import choose_model, price_of
@@ -104,7 +104,7 @@ def allot(tx: sa.Connection, item_id: str, quote: Quote) -> Quote | Breach | Non
             token_rooms.append(min(budget.tokens - tokens - held_tokens, SHARE_TOKENS))
         if budget.usd is not None:
             usd_rooms.append(min(budget.usd - usd - held_usd, SHARE_USD))
-    share = Share(min(token_rooms, default=None), min(usd_rooms, default=None))
+    share = Allowance(min(token_rooms, default=None), min(usd_rooms, default=None))
     return None if crowded else replace(quote, share=share)
 
 

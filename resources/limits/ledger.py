@@ -17,7 +17,7 @@ _SETTLE = model_calls.update().where(calls.id == sa.bindparam("call"))
 
 
 @dataclass(frozen=True)
-class Share:
+class Allowance:
     """The room held for a program that makes its own calls. None where no budget limits it."""
 
     tokens: int | None = None
@@ -32,7 +32,7 @@ class Quote:
     price: Price | None
     usual: Usage
     max_tokens: int
-    share: Share = Share()
+    share: Allowance = Allowance()
 
     def usd(self, usage: Usage) -> float | None:
         return self.price.of(usage.prompt_tokens, usage.completion_tokens) if self.price else None

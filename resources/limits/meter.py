@@ -8,32 +8,30 @@ import sqlalchemy as sa
 
 from resources.fault_points import Point, around
 from resources.limits import budgets, ledger
-from resources.limits.account import Account, Holder, Ticket
+from resources.limits.account import Account, Lease, Ticket
 from resources.limits.ledger import Quote
-from resources.llm.errors import GaveUp, ModelError, Trouble
+from resources.llm.errors import CallAborted, ErrorKind, ModelError
 from resources.llm.messages import Call, Prompt, Reply, Usage, estimate_tokens
 from resources.llm.providers import price_of
 
 if TYPE_CHECKING:
     from resources.llm.client import ModelClient
 
-__all__ = ["Holder", "Meter", "Ticket"]
-
 
 class Meter:
     """Sends one item's calls. Raises `Held` when it has parked the item instead."""
 
-    def __init__(self, holder: Holder, client: "ModelClient", model: str) -> None:
-        self._holder = holder
-        self._settings = holder.home.settings
+    def __init__(self, lease: Lease, client: "ModelClient", model: str) -> None:
+        self._lease = lease
+        self._settings = lease.home.settings
         self._client = client
-        client.share_limit(holder.home.store)
-        self._account = Account(holder, client.account, model, self._settings.fallback_model)
+        client.share_limit(lease.home.store)
+        self._account = Account(lease, client.account, model, self._settings.fallback_model)
 
     def send(self, subject: str, prompt: Prompt, least: int, most: int) -> tuple[Ticket, Reply]:
         """The caller must `settle` the ticket, in the transaction that saves what was bought."""
         usual = Usage(prompt.estimated_tokens(), min(prompt.usual_tokens, most))
-        item_id = self._holder.item_id
+        item_id = self._lease.item_id
         while True:
             model = self._account.current_model()
             quote = Quote(model, price_of(self._settings, model), usual, most)
@@ -43,8 +41,8 @@ class Meter:
             try:
                 with around(Point.MODEL_CALL):
                     return ticket, self._client.send(call, partial(self._gives_up_on, call))
-            except GaveUp:
-                with self._holder.fenced() as tx:
+            except CallAborted:
+                with self._lease.fenced() as tx:
                     self._settle_unanswered(tx, ticket, call, "abandoned", billed=True)
                 raise
             except ModelError as error:
@@ -58,19 +56,19 @@ class Meter:
         self._account.served(tx, ticket)
 
     def _gives_up_on(self, call: Call) -> bool:
-        return self._holder.in_a_hurry() if call.sent else self._holder.stopping()
+        return self._lease.must_abort() if call.sent else self._lease.stopping()
 
     def _after_error(self, ticket: Ticket, call: Call, error: ModelError) -> None:
         """Raise, unless the call should be made again on the fallback model."""
-        used_up = error.trouble is Trouble.USAGE_LIMIT
-        refused_again = ticket.is_probe and error.trouble is Trouble.RATE_LIMIT and not error.wait
+        used_up = error.kind is ErrorKind.USAGE_LIMIT
+        refused_again = ticket.is_probe and error.kind is ErrorKind.RATE_LIMIT and not error.wait
         limited = used_up or refused_again
         reset = error.wait if used_up else None
         fall_back = limited and self._account.fall_back(call.model, reset)
 
         def record(tx: sa.Connection) -> bool:
             self._settle_unanswered(tx, ticket, call, error.reason, billed=error.maybe_billed)
-            if error.trouble is Trouble.NO_CREDIT:
+            if error.kind is ErrorKind.NO_CREDIT:
                 self._account.park_for_credit(tx, error.reason, str(error))
                 return True
             if limited and not fall_back:

@@ -39,7 +39,7 @@ def divide(limit: int, wants: Sequence[int]) -> list[int]:
     return shares
 
 
-class Share:
+class CallShare:
     """One client's part of the limit. It lapses like a lease, unless it is renewed."""
 
     def __init__(self, store: Store, account: str, limit: int, lease_seconds: float) -> None:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
+from resources.limits.account import Lease
 from resources.limits.holds import Held
-from resources.limits.meter import Holder, Meter
-from resources.llm.errors import GaveUp, ModelError, Trouble
+from resources.limits.meter import Meter
+from resources.llm.errors import CallAborted, ErrorKind, ModelError
 from resources.llm.messages import Answer, Message, Prompt, Question, Reply
 from resources.llm.replies import Malformed
 
@@ -16,17 +17,17 @@ if TYPE_CHECKING:
     from resources.llm.client import ModelClient
 
 
-class Asker:
+class StructuredModel:
     """Asks on behalf of one item. Thread-safe."""
 
-    def __init__(self, holder: Holder, client: "ModelClient", model: str) -> None:
-        self._holder = holder
+    def __init__(self, lease: Lease, client: "ModelClient", model: str) -> None:
+        self._lease = lease
         self._client = client
-        self._meter = Meter(holder, client, model)
-        self._room = holder.home.settings.max_tokens
+        self._meter = Meter(lease, client, model)
+        self._room = lease.home.settings.max_tokens
 
     def turn(self) -> AbstractContextManager[None]:
-        return self._client.turn(self._holder.stopping)
+        return self._client.turn(self._lease.stopping)
 
     def ask(
         self,
@@ -42,13 +43,13 @@ class Asker:
         for is_repair in (False, True) if may_repair else (False,):
             try:
                 ticket, reply = self._meter.send(subject, prompt, least, most)
-            except (ModelError, Held, GaveUp):
+            except (ModelError, Held, CallAborted):
                 if usable is None:
                     raise
                 break
             answer, problem = _judge(question, reply)
             done = answer is not None and (is_repair or problem is None)
-            with self._holder.fenced() as tx:
+            with self._lease.fenced() as tx:
                 self._meter.settle(tx, ticket, reply)
                 if answer is not None and done:
                     keep(tx, answer)
@@ -65,7 +66,7 @@ class Asker:
                 prompt = _repair(question, reply, problem)
         if usable is None:
             raise _unusable(reply, problem, repaired=may_repair)
-        with self._holder.fenced() as tx:
+        with self._lease.fenced() as tx:
             keep(tx, usable)
 
 
@@ -90,10 +91,10 @@ def _repair(question: Question[Answer], reply: Reply, problem: str | None) -> Pr
 
 def _unusable(reply: Reply, problem: str | None, *, repaired: bool) -> ModelError:
     if reply.refusal:
-        return ModelError(Trouble.REJECTED, "refused", f"The model refused: {reply.refusal}")
+        return ModelError(ErrorKind.REJECTED, "refused", f"The model refused: {reply.refusal}")
     if reply.cut_off:
         message = "The model's reply was cut off. Raise BACKLINE_MAX_TOKENS, or turn thinking off."
-        return ModelError(Trouble.REJECTED, "reply_cut_off", message)
+        return ModelError(ErrorKind.REJECTED, "reply_cut_off", message)
     also = ", also after a request to mend it" if repaired else ""
     message = f"The model's reply was unusable{also}: {problem}."
-    return ModelError(Trouble.REJECTED, "invalid_reply", message)
+    return ModelError(ErrorKind.REJECTED, "invalid_reply", message)

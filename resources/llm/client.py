@@ -15,9 +15,9 @@ import openai
 
 from resources import clock
 from resources.digest import digest
-from resources.limits.shares import Share
+from resources.limits.shares import CallShare
 from resources.llm.dialect import Dialect
-from resources.llm.errors import GaveUp, ModelError, Trouble, classify
+from resources.llm.errors import CallAborted, ErrorKind, ModelError, classify
 from resources.llm.messages import Call, Reply
 from resources.llm.replies import read_reply
 from resources.llm.sharing import keep_within
@@ -31,7 +31,7 @@ GRACE_SECONDS = 2.0
 _POLL_SECONDS = 0.2
 # Calls queued behind an error that concerns the whole account get that error without being sent.
 _OUTAGE = timedelta(seconds=1)
-_ACCOUNT_WIDE = (Trouble.FATAL, Trouble.NO_CREDIT, Trouble.USAGE_LIMIT)
+_ACCOUNT_WIDE = (ErrorKind.FATAL, ErrorKind.NO_CREDIT, ErrorKind.USAGE_LIMIT)
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class ModelClient:
     def share_limit(self, store: Store) -> None:
         """From now on, the limit covers every process that uses this account and `store`."""
         settings = self._settings
-        share = Share(store, self.account, settings.concurrency, settings.lease_seconds)
+        share = CallShare(store, self.account, settings.concurrency, settings.lease_seconds)
 
         def begin() -> None:
             self._sharing = self._sharing or self._loop.create_task(
@@ -100,30 +100,30 @@ class ModelClient:
         """Wait to be among the next callers, who do their bookkeeping while others' calls fly."""
         while not self._turns.acquire(timeout=GRACE_SECONDS / 2):
             if stopping():
-                raise GaveUp
+                raise CallAborted
         try:
             yield
         finally:
             self._turns.release()
 
     def send(self, call: Call, stopping: Callable[[], bool]) -> Reply:
-        """Raise `ModelError`, or `GaveUp` soon after `stopping()` turns true."""
+        """Raise `ModelError`, or `CallAborted` soon after `stopping()` turns true."""
         future = asyncio.run_coroutine_threadsafe(self._send(call, stopping), self._loop)
         give_up_at = None
         while not concurrent.futures.wait([future], _POLL_SECONDS).done:
             if stopping():
                 give_up_at = give_up_at or time.monotonic() + GRACE_SECONDS
                 if (not call.sent or time.monotonic() > give_up_at) and future.cancel():
-                    raise GaveUp
+                    raise CallAborted
         return future.result()
 
     async def _send(self, call: Call, stopping: Callable[[], bool]) -> Reply:
         async with self._throttle.slot():
             until, known = self._outages.get(call.model, (None, None))
             if until and known and clock.now() < until:
-                raise ModelError(known.trouble, known.reason, str(known), wait=known.wait)
+                raise ModelError(known.kind, known.reason, str(known), wait=known.wait)
             if stopping():
-                raise GaveUp
+                raise CallAborted
             call.sent, sent_at = True, time.monotonic()
             try:
                 reply = await self._in_its_dialect(call)
@@ -137,11 +137,11 @@ class ModelClient:
         said = storable(str(error))
         key = self._endpoint.key or ""
         error.args = (said.replace(key, "[key]") if len(key) >= 6 else said,)
-        if error.trouble is Trouble.RATE_LIMIT:
+        if error.kind is ErrorKind.RATE_LIMIT:
             self._throttle.rate_limited(sent_at, error.wait)
             if self._throttle.is_refused_outright(self._settings.max_attempts):
-                error = ModelError(Trouble.USAGE_LIMIT, "usage_limit", str(error))
-        if error.trouble in _ACCOUNT_WIDE:
+                error = ModelError(ErrorKind.USAGE_LIMIT, "usage_limit", str(error))
+        if error.kind in _ACCOUNT_WIDE:
             self._outages[model] = clock.now() + _OUTAGE, error
             self._throttle.start_over()
         return error
@@ -185,12 +185,12 @@ class ModelClient:
             return error.response
         except TimeoutError:
             message = f"The provider gave no answer in {seconds:g} s (BACKLINE_CALL_SECONDS)."
-            raise ModelError(Trouble.TRANSIENT, "timeout", message, maybe_billed=True) from None
+            raise ModelError(ErrorKind.TRANSIENT, "timeout", message, maybe_billed=True) from None
         except openai.APIConnectionError as error:
             cause = error.__cause__ or error
             host = urlsplit(str(self._openai.base_url)).netloc.rpartition("@")[2]
             raise ModelError(
-                Trouble.TRANSIENT,
+                ErrorKind.TRANSIENT,
                 "connection_failed",
                 f"The connection to {host} failed: {cause or type(cause).__name__}. "
                 "Check the network and OPENAI_BASE_URL.",

@@ -25,7 +25,7 @@ _LONGEST_BELIEVED_SECONDS = 366 * 86400
 _LONGEST_RETRY_SECONDS = 300.0
 
 
-class Trouble(Enum):
+class ErrorKind(Enum):
     TRANSIENT = auto()  # Try this call again; it uses an attempt.
     RATE_LIMIT = auto()  # Slow down and try again; no attempt is used.
     USAGE_LIMIT = auto()  # The account's window is used up: park the work.
@@ -39,7 +39,7 @@ class ModelError(Exception):
 
     def __init__(
         self,
-        trouble: Trouble,
+        kind: ErrorKind,
         reason: str,
         message: str,
         *,
@@ -47,13 +47,13 @@ class ModelError(Exception):
         maybe_billed: bool = False,
     ) -> None:
         super().__init__(message)
-        self.trouble = trouble
+        self.kind = kind
         self.reason = reason
         self.wait = wait
         self.maybe_billed = maybe_billed
 
 
-class GaveUp(Exception):
+class CallAborted(Exception):
     """The caller stopped waiting."""
 
 
@@ -67,36 +67,36 @@ def classify(status: int, headers: Mapping[str, str], body: object) -> ModelErro
     said = excerpt(str(details.get("message") or "no explanation"))
     wait = _wait(headers, details)
 
-    def error(trouble: Trouble, reason: str, what: str, advice: str = "") -> ModelError:
-        return ModelError(trouble, reason, f"{what} (HTTP {status}: {said}).{advice}", wait=wait)
+    def error(kind: ErrorKind, reason: str, what: str, advice: str = "") -> ModelError:
+        return ModelError(kind, reason, f"{what} (HTTP {status}: {said}).{advice}", wait=wait)
 
     if 300 <= status < 400:
         what = f"The provider redirects to {excerpt(headers.get('location', 'another address'))}"
-        return error(Trouble.FATAL, "redirected", what, " Correct OPENAI_BASE_URL.")
+        return error(ErrorKind.FATAL, "redirected", what, " Correct OPENAI_BASE_URL.")
     # A 402 with a wait is OpenRouter holding credit for calls in flight.
     if _BILLING.search(codes) or (status == 402 and wait is None):
-        return error(Trouble.NO_CREDIT, "platform_quota_exhausted", "The account has no credit")
+        return error(ErrorKind.NO_CREDIT, "platform_quota_exhausted", "The account has no credit")
     # One request that is over a per-minute cap looks like a rate limit, but waiting cannot help.
     if status == 413 or (status in (400, 429) and _TOO_LARGE.search(f"{codes} {said}")):
         advice = " Lower BACKLINE_MAX_TOKENS, or use a model with more room."
-        return error(Trouble.REJECTED, "request_too_large", "The request is too large", advice)
+        return error(ErrorKind.REJECTED, "request_too_large", "The request is too large", advice)
     if status in (402, 429):
         if wait is not None and wait > LONGEST_SECONDS:
-            return error(Trouble.USAGE_LIMIT, "usage_limit", "The account's quota is used up")
-        return error(Trouble.RATE_LIMIT, "rate_limited", "The provider limits the rate of calls")
+            return error(ErrorKind.USAGE_LIMIT, "usage_limit", "The account's quota is used up")
+        return error(ErrorKind.RATE_LIMIT, "rate_limited", "The provider limits the rate of calls")
     if status < 500 and _MODERATION.search(f"{codes} {said}"):
-        return error(Trouble.REJECTED, "refused", "The provider's filter refused the text")
+        return error(ErrorKind.REJECTED, "refused", "The provider's filter refused the text")
     if status in (401, 403) or _BAD_KEY.search(f"{codes} {said}"):
         return error(
-            Trouble.FATAL, "key_refused", "The provider refused the key", " Check OPENAI_API_KEY."
+            ErrorKind.FATAL, "key_refused", "The provider refused the key", " Check OPENAI_API_KEY."
         )
     if status in (404, 405) or _BAD_MODEL.search(f"{codes} {said}"):
         advice = " Check BACKLINE_MODEL and OPENAI_BASE_URL, which often ends in /v1."
-        return error(Trouble.FATAL, "model_not_found", "The model was not found", advice)
+        return error(ErrorKind.FATAL, "model_not_found", "The model was not found", advice)
     if status >= 500 or status in (408, 409) or "json_validate_failed" in codes:
         wait = wait and min(wait, _LONGEST_RETRY_SECONDS)
-        return error(Trouble.TRANSIENT, "provider_error", "The provider failed")
-    return error(Trouble.REJECTED, "request_rejected", "The provider rejected the request")
+        return error(ErrorKind.TRANSIENT, "provider_error", "The provider failed")
+    return error(ErrorKind.REJECTED, "request_rejected", "The provider rejected the request")
 
 
 def _details(body: object) -> Mapping[str, object]:

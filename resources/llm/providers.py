@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from resources.errors import Refused
-from resources.llm.errors import ModelError, Trouble
+from resources.llm.errors import ErrorKind, ModelError
 from resources.llm.local.names import full_name, is_local
 from resources.settings import DEFAULT_MODEL, Price, Settings
 from resources.system import imports
@@ -58,7 +58,7 @@ def client_for(settings: Settings, model: str) -> "ModelClient":
         return _shared(model, settings, lambda: LocalClient(model, settings))
     if not settings.has_provider:
         message = f"This item uses the model {model}, but no provider is set: {HOW_TO_ADD_A_MODEL}."
-        raise ModelError(Trouble.FATAL, "no_provider", message)
+        raise ModelError(ErrorKind.FATAL, "no_provider", message)
     endpoint = provider_endpoint(settings)
     return _shared(endpoint.account, settings, lambda: ModelClient(endpoint, settings))
 

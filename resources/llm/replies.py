@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from resources.llm.errors import ModelError, Trouble, classify
+from resources.llm.errors import ErrorKind, ModelError, classify
 from resources.llm.messages import Reply, Usage
 from resources.text import storable
 
@@ -143,4 +143,4 @@ def _count(value: object) -> int | None:
 
 def _no_answer(what: str, *, maybe_billed: bool) -> ModelError:
     message = f"The provider sent HTTP 200 with {what}."
-    return ModelError(Trouble.TRANSIENT, "provider_error", message, maybe_billed=maybe_billed)
+    return ModelError(ErrorKind.TRANSIENT, "provider_error", message, maybe_billed=maybe_billed)

@@ -5,14 +5,14 @@ import atexit
 import time
 from contextlib import suppress
 
-from resources.limits.shares import Share
+from resources.limits.shares import CallShare
 from resources.llm.throttle import Throttle
 from resources.store.database import StoreError
 
 _LOOK_SECONDS = 0.1
 
 
-async def keep_within(share: Share, throttle: Throttle) -> None:
+async def keep_within(share: CallShare, throttle: Throttle) -> None:
     """Runs for ever on the throttle's loop. With no call in sight it holds nothing, and sleeps."""
 
     def give_back() -> None:
@@ -29,7 +29,7 @@ async def keep_within(share: Share, throttle: Throttle) -> None:
         atexit.unregister(give_back)
 
 
-async def _renew(share: Share, throttle: Throttle) -> bool:
+async def _renew(share: CallShare, throttle: Throttle) -> bool:
     """Say whether the share is still wanted."""
     wanted, asked_at = throttle.wanted, time.monotonic()
     if not wanted:

@@ -27,7 +27,7 @@ from resources.media.pictures import (
 )
 from resources.media.planning import Plan, is_playable, plan, reordering
 from resources.media.soundtrack import Passage, Soundtrack, soundtrack
-from resources.progress import Watch, part_of
+from resources.progress import ProgressCallback, part_of
 
 INDEXING_SHARE = 0.3
 
@@ -52,7 +52,7 @@ class _Scene:
         return self.excerpt.end - self.excerpt.start
 
 
-def concatenate(paths: Sequence[Path], stem: Path, watch: Watch) -> Path:
+def concatenate(paths: Sequence[Path], stem: Path, watch: ProgressCallback) -> Path:
     """Whole files in a row. Each keeps its resolution, so that none has to be encoded again."""
     watch = paced(watch)
     share = INDEXING_SHARE / len(paths)
@@ -66,7 +66,9 @@ def in_a_row(excerpts: Sequence[Excerpt]) -> list[tuple[float, Excerpt]]:
     return [(each.at, each.excerpt) for each in _scenes(excerpts, _codec(excerpts), False)]
 
 
-def assemble(excerpts: Sequence[Excerpt], stem: Path, watch: Watch, *, one_shape: bool) -> Path:
+def assemble(
+    excerpts: Sequence[Excerpt], stem: Path, watch: ProgressCallback, *, one_shape: bool
+) -> Path:
     codec = _codec(excerpts)
     scenes = list(_scenes(excerpts, codec, one_shape))
     seconds = scenes[-1].at + scenes[-1].seconds
@@ -121,9 +123,9 @@ def _depth(scenes: Sequence[_Scene]) -> int:
 
 
 def _pictures(
-    scenes: Sequence[_Scene], target: Target, scratch: Path, watch: Watch, seconds: float
+    scenes: Sequence[_Scene], target: Target, scratch: Path, watch: ProgressCallback, seconds: float
 ) -> Iterator[Picture]:
-    def during(start: float, end: float) -> Watch:
+    def during(start: float, end: float) -> ProgressCallback:
         return part_of(watch, start / seconds, end / seconds)
 
     for scene in scenes:

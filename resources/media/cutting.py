@@ -10,7 +10,7 @@ from resources.media.index import index_of
 from resources.media.pacing import paced
 from resources.media.probing import Recording, probe
 from resources.media.soundtrack import BITS_PER_SECOND
-from resources.progress import Watch, part_of, unwatched
+from resources.progress import ProgressCallback, ignore_progress, part_of
 
 _SHORTEST_SECONDS = 0.1
 # Songs are busier than a stream's average, and what is encoded again can grow.
@@ -19,7 +19,11 @@ _SPARE_BYTES = 2**20
 
 
 def cut(
-    recording: Recording, start_ms: int, end_ms: int, stem: Path, watch: Watch = unwatched
+    recording: Recording,
+    start_ms: int,
+    end_ms: int,
+    stem: Path,
+    watch: ProgressCallback = ignore_progress,
 ) -> Path:
     """Write `stem` + `.mp4`, or `.m4a` for sound alone. The end may lie past the last frame."""
     watch = paced(watch)
@@ -35,7 +39,7 @@ def cut(
     return assemble([Excerpt(index, start, end)], stem, writing, one_shape=True)
 
 
-def join(clips: Sequence[Path], stem: Path, watch: Watch = unwatched) -> Path:
+def join(clips: Sequence[Path], stem: Path, watch: ProgressCallback = ignore_progress) -> Path:
     """Each clip begins where the `duration_ms` of those before it add up to."""
     return concatenate(clips, stem, watch)
 
@@ -45,7 +49,9 @@ def duration_ms(path: Path) -> int:
     return probe(path).duration_ms or 0
 
 
-def bytes_needed(recording: Recording, total_ms: int, watch: Watch = unwatched) -> int:
+def bytes_needed(
+    recording: Recording, total_ms: int, watch: ProgressCallback = ignore_progress
+) -> int:
     """A safe estimate of the room for one copy of this much of the recording."""
     # Not the length that the file claims, which a reset clock can make far too long.
     seconds = max(index_of(recording.path, paced(watch)).end, _SHORTEST_SECONDS)

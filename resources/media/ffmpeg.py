@@ -12,8 +12,8 @@ from typing import IO
 
 from resources.errors import MissingExtra, WorkError
 from resources.media.failures import named
-from resources.progress import Watch, unwatched
-from resources.system.managed_process import Child, environment_without_secrets
+from resources.progress import ProgressCallback, ignore_progress
+from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from resources.text import printable
 
 _POLL_SECONDS = 0.25
@@ -44,7 +44,10 @@ def reading(path: Path, formats: str) -> list[str]:
 
 
 def run_ffmpeg(
-    arguments: Sequence[str], about: Path, seconds: float = 0, watch: Watch = unwatched
+    arguments: Sequence[str],
+    about: Path,
+    seconds: float = 0,
+    watch: ProgressCallback = ignore_progress,
 ) -> None:
     """Run to the end. Errors name `about`, and progress is measured against `seconds`.
 
@@ -55,7 +58,9 @@ def run_ffmpeg(
         raise MissingExtra("Cutting recordings", "streams")
     command = [program, "-nostdin", "-y", "-v", "error", "-progress", "pipe:1", *arguments]
     with tempfile.TemporaryFile() as log:
-        with Child(command, env=environment_without_secrets(), stdout=log, grace_seconds=1) as run:
+        with ManagedProcess(
+            command, env=environment_without_secrets(), stdout=log, grace_seconds=1
+        ) as run:
             while run.process.returncode is None:
                 written = _PROGRESS.findall(_tail(log))
                 watch(min(int(written[-1]) / 1e6 / seconds, 1) if written and seconds else 0)

@@ -5,9 +5,11 @@ from pathlib import Path
 
 from resources.media.assembling import concatenate
 from resources.media.probing import Recording
-from resources.progress import Watch, unwatched
+from resources.progress import ProgressCallback, ignore_progress
 
 
-def join_fragments(recordings: Sequence[Recording], stem: Path, watch: Watch = unwatched) -> Path:
+def join_fragments(
+    recordings: Sequence[Recording], stem: Path, watch: ProgressCallback = ignore_progress
+) -> Path:
     """One `.mp4`, or `.m4a` for sound alone, with no pause between the fragments."""
     return concatenate([recording.path for recording in recordings], stem, watch)

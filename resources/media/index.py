@@ -19,7 +19,7 @@ from resources.media.failures import no_sound, unreadable
 from resources.media.nal import Syntax
 from resources.media.timeline import JUMP_SECONDS, Run, lay_out
 from resources.media.tracks import Keyframe, PictureTrack, Shape, SoundTrack, Track
-from resources.progress import Watch
+from resources.progress import ProgressCallback
 
 _PACKETS_PER_REPORT = 64
 
@@ -45,7 +45,7 @@ class Index:
 _latest: dict[tuple[Path, int, int], Index] = {}
 
 
-def index_of(path: Path, watch: Watch) -> Index:
+def index_of(path: Path, watch: ProgressCallback) -> Index:
     try:
         status = path.stat()
     except OSError as error:
@@ -61,7 +61,7 @@ def index_of(path: Path, watch: Watch) -> Index:
     return index
 
 
-def scan(path: Path, watch: Watch) -> tuple[SoundTrack | None, PictureTrack | None]:
+def scan(path: Path, watch: ProgressCallback) -> tuple[SoundTrack | None, PictureTrack | None]:
     runs: list[Run] = []
     with open_container(path) as container:
         sound = _SoundScan(audio, runs) if (audio := sound_of(container)) else None

@@ -3,12 +3,12 @@
 import math
 import time
 
-from resources.progress import Watch
+from resources.progress import ProgressCallback
 
 _EVERY_SECONDS = 0.2
 
 
-def paced(watch: Watch) -> Watch:
+def paced(watch: ProgressCallback) -> ProgressCallback:
     """Pass on a few calls a second, and never a smaller share than before."""
     due, furthest = -math.inf, 0.0
 

@@ -12,7 +12,7 @@ from resources.media.ffmpeg import reading, run_ffmpeg, url
 from resources.media.index import scan
 from resources.media.planning import Piece, is_playable
 from resources.media.tracks import PictureTrack, Shape
-from resources.progress import Watch
+from resources.progress import ProgressCallback
 
 PRESET = "veryfast"
 CRF = "18"
@@ -59,7 +59,7 @@ def copied(track: PictureTrack, piece: Piece) -> Iterator[Picture]:
 
 
 def encoded(
-    track: PictureTrack, piece: Piece, target: Target, scratch: Path, watch: Watch
+    track: PictureTrack, piece: Piece, target: Target, scratch: Path, watch: ProgressCallback
 ) -> Iterator[Picture]:
     """At an even rate: the last picture stands through a gap, and black stands for none."""
     width, height = target.size
@@ -82,7 +82,7 @@ def encoded(
 
 
 def black(
-    start: float, end: float, target: Target, scratch: Path, about: Path, watch: Watch
+    start: float, end: float, target: Target, scratch: Path, about: Path, watch: ProgressCallback
 ) -> Iterator[Picture]:
     width, height = target.size
     arguments = ["-f", "lavfi", "-i", f"color=s={width}x{height}:r={target.rate}", "-vf", "null"]
@@ -91,7 +91,12 @@ def black(
 
 
 def isolate(
-    track: PictureTrack, piece: Piece, rate: Fraction, file: Path, then: str, watch: Watch
+    track: PictureTrack,
+    piece: Piece,
+    rate: Fraction,
+    file: Path,
+    then: str,
+    watch: ProgressCallback,
 ) -> list[str]:
     """Write the piece's packets to `file`, so that ffmpeg has no seeking or timeline to do.
 
@@ -129,7 +134,12 @@ def isolate(
 
 
 def _encode(
-    source: list[str], seconds: float, target: Target, scratch: Path, about: Path, watch: Watch
+    source: list[str],
+    seconds: float,
+    target: Target,
+    scratch: Path,
+    about: Path,
+    watch: ProgressCallback,
 ) -> PictureTrack | None:
     """`source` ends with its filters."""
     shape, out = target.shape, scratch / "encoded.mp4"

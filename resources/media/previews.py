@@ -15,7 +15,7 @@ from resources.media.index import index_of
 from resources.media.pictures import isolate
 from resources.media.planning import plan
 from resources.media.sound import samples
-from resources.progress import Watch
+from resources.progress import ProgressCallback
 
 _SOUND = SoundFormat(24_000, "mono")
 _SAMPLE_BYTES = 2
@@ -31,7 +31,7 @@ class Reel:
     parts: Sequence[tuple[float, Excerpt]]
 
     @classmethod
-    def of(cls, paths: Sequence[Path], watch: Watch) -> Self:
+    def of(cls, paths: Sequence[Path], watch: ProgressCallback) -> Self:
         """Reads each file through once."""
         indexes = [index_of(path, watch) for path in paths]
         whole = [Excerpt(index, 0, index.end) for index in indexes]
@@ -53,7 +53,7 @@ class Reel:
             out.writeframes(heard[:size].ljust(size, b"\0"))
         return file.getvalue()
 
-    def still(self, at_ms: int, watch: Watch) -> bytes | None:
+    def still(self, at_ms: int, watch: ProgressCallback) -> bytes | None:
         """A small JPEG, or None for sound alone. An error from `watch` stops ffmpeg."""
         at, part = next(each for each in reversed(self.parts) if each[0] <= at_ms / 1000)
         if (track := part.index.picture) is None:

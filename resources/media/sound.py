@@ -14,7 +14,7 @@ from resources.media.pacing import paced
 from resources.media.pcm import RATE, Pcm
 from resources.media.probing import Recording
 from resources.media.tracks import SoundTrack
-from resources.progress import Watch, part_of, unwatched
+from resources.progress import ProgressCallback, ignore_progress, part_of
 
 # Timestamps of live streams jitter. Following them more closely would put clicks in the sound.
 SLACK_SECONDS = 0.06
@@ -22,7 +22,9 @@ _BATCH_SECONDS = 1
 _INDEXING_SHARE = 0.3
 
 
-def extract_sound(recording: Recording, out: Path, watch: Watch = unwatched) -> Pcm:
+def extract_sound(
+    recording: Recording, out: Path, watch: ProgressCallback = ignore_progress
+) -> Pcm:
     watch = paced(watch)
     track = index_of(recording.path, part_of(watch, 0, _INDEXING_SHARE)).sound
     decoding = part_of(watch, _INDEXING_SHARE, 1)

@@ -16,7 +16,7 @@ from resources.media.planning import plan
 from resources.media.probing import Recording
 from resources.media.sound import samples
 from resources.media.tracks import PictureTrack, SoundTrack
-from resources.progress import Watch, unwatched
+from resources.progress import ProgressCallback, ignore_progress
 
 _IMAGES = "jpeg_pipe,png_pipe,bmp_pipe,webp_pipe"
 _WAVEFORM = "showwavespic=s=1280x720:colors=0x7fc8f8:scale=sqrt"
@@ -24,7 +24,9 @@ _WAVEFORM_SECONDS = 30
 _WAVEFORM_SOUND = SoundFormat(8000, "mono")
 
 
-def cover(recording: Recording, at_ms: int, out: Path, watch: Watch = unwatched) -> Path:
+def cover(
+    recording: Recording, at_ms: int, out: Path, watch: ProgressCallback = ignore_progress
+) -> Path:
     """A JPEG of the picture at this time. Sound alone gives its own art, or a waveform."""
     watch = paced(watch)
     index = index_of(recording.path, watch)
@@ -46,7 +48,7 @@ def tag(
     tags: Mapping[str, str],
     cover: Path | None,
     chapters: Sequence[tuple[int, str]] = (),
-    watch: Watch = unwatched,
+    watch: ProgressCallback = ignore_progress,
 ) -> Path:
     """Copy a clip to `out` with these tags, a JPEG cover, and chapters as (start_ms, title)."""
     length_ms = duration_ms(clip)
@@ -66,7 +68,7 @@ def tag(
     return out
 
 
-def _frame(track: PictureTrack, at: float, scratch: Path, watch: Watch) -> list[str]:
+def _frame(track: PictureTrack, at: float, scratch: Path, watch: ProgressCallback) -> list[str]:
     planned = plan(track, at, at + 0.2, track.codec, one_shape=True)
     return isolate(track, planned.pieces[0], planned.rate, scratch, "null", watch)
 

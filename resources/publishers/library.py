@@ -9,7 +9,7 @@ from typing import Any
 from filelock import FileLock
 
 from resources.clock import clock_time
-from resources.progress import Watch, part_of
+from resources.progress import ProgressCallback, part_of
 from resources.publishers.publisher import Collection, Journal, Receipt, Release, Track
 from resources.system import disk
 from resources.system.files import safe_name, write_whole
@@ -31,7 +31,7 @@ class Library:
     def has(self, collection: Collection, release: Release) -> bool:
         return True
 
-    def publish(self, release: Release, journal: Journal, watch: Watch) -> Receipt:
+    def publish(self, release: Release, journal: Journal, watch: ProgressCallback) -> Receipt:
         from resources.media import cutting, probing, tagging
 
         folder, files = self._folder(release), self._files(release)
@@ -67,13 +67,13 @@ class Library:
             files={"library": str(folder), "cover": str(cover), "published": str(joined)}
         )
 
-    def comment(self, release: Release, journal: Journal, watch: Watch) -> Receipt:
+    def comment(self, release: Release, journal: Journal, watch: ProgressCallback) -> Receipt:
         path = self._folder(release) / "Set list.txt"
         write_whole(path, _set_list(release).encode())
         return Receipt(files={"set_list": str(path)})
 
     def collect(
-        self, collection: Collection, release: Release, journal: Journal, watch: Watch
+        self, collection: Collection, release: Release, journal: Journal, watch: ProgressCallback
     ) -> Receipt:
         playlist = self._folder(release).with_name(_PLAYLISTS[collection])
         # Relative where it can be, so that the library can be moved. Recordings are not copied.

@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol
 from pydantic import Field
 
 from resources.frozen import Frozen
-from resources.progress import Watch
+from resources.progress import ProgressCallback
 
 PublisherName = Literal["folder", "bilibili"]
 # Collection A holds full-length streams, and collection B their songs-only videos.
@@ -82,10 +82,10 @@ class Publisher(Protocol):
     def has(self, collection: Collection, release: Release) -> bool:
         """Whether the collection is configured. It looks at the settings alone."""
 
-    def publish(self, release: Release, journal: Journal, watch: Watch) -> Receipt: ...
+    def publish(self, release: Release, journal: Journal, watch: ProgressCallback) -> Receipt: ...
 
-    def comment(self, release: Release, journal: Journal, watch: Watch) -> Receipt: ...
+    def comment(self, release: Release, journal: Journal, watch: ProgressCallback) -> Receipt: ...
 
     def collect(
-        self, collection: Collection, release: Release, journal: Journal, watch: Watch
+        self, collection: Collection, release: Release, journal: Journal, watch: ProgressCallback
     ) -> Receipt: ...

@@ -17,7 +17,7 @@ from dagster_celery.tags import DAGSTER_CELERY_QUEUE_TAG, DAGSTER_CELERY_TASK_ID
 from kombu.exceptions import OperationalError
 
 from resources.home import open_home
-from resources.runtime.dead_runs import is_signed
+from resources.runtime.dead_runs import has_worker
 from resources.runtime.instance import SLOTS_TAG
 from resources.runtime.launcher import Launcher
 from resources.settings import Settings, load_settings
@@ -52,7 +52,7 @@ class Broker:
         self.silence_seconds = int(max(settings.lease_seconds, _SHORTEST_SILENCE))
         self._redis = redis.Redis.from_url(self.url, **_TIMEOUTS)
 
-    def vouch_for(self, run_id: str) -> None:
+    def heartbeat(self, run_id: str) -> None:
         with suppress(redis.RedisError):
             self._redis.set(_seen(run_id), 1, ex=self.silence_seconds)
 
@@ -63,12 +63,12 @@ class Broker:
             waiting = {json.loads(each)["headers"]["id"] for queue in queues for each in queue}
             for run in runs:
                 if run.tags.get(DAGSTER_CELERY_TASK_ID_TAG) in waiting:
-                    self.vouch_for(run.run_id)
+                    self.heartbeat(run.run_id)
             return [run for run in runs if not self._redis.exists(_seen(run.run_id))]
         return []
 
 
-class FleetLauncher(Launcher):
+class CeleryLauncher(Launcher):
     """It reads the broker's URL from the settings, so `dagster.yaml` never holds it."""
 
     def launch_run(self, context: LaunchRunContext) -> None:
@@ -92,11 +92,11 @@ class FleetLauncher(Launcher):
         if run is None or run.is_finished or queue_of(run) is None:
             return super().terminate(run_id)
         self._instance.report_run_canceling(run)
-        if not is_signed(run):
+        if not has_worker(run):
             self._instance.report_run_canceled(run, "It was terminated before a worker took it.")
         return True
 
-    def strays(self, records: Sequence[dg.RunRecord]) -> dict[str, bool]:
+    def lost_runs(self, records: Sequence[dg.RunRecord]) -> dict[str, bool]:
         runs = [each for each in records if DAGSTER_CELERY_QUEUE_TAG in each.dagster_run.tags]
         missing = {run.run_id for run in self._broker.missing([each.dagster_run for each in runs])}
         lately = time.time() - self._broker.silence_seconds

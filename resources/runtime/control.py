@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from enum import IntEnum, auto
 
 
-class Ending(IntEnum):
+class StopReason(IntEnum):
     """Why a run ends before all its steps have run. A later one here overrides an earlier."""
 
     STALLED = auto()  # There is nothing that it can do. The rest is skipped and the run succeeds.
@@ -21,15 +21,15 @@ class RunControl:
 
     def __init__(self, *, managed: bool) -> None:
         self.managed = managed
-        self.ending: Ending | None = None
+        self.ending: StopReason | None = None
         self.message = ""
 
     @property
-    def in_a_hurry(self) -> bool:
+    def must_abort(self) -> bool:
         """Otherwise an ending run waits for its calls in flight, since they are paid for."""
-        return self.ending is not None and self.ending >= Ending.INTERRUPTED
+        return self.ending is not None and self.ending >= StopReason.INTERRUPTED
 
-    def end(self, ending: Ending, message: str) -> None:
+    def end(self, ending: StopReason, message: str) -> None:
         if self.ending is None or ending > self.ending:
             self.ending, self.message = ending, message
 

@@ -15,12 +15,12 @@ _Status = dg.DagsterRunStatus
 _UNFINISHED = [_Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.CANCELING]
 
 
-def sign(instance: dg.DagsterInstance, run_id: str) -> None:
+def tag_worker(instance: dg.DagsterInstance, run_id: str) -> None:
     """Note this process on its run. The run's id goes with it, since a re-execution copies tags."""
     instance.add_run_tags(run_id, {WORKER_TAG: f"{run_id} {ProcessId.mine().model_dump_json()}"})
 
 
-def is_signed(run: dg.DagsterRun) -> bool:
+def has_worker(run: dg.DagsterRun) -> bool:
     return run.tags.get(WORKER_TAG, "").startswith(run.run_id)
 
 
@@ -31,10 +31,10 @@ def close_dead_runs(
     closed = 0
     records = instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED))
     launcher = instance.run_launcher
-    strays = launcher.strays(records) if records and isinstance(launcher, Launcher) else {}
+    lost_runs = launcher.lost_runs(records) if records and isinstance(launcher, Launcher) else {}
     for record in records:
         run_id = record.dagster_run.run_id
-        if not _is_dead(record, lease_is_lost(run_id), strays.get(run_id)):
+        if not _is_dead(record, lease_is_lost(run_id), lost_runs.get(run_id)):
             continue
         # A worker that ends in good order is gone too, just after it has finished its run.
         run = instance.get_run_by_id(run_id)
@@ -53,7 +53,7 @@ def _is_dead(record: dg.RunRecord, lease_is_lost: bool | None, is_stray: bool | 
     run = record.dagster_run
     if lease_is_lost:
         return True
-    if is_signed(run):
+    if has_worker(run):
         process = ProcessId.model_validate_json(run.tags[WORKER_TAG].partition(" ")[2])
         running = process.is_running()
         return bool(is_stray) if running is None else not running

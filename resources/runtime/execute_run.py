@@ -8,7 +8,7 @@ from dagster._cli.api import _execute_run_command_body
 from dagster._utils.interrupts import capture_interrupts
 
 from resources.home import open_home
-from resources.runtime.dead_runs import sign
+from resources.runtime.dead_runs import tag_worker
 from resources.runtime.instance import open_instance
 from resources.runtime.launcher import DEFINITIONS_MODULE
 
@@ -20,7 +20,7 @@ def execute(run_id: str) -> None:
         run = instance.get_run_by_id(run_id)
         # Redis can deliver a message again, and a run can be closed while it waits.
         if run and run.status is dg.DagsterRunStatus.STARTING:
-            sign(instance, run_id)
+            tag_worker(instance, run_id)
             _execute_run_command_body(run_id, instance, lambda _event: None, False)
 
 

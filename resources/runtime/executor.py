@@ -32,8 +32,8 @@ from dagster._core.execution.retries import RetryMode
 from dagster._core.execution.step_dependency_config import StepDependencyConfig
 from dagster_shared.error import SerializableErrorInfo
 
-from resources.runtime.control import Ending, RunControl, managing
-from resources.runtime.dead_runs import sign
+from resources.runtime.control import RunControl, StopReason, managing
+from resources.runtime.dead_runs import tag_worker
 from resources.runtime.storage import BatchingEventLog
 from resources.settings import load_settings
 
@@ -82,7 +82,7 @@ class ThreadExecutor(dg.Executor):
     def execute(
         self, plan_context: PlanOrchestrationContext, execution_plan: ExecutionPlan
     ) -> Iterator[dg.DagsterEvent]:
-        sign(plan_context.instance, plan_context.run_id)
+        tag_worker(plan_context.instance, plan_context.run_id)
         yield dg.DagsterEvent.engine_event(
             plan_context,
             f"Executing steps on up to {self._threads} threads (pid: {os.getpid()})",
@@ -151,7 +151,7 @@ class _Run:
                     self._start_steps(pool)
                 if not (self._running or active.is_complete or _has_steps_to_come(active)):
                     # A re-execution can leave out a step that a later one needs.
-                    self._control.end(Ending.STALLED, "The remaining steps lack their inputs.")
+                    self._control.end(StopReason.STALLED, "The remaining steps lack their inputs.")
                 if not self._running and (active.is_complete or self._control.ending):
                     break
                 yield from self._take_reports(active)
@@ -165,9 +165,9 @@ class _Run:
         if signaled or time.monotonic() - self._asked_status_at > _STATUS_SECONDS:
             self._asked_status_at = time.monotonic()
             if self._status() in _STOPPED_BY_A_PERSON:
-                self._control.end(Ending.TERMINATED, "The run was terminated.")
+                self._control.end(StopReason.TERMINATED, "The run was terminated.")
             elif signaled:
-                self._control.end(Ending.INTERRUPTED, "The worker was told to shut down.")
+                self._control.end(StopReason.INTERRUPTED, "The worker was told to shut down.")
 
     def _find_ready_steps(self, active: ActiveExecution) -> Iterator[dg.DagsterEvent]:
         # Each look scans every input of every waiting step, so a long queue looks seldom.
@@ -216,25 +216,25 @@ class _Run:
                 active.verify_complete(self._context, step.key)
                 if error is not None:
                     self._error = self._error or error
-                    self._control.end(Ending.FAILED, str(error))
+                    self._control.end(StopReason.FAILED, str(error))
                 report = self._reports.get_nowait()
 
     def _end(self, active: ActiveExecution) -> Iterator[dg.DagsterEvent]:
         ending, context = self._control.ending, self._context
-        if ending is not None and ending > Ending.PARKED:
+        if ending is not None and ending > StopReason.PARKED:
             self._fail_steps_that_never_started()
         if self._error is not None:
             raise self._error
-        if ending in (Ending.TERMINATED, Ending.CANCELED):
+        if ending in (StopReason.TERMINATED, StopReason.CANCELED):
             # Dagster ends a run as canceled only if it was marked as canceling first.
             if self._status() not in _STOPPED_BY_A_PERSON:
                 context.instance.report_run_canceling(context.dagster_run, self._control.message)
             raise dg.DagsterExecutionInterruptedError(self._control.message)
         if ending is None or active.is_complete:
             return
-        if ending is Ending.INTERRUPTED:
+        if ending is StopReason.INTERRUPTED:
             raise dg.DagsterExecutionInterruptedError(self._control.message)
-        if ending is Ending.FAILED:
+        if ending is StopReason.FAILED:
             raise RunEnded(self._control.message)
         known = active.get_known_state()
         for key in self._plan.get_executable_step_deps():

@@ -93,7 +93,7 @@ def _config(home: Home) -> dict[str, Any]:
             raise MissingExtra("BACKLINE_BROKER_URL", "celery")
         # Each worker limits itself. This only keeps a long backlog out of Redis.
         slots, backfill_runs = dict.fromkeys(slots, settings.fleet_runs), settings.fleet_runs
-        launcher = "resources.runtime.celery_launcher.FleetLauncher"
+        launcher = "resources.runtime.celery_launcher.CeleryLauncher"
     slots = {**slots, "task": settings.max_goals}
     return {
         **_storage(home),

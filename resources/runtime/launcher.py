@@ -67,6 +67,6 @@ class Launcher(dg.DefaultRunLauncher):
         self._instance.report_run_canceling(run)  # The thread executor watches the status.
         return True
 
-    def strays(self, records: Sequence[dg.RunRecord]) -> dict[str, bool]:
+    def lost_runs(self, records: Sequence[dg.RunRecord]) -> dict[str, bool]:
         """For each run that was sent to a worker elsewhere, whether it is lost on the way."""
         return {}

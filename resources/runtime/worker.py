@@ -15,7 +15,7 @@ from dagster_celery.config import TASK_EXECUTE_JOB_NAME
 
 from resources.home import Home
 from resources.runtime.celery_launcher import CELERY_CONFIG, Broker
-from resources.system.managed_process import Child
+from resources.system.managed_process import ManagedProcess
 
 _BEAT_SECONDS = 1
 # Long enough for a run to save the replies that are nearly here and free its item.
@@ -73,7 +73,7 @@ class Worker:
         if self._stopping.is_set():
             raise Reject(requeue=True)
         self._say(f"Run {run_id} starts.")
-        with Child(
+        with ManagedProcess(
             (sys.executable, "-P", "-m", "resources.runtime.execute_run", run_id),
             env=self._home.own_environment(),
             cwd=self._home.dagster,
@@ -81,7 +81,7 @@ class Worker:
             grace_seconds=_STOP_SECONDS,
         ) as child:
             while child.process.poll() is None and not self._stopping.is_set():
-                self._broker.vouch_for(run_id)
+                self._broker.heartbeat(run_id)
                 child.wait_a_moment(_BEAT_SECONDS)
         if code := child.process.returncode:
             self._say(f"Run {run_id} died with code {code}.")

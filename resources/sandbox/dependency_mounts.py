@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from resources.llm.errors import GaveUp
+from resources.llm.errors import CallAborted
 from resources.sandbox.supervision import POLL_SECONDS, failure
 
 _IGNORE_ALL = "# Lent by Backline.\n*\n"
@@ -25,7 +25,7 @@ def turn(folder: Path, stopping: Callable[[], bool]) -> Iterator[None]:
                 break
             time.sleep(POLL_SECONDS)
         else:
-            raise GaveUp
+            raise CallAborted
         yield
     finally:
         os.close(handle)

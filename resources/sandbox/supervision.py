@@ -13,9 +13,9 @@ import psutil
 
 from resources.errors import WorkError
 from resources.frozen import Frozen
-from resources.llm.errors import GaveUp
+from resources.llm.errors import CallAborted
 from resources.sandbox.output import Output
-from resources.system.managed_process import Child
+from resources.system.managed_process import ManagedProcess
 
 POLL_SECONDS = 0.05
 _MARK = "BACKLINE_COMMAND"
@@ -54,7 +54,7 @@ def supervise(
     shell = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
     line = [*wrapper, "/bin/sh", "-c", _LAUNCHER, shell, script.decode()]
     mark, output, began = uuid.uuid4().hex, Output(), time.monotonic()
-    child = Child(
+    child = ManagedProcess(
         line, env={**env, _MARK: mark}, cwd=folder, stdout=subprocess.PIPE, grace_seconds=0
     )
     assert child.process.stdout
@@ -62,7 +62,7 @@ def supervise(
         try:
             while (code := child.process.poll()) is None and time.monotonic() < began + seconds:
                 if stopping():
-                    raise GaveUp
+                    raise CallAborted
                 if not _read(pipe.fileno(), output, POLL_SECONDS):
                     child.wait_a_moment(0.005)
         finally:

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from resources.errors import MissingExtra
 from resources.media.pcm import Pcm
-from resources.progress import Watch, part_of, unwatched
+from resources.progress import ProgressCallback, ignore_progress, part_of
 from resources.settings import Settings
 from resources.speech.cues import Cue
 from resources.speech.language import whisper_code
@@ -18,7 +18,7 @@ __all__ = ["Chunk", "Cue", "Transcriber", "listen", "open_transcriber", "require
 _STREAMS_EXTRA = ("av", "ctranslate2", "faster_whisper", "rapidfuzz", "safetensors")
 
 
-def open_transcriber(settings: Settings, watch: Watch = unwatched) -> Transcriber:
+def open_transcriber(settings: Settings, watch: ProgressCallback = ignore_progress) -> Transcriber:
     """The transcriber that the settings ask for. The first use fetches and converts its models."""
     require_extra("Transcribing")
     from resources.speech.endpoint import Endpoint
@@ -36,7 +36,7 @@ def open_transcriber(settings: Settings, watch: Watch = unwatched) -> Transcribe
     return Transcriber(local, model if shares_encoder else load_model(TINY, part_of(watch, 0.5, 1)))
 
 
-def listen(audio: Pcm, watch: Watch = unwatched) -> Sound:
+def listen(audio: Pcm, watch: ProgressCallback = ignore_progress) -> Sound:
     """What `Chunk.sound` holds, for a whole file and without the cost of any text."""
     require_extra("Transcribing")
     from resources.speech.models import TINY, load_model

@@ -15,9 +15,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from resources.errors import Refused, WorkError
 from resources.languages import language_tag
-from resources.llm.errors import Trouble, classify
+from resources.llm.errors import ErrorKind, classify
 from resources.media.pcm import RATE
-from resources.progress import Watch
+from resources.progress import ProgressCallback
 from resources.settings import Settings
 from resources.speech.cues import Cue
 from resources.speech.language import whisper_code
@@ -28,7 +28,7 @@ from resources.text import excerpt, printable
 _PATH = "/audio/transcriptions"
 _DEFAULT_MODEL = "whisper-1"
 _LARGEST_REPLY_BYTES = 4_000_000
-_MAY_PASS = (Trouble.TRANSIENT, Trouble.RATE_LIMIT, Trouble.USAGE_LIMIT)
+_MAY_PASS = (ErrorKind.TRANSIENT, ErrorKind.RATE_LIMIT, ErrorKind.USAGE_LIMIT)
 _ADVICE = {
     "key_refused": " Check BACKLINE_WHISPER_KEY.",
     "redirected": " Correct BACKLINE_WHISPER_URL.",
@@ -71,7 +71,7 @@ class Endpoint:
         self._key = settings.whisper_key.get_secret_value() if settings.whisper_key else None
         self._seconds = settings.call_seconds
 
-    def recognise(self, windows: Sequence[Window], watch: Watch) -> list[Cue]:
+    def recognise(self, windows: Sequence[Window], watch: ProgressCallback) -> list[Cue]:
         if all(window.is_silent() for window in windows):
             return []
         start_ms = windows[0].start_ms
@@ -90,7 +90,7 @@ class Endpoint:
             for segment in transcript.segments or ()
         ]
 
-    async def _watched(self, upload: bytes, watch: Watch) -> _Transcript:
+    async def _watched(self, upload: bytes, watch: ProgressCallback) -> _Transcript:
         """If `watch` raises, the loop ends, which cancels the call and closes its connection."""
         watch(0)
         call = asyncio.create_task(self._call(upload))
@@ -187,4 +187,4 @@ def _refusal(status: int, headers: Mapping[str, str], body: object) -> WorkError
     # Its own advice, which follows the provider's words, names the language model's settings.
     what = str(error).rpartition(").")[0]
     message = printable(f"Transcribing failed. {what}).{_ADVICE.get(error.reason, '')}")
-    return WorkError(error.reason, message, retryable=error.trouble in _MAY_PASS, wait=error.wait)
+    return WorkError(error.reason, message, retryable=error.kind in _MAY_PASS, wait=error.wait)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from resources.errors import WorkError
-from resources.progress import Watch, part_of
+from resources.progress import ProgressCallback, part_of
 from resources.speech.cues import Cue
 from resources.speech.language import choose_languages
 from resources.speech.waiting import watched
@@ -32,7 +32,7 @@ class LocalWhisper:
         self._model = model
         self._language = language
 
-    def recognise(self, windows: Sequence[Window], watch: Watch) -> list[Cue]:
+    def recognise(self, windows: Sequence[Window], watch: ProgressCallback) -> list[Cue]:
         audible = [each for each in windows if not each.is_silent()]
         if not audible:
             return []

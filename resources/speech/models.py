@@ -17,11 +17,11 @@ import platformdirs
 
 from resources.digest import digest
 from resources.errors import WorkError
-from resources.progress import Watch, unwatched
+from resources.progress import ProgressCallback, ignore_progress
 from resources.speech.waiting import PULSE_SECONDS, watched
 from resources.speech.whisper import Whisper
 from resources.system.files import safe_name, starting_at
-from resources.system.managed_process import Child, environment_without_secrets
+from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from resources.text import printable
 
 TINY = "openai/whisper-tiny"
@@ -44,11 +44,11 @@ def source_of(model: str, start_folder: Path | None) -> Source:
     )
 
 
-def load_model(source: Source, watch: Watch) -> Whisper:
+def load_model(source: Source, watch: ProgressCallback) -> Whisper:
     return watched(partial(Whisper, printable(str(source)), folder_of(source, watch)), watch)
 
 
-def folder_of(source: Source, watch: Watch = unwatched) -> Path:
+def folder_of(source: Source, watch: ProgressCallback = ignore_progress) -> Path:
     """The model in CTranslate2's form, fetched and converted on first use."""
     with _file_work():
         if isinstance(source, Path) and (source / "model.bin").exists():
@@ -82,7 +82,7 @@ def _cache_name(source: Source) -> str:
 
 
 @contextmanager
-def _turn(target: Path, watch: Watch) -> Iterator[None]:
+def _turn(target: Path, watch: ProgressCallback) -> Iterator[None]:
     """Wait for any thread or process that is preparing the same model."""
     lock = filelock.FileLock(f"{target}.lock")
     while not lock.is_locked:
@@ -95,7 +95,7 @@ def _turn(target: Path, watch: Watch) -> Iterator[None]:
         lock.release()
 
 
-def _prepare(source: Source, target: Path, watch: Watch) -> None:
+def _prepare(source: Source, target: Path, watch: ProgressCallback) -> None:
     """Build beside `target` and rename, so that a model in the cache is always whole."""
     beside = target.with_name(f".{target.name}.part")
     shutil.rmtree(beside, ignore_errors=True)  # What a killed process left.
@@ -112,7 +112,7 @@ def _prepare(source: Source, target: Path, watch: Watch) -> None:
         shutil.rmtree(beside, ignore_errors=True)
 
 
-def _run_preparation(source: Source, target: Path, watch: Watch) -> None:
+def _run_preparation(source: Source, target: Path, watch: ProgressCallback) -> None:
     kind = "folder" if isinstance(source, Path) else "hub"
     command = [
         sys.executable,
@@ -129,7 +129,9 @@ def _run_preparation(source: Source, target: Path, watch: Watch) -> None:
     }
     with (
         tempfile.TemporaryFile() as report,
-        Child(command, env=env, stdout=report, stderr=subprocess.DEVNULL, grace_seconds=1) as child,
+        ManagedProcess(
+            command, env=env, stdout=report, stderr=subprocess.DEVNULL, grace_seconds=1
+        ) as child,
     ):
         while child.process.returncode is None:
             watch(0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from resources.media.pcm import Pcm
-from resources.progress import Watch, part_of, unwatched
+from resources.progress import ProgressCallback, ignore_progress, part_of
 from resources.speech.cleaning import clean
 from resources.speech.cues import Cue
 from resources.speech.windows import WINDOW_MS, Sound, Window, sound_of, window_at
@@ -30,7 +30,7 @@ class Chunk:
 class Recogniser(Protocol):
     name: str
 
-    def recognise(self, windows: Sequence[Window], watch: Watch) -> list[Cue]:
+    def recognise(self, windows: Sequence[Window], watch: ProgressCallback) -> list[Cue]:
         """All that it hears in consecutive windows, invented or not."""
 
 
@@ -42,7 +42,9 @@ class Transcriber:
         self._recogniser = recogniser
         self._tiny = tiny
 
-    def transcribe(self, audio: Pcm, start_ms: int, watch: Watch = unwatched) -> Chunk:
+    def transcribe(
+        self, audio: Pcm, start_ms: int, watch: ProgressCallback = ignore_progress
+    ) -> Chunk:
         """About two minutes from `start_ms`. `watch` is told the share of this chunk."""
         if start_ms < 0 or start_ms % 1000:
             raise ValueError(f"A chunk starts on a whole second, not at {start_ms} ms.")

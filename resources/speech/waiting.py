@@ -1,17 +1,17 @@
-"""Keeping a `Watch` going through a call that cannot report for itself."""
+"""Keeping a `ProgressCallback` going through a call that cannot report for itself."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
-from resources.progress import Watch
+from resources.progress import ProgressCallback
 
 PULSE_SECONDS = 0.25
 
 _Result = TypeVar("_Result")
 
 
-def watched(call: Callable[[], _Result], watch: Watch) -> _Result:
+def watched(call: Callable[[], _Result], watch: ProgressCallback) -> _Result:
     """For computing only: if `watch` raises, the call runs to its end unheeded."""
     watch(0)
     # Not a daemon thread: one that returns from native code as Python exits aborts the process.

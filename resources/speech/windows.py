@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from resources.media.pcm import Pcm
-from resources.progress import Watch, part_of
+from resources.progress import ProgressCallback, part_of
 from resources.speech.cleaning import is_silent
 from resources.speech.waiting import watched
 
@@ -44,7 +44,7 @@ class Window:
     def is_silent(self) -> bool:
         return is_silent(self.audio, self.start_ms, self.end_ms)
 
-    def encoded_by(self, model: "Whisper", watch: Watch) -> Frames:
+    def encoded_by(self, model: "Whisper", watch: ProgressCallback) -> Frames:
         """Remembered, so that the text and the sound share a pass when they share a model."""
         if model not in self._encoded:
             samples = self.audio.read(self.start_ms, self.end_ms)
@@ -56,14 +56,16 @@ def window_at(audio: Pcm, start_ms: int) -> Window:
     return Window(audio, start_ms, min(start_ms + WINDOW_MS, audio.duration_ms))
 
 
-def encode_all(windows: Sequence[Window], model: "Whisper", watch: Watch) -> list[Frames]:
+def encode_all(
+    windows: Sequence[Window], model: "Whisper", watch: ProgressCallback
+) -> list[Frames]:
     return [
         window.encoded_by(model, part_of(watch, done / len(windows), (done + 1) / len(windows)))
         for done, window in enumerate(windows)
     ]
 
 
-def sound_of(windows: Sequence[Window], tiny: "Whisper", watch: Watch) -> Sound:
+def sound_of(windows: Sequence[Window], tiny: "Whisper", watch: ProgressCallback) -> Sound:
     rows = [np.empty((0, _FEATURES), np.float16)]
     for window, frames in zip(windows, encode_all(windows, tiny, watch), strict=True):
         seconds = frames.reshape(WINDOW_MS // 1000, 1000 // FRAME_MS, -1)
@@ -72,7 +74,7 @@ def sound_of(windows: Sequence[Window], tiny: "Whisper", watch: Watch) -> Sound:
     return np.concatenate(rows)
 
 
-def sound_of_all(audio: Pcm, tiny: "Whisper", watch: Watch) -> Sound:
+def sound_of_all(audio: Pcm, tiny: "Whisper", watch: ProgressCallback) -> Sound:
     total_ms = audio.duration_ms
     sound = np.empty((ceil(total_ms / 1000), _FEATURES), np.float16)
     for start_ms in range(0, total_ms, WINDOW_MS):

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 _OURS = 0x6261636B
 
 
-def take_turn(tx: sa.Connection, name: str) -> None:
+def advisory_lock(tx: sa.Connection, name: str) -> None:
     """Keep the turn until the transaction ends. Take it before any row, or two may deadlock.
 
     SQLite has one writer anyway.

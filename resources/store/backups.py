@@ -14,7 +14,7 @@ from resources import clock
 from resources.errors import Refused
 from resources.store.copies import dump_postgres, restore_postgres, snapshot_sqlite
 from resources.store.database import SQLITE_FILE, Store, open_store, postgres_url
-from resources.store.leases import Worker, worker_of
+from resources.store.leases import WorkerStatus, worker_status
 from resources.store.rows import copy_rows, upgraded_copy
 from resources.store.schema import VERSION_TABLE, stored_revision
 from resources.store.tables import leases
@@ -58,7 +58,7 @@ def move(home: Path, url: str) -> tuple[Store, dict[str, int]]:
     with _at_rest(home), upgraded_copy(file, home) as source:
         with source.read() as tx:
             for lease in tx.execute(leases.select().where(leases.c.ended_at.is_(None))).all():
-                if worker_of(lease) is not Worker.GONE:
+                if worker_status(lease) is not WorkerStatus.GONE:
                     raise Refused(f"A worker is running on {lease.item_id}. Stop it first.")
         target = open_store(home, url)
         return target, copy_rows(source, target)

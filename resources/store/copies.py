@@ -15,7 +15,7 @@ from psycopg2.extensions import cursor, make_dsn  # type: ignore[import-untyped]
 
 from resources.errors import Refused, WorkError
 from resources.store.database import BUSY_SECONDS, parse_postgres
-from resources.system.managed_process import Child, environment_without_secrets
+from resources.system.managed_process import ManagedProcess, environment_without_secrets
 
 # The server cuts a longer name short, which could make it the source's.
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,63}")
@@ -193,7 +193,7 @@ def _run(program: str, url: sa.URL, *arguments: str) -> str:
         environment["PGPASSWORD"] = password
     public = {key: value for key, value in parameters.items() if "password" not in key}
     command = [program, "--no-password", f"--dbname={make_dsn(None, **public)}", *arguments]
-    with Child(command, env=environment, stdout=subprocess.PIPE) as child:
+    with ManagedProcess(command, env=environment, stdout=subprocess.PIPE) as child:
         said, _ = child.process.communicate()
     if code := child.process.returncode:
         raise psycopg2.Error(said.decode(errors="replace") or f"{program} ended with {code}")

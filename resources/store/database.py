@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from resources.errors import BacklineError, Refused
 from resources.fault_points import Point, reach
-from resources.store.advisory_locks import take_turn
+from resources.store.advisory_locks import advisory_lock
 from resources.store.schema import migrate, usable_revision
 from resources.system import disk
 
@@ -82,7 +82,7 @@ class Store:
             return
         with self.write() as tx:
             tx.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '5min'")
-            take_turn(tx, name)
+            advisory_lock(tx, name)
             yield
 
     def close(self) -> None:

@@ -20,7 +20,7 @@ _LOCKED_SECONDS = 2
 _REMEMBERED = timedelta(days=1)
 
 
-def clear_the_way(store: Store, home: Path) -> None:
+def kill_frozen_workers(store: Store, home: Path) -> None:
     """Return when no frozen worker holds a lock. That takes at most the rest of its lease."""
     while (stopped := _stopped_workers(store)) and any(map(_is_locked, _databases(home))):
         for process, expires_at in stopped:

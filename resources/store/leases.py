@@ -8,7 +8,7 @@ from functools import cache
 import sqlalchemy as sa
 
 from resources import clock
-from resources.store.advisory_locks import take_turn
+from resources.store.advisory_locks import advisory_lock
 from resources.store.tables import Row, leases
 from resources.system.processes import ProcessId
 
@@ -19,7 +19,7 @@ class LeaseLost(Exception):
     """Another run has taken the item over. This one must write nothing more."""
 
 
-class Worker(Enum):
+class WorkerStatus(Enum):
     ALIVE = auto()
     # The process exists but its lease ran out: stopped by a signal, or the computer slept.
     FROZEN = auto()
@@ -43,9 +43,9 @@ def fence(tx: sa.Connection, items: sa.Table, item_id: str, run_id: str) -> Row:
     return item
 
 
-def line_up(tx: sa.Connection) -> None:
+def lock_claims(tx: sa.Connection) -> None:
     """A claimer's first step: what is due depends on what the claimers before it have taken."""
-    take_turn(tx, "claims")
+    advisory_lock(tx, "claims")
 
 
 def claim(
@@ -86,14 +86,14 @@ def find(tx: sa.Connection, run_id: str) -> Row | None:
     return tx.execute(_LEASE, {"run": run_id}).first()
 
 
-def worker_of(lease: Row) -> Worker:
+def worker_status(lease: Row) -> WorkerStatus:
     """A process on this machine is looked up, so its death is known without waiting."""
     running = ProcessId.model_validate(lease.process).is_running() if lease.process else None
     if running is False:
-        return Worker.GONE
+        return WorkerStatus.GONE
     if lease.expires_at > clock.now():
-        return Worker.ALIVE
-    return Worker.FROZEN if running else Worker.GONE
+        return WorkerStatus.ALIVE
+    return WorkerStatus.FROZEN if running else WorkerStatus.GONE
 
 
 @cache

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from resources.errors import Refused
-from resources.store.advisory_locks import take_turn
+from resources.store.advisory_locks import advisory_lock
 from resources.store.tables import oldest_reader
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def migrate(store: "Store", home: Path) -> None:
                 tx.exec_driver_sql("PRAGMA journal_mode = WAL")
         try:
             with store.write() as tx:
-                take_turn(tx, "schema")
+                advisory_lock(tx, "schema")
                 if usable_revision(tx, store.name) < head_revision():
                     _upgrade(tx)
         except sa.exc.ProgrammingError as error:

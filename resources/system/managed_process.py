@@ -35,7 +35,7 @@ def environment_without_secrets() -> dict[str, str]:
     }
 
 
-class Child:
+class ManagedProcess:
     """A command in a process group of its own. Stopping it stops all that it started."""
 
     def __init__(

@@ -11,7 +11,7 @@ import pytest
 from backline.server.health import definitions_load
 from resources.settings import load_settings
 from resources.store.copies import copy_database
-from resources.system.managed_process import Child, environment_without_secrets
+from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from tests.support.driver import verses
 from tests.support.postgres import free_port
 
@@ -74,7 +74,7 @@ def test_code_that_fails_to_import_is_not_healthy(tmp_path):
     port = free_port()
     command = [sys.executable, "-m", "dagster_webserver", "-f", "broken.py", "-p", str(port)]
     environment = environment_without_secrets() | {"DAGSTER_HOME": str(tmp_path)}
-    with Child(command, env=environment, cwd=tmp_path, grace_seconds=1):
+    with ManagedProcess(command, env=environment, cwd=tmp_path, grace_seconds=1):
         assert "no_such_module" in definitions_load(port, 200)
 
 

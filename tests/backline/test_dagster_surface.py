@@ -10,7 +10,7 @@ import pytest
 
 from backline.definitions import defs
 from pipelines.core.kind import Item
-from pipelines.core.run_lease import Holder, Launched
+from pipelines.core.run_lease import Launched, RunLease
 from pipelines.song_analysis.kind import SONGS
 from resources.runtime.control import RunControl
 from resources.runtime.instance import BACKFILL_TAG, SLOTS_TAG, open_instance
@@ -127,7 +127,7 @@ def test_the_newest_run_follows_a_parked_item_that_moves_without_one(launch, bac
 def test_a_run_that_has_parked_its_item_does_not_take_it_for_stolen(backline, home):
     song_id = backline.json("song", backline.write(verses(1)), "--detach").item["id"]
     control, looked = RunControl(managed=True), threading.Event()
-    holder = Holder(home, Item(SONGS, song_id), "a-run", control, looked.set)
+    holder = RunLease(home, Item(SONGS, song_id), "a-run", control, looked.set)
     holder.attach(Launched.BY_US)
 
     holder.release()

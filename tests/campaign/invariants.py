@@ -5,7 +5,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from backline.registry import MACHINES, PIPELINES
+from backline.registry import KINDS, MACHINES
 from pipelines.core import views
 from resources.limits.tables import model_calls
 from resources.store.tables import leases
@@ -15,7 +15,7 @@ _EDGES = {machine.name: machine.edges for machine in MACHINES}
 
 def the_item(home):
     with home.store.read() as tx:
-        (status,) = views.statuses(tx, [each for each in PIPELINES if each.kind != "bug"])
+        (status,) = views.statuses(tx, [each for each in KINDS if each.name != "bug"])
         return views.as_json(tx, status)
 
 

@@ -11,7 +11,13 @@ from pipelines.song_analysis import commands as songs
 from pipelines.stream_clips import commands as streams
 from pipelines.stream_clips import lifecycle
 from pipelines.stream_clips.records import FoundSong
-from pipelines.stream_clips.states import STEP, TASK, Name, Step, Task
+from pipelines.stream_clips.states import (
+    STREAM,
+    STREAM_STEP,
+    StepName,
+    StreamState,
+    StreamStepState,
+)
 from resources.store.machines import move
 from tests.support.deploying import Site
 from tests.support.driver import Backline, eventually, verses
@@ -140,11 +146,23 @@ class Stream(Subject):
         options = streams.Options.of(home.settings, publish=self.variant)
         item = streams.submit(home, [recording], options)
         with home.store.write() as tx:
-            for name in (Name.INGEST, Name.TRANSCRIBE, Name.SONG_DETECT):
-                move(tx, STEP, lifecycle.step_id(item.id, name), Step.PENDING, Step.RUNNING)
-                move(tx, STEP, lifecycle.step_id(item.id, name), Step.RUNNING, Step.SUCCEEDED)
-            move(tx, TASK, item.id, Task.CREATED, Task.RUNNING)
-            move(tx, TASK, item.id, Task.RUNNING, Task.SONGS_DETECTED)
+            for name in (StepName.INGEST, StepName.TRANSCRIBE, StepName.SONG_DETECT):
+                move(
+                    tx,
+                    STREAM_STEP,
+                    lifecycle.step_id(item.id, name),
+                    StreamStepState.PENDING,
+                    StreamStepState.RUNNING,
+                )
+                move(
+                    tx,
+                    STREAM_STEP,
+                    lifecycle.step_id(item.id, name),
+                    StreamStepState.RUNNING,
+                    StreamStepState.SUCCEEDED,
+                )
+            move(tx, STREAM, item.id, StreamState.CREATED, StreamState.RUNNING)
+            move(tx, STREAM, item.id, StreamState.RUNNING, StreamState.SONGS_DETECTED)
             lifecycle.save(tx, item.id, songs=self._SONGS, duration_ms=7000)
         self.is_given = True
 
@@ -178,10 +196,10 @@ class Stream(Subject):
         """How many things each step has put on the site."""
         site = self._site
         return {
-            Name.PUBLISH: len(self._videos),
-            Name.COMMENT: len(site.comments),
-            Name.COLLECTION_A: len(site.episodes("Streams")),
-            Name.COLLECTION_B: len(site.episodes("Songs")),
+            StepName.PUBLISH: len(self._videos),
+            StepName.COMMENT: len(site.comments),
+            StepName.COLLECTION_A: len(site.episodes("Streams")),
+            StepName.COLLECTION_B: len(site.episodes("Songs")),
         }
 
 

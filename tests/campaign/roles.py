@@ -10,7 +10,7 @@ import uuid
 import dagster as dg
 
 from backline.definitions import defs
-from backline.registry import PIPELINES
+from backline.registry import KINDS
 from backline.supervisor import serving
 from pipelines.core import views
 from pipelines.core.scheduling import DISPATCH_TAG
@@ -86,7 +86,7 @@ def _look(instance):
     requests = tick("dispatch")
     with open_home().store.read() as tx:
         status = next(
-            iter(views.statuses(tx, [each for each in PIPELINES if each.kind != "bug"])), None
+            iter(views.statuses(tx, [each for each in KINDS if each.name != "bug"])), None
         )
     runs = instance.get_runs()
     used = {run.tags.get(DISPATCH_TAG) for run in runs}

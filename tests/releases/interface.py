@@ -8,7 +8,7 @@ import click
 from backline.cli import cli
 from backline.console.app import create_app
 from backline.definitions import defs
-from backline.registry import MACHINES, PIPELINES
+from backline.registry import KINDS, MACHINES
 from pipelines.deploys.config import Config
 from pipelines.song_analysis.exports import FORMATS
 from resources.settings import Settings
@@ -47,8 +47,8 @@ def _the_rest():
             f"route {way} {route.path}" for way in getattr(route, "methods", ()) if way != "HEAD"
         )
     yield from (f"edge {each.name} {old} {new}" for each in MACHINES for old, new in each.edges)
-    for each in PIPELINES:
-        yield from (f"exit {each.kind} {state} {code}" for state, code in each.exit_codes.items())
+    for each in KINDS:
+        yield from (f"exit {each.name} {state} {code}" for state, code in each.exit_codes.items())
 
 
 def json_fields(items):

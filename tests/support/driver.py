@@ -57,11 +57,11 @@ class Backline:
 
     def only_item(self):
         """The one item of the home, or {} before it exists. Safe to call from any thread."""
-        from backline.registry import PIPELINES
+        from backline.registry import KINDS
         from pipelines.core import views
 
         with open_home().store.read() as tx:
-            return next((views.as_json(tx, s) for s in views.statuses(tx, PIPELINES)), {})
+            return next((views.as_json(tx, s) for s in views.statuses(tx, KINDS)), {})
 
     def start(self, *args):
         process = Process(args, self.folder)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 import pytest
 import redis
 
-from resources.system.managed_process import Child
+from resources.system.managed_process import ManagedProcess
 from tests.support.driver import eventually
 from tests.support.postgres import free_port
 
@@ -27,6 +27,6 @@ def redis_server():
             return client.ping()
 
     options = ["--bind", "127.0.0.1", "--port", str(port), "--requirepass", PASSWORD, "--save", ""]
-    with Child(["redis-server", *options], env=os.environ):
+    with ManagedProcess(["redis-server", *options], env=os.environ):
         eventually(answers)
         yield url

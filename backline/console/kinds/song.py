@@ -14,7 +14,7 @@ from backline.console.pages import FILE_HEADERS, Form, action, home_of, item_of
 from pipelines.song_analysis import assembly, corrections, exports
 from pipelines.song_analysis.exports.timing import has_times
 from pipelines.song_analysis.readings.display import ruby
-from pipelines.song_analysis.records import Order
+from pipelines.song_analysis.records import SongRecord
 from pipelines.song_analysis.result import Song
 from resources.errors import Refused
 from resources.system.files import safe_name
@@ -64,7 +64,7 @@ def export(request: Request) -> Response:
     if name not in exports.FORMATS:
         raise HTTPException(404, f"The formats are {', '.join(exports.FORMATS)}.")
     with home_of(request).store.read() as tx:
-        song = assembly.assemble(tx, order := Order.load(tx, item.id))
+        song = assembly.assemble(tx, order := SongRecord.load(tx, item.id))
     audio = order.playable_audio()
     file = quote(f"{safe_name(song.title)}.{song.to}{exports.FORMATS[name].suffix}")
     headers = {**FILE_HEADERS, "Content-Disposition": f"attachment; filename*=utf-8''{file}"}

@@ -11,7 +11,7 @@ from starlette.routing import Route
 from backline.console.pages import FILE_HEADERS, home_of, item_of
 from pipelines.stream_clips.records import Stream
 from resources.media.pacing import paced
-from resources.progress import Watch
+from resources.progress import ProgressCallback
 
 if TYPE_CHECKING:
     from resources.media.previews import Reel
@@ -62,7 +62,7 @@ def _reel(request: Request, at_ms: int) -> "Reel":
     return reel_of(home_of(request), stream, _while_wanted(request))
 
 
-def _while_wanted(request: Request) -> Watch:
+def _while_wanted(request: Request) -> ProgressCallback:
     """Ends the work, and any ffmpeg with it, once the browser has hung up."""
 
     def watch(_share: float) -> None:

@@ -10,7 +10,13 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ValidationError
 
 from pipelines.agent_org.agents.claude_conversation import Conversation
-from pipelines.agent_org.agents.protocol import Answer, Assignment, GotNowhere, Journal, NeedsPerson
+from pipelines.agent_org.agents.protocol import (
+    AgentFailed,
+    Answer,
+    Assignment,
+    Journal,
+    NeedsPerson,
+)
 from resources import clock
 from resources.claude_code import process, usage
 from resources.claude_code.command import CannotStart, Start
@@ -18,9 +24,9 @@ from resources.claude_code.endings import Ending, Next, classify
 from resources.claude_code.transcript import Transcript
 from resources.claude_code.usage import Bill
 from resources.limits import budgets, ledger
-from resources.limits.account import Account, Holder, Ticket
+from resources.limits.account import Account, Lease, Ticket
 from resources.limits.ledger import Quote
-from resources.llm.errors import GaveUp, ModelError, Trouble
+from resources.llm.errors import CallAborted, ErrorKind, ModelError
 from resources.llm.messages import Usage, estimate_tokens
 from resources.text import excerpt
 
@@ -32,12 +38,12 @@ _ITS_DEFAULT = "claude-code"
 class ClaudeCode:
     """One row of the ledger is one start of the program."""
 
-    def __init__(self, holder: Holder, model: str | None, *, confined: bool) -> None:
-        self._holder = holder
-        self._settings = holder.home.settings
+    def __init__(self, lease: Lease, model: str | None, *, confined: bool) -> None:
+        self._lease = lease
+        self._settings = lease.home.settings
         self._confined = confined
         fallback = self._settings.claude_fallback_model
-        self._account = Account(holder, ACCOUNT, model or _ITS_DEFAULT, fallback)
+        self._account = Account(lease, ACCOUNT, model or _ITS_DEFAULT, fallback)
 
     def work(self, assignment: Assignment[Answer], journal: Journal) -> Answer:
         number = len(assignment.requests)
@@ -52,26 +58,26 @@ class ClaudeCode:
         """Returns when there is an answer, or when another start may bring one."""
         prompt = talk.prompt(assignment)
         quote = Quote(self._account.current_model(), None, Usage(estimate_tokens(prompt), 0), 0)
-        allot = partial(budgets.allot, item_id=self._holder.item_id, quote=quote)
+        allot = partial(budgets.allot, item_id=self._lease.item_id, quote=quote)
         ticket = self._account.reserve(assignment.subject, allot)
         start = self._start(assignment, talk, prompt, ticket.quote)
         before, talk = talk, talk.but(session=start.session, begun=len(assignment.requests))
-        with self._holder.fenced() as tx:
+        with self._lease.fenced() as tx:
             _save(tx, journal, talk)
 
         def used(so_far: Bill) -> None:
             """Written as it comes, so that it outlives a kill."""
             nonlocal ticket
-            with self._holder.fenced() as tx:
+            with self._lease.fenced() as tx:
                 self._account.served(tx, ticket)
                 ledger.report(tx, ticket.call_id, None, so_far.usage, None)
                 _save(tx, journal, talk.but(charged=talk.charged.plus_tokens(so_far)))
             ticket = replace(ticket, is_probe=False)
 
         try:
-            transcript = process.run(self._settings, start, self._holder.stopping, used)
+            transcript = process.run(self._settings, start, self._lease.stopping, used)
         except CannotStart as error:
-            with self._holder.fenced() as tx:
+            with self._lease.fenced() as tx:
                 ledger.withdraw(tx, ticket.call_id)
                 _save(tx, journal, before)
             raise NeedsPerson("claude_unavailable", str(error)) from error
@@ -105,7 +111,7 @@ class ClaudeCode:
         self, assignment: Assignment[Any], talk: Conversation, prompt: str, quote: Quote
     ) -> Start:
         # Always the same place, since an older CLI finds a session only from where it began.
-        empty = self._holder.home.path / "claude"
+        empty = self._lease.home.path / "claude"
         empty.mkdir(exist_ok=True)
         carried = (talk.charged.usd or 0) if talk.cap_includes_charged else 0
         return Start(
@@ -178,10 +184,10 @@ def _check_cap(
 def _raise_for(ending: Ending) -> None:
     match ending.next:
         case Next.STOP:
-            raise GaveUp
+            raise CallAborted
         case Next.ASK_PERSON:
             raise NeedsPerson(ending.reason, ending.message)
         case Next.GIVE_UP:
-            raise GotNowhere(ending.reason, ending.message)
+            raise AgentFailed(ending.reason, ending.message)
         case Next.RETRY:
-            raise ModelError(Trouble.TRANSIENT, ending.reason, ending.message)
+            raise ModelError(ErrorKind.TRANSIENT, ending.reason, ending.message)

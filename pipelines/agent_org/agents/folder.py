@@ -11,7 +11,7 @@ _MOST_BYTES = 5_000_000
 _BESIDE = ".backline-write.part"
 
 
-class Unable(Exception):
+class ToolError(Exception):
     """An action cannot be done. The message is worded for the model to mend it."""
 
 
@@ -30,7 +30,7 @@ class Folder:
         elif path.is_absolute() and path.is_relative_to(alias := self.alias()):
             path = path.relative_to(alias)
         if path.is_absolute() or ".." in path.parts:
-            raise Unable("Give a path inside the project's folder, without `..`.")
+            raise ToolError("Give a path inside the project's folder, without `..`.")
         if follow or not path.name:
             return self._checked(path)
         return self._checked(path.parent) / _not_git(Path(path.name))
@@ -38,10 +38,10 @@ class Folder:
     def _checked(self, path: Path) -> Path:
         real = Path(os.path.realpath(self.root / _not_git(path)))
         if not real.is_relative_to(self.root):
-            raise Unable("The path follows a link out of the project's folder.")
+            raise ToolError("The path follows a link out of the project's folder.")
         # At a loop, `realpath` gives up and leaves the remaining links in, wherever they lead.
         if any(each.is_symlink() for each in (real, *real.parents)):
-            raise Unable("The path has a link that cannot be followed.")
+            raise ToolError("The path has a link that cannot be followed.")
         return self.root / _not_git(real.relative_to(self.root))
 
 
@@ -64,9 +64,9 @@ def content_of(path: Path) -> bytes | None:
     try:
         about = os.fstat(descriptor)
         if not stat.S_ISREG(about.st_mode):
-            raise Unable("That is not an ordinary file.")
+            raise ToolError("That is not an ordinary file.")
         if about.st_size > _MOST_BYTES:
-            raise Unable(f"The file has {about.st_size:,} bytes. Use `search` or `run` on it.")
+            raise ToolError(f"The file has {about.st_size:,} bytes. Use `search` or `run` on it.")
         with open(descriptor, "rb", closefd=False) as file:
             return file.read(_MOST_BYTES)
     finally:
@@ -92,7 +92,7 @@ def replace(path: Path, content: bytes) -> None:
 
 def _not_git(path: Path) -> Path:
     if any(map(_is_git, path.parts)):
-        raise Unable("`.git` is not yours to read or change.")
+        raise ToolError("`.git` is not yours to read or change.")
     return path
 
 

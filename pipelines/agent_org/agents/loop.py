@@ -8,13 +8,13 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from pipelines.agent_org.agents.context import fitted
-from pipelines.agent_org.agents.protocol import Answer, Assignment, GotNowhere, Journal
+from pipelines.agent_org.agents.protocol import AgentFailed, Answer, Assignment, Journal
 from pipelines.agent_org.agents.steps import Step, step_of
 from pipelines.agent_org.agents.tools import Tools
 from pipelines.agent_org.agents.transcript import Exchange, Transcript, times_in_vain
-from resources.limits.meter import Holder
-from resources.limits.structured_model import Asker
-from resources.llm.errors import GaveUp, ModelError
+from resources.limits.account import Lease
+from resources.limits.structured_model import StructuredModel
+from resources.llm.errors import CallAborted, ModelError
 from resources.llm.messages import Message, Prompt, Question
 from resources.llm.replies import parse
 from resources.sandbox import Sandbox
@@ -30,13 +30,13 @@ _USUAL_TOKENS = 800
 class ToolLoop:
     """An `Agent` on any model that can reply in JSON."""
 
-    def __init__(self, holder: Holder, client: "ModelClient", model: str, sandbox: Sandbox) -> None:
-        self._holder = holder
-        self._asker = Asker(holder, client, model)
+    def __init__(self, lease: Lease, client: "ModelClient", model: str, sandbox: Sandbox) -> None:
+        self._lease = lease
+        self._asker = StructuredModel(lease, client, model)
         self._sandbox = sandbox
 
     def work(self, assignment: Assignment[Answer], journal: Journal) -> Answer:
-        return _Conversation(self._holder, self._asker, self._sandbox, assignment, journal).finish()
+        return _Conversation(self._lease, self._asker, self._sandbox, assignment, journal).finish()
 
 
 class _Conversation(Generic[Answer]):
@@ -44,14 +44,14 @@ class _Conversation(Generic[Answer]):
 
     def __init__(
         self,
-        holder: Holder,
-        asker: Asker,
+        lease: Lease,
+        asker: StructuredModel,
         sandbox: Sandbox,
         assignment: Assignment[Answer],
         journal: Journal,
     ) -> None:
-        self._holder = holder
-        self._settings = holder.home.settings
+        self._lease = lease
+        self._settings = lease.home.settings
         self._asker = asker
         self._sandbox = sandbox
         self._assignment = assignment
@@ -70,10 +70,10 @@ class _Conversation(Generic[Answer]):
             in_vain = times_in_vain(exchanges)
             if in_vain >= _MOST_TIMES_IN_VAIN:
                 what = "took the same step" if exchanges[-1].actions else "did nothing"
-                raise GotNowhere("went_in_circles", f"The model {what} {in_vain} times.")
+                raise AgentFailed("went_in_circles", f"The model {what} {in_vain} times.")
             if left <= 0:
                 message = f"The model gave no answer in {self._settings.agent_steps} calls."
-                raise GotNowhere("out_of_steps", f"{message} BACKLINE_AGENT_STEPS allows more.")
+                raise AgentFailed("out_of_steps", f"{message} BACKLINE_AGENT_STEPS allows more.")
             self._ask(self._prompt(_advice(left, in_vain) if exchanges else ""), left)
 
     def _act(self) -> bool:
@@ -81,8 +81,8 @@ class _Conversation(Generic[Answer]):
         folder, exchanges = self._assignment.folder, self._transcript.exchanges
         if not (folder and exchanges and (action := exchanges[-1].next_action)):
             return False
-        if self._holder.stopping():
-            raise GaveUp
+        if self._lease.stopping():
+            raise CallAborted
         tools = Tools(folder, self._sandbox, self._settings.test_seconds)
         result = tools.use(action, exchanges[-1].intent, lambda intent: self._note(intent=intent))
         self._note(results=(*exchanges[-1].results, result), intent=None)
@@ -105,7 +105,7 @@ class _Conversation(Generic[Answer]):
                 self._asker.ask(self._assignment.subject, question, keep, may_repair=left > 1)
         except ModelError as error:
             if error.reason in ("invalid_reply", "reply_cut_off"):
-                raise GotNowhere(error.reason, str(error)) from None
+                raise AgentFailed(error.reason, str(error)) from None
             raise
 
     def _prompt(self, advice: str) -> Prompt:
@@ -125,7 +125,7 @@ class _Conversation(Generic[Answer]):
         )
 
     def _note(self, **changes: object) -> None:
-        with self._holder.fenced() as tx:
+        with self._lease.fenced() as tx:
             self._save(tx, self._transcript.with_last(**changes))
 
     def _save(self, tx: sa.Connection, transcript: Transcript) -> None:

@@ -42,8 +42,8 @@ class Agent(Protocol):
     def work(self, assignment: Assignment[Answer], journal: Journal) -> Answer:
         """The answer to the last request. What the journal holds is never paid for again.
 
-        Raises `Held` when a budget or a quota has parked the task, `GaveUp` when the run is
-        stopping, `ModelError` as a model call does, `NeedsPerson` and `GotNowhere`.
+        Raises `Held` when a budget or a quota has parked the task, `CallAborted` when the run is
+        stopping, `ModelError` as a model call does, `NeedsPerson` and `AgentFailed`.
         """
         ...
 
@@ -52,5 +52,5 @@ class NeedsPerson(WorkError):
     """The task must block. After `resume` the conversation goes on."""
 
 
-class GotNowhere(WorkError):
+class AgentFailed(WorkError):
     """The agent used up its steps, went round in circles, or never gave a usable answer."""

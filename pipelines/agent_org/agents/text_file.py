@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from pipelines.agent_org.agents.folder import Unable
+from pipelines.agent_org.agents.folder import ToolError
 
 _MARKS = {
     codecs.BOM_UTF8: "utf-8",
@@ -35,7 +35,7 @@ class TextFile:
                 return cls(text, mark, encoding)
         except UnicodeError:
             pass
-        raise Unable(f"That is a binary file of {len(content):,} bytes.")
+        raise ToolError(f"That is a binary file of {len(content):,} bytes.")
 
     def lines(self) -> list[str]:
         shown = _UNDECODED.sub(_UNKNOWN, self.text).replace("\r\n", "\n")
@@ -43,18 +43,20 @@ class TextFile:
 
     def edited(self, old: str, new: str) -> bytes:
         if not old:
-            raise Unable("`old` is empty. Quote the text to replace, or use `write`.")
+            raise ToolError("`old` is empty. Quote the text to replace, or use `write`.")
         if old == new:
-            raise Unable("`old` and `new` are the same.")
+            raise ToolError("`old` and `new` are the same.")
         if not new.isascii() and _UNDECODED.search(self.text):
-            raise Unable("The file is not UTF-8, so `new` must be ASCII. Or change it with `run`.")
+            raise ToolError(
+                "The file is not UTF-8, so `new` must be ASCII. Or change it with `run`."
+            )
         wanted = re.compile(_LINE_END.join(map(re.escape, re.split(_LINE_END, old))))
         match = wanted.search(self.text)
         if match is None:
-            raise Unable(f"`old` is not in the file. {self._why_not(old)}")
+            raise ToolError(f"`old` is not in the file. {self._why_not(old)}")
         if other := wanted.search(self.text, match.start() + 1):
             first, second = (self.text.count("\n", 0, each.start()) + 1 for each in (match, other))
-            raise Unable(
+            raise ToolError(
                 f"`old` is in the file more than once, first at lines {first} and {second}. "
                 "Quote more of the lines around it."
             )
@@ -63,7 +65,9 @@ class TextFile:
 
     def rewritten(self, text: str) -> bytes:
         if _UNKNOWN in text and _UNDECODED.search(self.text):
-            raise Unable(f"The file is not UTF-8, and {_UNKNOWN} would destroy text. Use `edit`.")
+            raise ToolError(
+                f"The file is not UTF-8, and {_UNKNOWN} would destroy text. Use `edit`."
+            )
         return self._encoded(_ended_like(self.text, text.removeprefix("\ufeff" * bool(self.mark))))
 
     def _encoded(self, text: str) -> bytes:

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
-from pipelines.agent_org.agents.folder import Folder, Unable, content_of, names_in, replace
+from pipelines.agent_org.agents.folder import Folder, ToolError, content_of, names_in, replace
 from pipelines.agent_org.agents.steps import Action, Delete, Edit, Read, Run, Search, Write
 from pipelines.agent_org.agents.text_file import TextFile
 from resources.frozen import Frozen
@@ -52,7 +52,7 @@ class Tools:
                     output = self._delete(action, intent, intend)
                 case Run():
                     output = self._run(action, intent, intend)
-        except Unable as problem:
+        except ToolError as problem:
             return _result(str(problem), ok=False)
         except OSError as error:
             if error.errno in _NOT_THE_MODELS_FAULT:
@@ -70,7 +70,7 @@ class Tools:
             return "It is empty."
         start = max(action.start_line, 1)
         if start > len(lines):
-            raise Unable(f"It has only {len(lines)} lines.")
+            raise ToolError(f"It has only {len(lines)} lines.")
         shown = _first(lines[start - 1 :], _LONGEST_LINE)
         end = start + len(shown) - 1
         more = f" Go on with start_line {end + 1}." if end < len(lines) else ""
@@ -79,17 +79,17 @@ class Tools:
     def _search(self, action: Search) -> str:
         path = self._folder.find(action.path)
         if not path.exists():
-            raise Unable("There is no such file or folder.")
+            raise ToolError("There is no such file or folder.")
         where = str(path.relative_to(self._folder.root))
         # A child can be ended when a pattern takes for ever, which a thread cannot.
         command = f"{_GREP} --no-color {shlex.join(['-e', action.pattern, '--', where])}"
         ran = self._sandbox.run(_checked(command), self._folder.root, _SEARCH_SECONDS)
         if ran.exit_code is None:
-            raise Unable("The search took too long. Use a simpler pattern or a narrower path.")
+            raise ToolError("The search took too long. Use a simpler pattern or a narrower path.")
         if ran.exit_code == 1 and not ran.output.strip():
             return "Nothing matches."
         if ran.exit_code:
-            raise Unable(ran.output)
+            raise ToolError(ran.output)
         lines = ran.output.removesuffix("\n").split("\n")
         shown = _first(lines, _LONGEST_MATCH)
         return "\n".join(shown) + "\nThere are more. Narrow the search." * (len(shown) < len(lines))
@@ -113,24 +113,26 @@ class Tools:
     def _delete(self, action: Delete, intent: str | None, intend: Callable[[str], None]) -> str:
         path = self._folder.find(action.path, follow=False)
         if path.is_dir() and not path.is_symlink():
-            raise Unable("That is a folder. Delete its files.")
+            raise ToolError("That is a folder. Delete its files.")
         if not intent and not os.path.lexists(path):
-            raise Unable("There is no such file.")
+            raise ToolError("There is no such file.")
         intend(_BEGUN)
         path.unlink(missing_ok=True)
         return "Deleted."
 
     def _run(self, action: Run, intent: str | None, intend: Callable[[str], None]) -> str:
         if intent:  # A command can change files too, and only the model knows if twice is harmless.
-            raise Unable("It was interrupted, and may have partly run. If need be, run it again.")
+            raise ToolError(
+                "It was interrupted, and may have partly run. If need be, run it again."
+            )
         command = _checked(action.command)
         intend(_BEGUN)
         ran = self._sandbox.run(command, self._folder.root, self._seconds)
         if ran.exit_code is None:
-            raise Unable(f"It was ended after {self._seconds:g} seconds.\n{ran.output}")
+            raise ToolError(f"It was ended after {self._seconds:g} seconds.\n{ran.output}")
         report = f"Exit code {ran.exit_code}.\n{ran.output}"
         if ran.exit_code:
-            raise Unable(report)
+            raise ToolError(report)
         return report
 
 
@@ -156,13 +158,13 @@ def _first(lines: list[str], longest: int) -> list[str]:
 
 def _existing(path: Path) -> bytes:
     if (content := content_of(path)) is None:
-        raise Unable("There is no such file. Read its folder to see what is there.")
+        raise ToolError("There is no such file. Read its folder to see what is there.")
     return content
 
 
 def _checked(command: str) -> str:
     if not command.strip() or len(command) > _LONGEST_COMMAND:
-        raise Unable(f"A command or pattern must have 1 to {_LONGEST_COMMAND:,} characters.")
+        raise ToolError(f"A command or pattern must have 1 to {_LONGEST_COMMAND:,} characters.")
     return command
 
 

@@ -6,13 +6,13 @@ from typing import ClassVar
 import sqlalchemy as sa
 
 from pipelines.agent_org import artifacts, branches, lifecycle, steps
-from pipelines.agent_org.agents.protocol import Assignment, GotNowhere
-from pipelines.agent_org.context import Workshop
+from pipelines.agent_org.agents.protocol import AgentFailed, Assignment
+from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.evidence import assess_suite
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.roles import briefing, skills
 from pipelines.agent_org.roles.plan import fenced
-from pipelines.agent_org.states import Org
+from pipelines.agent_org.states import TaskState
 from pipelines.agent_org.tables import work_nodes
 from pipelines.agent_org.work_graph.manifest import Manifest, Node
 from pipelines.agent_org.work_graph.records import Conclusion, Gaps, Output, WorkGraph
@@ -55,45 +55,45 @@ class Resolution(Frozen):
 
 
 class Coder:
-    state: ClassVar[Org] = Org.CODING
+    state: ClassVar[TaskState] = TaskState.CODING
 
-    def __init__(self, shop: Workshop) -> None:
-        self._shop = shop
+    def __init__(self, ctx: TaskContext) -> None:
+        self._ctx = ctx
 
     def plan(self, graph: WorkGraph) -> Manifest:
-        task = self._shop.task()
+        task = self._ctx.task()
         size = min(len(task.planned.sdd), len(_designed_files(task)))
         is_a_mend = task.head_commit != task.benchmark_commit
         if size < _WORTH_SPLITTING or is_a_mend or task.retry_count >= lifecycle.RETRIES:
             return Manifest.around([Node(name="change")], retries=_REFLECTIONS)
         told = {"Goal": task.request.goal, "The plan": briefing.plan_text(task)}
         requests = briefing.requests(task, told)
-        split = self._shop.ask(Assignment(graph.id, briefing.prompt("split"), requests, Split))
+        split = self._ctx.ask(Assignment(graph.id, briefing.prompt("split"), requests, Split))
         parts = [Node(**part.model_dump()) for part in split.parts]
         return Manifest.around(parts, retries=_REFLECTIONS)
 
     def work(self, graph: WorkGraph, node: Node) -> Output:
-        shop, task, branch = self._shop, self._shop.task(), graph.branches[node.name]
+        ctx, task, branch = self._ctx, self._ctx.task(), graph.branches[node.name]
         name, subject = f"{graph.number}-{node.name}", f"{graph.id}/{node.name}"
         gaps = branch.gaps or ()
         if (start := branch.start_commit) is None:
             # After a reflection, a part sees all the others' work beside its own.
             needs = [graph.outputs[need]["commit"] for need in node.needs]
             start = graph.merged["commit"] if graph.merged else self._join(graph, node.name, needs)
-            shop.repo.checkout(shop.bench.worktrees / name, start)
+            ctx.repo.checkout(ctx.workspace.worktrees / name, start)
             self._note(graph, node, start_commit=start)
         elif self._has_lost_work(name, subject):
             gaps = (*gaps, _FOLDER_LOST)
             self._note(graph, node, gaps=gaps)
-        with shop.home.store.read() as tx:
+        with ctx.home.store.read() as tx:
             instructions, failure = (
                 skills.instructions(tx, "coder"),
                 briefing.last_failure(tx, task),
             )
         requests = briefing.requests(task, self._brief(task, node, start, failure), gaps)
-        folder = shop.bench.worktree(name, start)
-        handover = shop.ask(Assignment(subject, instructions, requests, Handover, folder))
-        return {"commit": shop.repo.commit_all(folder, start, node.name), **handover.model_dump()}
+        folder = ctx.workspace.worktree(name, start)
+        handover = ctx.ask(Assignment(subject, instructions, requests, Handover, folder))
+        return {"commit": ctx.repo.commit_all(folder, start, node.name), **handover.model_dump()}
 
     def merge(self, graph: WorkGraph) -> Output:
         commits = [output["commit"] for output in graph.outputs.values()]
@@ -101,9 +101,9 @@ class Coder:
         return {"commit": self._join(graph, "merge", [*earlier, *commits])}
 
     def verify(self, graph: WorkGraph, merged: Output) -> Gaps | Conclusion:
-        shop, task = self._shop, self._shop.task()
+        ctx, task = self._ctx, self._ctx.task()
         handovers = {name: Handover.model_validate(each) for name, each in graph.outputs.items()}
-        if not shop.repo.changes(task.head, merged["commit"]):
+        if not ctx.repo.changes(task.head, merged["commit"]):
             return Gaps(dict.fromkeys(handovers, "No file was changed, so nothing is done yet."))
         found = {name: self._gap(task, each, merged["commit"]) for name, each in handovers.items()}
         if gaps := {name: gap for name, gap in found.items() if gap}:
@@ -111,24 +111,24 @@ class Coder:
         summary = "\n\n".join(each.summary.strip() for each in handovers.values())
         first, *others = handovers.values()
         subject = task.title if others else " ".join(first.subject.split()) or task.title
-        with shop.bench.clean_checkout(merged["commit"]) as folder:  # One commit for the round.
-            commit = shop.repo.commit_all(folder, task.head, f"{subject}\n\n{summary}")
-        branches.publish(shop.repo, task, commit)
-        diff = shop.repo.diff(task.base_commit, commit)
+        with ctx.workspace.clean_checkout(merged["commit"]) as folder:  # One commit for the round.
+            commit = ctx.repo.commit_all(folder, task.head, f"{subject}\n\n{summary}")
+        branches.publish(ctx.repo, task, commit)
+        diff = ctx.repo.diff(task.base_commit, commit)
 
         def conclude(tx: sa.Connection) -> None:
-            artifacts.write(tx, shop.home.results, task, {"diff": diff})
-            lifecycle.enter(tx, task.id, self.state, Org.VALIDATING, head_commit=commit)
+            artifacts.write(tx, ctx.home.results, task, {"diff": diff})
+            lifecycle.enter(tx, task.id, self.state, TaskState.VALIDATING, head_commit=commit)
 
         return conclude
 
     def _has_lost_work(self, worktree: str, subject: str) -> bool:
-        shop = self._shop
-        is_gone = not shop.repo.has_checkout(shop.bench.worktrees / worktree)
-        return is_gone and steps.StoredJournal(shop.home.store, subject).load() is not None
+        ctx = self._ctx
+        is_gone = not ctx.repo.has_checkout(ctx.workspace.worktrees / worktree)
+        return is_gone and steps.StoredJournal(ctx.home.store, subject).load() is not None
 
     def _note(self, graph: WorkGraph, node: Node, **values: object) -> None:
-        with self._shop.holder.fenced() as tx:
+        with self._ctx.lease.fenced() as tx:
             tx.execute(work_nodes.update().filter_by(graph_id=graph.id, name=node.name), values)
 
     def _brief(
@@ -145,11 +145,11 @@ class Coder:
             )
         if is_a_mend := task.head != task.benchmark:
             restoring = f"`git show {task.benchmark}:PATH` prints a file as it was at first."
-            diff = self._shop.repo.diff(task.benchmark, task.head)
+            diff = self._ctx.repo.diff(task.benchmark, task.head)
             told["Your last work, which is in the folder"] = fenced(clipped(diff, 8000))
             told["Why it failed validation"] = f"{failure}\n{restoring}"
         room, left_out = _CHARACTERS_OF_FILES // (2 if is_a_mend else 1), []
-        found = {p: self._shop.repo.read(start, p) for p in node.writes or _designed_files(task)}
+        found = {p: self._ctx.repo.read(start, p) for p in node.writes or _designed_files(task)}
         for path, content in found.items():
             if content and len(content) <= room // 2 and b"\0" not in content:
                 told[f"{path}, as you found it"] = fenced(content.decode(errors="replace"))
@@ -160,10 +160,10 @@ class Coder:
 
     def _join(self, graph: WorkGraph, purpose: str, commits: list[str]) -> str:
         """Merge by git, and ask an adjudicator only where that conflicts."""
-        shop, task = self._shop, self._shop.task()
+        ctx, task = self._ctx, self._ctx.task()
         joined = task.head
         for number, commit in enumerate(commits):
-            merge = shop.repo.merge(joined, commit, "Merge the parts")
+            merge = ctx.repo.merge(joined, commit, "Merge the parts")
             joined = merge.commit
             if not merge.conflicts:
                 continue
@@ -175,20 +175,20 @@ class Coder:
                 "Files with conflicts": briefing.bullets(map(printable, merge.conflicts)),
                 "The conflicts": clipped(self._conflicts(joined, merge.conflicts), 8000),
             }
-            folder = shop.bench.worktree(f"{graph.number}-{name}", joined)
+            folder = ctx.workspace.worktree(f"{graph.number}-{name}", joined)
             instructions, requests = briefing.prompt("resolve"), briefing.requests(task, told)
-            shop.ask(Assignment(f"{graph.id}/{name}", instructions, requests, Resolution, folder))
-            joined = shop.repo.commit_all(folder, joined, "Resolve the conflicts")
+            ctx.ask(Assignment(f"{graph.id}/{name}", instructions, requests, Resolution, folder))
+            joined = ctx.repo.commit_all(folder, joined, "Resolve the conflicts")
             for path in merge.conflicts:
-                if _CONFLICT_MARK.search(shop.repo.read(joined, path) or b""):
-                    raise GotNowhere("parts_conflict", f"The parts still conflict in {path}.")
+                if _CONFLICT_MARK.search(ctx.repo.read(joined, path) or b""):
+                    raise AgentFailed("parts_conflict", f"The parts still conflict in {path}.")
         return joined
 
     def _conflicts(self, commit: str, paths: tuple[str, ...]) -> str:
         return "\n".join(
             f"In {printable(path)}:\n{fenced(hunk.decode(errors='replace'))}"
             for path in paths
-            for hunk in _CONFLICT.findall(self._shop.repo.read(commit, path) or b"")
+            for hunk in _CONFLICT.findall(self._ctx.repo.read(commit, path) or b"")
         )
 
     def _gap(self, task: Task, handover: Handover, commit: str) -> str | None:
@@ -196,10 +196,10 @@ class Coder:
         if not any(commands):
             return "You named no test command. Name one that runs tests of your change."
         for command in dict.fromkeys(filter(None, commands)):
-            if (run := self._shop.bench.test(command, commit)).passed:
+            if (run := self._ctx.workspace.test(command, commit)).passed:
                 continue
             # What failed before the change is not the Coder's to mend.
-            before = self._shop.bench.baseline(command, task.base_commit)
+            before = self._ctx.workspace.baseline(command, task.base_commit)
             if assess_suite(before, run, task.planned.may_change).faults:
                 said = "Your own tests do not pass on a clean checkout of your work."
                 return f"{said} {briefing.describe_run(run)}"

@@ -7,13 +7,13 @@ import sqlalchemy as sa
 
 from pipelines.agent_org import artifacts, branches, lifecycle
 from pipelines.agent_org.agents.protocol import Assignment, NeedsPerson
-from pipelines.agent_org.context import Workshop
+from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.evidence import TestRun, fails_for_a_reason, weakenings
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.roles import briefing, skills
 from pipelines.agent_org.roles.briefing import describe_run
 from pipelines.agent_org.roles.plan import Plan, fenced, flaws
-from pipelines.agent_org.states import Org
+from pipelines.agent_org.states import TaskState
 from pipelines.agent_org.work_graph.manifest import Manifest, Node
 from pipelines.agent_org.work_graph.records import Conclusion, Gaps, Output, WorkGraph
 from resources.frozen import Frozen
@@ -34,13 +34,13 @@ class Choice(Frozen):
 
 
 class Planner:
-    state: ClassVar[Org] = Org.PLANNING
+    state: ClassVar[TaskState] = TaskState.PLANNING
 
-    def __init__(self, shop: Workshop) -> None:
-        self._shop = shop
+    def __init__(self, ctx: TaskContext) -> None:
+        self._ctx = ctx
 
     def plan(self, graph: WorkGraph) -> Manifest:
-        task = self._shop.task()
+        task = self._ctx.task()
         if (run := self._suite(task)) and not _could_start(run):
             said = f"`{run.command}` cannot start.\n{run.output.strip()[-400:]}"
             raise NeedsPerson("test_command_unusable", said)
@@ -48,14 +48,14 @@ class Planner:
         return Manifest.around(drafts if task.plan else [Node(name="draft")], retries=_REFLECTIONS)
 
     def work(self, graph: WorkGraph, node: Node) -> Output:
-        shop, task = self._shop, self._shop.task()
-        with shop.home.store.read() as tx:
+        ctx, task = self._ctx, self._ctx.task()
+        with ctx.home.store.read() as tx:
             instructions, failure = (
                 skills.instructions(tx, "planner"),
                 briefing.last_failure(tx, task),
             )
             diff = artifacts.latest(tx, task.id).get("diff")
-        paths, suite = shop.repo.files(task.base_commit), self._suite(task)
+        paths, suite = ctx.repo.files(task.base_commit), self._suite(task)
         listed = sorted(sorted(paths, key=lambda path: path.count("/"))[:_FILES_LISTED])
         told = {
             "Goal": task.request.goal,
@@ -69,9 +69,9 @@ class Planner:
             "Your angle": node.brief,
         }
         requests = briefing.requests(task, told, graph.branches[node.name].gaps)
-        folder = shop.bench.worktree(f"{graph.number}-{node.name}", task.base_commit)
+        folder = ctx.workspace.worktree(f"{graph.number}-{node.name}", task.base_commit)
         subject = f"{graph.id}/{node.name}"
-        plan = shop.ask(Assignment(subject, instructions, requests, Plan, folder))
+        plan = ctx.ask(Assignment(subject, instructions, requests, Plan, folder))
         return plan.model_dump(mode="json")
 
     def merge(self, graph: WorkGraph) -> Output:
@@ -80,12 +80,12 @@ class Planner:
         return {"draft": chosen, "plan": drafts[chosen]}
 
     def verify(self, graph: WorkGraph, merged: Output) -> Gaps | Conclusion:
-        shop, task, plan = self._shop, self._shop.task(), Plan.model_validate(merged["plan"])
-        found = flaws(plan, set(shop.repo.files(task.base_commit)))
+        ctx, task, plan = self._ctx, self._ctx.task(), Plan.model_validate(merged["plan"])
+        found = flaws(plan, set(ctx.repo.files(task.base_commit)))
         if not found:
             files = {file.path: file.content.encode() for file in plan.test_files}
             try:
-                commit = shop.repo.commit_files(task.base_commit, files, f"Test: {task.title}")
+                commit = ctx.repo.commit_files(task.base_commit, files, f"Test: {task.title}")
             except GitError as error:  # Such as a file in the place of a folder.
                 if error.retryable:
                     raise
@@ -95,23 +95,25 @@ class Planner:
         if found:
             told = f"The plan was not accepted:\n{briefing.bullets(found)}"
             return Gaps({merged["draft"]: f"{told}\nAnswer with the whole plan again, mended."})
-        branches.publish(shop.repo, task, commit)
+        branches.publish(ctx.repo, task, commit)
 
         def conclude(tx: sa.Connection) -> None:
-            artifacts.write(tx, shop.home.results, task, plan.documents())
+            artifacts.write(tx, ctx.home.results, task, plan.documents())
             commits = {"benchmark_commit": commit, "head_commit": commit}
-            lifecycle.enter(tx, task.id, self.state, Org.CODING, plan=merged["plan"], **commits)
+            lifecycle.enter(
+                tx, task.id, self.state, TaskState.CODING, plan=merged["plan"], **commits
+            )
 
         return conclude
 
     def _suite(self, task: Task) -> TestRun | None:
         if task.request.test is None:
             return None
-        return self._shop.bench.baseline(task.request.test, task.base_commit, _could_start)
+        return self._ctx.workspace.baseline(task.request.test, task.base_commit, _could_start)
 
     def _adjudicate(self, graph: WorkGraph) -> str:
-        task = self._shop.task()
-        with self._shop.home.store.read() as tx:
+        task = self._ctx.task()
+        with self._ctx.home.store.read() as tx:
             parts = {
                 "Goal": task.request.goal,
                 "Why the last plan failed": briefing.last_failure(tx, task),
@@ -119,17 +121,17 @@ class Planner:
         for name, draft in graph.outputs.items():
             parts[f"Draft `{name}`"] = "\n".join(Plan.model_validate(draft).documents().values())
         instructions, requests = briefing.prompt("choose"), briefing.requests(task, parts)
-        return self._shop.ask(Assignment(f"{graph.id}/merge", instructions, requests, Choice)).draft
+        return self._ctx.ask(Assignment(f"{graph.id}/merge", instructions, requests, Choice)).draft
 
     def _benchmark_flaws(self, task: Task, plan: Plan, commit: str) -> Iterator[str]:
         """The Benchmark may weaken no test, and must show what the code does not do yet."""
-        changes = self._shop.repo.changes(task.base_commit, commit)
+        changes = self._ctx.repo.changes(task.base_commit, commit)
         commands = [task.request.test] if task.request.test else []
         for each in weakenings(
             changes, protected=(), may_change=plan.may_change, commands=commands
         ):
             yield f"In test_files: {each.message}"
-        runs = [self._shop.bench.baseline(check.command, commit) for check in plan.benchmark]
+        runs = [self._ctx.workspace.baseline(check.command, commit) for check in plan.benchmark]
         for check, run in zip(plan.benchmark, runs, strict=True):
             # One that passes already may stay, to guard behaviour that must not change.
             if (useless := fails_for_a_reason(run)) and useless.code != "already_passes":

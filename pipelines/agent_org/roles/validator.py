@@ -6,7 +6,7 @@ from typing import ClassVar
 import sqlalchemy as sa
 
 from pipelines.agent_org import artifacts, lifecycle
-from pipelines.agent_org.context import Workshop
+from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.evidence import (
     Assessment,
     Finding,
@@ -17,24 +17,24 @@ from pipelines.agent_org.evidence import (
 )
 from pipelines.agent_org.records import Task, Verdict
 from pipelines.agent_org.root_cause import bugs
-from pipelines.agent_org.states import Org
+from pipelines.agent_org.states import TaskState
 from pipelines.agent_org.work_graph.manifest import Manifest, Node
 from pipelines.agent_org.work_graph.records import Conclusion, Output, WorkGraph
 
 
 class Validator:
-    state: ClassVar[Org] = Org.VALIDATING
+    state: ClassVar[TaskState] = TaskState.VALIDATING
 
-    def __init__(self, shop: Workshop) -> None:
-        self._shop = shop
+    def __init__(self, ctx: TaskContext) -> None:
+        self._ctx = ctx
 
     def plan(self, graph: WorkGraph) -> Manifest:
-        names = ["guard", "benchmark", *(["tests"] if self._shop.request.test else [])]
+        names = ["guard", "benchmark", *(["tests"] if self._ctx.request.test else [])]
         return Manifest.around([Node(name=name) for name in names], retries=0)
 
     def work(self, graph: WorkGraph, node: Node) -> Output:
         examine = {"guard": self._guard, "benchmark": self._benchmark, "tests": self._tests}
-        return examine[node.name](self._shop.task()).model_dump(mode="json")
+        return examine[node.name](self._ctx.task()).model_dump(mode="json")
 
     def merge(self, graph: WorkGraph) -> Output:
         parts = graph.outputs.values()
@@ -43,13 +43,13 @@ class Validator:
         return {"commit": commit} | {key: [x for part in parts for x in part[key]] for key in lists}
 
     def verify(self, graph: WorkGraph, merged: Output) -> Conclusion:
-        task, verdict = self._shop.task(), Verdict.model_validate(merged)
+        task, verdict = self._ctx.task(), Verdict.model_validate(merged)
         if verdict.commit != task.head:
             raise AssertionError(f"the evidence is of {verdict.commit}, not of {task.head}")
         obstacle = self._obstacle(task, graph, verdict)
 
         def conclude(tx: sa.Connection) -> None:
-            artifacts.write(tx, self._shop.home.results, task, {"tests": _evidence(verdict)})
+            artifacts.write(tx, self._ctx.home.results, task, {"tests": _evidence(verdict)})
             lifecycle.save(tx, task.id, verdict=merged)
             if obstacle and obstacle.code == "timed_out":
                 lifecycle.validate_again(tx, task.id)
@@ -73,12 +73,12 @@ class Validator:
         ):
             return None
         (fault,) = verdict.faults
-        before = self._shop.bench.baseline(task.request.test, task.base_commit)
+        before = self._ctx.workspace.baseline(task.request.test, task.base_commit)
         old = {each.code for each in assess_suite(before, before, ()).faults}
         return fault if fault.code in old else None
 
     def _guard(self, task: Task) -> Verdict:
-        plan, changes = task.planned, self._shop.repo.changes(task.benchmark, task.head)
+        plan, changes = task.planned, self._ctx.repo.changes(task.benchmark, task.head)
         commands = [task.request.test or "", *(check.command for check in plan.benchmark)]
         faults = weakenings(
             changes,
@@ -93,14 +93,14 @@ class Validator:
 
     def _benchmark(self, task: Task) -> Verdict:
         commands = list(dict.fromkeys(check.command for check in task.planned.benchmark))
-        before = [self._shop.bench.baseline(command, task.benchmark) for command in commands]
-        after = [self._shop.bench.test(command, task.head) for command in commands]
+        before = [self._ctx.workspace.baseline(command, task.benchmark) for command in commands]
+        after = [self._ctx.workspace.test(command, task.head) for command in commands]
         return _verdict(task, list(map(assess_check, before, after)), after)
 
     def _tests(self, task: Task) -> Verdict:
         command = task.request.test or ""
-        before = self._shop.bench.baseline(command, task.base_commit)
-        after = self._shop.bench.test(command, task.head)
+        before = self._ctx.workspace.baseline(command, task.base_commit)
+        after = self._ctx.workspace.test(command, task.head)
         return _verdict(task, [assess_suite(before, after, task.planned.may_change)], [after])
 
 

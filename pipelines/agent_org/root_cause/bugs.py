@@ -7,10 +7,10 @@ import sqlalchemy as sa
 
 from pipelines.agent_org.evidence import Finding
 from pipelines.agent_org.records import CORE_ENGINE, Bug, Cause, Source
-from pipelines.agent_org.states import TRACE, Trace
+from pipelines.agent_org.states import TRACE, TraceState
 from pipelines.agent_org.tables import bugs
 from pipelines.agent_org.typed_text import title_of
-from pipelines.core.kind import Word
+from pipelines.core.kind import RetryRequest
 from resources import clock
 from resources.digest import digest
 from resources.errors import Refused
@@ -19,7 +19,7 @@ from resources.store.machines import move
 from resources.text import storable
 
 CAUSES: tuple[Cause, ...] = get_args(Cause)
-_STUCK = (Trace.INCONCLUSIVE, Trace.TRACING_FAILED)
+_STUCK = (TraceState.INCONCLUSIVE, TraceState.TRACING_FAILED)
 _FAULTS_TOLD = 20
 
 
@@ -52,7 +52,7 @@ def record_engine_bug(
     """A fault of the engine or of a release needs no vote, so its record is born complete."""
     bug_id = f"bug-{digest(CORE_ENGINE, source, task_id, text)}"
     cause = {"category": CORE_ENGINE, "detail": text, "route": "full_replan", "signals": signals}
-    add(tx, bug_id, source, text, state=Trace.RECORDED, task_id=task_id, **cause)
+    add(tx, bug_id, source, text, state=TraceState.RECORDED, task_id=task_id, **cause)
     return bug_id
 
 
@@ -68,7 +68,7 @@ def stuck_bug(tx: sa.Connection, item_id: str) -> Bug | None:
     return next(iter(Bug.find(tx, bugs.c.item_id == item_id, bugs.c.state.in_(_STUCK))), None)
 
 
-def decide(tx: sa.Connection, bug: Bug | None, word: Word) -> None:
+def decide(tx: sa.Connection, bug: Bug | None, word: RetryRequest) -> None:
     """A person names the cause in place of the views."""
     if word.cause not in CAUSES:
         raise Refused(f"The cause must be one of {', '.join(CAUSES)}.")
@@ -82,8 +82,8 @@ def decide(tx: sa.Connection, bug: Bug | None, word: Word) -> None:
 
 def reopen(tx: sa.Connection, bug: Bug) -> None:
     """Unless a person has named the cause, a split vote is held again."""
-    if bug.state is not Trace.INCONCLUSIVE:
-        return move(tx, TRACE, bug.id, bug.state, Trace.TRACING)
+    if bug.state is not TraceState.INCONCLUSIVE:
+        return move(tx, TRACE, bug.id, bug.state, TraceState.TRACING)
     again = {} if bug.category else {"ballot": bug.ballot + 1, "votes": None}
     save(tx, bug.id, **again)
-    return move(tx, TRACE, bug.id, bug.state, Trace.JUDGING)
+    return move(tx, TRACE, bug.id, bug.state, TraceState.JUDGING)

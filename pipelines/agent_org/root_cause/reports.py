@@ -4,10 +4,10 @@ import sqlalchemy as sa
 
 from pipelines.agent_org.records import Bug
 from pipelines.agent_org.root_cause import bugs
-from pipelines.agent_org.states import TRACE, TRACE_ENDED, TRACE_WORKING, Trace
+from pipelines.agent_org.states import TRACE, TRACE_ENDED, TRACE_WORKING, TraceState
 from pipelines.agent_org.tables import bugs as bug_rows
 from pipelines.agent_org.typed_text import clean
-from pipelines.core.kind import Word
+from pipelines.core.kind import RetryRequest
 from resources.errors import Refused
 from resources.limits import holds
 from resources.limits.holds import Hold
@@ -40,10 +40,10 @@ def fail(tx: sa.Connection, row: Row, reason: str, message: str) -> None:
 
 
 def cancel(tx: sa.Connection, row: Row) -> None:
-    move(tx, TRACE, _own(tx, row).id, row.state, Trace.CANCELED, reason="canceled")
+    move(tx, TRACE, _own(tx, row).id, row.state, TraceState.CANCELED, reason="canceled")
 
 
-def hear(tx: sa.Connection, row: Row, word: Word) -> None:
+def hear(tx: sa.Connection, row: Row, word: RetryRequest) -> None:
     bug = _own(tx, row)
     if word.cause:
         bugs.decide(tx, bugs.stuck_bug(tx, bug.id), word)
@@ -51,7 +51,7 @@ def hear(tx: sa.Connection, row: Row, word: Word) -> None:
         bugs.save(tx, bug.id, notes=[*(bug.notes or ()), clean(word.note, "note")])
 
 
-def take_up(tx: sa.Connection, row: Row, _even_if_done: bool) -> bool:
+def retry(tx: sa.Connection, row: Row, _even_if_done: bool) -> bool:
     bug = _own(tx, row)
     if bug.state in TRACE_WORKING:
         bugs.save(tx, bug.id, reason=None, message=None)

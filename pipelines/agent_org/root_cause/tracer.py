@@ -7,21 +7,21 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipelines.agent_org import artifacts, commands
-from pipelines.agent_org.agents.protocol import Assignment, GotNowhere
-from pipelines.agent_org.context import Workshop
+from pipelines.agent_org.agents.protocol import AgentFailed, Assignment
+from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.records import Bug, Cause, Role, Vote
 from pipelines.agent_org.roles import briefing, skills
 from pipelines.agent_org.roles.plan import fenced
 from pipelines.agent_org.root_cause import bugs, lineage, voting
-from pipelines.agent_org.states import TRACE, Trace
+from pipelines.agent_org.states import TRACE, TraceState
 from pipelines.agent_org.tables import bugs as bug_rows
 from pipelines.agent_org.troubles import sorting_errors
 from pipelines.core.commands import lock
-from pipelines.core.steps import Failed, Stopped
+from pipelines.core.steps import RunStopped, StepFailed
 from resources.errors import BacklineError
 from resources.frozen import Frozen
 from resources.limits.holds import Hold
-from resources.runtime.control import Ending
+from resources.runtime.control import StopReason
 from resources.store.machines import move
 from resources.text import clipped
 
@@ -39,45 +39,47 @@ class Revision(Frozen):
 
 
 class Tracer:
-    def __init__(self, shop: Workshop, bug_id: str) -> None:
-        self._shop = shop
+    def __init__(self, ctx: TaskContext, bug_id: str) -> None:
+        self._ctx = ctx
         self._bug_id = bug_id
 
     def trace(self) -> list[str]:
         """Read the lineage, and name the views that have yet to vote."""
-        if (bug := self._bug()).state in (Trace.TEST_FAILED, Trace.REPORTED):
-            self._move(bug.state, Trace.TRACING)
-        if self._bug().state is Trace.TRACING:
+        if (bug := self._bug()).state in (TraceState.TEST_FAILED, TraceState.REPORTED):
+            self._move(bug.state, TraceState.TRACING)
+        if self._bug().state is TraceState.TRACING:
             self._read_lineage()
         bug = self._bug()
         voted = {vote.view for vote in bug.votes or ()}
-        is_open = bug.state is Trace.JUDGING and bug.category is None
+        is_open = bug.state is TraceState.JUDGING and bug.category is None
         return [view for view in voting.VIEWS if is_open and view not in voted]
 
     def judge(self, view: str) -> None:
         """Each view has a conversation of its own, and sees no other's vote."""
         bug = self._bug()
-        if bug.state is not Trace.JUDGING or any(vote.view == view for vote in bug.votes or ()):
+        if bug.state is not TraceState.JUDGING or any(
+            vote.view == view for vote in bug.votes or ()
+        ):
             return
         instructions = f"{briefing.prompt('judge')}\n\n{briefing.prompt(f'view_{view}')}"
         subject = f"{bug.id}/{bug.ballot}/{view}"
         try:
-            with sorting_errors(self._shop.holder):
-                said = self._shop.ask(
+            with sorting_errors(self._ctx.lease):
+                said = self._ctx.ask(
                     Assignment(subject, instructions, (self._case(bug),), Judgement)
                 )
                 if not said.detail.strip():
-                    raise GotNowhere("no_detail", "It gave no reason.")
+                    raise AgentFailed("no_detail", "It gave no reason.")
             vote = Vote(view=view, **said.model_dump())
-        except Failed as failure:
+        except StepFailed as failure:
             vote = Vote(view=view, detail=f"Abstained. {failure}")
-        with self._shop.holder.fenced() as tx:
+        with self._ctx.lease.fenced() as tx:
             votes = sorted((*(Bug.load(tx, bug.id).votes or ()), vote), key=lambda each: each.view)
             bugs.save(tx, bug.id, votes=[each.model_dump() for each in votes])
 
     def record(self) -> None:
         """Count the votes and fill the record in. A skill is revised first, so all is one write."""
-        if (bug := self._bug()).state is not Trace.JUDGING:
+        if (bug := self._bug()).state is not TraceState.JUDGING:
             return
         if bug.category is None:
             if len(bug.votes or ()) < len(voting.VIEWS):
@@ -89,11 +91,11 @@ class Tracer:
             )
         role = bug.role if bug.category == "skill_defect" else None
         habits = self._revise(bug, role) if role else None
-        with self._in_state(Trace.JUDGING) as tx:
+        with self._in_state(TraceState.JUDGING) as tx:
             earlier = Bug.find(tx, bug_rows.c.item_id == bug.item_id, bug_rows.c.id != bug.id)
             route = voting.route_for(bug, earlier[-1] if earlier else None)
             cause = bug.model_dump(include={"category", "role", "detail"})
-            move(tx, TRACE, bug.id, Trace.JUDGING, Trace.RECORDED, route=route, **cause)
+            move(tx, TRACE, bug.id, TraceState.JUDGING, TraceState.RECORDED, route=route, **cause)
             if role:
                 _iterate_skill(tx, bug, role, habits)
             if bug.source == "human":
@@ -102,23 +104,32 @@ class Tracer:
     def _read_lineage(self) -> None:
         for tries_left in reversed(range(_TRIES)):
             try:
-                links = lineage.trace(self._shop.repo, self._shop.task(), self._bug())
+                links = lineage.trace(self._ctx.repo, self._ctx.task(), self._bug())
             except BacklineError as error:
                 said = f"The bug's lineage cannot be read. {error}"
                 if not tries_left:
                     raise self._stick(
-                        Trace.TRACING, Trace.TRACING_FAILED, "tracing_failed", said
+                        TraceState.TRACING, TraceState.TRACING_FAILED, "tracing_failed", said
                     ) from None
-                with self._in_state(Trace.TRACING) as tx:
-                    move(tx, TRACE, self._bug_id, Trace.TRACING, Trace.TRACING_FAILED, message=said)
-                    move(tx, TRACE, self._bug_id, Trace.TRACING_FAILED, Trace.TRACING)
+                with self._in_state(TraceState.TRACING) as tx:
+                    move(
+                        tx,
+                        TRACE,
+                        self._bug_id,
+                        TraceState.TRACING,
+                        TraceState.TRACING_FAILED,
+                        message=said,
+                    )
+                    move(tx, TRACE, self._bug_id, TraceState.TRACING_FAILED, TraceState.TRACING)
             else:
-                self._move(Trace.TRACING, Trace.JUDGING, lineage=[x.model_dump() for x in links])
+                self._move(
+                    TraceState.TRACING, TraceState.JUDGING, lineage=[x.model_dump() for x in links]
+                )
                 return
 
     def _case(self, bug: Bug) -> str:
-        with self._shop.home.store.read() as tx:
-            task = self._shop.task_in(tx)
+        with self._ctx.home.store.read() as tx:
+            task = self._ctx.task_in(tx)
             texts = artifacts.latest(tx, task.id)
             habits = {f"The {r}'s habits": skills.current(tx, r).text for r in skills.ROLES}
             earlier = Bug.find(tx, bug_rows.c.task_id == task.id, bug_rows.c.detail.is_not(None))
@@ -146,55 +157,64 @@ class Tracer:
         )
 
     def _revise(self, bug: Bug, role: Role) -> str | None:
-        with self._shop.home.store.read() as tx:
+        with self._ctx.home.store.read() as tx:
             old = skills.current(tx, role).text
         told = {f"The {role}'s habits": old, "The bug": bug.text, "Its root cause": bug.detail}
         instructions, requests = briefing.prompt("revise"), (briefing.sections(told),)
         for attempt in range(_TRIES):
             assignment = Assignment(f"{bug.id}/skill/{attempt}", instructions, requests, Revision)
-            with suppress(Failed), sorting_errors(self._shop.holder):
-                new = self._shop.ask(assignment).habits.strip()
+            with suppress(StepFailed), sorting_errors(self._ctx.lease):
+                new = self._ctx.ask(assignment).habits.strip()
                 if new not in ("", old) and len(new) <= skills.MOST_CHARACTERS:
                     return new
         return None
 
-    def _escalate(self, bug: Bug) -> Stopped:
+    def _escalate(self, bug: Bug) -> RunStopped:
         views = "; ".join(f"{vote.view}: {vote.cause or 'abstained'}" for vote in bug.votes or ())
         said = (
             f"No two views agree on the cause ({views}). Read them with `backline show "
             f"{bug.item_id}`, then `backline resume {bug.item_id} --cause CAUSE`."
         )
-        return self._stick(Trace.JUDGING, Trace.INCONCLUSIVE, "inconclusive_root_cause", said)
+        return self._stick(
+            TraceState.JUDGING, TraceState.INCONCLUSIVE, "inconclusive_root_cause", said
+        )
 
-    def _stick(self, old: Trace, new: Trace, reason: str, message: str) -> Stopped:
-        holder = self._shop.holder
+    def _stick(self, old: TraceState, new: TraceState, reason: str, message: str) -> RunStopped:
+        lease = self._ctx.lease
         with self._in_state(old) as tx:
             move(tx, TRACE, self._bug_id, old, new, reason=reason, message=message)
-            holder.item.pipeline.block(tx, lock(tx, holder.item), Hold(reason, message))
-        holder.control.end(Ending.PARKED, message)
-        return Stopped()
+            lease.item.kind.block(tx, lock(tx, lease.item), Hold(reason, message))
+        lease.control.end(StopReason.PARKED, message)
+        return RunStopped()
 
     def _bug(self) -> Bug:
-        with self._shop.home.store.read() as tx:
+        with self._ctx.home.store.read() as tx:
             return Bug.load(tx, self._bug_id)
 
-    def _move(self, old: Trace, new: Trace, **values: Any) -> None:
+    def _move(self, old: TraceState, new: TraceState, **values: Any) -> None:
         with self._in_state(old) as tx:
             move(tx, TRACE, self._bug_id, old, new, **values)
 
     @contextmanager
-    def _in_state(self, state: Trace) -> Iterator[sa.Connection]:
-        with self._shop.holder.fenced() as tx:
+    def _in_state(self, state: TraceState) -> Iterator[sa.Connection]:
+        with self._ctx.lease.fenced() as tx:
             if still := Bug.load(tx, self._bug_id).state is state:
                 yield tx
         if not still:
-            raise Stopped
-        self._shop.holder.made_progress = True
+            raise RunStopped
+        self._ctx.lease.made_progress = True
 
 
 def _iterate_skill(tx: sa.Connection, bug: Bug, role: Role, habits: str | None) -> None:
     said = habits and f"The {role}'s skill is now version {skills.add(tx, role, habits, bug.id)}."
-    move(tx, TRACE, bug.id, Trace.RECORDED, Trace.SKILL_ITERATION, message=said)
+    move(tx, TRACE, bug.id, TraceState.RECORDED, TraceState.SKILL_ITERATION, message=said)
     if habits is None:
         kept = f"No usable revision came in {_TRIES} tries, so the {role} keeps its skill."
-        move(tx, TRACE, bug.id, Trace.SKILL_ITERATION, Trace.SKILL_UPDATE_FAILED, message=kept)
+        move(
+            tx,
+            TRACE,
+            bug.id,
+            TraceState.SKILL_ITERATION,
+            TraceState.SKILL_UPDATE_FAILED,
+            message=kept,
+        )

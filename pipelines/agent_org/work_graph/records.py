@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Protocol, Self
 
 import sqlalchemy as sa
 
-from pipelines.agent_org.states import Graph, Org
+from pipelines.agent_org.states import GraphState, TaskState
 from pipelines.agent_org.tables import work_graphs, work_nodes
 from pipelines.agent_org.work_graph.manifest import Manifest, Node
 from resources.frozen import Frozen
@@ -31,9 +31,9 @@ class WorkGraph(Frozen):
 
     id: str
     number: int
-    stage: Org
+    stage: TaskState
     loop_round: int
-    state: Graph
+    state: GraphState
     message: str | None
     manifest: Manifest | None
     merged: Output | None
@@ -80,7 +80,7 @@ Conclusion = Callable[[sa.Connection], None]
 class Stage(Protocol):
     """Each method may be called again after a kill or a wait, and then pays for nothing twice."""
 
-    state: ClassVar[Org]
+    state: ClassVar[TaskState]
 
     def plan(self, graph: WorkGraph) -> Manifest: ...
 

@@ -15,7 +15,7 @@ from pydantic import Field
 from pipelines.core import commands
 from pipelines.core.dagster import run_tags
 from pipelines.core.dagster.resources import HomeResource
-from pipelines.core.kind import Item, Pipeline, Word, find
+from pipelines.core.kind import Item, Kind, RetryRequest, find
 from pipelines.core.scheduling import STATE_TAG
 from resources.errors import BacklineError, Refused
 from resources.home import Home
@@ -109,17 +109,19 @@ def optional_path(
     return typed_path(home, field, typed, must_exist=must_exist) if typed else None
 
 
-def item_jobs(pipelines: Sequence[Pipeline]) -> list[dg.JobDefinition]:
+def item_jobs(kinds: Sequence[Kind]) -> list[dg.JobDefinition]:
     def named(home: Home, request: ItemRequest) -> Item:
         with checking("id"), home.store.read() as tx:
-            return find(tx, pipelines, request.id)
+            return find(tx, kinds, request.id)
 
     def retry(home: Home, request: ItemRequest) -> Item:
         commands.retry(home, item := named(home, request))
         return item
 
     def resume(home: Home, request: ResumeRequest) -> Item:
-        commands.retry(home, item := named(home, request), word=Word(request.note, request.cause))
+        commands.retry(
+            home, item := named(home, request), word=RetryRequest(request.note, request.cause)
+        )
         return item
 
     def cancel(home: Home, request: ItemRequest) -> Item:

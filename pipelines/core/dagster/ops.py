@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import dagster as dg
 
-from pipelines.core.run_lease import Holder
-from pipelines.core.steps import Failed, Stopped, TryAgain
-from resources.runtime.control import Ending
+from pipelines.core.run_lease import RunLease
+from pipelines.core.steps import RetryStep, RunStopped, StepFailed
+from resources.runtime.control import StopReason
 
 # Ops pass no data, since the store holds it: an op only follows another, and may be skipped.
 AFTER = {"after": dg.In(dg.Nothing)}
@@ -15,18 +15,18 @@ MAYBE = dg.Out(dg.Nothing, is_required=False)
 _UNCOUNTED = 10**6
 
 
-def finishes(context: dg.OpExecutionContext, holder: Holder, step: Callable[[], None]) -> bool:
+def finishes(context: dg.OpExecutionContext, lease: RunLease, step: Callable[[], None]) -> bool:
     """Do a step, and tell Dagster in its own terms if the step did not succeed."""
-    control = holder.control
+    control = lease.control
     try:
         step()
-    except TryAgain as wait:
+    except RetryStep as wait:
         context.log.warning(f"{wait} Trying again in {wait.seconds:.1f} s.")
         raise dg.RetryRequested(_UNCOUNTED, wait.seconds) from None
-    except Failed as failure:
+    except StepFailed as failure:
         raise dg.Failure(str(failure), {"reason": failure.reason}) from failure.__cause__
-    except Stopped:
-        if control.ending not in (Ending.STALLED, Ending.PARKED):
+    except RunStopped:
+        if control.ending not in (StopReason.STALLED, StopReason.PARKED):
             raise dg.Failure(control.message) from None
         context.log.info(control.message)
         if control.managed:  # The thread executor shows the step as waiting, then as skipped.

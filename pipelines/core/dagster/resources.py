@@ -10,7 +10,7 @@ from pydantic import PrivateAttr
 
 from pipelines.core.dagster import run_tags
 from pipelines.core.kind import Item, find
-from pipelines.core.run_lease import Holder, Launched
+from pipelines.core.run_lease import Launched, RunLease
 from pipelines.core.scheduling import DISPATCH_TAG
 from resources.home import Home, open_home
 from resources.logs.run_log import run_log
@@ -43,13 +43,13 @@ class HomeResource(dg.ConfigurableResource[Any]):
         return self._home
 
     def work_on(
-        self, context: dg.OpExecutionContext, item: Item, begin: Callable[[Holder], Work]
+        self, context: dg.OpExecutionContext, item: Item, begin: Callable[[RunLease], Work]
     ) -> Work:
         """Claim the item and `begin` work on it, once for all of this run's steps."""
         with self._lock:
             if not self._work:
                 with self._home.store.read() as tx:
-                    if find(tx, [item.pipeline], item.id) != item:
+                    if find(tx, [item.kind], item.id) != item:
                         raise dg.Failure(f"No item has the id {item.id!r}.")
                 run, instance = context.run, context.instance
 
@@ -57,10 +57,10 @@ class HomeResource(dg.ConfigurableResource[Any]):
                     run_tags.put(instance, run.run_id, run_tags.of_item(self._home, item))
 
                 retag()  # Before the item moves, or an older run would pass for its newest.
-                holder = Holder(self._home, item, run.run_id, control_of(run.run_id), retag)
-                holder.attach(_launched(run))
-                self._closing.callback(holder.close)
-                self._work.append(begin(holder))
+                lease = RunLease(self._home, item, run.run_id, control_of(run.run_id), retag)
+                lease.attach(_launched(run))
+                self._closing.callback(lease.close)
+                self._work.append(begin(lease))
             return cast(Work, self._work[0])
 
 

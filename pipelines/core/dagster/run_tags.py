@@ -7,7 +7,7 @@ import dagster as dg
 import sqlalchemy as sa
 
 from pipelines.core import views
-from pipelines.core.kind import Item, Pipeline
+from pipelines.core.kind import Item, Kind
 from pipelines.core.scheduling import ID_TAG, KIND_TAG, REASON_TAG, STATE_TAG
 from resources import clock
 from resources.home import Home
@@ -19,15 +19,15 @@ _EVENTS_PER_TICK = 2000
 _SETTLED = timedelta(seconds=30)
 
 
-def of_job(pipeline: Pipeline) -> dict[str, str]:
+def of_job(kind: Kind) -> dict[str, str]:
     """For a job that does an item's long work."""
-    return {KIND_TAG: pipeline.kind, SLOTS_TAG: pipeline.kind}
+    return {KIND_TAG: kind.name, SLOTS_TAG: kind.name}
 
 
 def of_item(home: Home, item: Item) -> dict[str, str]:
     with home.store.read() as tx:
         status = views.status(tx, item)
-    tags = {ID_TAG: item.id, KIND_TAG: item.pipeline.kind, STATE_TAG: status.state}
+    tags = {ID_TAG: item.id, KIND_TAG: item.kind.name, STATE_TAG: status.state}
     return tags | {REASON_TAG: status.reason} if status.reason else tags
 
 
@@ -39,7 +39,7 @@ def put(instance: dg.DagsterInstance, run_id: str, tags: dict[str, str]) -> None
             instance.add_run_tags(run_id, tags)
 
 
-def catch_up(home: Home, instance: dg.DagsterInstance, pipelines: Sequence[Pipeline]) -> None:
+def catch_up(home: Home, instance: dg.DagsterInstance, kinds: Sequence[Kind]) -> None:
     """Retag the newest run of each item that has moved with no run to say so, as by a cancel."""
     cursor = Cursor(instance, "backline/run_tags")
     unseen = sa.select(*events.c["id", "item_id", "at"]).where(events.c.id > cursor.get())
@@ -49,9 +49,9 @@ def catch_up(home: Home, instance: dg.DagsterInstance, pipelines: Sequence[Pipel
             return
         ids = {move.item_id for move in moves}
         moved = [
-            Item(pipeline, item_id)
-            for pipeline in pipelines
-            for item_id in tx.scalars(_among(pipeline.table.c.id, ids))
+            Item(kind, item_id)
+            for kind in kinds
+            for item_id in tx.scalars(_among(kind.table.c.id, ids))
         ]
     for item in moved:
         tags = of_item(home, item)  # First, so that a run that starts meanwhile is seen below.

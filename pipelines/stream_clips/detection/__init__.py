@@ -17,7 +17,7 @@ from pipelines.stream_clips.detection.verdict import confidence_in, songs_among
 from pipelines.stream_clips.detection.words import voiced, with_words
 from pipelines.stream_clips.songs import Song, Stretch
 from resources.media.pcm import Pcm
-from resources.progress import Watch, part_of, unwatched
+from resources.progress import ProgressCallback, ignore_progress, part_of
 from resources.speech.cues import Cue
 
 __all__ = ["Detection", "detect", "heard"]
@@ -32,7 +32,10 @@ class Detection:
 
 
 def detect(
-    audio: Pcm, sound: NDArray[np.floating], cues: Sequence[Cue], watch: Watch = unwatched
+    audio: Pcm,
+    sound: NDArray[np.floating],
+    cues: Sequence[Cue],
+    watch: ProgressCallback = ignore_progress,
 ) -> Detection:
     """`sound` is what `resources.speech.listen` gives for `audio`. `cues` may be empty."""
     duration_ms = audio.duration_ms

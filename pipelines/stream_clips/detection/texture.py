@@ -7,7 +7,7 @@ import numpy as np
 
 from pipelines.stream_clips.detection.network import Floats
 from resources.media.pcm import RATE, Pcm
-from resources.progress import Watch, unwatched
+from resources.progress import ProgressCallback, ignore_progress
 
 TICKS_PER_S = 10
 SILENCE_DB = -80
@@ -42,7 +42,7 @@ class Texture:
         return (second - 1) * 1000 + tick * 1000 // TICKS_PER_S
 
 
-def texture_of(audio: Pcm, watch: Watch = unwatched) -> Texture:
+def texture_of(audio: Pcm, watch: ProgressCallback = ignore_progress) -> Texture:
     seconds = ceil(audio.duration_ms / 1000)
     widths = (TICKS_PER_S, len(_BAND_EDGES) - 1, _PITCH_CLASSES, len(_BEAT_LAGS))
     arrays = [np.empty((seconds, width), np.float32) for width in widths]

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from pipelines.stream_clips.records import Stream
-from pipelines.stream_clips.step_record import Job, Result
+from pipelines.stream_clips.step_record import StepResult, StreamContext
 from resources.errors import WorkError
 from resources.media import fragments, probing
 from resources.media.identity import content_id
@@ -12,25 +12,27 @@ from resources.media.index import index_of
 from resources.media.pcm import RATE, Pcm
 from resources.media.probing import Recording
 from resources.media.sound import extract_sound
-from resources.progress import Watch, part_of
+from resources.progress import ProgressCallback, part_of
 from resources.system import disk
 
 # Less than this is an index or a last packet.
 _NOTED_SHARE = 0.1
 
 
-def ingest(job: Job) -> Result:
+def ingest(job: StreamContext) -> StepResult:
     recording = recording_of(job, part_of(job.watch, 0, 0.5))
     duration_ms = sound_of(job, job.watch, recording).duration_ms
     finished = part_of(job.watch, 1, 1)
     unread = 1 - index_of(recording.path, finished).last_position / recording.size_bytes
     note = f"The last {unread:.0%} of the file cannot be read, so it is used as far as it goes."
-    return Result(
+    return StepResult(
         values={"duration_ms": duration_ms}, message=note if unread > _NOTED_SHARE else None
     )
 
 
-def sound_of(job: Job, watch: Watch, recording: Recording | None = None) -> Pcm:
+def sound_of(
+    job: StreamContext, watch: ProgressCallback, recording: Recording | None = None
+) -> Pcm:
     """Taken out again whenever it is missing. Pass `recording` if it is at hand."""
     path = job.scratch / "sound.pcm"
     if path.exists():
@@ -42,7 +44,7 @@ def sound_of(job: Job, watch: Watch, recording: Recording | None = None) -> Pcm:
     return extract_sound(recording, path, part_of(watch, 0.5, 1) if several else watch)
 
 
-def recording_of(job: Job, watch: Watch) -> Recording:
+def recording_of(job: StreamContext, watch: ProgressCallback) -> Recording:
     """The recording as one file. It is only ever read."""
     if joined := joined_in(job.scratch):
         return probing.probe(joined)
@@ -69,5 +71,5 @@ def unchanged_sources(stream: Stream) -> list[Path]:
     return [source.path for source in stream.request.sources]
 
 
-def clear_scratch(job: Job) -> None:
+def clear_scratch(job: StreamContext) -> None:
     shutil.rmtree(job.scratch, ignore_errors=True)

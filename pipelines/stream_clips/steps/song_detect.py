@@ -10,11 +10,11 @@ import sqlalchemy as sa
 from pipelines.stream_clips import detection, lifecycle, naming, set_list
 from pipelines.stream_clips.records import FoundSong
 from pipelines.stream_clips.songs import Song
-from pipelines.stream_clips.step_record import Job, Result
+from pipelines.stream_clips.step_record import StepResult, StreamContext
 from pipelines.stream_clips.steps.ingest import sound_of
 from pipelines.stream_clips.steps.transcribe import forget_sound, transcript_of
-from resources.limits.structured_model import Asker
-from resources.llm.errors import ModelError, Trouble
+from resources.limits.structured_model import StructuredModel
+from resources.llm.errors import ErrorKind, ModelError
 from resources.progress import part_of
 from resources.speech.cues import Cue
 from resources.system.files import write_whole
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 ClientFor = Callable[[str], "ModelClient"]
 
 
-def song_detect(job: Job, client_for: ClientFor) -> Result:
+def song_detect(job: StreamContext, client_for: ClientFor) -> StepResult:
     request, notes = job.stream.request, []
     cues, sound = transcript_of(job)
     songs = list(job.stream.songs or ())
@@ -34,7 +34,7 @@ def song_detect(job: Job, client_for: ClientFor) -> Result:
         found = detection.detect(sound_of(job, part_of(job.watch, 0, 0)), sound, cues, job.watch)
         named = naming.name_songs(found.songs, cues, songbook)
         songs = [FoundSong(**song.model_dump()) for song in named]
-        with job.holder.fenced() as tx:
+        with job.lease.fenced() as tx:
             lifecycle.save(tx, job.stream.id, songs=songs, timeline=found.timeline)
             forget_sound(tx, job.stream.id)
         (job.scratch / "sound.pcm").unlink(missing_ok=True)
@@ -43,7 +43,7 @@ def song_detect(job: Job, client_for: ClientFor) -> Result:
             notes += songbook.skipped[:3]
     if request.model:
         _ask_the_model(job, songs, cues, request.model, client_for)
-    return Result(files=write_lists(job.results, songs), message=" ".join(notes) or None)
+    return StepResult(files=write_lists(job.results, songs), message=" ".join(notes) or None)
 
 
 def write_lists(folder: Path, songs: Sequence[FoundSong]) -> dict[str, Path]:
@@ -57,10 +57,14 @@ def write_lists(folder: Path, songs: Sequence[FoundSong]) -> dict[str, Path]:
 
 
 def _ask_the_model(
-    job: Job, songs: list[FoundSong], cues: Sequence[Cue], model: str, client_for: ClientFor
+    job: StreamContext,
+    songs: list[FoundSong],
+    cues: Sequence[Cue],
+    model: str,
+    client_for: ClientFor,
 ) -> None:
     """Each answer is saved with its cost, so that no song is asked about twice."""
-    asker, found = None, lifecycle.plain(songs)
+    model_calls, found = None, lifecycle.plain(songs)
     for index, song in enumerate(found):
         is_open = not song.title and not songs[index].asked
         question = naming.question_about(song, cues, found) if is_open else None
@@ -71,11 +75,11 @@ def _ask_the_model(
             songs[index] = FoundSong(**answer.model_dump(), asked=True)
             lifecycle.save(tx, job.stream.id, songs=songs)
 
-        asker = asker or Asker(job.holder, client_for(model), model)
+        model_calls = model_calls or StructuredModel(job.lease, client_for(model), model)
         try:
-            asker.ask(f"{job.stream.id}/song {index + 1}", question, keep)
+            model_calls.ask(f"{job.stream.id}/song {index + 1}", question, keep)
         except ModelError as error:
-            if error.trouble is not Trouble.REJECTED:
+            if error.kind is not ErrorKind.REJECTED:
                 raise
-            with job.holder.fenced() as tx:  # A song without a name is still a song.
+            with job.lease.fenced() as tx:  # A song without a name is still a song.
                 keep(tx, song)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pipelines.stream_clips.records import FoundSong
-from pipelines.stream_clips.step_record import Job, Result
+from pipelines.stream_clips.step_record import StepResult, StreamContext
 from pipelines.stream_clips.steps.ingest import clear_scratch, recording_of
 from pipelines.stream_clips.steps.song_detect import write_lists
 from resources.media import cutting
@@ -21,7 +21,7 @@ from resources.system.files import safe_name
 _CUTTING_SHARE = 0.8
 
 
-def split(job: Job) -> Result:
+def split(job: StreamContext) -> StepResult:
     songs, cuts, clips = job.stream.songs or (), job.results / ".cuts", job.results / "clips"
     cuts.mkdir(parents=True, exist_ok=True)
     clips.mkdir(exist_ok=True)
@@ -48,14 +48,14 @@ def split(job: Job) -> Result:
         done.append(song.model_copy(update={"clip": clip, "clip_ms": cutting.duration_ms(cut)}))
     clear_scratch(job)
     files = {"clips": clips, "songs_only": joined, **write_lists(job.results, done)}
-    return Result(files=files, values={"songs": done})
+    return StepResult(files=files, values={"songs": done})
 
 
 def track_name(number: int, song: FoundSong) -> str:
     return f"{number:02} {safe_name(song.title or 'Untitled')}"
 
 
-def _cut_what_is_missing(job: Job, songs: Sequence[FoundSong], cuts: Path) -> None:
+def _cut_what_is_missing(job: StreamContext, songs: Sequence[FoundSong], cuts: Path) -> None:
     missing = [song for song in songs if not _cut_of(song, cuts)]
     if not missing:
         return

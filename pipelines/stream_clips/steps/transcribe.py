@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from pipelines.stream_clips import detection
-from pipelines.stream_clips.step_record import Job, Result
+from pipelines.stream_clips.step_record import StepResult, StreamContext
 from pipelines.stream_clips.steps.ingest import sound_of
 from pipelines.stream_clips.tables import transcript_chunks
 from resources import speech
@@ -19,17 +19,17 @@ _FEATURE = np.dtype("<f2")
 _FEATURES_PER_SECOND = 768
 
 
-def transcribe(job: Job) -> Result:
+def transcribe(job: StreamContext) -> StepResult:
     waiting = part_of(job.watch, 0, 0)
     audio = sound_of(job, waiting)
-    with job.holder.home.store.read() as tx:
+    with job.lease.home.store.read() as tx:
         done_ms = (
             tx.scalar(sa.select(sa.func.max(chunks.end_ms)).filter_by(task_id=job.stream.id)) or 0
         )
     total_ms = audio.duration_ms
     transcriber = None
     while done_ms < total_ms:
-        transcriber = transcriber or speech.open_transcriber(job.holder.home.settings, waiting)
+        transcriber = transcriber or speech.open_transcriber(job.lease.home.settings, waiting)
         end_ms = min(done_ms + _ABOUT_A_CHUNK_MS, total_ms)
         chunk = transcriber.transcribe(
             audio, done_ms, part_of(job.watch, done_ms / total_ms, end_ms / total_ms)
@@ -41,20 +41,20 @@ def transcribe(job: Job) -> Result:
             "cues": [cue.model_dump(exclude_none=True) for cue in chunk.cues],
             "sound": chunk.sound.astype(_FEATURE).tobytes(),
         }
-        with job.holder.fenced() as tx:
+        with job.lease.fenced() as tx:
             tx.execute(transcript_chunks.insert(), row)
         done_ms = chunk.end_ms
     path = job.results / "transcript.srt"
     write_whole(path, speech.to_srt(detection.heard(*transcript_of(job))).encode())
-    return Result(files={"transcript": path})
+    return StepResult(files={"transcript": path})
 
 
-def transcript_of(job: Job) -> tuple[list[Cue], NDArray[np.float16]]:
+def transcript_of(job: StreamContext) -> tuple[list[Cue], NDArray[np.float16]]:
     """All that Whisper wrote, invented text included, and the features of every second."""
     cues: list[Cue] = []
     sound = bytearray()
     query = transcript_chunks.select().filter_by(task_id=job.stream.id).order_by(chunks.start_ms)
-    with job.holder.home.store.read() as tx:
+    with job.lease.home.store.read() as tx:
         for row in tx.execute(query):
             cues += map(Cue.model_validate, row.cues)
             sound += row.sound or b""

@@ -12,10 +12,10 @@ from contextlib import suppress
 from typing import IO
 
 from resources.errors import Refused
-from resources.llm.errors import GaveUp, ModelError, Trouble
+from resources.llm.errors import CallAborted, ErrorKind, ModelError
 from resources.llm.local.names import full_name
 from resources.llm.local.reports import Report
-from resources.system.managed_process import Child, environment_without_secrets
+from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from resources.text import excerpt
 
 _POLL_SECONDS = 0.1
@@ -35,15 +35,15 @@ class LocalServer:
         self._failure: tuple[str, str] | None = None
 
     def url(self, stopping: Callable[[], bool]) -> str:
-        """Wait until the server is ready. Raise `ModelError`, or `GaveUp` once `stopping()`."""
+        """Wait until the server is ready. Raise `ModelError`, or `CallAborted` on a stop."""
         with self._starting:
             if self._thread.ident is None:
                 self._thread.start()
         while not self._settled.wait(_POLL_SECONDS):
             if stopping():
-                raise GaveUp
+                raise CallAborted
         if self._failure:
-            raise ModelError(Trouble.FATAL, *self._failure)
+            raise ModelError(ErrorKind.FATAL, *self._failure)
         return self._url
 
     def _run(self) -> None:
@@ -56,8 +56,8 @@ class LocalServer:
         finally:
             self._settled.set()
 
-    def _start(self, log: IO[bytes]) -> Child:
-        child = Child(
+    def _start(self, log: IO[bytes]) -> ManagedProcess:
+        child = ManagedProcess(
             [sys.executable, "-P", "-m", "resources.llm.local.serve", self._model],
             env=environment_without_secrets() | {"HF_HUB_DISABLE_PROGRESS_BARS": "1"},
             stdin=subprocess.PIPE,
@@ -69,7 +69,7 @@ class LocalServer:
         atexit.register(child.stop)
         return child
 
-    def _follow(self, child: Child, log: IO[bytes]) -> None:
+    def _follow(self, child: ManagedProcess, log: IO[bytes]) -> None:
         """Return when the server's process has ended."""
         process = child.process
         assert process.stdin and process.stdout

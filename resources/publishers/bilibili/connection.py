@@ -1,4 +1,4 @@
-"""HTTP for one step: a `Watch` keeps going during every request, and can end it at once."""
+"""HTTP for one step. The progress callback runs during every request, and can abort it."""
 
 import asyncio
 import logging
@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 import httpx2
 
 from resources.fault_points import Point, around
-from resources.progress import Watch
+from resources.progress import ProgressCallback
 from resources.publishers.bilibili.failures import Declined, Unclear
 
 _PULSE_SECONDS = 0.25
@@ -30,7 +30,7 @@ _Result = TypeVar("_Result")
 class Connection:
     """Requests are coroutines so that they can be cancelled. `run` makes them blocking calls."""
 
-    def __init__(self, watch: Watch) -> None:
+    def __init__(self, watch: ProgressCallback) -> None:
         self.share = 0.0
         self._watch = watch
         self._client = httpx2.AsyncClient(

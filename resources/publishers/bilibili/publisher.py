@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from resources.errors import WorkError
-from resources.progress import Watch, part_of
+from resources.progress import ProgressCallback, part_of
 from resources.publishers.bilibili import review
 from resources.publishers.bilibili.api import Api
 from resources.publishers.bilibili.archives import address_of
@@ -47,7 +47,7 @@ class Bilibili:
     def has(self, collection: Collection, release: Release) -> bool:
         return self._options(release).collection(collection) is not None
 
-    def publish(self, release: Release, journal: Journal, watch: Watch) -> Receipt:
+    def publish(self, release: Release, journal: Journal, watch: ProgressCallback) -> Receipt:
         ledger = Ledger(journal, release.answers)
         if not (video := ledger.entries.published):
             with self._logged_in(ledger, watch) as (api, _):
@@ -60,7 +60,7 @@ class Bilibili:
         )
         return _receipt("published", video, None if self._is_current(video, release) else note)
 
-    def comment(self, release: Release, journal: Journal, watch: Watch) -> Receipt:
+    def comment(self, release: Release, journal: Journal, watch: ProgressCallback) -> Receipt:
         ledger = Ledger(journal, release.answers)
         entries, video = ledger.entries, _published(ledger)
         if entries.pinned and len(entries.comments) == len(video.submission.comments):
@@ -81,7 +81,7 @@ class Bilibili:
         return _receipt("set_list", video)
 
     def collect(
-        self, collection: Collection, release: Release, journal: Journal, watch: Watch
+        self, collection: Collection, release: Release, journal: Journal, watch: ProgressCallback
     ) -> Receipt:
         name, ledger = f"collection_{collection}", Ledger(journal, release.answers)
         if not (wanted := self._options(release).collection(collection)):
@@ -95,7 +95,7 @@ class Bilibili:
         return Receipt(files={name: address_of(bvid)}, aid=details.archive.aid, bvid=bvid)
 
     @contextmanager
-    def _logged_in(self, ledger: Ledger, watch: Watch) -> Iterator[tuple[Api, int]]:
+    def _logged_in(self, ledger: Ledger, watch: ProgressCallback) -> Iterator[tuple[Api, int]]:
         cookies = read_cookies(self._settings)
         with Connection(watch) as connection:
             api = Api(connection, cookies, self._settings.bilibili_url)

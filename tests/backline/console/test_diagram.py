@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from backline.console import diagram
 from backline.console.layout import BOX_HEIGHT, lay_out
 from backline.registry import MACHINES
-from pipelines.agent_org.states import ORG
+from pipelines.agent_org.states import TASK
 
 NAMES = st.sampled_from("abcdefghij")
 
@@ -42,6 +42,6 @@ def test_any_move_of_any_machine_is_drawn_as_taken(machine):
 
 
 def test_side_states_that_an_item_never_entered_are_named_and_not_drawn():
-    shown = diagram.of(ORG, {"state": "queued", "history": []})
+    shown = diagram.of(TASK, {"state": "queued", "history": []})
     assert (shown.path, shown.left_out) == (["queued"], ["blocked_pending_human", "canceled"])
     assert not any("cancel" in arrow.hint for arrow in shown.drawing.arrows)

@@ -13,11 +13,17 @@ import pytest
 
 from pipelines.stream_clips import commands, lifecycle, review
 from pipelines.stream_clips.records import FoundSong, Stream
-from pipelines.stream_clips.states import STEP, TASK, Name, Step, Task
+from pipelines.stream_clips.states import (
+    STREAM,
+    STREAM_STEP,
+    StepName,
+    StreamState,
+    StreamStepState,
+)
 from pipelines.stream_clips.steps.song_detect import write_lists
 from resources.media import cutting, fragments, probing
 from resources.media.previews import Reel
-from resources.progress import unwatched
+from resources.progress import ignore_progress
 from resources.store import leases
 from resources.store.machines import move
 from tests.support.driver import eventually
@@ -42,11 +48,23 @@ def held(home, paths, songs=SONGS, duration_ms=20_000, timeline=((0, 20_000, "si
     """A recording as detection leaves it for review, without the cost of detecting."""
     item = commands.submit(home, paths, commands.Options.of(home.settings, review=True))
     with home.store.write() as tx:
-        for name in (Name.INGEST, Name.TRANSCRIBE, Name.SONG_DETECT):
-            move(tx, STEP, lifecycle.step_id(item.id, name), Step.PENDING, Step.RUNNING)
-            move(tx, STEP, lifecycle.step_id(item.id, name), Step.RUNNING, Step.SUCCEEDED)
-        move(tx, TASK, item.id, Task.CREATED, Task.RUNNING)
-        move(tx, TASK, item.id, Task.RUNNING, Task.SONGS_DETECTED)
+        for name in (StepName.INGEST, StepName.TRANSCRIBE, StepName.SONG_DETECT):
+            move(
+                tx,
+                STREAM_STEP,
+                lifecycle.step_id(item.id, name),
+                StreamStepState.PENDING,
+                StreamStepState.RUNNING,
+            )
+            move(
+                tx,
+                STREAM_STEP,
+                lifecycle.step_id(item.id, name),
+                StreamStepState.RUNNING,
+                StreamStepState.SUCCEEDED,
+            )
+        move(tx, STREAM, item.id, StreamState.CREATED, StreamState.RUNNING)
+        move(tx, STREAM, item.id, StreamState.RUNNING, StreamState.SONGS_DETECTED)
         lifecycle.save(
             tx,
             item.id,
@@ -199,7 +217,7 @@ def test_a_list_that_cannot_be_used_is_refused_and_nothing_changes(console, home
     ):
         assert cause in problem(approve(console, home, item, songs))
     with home.store.write() as tx:
-        leases.claim(tx, item.pipeline.table, item.id, "a run", 600, mine=True)
+        leases.claim(tx, item.kind.table, item.id, "a run", 600, mine=True)
     assert "is at work" in problem(approve(console, home, item, [fine]))
 
     assert (stored(home, item), Path(before.files["songs_txt"]).read_text()) == (before, text)
@@ -262,7 +280,9 @@ def test_fragments_sound_as_they_do_when_joined(tmp_path):
     joined = fragments.join_fragments([probing.probe(path) for path in paths], tmp_path / "joined")
     heard = []
     for files in (paths, [joined]):
-        (piece := tmp_path / "piece.wav").write_bytes(Reel.of(files, unwatched).sound(2000, 7000))
+        (piece := tmp_path / "piece.wav").write_bytes(
+            Reel.of(files, ignore_progress).sound(2000, 7000)
+        )
         sound = sound_in(piece)
         heard.append([second_heard(sound, at) for at in (0.5, 0.85, 1.2, 1.85, 2.2, 4.5)])
 

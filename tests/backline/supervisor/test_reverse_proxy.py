@@ -17,7 +17,7 @@ import uvicorn
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from backline.supervisor.reverse_proxy import TRIES, Door
+from backline.supervisor.reverse_proxy import TRIES, ReverseProxy
 from resources.errors import Refused
 
 HOST = "127.0.0.1"
@@ -89,7 +89,7 @@ both_servers = pytest.mark.parametrize("server", [plain_server, asgi_server])
 
 @pytest.fixture
 def door(caplog):
-    with Door(HOST, 0) as door:
+    with ReverseProxy(HOST, 0) as door:
         yield door
     assert not [record for record in caplog.get_records("call") if record.name == "asyncio"]
 
@@ -334,7 +334,7 @@ def test_an_early_refusal_of_an_upload_reaches_the_client(door, release):
 
 
 def test_a_request_that_waited_too_long_gets_503_with_retry_after():
-    with Door(HOST, 0, wait_seconds=0.05) as door, ask(door) as client:
+    with ReverseProxy(HOST, 0, wait_seconds=0.05) as door, ask(door) as client:
         head = read_to(client)
     assert head.startswith(b"HTTP/1.1 503") and b"\r\nRetry-After: 5\r\n" in head
 
@@ -377,7 +377,7 @@ def test_damaged_requests_disturb_nobody(door):
 
 @pytest.mark.parametrize("sent", [b"", b"GET / HT"])
 def test_an_idle_client_is_let_go(sent):
-    with Door(HOST, 0, idle_seconds=0.05) as door, socket.socket() as client:
+    with ReverseProxy(HOST, 0, idle_seconds=0.05) as door, socket.socket() as client:
         client.connect((HOST, door.port))
         with suppress(ConnectionError):
             client.sendall(sent)
@@ -385,7 +385,7 @@ def test_an_idle_client_is_let_go(sent):
 
 
 def test_a_silent_release_is_let_go_once_its_client_has_left():
-    with Door(HOST, 0, idle_seconds=1) as door, socket.create_server((HOST, 0)) as release:
+    with ReverseProxy(HOST, 0, idle_seconds=1) as door, socket.create_server((HOST, 0)) as release:
         door.open_to(release.getsockname()[1])
         ask(door, b"DELETE /").close()
         with take(release)[0] as sock:
@@ -394,7 +394,7 @@ def test_a_silent_release_is_let_go_once_its_client_has_left():
 
 def test_a_taken_port_is_refused_with_the_cause(door):
     with pytest.raises(Refused, match=f"port {door.port} .*already in use"):
-        Door(HOST, door.port)
+        ReverseProxy(HOST, door.port)
 
 
 def test_the_port_can_be_bound_again_straight_after_a_kill():
@@ -410,5 +410,5 @@ def test_the_port_can_be_bound_again_straight_after_a_kill():
             read_to(client)
             process.kill()
             process.wait()
-            with Door(HOST, port) as door:
+            with ReverseProxy(HOST, port) as door:
                 assert door.port == port

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pipelines.agent_org import lifecycle
 from pipelines.agent_org.kind import TASKS
 from pipelines.agent_org.records import Task
-from pipelines.agent_org.states import FAILED_STATE, STAGES, Org
+from pipelines.agent_org.states import FAILED_STATE, STAGES, TaskState
 from pipelines.core import commands
 from pipelines.core.kind import Item
 from tests.support.driver import eventually, moves
@@ -137,9 +137,9 @@ def _happen(tx, item, event):
         lifecycle.carry_on(tx, task)
     elif task.state not in STAGES:
         pass
-    elif event == "fail" and task.state is not Org.QUEUED:
+    elif event == "fail" and task.state is not TaskState.QUEUED:
         lifecycle.fail_attempt(tx, task, "not_verified", "No.")
-    elif task.state is Org.VALIDATING:
+    elif task.state is TaskState.VALIDATING:
         lifecycle.route(tx, task, "fast_lane" if event == "go" else "full_replan", "No.")
     else:
         lifecycle.enter(tx, task.id, task.state, STAGES[STAGES.index(task.state) + 1])
@@ -161,10 +161,10 @@ def test_any_order_of_events_keeps_to_the_edges_and_the_bounds(task, home):
                 after = Task.load(tx, item.id)
                 assert after.loop_round <= after.rounds_allowed
                 assert after.retry_count <= lifecycle.RETRIES or after.state in (
-                    Org.BLOCKED,
-                    Org.CANCELED,
+                    TaskState.BLOCKED,
+                    TaskState.CANCELED,
                 )
-                if before.state in (Org.BLOCKED, Org.CANCELED) and event == "resume":
+                if before.state in (TaskState.BLOCKED, TaskState.CANCELED) and event == "resume":
                     assert after.state == before.stage
             trial.rollback()
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pipelines.core import commands
 from pipelines.core.kind import Item
 from pipelines.song_analysis.kind import SONGS
-from pipelines.song_analysis.states import JOB, TASK, Job
+from pipelines.song_analysis.states import SONG, SONG_STEP, SongState
 from pipelines.song_analysis.tables import analysis_jobs
 from resources.store.machines import UndocumentedMove, move
 from resources.store.tables import events
@@ -74,7 +74,7 @@ def test_real_work_reaches_every_edge_of_both_machines(backline, model, home, la
     assert state_of(home, song) == "failed"
 
     with home.store.read() as tx:
-        for machine in (JOB, TASK):
+        for machine in (SONG, SONG_STEP):
             pairs = sa.select(events.c.from_state, events.c.to_state).filter_by(
                 machine=machine.name
             )
@@ -82,19 +82,19 @@ def test_real_work_reaches_every_edge_of_both_machines(backline, model, home, la
 
 
 @settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(wishes=st.lists(st.sampled_from(Job), max_size=25))
+@given(wishes=st.lists(st.sampled_from(SongState), max_size=25))
 def test_only_documented_moves_happen_and_each_leaves_one_event(backline, home, wishes):
     song_id = backline.json("song", backline.write(verses(1)), "--detach").item["id"]
     with home.store.write() as tx, tx.begin_nested() as trial:
         first_new = tx.scalar(sa.select(sa.func.max(events.c.id))) + 1
-        state, made = Job.QUEUED, []
+        state, made = SongState.QUEUED, []
         for wish in wishes:
-            if (state, wish) in JOB.edges:
-                move(tx, JOB, song_id, state, wish)
+            if (state, wish) in SONG.edges:
+                move(tx, SONG, song_id, state, wish)
                 made.append((state, state := wish))
             else:
                 with pytest.raises(UndocumentedMove):
-                    move(tx, JOB, song_id, state, wish)
+                    move(tx, SONG, song_id, state, wish)
 
         recorded = sa.select(events.c.from_state, events.c.to_state).where(events.c.id >= first_new)
         assert tx.execute(recorded.order_by(events.c.id)).all() == made

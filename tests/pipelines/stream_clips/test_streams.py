@@ -11,7 +11,7 @@ import pytest
 import sqlalchemy as sa
 from filelock import FileLock
 
-from pipelines.stream_clips.states import STEP, TASK, Name
+from pipelines.stream_clips.states import STREAM, STREAM_STEP, StepName
 from resources.store.tables import events
 from tests.pipelines.stream_clips.following import recut, starts, states
 from tests.support.driver import eventually, moves
@@ -55,7 +55,7 @@ def test_one_command_finds_names_cuts_and_publishes_a_song(backline, concert):
     stream = done.item
     (song,) = stream["songs"]
     assert (done.code, stream["state"], stream["bvid"]) == (0, "collection_synced", None)
-    assert states(stream) == dict.fromkeys(Name, "succeeded")
+    assert states(stream) == dict.fromkeys(StepName, "succeeded")
     assert all(step["started_at"] <= step["ended_at"] for step in stream["steps"])
     assert [to for _, to in moves(stream, "stream_task") if to != "running"] == [
         "transcribed",
@@ -258,7 +258,7 @@ def test_real_work_reaches_every_edge_of_both_machines(backline, home, tones, en
     assert recut(backline, stream, "0:01 - 0:05 One").item["state"] == "collection_synced"
 
     with home.store.read() as tx:
-        for machine in (TASK, STEP):
+        for machine in (STREAM, STREAM_STEP):
             pairs = sa.select(events.c.from_state, events.c.to_state).filter_by(
                 machine=machine.name
             )

@@ -6,18 +6,18 @@ from datetime import UTC, datetime
 import pytest
 
 from resources import clock
-from resources.llm.errors import ModelError, Trouble
+from resources.llm.errors import ErrorKind, ModelError
 from resources.llm.messages import Usage
 from tests.support.fakes.model_server import KEY, USAGE, ModelServer, Response, completion, error
 
-FAILED = Trouble.TRANSIENT, "provider_error"
-TOO_FAST = Trouble.RATE_LIMIT, "rate_limited"
-USED_UP = Trouble.USAGE_LIMIT, "usage_limit"
-NO_CREDIT = Trouble.NO_CREDIT, "platform_quota_exhausted"
-REFUSED = Trouble.REJECTED, "refused"
-REJECTED = Trouble.REJECTED, "request_rejected"
-TOO_LARGE = Trouble.REJECTED, "request_too_large"
-BAD_KEY = Trouble.FATAL, "key_refused"
+FAILED = ErrorKind.TRANSIENT, "provider_error"
+TOO_FAST = ErrorKind.RATE_LIMIT, "rate_limited"
+USED_UP = ErrorKind.USAGE_LIMIT, "usage_limit"
+NO_CREDIT = ErrorKind.NO_CREDIT, "platform_quota_exhausted"
+REFUSED = ErrorKind.REJECTED, "refused"
+REJECTED = ErrorKind.REJECTED, "request_rejected"
+TOO_LARGE = ErrorKind.REJECTED, "request_too_large"
+BAD_KEY = ErrorKind.FATAL, "key_refused"
 PAGE = b"<html><head><title>Bad gateway</title></head><body>...</body></html>"
 BILLING_CODES = (
     "insufficient_quota",
@@ -39,7 +39,7 @@ ERRORS = {
     "409": (error(409), FAILED),
     "a gateway's page": (Response(PAGE, 502), FAILED),
     "json_validate_failed": (error(400, "Bad JSON object", code="json_validate_failed"), FAILED),
-    "a dropped connection": (Response(drop=True), (Trouble.TRANSIENT, "connection_failed")),
+    "a dropped connection": (Response(drop=True), (ErrorKind.TRANSIENT, "connection_failed")),
     "200, a page": (Response(PAGE, headers={"content-type": "text/html"}), FAILED),
     "200, nothing": (Response(b""), FAILED),
     "200, blank lines": (Response(b"\n\n\n"), FAILED),
@@ -66,7 +66,7 @@ ERRORS = {
     "402 with a wait": (error(402, headers={"retry-after": "5"}), TOO_FAST),
     "403": (error(403), BAD_KEY),
     "403, moderation": (error(403, "Your input was flagged for violence", code=403), REFUSED),
-    "404": (error(404), (Trouble.FATAL, "model_not_found")),
+    "404": (error(404), (ErrorKind.FATAL, "model_not_found")),
     "413": (error(413, code="rate_limit_exceeded", headers={"retry-after": "9"}), TOO_LARGE),
     "429, over the cap alone": (error(429, "Request too large for tokens per min"), TOO_LARGE),
     "429": (error(429), TOO_FAST),
@@ -103,7 +103,7 @@ def test_an_error_is_sorted_by_what_should_follow_and_not_resent(
 ):
     problem = failure(response)
 
-    assert (problem.trouble, problem.reason) == expected
+    assert (problem.kind, problem.reason) == expected
     assert len(model.requests) == 1
 
 
@@ -170,7 +170,7 @@ def test_a_redirect_is_named_and_not_followed(failure, status):
         target = f"{elsewhere.url}/chat/completions"
         problem = failure(Response(b"", status, {"location": target}))
 
-    assert (problem.trouble, problem.reason) == (Trouble.FATAL, "redirected")
+    assert (problem.kind, problem.reason) == (ErrorKind.FATAL, "redirected")
     assert target in str(problem)
     assert elsewhere.requests == []
 
@@ -194,7 +194,7 @@ def test_blank_lines_do_not_keep_a_call_alive_past_its_deadline(failure, monkeyp
 
     problem = failure(Response(completion("late").body, trickle=30))
 
-    assert (problem.trouble, problem.reason) == (Trouble.TRANSIENT, "timeout")
+    assert (problem.kind, problem.reason) == (ErrorKind.TRANSIENT, "timeout")
     assert problem.maybe_billed
 
 

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from resources.errors import Refused
 from resources.frozen import Frozen
-from resources.llm.errors import ModelError, Trouble
+from resources.llm.errors import ErrorKind, ModelError
 from resources.llm.local.names import DEFAULT_SOURCE
 from resources.llm.local.server import LocalServer
 from resources.llm.messages import Call, Message, Prompt
@@ -136,7 +136,7 @@ def test_a_download_is_announced_and_made_once_and_a_broken_file_fails_to_load(h
         hub.requests.clear()
         with pytest.raises(ModelError, match=r"could not be loaded \(gguf_") as caught:
             LocalServer(f"local:{HUB_NAME}").url(lambda: False)
-        assert (caught.value.trouble, caught.value.reason) == (Trouble.FATAL, "local_model_failed")
+        assert (caught.value.kind, caught.value.reason) == (ErrorKind.FATAL, "local_model_failed")
         return capsys.readouterr().err
 
     assert "Downloading small.gguf (3 MB)" in start()
@@ -147,7 +147,7 @@ def test_a_file_that_has_gone_since_the_item_was_made_is_fatal(tmp_path):
     with pytest.raises(ModelError, match="is not a file") as caught:
         LocalServer(f"local:{tmp_path}/gone.gguf").url(lambda: False)
 
-    assert caught.value.trouble is Trouble.FATAL
+    assert caught.value.kind is ErrorKind.FATAL
 
 
 @pytest.mark.parametrize("how", ["ctrl-c", "cancel", "kill -9"])

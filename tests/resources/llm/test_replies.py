@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from resources.frozen import Frozen
-from resources.llm.errors import ModelError, Trouble, classify
+from resources.llm.errors import ErrorKind, ModelError, classify
 from resources.llm.replies import Malformed, parse, read_reply
 from resources.text import storable
 from tests.support.fakes.model_server import USAGE
@@ -110,9 +110,9 @@ def test_any_error_is_sorted_the_same_in_a_list_and_has_a_sane_wait(status, head
 
     problem, listed = (classify(status, headers, each) for each in (body, [body]))
 
-    assert (problem.trouble, problem.reason) == (listed.trouble, listed.reason)
+    assert (problem.kind, problem.reason) == (listed.kind, listed.reason)
     assert problem.wait is None or 0 <= problem.wait <= 366 * 86400
-    assert problem.trouble is not Trouble.RATE_LIMIT or (problem.wait or 0) <= 60
+    assert problem.kind is not ErrorKind.RATE_LIMIT or (problem.wait or 0) <= 60
     assert "\n" not in str(problem)
 
 

@@ -23,7 +23,7 @@ def drop():
     return "drop"
 
 
-def see_through(rig):
+def run_until_done(rig):
     """Retry as the pipeline and a person would. Returns how often the person was asked."""
     asked = 0
     for step in STEPS:
@@ -60,7 +60,7 @@ def test_a_fault_around_any_write_leaves_one_of_everything(rig, site, name, nth,
 
     rig.cut(LONG_LIST)
     setattr(site, hook, at(name, nth, fault))
-    asked = see_through(rig)
+    asked = run_until_done(rig)
     assert_everything_is_there_once(rig)
     assert asked == (hook == "before" and name in ("submit", "comment", "episode"))
 
@@ -69,7 +69,7 @@ def test_a_fault_around_any_write_leaves_one_of_everything(rig, site, name, nth,
 def test_a_kill_at_any_journal_write_leaves_one_of_everything(rig, nth):
     rig.cut(LONG_LIST)
     rig.journal.dies = lambda: len(rig.journal.versions) == nth
-    assert see_through(rig) == 0
+    assert run_until_done(rig) == 0
     assert_everything_is_there_once(rig)
 
 

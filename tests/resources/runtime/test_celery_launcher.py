@@ -63,7 +63,7 @@ def test_a_run_may_wait_for_a_worker_but_not_stay_lost(instance, monkeypatch):
     elsewhere = ProcessId(host="another machine", pid=1, started=0).model_dump_json()
     instance.add_run_tags(silent, {WORKER_TAG: f"{silent} {elsewhere}"})
     assert instance.run_launcher.terminate(terminated)
-    Broker(load_settings()).vouch_for(taken)
+    Broker(load_settings()).heartbeat(taken)
 
     now = time.time
     monkeypatch.setattr(time, "time", lambda: now() + 3600)

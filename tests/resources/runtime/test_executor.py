@@ -5,7 +5,7 @@ import threading
 import dagster as dg
 import pytest
 
-from resources.runtime.control import Ending, control_of
+from resources.runtime.control import StopReason, control_of
 from resources.runtime.executor import thread_executor
 from resources.runtime.instance import open_instance
 from resources.runtime.launcher import run_here
@@ -95,10 +95,10 @@ def test_a_failed_step_fails_the_run_calls_its_hook_and_blocks_only_what_needs_i
 @pytest.mark.parametrize(
     ("ending", "status", "rest"),
     [
-        (Ending.PARKED, "SUCCESS", "SKIPPED"),
-        (Ending.FAILED, "FAILURE", None),
-        (Ending.INTERRUPTED, "FAILURE", None),
-        (Ending.CANCELED, "CANCELED", None),
+        (StopReason.PARKED, "SUCCESS", "SKIPPED"),
+        (StopReason.FAILED, "FAILURE", None),
+        (StopReason.INTERRUPTED, "FAILURE", None),
+        (StopReason.CANCELED, "CANCELED", None),
     ],
 )
 def test_a_step_can_end_its_run(instance, ending, status, rest):

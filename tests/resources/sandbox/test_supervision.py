@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from resources.llm.errors import GaveUp
+from resources.llm.errors import CallAborted
 from resources.sandbox.output import Output
 
 
@@ -67,7 +67,7 @@ def test_a_child_left_behind_neither_delays_nor_survives_the_end(repo, sleeper, 
 
 
 def test_stopping_gives_up_and_ends_the_command(repo, sleeper, confined):
-    with pytest.raises(GaveUp):
+    with pytest.raises(CallAborted):
         repo.run(f"setsid {sleeper} & wait", confined=confined, stopping=lambda: running(sleeper))
 
     wait_until(lambda: not running(sleeper))

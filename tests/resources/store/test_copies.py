@@ -124,8 +124,10 @@ def test_what_is_no_database_is_explained(tmp_path):
 def test_a_servers_database_is_copied_in_use_and_dropped_in_use(server, tmp_path, monkeypatch):
     ask(server, "CREATE ROLE app LOGIN CREATEDB", "CREATE DATABASE shop OWNER app")
     source = server.replace("backline:", "app:").removesuffix("postgres") + "shop?sslmode=disable"
-    commands, child = [], copies.Child
-    monkeypatch.setattr(copies, "Child", lambda c, **o: commands.append(c) or child(c, **o))
+    commands, child = [], copies.ManagedProcess
+    monkeypatch.setattr(
+        copies, "ManagedProcess", lambda c, **o: commands.append(c) or child(c, **o)
+    )
     with busy(source):
         for _ in range(2):
             copy = copy_database(source, tmp_path / "copy", "shop-copy")

@@ -7,18 +7,18 @@ from itertools import pairwise
 import pytest
 import sqlalchemy as sa
 
-from backline.registry import PIPELINES
+from backline.registry import KINDS
 from pipelines.agent_org.kind import TASKS
 from pipelines.core import listing
 from pipelines.core.kind import Item
-from pipelines.core.listing import Wanted
-from pipelines.core.run_lease import Holder, Launched
+from pipelines.core.listing import ItemFilter
+from pipelines.core.run_lease import Launched, RunLease
 from pipelines.core.scheduling import due
 from pipelines.deploys import commands as deploys
 from pipelines.deploys import sampling
 from pipelines.deploys.config import Policy
 from pipelines.deploys.records import Deployment
-from pipelines.deploys.states import DEPLOYMENT, Deploy
+from pipelines.deploys.states import DEPLOYMENT, DeployState
 from pipelines.deploys.tables import services
 from pipelines.upkeep.notifying import notify
 from resources import clock
@@ -47,7 +47,7 @@ def test_lists_are_paged_and_filtered_by_any_text(home, backline):
 
     def found(size=9, **wanted):
         with home.store.read() as tx:
-            page = listing.page(tx, PIPELINES, Wanted(**wanted), size)
+            page = listing.page(tx, KINDS, ItemFilter(**wanted), size)
         return [status.item.id for status in page.statuses]
 
     assert (found(2), found(after=low)) == ([odd, low], [percent])
@@ -78,7 +78,7 @@ def test_claimers_who_race_start_no_more_goals_than_the_limit(home, backline, mo
             (each, "plan_task") for each in ids[:2]
         ]
     holders = [
-        Holder(home, Item(TASKS, i), f"run-{i}", RunControl(managed=True), dict) for i in ids
+        RunLease(home, Item(TASKS, i), f"run-{i}", RunControl(managed=True), dict) for i in ids
     ]
     together = threading.Barrier(len(ids))
 
@@ -124,15 +124,15 @@ def test_a_task_is_done_sampled_reported_told_and_shown(home, backline, model, r
     deployment = deploys.stage(home, "HEAD")
     assert deploys.stage(home, "HEAD") == deployment
     with home.store.write() as tx:
-        way = [state for state in Deploy if state is not Deploy.CHECKS_FAILED]
-        for old, new in pairwise(way[: way.index(Deploy.MONITORING) + 1]):
+        way = [state for state in DeployState if state is not DeployState.CHECKS_FAILED]
+        for old, new in pairwise(way[: way.index(DeployState.MONITORING) + 1]):
             move(tx, DEPLOYMENT, deployment, old, new)
 
     with Webhook() as webhook:
         monkeypatch.setenv("BACKLINE_WEBHOOK_URL", webhook.url)
-        notify(open_home(), PIPELINES)
+        notify(open_home(), KINDS)
         task = backline.json("task", GOAL, "--repo", repo, "--test", TESTS).item
-        notify(open_home(), PIPELINES)
+        notify(open_home(), KINDS)
 
     assert (task["state"], task["loop_round"]) == ("done", 1)
     assert [(told["id"], told["state"]) for told in webhook.received] == [(task["id"], "done")]

@@ -10,10 +10,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from backline import definitions  # noqa: F401 (it declares every table)
-from pipelines.song_analysis.states import JOB, Job
+from pipelines.song_analysis.states import SONG, SongState
 from pipelines.song_analysis.tables import analysis_jobs
 from resources.store import leases
-from resources.store.leases import LeaseLost, Worker
+from resources.store.leases import LeaseLost, WorkerStatus
 from resources.store.machines import StaleMove, move
 from resources.store.schema import VERSION_TABLE, migrate, stored_revision
 from resources.store.tables import events, metadata
@@ -50,7 +50,7 @@ def test_of_many_who_make_one_move_at_once_a_single_one_wins(home, song_id):
         together.wait()
         try:
             with home.store.write() as tx:
-                move(tx, JOB, song_id, Job.QUEUED, Job.PLANNING)
+                move(tx, SONG, song_id, SongState.QUEUED, SongState.PLANNING)
         except StaleMove:
             return "lost"
         return "won"
@@ -63,7 +63,7 @@ def test_of_many_who_make_one_move_at_once_a_single_one_wins(home, song_id):
 
 def test_a_move_and_its_event_are_rolled_back_together(home, song_id):
     with pytest.raises(ZeroDivisionError), home.store.write() as tx:
-        move(tx, JOB, song_id, Job.QUEUED, Job.PLANNING)
+        move(tx, SONG, song_id, SongState.QUEUED, SongState.PLANNING)
         raise ZeroDivisionError
 
     with home.store.read() as tx:
@@ -75,16 +75,16 @@ def test_a_run_that_lost_its_lease_cannot_write(home, song_id, later):
     with home.store.write() as tx:
         assert leases.claim(tx, analysis_jobs, song_id, "first", 30, mine=True)
         assert not leases.claim(tx, analysis_jobs, song_id, "second", 30, mine=True)
-        assert leases.worker_of(leases.find(tx, "first")) is Worker.ALIVE
+        assert leases.worker_status(leases.find(tx, "first")) is WorkerStatus.ALIVE
         later(seconds=31)
-        assert leases.worker_of(leases.find(tx, "first")) is Worker.FROZEN
+        assert leases.worker_status(leases.find(tx, "first")) is WorkerStatus.FROZEN
         leases.release(tx, analysis_jobs, song_id, "first", lost=True)
         assert leases.claim(tx, analysis_jobs, song_id, "second", 30, mine=True)
 
         with pytest.raises(LeaseLost):
             leases.fence(tx, analysis_jobs, song_id, "first")
         with pytest.raises(StaleMove):
-            move(tx, JOB, song_id, Job.QUEUED, Job.PLANNING, token="first")
+            move(tx, SONG, song_id, SongState.QUEUED, SongState.PLANNING, token="first")
 
 
 def test_a_song_goes_through_failure_budget_and_retry(home, backline, model):

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from resources.system.managed_process import Child, environment_without_secrets
+from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from tests.support.driver import eventually
 
 # Each prints the id of a grandchild once it is set up.
@@ -17,14 +17,14 @@ FAMILY = "sleep 600 & echo $!; wait"
 STUBBORN_FAMILY = f"trap '' TERM; {FAMILY}"
 PARENT = """
 import os, sys
-from resources.system.managed_process import Child
-Child(["sh", "-c", sys.argv[1]], env=os.environ, stdout=1, grace_seconds=1)
+from resources.system.managed_process import ManagedProcess
+ManagedProcess(["sh", "-c", sys.argv[1]], env=os.environ, stdout=1, grace_seconds=1)
 sys.stdin.read()
 """
 
 
 def shell(script, **options):
-    return Child(["sh", "-c", script], env=os.environ, stdout=subprocess.PIPE, **options)
+    return ManagedProcess(["sh", "-c", script], env=os.environ, stdout=subprocess.PIPE, **options)
 
 
 def has_ended(process):

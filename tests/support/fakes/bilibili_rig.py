@@ -8,7 +8,7 @@ import pytest
 
 from resources import clock
 from resources.errors import NotYet, WorkError
-from resources.progress import unwatched
+from resources.progress import ignore_progress
 from resources.publishers.bilibili import Bilibili
 from resources.publishers.publisher import Release, Track
 from resources.settings import Settings
@@ -40,7 +40,7 @@ class Rig:
     def __init__(self, site, folder, later):
         self.site, self.folder, self.later = site, folder, later
         self.journal = MemoryJournal()
-        self.watch = unwatched
+        self.watch = ignore_progress
         self.waits = []
         self.cookies = site.write_cookies(folder / "cookies.json")
         (folder / "cover.jpg").write_bytes(b"\xff\xd8 a picture")

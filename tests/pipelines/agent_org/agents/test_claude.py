@@ -11,14 +11,14 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from pipelines.agent_org.agents.claude import ACCOUNT, ClaudeCode
-from pipelines.agent_org.agents.protocol import Assignment, GotNowhere, NeedsPerson
+from pipelines.agent_org.agents.protocol import AgentFailed, Assignment, NeedsPerson
 from resources import clock
 from resources.claude_code import process
 from resources.limits import budgets, holds, ledger, quota
 from resources.limits.budgets import Per
 from resources.limits.holds import Held
 from resources.limits.tables import model_calls
-from resources.llm.errors import GaveUp, ModelError, Trouble
+from resources.llm.errors import CallAborted, ErrorKind, ModelError
 from resources.store.tables import leases
 from tests.support.fakes.claude_cli import (
     ClaudeCli,
@@ -60,7 +60,7 @@ class Task:
     def stopping(self):
         return self.stop
 
-    in_a_hurry = stopping
+    must_abort = stopping
 
     def load(self):
         with self.home.store.read() as tx:
@@ -222,7 +222,7 @@ def test_a_crash_is_retried_in_the_same_session_which_then_names_its_cost(task, 
     cli.script("Report", crash(usd=0.5), answer(DONE, usd=0.25))
 
     error = task.fails(ModelError)
-    assert (error.trouble, error.reason) == (Trouble.TRANSIENT, "claude_crashed")
+    assert (error.kind, error.reason) == (ErrorKind.TRANSIENT, "claude_crashed")
     assert task.spent == (120, None)
 
     task.work()
@@ -339,7 +339,7 @@ def test_no_credit_parks_the_task_for_a_person(task, cli):
     [
         (fail("Not logged in · Please run /login"), NeedsPerson, "not_logged_in"),
         (fail("API Error: Repeated 529 Overloaded errors", 529), ModelError, "provider_error"),
-        (end_with("error_max_turns"), GotNowhere, "too_many_steps"),
+        (end_with("error_max_turns"), AgentFailed, "too_many_steps"),
     ],
 )
 def test_a_failure_is_raised_by_its_kind_and_paid_for(task, cli, outcome, kind, reason):
@@ -383,7 +383,7 @@ def test_an_unusable_answer_gets_one_repair(task, new_task, cli, bad):
     assert task.work().summary == "done"
     assert "cannot be used" in cli.calls[1].prompt
 
-    assert new_task("other").fails(GotNowhere).reason == "invalid_reply"
+    assert new_task("other").fails(AgentFailed).reason == "invalid_reply"
     assert len(cli.calls) == 5
 
 
@@ -455,7 +455,7 @@ def test_stopping_ends_the_process(task, cli, background, monkeypatch, deaf, usd
 
     task.stop = True
 
-    assert isinstance(working.exception(), GaveUp)
+    assert isinstance(working.exception(), CallAborted)
     assert not psutil.pid_exists(cli.calls[0].pid)
     assert task.spent == (120, usd)
 
@@ -464,4 +464,4 @@ def test_a_session_that_hangs_is_ended_at_the_time_limit(task, cli):
     task.set(claude_seconds=0.3)
     cli.script("Report", hang())
 
-    assert task.fails(GotNowhere).reason == "timed_out"
+    assert task.fails(AgentFailed).reason == "timed_out"

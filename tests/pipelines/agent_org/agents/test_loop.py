@@ -12,7 +12,7 @@ from pydantic import Field
 
 from pipelines.agent_org.agents.context import fitted
 from pipelines.agent_org.agents.loop import ToolLoop
-from pipelines.agent_org.agents.protocol import Assignment, GotNowhere
+from pipelines.agent_org.agents.protocol import AgentFailed, Assignment
 from pipelines.agent_org.agents.steps import Read
 from pipelines.agent_org.agents.tools import Result
 from pipelines.agent_org.agents.transcript import Exchange
@@ -21,7 +21,7 @@ from resources.home import Home
 from resources.limits import budgets, holds
 from resources.limits.holds import Held
 from resources.limits.tables import model_calls
-from resources.llm.errors import GaveUp, ModelError
+from resources.llm.errors import CallAborted, ModelError
 from resources.llm.messages import Message, Prompt, estimate_tokens
 from resources.llm.providers import client_for
 from resources.settings import load_settings
@@ -47,7 +47,7 @@ class Killed(BaseException):
 
 
 @dataclass
-class Holder:
+class Lease:
     home: Home
     item_id: str = "task"
     run_id: str = "run"
@@ -59,7 +59,7 @@ class Holder:
     def stopping(self):
         return self.stop
 
-    def in_a_hurry(self):
+    def must_abort(self):
         return False
 
 
@@ -85,7 +85,7 @@ class Journal:
 
 class Rig:
     def __init__(self, home, model, tmp_path):
-        self.model, self.holder, self.journal = model, Holder(home), Journal(home.store)
+        self.model, self.lease, self.journal = model, Lease(home), Journal(home.store)
         self.folder = tmp_path / "work"
         self.sandbox = sandbox_for(self.folder)
         (self.folder / "a.py").write_text("x = 1\n")
@@ -97,8 +97,8 @@ class Rig:
 
     def work(self, *later, tools=True, **changes):
         chosen = load_settings().model_copy(update=changes)
-        self.holder.home = replace(self.holder.home, settings=chosen)
-        loop = ToolLoop(self.holder, client_for(chosen, "test-model"), "test-model", self.sandbox)
+        self.lease.home = replace(self.lease.home, settings=chosen)
+        loop = ToolLoop(self.lease, client_for(chosen, "test-model"), "test-model", self.sandbox)
         folder = self.folder if tools else None
         assignment = Assignment("coder", "You code.", ("Fix it.", *later), Report, folder)
         return loop.work(assignment, self.journal).model_dump()
@@ -134,7 +134,7 @@ def test_a_fix_takes_one_call_to_look_and_one_to_change_test_and_answer(rig):
     system, request, _, results = rig.sent()
     assert system.startswith("You code.")
     assert (request, results) == ("Fix it.", "## read a.py: ok\nLines 1-1 of 1.\nx = 1")
-    with rig.holder.home.store.read() as tx:
+    with rig.lease.home.store.read() as tx:
         assert tx.scalars(sa.select(model_calls.c.subject)).all() == ["coder", "coder"]
 
 
@@ -204,7 +204,7 @@ def test_a_later_request_continues_the_conversation_and_answers_are_not_bought_t
 )
 def test_a_model_that_gets_nowhere_is_stopped_soon(rig, replies, reason, calls):
     rig.replies(*replies)
-    with pytest.raises(GotNowhere) as stop:
+    with pytest.raises(AgentFailed) as stop:
         rig.work()
     assert (stop.value.reason, rig.calls) == (reason, calls)
 
@@ -218,7 +218,7 @@ def test_running_the_same_tests_after_each_change_is_no_circle(rig):
 def test_calls_are_bounded_with_repairs_counted_and_the_model_is_warned(rig):
     rig.replies("Bananas.", *(step(READ | {"start_line": line}) for line in range(9)))
     for _ in range(2):
-        with pytest.raises(GotNowhere, match="BACKLINE_AGENT_STEPS"):
+        with pytest.raises(AgentFailed, match="BACKLINE_AGENT_STEPS"):
             rig.work(agent_steps=6)
     assert rig.calls == 6
     assert "left" not in rig.sent(2)[-1]
@@ -228,7 +228,7 @@ def test_calls_are_bounded_with_repairs_counted_and_the_model_is_warned(rig):
 
 def test_the_last_call_gets_no_repair(rig):
     rig.replies(step(READ), "Bananas.")
-    with pytest.raises(GotNowhere):
+    with pytest.raises(AgentFailed):
         rig.work(agent_steps=2)
     assert rig.calls == 2
 
@@ -305,31 +305,31 @@ def test_a_reply_and_its_cost_are_saved_together(rig):
     rig.journal.dies = lambda checkpoint: True
     with pytest.raises(Killed):
         rig.work()
-    with rig.holder.home.store.read() as tx:
+    with rig.lease.home.store.read() as tx:
         assert tx.scalars(sa.select(model_calls.c.outcome)).all() == [None]
 
 
 def test_a_stopping_run_keeps_the_reply_and_acts_later(rig):
     def stop_and_reply(request):
-        rig.holder.stop = True
+        rig.lease.stop = True
         return completion(step(GROW, answer=DONE))
 
     rig.model.script = stop_and_reply
-    with pytest.raises(GaveUp):
+    with pytest.raises(CallAborted):
         rig.work()
     assert (rig.folder / "a.py").read_text() == "x = 1\n"
-    rig.holder.stop = False
+    rig.lease.stop = False
     assert (rig.work(), rig.calls) == (DONE, 1)
 
 
 def test_work_goes_on_where_a_budget_paused_it(rig):
     costly = completion(step(GROW), usage={"prompt_tokens": 9000, "completion_tokens": 900})
     rig.replies(costly, step(answer=DONE))
-    budgets.change(rig.holder.home, budgets.Per.ITEM, tokens=10_000)
+    budgets.change(rig.lease.home, budgets.Per.ITEM, tokens=10_000)
     with pytest.raises(Held):
         rig.work()
     assert rig.calls == 1
-    budgets.change(rig.holder.home, budgets.Per.ITEM, clear=True)
+    budgets.change(rig.lease.home, budgets.Per.ITEM, clear=True)
     assert (rig.work(), rig.calls) == (DONE, 2)
     assert (rig.folder / "a.py").read_text() == "x = 1\n  y = 2\n"
 
@@ -340,8 +340,8 @@ def test_work_goes_on_after_a_quota_wait(rig, later):
     with pytest.raises(Held):
         rig.work()
     later(hours=3)
-    with rig.holder.fenced() as tx:
-        holds.lift(tx, rig.holder.item_id, probe_now=False)
+    with rig.lease.fenced() as tx:
+        holds.lift(tx, rig.lease.item_id, probe_now=False)
     assert rig.work() == DONE
     assert rig.sent(2) == rig.sent(1)
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from pipelines.agent_org.agents import tools
-from pipelines.agent_org.agents.folder import Unable
+from pipelines.agent_org.agents.folder import ToolError
 from pipelines.agent_org.agents.steps import Action
 from pipelines.agent_org.agents.text_file import TextFile
 from pipelines.agent_org.agents.tools import MOST_CHARACTERS, Tools
@@ -184,7 +184,7 @@ def test_an_edit_leaves_every_other_byte_alone(before, after):
 
 
 def test_matches_that_overlap_are_more_than_one():
-    with pytest.raises(Unable, match="more than once"):
+    with pytest.raises(ToolError, match="more than once"):
         TextFile("aaa").edited("aa", "b")
 
 
