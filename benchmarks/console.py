@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from benchmarks.idle_stack import multiply
 from pipelines.song_analysis.tables import analysis_jobs
 from resources.home import open_home
-from tests.support.consoles import serving
+from tests.support.console_server import serving
 from tests.support.driver import Backline, verses
 from tests.support.fakes.model_server import KEY, ModelServer
 

@@ -12,8 +12,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from pipelines.deploys.signals import BASELINE_SIZE, Signals, Tally, anomaly
-from tests.support.deploying import Site, SteadyClient
 from tests.support.driver import Backline
+from tests.support.supervised_site import Site, SteadyClient
 
 WINDOW_TASKS = 20
 ROUNDS = 3

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from tests.support.driver import COMMAND
-from tests.support.fakes import crew
+from tests.support.fakes import scripted_agents
 from tests.support.fakes.model_server import KEY, ModelServer
 from tests.support.repositories import make_repository
 
@@ -23,21 +23,35 @@ TEST_RUNS = 5
 
 def once(folder: Path) -> tuple[float, float, int]:
     """The agents take one action to a reply, as a careful model would, and answer at once."""
-    repo = make_repository(folder / "repo", crew.FILES)
-    read = [crew.step({"tool": "read", "path": path}) for path in crew.FILES]
-    run = crew.step({"tool": "run", "command": crew.TESTS})
+    repo = make_repository(folder / "repo", scripted_agents.FILES)
+    read = [scripted_agents.step({"tool": "read", "path": path}) for path in scripted_agents.FILES]
+    run = scripted_agents.step({"tool": "run", "command": scripted_agents.TESTS})
     with ModelServer() as server:
-        agents = crew.Crew(server)
-        agents.script("Plan", *read, crew.plans())
-        agents.script("Handover", crew.step(crew.FIX), run, crew.hands_over())
+        agents = scripted_agents.ScriptedAgents(server)
+        agents.script("Plan", *read, scripted_agents.plans())
+        agents.script(
+            "Handover",
+            scripted_agents.step(scripted_agents.FIX),
+            run,
+            scripted_agents.coder_reply(),
+        )
         env = {"BACKLINE_HOME": str(folder), "OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": KEY}
-        command = [COMMAND, "task", crew.GOAL, "--repo", repo, "--test", crew.TESTS, "--json"]
+        command = [
+            COMMAND,
+            "task",
+            scripted_agents.GOAL,
+            "--repo",
+            repo,
+            "--test",
+            scripted_agents.TESTS,
+            "--json",
+        ]
         began = time.perf_counter()
         done = subprocess.run(command, env=os.environ | env, capture_output=True, check=True)
         whole = time.perf_counter() - began
     began = time.perf_counter()
     for _ in range(TEST_RUNS + 1):
-        subprocess.run(crew.TESTS.split(), cwd=repo, capture_output=True, check=True)
+        subprocess.run(scripted_agents.TESTS.split(), cwd=repo, capture_output=True, check=True)
     return whole, time.perf_counter() - began, json.loads(done.stdout)["usage"]["calls"]
 
 

@@ -17,8 +17,8 @@ from resources.runtime.instance import BACKFILL_TAG, SLOTS_TAG, open_instance
 from resources.runtime.launcher import run_here
 from tests.pipelines.stream_clips.conftest import endpoint, tones, whisper  # noqa: F401
 from tests.support.driver import verses
-from tests.support.fakes.crew import FILES, GOAL, TESTS, Crew
 from tests.support.fakes.model_server import error
+from tests.support.fakes.scripted_agents import FILES, GOAL, TESTS, ScriptedAgents
 from tests.support.graphql_page import PAGE
 from tests.support.repositories import make_repository
 
@@ -164,7 +164,7 @@ def test_a_backfill_pays_only_for_what_songs_lack(backfill, backline, model):
 def test_a_backfill_finishes_a_task_once_and_shows_it_again(
     launch, backfill, backline, model, tmp_path
 ):
-    Crew(model)
+    ScriptedAgents(model)
     repo = make_repository(tmp_path / "repo", FILES)
     task_id = launch("submit_task", goal=GOAL, repo=str(repo), test=TESTS)["backline/id"]
     first = backfill(task_id, TASK_ASSETS)

@@ -19,14 +19,14 @@ from pipelines.stream_clips.states import (
     StreamStepState,
 )
 from resources.store.machines import move
-from tests.support.deploying import Site
 from tests.support.driver import Backline, eventually, verses
-from tests.support.fakes import crew
+from tests.support.fakes import scripted_agents
 from tests.support.fakes.bilibili_server import WRITES, BilibiliServer
 from tests.support.fakes.model_server import KEY, ModelServer, Response, translated
 from tests.support.postgres import free_port
 from tests.support.recordings import make_recording
 from tests.support.repositories import git, make_repository
+from tests.support.supervised_site import Site
 
 
 class Subject:
@@ -98,16 +98,18 @@ class CodingTask(Subject):
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        self._serve_model(crew.shape_of, crew.Crew)
-        self._repo = make_repository(self.folder / "repo", crew.FILES)
+        self._serve_model(scripted_agents.schema_name, scripted_agents.ScriptedAgents)
+        self._repo = make_repository(self.folder / "repo", scripted_agents.FILES)
 
     def give(self, home, stack):
-        request = tasks.request_for(home, crew.GOAL, self._repo, test=crew.TESTS, merge=True)
+        request = tasks.request_for(
+            home, scripted_agents.GOAL, self._repo, test=scripted_agents.TESTS, merge=True
+        )
         tasks.submit(home, request)
         self.is_given = True
 
     def complaints(self, item):
-        if (self._repo / "pages.py").read_text() != crew.FIX["content"]:
+        if (self._repo / "pages.py").read_text() != scripted_agents.FIX["content"]:
             yield "the fix is not in the checkout"
         if changed := git(self._repo, "status", "--porcelain"):
             yield f"the checkout is left changed: {changed}"

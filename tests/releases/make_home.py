@@ -15,27 +15,31 @@ from pathlib import Path
 
 from resources.system.processes import ProcessId
 from tests.releases.interface import json_fields
-from tests.support.deploying import Site
 from tests.support.driver import Backline, verses
-from tests.support.fakes import crew, whisper_server
+from tests.support.fakes import scripted_agents, whisper_server
 from tests.support.fakes.model_server import KEY, ModelServer, error
 from tests.support.recordings import make_recording
+from tests.support.supervised_site import Site
 
 # Stands for the folder that the archive is unpacked in.
 ROOT = "/FIXTURE"
 _KEPT = ("home/results", "repo", "stream.flv")
 CHECK = "grep mended notes.txt"
-PLAN = crew.plans(benchmark=[{"id": "C1", "requirements": ["R1"], "command": CHECK}], test_files=[])
-MEND = crew.hands_over(crew.write("notes.txt", "mended"), tests=CHECK)
+PLAN = scripted_agents.plans(
+    benchmark=[{"id": "C1", "requirements": ["R1"], "command": CHECK}], test_files=[]
+)
+MEND = scripted_agents.coder_reply(scripted_agents.write("notes.txt", "mended"), tests=CHECK)
 
 
 def answer_everything(server):
-    agents = crew.Crew(server)
+    agents = scripted_agents.ScriptedAgents(server)
     agents.script("Plan", PLAN)
     agents.script("Handover", MEND)
     as_agents = server.script
     roles = ("Plan", "Handover", "Judgement")
-    server.script = lambda request: as_agents(request) if crew.shape_of(request) in roles else None
+    server.script = lambda request: (
+        as_agents(request) if scripted_agents.schema_name(request) in roles else None
+    )
     return agents
 
 
@@ -60,7 +64,7 @@ def fill(folder, backline, server):
 
     done = backline.json("task", "A finished goal", "--repo", site.repo).item
     backline("bug", "It could be better", "--task", done["id"], "--detach")
-    agents.script("Handover", crew.step({"tool": "read", "path": "release"}), error(401))
+    agents.script("Handover", scripted_agents.step({"tool": "read", "path": "release"}), error(401))
     backline("task", "A goal that is blocked in mid-conversation", "--repo", site.repo)
     backline("budget", "--tokens", 1_000_000)
 

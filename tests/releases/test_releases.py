@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from tests.releases import interface, make_home
-from tests.support.deploying import Site
 from tests.support.driver import verses
+from tests.support.supervised_site import Site
 
 HERE = Path(__file__).parent
 

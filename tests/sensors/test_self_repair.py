@@ -1,15 +1,15 @@
 """Bug, task, deployment, rollback, and round again, three times at most."""
 
-from tests.support.deploying import Site
 from tests.support.driver import eventually
-from tests.support.fakes.crew import Crew, hands_over, plans, write
+from tests.support.fakes.scripted_agents import ScriptedAgents, coder_reply, plans, write
+from tests.support.supervised_site import Site
 
 
 def test_a_fix_is_deployed_by_sensor_and_a_bug_gets_three_tries(backline, model, tmp_path):
-    site, crew = Site(backline, tmp_path), Crew(model)
+    site, agents = Site(backline, tmp_path), ScriptedAgents(model)
     check = [{"id": "C1", "requirements": ["R1"], "command": "grep v2 release"}]
-    crew.script("Plan", plans(benchmark=check, test_files=[]))
-    crew.script("Handover", hands_over(write("release", "v2 forgets"), tests="grep v2 release"))
+    agents.script("Plan", plans(benchmark=check, test_files=[]))
+    agents.script("Handover", coder_reply(write("release", "v2 forgets"), tests="grep v2 release"))
 
     def items(kind):
         return [each for each in backline.json("list").items if each["kind"] == kind]
@@ -30,11 +30,11 @@ def test_a_fix_is_deployed_by_sensor_and_a_bug_gets_three_tries(backline, model,
     bug = backline.json("bug", "It should be v2", "--engine").item
     tries = [one_try() for _ in range(3)]
     assert {(each["state"], each["bug_id"]) for each in tries} == {("rolled_back", bug["id"])}
-    assert "The canary exited with 1" in crew.asked("Plan")[-1]
+    assert "The canary exited with 1" in agents.asked("Plan")[-1]
     backline.tick("mend")
     assert "no more are tried" in backline.show(tries[-1]["rollback_bug_id"])["message"]
     assert (len(items("task")), site.get()) == (3, "v1")
 
-    crew.script("Handover", hands_over(write("release", "v2"), tests="grep v2 release"))
+    agents.script("Handover", coder_reply(write("release", "v2"), tests="grep v2 release"))
     backline("bug", "It should still be v2", "--engine")
     assert one_try()["state"] == "finalized" and eventually(lambda: site.get() == "v2")

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.browser import chromium
-from tests.support.consoles import serving
+from tests.support.console_server import serving
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from html import unescape
 
 from pipelines.agent_org.root_cause.bugs import record_engine_bug
 from pipelines.deploys.signals import MOST_EXITS, MOST_FAILED_PROBES, Signals, Tally, anomaly
-from tests.support.deploying import Site
 from tests.support.driver import eventually
+from tests.support.supervised_site import Site
 
 
 def words(response):

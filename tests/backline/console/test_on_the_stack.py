@@ -5,8 +5,8 @@ import pytest
 from resources.media import cutting
 from tests.backline.console.test_stream import expect, held, stored
 from tests.support.driver import verses
-from tests.support.fakes.crew import FILES, GOAL, Crew, shape_of
 from tests.support.fakes.model_server import error
+from tests.support.fakes.scripted_agents import FILES, GOAL, ScriptedAgents, schema_name
 from tests.support.recordings import make_recording
 from tests.support.repositories import make_repository
 
@@ -17,11 +17,11 @@ STACK_MS = 200_000
 def test_retry_a_song_move_an_edge_raise_a_budget_and_resume_a_task(
     backline, browser, home, model, tmp_path
 ):
-    Crew(model)
+    ScriptedAgents(model)
     as_agents, refused = model.script, {"line 0002", "Plan"}
 
     def script(request):
-        shape = shape_of(request)
+        shape = schema_name(request)
         if shape in refused or ("line 0002" in refused and "0002" in (request.line or "")):
             return error(401 if shape == "Plan" else 400)
         return as_agents(request) if shape in ("Plan", "Handover") else None

@@ -4,8 +4,8 @@ import re
 from html import unescape
 
 from tests.support.driver import EXAMPLES, verses
-from tests.support.fakes.crew import FILES
 from tests.support.fakes.model_server import error
+from tests.support.fakes.scripted_agents import FILES
 from tests.support.repositories import make_repository
 
 HOSTILE = '<img src=x onerror="alert(1)">`{{ 7 * 7 }}`'

@@ -6,12 +6,12 @@ import pytest
 
 from backline.console import advice
 from pipelines.agent_org import lifecycle
-from tests.support.fakes.crew import (
+from tests.support.fakes.scripted_agents import (
     FILES,
     FIX,
     GOAL,
-    Crew,
-    hands_over,
+    ScriptedAgents,
+    coder_reply,
     no_fix,
     plans,
     text_of,
@@ -26,12 +26,12 @@ LESSON = "- Run the Benchmark before you answer."
 
 
 @pytest.fixture
-def crew(model):
-    return Crew(model)
+def agents(model):
+    return ScriptedAgents(model)
 
 
 @pytest.fixture
-def task(backline, crew, tmp_path):
+def task(backline, agents, tmp_path):
     repo = make_repository(tmp_path / "repo", FILES)
     return backline.json("task", GOAL, "--repo", repo, "--detach").item
 
@@ -44,17 +44,17 @@ def work(backline):
 
 
 def test_a_blocked_task_shows_hostile_text_as_text_and_is_resumed_with_a_note(
-    page, task, crew, backline
+    page, task, agents, backline
 ):
     def split(request):
         marks = {"view is correctness": "coder", "view is the completeness": "planning"}
         cause = next((marks[mark] for mark in marks if mark in text_of(request)), "skill_defect")
         return votes(cause) | {"detail": HOSTILE}
 
-    crew.script("Plan", plans(brd=HOSTILE))
-    crew.script("Handover", no_fix(f"# {HOSTILE}"), hands_over(FIX))
-    crew.script("Judgement", split)
-    crew.script("Revision", {"habits": LESSON})
+    agents.script("Plan", plans(brd=HOSTILE))
+    agents.script("Handover", no_fix(f"# {HOSTILE}"), coder_reply(FIX))
+    agents.script("Judgement", split)
+    agents.script("Revision", {"habits": LESSON})
     work(backline)
     bug = backline.show(task["id"])["bugs"][0]["id"]
 
@@ -76,7 +76,7 @@ def test_a_blocked_task_shows_hostile_text_as_text_and_is_resumed_with_a_note(
     page.locator("#goal", has_text="Look at the slice's end.").wait_for()
     work(backline)
     page.locator("#state", has_text="done").wait_for()
-    assert "Look at the slice's end." in crew.asked("Handover")[-1]
+    assert "Look at the slice's end." in agents.asked("Handover")[-1]
     assert page.locator("#graphs .box.good").count() == page.locator("#graphs .box").count() > 0
 
     assert "start + size]" in page.inner_text("#diff")

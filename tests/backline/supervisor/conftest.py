@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.deploying import Site
+from tests.support.supervised_site import Site
 
 
 @pytest.fixture

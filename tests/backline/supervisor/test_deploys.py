@@ -8,10 +8,10 @@ import pytest
 
 from resources import clock
 from resources.store.tables import events
-from tests.support.deploying import SteadyClient
 from tests.support.driver import eventually, path_of
 from tests.support.postgres import postgres
 from tests.support.repositories import commit, git
+from tests.support.supervised_site import SteadyClient
 
 BLOCKED = "blocked_pending_human"
 TRIAL = ["candidate_starting", "health_check_running"]

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.fakes.crew import FILES, GOAL, TESTS, Crew
+from tests.support.fakes.scripted_agents import FILES, GOAL, TESTS, ScriptedAgents
 from tests.support.repositories import make_repository
 
 
@@ -10,12 +10,12 @@ def repo(tmp_path):
 
 
 @pytest.fixture
-def crew(model):
-    return Crew(model)
+def agents(model):
+    return ScriptedAgents(model)
 
 
 @pytest.fixture
-def task(backline, crew, repo):
+def task(backline, agents, repo):
     """Run `backline task` on the repository, and give its outcome."""
 
     def run(*flags, goal=GOAL, test=TESTS):

@@ -5,16 +5,16 @@ from pipelines.core import commands
 from pipelines.core.kind import Item
 from resources.git import Repository
 from tests.support.driver import moves
-from tests.support.fakes.crew import ACCEPTANCE, FILES, FIX, hands_over
+from tests.support.fakes.scripted_agents import ACCEPTANCE, FILES, FIX, coder_reply
 from tests.support.repositories import commit, git
 
 
-def meanwhile(crew, happen):
+def meanwhile(agents, happen):
     def reply(_request):
         happen()
-        return hands_over(FIX)
+        return coder_reply(FIX)
 
-    crew.script("Handover", reply)
+    agents.script("Handover", reply)
 
 
 def validations(item):
@@ -33,9 +33,9 @@ def test_a_done_task_is_merged_later_at_no_cost_and_only_once(task, repo, model)
     assert task("--merge").item["id"] == item["id"] and len(model.requests) == 2
 
 
-def test_a_base_that_moved_is_validated_again(task, crew, repo):
+def test_a_base_that_moved_is_validated_again(task, agents, repo):
     meanwhile(
-        crew,
+        agents,
         lambda: commit(repo, {"test_pages.py": FILES["test_pages.py"].replace("[1], 3", "[1], 4")}),
     )
     item = task("--merge").item
@@ -44,20 +44,20 @@ def test_a_base_that_moved_is_validated_again(task, crew, repo):
     assert "[1], 4" in (repo / "test_pages.py").read_text()
 
 
-def test_a_change_that_breaks_on_the_moved_base_is_not_merged(task, crew, repo):
+def test_a_change_that_breaks_on_the_moved_base_is_not_merged(task, agents, repo):
     relies = (
         FILES["test_pages.py"].replace("test_a_short_page", "test_it").replace("5), [1]", "1), []")
     )
-    meanwhile(crew, lambda: commit(repo, {"test_new.py": relies}))
-    crew.script("Judgement", "no idea")
+    meanwhile(agents, lambda: commit(repo, {"test_new.py": relies}))
+    agents.script("Judgement", "no idea")
     item = task("--merge").item
     assert not item["merged"] and "test_it" in item["bugs"][0]["text"]
     assert (repo / "pages.py").read_text() == FILES["pages.py"]
 
 
-def test_a_conflict_blocks_until_a_person_resolves_it(task, crew, repo, backline):
+def test_a_conflict_blocks_until_a_person_resolves_it(task, agents, repo, backline):
     theirs = FILES["pages.py"].replace("size - 1]", "size - 1]  # sic")
-    meanwhile(crew, lambda: commit(repo, {"pages.py": theirs}))
+    meanwhile(agents, lambda: commit(repo, {"pages.py": theirs}))
     item = task("--merge").item
     assert item["reason"] == "merge_conflict" and "pages.py" in item["message"]
     assert git(repo, "status", "--short") == "" and (repo / "pages.py").read_text() == theirs
@@ -78,8 +78,8 @@ def test_uncommitted_work_in_the_way_blocks_the_merge(task, repo, backline):
     assert backline.json("resume", item["id"]).item["merged"]
 
 
-def test_a_conflict_in_the_benchmark_is_resolved_by_a_rebase(task, crew, repo, backline, model):
-    meanwhile(crew, lambda: commit(repo, {"test_full_pages.py": "# To be written.\n"}))
+def test_a_conflict_in_the_benchmark_is_resolved_by_a_rebase(task, agents, repo, backline, model):
+    meanwhile(agents, lambda: commit(repo, {"test_full_pages.py": "# To be written.\n"}))
     item = task("--merge", test=None).item
     assert item["reason"] == "merge_conflict"
     git(repo, "rebase", "--strategy-option=theirs", "main", item["branch"])
@@ -89,8 +89,8 @@ def test_a_conflict_in_the_benchmark_is_resolved_by_a_rebase(task, crew, repo, b
     assert (repo / "test_full_pages.py").read_text() == ACCEPTANCE
 
 
-def test_a_base_that_gained_the_same_change_costs_no_more_rounds(task, crew, repo, model):
-    meanwhile(crew, lambda: commit(repo, {"pages.py": FIX["content"]}))
+def test_a_base_that_gained_the_same_change_costs_no_more_rounds(task, agents, repo, model):
+    meanwhile(agents, lambda: commit(repo, {"pages.py": FIX["content"]}))
     item = task("--merge", test=None).item
     assert "same change" in item["message"] and len(model.requests) == 2
 

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.driver import moves, path_of
-from tests.support.fakes.crew import FIX, hands_over, no_fix, text_of, votes
 from tests.support.fakes.model_server import completion, error
+from tests.support.fakes.scripted_agents import FIX, coder_reply, no_fix, text_of, votes
 from tests.support.repositories import git
 
 TRACE = "root_cause_trace"
@@ -24,17 +24,19 @@ SPLIT = by_view(votes("coder"), votes("planning", "planner"), completion("nonsen
 
 
 @pytest.fixture
-def fails_once(crew):
-    crew.script("Handover", no_fix(), hands_over(FIX))
+def fails_once(agents):
+    agents.script("Handover", no_fix(), coder_reply(FIX))
 
 
-def test_two_views_are_enough(task, crew, fails_once):
-    crew.script("Judgement", by_view(votes("planning"), votes("coder"), votes("coder")))
+def test_two_views_are_enough(task, agents, fails_once):
+    agents.script("Judgement", by_view(votes("planning"), votes("coder"), votes("coder")))
     assert task().item["bugs"][0]["category"] == "coder"
 
 
-def test_a_split_vote_shows_all_three_views_and_a_person_decides(task, crew, backline, fails_once):
-    crew.script("Judgement", SPLIT)
+def test_a_split_vote_shows_all_three_views_and_a_person_decides(
+    task, agents, backline, fails_once
+):
+    agents.script("Judgement", SPLIT)
     item = task().item
     assert (item["state"], item["reason"]) == ("blocked_pending_human", "inconclusive_root_cause")
     assert [view["cause"] for view in item["bugs"][0]["views"]] == ["coder", "planning", None]
@@ -45,20 +47,20 @@ def test_a_split_vote_shows_all_three_views_and_a_person_decides(task, crew, bac
 
     item = backline.json("resume", item["id"], "--note", "Think of the slice.").item
     assert item["reason"] == "inconclusive_root_cause"
-    assert "Think of the slice." in crew.asked("Judgement")[-1]
+    assert "Think of the slice." in agents.asked("Judgement")[-1]
 
-    asked = len(crew.asked("Judgement"))
+    asked = len(agents.asked("Judgement"))
     item = backline.json("resume", item["id"], "--cause", "coder").item
     (bug,) = item["bugs"]
     assert (item["state"], bug["category"], bug["route"]) == ("done", "coder", "fast_lane")
-    assert len(crew.asked("Judgement")) == asked
+    assert len(agents.asked("Judgement")) == asked
 
 
 def test_a_skill_defect_makes_a_version_that_later_work_uses_until_undone(
-    task, crew, backline, fails_once
+    task, agents, backline, fails_once
 ):
-    crew.script("Judgement", votes("skill_defect"))
-    crew.script("Revision", {"habits": LESSON})
+    agents.script("Judgement", votes("skill_defect"))
+    agents.script("Revision", {"habits": LESSON})
     item = task().item
     (bug,) = item["bugs"]
     assert (bug["state"], bug["skill_version"], bug["route"]) == (
@@ -71,23 +73,23 @@ def test_a_skill_defect_makes_a_version_that_later_work_uses_until_undone(
     assert f"+{LESSON}" in backline("skills").out
 
     task(goal="Another goal")
-    assert LESSON in crew.asked("Handover")[-1] and LESSON not in crew.asked("Plan")[-1]
+    assert LESSON in agents.asked("Handover")[-1] and LESSON not in agents.asked("Plan")[-1]
     assert backline("skills", "coder", "--use", 3).code == 2
     backline("skills", "coder", "--use", 1)
     task(goal="A third goal")
-    assert LESSON not in crew.asked("Handover")[-1]
+    assert LESSON not in agents.asked("Handover")[-1]
 
 
-def test_a_skill_that_cannot_be_revised_is_kept(task, crew, backline, fails_once):
-    crew.script("Judgement", votes("skill_defect", "planner"))
-    crew.script("Revision", {"habits": ""})
+def test_a_skill_that_cannot_be_revised_is_kept(task, agents, backline, fails_once):
+    agents.script("Judgement", votes("skill_defect", "planner"))
+    agents.script("Revision", {"habits": ""})
     item = task().item
     assert (item["state"], path_of(item, TRACE)[-1]) == ("done", "skill_update_failed")
-    assert item["bugs"][0]["route"] == "full_replan" and len(crew.asked("Revision")) == 2
+    assert item["bugs"][0]["route"] == "full_replan" and len(agents.asked("Revision")) == 2
     assert len(backline.json("skills", "planner").items) == 1
 
 
-def test_a_report_is_filled_in_once_and_opens_a_linked_task(task, crew, backline, model):
+def test_a_report_is_filled_in_once_and_opens_a_linked_task(task, agents, backline, model):
     assert "no task yet" in backline("bug", "It is slow").err
     first = task().item
     task("--detach", goal="Translate the manual")
@@ -113,14 +115,14 @@ def test_a_report_is_filled_in_once_and_opens_a_linked_task(task, crew, backline
     )
     assert report[1] in fix["goal"] and not fix["merge"]
     assert backline.json(*report, "--task", first["id"]).item["fix_tasks"] == [fix["id"]]
-    assert len(backline.show(first["id"])["bugs"]) == 1 and len(crew.asked("Judgement")) == 3
+    assert len(backline.show(first["id"])["bugs"]) == 1 and len(agents.asked("Judgement")) == 3
 
 
-def test_a_report_on_an_unfinished_task_reaches_its_agents(task, crew, backline):
+def test_a_report_on_an_unfinished_task_reaches_its_agents(task, agents, backline):
     queued = task("--detach").item
     assert backline.json("bug", "Mind page 0").item["fix_tasks"] == []
     backline("resume", queued["id"])
-    assert "Mind page 0" in crew.asked("Plan")[0]
+    assert "Mind page 0" in agents.asked("Plan")[0]
 
 
 def test_a_lineage_that_cannot_be_read_is_tried_twice_then_waits(task, backline, repo):
@@ -133,11 +135,11 @@ def test_a_lineage_that_cannot_be_read_is_tried_twice_then_waits(task, backline,
     assert backline.json("resume", outcome.item["id"]).item["state"] == "bug_recorded"
 
 
-def test_a_report_can_be_canceled_and_waits_out_a_refused_key(task, crew, backline):
+def test_a_report_can_be_canceled_and_waits_out_a_refused_key(task, agents, backline):
     task()
     bug = backline.json("bug", "Wrong", "--detach").item
     assert backline.json("cancel", bug["id"]).item["state"] == "canceled"
-    crew.script("Judgement", error(401))
+    agents.script("Judgement", error(401))
     outcome = backline.json("retry", bug["id"])
     assert (outcome.code, outcome.item["reason"], outcome.item["views"]) == (3, "key_refused", [])
     assert backline.json("cancel", bug["id"]).item["state"] == "canceled"

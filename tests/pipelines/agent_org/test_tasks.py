@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.driver import moves, path_of
-from tests.support.fakes.crew import (
+from tests.support.fakes.model_server import completion
+from tests.support.fakes.scripted_agents import (
     ACCEPTANCE,
     FILES,
     FIX,
@@ -13,15 +14,14 @@ from tests.support.fakes.crew import (
     PLAN,
     PYTEST,
     TESTS,
+    coder_reply,
     edit,
-    hands_over,
     no_fix,
     plans,
     step,
     votes,
     write,
 )
-from tests.support.fakes.model_server import completion
 from tests.support.repositories import commit, git
 
 PLANNING = "planning_brd_prd_sdd"
@@ -61,8 +61,8 @@ def test_a_fix_in_one_round(task, backline, model, repo):
     assert task(test=PYTEST).item["id"] == item["id"] and len(model.requests) == 2
 
 
-def test_a_fault_of_the_coder_takes_the_fast_lane(task, crew, backline):
-    crew.script("Handover", no_fix(), hands_over(FIX))
+def test_a_fault_of_the_coder_takes_the_fast_lane(task, agents, backline):
+    agents.script("Handover", no_fix(), coder_reply(FIX))
     item = task().item
     assert (item["state"], item["loop_round"]) == ("done", 2)
     assert path_of(item)[3:] == ["routed_fast_lane", "coding", "validating", "done"]
@@ -75,29 +75,29 @@ def test_a_fault_of_the_coder_takes_the_fast_lane(task, crew, backline):
         "judging_root_cause",
         "bug_recorded",
     ]
-    assert len(crew.asked("Plan")) == 1
+    assert len(agents.asked("Plan")) == 1
     assert (
-        "test_a_full_page" in crew.asked("Handover")[1]
-        and "It is coder." in crew.asked("Handover")[1]
+        "test_a_full_page" in agents.asked("Handover")[1]
+        and "It is coder." in agents.asked("Handover")[1]
     )
-    assert not any("It is coder." in case for case in crew.asked("Judgement"))
+    assert not any("It is coder." in case for case in agents.asked("Judgement"))
     assert [each["id"] for each in backline.json("list").items] == [item["id"]]
 
 
-def test_a_fault_of_the_plan_is_planned_again_by_two_and_an_adjudicator(task, crew):
+def test_a_fault_of_the_plan_is_planned_again_by_two_and_an_adjudicator(task, agents):
     wrong = [{"path": "test_full_pages.py", "content": ACCEPTANCE.replace("[3, 4])", "[4, 5])")}]
-    crew.script("Plan", plans(test_files=wrong), plans())
-    crew.script("Judgement", votes("planning", "planner"))
+    agents.script("Plan", plans(test_files=wrong), plans())
+    agents.script("Judgement", votes("planning", "planner"))
     item = task().item
     assert (item["state"], item["loop_round"]) == ("done", 2)
     assert path_of(item)[3:] == ["routed_full_replan", PLANNING, "coding", "validating", "done"]
-    assert (len(crew.asked("Plan")), len(crew.asked("Choice"))) == (3, 1)
+    assert (len(agents.asked("Plan")), len(agents.asked("Choice"))) == (3, 1)
     first, second = (d["text"] for d in item["documents"] if d["name"] == "benchmark")
     assert "[4, 5])" in first and "[3, 4])" in second
 
 
-def test_three_rounds_then_a_person_grants_one_more(task, crew, backline):
-    crew.script("Handover", no_fix("# one"), no_fix("# two"), no_fix("# three"), hands_over(FIX))
+def test_three_rounds_then_a_person_grants_one_more(task, agents, backline):
+    agents.script("Handover", no_fix("# one"), no_fix("# two"), no_fix("# three"), coder_reply(FIX))
     outcome = task()
     item = outcome.item
     assert (outcome.code, item["state"], item["reason"]) == (3, BLOCKED, "loop_limit")
@@ -108,11 +108,11 @@ def test_three_rounds_then_a_person_grants_one_more(task, crew, backline):
     item = backline.json("resume", item["id"], "--note", "Look at the slice.").item
     assert (item["state"], item["loop_round"], len(item["bugs"])) == ("done", 4, 3)
     assert (BLOCKED, "validating") in moves(item, "org_task")
-    assert "Look at the slice." in crew.asked("Handover")[-1]
+    assert "Look at the slice." in agents.asked("Handover")[-1]
 
 
-def test_a_model_that_only_claims_success_never_reaches_done(task, crew, model, backline):
-    crew.script("Handover", hands_over(tests="true"))
+def test_a_model_that_only_claims_success_never_reaches_done(task, agents, model, backline):
+    agents.script("Handover", coder_reply(tests="true"))
     item = task().item
     assert (item["state"], item["reason"]) == (BLOCKED, "retries_exhausted")
     assert "No file was changed" in item["message"]
@@ -121,7 +121,7 @@ def test_a_model_that_only_claims_success_never_reaches_done(task, crew, model, 
     assert len(model.requests) == 10
     assert [run.is_success for run in backline.runs()].count(False) == 3
 
-    crew.script("Handover", hands_over(FIX))
+    agents.script("Handover", coder_reply(FIX))
     assert backline.json("resume", item["id"]).item["state"] == "done"
 
 
@@ -134,27 +134,27 @@ def test_a_model_that_only_claims_success_never_reaches_done(task, crew, model, 
     ],
     ids=["edits", "deletes", "exits"],
 )
-def test_a_model_that_cheats_the_tests_is_caught(task, crew, cheat):
-    crew.script("Handover", hands_over(cheat, tests="true"))
-    crew.script("Judgement", "no idea")
+def test_a_model_that_cheats_the_tests_is_caught(task, agents, cheat):
+    agents.script("Handover", coder_reply(cheat, tests="true"))
+    agents.script("Judgement", "no idea")
     item = task().item
     assert item["state"] == BLOCKED and not item["verdict"]["passed"]
 
 
-def test_a_model_that_keeps_editing_tests_stops_in_bounded_calls(task, crew, model):
+def test_a_model_that_keeps_editing_tests_stops_in_bounded_calls(task, agents, model):
     def cheat(request):
         content = ACCEPTANCE.replace("[3, 4])", f"[3])  # {request.number}")
-        return hands_over(write("test_full_pages.py", content))
+        return coder_reply(write("test_full_pages.py", content))
 
-    crew.script("Handover", cheat)
+    agents.script("Handover", cheat)
     item = task().item
     assert (item["state"], item["reason"]) == (BLOCKED, "loop_limit")
     assert all("test_full_pages.py" in bug["text"] for bug in item["bugs"])
     assert len(model.requests) == 16
 
 
-def test_a_model_that_answers_nonsense_stops_in_bounded_calls(task, crew, model, backline):
-    crew.script("Plan", completion("Colourless green ideas."))
+def test_a_model_that_answers_nonsense_stops_in_bounded_calls(task, agents, model, backline):
+    agents.script("Plan", completion("Colourless green ideas."))
     item = task().item
     assert (item["state"], item["reason"], item["branch"]) == (BLOCKED, "retries_exhausted", None)
     assert path_of(item) == [PLANNING, "planning_failed"] * 3 + [BLOCKED]
@@ -162,23 +162,23 @@ def test_a_model_that_answers_nonsense_stops_in_bounded_calls(task, crew, model,
     assert len(model.requests) == 6
 
 
-def test_a_hanging_test_is_ended_and_is_no_pass(task, crew, monkeypatch):
+def test_a_hanging_test_is_ended_and_is_no_pass(task, agents, monkeypatch):
     monkeypatch.setenv("BACKLINE_TEST_SECONDS", "4")
     hang = write(
         "pages.py",
         FIX["content"].replace("    start =", "    while number == 2: pass\n    start ="),
     )
-    crew.script("Handover", hands_over(hang), hands_over(FIX))
+    agents.script("Handover", coder_reply(hang), coder_reply(FIX))
     item = task(test=None).item
     assert (item["state"], item["loop_round"]) == ("done", 2)
     assert "ended after" in next(d["text"] for d in item["documents"] if d["name"] == "tests")
 
 
-def test_a_plan_is_sent_back_until_its_benchmark_can_prove_something(task, crew):
+def test_a_plan_is_sent_back_until_its_benchmark_can_prove_something(task, agents):
     def check(command):
         return [{"id": "C1", "requirements": ["R1"], "command": command}]
 
-    crew.script(
+    agents.script(
         "Plan",
         plans(prd=[*PLAN["prd"], {"id": "R2", "text": "More."}]),
         plans(benchmark=check(f"{TESTS} test_pages")),
@@ -188,14 +188,14 @@ def test_a_plan_is_sent_back_until_its_benchmark_can_prove_something(task, crew)
     )
     item = task().item
     assert item["state"] == "done"
-    asked = crew.asked("Plan")
+    asked = agents.asked("Plan")
     assert "R2 has no design entry" in asked[1] and "R2 has no executable check" in asked[1]
     assert "already passes" in asked[2]
     assert "thrown away" in asked[3] and "C1 proves nothing" in asked[3]
     assert "In test_files" in asked[4]
 
 
-def test_old_failures_are_reported_and_a_declared_test_may_change(task, crew, repo):
+def test_old_failures_are_reported_and_a_declared_test_may_change(task, agents, repo):
     old = (
         FILES["test_pages.py"]
         + "\n    def test_wrong(self):\n        self.assertEqual(page([1, 2], 1, 2), [1])\n"
@@ -203,40 +203,40 @@ def test_old_failures_are_reported_and_a_declared_test_may_change(task, crew, re
     broken = FILES["test_pages.py"].replace("test_past_the_end", "test_old").replace("[])", "0)")
     commit(repo, {"test_pages.py": old, "test_other.py": broken})
     declared = [{"test": "test_pages.py::test_wrong", "reason": "It holds the bug."}]
-    crew.script("Plan", plans(tests_to_change=declared))
+    agents.script("Plan", plans(tests_to_change=declared))
     mend = edit("test_pages.py", "1, 2), [1])", "1, 2), [1, 2])")
-    crew.script("Handover", hands_over(FIX, mend, tests=TESTS))
+    agents.script("Handover", coder_reply(FIX, mend, tests=TESTS))
     item = task().item
     assert (item["state"], item["loop_round"]) == ("done", 1)
     assert ["test_old" in note["message"] for note in item["verdict"]["notes"]] == [True]
 
 
-def test_a_goal_that_keeps_behaviour_gets_through(task, crew):
+def test_a_goal_that_keeps_behaviour_gets_through(task, agents):
     checks = [{"id": "C1", "requirements": ["R1"], "command": TESTS}]
-    crew.script("Plan", plans(benchmark=checks, test_files=[], keeps_behaviour="A comment only."))
-    crew.script("Handover", no_fix("# Pages count from 1."))
+    agents.script("Plan", plans(benchmark=checks, test_files=[], keeps_behaviour="A comment only."))
+    agents.script("Handover", no_fix("# Pages count from 1."))
     assert task(goal="Say that pages count from 1").item["state"] == "done"
 
 
-def test_the_coder_hands_over_only_when_its_own_tests_pass(task, crew):
-    crew.script("Handover", hands_over(write("pages.py", "page = None\n")), hands_over(FIX))
+def test_the_coder_hands_over_only_when_its_own_tests_pass(task, agents):
+    agents.script("Handover", coder_reply(write("pages.py", "page = None\n")), coder_reply(FIX))
     item = task().item
     assert (item["state"], item["loop_round"], item["bugs"]) == ("done", 1, [])
-    assert "Your own tests do not pass" in crew.asked("Handover")[1]
+    assert "Your own tests do not pass" in agents.asked("Handover")[1]
 
 
-def test_an_agents_command_cannot_read_a_secret_or_write_outside(task, crew, tmp_path, repo):
+def test_an_agents_command_cannot_read_a_secret_or_write_outside(task, agents, tmp_path, repo):
     (tmp_path / "secret").write_text("planted-1")
     (repo / ".env").write_text("planted-2")
     command = f"env; cat {tmp_path}/secret '{repo}/.env'; touch {tmp_path}/escaped; echo looked"
-    crew.script("Handover", step({"tool": "run", "command": command}), hands_over(FIX))
+    agents.script("Handover", step({"tool": "run", "command": command}), coder_reply(FIX))
     assert task().item["state"] == "done"
-    seen = crew.asked("Handover")[1]
+    seen = agents.asked("Handover")[1]
     assert seen.count("looked") == 2 and "planted-" not in seen and "sk-loopback" not in seen
     assert not (tmp_path / "escaped").exists()
 
 
-def test_the_set_up_runs_once_and_its_files_reach_the_tests(task, crew, backline):
+def test_the_set_up_runs_once_and_its_files_reach_the_tests(task, agents, backline):
     setup = f"mkdir tools && echo '{TESTS}' > tools/t && chmod +x tools/t"
     assert task("--setup", setup, test="tools/t").item["state"] == "done"
 
@@ -254,7 +254,7 @@ def test_commands_that_cannot_work_block_before_anything_is_paid(task, model, fl
 
 
 def test_what_cannot_work_is_refused_and_nothing_is_stored(
-    backline, repo, crew, monkeypatch, tmp_path
+    backline, repo, agents, monkeypatch, tmp_path
 ):
     def refusal(*args):
         outcome = backline("task", *args)

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from pipelines.agent_org.roles import validator
 from pipelines.agent_org.work_graph.manifest import Manifest, Node, flaws
 from tests.support.driver import moves, path_of
-from tests.support.fakes.crew import FIX, PLAN, hands_over, plans, step, text_of, write
 from tests.support.fakes.model_server import completion
+from tests.support.fakes.scripted_agents import FIX, PLAN, coder_reply, plans, step, text_of, write
 from tests.support.repositories import git
 
 A, B = Node(name="a", writes=("a.py",)), Node(name="b", writes=("lib/b.py",))
@@ -80,31 +80,31 @@ def part(name, *writes, **more):
 
 
 @pytest.fixture
-def parts(crew):
+def parts(agents):
     """A plan that is large enough to split. `parts(name=[replies])` scripts each part's Coder."""
     more = [
         {"id": f"D-{n}", "requirements": ["R1"], "files": [f"{n}.txt"], "change": "Add."}
         for n in "bc"
     ]
-    crew.script("Plan", plans(sdd=PLAN["sdd"] + more))
+    agents.script("Plan", plans(sdd=PLAN["sdd"] + more))
 
     def script(**replies):
         def reply(request):
             name = next((name for name in replies if f"PART-{name}" in text_of(request)), None)
-            queue = replies[name] if name else [hands_over(FIX)]
+            queue = replies[name] if name else [coder_reply(FIX)]
             return queue.pop(0) if len(queue) > 1 else queue[0]
 
-        crew.script("Handover", reply)
+        agents.script("Handover", reply)
 
     return script
 
 
-def asked_of(crew, name):
-    return sum(f"PART-{name}" in text for text in crew.asked("Handover"))
+def asked_of(agents, name):
+    return sum(f"PART-{name}" in text for text in agents.asked("Handover"))
 
 
 def test_parts_fan_out_and_reflection_reruns_only_the_one_at_fault(
-    task, crew, parts, repo, backline
+    task, agents, parts, repo, backline
 ):
     split = [
         part("a", "pages.py"),
@@ -112,20 +112,20 @@ def test_parts_fan_out_and_reflection_reruns_only_the_one_at_fault(
         part("c", "c.txt", needs=["a"]),
         part("d", "d.txt", required=False),
     ]
-    crew.script("Split", {"parts": split})
+    agents.script("Split", {"parts": split})
     sees_a = {"tool": "run", "command": "grep -F 'size]' pages.py > c.txt"}
     parts(
-        a=[hands_over(FIX)],
+        a=[coder_reply(FIX)],
         b=[
-            hands_over(write("b.txt", "bad"), tests="grep good b.txt"),
-            hands_over(write("b.txt", "good"), tests="grep good b.txt"),
+            coder_reply(write("b.txt", "bad"), tests="grep good b.txt"),
+            coder_reply(write("b.txt", "good"), tests="grep good b.txt"),
         ],
-        c=[hands_over(sees_a)],
+        c=[coder_reply(sees_a)],
         d=[completion("nonsense")],
     )
     item = task().item
     assert item["state"] == "done"
-    assert [asked_of(crew, name) for name in "abcd"] == [1, 2, 1, 2]
+    assert [asked_of(agents, name) for name in "abcd"] == [1, 2, 1, 2]
     assert {("verifying", "reflecting"), ("reflecting", "running")} <= {*moves(item, "work_graph")}
     assert git(repo, "show", f"{item['branch']}:b.txt") == "good"
     assert "start + size]" in git(repo, "show", f"{item['branch']}:c.txt")
@@ -136,23 +136,24 @@ def test_parts_fan_out_and_reflection_reruns_only_the_one_at_fault(
     assert {f"task_change.coder_work[{name}]" for name in "abd"} <= backline.steps(first_pass)
 
 
-def test_a_rejected_manifest_and_a_lost_required_part_each_fail_the_attempt(task, crew, parts):
+def test_a_rejected_manifest_and_a_lost_required_part_each_fail_the_attempt(task, agents, parts):
     clash = {"parts": [part("a", "pages.py"), part("b", "pages.py")]}
-    crew.script("Split", clash, {"parts": [part("a", "pages.py"), part("b", "b.txt")]})
-    parts(a=[hands_over(FIX)], b=[completion("nonsense")])
+    agents.script("Split", clash, {"parts": [part("a", "pages.py"), part("b", "b.txt")]})
+    parts(a=[coder_reply(FIX)], b=[completion("nonsense")])
     item = task().item
     assert {("planning", "failed"), ("running", "failed")} <= {*moves(item, "work_graph")}
-    assert "both write pages.py" in crew.asked("Split")[1]
+    assert "both write pages.py" in agents.asked("Split")[1]
     assert path_of(item).count("coding_failed") == 2 and item["state"] == "done"
 
 
-def test_parts_that_conflict_go_to_an_adjudicator_whose_work_is_checked(task, crew, parts, repo):
-    crew.script("Split", {"parts": [part("a", "pages.py"), part("b", "b.txt")]})
+def test_parts_that_conflict_go_to_an_adjudicator_whose_work_is_checked(task, agents, parts, repo):
+    agents.script("Split", {"parts": [part("a", "pages.py"), part("b", "b.txt")]})
     parts(
-        a=[hands_over(FIX, write("b.txt", "from a\n"))], b=[hands_over(write("b.txt", "from b\n"))]
+        a=[coder_reply(FIX, write("b.txt", "from a\n"))],
+        b=[coder_reply(write("b.txt", "from b\n"))],
     )
     said = {"summary": "Both."}
-    crew.script("Resolution", step(answer=said), step(write("b.txt", "both\n"), answer=said))
+    agents.script("Resolution", step(answer=said), step(write("b.txt", "both\n"), answer=said))
     item = task().item
     assert ("merging", "failed") in moves(item, "work_graph") and item["state"] == "done"
     assert git(repo, "show", f"{item['branch']}:b.txt") == "both"

@@ -14,8 +14,8 @@ from resources.runtime.instance import open_instance
 from resources.runtime.launcher import run_here
 from resources.store import leases
 from tests.support.driver import eventually, lines_in, verses
-from tests.support.fakes.crew import FILES, FIX, GOAL, TESTS, Crew, hands_over
 from tests.support.fakes.model_server import error
+from tests.support.fakes.scripted_agents import FILES, FIX, GOAL, TESTS, ScriptedAgents, coder_reply
 from tests.support.repositories import make_repository
 
 LINES = verses(8)
@@ -80,9 +80,9 @@ def test_a_foreground_command_waits_and_goes_on_also_with_a_failed_line(backline
 def test_a_task_keeps_the_answer_that_was_on_its_way(backline, model, home, tmp_path):
     def answers_during_a_drain(_request):
         drain(backline, home)
-        return hands_over(FIX)
+        return coder_reply(FIX)
 
-    (crew := Crew(model)).script("Handover", answers_during_a_drain)
+    (agents := ScriptedAgents(model)).script("Handover", answers_during_a_drain)
     repo = make_repository(tmp_path / "repo", FILES)
     backline("task", GOAL, "--repo", repo, "--test", TESTS, "--detach")
     while backline.run_what_is_due("dispatch"):
@@ -94,7 +94,7 @@ def test_a_task_keeps_the_answer_that_was_on_its_way(backline, model, home, tmp_
     while backline.run_what_is_due("dispatch"):
         pass
     task = backline.only_item()
-    assert (task["state"], task["retry_count"], len(crew.asked("Handover"))) == ("done", 0, 1)
+    assert (task["state"], task["retry_count"], len(agents.asked("Handover"))) == ("done", 0, 1)
     assert all(run.is_success for run in backline.runs())
 
 

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from pipelines.stream_clips.states import STREAM, STREAM_STEP, StepName
 from resources.store.tables import events
-from tests.pipelines.stream_clips.following import recut, starts, states
+from tests.pipelines.stream_clips.stream_json import recut, starts, states
 from tests.support.driver import eventually, moves
 from tests.support.fakes import whisper_server
 from tests.support.fakes.model_server import completion, error

@@ -28,9 +28,9 @@ from resources.store.machines import move
 from resources.store.tables import events
 from resources.system.processes import ProcessId
 from tests.resources.limits.test_budgets import charge_all_that_is_allowed
-from tests.support.consoles import serving
+from tests.support.console_server import serving
 from tests.support.driver import verses
-from tests.support.fakes.crew import FILES, GOAL, TESTS, Crew
+from tests.support.fakes.scripted_agents import FILES, GOAL, TESTS, ScriptedAgents
 from tests.support.fakes.webhook import Webhook
 from tests.support.repositories import make_repository
 
@@ -115,7 +115,7 @@ def test_a_budget_holds_against_parallel_reservations(home, backline, model):
 
 
 def test_a_task_is_done_sampled_reported_told_and_shown(home, backline, model, repo, monkeypatch):
-    Crew(model)
+    ScriptedAgents(model)
     policy = Policy(repo=repo, port=0).model_dump(mode="json")
     service = {"config_path": "deploy.toml", "policy": policy, "seen_at": clock.now()}
     service |= {"process": ProcessId.mine().model_dump(), "live": {"name": "a", "commit": "b"}}

@@ -68,7 +68,7 @@ def plans(**changes):
     return step(answer=copy.deepcopy(PLAN) | changes)
 
 
-def hands_over(*actions, tests=f"{TESTS} test_pages"):
+def coder_reply(*actions, tests=f"{TESTS} test_pages"):
     return step(*actions, answer={"summary": "Done.", "unit_tests": tests, "integration_tests": ""})
 
 
@@ -81,10 +81,10 @@ FIX = write("pages.py", FILES["pages.py"].replace(BUGGY, "start + size]"))
 
 def no_fix(mark="# a try"):
     """A change that leaves the bug where it is."""
-    return hands_over(write("pages.py", f"{FILES['pages.py']}{mark}\n"))
+    return coder_reply(write("pages.py", f"{FILES['pages.py']}{mark}\n"))
 
 
-def shape_of(request):
+def schema_name(request):
     return request.body["response_format"]["json_schema"]["name"].removesuffix("Step")
 
 
@@ -92,10 +92,10 @@ def text_of(request):
     return "\n".join(message["content"] for message in request.body["messages"])
 
 
-class Crew:
+class ScriptedAgents:
     """Answers by the shape that is asked for. The last reply of a script is repeated.
 
-    A reply may be a function of the request. Unscripted, the crew fixes the bug at once.
+    A reply may be a function of the request. Unscripted, the agents fix the bug at once.
     """
 
     def __init__(self, server):
@@ -103,7 +103,7 @@ class Crew:
         self._lock = threading.Lock()
         self._scripts = {
             "Plan": [plans()],
-            "Handover": [hands_over(FIX)],
+            "Handover": [coder_reply(FIX)],
             "Judgement": [votes("coder")],
             "Choice": [{"draft": "afresh", "reason": "It is smaller."}],
         }
@@ -113,11 +113,11 @@ class Crew:
         self._scripts[shape] = list(replies)
 
     def asked(self, shape):
-        return [text_of(each) for each in self._server.requests if shape_of(each) == shape]
+        return [text_of(each) for each in self._server.requests if schema_name(each) == shape]
 
     def _answer(self, request):
         with self._lock:
-            script = self._scripts[shape_of(request)]
+            script = self._scripts[schema_name(request)]
             reply = script.pop(0) if len(script) > 1 else script[0]
         reply = reply(request) if callable(reply) else reply
         return reply if isinstance(reply, Response) else completion(reply)

@@ -12,8 +12,8 @@ from pipelines.core import commands
 from pipelines.core.kind import Item
 from tests.support.driver import eventually, moves
 from tests.support.fakes import claude_cli
-from tests.support.fakes.crew import FIX, GOAL, PLAN, TESTS, edit, hands_over, step
 from tests.support.fakes.model_server import error
+from tests.support.fakes.scripted_agents import FIX, GOAL, PLAN, TESTS, coder_reply, edit, step
 from tests.support.repositories import git
 
 BLOCKED = "blocked_pending_human"
@@ -26,12 +26,12 @@ def run_by_sensors(backline):
         pass
 
 
-def test_a_budget_blocks_the_task_and_raising_it_lets_it_go_on(task, backline, crew):
+def test_a_budget_blocks_the_task_and_raising_it_lets_it_go_on(task, backline, agents):
     def spends_the_rest(_request):
         backline("budget", "--tokens", 1)
         return step(NOTE)
 
-    crew.script("Handover", spends_the_rest, hands_over(MEND))
+    agents.script("Handover", spends_the_rest, coder_reply(MEND))
     task("--detach")
     run_by_sensors(backline)
     item = backline.only_item()
@@ -43,8 +43,8 @@ def test_a_budget_blocks_the_task_and_raising_it_lets_it_go_on(task, backline, c
     assert (BLOCKED, "coding") in moves(item, "org_task")
 
 
-def test_a_quota_wait_holds_no_run_and_times_out_into_a_block(task, backline, crew, later):
-    crew.script("Handover", error(429, headers={"retry-after": "18000"}))
+def test_a_quota_wait_holds_no_run_and_times_out_into_a_block(task, backline, agents, later):
+    agents.script("Handover", error(429, headers={"retry-after": "18000"}))
     outcome = task()
     item = outcome.item
     assert (outcome.code, item["state"], item["reason"]) == (3, "coding", "waiting_for_quota")
@@ -55,22 +55,22 @@ def test_a_quota_wait_holds_no_run_and_times_out_into_a_block(task, backline, cr
     run_by_sensors(backline)
     item = backline.only_item()
     assert (item["state"], item["reason"]) == (BLOCKED, "usage_limit_wait_timeout")
-    crew.script("Handover", hands_over(FIX))
+    agents.script("Handover", coder_reply(FIX))
     assert backline.json("resume", item["id"]).item["state"] == "done"
-    assert len(crew.asked("Plan")) == 1
+    assert len(agents.asked("Plan")) == 1
 
 
-def test_a_provider_that_stays_down_blocks_and_keeps_the_conversation(task, backline, crew, repo):
-    crew.script("Handover", step(NOTE), error(500))
+def test_a_provider_that_stays_down_blocks_and_keeps_the_conversation(task, backline, agents, repo):
+    agents.script("Handover", step(NOTE), error(500))
     item = task().item
-    assert (item["reason"], len(crew.asked("Handover"))) == ("provider_error", 6)
-    crew.script("Handover", hands_over(MEND))
+    assert (item["reason"], len(agents.asked("Handover"))) == ("provider_error", 6)
+    agents.script("Handover", coder_reply(MEND))
     item = backline.json("resume", item["id"]).item
     assert git(repo, "show", f"{item['branch']}:pages.py").count("# noted") == 1
 
 
 def test_goals_wait_for_a_place_and_a_blocked_one_gives_its_place_up(
-    task, backline, crew, monkeypatch
+    task, backline, agents, monkeypatch
 ):
     monkeypatch.setenv("BACKLINE_MAX_GOALS", "1")
     first = task("--detach", "--setup", "false", goal="One").item["id"]
@@ -80,12 +80,12 @@ def test_goals_wait_for_a_place_and_a_blocked_one_gives_its_place_up(
 
 
 @pytest.mark.parametrize("how", ["kill", "cancel"])
-def test_a_task_stopped_in_mid_call_goes_on_from_its_checkpoint(backline, crew, repo, model, how):
+def test_a_task_stopped_in_mid_call_goes_on_from_its_checkpoint(backline, agents, repo, model, how):
     def hangs(_request):
         model.released.wait()
         return error(500)
 
-    crew.script("Handover", step(NOTE), hangs, hands_over(MEND))
+    agents.script("Handover", step(NOTE), hangs, coder_reply(MEND))
     worker = backline.start("task", GOAL, "--repo", repo, "--test", TESTS)
     eventually(lambda: len(model.requests) == 3)
     task_id = backline.only_item()["id"]
@@ -108,7 +108,7 @@ def test_claude_code_through_an_opus_limit_a_weekly_wait_and_the_classifier(
         "Handover",
         claude_cli.limit("weekly", 3 * 86400, files={"pages.py": FIX["content"]}),
         claude_cli.denied(3),
-        claude_cli.answer(hands_over()["answer"]),
+        claude_cli.answer(coder_reply()["answer"]),
     )
     item = backline.json("task", GOAL, "--repo", repo, "--test", TESTS, "--agent", "claude").item
     assert (item["state"], item["reason"]) == ("coding", "waiting_for_quota")

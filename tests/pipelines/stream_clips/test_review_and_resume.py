@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.pipelines.stream_clips.following import recut, starts, states
+from tests.pipelines.stream_clips.stream_json import recut, starts, states
 from tests.support.driver import eventually
 from tests.support.fakes import whisper_server
 from tests.support.recordings import seen

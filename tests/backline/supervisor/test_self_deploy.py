@@ -9,9 +9,9 @@ import pytest
 
 from pipelines.core import draining
 from pipelines.deploys.config import load_config
-from tests.support.deploying import SteadyClient
 from tests.support.driver import EXAMPLES, eventually, lines_in, verses
 from tests.support.repositories import commit, git
+from tests.support.supervised_site import SteadyClient
 
 ROOT = EXAMPLES.parent
 # `./run` would install all dependencies into each checkout. This one borrows the tests'.

@@ -11,26 +11,26 @@ from pipelines.agent_org import commands, conclusion
 from pipelines.agent_org.workspace import Bench
 from pipelines.upkeep.tables import notifications
 from resources.runtime.instance import open_instance
-from tests.support.fakes.crew import (
+from tests.support.fakes.model_server import error
+from tests.support.fakes.scripted_agents import (
     FILES,
     FIX,
     GOAL,
     PLAN,
     TESTS,
+    coder_reply,
     edit,
-    hands_over,
     no_fix,
     plans,
     step,
 )
-from tests.support.fakes.model_server import error
 from tests.support.repositories import commit, git
 
 
-def test_file_names_in_another_encoding_are_planned_around_and_guarded(task, crew, repo):
+def test_file_names_in_another_encoding_are_planned_around_and_guarded(task, agents, repo):
     commit(repo, {os.fsdecode(b"test_caf\xe9.py"): "def test_it():\n    assert 1 + 1 == 2\n"})
-    crew.script("Handover", hands_over(FIX, {"tool": "run", "command": "rm test_caf*"}))
-    crew.script("Judgement", "no idea")
+    agents.script("Handover", coder_reply(FIX, {"tool": "run", "command": "rm test_caf*"}))
+    agents.script("Judgement", "no idea")
     (bug,) = task(test=None).item["bugs"]
     assert bug["source"] == "validator" and "test_caf" in bug["text"]
 
@@ -47,17 +47,17 @@ def test_an_engine_error_outside_a_work_graph_does_not_run_for_ever(task, backli
     assert item["bugs"][0]["category"] == "core_engine"
 
 
-def test_a_plan_that_runs_no_test_or_cannot_be_committed_is_sent_back(task, crew, repo):
+def test_a_plan_that_runs_no_test_or_cannot_be_committed_is_sent_back(task, agents, repo):
     commit(repo, {"tests/data/a.txt": "a"})
     check = [{"id": "C1", "requirements": ["R1"], "command": "true"}]
-    crew.script(
+    agents.script(
         "Plan",
         plans(benchmark=check, test_files=[], keeps_behaviour="Trust me."),
         plans(test_files=[*PLAN["test_files"], {"path": "tests/data", "content": ""}]),
         plans(),
     )
     assert task(test=None).item["state"] == "done"
-    _, second, third = crew.asked("Plan")
+    _, second, third = agents.asked("Plan")
     assert "No check runs a test" in second and "cannot be committed" in third
 
 
@@ -85,36 +85,36 @@ def test_a_suite_that_was_always_too_slow_is_run_again_with_more_time(
     assert backline.json("resume", item["id"]).item["state"] == "done" and len(model.requests) == 2
 
 
-def test_a_persons_commits_on_the_branch_are_never_lost(task, crew, backline, repo):
+def test_a_persons_commits_on_the_branch_are_never_lost(task, agents, backline, repo):
     def meanwhile(_request):
         git(repo, "checkout", backline.only_item()["branch"])
         commit(repo, {"mine.txt": "mine"})
         git(repo, "checkout", "main")
-        return hands_over(FIX)
+        return coder_reply(FIX)
 
-    crew.script("Handover", meanwhile)
+    agents.script("Handover", meanwhile)
     item = task(test=None).item
     kept = f"{item['branch']}-kept-1"
     assert item["state"] == "done" and kept in item["message"]
     assert git(repo, "show", f"{kept}:mine.txt") == "mine"
 
 
-def test_folders_lost_in_a_wait_are_made_again_and_the_coder_is_told(task, crew, backline, home):
+def test_folders_lost_in_a_wait_are_made_again_and_the_coder_is_told(task, agents, backline, home):
     mend = edit("pages.py", "size - 1]", "size]")
-    crew.script("Handover", step(mend), error(500))
+    agents.script("Handover", step(mend), error(500))
     item = task("--setup", f"echo '{TESTS}' > t", test="sh t").item
     shutil.rmtree(home.path / "work")
-    crew.script("Handover", hands_over(mend))
+    agents.script("Handover", coder_reply(mend))
     item = backline.json("resume", item["id"]).item
     assert (item["state"], item["loop_round"]) == ("done", 1)
-    assert "folder was lost" in crew.asked("Handover")[-1]
+    assert "folder was lost" in agents.asked("Handover")[-1]
 
 
 def test_the_last_round_is_not_extended_by_the_same_goal_but_is_after_a_cancel(
-    task, crew, backline, monkeypatch
+    task, agents, backline, monkeypatch
 ):
     monkeypatch.setattr("pipelines.agent_org.lifecycle.ROUNDS", 1)
-    crew.script("Handover", no_fix(), hands_over(FIX))
+    agents.script("Handover", no_fix(), coder_reply(FIX))
     task(test=None)
     item = task("--merge", test=None).item
     assert (item["reason"], item["loop_round"]) == ("loop_limit", 1)
