@@ -8,6 +8,8 @@ from resources.errors import Refused
 from resources.settings import Settings, load_settings
 from resources.store.database import Store, open_store
 
+DEVELOPMENT_HOME = ".dev_home"
+
 
 @dataclass(frozen=True)
 class Home:
@@ -56,3 +58,22 @@ def open_home() -> Home:
         ) from None
     url = settings.database_url.get_secret_value() if settings.database_url else None
     return Home(settings, open_store(settings.home, url))
+
+
+def foreign_instance_message(instance_folder: str) -> str | None:
+    """Say why the Dagster instance in this folder may not use the home, or None if it may.
+
+    Another instance has neither the home's runs nor its run limits. It would take live runs for
+    lost ones, and would spend and publish for whatever is queued.
+    """
+    home, folder = load_settings().home, Path(instance_folder).resolve()
+    if folder == (home / "dagster").resolve():
+        return None
+    # `dagster dev` makes its temporary instance in the current folder.
+    if home.name == DEVELOPMENT_HOME and folder.parent == home.resolve().parent:
+        return None
+    return (
+        f"This Dagster instance does not belong to the home {home}, so it does nothing there. "
+        "Use `backline up`. For a development home, unset DAGSTER_HOME and run "
+        "`dagster dev -w workspace.yaml` in Backline's folder."
+    )

@@ -6,7 +6,7 @@ from typing import Any
 import dagster as dg
 
 from pipelines.core.scheduling import Due
-from resources.home import Home, open_home
+from resources.home import Home, foreign_instance_message, open_home
 
 TICK_SECONDS = 5
 # The rest wait in our store, where they cost Dagster nothing, until these have been claimed.
@@ -21,6 +21,8 @@ def every_tick(name: str, launches: Sequence[Job] = ()) -> Callable[[Tick], dg.S
 
     def define(tick: Tick) -> dg.SensorDefinition:
         def evaluate(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+            if refusal := foreign_instance_message(context.instance.root_directory):
+                return dg.SensorResult(skip_reason=refusal)
             return tick(context, open_home())
 
         return dg.SensorDefinition(

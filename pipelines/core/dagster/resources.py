@@ -12,7 +12,7 @@ from pipelines.core.dagster import run_tags
 from pipelines.core.kind import Item, find
 from pipelines.core.run_lease import Launched, RunLease
 from pipelines.core.scheduling import DISPATCH_TAG
-from resources.home import Home, open_home
+from resources.home import Home, foreign_instance_message, open_home
 from resources.logs.run_log import run_log
 from resources.runtime.control import control_of
 from resources.runtime.instance import BACKFILL_TAG
@@ -33,6 +33,8 @@ class HomeResource(dg.ConfigurableResource[Any]):
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
+        if context.instance and (why := foreign_instance_message(context.instance.root_directory)):
+            raise dg.Failure(why)
         self._home, self._lock, self._work = open_home(), threading.Lock(), []
         with ExitStack() as self._closing:
             if context.instance and context.run:
