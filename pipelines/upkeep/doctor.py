@@ -1,9 +1,13 @@
-"""Checking what Backline stands on, and saying how to mend what is wrong."""
+"""`backline doctor`: check what Backline depends on, and say how to fix each problem."""
 
+import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
+from importlib.metadata import packages_distributions
+from pathlib import Path
 from typing import Literal
 
 import sqlalchemy as sa
@@ -20,10 +24,11 @@ from resources.system import disk
 from resources.system.managed_process import ManagedProcess, environment_without_secrets
 
 _LOW_DISK_BYTES = 500 * disk.MEGABYTE
+_TOP_LEVEL_PACKAGES = ("pipelines", "resources", "schedules", "sensors")
 
 
 class Check(Frozen):
-    """A warning is about something that is not needed for songs, or not wrong yet."""
+    """The result of one check. A problem that does not stop songs is only a warning."""
 
     name: str
     status: Literal["ok", "warning", "failed"]
@@ -32,7 +37,7 @@ class Check(Frozen):
 
 
 def examine() -> Iterator[Check]:
-    """Nothing here is paid for, and one failed check does not hide the others."""
+    """Run every check. None makes a paid call, and a failed one does not stop the others."""
     try:
         settings = load_settings()
     except BacklineError as error:
@@ -46,6 +51,7 @@ def examine() -> Iterator[Check]:
     yield _ffmpeg()
     yield _git()
     yield _sandbox()
+    yield _packages()
 
 
 def _home(settings: Settings) -> Check:
@@ -109,6 +115,25 @@ def _sandbox() -> Check:
         fix = "Coding tasks need it, unless you pass --no-sandbox. Songs and streams do not."
         return Check(name="sandbox", status="warning", found=cause, fix=fix)
     return Check(name="sandbox", status="ok", found="bubblewrap")
+
+
+def _packages() -> Check:
+    """Warn if another package in this environment has one of our top-level names."""
+    ours, environment = Path(__file__).resolve().parents[2], Path(sys.prefix).resolve()
+    folders = {Path(each).resolve() for each in sys.path} | {environment.parent}
+    if (active := os.environ.get("VIRTUAL_ENV")) and Path(active).resolve() == environment:
+        folders.add(Path.cwd())
+    owners, clashes = packages_distributions(), []
+    for name in _TOP_LEVEL_PACKAGES:
+        clashes += [f"{name} of {owner}" for owner in owners.get(name, []) if owner != "backline"]
+        for path in sorted(folder / name for folder in folders - {ours}):
+            if any(path.glob("*.py")) or os.access(path.with_suffix(".py"), os.F_OK):
+                clashes.append(str(path))
+    if not clashes:
+        return Check(name="packages", status="ok", found=str(ours))
+    found = f"Backline's top-level packages shadow, or are shadowed by: {', '.join(clashes)}."
+    fix = "Uninstall Backline from this environment, and use `uv tool install` or `pipx install`."
+    return Check(name="packages", status="warning", found=found, fix=fix)
 
 
 def _works(*command: str) -> bool:

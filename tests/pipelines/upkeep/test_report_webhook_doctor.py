@@ -2,6 +2,7 @@
 
 import base64
 import re
+import sys
 import uuid
 from xml.etree import ElementTree
 
@@ -132,8 +133,19 @@ def test_the_doctor_passes_a_healthy_home_without_a_paid_call(backline, model):
     code, found = checks(backline)
 
     assert code == 0
-    assert list(found) == ["home", "database", "disk", "model", "ffmpeg", "git", "sandbox"]
-    assert {found[name]["status"] for name in ("home", "database", "model", "git")} == {"ok"}
+    assert list(found) == [
+        "home",
+        "database",
+        "disk",
+        "model",
+        "ffmpeg",
+        "git",
+        "sandbox",
+        "packages",
+    ]
+    assert {found[name]["status"] for name in ("home", "database", "model", "git", "packages")} == {
+        "ok"
+    }
     assert model.requests == []
 
 
@@ -169,6 +181,30 @@ def test_the_doctor_names_what_is_wrong_and_how_to_mend_it(
 
     assert (code, [name for name in found if found[name]["status"] == "failed"]) == (1, [check])
     assert variable in found[check]["found"] + found[check]["fix"]
+
+
+@pytest.mark.parametrize("way", ["on the path", "active environment", "installed", "unrelated"])
+def test_the_doctor_warns_of_a_projects_package_with_one_of_our_names(
+    backline, tmp_path, monkeypatch, way
+):
+    project = tmp_path / "project"
+    (project / "resources").mkdir(parents=True)
+    (project / "resources" / "__init__.py").touch()
+    monkeypatch.chdir(project)
+    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix if way == "active environment" else "")
+    if way == "on the path":
+        monkeypatch.syspath_prepend(project)
+    if way == "installed":
+        (record := tmp_path / "site" / "mine-1.dist-info").mkdir(parents=True)
+        (record / "METADATA").write_text("Name: mine\nVersion: 1\n")
+        (record / "top_level.txt").write_text("resources\n")
+        monkeypatch.syspath_prepend(record.parent)
+
+    code, found = checks(backline)
+
+    check = found["packages"]
+    assert (code, check["status"]) == (0, "ok" if way == "unrelated" else "warning")
+    assert way == "unrelated" or ("resources" in check["found"] and "pipx" in check["fix"])
 
 
 def test_a_damaged_database_is_named_and_left_as_it_is(backline, tmp_path):
