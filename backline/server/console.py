@@ -1,4 +1,4 @@
-"""Serving the console behind the guards, on a thread of `backline up`."""
+"""Serve the console behind its middleware, on a thread of `backline up`."""
 
 import socket
 import threading

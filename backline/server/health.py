@@ -1,7 +1,7 @@
-"""Whether a running Backline has really loaded its code.
+"""Check that a running Backline has loaded its Dagster definitions.
 
 With code that fails to import, Dagster's webserver still answers 200 and calls the location
-loaded. Only the type of `locationOrLoadError` tells.
+loaded. Only the type of `locationOrLoadError` shows the failure.
 """
 
 import json
@@ -18,7 +18,7 @@ _LONGEST_CAUSE = 600
 
 
 def definitions_load(port: int, seconds: float) -> str | None:
-    """What is wrong, or None. A webserver that is still starting gets `seconds` to answer."""
+    """Return the problem, or None. A webserver that is starting gets `seconds` to answer."""
     deadline = time.monotonic() + seconds
     while True:
         try:

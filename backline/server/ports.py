@@ -1,4 +1,4 @@
-"""Where the servers of `backline up` listen, and at which addresses people find them."""
+"""The ports that the servers of `backline up` listen on, and their URLs."""
 
 import ipaddress
 import os
@@ -16,7 +16,7 @@ _CONSOLE_PORT = 3001
 
 @dataclass(frozen=True)
 class Ports:
-    """As the user asked for them. Port 0 stands for any."""
+    """The ports that the user asked for. Port 0 means any free port."""
 
     dagster: int
     console: int | None = None
@@ -51,7 +51,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 def dagster_url(home: Home, port: int) -> str:
-    """Under the supervisor our own port changes with each release, and its public one stays."""
+    """Return the URL of Dagster's UI. Under the supervisor it has the stable public port."""
     if os.environ.get("DEPLOY_ROLE") == "live":
         with home.store.read() as tx:
             if service := Service.load(tx):

@@ -37,10 +37,10 @@ _RESTARTS_PER_HOUR = 5
 def run_stack(
     home: Home, ports: Ports, interrupted: threading.Event, say: Callable[[str], None]
 ) -> None:
-    """Return, with every child stopped, once `interrupted` is set."""
-    with _only_one(home) as note_address, console_listener(home, ports) as listener:
+    """Run the servers until `interrupted` is set, then stop them all."""
+    with _lock_home(home) as record_address, console_listener(home, ports) as listener:
         port = free_port(ports.dagster)
-        note_address(address := f"http://{LOOPBACK}:{port}")
+        record_address(address := f"http://{LOOPBACK}:{port}")
         stack = _Stack(home, interrupted, say)
         try:
             stack.start(port)
@@ -55,7 +55,7 @@ def run_stack(
 
 
 class _Stack:
-    """One code server serves both the daemon and the webserver, and starts every run."""
+    """The child processes. The daemon and the webserver share one code server."""
 
     def __init__(
         self, home: Home, interrupted: threading.Event, say: Callable[[str], None]
@@ -124,7 +124,7 @@ class _Stack:
         self._log.close()
 
     def _spawn(self, name: str, stdin: int = subprocess.DEVNULL) -> ManagedProcess:
-        # They never see the user's folder, where a `resources` package could stand in for ours.
+        # Not in the user's folder, where a `resources` package could shadow ours.
         child = self._children[name] = ManagedProcess(
             self._commands[name],
             env=self._home.own_environment(),
@@ -151,8 +151,8 @@ class _Stack:
 
 
 @contextmanager
-def _only_one(home: Home) -> Iterator[Callable[[str], None]]:
-    """The system frees the lock when its process dies, so a kill leaves nothing to clear up."""
+def _lock_home(home: Home) -> Iterator[Callable[[str], None]]:
+    """Lock the home against a second `up`. The system frees the lock when its process dies."""
     lock, note = FileLock(home.path / "up.lock", timeout=0), home.path / "up.txt"
     try:
         lock.acquire()

@@ -1,4 +1,4 @@
-"""The child of `backline up` that serves Dagster's UI and GraphQL behind the guards."""
+"""The child of `backline up` that serves Dagster's UI and GraphQL behind the middleware."""
 
 import sys
 
@@ -13,7 +13,7 @@ def main(host: str, port: str, workspace_file: str) -> None:
     sys.stdin.read()
     with dagster_app(workspace_file) as app:
         # Dagster runs a mutation from a GET as well.
-        app = guarded(app, acting_paths={"/graphql"})
+        app = guarded(app, mutating_paths={"/graphql"})
         uvicorn.run(app, host=host, port=int(port), log_level="warning")
 
 

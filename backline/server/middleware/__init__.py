@@ -1,4 +1,4 @@
-"""What a request must pass before the console or Dagster's webserver sees it."""
+"""The HTTP checks in front of the console and Dagster's webserver."""
 
 from collections.abc import Collection
 
@@ -14,14 +14,14 @@ def guarded(
     *,
     token: str | None = None,
     max_body_bytes: int | None = None,
-    acting_paths: Collection[str] = (),
+    mutating_paths: Collection[str] = (),
 ) -> ASGIApp:
-    """`acting_paths` are those where even a GET can change something.
+    """Wrap an app in the middleware. On `mutating_paths`, even a GET can change something.
 
-    With a token any `Host` will do: a page that points its own name at us has no token to send.
+    With a token, any `Host` is accepted: a DNS rebinding page has no token to send.
     """
     if max_body_bytes is not None:
         app = BodyLimit(app, max_body_bytes)
     if token is None:
-        return NoFraming(LoopbackOnly(SameOrigin(app, acting_paths)))
-    return NoFraming(SameOrigin(NeedsToken(app, token), acting_paths))
+        return NoFraming(LoopbackOnly(SameOrigin(app, mutating_paths)))
+    return NoFraming(SameOrigin(NeedsToken(app, token), mutating_paths))

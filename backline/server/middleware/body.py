@@ -1,4 +1,4 @@
-"""A cap on the size of a request's body, declared or not."""
+"""Limit the size of a request's body, with or without a Content-Length."""
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse
@@ -6,7 +6,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 
 class BodyLimit:
-    """Holds the body until it is whole, so that the application never acts on a part of one."""
+    """Reject a body over the limit. Buffers it, so that the app never acts on a partial one."""
 
     def __init__(self, app: ASGIApp, max_bytes: int) -> None:
         self._app = app

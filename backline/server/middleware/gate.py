@@ -1,4 +1,4 @@
-"""The shape of a guard: it answers a request itself, or lets it through."""
+"""The base class of middleware that either refuses a request or passes it on."""
 
 from abc import ABC, abstractmethod
 

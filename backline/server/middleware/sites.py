@@ -1,4 +1,4 @@
-"""Keeping out other web sites, which the user's own browser would carry past loopback."""
+"""Refuse requests that other web sites make through the user's browser."""
 
 import re
 from collections.abc import Collection
@@ -18,7 +18,7 @@ _NO_FRAMES = [
 
 
 class LoopbackOnly(Gate):
-    """A site can point its own name at 127.0.0.1, but its requests still bear that name."""
+    """Refuse a `Host` that is not loopback, which stops DNS rebinding."""
 
     def refusal(self, request: HTTPConnection) -> Response | None:
         if _LOOPBACK.fullmatch(request.headers.get("host", "")):
@@ -31,14 +31,14 @@ class LoopbackOnly(Gate):
 
 
 class SameOrigin(Gate):
-    """Another origin may link to a page, and do nothing else. Another port is another origin."""
+    """Refuse requests from another origin or port, except links to a page."""
 
-    def __init__(self, app: ASGIApp, acting_paths: Collection[str]) -> None:
+    def __init__(self, app: ASGIApp, mutating_paths: Collection[str]) -> None:
         super().__init__(app)
-        self._acting_paths = acting_paths
+        self._mutating_paths = mutating_paths
 
     def refusal(self, request: HTTPConnection) -> Response | None:
-        if _is_our_own(request) or self._follows_a_link(request):
+        if _is_same_origin(request) or self._follows_a_link(request):
             return None
         return PlainTextResponse("Requests from another site are refused.", 403)
 
@@ -46,12 +46,12 @@ class SameOrigin(Gate):
         return (
             request.scope.get("method") == "GET"
             and request.headers.get("sec-fetch-mode") == "navigate"
-            and request.scope["path"].rstrip("/") not in self._acting_paths
+            and request.scope["path"].rstrip("/") not in self._mutating_paths
         )
 
 
-def _is_our_own(request: HTTPConnection) -> bool:
-    """A client that is no browser sends neither header."""
+def _is_same_origin(request: HTTPConnection) -> bool:
+    """True for a same-origin request, and for a client that sends neither browser header."""
     host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
     if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
         return False
@@ -59,7 +59,7 @@ def _is_our_own(request: HTTPConnection) -> bool:
 
 
 class NoFraming:
-    """In a frame, another site could steer the user's clicks."""
+    """Forbid framing, which stops clickjacking."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app

@@ -1,4 +1,4 @@
-"""Asking every request for a token: in a Bearer header, or once in a form that sets a cookie."""
+"""Require a token: in a Bearer header, or once in a sign-in form that sets a cookie."""
 
 import hmac
 import re

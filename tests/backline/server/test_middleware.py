@@ -96,7 +96,7 @@ def test_writes_and_websockets_come_from_our_own_pages_or_from_no_browser(serve)
 
 
 def test_another_site_may_link_to_a_page_but_not_load_frame_or_act(serve):
-    client = serve(acting_paths={"/graphql"})
+    client = serve(mutating_paths={"/graphql"})
 
     page = client.get("/runs", headers=LINK)
 
