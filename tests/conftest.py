@@ -1,5 +1,8 @@
 import gc
+import inspect
 import os
+import re
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +14,43 @@ from tests.support.fakes.shifted_clock import ShiftedClock
 
 # As the command does: Dagster's imports make a million objects that are not worth scanning.
 gc.set_threshold(100_000, 20, 20)
+
+# The quick tier, `./run test`, needs only the core install. These paths are relative to tests/.
+_QUICK = (
+    "backline/cli",
+    "pipelines/core",
+    "pipelines/song_analysis",
+    "resources/limits",
+    "resources/lyric_files",
+    "resources/store",
+    "sensors",
+    "test_docs.py",
+)
+# It leaves out a test that is slow or needs an extra or a service: one with such a word in its
+# id or among its arguments.
+_NOT_QUICK = re.compile(r"anki|postgres|new_database|browser|test_sheet")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="run the quick tier only")
+
+
+def pytest_ignore_collect(collection_path, config):
+    tier = [Path(__file__).parent / each for each in _QUICK]
+    if config.getoption("quick") and not any(
+        collection_path.is_relative_to(each) or each.is_relative_to(collection_path)
+        for each in tier
+    ):
+        return True
+    return None
+
+
+def pytest_collection_modifyitems(items, config):
+    def is_quick(item):
+        return not _NOT_QUICK.search(f"{item.nodeid} {inspect.signature(item.function)}")
+
+    if config.getoption("quick"):
+        items[:] = filter(is_quick, items)
 
 
 @pytest.fixture(autouse=True)
