@@ -19,7 +19,7 @@ def deploy_monitor(context: dg.SensorEvaluationContext, home: Home) -> dg.Sensor
             return dg.SensorResult(skip_reason="No deployment is in its window.")
         if sampling.seconds_since_last(tx, deployment.id, "sensor") < service.policy.sample_seconds:
             return dg.SensorResult(skip_reason="The next sample is not due yet.")
-        signals = sampling.read(tx, deployment)
+        signals = sampling.read_signals(tx, deployment)
     with home.store.write() as tx:
-        sampling.keep(tx, deployment.id, "sensor", signals)
+        sampling.save_sample(tx, deployment.id, "sensor", signals)
     return dg.SensorResult(asset_events=[sample_event(deployment, signals)])

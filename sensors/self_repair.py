@@ -12,7 +12,7 @@ from pipelines.agent_org.root_cause import bugs as bug_records
 from pipelines.agent_org.states import TaskState
 from pipelines.agent_org.tables import bugs, org_tasks
 from pipelines.deploys import commands as deploys
-from pipelines.deploys.config import Mend, Policy
+from pipelines.deploys.config import Policy, RepairConfig
 from pipelines.deploys.records import Deployment, Service
 from pipelines.deploys.tables import deployments
 from resources.errors import Refused
@@ -62,7 +62,7 @@ def _deploy_a_fix(home: Home, policy: Policy) -> Iterator[str]:
     yield f"Staged {deploys.stage(home, ref, task_id=fix.id, bug_id=first_bug)}."
 
 
-def _open_tasks(home: Home, policy: Policy, how: Mend, since: datetime) -> Iterator[str]:
+def _open_tasks(home: Home, policy: Policy, how: RepairConfig, since: datetime) -> Iterator[str]:
     # A crash of the engine is a bug in Backline, whatever service is deployed.
     sources = ["rollback", "human", *(["engine"] if policy.itself else [])]
     with home.store.read() as tx:

@@ -9,22 +9,22 @@ from dataclasses import dataclass
 
 from backline.server.health import definitions_load
 from backline.server.ports import LOOPBACK
-from backline.supervisor.releases import POLL_SECONDS, Patience, Releases, Running
+from backline.supervisor.releases import POLL_SECONDS, CancelCheck, ReleaseProcess, Releases
 from pipelines.deploys.config import Config
-from pipelines.deploys.records import Check, Release
+from pipelines.deploys.records import Release, ReleaseCheck
 
 _PROBE_SECONDS = 3
-# Dagster's webserver may take long to answer on a machine that its own workers keep busy.
+# Dagster's webserver can be slow to answer while its workers keep the machine busy.
 _PROBE_SECONDS_OF_BACKLINE = 15
 
 
 @dataclass(frozen=True)
-class Instance:
+class StartedRelease:
     """A release that was started on a private port."""
 
     release: Release
     port: int
-    running: Running
+    running: ReleaseProcess
 
 
 def free_port() -> int:
@@ -33,7 +33,7 @@ def free_port() -> int:
 
 
 def probe(config: Config, port: int) -> str | None:
-    """What is wrong with the release on this port, if anything."""
+    """Request the health path on this port. Return the problem, or None if it is healthy."""
     seconds = _PROBE_SECONDS_OF_BACKLINE if config.itself else _PROBE_SECONDS
     try:
         with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=seconds)) as connection:
@@ -47,43 +47,45 @@ def probe(config: Config, port: int) -> str | None:
     return definitions_load(port, seconds) if config.itself else None
 
 
-def come_up(config: Config, instance: Instance, patience: Patience) -> Check:
-    """Wait until it is healthy, has exited, or is out of time."""
+def wait_until_healthy(
+    config: Config, instance: StartedRelease, check_canceled: CancelCheck
+) -> ReleaseCheck:
+    """Wait until the release is healthy, has exited, or has timed out."""
     deadline = time.monotonic() + config.start_seconds
     while problem := probe(config, instance.port):
-        if not (alive := _alive(instance)).passed:
+        if not (alive := _check_alive(instance)).passed:
             return alive
         if time.monotonic() > deadline:
-            said = f"It was not healthy in {config.start_seconds:g} s: {problem}."
-            return Check(name="http_health", passed=False, message=said)
-        patience()
+            message = f"It was not healthy in {config.start_seconds:g} s: {problem}."
+            return ReleaseCheck(name="http_health", passed=False, message=message)
+        check_canceled()
         time.sleep(POLL_SECONDS)
-    return Check(name="http_health", passed=True, message=f"{config.health} answers.")
+    return ReleaseCheck(name="http_health", passed=True, message=f"{config.health} answers.")
 
 
-def all_three(
+def run_checks(
     config: Config,
     releases: Releases,
-    instance: Instance,
+    instance: StartedRelease,
     canary_environment: Mapping[str, str],
-    patience: Patience,
-) -> Iterator[tuple[Check, str]]:
-    """Each check with the output that explains it, up to the first that fails."""
-    yield (health := come_up(config, instance, patience)), instance.running.output
+    check_canceled: CancelCheck,
+) -> Iterator[tuple[ReleaseCheck, str]]:
+    """Yield each check with the output that explains it, and stop at the first failure."""
+    yield (health := wait_until_healthy(config, instance, check_canceled)), instance.running.output
     if not health.passed:
         return
     canary = releases.run(instance.release, config.canary, canary_environment)
-    failure = canary.failure(config.canary_seconds, patience)
-    said = f"The canary {failure or 'passed'}."
+    failure = canary.wait(config.canary_seconds, check_canceled)
+    message = f"The canary {failure or 'passed'}."
     output = f"{canary.output}\n{instance.running.output}".strip()
-    yield Check(name="canary_task", passed=not failure, message=said), output
+    yield ReleaseCheck(name="canary_task", passed=not failure, message=message), output
     if not failure:
-        yield _alive(instance), instance.running.output
+        yield _check_alive(instance), instance.running.output
 
 
-def _alive(instance: Instance) -> Check:
+def _check_alive(instance: StartedRelease) -> ReleaseCheck:
     code = instance.running.exit_code
-    said = "It is running." if code is None else f"It exited with {code}."
+    message = "It is running." if code is None else f"It exited with {code}."
     if code == 0:
-        said += " The `start` command must stay in the foreground."
-    return Check(name="process_alive", passed=code is None, message=said)
+        message += " The `start` command must stay in the foreground."
+    return ReleaseCheck(name="process_alive", passed=code is None, message=message)

@@ -1,4 +1,4 @@
-"""What the steps of a deployment share."""
+"""The state and operations that all steps of a deployment share."""
 
 import threading
 import time
@@ -10,8 +10,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from backline.registry import KINDS
-from backline.supervisor.live import Live
-from backline.supervisor.releases import Patience, Releases
+from backline.supervisor.live import LiveRelease
+from backline.supervisor.releases import CancelCheck, Releases
 from pipelines.core import draining
 from pipelines.deploys.config import Config
 from pipelines.deploys.records import Deployment, Release
@@ -20,40 +20,40 @@ from pipelines.deploys.tables import services
 from resources.home import Home
 from resources.store.machines import StaleMove, move
 
-_LOOK_SECONDS = 0.5
+_CANCEL_POLL_SECONDS = 0.5
 
 
 class Interrupted(Exception):
-    """The supervisor was told to stop. The deployment goes on from its state at the next start."""
+    """The supervisor was told to stop. The deployment resumes at the next start."""
 
 
 @dataclass(frozen=True)
-class Context:
+class SupervisorContext:
     home: Home
     config: Config
     releases: Releases
-    live: Live
+    live: LiveRelease
     interrupted: threading.Event
-    say: Callable[[str], None]
+    log_line: Callable[[str], None]
 
-    def unless_interrupted(self) -> None:
+    def check_interrupted(self) -> None:
         if self.interrupted.is_set():
             raise Interrupted
 
-    def patience(self, deployment: Deployment) -> Patience:
-        """Also ends a wait when a person has canceled the deployment."""
-        next_look = time.monotonic()
+    def cancel_check(self, deployment: Deployment) -> CancelCheck:
+        """Return a callback that raises if the supervisor stops or the deployment is canceled."""
+        next_poll = time.monotonic()
 
-        def look() -> None:
-            nonlocal next_look
-            self.unless_interrupted()
-            if time.monotonic() >= next_look:
-                next_look = time.monotonic() + _LOOK_SECONDS
+        def check() -> None:
+            nonlocal next_poll
+            self.check_interrupted()
+            if time.monotonic() >= next_poll:
+                next_poll = time.monotonic() + _CANCEL_POLL_SECONDS
                 with self.home.store.read() as tx:
                     if Deployment.load(tx, deployment.id).state is not deployment.state:
                         raise StaleMove(deployment.id)
 
-        return look
+        return check
 
     def move(
         self,
@@ -66,18 +66,22 @@ class Context:
         with self.home.store.write() as tx:
             move(tx, DEPLOYMENT, deployment.id, deployment.state, new, **values)
             if live:
-                note_live(tx, live)
-        self.say(f"{deployment.id}: {new}. {values.get('message') or ''}".strip())
+                record_live(tx, live)
+        self.log_line(f"{deployment.id}: {new}. {values.get('message') or ''}".strip())
 
     def block(self, deployment: Deployment, reason: str, message: str) -> None:
-        """With the old release serving. `resume` begins again."""
+        """Block the deployment while the old release serves. `resume` restarts it from `staged`."""
         advice = f"`backline resume {deployment.id}` tries again."
-        said = {"reason": reason, "message": f"{message} {advice}", "resume_to": DeployState.STAGED}
-        self.move(deployment, DeployState.BLOCKED, live=None, **said)
+        values = {
+            "reason": reason,
+            "message": f"{message} {advice}",
+            "resume_to": DeployState.STAGED,
+        }
+        self.move(deployment, DeployState.BLOCKED, live=None, **values)
 
     @contextmanager
     def drained(self, seconds: float) -> Iterator[None]:
-        """Backline's workers save their calls in flight, and take no new work, during the block."""
+        """Drain Backline's workers: they save calls in flight and take no new work meanwhile."""
         if not self.config.itself:
             yield
             return
@@ -85,22 +89,22 @@ class Context:
         try:
             deadline = time.monotonic() + seconds
             while time.monotonic() < deadline and not draining.is_quiet(self.home, KINDS):
-                self.unless_interrupted()
+                self.check_interrupted()
                 time.sleep(0.2)
             yield
         finally:
             draining.end(self.home)
 
 
-def outlasting_the_reader(say: Callable[[str], None]) -> Callable[[str], None]:
-    """A closed pipe or a full disk under the supervisor's output is no reason to stop."""
+def ignoring_write_errors(log_line: Callable[[str], None]) -> Callable[[str], None]:
+    """Wrap `say` so that a closed pipe or a full disk does not stop the supervisor."""
 
-    def try_to_say(text: str) -> None:
+    def safe_log(text: str) -> None:
         with suppress(OSError):
-            say(text)
+            log_line(text)
 
-    return try_to_say
+    return safe_log
 
 
-def note_live(tx: sa.Connection, release: Release) -> None:
+def record_live(tx: sa.Connection, release: Release) -> None:
     tx.execute(services.update(), {"live": release.model_dump()})

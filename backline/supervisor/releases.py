@@ -30,22 +30,22 @@ from resources.text import storable
 POLL_SECONDS = 0.05
 _STOP_SECONDS = 15
 _LINES_KEPT = 30
-_SHORTEST_SECRET = 8
+_MIN_SECRET_LENGTH = 8
 _PASSWORD_IN_URL = re.compile(r"(?<=://)[^/:]*:(.*)@|[?&]password=([^&]*)")
 
 # Called while waiting. It raises if the wait should end.
-Patience = Callable[[], None]
+CancelCheck = Callable[[], None]
 
 
-class Running:
+class ReleaseProcess:
     """A shell command in a release's checkout. What it prints goes to the release's log."""
 
     def __init__(
-        self, child: ManagedProcess, log: logging.Handler, hidden: Collection[str]
+        self, child: ManagedProcess, log: logging.Handler, secrets: Collection[str]
     ) -> None:
         self._child = child
         self._lines: deque[str] = deque(maxlen=_LINES_KEPT)
-        self._reader = threading.Thread(target=self._read, args=(log, hidden), daemon=True)
+        self._reader = threading.Thread(target=self._read, args=(log, secrets), daemon=True)
         self._reader.start()
 
     @property
@@ -58,29 +58,29 @@ class Running:
             self._reader.join(1)
         return "\n".join(self._lines.copy())[-4000:]
 
-    def failure(self, seconds: float, patience: Patience) -> str | None:
-        """Wait for its end, and say how it failed, if it did."""
+    def wait(self, seconds: float, check_canceled: CancelCheck) -> str | None:
+        """Wait for the command to end. Return how it failed, or None if it succeeded."""
         deadline = time.monotonic() + seconds
         try:
             while (code := self.exit_code) is None:
                 if time.monotonic() > deadline:
                     return f"did not end in {seconds:g} s"
-                patience()
+                check_canceled()
                 time.sleep(POLL_SECONDS)
         finally:
             self.stop()
         return f"exited with {code}" if code else None
 
-    def stop(self, *, at_once: bool = False) -> None:
-        self._child.stop(grace_seconds=1 if at_once else None)
+    def stop(self, *, immediately: bool = False) -> None:
+        self._child.stop(grace_seconds=1 if immediately else None)
 
-    def _read(self, log: logging.Handler, hidden: Collection[str]) -> None:
+    def _read(self, log: logging.Handler, secrets: Collection[str]) -> None:
         pipe = self._child.process.stdout
         assert pipe is not None
         with pipe:
             while line := pipe.readline(10_000):
                 text = storable(line.decode(errors="replace")).rstrip()
-                for secret in hidden:
+                for secret in secrets:
                     text = text.replace(secret, "[secret]")
                 self._lines.append(text)
                 log.handle(logging.makeLogRecord({"msg": text}))
@@ -94,7 +94,7 @@ class Releases:
         self._trial = self._folder / "trial"
         self._logs: dict[str, logging.Handler] = {}
         self._folder.mkdir(exist_ok=True)
-        # Every command has this locked file as its standard input, and so shares the lock.
+        # Every command gets this locked file as its standard input, and so shares the lock.
         self._in_use = os.open(self._folder / "in-use", os.O_RDONLY | os.O_CREAT)
 
     @property
@@ -106,63 +106,67 @@ class Releases:
         for log in self._logs.values():
             log.close()
 
-    def wait_for_orphans(self, patience: Patience) -> None:
-        """The commands of a supervisor that was killed end by themselves, but take a moment."""
+    def wait_for_orphans(self, check_canceled: CancelCheck) -> None:
+        """Wait for the commands of a killed supervisor, which exit by themselves."""
         deadline = time.monotonic() + _STOP_SECONDS + 2
         while time.monotonic() < deadline:
             with suppress(BlockingIOError):
                 return fcntl.flock(self._in_use, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            patience()
+            check_canceled()
             time.sleep(POLL_SECONDS)
         return None
 
-    def log_of(self, release: Release) -> Path:
+    def log_path(self, release: Release) -> Path:
         return self._folder / f"{release.name}.log"
 
     def check_out(self, release: Release) -> None:
-        self._installed(release).unlink(missing_ok=True)
-        self.repo.checkout(self._place(release), release.commit)
+        self._installed_marker(release).unlink(missing_ok=True)
+        self.repo.checkout(self._checkout(release), release.commit)
 
-    def make_ready(self, release: Release, patience: Patience, *, anew: bool = False) -> None:
-        """Check it out and install it, unless that is done."""
-        if anew or not (self._installed(release).exists() and self._place(release).is_dir()):
+    def ensure_installed(
+        self, release: Release, check_canceled: CancelCheck, *, force: bool = False
+    ) -> None:
+        """Check out and install the release, unless that is already done."""
+        if force or not (
+            self._installed_marker(release).exists() and self._checkout(release).is_dir()
+        ):
             self.check_out(release)
-            if failure := self.install(release, patience):
+            if failure := self.install(release, check_canceled):
                 raise BacklineError("\n".join(failure).strip())
 
-    def install(self, release: Release, patience: Patience) -> tuple[str, str] | None:
-        """How it failed and what it printed, if it did."""
+    def install(self, release: Release, check_canceled: CancelCheck) -> tuple[str, str] | None:
+        """Run the install command. Return a message and its output if it failed."""
         if command := self._config.install:
             running = self.run(release, command, self.trial_environment(0))
-            if failure := running.failure(self._config.install_seconds, patience):
+            if failure := running.wait(self._config.install_seconds, check_canceled):
                 return f"The install command {failure}.", running.output
-        self._installed(release).touch()
+        self._installed_marker(release).touch()
         return None
 
-    def run(self, release: Release, command: str, env: Mapping[str, str]) -> Running:
+    def run(self, release: Release, command: str, env: Mapping[str, str]) -> ReleaseProcess:
         if release.name not in self._logs:
             self._logs[release.name] = RotatingFileHandler(
-                self.log_of(release), maxBytes=2 * MEGABYTE, backupCount=1, encoding="utf-8"
+                self.log_path(release), maxBytes=2 * MEGABYTE, backupCount=1, encoding="utf-8"
             )
         child = ManagedProcess(
             ["/bin/sh", "-c", command],
             env=env,
-            cwd=self._place(release),
+            cwd=self._checkout(release),
             stdin=self._in_use,
             stdout=subprocess.PIPE,
             grace_seconds=_STOP_SECONDS,
         )
-        return Running(child, self._logs[release.name], self._secrets(env))
+        return ReleaseProcess(child, self._logs[release.name], self._secrets(env))
 
     def live_environment(self, port: int) -> dict[str, str]:
-        """Backline needs all of its own secrets. Another service gets those that it names."""
+        """Return the live environment: all secrets for Backline, the named ones for others."""
         named = {name: os.environ[name] for name in self._config.secrets if name in os.environ}
         inherited = dict(os.environ) if self._config.itself else environment_without_secrets()
         own = {"BACKLINE_HOME": str(self._home.path), "PORT": str(port), "DEPLOY_ROLE": "live"}
         return inherited | named | own | ({"DATABASE": self._database} if self._database else {})
 
     def trial_environment(self, port: int, database: str | None = None) -> dict[str, str]:
-        """No secrets, and a home that is thrown away."""
+        """Return a candidate's environment, with no secrets and a temporary home."""
         self._trial.mkdir(exist_ok=True)
         env = environment_without_secrets()
         for name in (*self._config.secrets, "DATABASE", "DAGSTER_HOME"):
@@ -185,7 +189,7 @@ class Releases:
             shutil.rmtree(self._trial)
 
     def keep_only(self, *releases: Release) -> None:
-        """Logs stay: they say why a release failed."""
+        """Delete all other checkouts. Keep their logs, which show why a release failed."""
         for folder in list(self._folder.glob("*/")):
             if folder != self._trial and folder.name not in (each.name for each in releases):
                 (self._folder / f"{folder.name}.installed").unlink(missing_ok=True)
@@ -194,7 +198,7 @@ class Releases:
                     log.close()
 
     def _secrets(self, env: Mapping[str, str]) -> list[str]:
-        """What must stay out of logs and bugs, the longest first."""
+        """Return the secrets to redact from logs and bugs, longest first."""
         harmless = environment_without_secrets().keys() - self._config.secrets
         found = [value for name, value in os.environ.items() if name not in harmless]
         if "://" in (url := env.get("DATABASE", "")):
@@ -202,12 +206,12 @@ class Releases:
             found += [url, *passwords, *map(unquote, passwords)]
         # Output is read line by line, so a key of several lines is hidden line by line.
         lines = {line for secret in found for line in secret.splitlines()}
-        return sorted((s for s in lines if len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
+        return sorted((s for s in lines if len(s) >= _MIN_SECRET_LENGTH), key=len, reverse=True)
 
-    def _place(self, release: Release) -> Path:
+    def _checkout(self, release: Release) -> Path:
         return self._folder / release.name
 
-    def _installed(self, release: Release) -> Path:
+    def _installed_marker(self, release: Release) -> Path:
         return self._folder / f"{release.name}.installed"
 
     @property

@@ -1,12 +1,12 @@
-"""The two ways back. Service is restored first; the revert and the bug follow."""
+"""Rolls a deployment back. Service is restored first; the revert and the bug record follow."""
 
 from typing import Any
 
 from backline.supervisor import checks
-from backline.supervisor.context import Context, note_live
+from backline.supervisor.context import SupervisorContext, record_live
 from pipelines.agent_org.root_cause.bugs import record_engine_bug
 from pipelines.deploys import commands
-from pipelines.deploys.records import Check, Deployment, Release
+from pipelines.deploys.records import Deployment, Release, ReleaseCheck
 from pipelines.deploys.reverting import Reverted, revert
 from pipelines.deploys.signals import Fault
 from pipelines.deploys.states import DEPLOYMENT, DeployState
@@ -15,99 +15,104 @@ from resources.errors import BacklineError
 from resources.store.database import StoreError
 from resources.store.machines import move
 
-# After these the release is not answering, and waiting for its work would only prolong that.
-_IS_DOWN = ("process_exits", "health_probes")
+# After these faults the release is unresponsive, so a full drain would only extend the outage.
+_UNRESPONSIVE_REASONS = ("process_exits", "health_probes")
 _REVERT = "revert"
 
 
-def path_a(context: Context, deployment: Deployment) -> None:
-    _undo(context, deployment, "The live release was never touched.")
+def roll_back_candidate(context: SupervisorContext, deployment: Deployment) -> None:
+    """Roll back a candidate that failed its checks (path A)."""
+    _revert(context, deployment, "The live release was never touched.")
 
 
-def path_b(context: Context, deployment: Deployment) -> None:
+def roll_back_live(context: SupervisorContext, deployment: Deployment) -> None:
+    """Roll back a live release after an anomaly (path B)."""
     live, previous = context.live, deployment.previous
-    _note(context, previous)
-    if (check := _bring_back(context, deployment)).passed:
-        return _undo(context, deployment, "The previous release is serving again.")
+    _save_live(context, previous)
+    if (check := _restore_previous(context, deployment)).passed:
+        return _revert(context, deployment, "The previous release is serving again.")
     if live.serves(previous):
         service = f"{previous.commit[:12]} is serving"
-    elif live.switch_to(deployment.release, context.unless_interrupted).passed:
-        _note(context, deployment.release)  # A doubtful release is better than none.
+    elif live.switch_to(deployment.release, context.check_interrupted).passed:
+        _save_live(context, deployment.release)  # A suspect release is better than none.
         service = f"{deployment.commit_id[:12]} is serving"
     else:
-        live.keep_up(previous)
-        service = f"The service is down, and {previous.commit[:12]} is tried again and again"
-    log = context.releases.log_of(previous)
-    said = f"the previous release did not come back. {check.message} {service}. See {log}, then"
-    return _fail(context, deployment, said, "release")
+        live.start_in_background(previous)
+        service = f"The service is down, and {previous.commit[:12]} keeps being restarted"
+    log = context.releases.log_path(previous)
+    message = f"the previous release did not come back. {check.message} {service}. See {log}, then"
+    return _fail(context, deployment, message, "release")
 
 
-def give_up(context: Context, deployment: Deployment, why: str) -> None:
-    _fail(context, deployment, f"{why} Mend that, then", "mechanism")
+def block(context: SupervisorContext, deployment: Deployment, why: str) -> None:
+    _fail(context, deployment, f"{why} Fix that, then", "mechanism")
 
 
-def _note(context: Context, live: Release) -> None:
+def _save_live(context: SupervisorContext, live: Release) -> None:
     with context.home.store.write() as tx:
-        note_live(tx, live)
+        record_live(tx, live)
 
 
-def _bring_back(context: Context, deployment: Deployment) -> Check:
-    live, previous, patience = context.live, deployment.previous, context.unless_interrupted
+def _restore_previous(context: SupervisorContext, deployment: Deployment) -> ReleaseCheck:
+    live, previous, check_canceled = context.live, deployment.previous, context.check_interrupted
     if not live.serves(previous):
         try:
-            context.releases.make_ready(previous, patience)
+            context.releases.ensure_installed(previous, check_canceled)
         except BacklineError as error:
-            return Check(name="install", passed=False, message=str(error))
-        is_down = _fault(deployment).reason in _IS_DOWN
+            return ReleaseCheck(name="install", passed=False, message=str(error))
+        is_down = _fault(deployment).reason in _UNRESPONSIVE_REASONS
         with context.drained(5 if is_down else context.config.drain_seconds):
-            if not (check := live.switch_to(previous, patience, must_abort=is_down)).passed:
+            if not (check := live.switch_to(previous, check_canceled, must_abort=is_down)).passed:
                 return check
     if (instance := live.instance) is None:
-        return Check(name="process_alive", passed=False, message="It exited.")
-    # Backline's canary would leave a song in the real home, and pay for it.
+        return ReleaseCheck(name="process_alive", passed=False, message="It exited.")
+    # Backline's canary gets a trial home: in the real one it would leave a song and pay for it.
     releases, is_itself = context.releases, context.config.itself
     env = (releases.trial_environment if is_itself else releases.live_environment)(instance.port)
-    return list(checks.all_three(context.config, releases, instance, env, patience))[-1][0]
+    return list(checks.run_checks(context.config, releases, instance, env, check_canceled))[-1][0]
 
 
-def _undo(context: Context, deployment: Deployment, service: str) -> None:
-    def intend(commit: str) -> None:
+def _revert(context: SupervisorContext, deployment: Deployment, service: str) -> None:
+    def save_intent(commit: str) -> None:
         with context.home.store.write() as tx:
             commands.save(tx, deployment.id, revert_commit=commit)
 
     fault, reverted = _fault(deployment), Reverted(None, "Nothing was reverted.")
     with context.home.store.read() as tx:
-        tries = Deployment.find(tx, deployments.c.commit_id == deployment.commit_id)
-    intended = [each.revert_commit for each in tries if each.revert_commit]
+        attempts = Deployment.find(tx, deployments.c.commit_id == deployment.commit_id)
+    intended = [each.revert_commit for each in attempts if each.revert_commit]
     try:
         if fault.reason != "canceled":
-            reverted = revert(context.releases.repo, deployment, intended, intend)
+            reverted = revert(context.releases.repo, deployment, intended, save_intent)
     except StoreError:
         raise
     except BacklineError as error:
         if deployment.resumed_from != _REVERT:
-            said = (
+            message = (
                 f"{str(error).rstrip('.')}. The service is up. {service} Revert it yourself, then"
             )
-            return _fail(context, deployment, said, _REVERT)
+            return _fail(context, deployment, message, _REVERT)
         reverted = Reverted(None, "The revert was left to the person who resumed.")
-    said = f"{fault.message} {service} {reverted.message}"
-    ended = {"reason": fault.reason, "message": said, "revert_branch": reverted.branch}
+    message = f"{fault.message} {service} {reverted.message}"
+    ended = {"reason": fault.reason, "message": message, "revert_branch": reverted.branch}
     return _end(context, deployment, [DeployState.ROLLED_BACK], ended)
 
 
-def _fail(context: Context, deployment: Deployment, what: str, part: str) -> None:
-    said = (
-        f"The rollback mechanism itself failed, and no review of the code is asked of you: {what} "
+def _fail(context: SupervisorContext, deployment: Deployment, what: str, part: str) -> None:
+    message = (
+        f"The rollback mechanism itself failed, so there is no code to review: {what} "
         f"`backline resume {deployment.id}`. No deploys run until then."
     )
-    values = {"reason": "rollback_failed", "message": said, "resume_to": deployment.state}
+    values = {"reason": "rollback_failed", "message": message, "resume_to": deployment.state}
     path = [DeployState.ROLLBACK_FAILED, DeployState.BLOCKED]
     _end(context, deployment, path, {**values, "resumed_from": part})
 
 
 def _end(
-    context: Context, deployment: Deployment, path: list[DeployState], values: dict[str, Any]
+    context: SupervisorContext,
+    deployment: Deployment,
+    path: list[DeployState],
+    values: dict[str, Any],
 ) -> None:
     fault = _fault(deployment)
     with context.home.store.write() as tx:
@@ -117,7 +122,7 @@ def _end(
             commands.save(tx, deployment.id, rollback_bug_id=bug_id)
         for old, new in zip([deployment.state, *path], path, strict=False):
             move(tx, DEPLOYMENT, deployment.id, old, new, **values)
-    context.say(f"{deployment.id}: {path[-1]}. {values['message']}")
+    context.log_line(f"{deployment.id}: {path[-1]}. {values['message']}")
 
 
 def _bug_text(deployment: Deployment) -> str:

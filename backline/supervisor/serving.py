@@ -1,4 +1,4 @@
-"""`backline supervise`: keep the service up, and take each deployment from state to state."""
+"""`backline supervise`: keeps the service running, and moves each deployment through its states."""
 
 import threading
 import traceback
@@ -10,14 +10,15 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from backline.registry import KINDS
-from backline.supervisor import rollback, starting, watch
-from backline.supervisor.context import Context, Interrupted, outlasting_the_reader
-from backline.supervisor.live import Live
+from backline.supervisor import monitoring, rollback
+from backline.supervisor.context import Interrupted, SupervisorContext, ignoring_write_errors
+from backline.supervisor.live import LiveRelease
 from backline.supervisor.releases import POLL_SECONDS, Releases
 from backline.supervisor.reverse_proxy import ReverseProxy
 from backline.supervisor.trial import Trial
+from pipelines.core import draining
 from pipelines.deploys.config import Config
-from pipelines.deploys.records import HEARTBEAT_SECONDS, Deployment, Service
+from pipelines.deploys.records import HEARTBEAT_SECONDS, Deployment, Release, Service
 from pipelines.deploys.states import DeployState
 from pipelines.deploys.tables import services
 from pipelines.upkeep.notifying import notify
@@ -28,55 +29,60 @@ from resources.store.database import StoreError
 from resources.store.machines import StaleMove
 from resources.system import disk
 from resources.system.files import absolute
+from resources.system.processes import ProcessId
 
 _IDLE_SECONDS = 0.2
-_TROUBLE_SECONDS = 2
+_ERROR_PAUSE_SECONDS = 2
 _NOTIFY_SECONDS = 2
 _TRIES = 3
 _TRY_PAUSE_SECONDS = 0.5
 
 
 def supervise(
-    home: Home, path: Path, config: Config, interrupted: threading.Event, say: Callable[[str], None]
+    home: Home,
+    path: Path,
+    config: Config,
+    interrupted: threading.Event,
+    log_line: Callable[[str], None],
 ) -> None:
-    """Return, with every release stopped, once `interrupted` is set."""
-    say = outlasting_the_reader(say)
+    """Run until `interrupted` is set, then stop every release."""
+    log_line = ignoring_write_errors(log_line)
     with (
-        _only_one(home),
-        ReverseProxy(config.host, config.port) as door,
+        _supervisor_lock(home),
+        ReverseProxy(config.host, config.port) as proxy,
         closing(Releases(home, config)) as releases,
         suppress(Interrupted),
     ):
-        live = Live(config, releases, door, say)
-        context = Context(home, config, releases, live, interrupted, say)
+        live = LiveRelease(config, releases, proxy, log_line)
+        context = SupervisorContext(home, config, releases, live, interrupted, log_line)
         trial = Trial(context)
         notify(home, KINDS, seconds=0)
         try:
             with (
-                _repeating(context, partial(_beat, home), HEARTBEAT_SECONDS),
+                _repeating(context, partial(_heartbeat, home), HEARTBEAT_SECONDS),
                 _repeating(context, partial(notify, home, KINDS, 5), _NOTIFY_SECONDS),
-                _repeating(context, live.tend, POLL_SECONDS),
+                _repeating(context, live.keep_alive, POLL_SECONDS),
             ):
-                release = starting.begin(context, absolute(path), door.port)
-                say(f"Supervising {release.commit[:12]} at http://{config.host}:{door.port}")
-                _deploy_for_ever(context, trial)
+                release = start_service(context, absolute(path), proxy.port)
+                log_line(f"Supervising {release.commit[:12]} at http://{config.host}:{proxy.port}")
+                _deploy_loop(context, trial)
         finally:
             live.shut_down()
-            with _outlasting(context):
+            with _logging_errors(context):
                 trial.end()
 
 
-def _deploy_for_ever(context: Context, trial: Trial) -> None:
-    is_tidy = False
+def _deploy_loop(context: SupervisorContext, trial: Trial) -> None:
+    is_clean = False
     while not context.interrupted.is_set():
-        with _outlasting(context), suppress(StaleMove):  # Stale: a person has canceled it.
+        with _logging_errors(context), suppress(StaleMove):  # Stale: a person has canceled it.
             with context.home.store.read() as tx:
                 deployment, service = Deployment.in_hand(tx), Service.load(tx)
             if deployment and deployment.state is not DeployState.BLOCKED:
-                is_tidy = False
+                is_clean = False
                 _advance(context, trial, deployment)
-            elif not is_tidy and service:
-                is_tidy = True  # One try: what is left goes after the next deployment.
+            elif not is_clean and service:
+                is_clean = True  # Try once; leftovers go after the next deployment.
                 trial.end()
                 needed = (deployment.previous, deployment.release) if deployment else ()
                 context.releases.keep_only(service.live, *needed)
@@ -84,30 +90,30 @@ def _deploy_for_ever(context: Context, trial: Trial) -> None:
                 context.interrupted.wait(_IDLE_SECONDS)
 
 
-def _advance(context: Context, trial: Trial, deployment: Deployment) -> None:
-    """Take one step. One that keeps failing asks for a person, unless it lacks store or disk."""
+def _advance(context: SupervisorContext, trial: Trial, deployment: Deployment) -> None:
+    """Run one step. Repeated errors block the deployment, except database and disk errors."""
     steps: dict[DeployState, Callable[[Deployment], None]] = {
         DeployState.STAGED: trial.stage,
         DeployState.STARTING: trial.start,
         DeployState.CHECKING: trial.check,
-        DeployState.CHECKS_FAILED: partial(rollback.path_a, context),
+        DeployState.CHECKS_FAILED: partial(rollback.roll_back_candidate, context),
         DeployState.CHECKS_PASSED: lambda each: context.move(each, DeployState.CUTOVER),
         DeployState.CUTOVER: trial.cut_over,
         DeployState.LIVE: lambda each: context.move(each, DeployState.MONITORING),
-        DeployState.MONITORING: partial(watch.watch, context),
-        DeployState.WINDOW_CLEAN: partial(watch.finalize, context),
+        DeployState.MONITORING: partial(monitoring.monitor, context),
+        DeployState.WINDOW_CLEAN: partial(monitoring.finalize, context),
         DeployState.ANOMALY: lambda each: context.move(
             each, DeployState.ROLLING_BACK, live=each.previous
         ),
-        DeployState.ROLLING_BACK: partial(rollback.path_b, context),
+        DeployState.ROLLING_BACK: partial(rollback.roll_back_live, context),
     }
-    ways_out: dict[DeployState, Callable[[Deployment, str], None]] = {
+    on_failure: dict[DeployState, Callable[[Deployment, str], None]] = {
         **dict.fromkeys(
-            (DeployState.STAGED, DeployState.STARTING, DeployState.CHECKING), trial.give_up
+            (DeployState.STAGED, DeployState.STARTING, DeployState.CHECKING), trial.block
         ),
-        DeployState.CUTOVER: trial.give_up_cutover,
-        DeployState.CHECKS_FAILED: partial(rollback.give_up, context),
-        DeployState.ROLLING_BACK: partial(rollback.give_up, context),
+        DeployState.CUTOVER: trial.abort_cutover,
+        DeployState.CHECKS_FAILED: partial(rollback.block, context),
+        DeployState.ROLLING_BACK: partial(rollback.block, context),
     }
     for _ in range(_TRIES):
         try:
@@ -115,62 +121,64 @@ def _advance(context: Context, trial: Trial, deployment: Deployment) -> None:
         except (Interrupted, StaleMove, StoreError):
             raise
         except Exception as error:
-            if deployment.state not in ways_out:
+            if deployment.state not in on_failure:
                 raise
             disk.require_room(context.home.path)
-            why = _report(context, error)
+            why = _log_error(context, error)
         context.interrupted.wait(_TRY_PAUSE_SECONDS)
-        context.unless_interrupted()
-    return ways_out[deployment.state](deployment, why)
+        context.check_interrupted()
+    return on_failure[deployment.state](deployment, why)
 
 
-def _beat(home: Home) -> None:
+def _heartbeat(home: Home) -> None:
     with home.store.write() as tx:
         tx.execute(services.update(), {"seen_at": clock.now()})
 
 
 @contextmanager
-def _outlasting(context: Context) -> Iterator[None]:
-    """No trouble of its own, a defect included, may take the service down with the supervisor."""
+def _logging_errors(context: SupervisorContext) -> Iterator[None]:
+    """Log any error, including a bug, so that it does not take the service down."""
     try:
         yield
     except Interrupted:
         raise
     except Exception as error:
-        _report(context, error)
-        context.interrupted.wait(_TROUBLE_SECONDS)
+        _log_error(context, error)
+        context.interrupted.wait(_ERROR_PAUSE_SECONDS)
 
 
-def _report(context: Context, error: Exception) -> str:
-    """Print it, and give it as a sentence."""
+def _log_error(context: SupervisorContext, error: Exception) -> str:
+    """Log the error, and return a one-sentence description."""
     if isinstance(error, BacklineError | OSError):
-        context.say(said := f"{str(error).rstrip('.')}.")
-        return said
-    context.say("".join(traceback.format_exception(error)))
-    return f"The supervisor met an unexpected {type(error).__name__}, which its output shows."
+        context.log_line(message := f"{str(error).rstrip('.')}.")
+        return message
+    context.log_line("".join(traceback.format_exception(error)))
+    return f"The supervisor hit an unexpected {type(error).__name__}. See its output."
 
 
 @contextmanager
-def _repeating(context: Context, duty: Callable[[], object], seconds: float) -> Iterator[None]:
-    over = threading.Event()
+def _repeating(
+    context: SupervisorContext, action: Callable[[], object], seconds: float
+) -> Iterator[None]:
+    stopped = threading.Event()
 
     def repeat() -> None:
-        while not over.is_set():
-            with _outlasting(context):
-                duty()
-            over.wait(seconds)
+        while not stopped.is_set():
+            with _logging_errors(context):
+                action()
+            stopped.wait(seconds)
 
     thread = threading.Thread(target=repeat, daemon=True)
     thread.start()
     try:
         yield
     finally:
-        over.set()
+        stopped.set()
         thread.join()
 
 
 @contextmanager
-def _only_one(home: Home) -> Iterator[None]:
+def _supervisor_lock(home: Home) -> Iterator[None]:
     lock = FileLock(home.path / "supervise.lock", timeout=0)
     try:
         lock.acquire()
@@ -180,3 +188,68 @@ def _only_one(home: Home) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def start_service(context: SupervisorContext, path: Path, port: int) -> Release:
+    """Start the release that was live, or the repository's HEAD on the first start."""
+    stored, releases = _stored_service(context), context.releases
+    if stored:
+        release = stored.live
+    elif head := releases.repo.find("HEAD"):
+        release = Release(name=f"first-{head[:12]}", commit=head)
+    else:
+        raise Refused(f"The current branch of {context.config.repo} has no commit.")
+    _register(context, path, port, stored, release)
+    try:
+        releases.wait_for_orphans(context.check_interrupted)
+        releases.ensure_installed(release, context.check_interrupted, force=not stored)
+        if stored:  # If it does not come up, a rollback or a deployment can still replace it.
+            context.live.start_in_background(release)
+        elif not (check := context.live.switch_to(release, context.check_interrupted)).passed:
+            message = f"{release.commit[:12]} did not start. {check.message}"
+            raise BacklineError(f"{message}\n{context.live.last_output}")
+    except Exception:
+        if not stored:  # It was never live, so the next start takes HEAD again.
+            with context.home.store.write() as tx:
+                tx.execute(services.delete())
+        raise
+    if context.config.itself:
+        draining.end(context.home)  # A killed supervisor may have left one.
+    return release
+
+
+def _stored_service(context: SupervisorContext) -> Service | None:
+    """Return the home's service, unless the config is for another repository.
+
+    A repository that was only moved counts as the same.
+    """
+    with context.home.store.read() as tx:
+        stored, unfinished = Service.load(tx), Deployment.in_hand(tx)
+    if stored is None or stored.policy.repo == context.config.repo:
+        return stored
+    if context.releases.repo.find(stored.live.commit):
+        return stored
+    if unfinished:
+        raise Refused(
+            f"{unfinished.id} of {stored.policy.repo} is {unfinished.state}, and this config is "
+            "for another repository. Let it end under its own config first, or cancel it."
+        )
+    return None
+
+
+def _register(
+    context: SupervisorContext, path: Path, port: int, stored: Service | None, live: Release
+) -> None:
+    since = (stored and stored.mending_since) or clock.now()
+    row = {
+        "id": "service",
+        "config_path": str(path),
+        "policy": context.config.policy.model_dump(mode="json") | {"port": port},
+        "process": ProcessId.mine().model_dump(),
+        "seen_at": clock.now(),
+        "live": live.model_dump(),
+        "mending_since": since if context.config.mend else None,
+    }
+    with context.home.store.write() as tx:
+        tx.execute(services.delete())
+        tx.execute(services.insert(), row)

@@ -1,12 +1,12 @@
-"""From `staged` to the cutover: a candidate on a private port, with a copy of the database."""
+"""Tests a candidate on a private port with a copy of the database, then cuts over to it."""
 
 from contextlib import suppress
 
 from backline.supervisor import checks
-from backline.supervisor.checks import Instance
-from backline.supervisor.context import Context
+from backline.supervisor.checks import StartedRelease
+from backline.supervisor.context import SupervisorContext
 from pipelines.deploys import sampling
-from pipelines.deploys.records import Check, Deployment, Service
+from pipelines.deploys.records import Deployment, ReleaseCheck, Service
 from pipelines.deploys.signals import Fault
 from pipelines.deploys.states import DeployState
 from resources import clock
@@ -16,13 +16,13 @@ from resources.system import disk
 
 
 class Trial:
-    """A supervisor that is started in mid-trial has no candidate, and makes one anew."""
+    """The steps from `staged` to the cutover. After a restart, the candidate is built again."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: SupervisorContext) -> None:
         self._context = context
         self._is_prepared = False
         self._database: str | None = None
-        self._candidate: Instance | None = None
+        self._candidate: StartedRelease | None = None
         self._install_failure: tuple[str, str] | None = None
 
     def stage(self, deployment: Deployment) -> None:
@@ -30,9 +30,9 @@ class Trial:
         self._prepare(deployment)
         with context.home.store.read() as tx:
             service = Service.load(tx)
-        # It may have waited for a person or a supervisor since `previous` was noted.
+        # The live release may have changed while this waited for a person or a supervisor.
         previous = (service.live if service else deployment.previous).model_dump()
-        log = {"log": str(context.releases.log_of(deployment.release))}
+        log = {"log": str(context.releases.log_path(deployment.release))}
         context.move(deployment, DeployState.STARTING, files=log, checks=None, previous=previous)
 
     def start(self, deployment: Deployment) -> None:
@@ -43,29 +43,31 @@ class Trial:
         context = self._context
         self._start(deployment)
         if self._candidate is None:
-            said, output = self._install_failure or ("", "")
-            results = [(Check(name="install", passed=False, message=said), output)]
+            message, output = self._install_failure or ("", "")
+            results = [(ReleaseCheck(name="install", passed=False, message=message), output)]
         else:
             env = context.releases.trial_environment(self._candidate.port, self._database)
-            patience = context.patience(deployment)
+            check_canceled = context.cancel_check(deployment)
             results = list(
-                checks.all_three(context.config, context.releases, self._candidate, env, patience)
+                checks.run_checks(
+                    context.config, context.releases, self._candidate, env, check_canceled
+                )
             )
-        lacked_room = disk.is_full(context.home.path)
-        # Checks are not made twice because the copy will not go. It is cleared away when idle.
+        disk_was_full = disk.is_full(context.home.path)
+        # A failed cleanup must not repeat the checks. It is tried again when idle.
         with suppress(BacklineError, OSError):
             self.end()
-        (last, output), made = results[-1], [check.model_dump() for check, _ in results]
+        (last, output), dumped = results[-1], [check.model_dump() for check, _ in results]
         if last.passed:
-            context.move(deployment, DeployState.CHECKS_PASSED, checks=made)
-        elif lacked_room:  # No verdict on the release, which a failure would revert.
+            context.move(deployment, DeployState.CHECKS_PASSED, checks=dumped)
+        elif disk_was_full:  # A full disk is not the release's fault, so it must not be reverted.
             raise disk.DiskFull(context.home.path, disk.LEAST_BYTES)
         else:
             fault = Fault(reason=last.name, message=last.message, output=output).model_dump()
             context.move(
                 deployment,
                 DeployState.CHECKS_FAILED,
-                checks=made,
+                checks=dumped,
                 fault=fault,
                 message=last.message,
             )
@@ -74,7 +76,7 @@ class Trial:
         context, live = self._context, self._context.live
         with context.drained(context.config.drain_seconds):
             with around(Point.CUTOVER):
-                check = live.switch_to(deployment.release, context.unless_interrupted)
+                check = live.switch_to(deployment.release, context.check_interrupted)
             if check.passed:
                 with context.home.store.read() as tx:
                     baseline = sampling.baseline(tx, now := clock.now()).model_dump()
@@ -85,23 +87,23 @@ class Trial:
                     cutover_at=now,
                     baseline=baseline,
                 )
-            said = f"It did not come up on the production database. {check.message}"
-            return self.give_up_cutover(deployment, said)
+            message = f"It did not come up on the production database. {check.message}"
+            return self.abort_cutover(deployment, message)
 
-    def give_up(self, deployment: Deployment, why: str) -> None:
-        said = f"It could not be staged, and the old release is serving. {why}"
-        self._context.block(deployment, "checkout_failed", said)
+    def block(self, deployment: Deployment, why: str) -> None:
+        message = f"It could not be staged, and the old release is serving. {why}"
+        self._context.block(deployment, "checkout_failed", message)
 
-    def give_up_cutover(self, deployment: Deployment, why: str) -> None:
+    def abort_cutover(self, deployment: Deployment, why: str) -> None:
         context = self._context
-        back = context.live.switch_to(deployment.previous, context.unless_interrupted)
+        back = context.live.switch_to(deployment.previous, context.check_interrupted)
         old = "is serving." if back.passed else f"has not come back either. {back.message}"
         context.block(deployment, "cutover_failed", f"{why} The old release {old}")
 
     def end(self) -> None:
         """End the candidate and delete its copy of the database."""
         if self._candidate:
-            self._candidate.running.stop(at_once=True)
+            self._candidate.running.stop(immediately=True)
         self._candidate, self._install_failure, self._is_prepared = None, None, False
         self._context.releases.end_trial()
 
@@ -117,8 +119,8 @@ class Trial:
         if not self._is_prepared:
             self._prepare(deployment)
         context, release, port = self._context, deployment.release, checks.free_port()
-        self._install_failure = context.releases.install(release, context.patience(deployment))
+        self._install_failure = context.releases.install(release, context.cancel_check(deployment))
         if self._install_failure is None:
             env = context.releases.trial_environment(port, self._database)
             running = context.releases.run(release, context.config.start, env)
-            self._candidate = Instance(release, port, running)
+            self._candidate = StartedRelease(release, port, running)

@@ -1,4 +1,4 @@
-"""A deploy config: what a service is, and how it is started, checked and watched."""
+"""The deploy config file: how a service is installed, started, checked and monitored."""
 
 import shlex
 import tomllib
@@ -14,10 +14,10 @@ from resources.system.files import absolute, starting_at
 from resources.text import from_unicode, printable
 
 
-def _command(typed: Any) -> Any:
-    """A line for the shell, or a list of its words."""
-    is_words = isinstance(typed, list) and all(isinstance(word, str) for word in typed)
-    line = shlex.join(typed) if is_words else typed
+def _command(value: Any) -> Any:
+    """Accept a shell command as a string or as a list of arguments."""
+    is_words = isinstance(value, list) and all(isinstance(word, str) for word in value)
+    line = shlex.join(value) if is_words else value
     if isinstance(line, str) and (not line.strip() or "\0" in line):
         raise ValueError("it must be a command")
     return line
@@ -27,7 +27,9 @@ Command = Annotated[str, BeforeValidator(_command)]
 Seconds = Annotated[float, Field(gt=0, le=10**8)]
 
 
-class Mend(Frozen):
+class RepairConfig(Frozen):
+    """The `[mend]` table: the commands of the tasks that repair recorded bugs."""
+
     model_config = ConfigDict(extra="forbid")
 
     test: Command | None = None
@@ -43,7 +45,7 @@ class Policy(Frozen):
     window_seconds: Seconds = 86_400
     window_tasks: int = Field(20, ge=1)
     sample_seconds: Seconds = 30
-    mend: Mend | None = None
+    mend: RepairConfig | None = None
 
 
 class Config(Policy):
@@ -74,30 +76,30 @@ class Config(Policy):
 
 
 def load_config(path: Path) -> Config:
-    """Its paths become absolute, and a repository that is Backline's own is recognised."""
+    """Read a config, make its paths absolute, and detect whether it deploys Backline itself."""
     path = absolute(path)
     table = _read(path)
     try:
         config = Config.model_validate(table)
     except ValidationError as error:
-        raise Refused(f"{path}: {' '.join(map(_explain, error.errors()))}") from None
-    repo = Repository.open(_beside(path, str(config.repo)))
+        raise Refused(f"{path}: {' '.join(map(_describe_error, error.errors()))}") from None
+    repo = Repository.open(_resolve(path, str(config.repo)))
     itself = config.itself if "itself" in table else _is_backline(repo)
     if itself and config.host not in ("127.0.0.1", "::1", "localhost"):
         raise Refused(f"{path}: `host` must be loopback for Backline, since Dagster has no login.")
-    known: dict[str, Any] = {"repo": repo.root, "itself": itself}
+    resolved: dict[str, Any] = {"repo": repo.root, "itself": itself}
     if database := config.database and config.database.get_secret_value():
         if "://" not in database and "password=" not in database:
-            known["database"] = SecretStr(str(_beside(path, database)))
+            resolved["database"] = SecretStr(str(_resolve(path, database)))
         elif not database.startswith(("postgresql://", "postgres://")):
             raise Refused(f"{path}: `database` must be a SQLite file or a postgresql:// URL.")
-    return config.model_copy(update=known)
+    return config.model_copy(update=resolved)
 
 
-def _beside(config: Path, typed: str) -> Path:
-    if "\0" in typed:
+def _resolve(config: Path, value: str) -> Path:
+    if "\0" in value:
         raise Refused(f"{config}: a path cannot hold a NUL character.")
-    return starting_at(config.parent, typed)
+    return starting_at(config.parent, value)
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -111,7 +113,7 @@ def _read(path: Path) -> dict[str, Any]:
         raise Refused(f"{path} is not valid TOML: {error}.") from None
 
 
-def _explain(problem: Any) -> str:
+def _describe_error(problem: Any) -> str:
     name = printable(".".join(map(str, problem["loc"])))
     if problem["type"] == "missing":
         return f"`{name}` is missing."

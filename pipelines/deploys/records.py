@@ -25,7 +25,7 @@ class Release(Frozen):
     commit: str
 
 
-class Check(Frozen):
+class ReleaseCheck(Frozen):
     name: str
     passed: bool
     message: str
@@ -62,7 +62,7 @@ class Deployment(Frozen):
     commit_id: str
     branch: str | None
     previous: Release
-    checks: tuple[Check, ...] | None
+    checks: tuple[ReleaseCheck, ...] | None
     cutover_at: datetime | None
     baseline: Tally | None
     watched_seconds: float

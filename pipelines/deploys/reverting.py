@@ -1,4 +1,4 @@
-"""Taking a deployment's change back out of its branch, by a new commit."""
+"""Reverts a deployment's change on its branch with a new commit."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,26 +13,29 @@ _TRIES = 5
 
 @dataclass(frozen=True)
 class Reverted:
-    """`branch` is None when there was nothing to revert."""
+    """The outcome of a revert. `branch` is None when there was nothing to revert."""
 
     branch: str | None
     message: str
 
 
 def revert(
-    repo: Repository, deployment: Deployment, intended: Sequence[str], intend: Callable[[str], None]
+    repo: Repository,
+    deployment: Deployment,
+    intended: Sequence[str],
+    save_intent: Callable[[str], None],
 ) -> Reverted:
     """Undo all that the deployment added to the previous release, and nothing that came later.
 
-    `intend` stores the revert's commit before a branch is moved, so it is never made twice.
+    `save_intent` stores the revert's commit before a branch is moved, so it is never made twice.
     `intended` holds those stored so far for this commit, by earlier deployments of it too.
     """
     bad, own_branch = deployment.commit_id, f"backline/revert-{deployment.id}"
     good = repo.merge_base(deployment.previous.commit, bad)
     if good is None or good == bad:
         return Reverted(None, "It added no commit to the previous release, so none was reverted.")
-    story = [f"This reverts commit {bad}, rolled back in {deployment.id}:", *repo.log(good, bad)]
-    message = "\n".join([f"Revert {bad[:12]}\n", *story[:50]])
+    body = [f"This reverts commit {bad}, rolled back in {deployment.id}:", *repo.log(good, bad)]
+    message = "\n".join([f"Revert {bad[:12]}\n", *body[:50]])
     made = [commit for commit in intended if repo.find(commit)]
     for _ in range(_TRIES):
         tip = deployment.branch and repo.find(f"refs/heads/{deployment.branch}")
@@ -43,11 +46,13 @@ def revert(
         undone = repo.revert(good, bad, onto, message)
         if undone.conflicts:
             files = ", ".join(undone.conflicts[:10])
-            said = f"the revert of {bad[:12]} on {branch} conflicts with later commits, in {files}"
-            raise WorkError("revert_conflict", said)
+            reason = (
+                f"the revert of {bad[:12]} on {branch} conflicts with later commits, in {files}"
+            )
+            raise WorkError("revert_conflict", reason)
         if undone.commit == onto:
             return Reverted(None, "The change was already gone from its branch.")
-        intend(undone.commit)
+        save_intent(undone.commit)
         why = "The commit is not from a local branch"
         try:
             if branch:

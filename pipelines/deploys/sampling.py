@@ -1,4 +1,4 @@
-"""Reading a deployment's signals off the home's history, and keeping the samples."""
+"""Computes a deployment's signals from the event history, and stores samples of them."""
 
 from datetime import datetime
 from typing import Literal
@@ -34,7 +34,7 @@ _ENDS_A_TASK = _IS_APPROVAL | sa.and_(_e.machine == "org_task", _e.reason == "lo
 
 
 def baseline(tx: sa.Connection, before: datetime) -> Tally:
-    """The last verdicts, and the last steps, before a cutover."""
+    """Count the last verdicts and steps before a cutover."""
 
     def latest(which: sa.ColumnElement[bool], mark: sa.ColumnElement[bool]) -> list[bool]:
         found = sa.select(mark).where(which, _e.at < before).order_by(_e.id.desc())
@@ -44,7 +44,7 @@ def baseline(tx: sa.Connection, before: datetime) -> Tally:
     return Tally(work=len(work), errors=sum(work), verdicts=len(verdicts), approved=sum(verdicts))
 
 
-def read(tx: sa.Connection, deployment: Deployment) -> Signals:
+def read_signals(tx: sa.Connection, deployment: Deployment) -> Signals:
     counted = {
         "work": _IS_WORK,
         "errors": _IS_WORK & _IS_ERROR,
@@ -65,12 +65,12 @@ def read(tx: sa.Connection, deployment: Deployment) -> Signals:
     )
 
 
-def keep(tx: sa.Connection, deployment_id: str, source: Source, signals: Signals) -> None:
+def save_sample(tx: sa.Connection, deployment_id: str, source: Source, signals: Signals) -> None:
     sample = {"source": source, "at": clock.now(), "signals": signals.model_dump()}
     tx.execute(deploy_samples.insert(), {"deployment_id": deployment_id, **sample})
 
 
 def seconds_since_last(tx: sa.Connection, deployment_id: str, source: Source) -> float:
-    its = sa.select(deploy_samples.c.at).filter_by(deployment_id=deployment_id, source=source)
-    at = tx.scalar(its.order_by(deploy_samples.c.id.desc()).limit(1))
+    times = sa.select(deploy_samples.c.at).filter_by(deployment_id=deployment_id, source=source)
+    at = tx.scalar(times.order_by(deploy_samples.c.id.desc()).limit(1))
     return (clock.now() - at).total_seconds() if at else float("inf")

@@ -5,20 +5,20 @@ from math import comb, sqrt
 
 from resources.frozen import Frozen
 
-MOST_EXITS = 2
-MOST_FAILED_PROBES = 3
+MAX_EXITS = 2
+MAX_FAILED_PROBES = 3
 BASELINE_SIZE = 50
-LEAST_ERRORS = 3
-_LEAST_ERROR_RATE = 0.2
-LEAST_BASELINE_VERDICTS = 10
+MIN_ERRORS = 3
+_MIN_ERROR_RATE = 0.2
+MIN_BASELINE_VERDICTS = 10
 SIGNIFICANCE = 0.01
-# The baseline is itself a sample, and the test is repeated at every verdict. So it is made against
-# the nearest rate that the baseline allows, within this many standard errors.
-_BASELINE_DOUBT = 1.25
+# The baseline is itself a sample, and the test is repeated at every verdict. So the test uses the
+# nearest rate within this many standard errors of the baseline.
+_BASELINE_STANDARD_ERRORS = 1.25
 
 
 class Tally(Frozen):
-    """`work` counts the steps that ended. A wait is not one of them."""
+    """Counts over a period. `work` counts the steps that ended, not those that wait."""
 
     work: int = 0
     errors: int = 0
@@ -35,7 +35,7 @@ class Signals(Frozen):
 
 
 class Fault(Frozen):
-    """Why a release is rolled back. `output` is the last that it printed."""
+    """Why a release is rolled back. `output` is the end of its log."""
 
     reason: str
     message: str
@@ -45,9 +45,9 @@ class Fault(Frozen):
 
 def anomaly(signals: Signals) -> Fault | None:
     window, baseline = signals.window, signals.baseline
-    if signals.exits >= MOST_EXITS:
+    if signals.exits >= MAX_EXITS:
         found = "process_exits", f"The release exited {signals.exits} times."
-    elif signals.failed_probes >= MOST_FAILED_PROBES:
+    elif signals.failed_probes >= MAX_FAILED_PROBES:
         found = "health_probes", f"{signals.failed_probes} health probes in a row failed."
     elif _errors_rose(window, baseline):
         rates = f"{window.errors} of {window.work}, against {baseline.errors} of {baseline.work}"
@@ -64,10 +64,10 @@ def anomaly(signals: Signals) -> Fault | None:
 
 
 def approval_p_value(window: Tally, baseline: Tally) -> float:
-    """A two-sided binomial test: a lax Validator is as suspect as a strict one."""
-    if baseline.verdicts < LEAST_BASELINE_VERDICTS:
+    """Run a two-sided binomial test: a lax Validator is as suspect as a strict one."""
+    if baseline.verdicts < MIN_BASELINE_VERDICTS:
         return 1.0
-    # Scaled down so that the powers stay within a float, which only makes the test more careful.
+    # Scale down so that the powers fit a float. This only makes the test more conservative.
     n = min(window.verdicts, 1000)
     k = round(window.approved * n / max(window.verdicts, 1))
     return _two_sided(k, n, *_wilson(baseline.approved, baseline.verdicts))
@@ -81,7 +81,7 @@ def _two_sided(k: int, n: int, low: float, high: float) -> float:
 
 
 def _wilson(hits: int, n: int) -> tuple[float, float]:
-    z = _BASELINE_DOUBT
+    z = _BASELINE_STANDARD_ERRORS
     centre = (hits + z * z / 2) / (n + z * z)
     spread = z * sqrt(hits * (n - hits) / n + z * z / 4) / (n + z * z)
     return max(centre - spread, 0.0), min(centre + spread, 1.0)
@@ -89,9 +89,9 @@ def _wilson(hits: int, n: int) -> tuple[float, float]:
 
 def error_rate_bound(errors: int, work: int) -> float:
     """The share of steps that may end in an engine error, given the baseline's counts."""
-    return max(_LEAST_ERROR_RATE, 2 * errors / work if work else 0.0)
+    return max(_MIN_ERROR_RATE, 2 * errors / work if work else 0.0)
 
 
 def _errors_rose(window: Tally, baseline: Tally) -> bool:
     bound = error_rate_bound(baseline.errors, baseline.work)
-    return window.errors >= LEAST_ERRORS and window.errors > bound * window.work
+    return window.errors >= MIN_ERRORS and window.errors > bound * window.work

@@ -1,4 +1,4 @@
-"""Putting a song together from its tasks, at any moment of its life, and writing its files."""
+"""Builds a song's result from its steps, finished or not, and writes its exports."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -25,69 +25,69 @@ from resources.store.tables import Row
 from resources.system.files import write_or_explain
 
 
-def assemble(tx: sa.Connection, order: SongRecord) -> Song:
-    rows = tx.execute(analysis_tasks.select().where(tasks.job_id == order.id)).all()
+def assemble(tx: sa.Connection, record: SongRecord) -> Song:
+    rows = tx.execute(analysis_tasks.select().where(tasks.job_id == record.id)).all()
     result = next(row.result for row in rows if row.type == SongStepType.SUMMARIZE)
     summary = SummaryAnswer.model_validate(result) if result else None
-    terms = _repeated_terms(order, summary.terms) if summary else []
-    analysed: dict[int, Line] = {}
+    terms = _repeated_terms(record, summary.terms) if summary else []
+    by_number: dict[int, Line] = {}
     for row in rows:
         if row.type == SongStepType.LINE:
             plan = LinePlan.model_validate(row.plan)
-            analysed |= dict.fromkeys(plan.numbers, _line(order, plan, row, terms))
+            by_number |= dict.fromkeys(plan.numbers, _build_line(record, plan, row, terms))
 
     lines = []
-    for number, sung in enumerate(order.lyrics.lines, 1):
-        line = analysed.get(number) or Line(
-            number=number, text=sung.text, state=SongStepState.PENDING
+    for number, lyric in enumerate(record.lyrics.lines, 1):
+        line = by_number.get(number) or Line(
+            number=number, text=lyric.text, state=SongStepState.PENDING
         )
-        place = {
+        position = {
             "number": number,
-            "start_ms": sung.start_ms,
-            "end_ms": sung.end_ms,
-            "file_translation": sung.translation or line.file_translation,
-            "file_romanization": sung.romanization or line.file_romanization,
+            "start_ms": lyric.start_ms,
+            "end_ms": lyric.end_ms,
+            "file_translation": lyric.translation or line.file_translation,
+            "file_romanization": lyric.romanization or line.file_romanization,
         }
-        lines.append(line.model_copy(update=place))
+        lines.append(line.model_copy(update=position))
     return Song(
-        id=order.id,
-        title=order.title,
-        artist=order.lyrics.artist,
-        language=order.lyrics.language,
-        to=order.target_language,
-        model=order.model,
+        id=record.id,
+        title=record.title,
+        artist=record.lyrics.artist,
+        language=record.lyrics.language,
+        to=record.target_language,
+        model=record.model,
         summary=summary.summary if summary else None,
         lines=tuple(lines),
-        set_aside=order.lyrics.set_aside,
-        warnings=order.lyrics.warnings,
-        credits=readings.credits(order.lyrics.language),
+        set_aside=record.lyrics.set_aside,
+        warnings=record.lyrics.warnings,
+        credits=readings.credits(record.lyrics.language),
     )
 
 
 def write_files(
-    home: Home, order: SongRecord, song: Song, formats: Iterable[str] | None = None
+    home: Home, record: SongRecord, song: Song, formats: Iterable[str] | None = None
 ) -> dict[str, str]:
-    """Write the usual exports, or the given ones. Return each format's path."""
-    folder = order.out_dir or home.results / order.id
-    audio = order.playable_audio()
+    """Write the default exports, or the given ones. Return each format's path."""
+    folder = record.out_dir or home.results / record.id
+    audio = record.playable_audio()
     written = {}
     for name in formats or exports.usual_formats(song):
         content = exports.render(song, name, audio=audio)
-        path = folder / f"{order.file_stem}{exports.FORMATS[name].suffix}"
+        path = folder / f"{record.file_stem}{exports.FORMATS[name].suffix}"
         write_or_explain(path, content)
         written[name] = str(path)
     return written
 
 
-def _line(order: SongRecord, plan: LinePlan, task: Row, terms: Sequence[Term]) -> Line:
-    language = order.lyrics.language
+def _build_line(record: SongRecord, plan: LinePlan, task: Row, terms: Sequence[Term]) -> Line:
+    language = record.lyrics.language
     answer = LineAnswer.model_validate(task.result) if task.result else LineAnswer(words=plan.words)
     correction = Correction.model_validate(task.correction or {})
     words = answer.words
     for fix in correction.readings:
-        with suppress(Refused):  # It fitted when it was made, and the line has not changed.
+        with suppress(Refused):  # It was valid when made, and the line is the same.
             words = readings.with_reading(words, language, fix.reading, fix.word)
-    translation = answer.translation and _in_one_way(plan.text, answer.translation, terms)
+    translation = answer.translation and _unify_terms(plan.text, answer.translation, terms)
     corrected = {"translation": correction.translation, "reading": correction.readings}
     return Line.model_validate(
         {
@@ -109,18 +109,18 @@ def _line(order: SongRecord, plan: LinePlan, task: Row, terms: Sequence[Term]) -
     )
 
 
-def _repeated_terms(order: SongRecord, terms: Sequence[Term]) -> list[Term]:
-    """Only a phrase that really is in several lines, and that no glossary fixes, is made one."""
-    texts = {line.text for line in order.lyrics.lines}
+def _repeated_terms(record: SongRecord, terms: Sequence[Term]) -> list[Term]:
+    """Keep the terms that occur in several lines and that the glossary does not cover."""
+    texts = {line.text for line in record.lyrics.lines}
     return [
         term
         for term in terms
         if sum(bool(phrase(term.term).search(text)) for text in texts) > 1
-        and not terms_in(term.term, order.glossary)
+        and not terms_in(term.term, record.glossary)
     ]
 
 
-def _in_one_way(text: str, translation: str, terms: Sequence[Term]) -> str:
+def _unify_terms(text: str, translation: str, terms: Sequence[Term]) -> str:
     for term in terms:
         if not phrase(term.term).search(text):
             continue

@@ -11,7 +11,7 @@ from pathlib import Path
 from resources.errors import Refused
 from resources.lyric_files import MAX_BYTES, decode
 
-_LONGEST_LINE = 2000
+_MAX_LINE_LENGTH = 2000
 _ARROW = re.compile(r"\s*(?:=>|->|→|=|＝)\s*")
 _COLON = re.compile(r"\s*(?::\s|：)\s*")
 _HEADERS = {"term", "source", "original", "word", "原文", "术语", "術語", "用語", "용어"}
@@ -29,8 +29,10 @@ def read_glossary(path: Path) -> dict[str, str]:
         raise Refused(f"{path}: the glossary is over the limit of 5 MB.")
     text, _encoding = decode(data, str(path))
     for number, line in enumerate(text.splitlines(), 1):
-        if len(line) > _LONGEST_LINE and not text.lstrip().startswith("{"):
-            raise Refused(f"{path}, line {number}: over the limit of {_LONGEST_LINE:,} characters.")
+        if len(line) > _MAX_LINE_LENGTH and not text.lstrip().startswith("{"):
+            raise Refused(
+                f"{path}, line {number}: over the limit of {_MAX_LINE_LENGTH:,} characters."
+            )
     glossary: dict[str, str] = {}
     for number, term, translation in _entries(unicodedata.normalize("NFC", text), path):
         if not term or not translation:
@@ -43,7 +45,7 @@ def read_glossary(path: Path) -> dict[str, str]:
 
 
 def terms_in(text: str, glossary: Mapping[str, str]) -> dict[str, str]:
-    """The entries whose term is in `text`, not counting one that is only part of a longer term."""
+    """Return the entries whose term is in `text` and is not only part of a longer term."""
     found = {}
     for term in sorted(glossary, key=len, reverse=True):
         if term.casefold() in text.casefold():
@@ -54,7 +56,7 @@ def terms_in(text: str, glossary: Mapping[str, str]) -> dict[str, str]:
 
 
 def phrase(text: str) -> re.Pattern[str]:
-    """Matches in any case and, in scripts that put spaces between words, whole words only."""
+    """Compile a pattern that ignores case, and matches whole words in scripts that use spaces."""
     letter = r"[A-Za-z0-9À-ɏͰ-ԯ]"
     before = f"(?<!{letter})" if re.match(letter, text[0]) else ""
     after = f"(?!{letter})" if re.match(letter, text[-1]) else ""
@@ -91,20 +93,25 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
-    """The file's separator is the one that most of its lines have."""
+    """Split the text into numbered rows, by the separator that most of its lines have."""
     lines = ["" if re.match(r"\s*(#|```|sep=.$)", line) else line for line in text.splitlines()]
-    ways: list[str | re.Pattern[str]] = ["\t", _ARROW, ";", ",", "|", _COLON, "，"]
+    separators: list[str | re.Pattern[str]] = ["\t", _ARROW, ";", ",", "|", _COLON, "，"]
 
-    def lines_with(way: str | re.Pattern[str]) -> int:
+    def lines_with(separator: str | re.Pattern[str]) -> int:
         return sum(
-            way in line if isinstance(way, str) else bool(way.search(line)) for line in lines
+            separator in line if isinstance(separator, str) else bool(separator.search(line))
+            for line in lines
         )
 
-    way = max(ways, key=lines_with)
-    if isinstance(way, str):
-        reader = csv.reader(io.StringIO("\n".join(lines)), delimiter=way, skipinitialspace=True)
+    separator = max(separators, key=lines_with)
+    if isinstance(separator, str):
+        reader = csv.reader(
+            io.StringIO("\n".join(lines)), delimiter=separator, skipinitialspace=True
+        )
         split = ((reader.line_num, cells) for cells in reader)
     else:
-        split = ((number, way.split(line, maxsplit=1)) for number, line in enumerate(lines, 1))
+        split = (
+            (number, separator.split(line, maxsplit=1)) for number, line in enumerate(lines, 1)
+        )
     for number, cells in split:
         yield number, [" ".join(cell.split()) for cell in cells if cell.strip()]

@@ -47,13 +47,13 @@ def write_vocabulary(home: Home, folder: Path | None = None) -> Vocabulary:
 
 
 def _newest_versions(tx: sa.Connection) -> Iterator[Song]:
-    """A song counts once, however often it was edited or analysed. One with a model comes first."""
+    """Yield the newest version of each song, preferring one that a model analysed."""
     jobs = analysis_jobs.c
     finished = sa.select(jobs.id).where(jobs.state.in_((SongState.SUCCEEDED, SongState.PARTIAL)))
     seen: set[str] = set()
     for job_id in tx.scalars(finished.order_by(jobs.model.is_(None), jobs.created_at.desc())).all():
-        order = SongRecord.load(tx, job_id)
-        names = {digest([line.text for line in order.lyrics.lines]), order.source or job_id}
+        record = SongRecord.load(tx, job_id)
+        names = {digest([line.text for line in record.lyrics.lines]), record.source or job_id}
         if seen.isdisjoint(names):
-            yield assemble(tx, order)
+            yield assemble(tx, record)
         seen |= names

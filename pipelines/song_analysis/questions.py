@@ -1,4 +1,4 @@
-"""What the model is asked about a song, and how its replies become answers."""
+"""Builds the prompts for a song, and parses the model's replies into answers."""
 
 import json
 import math
@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from functools import cache, partial
 from importlib.resources import files
 from string import Template
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
 
 from pipelines.song_analysis import readings
 from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.records import LineAnswer, LinePlan, SongRecord, SummaryAnswer, Term
-from pipelines.song_analysis.replies import LineAnalysis, SongSummary
 from pipelines.song_analysis.result import KeyWord, Note, Summary
+from resources.frozen import Frozen
 from resources.languages import language_name
 from resources.llm.messages import Message, Prompt, Question
 from resources.llm.replies import parse
@@ -20,21 +23,72 @@ from resources.llm.replies import parse
 # A longer song is shown in windows of this size, so that the cost per line stays level.
 CONTEXT_CHARACTERS = 4000
 SUMMARY_CHARACTERS = 12_000
-_NEIGHBOURS = 2
+_CONTEXT_LINES = 2
 _LINE_OVERHEAD = 4
+
+
+def _size(**bounds: Any) -> Any:
+    """Set a bound in the schema only, so that a longer reply that was paid for is accepted."""
+    return Field(json_schema_extra=bounds)
+
+
+Short = Annotated[str, _size(maxLength=60)]
+Sentence = Annotated[str, _size(maxLength=300)]
+_lower = BeforeValidator(lambda value: str(value).lower())
+_kind = BeforeValidator(lambda value: "grammar" if "gram" in str(value).lower() else "culture")
+
+
+class WordReply(Frozen):
+    surface: Short = ""
+    base: Short = ""
+    reading: Short = ""
+    pos: Short = ""
+    meaning: Short = ""
+
+
+class NoteReply(Frozen):
+    kind: Annotated[Literal["grammar", "culture"], _kind] = "grammar"
+    text: Sentence = ""
+
+
+class LineAnalysis(Frozen):
+    translation: Annotated[Sentence, Field(min_length=1)]
+    words: Annotated[tuple[WordReply, ...], _size(maxItems=30)] = ()
+    notes: Annotated[tuple[NoteReply, ...], _size(maxItems=3)] = ()
+
+
+class KeyWordReply(Frozen):
+    word: Short = ""
+    meaning: Short = ""
+    why: Sentence = ""
+
+
+class TermReply(Frozen):
+    term: Short = ""
+    use: Short = ""
+    instead_of: Annotated[tuple[Short, ...], _size(maxItems=5)] = ()
+
+
+class SongSummary(Frozen):
+    theme: Annotated[Sentence, Field(min_length=1)]
+    story: Annotated[str, _size(maxLength=800)] = ""
+    difficulty: Annotated[Literal["beginner", "intermediate", "advanced"], _lower]
+    difficulty_reason: Sentence = ""
+    key_words: Annotated[tuple[KeyWordReply, ...], _size(maxItems=8)] = ()
+    terms: Annotated[tuple[TermReply, ...], _size(maxItems=8)] = ()
 
 
 class Questions:
     """The questions about one song. All lines of a window share every message but the last."""
 
-    def __init__(self, order: SongRecord) -> None:
-        self._order = order
-        self._texts = [line.text for line in order.lyrics.lines]
+    def __init__(self, record: SongRecord) -> None:
+        self._record = record
+        self._texts = [line.text for line in record.lyrics.lines]
         self._window_starts = _window_starts(self._texts)
         self._prefix = cache(self._prefix_of_window)
 
     def about_line(self, plan: LinePlan) -> Question[LineAnswer]:
-        glossary = terms_in(plan.text, self._order.glossary)
+        glossary = terms_in(plan.text, self._record.glossary)
         line = _json(
             line=plan.text,
             dictionary={word.surface: word.candidates for word in plan.words if word.candidates},
@@ -53,28 +107,28 @@ class Questions:
         )
 
     def about_song(self, lines: Sequence[tuple[str, str | None]]) -> Question[SummaryAnswer]:
-        """`lines` are the distinct lines with their translations."""
+        """Build the summary question from the distinct lines and their translations."""
         size = sum(len(text) + len(translation or "") for text, translation in lines)
         sample = lines[:: math.ceil(size / SUMMARY_CHARACTERS) or 1]
         song = self._song(
             lines=[{"line": text, "translation": translation} for text, translation in sample],
-            glossary=self._order.glossary,
+            glossary=self._record.glossary,
         )
         messages = (*self._opening("summary", song), Message("user", "Now write the summary."))
         return Question(Prompt(messages, SongSummary, usual_tokens=600), read=_read_summary)
 
     def _prefix_of_window(self, window: int) -> tuple[Message, ...]:
         start, end = [*self._window_starts, len(self._texts)][window : window + 2]
-        shown = self._texts[max(start - _NEIGHBOURS, 0) : end + _NEIGHBOURS]
+        shown = self._texts[max(start - _CONTEXT_LINES, 0) : end + _CONTEXT_LINES]
         return self._opening("line", self._song(lyrics=shown))
 
     def _song(self, **content: object) -> str:
-        return _json(title=self._order.lyrics.title, artist=self._order.lyrics.artist, **content)
+        return _json(title=self._record.lyrics.title, artist=self._record.lyrics.artist, **content)
 
     def _opening(self, prompt: str, song: str) -> tuple[Message, ...]:
-        language = self._order.lyrics.language
+        language = self._record.lyrics.language
         system = _template(prompt).substitute(
-            language=_source_name(language), target=language_name(self._order.target_language)
+            language=_source_name(language), target=language_name(self._record.target_language)
         )
         # Some chat templates insist that the user and the assistant take turns.
         read = Message("assistant", "I have read the song.")
@@ -92,10 +146,10 @@ class Questions:
             )
             for word in reply.words
         ]
-        split = readings.reconcile(plan.text, self._order.lyrics.language, plan.written, proposed)
+        split = readings.reconcile(plan.text, self._record.lyrics.language, plan.written, proposed)
         warnings = []
-        if split.mended:
-            warnings.append("The model's words did not make up the line; the dictionary mended it.")
+        if split.repaired:
+            warnings.append("The model's words did not make up the line; the dictionary fixed it.")
         if ignored := _ignored_term(reply.translation, glossary):
             warnings.append(f"The model did not follow the glossary: {ignored}.")
         return LineAnswer(
@@ -134,7 +188,7 @@ def _window_starts(texts: Sequence[str]) -> list[int]:
 
 
 def _source_name(language: str) -> str:
-    # A song's script shows for itself, while a translation's has to be asked for.
+    # The source's script is visible in the lyrics, so plain "Chinese" is enough.
     return {"und": "the language that you see", "zh": "Chinese"}.get(language) or language_name(
         language
     )

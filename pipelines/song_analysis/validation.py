@@ -1,4 +1,4 @@
-"""Checking a written result against the lyrics that it was made from."""
+"""Checks a written result against the lyrics that it was made from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ CHECKS = {
 
 @dataclass(frozen=True)
 class CheckOutcome:
-    """`lines` are the numbers of the lines that fail the check."""
+    """The result of one check. `lines` are the numbers of the lines that fail it."""
 
     check: str
     lines: tuple[int, ...]
@@ -28,7 +28,7 @@ class CheckOutcome:
 
     @property
     def is_fatal(self) -> bool:
-        """A line without an analysis makes a result partial. Anything else makes it wrong."""
+        """True if the result is wrong. A line without an analysis only makes it partial."""
         return not self.passed and self.check != "lines_analysed"
 
 
@@ -37,13 +37,13 @@ def validate(song: Song, lyrics: Lyrics) -> list[CheckOutcome]:
     unpaired = range(len(pairs) + 1, max(len(song.lines), len(lyrics.lines)) + 1)
     failing = {
         "lines_in_order": [
-            *(n for n, (line, sung) in pairs if (line.number, line.text) != (n, sung.text)),
+            *(n for n, (line, lyric) in pairs if (line.number, line.text) != (n, lyric.text)),
             *unpaired,
         ],
         "times_kept": [
             n
-            for n, (line, sung) in pairs
-            if (line.start_ms, line.end_ms) != (sung.start_ms, sung.end_ms)
+            for n, (line, lyric) in pairs
+            if (line.start_ms, line.end_ms) != (lyric.start_ms, lyric.end_ms)
         ],
         "words_join": [
             n for n, (line, _) in pairs if "".join(w.surface for w in line.words) != line.text

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from pipelines.song_analysis.readings import korean
-from pipelines.song_analysis.readings.editing import reread
+from pipelines.song_analysis.readings.editing import set_reading
 from pipelines.song_analysis.readings.scripts import has_hangul
 from pipelines.song_analysis.result import Line, Song, Word
 
@@ -29,7 +29,7 @@ class Entry:
         if not self.reading:
             return ""
         headword = Word(surface=self.word, base=self.word, pos=self.pos)
-        return reread(headword, self.reading, "dictionary").romanization or ""
+        return set_reading(headword, self.reading, "dictionary").romanization or ""
 
     @property
     def pos(self) -> str:

@@ -4,29 +4,30 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Self
 
 from pipelines.song_analysis.readings.chinese import pinyin
-from pipelines.song_analysis.readings.editing import reread
+from pipelines.song_analysis.readings.editing import set_reading
 from pipelines.song_analysis.readings.japanese import furigana, kana
-from pipelines.song_analysis.readings.overlay import lay_over
-from pipelines.song_analysis.readings.scripts import has_han, has_hangul, has_kana, primary
+from pipelines.song_analysis.readings.lookup import apply_readings
+from pipelines.song_analysis.readings.scripts import has_han, has_hangul, has_kana, primary_language
 from pipelines.song_analysis.result import Word
 from resources.errors import Refused
 from resources.lyric_files.lyrics import WrittenReading
 
-_MOST_WAYS = 48
-_WAYS_PER_LINE = 2000  # the search narrows on a very long line, to stay quick
-_MOST_CHANGE = 30  # how much longer or shorter a word's reading may become
-_MISFIT = 4.0
+_MAX_BEAM_WIDTH = 48
+_BEAM_BUDGET = 2000  # the search narrows on a very long line, to stay quick
+_MAX_LENGTH_CHANGE = 30  # how much longer or shorter a word's reading may become
+_MISMATCH_COST = 4.0
 
 
 def with_reading(
     words: Sequence[Word], language: str, reading: str, word: str | None = None
 ) -> tuple[Word, ...]:
-    """The words with `reading` set for each occurrence of `word`, or else for the whole line."""
+    """Set `reading` on each occurrence of `word`, or on the whole line if `word` is None."""
     if not any(map(str.isalnum, reading)):
         raise Refused("The reading is empty. Give it in kana, pinyin or Latin letters.")
-    language = primary(language)
+    language = primary_language(language)
     text = "".join(piece.surface for piece in words)
     spans = [] if word is None else _occurrences(words, text, word)
     if language == "ja" and has_han(word or text) and not has_kana(reading):
@@ -34,7 +35,7 @@ def with_reading(
     if word is None:
         return _for_line(words, text, language, reading)
     given = [WrittenReading(start=start, end=end, reading=reading) for start, end in spans]
-    return tuple(lay_over(words, language, given, "person"))
+    return tuple(apply_readings(words, language, given, "person"))
 
 
 def _occurrences(words: Sequence[Word], text: str, word: str) -> list[tuple[int, int]]:
@@ -48,15 +49,15 @@ def _occurrences(words: Sequence[Word], text: str, word: str) -> list[tuple[int,
 
 
 @dataclass(frozen=True, slots=True)
-class _Typed:
-    """A reading cut into the units that words share out: syllables of pinyin, or else letters."""
+class _TypedReading:
+    """A typed reading, split into units to assign to words: pinyin syllables, or letters."""
 
     units: list[str]
     spaces: frozenset[int]
     separator: str
 
     @classmethod
-    def of(cls, reading: str, *, in_syllables: bool) -> "_Typed":
+    def of(cls, reading: str, *, in_syllables: bool) -> Self:
         tokens = re.findall(r"[^\W_]+(?:[-'’:][^\W_]+)*", kana.full_width(reading))
         if in_syllables:
             units = [unit for token in tokens for unit in _syllables(token)]
@@ -68,17 +69,17 @@ class _Typed:
 
 
 def _syllables(token: str) -> list[str]:
-    """English stays whole, though "love" could be spelled in pinyin syllables."""
-    said = pinyin.syllables(token)
-    is_pinyin = said and (any(map(pinyin.tone, said)) or "v" not in token.lower())
-    return said if said and is_pinyin else [token]
+    """Split pinyin into syllables. English stays whole, though "love" is also valid pinyin."""
+    syllables = pinyin.syllables(token)
+    is_pinyin = syllables and (any(map(pinyin.tone, syllables)) or "v" not in token.lower())
+    return syllables if syllables and is_pinyin else [token]
 
 
 def _for_line(words: Sequence[Word], text: str, language: str, reading: str) -> tuple[Word, ...]:
     in_syllables = bool(has_han(text)) and language not in ("ja", "ko") and not has_kana(reading)
-    typed = _Typed.of(reading, in_syllables=in_syllables)
+    typed = _TypedReading.of(reading, in_syllables=in_syllables)
     lexical = [word for word in words if word.is_lexical]
-    edges = _shared_out(lexical, typed)
+    edges = _align(lexical, typed)
     if edges is None:
         raise Refused(
             f"The reading '{reading}' does not fit the line '{text}'. "
@@ -89,51 +90,51 @@ def _for_line(words: Sequence[Word], text: str, language: str, reading: str) -> 
 
 
 def _corrected(word: Word, reading: str) -> Word:
-    is_as_spelled = _comparable(reading) in ("", _comparable(word.surface))
-    return word if is_as_spelled else reread(word, reading, "person")
+    is_as_spelled = _normalize(reading) in ("", _normalize(word.surface))
+    return word if is_as_spelled else set_reading(word, reading, "person")
 
 
-def _shared_out(words: Sequence[Word], typed: _Typed) -> tuple[int, ...] | None:
-    """Where each word's share of the reading starts and ends, changing as little as possible."""
-    ways: dict[int, tuple[float, tuple[int, ...]]] = {0: (0.0, (0,))}
-    width = min(_MOST_WAYS, 2 + _WAYS_PER_LINE // max(len(words), 1))
+def _align(words: Sequence[Word], typed: _TypedReading) -> tuple[int, ...] | None:
+    """Find where each word's part of the reading starts and ends, changing the least."""
+    beam: dict[int, tuple[float, tuple[int, ...]]] = {0: (0.0, (0,))}
+    width = min(_MAX_BEAM_WIDTH, 2 + _BEAM_BUDGET // max(len(words), 1))
     for word in words:
-        current = _Typed.of(word.reading or word.surface, in_syllables=bool(typed.separator))
+        current = _TypedReading.of(word.reading or word.surface, in_syllables=bool(typed.separator))
         lengths = _lengths(word, len(current.units), typed)
-        onward: dict[int, tuple[float, tuple[int, ...]]] = {}
-        for start, (so_far, edges) in ways.items():
+        extended: dict[int, tuple[float, tuple[int, ...]]] = {}
+        for start, (so_far, edges) in beam.items():
             for end in (start + n for n in lengths if start + n <= len(typed.units)):
                 cost = so_far + _cost(word, current.units, typed, start, end)
-                if end not in onward or cost < onward[end][0]:
-                    onward[end] = (cost, (*edges, end))
-        ways = dict(sorted(onward.items(), key=lambda way: way[1][0])[:width])
-    return ways[len(typed.units)][1] if len(typed.units) in ways else None
+                if end not in extended or cost < extended[end][0]:
+                    extended[end] = (cost, (*edges, end))
+        beam = dict(sorted(extended.items(), key=lambda path: path[1][0])[:width])
+    return beam[len(typed.units)][1] if len(typed.units) in beam else None
 
 
-def _lengths(word: Word, current: int, typed: _Typed) -> range:
-    """How many units a word may take. One in Latin letters may be left out of the reading."""
+def _lengths(word: Word, current: int, typed: _TypedReading) -> range:
+    """Return how many units a word may take. A word in Latin letters may take none."""
     if typed.separator and all(map(has_han, word.surface)):
         return range(len(word.surface), len(word.surface) + 1)
-    least = max(1 if word.reading or has_han(word.surface) else 0, current - _MOST_CHANGE)
-    return range(least, current + min(5 * len(word.surface) + 5, _MOST_CHANGE))
+    least = max(1 if word.reading or has_han(word.surface) else 0, current - _MAX_LENGTH_CHANGE)
+    return range(least, current + min(5 * len(word.surface) + 5, _MAX_LENGTH_CHANGE))
 
 
-def _cost(word: Word, current: Sequence[str], typed: _Typed, start: int, end: int) -> float:
-    share = _comparable(typed.text(start, end))
-    was = _comparable("".join(current))
+def _cost(word: Word, current: Sequence[str], typed: _TypedReading, start: int, end: int) -> float:
+    share = _normalize(typed.text(start, end))
+    was = _normalize("".join(current))
     if share == was:
         return 0.0
-    if not share or share in map(_comparable, word.candidates):
+    if not share or share in map(_normalize, word.candidates):
         return 0.2
     cost = 1.0 + sum(space in typed.spaces for space in range(start + 1, end))
     cost += 0.1 * (
         abs(end - start - len(current)) + (share[0] != was[:1]) + (share[-1] != was[-1:])
     )
     if has_kana(share) and not has_hangul(word.surface):
-        cost += _MISFIT * (furigana.place(word.surface, share) is None)
-        cost += _MISFIT * (share[0] in "っんーぁぃぅぇぉゃゅょ")
+        cost += _MISMATCH_COST * (furigana.place(word.surface, share) is None)
+        cost += _MISMATCH_COST * (share[0] in "っんーぁぃぅぇぉゃゅょ")
     return cost
 
 
-def _comparable(reading: str) -> str:
+def _normalize(reading: str) -> str:
     return "".join(filter(str.isalnum, kana.hiragana(reading).casefold()))

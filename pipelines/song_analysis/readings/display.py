@@ -6,7 +6,13 @@ from itertools import groupby
 
 from pipelines.song_analysis.readings import korean
 from pipelines.song_analysis.readings.japanese import furigana, kana, romaji
-from pipelines.song_analysis.readings.scripts import HAN, has_han, has_hangul, has_kana, primary
+from pipelines.song_analysis.readings.scripts import (
+    HAN,
+    has_han,
+    has_hangul,
+    has_kana,
+    primary_language,
+)
 from pipelines.song_analysis.result import Word
 
 _CHINESE_UNIT = re.compile(f"[{HAN}]|[^\\W_{HAN}]+|[\\W_]+")
@@ -17,7 +23,7 @@ _LATIN_PUNCTUATION = str.maketrans(
 
 
 def ruby(word: Word) -> list[tuple[str, str | None]]:
-    """The pieces of a word's surface, each with the text to show above it."""
+    """Split a word's surface into pieces, each with the text to show above it."""
     surface, reading = word.surface, word.reading
     if not reading or kana.hiragana(reading) == kana.hiragana(surface):
         return [(surface, None)]
@@ -30,19 +36,21 @@ def ruby(word: Word) -> list[tuple[str, str | None]]:
 
 
 def line_reading(words: Sequence[Word], language: str) -> str | None:
-    """The line in kana, pinyin or Korean romanisation. None when nothing in it needs one."""
+    """Return the line in kana, pinyin or Korean romanisation, or None if it needs none."""
     pieces = [piece for word in _as_pronounced(words) for piece in ruby(word)]
     if not any(above for _, above in pieces):
         return None
     shown = [above or kana.full_width(text) for text, above in pieces]
     has_pinyin = any(above and has_han(text) and not has_kana(above) for text, above in pieces)
     return (
-        _spaced(shown) if has_pinyin and primary(language) not in ("ja", "ko") else "".join(shown)
+        _spaced(shown)
+        if has_pinyin and primary_language(language) not in ("ja", "ko")
+        else "".join(shown)
     )
 
 
 def line_romanization(words: Sequence[Word], language: str) -> str | None:
-    """The line in Latin letters. None when it is in Latin letters already, or has no readings."""
+    """Return the line in Latin letters, or None if it already is or has no readings."""
     if not any(word.romanization for word in words):
         return None
     parts: list[str] = []
@@ -51,7 +59,7 @@ def line_romanization(words: Sequence[Word], language: str) -> str | None:
         shown = word.romanization if word.romanization is not None else word.surface
         if previous and (tied := romaji.joined(previous, word)) is not None:
             parts[-1] += tied
-        elif previous and _is_one_korean_word(previous, word, primary(language)):
+        elif previous and _is_one_korean_word(previous, word, primary_language(language)):
             parts[-1] += shown
         else:
             parts.append(shown)
@@ -65,7 +73,7 @@ def _is_one_korean_word(left: Word, right: Word, language: str) -> bool:
 
 
 def _as_pronounced(words: Sequence[Word]) -> Iterator[Word]:
-    """Korean sounds change between a word and its ending: 꽃 and 이 are kkochi, not kkoti."""
+    """Join Korean words to their endings, where sounds change: 꽃 + 이 is kkochi, not kkoti."""
     for is_korean, run in groupby(words, key=_is_listed_korean):
         if is_korean:
             yield korean.joined(list(run))

@@ -1,4 +1,4 @@
-"""Give a word another reading, and merge words, so that the romanisation stays in step."""
+"""Changes a word's reading and merges words, keeping the romanisation consistent."""
 
 from collections.abc import Sequence
 from itertools import islice, product
@@ -9,11 +9,11 @@ from pipelines.song_analysis.readings.japanese import kana, romaji
 from pipelines.song_analysis.readings.scripts import has_han, has_hangul, has_kana
 from pipelines.song_analysis.result import ReadingSource, Word
 
-_MOST_CANDIDATES = 32
+_MAX_CANDIDATES = 32
 
 
-def reread(word: Word, reading: str, source: ReadingSource) -> Word:
-    """The word with another reading, and the romanisation of that reading."""
+def set_reading(word: Word, reading: str, source: ReadingSource) -> Word:
+    """Return the word with another reading, and the romanisation of that reading."""
     if reading == word.reading:
         return word.model_copy(update={"reading_source": source})
     if has_kana(reading):
@@ -33,17 +33,17 @@ def _is_pinyin(surface: str, reading: str) -> bool:
     return bool(has_han(surface)) and pinyin.syllables(reading) is not None
 
 
-def tidied(surface: str, reading: str, language: str) -> str:
-    """A reading as someone typed it, except that pinyin gets tone marks and spaces."""
+def normalize_reading(surface: str, reading: str, language: str) -> str:
+    """Return a typed reading as it is, except that pinyin gets tone marks and spaces."""
     if language not in ("ja", "ko") and has_han(surface):
-        said = pinyin.syllables(reading)
-        if said and len(said) == len(surface):
-            return " ".join(said)
+        syllables = pinyin.syllables(reading)
+        if syllables and len(syllables) == len(surface):
+            return " ".join(syllables)
     return kana.full_width(reading.strip())
 
 
-def merged(words: Sequence[Word]) -> Word:
-    """Neighbouring words as one."""
+def merge_words(words: Sequence[Word]) -> Word:
+    """Merge neighbouring words into one."""
     if len(words) == 1:
         return words[0]
     meaning = "; ".join(filter(None, (part.meaning for part in words))) or None
@@ -60,7 +60,7 @@ def merged(words: Sequence[Word]) -> Word:
     spoken = [part for part in words if part.is_lexical or not is_chinese]
     choices = (dict.fromkeys((part.reading or part.surface, *part.candidates)) for part in spoken)
     separator = " " if is_chinese else ""
-    readings = tuple(map(separator.join, islice(product(*choices), _MOST_CANDIDATES)))
+    readings = tuple(map(separator.join, islice(product(*choices), _MAX_CANDIDATES)))
     if is_chinese:
         romanization = pinyin.as_one_word(readings[0])
     else:

@@ -1,7 +1,7 @@
 """Korean words in Revised Romanization, as they are pronounced.
 
 koroman knows the sound changes that the spelling shows. Others depend on where a stem ends, so
-the word is respelled for it: always where the seam is sure, and as a candidate where it may be.
+the word is respelled for it: always at a certain boundary, and as a candidate at a possible one.
 """
 
 import re
@@ -20,35 +20,35 @@ _UNRELEASED = str.maketrans(
     "\u11ba\u11bd\u11be\u11c0\u11bf\u11aa\u11c1\u11b9", "\u11ae" * 4 + "\u11a8" * 2 + "\u11b8" * 2
 )
 _AS_FIRST = {"\u11ae": "\u1103", "\u11a8": "\u1100", "\u11b8": "\u1107"}
-_LONGEST_WORD = 20
+_MAX_WORD_LENGTH = 20
 
 
 def _any_of(words: str) -> str:
-    """Whole syllables only: 이 is not the start of 인."""
+    """Build a pattern that matches whole syllables only: 이 is not the start of 인."""
     return f"(?:{unicodedata.normalize('NFD', words).replace(' ', '|')})(?!{_FINAL})"
 
 
 _STEM = _any_of("잎 이불 없 옷")
-_SURE_SEAM = re.compile(f"({_FINAL})(?={_STEM}){_SILENT}(.)")
+_CERTAIN_BOUNDARY = re.compile(f"({_FINAL})(?={_STEM}){_SILENT}(.)")
 _ENDING = _any_of("이 을 은 에 엔 의 으 음 읍 어 아 었 았 였 오 입 임 있")
-_POSSIBLE_SEAM = re.compile(f"({_FINAL})(?!{_ENDING}){_SILENT}(.)")
+_POSSIBLE_BOUNDARY = re.compile(f"({_FINAL})(?!{_ENDING}){_SILENT}(.)")
 # Before ㄱ, a verb's ㄺ is ㄹ. The nouns that end in ㄺ are few.
 _VERB_IN_LG = re.compile(f"(?!{_any_of('닭 흙 칡 삵')})(..)\u11b0(?=\u1100)")
 
 
 def split(text: str) -> list[Word]:
-    """An unbroken stretch of hangul is one word: no dictionary here tells stem from ending."""
+    """Return a run of hangul as one word, since no dictionary here tells stem from ending."""
     return [_word(text, tuple(_spellings(text)))]
 
 
 def allowed(word: Word, proposed: str) -> str | None:
-    """The proposed romanisation, if it is a candidate other than the one that the word has."""
+    """Return the proposed romanisation if it is one of the word's other candidates."""
     reading = "".join(filter(str.isalpha, proposed.lower()))
     return reading if reading in word.candidates[1:] else None
 
 
 def joined(words: Sequence[Word]) -> Word:
-    """A word and its endings as one, keeping the reading that was chosen for each."""
+    """Join a word and its endings, keeping the reading that was chosen for each."""
     spelling = "".join(_spellings(w.surface).get(w.reading or "", w.surface) for w in words)
     return _word("".join(word.surface for word in words), (romanize(spelling),))
 
@@ -72,27 +72,31 @@ def _word(text: str, readings: tuple[str, ...]) -> Word:
 
 
 def _spellings(text: str) -> dict[str, str]:
-    """Each reading, the usual one first, with a spelling that gives it."""
+    """Map each reading, the usual one first, to a spelling that produces it."""
     spellings = {romanize(text): text}
-    usual = _respelled(text) if len(text) <= _LONGEST_WORD else ""
-    for seam in _POSSIBLE_SEAM.finditer(usual):
-        for across in (_across(seam), _linked(seam)):
-            spelling = usual[: seam.start()] + across + usual[seam.end() :]
+    usual = _respelled(text) if len(text) <= _MAX_WORD_LENGTH else ""
+    for boundary in _POSSIBLE_BOUNDARY.finditer(usual):
+        for across in (_across(boundary), _linked(boundary)):
+            spelling = usual[: boundary.start()] + across + usual[boundary.end() :]
             spellings.setdefault(romanize(spelling), spelling)
     return spellings
 
 
 def _respelled(text: str) -> str:
     letters = unicodedata.normalize("NFD", text)
-    return _VERB_IN_LG.sub("\\1\u11af", _SURE_SEAM.sub(_across, letters))
+    return _VERB_IN_LG.sub("\\1\u11af", _CERTAIN_BOUNDARY.sub(_across, letters))
 
 
-def _linked(seam: re.Match[str]) -> str:
-    """Without an n, that last sound opens the next syllable: 첫인상 is 처딘상."""
-    first = _AS_FIRST.get(seam[1].translate(_UNRELEASED))
-    return first + seam[2] if first else seam[0]
+def _linked(boundary: re.Match[str]) -> str:
+    """Move the final sound to the next syllable, with no added n: 첫인상 is 처딘상."""
+    first = _AS_FIRST.get(boundary[1].translate(_UNRELEASED))
+    return first + boundary[2] if first else boundary[0]
 
 
-def _across(seam: re.Match[str]) -> str:
-    """Between two stems the first ends as a word does, and an i or y gains an n."""
-    return seam[1].translate(_UNRELEASED) + (_N if seam[2] in _I_OR_Y else _SILENT) + seam[2]
+def _across(boundary: re.Match[str]) -> str:
+    """Respell a stem boundary: the first stem ends as a word does, and an i or y gains an n."""
+    return (
+        boundary[1].translate(_UNRELEASED)
+        + (_N if boundary[2] in _I_OR_Y else _SILENT)
+        + boundary[2]
+    )

@@ -1,29 +1,120 @@
-"""A line's words from the dictionaries alone, with their meanings and the credit for them."""
+"""Looks up a line's words in the dictionaries, and applies written readings to them."""
 
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
+from pipelines.song_analysis.readings import korean, plain
 from pipelines.song_analysis.readings.chinese import cedict
 from pipelines.song_analysis.readings.chinese import words as chinese
-from pipelines.song_analysis.readings.japanese import jmdict
+from pipelines.song_analysis.readings.display import ruby
+from pipelines.song_analysis.readings.editing import merge_words, normalize_reading, set_reading
+from pipelines.song_analysis.readings.japanese import candidates, jmdict, kana
 from pipelines.song_analysis.readings.japanese import words as japanese
-from pipelines.song_analysis.readings.overlay import lay_over
-from pipelines.song_analysis.readings.scripts import has_han, has_kana, primary
-from pipelines.song_analysis.readings.spans import split
-from pipelines.song_analysis.result import Word
+from pipelines.song_analysis.readings.scripts import (
+    has_han,
+    has_kana,
+    language_runs,
+    primary_language,
+)
+from pipelines.song_analysis.result import ReadingSource, Word
 from resources.lyric_files.lyrics import WrittenReading
+
+_SPLITTERS = {"zh": chinese.split, "ko": korean.split, None: plain.split}
+
+
+def split(text: str, language: str) -> list[Word]:
+    """Split a line into dictionary words, each run of text in its own language."""
+    words: list[Word] = []
+    for stretch, reader in language_runs(text, language):
+        if reader == "ja":
+            words += japanese.split(stretch, follows_a_word=bool(words and words[-1].is_lexical))
+        else:
+            words += _SPLITTERS[reader](stretch)
+    return words
+
+
+def reading_language(word: Word, language: str) -> str:
+    """Return the language that a word was read in. In a mixed line it may not be the song's."""
+    if has_kana(word.reading or word.surface):
+        return "ja"
+    was_read = word.candidates and has_han(word.surface)
+    return "zh" if was_read and language not in ("ja", "ko") else language
+
+
+class Spans:
+    """A line's words, addressed by offsets into the line."""
+
+    def __init__(self, words: Sequence[Word], language: str) -> None:
+        self.edges = [0, *accumulate(len(word.surface) for word in words)]
+        self._words = words
+        self._language = language
+
+    def between(self, start: int, end: int) -> list[Word]:
+        """Return the words of `line[start:end]`, cutting one that crosses either end."""
+        found = []
+        index = bisect_right(self.edges, start) - 1
+        while start < end:
+            word, offset = self._words[index], self.edges[index]
+            stop = min(end, self.edges[index + 1])
+            is_whole = stop - start == len(word.surface)
+            found += [word] if is_whole else self._cut(word, start - offset, stop - offset)
+            start, index = stop, index + 1
+        return found
+
+    def is_read_as_one(self, start: int, cut: int, end: int) -> bool:
+        """True if the span is in one word whose reading cannot be split at `cut`, like 今|日."""
+        index = bisect_right(self.edges, start) - 1
+        word, offset = self._words[index], self.edges[index]
+        return (
+            end <= self.edges[index + 1]
+            and bool(has_kana(word.reading or ""))
+            and _reading_before(word, cut - offset) is None
+        )
+
+    def _cut(self, word: Word, start: int, end: int) -> list[Word]:
+        parts = split(word.surface[start:end], reading_language(word, self._language))
+        if not (word.reading and has_han(word.surface)):
+            return parts
+        for index, part in enumerate(parts):
+            stop = start + len(part.surface)
+            before, through = _reading_before(word, start), _reading_before(word, stop)
+            if before is not None and through and candidates.needs_reading(part.surface):
+                reading = through.removeprefix(before).strip()
+                known = tuple(dict.fromkeys((reading, *part.candidates)))
+                part = part.model_copy(update={"candidates": known})
+                parts[index] = set_reading(part, reading, word.reading_source or "dictionary")
+            start = stop
+        return parts
+
+
+def _reading_before(word: Word, cut: int) -> str | None:
+    """Return the reading of `word.surface[:cut]`, or None if it cannot be split there."""
+    is_japanese = bool(has_kana(word.reading or ""))
+    pieces = []
+    for text, above in ruby(word):
+        if cut <= 0:
+            break
+        if above and cut < len(text):
+            above = candidates.first_part(text, above, cut) if is_japanese else None
+            if above is None:
+                return None
+        pieces.append(above or kana.hiragana(text[:cut]))
+        cut -= len(text)
+    return ("" if is_japanese else " ").join(pieces)
 
 
 def look_up(text: str, language: str, written: Sequence[WrittenReading] = ()) -> tuple[Word, ...]:
-    """The words of a line. Their surfaces, joined, are exactly `text`."""
-    language = primary(language)
-    return with_meanings(lay_over(split(text, language), language, written, "file"), language)
+    """Return the words of a line. Their surfaces, joined, are exactly `text`."""
+    language = primary_language(language)
+    return with_meanings(apply_readings(split(text, language), language, written, "file"), language)
 
 
 def credits(language: str) -> tuple[str, ...]:
-    """The credit and licence of each dictionary whose meanings `look_up` gives for a language."""
-    if primary(language) == "zh":
+    """Return the credit and licence of each dictionary that `look_up` quotes for a language."""
+    if primary_language(language) == "zh":
         return (cedict.CREDIT,)
-    if primary(language) == "ja" and jmdict.is_installed():
+    if primary_language(language) == "ja" and jmdict.is_installed():
         return (jmdict.CREDIT,)
     return ()
 
@@ -42,3 +133,74 @@ def _with_meaning(word: Word, language: str) -> Word:
     elif language == "ja" and (has_han(word.surface) or has_kana(word.surface)):
         meaning = japanese.meaning(word)
     return word.model_copy(update={"meaning": meaning}) if meaning else word
+
+
+def apply_readings(
+    words: Sequence[Word], language: str, written: Sequence[WrittenReading], source: ReadingSource
+) -> list[Word]:
+    """Apply a file's or a person's readings. The words that one touches are merged."""
+    line = Spans(words, language)
+    result: list[Word] = []
+    done = 0
+    for first, last, readings in _by_words_touched(line, written):
+        parts, position = [], line.edges[first]
+        for given in readings:
+            covered = merge_words(line.between(given.start, given.end))
+            parts += line.between(position, given.start)
+            parts.append(
+                set_reading(
+                    covered, normalize_reading(covered.surface, given.reading, language), source
+                )
+            )
+            position = given.end
+        parts += line.between(position, line.edges[last])
+        result += (
+            *words[done:first],
+            *_with_reading_of_parts(merge_words(words[first:last]), parts, source),
+        )
+        done = last
+    return [*result, *words[done:]]
+
+
+def _by_words_touched(
+    line: Spans, written: Sequence[WrittenReading]
+) -> Iterator[tuple[int, int, list[WrittenReading]]]:
+    """Yield ranges of words with their readings. One word can have several: 故(ふる)郷(さと)."""
+    group: list[WrittenReading] = []
+    first = last = 0
+    for given in sorted(written, key=lambda given: given.start):
+        is_inside = (group[-1].end if group else 0) <= given.start < given.end <= line.edges[-1]
+        if not (is_inside and given.reading.strip()):
+            continue
+        if group and given.start >= line.edges[last]:
+            yield first, last, group
+            group = []
+        if not group:
+            first = bisect_right(line.edges, given.start) - 1
+        last = bisect_left(line.edges, given.end)
+        group.append(given)
+    if group:
+        yield first, last, group
+
+
+def _with_reading_of_parts(
+    word: Word, parts: Sequence[Word], source: ReadingSource
+) -> Sequence[Word]:
+    """Give the word the reading of its parts. Parts read in different scripts stay separate."""
+    if len({bool(has_kana(part.reading)) for part in parts if part.reading}) > 1:
+        return parts
+    reading = _matching_candidate(word, parts, source) or merge_words(parts).reading
+    return [set_reading(word, reading, source)] if reading else parts
+
+
+def _matching_candidate(word: Word, parts: Sequence[Word], source: ReadingSource) -> str | None:
+    """Find a reading of the word that starts or ends as written: 故(ふる)郷 is ふるさと."""
+    if len(parts) != 2 or not all(candidates.needs_reading(part.surface) for part in parts):
+        return None
+    head, tail = (part.reading if part.reading_source == source else None for part in parts)
+    for candidate in filter(has_kana, (word.reading or "", *word.candidates)):
+        if head and not tail and candidate[:-1].startswith(kana.hiragana(head)):
+            return head + candidate.removeprefix(kana.hiragana(head))
+        if tail and not head and candidate[1:].endswith(kana.hiragana(tail)):
+            return candidate.removesuffix(kana.hiragana(tail)) + tail
+    return None

@@ -10,7 +10,10 @@ _PIECE = re.compile(r"w+(?:jw+)*|s+|[jp]+")
 
 
 def split(text: str) -> list[Word]:
-    """An apostrophe or a hyphen between letters stays inside its word."""
+    """Split text that needs no reading.
+
+    An apostrophe or hyphen between letters stays in its word.
+    """
     letters = list(clusters(text))
     kinds = "".join(map(_kind, letters))
     return [word("".join(letters[slice(*match.span())])) for match in _PIECE.finditer(kinds)]

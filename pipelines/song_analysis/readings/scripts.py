@@ -1,4 +1,4 @@
-"""Tell writing systems apart, and decide which language reads each stretch of a line."""
+"""Tell writing systems apart, and decide which language reads each part of a line."""
 
 import re
 import unicodedata
@@ -17,7 +17,7 @@ has_han = re.compile(f"[{HAN}]").search
 has_kana = re.compile(f"(?![ーｰ])[{KANA}]").search
 has_hangul = re.compile(f"[{HANGUL}]").search
 
-_STRETCH = re.compile(
+_RUN = re.compile(
     f"(?P<hangul>[{HANGUL}]+)"
     f"|(?<![{DIGITS}])(?:[{DIGITS}]|{THOUSANDS})*+[{HAN}{KANA}]"
     f"(?:[{HAN}{KANA}{DIGITS}{GLYPH_VARIANTS}\u3099\u309a]|{THOUSANDS})*"
@@ -27,17 +27,17 @@ _HAN_IS_NOT_MANDARIN = frozenset({"yue", "nan", "hak", "wuu", "ko"})
 _SAME_LANGUAGE = {"jpn": "ja", "zho": "zh", "chi": "zh", "cmn": "zh", "kor": "ko"}
 
 
-def primary(language: str) -> str:
-    """The language of a tag, without script or region: "zh" for "zh-Hant-TW"."""
+def primary_language(language: str) -> str:
+    """Return the language of a tag, without script or region: "zh" for "zh-Hant-TW"."""
     code = re.split("[-_]", language.lower())[0]
     return _SAME_LANGUAGE.get(code, code)
 
 
-def stretches(text: str, language: str) -> Iterator[tuple[str, str | None]]:
-    """Cut a line into stretches, each with the language that reads it, or None if none does."""
+def language_runs(text: str, language: str) -> Iterator[tuple[str, str | None]]:
+    """Split a line into runs, each with the language to read it in, or None."""
     position = 0
-    for match in _STRETCH.finditer(text):
-        reader = "ko" if match["hangul"] else _reader_of(match[0], text, language)
+    for match in _RUN.finditer(text):
+        reader = "ko" if match["hangul"] else _language_of(match[0], text, language)
         if reader:
             if match.start() > position:
                 yield text[position : match.start()], None
@@ -47,19 +47,19 @@ def stretches(text: str, language: str) -> Iterator[tuple[str, str | None]]:
         yield text[position:], None
 
 
-def _reader_of(stretch: str, line: str, language: str) -> str | None:
-    if not has_han(stretch):
-        return "ja" if has_kana(stretch) else None
+def _language_of(run: str, line: str, language: str) -> str | None:
+    if not has_han(run):
+        return "ja" if has_kana(run) else None
     if language == "zh":
         # Chinese borrows の as a stylish 的, which does not make its neighbours Japanese.
-        return "ja" if has_kana(stretch.replace("の", "")) else "zh"
+        return "ja" if has_kana(run.replace("の", "")) else "zh"
     if language == "ja" or has_kana(line):
         return "ja"
     return None if language in _HAN_IS_NOT_MANDARIN else "zh"
 
 
 def clusters(text: str) -> Iterator[str]:
-    """Each character together with the marks that belong to it, such as ｶ with ﾞ."""
+    """Yield each character together with its combining marks, such as ｶ with ﾞ."""
     start = 0
     for index in range(1, len(text)):
         if not is_attached(text[index]) and text[index - 1] != "\u200d":

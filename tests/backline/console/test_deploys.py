@@ -4,7 +4,7 @@ import re
 from html import unescape
 
 from pipelines.agent_org.root_cause.bugs import record_engine_bug
-from pipelines.deploys.signals import MOST_EXITS, MOST_FAILED_PROBES, Signals, Tally, anomaly
+from pipelines.deploys.signals import MAX_EXITS, MAX_FAILED_PROBES, Signals, Tally, anomaly
 from tests.support.driver import eventually
 from tests.support.supervised_site import Site
 
@@ -64,5 +64,5 @@ def test_the_bounds_on_a_page_are_the_ones_that_the_supervisor_goes_by(console, 
                 bug = record_engine_bug(tx, "rollback", text, signals=fault.model_dump())
             page = words(console.get(f"/items/{bug}"))
             assert f"at 3, if that is over {bound}%" in page and told in page
-            assert f"exits 0 An anomaly at {MOST_EXITS}." in page
-            assert f"in a row 0 An anomaly at {MOST_FAILED_PROBES}." in page
+            assert f"exits 0 An anomaly at {MAX_EXITS}." in page
+            assert f"in a row 0 An anomaly at {MAX_FAILED_PROBES}." in page

@@ -31,11 +31,11 @@ def die_after(owner, name):
 
     setattr(owner, name, then_die)
 
-die_after(context.Context, "move")
+die_after(context.SupervisorContext, "move")
 die_after(releases.Releases, "copy_database")
 die_after(releases.Releases, "keep_only")
-die_after(live.Live, "_stop")
-die_after(live.Live, "switch_to")
+die_after(live.LiveRelease, "_stop")
+die_after(live.LiveRelease, "switch_to")
 die_after(Repository, "revert")
 die_after(Repository, "advance")
 die_after(rollback, "_end")

@@ -88,17 +88,17 @@ both_servers = pytest.mark.parametrize("server", [plain_server, asgi_server])
 
 
 @pytest.fixture
-def door(caplog):
-    with ReverseProxy(HOST, 0) as door:
-        yield door
+def proxy(caplog):
+    with ReverseProxy(HOST, 0) as proxy:
+        yield proxy
     assert not [record for record in caplog.get_records("call") if record.name == "asyncio"]
 
 
 @pytest.fixture
-def release(door):
+def release(proxy):
     """A listening socket behind the open door. The test plays the release."""
     with socket.create_server((HOST, 0)) as listener:
-        door.open_to(listener.getsockname()[1])
+        proxy.open_to(listener.getsockname()[1])
         yield listener
 
 
@@ -107,8 +107,8 @@ def until(condition):
         time.sleep(0.005)
 
 
-def ask(door, line=b"GET /", rest=b"\r\n"):
-    client = socket.create_connection((HOST, door.port))
+def ask(proxy, line=b"GET /", rest=b"\r\n"):
+    client = socket.create_connection((HOST, proxy.port))
     client.sendall(line + b" HTTP/1.1\r\nHost: shop.test:81\r\n" + rest)
     return client
 
@@ -134,12 +134,12 @@ def answer(client, method="GET"):
 
 
 @both_servers
-def test_no_request_fails_or_is_doubled_across_switches(door, server):
+def test_no_request_fails_or_is_doubled_across_switches(proxy, server):
     seen, posted, names, stop = [], [], [set() for _ in range(6)], threading.Event()
 
     def keep_asking(number):
         chance, kept_alive = random.Random(number), number % 2
-        with closing(http.client.HTTPConnection(HOST, door.port)) as client:
+        with closing(http.client.HTTPConnection(HOST, proxy.port)) as client:
             while not stop.is_set():
                 method = chance.choice(["GET", "HEAD", "POST"])
                 body = chance.randbytes(20) if method == "POST" else b""
@@ -156,29 +156,29 @@ def test_no_request_fails_or_is_doubled_across_switches(door, server):
         port = 0
         for name in (b"a", b"b", b"c"):
             with server(name, seen, port) as port:
-                door.open_to(port)
+                proxy.open_to(port)
                 while not all(name in own for own in names) and not any(c.done() for c in clients):
                     time.sleep(0.005)
                 if name == b"c":
                     stop.set()
                     for client in clients:
                         client.result()
-                door.close(LONG)
+                proxy.close(LONG)
     assert sorted(seen) == sorted(posted)
 
 
 @both_servers
-def test_a_large_body_that_expects_100_continue_waits_for_the_door_to_open(door, server):
+def test_a_large_body_that_expects_100_continue_waits_for_the_door_to_open(proxy, server):
     rest = b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n" % len(MEGABYTE)
-    with ask(door, b"POST /", rest) as client, ThreadPoolExecutor() as pool:
+    with ask(proxy, b"POST /", rest) as client, ThreadPoolExecutor() as pool:
         assert read_to(client).startswith(b"HTTP/1.1 100")
         pool.submit(client.sendall, MEGABYTE)
         with server(b"a", []) as port:
-            door.open_to(port)
+            proxy.open_to(port)
             assert answer(client) == (200, b"a" + MEGABYTE)
 
 
-def test_chunked_bodies_stream_both_ways_in_bounded_memory(door):
+def test_chunked_bodies_stream_both_ways_in_bounded_memory(proxy):
     def upload(client):
         for _ in range(64):
             client.sendall(b"%x\r\n%b\r\n" % (len(MEGABYTE), MEGABYTE))
@@ -186,10 +186,10 @@ def test_chunked_bodies_stream_both_ways_in_bounded_memory(door):
 
     expected = hashlib.sha256(b"a" + MEGABYTE * 64).digest()
     with asgi_server(b"a", []) as port, ThreadPoolExecutor() as pool:
-        door.open_to(port)
+        proxy.open_to(port)
         tracemalloc.start()
         try:
-            with ask(door, b"POST /", b"Transfer-Encoding: chunked\r\n\r\n") as client:
+            with ask(proxy, b"POST /", b"Transfer-Encoding: chunked\r\n\r\n") as client:
                 pool.submit(upload, client)
                 response = http.client.HTTPResponse(client)
                 response.begin()
@@ -199,20 +199,20 @@ def test_chunked_bodies_stream_both_ways_in_bounded_memory(door):
             tracemalloc.stop()
 
 
-def test_a_websocket_holds_up_no_switch_and_reconnects_to_the_new_release(door):
+def test_a_websocket_holds_up_no_switch_and_reconnects_to_the_new_release(proxy):
     for name in (b"old", b"new"):
         with asgi_server(name, []) as port:
-            door.open_to(port)
-            with connect(f"ws://{HOST}:{door.port}/", proxy=None) as websocket:
+            proxy.open_to(port)
+            with connect(f"ws://{HOST}:{proxy.port}/", proxy=None) as websocket:
                 websocket.send(MEGABYTE[:200_000])
                 assert websocket.recv() == name + MEGABYTE[:200_000]
-                door.close(LONG)
+                proxy.close(LONG)
                 with pytest.raises(ConnectionClosed):
                     websocket.recv()
 
 
-def test_host_passes_unchanged_and_the_client_joins_x_forwarded_for(door, release):
-    with ask(door, rest=b"X-Forwarded-For: earlier\r\n\r\n"):
+def test_host_passes_unchanged_and_the_client_joins_x_forwarded_for(proxy, release):
+    with ask(proxy, rest=b"X-Forwarded-For: earlier\r\n\r\n"):
         sock, head = take(release)
         sock.close()
     assert b"\r\nHost: shop.test:81\r\n" in head
@@ -220,28 +220,28 @@ def test_host_passes_unchanged_and_the_client_joins_x_forwarded_for(door, releas
 
 
 @both_servers
-def test_an_http_10_client_that_has_finished_sending_is_answered(door, server):
-    with server(b"a", []) as port, socket.create_connection((HOST, door.port)) as client:
-        door.open_to(port)
+def test_an_http_10_client_that_has_finished_sending_is_answered(proxy, server):
+    with server(b"a", []) as port, socket.create_connection((HOST, proxy.port)) as client:
+        proxy.open_to(port)
         client.sendall(b"GET / HTTP/1.0\r\n\r\n")
         client.shutdown(socket.SHUT_WR)
         assert answer(client) == (200, b"a")
 
 
-def test_pipelined_requests_are_answered_in_order(door):
+def test_pipelined_requests_are_answered_in_order(proxy):
     post = b"Content-Length: 1\r\n\r\n%d"
     rest = post % 1 + b"POST / HTTP/1.1\r\nHost: x\r\n" + post % 2
-    with plain_server(b"a", []) as port, ask(door, b"POST /", rest) as client:
-        door.open_to(port)
+    with plain_server(b"a", []) as port, ask(proxy, b"POST /", rest) as client:
+        proxy.open_to(port)
         assert b"a1" in read_to(client, b"\r\n0\r\n\r\n")
         assert b"a2" in read_to(client, b"\r\n0\r\n\r\n")
 
 
-def test_closing_waits_for_an_answer_in_flight(door, release):
-    with ask(door) as client, take(release)[0] as sock, ThreadPoolExecutor() as pool:
+def test_closing_waits_for_an_answer_in_flight(proxy, release):
+    with ask(proxy) as client, take(release)[0] as sock, ThreadPoolExecutor() as pool:
         sock.sendall(b"HTTP/1.0 200 OK\r\nContent-Length: 4\r\n\r\nha")
         read_to(client, b"ha")
-        closed = pool.submit(door.close, LONG)
+        closed = pool.submit(proxy.close, LONG)
         with pytest.raises(TimeoutError):
             closed.result(0.1)
         sock.sendall(b"lf")
@@ -250,36 +250,38 @@ def test_closing_waits_for_an_answer_in_flight(door, release):
 
 
 @pytest.mark.parametrize(("kind", "seconds"), [(b"text/plain", 0), (b"text/event-stream", LONG)])
-def test_closing_ends_a_stream_so_that_it_does_not_look_whole(door, release, kind, seconds):
-    with ask(door) as client, take(release)[0] as sock:
+def test_closing_ends_a_stream_so_that_it_does_not_look_whole(proxy, release, kind, seconds):
+    with ask(proxy) as client, take(release)[0] as sock:
         sock.sendall(b"HTTP/1.0 200 OK\r\nContent-Type: %b\r\n\r\nfirst" % kind)
         read_to(client, b"first\r\n")
-        door.close(seconds)
+        proxy.close(seconds)
         with pytest.raises(ConnectionResetError):
             client.recv(1)
 
 
-def test_past_the_limit_a_read_moves_to_the_new_release_and_a_write_may_still_finish(door, release):
+def test_past_the_limit_a_read_moves_to_the_new_release_and_a_write_may_still_finish(
+    proxy, release
+):
     with (
-        ask(door) as reader,
+        ask(proxy) as reader,
         take(release)[0],
-        ask(door, b"DELETE /") as writer,
+        ask(proxy, b"DELETE /") as writer,
         take(release)[0] as old,
         plain_server(b"new", []) as port,
     ):
-        door.close(0)
-        door.open_to(port)
+        proxy.close(0)
+        proxy.open_to(port)
         assert answer(reader) == (200, b"new")
         old.sendall(b"HTTP/1.0 200 OK\r\nContent-Length: 3\r\n\r\nold")
         assert answer(writer) == (200, b"old")
 
 
 @pytest.mark.parametrize("same_port", [True, False])
-def test_a_request_to_a_crashed_release_waits_for_one_that_listens(door, same_port):
+def test_a_request_to_a_crashed_release_waits_for_one_that_listens(proxy, same_port):
     with socket.socket() as dead, plain_server(b"new", []) as other:
         dead.bind((HOST, 0))
-        door.open_to(dead.getsockname()[1])
-        with ask(door, b"POST /", b"Content-Length: 1\r\n\r\n!") as client:
+        proxy.open_to(dead.getsockname()[1])
+        with ask(proxy, b"POST /", b"Content-Length: 1\r\n\r\n!") as client:
             time.sleep(0.15)
             if same_port:
                 dead.listen()
@@ -287,12 +289,12 @@ def test_a_request_to_a_crashed_release_waits_for_one_that_listens(door, same_po
                     read_to(sock, b"\r\n\r\n!")
                     sock.sendall(b"HTTP/1.0 200 OK\r\n\r\nnew!")
             else:
-                door.open_to(other)
+                proxy.open_to(other)
             assert answer(client) == (200, b"new!")
 
 
-def test_a_read_whose_connection_broke_is_sent_again_with_its_body(door, release):
-    with ask(door, rest=b"Content-Length: 2\r\n\r\nhi") as client:
+def test_a_read_whose_connection_broke_is_sent_again_with_its_body(proxy, release):
+    with ask(proxy, rest=b"Content-Length: 2\r\n\r\nhi") as client:
         take(release)[0].close()
         with take(release)[0] as sock:
             assert read_to(sock, b"hi") == b"hi"
@@ -312,8 +314,8 @@ def test_a_read_whose_connection_broke_is_sent_again_with_its_body(door, release
         ("PUT", b"", 1),
     ],
 )
-def test_a_request_that_breaks_the_release_ends_in_502(door, release, method, said, tries):
-    with ask(door, f"{method} /".encode()) as client:
+def test_a_request_that_breaks_the_release_ends_in_502(proxy, release, method, said, tries):
+    with ask(proxy, f"{method} /".encode()) as client:
         for _ in range(tries):
             with take(release)[0] as sock:
                 sock.sendall(said)
@@ -323,9 +325,9 @@ def test_a_request_that_breaks_the_release_ends_in_502(door, release, method, sa
         release.accept()
 
 
-def test_an_early_refusal_of_an_upload_reaches_the_client(door, release):
+def test_an_early_refusal_of_an_upload_reaches_the_client(proxy, release):
     rest = b"Content-Length: %d\r\n\r\n" % (16 * len(MEGABYTE))
-    with ask(door, b"POST /", rest) as client:
+    with ask(proxy, b"POST /", rest) as client:
         with take(release)[0] as sock:
             client.sendall(b"x")
             sock.sendall(b"HTTP/1.0 413 Too Large\r\nContent-Length: 2\r\n\r\nno")
@@ -334,7 +336,7 @@ def test_an_early_refusal_of_an_upload_reaches_the_client(door, release):
 
 
 def test_a_request_that_waited_too_long_gets_503_with_retry_after():
-    with ReverseProxy(HOST, 0, wait_seconds=0.05) as door, ask(door) as client:
+    with ReverseProxy(HOST, 0, wait_seconds=0.05) as proxy, ask(proxy) as client:
         head = read_to(client)
     assert head.startswith(b"HTTP/1.1 503") and b"\r\nRetry-After: 5\r\n" in head
 
@@ -352,55 +354,55 @@ def test_a_request_that_waited_too_long_gets_503_with_retry_after():
     ],
     ids=range(7),
 )
-def test_a_bad_request_gets_400(door, release, line, rest):
-    with ask(door, line, rest) as client:
+def test_a_bad_request_gets_400(proxy, release, line, rest):
+    with ask(proxy, line, rest) as client:
         assert answer(client)[0] == 400
-    door.close(LONG)
+    proxy.close(LONG)
 
 
-def test_damaged_requests_disturb_nobody(door):
+def test_damaged_requests_disturb_nobody(proxy):
     chance = random.Random(8)
     whole = b"POST / HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n"
     with asgi_server(b"a", []) as port:
-        door.open_to(port)
+        proxy.open_to(port)
         for _ in range(150):
             at = chance.randrange(len(whole))
-            with socket.create_connection((HOST, door.port)) as client, suppress(OSError):
+            with socket.create_connection((HOST, proxy.port)) as client, suppress(OSError):
                 client.sendall(whole[:at] + chance.randbytes(1) + whole[at + chance.randrange(9) :])
                 client.shutdown(socket.SHUT_WR)
                 while client.recv(4096):
                     pass
-        with ask(door) as client:
+        with ask(proxy) as client:
             assert answer(client) == (200, b"a")
-        door.close(LONG)
+        proxy.close(LONG)
 
 
 @pytest.mark.parametrize("sent", [b"", b"GET / HT"])
 def test_an_idle_client_is_let_go(sent):
-    with ReverseProxy(HOST, 0, idle_seconds=0.05) as door, socket.socket() as client:
-        client.connect((HOST, door.port))
+    with ReverseProxy(HOST, 0, idle_seconds=0.05) as proxy, socket.socket() as client:
+        client.connect((HOST, proxy.port))
         with suppress(ConnectionError):
             client.sendall(sent)
             assert client.recv(1) == b""
 
 
 def test_a_silent_release_is_let_go_once_its_client_has_left():
-    with ReverseProxy(HOST, 0, idle_seconds=1) as door, socket.create_server((HOST, 0)) as release:
-        door.open_to(release.getsockname()[1])
-        ask(door, b"DELETE /").close()
+    with ReverseProxy(HOST, 0, idle_seconds=1) as proxy, socket.create_server((HOST, 0)) as release:
+        proxy.open_to(release.getsockname()[1])
+        ask(proxy, b"DELETE /").close()
         with take(release)[0] as sock:
             assert sock.recv(1) == b""
 
 
-def test_a_taken_port_is_refused_with_the_cause(door):
-    with pytest.raises(Refused, match=f"port {door.port} .*already in use"):
-        ReverseProxy(HOST, door.port)
+def test_a_taken_port_is_refused_with_the_cause(proxy):
+    with pytest.raises(Refused, match=f"port {proxy.port} .*already in use"):
+        ReverseProxy(HOST, proxy.port)
 
 
 def test_the_port_can_be_bound_again_straight_after_a_kill():
     script = (
-        "from backline.supervisor.reverse_proxy import Door\n"
-        "with Door('127.0.0.1', 0) as door: print(door.port, flush=True); input()"
+        "from backline.supervisor.reverse_proxy import ReverseProxy\n"
+        "with ReverseProxy('127.0.0.1', 0) as proxy: print(proxy.port, flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script], **pipes) as process:
@@ -410,5 +412,5 @@ def test_the_port_can_be_bound_again_straight_after_a_kill():
             read_to(client)
             process.kill()
             process.wait()
-            with ReverseProxy(HOST, port) as door:
-                assert door.port == port
+            with ReverseProxy(HOST, port) as proxy:
+                assert proxy.port == port

@@ -1,4 +1,4 @@
-"""Trouble that is not a bad release: a kill, a locked store, a defect, a changed config."""
+"""Errors that are not a bad release: a kill, a locked database, a bug, a changed config."""
 
 import sqlite3
 from contextlib import closing
@@ -19,7 +19,7 @@ def break_it(owner, name):
     setattr(owner, name, lambda *args: 1 / 0 if is_broken() else step(*args))
 
 break_it(releases.Releases, "install")
-break_it(trial.checks, "all_three")
+break_it(trial.checks, "run_checks")
 break_it(trial.sampling, "baseline")
 break_it(rollback, "revert")
 serving._TRY_PAUSE_SECONDS = 0
@@ -30,7 +30,7 @@ def test_a_step_that_keeps_failing_asks_for_a_person_while_the_old_release_serve
     site.supervise(with_faults=BROKEN_WHILE_FLAGGED)
     for step, release, state, reason in [
         ("install", "v2", "candidate_starting", "checkout_failed"),
-        ("all_three", "v3", "health_check_running", "checkout_failed"),
+        ("run_checks", "v3", "health_check_running", "checkout_failed"),
         ("baseline", "v4", "cutover_in_progress", "cutover_failed"),
         ("revert", "v5 forgets", "health_check_failed", "rollback_failed"),
     ]:

@@ -137,8 +137,8 @@ def test_a_task_is_done_sampled_reported_told_and_shown(home, backline, model, r
     assert (task["state"], task["loop_round"]) == ("done", 1)
     assert [(told["id"], told["state"]) for told in webhook.received] == [(task["id"], "done")]
     with home.store.write() as tx:
-        signals = sampling.read(tx, Deployment.load(tx, deployment))
-        sampling.keep(tx, deployment, "sensor", signals)
+        signals = sampling.read_signals(tx, Deployment.load(tx, deployment))
+        sampling.save_sample(tx, deployment, "sensor", signals)
         assert sampling.seconds_since_last(tx, deployment, "sensor") < float("inf")
         for tally in (signals.window, sampling.baseline(tx, clock.now())):
             assert (tally.work, tally.errors, tally.verdicts, tally.approved) == (3, 0, 1, 1)

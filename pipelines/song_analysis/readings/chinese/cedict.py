@@ -9,7 +9,7 @@ from functools import lru_cache
 from importlib.resources import files
 
 from pipelines.song_analysis.readings.chinese import pinyin
-from pipelines.song_analysis.readings.loading import once
+from pipelines.song_analysis.readings.dictionaries import once
 
 CREDIT = (
     "Chinese word meanings: CC-CEDICT, published by MDBG, "
@@ -24,8 +24,8 @@ _REFERENCE = re.compile(r"variant of (?:\w+\|)?(\w+)\[")
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
-    """`is_minor` marks names, variant spellings and cross-references."""
+class CedictEntry:
+    """A dictionary entry. `is_minor` marks names, variant spellings and cross-references."""
 
     simplified: str
     reading: str
@@ -37,7 +37,7 @@ class Entry:
 
 
 @lru_cache(maxsize=4096)
-def entries(headword: str) -> tuple[Entry, ...]:
+def entries(headword: str) -> tuple[CedictEntry, ...]:
     """The entries for a word in either script, with the fullest ordinary entry first."""
     lines = dict.fromkeys(_starting_with(f"{headword} ".encode()))
     found = (_parse(line.decode()) for line in lines)
@@ -64,7 +64,7 @@ def _from_simplified(line: bytes) -> bytes:
     return line.partition(b" ")[2]
 
 
-def _parse(line: str) -> Entry | None:
+def _parse(line: str) -> CedictEntry | None:
     match = _LINE.match(line)
     if match is None:
         return None
@@ -73,7 +73,7 @@ def _parse(line: str) -> Entry | None:
     others = [reading for pair in _OTHER_READING.findall(senses) for reading in pair if reading]
     reference = _REFERENCE.search(kept[0]) if kept else None
     is_name = numbered[0].isupper()
-    return Entry(
+    return CedictEntry(
         simplified=simplified,
         reading=_marked(numbered),
         other_readings=tuple(map(_marked, others)),

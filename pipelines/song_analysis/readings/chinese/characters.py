@@ -1,4 +1,4 @@
-"""What pypinyin and OpenCC know: readings in order of use, and Simplified forms.
+"""Readings by frequency from pypinyin, and Simplified forms from OpenCC.
 
 Importing pypinyin builds some 55 MB of objects, so its two tables are read as files instead.
 """
@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from pipelines.song_analysis.readings.loading import once
+from pipelines.song_analysis.readings.dictionaries import once
 
 
 def readings(character: str) -> tuple[str, ...]:

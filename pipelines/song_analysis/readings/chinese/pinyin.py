@@ -11,13 +11,13 @@ _SYLLABLE = re.compile(
     "(?:[iu]?ang|[iuü]?an|i?ao|u?ai|[iu]?a|u?eng|en|ei|[iuü]?e|i?ong|ou|u?o|ing|in|iu|ui|un|[iuü])"
     "|er|r|h?ng|h?m|n|ê"
 )
-_LONGEST_SYLLABLE = 6
-_LONGEST_RUN = 200
+_MAX_SYLLABLE_LENGTH = 6
+_MAX_RUN_LENGTH = 200
 
 
 @lru_cache(maxsize=4096)
 def marked(numbered: str) -> str:
-    """lǜ for lu:4 or lv4. What has no tone number is left as it is."""
+    """Turn a tone number into a mark: lǜ for lu:4 or lv4. Other text is unchanged."""
     if not re.fullmatch("[a-zA-Zü:]+[0-5]", numbered):
         return numbered
     letters = numbered[:-1].lower().replace("u:", "ü").replace("v", "ü")
@@ -36,17 +36,17 @@ def toneless(text: str) -> str:
 
 
 def tone(syllable: str) -> int:
-    """1 to 4, or 0 for the neutral tone."""
+    """Return the tone: 1 to 4, or 0 for the neutral tone."""
     letters = unicodedata.normalize("NFD", syllable)
     return next((number for number, mark in enumerate(_TONE_MARKS, 1) if mark in letters), 0)
 
 
 def syllables(text: str) -> list[str] | None:
-    """["yīn", "yuè"] for "Yīnyuè" or "yin1 yue4". None when the text is not pinyin."""
+    """Split pinyin: ["yīn", "yuè"] for "Yīnyuè" or "yin1 yue4". None if it is not pinyin."""
     text = unicodedata.normalize("NFKC", text).lower().replace("u:", "ü").replace("v", "ü")
     found: list[str] = []
     for letters, number in re.findall(r"([^\W\d_]+)(\d*)", text.replace("ɑ", "a")):
-        run = _split(letters) if len(letters) <= _LONGEST_RUN else None
+        run = _split(letters) if len(letters) <= _MAX_RUN_LENGTH else None
         if run is None or number not in ("", *"012345"):
             return None
         # In "nar3" the tone belongs to the syllable before the r.
@@ -58,19 +58,19 @@ def syllables(text: str) -> list[str] | None:
 
 
 def as_one_word(reading: str) -> str:
-    """kě'ài for "kě ài": syllables joined, with an apostrophe before a vowel."""
+    """Join syllables, with an apostrophe before a vowel: kě'ài for "kě ài"."""
     first, *rest = reading.split() or [""]
     return first + "".join("'" + part if toneless(part)[:1] in "aeo" else part for part in rest)
 
 
 @lru_cache(maxsize=4096)
 def _split(letters: str) -> tuple[str, ...] | None:
-    """The fewest syllables, and then the fewest that start with a vowel: fǎn gǎn, not fǎng ǎn."""
+    """Split into the fewest syllables, then the fewest vowel starts: fǎn gǎn, not fǎng ǎn."""
     if not letters:
         return ()
     ways = [
         (letters[:end], *rest)
-        for end in range(1, min(_LONGEST_SYLLABLE, len(letters)) + 1)
+        for end in range(1, min(_MAX_SYLLABLE_LENGTH, len(letters)) + 1)
         if _SYLLABLE.fullmatch(toneless(letters[:end]))
         and sum(map(bool, map(tone, letters[:end]))) <= 1
         and (rest := _split(letters[end:])) is not None

@@ -7,15 +7,15 @@ from pipelines.song_analysis.readings.japanese import furigana, jmdict, kana, nu
 from pipelines.song_analysis.readings.japanese.romaji import PARTICLES
 from pipelines.song_analysis.readings.scripts import DIGITS, HAN
 
-_LONGEST_ENTRY = 10
-_LONGEST_WORD = 40
-_MOST_KANA_PER_KANJI = 5
+_MAX_ENTRY_LENGTH = 10
+_MAX_WORD_LENGTH = 40
+_MAX_KANA_PER_KANJI = 5
 
 needs_reading = re.compile(f"[{HAN}{DIGITS}ヶ]").search
 
 
 def listed(spelling: str) -> tuple[str, ...]:
-    """The readings of `spelling` as one entry, with those of names last."""
+    """Return the dictionaries' readings of `spelling` as one entry, with those of names last."""
     entries = sudachi.entries(spelling)
     readings = (
         numbers.read(spelling),
@@ -28,8 +28,8 @@ def listed(spelling: str) -> tuple[str, ...]:
 
 
 def composed(surface: str, reading: str) -> str | None:
-    """`reading` in standard spelling, if entries and regular sound changes can make it up."""
-    if len(surface) > _LONGEST_WORD:
+    """Return `reading` in standard spelling, if entries and regular sound changes produce it."""
+    if len(surface) > _MAX_WORD_LENGTH:
         return None
     whole, unknown = _structure(surface)
     # For each length of the surface: how much of the reading it can use up, and spelled how.
@@ -37,19 +37,19 @@ def composed(surface: str, reading: str) -> str | None:
     for start, ways in enumerate(reached[:-1]):
         if not ways:
             continue
-        for end, heard, spelled in _steps(surface, start, whole):
+        for end, given, spelled in _steps(surface, start, whole):
             for used, so_far in ways.items():
-                if reading.startswith(heard, used):
-                    reached[end].setdefault(used + len(heard), so_far + spelled)
+                if reading.startswith(given, used):
+                    reached[end].setdefault(used + len(given), so_far + spelled)
         if start in unknown:
             for used, so_far in ways.items():
-                for stop in range(used + 1, min(used + _MOST_KANA_PER_KANJI, len(reading)) + 1):
+                for stop in range(used + 1, min(used + _MAX_KANA_PER_KANJI, len(reading)) + 1):
                     reached[start + 1].setdefault(stop, so_far + reading[used:stop])
     return reached[-1].get(len(reading))
 
 
 def _structure(surface: str) -> tuple[list[range], set[int]]:
-    """Where the surface has known words, and where it has kanji that no dictionary reads."""
+    """Return the spans of known words, and the positions of kanji that no dictionary reads."""
     whole: list[range] = []
     unknown: set[int] = set()
     start = 0
@@ -64,8 +64,8 @@ def _structure(surface: str) -> tuple[list[range], set[int]]:
 
 
 def _steps(surface: str, start: int, whole: list[range]) -> Iterator[tuple[int, str, str]]:
-    """Each way to read on from `start`: where it ends, how it may be given, and how to spell it."""
-    for end in range(start + 1, min(start + _LONGEST_ENTRY, len(surface)) + 1):
+    """Yield each next step from `start`: its end, its reading as given, and its spelling."""
+    for end in range(start + 1, min(start + _MAX_ENTRY_LENGTH, len(surface)) + 1):
         spelling = surface[start:end]
         if not needs_reading(spelling):
             shown = kana.hiragana(spelling)
@@ -85,8 +85,8 @@ def _steps(surface: str, start: int, whole: list[range]) -> Iterator[tuple[int, 
 
 
 def first_part(kanji: str, reading: str, cut: int) -> str | None:
-    """The share of a compound's reading that belongs to `kanji[:cut]`: がっ for 学 in 学校."""
-    if len(kanji) > _LONGEST_WORD or not kanji.isprintable():
+    """Return the part of a compound's reading for `kanji[:cut]`: がっ for 学 in 学校."""
+    if len(kanji) > _MAX_WORD_LENGTH or not kanji.isprintable():
         return None
     heads = {form for head in listed(kanji[:cut]) for form in (head, kana.clipped(head))}
     tails = {
@@ -94,11 +94,13 @@ def first_part(kanji: str, reading: str, cut: int) -> str | None:
         for tail in listed(kanji[cut:])
         for form in (tail, kana.voiced(tail), kana.plosive(tail))
     }
-    seams = (at for at in range(1, len(reading)) if reading[:at] in heads and reading[at:] in tails)
-    return next((reading[:at] for at in seams), None)
+    boundaries = (
+        at for at in range(1, len(reading)) if reading[:at] in heads and reading[at:] in tails
+    )
+    return next((reading[:at] for at in boundaries), None)
 
 
 def stem(surface: str, reading: str) -> str:
-    """The reading of a word's leading kanji, which inflection leaves alone."""
+    """Return the reading of a word's leading kanji, which inflection does not change."""
     pieces = furigana.place(surface, reading)
     return (pieces[0][1] or "") if pieces else reading

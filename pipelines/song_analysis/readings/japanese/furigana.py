@@ -12,17 +12,17 @@ _PART = re.compile(
     f"(?P<kanji>{_KANJI}(?:{_KANJI}|{THOUSANDS}|[{GLYPH_VARIANTS}])*)"
     f"|(?P<kana>[{KANA}\u3099\u309a]+)|[^{HAN}{DIGITS}{KANA}]+"
 )
-_MOST_PARTS = 64  # beyond any word; it bounds the recursion
+_MAX_PARTS = 64  # beyond any word; it bounds the recursion
 
 Pieces = list[tuple[str, str | None]]
 
 
 def place(surface: str, reading: str) -> Pieces | None:
-    """思い出 and おもいで give 思(おも) い 出(で). None when the kana of the two disagree."""
+    """Align a reading with the kanji: 思(おも) い 出(で). Return None if their kana disagree."""
     reading = reading if len(hiragana(reading)) == len(reading) else hiragana(reading)
     sounds = hiragana(reading)
     parts = list(_PART.finditer(surface))
-    if len(parts) > _MOST_PARTS:
+    if len(parts) > _MAX_PARTS:
         return None
 
     @cache

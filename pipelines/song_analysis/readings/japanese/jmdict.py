@@ -7,8 +7,8 @@ from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
+from pipelines.song_analysis.readings.dictionaries import once
 from pipelines.song_analysis.readings.japanese.kana import hiragana
-from pipelines.song_analysis.readings.loading import once
 from pipelines.song_analysis.readings.scripts import has_han
 
 CREDIT = (
@@ -38,11 +38,11 @@ _SENSES = """
            (SELECT group_concat(text, char(10)) FROM SenseGloss WHERE sid = Sense.ID)
     FROM Sense WHERE idseq = ?1 ORDER BY ID
 """
-_in_use = threading.Lock()
+_lock = threading.Lock()
 
 
 @dataclass(frozen=True, slots=True)
-class _Entry:
+class _JmdictEntry:
     number: int
     reading: str
 
@@ -57,7 +57,7 @@ def readings(spelling: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def glosses(base: str, stem: str, pos: str | None) -> tuple[str, ...]:
-    """The first sense of `base` that suits a reading which starts as `stem` does, and `pos`."""
+    """Return the first sense of `base` whose reading starts with `stem` and that matches `pos`."""
     entries = _entries(base)
     suited = [entry for entry in entries if entry.reading.startswith(stem)] or entries
     senses = [sense for entry in suited for sense in _rows(_SENSES, entry.number) if sense[1]]
@@ -68,16 +68,16 @@ def glosses(base: str, stem: str, pos: str | None) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=8192)
-def _entries(spelling: str) -> tuple[_Entry, ...]:
+def _entries(spelling: str) -> tuple[_JmdictEntry, ...]:
     rows = _rows(_BY_KANJI if has_han(spelling) else _BY_KANA, spelling)
-    return tuple(_Entry(int(number), hiragana(reading)) for number, reading, _ in rows)
+    return tuple(_JmdictEntry(int(number), hiragana(reading)) for number, reading, _ in rows)
 
 
 def _rows(query: str, value: str | int) -> list[tuple[str, ...]]:
     database = _database()
     if database is None:
         return []
-    with _in_use:
+    with _lock:
         return database.execute(query, (value,)).fetchall()
 
 

@@ -27,15 +27,15 @@ def full_width(text: str) -> str:
 
 
 def voiced(reading: str) -> str:
-    """Rendaku: そら as in ほしぞら."""
+    """Voice the first sound (rendaku): そら as in ほしぞら."""
     return _VOICED.get(reading[:1], reading[:1]) + reading[1:]
 
 
 def plosive(reading: str) -> str:
-    """ほん as in いっぽん."""
+    """Turn a first h into p: ほん as in いっぽん."""
     return _PLOSIVE.get(reading[:1], reading[:1]) + reading[1:]
 
 
 def clipped(reading: str) -> str:
-    """がく as in がっこう."""
+    """Turn the last kana into っ: がく as in がっこう."""
     return reading[:-1] + "っ" if len(reading) > 1 and reading[-1] in "つちくき" else reading

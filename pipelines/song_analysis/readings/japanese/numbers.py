@@ -28,7 +28,7 @@ NATIVE_COUNTERS = frozenset("粒晩言口雫筋夏冬")
 
 
 def read(numeral: str, counter: str = "", counter_reading: str = "") -> str | None:
-    """さんぼん for 3 and 本. None when `numeral` is not a number that is read by its value."""
+    """Read a number with its counter: さんぼん for 3 and 本. None if it is not read by value."""
     value = _value(unicodedata.normalize("NFKC", numeral).translate(_KANJI_DIGITS))
     if value is None:
         return None

@@ -45,7 +45,7 @@ def of_word(word: Word, reading: str) -> str:
 
 
 def _as_spoken(shown: str, word: Word) -> str:
-    """A phrase that is read anew keeps the particles that its earlier romaji set apart."""
+    """Keep the particles that the phrase's earlier romaji set apart, when its reading changes."""
     for written, spoken in PARTICLES.items():
         if word.surface.count(written) == 1 and f" {_SOUNDS[spoken]}" in (word.romanization or ""):
             shown = shown.replace(written, f" {spoken}{_BREAK}")
@@ -69,7 +69,7 @@ def of_kana(kana: str) -> str:
 
 
 def joined(left: Word, right: Word) -> str | None:
-    """What `right` adds to the romaji of `left` when a sound ties them. None when none does."""
+    """Return what `right` adds to the romaji of `left` if a sound joins them, or else None."""
     before, after = hiragana(left.reading or ""), hiragana(right.reading or "")
     if not (before and right.romanization):
         return None

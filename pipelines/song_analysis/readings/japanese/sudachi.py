@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from pipelines.song_analysis.readings.dictionaries import once
 from pipelines.song_analysis.readings.japanese.kana import hiragana, is_hiragana
-from pipelines.song_analysis.readings.loading import once
 
-_LONGEST_TEXT = 1000  # Sudachi refuses more than 49,149 bytes, and normalising can swell a text
-_in_use = threading.Lock()  # a tokenizer raises if two threads enter it
+_MAX_TEXT_LENGTH = 1000  # Sudachi refuses more than 49,149 bytes, and normalising can swell a text
+_lock = threading.Lock()  # a tokenizer raises if two threads enter it
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +33,11 @@ class Morpheme:
 
 def morphemes(text: str) -> Iterator[Morpheme]:
     _, tokenizer = _sudachi()
-    for start in range(0, len(text), _LONGEST_TEXT):
-        with _in_use:
-            found = [_morpheme(m) for m in tokenizer.tokenize(text[start : start + _LONGEST_TEXT])]
+    for start in range(0, len(text), _MAX_TEXT_LENGTH):
+        with _lock:
+            found = [
+                _morpheme(m) for m in tokenizer.tokenize(text[start : start + _MAX_TEXT_LENGTH])
+            ]
         yield from (morpheme for morpheme in found if morpheme.surface)
 
 
@@ -43,16 +45,16 @@ def morphemes(text: str) -> Iterator[Morpheme]:
 def entries(surface: str) -> tuple[Morpheme, ...]:
     """Every word and inflected form that is spelled `surface`, with names last."""
     dictionary, _ = _sudachi()
-    with _in_use:
+    with _lock:
         found = [_morpheme(entry) for entry in dictionary.lookup(surface)]
     return tuple(sorted((e for e in found if e.reading), key=lambda entry: entry.is_name))
 
 
 def standard_spelling(word: str) -> str:
-    """凄い for すごーい, and 会う for its potential form 会える."""
+    """Normalise a word: 凄い for すごーい, and 会う for its potential form 会える."""
     _, tokenizer = _sudachi()
-    with _in_use:
-        found = tokenizer.tokenize(word[:_LONGEST_TEXT])
+    with _lock:
+        found = tokenizer.tokenize(word[:_MAX_TEXT_LENGTH])
         return str(found[0].normalized_form()) if len(found) == 1 else word
 
 

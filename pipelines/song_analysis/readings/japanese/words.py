@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice, product
 
-from pipelines.song_analysis.readings import glosses, plain
+from pipelines.song_analysis.readings import dictionaries, plain
 from pipelines.song_analysis.readings.japanese import (
     candidates,
     jmdict,
@@ -33,15 +33,17 @@ _EVERYDAY = {
 }  # fmt: skip
 _FAMILY = {"母": "かあ", "父": "とう", "兄": "にい", "姉": "ねえ", "婆": "ばあ", "爺": "じい"}
 _HONORIFICS = ("さん", "ちゃん", "さま", "様")
-_STAND_IN = "love"
-_MOST_COMBINATIONS = 32
+_PLACEHOLDER = "love"
+_MAX_COMBINATIONS = 32
 
 
 def split(text: str, *, follows_a_word: bool = False) -> list[Word]:
-    """`follows_a_word` says that the text comes straight after a word in another script."""
-    # With a stand-in for that word, the は of "loveはいらない" is seen to be a particle.
-    found = list(sudachi.morphemes(_STAND_IN + text)) if follows_a_word else []
-    found = found[1:] if found and found[0].surface == _STAND_IN else list(sudachi.morphemes(text))
+    """Split text into words. `follows_a_word` means that a word in another script precedes it."""
+    # With a placeholder for that word, Sudachi sees the は of "loveはいらない" as a particle.
+    found = list(sudachi.morphemes(_PLACEHOLDER + text)) if follows_a_word else []
+    found = (
+        found[1:] if found and found[0].surface == _PLACEHOLDER else list(sudachi.morphemes(text))
+    )
     found = _with_classical_adjectives(found)
     groups: list[list[Morpheme]] = []
     for index, morpheme in enumerate(found):
@@ -70,25 +72,25 @@ def meaning(word: Word) -> str | None:
     base = word.base or word.surface
     stem = candidates.stem(word.surface, kana.hiragana(word.reading or ""))
     pos = "copula" if base in ("だ", "です") else word.pos
-    return glosses.brief(
+    return dictionaries.short_meaning(
         jmdict.glosses(base, stem, pos)
         or jmdict.glosses(sudachi.standard_spelling(base.removesuffix("する")), stem, pos)
     )
 
 
 def _with_classical_adjectives(found: Sequence[Morpheme]) -> list[Morpheme]:
-    """Sudachi lacks many forms such as 清き, and takes their stem for a name: きよし and き."""
-    mended: list[Morpheme] = []
+    """Rejoin forms such as 清き, which Sudachi lacks and splits into the name きよし and き."""
+    result: list[Morpheme] = []
     for morpheme in found:
-        stem, ending = mended[-1] if mended else None, morpheme.surface
+        stem, ending = result[-1] if result else None, morpheme.surface
         # After an ordinary noun, し is far more often a form of する.
         is_ending = stem and (ending == "き" or (ending in ("し", "く") and stem.is_name))
         if stem and is_ending and (adjective := _adjective(stem.surface)):
             reading = (adjective.reading or "")[:-1] + ending
-            mended[-1] = replace(adjective, surface=stem.surface + ending, reading=reading)
+            result[-1] = replace(adjective, surface=stem.surface + ending, reading=reading)
         else:
-            mended.append(morpheme)
-    return mended
+            result.append(morpheme)
+    return result
 
 
 def _adjective(stem: str) -> Morpheme | None:
@@ -160,7 +162,7 @@ def _readings(surface: str, group: Sequence[Morpheme]) -> tuple[str, ...]:
     if group[0].is_numeral and (counted := _counted(group)):
         combined = [counted]
     else:
-        combined = ["".join(choice) for choice in islice(product(*parts), _MOST_COMBINATIONS)]
+        combined = ["".join(choice) for choice in islice(product(*parts), _MAX_COMBINATIONS)]
     as_one_entry = candidates.listed(surface) if len(group) > 1 else ()
     return tuple(dict.fromkeys((*combined[:1], *as_one_entry, *combined[1:])))
 

@@ -37,7 +37,9 @@ def meaning(text, reading):
 print(json.dumps({
     "by reading": [meaning("辛かった", "からかった"), meaning("辛かった", "つらかった")],
     "in a line": [word.meaning for word in look_up("君は勉強した", "ja")],
-    "broken base": reconcile("山", "ja", (), [ProposedWord(surface="山", base=chr(0xD800))]).mended,
+    "broken base": reconcile(
+        "山", "ja", (), [ProposedWord(surface="山", base=chr(0xD800))]
+    ).repaired,
     "candidates": look_up("山", "ja")[0].candidates,
     "credits": credits("ja"),
 }))

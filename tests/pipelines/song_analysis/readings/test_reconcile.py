@@ -70,7 +70,7 @@ def test_a_reading_that_the_dictionaries_allow_is_the_models(language, text, giv
 def test_any_other_reading_gives_way_to_the_dictionarys(language, text, given, kept):
     reconciled = reconcile(text, language, (), proposal(f"{text}={given}"))
     assert [(word.reading, word.meaning) for word in reconciled.words] == [(kept, f"<{text}>")]
-    assert not reconciled.mended
+    assert not reconciled.repaired
 
 
 @pytest.mark.parametrize("words", [("本気=ほんき", "で"), ("本気で=ほんきで",), ("本", "気で"), ()])
@@ -94,13 +94,13 @@ def test_the_files_reading_beats_the_models_however_it_splits(words):
 def test_differences_of_spelling_are_forgiven(language, text, words, expected):
     reconciled = reconcile(text, language, (), proposal(*words))
     assert surfaces(reconciled) == expected
-    assert not reconciled.mended
+    assert not reconciled.repaired
 
 
 def test_a_missing_word_is_filled_in_from_the_dictionary():
     reconciled = reconcile("山と川", "ja", (), proposal("山", "と"))
     assert reconciled.words[-1] == look_up("山と川", "ja")[-1]
-    assert reconciled.mended
+    assert reconciled.repaired
 
 
 def test_a_stray_word_does_not_displace_those_after_it():
@@ -108,13 +108,13 @@ def test_a_stray_word_does_not_displace_those_after_it():
         "青い空と海の歌", "ja", (), proposal("の", "青い", "空", "と", "海", "の", "歌")
     )
     assert all(word.meaning == f"<{word.surface}>" for word in reconciled.words)
-    assert reconciled.mended
+    assert reconciled.repaired
 
 
 def test_a_fragment_is_not_found_inside_a_longer_word():
     reconciled = reconcile("amazing singing", "en", (), proposal("zing", "sing"))
     assert reconciled.words == look_up("amazing singing", "en")
-    assert reconciled.mended
+    assert reconciled.repaired
 
 
 @pytest.mark.parametrize(

@@ -75,4 +75,4 @@ def test_corrected_words_spell_the_line(text, language, reading, word):
 @given(texts, languages)
 def test_the_dictionarys_own_words_need_no_mending(text, language):
     proposed = [ProposedWord(surface=word.surface) for word in look_up(text, language)]
-    assert not reconcile(text, language, (), proposed).mended
+    assert not reconcile(text, language, (), proposed).repaired

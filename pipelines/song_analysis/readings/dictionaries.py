@@ -1,0 +1,34 @@
+"""What the dictionary modules share: loading once, and shortening glosses."""
+
+import textwrap
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache, wraps
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_MAX_GLOSSES = 3
+_MEANING_WIDTH = 60
+
+
+def once(load: Callable[[], T]) -> Callable[[], T]:
+    """Cache a loader under a lock. `functools.cache` alone lets each waiting thread load a copy."""
+    lock = threading.Lock()
+    cached = cache(load)
+
+    @wraps(load)
+    def loaded() -> T:
+        with lock:
+            return cached()
+
+    return loaded
+
+
+def short_meaning(glosses: Sequence[str]) -> str | None:
+    """Shorten a dictionary's list of glosses to a meaning that fits under a word."""
+    for count in range(min(len(glosses), _MAX_GLOSSES), 0, -1):
+        meaning = "; ".join(glosses[:count])
+        if len(meaning) <= _MEANING_WIDTH:
+            return meaning
+    return textwrap.shorten(glosses[0], _MEANING_WIDTH, placeholder="…") if glosses else None
