@@ -67,7 +67,7 @@ class Price(Frozen):
 
 
 class Settings(BaseSettings):
-    """Every setting. `docs/settings.md` explains each."""
+    """Every setting. `docs/reference/settings.md` explains each."""
 
     model_config = SettingsConfigDict(env_prefix="BACKLINE_", env_ignore_empty=True, frozen=True)
 

@@ -1,4 +1,4 @@
-"""A slice of the crash campaign. docs/crashes.md has the whole."""
+"""A slice of the crash campaign. docs/internals/crashes.md has the whole."""
 
 import subprocess
 import sys

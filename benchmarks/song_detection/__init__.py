@@ -1,1 +1,1 @@
-"""Fitting the song detector, and measuring it. See docs/song-detection.md."""
+"""Fitting the song detector, and measuring it. See docs/internals/song-detection.md."""

@@ -1,4 +1,4 @@
-"""The very queries of docs/graphql.md, sent with Dagster's own client."""
+"""The very queries of docs/reference/graphql.md, sent with Dagster's own client."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ from dagster_graphql import DagsterGraphQLClient
 
 from tests.support.driver import eventually
 
-PAGE = (Path(__file__).resolve().parents[2] / "docs" / "graphql.md").read_text("utf-8")
+PAGE = (Path(__file__).resolve().parents[2] / "docs/reference/graphql.md").read_text("utf-8")
 QUERIES = {name: text for text, name in re.findall(r"```graphql\n(\w+ (\w+).*?)```", PAGE, re.S)}
 
 

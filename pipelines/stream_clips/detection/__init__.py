@@ -1,4 +1,4 @@
-"""Finding the songs in a recording. See docs/song-detection.md."""
+"""Finding the songs in a recording. See docs/internals/song-detection.md."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

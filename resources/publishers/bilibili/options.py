@@ -31,7 +31,7 @@ _SongTemplate = Annotated[str, AfterValidator(partial(_checked, _OF_SONG))]
 
 
 class Options(Frozen):
-    """`docs/bilibili.md` explains each."""
+    """`docs/guides/bilibili.md` explains each."""
 
     model_config = ConfigDict(extra="forbid")
 

@@ -149,6 +149,6 @@ def test_the_machines_have_every_specified_edge(backline):
 
 
 def test_the_page_on_states_has_the_diagrams_that_the_command_prints(backline):
-    page = (EXAMPLES.parent / "docs" / "states.md").read_text()
+    page = (EXAMPLES.parent / "docs/reference/states.md").read_text()
 
     assert backline("states", "--mermaid").out.strip() in page
