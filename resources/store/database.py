@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import cache, partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -121,28 +122,28 @@ def open_store(home: Path, database_url: str | None) -> Store:
 
 
 def insert_if_new(tx: sa.Connection, table: sa.Table, row: Mapping[str, Any]) -> bool:
-    """Insert unless the key exists, also when another process inserts it at the same moment."""
-    try:
-        with tx.begin_nested():
-            tx.execute(table.insert(), row)
-    except sa.exc.IntegrityError:
-        key = (column == row[column.name] for column in table.primary_key)
-        if not tx.scalar(sa.select(sa.exists().where(*key))):
-            raise
-        return False
-    return True
+    """Insert the row unless its primary key exists. Return whether it was inserted."""
+    insert = _insert(tx, table).on_conflict_do_nothing(index_elements=table.primary_key)
+    return bool(tx.execute(insert.execution_options(preserve_rowcount=True), row).rowcount)
+
+
+def upsert(tx: sa.Connection, table: sa.Table, row: Mapping[str, Any]) -> None:
+    """Insert the row or, if its primary key exists, update only the given columns.
+
+    Either way, `row` must include every NOT NULL column that has no default.
+    """
+    insert = _insert(tx, table)
+    given = {name: insert.excluded[name] for name in row if name not in table.primary_key.columns}
+    tx.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=given), row)
+
+
+def _insert(tx: sa.Connection, table: sa.Table) -> Any:
+    # Through the dialect in use, so that SQLite users do not import PostgreSQL's.
+    return import_module(f"sqlalchemy.dialects.{tx.dialect.name}").insert(table)
 
 
 def sqlite_url(file: Path) -> sa.URL:
     return sa.URL.create("sqlite", database=str(file))
-
-
-def upsert(tx: sa.Connection, table: sa.Table, row: Mapping[str, Any]) -> None:
-    """Write these columns of the row with this key, whether or not it exists."""
-    update = table.update().where(*(column == row[column.name] for column in table.primary_key))
-    values = {name: value for name, value in row.items() if name not in table.primary_key.columns}
-    if not tx.execute(update, values).rowcount and not insert_if_new(tx, table, row):
-        tx.execute(update, values)
 
 
 def parse_postgres(typed: str) -> sa.URL | None:

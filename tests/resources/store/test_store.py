@@ -12,7 +12,9 @@ from alembic.migration import MigrationContext
 from backline import definitions  # noqa: F401 (it declares every table)
 from pipelines.song_analysis.states import SONG, SongState
 from pipelines.song_analysis.tables import analysis_jobs
+from resources.limits.tables import budgets
 from resources.store import leases
+from resources.store.database import insert_if_new, upsert
 from resources.store.leases import LeaseLost, WorkerStatus
 from resources.store.machines import StaleMove, move
 from resources.store.schema import VERSION_TABLE, migrate, stored_revision
@@ -106,3 +108,13 @@ def test_a_song_goes_through_failure_budget_and_retry(home, backline, model):
     assert Counter(model.asked) == Counter([*lines, lines[0], None, None])
     assert [run.status.value for run in backline.runs()][1:] == ["FAILURE", "SUCCESS"]
     assert "not-for-logs" not in (home.dagster / "dagster.yaml").read_text()
+
+
+def test_an_upsert_changes_only_the_given_columns_and_an_insert_keeps_the_first_row(home):
+    with home.store.write() as tx:
+        upsert(tx, budgets, {"per": "day", "tokens": 5})
+        upsert(tx, budgets, {"per": "day", "usd": 1.5})
+        assert not insert_if_new(tx, budgets, {"per": "day", "tokens": 9})
+        assert insert_if_new(tx, budgets, {"per": "month", "tokens": 7})
+        rows = tx.execute(budgets.select().order_by(budgets.c.per)).all()
+    assert rows == [("day", 5, 1.5), ("month", 7, None)]
