@@ -34,7 +34,3 @@ def clock_time(ms: int) -> str:
     """`1:02:03`. The hours are always there, or a spreadsheet would take minutes for them."""
     minutes, seconds = divmod(ms // 1000, 60)
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-
-
-def srt_time(ms: int) -> str:
-    return f"{ms // 3_600_000:02}:{ms // 60_000 % 60:02}:{ms // 1000 % 60:02},{ms % 1000:03}"

@@ -1,14 +1,15 @@
 """Speech to text, and the features of the sound that song detection reads."""
 
+from collections.abc import Iterable
 from importlib.util import find_spec
 
+from resources import subtitles
 from resources.errors import MissingExtra
 from resources.media.pcm import Pcm
 from resources.progress import ProgressCallback, ignore_progress, part_of
 from resources.settings import Settings
 from resources.speech.cues import Cue
 from resources.speech.language import whisper_code
-from resources.speech.srt import to_srt
 from resources.speech.transcriber import Chunk, Transcriber
 from resources.speech.windows import Sound, sound_of_all
 
@@ -42,6 +43,10 @@ def listen(audio: Pcm, watch: ProgressCallback = ignore_progress) -> Sound:
     from resources.speech.models import TINY, load_model
 
     return sound_of_all(audio, load_model(TINY, part_of(watch, 0, 0)), watch)
+
+
+def to_srt(cues: Iterable[Cue]) -> str:
+    return subtitles.to_srt((c.start_ms, c.end_ms, [" ".join(c.text.split())]) for c in cues)
 
 
 def require_extra(feature: str) -> None:

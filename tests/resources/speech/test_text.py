@@ -86,12 +86,12 @@ def test_the_language_of_a_window_amid_talk(belief, language):
 def test_a_subtitle_reader_reads_the_srt():
     cues = [
         Cue(start_ms=5, end_ms=1200, text="one\n\ntwo"),
-        Cue(start_ms=3_599_999, end_ms=3_723_004, text="三"),
+        Cue(start_ms=3_599_999, end_ms=3_723_004, text="三 {\\b1} <i> -->"),
     ]
     read = pysubs2.SSAFile.from_string(to_srt(cues), "srt")
     assert [(line.start, line.end, line.text) for line in read] == [
         (5, 1200, "one two"),
-        (3_599_999, 3_723_004, "三"),
+        (3_599_999, 3_723_004, "三 ｛＼b1｝ ＜i> →"),
     ]
 
 
