@@ -27,7 +27,7 @@ def read_glossary(path: Path) -> dict[str, str]:
         raise Refused(f"{path}: the glossary cannot be read: {error.strerror}.") from None
     if len(data) > MAX_BYTES:
         raise Refused(f"{path}: the glossary is over the limit of 5 MB.")
-    text, _encoding = decode(data, str(path))
+    text = decode(data, str(path), strict=True).text
     for number, line in enumerate(text.splitlines(), 1):
         if len(line) > _MAX_LINE_LENGTH and not text.lstrip().startswith("{"):
             raise Refused(

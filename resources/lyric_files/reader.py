@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from resources.lyric_files.ass import looks_like_ass, parse_ass
-from resources.lyric_files.decoding import decode_noting_doubts
 from resources.lyric_files.draft import Draft
 from resources.lyric_files.language import language_of
 from resources.lyric_files.layers import assign_layers
@@ -24,6 +23,7 @@ from resources.lyric_files.other_files import reject_document
 from resources.lyric_files.plain_text import parse_plain_text
 from resources.lyric_files.sifting import sift
 from resources.lyric_files.subtitles import looks_like_subtitles, parse_subtitles
+from resources.lyric_files.text_files import Decoded, decode
 from resources.lyric_files.timeline import gather_companions, in_sung_order
 
 SUFFIXES = frozenset({".lrc", ".elrc", ".srt", ".vtt", ".ass", ".ssa", ".txt"})
@@ -42,7 +42,7 @@ _LINES_THAT_TELL_THE_LANGUAGE = 1_000
 def read_file(path: Path, *, encoding: str | None = None, language: str | None = None) -> Lyrics:
     """The lyrics in a file or a named pipe, or `Refused`."""
     with refusing(str(path)):
-        return _read(_first_bytes(path), encoding, language)
+        return _read(decode(_first_bytes(path), str(path), encoding), language)
 
 
 def read_bytes(
@@ -50,7 +50,7 @@ def read_bytes(
 ) -> Lyrics:
     """The lyrics in `data`, or `Refused`. `name` is what the refusal calls them."""
     with refusing(name):
-        return _read(data, encoding, language)
+        return _read(decode(data, name, encoding), language)
 
 
 def _first_bytes(path: Path) -> bytes:
@@ -68,11 +68,10 @@ def _first_bytes(path: Path) -> bytes:
         raise Unusable(f"it could not be read: {error.strerror or error}.") from None
 
 
-def _read(data: bytes, encoding: str | None, language: str | None) -> Lyrics:
-    draft = Draft()
-    text, used_encoding = decode_noting_doubts(data, encoding, draft.warnings)
-    reject_document(text)
-    rows = _numbered_rows(text)
+def _read(decoded: Decoded, language: str | None) -> Lyrics:
+    draft = Draft(warnings=list(decoded.warnings))
+    reject_document(decoded.text)
+    rows = _numbered_rows(decoded.text)
     form = _format_of([row for _, row in rows[:_ROWS_THAT_TELL_THE_FORMAT]])
     _PARSERS[form](rows, draft)
     sift(draft)
@@ -81,7 +80,7 @@ def _read(data: bytes, encoding: str | None, language: str | None) -> Lyrics:
         draft.warnings.append("Some lines have no time stamp, and were kept without times.")
     return Lyrics(
         format=form,
-        encoding=used_encoding,
+        encoding=decoded.encoding,
         language=language or _language(lines),
         title=draft.title,
         artist=draft.artist,

@@ -36,7 +36,7 @@ def read_cookies(settings: Settings) -> dict[str, str]:
     # What does not look like a file name may be a secret that was pasted in its place.
     name = str(path) if path.suffix in (".json", ".txt") else f"The file that {SETTING} names"
     try:
-        return _parsed(decode_file(path, name), name)
+        return _parsed(decode_file(path, name, strict=False), name)
     except OSError as error:
         message = f"{name} cannot be read: {error.strerror}. Set {SETTING} to {_FORMS}."
         raise WorkError("cookies_missing", message) from None

@@ -6,7 +6,7 @@ from resources.errors import Refused
 TERMS = {"故郷": "old home, far away", "兎": "hare"}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp932"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     "text",
     [
@@ -24,6 +24,16 @@ def test_a_glossary_is_read_as_people_save_it(tmp_path, text, encoding):
     path.write_bytes(text.encode(encoding))
 
     assert read_glossary(path) == TERMS
+
+
+def test_a_legacy_encoding_is_detected_or_refused_when_there_is_too_little_text(tmp_path):
+    path = tmp_path / "terms"
+    path.write_bytes("故郷 = home\n兎 = hare\nめぐる = circle\nつつがなし = well\n".encode("cp932"))
+    assert read_glossary(path)["故郷"] == "home"
+
+    path.write_bytes("故郷 = old home, far away\n兎=hare".encode("cp932"))
+    with pytest.raises(Refused, match="Save it as UTF-8"):
+        read_glossary(path)
 
 
 @pytest.mark.parametrize(

@@ -28,9 +28,15 @@ def test_clock_time_always_has_hours():
     assert [clock_time(ms) for ms in (0, 59_999, 3_723_000)] == ["0:00:00", "0:00:59", "1:02:03"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_an_unchanged_list_gives_the_known_songs(read, encoding):
     assert read(to_text(KNOWN).replace("\n", "\r\n"), encoding) == KNOWN
+
+
+def test_a_list_saved_in_gbk_keeps_its_titles(read):
+    titles = ["晴天", "七里香", "稻香", "后来", "小幸运", "月亮代表我的心"]
+    text = "".join(f"{n}:00 - {n}:50 {title}\r\n" for n, title in enumerate(titles, 1))
+    assert [song.title for song in read(text, "gbk")] == titles
 
 
 PIECES = ["/", "#", "|", " - ", "1.", "22", "4:44", "1:00 - 2:00", "🎤", '"', ",", ";", "《", "》"]

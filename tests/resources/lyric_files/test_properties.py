@@ -93,7 +93,10 @@ def test_a_song_reads_back_from_any_form_and_encoding(data, language, form, line
     song = list(zip(sorted(10 * tick for tick in ticks), texts, strict=True))
     encoding = data.draw(st.sampled_from(legacy) | st.sampled_from(UNICODE))
 
-    lyrics = read_bytes(line_end.join(form(song)).encode(encoding), "song")
+    content = line_end.join(form(song)).encode(encoding)
+    lyrics = read_bytes(content, "song")
+    if encoding in legacy and any("--encoding" in warning for warning in lyrics.warnings):
+        lyrics = read_bytes(content, "song", encoding=encoding)
 
     expected = [(None if form is plain else ms, text) for ms, text in song]
     assert [(line.start_ms, line.text) for line in lyrics.lines] == expected

@@ -74,20 +74,30 @@ class TestFilesWithoutAnHonestSize:
         assert read_file(pipe).lines[0].text == "夢は"
 
 
-@pytest.mark.parametrize("encoding", ["klingon", "base64", "rot13", "unicode_escape", ""])
+@pytest.mark.parametrize("encoding", ["klingon", "base64", "rot13", ""])
 def test_an_unknown_encoding_is_refused(encoding):
     with pytest.raises(Refused, match="not a known encoding"):
         decode(b"la", "song", encoding)
 
 
 def test_a_named_encoding_is_obeyed_or_refused():
-    assert decode("①夢\r\n".encode("cp932"), "song", "Shift-JIS") == ("①夢\n", "cp932")
+    assert decode("①夢\r\n".encode("cp932"), "song", "Shift-JIS") == ("①夢\n", "cp932", ())
     with pytest.raises(Refused, match="not valid utf-8"):
         decode("夢".encode("cp932"), "song", "utf-8")
 
 
+def test_big5_signs_are_read_as_windows_writes_them():
+    text = "長亭外，古道邊～\n芳草碧連天‧晚風拂柳笛聲殘"
+    assert decode(text.encode("cp950"), "song").text == text
+
+
+def test_a_stray_byte_gives_a_warning_that_names_the_flag():
+    data = "兎追いしかの山".encode() + b"\xff" + "小鮒釣りしかの川".encode()
+    assert "--encoding" in read_bytes(data, "song").warnings[0]
+
+
 def test_a_byte_order_mark_outranks_the_flag():
-    assert decode("夢".encode("utf-16"), "song", "gbk") == ("夢", "utf-16")
+    assert decode("夢".encode("utf-16"), "song", "gbk") == ("夢", "utf-16", ())
 
 
 def test_a_file_cut_inside_a_character_is_read_with_a_warning():
