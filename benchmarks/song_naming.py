@@ -15,15 +15,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipelines.stream_clips.naming import Songbook, name_songs, read_songbook
-from pipelines.stream_clips.naming.songbook import Entry
-from pipelines.stream_clips.songs import Song
+from pipelines.stream_clips.naming.songbook import SongbookEntry
+from pipelines.stream_clips.songs import StreamSong
 from resources.speech.cues import Cue
 
 
 @dataclass(frozen=True)
 class Performance:
     title: str
-    song: Song
+    song: StreamSong
     cues: list[Cue]
 
     def verdict(self, songbook: Songbook) -> str:
@@ -35,7 +35,7 @@ def performances(truth: Path) -> Iterator[Performance]:
     transcript = truth.with_name(truth.name.replace(".truth.", ".cues."))
     cues = [Cue(**cue) for cue in json.loads(transcript.read_bytes())]
     for true in json.loads(truth.read_bytes())["songs"]:
-        song = Song(start_ms=true["start_ms"], end_ms=true["end_ms"], confidence=1)
+        song = StreamSong(start_ms=true["start_ms"], end_ms=true["end_ms"], confidence=1)
         yield Performance(true["source"], song, cues)
 
 
@@ -58,7 +58,7 @@ def report(name: str, sung: list[Performance], songbooks: Callable[[str], list[S
 
 
 def with_and_without(
-    entries: tuple[Entry, ...], sung: list[Performance], everything: list[Performance]
+    entries: tuple[SongbookEntry, ...], sung: list[Performance], everything: list[Performance]
 ) -> None:
     whole = Songbook(entries)
     report(f"Songbook of {len(entries)}", sung, lambda title: [whole])

@@ -17,9 +17,9 @@ from benchmarks.song_detection.scenes import Scene, Stage
 from benchmarks.song_detection.sources import gather
 from benchmarks.song_detection.training import train
 from pipelines.stream_clips.detection.breaks import contrasts
-from pipelines.stream_clips.detection.kinds import in_context
+from pipelines.stream_clips.detection.kinds import with_neighbours
 from pipelines.stream_clips.detection.network import Floats, Network, weights_file
-from pipelines.stream_clips.detection.texture import texture_of
+from pipelines.stream_clips.detection.texture import measure_texture
 from resources.media.pcm import Pcm
 from resources.speech import listen
 
@@ -35,12 +35,12 @@ def reel(folder: Path, seed: int) -> Examples:
     stage = Stage(_sources(folder), seed)
     scenes = [stage.scene() for _ in range(SCENES_PER_REEL)]
     labels = np.concatenate([scene.labels for scene in scenes])
-    return in_context(listen(_written(scenes, folder))), labels
+    return with_neighbours(listen(_written(scenes, folder))), labels
 
 
 def medley(folder: Path, seed: int) -> Examples:
     scene = Stage(_sources(folder), seed).medley(PIECES_PER_MEDLEY)
-    return contrasts(texture_of(_written([scene], folder))), scene.labels
+    return contrasts(measure_texture(_written([scene], folder))), scene.labels
 
 
 def examples(make: Callable[[Path, int], Examples], count: int, folder: Path) -> Examples:

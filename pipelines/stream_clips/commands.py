@@ -15,7 +15,7 @@ from pipelines.stream_clips import lifecycle, recorders, review, set_list
 from pipelines.stream_clips.kind import STREAMS
 from pipelines.stream_clips.publishing import COLLECTIONS, is_configured, publisher_of, release_of
 from pipelines.stream_clips.records import Source, Stream, StreamSpec
-from pipelines.stream_clips.songs import Song
+from pipelines.stream_clips.songs import StreamSong
 from pipelines.stream_clips.states import RUN_ORDER, StepName, StreamStepState
 from resources.digest import digest
 from resources.errors import Refused
@@ -147,7 +147,7 @@ def approve(home: Home, item: Item, cuts: Sequence[review.Cut], version: str) ->
         lifecycle.save(tx, item.id, approved=True, answers=stream.answers)
 
 
-def _replace_set_list(listed: review.Listed, songs: Sequence[Song]) -> None:
+def _replace_set_list(listed: review.CurrentSetList, songs: Sequence[StreamSong]) -> None:
     """A file with a person's own writing in it is kept beside the new one."""
     path = listed.path
     if songs == listed.songs and not listed.problem:

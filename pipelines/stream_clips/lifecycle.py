@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from pipelines.stream_clips.records import FoundSong, Stream
 from pipelines.stream_clips.set_list import read_set_list
-from pipelines.stream_clips.songs import Song
+from pipelines.stream_clips.songs import StreamSong
 from pipelines.stream_clips.states import (
     ACTIVE,
     DONE,
@@ -182,7 +182,7 @@ def _take_set_list(tx: sa.Connection, task: Row, stream: Stream) -> None:
 
 
 def take_new_cuts(
-    tx: sa.Connection, task: Row, stream: Stream, songs: Sequence[Song], *, called: str
+    tx: sa.Connection, task: Row, stream: Stream, songs: Sequence[StreamSong], *, called: str
 ) -> None:
     """Have these songs cut, if they differ. `called` names the list in a refusal."""
     if list(map(what_is_published, songs)) == list(map(what_is_published, stream.songs or ())):
@@ -195,11 +195,11 @@ def take_new_cuts(
     reopen(tx, task.id, StepName.SPLIT)
 
 
-def plain(songs: Sequence[FoundSong]) -> list[Song]:
-    return [Song.model_validate(song.model_dump()) for song in songs]
+def plain(songs: Sequence[FoundSong]) -> list[StreamSong]:
+    return [StreamSong.model_validate(song.model_dump()) for song in songs]
 
 
-def what_is_published(song: Song) -> tuple[object, ...]:
+def what_is_published(song: StreamSong) -> tuple[object, ...]:
     return song.start_ms, song.end_ms, song.title, song.artist
 
 

@@ -1,4 +1,4 @@
-"""Finding a recording for a person to listen to, and keeping it open while they do."""
+"""Opens a recording for playback in the console, and caches the last few."""
 
 import threading
 from pathlib import Path
@@ -15,8 +15,8 @@ _opening = threading.Lock()
 _open: dict[tuple[tuple[Path, int, int] | None, ...], Reel] = {}
 
 
-def reel_of(home: Home, stream: Stream, watch: ProgressCallback) -> Reel:
-    """Raises `WorkError` for a recording that is gone or has changed."""
+def reel_of(home: Home, stream: Stream, progress: ProgressCallback) -> Reel:
+    """Open a recording. Raise `WorkError` if it is missing or has changed."""
     joined = joined_in(home.work / stream.id)
     paths = [joined] if joined else [source.path for source in stream.request.sources]
     version = tuple(map(_version, paths))
@@ -24,7 +24,7 @@ def reel_of(home: Home, stream: Stream, watch: ProgressCallback) -> Reel:
         return reel
     with _opening:
         if version not in _open:
-            _open[version] = Reel.of(paths if joined else unchanged_sources(stream), watch)
+            _open[version] = Reel.of(paths if joined else unchanged_sources(stream), progress)
             for old in list(_open)[:-_KEPT_OPEN]:
                 del _open[old]
         return _open[version]

@@ -1,4 +1,4 @@
-"""What a recording's publisher is, and what it is given."""
+"""Chooses a recording's publisher, and builds the release to publish."""
 
 from itertools import accumulate
 from pathlib import Path
@@ -24,7 +24,7 @@ def publisher_of(
 
 
 def is_configured(step: StepName, stream: Stream, settings: Settings) -> bool:
-    """Only a collection can be left unconfigured. Wrong settings are for the step to report."""
+    """False for a collection that is not set up. Wrong settings are left for the step to report."""
     try:
         return step not in COLLECTIONS or publisher_of(stream, settings).has(
             COLLECTIONS[step], release_of(stream)
@@ -34,7 +34,7 @@ def is_configured(step: StepName, stream: Stream, settings: Settings) -> bool:
 
 
 def release_of(stream: Stream) -> Release:
-    """For a recording that has been split."""
+    """Build the release of a recording that has been split."""
     songs, request = stream.songs or (), stream.request
     starts = accumulate((song.clip_ms or 0 for song in songs), initial=0)
     tracks = [

@@ -1,4 +1,4 @@
-"""What a recording's name and folder say about its stream, and the order of its fragments."""
+"""Parses recorders' file and folder names, and sorts a recording's fragments."""
 
 import re
 from collections.abc import Iterable
@@ -28,7 +28,7 @@ _OBS = re.compile(r"(?:Replay[ _])?(?P<time>\d{4}-\d\d-\d\d[ _]\d\d-\d\d-\d\d)(?
 
 
 class Origin(Frozen):
-    """`started_at` is the recorder's wall-clock time, and midnight where a name has only a day."""
+    """What a name says. `started_at` is the recorder's local time, or midnight for a bare date."""
 
     streamer: str | None = None
     room: str | None = None
@@ -37,10 +37,10 @@ class Origin(Frozen):
 
 
 def describe(path: Path) -> Origin:
-    """Only the path is looked at. What it does not say is None."""
+    """Parse a path, without opening the file. Fields that it does not give are None."""
     stem, folder = _stem(path), _storable(path.absolute().parent.name)
     if name := _BILILIVE_RECORDER.fullmatch(stem):
-        started_at = _moment(name["time"])
+        started_at = _parse_time(name["time"])
         return Origin(
             streamer=_owner_of(name["room"], folder),
             room=name["room"],
@@ -49,30 +49,32 @@ def describe(path: Path) -> Origin:
         )
     if name := _BLREC.fullmatch(stem):
         streamer = _owner_of(name["room"], folder)
-        return Origin(streamer=streamer, room=name["room"], started_at=_moment(name["time"]))
+        return Origin(streamer=streamer, room=name["room"], started_at=_parse_time(name["time"]))
     if name := _OBS.fullmatch(stem):
-        return Origin(started_at=_moment(name["time"]))
+        return Origin(started_at=_parse_time(name["time"]))
     if name := _BILIUP.fullmatch(stem):
-        return Origin(streamer=name["name"].strip(" _-") or None, started_at=_moment(name["time"]))
+        return Origin(
+            streamer=name["name"].strip(" _-") or None, started_at=_parse_time(name["time"])
+        )
     if name := _DOUYIN_LIVE_RECORDER.fullmatch(stem):
         streamer, title = _streamer_and_title(name["name"], folder)
-        return Origin(streamer=streamer, title=title, started_at=_moment(name["time"]))
-    return Origin(title=stem.strip() or None, started_at=_moment(stem))
+        return Origin(streamer=streamer, title=title, started_at=_parse_time(name["time"]))
+    return Origin(title=stem.strip() or None, started_at=_parse_time(stem))
 
 
 def in_order(paths: Iterable[Path]) -> list[Path]:
-    """By time, then by part number. Names that tell neither stay in the given order."""
+    """Sort by time, then by part number. Names with neither keep the given order."""
     given = list(paths)
     times = {path: describe(path).started_at for path in given}
     is_dated = all(times.values())
-    moments: dict[datetime | None, list[Path]] = {}
+    by_time: dict[datetime | None, list[Path]] = {}
     for path in given:
-        moments.setdefault(times[path] if is_dated else None, []).append(path)
-    return [path for moment in sorted(moments, key=str) for path in _by_part(moments[moment])]
+        by_time.setdefault(times[path] if is_dated else None, []).append(path)
+    return [path for time in sorted(by_time, key=str) for path in _by_part(by_time[time])]
 
 
 def _by_part(paths: list[Path]) -> list[Path]:
-    """Numbers give an order only where nothing else differs between the names."""
+    """Sort by number, if the names differ in nothing else."""
     # The first part often has no number: "live", "live (2)".
     words = {re.sub(r"(?:part|pt|p)?[\W_]*\d+|[\W_]", "", _stem(p).casefold()) for p in paths}
     if len(words) > 1:
@@ -85,7 +87,7 @@ def _stem(path: Path) -> str:
 
 
 def _storable(name: str) -> str:
-    """A name in another encoding reaches Python with surrogates, which JSON cannot hold."""
+    """Replace control characters and surrogates, which JSON and the database cannot hold."""
     return re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "\ufffd", name)
 
 
@@ -95,7 +97,7 @@ def _owner_of(room: str, folder: str) -> str | None:
 
 
 def _streamer_and_title(name: str, folder: str) -> tuple[str | None, str | None]:
-    """Names and titles hold underscores too, so only the folder shows where one ends."""
+    """Split a name into streamer and title. Both may hold underscores, so use the folder."""
     if name == folder or "_" not in name:
         return name, None
     if folder and name.startswith(f"{folder}_"):
@@ -103,7 +105,7 @@ def _streamer_and_title(name: str, folder: str) -> tuple[str | None, str | None]
     return None, name
 
 
-def _moment(text: str) -> datetime | None:
+def _parse_time(text: str) -> datetime | None:
     for found in _DATE.finditer(text):
         packed = found["packed"]
         month, day = (packed[:2], packed[2:]) if packed else found.group("month", "day")

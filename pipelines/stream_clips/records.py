@@ -6,7 +6,7 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from pipelines.stream_clips.recorders import Origin
-from pipelines.stream_clips.songs import Song, Stretch
+from pipelines.stream_clips.songs import StreamSong, Stretch
 from pipelines.stream_clips.tables import stream_tasks
 from resources.frozen import Frozen
 from resources.publishers.publisher import PublisherName
@@ -30,7 +30,7 @@ class StreamSpec(Frozen):
     library: Path
 
 
-class FoundSong(Song):
+class FoundSong(StreamSong):
     """`asked` says that the model has had its turn at naming it."""
 
     asked: bool = False

@@ -1,4 +1,4 @@
-"""What is found in a recording."""
+"""The songs and stretches of sound that are found in a recording."""
 
 from typing import Literal
 
@@ -15,8 +15,8 @@ class Stretch(Frozen):
     sound: Sound
 
 
-class Song(Frozen):
-    """`confidence`, from 0 to 1, is that this is one whole song. A title is never guessed."""
+class StreamSong(Frozen):
+    """A song in a recording. `confidence`, from 0 to 1, is that it is one whole song."""
 
     start_ms: int
     end_ms: int

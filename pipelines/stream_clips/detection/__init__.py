@@ -1,4 +1,4 @@
-"""Finding the songs in a recording. See docs/internals/song-detection.md."""
+"""Finds the songs in a recording. See docs/internals/song-detection.md."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,27 +7,29 @@ from math import ceil
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.stream_clips.detection.breaks import breaks_in
-from pipelines.stream_clips.detection.kinds import kinds_of
-from pipelines.stream_clips.detection.rap import prominence_in, with_rap
-from pipelines.stream_clips.detection.segmentation import spans_in
-from pipelines.stream_clips.detection.texture import texture_of
-from pipelines.stream_clips.detection.timeline import timeline_of
-from pipelines.stream_clips.detection.verdict import confidence_in, songs_among
-from pipelines.stream_clips.detection.words import voiced, with_words
-from pipelines.stream_clips.songs import Song, Stretch
+from pipelines.stream_clips.detection.breaks import break_odds
+from pipelines.stream_clips.detection.kinds import (
+    build_timeline,
+    classify_seconds,
+    voice_prominence,
+    with_rap,
+)
+from pipelines.stream_clips.detection.segmentation import find_spans, select_songs, span_confidence
+from pipelines.stream_clips.detection.texture import measure_texture
+from pipelines.stream_clips.detection.transcript import voiced_cues, with_refrains
+from pipelines.stream_clips.songs import StreamSong, Stretch
 from resources.media.pcm import Pcm
 from resources.progress import ProgressCallback, ignore_progress, part_of
 from resources.speech.cues import Cue
 
-__all__ = ["Detection", "detect", "heard"]
+__all__ = ["Detection", "detect", "drop_hallucinations"]
 
 
 @dataclass(frozen=True)
 class Detection:
-    """`songs` are in order, apart and unnamed. `timeline` covers the whole recording."""
+    """The songs found, in order and unnamed, and a timeline of the whole recording."""
 
-    songs: tuple[Song, ...]
+    songs: tuple[StreamSong, ...]
     timeline: tuple[Stretch, ...]
 
 
@@ -35,32 +37,32 @@ def detect(
     audio: Pcm,
     sound: NDArray[np.floating],
     cues: Sequence[Cue],
-    watch: ProgressCallback = ignore_progress,
+    progress: ProgressCallback = ignore_progress,
 ) -> Detection:
-    """`sound` is what `resources.speech.listen` gives for `audio`. `cues` may be empty."""
+    """Find the songs. `sound` is `resources.speech.listen(audio)`, and `cues` may be empty."""
     duration_ms = audio.duration_ms
     if len(sound) != ceil(duration_ms / 1000):
         raise ValueError(f"{len(sound)} s of sound features do not fit {duration_ms} ms of audio.")
     if not duration_ms:
         return Detection((), ())
-    texture = texture_of(audio, part_of(watch, 0, 0.9))
-    breaks = breaks_in(texture)
-    watch(0.94)
-    kinds = with_rap(with_words(kinds_of(sound), cues), texture)
-    watch(0.97)
-    spans = spans_in(kinds, breaks, prominence_in(texture))
+    texture = measure_texture(audio, part_of(progress, 0, 0.9))
+    breaks = break_odds(texture)
+    progress(0.94)
+    kinds = with_rap(with_refrains(classify_seconds(sound), cues), texture)
+    progress(0.97)
+    spans = find_spans(kinds, breaks, voice_prominence(texture))
     songs = tuple(
-        Song(
+        StreamSong(
             start_ms=texture.quietest_ms_near(span.start),
             end_ms=min(texture.quietest_ms_near(span.end), duration_ms),
-            confidence=confidence_in(span, kinds),
+            confidence=span_confidence(span, kinds),
         )
-        for span in songs_among(spans, kinds, cues)
+        for span in select_songs(spans, kinds, cues)
     )
-    watch(1)
-    return Detection(songs, timeline_of(kinds, duration_ms))
+    progress(1)
+    return Detection(songs, build_timeline(kinds, duration_ms))
 
 
-def heard(cues: Sequence[Cue], sound: NDArray[np.floating]) -> list[Cue]:
-    """The cues without the text that Whisper invents over music alone or silence."""
-    return voiced(cues, kinds_of(sound))
+def drop_hallucinations(cues: Sequence[Cue], sound: NDArray[np.floating]) -> list[Cue]:
+    """Drop the cues that Whisper invents over instrumental music or silence."""
+    return voiced_cues(cues, classify_seconds(sound))

@@ -17,16 +17,16 @@ class Network:
     hidden: Floats
     output: Floats
 
-    def chances(self, rows: Floats) -> Floats:
-        """For each row, the probability of each class."""
+    def probabilities(self, rows: Floats) -> Floats:
+        """Return the probability of each class for each row."""
         units = np.maximum(rows @ self.hidden[:-1] + self.hidden[-1], 0)
         return softmax(units @ self.output[:-1] + self.output[-1])
 
 
 def softmax(scores: Floats) -> Floats:
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    shares: Floats = odds / odds.sum(axis=1, keepdims=True)
-    return shares
+    probabilities: Floats = odds / odds.sum(axis=1, keepdims=True)
+    return probabilities
 
 
 def weights_file(name: str) -> Path:
@@ -34,6 +34,6 @@ def weights_file(name: str) -> Path:
 
 
 @cache
-def shipped(name: str) -> Network:
+def load_network(name: str) -> Network:
     with np.load(weights_file(name)) as weights:
         return Network(weights["hidden"], weights["output"])

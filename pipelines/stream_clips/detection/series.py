@@ -7,7 +7,7 @@ from pipelines.stream_clips.detection.network import Floats
 
 
 def mean_over(values: Floats, first: int, last: int) -> Floats:
-    """At each second `t`, the mean from `t + first` up to `t + last`. The end rows go on."""
+    """Return the mean from `t + first` up to `t + last` for each `t`, repeating the end rows."""
     reach = max(abs(first), abs(last))
     padding = [(reach + 1, reach)] + [(0, 0)] * (values.ndim - 1)
     totals = np.pad(values, padding, mode="edge").cumsum(axis=0, dtype=np.float64)
@@ -16,8 +16,8 @@ def mean_over(values: Floats, first: int, last: int) -> Floats:
     return means
 
 
-def spans_of(values: Floats, first: int, last: int) -> Floats:
-    """At each second `t`, a view of the values from `t + first` up to `t + last`."""
+def sliding_windows(values: Floats, first: int, last: int) -> Floats:
+    """Return a view of the values from `t + first` up to `t + last` for each `t`."""
     reach = max(abs(first), abs(last))
     padded = np.pad(values, reach, mode="edge")
     spans = np.lib.stride_tricks.sliding_window_view(padded, last - first)

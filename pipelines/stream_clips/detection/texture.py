@@ -27,7 +27,7 @@ _BEAT_REACH_S = 2
 
 @dataclass(frozen=True)
 class Texture:
-    """Each array has a row for each second. `loudness` is in decibels, a column for each tick."""
+    """Features with a row per second. `loudness` is in decibels, with a column per tick."""
 
     loudness: Floats
     timbre: Floats
@@ -35,19 +35,19 @@ class Texture:
     rhythm: Floats
 
     def quietest_ms_near(self, second: int) -> int:
-        """Where a cut within a second of `second` spoils least. The recording's ends stay."""
+        """Return the quietest time within a second of `second`. The recording's ends stay."""
         if not 0 < second < len(self.loudness):
             return second * 1000
         tick = int(self.loudness[second - 1 : second + 1].argmin())
         return (second - 1) * 1000 + tick * 1000 // TICKS_PER_S
 
 
-def texture_of(audio: Pcm, watch: ProgressCallback = ignore_progress) -> Texture:
+def measure_texture(audio: Pcm, progress: ProgressCallback = ignore_progress) -> Texture:
     seconds = ceil(audio.duration_ms / 1000)
     widths = (TICKS_PER_S, len(_BAND_EDGES) - 1, _PITCH_CLASSES, len(_BEAT_LAGS))
     arrays = [np.empty((seconds, width), np.float32) for width in widths]
     for start in range(0, seconds, _BLOCK_S):
-        watch(start / seconds)
+        progress(start / seconds)
         count = min(_BLOCK_S, seconds - start)
         samples = audio.read(start * 1000, (start + count + _BEAT_REACH_S) * 1000)
         samples = np.pad(samples, (0, (count + _BEAT_REACH_S) * RATE - len(samples)))
@@ -86,7 +86,7 @@ def _timbre(bands: Floats) -> Floats:
 
 
 def _harmony(samples: Floats) -> Floats:
-    """Only the spectrum's peaks count, so that drums and noise do not."""
+    """Return pitch-class shares from the spectrum's peaks, which excludes drums and noise."""
     low, high = (hertz * _LONG_FRAME // RATE for hertz in _PITCH_RANGE_HZ)
     spectrum = np.sqrt(_magnitudes(samples, _LONG_FRAME, _LONG_PER_S)[:, low - 3 : high + 3])
     peaks = np.maximum(spectrum[:, 3:-3] - np.maximum(spectrum[:, :-6], spectrum[:, 6:]), 0)

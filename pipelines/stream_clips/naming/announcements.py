@@ -1,4 +1,4 @@
-"""Hearing the streamer name a song, in Chinese, Japanese or English."""
+"""Finds song titles in what the streamer says, in Chinese, Japanese or English."""
 
 import re
 import unicodedata
@@ -46,20 +46,20 @@ _HESITATION = re.compile(
 )
 # These are as often followed by an opinion as by a title: "that song was amazing".
 _OPINION = re.compile(rf"this {_SONG}|that\b", re.IGNORECASE)
-_MOST_WORDS = 7
-_MOST_CHARACTERS_UNSPACED = 12
+_MAX_TITLE_WORDS = 7
+_MAX_TITLE_CJK_CHARACTERS = 12
 
 
 @dataclass(frozen=True)
 class Mention:
-    """Words where a title would stand. Unless `is_title`, they may be "a slow one"."""
+    """Words in the position of a title. Unless `is_title`, they may be "a slow one"."""
 
     words: str
     is_title: bool
 
 
-def coming(lines: Sequence[str]) -> list[Mention]:
-    """What the last announcement may call the song: people change their minds."""
+def announced_before(lines: Sequence[str]) -> list[Mention]:
+    """Return possible titles from the last announcement, since people change their minds."""
     text = _running_text(lines)
     for lead in reversed(list(_COMING.finditer(text))):
         if _NOT_NOW.search(text, 0, lead.start()):
@@ -71,7 +71,8 @@ def coming(lines: Sequence[str]) -> list[Mention]:
     return []
 
 
-def just_sung(lines: Sequence[str]) -> list[Mention]:
+def announced_after(lines: Sequence[str]) -> list[Mention]:
+    """Return possible titles from a phrase such as "that was ..."."""
     text = _running_text(lines)
     lead = _PAST.search(text)
     return _after_lead(lead[0], _COMING.split(_said_after(text, lead.end()))[0]) if lead else []
@@ -82,13 +83,13 @@ def _after_lead(lead: str, said: str) -> list[Mention]:
 
 
 def _running_text(lines: Sequence[str]) -> str:
-    """A comma between cues, as Whisper often ends one without any mark."""
+    """Join cues with commas, since Whisper often ends one without punctuation."""
     text = ", ".join(unicodedata.normalize("NFKC", line).replace("’", "'") for line in lines)
     return re.sub(r"(?<=[.。!?,]),", "", text)
 
 
 def _said_after(text: str, start: int) -> str:
-    """The rest of the sentence. Marks inside a quoted title do not end it."""
+    """Return the rest of the sentence. Punctuation inside a quoted title does not end it."""
     start += len(text[start:]) - len(text[start:].lstrip(" .。…"))
     masked = _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), text)
     sentence = _SENTENCE.match(masked, start)
@@ -113,8 +114,8 @@ def _mentions(said: str) -> Iterator[Mention]:
     words = said[: end.start() if end else None].strip()
     if not words or _HESITATION.fullmatch(words) or said.split(",")[0].endswith("?"):
         return
-    is_short = len(words.split()) <= _MOST_WORDS and (
-        len(re.findall(r"[぀-鿿]", words)) <= _MOST_CHARACTERS_UNSPACED
+    is_short = len(words.split()) <= _MAX_TITLE_WORDS and (
+        len(re.findall(r"[぀-鿿]", words)) <= _MAX_TITLE_CJK_CHARACTERS
     )
     yield Mention(words, bool(called or in_japanese) and is_short)
     if whose := re.match(r".+?(?:的|の)(?=.)", words):

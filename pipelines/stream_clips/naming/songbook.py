@@ -1,4 +1,4 @@
-"""Reading the user's folder of lyric files."""
+"""Reads and indexes the songbook: the user's folder of lyric files."""
 
 import csv
 import io
@@ -9,11 +9,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from pipelines.stream_clips.naming.shortlist import Shortlist
-from pipelines.stream_clips.naming.sounds import sounds, spellings
+import numpy as np
+from numpy.typing import NDArray
+
+from pipelines.stream_clips.naming.phonetics import phonetic, spellings
 from resources import lyric_files
 from resources.errors import Refused
 from resources.text import printable
+
+_RUN_LETTERS = 6
+_HASH_BITS = 22
+_SHORTLIST_LENGTH = 12
 
 _TABLES = frozenset({".csv", ".tsv"})
 _SUFFIXES = lyric_files.SUFFIXES | _TABLES
@@ -22,9 +28,45 @@ _LYRICS_COLUMN = re.compile(r"lyric|text|words|^line$|歌[词詞]", re.IGNORECAS
 _TRACK_NUMBER = re.compile(r"^(?:0\d[ ._-]+|\d{1,3}\. +)(?=\S)")
 
 
+class Shortlist:
+    """An index that finds the few songs that share rare runs of letters with a transcript."""
+
+    def __init__(self, sounds: Sequence[str]) -> None:
+        runs = [_runs(sound) for sound in sounds]
+        self._sizes = np.array([len(each) for each in runs])
+        self._runs = np.concatenate(runs)
+        self._owners = np.repeat(np.arange(len(runs), dtype=np.int32), self._sizes)
+
+    def nearest(self, sound: str) -> list[int]:
+        """Return indexes into `sounds`, the likeliest first."""
+        is_heard = np.zeros(1 << _HASH_BITS, dtype=bool)
+        is_heard[_runs(sound)] = True
+        shared = is_heard[self._runs]
+        _, which, songs_with = np.unique(
+            self._runs[shared], return_inverse=True, return_counts=True
+        )
+        rarity = np.log1p(len(self._sizes) / songs_with)[which]
+        # A long text shares more by chance.
+        scores = np.bincount(self._owners[shared], rarity, len(self._sizes)) / np.sqrt(
+            self._sizes + 1
+        )
+        return [
+            int(at) for at in np.argsort(-scores, kind="stable")[:_SHORTLIST_LENGTH] if scores[at]
+        ]
+
+
+def _runs(sound: str) -> NDArray[np.uint32]:
+    """A hash of each distinct run of letters."""
+    letters = np.frombuffer(sound.encode("utf-32-le"), dtype="<u4")
+    hashes = np.zeros(max(len(letters) - _RUN_LETTERS + 1, 0), dtype=np.uint32)
+    for offset in range(_RUN_LETTERS):
+        hashes = (hashes + letters[offset : offset + len(hashes)]) * np.uint32(0x9E3779B1)
+    return np.unique(hashes >> np.uint32(32 - _HASH_BITS))
+
+
 @dataclass(frozen=True)
-class Entry:
-    """`sound` is the song's distinct lines, spelled by sound and run together."""
+class SongbookEntry:
+    """One song. `sound` is its distinct lines, spelled phonetically and joined."""
 
     title: str
     artist: str | None
@@ -33,18 +75,18 @@ class Entry:
 
 @dataclass(frozen=True)
 class Songbook:
-    """`skipped` has a sentence for each unusable file, with its name and the cause."""
+    """The songs read. `skipped` names each unusable file and the cause."""
 
-    entries: tuple[Entry, ...]
+    entries: tuple[SongbookEntry, ...]
     skipped: tuple[str, ...] = ()
 
-    def candidates(self, sound: str) -> list[Entry]:
-        """The few entries that are worth comparing closely with what was heard."""
+    def candidates(self, sound: str) -> list[SongbookEntry]:
+        """Return the few entries that are worth comparing closely with what was heard."""
         return [self.entries[index] for index in self._shortlist.nearest(sound)]
 
     @cached_property
-    def by_title_sound(self) -> dict[str, list[Entry]]:
-        titles: dict[str, list[Entry]] = {}
+    def by_title_sound(self) -> dict[str, list[SongbookEntry]]:
+        titles: dict[str, list[SongbookEntry]] = {}
         for entry in self.entries:
             for spelling in spellings(entry.title):
                 titles.setdefault(spelling, []).append(entry)
@@ -56,22 +98,22 @@ class Songbook:
 
 
 def read_songbook(path: Path) -> Songbook:
-    """The lyrics in a file, or in a folder and its subfolders. `Refused` if there are none."""
+    """Read the lyrics in a file or a folder tree. Raise `Refused` if there are none."""
     skipped: list[str] = []
     entries = tuple(_entries(path, skipped))
     return Songbook(entries, tuple(skipped))
 
 
 def check_songbook(path: Path) -> None:
-    """Refuse what `read_songbook` would, but read no further than the first usable file."""
+    """Raise what `read_songbook` would, but stop at the first usable file."""
     next(_entries(path, []))
 
 
-def entry_of(title: str, artist: str | None, lines: Sequence[str]) -> Entry:
-    return Entry(title, artist, "".join(dict.fromkeys(sounds(lines))))
+def make_entry(title: str, artist: str | None, lines: Sequence[str]) -> SongbookEntry:
+    return SongbookEntry(title, artist, "".join(dict.fromkeys(phonetic(lines))))
 
 
-def _entries(path: Path, skipped: list[str]) -> Iterator[Entry]:
+def _entries(path: Path, skipped: list[str]) -> Iterator[SongbookEntry]:
     if not path.exists():
         raise Refused(f"The songbook {path} does not exist. Name a folder of lyric files.")
     entry = None
@@ -99,15 +141,15 @@ def _lyric_files(folder: Path, skipped: list[str]) -> Iterator[Path]:
                 yield file
 
 
-def _read_entry(file: Path) -> Entry:
+def _read_entry(file: Path) -> SongbookEntry:
     title, artist = _named_by_file(file)
     if file.suffix.lower() in _TABLES:
-        return entry_of(title, artist, _table_lines(file))
+        return make_entry(title, artist, _table_lines(file))
     lyrics = lyric_files.read_file(file)
     if artist and (lyrics.title == artist or lyrics.artist == title):
         title, artist = artist, title  # A tag shows that this name is "Title - Artist".
     lines = [line.text for line in lyrics.lines]
-    return entry_of(lyrics.title or title, lyrics.artist or artist, lines)
+    return make_entry(lyrics.title or title, lyrics.artist or artist, lines)
 
 
 def _named_by_file(file: Path) -> tuple[str, str | None]:
@@ -117,7 +159,7 @@ def _named_by_file(file: Path) -> tuple[str, str | None]:
 
 
 def _table_lines(file: Path) -> list[str]:
-    """The column of a table that has the words, beside those that have the times."""
+    """Return the lyrics column of a table that also has columns of times."""
     name = printable(str(file))
     try:
         text = lyric_files.decode_file(file, name)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from pipelines.stream_clips import detection, lifecycle, naming, set_list
 from pipelines.stream_clips.records import FoundSong
-from pipelines.stream_clips.songs import Song
+from pipelines.stream_clips.songs import StreamSong
 from pipelines.stream_clips.step_record import StepResult, StreamContext
 from pipelines.stream_clips.steps.ingest import sound_of
 from pipelines.stream_clips.steps.transcribe import forget_sound, transcript_of
@@ -67,11 +67,11 @@ def _ask_the_model(
     model_calls, found = None, lifecycle.plain(songs)
     for index, song in enumerate(found):
         is_open = not song.title and not songs[index].asked
-        question = naming.question_about(song, cues, found) if is_open else None
+        question = naming.naming_question(song, cues, found) if is_open else None
         if question is None:
             continue
 
-        def keep(tx: sa.Connection, answer: Song, index: int = index) -> None:
+        def keep(tx: sa.Connection, answer: StreamSong, index: int = index) -> None:
             songs[index] = FoundSong(**answer.model_dump(), asked=True)
             lifecycle.save(tx, job.stream.id, songs=songs)
 

@@ -45,7 +45,7 @@ def transcribe(job: StreamContext) -> StepResult:
             tx.execute(transcript_chunks.insert(), row)
         done_ms = chunk.end_ms
     path = job.results / "transcript.srt"
-    write_whole(path, speech.to_srt(detection.heard(*transcript_of(job))).encode())
+    write_whole(path, speech.to_srt(detection.drop_hallucinations(*transcript_of(job))).encode())
     return StepResult(files={"transcript": path})
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from backline.definitions import defs
 from pipelines.agent_org import commands, conclusion
-from pipelines.agent_org.workspace import Bench
+from pipelines.agent_org.workspace import TaskWorkspace
 from pipelines.upkeep.tables import notifications
 from resources.runtime.instance import open_instance
 from tests.support.fakes.model_server import error
@@ -71,14 +71,14 @@ def test_a_suite_that_an_old_failure_hides_blocks_without_a_vote_or_a_round(task
 def test_a_suite_that_was_always_too_slow_is_run_again_with_more_time(
     task, backline, model, monkeypatch
 ):
-    real = Bench.test
+    real = TaskWorkspace.test
 
     def out_of_time(bench, command, at):
         run = real(bench, command, at)
         return run.model_copy(update={"exit_code": None}) if command == TESTS else run
 
     with monkeypatch.context() as slow:
-        slow.setattr(Bench, "test", out_of_time)
+        slow.setattr(TaskWorkspace, "test", out_of_time)
         item = task().item
     assert (item["reason"], item["bugs"]) == ("suite_too_slow", [])
     monkeypatch.setenv("BACKLINE_TEST_SECONDS", "4321")
@@ -135,13 +135,13 @@ def test_a_blocked_task_is_announced_and_goes_on_when_given_again(task, home, mo
 
 
 def test_a_merge_asked_for_at_the_last_moment_is_made(task, home, repo, monkeypatch):
-    real = Bench.clear_away
+    real = TaskWorkspace.clear_away
 
     def asks(bench):
         commands.submit(home, commands.request_for(home, GOAL, repo, merge=True))
         real(bench)
 
-    monkeypatch.setattr(Bench, "clear_away", asks)
+    monkeypatch.setattr(TaskWorkspace, "clear_away", asks)
     assert task(test=None).item["merged"]
     assert (repo / "pages.py").read_text() != FILES["pages.py"]
 

@@ -3,15 +3,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipelines.stream_clips.set_list import read_set_list, to_text
-from pipelines.stream_clips.songs import Song
+from pipelines.stream_clips.songs import StreamSong
 from resources.clock import clock_time
 from resources.errors import Refused
 
 DURATION_MS = 7_200_400
-FIRST = Song(
+FIRST = StreamSong(
     start_ms=61_234, end_ms=250_987, confidence=0.873, title="晴天", artist="Jo", named_by="model"
 )
-SECOND = Song(start_ms=300_500, end_ms=480_001, confidence=0.6)
+SECOND = StreamSong(start_ms=300_500, end_ms=480_001, confidence=0.6)
 KNOWN = [FIRST, SECOND]
 
 
@@ -65,7 +65,7 @@ def test_any_songs_survive_the_round_trip(tmp_path_factory, rows):
     for length, confidence, title, artist in rows:
         start = songs[-1].end_ms if songs else 0
         times = {"start_ms": start, "end_ms": start + length}
-        songs.append(Song(**times, confidence=confidence, title=title, artist=artist))
+        songs.append(StreamSong(**times, confidence=confidence, title=title, artist=artist))
     path = tmp_path_factory.getbasetemp() / "songs.txt"
     path.write_text(to_text(songs), encoding="utf-8")
     assert read_set_list(path, DURATION_MS, songs) == songs
@@ -99,7 +99,9 @@ def test_a_deleted_title_is_not_replaced_by_the_artist(read):
 
 
 def test_rows_may_be_deleted_added_and_out_of_order(read):
-    added = Song(start_ms=600_000, end_ms=700_000, confidence=1, title="Last", named_by="person")
+    added = StreamSong(
+        start_ms=600_000, end_ms=700_000, confidence=1, title="Last", named_by="person"
+    )
     assert read("10:00 - 11:40 Last\n" + to_text([SECOND])) == [SECOND, added]
 
 
@@ -176,7 +178,7 @@ def test_the_length_that_a_player_shows_is_the_end(read):
         ("3:05 Only a start", "needs a start and an end"),
         ("3.05 - 7.10 x", "3.05 could be minutes or seconds"),
         ("185 - 7:10 x", "185 could be minutes or seconds"),
-        ("3:75 - 7:10 x", "3:75 is no time"),
+        ("3:75 - 7:10 x", "3:75 is not a valid time"),
         ("1:00 - 2:00 a 3:00 - 4:00 b", "one song on a line"),
         ("22 3:05 - 7:10", "a title or a number"),
         ("#2 3:05 - 7:10 x", "a comment or a number"),

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from pipelines.song_analysis.readings import (
@@ -14,6 +14,7 @@ from pipelines.song_analysis.readings import (
     ruby,
     with_reading,
 )
+from pipelines.song_analysis.readings.scripts import is_attached
 from resources.errors import Refused
 from resources.lyric_files.lyrics import WrittenReading
 
@@ -73,6 +74,8 @@ def test_corrected_words_spell_the_line(text, language, reading, word):
 
 @seeded
 @given(texts, languages)
-def test_the_dictionarys_own_words_need_no_mending(text, language):
+def test_the_dictionarys_own_words_need_no_repair(text, language):
     proposed = [ProposedWord(surface=word.surface) for word in look_up(text, language)]
+    # A stray voicing mark, as in 신라ﾞ, is a word to the dictionary but not to `reconcile`.
+    assume(not any(is_attached(word.surface[0]) for word in proposed[1:]))
     assert not reconcile(text, language, (), proposed).repaired

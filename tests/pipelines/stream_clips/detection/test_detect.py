@@ -6,7 +6,7 @@ import imageio_ffmpeg
 import numpy as np
 import pytest
 
-from pipelines.stream_clips.detection import detect, heard
+from pipelines.stream_clips.detection import detect, drop_hallucinations
 from resources.errors import WorkError
 from resources.media.pcm import RATE, Pcm
 from resources.speech import Cue, listen
@@ -68,7 +68,7 @@ def test_text_invented_over_real_music_is_dropped(stream):
     said, invented, sung = (
         Cue(start_ms=at, end_ms=at + 8000, text="some words") for at in (2000, 24_000, 56_000)
     )
-    assert heard([said, invented, sung], sound) == [said, sung]
+    assert drop_hallucinations([said, invented, sung], sound) == [said, sung]
 
 
 @pytest.mark.filterwarnings("error")

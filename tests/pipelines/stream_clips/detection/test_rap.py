@@ -1,7 +1,6 @@
 import numpy as np
 
-from pipelines.stream_clips.detection.kinds import KINDS, SINGING, TALK
-from pipelines.stream_clips.detection.rap import with_rap
+from pipelines.stream_clips.detection.kinds import KINDS, SINGING, TALK, with_rap
 from pipelines.stream_clips.detection.texture import Texture
 
 SECONDS = 100

@@ -2,10 +2,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipelines.stream_clips.detection.kinds import KINDS
-from pipelines.stream_clips.detection.segmentation import spans_in
-from pipelines.stream_clips.detection.timeline import timeline_of
-from pipelines.stream_clips.detection.verdict import confidence_in, songs_among
+from pipelines.stream_clips.detection.kinds import KINDS, build_timeline
+from pipelines.stream_clips.detection.segmentation import find_spans, select_songs, span_confidence
 from resources.speech.cues import Cue
 
 SONG = "music 15, singing 60, music 25, singing 60, music 10"
@@ -26,12 +24,12 @@ def evidence(script):
 
 def spans(script, prominence=1):
     kinds, breaks = evidence(script)
-    return kinds, spans_in(kinds, breaks, np.full_like(breaks, prominence))
+    return kinds, find_spans(kinds, breaks, np.full_like(breaks, prominence))
 
 
 def songs(script, cues=(), prominence=1):
     kinds, found = spans(script, prominence)
-    return [(each.start, each.end) for each in songs_among(found, kinds, cues)]
+    return [(each.start, each.end) for each in select_songs(found, kinds, cues)]
 
 
 def test_a_song_has_its_intro_interlude_and_outro():
@@ -103,7 +101,7 @@ def test_a_transcript_that_misses_all_singing_loses_no_song():
 def test_clear_edges_raise_the_confidence():
     def confidence(script):
         kinds, [span] = spans(script)
-        return confidence_in(span, kinds)
+        return span_confidence(span, kinds)
 
     clear = confidence(f"talk 30, break, {SONG}, break, talk 30")
     assert 0 < confidence(f"talk 30, {SONG}, talk 30") < clear <= 1
@@ -111,7 +109,7 @@ def test_clear_edges_raise_the_confidence():
 
 def test_the_timeline_passes_over_a_breath():
     kinds, _ = evidence("talk 20, quiet 1, talk 20, music 20")
-    stretches = [(each.sound, each.start_ms, each.end_ms) for each in timeline_of(kinds, 60_400)]
+    stretches = [(each.sound, each.start_ms, each.end_ms) for each in build_timeline(kinds, 60_400)]
     assert stretches == [("talk", 0, 41_000), ("music", 41_000, 60_400)]
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pipelines.stream_clips.detection.kinds import KINDS, SINGING
-from pipelines.stream_clips.detection.words import voiced, with_words
+from pipelines.stream_clips.detection.transcript import voiced_cues, with_refrains
 from resources.speech.cues import Cue
 
 
@@ -22,7 +22,7 @@ def cue(second, text):
     ],
 )
 def test_a_refrain_tips_a_doubtful_voice_to_singing(line, again):
-    kinds = with_words(throughout(singing=0.4, talk=0.6), [cue(10, line), cue(70, again)])
+    kinds = with_refrains(throughout(singing=0.4, talk=0.6), [cue(10, line), cue(70, again)])
     assert np.flatnonzero(kinds[:, SINGING] > 0.5).tolist() == [*range(10, 14), *range(70, 74)]
 
 
@@ -32,16 +32,16 @@ def test_a_refrain_tips_a_doubtful_voice_to_singing(line, again):
 )
 def test_the_repeats_of_talk_are_no_refrain(text, again_at):
     kinds = throughout(singing=0.4, talk=0.6)
-    assert np.allclose(with_words(kinds, [cue(10, text), cue(again_at, text)]), kinds)
+    assert np.allclose(with_refrains(kinds, [cue(10, text), cue(again_at, text)]), kinds)
 
 
 def test_words_make_no_voice_of_music():
     cues = [cue(second, "Row me home across the water") for second in (10, 70)]
-    assert not with_words(throughout(music=1), cues)[:, SINGING].any()
+    assert not with_refrains(throughout(music=1), cues)[:, SINGING].any()
 
 
 def test_cues_stay_where_there_is_a_voice_or_nothing_is_known():
     kinds = throughout(music=1)
     kinds[12] = throughout(talk=1)[0]
     said, invented, beyond = cue(10, "hello"), cue(30, "the end"), cue(700, "bye")
-    assert voiced([said, invented, beyond], kinds) == [said, beyond]
+    assert voiced_cues([said, invented, beyond], kinds) == [said, beyond]

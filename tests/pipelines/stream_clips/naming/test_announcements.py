@@ -3,13 +3,13 @@
 import pytest
 
 from pipelines.stream_clips.naming import Songbook, name_songs
-from pipelines.stream_clips.naming.songbook import entry_of
-from pipelines.stream_clips.songs import Song
+from pipelines.stream_clips.naming.songbook import make_entry
+from pipelines.stream_clips.songs import StreamSong
 from resources.speech.cues import Cue
 
-SONG = Song(start_ms=100_000, end_ms=300_000, confidence=0.9)
+SONG = StreamSong(start_ms=100_000, end_ms=300_000, confidence=0.9)
 TITLES = ["晴天", "夜に駆ける", "Paper Lanterns", "Amazing", "Yesterday"]
-SONGBOOK = Songbook(tuple(entry_of(title, "Jo", ["words"]) for title in TITLES))
+SONGBOOK = Songbook(tuple(make_entry(title, "Jo", ["words"]) for title in TITLES))
 
 
 def said(text, at_ms):
@@ -94,8 +94,8 @@ def test_a_song_may_be_named_afterwards_but_not_by_praise():
 
 
 def test_talk_between_two_songs_names_each_its_own():
-    following = Song(start_ms=315_000, end_ms=335_000, confidence=1)
-    last = Song(start_ms=337_000, end_ms=500_000, confidence=1)
+    following = StreamSong(start_ms=315_000, end_ms=335_000, confidence=1)
+    last = StreamSong(start_ms=337_000, end_ms=500_000, confidence=1)
     cues = said("刚才那首是《晴天》/下一首《雨天》", 302_000)
     songs = name_songs([SONG, following, last], cues, None)
     assert [song.title for song in songs] == ["晴天", "雨天", None]

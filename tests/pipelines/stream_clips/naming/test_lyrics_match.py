@@ -6,8 +6,8 @@ import re
 import pytest
 
 from pipelines.stream_clips.naming import Songbook, name_songs
-from pipelines.stream_clips.naming.songbook import entry_of
-from pipelines.stream_clips.songs import Song
+from pipelines.stream_clips.naming.songbook import make_entry
+from pipelines.stream_clips.songs import StreamSong
 from resources.speech.cues import Cue
 
 KETTLE = """The kettle sings at half past four/My neighbour paints her yellow door
@@ -36,11 +36,11 @@ STATION_HEARD = """ちいさなえきで黄身を松/あかいカサがかぜに
 ふゆのほしがきえるまえに"""
 LYRICS = {"Kettle": KETTLE, "Ferry": FERRY, "灯": LAMP, "河": RIVER, "駅": STATION}
 HEARD = [("Kettle", KETTLE_HEARD), ("灯", LAMP_HEARD), ("駅", STATION_HEARD)]
-SONG = Song(start_ms=0, end_ms=200_000, confidence=0.9)
+SONG = StreamSong(start_ms=0, end_ms=200_000, confidence=0.9)
 
 
 def entries(lyrics, artist=None):
-    return [entry_of(title, artist, re.split("[/\n]", text)) for title, text in lyrics.items()]
+    return [make_entry(title, artist, re.split("[/\n]", text)) for title, text in lyrics.items()]
 
 
 def named(heard, entries, song=SONG):

@@ -1,4 +1,4 @@
-"""Spelling text roughly as it sounds, so that a misheard or differently written line compares."""
+"""Spells text phonetically, so that misheard or differently written lines can be compared."""
 
 import re
 import unicodedata
@@ -12,11 +12,11 @@ _DOUBLED = re.compile(r"(.)\1+")
 # Sounds that singing blurs, in pinyin too: zh and z, ch and c, -ng and -n.
 _ALIKE_PAIRS = (("ph", "f"), ("ng", "n"), ("qu", "k"))
 _ALIKE = str.maketrans("cqzvyw", "kksbiu", "h")
-_LONGEST_JAPANESE = 4000
+_MAX_JAPANESE_LENGTH = 4000
 
 
-def sounds(lines: Sequence[str], *, japanese: bool | None = None) -> list[str]:
-    """Lower-case letters for each line. Whether kanji are Japanese is judged on all the lines."""
+def phonetic(lines: Sequence[str], *, japanese: bool | None = None) -> list[str]:
+    """Spell each line in lower-case letters. All lines together decide if kanji are Japanese."""
     lines = [unicodedata.normalize("NFKC", line) for line in lines]
     if _is_japanese("".join(lines)) if japanese is None else japanese:
         tokenizer = _japanese_dictionary().tokenizer()
@@ -25,9 +25,9 @@ def sounds(lines: Sequence[str], *, japanese: bool | None = None) -> list[str]:
 
 
 def spellings(title: str) -> set[str]:
-    """Every way a title may sound: one in kanji alone does not show its language."""
+    """Return every way a title may sound, since one in kanji alone may be either language."""
     languages = (False, True) if _HAN.search(title) else (False,)
-    return {sounds([title], japanese=japanese)[0] for japanese in languages} - {""}
+    return {phonetic([title], japanese=japanese)[0] for japanese in languages} - {""}
 
 
 def _is_japanese(text: str) -> bool:
@@ -40,7 +40,7 @@ def _in_kana(line: str, tokenizer: Any) -> str:
         return line
     return "".join(
         (_HAN.search(word.surface()) and word.reading_form()) or word.surface()
-        for word in tokenizer.tokenize(line[:_LONGEST_JAPANESE])
+        for word in tokenizer.tokenize(line[:_MAX_JAPANESE_LENGTH])
     )
 
 

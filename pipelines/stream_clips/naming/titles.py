@@ -1,0 +1,187 @@
+"""Names each song from its lyrics or the streamer's words, or asks a model for its title."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
+from typing import Annotated
+
+from pydantic import Field
+
+from pipelines.stream_clips.naming.announcements import Mention, announced_after, announced_before
+from pipelines.stream_clips.naming.lyrics_match import identify_song
+from pipelines.stream_clips.naming.phonetics import spellings
+from pipelines.stream_clips.naming.songbook import Songbook, SongbookEntry
+from pipelines.stream_clips.songs import StreamSong
+from resources.frozen import Frozen
+from resources.llm.messages import Message, Prompt, Question
+from resources.llm.replies import parse
+from resources.speech.cues import Cue
+
+_BEFORE_MS = 45_000
+_AFTER_MS = 30_000
+# People talk over the intro and the outro.
+_OVERLAP_MS = 10_000
+
+_MIN_TITLE_SIMILARITY = 88
+# Shorter titles are too alike to allow a wrong letter.
+_MIN_FUZZY_LENGTH = 10
+
+# In bytes of UTF-8, by which a Chinese character weighs about as much as its syllable.
+_MIN_TEXT = 60
+_MIN_EVIDENCE = 12
+_MAX_CHARACTERS = 2500
+_MAX_NAME_LENGTH = 100
+_NO_NAME = {"", "unknown", "untitled", "none", "null", "na", "未知", "不明"}
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """The words sung in a song, and those said just before and after it."""
+
+    before: tuple[str, ...]
+    during: tuple[str, ...]
+    after: tuple[str, ...]
+
+
+def surroundings(
+    song: StreamSong, cues: Sequence[Cue], others: Sequence[StreamSong] = ()
+) -> Surroundings:
+    """Collect a song's words, leaving out what is said beyond a neighbouring song."""
+    earlier = [other.end_ms - _OVERLAP_MS for other in others if other.start_ms < song.start_ms]
+    later = [other.start_ms + _OVERLAP_MS for other in others if other.start_ms > song.start_ms]
+
+    def between(start_ms: int, end_ms: int) -> tuple[str, ...]:
+        inside = (cue for cue in cues if start_ms <= (cue.start_ms + cue.end_ms) // 2 < end_ms)
+        return tuple(text for cue in inside if (text := cue.text.strip()))
+
+    return Surroundings(
+        before=between(max([song.start_ms - _BEFORE_MS, *earlier]), song.start_ms + _OVERLAP_MS),
+        during=between(song.start_ms, song.end_ms),
+        after=between(song.end_ms - _OVERLAP_MS, min([song.end_ms + _AFTER_MS, *later])),
+    )
+
+
+def name_songs(
+    songs: Sequence[StreamSong], cues: Sequence[Cue], songbook: Songbook | None
+) -> list[StreamSong]:
+    """Return the songs with titles where one is found. An existing title is kept."""
+    return [
+        song if song.title else _named(song, surroundings(song, cues, songs), songbook)
+        for song in songs
+    ]
+
+
+def _named(song: StreamSong, words: Surroundings, songbook: Songbook | None) -> StreamSong:
+    if songbook and (versions := identify_song(words.during, songbook)):
+        return song.model_copy(update=_names(versions) | {"named_by": "songbook"})
+    # Prefer what is said afterwards: it is what was sung, not only what was planned.
+    for mentions in (announced_after(words.after), announced_before(words.before)):
+        if names := _announced(mentions, songbook):
+            return song.model_copy(update=names | {"named_by": "streamer"})
+    return song
+
+
+def _announced(mentions: list[Mention], songbook: Songbook | None) -> dict[str, str | None]:
+    for mention in mentions:
+        if songbook and (versions := _entries_titled(mention.words, songbook)):
+            return _names(versions)
+    return next(({"title": mention.words} for mention in mentions if mention.is_title), {})
+
+
+def _entries_titled(words: str, songbook: Songbook) -> list[SongbookEntry]:
+    """Return the entries whose title sounds like the words, if they all have one title."""
+    from rapidfuzz import fuzz, process
+
+    titles = songbook.by_title_sound
+    heard = spellings(words)
+    near = [sound for sound in heard if sound in titles] or [
+        title
+        for sound in heard
+        if len(sound) >= _MIN_FUZZY_LENGTH
+        for title, _, _ in process.extract(
+            sound, list(titles), scorer=fuzz.ratio, score_cutoff=_MIN_TITLE_SIMILARITY
+        )
+    ]
+    entries = [entry for sound in sorted(near) for entry in titles[sound]]
+    entries = [entry for entry in entries if entry.title.casefold() == words.casefold()] or entries
+    return entries if len({entry.title.casefold() for entry in entries}) == 1 else []
+
+
+def _names(versions: Sequence[SongbookEntry]) -> dict[str, str | None]:
+    """Return the shortest title ("Song", not "Song (live)"), and the artist if all agree."""
+    artists = {version.artist for version in versions if version.artist}
+    return {
+        "title": min((version.title for version in versions), key=len),
+        "artist": artists.pop() if len(artists) == 1 else None,
+    }
+
+
+class SongName(Frozen):
+    """The evidence comes first, so that a model finds it before it commits to a title."""
+
+    evidence: Annotated[str, Field(json_schema_extra={"maxLength": 200})] = ""
+    title: Annotated[str, Field(json_schema_extra={"maxLength": _MAX_NAME_LENGTH})] = ""
+    artist: Annotated[str, Field(json_schema_extra={"maxLength": _MAX_NAME_LENGTH})] = ""
+    sure: bool
+
+
+def naming_question(
+    song: StreamSong, cues: Sequence[Cue], others: Sequence[StreamSong] = ()
+) -> Question[StreamSong] | None:
+    """Build the question that asks a model for the title, or None if too little was heard.
+
+    `others` are the stream's other songs, whose words are left out.
+    """
+    words = surroundings(song, cues, others)
+    transcript = {
+        "before": _shortened([line for line in words.before if line not in words.during]),
+        "song": _shortened(words.during),
+        "after": _shortened([line for line in words.after if line not in words.during]),
+    }
+    if len(_letters("".join(transcript["song"])).encode()) < _MIN_TEXT:
+        return None
+    instructions = (files(__package__) / "prompt.txt").read_text(encoding="utf-8")
+    data = json.dumps(transcript, ensure_ascii=False)
+    prompt = Prompt((Message("system", instructions), Message("user", data)), SongName, 120)
+    return Question(prompt, read=partial(_read_reply, song, transcript))
+
+
+def _read_reply(song: StreamSong, transcript: dict[str, list[str]], text: str) -> StreamSong:
+    """Parse the reply, and accept its title only if the transcript holds the quoted evidence."""
+    reply = parse(text, SongName)
+    evidence = _letters(reply.evidence)
+    title = _clean_name(reply.title)
+    if not (reply.sure and title and len(evidence.encode()) >= _MIN_EVIDENCE):
+        return song
+    found_in = {part for part, lines in transcript.items() if evidence in _letters("".join(lines))}
+    # Lyrics from around the song are those of its neighbours. Only its title counts there.
+    if not ("song" in found_in or (found_in and _mentions_title(reply.evidence, title))):
+        return song
+    return song.model_copy(
+        update={"title": title, "artist": _clean_name(reply.artist), "named_by": "model"}
+    )
+
+
+def _mentions_title(words: str, title: str) -> bool:
+    return any(name in sound for name in spellings(title) for sound in spellings(words))
+
+
+def _shortened(lines: Sequence[str]) -> list[str]:
+    """Keep each line once, up to a size that bounds the cost."""
+    kept, remaining = [], _MAX_CHARACTERS
+    for line in dict.fromkeys(lines):
+        if remaining > 0:
+            kept.append(line[:remaining])
+            remaining -= len(line)
+    return kept
+
+
+def _clean_name(text: str) -> str | None:
+    name = " ".join(text.split()).removeprefix("《").removesuffix("》")
+    return None if _letters(name) in _NO_NAME or len(name) > _MAX_NAME_LENGTH else name
+
+
+def _letters(text: str) -> str:
+    return "".join(character for character in text.casefold() if character.isalnum())
