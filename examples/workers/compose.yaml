@@ -1,4 +1,4 @@
-# A fleet on one host. In this folder:
+# Backline with workers, on one host. In this folder:
 #
 #   export FLEET_PASSWORD=$(openssl rand -hex 16) BACKLINE_CONSOLE_TOKEN=$(openssl rand -hex 16)
 #   docker compose up --build --detach
@@ -11,7 +11,7 @@ name: backline
 x-backline: &backline
   build:
     context: ../..
-    dockerfile: examples/fleet/Dockerfile
+    dockerfile: examples/workers/Dockerfile
   init: true
   restart: unless-stopped
   stop_grace_period: 30s
