@@ -1,20 +1,14 @@
-"""Everything that Dagster loads."""
+"""Everything that Dagster loads: each pipeline's definitions, and those that they share."""
 
 import dagster as dg
 
-from backline.registry import INBOXES, KINDS
-from pipelines.agent_org.definitions import task_assets, task_jobs
-from pipelines.agent_org.jobs import report_bug, submit_task
+from backline import registry
 from pipelines.core.dagster.jobs import item_jobs
 from pipelines.core.dagster.resources import HomeResource
-from pipelines.deploys.definitions import deployment_signals
-from pipelines.song_analysis.definitions import analyse_song, song_analysis, song_vocabulary
-from pipelines.song_analysis.jobs import submit_song
-from pipelines.stream_clips.definitions import clip_stream, step_assets
-from pipelines.stream_clips.jobs import submit_stream
-from pipelines.upkeep.definitions import daily_report, log_retention, purge_logs, write_report
+from pipelines.upkeep.definitions import daily_report
 from resources.llm.resource import ModelResource
 from resources.runtime.executor import thread_executor
+from resources.runtime.instance import SLOTS_TAG
 from schedules.daily_report import daily_report_schedule
 from schedules.log_retention import log_retention_schedule
 from sensors.deploy_monitor import deploy_monitor
@@ -27,26 +21,21 @@ from sensors.self_repair import mend
 
 
 def build_definitions(executor: dg.ExecutorDefinition = thread_executor) -> dg.Definitions:
-    """Dagster's stock executors work too, at their own cost per step."""
-    work = [analyse_song, clip_stream, *task_jobs]
-    commands = [submit_song, submit_stream, submit_task, report_bug, *item_jobs(KINDS)]
-    return dg.Definitions(
-        assets=[
-            song_analysis,
-            song_vocabulary,
-            *step_assets,
-            *task_assets,
-            deployment_signals,
-            log_retention,
-            daily_report(KINDS),
-        ],
-        jobs=[*work, *commands, purge_logs, write_report],
+    """Merge the definitions. Dagster's stock executors work too, at their own cost per step."""
+    kinds = registry.kinds()
+    pipelines = dg.Definitions.merge(*(each.defs for each in registry.modules("definitions")))
+    work = [job for job in pipelines.jobs or () if SLOTS_TAG in (job.tags or {})]
+    if missing := {kind.runs.job for kind in kinds if kind.runs} - {job.name for job in work}:
+        raise ValueError(f"The job {min(missing)} must be made by `item_job` and be in `defs`.")
+    shared = dg.Definitions(
+        assets=[daily_report(kinds)],
+        jobs=item_jobs(kinds),
         sensors=[
-            inbox_sensor(INBOXES),
-            dispatch_sensor(KINDS, work),
-            rescue_sensor(KINDS),
-            quota_wait_sensor(KINDS, work),
-            notify_sensor(KINDS),
+            inbox_sensor(kinds),
+            dispatch_sensor(kinds, work),
+            rescue_sensor(kinds),
+            quota_wait_sensor(kinds, work),
+            notify_sensor(kinds),
             deploy_monitor,
             mend,
         ],
@@ -54,6 +43,7 @@ def build_definitions(executor: dg.ExecutorDefinition = thread_executor) -> dg.D
         resources={"home": HomeResource(), "model": ModelResource()},
         executor=executor,
     )
+    return dg.Definitions.merge(pipelines, shared)
 
 
 defs = build_definitions()

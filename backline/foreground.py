@@ -9,18 +9,16 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import psutil
 
-from backline.registry import KINDS
+from backline import registry
 from pipelines.core import commands, draining, views
 from pipelines.core.kind import Item
 from pipelines.core.run_lease import HEARTBEATS_PER_LEASE
 from pipelines.core.scheduling import Due, due
 from pipelines.core.views import Status
-from pipelines.song_analysis.kind import SONGS
 from resources import clock
 from resources.errors import Refused
 from resources.home import Home
@@ -70,7 +68,11 @@ class Foreground:
         self._given_up: set[str] = set()
         self._interrupted = interrupted
         self._runs: dict[str, _Run] = {}
-        self._pools = {each: ThreadPoolExecutor(each.runs_at_once, "run") for each in KINDS}
+        self._pools = {
+            each: ThreadPoolExecutor(each.runs.slots_in(home), "run")
+            for each in self._kinds
+            if each.runs
+        }
         self._renewed_at = time.monotonic()
         self._instance: dg.DagsterInstance | None = None
         self._opening = threading.Lock()
@@ -91,7 +93,7 @@ class Foreground:
         if self._home.settings.webhook_url:
             from pipelines.upkeep.notifying import notify
 
-            notify(self._home, KINDS, seconds)
+            notify(self._home, registry.kinds(), seconds)
 
     def _loop(self, show: Callable[[Sequence[Status]], None]) -> None:
         while True:
@@ -131,7 +133,7 @@ class Foreground:
         # A run frees its item a moment before it ends, and only its end says whether to go on.
         wanted = self._unfinished - self._given_up - {run.item.id for run in self._runs.values()}
         claimed, now = {}, clock.now()
-        commands.time_out(home, KINDS)
+        commands.time_out(home, registry.kinds())
         with home.store.write() as tx:
             leases.lock_claims(tx)
             for kind in self._kinds:
@@ -150,16 +152,15 @@ class Foreground:
         from backline.definitions import defs
         from resources.runtime.launcher import run_here
 
-        kind = work.item.kind
         with self._opening:
             instance = self._instance = self._instance or self._open_instance()
             job = defs.resolve_job_def(work.job_name)
-            instance.add_dynamic_partitions(kind.partitions_name, [work.item.id])
+            instance.add_dynamic_partitions(work.partitions_name, [work.item.id])
         return run_here(instance, job, run_id, work.item.id, work.tags)
 
     def _open_instance(self) -> "dg.DagsterInstance":
+        from backline.registry import open_instance
         from pipelines.core.recovery import tidy_runs
-        from resources.runtime.instance import open_instance
 
         instance = open_instance(self._home)
         tidy_runs(self._home, instance)
@@ -178,13 +179,13 @@ class Foreground:
                     if not (self._interrupted.is_set() or drained):
                         commands.count_crash(tx, self._home, run.item)
             failed = not run.future.result() and not (never_began or drained)
-            if failed and not run.item.kind.retries_failed_runs:
+            if failed and not (run.item.kind.runs and run.item.kind.runs.continue_after_failure):
                 self._given_up.add(run.item.id)
 
     def _cancel(self, statuses: Sequence[Status]) -> None:
         """Ctrl-C stops our own work. What another worker has, we only stop following."""
         for status in statuses:
-            is_free = status.run_id is None and bool(status.item.kind.job_name)
+            is_free = status.run_id is None and status.item.kind.runs is not None
             is_ours = is_free or status.run_id in self._runs
             if status.is_active and is_ours and _is_worth_waiting_for(status):
                 commands.cancel(self._home, status.item)
@@ -202,14 +203,13 @@ def _require_a_canary(home: Home, item: Item) -> None:
     """A candidate's other items are the live release's. Streams and tasks reach outside a home."""
     started_at = datetime.fromtimestamp(psutil.Process().create_time(), UTC)
     with home.store.read() as tx:
-        song = tx.execute(SONGS.table.select().filter_by(id=item.id)).first()
-    if song is None or song.created_at < started_at:
+        created_at = views.status(tx, item).created_at
+    if item.kind.check_canary is None or created_at < started_at:
         raise Refused(
-            f"With BACKLINE_CANDIDATE set, only a new song is run, and {item.id} is not one. "
-            "Give it other lyrics, or unset BACKLINE_CANDIDATE."
+            f"With BACKLINE_CANDIDATE set, {item.id} is not run: only a new item that stays "
+            "inside the home can be a canary. Give it new input, or unset BACKLINE_CANDIDATE."
         )
-    if song.out_dir and not Path(song.out_dir).resolve().is_relative_to(home.path.resolve()):
-        raise Refused(f"With BACKLINE_CANDIDATE set, --out must be inside the home {home.path}.")
+    item.kind.check_canary(home, item.id)
 
 
 def _is_worth_waiting_for(status: Status) -> bool:

@@ -1,28 +1,58 @@
-"""The pipelines, inboxes and state machines of this release. Importing it loads no Dagster."""
+"""The list of pipeline packages. Their modules are imported only when they are needed."""
 
-from datetime import timedelta
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
+from typing import TYPE_CHECKING
 
-from pipelines.agent_org.kind import BUGS, TASKS
-from pipelines.core.inbox import Inbox
-from pipelines.deploys.kind import DEPLOYS
-from pipelines.song_analysis import commands as songs
-from pipelines.song_analysis.kind import SONGS
-from pipelines.stream_clips import commands as streams
-from pipelines.stream_clips.kind import STREAMS
-from pipelines.upkeep.retention import RETENTION
-from resources.limits.budgets import GUARDRAIL
-from resources.limits.quota import WAIT
+if TYPE_CHECKING:
+    import dagster as dg
 
-KINDS = (SONGS, STREAMS, TASKS, BUGS, DEPLOYS)
-INBOXES = (
-    Inbox("songs", songs.submit_dropped_file),
-    # A recorder writes nothing while its stream stalls.
-    Inbox("streams", streams.submit_dropped_file, timedelta(seconds=20), streams.is_recording),
-)
-MACHINES = (
-    *(each for kind in KINDS for each in kind.machines),
-    GUARDRAIL,
-    WAIT,
-    RETENTION,
-)
-ITEM_STATES = sorted({state for each in KINDS for state in (*each.active, *each.exit_codes)})
+    from pipelines.core.kind import Kind
+    from resources.home import Home
+    from resources.store.machines import Machine
+
+PACKAGES = [
+    "pipelines.song_analysis",
+    "pipelines.stream_clips",
+    "pipelines.agent_org",
+    "pipelines.deploys",
+    "pipelines.upkeep",
+]
+
+
+def modules(name: str) -> list[ModuleType]:
+    """Import `kind`, `tables`, `definitions`, `cli` or `web` from each package that has it."""
+    paths = (f"{package}.{name}" for package in PACKAGES)
+    return [import_module(path) for path in paths if find_spec(path)]
+
+
+def kinds() -> list["Kind"]:
+    return [kind for module in modules("kind") for kind in module.KINDS]
+
+
+def machines() -> list["Machine"]:
+    from pipelines.upkeep.retention import RETENTION
+    from resources.limits.budgets import GUARDRAIL
+    from resources.limits.quota import WAIT
+
+    of_kinds = [each for kind in kinds() for each in (kind.machine, *kind.step_machines)]
+    return [*of_kinds, GUARDRAIL, WAIT, RETENTION]
+
+
+def item_states() -> list[str]:
+    return sorted({state for kind in kinds() for state in (*kind.active, *kind.exit_codes)})
+
+
+def open_instance(home: "Home") -> "dg.DagsterInstance":
+    """Open the home's Dagster instance, with every kind's limit on runs and its queue."""
+    from resources.runtime import instance
+
+    limits = [
+        instance.RunLimit(
+            kind.name, runs.slots_in(home), runs.queue, per_machine=isinstance(runs.slots, int)
+        )
+        for kind in kinds()
+        if (runs := kind.runs)
+    ]
+    return instance.open_instance(home, limits)

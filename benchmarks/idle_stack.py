@@ -14,9 +14,9 @@ from pathlib import Path
 import psutil
 import sqlalchemy as sa
 
+from backline.registry import open_instance
 from benchmarks.songs import Case, write_songs
 from resources.home import Home, open_home
-from resources.runtime.instance import open_instance
 from resources.store.tables import metadata
 from tests.support.fakes.model_server import KEY, ModelServer
 

@@ -1,5 +1,19 @@
 """The errors that a person is meant to read, without a traceback."""
 
+from enum import Enum, auto
+
+
+class ErrorKind(Enum):
+    """What an error calls for. `pipelines.core.errors` holds the policy."""
+
+    TRANSIENT = auto()  # Try again.
+    RATE_LIMIT = auto()  # Slow down and try again.
+    NOT_YET = auto()  # Nothing is wrong, but the step must wait.
+    USAGE_LIMIT = auto()  # The account's quota is used up.
+    NO_CREDIT = auto()  # A person must pay.
+    REJECTED = auto()  # This request will never work, but others may.
+    FATAL = auto()  # Nothing will work until a person fixes the cause.
+
 
 class BacklineError(Exception):
     """Something went wrong. The message says what, and what to do next."""
@@ -24,19 +38,40 @@ class MissingExtra(Refused):
 
 
 class WorkError(BacklineError):
-    """A step failed. `reason` is a bare code; `retryable` says that it may pass by itself."""
+    """A step failed. `reason` is a bare code, and `retryable` means that trying again may help.
+
+    `next_action` names the command to run, with `{id}` for the item's id.
+    """
+
+    kind = ErrorKind.FATAL
 
     def __init__(
-        self, reason: str, message: str, *, retryable: bool = False, wait: float | None = None
+        self,
+        reason: str,
+        message: str,
+        *,
+        retryable: bool = False,
+        wait: float | None = None,
+        next_action: str | None = None,
     ) -> None:
         super().__init__(message)
         self.reason = reason
         self.retryable = retryable
         self.wait = wait
+        self.next_action = next_action
+        if retryable:
+            self.kind = ErrorKind.TRANSIENT
 
 
 class NotYet(WorkError):
-    """Nothing is wrong, but the step must wait. It holds no process meanwhile, and uses no try."""
+    """Nothing is wrong, but the step must wait. The wait holds no process and uses no attempt."""
 
     def __init__(self, reason: str, message: str, wait: float) -> None:
         super().__init__(reason, message, retryable=True, wait=wait)
+        self.kind = ErrorKind.NOT_YET
+
+
+class Rejected(WorkError):
+    """The step cannot succeed, but the rest of its item may."""
+
+    kind = ErrorKind.REJECTED

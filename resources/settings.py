@@ -118,6 +118,7 @@ class Settings(BaseSettings):
     retry_seconds: float = Field(1, ge=0)
 
     lease_seconds: float = Field(30, ge=1)
+    start_seconds: float = Field(120, ge=1)
     max_crashes: int = Field(3, ge=1)
     session_wait_hours: float = Field(8, gt=0)
     weekly_wait_days: float = Field(9, gt=0)

@@ -6,9 +6,8 @@ import dagster as dg
 
 from pipelines.core import commands
 from pipelines.core.kind import Kind
-from pipelines.core.scheduling import due
 from resources.home import Home
-from sensors.ticks import Job, every_tick, launch
+from sensors.ticks import Job, every_tick, find_due, launch
 
 
 def quota_wait_sensor(kinds: Sequence[Kind], jobs: Sequence[Job]) -> dg.SensorDefinition:
@@ -17,9 +16,7 @@ def quota_wait_sensor(kinds: Sequence[Kind], jobs: Sequence[Job]) -> dg.SensorDe
         """Tests a used-up quota with one waiting item, and blocks what has waited too long."""
         if blocked := commands.time_out(home, kinds):
             context.log.warning(f"Items that waited too long for a quota: {blocked}.")
-        with home.store.read() as tx:
-            found = [each for kind in kinds for each in due(tx, kind)]
-        probes = {each.probe_of: each for each in reversed(found) if each.probe_of}
+        probes = {each.probe_of: each for each in reversed(find_due(home, kinds, probes=True))}
         return launch(list(probes.values()), "No probe is due.")
 
     return quota_wait

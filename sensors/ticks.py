@@ -5,11 +5,13 @@ from typing import Any
 
 import dagster as dg
 
-from pipelines.core.scheduling import Due
+from pipelines.core.errors import skipping_errors
+from pipelines.core.kind import Kind
+from pipelines.core.scheduling import Due, due
 from resources.home import Home, foreign_instance_message, open_home
 
 TICK_SECONDS = 5
-# The rest wait in our store, where they cost Dagster nothing, until these have been claimed.
+# For each kind. The rest wait in our store, where they cost Dagster nothing.
 _RUNS_PER_TICK = 20
 
 Job = Any  # Dagster does not export the type of an asset job.
@@ -37,10 +39,19 @@ def every_tick(name: str, launches: Sequence[Job] = ()) -> Callable[[Tick], dg.S
     return define
 
 
+def find_due(home: Home, kinds: Sequence[Kind], *, probes: bool) -> list[Due]:
+    """Return the oldest due items of each kind, so that no kind's backlog delays another."""
+    found = []
+    for kind in kinds:
+        with skipping_errors(kind.name), home.store.read() as tx:
+            wanted = [each for each in due(tx, kind) if (each.probe_of is not None) == probes]
+            found += wanted[:_RUNS_PER_TICK]
+    return found
+
+
 def launch(work: Sequence[Due], otherwise: str) -> dg.SensorResult:
     if not work:
         return dg.SensorResult(skip_reason=otherwise)
-    work = work[:_RUNS_PER_TICK]
     return dg.SensorResult(
         run_requests=[
             dg.RunRequest(
@@ -53,9 +64,8 @@ def launch(work: Sequence[Due], otherwise: str) -> dg.SensorResult:
         ],
         dynamic_partitions_requests=[
             dg.AddDynamicPartitionsRequest(
-                kind.partitions_name,
-                [each.item.id for each in work if each.item.kind is kind],
+                name, [each.item.id for each in work if each.partitions_name == name]
             )
-            for kind in {each.item.kind for each in work}
+            for name in {each.partitions_name for each in work}
         ],
     )

@@ -43,14 +43,14 @@ def move(url: str | None) -> None:
 
     URL is BACKLINE_DATABASE_URL by default, which keeps a password off the command line.
     """
-    from backline.registry import KINDS
+    from backline import registry
     from resources.store import backups
 
     home, configured = _place()
     if not (url := url or configured):
         raise Refused("Set BACKLINE_DATABASE_URL to the new database, or give its URL.")
     store, rows = backups.move(home, url)
-    items = sum(rows[kind.table.name] for kind in KINDS)
+    items = sum(rows[kind.table.name] for kind in registry.kinds())
     click.echo(
         f"Copied to {store.name}. Items: {items:,}. Rows in all: {sum(rows.values()):,}.\n"
         "Dagster's run history is not copied, so its UI starts empty. "

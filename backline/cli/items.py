@@ -17,17 +17,17 @@ _CANCEL_SECONDS = 5
 @flags.as_json
 def list_items(states: tuple[str, ...], limit: int | None, as_json: bool) -> None:
     """List the items, newest first."""
+    from backline import registry
     from backline.cli import printing
-    from backline.registry import ITEM_STATES, KINDS
     from pipelines.core import views
     from pipelines.core.inbox import refused_files
     from resources.home import open_home
 
-    if unknown := set(states) - set(ITEM_STATES):
-        known = ", ".join(ITEM_STATES)
+    if unknown := set(states) - set(registry.item_states()):
+        known = ", ".join(registry.item_states())
         raise Refused(f"There is no state {min(unknown)!r}. The states: {known}.")
     with open_home().store.read() as tx:
-        statuses = views.statuses(tx, KINDS, states=states or None, limit=limit)
+        statuses = views.statuses(tx, registry.kinds(), states=states or None, limit=limit)
         if as_json:
             printing.json_lines(tx, statuses)
         else:
@@ -56,7 +56,7 @@ def _go_on(item_id: str, detach: bool, as_json: bool, **word: str | None) -> Non
 
     home, item = open_item(item_id)
     with catching_interrupts() as interrupted:
-        commands.retry(home, item, word=RetryRequest(**word))
+        commands.retry(home, item, RetryRequest(note=word.get("note"), cause=word.get("cause")))
         work_on(home, [item], interrupted, detach=detach, as_json=as_json)
 
 
@@ -105,12 +105,14 @@ def cancel(item_id: str, as_json: bool) -> None:
 @click.option("--mermaid", is_flag=True, help="Print Markdown with a Mermaid diagram for each.")
 def states(as_json: bool, mermaid: bool) -> None:
     """Print the state machines: every move that can happen, and its cause."""
-    from backline.registry import MACHINES
+    from backline import registry
 
     if as_json:
-        click.echo(json.dumps({machine.name: list(machine.edges) for machine in MACHINES}))
+        click.echo(
+            json.dumps({machine.name: list(machine.edges) for machine in registry.machines()})
+        )
         return
-    for machine in MACHINES:
+    for machine in registry.machines():
         if mermaid:
             click.echo(f"### {machine.name}\n\n```mermaid\n{machine.mermaid()}\n```\n")
         else:

@@ -92,12 +92,12 @@ def up(port: int, console_port: int | None, console_host: str) -> None:
 @flags.as_json
 def report(days: int, as_json: bool) -> None:
     """What needs you, items by state, time per step, and tokens and cost."""
+    from backline import registry
     from backline.cli import printing
-    from backline.registry import KINDS
     from pipelines.upkeep.report import build_report
     from resources.home import open_home
 
-    tables = build_report(open_home(), KINDS, days).tables()
+    tables = build_report(open_home(), registry.kinds(), days).tables()
     if as_json:
         rows = {name: json.loads(table.to_json(orient="records")) for name, table in tables.items()}
         click.echo(json.dumps(rows))

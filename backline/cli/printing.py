@@ -63,7 +63,7 @@ def items(
             json_lines(tx, statuses, more)
         elif len(statuses) == 1 and statuses[0].state != "queued":
             item = statuses[0].item
-            _VIEWS[item.kind.name](statuses[0].title, item.kind.details(tx, item.id))
+            _VIEWS[item.kind.name](statuses[0].title, item.kind.lifecycle.details(tx, item.id))
             headline(statuses[0], views.spend(tx, item))
             _files(statuses[0], in_full=True)
         else:

@@ -23,10 +23,10 @@ _QUEUES = ("media", "model")
 )
 def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
     """Execute the runs that `backline up` sends through Redis, until Ctrl-C."""
-    from backline.registry import KINDS
+    from backline import registry
+    from backline.registry import open_instance
     from pipelines.core.recovery import rescue_all
     from resources.home import open_home
-    from resources.runtime.instance import open_instance
     from resources.settings import load_settings
 
     if not load_settings().broker_url:
@@ -36,7 +36,7 @@ def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
         from resources.runtime.worker import Worker
 
         # Only this machine can see a death at once. The sensor would wait for the lease.
-        serving = Worker(home, click.echo, lambda: rescue_all(home, instance, KINDS))
+        serving = Worker(home, click.echo, lambda: rescue_all(home, instance, registry.kinds()))
         code = serving.serve(chosen, concurrency or (1 if chosen == ["media"] else 4))
     raise click.exceptions.Exit(code)
 

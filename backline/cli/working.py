@@ -10,9 +10,9 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from backline import registry
 from backline.cli import printing
 from backline.foreground import Foreground, catching_interrupts
-from backline.registry import KINDS
 from pipelines.core.kind import Item, find
 from pipelines.core.views import Status
 from resources.errors import Refused
@@ -29,7 +29,7 @@ _TITLE_WIDTH = 40
 def open_item(typed: str, kind: str | None = None) -> tuple[Home, Item]:
     home = open_home()
     with home.store.read() as tx:
-        item = find(tx, KINDS, typed)
+        item = find(tx, registry.kinds(), typed)
     if kind not in (None, item.kind.name):
         raise Refused(f"This command is for a {kind}, and {item.id} is a {item.kind.name}.")
     return home, item
@@ -128,7 +128,9 @@ class _Meter:
         if not active:
             return
         with self._home.store.read() as tx:
-            progress = active[0].item.kind.progress(tx, [each.item.id for each in statuses])
+            progress = active[0].item.kind.lifecycle.progress(
+                tx, [each.item.id for each in statuses]
+            )
         if len(statuses) == 1:
             label = f"{active[0].title[:_TITLE_WIDTH]} ({active[0].item.id}) {active[0].state}"
         else:

@@ -57,7 +57,7 @@ def by_reason() -> Mapping[str, Advice]:
 
 
 def for_item(status: Status) -> Advice | None:
-    if not (status.item.kind.job_name or status.is_active):
+    if not (status.item.kind.runs or status.is_active):
         return None
     if known := by_reason().get(status.reason or ""):
         return known

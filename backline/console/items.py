@@ -33,7 +33,7 @@ def show(request: Request) -> Response:
         fields = views.as_json(tx, status)
         kept = log_files.c.run_id.in_(fields["run_ids"]), log_files.c.status != LogStatus.PURGED
         context = {
-            "progress": item.kind.progress(tx, [item.id]) if status.is_active else None,
+            "progress": item.kind.lifecycle.progress(tx, [item.id]) if status.is_active else None,
             "logged": set(tx.scalars(sa.select(log_files.c.run_id).where(*kept))),
             **(_EXTRAS[kind](request, tx, fields) if kind in _EXTRAS else {}),
         }
@@ -44,7 +44,7 @@ def show(request: Request) -> Response:
         item=fields,
         steps=advice.steps_of(fields),
         advice=advice.for_item(status),
-        diagram=diagram.of(item.kind.machines[0], fields),
+        diagram=diagram.of(item.kind.machine, fields),
         history=fields["history"][::-1][:_HISTORY_SHOWN],
         files={name: Path(path) for name, path in status.files.items()},
         **context,
@@ -53,7 +53,9 @@ def show(request: Request) -> Response:
 
 def go_on(request: Request, form: Form) -> str:
     item = item_of(request)
-    commands.retry(home_of(request), item, word=RetryRequest(form.text("note"), form.text("cause")))
+    commands.retry(
+        home_of(request), item, RetryRequest(note=form.text("note"), cause=form.text("cause"))
+    )
     return f"/items/{item.id}"
 
 

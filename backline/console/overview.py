@@ -9,8 +9,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from backline import registry
 from backline.console.pages import Form, action, home_of, render
-from backline.registry import ITEM_STATES, KINDS
 from pipelines.agent_org import commands as tasks
 from pipelines.core import listing
 from pipelines.core.inbox import refused_files
@@ -33,8 +33,10 @@ def overview(request: Request) -> Response:
     )
     is_plain = wanted == ItemFilter()
     with home_of(request).store.read() as tx:
-        page = listing.page(tx, KINDS, wanted, _PAGE)
-        needs = is_plain and listing.page(tx, KINDS, ItemFilter(needs_person=True), _NEEDS_SHOWN)
+        page = listing.page(tx, registry.kinds(), wanted, _PAGE)
+        needs = is_plain and listing.page(
+            tx, registry.kinds(), ItemFilter(needs_person=True), _NEEDS_SHOWN
+        )
         refused = refused_files(tx)[:_NEEDS_SHOWN] if is_plain else []
     return render(
         request,
@@ -44,8 +46,8 @@ def overview(request: Request) -> Response:
         refused=refused,
         wanted=wanted,
         is_plain=is_plain,
-        kinds=[each.name for each in KINDS],
-        states=ITEM_STATES,
+        kinds=[each.name for each in registry.kinds()],
+        states=registry.item_states(),
         newest=wanted.after and _address(replace(wanted, after="")),
         older=page.more_after and _address(replace(wanted, after=page.more_after)),
     )

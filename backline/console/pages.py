@@ -15,8 +15,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
+from backline import registry
 from backline.console.advice import without_commands
-from backline.registry import KINDS
 from pipelines.core.kind import Item, find
 from pipelines.core.views import Status
 from pipelines.deploys import signals
@@ -75,7 +75,7 @@ def home_of(request: Request) -> Home:
 
 def item_of(request: Request, kind: str | None = None) -> Item:
     """The item that the route's `{id}` names."""
-    kinds = [each for each in KINDS if kind in (None, each.name)]
+    kinds = [each for each in registry.kinds() if kind in (None, each.name)]
     with home_of(request).store.read() as tx:
         try:
             return find(tx, kinds, request.path_params["id"])

@@ -16,7 +16,7 @@ from pathlib import Path
 import yaml
 from filelock import FileLock, Timeout
 
-from backline.registry import INBOXES, KINDS
+from backline import registry
 from backline.server.console import serving_console
 from backline.server.ports import LOOPBACK, Ports, console_listener, dagster_url, free_port, url_of
 from pipelines.upkeep.notifying import notify
@@ -72,14 +72,14 @@ class _Stack:
         )
 
     def start(self, port: int) -> None:
-        from resources.runtime.instance import open_instance
+        from backline.registry import open_instance
         from resources.runtime.launcher import DAEMON_MODULE, DEFINITIONS_MODULE, LOCATION
 
         home, code_port = self._home, free_port()
         open_instance(home).dispose()
-        for inbox in INBOXES:
+        for inbox in (kind.inbox for kind in registry.kinds() if kind.inbox):
             (home.inbox / inbox.name).mkdir(parents=True, exist_ok=True)
-        notify(home, KINDS, seconds=0)
+        notify(home, registry.kinds(), seconds=0)
         workspace = home.dagster / "workspace.yaml"
         server = {"host": LOOPBACK, "port": code_port, "location_name": LOCATION}
         write_or_explain(

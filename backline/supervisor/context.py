@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from backline.registry import KINDS
+from backline import registry
 from backline.supervisor.live import LiveRelease
 from backline.supervisor.releases import CancelCheck, Releases
 from pipelines.core import draining
@@ -88,7 +88,9 @@ class SupervisorContext:
         draining.begin(self.home, seconds + 2 * self.config.start_seconds)
         try:
             deadline = time.monotonic() + seconds
-            while time.monotonic() < deadline and not draining.is_quiet(self.home, KINDS):
+            while time.monotonic() < deadline and not draining.is_quiet(
+                self.home, registry.kinds()
+            ):
                 self.check_interrupted()
                 time.sleep(0.2)
             yield

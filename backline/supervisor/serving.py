@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from backline.registry import KINDS
+from backline import registry
 from backline.supervisor import monitoring, rollback
 from backline.supervisor.context import Interrupted, SupervisorContext, ignoring_write_errors
 from backline.supervisor.live import LiveRelease
@@ -56,11 +56,11 @@ def supervise(
         live = LiveRelease(config, releases, proxy, log_line)
         context = SupervisorContext(home, config, releases, live, interrupted, log_line)
         trial = Trial(context)
-        notify(home, KINDS, seconds=0)
+        notify(home, registry.kinds(), seconds=0)
         try:
             with (
                 _repeating(context, partial(_heartbeat, home), HEARTBEAT_SECONDS),
-                _repeating(context, partial(notify, home, KINDS, 5), _NOTIFY_SECONDS),
+                _repeating(context, partial(notify, home, registry.kinds(), 5), _NOTIFY_SECONDS),
                 _repeating(context, live.keep_alive, POLL_SECONDS),
             ):
                 release = start_service(context, absolute(path), proxy.port)

@@ -15,7 +15,7 @@ from pipelines.agent_org.tables import bugs as bug_rows
 from pipelines.agent_org.tables import org_tasks, work_graphs
 from pipelines.agent_org.typed_text import clean, title_of
 from pipelines.core import commands as items
-from pipelines.core.kind import Item, find
+from pipelines.core.kind import Item, RetryRequest, Source, find
 from resources.claude_code.command import require_claude
 from resources.digest import digest
 from resources.errors import Refused
@@ -87,21 +87,22 @@ def request_for(
 def submit(home: Home, request: TaskSpec, *, bug_id: str | None = None) -> Item:
     """The same goal on the same commit is the same task, and is not paid for again."""
     base = Repository.open(request.repo).find("HEAD") or ""
+    again = RetryRequest(Source.RESUBMISSION)
     with home.store.write() as tx:
         for merged in tx.scalars(
             sa.select(tasks.id).where(tasks.merged, tasks.head_commit == base)
         ):
             if Task.load(tx, merged).request.goal == request.goal:
-                items.retry_in(tx, Item(TASKS, merged))  # A cancel may have just missed the merge.
+                # A cancel may have just missed the merge.
+                items.retry_in(tx, Item(TASKS, merged), again)
                 return Item(TASKS, merged)
         item = _add(tx, request, base, bug_id)
         row = items.lock(tx, item)
         task = Task.load(tx, item.id)
         if not task.merged:  # How it is run and delivered may change; what it is may not.
             lifecycle.save(tx, task.id, request=request.model_dump(mode="json"))
-        is_stopped = row.state in (TaskState.BLOCKED, TaskState.CANCELED)
-        if is_stopped and row.reason not in lifecycle.DECISION_REASONS:
-            items.retry_in(tx, item)
+        if row.state in (TaskState.BLOCKED, TaskState.CANCELED):
+            items.retry_in(tx, item, again)
         elif row.state == TaskState.DONE and request.merge and not task.merged:
             move(tx, TASK, task.id, TaskState.DONE, TaskState.VALIDATING)
             items.dispatch_again(tx, item)

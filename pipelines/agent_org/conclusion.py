@@ -12,8 +12,8 @@ from resources.store.machines import move
 from resources.text import printable
 
 
-def bug_in_hand(ctx: TaskContext) -> str | None:
-    """The bug of a validation that has just failed."""
+def current_bug(ctx: TaskContext) -> str | None:
+    """Return the bug of a validation that has just failed."""
     graph, verdict = ctx.graph(TaskState.VALIDATING), ctx.task().verdict
     failed = graph and graph.state is GraphState.DONE and verdict and verdict.faults
     return bugs.failure_id(graph.id) if graph and failed else None
@@ -23,7 +23,7 @@ def conclude(ctx: TaskContext) -> None:
     graph = ctx.graph(TaskState.VALIDATING)
     if graph is None or graph.state is not GraphState.DONE:
         return
-    if bug_id := bug_in_hand(ctx):
+    if bug_id := current_bug(ctx):
         with ctx.advancing(TaskState.VALIDATING) as (tx, task):
             if (bug := Bug.load(tx, bug_id)).route:
                 lifecycle.route(tx, task, bug.route, bug.title)
@@ -53,7 +53,7 @@ def conclude(ctx: TaskContext) -> None:
 
 
 def _merge(ctx: TaskContext, task: Task) -> bool:
-    """Whether the base now holds the validated commit. Anything else is validated first.
+    """Merge the validated commit, and return False if something must be validated first.
 
     The stored verdict is the intent, and the branch is looked at before it is moved, so a merge
     that a kill hid is found and not repeated.
@@ -87,7 +87,7 @@ def _merge(ctx: TaskContext, task: Task) -> bool:
 
 
 def _join(repo: Repository, task: Task, tip: str) -> str:
-    """The task's work with the base's. A person may have merged or rebased its branch for that."""
+    """Merge the base into the task's work, using a person's own merge or rebase if any."""
     base, ours = task.request.base_branch, task.head
     if theirs := repo.find(f"refs/heads/{task.branch}"):
         is_rebased = tip != task.base_commit and repo.is_ancestor(tip, theirs)
@@ -113,7 +113,8 @@ def _validate_again(ctx: TaskContext, task: Task, tip: str, joined: str) -> None
     if not repo.changes(benchmark, joined):
         raise _conflict(
             f"{base} now holds the same change, so there is nothing to merge. The task's tests "
-            f"are on {task.branch}, and `backline cancel {task.id}` closes it."
+            f"are on {task.branch}.",
+            "`backline cancel {id}` closes it.",
         )
     branches.publish(repo, task, joined)
     commits = {"base_commit": tip, "benchmark_commit": benchmark, "head_commit": joined}
@@ -124,5 +125,5 @@ def _validate_again(ctx: TaskContext, task: Task, tip: str, joined: str) -> None
         lifecycle.validate_again(tx, task.id, is_set_up=False, **commits)
 
 
-def _conflict(message: str) -> NeedsPerson:
-    return NeedsPerson("merge_conflict", message)
+def _conflict(message: str, next_action: str | None = None) -> NeedsPerson:
+    return NeedsPerson("merge_conflict", message, next_action=next_action)

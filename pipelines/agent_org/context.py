@@ -1,4 +1,4 @@
-"""What the roles work with in one run: the task, its bench and an agent."""
+"""What the roles work with in one run: the task, its workspace and an agent."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,17 +13,15 @@ from pipelines.agent_org.records import Task
 from pipelines.agent_org.states import TaskState
 from pipelines.agent_org.work_graph.records import WorkGraph
 from pipelines.agent_org.workspace import TaskWorkspace
-from pipelines.core.run_lease import RunLease
-from pipelines.core.steps import RunStopped
+from pipelines.core.run_lease import NotRunnable, RunLease
 from resources.git import Repository
-from resources.runtime.control import StopReason
 
 if TYPE_CHECKING:
     from resources.llm.client import ModelClient
 
 
 class TaskContext:
-    """The holder's item is the task itself, or a person's report of a bug in it."""
+    """The lease's item is the task itself, or a person's report of a bug in it."""
 
     def __init__(
         self, lease: RunLease, task_id: str, client_for: Callable[[str], "ModelClient"]
@@ -43,7 +41,7 @@ class TaskContext:
         return Task.load(tx, self.task_id)
 
     def graph(self, stage: TaskState) -> WorkGraph | None:
-        """The work graph in hand, if the task is at this stage."""
+        """Return the current work graph, if the task is at this stage."""
         with self.home.store.read() as tx:
             task = self.task_in(tx)
             return (
@@ -52,21 +50,20 @@ class TaskContext:
 
     @contextmanager
     def advancing(self, state: TaskState) -> Iterator[tuple[sa.Connection, Task]]:
-        """A transaction that moves the task on. Runs without one count as crashes, and so end."""
+        """Open a transaction that advances the task. A run that makes none counts as a crash."""
         with self.still_in(state) as held:
             yield held
         self.lease.made_progress = True
 
     @contextmanager
     def still_in(self, state: TaskState) -> Iterator[tuple[sa.Connection, Task]]:
-        """A transaction, unless the task was blocked or canceled meanwhile."""
+        """Open a transaction, or stop the run if the task was blocked or canceled meanwhile."""
         with self.lease.fenced() as tx:
             task = self.task_in(tx)
             if task.state == state:
                 yield tx, task
         if task.state != state:
-            self.lease.control.end(StopReason.STALLED, f"{task.id} is {task.state}.")
-            raise RunStopped
+            raise NotRunnable(f"{task.id} is {task.state}.")
 
     @property
     def repo(self) -> Repository:

@@ -8,6 +8,7 @@ import dagster as dg
 
 from pipelines.agent_org import conclusion, ops
 from pipelines.agent_org.context import TaskContext
+from pipelines.agent_org.jobs import report_bug, submit_task
 from pipelines.agent_org.kind import BUGS, JOBS, TASKS
 from pipelines.agent_org.roles.coder import Coder
 from pipelines.agent_org.roles.plan import fenced
@@ -17,12 +18,12 @@ from pipelines.agent_org.root_cause.tracer import Tracer
 from pipelines.agent_org.states import GraphState, TaskState
 from pipelines.agent_org.work_graph.records import Stage
 from pipelines.agent_org.work_graph.runner import GraphRunner
-from pipelines.core.dagster import run_tags
+from pipelines.core.dagster.ops import item_job, partitions_of
 from pipelines.core.run_lease import RunLease
 
 GROUP = "tasks"
-tasks = dg.DynamicPartitionsDefinition(name=TASKS.partitions_name)
-reports = dg.DynamicPartitionsDefinition(name=BUGS.partitions_name)
+tasks = partitions_of(TASKS)
+reports = partitions_of(BUGS)
 _SHOWN = {
     TaskState.PLANNING: ("brd", "prd", "sdd", "benchmark"),
     TaskState.CODING: ("diff",),
@@ -69,7 +70,7 @@ def _work_graph(
 
 def _tracer(ctx: TaskContext) -> Tracer | None:
     lease = ctx.lease
-    bug_id = lease.item_id if lease.item.kind is BUGS else conclusion.bug_in_hand(ctx)
+    bug_id = lease.item_id if lease.item.kind is BUGS else conclusion.current_bug(ctx)
     return Tracer(ctx, bug_id) if bug_id else None
 
 
@@ -147,13 +148,16 @@ def bug_record() -> Any:
     return ops.last_step("report_record_bug", _RECORDS, _record, _recorded)(_votes("report"))
 
 
-task_assets = [task_plan, task_change, task_verdict, bug_record]
-task_jobs = [
-    dg.define_asset_job(name, selection=[asset], tags=run_tags.of_job(kind), description=about)
-    for name, asset, kind, about in (
-        (JOBS[TaskState.PLANNING], task_plan, TASKS, "Plans a task. Add one with submit_task."),
-        (JOBS[TaskState.CODING], task_change, TASKS, "Codes a task that is planned."),
-        (JOBS[TaskState.VALIDATING], task_verdict, TASKS, "Validates a task that is coded."),
-        (BUGS.job_name, bug_record, BUGS, "Traces a report. Add one with report_bug."),
-    )
-]
+defs = dg.Definitions(
+    assets=[task_plan, task_change, task_verdict, bug_record],
+    jobs=[
+        item_job(TASKS, [task_plan], "Plans a task. Add one with submit_task."),
+        item_job(TASKS, [task_change], "Codes a task that is planned.", JOBS[TaskState.CODING]),
+        item_job(
+            TASKS, [task_verdict], "Validates a task that is coded.", JOBS[TaskState.VALIDATING]
+        ),
+        item_job(BUGS, [bug_record], "Traces a report. Add one with report_bug."),
+        submit_task,
+        report_bug,
+    ],
+)

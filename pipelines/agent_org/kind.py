@@ -1,4 +1,4 @@
-"""Tasks and bugs as the shared commands and sensors see them."""
+"""The task kind and the bug kind."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -20,7 +20,7 @@ from pipelines.agent_org.states import (
     TraceState,
 )
 from pipelines.agent_org.tables import bugs, work_graphs
-from pipelines.core.kind import Kind, Progress
+from pipelines.core.kind import Kind, Lifecycle, Progress, Runs
 
 JOBS = {
     TaskState.PLANNING: "plan_task",
@@ -31,10 +31,10 @@ graphs = work_graphs.c
 
 
 def _progress(tx: sa.Connection, task_ids: Collection[str]) -> Progress | None:
-    in_hand = sa.select(graphs.stage, graphs.state, graphs.loop_round).where(
+    current = sa.select(graphs.stage, graphs.state, graphs.loop_round).where(
         graphs.id == tasks.graph_id, tasks.id.in_(task_ids)
     )
-    if (graph := tx.execute(in_hand).first()) is None:
+    if (graph := tx.execute(current).first()) is None:
         return None
     share = list(JOBS).index(graph.stage) / len(JOBS)
     return Progress(share, f"round {graph.loop_round}, work graph {graph.state}")
@@ -56,34 +56,36 @@ def _trace_times(since: datetime) -> sa.Select[str, datetime, datetime]:
 
 TASKS = Kind(
     name="task",
-    job_name=JOBS[TaskState.PLANNING],
-    next_job=sa.case(JOBS, value=tasks.stage, else_=JOBS[TaskState.PLANNING]),
-    partitions_name="tasks",
-    runs_at_once=4,
-    machines=(TASK, GRAPH),
+    machine=TASK,
+    step_machines=(GRAPH,),
     active=frozenset((*WORKING, TaskState.BLOCKED)),
     exit_codes={TaskState.DONE: 0, TaskState.BLOCKED: 3, TaskState.CANCELED: 130},
-    retries_failed_runs=True,
-    ready=lifecycle.ready,
-    free_slots=lifecycle.free_slots,
-    hold=lifecycle.hold,
-    block=lifecycle.follow_hold,
-    cancel=lifecycle.cancel,
-    hear=lifecycle.hear,
-    retry=lifecycle.retry,
     # No `recover`: nothing is marked as in progress, and a branch is open until it is saved.
-    fail=lifecycle.fail,
-    details=details.of_task,
-    progress=_progress,
-    step_times=_stage_times,
+    lifecycle=Lifecycle(
+        ready=lifecycle.ready,
+        retry=lifecycle.retry,
+        cancel=lifecycle.cancel,
+        fail=lifecycle.fail,
+        details=details.of_task,
+        hold=lifecycle.hold,
+        block=lifecycle.block_for_limit,
+        add_note=lifecycle.apply_request,
+        free_slots=lifecycle.free_slots,
+        progress=_progress,
+        step_times=_stage_times,
+    ),
+    runs=Runs(
+        job=JOBS[TaskState.PLANNING],
+        next_job=sa.case(JOBS, value=tasks.stage, else_=JOBS[TaskState.PLANNING]),
+        partitions="tasks",
+        slots="max_goals",
+        continue_after_failure=True,
+    ),
 )
 
 BUGS = Kind(
     name="bug",
-    job_name="trace_bug",
-    partitions_name="bugs",
-    runs_at_once=2,
-    machines=(TRACE,),
+    machine=TRACE,
     active=frozenset(TRACE_WORKING),
     exit_codes={
         **dict.fromkeys(TRACE_ENDED, 0),
@@ -91,14 +93,16 @@ BUGS = Kind(
         TraceState.CANCELED: 130,
     },
     listed=reports.is_an_item,
-    ready=reports.ready,
-    hold=reports.hold,
-    block=reports.block,
-    cancel=reports.cancel,
-    hear=reports.hear,
-    retry=reports.retry,
-    fail=reports.fail,
-    details=details.of_bug,
-    progress=lambda tx, bug_ids: None,
-    step_times=_trace_times,
+    lifecycle=Lifecycle(
+        ready=reports.ready,
+        retry=reports.retry,
+        cancel=reports.cancel,
+        fail=reports.fail,
+        details=details.of_bug,
+        hold=reports.hold,
+        add_note=reports.apply_request,
+        step_times=_trace_times,
+    ),
+    runs=Runs(job="trace_bug", partitions="bugs", slots=2),
 )
+KINDS = [TASKS, BUGS]

@@ -1,7 +1,7 @@
 """The Dagster ops of tasks and bugs. They pass no data: the store holds it."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import dagster as dg
@@ -9,12 +9,12 @@ import dagster as dg
 from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.kind import BUGS, TASKS
 from pipelines.agent_org.records import Bug
-from pipelines.agent_org.troubles import sorting_errors
-from pipelines.core.dagster.ops import AFTER, MAYBE, finishes
+from pipelines.agent_org.steps import TaskStepRecord
+from pipelines.core.dagster.ops import AFTER, MAYBE, execute, execute_parallel
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Item
 from pipelines.core.run_lease import RunLease
-from pipelines.core.steps import RunStopped
+from pipelines.core.steps import run_step
 from resources.llm.resource import ModelResource
 
 Context = dg.OpExecutionContext
@@ -27,11 +27,8 @@ def fan_out(
         name=name, description=about, ins=None if first else AFTER, out=dg.DynamicOut(dg.Nothing)
     )
     def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
-        ctx, found = _ctx(context, home, model), []
-        try:
-            _does(context, ctx, lambda: found.extend(keys(ctx)))
-        finally:
-            ctx.lease.release_if_stopped()
+        ctx, found = _task_context(context, home, model), []
+        execute(context, ctx.lease, _as_step(name, ctx, lambda: found.extend(keys(ctx))))
         for key in found:
             yield dg.DynamicOutput(None, mapping_key=key)
 
@@ -41,9 +38,12 @@ def fan_out(
 def branch(name: str, about: str, work: Callable[[TaskContext, str], None]) -> dg.OpDefinition:
     @dg.op(name=name, description=about, ins=AFTER, out=dg.Out(dg.Nothing))
     def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
-        ctx = _ctx(context, home, model)
+        ctx = _task_context(context, home, model)
         try:
-            _does(context, ctx, partial(work, ctx, context.get_mapping_key() or ""))
+            key = context.get_mapping_key() or ""
+            execute_parallel(
+                context, ctx.lease, _as_step(f"{name}/{key}", ctx, partial(work, ctx, key))
+            )
         except dg.Failure:
             yield dg.Output(None)  # The branch shows red, and the merge decides what that means.
             raise
@@ -55,12 +55,9 @@ def branch(name: str, about: str, work: Callable[[TaskContext, str], None]) -> d
 def step(name: str, about: str, work: Callable[[TaskContext], None]) -> dg.OpDefinition:
     @dg.op(name=name, description=about, ins=AFTER, out=MAYBE)
     def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
-        ctx = _ctx(context, home, model)
-        try:
-            if _does(context, ctx, partial(work, ctx)):
-                yield dg.Output(None)
-        finally:
-            ctx.lease.release_if_stopped()
+        ctx = _task_context(context, home, model)
+        if execute(context, ctx.lease, _as_step(name, ctx, partial(work, ctx))):
+            yield dg.Output(None)
 
     return op
 
@@ -79,32 +76,26 @@ def last_step(
 
     @dg.op(name=name, description=about, ins=AFTER, out=MAYBE)
     def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
-        ctx, metadata = _ctx(context, home, model), None
-        try:
-            if _does(context, ctx, partial(work, ctx)):
-                metadata = result(ctx.lease)
-        finally:
-            goes_on = metadata and feeds and context.job_def.graph.has_node_named(feeds)
-            if not (ctx.lease.control.managed or goes_on):
-                ctx.lease.release()
-        if metadata:
-            yield dg.Output(None, metadata=metadata)
+        ctx = _task_context(context, home, model)
+        metadata = cache(partial(result, ctx.lease))
+
+        def is_last() -> bool:
+            is_followed = metadata() and feeds and context.job_def.graph.has_node_named(feeds)
+            return not (ctx.lease.control.managed or is_followed)
+
+        done = execute(context, ctx.lease, _as_step(name, ctx, partial(work, ctx)), is_last=is_last)
+        if done and metadata():
+            yield dg.Output(None, metadata=metadata())
 
     return op
 
 
-def _does(context: Context, ctx: TaskContext, work: Callable[[], None]) -> bool:
-    def guarded() -> None:
-        with ctx.lease.stopping_on_errors():
-            if ctx.lease.stopping():
-                raise RunStopped
-            with sorting_errors(ctx.lease):
-                work()
-
-    return finishes(context, ctx.lease, guarded)
+def _as_step(name: str, ctx: TaskContext, work: Callable[[], None]) -> Callable[[], None]:
+    record = TaskStepRecord(f"{ctx.lease.item_id}#{name}")
+    return partial(run_step, ctx.lease, record, lambda _step: work())
 
 
-def _ctx(context: Context, home: HomeResource, model: ModelResource) -> TaskContext:
+def _task_context(context: Context, home: HomeResource, model: ModelResource) -> TaskContext:
     key = context.partition_key
     item = Item(BUGS if key.startswith(BUGS.name) else TASKS, key)
 

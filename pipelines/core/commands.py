@@ -6,10 +6,13 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from pipelines.core import views
-from pipelines.core.kind import Item, Kind, RetryRequest
+from pipelines.core.errors import Failure, skipping_errors
+from pipelines.core.kind import Item, Kind, RetryRequest, Source
+from pipelines.core.scheduling import clear_delay
 from resources.errors import Refused
 from resources.home import Home
 from resources.limits import holds, ledger, quota
+from resources.limits.structured_model import forget_failed_questions
 from resources.store import leases
 from resources.store.frozen_workers import kill_frozen_workers
 from resources.store.leases import WorkerStatus
@@ -31,7 +34,7 @@ def cancel(home: Home, item: Item) -> bool:
 
 
 def cancel_or_refuse(home: Home, item: Item) -> None:
-    """A second cancel is no mistake, but a person should hear when it came too late."""
+    """Cancel an item, or raise `Refused` if it has already ended in another way."""
     if not cancel(home, item):
         with home.store.read() as tx:
             row = views.status(tx, item)
@@ -43,26 +46,24 @@ def cancel_in(tx: sa.Connection, item: Item) -> bool:
     row = lock(tx, item)
     if row.state not in item.kind.active:
         return False
-    item.kind.cancel(tx, row)
+    item.kind.lifecycle.cancel(tx, row)
     end_dead_lease(tx, item)
     holds.lift(tx, item.id, probe_now=False)
     return True
 
 
-def retry(
-    home: Home, item: Item, *, probe_now: bool = True, word: RetryRequest | None = None
-) -> None:
-    """Make whatever is unfinished due again: after an end, a dead worker or a hold."""
+def retry(home: Home, item: Item, request: RetryRequest) -> None:
+    """Make an item's unfinished work due again: after an end, a dead worker or a wait."""
     kill_frozen_workers(home.store, home.path)
-    if word and (word.note or word.cause):
-        if item.kind.hear is None:
-            raise Refused(f"A note or a cause is for a task, and {item.id} is not one.")
+    if request.note or request.cause:
+        if (add_note := item.kind.lifecycle.add_note) is None:
+            raise Refused(f"{item.id} is a {item.kind.name}, which takes no note or cause.")
         with home.store.write() as tx:
-            item.kind.hear(tx, lock(tx, item), word)
+            add_note(tx, lock(tx, item), request)
     deadline = time.monotonic() + _CANCEL_SECONDS
     while True:
         with home.store.write() as tx:
-            retry_in(tx, item, probe_now=probe_now)
+            retry_in(tx, item, request)
             if lock(tx, item).state != CANCELING:
                 return
         if time.monotonic() > deadline:
@@ -75,15 +76,24 @@ def end_dead_lease(tx: sa.Connection, item: Item) -> None:
         end_lease(tx, item, lost=True)
 
 
-def retry_in(
-    tx: sa.Connection, item: Item, *, even_if_done: bool = False, probe_now: bool = True
-) -> None:
+def retry_in(tx: sa.Connection, item: Item, request: RetryRequest) -> None:
     end_dead_lease(tx, item)
+    if not _may_reopen(views.status(tx, item), request.source):
+        return
     row, table = lock(tx, item), item.kind.table
-    if item.kind.retry(tx, row, even_if_done):
+    if item.kind.lifecycle.retry(tx, row, request):
         dispatch_again(tx, item)
-    holds.lift(tx, item.id, probe_now=probe_now)
+    holds.lift(tx, item.id, probe_now=request.source in (Source.PERSON, Source.BUTTON))
+    clear_delay(tx, item.id)
+    forget_failed_questions(tx, item.id)
     tx.execute(table.update().filter_by(id=item.id), {"crashes": 0})
+
+
+def _may_reopen(status: views.Status, source: Source) -> bool:
+    """Dagster's buttons leave a finished item alone. A backfill also leaves cancels and waits."""
+    if source is Source.BACKFILL:
+        return not (status.is_finished or status.reason == "canceled" or status.hold)
+    return not (source is Source.BUTTON and status.is_finished)
 
 
 def rescue(home: Home, item: Item, run_id: str, *, terminated: bool = False) -> bool:
@@ -107,16 +117,19 @@ def rescue(home: Home, item: Item, run_id: str, *, terminated: bool = False) -> 
 
 
 def time_out(home: Home, kinds: Sequence[Kind]) -> int:
-    """Block the items that have waited too long for a quota, and say how many there were."""
+    """Block the items that have waited too long for a quota, and return their number."""
     if count := quota.time_out(home):
         blocked = sa.select(quota.waits.id).where(quota.waits.state == quota.Wait.BLOCKED)
-        with home.store.write() as tx:
-            for kind in kinds:
-                ids = kind.table.c.id
-                for item_id in tx.scalars(sa.select(ids).where(ids.in_(blocked))).all():
+        for kind in kinds:
+            with home.store.read() as tx:
+                ids = tx.scalars(
+                    sa.select(kind.table.c.id).where(kind.table.c.id.in_(blocked))
+                ).all()
+            for item_id in ids:
+                with skipping_errors(item_id), home.store.write() as tx:
                     row = lock(tx, Item(kind, item_id))
                     if hold := holds.hold_of(tx, item_id):
-                        kind.block(tx, row, hold)
+                        kind.lifecycle.block(tx, row, hold)
     return count
 
 
@@ -127,29 +140,30 @@ def dispatch_again(tx: sa.Connection, item: Item) -> None:
 
 
 def end_lease(tx: sa.Connection, item: Item, *, lost: bool) -> None:
-    """Put back what the item's run left in progress, and free the item."""
+    """Reset what the item's run left in progress, and free the item."""
     row = lock(tx, item)
     if row.claim_token is not None:
         ledger.abandon(tx, item.id)
-        item.kind.recover(tx, row)
+        item.kind.lifecycle.recover(tx, row)
         leases.release(tx, item.kind.table, item.id, row.claim_token, lost=lost)
         if row.state not in item.kind.active:
             holds.lift(tx, item.id, probe_now=False)
 
 
 def count_crash(tx: sa.Connection, home: Home, item: Item) -> None:
-    """An item that keeps killing its worker must not be dispatched for ever."""
+    """Count a run that held the lease and died. At the limit, fail the item."""
     row, table = lock(tx, item), item.kind.table
-    if not tx.scalar(sa.select(item.kind.ready()).where(table.c.id == item.id)):
+    if not tx.scalar(sa.select(item.kind.lifecycle.ready()).where(table.c.id == item.id)):
         return
     crashes = row.crashes + 1
     tx.execute(table.update().filter_by(id=item.id), {"crashes": crashes})
     if crashes >= home.settings.max_crashes:
         message = (
             f"Its worker died {crashes} times, so it was stopped. Finished work is kept. "
-            f"See its runs in the Dagster UI or {home.logs}, then `backline retry {item.id}`."
+            f"See its runs in the Dagster UI or {home.logs}."
         )
-        item.kind.fail(tx, row, "worker_crashed", message)
+        action = "Then run `backline retry {id}`."
+        item.kind.lifecycle.fail(tx, row, Failure("worker_crashed", message, action))
         holds.lift(tx, item.id, probe_now=False)
 
 

@@ -28,7 +28,7 @@ def begin(home: Home, seconds: float) -> None:
 
 
 def end(home: Home) -> None:
-    """The row stays, to excuse the runs that the drain cut short."""
+    """End the drain. Keep its row, so that the runs it interrupted are not counted as crashes."""
     now = clock.now()
     with home.store.write() as tx:
         tx.execute(drains.update().where(drains.c.until > now), {"until": now})
@@ -43,7 +43,7 @@ def was_on_since(tx: sa.Connection, moment: datetime) -> bool:
 
 
 def is_quiet(home: Home, kinds: Sequence[Kind]) -> bool:
-    """Whether no living worker holds an item. The dead and the frozen are left to the rescue."""
+    """Return True if no live worker holds an item. Recovery frees the others' items."""
     with home.store.read() as tx:
         for kind in kinds:
             token = kind.table.c.claim_token

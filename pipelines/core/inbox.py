@@ -5,7 +5,7 @@ The files are never moved or changed. A refused one gets a note beside it.
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -13,10 +13,11 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from pipelines.core.kind import Item
+from pipelines.core.errors import classify_error
+from pipelines.core.kind import Inbox
 from pipelines.core.tables import inbox_files
 from resources import clock
-from resources.errors import Refused
+from resources.errors import MissingExtra, Refused
 from resources.home import Home
 from resources.store.tables import Row
 from resources.system.files import write_whole
@@ -25,35 +26,36 @@ from resources.text import printable
 
 NOTE_SUFFIX = ".refused.txt"
 # Downloads and editors write these beside the real file.
-_NOT_FOR_US = (NOTE_SUFFIX, ".part", ".partial", ".crdownload", ".download", ".tmp", ".swp", "~")
+_IGNORED_SUFFIXES = (
+    NOTE_SUFFIX,
+    ".part",
+    ".partial",
+    ".crdownload",
+    ".download",
+    ".tmp",
+    ".swp",
+    "~",
+)
 _SYSTEM_FILES = ("desktop.ini", "thumbs.db")
-_SECONDS_PER_LOOK = 20
+_SECONDS_PER_SCAN = 20
+_RETRY_AFTER = timedelta(minutes=1)
 seen = inbox_files.c
 
 
 @dataclass(frozen=True)
-class Inbox:
-    """A folder of the inbox, and how to submit a file from it."""
-
-    name: str
-    submit: Callable[[Home, Path], Item]
-    # How long a file must stay unchanged.
-    quiet: timedelta = timedelta(seconds=8)
-    wants: Callable[[str], bool] = lambda name: True
-
-
-@dataclass(frozen=True)
-class Taken:
+class InboxResult:
     name: str
     item_id: str | None = None
     problem: str | None = None
 
 
-def take_new_files(home: Home, inbox: Inbox) -> list[Taken]:
+def take_new_files(home: Home, inbox: Inbox) -> list[InboxResult]:
     folder = home.inbox / inbox.name
     folder.mkdir(parents=True, exist_ok=True)
     files = {
-        name: (path, signature) for name, path, signature in _walk(folder, "") if inbox.wants(name)
+        name: (path, signature)
+        for name, path, signature in _walk(folder, "")
+        if inbox.accepts(name)
     }
     with home.store.read() as tx:
         known = {
@@ -64,7 +66,7 @@ def take_new_files(home: Home, inbox: Inbox) -> list[Taken]:
     }
     _note_changes(home, inbox, known, {n: s for n, (_, s) in files.items()}, unchanged)
 
-    taken, deadline = [], time.monotonic() + _SECONDS_PER_LOOK
+    taken, deadline = [], time.monotonic() + _SECONDS_PER_SCAN
     for name in sorted(unchanged):
         row = known[name]
         is_new = row.item_id is None and row.problem is None
@@ -104,12 +106,14 @@ def _note_changes(
                 (home.inbox / inbox.name / f"{name}{NOTE_SUFFIX}").unlink()
 
 
-def _take(home: Home, inbox: Inbox, name: str, path: Path) -> Taken:
-    """Submitting comes before recording. If a kill repeats it, it finds the same item."""
+def _take(home: Home, inbox: Inbox, name: str, path: Path) -> InboxResult:
+    """Submit a file, then record that. If a kill repeats it, it finds the same item."""
     try:
-        taken = Taken(name, item_id=inbox.submit(home, path).id)
-    except Refused as refusal:
-        taken = Taken(name, problem=printable(str(refusal)))
+        taken = InboxResult(name, item_id=inbox.submit(home, path).id)
+    except Exception as error:
+        if not isinstance(error, Refused) or isinstance(error, MissingExtra):
+            return _postpone(home, inbox, name, error)
+        taken = InboxResult(name, problem=printable(str(error)))
         note = f"{taken.problem}\nBackline tries again when the file is saved again.\n"
         with suppress(OSError):
             write_whole(path.with_name(path.name + NOTE_SUFFIX), note.encode())
@@ -119,6 +123,14 @@ def _take(home: Home, inbox: Inbox, name: str, path: Path) -> Taken:
     return taken
 
 
+def _postpone(home: Home, inbox: Inbox, name: str, error: Exception) -> InboxResult:
+    """Leave a file new after an error that is not its fault, and try it again in a while."""
+    with home.store.write() as tx:
+        later = {"seen_at": clock.now() + _RETRY_AFTER}
+        tx.execute(inbox_files.update().filter_by(folder=inbox.name, name=name), later)
+    return InboxResult(name, problem=f"{name} is tried again. {classify_error(error).message}")
+
+
 def _walk(folder: Path, prefix: str) -> Iterator[tuple[str, Path, str]]:
     """Each file's name as storable text, its path and its signature."""
     with os.scandir(folder) as entries:
@@ -126,7 +138,7 @@ def _walk(folder: Path, prefix: str) -> Iterator[tuple[str, Path, str]]:
             lower = entry.name.lower()
             if (
                 lower.startswith((".", "~$"))
-                or lower.endswith(_NOT_FOR_US)
+                or lower.endswith(_IGNORED_SUFFIXES)
                 or lower in _SYSTEM_FILES
             ):
                 continue

@@ -1,16 +1,44 @@
-"""What a pipeline provides so that the shared commands and sensors can serve its items."""
+"""The interface between the core and a kind of item. A pipeline provides nothing else to it."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from enum import Enum, auto
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
+from pipelines.core.errors import Failure
 from resources.errors import Refused
+from resources.home import Home
 from resources.limits.holds import Hold
 from resources.store.machines import Machine
 from resources.store.tables import Row
+
+
+class Source(Enum):
+    """Who asks for a retry."""
+
+    PERSON = auto()  # `retry` or `resume`, from the terminal, the console or a job.
+    RESUBMISSION = auto()  # The same input, submitted again.
+    BUTTON = auto()  # Materialize, Launch or Re-execute in Dagster.
+    BACKFILL = auto()
+    RECOVERY = auto()  # Backline itself, after a full disk.
+
+
+@dataclass(frozen=True)
+class RetryRequest:
+    """A request to do an item's unfinished work. `cause` settles a vote on a root cause."""
+
+    source: Source = Source.PERSON
+    note: str | None = None
+    cause: str | None = None
+
+    @property
+    def is_decision(self) -> bool:
+        """True if it may approve, answer a question or raise a limit, as only a person can."""
+        return self.source is Source.PERSON
 
 
 @dataclass(frozen=True)
@@ -20,59 +48,93 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class RetryRequest:
-    """What a person says on resuming. `cause` settles a vote on a root cause."""
+class Lifecycle:
+    """How a kind's items move. Each `Row` is the item's own, already locked."""
 
-    note: str | None = None
-    cause: str | None = None
+    # Selects the items that have work to do now, ignoring budgets and quotas.
+    ready: Callable[[], sa.ColumnElement[bool]]
+    # Reopens unfinished work. Returns True if the item needs a new run.
+    retry: Callable[[sa.Connection, Row, RetryRequest], bool]
+    # Stops an active item, with the reason "canceled".
+    cancel: Callable[[sa.Connection, Row], None]
+    # Stops automatic work on the item until it is retried.
+    fail: Callable[[sa.Connection, Row, Failure], None]
+    # The kind's own `--json` fields.
+    details: Callable[[sa.Connection, str], Mapping[str, Any]]
+
+    # Resets whatever a run that has ended left in progress.
+    recover: Callable[[sa.Connection, Row], None] = lambda tx, row: None
+    # A wait of the kind's own. The core knows those for budgets, quotas and retries.
+    hold: Callable[[sa.Connection, str], Hold | None] = lambda tx, item_id: None
+    # Called when a budget or a quota needs a person, for a machine that has a state for that.
+    block: Callable[[sa.Connection, Row, Hold], None] = lambda tx, row, hold: None
+    # Stores a request's note and cause, before `retry`. None if the kind takes neither.
+    add_note: Callable[[sa.Connection, Row, RetryRequest], None] | None = None
+    # How many more items may leave their first state now. None means any number.
+    free_slots: Callable[[sa.Connection], int | None] = lambda tx: None
+    progress: Callable[[sa.Connection, Collection[str]], Progress | None] = lambda tx, ids: None
+    # Selects the steps that have succeeded since a time: step, started_at, ended_at.
+    step_times: Callable[[datetime], sa.Select[str, datetime, datetime]] | None = None
+
+
+@dataclass(frozen=True)
+class Runs:
+    """The Dagster runs that work on a kind's items."""
+
+    job: str
+    partitions: str
+    # Runs at once on one machine, or the name of the setting that limits them everywhere.
+    slots: int | str
+    # The Celery queue.
+    queue: str = "model"
+    # For items that go through several jobs, of which `job` is the first: the one due now.
+    next_job: sa.ColumnElement[str] | None = None
+    # True if a failed run is followed by another without a person asking.
+    continue_after_failure: bool = False
+
+    def slots_in(self, home: Home) -> int:
+        return self.slots if isinstance(self.slots, int) else getattr(home.settings, self.slots)
+
+
+@dataclass(frozen=True)
+class Inbox:
+    """A folder of the inbox, and how to submit a file from it."""
+
+    name: str
+    submit: Callable[[Home, Path], "Item"]
+    # How long a file must stay unchanged before it is submitted.
+    quiet: timedelta = timedelta(seconds=8)
+    accepts: Callable[[str], bool] = lambda name: True
 
 
 @dataclass(frozen=True, eq=False)
 class Kind:
-    """The functions get a transaction and the item's row, already locked."""
-
+    # The prefix of its items' ids, and their runs' tag.
     name: str
-    # Empty for items that no Dagster run works on.
-    job_name: str
-    partitions_name: str
-    # In one foreground command.
-    runs_at_once: int
-    # The item's own machine comes first.
-    machines: tuple[Machine, ...]
+    machine: Machine
+    # The states in which an item can still be canceled.
     active: frozenset[str]
     exit_codes: Mapping[str, int]
-    # Which items have something to do now, limits aside.
-    ready: Callable[[], sa.ColumnElement[bool]]
-    cancel: Callable[[sa.Connection, Row], None]
-    # A person's retry, of a finished item too if the flag is set. True if it made work due.
-    retry: Callable[[sa.Connection, Row, bool], bool]
-    # End the item, with a reason and a message.
-    fail: Callable[[sa.Connection, Row, str, str], None]
-    details: Callable[[sa.Connection, str], Mapping[str, Any]]
-    progress: Callable[[sa.Connection, Collection[str]], Progress | None]
-    # The steps that succeeded since then: step, started_at, ended_at.
-    step_times: Callable[[datetime], sa.Select[str, datetime, datetime]]
-    # The item's run is over; put back whatever it left in progress.
-    recover: Callable[[sa.Connection, Row], None] = lambda tx, row: None
-    # A wait of the pipeline's own, besides those for budgets and quotas.
-    hold: Callable[[sa.Connection, str], Hold | None] = lambda tx, item_id: None
+    lifecycle: Lifecycle
+    # None if no Dagster run works on its items.
+    runs: Runs | None
+    step_machines: Sequence[Machine] = ()
     exit_codes_by_reason: Mapping[str, int] = field(default_factory=dict)
-    # For items that go through several jobs, of which `job_name` is the first: the one due now.
-    next_job: sa.ColumnElement[str] | None = None
-    # Whether another run follows a failed one without a person asking.
-    retries_failed_runs: bool = False
-    # How many items may leave their first state now. None is any number.
-    free_slots: Callable[[sa.Connection], int | None] = lambda tx: None
-    # Rows that are only part of another item are shown by their id alone.
+    inbox: Inbox | None = None
+    # Selects the rows that are items. The others are part of an item, and are found only by id.
     listed: sa.ColumnElement[bool] = field(default_factory=sa.true)
-    # Called before `take_up`.
-    hear: Callable[[sa.Connection, Row, RetryRequest], None] | None = None
-    # A quota wait has timed out, for a machine that has a state for that.
-    block: Callable[[sa.Connection, Row, Hold], None] = lambda tx, row, hold: None
+    # Raises `Refused` unless a release on trial may run this item. None means that it never may.
+    check_canary: Callable[[Home, str], None] | None = None
+
+    def __post_init__(self) -> None:
+        states = {state for edge in self.machine.edges for state in edge}
+        ends = states - {old for old, _new in self.machine.edges}
+        if missing := ends - self.active - self.exit_codes.keys():
+            raise ValueError(f"The {self.name} state {min(missing)} needs an exit code.")
 
     @property
     def table(self) -> sa.Table:
-        return self.machines[0].table
+        return self.machine.table
 
 
 @dataclass(frozen=True)
@@ -82,7 +144,7 @@ class Item:
 
 
 def find(tx: sa.Connection, kinds: Sequence[Kind], typed: str) -> Item:
-    """The item with this id. The start of an id will do, with or without its kind."""
+    """Return the item with this id. The start of an id is enough, with or without its kind."""
     start = typed.strip().lower()
     found = []
     if start and start.isascii() and start.isprintable():

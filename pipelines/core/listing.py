@@ -75,11 +75,7 @@ def _next_ids(
 
 def _may_need_person(kind: Kind) -> sa.ColumnElement[bool]:
     items = kind.table.c
-    ended_badly = [state for state, code in kind.exit_codes.items() if code in NEEDS_PERSON_CODES]
-    goes_on = sa.func.coalesce(kind.ready(), False) & holds.is_free(items.id)
-    is_stuck = items.state.in_(kind.active) & ~goes_on
-    return (
-        items.state.in_(ended_badly)
-        | is_stuck
-        | ((items.reason > "") & (items.reason != "canceled"))
-    )
+    failed = [state for state, code in kind.exit_codes.items() if code in NEEDS_PERSON_CODES]
+    is_runnable = sa.func.coalesce(kind.lifecycle.ready(), False) & holds.is_free(items.id)
+    is_stuck = items.state.in_(kind.active) & ~is_runnable
+    return items.state.in_(failed) | is_stuck | ((items.reason > "") & (items.reason != "canceled"))

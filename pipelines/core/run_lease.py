@@ -1,18 +1,16 @@
-"""A run's hold on its item: the claim, the heartbeat, the fence and the release."""
+"""A run's lease on its item: the claim, the heartbeat, the fence and the release."""
 
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from enum import Enum, auto
 from typing import Any
 
 import sqlalchemy as sa
 
 from pipelines.core import commands, draining, views
-from pipelines.core.kind import Item
-from pipelines.core.scheduling import due
-from pipelines.core.steps import RunStopped
+from pipelines.core.kind import Item, RetryRequest, Source
+from pipelines.core.scheduling import clear_delay, due
 from resources.fault_points import Point, around
 from resources.home import Home
 from resources.llm.errors import CallAborted
@@ -26,16 +24,16 @@ HEARTBEATS_PER_LEASE = 6
 _WATCH_SECONDS = 0.5
 
 
-class Launched(Enum):
-    """Who asked for a run, which decides what it may reopen."""
+class RunStopped(Exception):
+    """The step cannot do its work, because the run is ending. `RunControl` says why."""
 
-    BY_US = auto()
-    BY_A_PERSON = auto()  # As good as `backline retry`.
-    BY_A_BACKFILL = auto()  # The same, but it answers no question that waits for a person.
+
+class NotRunnable(Exception):
+    """The item is not in the state that this step needs, so the run has nothing more to do."""
 
 
 class RunLease:
-    """One per run and process. Any step may be the first: a re-execution starts in the middle."""
+    """One per run and process. Any step may acquire it: a re-execution starts in the middle."""
 
     def __init__(
         self,
@@ -57,12 +55,13 @@ class RunLease:
         self._closed = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="lease", daemon=True)
 
-    def attach(self, launched: Launched) -> None:
-        """Take the item, unless this run has it already. Otherwise the run is told to end."""
+    def acquire(self, source: Source | None) -> None:
+        """Take the item, or end the run. `source` is None for a run that Backline launched."""
         with around(Point.CLAIM), self.home.store.write() as tx:
             leases.lock_claims(tx)
-            held = self._claim(tx, launched)
+            held = self._claim(tx, source)
             if held:
+                clear_delay(tx, self.item_id)
                 leases.mark_started(tx, self.run_id)
                 leases.renew(tx, [self.run_id], self.home.settings.lease_seconds)
         if held:
@@ -82,23 +81,40 @@ class RunLease:
             row = leases.fence(tx, self.item.kind.table, self.item_id, self.run_id)
             if self.control.ending is StopReason.TERMINATED and commands.cancel_in(tx, self.item):
                 row = commands.lock(tx, self.item)
-            self._notice(tx, row)
+            self._check_for_stop(tx, row)
             yield tx, row
 
     @contextmanager
     def stopping_on_errors(self) -> Iterator[None]:
-        """Without the lease or the database, no step of this run can do anything."""
+        """End the run on an error after which none of its steps can do anything."""
         try:
             yield
         except (LeaseLost, StoreError) as error:
             self.control.end(StopReason.FAILED, str(error))
             raise RunStopped from error
+        except NotRunnable as error:
+            with self.home.store.read() as tx:
+                self.stop_for_item(tx, str(error))
+            raise RunStopped from None
         except CallAborted:
             raise RunStopped from None
 
+    def row(self, tx: sa.Connection) -> Row:
+        return commands.lock(tx, self.item)
+
+    def stop_for_item(self, tx: sa.Connection, message: str) -> None:
+        """End the run in the way that matches its item's state."""
+        status = views.status(tx, self.item)
+        if status.hold:
+            self.control.end(StopReason.PARKED, status.message or message)
+        elif status.exit_code == 1 and not status.is_active:
+            self.control.end(StopReason.FAILED, status.message or message)
+        else:
+            self.control.end(StopReason.STALLED, message)
+
     def describe(self) -> tuple[views.Status, Mapping[str, Any]]:
         with self.home.store.read() as tx:
-            return views.status(tx, self.item), self.item.kind.details(tx, self.item_id)
+            return views.status(tx, self.item), self.item.kind.lifecycle.details(tx, self.item_id)
 
     def stopping(self) -> bool:
         return self.control.ending is not None
@@ -115,11 +131,6 @@ class RunLease:
             if unexplained and not self.made_progress:
                 commands.count_crash(tx, self.home, self.item)
 
-    def release_if_stopped(self) -> None:
-        """For a step that runs alone: no step comes after it, so it frees the item."""
-        if self.stopping():
-            self.release()
-
     def close(self) -> None:
         """Under a stock executor this process may be one step of many, and the lease lives on."""
         self._closed.set()
@@ -129,7 +140,7 @@ class RunLease:
             self.release()
         self._retag()
 
-    def _claim(self, tx: sa.Connection, launched: Launched) -> bool:
+    def _claim(self, tx: sa.Connection, source: Source | None) -> bool:
         kind = self.item.kind
         if commands.lock(tx, self.item).claim_token == self.run_id:
             return True
@@ -137,33 +148,23 @@ class RunLease:
             return False  # This run had the item and lost it.
         if self.home.settings.candidate:
             return False  # Its queue is the live release's. A foreground command claims ahead.
-        if launched is Launched.BY_A_BACKFILL and self._awaits_a_person(tx):
-            return False
-        if launched is not Launched.BY_US:
-            commands.retry_in(tx, self.item, even_if_done=True)
-        if self._parks_for_a_drain(tx):
+        if source:
+            commands.retry_in(tx, self.item, RetryRequest(source))
+        if self._park_if_draining(tx):
             commands.dispatch_again(tx, self.item)
             return False
         # The steps of a finished item find nothing to do, and materialize what is stored.
-        shows_results = launched is not Launched.BY_US and self._is_finished(tx)
+        shows_results = source and views.status(tx, self.item).is_finished
         if not (shows_results or due(tx, kind, [self.item_id])):
             return False
         seconds, mine = self.home.settings.lease_seconds, self.control.managed
         return leases.claim(tx, kind.table, self.item_id, self.run_id, seconds, mine=mine)
 
-    def _awaits_a_person(self, tx: sa.Connection) -> bool:
-        hold = self.item.kind.hold(tx, self.item_id)
-        return hold is not None and hold.until is None
-
-    def _is_finished(self, tx: sa.Connection) -> bool:
-        status = views.status(tx, self.item)
-        return status.exit_code == 0 and not status.is_unfinished
-
     def _watch(self) -> None:
         seconds, renewed_at = self.home.settings.lease_seconds, time.monotonic()
         tagged_state = None
         while not self._closed.wait(_WATCH_SECONDS):
-            # If the database is away, the steps say so; the next beat may find it back.
+            # If the database is away, the steps say so; the next heartbeat tries again.
             with suppress(StoreError, sa.exc.DBAPIError):
                 if time.monotonic() - renewed_at > seconds / HEARTBEATS_PER_LEASE:
                     with self.home.store.write() as tx:
@@ -171,7 +172,7 @@ class RunLease:
                     renewed_at = time.monotonic()
                 with self.home.store.read() as tx:
                     row = leases.peek(tx, self.item.kind.table, self.item_id)
-                    self._notice(tx, row)
+                    self._check_for_stop(tx, row)
                 is_lost = row.claim_token != self.run_id and not self._released
                 if is_lost and row.state in self.item.kind.active:
                     self.control.end(
@@ -181,12 +182,12 @@ class RunLease:
                     self._retag()
                     tagged_state = row.state
 
-    def _notice(self, tx: sa.Connection, row: Row) -> None:
+    def _check_for_stop(self, tx: sa.Connection, row: Row) -> None:
         if row.reason == "canceled":
             self.control.end(StopReason.CANCELED, f"{self.item_id} was canceled.")
-        self._parks_for_a_drain(tx)
+        self._park_if_draining(tx)
 
-    def _parks_for_a_drain(self, tx: sa.Connection) -> bool:
+    def _park_if_draining(self, tx: sa.Connection) -> bool:
         if is_on := draining.is_on(tx):
-            self.control.end(StopReason.PARKED, f"{self.item_id} goes on after the deployment.")
+            self.control.end(StopReason.PARKED, f"{self.item_id} continues after the deployment.")
         return is_on

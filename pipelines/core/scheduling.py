@@ -1,14 +1,20 @@
-"""What is due for a run. The sensors and the foreground commands all ask here."""
+"""Which items are due for a run. The sensors and the foreground commands all ask here."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
 from pipelines.core import draining
 from pipelines.core.kind import Item, Kind
+from pipelines.core.tables import item_delays
+from resources import clock
+from resources.backoff import backoff
 from resources.limits import holds
+from resources.limits.holds import Hold
 from resources.limits.quota import waits
+from resources.store.database import upsert
 
 ID_TAG = "backline/id"
 KIND_TAG = "backline/kind"
@@ -17,16 +23,21 @@ REASON_TAG = "backline/reason"
 # Marks a run that we launched. One without it is a person's, and may reopen an ended item.
 DISPATCH_TAG = "backline/dispatch"
 
+_FIRST_RELAUNCH_SECONDS = 5
+_LONGEST_RELAUNCH_SECONDS = 300
+delays = item_delays.c
+
 
 @dataclass(frozen=True)
 class Due:
-    """`probe_of` is the account whose quota this run would test."""
+    """An item that needs a run. `probe_of` is the account whose quota that run would test."""
 
     item: Item
     state: str
     dispatches: int
     probe_of: str | None
     job_name: str
+    partitions_name: str
 
     @property
     def run_key(self) -> str:
@@ -43,26 +54,27 @@ class Due:
 
 
 def due(tx: sa.Connection, kind: Kind, among: Collection[str] | None = None) -> list[Due]:
-    """Unfinished items that no run holds and nothing keeps waiting, oldest first.
+    """Return the unfinished items that no run holds and nothing keeps waiting, oldest first.
 
     Of the items that wait for one account's quota, a single one is due, as its probe.
     """
-    if draining.is_on(tx):
+    if (runs := kind.runs) is None or draining.is_on(tx):
         return []
     items = kind.table.c
     free = holds.is_free(items.id)
     account = sa.select(waits.account).where(waits.id == items.id).scalar_subquery()
-    job = sa.literal(kind.job_name) if kind.next_job is None else kind.next_job
+    job = sa.literal(runs.job) if runs.next_job is None else runs.next_job
     rows = tx.execute(
         sa.select(items.id, items.state, items.dispatches, items.claim_token)
         .add_columns(sa.case((free, None), else_=account).label("probe_of"), job.label("job"))
-        .where(kind.ready(), free | holds.may_probe(items.id))
+        .where(kind.lifecycle.ready(), free | holds.may_probe(items.id), ~is_delayed(items.id))
         .where(sa.true() if among is None else items.id.in_(among))
         .order_by(items.created_at, items.id)
     ).all()
     probed = {row.probe_of for row in rows if row.claim_token and row.probe_of}
-    first_state = kind.machines[0].initial
-    free_slots = kind.free_slots(tx) if any(row.state == first_state for row in rows) else None
+    first_state = kind.machine.initial
+    has_new = any(row.state == first_state for row in rows)
+    free_slots = kind.lifecycle.free_slots(tx) if has_new else None
     found = []
     for row in rows:
         if row.claim_token is not None or row.probe_of in probed:
@@ -71,6 +83,38 @@ def due(tx: sa.Connection, kind: Kind, among: Collection[str] | None = None) -> 
             if free_slots <= 0:
                 continue
             free_slots -= 1
-        found.append(Due(Item(kind, row.id), row.state, row.dispatches, row.probe_of, row.job))
+        item = Item(kind, row.id)
+        found.append(Due(item, row.state, row.dispatches, row.probe_of, row.job, runs.partitions))
         probed |= {row.probe_of} - {None}
     return found
+
+
+def is_delayed(item_id: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    return sa.exists().where(delays.id == item_id, delays.available_at > clock.now())
+
+
+def delay_of(tx: sa.Connection, item_id: str) -> Hold | None:
+    waiting = item_delays.select().where(delays.id == item_id, delays.available_at > clock.now())
+    row = tx.execute(waiting).first()
+    return Hold.until_retry(row.reason, row.message, row.available_at) if row else None
+
+
+def delay(tx: sa.Connection, item_id: str, until: datetime, reason: str, message: str) -> None:
+    """Keep an item from being due before `until`. Of two delays, the longer one holds."""
+    known = tx.scalar(sa.select(delays.available_at).filter_by(id=item_id))
+    if known is None or known < until:
+        row = {"id": item_id, "available_at": until, "reason": reason, "message": message}
+        upsert(tx, item_delays, row | {"failed_launches": 0})
+
+
+def delay_launch(tx: sa.Connection, item_id: str, message: str) -> None:
+    """Back off after a run that ended before it took the lease. There is no limit on these."""
+    failures = 1 + (tx.scalar(sa.select(delays.failed_launches).filter_by(id=item_id)) or 0)
+    seconds = backoff(failures, _FIRST_RELAUNCH_SECONDS, longest=_LONGEST_RELAUNCH_SECONDS)
+    row = {"id": item_id, "available_at": clock.now() + timedelta(seconds=seconds)}
+    cause = {"reason": "launch_failed", "message": message, "failed_launches": failures}
+    upsert(tx, item_delays, row | cause)
+
+
+def clear_delay(tx: sa.Connection, item_id: str) -> None:
+    tx.execute(item_delays.delete().filter_by(id=item_id))

@@ -1,4 +1,4 @@
-"""What has been seen in the inbox, and until when all work pauses."""
+"""The core's tables: inbox files, drains, and items that wait for a time."""
 
 import sqlalchemy as sa
 
@@ -22,4 +22,15 @@ drains = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("until", Moment, nullable=False),
+)
+
+item_delays = sa.Table(
+    "item_delays",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("available_at", Moment, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("message", sa.Text, nullable=False),
+    # Runs in a row that ended before they took the lease.
+    sa.Column("failed_launches", sa.Integer, nullable=False),
 )

@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipelines.core.kind import Item, Kind
+from pipelines.core.scheduling import delay_of, is_delayed
 from resources.limits import holds, ledger
 from resources.limits.holds import Hold
 from resources.store import leases as lease_rules
@@ -20,19 +21,33 @@ NEEDS_PERSON_CODES = (1, WAITING_EXIT_CODE)
 
 @dataclass(frozen=True)
 class Status:
-    """Where an item stands. While it is parked, `reason` and `message` are the hold's."""
+    """An item's current state. While it waits, `reason` and `summary` are those of its hold."""
 
     item: Item
     title: str
     state: str
     reason: str | None
-    message: str | None
+    summary: str | None
+    next_action: str | None
     files: Mapping[str, str]
     created_at: datetime
     updated_at: datetime
     run_id: str | None
     hold: Hold | None
     is_ready: bool
+
+    @property
+    def message(self) -> str | None:
+        """The summary, followed by the command that a person at a terminal can run."""
+        if not (self.summary and self.next_action):
+            return self.summary
+        gap = "\n" if "\n" in self.summary else " "  # Not on the last line of a command's output.
+        return self.summary + gap + self.next_action.replace("{id}", self.item.id)
+
+    @property
+    def is_finished(self) -> bool:
+        """True if it has succeeded and has nothing left to do."""
+        return self.exit_code == 0 and not self.is_unfinished
 
     @property
     def is_active(self) -> bool:
@@ -53,7 +68,7 @@ class Status:
     def needs_person(self) -> bool:
         if self.hold is not None:
             return self.hold.until is None and (self.exit_code != 0 or not self.is_active)
-        can_be_retried = bool(self.item.kind.job_name)
+        can_be_retried = self.item.kind.runs is not None
         return can_be_retried and not self.is_active and self.exit_code in NEEDS_PERSON_CODES
 
 
@@ -68,21 +83,22 @@ def statuses(
     states: Sequence[str] | None = None,
     limit: int | None = None,
     *,
-    troubled: bool = False,
+    with_problems: bool = False,
 ) -> list[Status]:
-    """Newest first. `troubled` leaves out those that have ended with nothing to say."""
+    """Return statuses, newest first. `with_problems` omits items that ended with no reason."""
     found = []
     for kind in kinds:
         items = kind.table.c
-        shown = ("id", "title", "state", "reason", "message", "files", "claim_token")
+        shown = ("id", "title", "state", "reason", "message", "next_action", "files")
         query = sa.select(
-            *items[(*shown, "created_at", "updated_at")],
-            kind.ready().label("ready"),
+            *items[(*shown, "claim_token", "created_at", "updated_at")],
+            kind.lifecycle.ready().label("ready"),
+            is_delayed(items.id).label("delayed"),
             holds.is_free(items.id).label("free"),
         )
         query = query.where(kind.listed if ids is None else items.id.in_(ids))
         query = query.where(sa.true() if states is None else items.state.in_(states))
-        if troubled:
+        if with_problems:
             query = query.where(items.state.in_(kind.active) | items.reason.is_not(None))
         rows = tx.execute(query.order_by(items.created_at.desc()).limit(limit)).all()
         found += [_status(tx, Item(kind, row.id), row) for row in rows]
@@ -106,7 +122,7 @@ def as_json(tx: sa.Connection, status: Status) -> dict[str, Any]:
         "run_ids": run_ids(tx, item),
         "files": status.files,
         "usage": spend(tx, item).model_dump(),
-        **item.kind.details(tx, item.id),
+        **item.kind.lifecycle.details(tx, item.id),
         "history": [
             {
                 "machine": event.machine,
@@ -133,18 +149,20 @@ def spend(tx: sa.Connection, item: Item) -> ledger.Spend:
 def _status(tx: sa.Connection, item: Item, row: Row) -> Status:
     is_active = row.state in item.kind.active
     limited = holds.hold_of(tx, item.id) if is_active and not row.free else None
-    hold = limited or item.kind.hold(tx, item.id)
-    reason, message = (hold.reason, hold.message) if hold else (row.reason, row.message)
+    delayed = delay_of(tx, item.id) if row.ready and row.delayed else None
+    hold = limited or item.kind.lifecycle.hold(tx, item.id) or delayed
+    why = hold or Hold.of(row)
     lease = lease_rules.find(tx, row.claim_token) if is_active and row.claim_token else None
     if not hold and lease and lease_rules.worker_status(lease) is not WorkerStatus.ALIVE:
-        reason = "worker_lost"
-        message = f"Its worker has stopped. `backline retry {item.id}` or `backline up` goes on."
+        action = "`backline retry {id}` or `backline up` resumes it."
+        why = Hold("worker_lost", "Its worker has stopped.", next_action=action)
     return Status(
         item=item,
         title=row.title,
         state=row.state,
-        reason=reason,
-        message=message,
+        reason=why.reason,
+        summary=why.message,
+        next_action=why.next_action,
         files=row.files or {},
         created_at=row.created_at,
         updated_at=row.updated_at,

@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pipelines.core.kind import RetryRequest
 from pipelines.deploys.records import Deployment, Service
 from pipelines.deploys.signals import Fault
 from pipelines.deploys.states import CANCELABLE, DEPLOYMENT, DeployState
@@ -87,7 +88,7 @@ def cancel(tx: sa.Connection, row: Row) -> None:
         raise Refused(f"{row.id} is {row.state}, which cannot be stopped. Try again in a moment.")
 
 
-def retry(tx: sa.Connection, row: Row, _even_if_done: bool) -> bool:
+def retry(tx: sa.Connection, row: Row, _request: RetryRequest) -> bool:
     deployment = Deployment.load(tx, row.id)
     if deployment.state is DeployState.BLOCKED:
         move(tx, DEPLOYMENT, row.id, row.state, deployment.resume_to or DeployState.STAGED)
@@ -95,11 +96,14 @@ def retry(tx: sa.Connection, row: Row, _even_if_done: bool) -> bool:
 
 
 def hold(tx: sa.Connection, deployment_id: str) -> Hold | None:
-    said = sa.select(*deployments.c["state", "reason", "message"]).filter_by(id=deployment_id)
+    said = sa.select(*deployments.c["state", "reason", "message", "next_action"]).filter_by(
+        id=deployment_id
+    )
     row, service = tx.execute(said).one(), Service.load(tx)
     if row.state == DeployState.BLOCKED:
-        return Hold(row.reason, row.message)
+        return Hold.of(row)
     if service and service.is_silent and (current := Deployment.in_hand(tx)):
-        advice = f"Its supervisor has stopped. `backline supervise {service.config_path}` goes on."
-        return Hold("supervisor_down", advice) if current.id == deployment_id else None
+        action = f"Start `backline supervise {service.config_path}`."
+        down = Hold("supervisor_down", "Its supervisor has stopped.", next_action=action)
+        return down if current.id == deployment_id else None
     return None

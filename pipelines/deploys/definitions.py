@@ -31,3 +31,6 @@ def sample_event(deployment: Deployment, signals: Signals) -> dg.AssetMaterializ
             **{name: part / whole for name, (part, whole) in rates.items() if whole},
         },
     )
+
+
+defs = dg.Definitions(assets=[deployment_signals])

@@ -1,4 +1,4 @@
-"""Deployments as the shared commands see them. They are never due: the supervisor moves them."""
+"""The deploy kind. No Dagster run works on it: the supervisor moves its items."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.core.kind import Kind, Progress
+from pipelines.core.kind import Kind, Lifecycle, Progress
 from pipelines.deploys import commands
 from pipelines.deploys.records import Deployment, Service
 from pipelines.deploys.states import DEPLOYMENT, EXIT_CODES, UNDER_WAY, DeployState
@@ -52,18 +52,19 @@ def _cutover_times(since: datetime) -> sa.Select[str, datetime, datetime]:
 
 DEPLOYS = Kind(
     name="deploy",
-    job_name="",
-    partitions_name="",
-    runs_at_once=1,
-    machines=(DEPLOYMENT,),
+    machine=DEPLOYMENT,
     active=frozenset((*UNDER_WAY, DeployState.BLOCKED)),
     exit_codes={str(state): code for state, code in EXIT_CODES.items()},
-    ready=lambda: sa.literal(False),
-    hold=commands.hold,
-    cancel=commands.cancel,
-    retry=commands.retry,
-    fail=lambda tx, row, reason, message: None,
-    details=_details,
-    progress=_progress,
-    step_times=_cutover_times,
+    lifecycle=Lifecycle(
+        ready=lambda: sa.literal(False),
+        retry=commands.retry,
+        cancel=commands.cancel,
+        fail=lambda tx, row, failure: None,
+        details=_details,
+        hold=commands.hold,
+        progress=_progress,
+        step_times=_cutover_times,
+    ),
+    runs=None,
 )
+KINDS = [DEPLOYS]

@@ -8,7 +8,7 @@ from typing import Self
 import sqlalchemy as sa
 
 from pipelines.core import commands as items
-from pipelines.core.kind import Item
+from pipelines.core.kind import Item, RetryRequest, Source
 from pipelines.song_analysis import assembly, exports, lifecycle
 from pipelines.song_analysis.glossary import read_glossary, terms_in
 from pipelines.song_analysis.kind import SONGS
@@ -161,7 +161,7 @@ def _submit(
             tx.execute(analysis_jobs.update().where(jobs.id == item.id), where)
         finished = items.lock(tx, item).state == SongState.SUCCEEDED
     if not finished:
-        items.retry(home, item, probe_now=False)
+        items.retry(home, item, RetryRequest(Source.RESUBMISSION))
     elif not home.settings.candidate:  # Its folder holds the live release's files.
         export(home, item.id)
     return item

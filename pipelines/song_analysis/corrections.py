@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from pipelines.core import commands as items
-from pipelines.core.kind import Item
+from pipelines.core.kind import Item, RetryRequest
 from pipelines.song_analysis import assembly, commands, readings
 from pipelines.song_analysis.lifecycle import lines_of, tasks
 from pipelines.song_analysis.records import Correction, LinePlan, ReadingFix, SongRecord
@@ -68,7 +68,7 @@ def redo(home: Home, item: Item, number: int, hint: str | None = None) -> None:
             SongStepState.QUEUED,
             attempts=0,
         )
-        items.retry_in(tx, item, even_if_done=True)
+        items.retry_in(tx, item, RetryRequest())
 
 
 def _line_task(tx: sa.Connection, item: Item, number: int) -> Row:

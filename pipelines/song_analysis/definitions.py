@@ -4,15 +4,17 @@ from typing import Any
 
 import dagster as dg
 
-from pipelines.core.dagster import metadata, run_tags
+from pipelines.core.dagster import metadata
+from pipelines.core.dagster.ops import item_job, partitions_of
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.song_analysis import ops
+from pipelines.song_analysis.jobs import submit_song
 from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.library import write_vocabulary
 from pipelines.song_analysis.validation import CHECKS
 
 GROUP = "songs"
-songs = dg.DynamicPartitionsDefinition(name=SONGS.partitions_name)
+songs = partitions_of(SONGS)
 
 
 @dg.graph_asset(
@@ -45,9 +47,8 @@ def song_vocabulary(home: HomeResource) -> dg.MaterializeResult[None]:
     )
 
 
-analyse_song = dg.define_asset_job(
-    SONGS.job_name,
-    selection=[song_analysis],
-    tags=run_tags.of_job(SONGS),
-    description="Does what is unfinished of one song. Add a new song with submit_song.",
+_ABOUT = "Does what is unfinished of one song. Add a new song with submit_song."
+defs = dg.Definitions(
+    assets=[song_analysis, song_vocabulary],
+    jobs=[item_job(SONGS, [song_analysis], _ABOUT), submit_song],
 )

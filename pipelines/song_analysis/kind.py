@@ -1,12 +1,13 @@
-"""Songs as the shared commands and sensors see them."""
+"""The song kind."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.core.kind import Kind, Progress
+from pipelines.core.kind import Inbox, Item, Kind, Lifecycle, Progress, Runs
 from pipelines.song_analysis import lifecycle
 from pipelines.song_analysis.assembly import assemble
 from pipelines.song_analysis.lifecycle import tasks
@@ -19,6 +20,8 @@ from pipelines.song_analysis.states import (
     SongStepState,
     SongStepType,
 )
+from resources.errors import Refused
+from resources.home import Home
 
 
 def _details(tx: sa.Connection, job_id: str) -> Mapping[str, Any]:
@@ -39,20 +42,37 @@ def _step_times(since: datetime) -> sa.Select[str, datetime, datetime]:
     return times.where(tasks.state == SongStepState.SUCCEEDED, tasks.started_at >= since)
 
 
+def _submit_file(home: Home, path: Path) -> Item:
+    from pipelines.song_analysis import commands  # It imports this module.
+
+    return commands.submit_dropped_file(home, path)
+
+
+def _check_canary(home: Home, song_id: str) -> None:
+    with home.store.read() as tx:
+        out = SongRecord.load(tx, song_id).out_dir
+    if out and not out.resolve().is_relative_to(home.path.resolve()):
+        raise Refused(f"With BACKLINE_CANDIDATE set, --out must be inside the home {home.path}.")
+
+
 SONGS = Kind(
     name="song",
-    job_name="analyse_song",
-    partitions_name="songs",
-    runs_at_once=4,
-    machines=(SONG, SONG_STEP),
+    machine=SONG,
+    step_machines=(SONG_STEP,),
     active=ACTIVE,
     exit_codes={str(state): code for state, code in EXIT_CODES.items()},
-    ready=lambda: SONG.table.c.state.in_(ACTIVE),
-    cancel=lifecycle.cancel,
-    retry=lifecycle.retry,
-    recover=lifecycle.recover,
-    fail=lifecycle.fail,
-    details=_details,
-    progress=_progress,
-    step_times=_step_times,
+    lifecycle=Lifecycle(
+        ready=lambda: SONG.table.c.state.in_(ACTIVE),
+        retry=lifecycle.retry,
+        cancel=lifecycle.cancel,
+        fail=lifecycle.fail,
+        details=_details,
+        recover=lifecycle.recover,
+        progress=_progress,
+        step_times=_step_times,
+    ),
+    runs=Runs(job="analyse_song", partitions="songs", slots=4),
+    inbox=Inbox("songs", _submit_file),
+    check_canary=_check_canary,
 )
+KINDS = [SONGS]

@@ -1,9 +1,11 @@
-"""The moves that take a job and its tasks along together. Each needs the job's row locked."""
+"""Moves of a song together with its steps. Each needs the song's row locked."""
 
 from typing import Any
 
 import sqlalchemy as sa
 
+from pipelines.core.errors import RETRY_ACTION, Failure
+from pipelines.core.kind import RetryRequest
 from pipelines.song_analysis.states import (
     ACTIVE,
     SONG,
@@ -37,7 +39,7 @@ def lines_of(job_id: str) -> sa.ColumnElement[bool]:
 
 
 def create(tx: sa.Connection, job_id: str, **values: Any) -> bool:
-    """False means that the job exists already."""
+    """Queue a new song. Return False if it exists already."""
     if not insert_if_new(tx, analysis_jobs, SONG.new_row(job_id, **values)):
         return False
     rows = [
@@ -55,9 +57,11 @@ def create(tx: sa.Connection, job_id: str, **values: Any) -> bool:
     return True
 
 
-def retry(tx: sa.Connection, job: Row, even_if_done: bool) -> bool:
+def retry(tx: sa.Connection, job: Row, _request: RetryRequest) -> bool:
     """Queue the unfinished lines, and the steps around them. Finished lines stay as they are."""
-    if job.state in ACTIVE or (job.state == SongState.SUCCEEDED and not even_if_done):
+    to_redo = sa.exists().where(lines_of(job.id), tasks.state == SongStepState.QUEUED)
+    is_complete = job.state == SongState.SUCCEEDED and not tx.scalar(sa.select(to_redo))
+    if job.state in ACTIVE or is_complete:
         return False
     move(tx, SONG, job.id, job.state, SongState.QUEUED)
     mine = tasks.job_id == job.id
@@ -75,7 +79,7 @@ def retry(tx: sa.Connection, job: Row, even_if_done: bool) -> bool:
 
 
 def cancel(tx: sa.Connection, job: Row) -> None:
-    """Running tasks are left to their worker, since a reply may be a moment away."""
+    """Cancel a song. Its worker stops the running steps, whose replies may be a moment away."""
     if job.state in (SongState.QUEUED, SongState.PLANNING):
         _mark_canceled(tx, job.id, job.state)
     elif job.state != SongState.CANCELING:
@@ -86,24 +90,22 @@ def cancel(tx: sa.Connection, job: Row) -> None:
 
 
 def finish_cancel(tx: sa.Connection, job_id: str) -> None:
-    """End a job that is `canceling`, once its last running task has let go."""
+    """End a job that is `canceling`, once its last running task has stopped."""
     running = sa.exists().where(tasks.job_id == job_id, tasks.state == SongStepState.RUNNING)
     if not tx.scalar(sa.select(running)):
         _cancel_waiting_tasks(tx, job_id)
         _mark_canceled(tx, job_id, SongState.CANCELING)
 
 
-def fail(tx: sa.Connection, job: Row, reason: str, message: str) -> None:
-    state = job.state
-    if state not in ACTIVE or state == SongState.CANCELING:
-        return
-    if state == SongState.QUEUED:  # Its run started, but died before its first step.
-        move(tx, SONG, job.id, state, state := SongState.PLANNING)
-    move(tx, SONG, job.id, state, SongState.FAILED, reason=reason, message=message)
-    _cancel_waiting_tasks(tx, job.id)
+def fail(tx: sa.Connection, job: Row, failure: Failure) -> None:
+    if job.state in ACTIVE and job.state != SongState.CANCELING:
+        move(tx, SONG, job.id, job.state, SongState.FAILED, **failure.columns(RETRY_ACTION))
+        _cancel_waiting_tasks(tx, job.id)
 
 
-def let_go(tx: sa.Connection, job: Row, which: sa.ColumnElement[bool], reason: str) -> None:
+def interrupt_steps(
+    tx: sa.Connection, job: Row, which: sa.ColumnElement[bool], reason: str
+) -> None:
     """Take unfinished tasks out of `running`: to wait, or canceled if the job is over."""
     if job.state in ACTIVE and job.state != SongState.CANCELING:
         move_where(
@@ -123,7 +125,7 @@ def let_go(tx: sa.Connection, job: Row, which: sa.ColumnElement[bool], reason: s
 
 
 def recover(tx: sa.Connection, job: Row) -> None:
-    let_go(tx, job, tasks.job_id == job.id, "worker_lost")
+    interrupt_steps(tx, job, tasks.job_id == job.id, "worker_lost")
     if job.state == SongState.CANCELING:
         finish_cancel(tx, job.id)
     elif job.state not in ACTIVE:
@@ -136,12 +138,9 @@ def recover(tx: sa.Connection, job: Row) -> None:
 
 
 def _park(tx: sa.Connection, job: Row, hold: Hold) -> None:
-    """Every unfinished line shows what it waits for."""
-    lines = lines_of(job.id)
-    move_where(tx, SONG_STEP, lines, SongStepState.QUEUED, SongStepState.RUNNING)
-    move_where(
-        tx, SONG_STEP, lines, SongStepState.RUNNING, SongStepState.RETRY_WAIT, reason=hold.reason
-    )
+    """Mark every unfinished line with what the song waits for."""
+    queued, parked = SongStepState.QUEUED, SongStepState.RETRY_WAIT
+    move_where(tx, SONG_STEP, lines_of(job.id), queued, parked, reason=hold.reason)
     waiting = analysis_tasks.update().where(
         tasks.job_id == job.id, tasks.state == SongStepState.RETRY_WAIT
     )
@@ -159,5 +158,5 @@ def _cancel_waiting_tasks(tx: sa.Connection, job_id: str) -> None:
 
 
 def _mark_canceled(tx: sa.Connection, job_id: str, state: str) -> None:
-    message = f"Canceled. Finished lines are kept; `backline retry {job_id}` does the rest."
-    move(tx, SONG, job_id, state, SongState.CANCELED, reason="canceled", message=message)
+    canceled = Failure("canceled", "Canceled. Finished lines are kept.", RETRY_ACTION)
+    move(tx, SONG, job_id, state, SongState.CANCELED, **canceled.columns())

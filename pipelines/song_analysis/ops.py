@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from pipelines.core import views
-from pipelines.core.dagster.ops import AFTER, MAYBE, finishes
+from pipelines.core.dagster.ops import AFTER, MAYBE, execute, execute_parallel
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Item
 from pipelines.song_analysis import exports
@@ -27,7 +27,7 @@ def song_analysis_start(
 ) -> Iterator[dg.DynamicOutput[None]]:
     """Looks every line up in the dictionaries, and fans out those that are still to do."""
     run, keys = _song_run(context, home, model), []
-    if finishes(context, run.lease, lambda: keys.extend(run.start())):
+    if execute_parallel(context, run.lease, lambda: keys.extend(run.start())):
         for key in keys:
             yield dg.DynamicOutput(None, mapping_key=key)
 
@@ -39,11 +39,11 @@ def line_analysis_generate(
     """Translates and explains one distinct line. Its key is the line's number."""
     run = _song_run(context, home, model)
     try:
-        done = finishes(
+        done = execute_parallel(
             context, run.lease, partial(run.analyse_line, context.get_mapping_key() or "")
         )
     except dg.Failure:
-        yield dg.Output(None)  # The line shows red, and the rest of the song goes on.
+        yield dg.Output(None)  # The line shows red, and the rest of the song continues.
         raise
     yield dg.Output(None, metadata=None if done else {"state": SongStepState.RETRY_WAIT.value})
 
@@ -55,14 +55,12 @@ def song_analysis_summarize(
     """Summarizes the song, and settles on one translation for names and repeated phrases."""
     run = _song_run(context, home, model)
     try:
-        if finishes(context, run.lease, run.summarize):
+        if execute(context, run.lease, run.summarize, optional=True):
             yield dg.Output(None)
     except dg.Failure:
         if not run.lease.stopping():
             yield dg.Output(None)
         raise
-    finally:
-        run.lease.release_if_stopped()
 
 
 @dg.op(ins=AFTER, out=MAYBE)
@@ -71,11 +69,8 @@ def song_analysis_assemble(
 ) -> Iterator[dg.Output[None]]:
     """Puts the lines in their sung order and writes the exports."""
     run = _song_run(context, home, model)
-    try:
-        if finishes(context, run.lease, run.assemble):
-            yield dg.Output(None)
-    finally:
-        run.lease.release_if_stopped()
+    if execute(context, run.lease, run.assemble):
+        yield dg.Output(None)
 
 
 @dg.op(
@@ -89,12 +84,10 @@ def song_analysis_validate(
     run = _song_run(context, home, model)
     verdicts: list[SongOutcome] = []
     try:
-        finishes(context, run.lease, partial(run.validate, verdicts.append))
+        execute(context, run.lease, partial(run.validate, verdicts.append), is_last=lambda: True)
     except dg.Failure:
         if not verdicts:
             raise
-    finally:
-        run.lease.release()
     for verdict in verdicts:
         if verdict.state is not SongState.FAILED:
             yield dg.Output(None, "result", metadata=_metadata(run, verdict))

@@ -1,4 +1,4 @@
-"""The two machines of a song: the job, and each of its tasks."""
+"""The state machines of a song and of each of its steps."""
 
 from enum import StrEnum
 
@@ -46,6 +46,7 @@ SONG = Machine(
         (SongState.PENDING, SongState.QUEUED): "submitted",
         (SongState.QUEUED, SongState.PLANNING): "a run starts",
         (SongState.QUEUED, SongState.CANCELED): "cancel",
+        (SongState.QUEUED, SongState.FAILED): "its worker keeps dying",
         (SongState.PLANNING, SongState.RUNNING): "line tasks queued",
         (SongState.PLANNING, SongState.CANCELED): "cancel",
         (SongState.PLANNING, SongState.FAILED): "fatal error",
@@ -73,13 +74,14 @@ SONG_STEP = Machine(
         (SongStepState.PENDING, SongStepState.QUEUED): "its turn has come",
         (SongStepState.QUEUED, SongStepState.RUNNING): "claimed",
         (SongStepState.QUEUED, SongStepState.CANCELED): "the job ended",
+        (SongStepState.QUEUED, SongStepState.RETRY_WAIT): "the song waits for a limit",
         (SongStepState.RUNNING, SongStepState.SUCCEEDED): "result saved",
         (SongStepState.RUNNING, SongStepState.RETRY_WAIT): "transient error, limit or lost worker",
         (SongStepState.RUNNING, SongStepState.FAILED): "attempts used up, or unusable reply",
         (SongStepState.RUNNING, SongStepState.CANCELING): "the job ended",
         (SongStepState.RETRY_WAIT, SongStepState.QUEUED): "the wait is over",
         (SongStepState.RETRY_WAIT, SongStepState.CANCELED): "the job ended",
-        (SongStepState.CANCELING, SongStepState.CANCELED): "the worker let go",
+        (SongStepState.CANCELING, SongStepState.CANCELED): "the worker has stopped it",
         (SongStepState.FAILED, SongStepState.QUEUED): "retry",
         (SongStepState.CANCELED, SongStepState.QUEUED): "retry",
         (

@@ -1,152 +1,90 @@
-"""The life of one task inside a run: claim it, do it, and record how it went."""
+"""How one step of a song is stored."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from datetime import timedelta
-from typing import Any, NoReturn
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.core.errors import classify_error, is_a_bug
-from pipelines.core.run_lease import RunLease
-from pipelines.core.steps import RetryStep, RunStopped, StepFailed
+from pipelines.core.errors import Failure
+from pipelines.core.run_lease import NotRunnable
+from pipelines.core.steps import StepFailed, StepRecord
 from pipelines.song_analysis import lifecycle
-from pipelines.song_analysis.lifecycle import task_id, tasks
+from pipelines.song_analysis.lifecycle import tasks
 from pipelines.song_analysis.states import SONG_STEP, SongState, SongStepState, SongStepType
 from pipelines.song_analysis.tables import analysis_tasks
 from resources import clock
-from resources.backoff import backoff
-from resources.limits.holds import Held
-from resources.llm.errors import CallAborted, ErrorKind, ModelError
-from resources.runtime.control import StopReason
-from resources.store.database import StoreError
-from resources.store.leases import LeaseLost
+from resources.errors import ErrorKind
 from resources.store.machines import move
 from resources.store.tables import Row
 
-_TASK = analysis_tasks.select().where(tasks.id == sa.bindparam("task"))
-# When one of these fails there is no result at all, so the job fails with it.
+# A result is the values of the step's columns.
+Columns = Mapping[str, Any]
+
+_STEP = analysis_tasks.select().where(tasks.id == sa.bindparam("step"))
+# When one of these fails there is no result at all, so the song fails with it.
 _ESSENTIAL = (SongStepType.START, SongStepType.ASSEMBLE, SongStepType.VALIDATE)
 
 
-class TaskRunner:
-    def __init__(self, lease: RunLease) -> None:
-        self._lease = lease
+def require_state(song: Row, state: SongState) -> None:
+    if song.state != state:
+        raise NotRunnable(f"{song.id} is {song.state}, not {state}.")
 
-    def run(self, key: str, during: SongState, work: Callable[[Row], None]) -> None:
-        """Do a task, unless it is done. `work` ends by calling `succeed`.
 
-        Raises `RetryStep`, `StepFailed`, or `RunStopped` when the whole run is ending.
-        """
-        with self._lease.stopping_on_errors():
-            task = self._claim(key, during)
-            if task is None:
-                return
-            try:
-                work(task)
-            except (LeaseLost, StoreError):
-                raise
-            except Exception as error:
-                self._record(task, error)
+class SongStepRecord(StepRecord[Columns]):
+    """A step that runs while its song is in the state `during`. `row` is set by the claim."""
 
-    def succeed(self, tx: sa.Connection, task: Row, **values: Any) -> None:
-        self._move(tx, task, SongStepState.SUCCEEDED, **values)
+    row: Row
 
-    def fail_job(self, error: ModelError) -> NoReturn:
-        """End the job for a cause that belongs to no one task."""
-        with self._lease.fenced_row() as (tx, job):
-            self._fail_job(tx, job, error.reason, str(error))
-        raise RunStopped from None
+    def __init__(self, step_id: str, during: SongState, run_id: str) -> None:
+        self._id = step_id
+        self._during = during
+        self._run_id = run_id
 
-    def expect(self, job: Row, state: SongState) -> None:
-        """Stop unless the job is where this step needs it. A person may have moved it."""
-        if job.state == SongState.FAILED:
-            self._lease.control.end(StopReason.FAILED, job.message)
-        elif job.state != state:
-            self._lease.control.end(StopReason.STALLED, f"{job.id} is {job.state}, not {state}.")
-        if self._lease.stopping():
-            raise RunStopped
+    def claim(self, tx: sa.Connection, item: Row) -> bool:
+        require_state(item, self._during)
+        step = self.row = tx.execute(_STEP, {"step": self._id}).one()
+        if step.state == SongStepState.SUCCEEDED:
+            return False
+        if step.state == SongStepState.FAILED:
+            raise StepFailed(Failure(step.reason, step.message, kind=ErrorKind.REJECTED))
+        if step.state != SongStepState.QUEUED:
+            move(tx, SONG_STEP, step.id, step.state, SongStepState.QUEUED)
+        claim: Columns = {
+            "claim_token": self._run_id,
+            "started_at": clock.now(),
+            "available_at": None,
+        }
+        move(tx, SONG_STEP, step.id, SongStepState.QUEUED, SongStepState.RUNNING, **claim)
+        return True
 
-    def _claim(self, key: str, during: SongState) -> Row | None:
-        if self._lease.stopping():
-            raise RunStopped
-        with self._lease.fenced_row() as (tx, job), suppress(RunStopped):
-            # Suppressed so that the transaction commits: it may just have canceled the job.
-            self.expect(job, during)
-            task = tx.execute(_TASK, {"task": task_id(job.id, key)}).one()
-            if task.state == SongStepState.SUCCEEDED:
-                return None
-            if task.state == SongStepState.FAILED:
-                raise StepFailed(task.reason, task.message)
-            if task.state != SongStepState.QUEUED:
-                move(tx, SONG_STEP, task.id, task.state, SongStepState.QUEUED)
-            claim: dict[str, Any] = {"claim_token": self._lease.run_id, "started_at": clock.now()}
-            move(
-                tx,
-                SONG_STEP,
-                task.id,
-                SongStepState.QUEUED,
-                SongStepState.RUNNING,
-                available_at=None,
-                **claim,
-            )
-            return task
-        raise RunStopped
+    def attempts(self, tx: sa.Connection) -> int:
+        return int(self.row.attempts)
 
-    def _record(self, task: Row, error: Exception) -> NoReturn:
-        with self._lease.fenced_row() as (tx, job):
-            outcome = self._outcome(tx, job, task, error)
-            if job.state == SongState.CANCELING:
-                lifecycle.finish_cancel(tx, job.id)
-        raise outcome from (error if is_a_bug(error) else None)
+    def succeed(self, tx: sa.Connection, result: Columns) -> None:
+        self._move(tx, SongStepState.SUCCEEDED, **result)
 
-    def _outcome(self, tx: sa.Connection, job: Row, task: Row, error: Exception) -> Exception:
-        control = self._lease.control
-        if isinstance(error, Held):
-            control.end(StopReason.PARKED, str(error))
-        elif (
-            job.state == SongState.QUEUED
-        ):  # A person has retried it since: this error is old news.
-            control.end(StopReason.STALLED, f"{job.id} is queued for another run.")
-            error = RunStopped()
-        if isinstance(error, Held | CallAborted | RunStopped):
-            reason = error.hold.reason if isinstance(error, Held) else "interrupted"
-            lifecycle.let_go(tx, job, tasks.id == task.id, reason)
-            return RunStopped()
-
-        kind = error.kind if isinstance(error, ModelError) else None
-        problem = classify_error(error)
-        reason, message = problem.reason, str(problem)
-        attempts = task.attempts + (kind is not ErrorKind.RATE_LIMIT)
-        said: dict[str, Any] = {"reason": reason, "message": message, "attempts": attempts}
-        settings = self._lease.home.settings
-        if isinstance(error, ModelError) and (
-            kind is ErrorKind.RATE_LIMIT
-            or (kind is ErrorKind.TRANSIENT and attempts < settings.max_attempts)
-        ):
-            seconds = backoff(max(attempts, 1), settings.retry_seconds, error.wait)
-            available_at = clock.now() + timedelta(seconds=seconds)
-            self._move(tx, task, SongStepState.RETRY_WAIT, available_at=available_at, **said)
-            return RetryStep(seconds, message)
-
-        self._move(tx, task, SongStepState.FAILED, **said)
-        if kind is ErrorKind.FATAL or reason == "disk_full" or task.type in _ESSENTIAL:
-            self._fail_job(tx, job, reason, message)
-        return StepFailed(reason, message)
-
-    def _fail_job(self, tx: sa.Connection, job: Row, reason: str, message: str) -> None:
-        lifecycle.fail(tx, job, reason, f"{message} `backline retry {job.id}` goes on from here.")
-        self._lease.control.end(StopReason.FAILED, message)
-
-    def _move(self, tx: sa.Connection, task: Row, state: SongStepState, **values: Any) -> None:
-        token = self._lease.run_id
-        move(
-            tx,
-            SONG_STEP,
-            task.id,
-            SongStepState.RUNNING,
-            state,
-            token=token,
-            claim_token=None,
-            **values,
+    def wait(
+        self, tx: sa.Connection, item: Row, failure: Failure, attempts: int, until: datetime | None
+    ) -> None:
+        self._move(
+            tx, SongStepState.RETRY_WAIT, attempts=attempts, available_at=until, **failure.columns()
         )
+
+    def fail(self, tx: sa.Connection, item: Row, failure: Failure, attempts: int) -> None:
+        self._move(tx, SongStepState.FAILED, attempts=attempts, **failure.columns())
+
+    def item_failure(self, failure: Failure) -> Failure | None:
+        return failure if self.row.type in _ESSENTIAL else None
+
+    def is_current(self, item: Row) -> bool:
+        return item.state not in (SongState.QUEUED, SongState.CANCELING, SongState.CANCELED)
+
+    def interrupt(self, tx: sa.Connection, item: Row) -> None:
+        lifecycle.interrupt_steps(tx, item, tasks.id == self._id, "interrupted")
+        if item.state == SongState.CANCELING:
+            lifecycle.finish_cancel(tx, item.id)
+
+    def _move(self, tx: sa.Connection, state: SongStepState, **values: Any) -> None:
+        old, token = SongStepState.RUNNING, self._run_id
+        move(tx, SONG_STEP, self._id, old, state, token=token, claim_token=None, **values)

@@ -2,27 +2,30 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from pipelines.core.run_lease import RunLease
-from pipelines.core.steps import RunStopped, StepFailed
+from pipelines.core import views
+from pipelines.core.run_lease import NotRunnable, RunLease, RunStopped
+from pipelines.core.steps import StepContext, fail_item, run_step
 from pipelines.song_analysis import assembly, exports, planning, validation
 from pipelines.song_analysis.lifecycle import lines_of, task_id, tasks
 from pipelines.song_analysis.questions import Questions
 from pipelines.song_analysis.records import LineAnswer, LinePlan, SongRecord, SummaryAnswer
 from pipelines.song_analysis.result import Song
 from pipelines.song_analysis.states import SONG, SongState, SongStepState, SongStepType
-from pipelines.song_analysis.step_record import TaskRunner
+from pipelines.song_analysis.step_record import Columns, SongStepRecord, require_state
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
 from pipelines.song_analysis.validation import CheckOutcome, name_lines
 from resources.digest import digest
+from resources.errors import Rejected
 from resources.limits.structured_model import StructuredModel
 from resources.llm.errors import ModelError
-from resources.runtime.control import StopReason
 from resources.store.machines import move
 from resources.store.tables import Row
 from resources.system import imports
@@ -45,17 +48,20 @@ class SongOutcome:
     message: str | None = None
 
 
+_Step = StepContext[Columns]
+
+
 class SongRun:
-    """Shared by the steps of one run. Each method raises what `TaskRunner.run` does."""
+    """The steps of one run. For a song that has succeeded, they only show its stored result."""
 
     def __init__(self, lease: RunLease, client_for: Callable[[str], "ModelClient"]) -> None:
         self.lease = lease
-        self._tasks = TaskRunner(lease)
         self._client_for = client_for
         with lease.home.store.read() as tx:
-            self._order = SongRecord.load(tx, lease.item_id)
-        self._questions = Questions(self._order)
-        self._asker: StructuredModel | None = None
+            self._song = SongRecord.load(tx, lease.item_id)
+            self._is_finished = views.status(tx, lease.item).is_finished
+        self._questions = Questions(self._song)
+        self._model: StructuredModel | None = None
         self._begun = False
         self._lock = threading.Lock()
 
@@ -63,82 +69,96 @@ class SongRun:
         """Return the keys of the lines without a result. One that has failed shows so again."""
         self._begin()
         with self.lease.home.store.read() as tx:
-            missing = sa.and_(lines_of(self._order.id), tasks.state != SongStepState.SUCCEEDED)
+            missing = sa.and_(lines_of(self._song.id), tasks.state != SongStepState.SUCCEEDED)
             ids = tx.scalars(sa.select(tasks.id).where(missing))
             return sorted((each.rpartition("/")[2] for each in ids), key=int)
 
     def analyse_line(self, key: str) -> None:
-        self._begin()
-        if self._asker is None:
-            return self._tasks.run(key, SongState.RUNNING, self._look_up_line)
-        with self.lease.stopping_on_errors(), self._asker.turn():
-            return self._tasks.run(key, SongState.RUNNING, self._ask_about_line)
+        if self._begin():
+            with self._model.turn() if self._model else nullcontext():
+                self._run(key, SongState.RUNNING, self._analyse_line)
 
     def summarize(self) -> None:
-        self._begin()
-        unfinished = sa.exists().where(lines_of(self._order.id), tasks.state.not_in(_ENDED))
-        with self.lease.stopping_on_errors(), self.lease.fenced_row() as (tx, job):
-            if tx.scalar(sa.select(unfinished)):
-                self.lease.control.end(StopReason.STALLED, "Some lines are left for a later run.")
-            elif job.state == SongState.RUNNING:
+        if not self._begin():
+            return
+        unfinished = sa.exists().where(lines_of(self._song.id), tasks.state.not_in(_ENDED))
+        with self.lease.fenced_row() as (tx, job):
+            lines_are_left = tx.scalar(sa.select(unfinished))
+            if job.state == SongState.RUNNING and not lines_are_left:
                 move(tx, SONG, job.id, SongState.RUNNING, SongState.FINALIZING)
-        self._tasks.run(SongStepType.SUMMARIZE, SongState.FINALIZING, self._summarize)
+        if lines_are_left:
+            raise NotRunnable("Some lines are left for a later run.")
+        self._run(SongStepType.SUMMARIZE, SongState.FINALIZING, self._summarize)
 
     def assemble(self) -> None:
-        self._begin()
-        self._tasks.run(SongStepType.ASSEMBLE, SongState.FINALIZING, self._assemble)
+        if self._begin():
+            self._run(SongStepType.ASSEMBLE, SongState.FINALIZING, self._assemble)
+        else:
+            self._write_files()
 
     def validate(self, report: Callable[[SongOutcome], None]) -> None:
-        """`report` gets the verdict, also when it fails the job."""
-        self._begin()
-        self._tasks.run(
-            SongStepType.VALIDATE, SongState.FINALIZING, lambda task: self._validate(task, report)
-        )
+        """End the song. `report` gets the outcome, also one that fails it."""
+        if self._begin():
+            self._run(SongStepType.VALIDATE, SongState.FINALIZING, partial(self._validate, report))
+        else:
+            report(self._judge_files())
 
-    def _begin(self) -> None:
-        """Bring the job to `running`. A re-execution skips the first op, so every step asks."""
-        with self._lock, self.lease.stopping_on_errors():
+    def _run(self, key: str, during: SongState, work: Callable[[_Step, Row], None]) -> None:
+        record = SongStepRecord(task_id(self._song.id, key), during, self.lease.run_id)
+        run_step(self.lease, record, lambda step: work(step, record.row))
+
+    def _begin(self) -> bool:
+        """Bring the song to `running`, or return False if it is finished.
+
+        Every step calls this, because a re-execution skips the first one.
+        """
+        with self._lock:
             if self.lease.stopping():
                 raise RunStopped
-            if self._begun:
-                return
+            if self._begun or self._is_finished:
+                return not self._is_finished
             with self.lease.fenced_row() as (tx, job):
                 if job.state == SongState.QUEUED:
                     move(tx, SONG, job.id, SongState.QUEUED, SongState.PLANNING)
             if job.state in (SongState.QUEUED, SongState.PLANNING):
-                self._tasks.run(SongStepType.START, SongState.PLANNING, self._plan)
-            if model := self._order.model:
+                self._run(SongStepType.START, SongState.PLANNING, self._plan)
+            if model := self._song.model:
                 try:
-                    self._asker = StructuredModel(self.lease, self._client_for(model), model)
+                    self._model = StructuredModel(self.lease, self._client_for(model), model)
                 except ModelError as error:
-                    self._tasks.fail_job(error)
+                    fail_item(self.lease, error)
             self._begun = True
+            return True
 
-    def _plan(self, task: Row) -> None:
+    def _plan(self, step: _Step, _row: Row) -> None:
         with self.lease.home.store.read() as tx:
-            planned = planning.is_planned(tx, self._order.id)
-        plans = [] if planned else planning.plan_lines(self._order.lyrics, self.lease.stopping)
+            planned = planning.is_planned(tx, self._song.id)
+        plans = [] if planned else planning.plan_lines(self._song.lyrics, self.lease.stopping)
         with self.lease.fenced_row() as (tx, job):
-            self._tasks.expect(job, SongState.PLANNING)
+            self._require_running(job, SongState.PLANNING)
             if plans:
-                planning.queue_lines(tx, self._order, plans)
-            self._tasks.succeed(tx, task)
+                planning.queue_lines(tx, self._song, plans)
+            step.succeed_in(tx, {})
             move(tx, SONG, job.id, SongState.PLANNING, SongState.RUNNING)
 
-    def _look_up_line(self, task: Row) -> None:
-        with self.lease.fenced() as tx:
-            self._keep_line(tx, task, LineAnswer(words=LinePlan.model_validate(task.plan).words))
+    def _require_running(self, job: Row, state: SongState) -> None:
+        require_state(job, state)
+        if self.lease.stopping():
+            raise RunStopped
 
-    def _ask_about_line(self, task: Row) -> None:
-        assert self._asker is not None
-        question = self._questions.about_line(LinePlan.model_validate(task.plan))
-        self._asker.ask(task.id, question, lambda tx, answer: self._keep_line(tx, task, answer))
+    def _analyse_line(self, step: _Step, row: Row) -> None:
+        def save(tx: sa.Connection, answer: LineAnswer) -> None:
+            step.succeed_in(tx, {"result": answer.model_dump(mode="json", exclude_defaults=True)})
 
-    def _keep_line(self, tx: sa.Connection, task: Row, answer: LineAnswer) -> None:
-        self._tasks.succeed(tx, task, result=answer.model_dump(mode="json", exclude_defaults=True))
+        plan = LinePlan.model_validate(row.plan)
+        if self._model:
+            self._model.ask(row.id, self._questions.about_line(plan), save)
+        else:
+            with self.lease.fenced() as tx:
+                save(tx, LineAnswer(words=plan.words))
 
-    def _summarize(self, task: Row) -> None:
-        order = self._order
+    def _summarize(self, step: _Step, summary: Row) -> None:
+        order = self._song
         with self.lease.home.store.read() as tx:
             rows = tx.execute(sa.select(tasks.plan, tasks.result).where(lines_of(order.id))).all()
             rows = sorted(rows, key=lambda row: row.plan["numbers"][0])
@@ -150,30 +170,44 @@ class SongRun:
 
         def keep(tx: sa.Connection, answer: SummaryAnswer | None) -> None:
             result = answer and answer.model_dump(mode="json")
-            self._tasks.succeed(tx, task, result=result, fingerprint=answer and fingerprint)
+            step.succeed_in(tx, {"result": result, "fingerprint": answer and fingerprint})
 
-        if self._asker is None or known:
+        if self._model is None or known:
             with self.lease.fenced() as tx:
                 keep(tx, SummaryAnswer.model_validate(known) if known else None)
         elif not any(translation for _, translation in lines):
-            raise StepFailed("no_lines", "There is no translated line to summarize.")
+            raise Rejected("no_lines", "There is no translated line to summarize.")
         else:
             imports.prefetch(*_EXPORTERS)
-            self._asker.ask(task.id, self._questions.about_song(lines), keep)
+            self._model.ask(summary.id, self._questions.about_song(lines), keep)
 
-    def _assemble(self, task: Row) -> None:
+    def _write_files(self) -> dict[str, str]:
         with self.lease.fenced() as tx:
-            song = assembly.assemble(tx, order := SongRecord.load(tx, self._order.id))
-        files = assembly.write_files(self.lease.home, order, song)
-        with self.lease.fenced() as tx:
-            tx.execute(
-                analysis_jobs.update().where(analysis_jobs.c.id == song.id), {"files": files}
-            )
-            self._tasks.succeed(tx, task)
+            song = assembly.assemble(tx, record := SongRecord.load(tx, self._song.id))
+        return assembly.write_files(self.lease.home, record, song)
 
-    def _validate(self, task: Row, report: Callable[[SongOutcome], None]) -> None:
-        """Judge the file that the user gets, not the rows that it was made from."""
-        job_id = self._order.id
+    def _assemble(self, step: _Step, _row: Row) -> None:
+        files = self._write_files()
+        with self.lease.fenced() as tx:
+            tx.execute(analysis_jobs.update().filter_by(id=self._song.id), {"files": files})
+            step.succeed_in(tx, {})
+
+    def _validate(self, report: Callable[[SongOutcome], None], step: _Step, _row: Row) -> None:
+        outcome = self._judge_files()
+        if outcome.reason == "validation_failed":
+            report(outcome)
+            raise Rejected(outcome.reason, outcome.message or "")
+        with self.lease.fenced_row() as (tx, job):
+            self._require_running(job, SongState.FINALIZING)
+            step.succeed_in(tx, {})
+            action = outcome.reason and "`backline retry {id}` asks again for what is missing."
+            why = {"reason": outcome.reason, "message": outcome.message, "next_action": action}
+            move(tx, SONG, job.id, job.state, outcome.state, token=self.lease.run_id, **why)
+        report(outcome)
+
+    def _judge_files(self) -> SongOutcome:
+        """Check the file that the user gets, not the rows that it was made from."""
+        job_id = self._song.id
         with self.lease.home.store.read() as tx:
             files = tx.scalar(sa.select(analysis_jobs.c.files).where(analysis_jobs.c.id == job_id))
             summary = tx.execute(
@@ -182,37 +216,25 @@ class SongRun:
         try:
             song = Song.model_validate_json(Path((files or {})["json"]).read_bytes())
         except (KeyError, OSError, ValueError):
-            raise StepFailed(
-                "validation_failed", "The written result cannot be read back."
-            ) from None
-        verdict = _judge(song, validation.validate(song, self._order.lyrics), files or {}, summary)
-        if verdict.reason == "validation_failed":
-            report(verdict)
-            raise StepFailed(verdict.reason, verdict.message or "")
-        with self.lease.fenced_row() as (tx, job):
-            self._tasks.expect(job, SongState.FINALIZING)
-            self._tasks.succeed(tx, task)
-            said = {"reason": verdict.reason, "message": verdict.message}
-            move(tx, SONG, job_id, job.state, verdict.state, token=self.lease.run_id, **said)
-        report(verdict)
+            raise Rejected("validation_failed", "The written result cannot be read back.") from None
+        return _judge(song, validation.validate(song, self._song.lyrics), files or {}, summary)
 
 
 def _judge(
     song: Song, findings: list[CheckOutcome], files: dict[str, str], summary: Row
 ) -> SongOutcome:
     failed = [line for line in song.lines if line.state != SongStepState.SUCCEEDED]
-    retry = f"`backline retry {song.id}` asks again for what is missing."
     if wrong := next((finding for finding in findings if finding.is_fatal), None):
         message = f"The result fails the check {wrong.check} at {name_lines(wrong.lines)}."
         return SongOutcome(song, findings, files, SongState.FAILED, "validation_failed", message)
     if len(failed) == len(song.lines):
-        message = f"Every line failed. {failed[0].message} {retry}"
+        message = f"Every line failed. {failed[0].message}"
         return SongOutcome(song, findings, files, SongState.FAILED, "all_lines_failed", message)
     if failed:
         which = name_lines([line.number for line in failed]).capitalize()
-        message = f"{which} of {len(song.lines)} failed. {failed[0].message} {retry}"
+        message = f"{which} of {len(song.lines)} failed. {failed[0].message}"
         return SongOutcome(song, findings, files, SongState.PARTIAL, "lines_failed", message)
     if summary.state != SongStepState.SUCCEEDED:
-        message = f"The summary failed. {summary.message} {retry}"
+        message = f"The summary failed. {summary.message}"
         return SongOutcome(song, findings, files, SongState.PARTIAL, "summary_failed", message)
     return SongOutcome(song, findings, files, SongState.SUCCEEDED)

@@ -10,7 +10,8 @@ from typing import Any, Self, cast, get_args
 import sqlalchemy as sa
 
 from pipelines.core import commands as items
-from pipelines.core.kind import Item
+from pipelines.core import kind as core_kind
+from pipelines.core.kind import Item, RetryRequest
 from pipelines.stream_clips import lifecycle, recorders, review, set_list
 from pipelines.stream_clips.kind import STREAMS
 from pipelines.stream_clips.publishing import COLLECTIONS, is_configured, publisher_of, release_of
@@ -28,9 +29,6 @@ from resources.settings import Settings
 from resources.store.frozen_workers import kill_frozen_workers
 from resources.system.files import absolute, make_folder, write_or_explain
 from resources.text import printable
-
-# What recorders write beside a recording: chat, pictures and notes.
-_SIDE_FILES = (".xml", ".json", ".jsonl", ".ass", ".srt", ".txt", ".log", ".jpg", ".jpeg", ".png")
 
 
 @dataclass(frozen=True)
@@ -86,10 +84,6 @@ class Options:
         )
 
 
-def is_recording(name: str) -> bool:
-    return not name.lower().endswith(_SIDE_FILES)
-
-
 def submit_dropped_file(home: Home, path: Path) -> Item:
     return submit(home, [path], Options.of(home.settings), retry=False)
 
@@ -142,7 +136,7 @@ def approve(home: Home, item: Item, cuts: Sequence[review.Cut], version: str) ->
         # Stored first, since the file has whole seconds and takes the rest from what is stored.
         lifecycle.take_new_cuts(tx, task, stream, songs, called="The list")
         _replace_set_list(listed, songs)
-        items.retry_in(tx, item)
+        items.retry_in(tx, item, RetryRequest())
         # Approving songs is no answer to what a failed step has asked.
         lifecycle.save(tx, item.id, approved=True, answers=stream.answers)
 
@@ -188,7 +182,7 @@ def _take_up(tx: sa.Connection, home: Home, item: Item, options: Options) -> Non
         lifecycle.save(tx, item.id, request=request, pause=None)
         if first := _first_affected(tx, Stream.load(tx, item.id), changes, home.settings):
             lifecycle.reopen(tx, item.id, first)
-    items.retry_in(tx, item, probe_now=False)
+    items.retry_in(tx, item, RetryRequest(core_kind.Source.RESUBMISSION))
     until = stream.until if is_at_work else options.until
     lifecycle.save(tx, item.id, until=until, answers=stream.answers)  # Nor is it an answer.
 

@@ -1,23 +1,23 @@
 """The eight steps as Dagster assets, with one partition for each recording."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import dagster as dg
 
-from pipelines.core.dagster import run_tags
-from pipelines.core.dagster.ops import finishes
+from pipelines.core.dagster.ops import execute, item_job, partitions_of
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Item
 from pipelines.core.run_lease import RunLease
+from pipelines.stream_clips.jobs import submit_stream
 from pipelines.stream_clips.kind import STREAMS
 from pipelines.stream_clips.states import RUN_ORDER, StepName
-from pipelines.stream_clips.step_record import StepResult, StreamContext, run_step
+from pipelines.stream_clips.step_record import StepResult, StreamContext, run_stream_step
 from resources.clock import clock_time
 from resources.llm.resource import ModelResource
 
-streams = dg.DynamicPartitionsDefinition(name=STREAMS.partitions_name)
+streams = partitions_of(STREAMS)
 _ABOUT = {
     StepName.INGEST: ("The recording, checked, and its sound.", ()),
     StepName.TRANSCRIBE: ("What is said and sung, with its times.", ("transcript",)),
@@ -47,14 +47,10 @@ def _step_asset(name: StepName, after: StepName | None) -> dg.AssetsDefinition:
     ) -> Iterator[dg.Output[None]]:
         op = context.op_execution_context
         lease = home.work_on(op, Item(STREAMS, context.partition_key), lambda lease: lease)
-        work = partial(_work, name, model)
-        try:
-            done = finishes(op, lease, partial(run_step, lease, name, work))
-        finally:
-            lease.release_if_stopped()
-        facts = _metadata(lease, name) if done else None
-        if facts is None or name is RUN_ORDER[-1]:
-            lease.release()
+        work = partial(run_stream_step, lease, name, partial(_work, name, model))
+        metadata = cache(partial(_metadata, lease, name))
+        done = execute(op, lease, work, is_last=lambda: not metadata() or name is RUN_ORDER[-1])
+        facts = metadata() if done else None
         if facts is not None:
             yield dg.Output(None, metadata=facts)
 
@@ -78,7 +74,7 @@ def _work(name: StepName, model: ModelResource, job: StreamContext) -> StepResul
 
 
 def _metadata(lease: RunLease, name: StepName) -> dict[str, Any] | None:
-    """None when there are no songs: this step and the rest are then skipped."""
+    """Return the asset's metadata, or None if there are no songs and the step is skipped."""
     status, details = lease.describe()
     step = next(step for step in details["steps"] if step["name"] == name)
     if step["reason"] == "no_songs":
@@ -103,9 +99,7 @@ def _metadata(lease: RunLease, name: StepName) -> dict[str, Any] | None:
 
 
 step_assets = [_step_asset(*pair) for pair in zip(RUN_ORDER, (None, *RUN_ORDER), strict=False)]
-clip_stream = dg.define_asset_job(
-    STREAMS.job_name,
-    selection=step_assets,
-    tags=run_tags.of_job(STREAMS),
-    description="Does what is unfinished of one recording. Add a new one with submit_stream.",
+_ABOUT_THE_JOB = "Does what is unfinished of one recording. Add a new one with submit_stream."
+defs = dg.Definitions(
+    step_assets, jobs=[item_job(STREAMS, step_assets, _ABOUT_THE_JOB), submit_stream]
 )

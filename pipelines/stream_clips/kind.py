@@ -1,12 +1,14 @@
-"""Recordings as the shared commands and sensors see them."""
+"""The stream kind."""
 
 from collections.abc import Collection, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.core.kind import Kind, Progress
+from pipelines.core.errors import RESUME_ACTION
+from pipelines.core.kind import Inbox, Item, Kind, Lifecycle, Progress, Runs
 from pipelines.stream_clips import lifecycle
 from pipelines.stream_clips.lifecycle import SET_LIST, steps
 from pipelines.stream_clips.records import Stream
@@ -22,9 +24,12 @@ from pipelines.stream_clips.states import (
 )
 from pipelines.stream_clips.tables import stream_steps, stream_tasks
 from resources import clock
+from resources.home import Home
 from resources.limits.holds import Hold
 
 tasks = stream_tasks.c
+# What recorders write beside a recording: chat, pictures and notes.
+_SIDE_FILES = (".xml", ".json", ".jsonl", ".ass", ".srt", ".txt", ".log", ".jpg", ".jpeg", ".png")
 # With these, no person's answer is awaited: the recording cannot be done, or they stopped it.
 _EXIT_CODES_BY_REASON = {
     "stopped": 0,
@@ -36,26 +41,28 @@ _EXIT_CODES_BY_REASON = {
 def _hold(tx: sa.Connection, task_id: str) -> Hold | None:
     columns = tasks["state", "pause", "until", "available_at", "files", "reason", "message"]
     task = tx.execute(sa.select(*columns).filter_by(id=task_id)).one()
-    resume = f"`backline resume {task_id}` goes on."
     if task.pause == "stopped":
-        return Hold(task.pause, f"Stopped after {task.until}, as asked. {resume}")
+        return Hold(task.pause, f"Stopped after {task.until}, as asked.", None, RESUME_ACTION)
     if task.pause == "review":
-        return Hold(
-            task.pause, f"Check the times and titles in {task.files[SET_LIST]}. Then {resume}"
-        )
+        message = f"Check the times and titles in {task.files[SET_LIST]}."
+        return Hold(task.pause, message, next_action="Then run `backline resume {id}`.")
     if task.state == StreamState.COLLECTION_SYNCED and not task.available_at:
         return _failure_of_collection_a(tx, task_id)
     if task.available_at and task.reason and task.available_at > clock.now():
-        message = f"{task.message} It is tried again at {clock.local(task.available_at)}."
-        return Hold(task.reason, message, task.available_at)
+        # Release 0.1.0 stored a long wait here.
+        return Hold.until_retry(task.reason, task.message, task.available_at)
     return None
 
 
 def _failure_of_collection_a(tx: sa.Connection, task_id: str) -> Hold | None:
-    """The one step that can fail after its task has ended."""
+    """Return the failure of the one step that can fail after its stream has ended."""
     failed = stream_steps.select().where(steps.state.in_(FAILED))
     step = tx.execute(failed.filter_by(task_id=task_id, name=StepName.COLLECTION_A)).first()
-    return None if step is None else Hold(step.reason, f"{step.name}: {step.message}")
+    return (
+        None
+        if step is None
+        else Hold(step.reason, f"{step.name}: {step.message}", None, step.next_action)
+    )
 
 
 def _details(tx: sa.Connection, task_id: str) -> Mapping[str, Any]:
@@ -107,22 +114,37 @@ def _step_times(since: datetime) -> sa.Select[str, datetime, datetime]:
     return times.where(steps.state == StreamStepState.SUCCEEDED, steps.started_at >= since)
 
 
+def _submit_file(home: Home, path: Path) -> Item:
+    from pipelines.stream_clips import commands  # It imports this module.
+
+    return commands.submit_dropped_file(home, path)
+
+
 STREAMS = Kind(
     name="stream",
-    job_name="clip_stream",
-    partitions_name="streams",
-    runs_at_once=1,
-    machines=(STREAM, STREAM_STEP),
+    machine=STREAM,
+    step_machines=(STREAM_STEP,),
     active=ACTIVE,
     exit_codes={str(state): code for state, code in EXIT_CODES.items()},
     exit_codes_by_reason=_EXIT_CODES_BY_REASON,
-    ready=lambda: tasks.available_at <= clock.now(),
-    hold=_hold,
-    cancel=lifecycle.cancel,
-    retry=lifecycle.retry,
-    recover=lifecycle.recover,
-    fail=lifecycle.fail,
-    details=_details,
-    progress=_progress,
-    step_times=_step_times,
+    lifecycle=Lifecycle(
+        ready=lambda: tasks.available_at <= clock.now(),
+        retry=lifecycle.retry,
+        cancel=lifecycle.cancel,
+        fail=lifecycle.fail,
+        details=_details,
+        recover=lifecycle.recover,
+        hold=_hold,
+        progress=_progress,
+        step_times=_step_times,
+    ),
+    # Whisper and ffmpeg use every core by themselves.
+    runs=Runs(job="clip_stream", partitions="streams", slots=1, queue="media"),
+    inbox=Inbox(
+        "streams",
+        _submit_file,
+        quiet=timedelta(seconds=20),  # A recorder writes nothing while its stream stalls.
+        accepts=lambda name: not name.lower().endswith(_SIDE_FILES),
+    ),
 )
+KINDS = [STREAMS]

@@ -1,4 +1,4 @@
-"""The moves that take a recording and its steps along together. Each needs its row locked."""
+"""Moves of a stream together with its steps. Each needs the stream's row locked."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,6 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import to_jsonable_python
 
+from pipelines.core.errors import RETRY_ACTION, Failure
+from pipelines.core.kind import RetryRequest
 from pipelines.stream_clips.records import FoundSong, Stream
 from pipelines.stream_clips.set_list import read_set_list
 from pipelines.stream_clips.songs import StreamSong
@@ -37,7 +39,7 @@ def step_id(task_id: str, name: StepName) -> str:
 
 
 def create(tx: sa.Connection, task_id: str, **values: Any) -> bool:
-    """False means that the recording is known already."""
+    """Add a stream and its steps. Return False if it exists already."""
     row = STREAM.new_row(task_id, available_at=clock.now(), **to_jsonable_python(values))
     if not insert_if_new(tx, stream_tasks, row):
         return False
@@ -59,14 +61,14 @@ def to_running(tx: sa.Connection, task: Row) -> None:
         move(tx, STREAM, task.id, task.state, StreamState.RUNNING)
 
 
-def retry(tx: sa.Connection, task: Row, from_dagster: bool) -> bool:
-    """A person's retry or resume: take their cuts, and let whatever is unfinished go on."""
+def retry(tx: sa.Connection, task: Row, request: RetryRequest) -> bool:
+    """Take the cuts in `songs.txt`, and make the unfinished steps due."""
     stream, done = Stream.load(tx, task.id), done_steps(tx, task.id)
     if stream.until in done:
         save(tx, task.id, until=None)
-    # Materializing a partition, as a backfill does, is no sign that anyone looked at the songs.
+    # A button or a second submission does not show that anyone looked at the songs.
     if (
-        not from_dagster
+        request.is_decision
         and tx.scalar(sa.select(stream_tasks.c.pause).filter_by(id=task.id)) == "review"
     ):
         save(tx, task.id, approved=True)
@@ -75,7 +77,7 @@ def retry(tx: sa.Connection, task: Row, from_dagster: bool) -> bool:
         steps.state == StreamStepState.FAILED_MANUAL,
         steps.reason != "canceled",
     )
-    if not from_dagster and tx.scalar(sa.select(asked)):
+    if request.is_decision and tx.scalar(sa.select(asked)):
         save(tx, task.id, answers=stream.answers + 1)
     _take_set_list(tx, task, stream)
     if task.reason == "clip_missing":
@@ -109,16 +111,14 @@ def reopen(tx: sa.Connection, task_id: str, first: StepName) -> None:
 
 
 def cancel(tx: sa.Connection, task: Row) -> None:
-    message = f"Canceled. Finished steps are kept; `backline retry {task.id}` does the rest."
-    fail(tx, task, "canceled", message)
+    fail(tx, task, Failure("canceled", "Canceled. Finished steps are kept."))
 
 
-def fail(tx: sa.Connection, task: Row, reason: str, message: str) -> None:
-    """End automatic work. A task that has ended, with collection A still to do, stays as it is."""
+def fail(tx: sa.Connection, task: Row, failure: Failure) -> None:
+    """End automatic work. A stream that has ended, with collection A still to do, is unchanged."""
     if task.state in ACTIVE:
-        to_running(tx, task)
-        said: dict[str, Any] = {"reason": reason, "message": message}
-        move(tx, STREAM, task.id, StreamState.RUNNING, StreamState.FAILED_MANUAL, **said)
+        why = failure.columns(RETRY_ACTION)
+        move(tx, STREAM, task.id, task.state, StreamState.FAILED_MANUAL, **why)
     save(tx, task.id, available_at=None, pause=None)
 
 
@@ -132,7 +132,7 @@ def recover(tx: sa.Connection, task: Row) -> None:
         return
     said = {
         "reason": "worker_lost",
-        "message": "Its worker stopped. It goes on from its checkpoint.",
+        "message": "Its worker stopped. It continues from its checkpoint.",
     }
     lost = move_where(
         tx,
@@ -173,7 +173,7 @@ def end_without_songs(tx: sa.Connection, task: Row) -> None:
 
 
 def _take_set_list(tx: sa.Connection, task: Row, stream: Stream) -> None:
-    """Raises `Refused` for a list that cannot be used, and then nothing has changed."""
+    """Take the cuts in `songs.txt`. Raises `Refused` if the list cannot be used."""
     path = (stream.files or {}).get(SET_LIST)
     if path is None or not Path(path).exists():
         return

@@ -1,4 +1,4 @@
-"""The two machines of a recording: the task, and each of its eight steps."""
+"""The state machines of a stream and of each of its eight steps."""
 
 from enum import StrEnum
 
@@ -57,6 +57,10 @@ DONE = (StreamStepState.SUCCEEDED, StreamStepState.SKIPPED)
 FAILED = (StreamStepState.FAILED_RETRYABLE, StreamStepState.FAILED_MANUAL)
 ENDED = (*DONE, StreamStepState.FAILED_MANUAL)
 
+_AT_WORK = [
+    s for s in StreamState if s not in (StreamState.COLLECTION_SYNCED, StreamState.FAILED_MANUAL)
+]
+
 STREAM = Machine(
     "stream_task",
     stream_tasks,
@@ -69,8 +73,11 @@ STREAM = Machine(
         (
             StreamState.RUNNING,
             StreamState.FAILED_RETRYABLE,
-        ): "a passing error, a quota or a lost worker",
-        (StreamState.RUNNING, StreamState.FAILED_MANUAL): "a person is needed, or cancel",
+        ): "a transient error, a quota or a lost worker",
+        **{
+            (state, StreamState.FAILED_MANUAL): "a person is needed, or cancel"
+            for state in _AT_WORK
+        },
         (StreamState.FAILED_RETRYABLE, StreamState.RUNNING): "the wait is over",
         (StreamState.FAILED_MANUAL, StreamState.RUNNING): "retry",
     },
@@ -87,7 +94,7 @@ STREAM_STEP = Machine(
         (
             StreamStepState.RUNNING,
             StreamStepState.FAILED_RETRYABLE,
-        ): "a passing error, a quota or a lost worker",
+        ): "a transient error, a quota or a lost worker",
         (StreamStepState.RUNNING, StreamStepState.FAILED_MANUAL): "a person is needed, or cancel",
         (StreamStepState.FAILED_RETRYABLE, StreamStepState.RUNNING): "the wait is over",
         (StreamStepState.FAILED_MANUAL, StreamStepState.RUNNING): "retry",

@@ -1,17 +1,17 @@
-"""The life of one step inside a run: claim it, show its progress, and record how it went."""
+"""How one step of a stream is stored, and what its work is given."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import timedelta
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.core.errors import classify_error, is_a_bug
-from pipelines.core.run_lease import RunLease
-from pipelines.core.steps import RetryStep, RunStopped, StepFailed
+from pipelines.core.errors import Failure
+from pipelines.core.run_lease import NotRunnable, RunLease, RunStopped
+from pipelines.core.steps import StepContext, StepRecord, run_step
 from pipelines.stream_clips import lifecycle
 from pipelines.stream_clips.lifecycle import step_id
 from pipelines.stream_clips.publishing import is_configured
@@ -28,14 +28,9 @@ from pipelines.stream_clips.states import (
 )
 from pipelines.stream_clips.tables import stream_steps
 from resources import clock
-from resources.backoff import LONGEST_SECONDS, backoff
-from resources.errors import NotYet
-from resources.limits.holds import Held
-from resources.llm.errors import CallAborted, ErrorKind, ModelError
 from resources.progress import ProgressCallback
-from resources.runtime.control import StopReason
-from resources.store.database import StoreError
-from resources.store.leases import LeaseLost
+from resources.settings import Settings
+from resources.store import leases
 from resources.store.machines import move
 from resources.store.tables import Row
 
@@ -73,83 +68,136 @@ class StepResult:
     message: str | None = None
 
 
-def run_step(lease: RunLease, name: StepName, work: Callable[[StreamContext], StepResult]) -> None:
-    """Do a step, unless it is done. Raises `RetryStep`, `StepFailed` or `RunStopped`."""
-    with lease.stopping_on_errors():
-        if lease.stopping():
-            raise RunStopped
-        with lease.fenced_row() as (tx, task):
-            step = tx.execute(stream_steps.select().filter_by(id=step_id(task.id, name))).one()
-            stream = Stream.load(tx, task.id)
-            claimed = step.state not in DONE and _claim(tx, lease, task, stream, step)
-        if lease.stopping() and not claimed:
-            raise RunStopped
-        if not claimed:
-            return
-        try:
-            result = work(StreamContext(lease, stream, _watch(lease, step)))
-        except (LeaseLost, StoreError):
-            raise
-        except Exception as error:
-            with lease.fenced_row() as (tx, task):
-                outcome = _record_failure(tx, lease, task, step, error)
-            raise outcome from (error if is_a_bug(error) else None)
-        with lease.fenced_row() as (tx, task):
-            _record_success(tx, task, step, result)
+def run_stream_step(
+    lease: RunLease, name: StepName, work: Callable[[StreamContext], StepResult]
+) -> None:
+    record = StreamStepRecord(lease.item_id, name, lease.home.settings)
+
+    def run(step: StepContext[StepResult]) -> None:
+        step.succeed(
+            work(StreamContext(lease, record.stream, _progress_callback(lease, record.row)))
+        )
+
+    run_step(lease, record, run)
 
 
-def _claim(tx: sa.Connection, lease: RunLease, task: Row, stream: Stream, step: Row) -> bool:
-    name = StepName(step.name)
-    before = RUN_ORDER[: RUN_ORDER.index(name)]
-    waiting = (
-        stream_steps.select()
-        .filter_by(task_id=task.id)
-        .where(stream_steps.c.name.in_(before), stream_steps.c.state.not_in(DONE))
-    )
-    if task.state == StreamState.FAILED_MANUAL:
-        lease.control.end(StopReason.FAILED, task.message)
-    elif earlier := tx.execute(waiting).first():
-        lease.control.end(StopReason.STALLED, f"{name} has to wait for {earlier.name}.")
-    elif pause := _pause_before(before, stream):
-        lifecycle.save(tx, task.id, available_at=None, pause=pause)
-        lease.control.end(StopReason.PARKED, f"{task.id} waits for `resume` before {name}.")
-    if lease.stopping():
-        return False
-    if StepName.SONG_DETECT in before and not stream.songs:
-        lifecycle.end_without_songs(tx, task)
-        return False
-    if step.state == StreamStepState.PENDING and not is_configured(
-        name, stream, lease.home.settings
-    ):
+class StreamStepRecord(StepRecord[StepResult]):
+    """One of a stream's eight steps. `row` and `stream` are set by the claim."""
+
+    row: Row
+    stream: Stream
+
+    def __init__(self, stream_id: str, name: StepName, settings: Settings) -> None:
+        self._stream_id = stream_id
+        self._id = step_id(stream_id, name)
+        self._name = name
+        self._settings = settings
+
+    def claim(self, tx: sa.Connection, item: Row) -> bool:
+        step = self.row = tx.execute(stream_steps.select().filter_by(id=self._id)).one()
+        stream = self.stream = Stream.load(tx, item.id)
+        if step.state in DONE:
+            return False
+        name, before = self._name, RUN_ORDER[: RUN_ORDER.index(self._name)]
+        done = lifecycle.done_steps(tx, item.id)
+        if item.state == StreamState.FAILED_MANUAL:
+            raise NotRunnable(item.message)
+        if earlier := next((each for each in before if each not in done), None):
+            raise NotRunnable(f"{name} has to wait for {earlier}.")
+        if pause := _pause_before(before, stream):
+            lifecycle.save(tx, item.id, available_at=None, pause=pause)
+            raise NotRunnable(f"{item.id} waits for `resume` before {name}.")
+        if StepName.SONG_DETECT in before and not stream.songs:
+            lifecycle.end_without_songs(tx, item)
+            return False
+        if step.state == StreamStepState.PENDING and not is_configured(
+            name, stream, self._settings
+        ):
+            move(
+                tx,
+                STREAM_STEP,
+                step.id,
+                step.state,
+                StreamStepState.SKIPPED,
+                reason="not_configured",
+            )
+            _advance(tx, item, name)
+            return False
+        if name in MILESTONES or item.state == StreamState.FAILED_RETRYABLE:
+            lifecycle.to_running(tx, item)
+        retries = step.retries + (step.state != StreamStepState.PENDING)
+        fresh: dict[str, Any] = {"started_at": clock.now(), "ended_at": None, "expected_at": None}
         move(
             tx,
             STREAM_STEP,
             step.id,
-            StreamStepState.PENDING,
-            StreamStepState.SKIPPED,
-            reason="not_configured",
+            step.state,
+            StreamStepState.RUNNING,
+            retries=retries,
+            progress=0,
+            **fresh,
         )
-        _move_on(tx, task, name)
-        return False
-    if name in MILESTONES or task.state == StreamState.FAILED_RETRYABLE:
-        lifecycle.to_running(tx, task)
-    retries = step.retries + (step.state != StreamStepState.PENDING)
-    times: dict[str, Any] = {"started_at": clock.now(), "ended_at": None, "expected_at": None}
-    move(
-        tx,
-        STREAM_STEP,
-        step.id,
-        step.state,
-        StreamStepState.RUNNING,
-        retries=retries,
-        progress=0,
-        **times,
-    )
-    return True
+        return True
+
+    def attempts(self, tx: sa.Connection) -> int:
+        return int(self.row.failures)
+
+    def succeed(self, tx: sa.Connection, result: StepResult) -> None:
+        item, stream = (
+            leases.lock(tx, STREAM.table, self._stream_id),
+            Stream.load(tx, self._stream_id),
+        )
+        self._end(tx, StreamStepState.SUCCEEDED, progress=1, message=result.message)
+        lifecycle.save(tx, item.id, files={**(stream.files or {}), **result.files}, **result.values)
+        # If it was canceled a moment ago, the step's work is kept all the same.
+        if item.state != StreamState.FAILED_MANUAL:
+            _advance(tx, item, self._name)
+
+    def wait(
+        self, tx: sa.Connection, item: Row, failure: Failure, attempts: int, until: datetime | None
+    ) -> None:
+        self._end_with(tx, StreamStepState.FAILED_RETRYABLE, failure, attempts)
+        if self._name is not StepName.COLLECTION_A:
+            lifecycle.to_running(tx, item)
+            move(
+                tx,
+                STREAM,
+                item.id,
+                StreamState.RUNNING,
+                StreamState.FAILED_RETRYABLE,
+                **failure.columns(),
+            )
+
+    def fail(self, tx: sa.Connection, item: Row, failure: Failure, attempts: int) -> None:
+        self._end_with(tx, StreamStepState.FAILED_MANUAL, failure, attempts)
+
+    def item_failure(self, failure: Failure) -> Failure:
+        return replace(failure, message=f"{self._name}: {failure.message}")
+
+    def is_current(self, item: Row) -> bool:
+        return bool(item.state != StreamState.FAILED_MANUAL)
+
+    def _end_with(
+        self, tx: sa.Connection, state: StreamStepState, failure: Failure, attempts: int
+    ) -> None:
+        self._end(tx, state, failures=attempts, **failure.columns())
+        if self._name is StepName.COLLECTION_A:  # The stream keeps its state, but shows the error.
+            lifecycle.save(tx, self._stream_id, **self.item_failure(failure).columns())
+
+    def _end(self, tx: sa.Connection, state: StreamStepState, **values: Any) -> None:
+        move(
+            tx,
+            STREAM_STEP,
+            self._id,
+            StreamStepState.RUNNING,
+            state,
+            ended_at=clock.now(),
+            **values,
+        )
 
 
-def _watch(lease: RunLease, step: Row) -> ProgressCallback:
-    """The time left is judged by this attempt's pace, since it may have begun at a checkpoint."""
+def _progress_callback(lease: RunLease, step: Row) -> ProgressCallback:
+    """Store progress once a second. The time left comes from this attempt's pace alone."""
     first: list[tuple[float, float]] = []
     written_at, reached = time.monotonic(), 0.0
 
@@ -174,17 +222,7 @@ def _watch(lease: RunLease, step: Row) -> ProgressCallback:
     return watch
 
 
-def _record_success(tx: sa.Connection, task: Row, step: Row, result: StepResult) -> None:
-    name, stream = StepName(step.name), Stream.load(tx, task.id)
-    ended: dict[str, Any] = {"ended_at": clock.now(), "progress": 1, "message": result.message}
-    move(tx, STREAM_STEP, step.id, StreamStepState.RUNNING, StreamStepState.SUCCEEDED, **ended)
-    lifecycle.save(tx, task.id, files={**(stream.files or {}), **result.files}, **result.values)
-    # If it was canceled a moment ago, the step's work is kept all the same.
-    if task.state != StreamState.FAILED_MANUAL:
-        _move_on(tx, task, name)
-
-
-def _move_on(tx: sa.Connection, task: Row, done: StepName) -> None:
+def _advance(tx: sa.Connection, task: Row, done: StepName) -> None:
     if done in MILESTONES:
         lifecycle.to_running(tx, task)
         move(tx, STREAM, task.id, StreamState.RUNNING, MILESTONES[done])
@@ -197,51 +235,3 @@ def _pause_before(done: Sequence[StepName], stream: Stream) -> str | None:
         return "stopped"
     unchecked = stream.request.review and not stream.approved
     return "review" if unchecked and done[-1:] == (StepName.SONG_DETECT,) else None
-
-
-def _record_failure(
-    tx: sa.Connection, lease: RunLease, task: Row, step: Row, error: Exception
-) -> Exception:
-    if isinstance(error, RunStopped | CallAborted) or task.state == StreamState.FAILED_MANUAL:
-        return RunStopped()  # The step is put back when the lease is released.
-    settings, problem = lease.home.settings, classify_error(error)
-    is_a_wait = isinstance(error, NotYet | Held) or (
-        isinstance(error, ModelError) and error.kind is ErrorKind.RATE_LIMIT
-    )
-    # A step that is told to wait has got through, so its earlier failures are over.
-    failures = 0 if isinstance(error, NotYet) else step.failures + (not is_a_wait)
-    said: dict[str, Any] = {"reason": problem.reason, "message": str(problem)}
-    ended: dict[str, Any] = {"ended_at": clock.now(), "failures": failures, **said}
-    if step.name == StepName.COLLECTION_A:  # The task keeps its state, but says what is amiss.
-        lifecycle.save(tx, task.id, reason=problem.reason, message=f"{step.name}: {problem}")
-    if not problem.retryable or failures >= settings.max_attempts:
-        move(
-            tx,
-            STREAM_STEP,
-            step.id,
-            StreamStepState.RUNNING,
-            StreamStepState.FAILED_MANUAL,
-            **ended,
-        )
-        advice = (
-            ""
-            if "`backline " in str(problem)
-            else f" `backline retry {task.id}` goes on from here."
-        )
-        lifecycle.fail(tx, task, problem.reason, f"{step.name}: {problem}{advice}")
-        lease.control.end(StopReason.FAILED, str(problem))
-        return StepFailed(problem.reason, str(problem))
-
-    move(
-        tx, STREAM_STEP, step.id, StreamStepState.RUNNING, StreamStepState.FAILED_RETRYABLE, **ended
-    )
-    if step.name != StepName.COLLECTION_A:
-        lifecycle.to_running(tx, task)
-        move(tx, STREAM, task.id, StreamState.RUNNING, StreamState.FAILED_RETRYABLE, **said)
-    seconds = backoff(max(failures, 1), settings.retry_seconds, problem.wait)
-    if not isinstance(error, Held):
-        if seconds <= LONGEST_SECONDS and not isinstance(error, NotYet):
-            return RetryStep(seconds, str(problem))
-        lifecycle.save(tx, task.id, available_at=clock.now() + timedelta(seconds=seconds))
-    lease.control.end(StopReason.PARKED, str(problem))
-    return RunStopped()

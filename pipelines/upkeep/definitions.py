@@ -51,3 +51,6 @@ purge_logs = dg.define_asset_job(
 write_report = dg.define_asset_job(
     "write_report", selection="daily_report", description="Writes the daily report now."
 )
+
+
+defs = dg.Definitions(assets=[log_retention], jobs=[purge_logs, write_report])

@@ -82,7 +82,7 @@ def _collect(home: Home, kinds: Sequence[Kind]) -> None:
 def _about_items(tx: sa.Connection, kinds: Sequence[Kind], start: int) -> list[dict[str, Any]]:
     holds = [(GUARDRAIL.name, Guardrail.PAUSED.value), (WAIT.name, Wait.BLOCKED.value)]
     ends = {
-        (kind.machines[0].name, state): code
+        (kind.machine.name, state): code
         for kind in kinds
         for state, code in kind.exit_codes.items()
     }
@@ -98,7 +98,7 @@ def _about_items(tx: sa.Connection, kinds: Sequence[Kind], start: int) -> list[d
     bodies = []
     for event in found:
         status, code = statuses[event.item_id], ends.get((event.machine, event.to_state))
-        own = status.item.kind.machines[0].name
+        own = status.item.kind.machine.name
         is_told_by_its_machine = code is None and (own, Wait.BLOCKED.value) in ends
         if is_told_by_its_machine or (code is not None and event.machine != own):
             continue

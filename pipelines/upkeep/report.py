@@ -46,7 +46,7 @@ def build_report(home: Home, kinds: Sequence[Kind], days: int = DEFAULT_DAYS) ->
 
 
 def _needs(tx: sa.Connection, kinds: Sequence[Kind]) -> Iterator[tuple[str | None, ...]]:
-    for status in views.statuses(tx, kinds, troubled=True):
+    for status in views.statuses(tx, kinds, with_problems=True):
         if status.needs_person or status.reason == "worker_lost":
             yield status.item.id, status.title, status.reason, status.message
     for file in refused_files(tx):
@@ -69,7 +69,9 @@ def _items_by_state(tx: sa.Connection, kinds: Sequence[Kind]) -> pd.DataFrame:
 
 
 def _time_per_step(tx: sa.Connection, kinds: Sequence[Kind], since: datetime) -> pd.DataFrame:
-    steps = _frame(tx, sa.union_all(*(each.step_times(since) for each in kinds)))
+    steps = _frame(
+        tx, sa.union_all(*(times(since) for each in kinds if (times := each.lifecycle.step_times)))
+    )
     ended, started = (pd.to_datetime(steps[name], utc=True) for name in ("ended_at", "started_at"))
     seconds = (ended - started).dt.total_seconds().groupby(steps["step"])
     table = seconds.agg(runs="count", median_seconds="median", longest_seconds="max")

@@ -85,7 +85,7 @@ class Account:
         raise CallAborted
 
     def served(self, tx: sa.Connection, ticket: Ticket) -> None:
-        """The account took the call, so if that was the probe, all that waited may go on."""
+        """The account took the call, so if that was the probe, all that waited may continue."""
         if ticket.is_probe:
             quota.open_gate(tx, self._name)
 

@@ -1,7 +1,7 @@
 """Limits that a person sets, and the `budget_guardrail` that pauses an item at one."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 
 import sqlalchemy as sa
@@ -62,6 +62,7 @@ class Budget(Frozen):
 class Breach:
     reason: str
     message: str
+    next_action: str | None = None
 
 
 def fit(tx: sa.Connection, item_id: str, quote: Quote, least: int) -> Quote | Breach | None:
@@ -83,7 +84,7 @@ def fit(tx: sa.Connection, item_id: str, quote: Quote, least: int) -> Quote | Br
         elif room >= least:
             quote = replace(quote, max_tokens=int(room))
         else:
-            return Breach("budget_exceeded", _exceeded(budget, tokens, usd, item_id))
+            return _exceeded(budget, tokens, usd)
     return None if crowded else quote
 
 
@@ -98,7 +99,7 @@ def allot(tx: sa.Connection, item_id: str, quote: Quote) -> Quote | Breach | Non
     for budget in tx.execute(_LOCKED).all():
         tokens, usd, held_tokens, held_usd = _use(tx, Per(budget.per), item_id)
         if too_small(budget, tokens, usd):
-            return Breach("budget_exceeded", _exceeded(budget, tokens, usd, item_id))
+            return _exceeded(budget, tokens, usd)
         crowded = crowded or too_small(budget, tokens + held_tokens, usd + held_usd)
         if budget.tokens is not None:
             token_rooms.append(min(budget.tokens - tokens - held_tokens, SHARE_TOKENS))
@@ -112,11 +113,11 @@ def pause(tx: sa.Connection, item_id: str, breach: Breach) -> None:
     ensure_row(tx, GUARDRAIL, item_id)
     mine = budget_guardrails.c.id == item_id
     old, new = Guardrail.MONITORING, Guardrail.PAUSED
-    move_where(tx, GUARDRAIL, mine, old, new, reason=breach.reason, message=breach.message)
+    move_where(tx, GUARDRAIL, mine, old, new, **asdict(breach))
 
 
 def unpause(tx: sa.Connection, item_id: str | None = None) -> int:
-    """Let one item, or all, go on. One that still does not fit pauses again without a call."""
+    """Let one item, or all, continue. One that still does not fit pauses again without a call."""
     which = sa.true() if item_id is None else budget_guardrails.c.id == item_id
     return move_where(tx, GUARDRAIL, which, Guardrail.PAUSED, Guardrail.MONITORING)
 
@@ -134,7 +135,7 @@ def change(
     usd: float | None = None,
     clear: bool = False,
 ) -> int:
-    """Set the limits that are given and keep the other. Return how many paused items may go on."""
+    """Set the limits that are given and keep the other. Return how many items were unpaused."""
     if tokens is not None and not 0 <= tokens <= MOST_TOKENS:
         raise Refused(f"The limit in tokens must be between 0 and {MOST_TOKENS:,}.")
     if usd is not None and not 0 <= usd < math.inf:
@@ -210,15 +211,16 @@ def _room(budget: Row, quote: Quote, tokens: int, usd: float) -> float:
     return room
 
 
-def _exceeded(budget: Row, tokens: int, usd: float, item_id: str) -> str:
+def _exceeded(budget: Row, tokens: int, usd: float) -> Breach:
     used = []
     if budget.tokens is not None:
         used.append(f"{tokens:,} of {budget.tokens:,} tokens")
     if budget.usd is not None:
         used.append(f"${usd:.4f} of ${budget.usd:g}")
-    return (
-        f"The budget per {budget.per} has no room for the next call ({' and '.join(used)} used). "
-        f"Raise it with `backline budget --per {budget.per}`, then `backline resume {item_id}`."
+    return Breach(
+        "budget_exceeded",
+        f"The budget per {budget.per} has no room for the next call ({' and '.join(used)} used).",
+        f"Raise it with `backline budget --per {budget.per}`, then `backline resume {{id}}`.",
     )
 
 

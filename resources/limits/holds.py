@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Self
 
 import sqlalchemy as sa
 
@@ -10,17 +11,28 @@ from resources.limits import budgets, quota
 from resources.limits.budgets import Guardrail
 from resources.limits.quota import Wait, gates, waits
 from resources.limits.tables import budget_guardrails, quota_gates, usage_limit_waits
+from resources.store.tables import Row
 
 guardrails = budget_guardrails.c
 
 
 @dataclass(frozen=True)
 class Hold:
-    """`until` is the next automatic try. Without one, a person is needed."""
+    """Why an item waits. `until` is the next automatic try; without one, a person is needed."""
 
     reason: str
     message: str
     until: datetime | None = None
+    next_action: str | None = None
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        """Return the hold of a row that waits for a person."""
+        return cls(row.reason, row.message, next_action=row.next_action)
+
+    @classmethod
+    def until_retry(cls, reason: str, message: str, until: datetime) -> Self:
+        return cls(reason, f"{message} It is tried again at {clock.local(until)}.", until)
 
 
 class Held(Exception):
@@ -34,7 +46,7 @@ class Held(Exception):
 def hold_of(tx: sa.Connection, item_id: str) -> Hold | None:
     paused = budget_guardrails.select().where(_paused(item_id))
     if guardrail := tx.execute(paused).first():
-        return Hold(guardrail.reason, guardrail.message)
+        return Hold.of(guardrail)
     wait = tx.execute(
         sa.select(usage_limit_waits, gates.available_at, gates.limit_type)
         .outerjoin(quota_gates, gates.account == waits.account)
@@ -43,7 +55,7 @@ def hold_of(tx: sa.Connection, item_id: str) -> Hold | None:
     if wait is None:
         return None
     if wait.state == Wait.BLOCKED:
-        return Hold(wait.reason, wait.message)
+        return Hold.of(wait)
     until = wait.available_at or clock.now()
     message = f"Waiting for the {wait.limit_type} quota until {clock.local(until)}. {wait.message}"
     return Hold(wait.reason, message, until)

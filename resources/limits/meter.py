@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
+from resources.errors import ErrorKind
 from resources.fault_points import Point, around
 from resources.limits import budgets, ledger
 from resources.limits.account import Account, Lease, Ticket
 from resources.limits.ledger import Quote
-from resources.llm.errors import CallAborted, ErrorKind, ModelError
+from resources.llm.errors import CallAborted, ModelError
 from resources.llm.messages import Call, Prompt, Reply, Usage, estimate_tokens
 from resources.llm.providers import price_of
 

@@ -5,7 +5,7 @@ The probe is a waiting item's own next call, so a probe that succeeds is work do
 
 from datetime import timedelta
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
@@ -97,7 +97,7 @@ def open_gate(tx: sa.Connection, account: str) -> None:
 
 def wait(tx: sa.Connection, item_id: str, account: str, message: str) -> None:
     ensure_row(tx, WAIT, item_id)
-    since = {"account": account, "started_at": clock.now()}
+    since: dict[str, Any] = {"account": account, "started_at": clock.now()}
     mine = waits.id == item_id
     move_where(
         tx, WAIT, mine, Wait.RUNNING, Wait.WAITING, reason=Wait.WAITING, message=message, **since
@@ -105,10 +105,9 @@ def wait(tx: sa.Connection, item_id: str, account: str, message: str) -> None:
 
 
 def block(tx: sa.Connection, item_id: str, reason: str, message: str) -> None:
-    message = f"{message} Then run `backline resume {item_id}`."
-    move_where(
-        tx, WAIT, waits.id == item_id, Wait.WAITING, Wait.BLOCKED, reason=reason, message=message
-    )
+    old, new, action = Wait.WAITING, Wait.BLOCKED, "Then run `backline resume {id}`."
+    mine = waits.id == item_id
+    move_where(tx, WAIT, mine, old, new, reason=reason, message=message, next_action=action)
 
 
 def leave_other_accounts(tx: sa.Connection, item_id: str, account: str) -> None:
@@ -118,7 +117,7 @@ def leave_other_accounts(tx: sa.Connection, item_id: str, account: str) -> None:
 
 
 def release(tx: sa.Connection, item_id: str, *, probe_now: bool) -> None:
-    """End one item's wait at a person's word."""
+    """End one item's wait. `probe_now` also lets the account be probed at once."""
     mine = sa.and_(waits.id == item_id, waits.state != Wait.RUNNING)
     if probe_now:  # The gate is locked before the wait, here as everywhere.
         its_gate = gates.account == sa.select(waits.account).where(mine).scalar_subquery()

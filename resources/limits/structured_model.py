@@ -1,4 +1,4 @@
-"""Asking a model for one structured answer, with one attempt at repair."""
+"""Asking a model for one structured answer, with one repair request."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -6,25 +6,54 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
+from resources.digest import digest
+from resources.errors import ErrorKind
+from resources.frozen import Frozen
 from resources.limits.account import Lease
 from resources.limits.holds import Held
 from resources.limits.meter import Meter
-from resources.llm.errors import CallAborted, ErrorKind, ModelError
+from resources.limits.tables import unusable_replies
+from resources.llm.errors import CallAborted, ModelError
 from resources.llm.messages import Answer, Message, Prompt, Question, Reply
 from resources.llm.replies import Malformed
+from resources.store.database import upsert
+from resources.text import storable
 
 if TYPE_CHECKING:
     from resources.llm.client import ModelClient
 
+Save = Callable[[sa.Connection, Answer], None]
+
+
+class UnusableReply(Frozen):
+    """A reply that needs a repair. `max_tokens` is the limit for that repair."""
+
+    text: str
+    problem: str
+    cut_off: bool
+    refused: bool
+    is_repair: bool
+    max_tokens: int
+
 
 class StructuredModel:
-    """Asks on behalf of one item. Thread-safe."""
+    """Asks on behalf of one item. Thread-safe.
+
+    A question gets at most two billed replies, however often it is asked. An unusable reply is
+    stored with its cost, so after a wait or a crash the next call is its repair request.
+    """
 
     def __init__(self, lease: Lease, client: "ModelClient", model: str) -> None:
         self._lease = lease
         self._client = client
         self._meter = Meter(lease, client, model)
-        self._room = lease.home.settings.max_tokens
+        self._max_tokens = lease.home.settings.max_tokens
+        with lease.home.store.read() as tx:
+            rows = tx.execute(unusable_replies.select().filter_by(item_id=lease.item_id))
+            self._unusable = {
+                row.question: (UnusableReply.model_validate(row.reply), row.is_final)
+                for row in rows
+            }
 
     def turn(self) -> AbstractContextManager[None]:
         return self._client.turn(self._lease.stopping)
@@ -33,68 +62,112 @@ class StructuredModel:
         self,
         subject: str,
         question: Question[Answer],
-        keep: Callable[[sa.Connection, Answer], None],
+        save: Save[Answer],
         *,
         may_repair: bool = True,
     ) -> None:
-        """Call `keep` in the transaction that records the cost, so both are saved or neither."""
-        prompt, least, most = question.prompt, question.prompt.usual_tokens, self._room
-        usable: Answer | None = None
-        for is_repair in (False, True) if may_repair else (False,):
+        """Call `save` in the transaction that records the cost, so both are stored or neither."""
+        key = digest(subject, [each.content for each in question.prompt.messages], length=32)
+        last, is_final = self._unusable.get(key, (None, False))
+        # An answer with a flaw is used if its repair brings nothing better.
+        flawed = _judge(question, last.text)[0] if last and not last.refused else None
+        billed = False
+        while last is None or not is_final:
+            prompt, least, most = self._next_request(question, last)
             try:
                 ticket, reply = self._meter.send(subject, prompt, least, most)
-            except (ModelError, Held, CallAborted):
-                if usable is None:
-                    raise
-                break
-            answer, problem = _judge(question, reply)
-            done = answer is not None and (is_repair or problem is None)
+            except (ModelError, Held, CallAborted) as error:
+                if flawed is not None:
+                    break
+                if isinstance(error, ModelError):
+                    error.maybe_billed |= billed
+                raise
+            billed, is_repair = True, last is not None
+            answer, problem = (
+                (None, reply.refusal) if reply.refusal else _judge(question, reply.text)
+            )
+            is_final = is_repair or not may_repair or bool(reply.refusal)
+            accepted = answer if is_final or problem is None else None
+            if accepted is None and is_final:
+                accepted = flawed
             with self._lease.fenced() as tx:
                 self._meter.settle(tx, ticket, reply)
-                if answer is not None and done:
-                    keep(tx, answer)
-            if done:
-                # A model that thinks at length needs the larger room for every line.
-                self._room = max(self._room, most)
-                return
-            usable = answer if answer is not None else usable
-            if reply.refusal:
-                break
-            if reply.cut_off:
-                least, most = most, (most * 2 if ticket.quote.max_tokens == most else most)
-            else:
-                prompt = _repair(question, reply, problem)
-        if usable is None:
-            raise _unusable(reply, problem, repaired=may_repair)
+                if accepted is not None:
+                    self._accept(tx, key, save, accepted)
+                    # A model that thinks at length needs the larger limit for every question.
+                    self._max_tokens = max(self._max_tokens, most)
+                    return
+                # If a budget lowered the limit, the repair tries the full one, not a larger one.
+                grow = reply.cut_off and ticket.quote.max_tokens == most
+                last = _unusable(reply, problem, is_repair, most * 2 if grow else most)
+                row = {"item_id": self._lease.item_id, "question": key, "is_final": is_final}
+                upsert(tx, unusable_replies, row | {"reply": last.model_dump()})
+            self._unusable[key], flawed = (last, is_final), answer
+        if flawed is None:
+            assert last is not None
+            raise _error(last)
         with self._lease.fenced() as tx:
-            keep(tx, usable)
+            self._accept(tx, key, save, flawed)
+
+    def _next_request(
+        self, question: Question[Answer], last: UnusableReply | None
+    ) -> tuple[Prompt, int, int]:
+        """Return the prompt, and the least and most reply tokens to ask with."""
+        if last is None:
+            return question.prompt, question.prompt.usual_tokens, self._max_tokens
+        if last.cut_off:
+            return question.prompt, self._max_tokens, max(last.max_tokens, self._max_tokens)
+        return _repair_prompt(question, last), question.prompt.usual_tokens, self._max_tokens
+
+    def _accept(self, tx: sa.Connection, key: str, save: Save[Answer], answer: Answer) -> None:
+        save(tx, answer)
+        if self._unusable.pop(key, None):
+            mine = {"item_id": self._lease.item_id, "question": key}
+            tx.execute(unusable_replies.delete().filter_by(**mine))
 
 
-def _judge(question: Question[Answer], reply: Reply) -> tuple[Answer | None, str | None]:
-    if reply.refusal:
-        return None, reply.refusal
+def forget_failed_questions(tx: sa.Connection, item_id: str) -> None:
+    """Let an item's failed questions be asked anew. Those that await a repair still get one."""
+    tx.execute(unusable_replies.delete().filter_by(item_id=item_id, is_final=True))
+
+
+def _judge(question: Question[Answer], text: str) -> tuple[Answer | None, str | None]:
+    """Return the answer, if there is one, and what is wrong with the reply."""
     try:
-        answer = question.read(reply.text)
+        answer = question.read(text)
     except Malformed as problem:
         return None, str(problem)
     return answer, question.flaw(answer)
 
 
-def _repair(question: Question[Answer], reply: Reply, problem: str | None) -> Prompt:
+def _unusable(reply: Reply, problem: str | None, is_repair: bool, most: int) -> UnusableReply:
+    return UnusableReply(
+        text=reply.text,
+        problem=storable(problem or ""),
+        cut_off=reply.cut_off,
+        refused=bool(reply.refusal),
+        is_repair=is_repair,
+        max_tokens=most,
+    )
+
+
+def _repair_prompt(question: Question[Answer], reply: UnusableReply) -> Prompt:
     prompt = question.prompt
-    request = f"That reply cannot be used: {problem}. Send the whole JSON object again, mended."
+    request = (
+        f"That reply cannot be used: {reply.problem}. Send the whole JSON object again, mended."
+    )
     if question.restate:
         request += f" The request was:\n{prompt.messages[-1].content}"
     sent = Message("assistant", reply.text[-4000:] or "(nothing)")
     return prompt.followed_by(sent, Message("user", request))
 
 
-def _unusable(reply: Reply, problem: str | None, *, repaired: bool) -> ModelError:
-    if reply.refusal:
-        return ModelError(ErrorKind.REJECTED, "refused", f"The model refused: {reply.refusal}")
+def _error(reply: UnusableReply) -> ModelError:
+    if reply.refused:
+        return ModelError(ErrorKind.REJECTED, "refused", f"The model refused: {reply.problem}")
     if reply.cut_off:
         message = "The model's reply was cut off. Raise BACKLINE_MAX_TOKENS, or turn thinking off."
         return ModelError(ErrorKind.REJECTED, "reply_cut_off", message)
-    also = ", also after a request to mend it" if repaired else ""
-    message = f"The model's reply was unusable{also}: {problem}."
+    also = ", also after a repair request" if reply.is_repair else ""
+    message = f"The model's reply was unusable{also}: {reply.problem}."
     return ModelError(ErrorKind.REJECTED, "invalid_reply", message)

@@ -60,3 +60,15 @@ usage_limit_waits = sa.Table(
     sa.Column("account", sa.Text),
     sa.Column("started_at", Moment),
 )
+
+# Replies that were paid for and cannot be used, so that a question is never bought again.
+unusable_replies = sa.Table(
+    "unusable_replies",
+    metadata,
+    sa.Column("item_id", sa.Text, primary_key=True),
+    # A digest of the subject and the prompt.
+    sa.Column("question", sa.Text, primary_key=True),
+    sa.Column("reply", Json, nullable=False),
+    # True if no repair request follows.
+    sa.Column("is_final", sa.Boolean, nullable=False),
+)

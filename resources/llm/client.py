@@ -15,9 +15,10 @@ import openai
 
 from resources import clock
 from resources.digest import digest
+from resources.errors import ErrorKind
 from resources.limits.shares import CallShare
 from resources.llm.dialect import Dialect
-from resources.llm.errors import CallAborted, ErrorKind, ModelError, classify
+from resources.llm.errors import CallAborted, ModelError, classify
 from resources.llm.messages import Call, Reply
 from resources.llm.replies import read_reply
 from resources.llm.sharing import keep_within

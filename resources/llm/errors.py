@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
-from enum import Enum, auto
 
 from resources import clock
 from resources.backoff import LONGEST_SECONDS
+from resources.errors import ErrorKind
 from resources.text import excerpt
 
 _BILLING = re.compile(
@@ -21,17 +21,8 @@ _TITLE = re.compile(r"<title>([^<]*)", re.I)
 _DURATION = re.compile(r"(\d+(?:\.\d+)?)(ms|s|m|h|d)")
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST_BELIEVED_SECONDS = 366 * 86400
-# A retry keeps its run open, so a failing provider's wish for a longer pause is cut to this.
+# A failing provider's Retry-After is capped at this.
 _LONGEST_RETRY_SECONDS = 300.0
-
-
-class ErrorKind(Enum):
-    TRANSIENT = auto()  # Try this call again; it uses an attempt.
-    RATE_LIMIT = auto()  # Slow down and try again; no attempt is used.
-    USAGE_LIMIT = auto()  # The account's window is used up: park the work.
-    NO_CREDIT = auto()  # Park the work until a person has paid.
-    REJECTED = auto()  # This request will never work, but others may.
-    FATAL = auto()  # No request will work with these settings.
 
 
 class ModelError(Exception):

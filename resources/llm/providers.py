@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from resources.errors import Refused
-from resources.llm.errors import ErrorKind, ModelError
+from resources.errors import ErrorKind, Refused
+from resources.llm.errors import ModelError
 from resources.llm.local.names import full_name, is_local
 from resources.settings import DEFAULT_MODEL, Price, Settings
 from resources.system import imports

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from resources.llm.errors import ErrorKind, ModelError, classify
+from resources.errors import ErrorKind
+from resources.llm.errors import ModelError, classify
 from resources.llm.messages import Reply, Usage
 from resources.text import storable
 

@@ -3,15 +3,16 @@
 import json
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import dagster as dg
 import redis
 from dagster._core.launcher import LaunchRunContext
 from dagster._core.storage.tags import PARTITION_NAME_TAG
+from dagster._serdes import ConfigurableClassData
 from dagster_celery.launcher import CeleryRunLauncher
 from dagster_celery.tags import DAGSTER_CELERY_QUEUE_TAG, DAGSTER_CELERY_TASK_ID_TAG
 from kombu.exceptions import OperationalError
@@ -27,20 +28,11 @@ QUEUES = MEDIA, MODEL = ("media", "model")
 _TIMEOUTS: dict[str, Any] = {"socket_timeout": 5, "socket_connect_timeout": 5}
 # With one step of priority, a queue is one Redis list of the same name.
 CELERY_CONFIG = {"broker_transport_options": {"priority_steps": [0], "max_retries": 1, **_TIMEOUTS}}
-# Five ticks of the rescue sensor, which vouches for the runs that wait.
+# Five ticks of the rescue sensor, which renews the heartbeat of queued runs.
 _SHORTEST_SILENCE = 25
 
 # dagster-celery declares its task anew for every run.
 warnings.filterwarnings("ignore", "Task name 'execute_job' is already registered")
-
-
-def queue_of(run: dg.DagsterRun) -> str | None:
-    """None for commands and upkeep, which run beside the daemon and wait for no worker."""
-    kind = run.tags.get(SLOTS_TAG)
-    if kind is None and PARTITION_NAME_TAG in run.tags and run.asset_selection:
-        # A backfill, or Materialize. The partition is an item's id, which starts with its kind.
-        kind = run.tags[PARTITION_NAME_TAG].partition("-")[0]
-    return kind and (MEDIA if kind == "stream" else MODEL)
 
 
 class Broker:
@@ -69,11 +61,31 @@ class Broker:
 
 
 class CeleryLauncher(Launcher):
-    """It reads the broker's URL from the settings, so `dagster.yaml` never holds it."""
+    """Sends runs to Celery. The broker's URL comes from the settings, never `dagster.yaml`."""
+
+    def __init__(self, inst_data: ConfigurableClassData, queues: Mapping[str, str]) -> None:
+        super().__init__(inst_data=inst_data)
+        self._queues = queues
+
+    @classmethod
+    def config_type(cls) -> dict[str, Any]:
+        return {"queues": {str: str}}
+
+    @classmethod
+    def from_config_value(
+        cls, inst_data: ConfigurableClassData, config_value: Mapping[str, Any]
+    ) -> Self:
+        return cls(inst_data, config_value["queues"])
+
+    def queue_of(self, run: dg.DagsterRun) -> str | None:
+        """Return None for commands and upkeep, which run beside the daemon."""
+        # A backfill or Materialize has no slots tag, but its partition starts with the kind.
+        partition = run.tags.get(PARTITION_NAME_TAG, "") if run.asset_selection else ""
+        return self._queues.get(run.tags.get(SLOTS_TAG) or partition.partition("-")[0])
 
     def launch_run(self, context: LaunchRunContext) -> None:
         run, instance = context.dagster_run, self._instance
-        if (queue := queue_of(run)) is None:
+        if (queue := self.queue_of(run)) is None:
             return super().launch_run(context)
         tags = {DAGSTER_CELERY_QUEUE_TAG: queue}
         instance.add_run_tags(run.run_id, tags)
@@ -82,14 +94,14 @@ class CeleryLauncher(Launcher):
                 context._replace(dagster_run=run.with_tags({**run.tags, **tags}))
             )
         except (OperationalError, redis.RedisError) as error:
-            # Failing it now would use up its item's crashes within one outage.
+            # It is closed as lost once Redis is back, and its item is launched again.
             note = f"Redis cannot be reached: {error} Another run follows when it is back."
             instance.report_engine_event(note, run)
 
     def terminate(self, run_id: str) -> bool:
         """Celery's own way would need the broker, and a signal does not cancel an item."""
         run = self._instance.get_run_by_id(run_id)
-        if run is None or run.is_finished or queue_of(run) is None:
+        if run is None or run.is_finished or self.queue_of(run) is None:
             return super().terminate(run_id)
         self._instance.report_run_canceling(run)
         if not has_worker(run):

@@ -7,16 +7,15 @@ import dagster as dg
 
 from resources.runtime.launcher import Launcher
 from resources.system.processes import ProcessId
+from resources.text import excerpt
 
 WORKER_TAG = ".dagster/backline_worker"  # The UI hides tags with this prefix.
-# A run that has shown no sign of a worker for this long will never get one.
-START_SECONDS = 45
 _Status = dg.DagsterRunStatus
 _UNFINISHED = [_Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.CANCELING]
 
 
 def tag_worker(instance: dg.DagsterInstance, run_id: str) -> None:
-    """Note this process on its run. The run's id goes with it, since a re-execution copies tags."""
+    """Tag a run with this process. The run's id goes with it, since a re-execution copies tags."""
     instance.add_run_tags(run_id, {WORKER_TAG: f"{run_id} {ProcessId.mine().model_dump_json()}"})
 
 
@@ -25,16 +24,16 @@ def has_worker(run: dg.DagsterRun) -> bool:
 
 
 def close_dead_runs(
-    instance: dg.DagsterInstance, lease_is_lost: Callable[[str], bool | None]
+    instance: dg.DagsterInstance, lease_is_lost: Callable[[str], bool | None], start_seconds: float
 ) -> int:
-    """`lease_is_lost` answers None for a run that has no lease."""
+    """Close them and return their number. `lease_is_lost` is None for a run with no lease."""
     closed = 0
     records = instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED))
     launcher = instance.run_launcher
     lost_runs = launcher.lost_runs(records) if records and isinstance(launcher, Launcher) else {}
     for record in records:
         run_id = record.dagster_run.run_id
-        if not _is_dead(record, lease_is_lost(run_id), lost_runs.get(run_id)):
+        if not _is_dead(record, lease_is_lost(run_id), lost_runs.get(run_id), start_seconds):
             continue
         # A worker that ends in good order is gone too, just after it has finished its run.
         run = instance.get_run_by_id(run_id)
@@ -42,24 +41,37 @@ def close_dead_runs(
             continue
         if run.status is _Status.CANCELING:
             instance.report_run_canceled(run, "The run was terminated, and its worker is gone.")
-        else:
+        elif has_worker(run):
             instance.report_run_failed(run, "The run's worker is gone. Finished work is kept.")
+        elif run_id in lost_runs:
+            instance.report_run_failed(run, "Redis lost the run before a worker took it.")
+        else:
+            late = f"No worker started in {start_seconds:g} s (BACKLINE_START_SECONDS)."
+            instance.report_run_failed(run, late)
         instance.event_log_storage.free_concurrency_slots_for_run(run_id)
         closed += 1
     return closed
 
 
-def _is_dead(record: dg.RunRecord, lease_is_lost: bool | None, is_stray: bool | None) -> bool:
+def failure_message(instance: dg.DagsterInstance, run_id: str) -> str:
+    """Return Dagster's reason for a run's failure, in one line."""
+    failures = instance.all_logs(run_id, dg.DagsterEventType.RUN_FAILURE)
+    return excerpt(failures[-1].get_dagster_event().message or "") if failures else ""
+
+
+def _is_dead(
+    record: dg.RunRecord, lease_is_lost: bool | None, is_lost: bool | None, start_seconds: float
+) -> bool:
     run = record.dagster_run
     if lease_is_lost:
         return True
     if has_worker(run):
         process = ProcessId.model_validate_json(run.tags[WORKER_TAG].partition(" ")[2])
         running = process.is_running()
-        return bool(is_stray) if running is None else not running
-    if is_stray is not None:
-        return is_stray  # It may wait for a worker for as long as that takes.
+        return bool(is_lost) if running is None else not running
+    if is_lost is not None:
+        return is_lost  # It may wait for a worker for as long as that takes.
     # Dagster's own timestamps come from the real clock.
     return (
-        lease_is_lost is None and time.time() - record.update_timestamp.timestamp() > START_SECONDS
+        lease_is_lost is None and time.time() - record.update_timestamp.timestamp() > start_seconds
     )

@@ -7,16 +7,14 @@ import dagster as dg
 from dagster._cli.api import _execute_run_command_body
 from dagster._utils.interrupts import capture_interrupts
 
-from resources.home import open_home
 from resources.runtime.dead_runs import tag_worker
-from resources.runtime.instance import open_instance
 from resources.runtime.launcher import DEFINITIONS_MODULE
 
 
 def execute(run_id: str) -> None:
     # First, or Dagster would look for it where the daemon's release is.
     import_module(DEFINITIONS_MODULE)
-    with open_instance(open_home()) as instance, capture_interrupts():
+    with dg.DagsterInstance.get() as instance, capture_interrupts():
         run = instance.get_run_by_id(run_id)
         # Redis can deliver a message again, and a run can be closed while it waits.
         if run and run.status is dg.DagsterRunStatus.STARTING:

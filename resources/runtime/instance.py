@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -21,13 +21,24 @@ from resources.system.files import write_whole
 # The URL may hold a password, so `dagster.yaml` names this variable instead.
 _URL_VARIABLE = "BACKLINE_DAGSTER_DATABASE_URL"
 _HEADER = "# Written by Backline at every start. Changes here do not last.\n"
-# Under the daemon each run is a process. Whisper and ffmpeg use every core by themselves.
-WORKERS_AT_ONCE = {"song": 4, "stream": 1, "bug": 2}
 # Not the tag of the kind, which a re-executed cancel would inherit, and then wait for a slot.
 SLOTS_TAG = "backline/slots"
 # A backfill's runs come from no job of ours, and would otherwise all start at once.
 BACKFILL_TAG = "dagster/backfill"
 _BACKFILL_RUNS_AT_ONCE = 2
+# A run stays queued for about a minute while the code server is down, and only then fails.
+_DEQUEUE_RETRIES, _DEQUEUE_RETRY_SECONDS = 12, 5
+
+
+@dataclass(frozen=True)
+class RunLimit:
+    """How many runs of a kind may be active, and the Celery queue that they go to."""
+
+    kind: str
+    slots: int
+    queue: str
+    # Celery workers apply such a limit themselves.
+    per_machine: bool
 
 
 class Instance(dg.DagsterInstance):
@@ -64,15 +75,15 @@ class Cursor:
         self.instance.daemon_cursor_storage.set_cursor_values({self.name: str(value)})
 
 
-def open_instance(home: Home) -> dg.DagsterInstance:
-    """Also puts into the environment what Dagster's child processes need to open the same one."""
+def open_instance(home: Home, limits: Sequence[RunLimit]) -> dg.DagsterInstance:
+    """Write the instance's config and open it. Child processes find it through the environment."""
     os.environ["DAGSTER_HOME"] = str(home.dagster)
     if home.settings.database_url:
         url = postgres_url(home.settings.database_url.get_secret_value())
         os.environ[_URL_VARIABLE] = url.render_as_string(hide_password=False)
     path, content = (
         home.dagster / "dagster.yaml",
-        (_HEADER + yaml.safe_dump(_config(home))).encode(),
+        (_HEADER + yaml.safe_dump(_config(home, limits))).encode(),
     )
     home.dagster.mkdir(exist_ok=True)
     # Dagster's storages create their tables without a lock of their own.
@@ -85,16 +96,17 @@ def open_instance(home: Home) -> dg.DagsterInstance:
         return dg.DagsterInstance.from_config(str(home.dagster))
 
 
-def _config(home: Home) -> dict[str, Any]:
-    settings, launcher = home.settings, "resources.runtime.launcher.Launcher"
-    slots, backfill_runs = WORKERS_AT_ONCE, _BACKFILL_RUNS_AT_ONCE
+def _config(home: Home, limits: Sequence[RunLimit]) -> dict[str, Any]:
+    settings, launcher = home.settings, _class("resources.runtime.launcher.Launcher")
+    slots, backfill_runs = {each.kind: each.slots for each in limits}, _BACKFILL_RUNS_AT_ONCE
     if settings.broker_url:
         if not (find_spec("dagster_celery") and find_spec("redis")):
             raise MissingExtra("BACKLINE_BROKER_URL", "celery")
         # Each worker limits itself. This only keeps a long backlog out of Redis.
-        slots, backfill_runs = dict.fromkeys(slots, settings.fleet_runs), settings.fleet_runs
-        launcher = "resources.runtime.celery_launcher.CeleryLauncher"
-    slots = {**slots, "task": settings.max_goals}
+        slots |= {each.kind: settings.fleet_runs for each in limits if each.per_machine}
+        backfill_runs = settings.fleet_runs
+        queues = {each.kind: each.queue for each in limits}
+        launcher = _class("resources.runtime.celery_launcher.CeleryLauncher", queues=queues)
     return {
         **_storage(home),
         "instance_class": {"module": __name__, "class": Instance.__name__},
@@ -105,7 +117,7 @@ def _config(home: Home) -> dict[str, Any]:
         "compute_logs": _class(
             "dagster._core.storage.noop_compute_log_manager.NoOpComputeLogManager"
         ),
-        "run_launcher": _class(launcher),
+        "run_launcher": launcher,
         "run_coordinator": _class(
             "dagster.QueuedRunCoordinator",
             # Long work is limited by kind, so that a cancel or a report never queues behind it.
@@ -115,6 +127,8 @@ def _config(home: Home) -> dict[str, Any]:
                 {"key": BACKFILL_TAG, "limit": backfill_runs},
             ],
             dequeue_interval_seconds=1,
+            max_user_code_failure_retries=_DEQUEUE_RETRIES,
+            user_code_failure_retry_delay=_DEQUEUE_RETRY_SECONDS,
         ),
         "retention": {
             "sensor": {"purge_after_days": {"skipped": 1, "success": 30, "failure": 30}},

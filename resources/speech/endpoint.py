@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from resources.errors import Refused, WorkError
+from resources.errors import ErrorKind, Refused, WorkError
 from resources.languages import language_tag
-from resources.llm.errors import ErrorKind, classify
+from resources.llm.errors import classify
 from resources.media.pcm import RATE
 from resources.progress import ProgressCallback
 from resources.settings import Settings

@@ -1,4 +1,4 @@
-"""Leases: one Dagster run at a time may write to an item, for as long as it shows signs of life."""
+"""Leases: one Dagster run at a time may write to an item, for as long as its heartbeat lasts."""
 
 from collections.abc import Collection
 from datetime import timedelta
@@ -44,7 +44,7 @@ def fence(tx: sa.Connection, items: sa.Table, item_id: str, run_id: str) -> Row:
 
 
 def lock_claims(tx: sa.Connection) -> None:
-    """A claimer's first step: what is due depends on what the claimers before it have taken."""
+    """Take the global claim lock, so that two workers cannot both use the last free slot."""
     advisory_lock(tx, "claims")
 
 

@@ -66,17 +66,19 @@ def move_where(
     *,
     reason: str | None = None,
     message: str | None = None,
+    next_action: str | None = None,
     **values: Any,
 ) -> int:
     """Move every matching row from `old` to `new`, with `values` and an event each."""
     table, now, moved = machine.table, clock.now(), 0
     item = table.c[machine.item_column] if machine.item_column else sa.null()
+    values |= {"reason": reason, "message": message, "next_action": next_action, "updated_at": now}
     for state in [old] if isinstance(old, str) else old:
         if (state, new) not in machine.edges:
             raise UndocumentedMove(f"{machine.name} has no edge from {state} to {new}")
         rows = tx.execute(
             table.update().where(where, table.c.state == state).returning(table.c.id, item),
-            {"state": new, "reason": reason, "message": message, "updated_at": now, **values},
+            {"state": new, **values},
         ).all()
         if rows:
             event = {"machine": machine.name, "from_state": state, "to_state": new, "at": now}

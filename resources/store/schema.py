@@ -1,6 +1,7 @@
 """Bringing a database up to this release's schema, and refusing one that it cannot use."""
 
 import re
+from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,23 +26,31 @@ _ELSEWHERE = "Set BACKLINE_HOME or BACKLINE_DATABASE_URL to another place. Nothi
 def migrate(store: "Store", home: Path) -> None:
     """Upgrade once, however many processes start together. A newer database is left as it is."""
     with FileLock(home / "migrate.lock"):
-        with store.read() as tx:
-            if usable_revision(tx, store.name) >= head_revision():
-                return
-            if tx.dialect.name == "sqlite":
-                tx.rollback()
-                tx.exec_driver_sql("PRAGMA journal_mode = WAL")
-        try:
+        _migrate(store)
+        for tables in import_module(MIGRATIONS.replace(":", ".")).without_migrations():
             with store.write() as tx:
                 advisory_lock(tx, "schema")
-                if usable_revision(tx, store.name) < head_revision():
-                    _upgrade(tx)
-        except sa.exc.ProgrammingError as error:
-            raise Refused(
-                f"Backline's tables cannot be made in {store.name}: "
-                f"{str(error.orig).splitlines()[0]}. Give it a database of its own, "
-                "which its user owns. Nothing was changed."
-            ) from None
+                tables.create_all(tx)
+
+
+def _migrate(store: "Store") -> None:
+    with store.read() as tx:
+        if usable_revision(tx, store.name) >= head_revision():
+            return
+        if tx.dialect.name == "sqlite":
+            tx.rollback()
+            tx.exec_driver_sql("PRAGMA journal_mode = WAL")
+    try:
+        with store.write() as tx:
+            advisory_lock(tx, "schema")
+            if usable_revision(tx, store.name) < head_revision():
+                _upgrade(tx)
+    except sa.exc.ProgrammingError as error:
+        raise Refused(
+            f"Backline's tables cannot be made in {store.name}: "
+            f"{str(error.orig).splitlines()[0]}. Give it a database of its own, "
+            "which its user owns. Nothing was changed."
+        ) from None
 
 
 def usable_revision(tx: sa.Connection, name: str) -> str:

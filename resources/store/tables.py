@@ -33,6 +33,8 @@ def state_columns(*, indexed: bool = False) -> list[sa.Column[Any]]:
         sa.Column("state", sa.Text, nullable=False),
         sa.Column("reason", sa.Text, index=indexed),
         sa.Column("message", sa.Text),
+        # The sentence that a terminal adds to the message, with `{id}` for the item's id.
+        sa.Column("next_action", sa.Text),
         sa.Column("created_at", Moment, nullable=False, index=indexed),
         sa.Column("updated_at", Moment, nullable=False),
     ]

@@ -9,11 +9,12 @@ import dagster as dg
 import pytest
 
 from backline.definitions import defs
+from backline.registry import open_instance
 from pipelines.core.kind import Item
 from pipelines.core.run_lease import Launched, RunLease
 from pipelines.song_analysis.kind import SONGS
 from resources.runtime.control import RunControl
-from resources.runtime.instance import BACKFILL_TAG, SLOTS_TAG, open_instance
+from resources.runtime.instance import BACKFILL_TAG, SLOTS_TAG
 from resources.runtime.launcher import run_here
 from tests.pipelines.stream_clips.conftest import endpoint, tones, whisper  # noqa: F401
 from tests.support.driver import verses

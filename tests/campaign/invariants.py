@@ -5,17 +5,17 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from backline.registry import KINDS, MACHINES
+from backline import registry
 from pipelines.core import views
 from resources.limits.tables import model_calls
 from resources.store.tables import leases
 
-_EDGES = {machine.name: machine.edges for machine in MACHINES}
+_EDGES = {machine.name: machine.edges for machine in registry.machines()}
 
 
 def the_item(home):
     with home.store.read() as tx:
-        (status,) = views.statuses(tx, [each for each in KINDS if each.name != "bug"])
+        (status,) = views.statuses(tx, [each for each in registry.kinds() if each.name != "bug"])
         return views.as_json(tx, status)
 
 

@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
+from backline.registry import open_instance
 from resources.home import open_home
-from resources.runtime.instance import open_instance
 from tests.campaign import invariants, machine
 from tests.campaign.items import Song
 from tests.campaign.trial import Verdict

@@ -9,15 +9,15 @@ import uuid
 
 import dagster as dg
 
+from backline import registry
 from backline.definitions import defs
-from backline.registry import KINDS
+from backline.registry import open_instance
 from backline.supervisor import serving
 from pipelines.core import views
 from pipelines.core.scheduling import DISPATCH_TAG
 from pipelines.deploys.config import load_config
 from resources import fault_points
 from resources.home import open_home
-from resources.runtime.instance import open_instance
 from resources.runtime.launcher import run_here
 from resources.store import database
 from tests.campaign.stack import Launch, Sight
@@ -86,7 +86,8 @@ def _look(instance):
     requests = tick("dispatch")
     with open_home().store.read() as tx:
         status = next(
-            iter(views.statuses(tx, [each for each in KINDS if each.name != "bug"])), None
+            iter(views.statuses(tx, [each for each in registry.kinds() if each.name != "bug"])),
+            None,
         )
     runs = instance.get_runs()
     used = {run.tags.get(DISPATCH_TAG) for run in runs}

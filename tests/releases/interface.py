@@ -5,10 +5,10 @@ python -m tests.releases.interface > tests/releases/interface.txt
 
 import click
 
+from backline import registry
 from backline.cli import cli
 from backline.console.app import create_app
 from backline.definitions import defs
-from backline.registry import KINDS, MACHINES
 from pipelines.deploys.config import Config
 from pipelines.song_analysis.exports import FORMATS
 from resources.settings import Settings
@@ -46,8 +46,10 @@ def _the_rest():
         yield from (
             f"route {way} {route.path}" for way in getattr(route, "methods", ()) if way != "HEAD"
         )
-    yield from (f"edge {each.name} {old} {new}" for each in MACHINES for old, new in each.edges)
-    for each in KINDS:
+    yield from (
+        f"edge {each.name} {old} {new}" for each in registry.machines() for old, new in each.edges
+    )
+    for each in registry.kinds():
         yield from (f"exit {each.name} {state} {code}" for state, code in each.exit_codes.items())
 
 

@@ -10,8 +10,8 @@ import dagster as dg
 import pytest
 
 from backline.definitions import defs
+from backline.registry import open_instance
 from resources.logs.tables import log_files
-from resources.runtime.instance import open_instance
 from tests.support.driver import eventually, lines_in, verses
 from tests.support.fakes.model_server import answer, completion, error
 
@@ -58,12 +58,12 @@ def test_a_kill_in_any_other_phase_repeats_no_finished_work(
     hook.mkdir()
     (hook / "sitecustomize.py").write_text(
         "import os\n"
-        "from pipelines.song_analysis.step_record import TaskRunner\n"
-        "succeed = TaskRunner.succeed\n"
-        "def die(self, tx, task, **values):\n"
-        "    succeed(self, tx, task, **values)\n"
-        f"    if task.type == {phase!r}: os.kill(os.getpid(), 9)\n"
-        "TaskRunner.succeed = die\n"
+        "from pipelines.song_analysis.step_record import SongStepRecord\n"
+        "succeed = SongStepRecord.succeed\n"
+        "def die(self, tx, result):\n"
+        "    succeed(self, tx, result)\n"
+        f"    if self.row.type == {phase!r}: os.kill(os.getpid(), 9)\n"
+        "SongStepRecord.succeed = die\n"
     )
     monkeypatch.setenv("PYTHONPATH", str(hook))
     assert backline.start("song", backline.write(LINES)).finish().code == -signal.SIGKILL

@@ -14,8 +14,8 @@ import dagster as dg
 from click.testing import CliRunner
 
 from backline.cli import cli
+from backline.registry import open_instance
 from resources.home import open_home
-from resources.runtime.instance import open_instance
 from resources.runtime.launcher import run_here
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
@@ -57,11 +57,11 @@ class Backline:
 
     def only_item(self):
         """The one item of the home, or {} before it exists. Safe to call from any thread."""
-        from backline.registry import KINDS
+        from backline import registry
         from pipelines.core import views
 
         with open_home().store.read() as tx:
-            return next((views.as_json(tx, s) for s in views.statuses(tx, KINDS)), {})
+            return next((views.as_json(tx, s) for s in views.statuses(tx, registry.kinds())), {})
 
     def start(self, *args):
         process = Process(args, self.folder)

@@ -23,10 +23,11 @@ from resources.claude_code.command import CannotStart, Start
 from resources.claude_code.endings import Ending, Next, classify
 from resources.claude_code.transcript import Transcript
 from resources.claude_code.usage import Bill
+from resources.errors import ErrorKind
 from resources.limits import budgets, ledger
 from resources.limits.account import Account, Lease, Ticket
 from resources.limits.ledger import Quote
-from resources.llm.errors import CallAborted, ErrorKind, ModelError
+from resources.llm.errors import CallAborted, ModelError
 from resources.llm.messages import Usage, estimate_tokens
 from resources.text import excerpt
 
@@ -66,7 +67,7 @@ class ClaudeCode:
             _save(tx, journal, talk)
 
         def used(so_far: Bill) -> None:
-            """Written as it comes, so that it outlives a kill."""
+            """Record usage as it is reported, so that it survives a kill."""
             nonlocal ticket
             with self._lease.fenced() as tx:
                 self._account.served(tx, ticket)
@@ -149,7 +150,7 @@ class ClaudeCode:
 
 
 def _save(tx: sa.Connection, journal: Journal, talk: Conversation) -> None:
-    journal.save(tx, talk.model_dump(mode="json"))
+    journal.save(tx, talk.model_dump(mode="json"), answered=talk.begun in talk.answers)
 
 
 def _read_answer(
@@ -165,7 +166,7 @@ def _read_answer(
         return talk.but(answers={**talk.answers, talk.begun: given}, problem=None), ending
     if talk.problem is None:
         return talk.but(problem=problem), ending
-    message = f"Claude Code's answer was unusable, also after a request to mend it: {problem}."
+    message = f"Claude Code's answer was unusable, also after a repair request: {problem}."
     return talk.but(problem=None), Ending(Next.GIVE_UP, "invalid_reply", message)
 
 

@@ -1,4 +1,4 @@
-"""The agent that is a model and six tools: ask, act, report, until there is an answer."""
+"""The built-in agent: it calls a model and runs its tools until there is an answer."""
 
 from importlib.resources import files
 from string import Template
@@ -40,7 +40,7 @@ class ToolLoop:
 
 
 class _Conversation(Generic[Answer]):
-    """All that it knows is in the transcript, so it goes on from any checkpoint."""
+    """One assignment. All its state is in the transcript, so it resumes from any checkpoint."""
 
     def __init__(
         self,
@@ -97,7 +97,7 @@ class _Conversation(Generic[Answer]):
 
         def keep(tx: sa.Connection, reply: BaseModel) -> None:
             exchange = _exchange(self._request, len(texts), reply)
-            self._save(tx, self._transcript.followed_by(exchange))
+            self._save(tx, self._transcript.followed_by(exchange), answered=True)
 
         question = Question(prompt, read, restate=False)
         try:
@@ -128,8 +128,8 @@ class _Conversation(Generic[Answer]):
         with self._lease.fenced() as tx:
             self._save(tx, self._transcript.with_last(**changes))
 
-    def _save(self, tx: sa.Connection, transcript: Transcript) -> None:
-        self._journal.save(tx, transcript.model_dump(mode="json"))
+    def _save(self, tx: sa.Connection, transcript: Transcript, *, answered: bool = False) -> None:
+        self._journal.save(tx, transcript.model_dump(mode="json"), answered=answered)
         self._transcript = transcript
 
 

@@ -8,7 +8,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from resources.errors import WorkError
+from resources.errors import Rejected, WorkError
 
 Answer = TypeVar("Answer", bound=BaseModel)
 
@@ -33,14 +33,15 @@ class Journal(Protocol):
 
     def load(self) -> Mapping[str, Any] | None: ...
 
-    def save(self, tx: sa.Connection, checkpoint: Mapping[str, Any]) -> None: ...
+    def save(self, tx: sa.Connection, checkpoint: Mapping[str, Any], *, answered: bool) -> None:
+        """Store it. `answered` means that a usable reply came, which resets the attempts."""
 
 
 class Agent(Protocol):
     """Works for one task's run. Thread-safe."""
 
     def work(self, assignment: Assignment[Answer], journal: Journal) -> Answer:
-        """The answer to the last request. What the journal holds is never paid for again.
+        """Return the answer to the last request. What the journal holds is never paid for again.
 
         Raises `Held` when a budget or a quota has parked the task, `CallAborted` when the run is
         stopping, `ModelError` as a model call does, `NeedsPerson` and `AgentFailed`.
@@ -49,8 +50,8 @@ class Agent(Protocol):
 
 
 class NeedsPerson(WorkError):
-    """The task must block. After `resume` the conversation goes on."""
+    """The task must block. After `resume` the conversation continues."""
 
 
-class AgentFailed(WorkError):
+class AgentFailed(Rejected):
     """The agent used up its steps, went round in circles, or never gave a usable answer."""

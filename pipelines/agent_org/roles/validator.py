@@ -20,6 +20,7 @@ from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TaskState
 from pipelines.agent_org.work_graph.manifest import Manifest, Node
 from pipelines.agent_org.work_graph.records import Conclusion, Output, WorkGraph
+from pipelines.core.errors import Failure
 
 
 class Validator:
@@ -59,7 +60,7 @@ class Validator:
                 reason = "suite_too_slow" if obstacle.code == "timed_out" else "suite_hidden"
                 said = f"The Benchmark passes on {task.branch}, but your test command shows as "
                 said += f"little as it did before the change. {obstacle.message}"
-                lifecycle.block(tx, task.id, self.state, reason, said)
+                lifecycle.block(tx, task.id, self.state, Failure(reason, said))
 
         return conclude
 

@@ -20,7 +20,7 @@ from resources.text import storable
 
 CAUSES: tuple[Cause, ...] = get_args(Cause)
 _STUCK = (TraceState.INCONCLUSIVE, TraceState.TRACING_FAILED)
-_FAULTS_TOLD = 20
+_FAULTS_SHOWN = 20
 
 
 def failure_id(graph_id: str) -> str:
@@ -28,7 +28,7 @@ def failure_id(graph_id: str) -> str:
 
 
 def add(tx: sa.Connection, bug_id: str, source: Source, text: str, **values: Any) -> bool:
-    """False if the bug is already recorded."""
+    """Add a bug. Return False if it is already recorded."""
     facts = {"item_id": bug_id, "source": source, "title": title_of(text), "text": text, **values}
     return insert_if_new(tx, bugs, TRACE.new_row(bug_id, **facts))
 
@@ -36,7 +36,7 @@ def add(tx: sa.Connection, bug_id: str, source: Source, text: str, **values: Any
 def record_failure(
     tx: sa.Connection, task_id: str, graph_id: str, faults: Sequence[Finding]
 ) -> None:
-    text = "\n".join(list(dict.fromkeys(fault.message for fault in faults))[:_FAULTS_TOLD])
+    text = "\n".join(list(dict.fromkeys(fault.message for fault in faults))[:_FAULTS_SHOWN])
     found = [fault.model_dump() for fault in faults]
     add(tx, failure_id(graph_id), "validator", text, item_id=task_id, task_id=task_id, faults=found)
 
@@ -49,7 +49,7 @@ def record_engine_bug(
     task_id: str | None = None,
     signals: Mapping[str, Any] | None = None,
 ) -> str:
-    """A fault of the engine or of a release needs no vote, so its record is born complete."""
+    """Record a fault of the engine or of a release. It needs no vote, so it is complete."""
     bug_id = f"bug-{digest(CORE_ENGINE, source, task_id, text)}"
     cause = {"category": CORE_ENGINE, "detail": text, "route": "full_replan", "signals": signals}
     add(tx, bug_id, source, text, state=TraceState.RECORDED, task_id=task_id, **cause)
@@ -68,20 +68,20 @@ def stuck_bug(tx: sa.Connection, item_id: str) -> Bug | None:
     return next(iter(Bug.find(tx, bugs.c.item_id == item_id, bugs.c.state.in_(_STUCK))), None)
 
 
-def decide(tx: sa.Connection, bug: Bug | None, word: RetryRequest) -> None:
-    """A person names the cause in place of the views."""
-    if word.cause not in CAUSES:
+def decide(tx: sa.Connection, bug: Bug | None, request: RetryRequest) -> None:
+    """Store the cause that a person names in place of the views' vote."""
+    if request.cause not in CAUSES:
         raise Refused(f"The cause must be one of {', '.join(CAUSES)}.")
     if bug is None:
         raise Refused("No vote on a root cause is waiting for you, so there is no cause to give.")
-    agreeing = [vote for vote in bug.votes or () if vote.cause == word.cause]
-    why = word.note or (agreeing[0].detail if agreeing else "No reason was given.")
-    role = agreeing[0].role if agreeing else "planner" if word.cause == "planning" else "coder"
-    save(tx, bug.id, category=word.cause, role=role, detail=f"A person decided: {storable(why)}")
+    agreeing = [vote for vote in bug.votes or () if vote.cause == request.cause]
+    why = request.note or (agreeing[0].detail if agreeing else "No reason was given.")
+    role = agreeing[0].role if agreeing else "planner" if request.cause == "planning" else "coder"
+    save(tx, bug.id, category=request.cause, role=role, detail=f"A person decided: {storable(why)}")
 
 
 def reopen(tx: sa.Connection, bug: Bug) -> None:
-    """Unless a person has named the cause, a split vote is held again."""
+    """Resume a stuck trace. A split vote is held again, unless a person named the cause."""
     if bug.state is not TraceState.INCONCLUSIVE:
         return move(tx, TRACE, bug.id, bug.state, TraceState.TRACING)
     again = {} if bug.category else {"ballot": bug.ballot + 1, "votes": None}

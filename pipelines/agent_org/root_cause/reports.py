@@ -1,4 +1,4 @@
-"""A person's report as an item: how the shared commands move it."""
+"""The lifecycle of a bug that a person has reported."""
 
 import sqlalchemy as sa
 
@@ -7,9 +7,9 @@ from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TRACE, TRACE_ENDED, TRACE_WORKING, TraceState
 from pipelines.agent_org.tables import bugs as bug_rows
 from pipelines.agent_org.typed_text import clean
+from pipelines.core.errors import RESUME_ACTION, Failure
 from pipelines.core.kind import RetryRequest
 from resources.errors import Refused
-from resources.limits import holds
 from resources.limits.holds import Hold
 from resources.store.machines import move
 from resources.store.tables import Row
@@ -23,39 +23,34 @@ def ready() -> sa.ColumnElement[bool]:
 
 def hold(tx: sa.Connection, bug_id: str) -> Hold | None:
     row = tx.execute(
-        sa.select(*bug_rows.c["state", "reason", "message"]).filter_by(id=bug_id)
+        sa.select(*bug_rows.c["state", "reason", "message", "next_action"]).filter_by(id=bug_id)
     ).one()
-    return Hold(row.reason, row.message) if row.state in TRACE_WORKING and row.reason else None
+    return Hold.of(row) if row.state in TRACE_WORKING and row.reason else None
 
 
-def block(tx: sa.Connection, row: Row, why: Hold) -> None:
-    """The trace has no state for this. A budget or a quota keeps its own record."""
-    if holds.hold_of(tx, row.id) is None:
-        fail(tx, row, why.reason, f"{why.message} `backline resume {row.id}` goes on.")
-
-
-def fail(tx: sa.Connection, row: Row, reason: str, message: str) -> None:
+def fail(tx: sa.Connection, row: Row, failure: Failure) -> None:
+    """Stop a report without moving it, since its machine has no state for that."""
     if row.state in TRACE_WORKING:
-        bugs.save(tx, row.id, reason=reason, message=message)
+        bugs.save(tx, row.id, **failure.columns(RESUME_ACTION))
 
 
 def cancel(tx: sa.Connection, row: Row) -> None:
     move(tx, TRACE, _own(tx, row).id, row.state, TraceState.CANCELED, reason="canceled")
 
 
-def hear(tx: sa.Connection, row: Row, word: RetryRequest) -> None:
+def apply_request(tx: sa.Connection, row: Row, request: RetryRequest) -> None:
     bug = _own(tx, row)
-    if word.cause:
-        bugs.decide(tx, bugs.stuck_bug(tx, bug.id), word)
-    if word.note:
-        bugs.save(tx, bug.id, notes=[*(bug.notes or ()), clean(word.note, "note")])
+    if request.cause:
+        bugs.decide(tx, bugs.stuck_bug(tx, bug.id), request)
+    if request.note:
+        bugs.save(tx, bug.id, notes=[*(bug.notes or ()), clean(request.note, "note")])
 
 
-def retry(tx: sa.Connection, row: Row, _even_if_done: bool) -> bool:
+def retry(tx: sa.Connection, row: Row, request: RetryRequest) -> bool:
     bug = _own(tx, row)
     if bug.state in TRACE_WORKING:
         bugs.save(tx, bug.id, reason=None, message=None)
-    elif bug.state not in TRACE_ENDED:
+    elif bug.state not in TRACE_ENDED and (request.is_decision or row.reason == "canceled"):
         bugs.reopen(tx, bug)
     return row.reason is not None
 

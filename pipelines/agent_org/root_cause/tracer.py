@@ -1,4 +1,4 @@
-"""Taking one bug through its trace. A step whose part is already done does nothing."""
+"""Tracing one bug to its root cause. A step whose part is already done does nothing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipelines.agent_org import artifacts, commands
-from pipelines.agent_org.agents.protocol import AgentFailed, Assignment
+from pipelines.agent_org.agents.protocol import Assignment
 from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.records import Bug, Cause, Role, Vote
 from pipelines.agent_org.roles import briefing, skills
@@ -15,13 +15,11 @@ from pipelines.agent_org.roles.plan import fenced
 from pipelines.agent_org.root_cause import bugs, lineage, voting
 from pipelines.agent_org.states import TRACE, TraceState
 from pipelines.agent_org.tables import bugs as bug_rows
-from pipelines.agent_org.troubles import sorting_errors
-from pipelines.core.commands import lock
-from pipelines.core.steps import RunStopped, StepFailed
+from pipelines.core.errors import Failure
+from pipelines.core.run_lease import NotRunnable
+from pipelines.core.steps import StepFailed
 from resources.errors import BacklineError
 from resources.frozen import Frozen
-from resources.limits.holds import Hold
-from resources.runtime.control import StopReason
 from resources.store.machines import move
 from resources.text import clipped
 
@@ -55,7 +53,7 @@ class Tracer:
         return [view for view in voting.VIEWS if is_open and view not in voted]
 
     def judge(self, view: str) -> None:
-        """Each view has a conversation of its own, and sees no other's vote."""
+        """Store one view's vote. Each view has its own conversation, and sees no other vote."""
         bug = self._bug()
         if bug.state is not TraceState.JUDGING or any(
             vote.view == view for vote in bug.votes or ()
@@ -64,13 +62,10 @@ class Tracer:
         instructions = f"{briefing.prompt('judge')}\n\n{briefing.prompt(f'view_{view}')}"
         subject = f"{bug.id}/{bug.ballot}/{view}"
         try:
-            with sorting_errors(self._ctx.lease):
-                said = self._ctx.ask(
-                    Assignment(subject, instructions, (self._case(bug),), Judgement)
-                )
-                if not said.detail.strip():
-                    raise AgentFailed("no_detail", "It gave no reason.")
-            vote = Vote(view=view, **said.model_dump())
+            answer = self._ctx.ask(Assignment(subject, instructions, (self._case(bug),), Judgement))
+            vote = Vote(view=view, **answer.model_dump())
+            if not answer.detail.strip():
+                vote = Vote(view=view, detail="Abstained. It gave no reason.")
         except StepFailed as failure:
             vote = Vote(view=view, detail=f"Abstained. {failure}")
         with self._ctx.lease.fenced() as tx:
@@ -108,8 +103,10 @@ class Tracer:
             except BacklineError as error:
                 said = f"The bug's lineage cannot be read. {error}"
                 if not tries_left:
-                    raise self._stick(
-                        TraceState.TRACING, TraceState.TRACING_FAILED, "tracing_failed", said
+                    raise self._wait_for_person(
+                        TraceState.TRACING,
+                        TraceState.TRACING_FAILED,
+                        Failure("tracing_failed", said),
                     ) from None
                 with self._in_state(TraceState.TRACING) as tx:
                     move(
@@ -163,29 +160,27 @@ class Tracer:
         instructions, requests = briefing.prompt("revise"), (briefing.sections(told),)
         for attempt in range(_TRIES):
             assignment = Assignment(f"{bug.id}/skill/{attempt}", instructions, requests, Revision)
-            with suppress(StepFailed), sorting_errors(self._ctx.lease):
+            with suppress(StepFailed):
                 new = self._ctx.ask(assignment).habits.strip()
                 if new not in ("", old) and len(new) <= skills.MOST_CHARACTERS:
                     return new
         return None
 
-    def _escalate(self, bug: Bug) -> RunStopped:
+    def _escalate(self, bug: Bug) -> NotRunnable:
         views = "; ".join(f"{vote.view}: {vote.cause or 'abstained'}" for vote in bug.votes or ())
-        said = (
-            f"No two views agree on the cause ({views}). Read them with `backline show "
-            f"{bug.item_id}`, then `backline resume {bug.item_id} --cause CAUSE`."
+        failure = Failure(
+            "inconclusive_root_cause",
+            f"No two views agree on the cause ({views}).",
+            "Read them with `backline show {id}`, then `backline resume {id} --cause CAUSE`.",
         )
-        return self._stick(
-            TraceState.JUDGING, TraceState.INCONCLUSIVE, "inconclusive_root_cause", said
-        )
+        return self._wait_for_person(TraceState.JUDGING, TraceState.INCONCLUSIVE, failure)
 
-    def _stick(self, old: TraceState, new: TraceState, reason: str, message: str) -> RunStopped:
+    def _wait_for_person(self, old: TraceState, new: TraceState, failure: Failure) -> NotRunnable:
         lease = self._ctx.lease
         with self._in_state(old) as tx:
-            move(tx, TRACE, self._bug_id, old, new, reason=reason, message=message)
-            lease.item.kind.block(tx, lock(tx, lease.item), Hold(reason, message))
-        lease.control.end(StopReason.PARKED, message)
-        return RunStopped()
+            move(tx, TRACE, self._bug_id, old, new, **failure.columns())
+            lease.item.kind.lifecycle.fail(tx, lease.row(tx), failure)
+        return NotRunnable(failure.message)
 
     def _bug(self) -> Bug:
         with self._ctx.home.store.read() as tx:
@@ -201,7 +196,7 @@ class Tracer:
             if still := Bug.load(tx, self._bug_id).state is state:
                 yield tx
         if not still:
-            raise RunStopped
+            raise NotRunnable(f"{self._bug_id} is no longer {state}.")
         self._ctx.lease.made_progress = True
 
 

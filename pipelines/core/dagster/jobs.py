@@ -115,12 +115,12 @@ def item_jobs(kinds: Sequence[Kind]) -> list[dg.JobDefinition]:
             return find(tx, kinds, request.id)
 
     def retry(home: Home, request: ItemRequest) -> Item:
-        commands.retry(home, item := named(home, request))
+        commands.retry(home, item := named(home, request), RetryRequest())
         return item
 
     def resume(home: Home, request: ResumeRequest) -> Item:
         commands.retry(
-            home, item := named(home, request), word=RetryRequest(request.note, request.cause)
+            home, item := named(home, request), RetryRequest(note=request.note, cause=request.cause)
         )
         return item
 

@@ -1,11 +1,14 @@
-"""Telling Dagster how a step went."""
+"""Reporting a step's outcome to Dagster, and releasing the lease after a run's last step."""
 
 from collections.abc import Callable
+from typing import Any
 
 import dagster as dg
 
-from pipelines.core.run_lease import RunLease
-from pipelines.core.steps import RetryStep, RunStopped, StepFailed
+from pipelines.core.dagster import run_tags
+from pipelines.core.kind import Kind
+from pipelines.core.run_lease import RunLease, RunStopped
+from pipelines.core.steps import RetryStep, StepFailed
 from resources.runtime.control import StopReason
 
 # Ops pass no data, since the store holds it: an op only follows another, and may be skipped.
@@ -15,16 +18,59 @@ MAYBE = dg.Out(dg.Nothing, is_required=False)
 _UNCOUNTED = 10**6
 
 
-def finishes(context: dg.OpExecutionContext, lease: RunLease, step: Callable[[], None]) -> bool:
-    """Do a step, and tell Dagster in its own terms if the step did not succeed."""
+def partitions_of(kind: Kind) -> dg.DynamicPartitionsDefinition:
+    assert kind.runs
+    return dg.DynamicPartitionsDefinition(name=kind.runs.partitions)
+
+
+def item_job(
+    kind: Kind, assets: list[dg.AssetsDefinition], description: str, name: str | None = None
+) -> Any:
+    """Define the job that works on one item, within its kind's slots."""
+    assert kind.runs
+    tags = run_tags.of_job(kind)
+    return dg.define_asset_job(name or kind.runs.job, assets, description=description, tags=tags)
+
+
+def execute(
+    context: dg.OpExecutionContext,
+    lease: RunLease,
+    step: Callable[[], object],
+    *,
+    optional: bool = False,
+    is_last: Callable[[], bool] = lambda: False,
+) -> bool:
+    """Run a step that no other runs beside, and return True if it succeeded.
+
+    A failure ends the run, unless the step is `optional`. The lease is released when the run is
+    ending, or when `is_last` says so after a success.
+    """
+    done = False
+    try:
+        done = execute_parallel(context, lease, step)
+    except dg.Failure as failure:
+        if not optional:
+            lease.control.end(StopReason.FAILED, failure.description or "")
+        raise
+    finally:
+        if lease.stopping() or (done and is_last()):
+            lease.release()
+    return done
+
+
+def execute_parallel(
+    context: dg.OpExecutionContext, lease: RunLease, step: Callable[[], object]
+) -> bool:
+    """Run one step of a fan-out, and return True if it succeeded. The lease is kept."""
     control = lease.control
     try:
-        step()
+        with lease.stopping_on_errors():
+            step()
     except RetryStep as wait:
         context.log.warning(f"{wait} Trying again in {wait.seconds:.1f} s.")
         raise dg.RetryRequested(_UNCOUNTED, wait.seconds) from None
-    except StepFailed as failure:
-        raise dg.Failure(str(failure), {"reason": failure.reason}) from failure.__cause__
+    except StepFailed as error:
+        raise dg.Failure(str(error), {"reason": error.failure.reason}) from error.__cause__
     except RunStopped:
         if control.ending not in (StopReason.STALLED, StopReason.PARKED):
             raise dg.Failure(control.message) from None

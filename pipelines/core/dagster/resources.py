@@ -9,8 +9,8 @@ import dagster as dg
 from pydantic import PrivateAttr
 
 from pipelines.core.dagster import run_tags
-from pipelines.core.kind import Item, find
-from pipelines.core.run_lease import Launched, RunLease
+from pipelines.core.kind import Item, Source, find
+from pipelines.core.run_lease import RunLease
 from pipelines.core.scheduling import DISPATCH_TAG
 from resources.home import Home, foreign_instance_message, open_home
 from resources.logs.run_log import run_log
@@ -60,15 +60,15 @@ class HomeResource(dg.ConfigurableResource[Any]):
 
                 retag()  # Before the item moves, or an older run would pass for its newest.
                 lease = RunLease(self._home, item, run.run_id, control_of(run.run_id), retag)
-                lease.attach(_launched(run))
+                lease.acquire(_source(run))
                 self._closing.callback(lease.close)
                 self._work.append(begin(lease))
             return cast(Work, self._work[0])
 
 
-def _launched(run: dg.DagsterRun) -> Launched:
-    if run.parent_run_id:  # A re-execution has its parent's tags.
-        return Launched.BY_A_PERSON
+def _source(run: dg.DagsterRun) -> Source | None:
+    """Return who launched a run, or None if Backline did."""
     if BACKFILL_TAG in run.tags:
-        return Launched.BY_A_BACKFILL
-    return Launched.BY_US if DISPATCH_TAG in run.tags else Launched.BY_A_PERSON
+        return Source.BACKFILL
+    # A re-execution has its parent's tags.
+    return Source.BUTTON if run.parent_run_id or DISPATCH_TAG not in run.tags else None

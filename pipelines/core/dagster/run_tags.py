@@ -7,6 +7,7 @@ import dagster as dg
 import sqlalchemy as sa
 
 from pipelines.core import views
+from pipelines.core.errors import skipping_errors
 from pipelines.core.kind import Item, Kind
 from pipelines.core.scheduling import ID_TAG, KIND_TAG, REASON_TAG, STATE_TAG
 from resources import clock
@@ -20,7 +21,7 @@ _SETTLED = timedelta(seconds=30)
 
 
 def of_job(kind: Kind) -> dict[str, str]:
-    """For a job that does an item's long work."""
+    """Return the tags of a job that works on items of this kind, within its slots."""
     return {KIND_TAG: kind.name, SLOTS_TAG: kind.name}
 
 
@@ -32,7 +33,7 @@ def of_item(home: Home, item: Item) -> dict[str, str]:
 
 
 def put(instance: dg.DagsterInstance, run_id: str, tags: dict[str, str]) -> None:
-    """A tag cannot be removed, so a reason that has passed, or was copied, becomes empty."""
+    """Set tags on a run. A tag cannot be removed, so an outdated reason becomes empty."""
     if run := instance.get_run_by_id(run_id):
         tags = {REASON_TAG: "", **tags} if REASON_TAG in run.tags else tags
         if not tags.items() <= run.tags.items():
@@ -54,10 +55,11 @@ def catch_up(home: Home, instance: dg.DagsterInstance, kinds: Sequence[Kind]) ->
             for item_id in tx.scalars(_among(kind.table.c.id, ids))
         ]
     for item in moved:
-        tags = of_item(home, item)  # First, so that a run that starts meanwhile is seen below.
-        for newest in instance.get_runs(dg.RunsFilter(tags={ID_TAG: item.id}), limit=1):
-            if newest.is_finished:  # One that is not keeps its own tags.
-                put(instance, newest.run_id, tags)
+        with skipping_errors(item.id):
+            tags = of_item(home, item)  # First, so that a run that starts meanwhile is seen below.
+            for newest in instance.get_runs(dg.RunsFilter(tags={ID_TAG: item.id}), limit=1):
+                if newest.is_finished:  # One that is not keeps its own tags.
+                    put(instance, newest.run_id, tags)
     if settled := [move.id for move in moves if clock.now() - move.at > _SETTLED]:
         cursor.set(max(settled))
 

@@ -63,11 +63,11 @@ def joined_in(scratch: Path) -> Path | None:
 def unchanged_sources(stream: Stream) -> list[Path]:
     for source in stream.request.sources:
         if not source.path.is_file():
-            message = f"{source.path} is gone. If it was moved, run `backline stream` on it again."
-            raise WorkError("recording_missing", message)
+            action = "If it was moved, run `backline stream` on it again."
+            raise WorkError("recording_missing", f"{source.path} is gone.", next_action=action)
         if content_id(source.path) != source.content_id:
-            message = f"{source.path} has changed. Run `backline stream` on it as a new recording."
-            raise WorkError("recording_changed", message)
+            action = "Run `backline stream` on it as a new recording."
+            raise WorkError("recording_changed", f"{source.path} has changed.", next_action=action)
     return [source.path for source in stream.request.sources]
 
 

@@ -13,8 +13,9 @@ from pipelines.stream_clips.songs import StreamSong
 from pipelines.stream_clips.step_record import StepResult, StreamContext
 from pipelines.stream_clips.steps.ingest import sound_of
 from pipelines.stream_clips.steps.transcribe import forget_sound, transcript_of
+from resources.errors import ErrorKind
 from resources.limits.structured_model import StructuredModel
-from resources.llm.errors import ErrorKind, ModelError
+from resources.llm.errors import ModelError
 from resources.progress import part_of
 from resources.speech.cues import Cue
 from resources.system.files import write_whole

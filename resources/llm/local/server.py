@@ -11,8 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO
 
-from resources.errors import Refused
-from resources.llm.errors import CallAborted, ErrorKind, ModelError
+from resources.errors import ErrorKind, Refused
+from resources.llm.errors import CallAborted, ModelError
 from resources.llm.local.names import full_name
 from resources.llm.local.reports import Report
 from resources.system.managed_process import ManagedProcess, environment_without_secrets

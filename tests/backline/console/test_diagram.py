@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backline import registry
 from backline.console import diagram
 from backline.console.layout import BOX_HEIGHT, lay_out
-from backline.registry import MACHINES
 from pipelines.agent_org.states import TASK
 
 NAMES = st.sampled_from("abcdefghij")
@@ -30,7 +30,7 @@ def test_boxes_never_overlap_and_every_edge_joins_its_two(widths, pairs):
             assert left < x < left + widths[name] and y == top + drop
 
 
-@pytest.mark.parametrize("machine", MACHINES, ids=lambda machine: machine.name)
+@pytest.mark.parametrize("machine", registry.machines(), ids=lambda machine: machine.name)
 def test_any_move_of_any_machine_is_drawn_as_taken(machine):
     for old, new in (edge for edge in machine.edges if edge[0] != edge[1]):
         history = [{"machine": machine.name, "from": old, "to": new}]

@@ -9,7 +9,7 @@ from pipelines.agent_org.kind import TASKS
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.states import FAILED_STATE, STAGES, TaskState
 from pipelines.core import commands
-from pipelines.core.kind import Item
+from pipelines.core.kind import Item, RetryRequest
 from tests.support.driver import eventually, moves
 from tests.support.fakes import claude_cli
 from tests.support.fakes.model_server import error
@@ -130,7 +130,7 @@ def _happen(tx, item, event):
     if event == "cancel":
         commands.cancel_in(tx, item)
     elif event == "resume":
-        commands.retry_in(tx, item)
+        commands.retry_in(tx, item, RetryRequest())
     elif event == "block":
         lifecycle.block(tx, task.id, row.state, "setup_failed", "No.")
     elif task.state in FAILED_STATE.values():

@@ -7,10 +7,10 @@ import dagster as dg
 import pytest
 
 from backline.definitions import defs
+from backline.registry import open_instance
 from pipelines.agent_org import commands, conclusion
 from pipelines.agent_org.workspace import TaskWorkspace
 from pipelines.upkeep.tables import notifications
-from resources.runtime.instance import open_instance
 from tests.support.fakes.model_server import error
 from tests.support.fakes.scripted_agents import (
     FILES,

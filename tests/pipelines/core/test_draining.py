@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from backline import registry
 from backline.definitions import defs
-from backline.registry import KINDS
+from backline.registry import open_instance
 from pipelines.core import draining
 from resources.runtime.control import control_of
-from resources.runtime.instance import open_instance
 from resources.runtime.launcher import run_here
 from resources.store import leases
 from tests.support.driver import eventually, lines_in, verses
@@ -19,7 +19,7 @@ from tests.support.fakes.scripted_agents import FILES, FIX, GOAL, TESTS, Scripte
 from tests.support.repositories import make_repository
 
 LINES = verses(8)
-SONGS = KINDS[0]
+SONGS = registry.kinds()[0]
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +33,7 @@ def drain(backline, home):
     """Begin a drain, and wait until the worker in this process has noticed."""
     draining.begin(home, 600)
     eventually(lambda: control_of(backline.runs()[-1].run_id).ending)
-    assert not draining.is_quiet(home, KINDS)
+    assert not draining.is_quiet(home, registry.kinds())
 
 
 def test_a_song_saves_its_calls_in_flight_and_goes_on_afterwards(backline, model, home):
@@ -48,7 +48,7 @@ def test_a_song_saves_its_calls_in_flight_and_goes_on_afterwards(backline, model
             model.released.set()
         worker.result()
 
-    assert draining.is_quiet(home, KINDS)
+    assert draining.is_quiet(home, registry.kinds())
     assert sorted(lines_in(backline.only_item(), "succeeded")) == sorted(model.asked)
     assert len(model.asked) == 4
     assert not backline.run_what_is_due("dispatch")
@@ -69,7 +69,7 @@ def test_a_foreground_command_waits_and_goes_on_also_with_a_failed_line(backline
     model.script = script
     command = backline.start("song", backline.write(LINES), "--json")
     eventually(lambda: model.requests and backline.runs()[0].is_finished)
-    assert draining.is_quiet(home, KINDS)
+    assert draining.is_quiet(home, registry.kinds())
     draining.end(home)
 
     song = command.finish().item
@@ -88,7 +88,7 @@ def test_a_task_keeps_the_answer_that_was_on_its_way(backline, model, home, tmp_
     while backline.run_what_is_due("dispatch"):
         pass
     assert backline.only_item()["state"] == "coding"
-    assert draining.is_quiet(home, KINDS)
+    assert draining.is_quiet(home, registry.kinds())
 
     draining.end(home)
     while backline.run_what_is_due("dispatch"):
@@ -104,7 +104,7 @@ def test_a_run_that_was_queued_before_the_drain_costs_its_item_nothing(backline,
     (queued,) = backline.tick("dispatch").run_requests
     job = defs.resolve_job_def(queued.job_name)
     with open_instance(home) as instance:
-        instance.add_dynamic_partitions(SONGS.partitions_name, [queued.partition_key])
+        instance.add_dynamic_partitions(SONGS.runs.partitions, [queued.partition_key])
         draining.begin(home, 600)
         if fate == "starts":
             assert run_here(instance, job, str(uuid.uuid4()), queued.partition_key, queued.tags)
@@ -133,6 +133,6 @@ def test_a_dead_worker_does_not_keep_a_drain_waiting(backline, home, later):
     song = backline.json("song", backline.write(LINES), "--detach").item
     with home.store.write() as tx:
         leases.claim(tx, SONGS.table, song["id"], "elsewhere", 600, mine=False)
-    assert not draining.is_quiet(home, KINDS)
+    assert not draining.is_quiet(home, registry.kinds())
     later(minutes=11)
-    assert draining.is_quiet(home, KINDS)
+    assert draining.is_quiet(home, registry.kinds())

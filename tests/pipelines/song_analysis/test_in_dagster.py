@@ -6,7 +6,7 @@ import dagster as dg
 import pytest
 
 from backline.definitions import build_definitions, defs
-from resources.runtime.instance import open_instance
+from backline.registry import open_instance
 from tests.support.driver import eventually, lines_in, verses
 from tests.support.fakes.model_server import error
 

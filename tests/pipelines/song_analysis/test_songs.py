@@ -8,10 +8,10 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
+from backline.registry import open_instance
 from pipelines.core import commands
 from pipelines.core.kind import Item
 from pipelines.song_analysis.kind import SONGS
-from resources.runtime.instance import open_instance
 from tests.support.driver import EXAMPLES, eventually, lines_in, moves, verses
 from tests.support.fakes.model_server import KEY, answer, completion, error, translated
 

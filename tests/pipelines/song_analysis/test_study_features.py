@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from backline.definitions import defs
-from resources.runtime.instance import open_instance
+from backline.registry import open_instance
 from tests.support.driver import EXAMPLES, verses
 from tests.support.fakes.model_server import answer, completion, error, translated
 

@@ -10,7 +10,7 @@ import dagster as dg
 import pytest
 
 from backline.definitions import defs
-from resources.runtime.instance import open_instance
+from backline.registry import open_instance
 from resources.runtime.launcher import run_here
 from tests.support.driver import verses
 from tests.support.fakes.model_server import KEY, error

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backline.definitions import defs
+from backline.registry import open_instance
 from pipelines.upkeep import retention
 from pipelines.upkeep.retention import RETENTION, LogFile, choose
 from resources.home import open_home
 from resources.logs.tables import log_files
-from resources.runtime.instance import open_instance
 from resources.runtime.launcher import run_here
 from resources.store.tables import events
 from tests.support.driver import verses

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from resources import clock
-from resources.llm.errors import ErrorKind, ModelError
+from resources.errors import ErrorKind
+from resources.llm.errors import ModelError
 from resources.llm.messages import Usage
 from tests.support.fakes.model_server import KEY, USAGE, ModelServer, Response, completion, error
 

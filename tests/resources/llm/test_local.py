@@ -11,9 +11,9 @@ import psutil
 import pytest
 from pydantic import Field
 
-from resources.errors import Refused
+from resources.errors import ErrorKind, Refused
 from resources.frozen import Frozen
-from resources.llm.errors import ErrorKind, ModelError
+from resources.llm.errors import ModelError
 from resources.llm.local.names import DEFAULT_SOURCE
 from resources.llm.local.server import LocalServer
 from resources.llm.messages import Call, Message, Prompt

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from resources.errors import ErrorKind
 from resources.frozen import Frozen
-from resources.llm.errors import ErrorKind, ModelError, classify
+from resources.llm.errors import ModelError, classify
 from resources.llm.replies import Malformed, parse, read_reply
 from resources.text import storable
 from tests.support.fakes.model_server import USAGE

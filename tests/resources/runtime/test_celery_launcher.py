@@ -13,10 +13,11 @@ from dagster._core.remote_origin import (
 )
 
 from backline.definitions import defs
+from backline.registry import open_instance
 from resources.home import open_home
 from resources.runtime.celery_launcher import Broker, queue_of
 from resources.runtime.dead_runs import WORKER_TAG, close_dead_runs
-from resources.runtime.instance import SLOTS_TAG, open_instance
+from resources.runtime.instance import SLOTS_TAG
 from resources.settings import load_settings
 from resources.system.processes import ProcessId
 from tests.support.postgres import postgres

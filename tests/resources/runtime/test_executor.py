@@ -5,9 +5,9 @@ import threading
 import dagster as dg
 import pytest
 
+from backline.registry import open_instance
 from resources.runtime.control import StopReason, control_of
 from resources.runtime.executor import thread_executor
-from resources.runtime.instance import open_instance
 from resources.runtime.launcher import run_here
 
 WIDTH = 6

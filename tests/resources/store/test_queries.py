@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 import sqlalchemy as sa
 
-from backline.registry import KINDS
+from backline import registry
 from pipelines.agent_org.kind import TASKS
 from pipelines.core import listing
 from pipelines.core.kind import Item
@@ -47,7 +47,7 @@ def test_lists_are_paged_and_filtered_by_any_text(home, backline):
 
     def found(size=9, **wanted):
         with home.store.read() as tx:
-            page = listing.page(tx, KINDS, ItemFilter(**wanted), size)
+            page = listing.page(tx, registry.kinds(), ItemFilter(**wanted), size)
         return [status.item.id for status in page.statuses]
 
     assert (found(2), found(after=low)) == ([odd, low], [percent])
@@ -130,9 +130,9 @@ def test_a_task_is_done_sampled_reported_told_and_shown(home, backline, model, r
 
     with Webhook() as webhook:
         monkeypatch.setenv("BACKLINE_WEBHOOK_URL", webhook.url)
-        notify(open_home(), KINDS)
+        notify(open_home(), registry.kinds())
         task = backline.json("task", GOAL, "--repo", repo, "--test", TESTS).item
-        notify(open_home(), KINDS)
+        notify(open_home(), registry.kinds())
 
     assert (task["state"], task["loop_round"]) == ("done", 1)
     assert [(told["id"], told["state"]) for told in webhook.received] == [(task["id"], "done")]

@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
-from resources.runtime.instance import open_instance
+from backline.registry import open_instance
 from resources.store.database import open_store
 from resources.store.schema import VERSION_TABLE, head_revision
 from tests.resources.store.test_copies import ask
@@ -20,7 +20,7 @@ from tests.support.driver import eventually
 STARTER = """
 import sys
 from resources.home import open_home
-from resources.runtime.instance import open_instance
+from backline.registry import open_instance
 import alembic.command, dagster_postgres
 
 for step in (open_home, lambda: open_instance(open_home()).get_runs()):

@@ -14,11 +14,12 @@ from pipelines.agent_org.agents.claude import ACCOUNT, ClaudeCode
 from pipelines.agent_org.agents.protocol import AgentFailed, Assignment, NeedsPerson
 from resources import clock
 from resources.claude_code import process
+from resources.errors import ErrorKind
 from resources.limits import budgets, holds, ledger, quota
 from resources.limits.budgets import Per
 from resources.limits.holds import Held
 from resources.limits.tables import model_calls
-from resources.llm.errors import CallAborted, ErrorKind, ModelError
+from resources.llm.errors import CallAborted, ModelError
 from resources.store.tables import leases
 from tests.support.fakes.claude_cli import (
     ClaudeCli,
