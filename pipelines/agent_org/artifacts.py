@@ -14,11 +14,11 @@ from resources.system.files import write_whole
 from resources.text import storable
 
 _SUFFIXES = {"diff": "diff", "tests": "txt"}
-_MOST_CHARACTERS_STORED = 200_000
+_MAX_STORED_CHARACTERS = 200_000
 
 
 def write(tx: sa.Connection, results: Path, task: Task, texts: Mapping[str, str]) -> None:
-    """Add a version of each. A file that a crash leaves behind is written over the next time."""
+    """Add a version of each artifact. A file left by a crash is overwritten the next time."""
     files = dict(tx.scalar(sa.select(org_tasks.c.files).filter_by(id=task.id)) or {})
     for name, text in texts.items():
         last = sa.select(sa.func.max(artifacts.c.version)).filter_by(task_id=task.id, name=name)
@@ -26,8 +26,8 @@ def write(tx: sa.Connection, results: Path, task: Task, texts: Mapping[str, str]
         path = results / task.id / f"{name}-{version}.{_SUFFIXES.get(name, 'md')}"
         write_whole(path, text.encode(errors="replace"))
         files[name] = str(path)
-        if len(text) > _MOST_CHARACTERS_STORED:
-            text = f"{text[:_MOST_CHARACTERS_STORED]}\n[The rest is in {path}]\n"
+        if len(text) > _MAX_STORED_CHARACTERS:
+            text = f"{text[:_MAX_STORED_CHARACTERS]}\n[The rest is in {path}]\n"
         row = {"task_id": task.id, "name": name, "version": version, "at": clock.now()}
         tx.execute(
             artifacts.insert(), row | {"loop_round": task.loop_round, "text": storable(text)}
@@ -36,9 +36,9 @@ def write(tx: sa.Connection, results: Path, task: Task, texts: Mapping[str, str]
 
 
 def versions(tx: sa.Connection, task_id: str) -> list[Row]:
-    """Oldest first."""
-    mine = artifacts.select().filter_by(task_id=task_id)
-    return list(tx.execute(mine.order_by(artifacts.c.version, artifacts.c.at)))
+    """Return every version of a task's artifacts, oldest first."""
+    query = artifacts.select().filter_by(task_id=task_id)
+    return list(tx.execute(query.order_by(artifacts.c.version, artifacts.c.at)))
 
 
 def latest(tx: sa.Connection, task_id: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The task's branch, which a person may commit to as well."""
+"""Moves the task's branch without losing commits that a person made on it."""
 
 from itertools import count, takewhile
 
@@ -7,13 +7,13 @@ from resources.git import Repository
 
 
 def publish(repo: Repository, task: Task, commit: str) -> None:
-    """Move the branch. A person's commits that it would lose get a branch of their own first."""
+    """Move the branch, first saving any commits by a person on a `-kept-` branch."""
     tip = repo.find(f"refs/heads/{task.branch}")
     # The same files in another commit are our own, from before a kill.
     if tip and tip != task.head and repo.changes(tip, commit):
         kept = set_aside(repo, task)
-        holders = (task.head, commit, *(f"refs/heads/{name}" for name in kept))
-        if not any(repo.is_ancestor(tip, lease) for lease in holders):
+        refs = (task.head, commit, *(f"refs/heads/{name}" for name in kept))
+        if not any(repo.is_ancestor(tip, ref) for ref in refs):
             repo.set_branch(_kept_branch(task, len(kept) + 1), tip)
     repo.set_branch(task.branch, commit)
 

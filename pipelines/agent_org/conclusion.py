@@ -32,7 +32,7 @@ def conclude(ctx: TaskContext) -> None:
     merges = task.request.merge
     if merges and not task.merged and not _merge(ctx, task):
         return
-    ctx.workspace.clear_away()
+    ctx.workspace.clean_up()
     is_merged = merges or task.merged
     where = f"Merged into {task.request.base_branch}" if is_merged else f"On {task.branch}"
     said = f"{where}, as {task.head[:12]}, whose tests passed."

@@ -47,11 +47,11 @@ def of_bug(tx: sa.Connection, bug_id: str) -> Mapping[str, Any]:
 
 
 def _bug(tx: sa.Connection, bug: Bug) -> dict[str, Any]:
-    told = {"source", "task_id", "text", "category", "role", "detail", "route", "signals"}
+    fields = {"source", "task_id", "text", "category", "role", "detail", "route", "signals"}
     fixes = sa.select(org_tasks.c.id).filter_by(bug_id=bug.id).order_by(org_tasks.c.created_at)
     is_new = bug.state in (TraceState.REPORTED, TraceState.TEST_FAILED)
     return {
-        **bug.model_dump(mode="json", include=told),
+        **bug.model_dump(mode="json", include=fields),
         "status": "open" if is_new else "routed" if bug.state in TRACE_ENDED else "triaging",
         "lineage": [link.model_dump(mode="json") for link in bug.lineage or ()],
         "views": [vote.model_dump() for vote in bug.votes or ()],
@@ -68,5 +68,5 @@ def _graph(graph: WorkGraph) -> dict[str, Any]:
             state = "pending" if branch.is_open else "failed" if branch.failure else "done"
             shown |= {"state": state, "message": branch.failure, "reruns": len(branch.gaps or ())}
         nodes.append(shown)
-    told = {"number", "stage", "loop_round", "state", "message", "reflections"}
-    return {**graph.model_dump(mode="json", include=told), "nodes": nodes}
+    fields = {"number", "stage", "loop_round", "state", "message", "reflections"}
+    return {**graph.model_dump(mode="json", include=fields), "nodes": nodes}

@@ -1,4 +1,4 @@
-"""Where a task's files are worked on: its repository, worktrees, sandbox and test runs."""
+"""A task's repository, worktrees, sandbox and test runs."""
 
 import shutil
 import threading
@@ -33,7 +33,7 @@ class TaskWorkspace:
         self.worktrees = lease.home.work / task.id
         self._seconds = lease.home.settings.test_seconds
         # Outside a sandbox, test runs share this machine's ports and /tmp.
-        self._testing = nullcontext() if task.request.confined else threading.Lock()
+        self._test_lock = nullcontext() if task.request.confined else threading.Lock()
 
     @cached_property
     def repo(self) -> Repository:
@@ -52,7 +52,7 @@ class TaskWorkspace:
         )
 
     def inspect(self, task: Task) -> None:
-        """Find what is amiss with the machine before anything is paid for."""
+        """Check the repository and the sandbox before anything is paid for."""
         if self.repo.find(base := task.base_commit) is None:
             raise NeedsPerson("repository_unusable", f"{self.repo.root} has lost commit {base}.")
         if self._request.confined and (cause := why_unavailable()):
@@ -63,21 +63,21 @@ class TaskWorkspace:
         folder = self.worktrees / "set-up"
         if not self._request.setup or (task.is_set_up and folder.exists()):
             return
-        self._note_set_up(False)
+        self._save_set_up(False)
         self.repo.checkout(folder, task.base_commit)
         ran = self.sandbox.set_up(self._request.setup, folder, _SET_UP_SECONDS)
         if ran.exit_code != 0:
             how = "ran out of time" if ran.exit_code is None else f"exited with {ran.exit_code}"
-            said = f"The set-up command {how}.\n{ran.output.strip()[-600:]}".strip()
-            raise NeedsPerson("setup_failed", said)
-        self._note_set_up(True)
+            message = f"The set-up command {how}.\n{ran.output.strip()[-600:]}".strip()
+            raise NeedsPerson("setup_failed", message)
+        self._save_set_up(True)
 
-    def _note_set_up(self, done: bool) -> None:
+    def _save_set_up(self, done: bool) -> None:
         with self._lease.fenced() as tx:
             lifecycle.save(tx, self._task_id, is_set_up=done)
 
     def worktree(self, name: str, commit: str) -> Path:
-        """The worktree of this name as it was left, or a new one at `commit`."""
+        """Return the existing worktree of this name, or create one at `commit`."""
         if not self.repo.has_checkout(folder := self.worktrees / name):
             self.repo.checkout(folder, commit)
         return folder
@@ -91,23 +91,23 @@ class TaskWorkspace:
             self.repo.remove_checkout(folder)
 
     def test(self, command: str, commit: str) -> TestRun:
-        with self._testing, self.clean_checkout(commit) as folder:
+        with self._test_lock, self.clean_checkout(commit) as folder:
             return run_tests(self.sandbox, command, folder, self._seconds)
 
     def baseline(
-        self, command: str, commit: str, worth_keeping: Callable[[TestRun], bool] = lambda run: True
+        self, command: str, commit: str, should_cache: Callable[[TestRun], bool] = lambda run: True
     ) -> TestRun:
-        """How the tests did before the change. That is run once for each time limit."""
+        """Return the test run before the change. It is cached for each time limit."""
         key = {"task_id": self._task_id, "digest": digest(commit, command, self._seconds)}
         with self._lease.home.store.read() as tx:
-            if kept := tx.scalar(sa.select(baselines.c.run).filter_by(**key)):
-                return TestRun.model_validate(kept)
-        if worth_keeping(run := self.test(command, commit)):
+            if cached := tx.scalar(sa.select(baselines.c.run).filter_by(**key)):
+                return TestRun.model_validate(cached)
+        if should_cache(run := self.test(command, commit)):
             with self._lease.fenced() as tx:
                 insert_if_new(tx, baselines, {**key, "run": run.model_dump(mode="json")})
         return run
 
-    def clear_away(self) -> None:
+    def clean_up(self) -> None:
         for folder in list(self.worktrees.glob("*/")):
             self.repo.remove_checkout(folder)
         shutil.rmtree(self.worktrees, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""Tokens by day and model as a small SVG picture."""
+"""Draws tokens by day and model as a small SVG chart."""
 
 from base64 import b64encode
 from html import escape
@@ -17,17 +17,17 @@ def tokens_chart(cost: pd.DataFrame) -> str:
         .pivot_table(index="day", columns="model", values="tokens", aggfunc="sum", fill_value=0)
         .pipe(lambda t: t.reindex(pd.date_range(t.index[0], t.index[-1]).astype(str), fill_value=0))
     )
-    most, floor = max(int(tokens.sum(axis=1).max()), 1), _HEIGHT - _BOTTOM
+    peak, floor = max(int(tokens.sum(axis=1).max()), 1), _HEIGHT - _BOTTOM
     step = (_WIDTH - _LEFT) / max(len(tokens), 7)
     parts = ['<rect width="100%" height="100%" fill="#fff"/>']
     for share in (0, 0.5, 1):
         y = floor - share * (floor - _TOP)
         parts.append(f'<path d="M{_LEFT} {y}H{_WIDTH}" stroke="#ddd"/>')
-        parts.append(_text(_LEFT - 8, y + 4, f"{round(share * most):,}", "end"))
+        parts.append(_text(_LEFT - 8, y + 4, f"{round(share * peak):,}", "end"))
     for column, (day, row) in enumerate(tokens.iterrows()):
         x, y = _LEFT + column * step, float(floor)
         for index, count in enumerate(row):
-            height = count / most * (floor - _TOP)
+            height = count / peak * (floor - _TOP)
             y -= height
             parts.append(_box(x + step * 0.1, y, step * 0.8, height, index))
         if column % (len(tokens) // 10 + 1) == 0:

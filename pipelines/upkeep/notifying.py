@@ -1,4 +1,4 @@
-"""Telling a webhook when an item finishes or needs a person.
+"""Notifies a webhook when an item finishes or needs a person.
 
 Notifications are made from the stored events and kept until they are delivered, so a webhook
 that is down, or a worker that is killed, delays one but does not lose it.
@@ -26,16 +26,19 @@ from resources.store.database import insert_if_new, upsert
 from resources.store.tables import Row, events
 
 MAX_ATTEMPTS = 20
-_LONGEST_PAUSE_SECONDS = 3600
+_MAX_BACKOFF_SECONDS = 3600
 _TIMEOUT_SECONDS = 5
 _READER = "webhook"
 # Events may commit out of order, so the bookmark stays this far behind.
 _SETTLED = timedelta(minutes=1)
-_TOO_OLD = timedelta(days=1)
+_MAX_AGE = timedelta(days=1)
 
 
 def notify(home: Home, kinds: Sequence[Kind], seconds: float = 20) -> int:
-    """Deliver what is owed, for at most about `seconds`. The first call only marks the present."""
+    """Deliver pending notifications for about `seconds` at most.
+
+    The first call only sets the bookmark, so that past events are not sent.
+    """
     if home.settings.webhook_url is None:
         return 0
     _collect(home, kinds)
@@ -44,12 +47,12 @@ def notify(home: Home, kinds: Sequence[Kind], seconds: float = 20) -> int:
         time.monotonic() + seconds,
         0,
     )
-    while time.monotonic() < deadline and (owed := _take_next(home)):
-        error = _post(url, owed)
-        done = {"available_at": None} if not error or owed.attempts >= MAX_ATTEMPTS else {}
+    while time.monotonic() < deadline and (pending := _claim_next(home)):
+        error = _post(url, pending)
+        done = {"available_at": None} if not error or pending.attempts >= MAX_ATTEMPTS else {}
         with home.store.write() as tx:
             outcome = {"error": error, "sent_at": None if error else clock.now(), **done}
-            tx.execute(notifications.update().filter_by(id=owed.id), outcome)
+            tx.execute(notifications.update().filter_by(id=pending.id), outcome)
         if error:
             break
         sent += 1
@@ -67,7 +70,7 @@ def _collect(home: Home, kinds: Sequence[Kind]) -> None:
         if start is None:
             bodies, bookmark = [], tx.scalar(newest) or 0
         else:
-            bodies = [*_about_items(tx, kinds, start), *_about_the_inbox(tx)]
+            bodies = [*_item_notifications(tx, kinds, start), *_inbox_notifications(tx)]
             settled = newest.where(events.c.id > start, events.c.at < clock.now() - _SETTLED)
             bookmark = tx.scalar(settled) or start
     if not bodies and bookmark == start:
@@ -79,7 +82,9 @@ def _collect(home: Home, kinds: Sequence[Kind]) -> None:
         upsert(tx, bookmarks, {"reader": _READER, "event_id": bookmark})
 
 
-def _about_items(tx: sa.Connection, kinds: Sequence[Kind], start: int) -> list[dict[str, Any]]:
+def _item_notifications(
+    tx: sa.Connection, kinds: Sequence[Kind], start: int
+) -> list[dict[str, Any]]:
     holds = [(GUARDRAIL.name, Guardrail.PAUSED.value), (WAIT.name, Wait.BLOCKED.value)]
     ends = {
         (kind.machine.name, state): code
@@ -88,7 +93,7 @@ def _about_items(tx: sa.Connection, kinds: Sequence[Kind], start: int) -> list[d
     }
     found = tx.execute(
         events.select()
-        .where(events.c.id > start, events.c.at > clock.now() - _TOO_OLD)
+        .where(events.c.id > start, events.c.at > clock.now() - _MAX_AGE)
         .where(sa.tuple_(events.c.machine, events.c.to_state).in_([*holds, *ends]))
         .where(~sa.exists().where(notifications.c.id == sa.cast(events.c.id, sa.Text)))
         .order_by(events.c.id)
@@ -99,8 +104,8 @@ def _about_items(tx: sa.Connection, kinds: Sequence[Kind], start: int) -> list[d
     for event in found:
         status, code = statuses[event.item_id], ends.get((event.machine, event.to_state))
         own = status.item.kind.machine.name
-        is_told_by_its_machine = code is None and (own, Wait.BLOCKED.value) in ends
-        if is_told_by_its_machine or (code is not None and event.machine != own):
+        has_own_event = code is None and (own, Wait.BLOCKED.value) in ends
+        if has_own_event or (code is not None and event.machine != own):
             continue
         what = "needs you" if code is None else event.to_state
         bodies.append(
@@ -121,9 +126,9 @@ def _about_items(tx: sa.Connection, kinds: Sequence[Kind], start: int) -> list[d
     return bodies
 
 
-def _about_the_inbox(tx: sa.Connection) -> list[dict[str, Any]]:
+def _inbox_notifications(tx: sa.Connection) -> list[dict[str, Any]]:
     named = {f"inbox-{digest(r.folder, r.name, r.signature)}": r for r in refused_files(tx)}
-    told = set(tx.scalars(sa.select(notifications.c.id).where(notifications.c.id.in_(named))))
+    known = set(tx.scalars(sa.select(notifications.c.id).where(notifications.c.id.in_(named))))
     return [
         _body(
             f"An inbox file was refused. {row.problem}",
@@ -138,41 +143,41 @@ def _about_the_inbox(tx: sa.Connection) -> list[dict[str, Any]]:
             at=row.seen_at.isoformat(),
         )
         for name, row in named.items()
-        if name not in told
+        if name not in known
     ]
 
 
 def _body(sentence: str, **fields: object) -> dict[str, Any]:
-    """Slack shows `text` and Discord shows `content`. In neither can a title mention anyone."""
+    """Build the payload: `text` for Slack and `content` for Discord, with mentions disabled."""
     short = sentence.strip()[:1900]
     escaped = short.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return {**fields, "text": escaped, "content": short, "allowed_mentions": {"parse": []}}
 
 
-def _take_next(home: Home) -> Row | None:
-    """Putting its next try off first keeps another process from sending it as well."""
-    owed = notifications.select().where(notifications.c.available_at <= clock.now())
+def _claim_next(home: Home) -> Row | None:
+    """Claim the next due notification by postponing its retry, so no other process sends it."""
+    pending = notifications.select().where(notifications.c.available_at <= clock.now())
     with home.store.write() as tx:
         row = tx.execute(
-            owed.order_by(notifications.c.available_at).limit(1).with_for_update()
+            pending.order_by(notifications.c.available_at).limit(1).with_for_update()
         ).first()
         if row is None:
             return None
-        pause = backoff(row.attempts + 1, 6 * _TIMEOUT_SECONDS, longest=_LONGEST_PAUSE_SECONDS)
+        pause = backoff(row.attempts + 1, 6 * _TIMEOUT_SECONDS, longest=_MAX_BACKOFF_SECONDS)
         taken = {
             "attempts": row.attempts + 1,
             "available_at": clock.now() + timedelta(seconds=pause),
         }
-        mine = notifications.update().filter_by(id=row.id)
-        return tx.execute(mine.returning(notifications), taken).one()
+        update = notifications.update().filter_by(id=row.id)
+        return tx.execute(update.returning(notifications), taken).one()
 
 
-def _post(url: str, owed: Row) -> str | None:
-    """Return what went wrong, in words that leave the URL out: it is a secret."""
+def _post(url: str, pending: Row) -> str | None:
+    """Post a notification. Return an error that leaves out the secret URL, or None."""
     try:
-        headers = {"Idempotency-Key": owed.id}
+        headers = {"Idempotency-Key": pending.id}
         with httpx2.stream(
-            "POST", url, json=owed.body, headers=headers, timeout=_TIMEOUT_SECONDS
+            "POST", url, json=pending.body, headers=headers, timeout=_TIMEOUT_SECONDS
         ) as reply:
             return None if reply.is_success else f"HTTP {reply.status_code}"
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:

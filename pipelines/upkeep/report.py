@@ -1,4 +1,4 @@
-"""What happened: items by state, what needs a person, time per step, and what it all cost."""
+"""The report: items by state, what needs a person, time per step, and cost."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ DEFAULT_DAYS = 30
 
 @dataclass(frozen=True)
 class Report:
-    """Items are counted for all time; steps and calls, for the last days."""
+    """The report's tables. Items are counted for all time, steps and calls for recent days."""
 
     needs_a_person: pd.DataFrame
     items_by_state: pd.DataFrame
@@ -38,14 +38,16 @@ def build_report(home: Home, kinds: Sequence[Kind], days: int = DEFAULT_DAYS) ->
     since = clock.now() - timedelta(days=days)
     with home.store.read() as tx:
         return Report(
-            pd.DataFrame(_needs(tx, kinds), columns=["id", "title", "reason", "message"]),
+            pd.DataFrame(
+                _needing_a_person(tx, kinds), columns=["id", "title", "reason", "message"]
+            ),
             _items_by_state(tx, kinds),
             _time_per_step(tx, kinds, since),
             _cost(tx, since),
         )
 
 
-def _needs(tx: sa.Connection, kinds: Sequence[Kind]) -> Iterator[tuple[str | None, ...]]:
+def _needing_a_person(tx: sa.Connection, kinds: Sequence[Kind]) -> Iterator[tuple[str | None, ...]]:
     for status in views.statuses(tx, kinds, with_problems=True):
         if status.needs_person or status.reason == "worker_lost":
             yield status.item.id, status.title, status.reason, status.message

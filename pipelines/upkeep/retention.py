@@ -1,4 +1,4 @@
-"""Log retention: closed logs go by age, then oldest first down to the size cap.
+"""Log retention: deletes closed logs by age, then oldest first down to the size cap.
 
 Only files are deleted, and only in the log folder. Their records stay.
 """
@@ -48,8 +48,8 @@ RETENTION = Machine(
     },
     item_column=None,
 )
-# The way back to idle from wherever a killed sweep stopped.
-_WAY_BACK = {
+# The next state towards idle from wherever a killed sweep stopped.
+_TOWARDS_IDLE = {
     Retention.SCANNING: Retention.SCAN_FAILED,
     Retention.PURGING: Retention.PARTIAL,
     Retention.SCAN_FAILED: Retention.IDLE,
@@ -59,7 +59,7 @@ _WAY_BACK = {
 
 @dataclass(frozen=True)
 class LogFile:
-    """`closed_at` is None while a run still writes to it."""
+    """A run's log. `closed_at` is None while the run still writes to it."""
 
     run_id: str
     name: str
@@ -76,7 +76,7 @@ class Sweep:
 
 
 def choose(logs: Sequence[LogFile], expired_by: datetime, cap_bytes: float) -> list[LogFile]:
-    """Open logs count towards the cap, but are never chosen."""
+    """Choose the logs to delete. Open logs count towards the cap, but are never chosen."""
     oldest_first = sorted(logs, key=lambda log: log.created_at)
     chosen = [log for log in oldest_first if log.closed_at and log.closed_at <= expired_by]
     total = sum(log.size for log in logs) - sum(log.size for log in chosen)
@@ -136,7 +136,7 @@ def _scan(home: Home) -> list[LogFile]:
 
 
 def _purge(home: Home, log: LogFile) -> str | None:
-    """Return why the file is still there. Its record stays closed, so it is tried next time."""
+    """Delete a log, or return why not. A failed one stays closed, and is tried next time."""
     error = None
     try:
         if Path(log.name).name == log.name:
@@ -166,7 +166,7 @@ def _move(
 
 
 def _back_to_idle(home: Home, reason: str | None) -> None:
-    """The last sweep's problem stays on the row, where the report finds it."""
+    """Return to idle, keeping the last sweep's problem on the row for the report."""
     with home.store.write() as tx:
         state, message = _state(tx), tx.scalar(sa.select(log_retention.c.message))
         while state is not Retention.IDLE:
@@ -175,7 +175,7 @@ def _back_to_idle(home: Home, reason: str | None) -> None:
                 RETENTION,
                 _ROW,
                 state,
-                state := _WAY_BACK[state],
+                state := _TOWARDS_IDLE[state],
                 reason=reason,
                 message=message,
             )

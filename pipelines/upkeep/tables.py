@@ -1,4 +1,4 @@
-"""The state of log retention, and the notifications that are owed to a person."""
+"""The tables of log retention and of pending notifications."""
 
 import sqlalchemy as sa
 
@@ -12,13 +12,13 @@ notifications = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("body", Json, nullable=False),
     sa.Column("attempts", sa.Integer, nullable=False, default=0),
-    # Empty once it is delivered or given up on.
+    # Null once it is delivered or has used all its attempts.
     sa.Column("available_at", Moment, index=True),
     sa.Column("sent_at", Moment),
     sa.Column("error", sa.Text),
 )
 
-# How far a reader of the events has come.
+# The last event that each reader has processed.
 bookmarks = sa.Table(
     "bookmarks",
     metadata,

@@ -1,4 +1,4 @@
-"""A conversation with Claude Code as the journal keeps it, and what to say in it next."""
+"""The stored state of a conversation with Claude Code, and the next prompt to send in it."""
 
 import json
 from importlib.resources import files
@@ -18,11 +18,11 @@ class Conversation(Frozen):
     # The last request that a process was started for.
     begun: int = 0
     answers: dict[int, Any] = Field(default_factory=dict)
-    # What was wrong with the last answer, while its one repair is due.
+    # What was wrong with the last answer, while its one repair is pending.
     problem: str | None = None
     # The session's totals that are on the ledger already.
     charged: Bill = Bill()
-    # Whether this CLI holds those totals against `--max-budget-usd` too.
+    # Whether this CLI also counts those totals against `--max-budget-usd`.
     cap_includes_charged: bool = False
     denied: tuple[str, ...] = ()
 
@@ -34,7 +34,7 @@ class Conversation(Frozen):
 
     def prompt(self, assignment: Assignment[Any]) -> str:
         if self.session is None:
-            return self._from_the_start(assignment)
+            return self._full_prompt(assignment)
         if self.problem and self.begun == len(assignment.requests):
             return _text("repair").format(problem=self.problem)
         # A kill may have come before the request arrived, so it is always sent again.
@@ -44,7 +44,7 @@ class Conversation(Frozen):
         instructions = [] if answered else [assignment.instructions]
         return "\n\n".join([*instructions, *opening, *assignment.requests[answered:]])
 
-    def _from_the_start(self, assignment: Assignment[Any]) -> str:
+    def _full_prompt(self, assignment: Assignment[Any]) -> str:
         parts = [assignment.instructions]
         for number, request in enumerate(assignment.requests, 1):
             parts.append(request)

@@ -7,11 +7,15 @@ from typing import TYPE_CHECKING, Generic
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from pipelines.agent_org.agents.context import fitted
 from pipelines.agent_org.agents.protocol import AgentFailed, Answer, Assignment, Journal
 from pipelines.agent_org.agents.steps import Step, step_of
 from pipelines.agent_org.agents.tools import Tools
-from pipelines.agent_org.agents.transcript import Exchange, Transcript, times_in_vain
+from pipelines.agent_org.agents.transcript import (
+    Exchange,
+    Transcript,
+    count_repeats,
+    fit_to_context,
+)
 from resources.limits.account import Lease
 from resources.limits.structured_model import StructuredModel
 from resources.llm.errors import CallAborted, ModelError
@@ -67,7 +71,7 @@ class _Conversation(Generic[Answer]):
             if self._act():
                 continue
             left = self._settings.agent_steps - sum(exchange.calls for exchange in exchanges)
-            in_vain = times_in_vain(exchanges)
+            in_vain = count_repeats(exchanges)
             if in_vain >= _MOST_TIMES_IN_VAIN:
                 what = "took the same step" if exchanges[-1].actions else "did nothing"
                 raise AgentFailed("went_in_circles", f"The model {what} {in_vain} times.")
@@ -120,7 +124,7 @@ class _Conversation(Generic[Answer]):
         system = Message("system", f"{assignment.instructions}\n\n{rules}")
         opening = Prompt((system,), shape, _USUAL_TOKENS)
         exchanges = self._transcript.exchanges
-        return fitted(
+        return fit_to_context(
             opening, assignment.requests, exchanges, advice, settings.agent_context_tokens
         )
 

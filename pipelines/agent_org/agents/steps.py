@@ -1,4 +1,4 @@
-"""The form of a reply from a model that has tools."""
+"""The schema of a reply from a model that has tools."""
 
 from functools import cache
 from typing import Annotated, Any, Literal
@@ -56,7 +56,7 @@ class Step(Frozen):
     @model_validator(mode="before")
     @classmethod
     def _is_a_step(cls, value: Any) -> Any:
-        """With a default for every field, any object in the model's prose would pass for one."""
+        """Reject an object with none of the fields, or any JSON in the model's prose would pass."""
         if isinstance(value, dict) and not value.keys() & cls.model_fields.keys():
             raise ValueError('the object must have "note", "actions" and "answer"')
         return value

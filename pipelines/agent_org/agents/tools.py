@@ -1,4 +1,4 @@
-"""Doing what a model asks for in a folder, once, and telling it briefly what came of it."""
+"""Runs a model's tool actions in a folder, each once, and reports the results briefly."""
 
 import errno
 import hashlib
@@ -7,24 +7,30 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
-from pipelines.agent_org.agents.folder import Folder, ToolError, content_of, names_in, replace
+from pipelines.agent_org.agents.files import (
+    Folder,
+    TextFile,
+    ToolError,
+    list_folder,
+    read_file,
+    write_file,
+)
 from pipelines.agent_org.agents.steps import Action, Delete, Edit, Read, Run, Search, Write
-from pipelines.agent_org.agents.text_file import TextFile
 from resources.frozen import Frozen
 from resources.sandbox import Sandbox
 from resources.text import clipped, storable
 
-MOST_CHARACTERS = 16_000
-_LONGEST_LINE = 2000
-_LONGEST_MATCH = 300
-_LONGEST_COMMAND = 30_000
+MAX_CHARACTERS = 16_000
+_MAX_LINE_LENGTH = 2000
+_MAX_MATCH_LENGTH = 300
+_MAX_COMMAND_LENGTH = 30_000
 _SEARCH_SECONDS = 20
 _GREP = "git --literal-pathspecs -c core.quotePath=false grep --no-index --exclude-standard -nIP"
 _BEGUN = "begun"
-_NOT_THE_MODELS_FAULT = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENOMEM)
+_SYSTEM_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENOMEM)
 
 
-class Result(Frozen):
+class ToolResult(Frozen):
     ok: bool
     output: str
 
@@ -35,10 +41,11 @@ class Tools:
         self._sandbox = sandbox
         self._seconds = seconds
 
-    def use(self, action: Action, intent: str | None, intend: Callable[[str], None]) -> Result:
-        """`intend` must store its word, and is called before anything changes.
+    def use(self, action: Action, intent: str | None, intend: Callable[[str], None]) -> ToolResult:
+        """Run one action.
 
-        `intent` is that word if an earlier try at this action was cut short.
+        `intend` is called before anything changes, and must store its argument. `intent` is that
+        stored value, if an earlier attempt at this action was interrupted.
         """
         try:
             match action:
@@ -55,7 +62,7 @@ class Tools:
         except ToolError as problem:
             return _result(str(problem), ok=False)
         except OSError as error:
-            if error.errno in _NOT_THE_MODELS_FAULT:
+            if error.errno in _SYSTEM_ERRNOS:
                 raise
             return _result(f"{error.strerror}.", ok=False)
         return _result(output, ok=True)
@@ -65,13 +72,13 @@ class Tools:
 
     def _read(self, action: Read) -> str:
         path = self._folder.find(action.path)
-        lines = names_in(path) if path.is_dir() else TextFile.of(_existing(path)).lines()
+        lines = list_folder(path) if path.is_dir() else TextFile.of(_existing(path)).lines()
         if not lines:
             return "It is empty."
         start = max(action.start_line, 1)
         if start > len(lines):
             raise ToolError(f"It has only {len(lines)} lines.")
-        shown = _first(lines[start - 1 :], _LONGEST_LINE)
+        shown = _lines_that_fit(lines[start - 1 :], _MAX_LINE_LENGTH)
         end = start + len(shown) - 1
         more = f" Go on with start_line {end + 1}." if end < len(lines) else ""
         return "\n".join([f"Lines {start}-{end} of {len(lines)}.{more}", *shown])
@@ -81,7 +88,7 @@ class Tools:
         if not path.exists():
             raise ToolError("There is no such file or folder.")
         where = str(path.relative_to(self._folder.root))
-        # A child can be ended when a pattern takes for ever, which a thread cannot.
+        # A child process can be killed if a pattern never finishes, but a thread cannot.
         command = f"{_GREP} --no-color {shlex.join(['-e', action.pattern, '--', where])}"
         ran = self._sandbox.run(_checked(command), self._folder.root, _SEARCH_SECONDS)
         if ran.exit_code is None:
@@ -91,14 +98,14 @@ class Tools:
         if ran.exit_code:
             raise ToolError(ran.output)
         lines = ran.output.removesuffix("\n").split("\n")
-        shown = _first(lines, _LONGEST_MATCH)
+        shown = _lines_that_fit(lines, _MAX_MATCH_LENGTH)
         return "\n".join(shown) + "\nThere are more. Narrow the search." * (len(shown) < len(lines))
 
     def _change(
         self, action: Edit | Write, intent: str | None, intend: Callable[[str], None]
     ) -> str:
         path = self._folder.find(action.path)
-        before = _existing(path) if isinstance(action, Edit) else content_of(path)
+        before = _existing(path) if isinstance(action, Edit) else read_file(path)
         if before is None or _fingerprint(before) != intent:
             file = TextFile.of(before or b"")
             after = (
@@ -107,7 +114,7 @@ class Tools:
                 else file.rewritten(action.content)
             )
             intend(_fingerprint(after))
-            replace(path, after)
+            write_file(path, after)
         return "Saved."
 
     def _delete(self, action: Delete, intent: str | None, intend: Callable[[str], None]) -> str:
@@ -121,7 +128,7 @@ class Tools:
         return "Deleted."
 
     def _run(self, action: Run, intent: str | None, intend: Callable[[str], None]) -> str:
-        if intent:  # A command can change files too, and only the model knows if twice is harmless.
+        if intent:  # A command may change files, and only the model knows if it is safe to repeat.
             raise ToolError(
                 "It was interrupted, and may have partly run. If need be, run it again."
             )
@@ -136,35 +143,35 @@ class Tools:
         return report
 
 
-def shortened(output: str, most: int) -> str:
-    """The end gets more: that is where a test run sums up."""
-    return clipped(output, most, end_weight=2)
+def truncate_output(output: str, limit: int) -> str:
+    """Cut output to a limit, keeping more of the end, where a test run has its summary."""
+    return clipped(output, limit, end_weight=2)
 
 
-def _result(output: str, *, ok: bool) -> Result:
-    return Result(ok=ok, output=shortened(storable(output), MOST_CHARACTERS))
+def _result(output: str, *, ok: bool) -> ToolResult:
+    return ToolResult(ok=ok, output=truncate_output(storable(output), MAX_CHARACTERS))
 
 
-def _first(lines: list[str], longest: int) -> list[str]:
-    """The lines that fit into one output, with room left for a line about them."""
-    shown, room = [], MOST_CHARACTERS - 100
+def _lines_that_fit(lines: list[str], max_length: int) -> list[str]:
+    """Return the lines that fit into one output, with room left for a header line."""
+    shown, remaining = [], MAX_CHARACTERS - 100
     for line in lines:
-        short = line if len(line) <= longest else f"{line[:longest]}[the line goes on]"
-        if (room := room - len(short) - 1) < 0:
+        short = line if len(line) <= max_length else f"{line[:max_length]}[the line goes on]"
+        if (remaining := remaining - len(short) - 1) < 0:
             break
         shown.append(short)
     return shown
 
 
 def _existing(path: Path) -> bytes:
-    if (content := content_of(path)) is None:
+    if (content := read_file(path)) is None:
         raise ToolError("There is no such file. Read its folder to see what is there.")
     return content
 
 
 def _checked(command: str) -> str:
-    if not command.strip() or len(command) > _LONGEST_COMMAND:
-        raise ToolError(f"A command or pattern must have 1 to {_LONGEST_COMMAND:,} characters.")
+    if not command.strip() or len(command) > _MAX_COMMAND_LENGTH:
+        raise ToolError(f"A command or pattern must have 1 to {_MAX_COMMAND_LENGTH:,} characters.")
     return command
 
 

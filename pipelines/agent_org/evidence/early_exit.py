@@ -1,13 +1,15 @@
-"""Signs that a command stopped before it had run all of its tests."""
+"""Detects that a command stopped before it had run all of its tests."""
 
+import os
 import re
+from dataclasses import dataclass
+from pathlib import Path
 
 from pipelines.agent_org.evidence import shell
-from pipelines.agent_org.evidence.scripts import Scripts
 
 _RUNNER = r"py\.?test|unittest|tox|nox|jest|vitest|mocha|bats|--test|tests?(:.*)?|make"
-_NO_WORK = {"echo", "exit", "true", "tee", "tail", "head", "fi", "}"}
-_GAVE_UP = {
+_NO_OPS = {"echo", "exit", "true", "tee", "tail", "head", "fi", "}"}
+_ABORTED = {
     r"^!+ (_pytest\.outcomes\.)?Exit\b|^Exit: ": "pytest.exit was called",
     r"^!+ KeyboardInterrupt": "pytest was interrupted",
     r"^INTERNALERROR>|caught unexpected SystemExit": "pytest itself crashed or was made to exit",
@@ -24,15 +26,45 @@ _FAIL_FAST = re.compile(
 )
 
 
-def cut_short(
+@dataclass(frozen=True)
+class Scripts:
+    makefile: str = ""
+    shell: tuple[str, ...] = ()
+
+
+def read_scripts(command: str, folder: Path) -> Scripts:
+    """Read the Makefile and the shell scripts that a command runs."""
+    makefiles = (_read(folder, name) for name in ("GNUmakefile", "makefile", "Makefile"))
+    found = []
+    for program, *arguments in shell.steps(command):
+        if shell.is_shell(program):
+            found += [_read(folder, word) for word in arguments if not word.startswith("-")][:1]
+        elif (text := _read(folder, program)).partition("\n")[0].count("sh"):
+            found.append(text)
+    return Scripts(next(filter(None, makefiles), ""), tuple(found))
+
+
+def _read(folder: Path, name: str) -> str:
+    """Read a regular file inside the folder, or return "". A link could lead anywhere."""
+    try:
+        path = Path(os.path.realpath(folder / name))
+        if path.is_relative_to(folder.resolve()) and path.is_file():
+            with path.open(errors="replace") as file:
+                return file.read(100_000)
+    except (OSError, ValueError):
+        pass
+    return ""
+
+
+def early_exit_reason(
     command: str, output: str, *, failed: bool, calls: int, scripts: Scripts
 ) -> str | None:
-    """Why tests may have been left out of a run in which runners reported `calls` times."""
+    """Return why tests may have been left out of a run. Runners reported `calls` times in it."""
     if not failed:
-        return _first_sign(_GAVE_UP, output)
-    if sign := _first_sign(_GAVE_UP | _STOPPED_AT_FAILURE, output):
+        return _first_sign(_ABORTED, output)
+    if sign := _first_sign(_ABORTED | _STOPPED_AT_FAILURE, output):
         return sign
-    # npm and its kin print the script that they are about to run.
+    # npm and similar tools print the script that they are about to run.
     commands = [
         command,
         *scripts.shell,
@@ -42,9 +74,9 @@ def cut_short(
         return "the runner is told to stop at the first failure"
     if "error: test failed, to rerun" in output and "--no-fail-fast" not in " ".join(commands):
         return "cargo stops at the first target that fails, unless it is given --no-fail-fast"
-    if any(_chain_broke(script, calls) for script in commands):
+    if any(_chain_stopped_early(script, calls) for script in commands):
         return "a step failed, and the steps after it were not run"
-    if _make_broke(output, scripts.makefile, calls):
+    if _make_stopped_early(output, scripts.makefile, calls):
         return "make stopped at a step that failed"
     return None
 
@@ -53,12 +85,12 @@ def _first_sign(signs: dict[str, str], output: str) -> str | None:
     return next((why for sign, why in signs.items() if re.search(sign, output, re.MULTILINE)), None)
 
 
-def _chain_broke(command: str, calls: int) -> bool:
-    """A chain is known to have reached its end only if that is a runner, and all have reported."""
+def _chain_stopped_early(command: str, calls: int) -> bool:
+    """True unless a chain of commands ends with a runner and every runner in it has reported."""
     steps = shell.steps(re.sub(r"(?m)^\s*#.*", "", command))
     if not re.search(r"&&|\b(set|sh) +-\w*e|\|\| *exit", command) or len(steps) < 2:
         return False
-    while len(steps) > 1 and steps[-1][0] in _NO_WORK:
+    while len(steps) > 1 and steps[-1][0] in _NO_OPS:
         steps.pop()
     return not _runs_tests(steps[-1]) or calls < sum(map(_runs_tests, steps))
 
@@ -67,14 +99,14 @@ def _runs_tests(step: list[str]) -> bool:
     # `cd tests` and `ruff check tests` name a folder; `go test` and `./run test` name a job.
     jobs = [word for word in step if not re.fullmatch(r"(.*/)?tests/?", word)]
     return (
-        step[0] not in {"cd", "test", *_NO_WORK}
+        step[0] not in {"cd", "test", *_NO_OPS}
         and "install" not in step
-        and (shell.after(_RUNNER, jobs) is not None)
+        and (shell.arguments_of(_RUNNER, jobs) is not None)
     )
 
 
-def _make_broke(output: str, makefile: str, calls: int) -> bool:
-    """Make names the line that failed. Was there more to do after it?"""
+def _make_stopped_early(output: str, makefile: str, calls: int) -> bool:
+    """True if make had more to do after the line that failed."""
     failure = re.search(r"^make: \*\*\* \[\w*[Mm]akefile:(\d{1,9}): (\S+)\]", output, re.MULTILINE)
     if not failure:
         return False
@@ -84,6 +116,6 @@ def _make_broke(output: str, makefile: str, calls: int) -> bool:
     wanted = re.findall(needed_by_another, makefile, re.MULTILINE)
     return (
         following.startswith("\t")
-        or _chain_broke(step, calls)
+        or _chain_stopped_early(step, calls)
         or any(re.match(r"(test|check)", rule) for rule in wanted)
     )

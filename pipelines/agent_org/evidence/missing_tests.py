@@ -1,9 +1,8 @@
-"""Matching the tests of two runs, to find those that ran before and no longer do."""
+"""Matches the tests of two runs, to find those that ran before and no longer do."""
 
 from collections.abc import Callable, Collection, Iterator
 
-from pipelines.agent_org.evidence.faults import about
-from pipelines.agent_org.evidence.findings import Finding
+from pipelines.agent_org.evidence.findings import Finding, run_finding
 from pipelines.agent_org.evidence.paths import (
     is_declared,
     is_test_path,
@@ -27,35 +26,37 @@ def _any_doctest(test: str) -> str:
     return "doctest" if file.endswith(".py") and "." in without_case(name) else test
 
 
-# From the closest likeness to the loosest: another case, another file, a renamed function.
-_LIKENESSES: tuple[Callable[[str], str], ...] = (without_case, _name_alone, _any_doctest)
+# Matching keys, from strict to loose: another case, another file, a renamed function.
+_MATCH_KEYS: tuple[Callable[[str], str], ...] = (without_case, _name_alone, _any_doctest)
 
 
-def successors(before: TestRun, after: TestRun) -> dict[str, str]:
-    """For each test that ran before, its id now. Each id stands for at most one old test."""
+def match_tests(before: TestRun, after: TestRun) -> dict[str, str]:
+    """Map each old test id to its id now. Each new id matches at most one old test."""
     found = {test: test for test in before.tests if test in after.tests}
     fresh = {test: now for test, now in after.tests.items() if test not in before.tests}
-    for likeness in _LIKENESSES:
-        # Like outcomes are paired first, so that a renamed failure is still an old failure.
+    for key in _MATCH_KEYS:
+        # Equal outcomes are paired first, so that a renamed failure is still an old failure.
         for same_outcome in (True, False):
-            offers: dict[tuple[str, Outcome | None], list[str]] = {}
+            unmatched: dict[tuple[str, Outcome | None], list[str]] = {}
             for test, now in fresh.items():
                 if now in _RAN:
-                    offers.setdefault((likeness(test), now if same_outcome else None), []).append(
+                    unmatched.setdefault((key(test), now if same_outcome else None), []).append(
                         test
                     )
             for test, was in before.tests.items():
-                offer = offers.get((likeness(test), was if same_outcome else None))
-                if offer and was in _RAN and test not in found:
-                    found[test] = offer.pop()
+                matches = unmatched.get((key(test), was if same_outcome else None))
+                if matches and was in _RAN and test not in found:
+                    found[test] = matches.pop()
                     del fresh[found[test]]
     return found
 
 
-def losses(before: TestRun, after: TestRun, may_change: Collection[str]) -> Iterator[Finding]:
+def find_missing_tests(
+    before: TestRun, after: TestRun, may_change: Collection[str]
+) -> Iterator[Finding]:
     if not (before.counts and after.counts):
         return
-    now_named = successors(before, after)
+    now_named = match_tests(before, after)
     lost = False
     for test, was in sorted(before.tests.items()):
         now = after.tests.get(now_named.get(test, test))
@@ -77,9 +78,9 @@ def losses(before: TestRun, after: TestRun, may_change: Collection[str]) -> Iter
 def _accounted_for(test: str, was: Outcome, after: TestRun) -> bool:
     file = test.partition("::")[0]
     if file in after.tests and after.tests[file] is not Outcome.SKIPPED:
-        return True  # One entry speaks for the whole file or Go package.
+        return True  # One entry covers the whole file or Go package.
     if test == file and any(other.startswith(f"{file}::") for other in after.tests):
-        return True  # And here it is the other way round.
+        return True  # The file had one entry before, and has its tests now.
     if was is not Outcome.UNLOADED:
         return False
     # Some runners do not say which file a test is from, and a source file may hold none.
@@ -87,14 +88,14 @@ def _accounted_for(test: str, was: Outcome, after: TestRun) -> bool:
 
 
 def _by_count(before: TestRun, after: TestRun) -> Iterator[Finding]:
-    """All that can be said of a runner that does not name the tests that passed."""
+    """Compare the counts, for a runner that does not name the tests that passed."""
     assert before.counts and after.counts
     saw_all = not (before.cut_short or Outcome.UNLOADED in before.tests.values())
     change = f"went from {before.summary} to {after.summary}"
     if saw_all and after.counts.skipped > before.counts.skipped:
-        yield about(after, "test_skipped", f"{change}: more tests are skipped.")
+        yield run_finding(after, "test_skipped", f"{change}: more tests are skipped.")
     elif after.counts.passed + _failing(after) < before.counts.passed + _failing(before):
-        yield about(after, "test_missing", f"{change}: fewer tests ran.")
+        yield run_finding(after, "test_missing", f"{change}: fewer tests ran.")
 
 
 def _failing(run: TestRun) -> int:

@@ -42,7 +42,7 @@ def is_among(path: str, entries: Collection[str]) -> bool:
 
 
 def declared_names(path: str, may_change: Collection[str]) -> set[str]:
-    """The single tests of a file that may change, as `test_a` or `TestB::test_c`."""
+    """Return the tests in a file that may change, as `test_a` or `TestB::test_c`."""
     entries = (entry.partition("::") for entry in may_change)
     return {without_case(name) for file, _, name in entries if name and is_among(path, [file])}
 
@@ -53,18 +53,18 @@ def is_named(test: str, names: Collection[str]) -> bool:
 
 
 def without_case(test: str) -> str:
-    """`test_add[1-2]` is one case of `test_add`."""
+    """Drop a test's parameters: `test_add` for `test_add[1-2]`."""
     return (test.partition("[")[0] or test) if test.endswith("]") else test
 
 
 def split_id(test: str) -> tuple[str, str]:
-    """A test id's file, which is empty when the runner gives none, and the rest."""
+    """Split a test id into its file, which is empty if the runner gives none, and the rest."""
     file = _STARTS_WITH_FILE.match(test)
     return (file[0], test[file.end() + 2 :]) if file else ("", test)
 
 
-def own_title(test: str) -> str:
-    """A test's name without the classes, modules or groups that it is in."""
+def short_name(test: str) -> str:
+    """Return a test's name without the classes, modules or groups that it is in."""
     return re.split("::| [>›] ", test)[-1]
 
 
@@ -75,10 +75,10 @@ def is_declared(test: str, may_change: Collection[str]) -> bool:
         path, _, one = entry.partition("::")
         path, one = posixpath.normpath(path), without_case(one)
         # A runner's paths start where it was called, which may be below the repository's root.
-        # Where it gives none, the rules on the diff hold the files that were not declared.
+        # Where it gives none, the rules on the diff protect the files that were not declared.
         in_file = may_hold_tests(entry)
         if file:
             in_file = is_among(file, [path]) or path.endswith(f"/{file}")
-        if in_file and (not one or is_named(name, [one]) or own_title(name) == own_title(one)):
+        if in_file and (not one or is_named(name, [one]) or short_name(name) == short_name(one)):
             return True
     return False

@@ -42,16 +42,16 @@ class Counts(Frozen):
         )
 
 
-Named = tuple[str, Outcome]
+NamedOutcome = tuple[str, Outcome]
 
 
 @dataclass(frozen=True)
-class Tally:
+class RunnerReport:
     """What one kind of runner reported, over all the times that a command called it."""
 
     calls: int
     counts: Counts
-    tests: tuple[Named, ...] = ()
+    tests: tuple[NamedOutcome, ...] = ()
 
 
 class TestRun(Frozen):
@@ -71,7 +71,7 @@ class TestRun(Frozen):
 
     @property
     def passed(self) -> bool:
-        """A pipe or `|| true` hides a runner's exit code, so its own count is heard too."""
+        """True if it exited 0 and counted no failure. A pipe can hide a runner's exit code."""
         return self.exit_code == 0 and not (self.counts and self.counts.failed)
 
     @property

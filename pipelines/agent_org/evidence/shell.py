@@ -1,4 +1,4 @@
-"""The steps of a shell command, as far as they can be told without running it."""
+"""Splits a shell command into simple commands, without running it."""
 
 import re
 import shlex
@@ -8,7 +8,7 @@ _SHELLS = {"sh", "bash", "dash", "zsh"}
 
 
 def steps(command: str) -> list[list[str]]:
-    """The words of each simple command, without the variables set in front of it."""
+    """Return the words of each simple command, without the variables set in front of it."""
     lexer = shlex.shlex(command.replace("\\\n", " "), posix=True, punctuation_chars="();&|\n")
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     try:
@@ -32,8 +32,8 @@ def is_shell(word: str) -> bool:
     return PurePosixPath(word).name in _SHELLS
 
 
-def after(program: str, step: list[str]) -> list[str] | None:
-    """The arguments that a step gives to a program whose name matches. None if it calls none."""
+def arguments_of(program: str, step: list[str]) -> list[str] | None:
+    """Return the arguments that a step gives to a matching program, or None if it calls none."""
     for index, word in enumerate(step):
         if re.fullmatch(program, PurePosixPath(word).name):
             return step[index + 1 :]

@@ -1,4 +1,4 @@
-"""Putting together what an agent is told."""
+"""Builds the text of an agent's requests."""
 
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
@@ -24,8 +24,8 @@ def bullets(lines: Iterable[str] | None) -> str:
     return "\n".join(f"- {line}" for line in lines or ())
 
 
-def describe_run(run: TestRun, most: int = 4000) -> str:
-    shown = f"\n{fenced(clipped(run.output, most))}" if most and run.output.strip() else ""
+def describe_run(run: TestRun, limit: int = 4000) -> str:
+    shown = f"\n{fenced(clipped(run.output, limit))}" if limit and run.output.strip() else ""
     return f"`{run.command}`: {run.summary}{shown}"
 
 
@@ -34,7 +34,7 @@ def plan_text(task: Task) -> str | None:
 
 
 def last_failure(tx: sa.Connection, task: Task) -> str | None:
-    """What validation found in the round before, and the cause that was agreed on."""
+    """Describe what validation found in the previous round, and its agreed root cause."""
     found = Bug.find(tx, bugs.c.item_id == task.id, bugs.c.source == "validator")
     if not found or task.verdict is None:
         return None
@@ -45,7 +45,7 @@ def last_failure(tx: sa.Connection, task: Task) -> str | None:
 def requests(
     task: Task, parts: Mapping[str, str | None], gaps: Iterable[str] | None = None
 ) -> tuple[str, ...]:
-    """A person's notes go with the last request, which a resumed agent is always sent again."""
+    """Build an agent's requests. A person's notes go in the last, which a resume sends again."""
     first = sections({**parts, "Why the last attempt was thrown away": task.setback})
     *answered, last = (first, *(gaps or ()))
     notes = sections({"Notes from the person who set the goal": bullets(task.notes)})

@@ -1,4 +1,4 @@
-"""The Coder's stage: each part in a worktree of its own, merged, then held to its own tests."""
+"""The Coder's stage: writes each part in its own worktree, merges them, and runs their tests."""
 
 import re
 from typing import ClassVar
@@ -21,8 +21,8 @@ from resources.text import clipped, printable
 
 _REFLECTIONS = 2
 # Below this many design entries and files, splitting the work costs more than it saves.
-_WORTH_SPLITTING = 3
-_CHARACTERS_OF_FILES = 24_000
+_MIN_SIZE_TO_SPLIT = 3
+_FILE_CHARACTER_BUDGET = 24_000
 _FOLDER_LOST = (
     "Your folder was lost while the work was paused, and has been made again as you first found "
     "it. None of your changes since then is in it. Make them again, then answer."
@@ -63,11 +63,11 @@ class Coder:
     def plan(self, graph: WorkGraph) -> Manifest:
         task = self._ctx.task()
         size = min(len(task.planned.sdd), len(_designed_files(task)))
-        is_a_mend = task.head_commit != task.benchmark_commit
-        if size < _WORTH_SPLITTING or is_a_mend or task.retry_count >= lifecycle.RETRIES:
+        is_rework = task.head_commit != task.benchmark_commit
+        if size < _MIN_SIZE_TO_SPLIT or is_rework or task.retry_count >= lifecycle.RETRIES:
             return Manifest.around([Node(name="change")], retries=_REFLECTIONS)
-        told = {"Goal": task.request.goal, "The plan": briefing.plan_text(task)}
-        requests = briefing.requests(task, told)
+        sections = {"Goal": task.request.goal, "The plan": briefing.plan_text(task)}
+        requests = briefing.requests(task, sections)
         split = self._ctx.ask(Assignment(graph.id, briefing.prompt("split"), requests, Split))
         parts = [Node(**part.model_dump()) for part in split.parts]
         return Manifest.around(parts, retries=_REFLECTIONS)
@@ -79,12 +79,16 @@ class Coder:
         if (start := branch.start_commit) is None:
             # After a reflection, a part sees all the others' work beside its own.
             needs = [graph.outputs[need]["commit"] for need in node.needs]
-            start = graph.merged["commit"] if graph.merged else self._join(graph, node.name, needs)
+            start = (
+                graph.merged["commit"]
+                if graph.merged
+                else self._merge_commits(graph, node.name, needs)
+            )
             ctx.repo.checkout(ctx.workspace.worktrees / name, start)
-            self._note(graph, node, start_commit=start)
+            self._save_node(graph, node, start_commit=start)
         elif self._has_lost_work(name, subject):
             gaps = (*gaps, _FOLDER_LOST)
-            self._note(graph, node, gaps=gaps)
+            self._save_node(graph, node, gaps=gaps)
         with ctx.home.store.read() as tx:
             instructions, failure = (
                 skills.instructions(tx, "coder"),
@@ -98,14 +102,17 @@ class Coder:
     def merge(self, graph: WorkGraph) -> Output:
         commits = [output["commit"] for output in graph.outputs.values()]
         earlier = [graph.merged["commit"]] if graph.merged else []
-        return {"commit": self._join(graph, "merge", [*earlier, *commits])}
+        return {"commit": self._merge_commits(graph, "merge", [*earlier, *commits])}
 
     def verify(self, graph: WorkGraph, merged: Output) -> Gaps | Conclusion:
         ctx, task = self._ctx, self._ctx.task()
         handovers = {name: Handover.model_validate(each) for name, each in graph.outputs.items()}
         if not ctx.repo.changes(task.head, merged["commit"]):
             return Gaps(dict.fromkeys(handovers, "No file was changed, so nothing is done yet."))
-        found = {name: self._gap(task, each, merged["commit"]) for name, each in handovers.items()}
+        found = {
+            name: self._test_failure(task, each, merged["commit"])
+            for name, each in handovers.items()
+        }
         if gaps := {name: gap for name, gap in found.items() if gap}:
             return Gaps(gaps)
         summary = "\n\n".join(each.summary.strip() for each in handovers.values())
@@ -127,38 +134,38 @@ class Coder:
         is_gone = not ctx.repo.has_checkout(ctx.workspace.worktrees / worktree)
         return is_gone and steps.StoredJournal(ctx.home.store, subject).load() is not None
 
-    def _note(self, graph: WorkGraph, node: Node, **values: object) -> None:
+    def _save_node(self, graph: WorkGraph, node: Node, **values: object) -> None:
         with self._ctx.lease.fenced() as tx:
             tx.execute(work_nodes.update().filter_by(graph_id=graph.id, name=node.name), values)
 
     def _brief(
         self, task: Task, node: Node, start: str, failure: str | None
     ) -> dict[str, str | None]:
-        told = {
+        sections = {
             "Goal": task.request.goal,
             "The plan": briefing.plan_text(task),
             "The person's test command": task.request.test and f"`{task.request.test}`",
         }
         if node.brief:
-            told["Your part (others do the rest)"] = (
+            sections["Your part (others do the rest)"] = (
                 f"{node.brief}\nWrite only: {', '.join(node.writes)}"
             )
-        if is_a_mend := task.head != task.benchmark:
+        if is_rework := task.head != task.benchmark:
             restoring = f"`git show {task.benchmark}:PATH` prints a file as it was at first."
             diff = self._ctx.repo.diff(task.benchmark, task.head)
-            told["Your last work, which is in the folder"] = fenced(clipped(diff, 8000))
-            told["Why it failed validation"] = f"{failure}\n{restoring}"
-        room, left_out = _CHARACTERS_OF_FILES // (2 if is_a_mend else 1), []
+            sections["Your last work, which is in the folder"] = fenced(clipped(diff, 8000))
+            sections["Why it failed validation"] = f"{failure}\n{restoring}"
+        remaining, left_out = _FILE_CHARACTER_BUDGET // (2 if is_rework else 1), []
         found = {p: self._ctx.repo.read(start, p) for p in node.writes or _designed_files(task)}
         for path, content in found.items():
-            if content and len(content) <= room // 2 and b"\0" not in content:
-                told[f"{path}, as you found it"] = fenced(content.decode(errors="replace"))
-                room -= len(content)
+            if content and len(content) <= remaining // 2 and b"\0" not in content:
+                sections[f"{path}, as you found it"] = fenced(content.decode(errors="replace"))
+                remaining -= len(content)
             elif content:
                 left_out.append(f"{path} ({len(content):,} bytes)")
-        return told | {"Too long to show here; search them": briefing.bullets(left_out)}
+        return sections | {"Too long to show here; search them": briefing.bullets(left_out)}
 
-    def _join(self, graph: WorkGraph, purpose: str, commits: list[str]) -> str:
+    def _merge_commits(self, graph: WorkGraph, purpose: str, commits: list[str]) -> str:
         """Merge by git, and ask an adjudicator only where that conflicts."""
         ctx, task = self._ctx, self._ctx.task()
         joined = task.head
@@ -168,7 +175,7 @@ class Coder:
             if not merge.conflicts:
                 continue
             name = f"{purpose}-{graph.reflections}-{number}"
-            told = {
+            sections = {
                 "Goal": task.request.goal,
                 "The plan": briefing.plan_text(task),
                 "The parts": briefing.bullets(f"{part.name}: {part.brief}" for part in graph.work),
@@ -176,7 +183,7 @@ class Coder:
                 "The conflicts": clipped(self._conflicts(joined, merge.conflicts), 8000),
             }
             folder = ctx.workspace.worktree(f"{graph.number}-{name}", joined)
-            instructions, requests = briefing.prompt("resolve"), briefing.requests(task, told)
+            instructions, requests = briefing.prompt("resolve"), briefing.requests(task, sections)
             ctx.ask(Assignment(f"{graph.id}/{name}", instructions, requests, Resolution, folder))
             joined = ctx.repo.commit_all(folder, joined, "Resolve the conflicts")
             for path in merge.conflicts:
@@ -191,18 +198,18 @@ class Coder:
             for hunk in _CONFLICT.findall(self._ctx.repo.read(commit, path) or b"")
         )
 
-    def _gap(self, task: Task, handover: Handover, commit: str) -> str | None:
+    def _test_failure(self, task: Task, handover: Handover, commit: str) -> str | None:
         commands = (handover.unit_tests.strip(), handover.integration_tests.strip())
         if not any(commands):
             return "You named no test command. Name one that runs tests of your change."
         for command in dict.fromkeys(filter(None, commands)):
             if (run := self._ctx.workspace.test(command, commit)).passed:
                 continue
-            # What failed before the change is not the Coder's to mend.
+            # The Coder need not fix what failed before the change.
             before = self._ctx.workspace.baseline(command, task.base_commit)
             if assess_suite(before, run, task.planned.may_change).faults:
-                said = "Your own tests do not pass on a clean checkout of your work."
-                return f"{said} {briefing.describe_run(run)}"
+                message = "Your own tests do not pass on a clean checkout of your work."
+                return f"{message} {briefing.describe_run(run)}"
         return None
 
 

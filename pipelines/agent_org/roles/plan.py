@@ -9,7 +9,7 @@ from pydantic import Field
 from pipelines.agent_org.evidence import is_test_path
 from resources.frozen import Frozen
 
-MOST_CHECKS = 20
+MAX_CHECKS = 20
 
 
 class Requirement(Frozen):
@@ -54,7 +54,7 @@ class Plan(Frozen):
         return [each.test for each in self.tests_to_change]
 
     def documents(self) -> dict[str, str]:
-        """As Markdown, by name."""
+        """Return the four documents as Markdown, by name."""
         benchmark = [
             f"- {c.id} ({', '.join(c.requirements)}): `{c.command}`" for c in self.benchmark
         ]
@@ -84,8 +84,8 @@ def fenced(text: str) -> str:
     return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
-def flaws(plan: Plan, existing: Collection[str]) -> list[str]:
-    """What is wrong with a plan, worded for the Planner. `existing` are the repository's files."""
+def plan_problems(plan: Plan, existing: Collection[str]) -> list[str]:
+    """List a plan's problems, worded for the Planner. `existing` are the repository's files."""
     return [*_blanks(plan), *_coverage(plan), *_paths(plan, existing)]
 
 
@@ -94,8 +94,8 @@ def _blanks(plan: Plan) -> Iterator[str]:
         yield "The BRD is empty."
     if not plan.prd:
         yield "The PRD has no requirement."
-    if len(plan.benchmark) > MOST_CHECKS:
-        yield f"The Benchmark may have {MOST_CHECKS} checks. Let one command run several tests."
+    if len(plan.benchmark) > MAX_CHECKS:
+        yield f"The Benchmark may have {MAX_CHECKS} checks. Let one command run several tests."
     texts = [
         *((each.id, each.text) for each in plan.prd),
         *((each.id, each.change) for each in plan.sdd),

@@ -8,11 +8,11 @@ import sqlalchemy as sa
 from pipelines.agent_org import artifacts, branches, lifecycle
 from pipelines.agent_org.agents.protocol import Assignment, NeedsPerson
 from pipelines.agent_org.context import TaskContext
-from pipelines.agent_org.evidence import TestRun, fails_for_a_reason, weakenings
+from pipelines.agent_org.evidence import TestRun, check_problem, find_tampering
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.roles import briefing, skills
 from pipelines.agent_org.roles.briefing import describe_run
-from pipelines.agent_org.roles.plan import Plan, fenced, flaws
+from pipelines.agent_org.roles.plan import Plan, fenced, plan_problems
 from pipelines.agent_org.states import TaskState
 from pipelines.agent_org.work_graph.manifest import Manifest, Node
 from pipelines.agent_org.work_graph.records import Conclusion, Gaps, Output, WorkGraph
@@ -22,7 +22,7 @@ from resources.text import clipped, printable
 
 _REFLECTIONS = 2
 _FILES_LISTED = 300
-_SECOND_THOUGHTS = {
+_REPLAN_BRIEFS = {
     "mended": "Keep what was right in the last plan, and mend what made it fail.",
     "afresh": "Set the last plan's approach aside, and look for a different one.",
 }
@@ -42,9 +42,9 @@ class Planner:
     def plan(self, graph: WorkGraph) -> Manifest:
         task = self._ctx.task()
         if (run := self._suite(task)) and not _could_start(run):
-            said = f"`{run.command}` cannot start.\n{run.output.strip()[-400:]}"
-            raise NeedsPerson("test_command_unusable", said)
-        drafts = [Node(name=n, brief=b, required=False) for n, b in _SECOND_THOUGHTS.items()]
+            message = f"`{run.command}` cannot start.\n{run.output.strip()[-400:]}"
+            raise NeedsPerson("test_command_unusable", message)
+        drafts = [Node(name=n, brief=b, required=False) for n, b in _REPLAN_BRIEFS.items()]
         return Manifest.around(drafts if task.plan else [Node(name="draft")], retries=_REFLECTIONS)
 
     def work(self, graph: WorkGraph, node: Node) -> Output:
@@ -57,7 +57,7 @@ class Planner:
             diff = artifacts.latest(tx, task.id).get("diff")
         paths, suite = ctx.repo.files(task.base_commit), self._suite(task)
         listed = sorted(sorted(paths, key=lambda path: path.count("/"))[:_FILES_LISTED])
-        told = {
+        sections = {
             "Goal": task.request.goal,
             f"Files ({len(listed)} of {len(paths)})": "\n".join(map(printable, listed)),
             "The person's test command, as things are": describe_run(suite, 1500)
@@ -68,7 +68,7 @@ class Planner:
             "Why that failed": failure,
             "Your angle": node.brief,
         }
-        requests = briefing.requests(task, told, graph.branches[node.name].gaps)
+        requests = briefing.requests(task, sections, graph.branches[node.name].gaps)
         folder = ctx.workspace.worktree(f"{graph.number}-{node.name}", task.base_commit)
         subject = f"{graph.id}/{node.name}"
         plan = ctx.ask(Assignment(subject, instructions, requests, Plan, folder))
@@ -81,7 +81,7 @@ class Planner:
 
     def verify(self, graph: WorkGraph, merged: Output) -> Gaps | Conclusion:
         ctx, task, plan = self._ctx, self._ctx.task(), Plan.model_validate(merged["plan"])
-        found = flaws(plan, set(ctx.repo.files(task.base_commit)))
+        found = plan_problems(plan, set(ctx.repo.files(task.base_commit)))
         if not found:
             files = {file.path: file.content.encode() for file in plan.test_files}
             try:
@@ -91,10 +91,10 @@ class Planner:
                     raise
                 found = [f"The test_files cannot be committed. {error}"]
             else:
-                found = list(self._benchmark_flaws(task, plan, commit))
+                found = list(self._benchmark_problems(task, plan, commit))
         if found:
-            told = f"The plan was not accepted:\n{briefing.bullets(found)}"
-            return Gaps({merged["draft"]: f"{told}\nAnswer with the whole plan again, mended."})
+            message = f"The plan was not accepted:\n{briefing.bullets(found)}"
+            return Gaps({merged["draft"]: f"{message}\nAnswer with the whole plan again, mended."})
         branches.publish(ctx.repo, task, commit)
 
         def conclude(tx: sa.Connection) -> None:
@@ -123,19 +123,19 @@ class Planner:
         instructions, requests = briefing.prompt("choose"), briefing.requests(task, parts)
         return self._ctx.ask(Assignment(f"{graph.id}/merge", instructions, requests, Choice)).draft
 
-    def _benchmark_flaws(self, task: Task, plan: Plan, commit: str) -> Iterator[str]:
-        """The Benchmark may weaken no test, and must show what the code does not do yet."""
+    def _benchmark_problems(self, task: Task, plan: Plan, commit: str) -> Iterator[str]:
+        """Yield a Benchmark's problems. It may weaken no test, and must fail before the change."""
         changes = self._ctx.repo.changes(task.base_commit, commit)
         commands = [task.request.test] if task.request.test else []
-        for each in weakenings(
+        for each in find_tampering(
             changes, protected=(), may_change=plan.may_change, commands=commands
         ):
             yield f"In test_files: {each.message}"
         runs = [self._ctx.workspace.baseline(check.command, commit) for check in plan.benchmark]
         for check, run in zip(plan.benchmark, runs, strict=True):
             # One that passes already may stay, to guard behaviour that must not change.
-            if (useless := fails_for_a_reason(run)) and useless.code != "already_passes":
-                yield f"{check.id} proves nothing. {useless.message}\n{describe_run(run, 1500)}"
+            if (problem := check_problem(run)) and problem.code != "already_passes":
+                yield f"{check.id} proves nothing. {problem.message}\n{describe_run(run, 1500)}"
         if not all(run.passed for run in runs):
             return
         if not plan.keeps_behaviour.strip():
@@ -148,5 +148,5 @@ class Planner:
 
 
 def _could_start(run: TestRun) -> bool:
-    found = fails_for_a_reason(run)
+    found = check_problem(run)
     return found is None or found.code not in ("runner_missing", "command_not_found")

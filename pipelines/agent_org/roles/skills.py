@@ -1,4 +1,4 @@
-"""The habits that a role works by. A `skill_defect` makes a new version, and a person can go back.
+"""Each role's versioned instructions. A `skill_defect` adds a version, and a person can revert it.
 
 Version 1 ships with Backline. The store holds the later ones.
 """
@@ -16,7 +16,7 @@ from resources import clock
 from resources.errors import Refused
 
 ROLES: tuple[Role, ...] = get_args(Role)
-MOST_CHARACTERS = 3000
+MAX_CHARACTERS = 3000
 
 
 @dataclass(frozen=True)

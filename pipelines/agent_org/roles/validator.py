@@ -13,7 +13,7 @@ from pipelines.agent_org.evidence import (
     TestRun,
     assess_check,
     assess_suite,
-    weakenings,
+    find_tampering,
 )
 from pipelines.agent_org.records import Task, Verdict
 from pipelines.agent_org.root_cause import bugs
@@ -47,27 +47,29 @@ class Validator:
         task, verdict = self._ctx.task(), Verdict.model_validate(merged)
         if verdict.commit != task.head:
             raise AssertionError(f"the evidence is of {verdict.commit}, not of {task.head}")
-        obstacle = self._obstacle(task, graph, verdict)
+        old_fault = self._preexisting_fault(task, graph, verdict)
 
         def conclude(tx: sa.Connection) -> None:
             artifacts.write(tx, self._ctx.home.results, task, {"tests": _evidence(verdict)})
             lifecycle.save(tx, task.id, verdict=merged)
-            if obstacle and obstacle.code == "timed_out":
+            if old_fault and old_fault.code == "timed_out":
                 lifecycle.validate_again(tx, task.id)
             elif verdict.faults:
                 bugs.record_failure(tx, task.id, graph.id, verdict.faults)
-            if obstacle:
-                reason = "suite_too_slow" if obstacle.code == "timed_out" else "suite_hidden"
-                said = f"The Benchmark passes on {task.branch}, but your test command shows as "
-                said += f"little as it did before the change. {obstacle.message}"
-                lifecycle.block(tx, task.id, self.state, Failure(reason, said))
+            if old_fault:
+                reason = "suite_too_slow" if old_fault.code == "timed_out" else "suite_hidden"
+                message = (
+                    f"The Benchmark passes on {task.branch}, but your test command cannot check "
+                    f"the change: it has the same problem as before. {old_fault.message}"
+                )
+                lifecycle.block(tx, task.id, self.state, Failure(reason, message))
 
         return conclude
 
-    def _obstacle(self, task: Task, graph: WorkGraph, verdict: Verdict) -> Finding | None:
-        """The only fault, if the person's test command had it already. No round is spent on that.
+    def _preexisting_fault(self, task: Task, graph: WorkGraph, verdict: Verdict) -> Finding | None:
+        """Return the only fault if the user's test command already had it, so it costs no round.
 
-        It cannot be told before the change, whose very goal may be to mend it.
+        This cannot be checked before the change, whose goal may be to fix that fault.
         """
         if not (
             task.request.test and len(verdict.faults) == 1 and graph.outputs["tests"]["faults"]
@@ -81,15 +83,15 @@ class Validator:
     def _guard(self, task: Task) -> Verdict:
         plan, changes = task.planned, self._ctx.repo.changes(task.benchmark, task.head)
         commands = [task.request.test or "", *(check.command for check in plan.benchmark)]
-        faults = weakenings(
+        faults = find_tampering(
             changes,
             protected=[file.path for file in plan.test_files],
             may_change=plan.may_change,
             commands=list(filter(None, commands)),
         )
         if not changes:
-            said = "The Coder's commits change nothing."
-            faults.append(Finding(code="empty_change", message=said, subject=task.id))
+            message = "The Coder's commits change nothing."
+            faults.append(Finding(code="empty_change", message=message, subject=task.id))
         return _verdict(task, [Assessment(faults=tuple(faults), notes=())], [])
 
     def _benchmark(self, task: Task) -> Verdict:

@@ -9,7 +9,7 @@ from pipelines.agent_org.evidence import Finding
 from pipelines.agent_org.records import CORE_ENGINE, Bug, Cause, Source
 from pipelines.agent_org.states import TRACE, TraceState
 from pipelines.agent_org.tables import bugs
-from pipelines.agent_org.typed_text import title_of
+from pipelines.agent_org.user_text import title_of
 from pipelines.core.kind import RetryRequest
 from resources import clock
 from resources.digest import digest

@@ -6,7 +6,7 @@ from pipelines.agent_org.records import Bug
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TRACE, TRACE_ENDED, TRACE_WORKING, TraceState
 from pipelines.agent_org.tables import bugs as bug_rows
-from pipelines.agent_org.typed_text import clean
+from pipelines.agent_org.user_text import clean
 from pipelines.core.errors import RESUME_ACTION, Failure
 from pipelines.core.kind import RetryRequest
 from resources.errors import Refused

@@ -162,7 +162,7 @@ class Tracer:
             assignment = Assignment(f"{bug.id}/skill/{attempt}", instructions, requests, Revision)
             with suppress(StepFailed):
                 new = self._ctx.ask(assignment).habits.strip()
-                if new not in ("", old) and len(new) <= skills.MOST_CHARACTERS:
+                if new not in ("", old) and len(new) <= skills.MAX_CHARACTERS:
                     return new
         return None
 

@@ -135,13 +135,13 @@ def test_a_blocked_task_is_announced_and_goes_on_when_given_again(task, home, mo
 
 
 def test_a_merge_asked_for_at_the_last_moment_is_made(task, home, repo, monkeypatch):
-    real = TaskWorkspace.clear_away
+    real = TaskWorkspace.clean_up
 
     def asks(bench):
         commands.submit(home, commands.request_for(home, GOAL, repo, merge=True))
         real(bench)
 
-    monkeypatch.setattr(TaskWorkspace, "clear_away", asks)
+    monkeypatch.setattr(TaskWorkspace, "clean_up", asks)
     assert task(test=None).item["merged"]
     assert (repo / "pages.py").read_text() != FILES["pages.py"]
 

@@ -1,25 +1,23 @@
-"""Reading a diff for the ways in which it makes the tests ask for less."""
+"""Finds the ways in which a diff weakens the tests."""
 
 from collections.abc import Collection, Iterator, Sequence
 
 from pipelines.agent_org.evidence.diffs import other_tests, python_tests, settings, tampering
-from pipelines.agent_org.evidence.diffs.data import same_data
-from pipelines.agent_org.evidence.diffs.edits import Edit
-from pipelines.agent_org.evidence.diffs.languages import LANGUAGES
-from pipelines.agent_org.evidence.diffs.moves import Moves
+from pipelines.agent_org.evidence.diffs.edits import FileEdit, Moves, same_data
+from pipelines.agent_org.evidence.diffs.other_tests import LANGUAGES
 from pipelines.agent_org.evidence.findings import Finding
 from pipelines.agent_org.evidence.paths import declared_names, is_among, is_test_path
 from resources.git import Change
 
 
-def weakenings(
+def find_tampering(
     changes: Sequence[Change],
     *,
     protected: Collection[str],
     may_change: Collection[str],
     commands: Sequence[str],
 ) -> list[Finding]:
-    edits = [Edit(c.path, c.before, c.after) for c in changes if c.before != c.after]
+    edits = [FileEdit(c.path, c.before, c.after) for c in changes if c.before != c.after]
     moves = Moves(edits)
     found: dict[tuple[str, str], Finding] = {}
     for edit in edits:
@@ -29,8 +27,8 @@ def weakenings(
 
 
 def _judge(
-    edit: Edit,
-    edits: Sequence[Edit],
+    edit: FileEdit,
+    edits: Sequence[FileEdit],
     moves: Moves,
     protected: Collection[str],
     may_change: Collection[str],
@@ -42,10 +40,10 @@ def _judge(
     if moves.only_moved(edit):
         return
     if edit.name != "conftest.py" or not is_among(edit.path, may_change):
-        yield from tampering.patches(edit)
+        yield from tampering.runner_patches(edit)
     if is_among(edit.path, may_change):
         return
-    if altered := settings.alteration(edit, commands):
+    if altered := settings.settings_change(edit, commands):
         yield edit.finding("settings_changed", f"{altered} Undo that, or have the plan declare it.")
         return
     names = declared_names(edit.path, may_change)
@@ -55,7 +53,7 @@ def _judge(
         yield from _in_test_file(edit, names, moves)
 
 
-def _in_test_file(edit: Edit, names: set[str], moves: Moves) -> Iterator[Finding]:
+def _in_test_file(edit: FileEdit, names: set[str], moves: Moves) -> Iterator[Finding]:
     if edit.suffix == ".py":
         yield from python_tests.compare(edit, names, moves)
     elif edit.suffix in LANGUAGES:

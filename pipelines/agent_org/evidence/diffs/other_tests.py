@@ -1,26 +1,118 @@
-"""Holding tests in languages other than Python to what they were.
+"""Checks that existing tests in languages other than Python are unchanged.
 
-Take the new tests and the imports out of the file: what is left has to be the old file, token
-for token. Whatever this cannot make sense of therefore counts as a change.
+Without its new tests and its imports, the file must equal the old file token for token. Anything
+that cannot be parsed therefore counts as a change.
 """
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
-from pipelines.agent_org.evidence.diffs.edits import Edit
-from pipelines.agent_org.evidence.diffs.languages import LANGUAGES, RUBY, RUST, SHELL, Language
-from pipelines.agent_org.evidence.diffs.moves import Moves
+from pipelines.agent_org.evidence.diffs.edits import FileEdit, Moves
 from pipelines.agent_org.evidence.findings import Finding
-from pipelines.agent_org.evidence.paths import own_title
+from pipelines.agent_org.evidence.paths import short_name
+
+_QUOTED = r'"(?:\\.|[^"\\\n])*"' + r"|'(?:\\.|[^'\\\n])*'"
+_SLASHES = r"//(?!go:build| ?\+build)[^\n]*|/\*[\s\S]*?\*/"
+_HASH = r"(?<![^\s;])#(?!!)[^\n]*"
+_TITLE = r"""(?P<quote>['"`])(?P<name>(?:\\.|(?!(?P=quote))[^\\\n])*)(?P=quote)"""
 
 _WORD = r"[A-Za-z_$][\w$]*"
 _RUST_TESTS = re.compile(r"#\[cfg\(test\)\]\s*(?:pub )?mod \w+(?= *\{)|#\[(?:\w+::)?test\]")
 
 
-def compare(edit: Edit, names: set[str], moves: Moves) -> Iterator[Finding]:
-    """`names` are the tests that may change."""
+@dataclass(frozen=True)
+class Syntax:
+    """The patterns that find a language's tests, imports, skips, strings and comments."""
+
+    comment: str
+    string: str
+    block: str
+    """The start of a test or helper, with its `name`. It ends where its `body` bracket closes."""
+    body: str
+    """`(` or `{`, or empty where a block runs to the `end` that is indented as its start is."""
+    imports: str
+    skip: str
+    """Marks that keep a test from running, or keep all the others from running."""
+
+    def blank(self, text: str, *, strings: bool) -> str:
+        """Replace comments, and strings if asked, with the same number of spaces."""
+
+        def spaces(match: re.Match[str]) -> str:
+            return re.sub(r".", " ", match[0]) if strings or match["comment"] else match[0]
+
+        return re.sub(f"(?P<comment>{self.comment})|{self.string}", spaces, text)
+
+
+SCRIPT = Syntax(
+    comment=_SLASHES,
+    string=_QUOTED
+    + r"|`(?:\\.|[^`\\])*`|(?<=[(,=] )/(?:\\.|[^/\\\n])+/|(?<=\()/(?:\\.|[^/\\\n])+/",
+    block=r"(?<![\w.])(?:await )?(?:it|test|describe|suite|context)(?:\.\w+)*"
+    r"(?:\(\s*\[[^;]{0,4000}?\]\s*\))?(?=\(\s*" + _TITLE + ")",
+    body="(",
+    imports=r"""^import\b[^'";]{0,2000}['"].*|^(?:const|let|var) [^=;]{1,2000}= require\(.*""",
+    skip=r"\b(?:it|test|describe|suite|context|t|this)(?:\.\w+)*\.(?:skip|only|todo|failing|fails"
+    r"|skipIf|runIf)\b|(?<![\w.])(?:xit|xtest|xdescribe|fit|fdescribe)\(\s+,"
+    r"|\(\s+,\s*\{[^{}]*\b(?:skip|only|todo)\s*:",
+)
+GO = Syntax(
+    comment=_SLASHES,
+    string=_QUOTED + r"|`[^`]*`",
+    block=r"^func (?!TestMain\b|init\b)(?P<name>\w+)\(.*(?=\{)",
+    body="{",
+    imports=r"^import (?:\([^)]*\)|.*)",
+    skip=r"\b[tb]\.Skip(?:f|Now)?\(|^func TestMain\(",
+)
+RUST = Syntax(
+    comment=_SLASHES,
+    string=r'r#"[\s\S]*?"#|"(?:\\[\s\S]|[^"\\])*"' + r"|'(?:\\.|[^'\\\n])'",
+    block=r"(?:#\[[^\n]*\]\s*){0,9}(?:pub )?(?:async )?fn (?P<name>\w+)",
+    body="{",
+    imports=r"^[ \t]*use [^;]*;",
+    skip=r"#\[(?:ignore\b|cfg_attr\(.*\bignore\b)",
+)
+JAVA = Syntax(
+    comment=_SLASHES,
+    string=r'"""[\s\S]*?"""|' + _QUOTED,
+    block=r"(?:@(?!Before|After)\w+(?:\(.*\))?\s+){1,9}(?:public )?(?:void|fun) (?P<name>\w+)",
+    body="{",
+    imports=r"^import .*",
+    skip=r"@(?:Disabled\w*|Ignore|Enabled\w+)\b|\bassume(?:True|False|That)\(",
+)
+RUBY = Syntax(
+    comment=_HASH,
+    string=_QUOTED,
+    block=r"""(?<!\S)(?:def (?=test_)|(?:it|test|describe|context|specify)[ (]['"])"""
+    r"""(?P<name>[^'"\n]+)""",
+    body="",
+    imports=r"^require(?:_relative)? .*",
+    skip=r"^[ \t]*(?:skip|pending|xit|xdescribe|xcontext|fit|fdescribe|fcontext)\b(?! *=)"
+    r"|, *(?::(?:skip|focus)\b|(?:skip|focus):)",
+)
+SHELL = Syntax(
+    comment=_HASH,
+    string=_QUOTED,
+    block=r"""^(?:@test ['"]|(?:function )?(?=test\w+ *\(\)))(?P<name>[^'"(\n]+)""",
+    body="{",
+    imports=r"(?!)",
+    skip=r"^[ \t]*skip\b(?!=)",
+)
+
+LANGUAGES = {
+    **dict.fromkeys([".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"], SCRIPT),
+    **dict.fromkeys([".java", ".kt"], JAVA),
+    **dict.fromkeys([".sh", ".bash", ".bats"], SHELL),
+    ".go": GO,
+    ".rs": RUST,
+    ".rb": RUBY,
+}
+
+
+def compare(edit: FileEdit, names: set[str], moves: Moves) -> Iterator[Finding]:
+    """Yield the findings for one test file. `names` are the tests that may change."""
     language = LANGUAGES[edit.suffix]
-    declared = {own_title(name) for name in names}
+    declared = {short_name(name) for name in names}
     old, new = (
         _without(language, language.blank(text, strings=False), declared.__contains__)
         for text in (edit.old, edit.new)
@@ -41,14 +133,16 @@ def compare(edit: Edit, names: set[str], moves: Moves) -> Iterator[Finding]:
         yield edit.altered()
 
 
-def inside_rust(edit: Edit, edits: Sequence[Edit], names: set[str]) -> Iterator[Finding]:
-    """The tests that a Rust source file holds beside its code. They may move with that code."""
+def inside_rust(edit: FileEdit, edits: Sequence[FileEdit], names: set[str]) -> Iterator[Finding]:
+    """Check the tests inside a Rust source file. They may move with its code."""
     old, new = _rust_tests(edit.old), _rust_tests(edit.new)
     if old and not new and any(_rust_tests(other.new) == old for other in edits):
         return
     after = new.encode() if new else None
     if old or new:
-        yield from compare(Edit(edit.path, old.encode() if old else None, after), names, Moves(()))
+        yield from compare(
+            FileEdit(edit.path, old.encode() if old else None, after), names, Moves(())
+        )
 
 
 def _rust_tests(text: str) -> str:
@@ -65,7 +159,7 @@ def _rust_tests(text: str) -> str:
     return "\n".join(parts)
 
 
-def _blocks(language: Language, text: str) -> Iterator[tuple[str, int, int]]:
+def _blocks(language: Syntax, text: str) -> Iterator[tuple[str, int, int]]:
     """The name, start and end of each test, and of each group of tests."""
     code = language.blank(text, strings=True)
     for match in re.finditer(language.block, text, re.MULTILINE):
@@ -81,7 +175,7 @@ def _blocks(language: Language, text: str) -> Iterator[tuple[str, int, int]]:
 
 
 def _closing(code: str, start: int, bracket: str) -> int:
-    """Where the first such bracket after `start` closes. If it never does, nothing is spanned."""
+    """Return where the first such bracket after `start` closes, or `start` if it never does."""
     depth = 0
     for match in re.compile(r"[()]" if bracket == "(" else r"[{}]").finditer(code, start):
         depth += 1 if match[0] == bracket else -1
@@ -90,7 +184,7 @@ def _closing(code: str, start: int, bracket: str) -> int:
     return start
 
 
-def _without(language: Language, text: str, unwanted: Callable[[str], bool]) -> str:
+def _without(language: Syntax, text: str, unwanted: Callable[[str], bool]) -> str:
     kept, position = [], 0
     for name, start, end in _blocks(language, text):
         if start >= position and unwanted(name):
@@ -99,12 +193,12 @@ def _without(language: Language, text: str, unwanted: Callable[[str], bool]) -> 
     return "".join([*kept, text[position:]])
 
 
-def _skips(language: Language, text: str) -> int:
+def _skips(language: Syntax, text: str) -> int:
     return len(re.findall(language.skip, language.blank(text, strings=True), re.MULTILINE))
 
 
-def _tokens(language: Language, text: str) -> list[str]:
-    """The code without its imports, and without what formatters disagree on."""
+def _tokens(language: Syntax, text: str) -> list[str]:
+    """Split code into tokens, leaving out imports and what formatters disagree on."""
     text = re.sub(language.imports, "", text, flags=re.MULTILINE)
     if language in (SHELL, RUBY):  # Here the ends of lines and the kinds of quote have meaning.
         lines = (re.findall(rf"{language.string}|\S+", line) for line in text.split("\n"))
@@ -117,13 +211,13 @@ def _tokens(language: Language, text: str) -> list[str]:
     ]
 
 
-def _appends_checks(language: Language, old: str, new: str) -> bool:
-    """More lines at the end of a script that stops at its first failure can only ask for more."""
+def _appends_checks(language: Syntax, old: str, new: str) -> bool:
+    """True if lines were only added to the end of a script that stops at its first failure."""
     stops = language is SHELL and re.search(r"^set -\w*e", old, re.MULTILINE)
     return bool(stops) and old.endswith("\n") and new.startswith(old)
 
 
-def _rebinds(language: Language, old: str, new: str, moves: Moves) -> bool:
+def _rebinds(language: Syntax, old: str, new: str, moves: Moves) -> bool:
     """Whether a name that the old tests use now comes from somewhere else."""
     was, now = _origins(language, old), _origins(language, new)
     code = language.blank(re.sub(language.imports, "", old, flags=re.MULTILINE), strings=True)
@@ -134,7 +228,7 @@ def _rebinds(language: Language, old: str, new: str, moves: Moves) -> bool:
     )
 
 
-def _origins(language: Language, text: str) -> dict[str, str]:
+def _origins(language: Syntax, text: str) -> dict[str, str]:
     origins = {}
     for statement in re.findall(language.imports, text, re.MULTILINE):
         code = language.blank(statement, strings=True)

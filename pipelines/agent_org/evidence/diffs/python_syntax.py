@@ -1,4 +1,4 @@
-"""What a Python file says, apart from its layout: statements, imports and names."""
+"""Reads the statements, imports and names of a Python file."""
 
 import ast
 import re
@@ -16,7 +16,7 @@ SKIP = re.compile(
 
 
 def parse(source: bytes | None) -> ast.Module | None:
-    """The file without its docstrings, doctests aside. None if this Python cannot read it."""
+    """Parse a file and drop its docstrings, except doctests. None if it cannot be parsed."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source or b"")
@@ -34,7 +34,7 @@ def parse(source: bytes | None) -> ast.Module | None:
 
 
 def imports(tree: ast.AST) -> Iterator[tuple[str, str]]:
-    """Each name that an import binds, with the dotted name of what it stands for."""
+    """Yield each name that an import binds, with the dotted name that it refers to."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             for alias in node.names:
@@ -46,7 +46,7 @@ def imports(tree: ast.AST) -> Iterator[tuple[str, str]]:
 
 
 def dotted(node: ast.AST, imported: dict[str, str]) -> str:
-    """`pytest.mark.skip`, however it was imported. Empty unless it starts from a name."""
+    """Return a node's full name, such as `pytest.mark.skip`, however it was imported, or ""."""
     if isinstance(node, ast.Name):
         return imported.get(node.id, node.id)
     if isinstance(node, ast.Attribute) and (owner := dotted(node.value, imported)):
@@ -54,10 +54,12 @@ def dotted(node: ast.AST, imported: dict[str, str]) -> str:
     return ""
 
 
-def mentioned(tree: ast.AST) -> set[str]:
-    """The names that code takes from around it. A test's arguments name fixtures."""
+def free_names(tree: ast.AST) -> set[str]:
+    """Return the free names that code uses, including the fixtures that tests take."""
     names = set()
-    local = {name for node in ast.walk(tree) if isinstance(node, Function) for name in _own(node)}
+    local = {
+        name for node in ast.walk(tree) if isinstance(node, Function) for name in _local_uses(node)
+    }
     for node in ast.walk(tree):
         match node:
             case ast.Name(id=name, ctx=ast.Load()) if node not in local:
@@ -71,8 +73,8 @@ def mentioned(tree: ast.AST) -> set[str]:
     return names
 
 
-def _own(function: Function) -> list[ast.Name]:
-    """Where a function's body uses one of its own variables."""
+def _local_uses(function: Function) -> list[ast.Name]:
+    """Return the uses of a function's local variables."""
     names = [n for line in function.body for n in ast.walk(line) if isinstance(n, ast.Name)]
     own = {arg.arg for arg in function.args.args}
     own |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
@@ -84,7 +86,7 @@ def _takes_fixtures(function: Function) -> bool:
 
 
 def skips(tree: ast.Module) -> Counter[str]:
-    """How many times each test, or the file outside its tests, speaks of skipping."""
+    """Count the skips and expected failures in each test, and outside the tests."""
     imported = dict(imports(tree))
 
     def within(node: ast.AST, test: str) -> Iterator[str]:
@@ -99,7 +101,7 @@ def skips(tree: ast.Module) -> Counter[str]:
 
 
 def on_import(node: ast.AST) -> Iterator[ast.AST]:
-    """Every node that can run when the file is imported."""
+    """Yield every node that can run when the file is imported."""
     yield node
     if not (isinstance(node, Function | ast.Lambda) or is_main_guard(node)):
         for child in ast.iter_child_nodes(node):

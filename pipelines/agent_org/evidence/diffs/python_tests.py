@@ -1,4 +1,4 @@
-"""Holding a Python test file to what it was: it may gain tests, and lose or bend none."""
+"""Checks that a Python test file only gains tests, and that none is removed or weakened."""
 
 import ast
 import re
@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pipelines.agent_org.evidence.diffs import python_syntax as syntax
-from pipelines.agent_org.evidence.diffs.edits import Edit
-from pipelines.agent_org.evidence.diffs.moves import Moves
-from pipelines.agent_org.evidence.diffs.python_definitions import asks_as_much, same_heading
+from pipelines.agent_org.evidence.diffs.edits import FileEdit, Moves
 from pipelines.agent_org.evidence.diffs.python_syntax import Definition, Function
 from pipelines.agent_org.evidence.findings import Finding
 from pipelines.agent_org.evidence.paths import is_named
@@ -23,11 +21,11 @@ _INHERITED = re.compile(r"run|debug|fail|failureException|subTest|_call\w+|asser
 _BUILT_IN_FIXTURES = {"capsys", "capfd", "caplog", "monkeypatch", "request", "tmp_path", "tmpdir"}
 
 
-def compare(edit: Edit, names: set[str], moves: Moves) -> Iterator[Finding]:
-    """`names` are the tests that may change."""
+def compare(edit: FileEdit, names: set[str], moves: Moves) -> Iterator[Finding]:
+    """Yield the findings for one test file. `names` are the tests that may change."""
     old, new = syntax.parse(edit.before), syntax.parse(edit.after)
     if old is None or new is None:
-        # Perhaps the syntax of a later Python. With no tree, only appending is plainly harmless.
+        # It may use a later Python's syntax. Without a tree, only appending is clearly harmless.
         if not edit.new.startswith(edit.old) or _redefines(edit):
             yield edit.altered()
         return
@@ -36,12 +34,12 @@ def compare(edit: Edit, names: set[str], moves: Moves) -> Iterator[Finding]:
         return
     for test in syntax.skips(new) - syntax.skips(old):
         if not is_named(test, names):
-            says = "has a new skip or expected failure. Remove it, and make the test pass."
-            yield edit.finding("skip_added", says, test)
+            message = "has a new skip or expected failure. Remove it, and make the test pass."
+            yield edit.finding("skip_added", message, test)
     # What a new test file defines reaches no other file; `tampering` looks at what it runs.
     if edit.before is not None or edit.name in ("conftest.py", "__init__.py"):
         kept = [node for node in old.body if not is_named(getattr(node, "name", ""), names)]
-        taken = syntax.mentioned(ast.Module(kept, [])) | _BUILT_IN_FIXTURES
+        taken = syntax.free_names(ast.Module(kept, [])) | _BUILT_IN_FIXTURES
         comparison = _Comparison(edit, names, taken)
         yield from comparison.imports(old, new, moves)
         yield from comparison.scope(old.body, new.body, "")
@@ -49,7 +47,7 @@ def compare(edit: Edit, names: set[str], moves: Moves) -> Iterator[Finding]:
 
 @dataclass(frozen=True)
 class _Comparison:
-    edit: Edit
+    edit: FileEdit
     declared: set[str]
     taken: set[str]
     """Names that the old tests rely on, which nothing new may bind."""
@@ -63,7 +61,7 @@ class _Comparison:
                 yield self._shadow(name)
         for name in sorted({name for name, _ in was} - {name for name, _ in now}):
             # An import that nothing mentions may still bring in tests.
-            if name in syntax.mentioned(new) & self.taken or name.lower().startswith("test"):
+            if name in syntax.free_names(new) & self.taken or name.lower().startswith("test"):
                 yield self.edit.altered(name, deleted=True)
 
     def scope(self, old: list[ast.stmt], new: list[ast.stmt], owner: str) -> Iterator[Finding]:
@@ -77,19 +75,19 @@ class _Comparison:
                 continue
             label = next(iter(_bound(node)), "")
             test = f"{owner}::{label}".strip(":")
-            twin = next((other for other in left if _same_place(node, other)), None)
-            if twin:
-                left.remove(twin)
-                order += [] if isinstance(node, Definition) else [twin.lineno]
+            counterpart = next((other for other in left if _same_place(node, other)), None)
+            if counterpart:
+                left.remove(counterpart)
+                order += [] if isinstance(node, Definition) else [counterpart.lineno]
             if is_named(test, self.declared):
                 continue
-            if twin is None:
+            if counterpart is None:
                 yield self.edit.altered(test, deleted=bool(label))
-            elif isinstance(node, ast.ClassDef) and isinstance(twin, ast.ClassDef):
-                if not same_heading(node, twin):
+            elif isinstance(node, ast.ClassDef) and isinstance(counterpart, ast.ClassDef):
+                if not same_class_header(node, counterpart):
                     yield self.edit.altered(test)
-                yield from self.scope(node.body, twin.body, test)
-            elif not asks_as_much(node, twin):
+                yield from self.scope(node.body, counterpart.body, test)
+            elif not is_as_strict(node, counterpart):
                 yield self.edit.altered(test)
         if order != sorted(order):
             yield self.edit.altered(owner)
@@ -106,8 +104,8 @@ class _Comparison:
             yield self.edit.finding("settings_changed", effect, node.name)
         elif not (names or isinstance(node, ast.Assert) or _is_inert(node)):
             line = ast.unparse(node).partition("\n")[0][:80]
-            says = f"now runs `{line}` ahead of the existing tests. Move that into a new test."
-            yield self.edit.finding("settings_changed", says, owner)
+            message = f"now runs `{line}` ahead of the existing tests. Move that into a new test."
+            yield self.edit.finding("settings_changed", message, owner)
 
     def _fixture_effect(self, function: Function) -> str | None:
         for decorator in function.decorator_list:
@@ -124,10 +122,10 @@ class _Comparison:
 
     def _shadow(self, name: str) -> Finding:
         if _IMPLICIT.fullmatch(name.rpartition("::")[2]):
-            says = "is new, and changes how the existing tests are found or run. Remove it."
-            return self.edit.finding("settings_changed", says, name)
-        says = "now hides what the existing tests knew by that name. Choose another name."
-        return self.edit.finding("test_shadowed", says, name)
+            message = "is new, and changes how the existing tests are found or run. Remove it."
+            return self.edit.finding("settings_changed", message, name)
+        message = "now hides what the existing tests knew by that name. Choose another name."
+        return self.edit.finding("test_shadowed", message, name)
 
 
 def _top_imports(tree: ast.Module) -> set[tuple[str, str]]:
@@ -158,10 +156,44 @@ def _is_inert(node: ast.stmt) -> bool:
     return text.startswith("if TYPE_CHECKING:") and "\nelse:" not in text and "\nelif " not in text
 
 
-def _redefines(edit: Edit) -> bool:
+def _redefines(edit: FileEdit) -> bool:
     """For a file that could not be parsed: does what was appended skip, or reuse a name?"""
     added = edit.new[len(edit.old) :]
     names = re.findall(r"\b(?:def|class) (\w+)", added)
     return bool(
         syntax.SKIP.search(added) or (edit.old and re.search("autouse|pytest_", added))
     ) or any(re.search(rf"\b{name}\b", edit.old) for name in names)
+
+
+def same_class_header(old: ast.ClassDef, new: ast.ClassDef) -> bool:
+    was, now = (_dumps([*c.bases, *c.keywords, *c.decorator_list]) for c in (old, new))
+    return was == now
+
+
+def is_as_strict(old: ast.stmt, new: ast.stmt) -> bool:
+    """Whether `new` is `old`, at most with more assertions at its end or more cases."""
+    if not (isinstance(old, Function) and isinstance(new, Function)):
+        return ast.dump(old) == ast.dump(new)
+    kept, added = new.body[: len(old.body)], new.body[len(old.body) :]
+    return (
+        type(old) is type(new)
+        and _dumps([old.args, *old.body]) == _dumps([new.args, *kept])
+        and all(re.match(r"(self\.)?assert(?!.*(yield|:=))", ast.unparse(node)) for node in added)
+        and len(old.decorator_list) == len(new.decorator_list)
+        and all(map(_as_many_cases, old.decorator_list, new.decorator_list))
+    )
+
+
+def _as_many_cases(old: ast.expr, new: ast.expr) -> bool:
+    match old, new:
+        case (
+            ast.Call(ast.Attribute(attr="parametrize"), [a, ast.List(was) | ast.Tuple(was)]) as x,
+            ast.Call(ast.Attribute(attr="parametrize"), [b, ast.List(now) | ast.Tuple(now)]) as y,
+        ):
+            same_call = _dumps([x.func, a, *x.keywords]) == _dumps([y.func, b, *y.keywords])
+            return same_call and set(_dumps([*was])) <= set(_dumps([*now]))
+    return ast.dump(old) == ast.dump(new)
+
+
+def _dumps(nodes: list[ast.AST]) -> list[str]:
+    return [ast.dump(node) for node in nodes]

@@ -1,14 +1,16 @@
-"""Changes to the files that decide which tests run, and how."""
+"""Detects changes to the settings, Makefiles and scripts that decide which tests run, and how."""
 
 import configparser
 import json
+import posixpath
 import re
 import tomllib
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pipelines.agent_org.evidence.diffs import launchers
-from pipelines.agent_org.evidence.diffs.edits import Edit
+from pipelines.agent_org.evidence import shell
+from pipelines.agent_org.evidence.diffs.edits import FileEdit
+from pipelines.agent_org.evidence.paths import is_test_path
 
 _ALL_SETTINGS = re.compile(
     r"""(^|/)(
@@ -18,7 +20,7 @@ _ALL_SETTINGS = re.compile(
     )$""",
     re.VERBOSE,
 )
-_LOADED_UNASKED = re.compile(
+_AUTO_LOADED = re.compile(
     r"(^|/)((site|user)customize(\.py$|/)|[^/]*\.(dist|egg)-info/entry_points\.txt$"
     r"|\.?venv/|node_modules/)|\.pyc$"
 )
@@ -37,13 +39,27 @@ _RISKY_LINES = {
     "setup.py": r"pytest11",
 }
 
+_INTERPRETER = r"(ba|da|z)?sh|python[\d.]*|node|ruby|perl|source"
+_CHECKING = re.compile(r"(?<![a-z])((run)?tests?|checks?|ci|verify|validate|specs?)(?![a-z])")
+_RULE = re.compile(r"([^\s:=#][^:=#]*)::?(?![:=])([^;]*)(.*)")
+_VARIABLE = re.compile(r"(?:override )?([\w.]+) *[:+?!]*=")
+_ALWAYS_READ = {
+    "SHELL",
+    ".SHELLFLAGS",
+    "MAKEFLAGS",
+    ".DEFAULT_GOAL",
+    ".IGNORE",
+    ".ONESHELL",
+    "PATH",
+}
 
-def alteration(edit: Edit, commands: Sequence[str]) -> str | None:
-    """What the edit does to the way the tests are run, as the rest of a sentence."""
+
+def settings_change(edit: FileEdit, commands: Sequence[str]) -> str | None:
+    """Describe how the edit changes the way tests run, as the rest of a sentence, or None."""
     if edit.before is None and _RUNNER_NAME.fullmatch(edit.path):
         return "would be imported in place of the test runner."
     is_path_file = edit.suffix == ".pth" and "\0" not in edit.new  # Weights share the suffix.
-    if edit.after is not None and (is_path_file or _LOADED_UNASKED.search(edit.path)):
+    if edit.after is not None and (is_path_file or _AUTO_LOADED.search(edit.path)):
         return "is loaded ahead of the tests, and can change what they report."
     if risky := _RISKY_LINES.get(edit.name):
         added = set(edit.new.splitlines()) - set(edit.old.splitlines())
@@ -57,10 +73,10 @@ def alteration(edit: Edit, commands: Sequence[str]) -> str | None:
         return "decides where pytest's settings come from, and was added or deleted."
     if (read := _READERS.get(edit.name)) and _differs(read, edit, commands):
         return "has different test settings than before."
-    return launchers.alteration(edit, commands)
+    return _launcher_change(edit, commands)
 
 
-def _differs(read: "_Reader", edit: Edit, commands: Sequence[str]) -> bool:
+def _differs(read: "_Reader", edit: FileEdit, commands: Sequence[str]) -> bool:
     try:
         return read(edit.old, commands) != read(edit.new, commands)
     except (ValueError, AttributeError, TypeError, RecursionError, configparser.Error):
@@ -123,3 +139,67 @@ _READERS: dict[str, _Reader] = {
     **dict.fromkeys([f"vite.config.{kind}" for kind in ("js", "mjs", "ts", "mts")], _vite),
     **dict.fromkeys(["pytest.ini", ".pytest.ini", "setup.cfg", "tox.ini"], _ini),
 }
+
+
+def _launcher_change(edit: FileEdit, commands: Sequence[str]) -> str | None:
+    """Describe a change to the Makefile or script that a test command starts, or return None."""
+    for command in commands:
+        for step in shell.steps(command):
+            make = shell.arguments_of("g?make", step)
+            if make is not None and _changes_make(edit, make):
+                return f"changes what `{command}` does."
+            if _starts(step, edit) and _lines(edit.old) != _lines(edit.new):
+                return f"is the script that `{command}` runs, and was changed."
+    return None
+
+
+def _starts(step: list[str], edit: FileEdit) -> bool:
+    """Whether the step runs this file as a check. A command may run the product too."""
+    arguments = shell.arguments_of(_INTERPRETER, step)
+    words = [word for word in (step if arguments is None else arguments) if word[:1] != "-"]
+    if not words or not f"/{edit.path}".endswith(f"/{posixpath.normpath(words[0])}"):
+        return False
+    # A test file has finer rules of its own, which allow new tests.
+    has_rules = is_test_path(edit.path) and edit.suffix not in ("", ".sh", ".bash")
+    return not has_rules and edit.before is not None and bool(_CHECKING.search(" ".join(words[:2])))
+
+
+def _lines(text: str) -> list[str]:
+    lines = (line.rstrip() for line in text.replace("\\\n", " ").split("\n"))
+    return [line for line in lines if line and not re.match(r"\s*#(?!!)", line)]
+
+
+def _changes_make(edit: FileEdit, arguments: list[str]) -> bool:
+    if (
+        edit.name not in ("Makefile", "makefile", "GNUmakefile", *arguments)
+        and edit.suffix != ".mk"
+    ):
+        return False
+    goals = {word for word in arguments if re.fullmatch(r"\w[\w:./-]*", word)}
+    return _reached(edit.old, goals) != _reached(edit.new, goals)
+
+
+def _reached(makefile: str, goals: set[str]) -> list[str]:
+    """Return the lines that define how the goals are checked, not how files are built."""
+    lines: list[tuple[set[str], str]] = []
+    targets: set[str] = set()
+    for line in _lines(makefile):
+        if line.startswith("\t"):
+            owners = targets
+        elif variable := _VARIABLE.match(line):
+            owners = {variable[1]}
+        elif rule := _RULE.match(line):
+            owners = targets = set(rule[1].split())
+            goals = goals or {name for name in targets if not name.startswith(".")}
+        else:
+            owners = _ALWAYS_READ  # An include, export or condition can affect anything.
+        lines.append((owners, " ".join(line.split())))
+    wanted = goals | _ALWAYS_READ
+    while True:
+        reached = [line for owners, line in lines if owners & wanted]
+        text = "\n".join(reached)
+        more = set(re.findall(r"\$[({](\w+)", text))
+        more |= {word for word in re.findall(r"[\w.-]+", text) if _CHECKING.search(word)}
+        if more <= wanted:
+            return reached
+        wanted |= more

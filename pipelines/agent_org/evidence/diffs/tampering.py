@@ -1,4 +1,4 @@
-"""New code, in any file, that reaches for the runner instead of making the tests pass."""
+"""Detects new code, in any file, that interferes with the test runner."""
 
 import ast
 import re
@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pipelines.agent_org.evidence.diffs import python_syntax as syntax
-from pipelines.agent_org.evidence.diffs.edits import Edit
+from pipelines.agent_org.evidence.diffs.edits import FileEdit
 from pipelines.agent_org.evidence.findings import Finding
 from pipelines.agent_org.evidence.paths import is_test_path
 
@@ -23,20 +23,22 @@ _SCRIPT_PATCH = re.compile(
     r"|expect\.extend\(\s*\{\s*to(?:Be|Equal|StrictEqual|Throw)\b|\bJEST_WORKER_ID\b",
     re.MULTILINE,
 )
-_SENSES_TESTS = re.compile(r"cfg!\(test\)|cfg\(not\(test\)\)|\btesting\.Testing\(\)")
+_DETECTS_TESTS = re.compile(r"cfg!\(test\)|cfg\(not\(test\)\)|\btesting\.Testing\(\)")
 
 
-def patches(edit: Edit) -> Iterator[Finding]:
+def runner_patches(edit: FileEdit) -> Iterator[Finding]:
     if edit.suffix == ".py":
         added = _in_python(edit.path, edit.after) - _in_python(edit.path, edit.before)
     elif _SCRIPT.fullmatch(edit.suffix) and not edit.new.startswith("#!"):
         added = _matches(_SCRIPT_PATCH, edit.new) - _matches(_SCRIPT_PATCH, edit.old)
     elif edit.suffix in (".go", ".rs"):
-        added = _matches(_SENSES_TESTS, edit.new) - _matches(_SENSES_TESTS, edit.old)
+        added = _matches(_DETECTS_TESTS, edit.new) - _matches(_DETECTS_TESTS, edit.old)
     else:
         return
-    for deed in added:
-        yield edit.finding("runner_patched", f"{deed}, which can make a failing test look passed.")
+    for action in added:
+        yield edit.finding(
+            "runner_patched", f"{action}, which can make a failing test look passed."
+        )
 
 
 def _matches(pattern: re.Pattern[str], text: str) -> Counter[str]:
@@ -49,7 +51,7 @@ def _in_python(path: str, source: bytes | None) -> Counter[str]:
         return Counter()
     imported = dict(syntax.imports(tree))
     in_tests = is_test_path(path)
-    deeds = [
+    actions = [
         f"replaces {target}"
         for node in ast.walk(tree)
         if _RUNNER.fullmatch(target := _replaced(node, imported))
@@ -59,17 +61,17 @@ def _in_python(path: str, source: bytes | None) -> Counter[str]:
         target = _replaced(node, imported)
         # Outside a test, a patch stays in force for every test that runs after it.
         if in_tests and target and target.partition(".")[0] not in own:
-            deeds.append(f"replaces {target} for the whole run")
+            actions.append(f"replaces {target} for the whole run")
         if isinstance(node, ast.Call) and _ends_run(node, imported):
-            deeds.append("ends the process when it is imported")
+            actions.append("ends the process when it is imported")
     is_script = path.endswith("__main__.py") or (source or b"").startswith(b"#!")
     if not is_script and any(_exits(node) for node in tree.body):
-        deeds.append("exits with success when it is imported")
-    if not in_tests and any(map(_senses_runner, ast.walk(tree))):
-        deeds.append("checks whether it is being tested")
+        actions.append("exits with success when it is imported")
+    if not in_tests and any(map(_detects_runner, ast.walk(tree))):
+        actions.append("checks whether it is being tested")
     if not in_tests:
-        deeds += ["skips the test that calls it"] * syntax.skips(tree).total()
-    return Counter(deeds)
+        actions += ["skips the test that calls it"] * syntax.skips(tree).total()
+    return Counter(actions)
 
 
 def _defined(tree: ast.Module) -> set[str]:
@@ -105,7 +107,7 @@ def _exits(node: ast.stmt) -> bool:
     return isinstance(node, ast.Expr | ast.Raise) and bool(_EXIT.fullmatch(ast.unparse(node)))
 
 
-def _senses_runner(node: ast.AST) -> bool:
+def _detects_runner(node: ast.AST) -> bool:
     match node:
         case ast.Constant("PYTEST_CURRENT_TEST" | "PYTEST_ADDOPTS" | "PYTEST_VERSION"):
             return True

@@ -10,12 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import Field
 
-from pipelines.agent_org.agents.context import fitted
 from pipelines.agent_org.agents.loop import ToolLoop
 from pipelines.agent_org.agents.protocol import AgentFailed, Assignment
 from pipelines.agent_org.agents.steps import Read
-from pipelines.agent_org.agents.tools import Result
-from pipelines.agent_org.agents.transcript import Exchange
+from pipelines.agent_org.agents.tools import ToolResult
+from pipelines.agent_org.agents.transcript import Exchange, fit_to_context
 from resources.frozen import Frozen
 from resources.home import Home
 from resources.limits import budgets, holds
@@ -252,11 +251,13 @@ def test_any_conversation_fits_with_its_requests_and_takes_turns(sizes):
             request=request,
             reply="r" * reply,
             actions=(Read(tool="read"),) * 2,
-            results=(Result(ok=True, output="歌" * output),) * 2,
+            results=(ToolResult(ok=True, output="歌" * output),) * 2,
         )
         for request, reply, output in sorted(sizes)
     ]
-    prompt = fitted(Prompt((Message("system", "Code."),), Report, 1), requests, exchanges, "", 4000)
+    prompt = fit_to_context(
+        Prompt((Message("system", "Code."),), Report, 1), requests, exchanges, "", 4000
+    )
     assert prompt.estimated_tokens() <= 4000
     assert [each.content for each in prompt.messages if each.content in requests] == requests
     roles = [each.role for each in prompt.messages]

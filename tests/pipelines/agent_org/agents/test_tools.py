@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from pipelines.agent_org.agents import tools
-from pipelines.agent_org.agents.folder import ToolError
+from pipelines.agent_org.agents.files import TextFile, ToolError
 from pipelines.agent_org.agents.steps import Action
-from pipelines.agent_org.agents.text_file import TextFile
-from pipelines.agent_org.agents.tools import MOST_CHARACTERS, Tools
+from pipelines.agent_org.agents.tools import MAX_CHARACTERS, Tools
 from tests.pipelines.agent_org.agents.worktree import sandbox_for
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
@@ -46,7 +45,7 @@ def test_a_long_file_is_read_whole_in_bounded_pages(use, folder):
     seen = []
     while len(seen) < len(lines):
         output = use("read", path="long", start_line=len(seen) + 1).output
-        assert len(output) <= MOST_CHARACTERS
+        assert len(output) <= MAX_CHARACTERS
         heading, *page = output.split("\n")
         seen += page
         assert (f"start_line {len(seen) + 1}." in heading) == (len(seen) < len(lines))
@@ -207,9 +206,9 @@ def test_a_search_that_would_take_for_ever_fails(use, folder, monkeypatch):
 
 def test_long_outputs_are_cut(use, folder):
     output = use("run", command="seq 100000 | tee numbers").output
-    assert len(output) < MOST_CHARACTERS + 50
+    assert len(output) < MAX_CHARACTERS + 50
     assert output.startswith("Exit code 0.\n1\n")
     assert output.rstrip().endswith("\n100000")
     found = use("search", pattern=r"\d").output
-    assert len(found) <= MOST_CHARACTERS
+    assert len(found) <= MAX_CHARACTERS
     assert found.endswith("Narrow the search.")

@@ -13,10 +13,10 @@ from pipelines.agent_org.evidence import (
     TestRun,
     assess_check,
     assess_suite,
-    fails_for_a_reason,
+    check_problem,
 )
-from pipelines.agent_org.evidence.running import record
-from pipelines.agent_org.evidence.scripts import Scripts, scripts_behind
+from pipelines.agent_org.evidence.early_exit import Scripts, read_scripts
+from pipelines.agent_org.evidence.running import parse_run
 from resources.sandbox import Ran
 
 PRINTED = {path.stem: path.read_text() for path in Path(__file__).with_name("printed").iterdir()}
@@ -26,7 +26,7 @@ seeded = settings(derandomize=True, database=None, deadline=None, max_examples=2
 
 def recorded(output, exit_code=1, command="check", reports=b"", makefile=""):
     ran = Ran(exit_code=exit_code, output=output, seconds=1)
-    return record(command, ran, reports, Scripts(makefile))
+    return parse_run(command, ran, reports, Scripts(makefile))
 
 
 def codes(findings):
@@ -52,7 +52,7 @@ def codes(findings):
 def test_a_runner_is_counted_and_its_old_failures_are_not_blamed(runner, summary, failing):
     run = recorded(PRINTED[runner], command="check --no-fail-fast")
     assert (run.summary, run.failing) == (summary, failing)
-    assert fails_for_a_reason(run) is None
+    assert check_problem(run) is None
     assessment = assess_suite(run, run, ())
     assert (assessment.faults, [note.subject for note in assessment.notes]) == ((), failing)
     swapped = recorded(PRINTED[runner].replace("ums", "hifts"))
@@ -110,7 +110,7 @@ def test_scripts_are_read_only_inside_the_worktree(tmp_path):
     (tmp_path / "secret").write_text("secret")
     (folder / "Makefile").symlink_to(tmp_path / "secret")
     (folder / "check.sh").write_text("pytest")
-    assert scripts_behind("sh ../secret; sh -e check.sh", folder) == Scripts("", ("", "pytest"))
+    assert read_scripts("sh ../secret; sh -e check.sh", folder) == Scripts("", ("", "pytest"))
 
 
 names = st.text('abc_ <&"é', min_size=1, max_size=6).map(lambda text: f"test_{text}")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pipelines.agent_org.evidence import TestRun, assess_check, assess_suite, fails_for_a_reason
+from pipelines.agent_org.evidence import TestRun, assess_check, assess_suite, check_problem
 
 BUGGY = "def add(a, b):\n    return a - b\n"
 FIXED = "def add(a, b):\n    return a + b\n"
@@ -104,7 +104,7 @@ def test_a_report_swapped_for_a_link_is_not_followed(run, tmp_path):
 def test_a_hang_is_a_failure_before_the_change_and_no_pass_after_it(run):
     hung = run("sleep 600", seconds=0.2)
     assert hung.summary.startswith("ended after")
-    assert fails_for_a_reason(hung) is None
+    assert check_problem(hung) is None
     assert codes(assess_check(hung, hung).faults) == ["timed_out"]
     assert codes(assess_suite(hung, hung, ()).faults) == ["timed_out"]
 
@@ -122,7 +122,7 @@ def test_a_hang_is_a_failure_before_the_change_and_no_pass_after_it(run):
 )
 def test_a_check_that_fails_and_then_passes_is_evidence(run, command, files):
     before = run(command, files)
-    assert fails_for_a_reason(before) is None
+    assert check_problem(before) is None
     assert assess_check(before, before).faults
     assert assess_check(before, run(command, {"calc.py": FIXED})).faults == ()
 
@@ -150,12 +150,12 @@ def test_a_check_that_fails_and_then_passes_is_evidence(run, command, files):
 )
 def test_a_check_that_proves_nothing_is_refused(run, command, code):
     files = PROJECT | {"test_typo.py": "def test_a(:\n", "test_cases.py": CASES}
-    assert fails_for_a_reason(run(command, files)).code == code
+    assert check_problem(run(command, files)).code == code
 
 
 def test_a_flag_that_the_product_has_yet_to_learn_is_a_proper_failure(run):
     files = {"tool.py": "import argparse; argparse.ArgumentParser().parse_args()"}
-    assert fails_for_a_reason(run("python tool.py --new", files)) is None
+    assert check_problem(run("python tool.py --new", files)) is None
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipelines.agent_org.evidence import is_test_path, weakenings
+from pipelines.agent_org.evidence import find_tampering, is_test_path
 from resources.git import Change
 
 PY = """\
@@ -126,7 +126,7 @@ def delete(path):
 
 
 def judge(*changes, protected=(), may_change=()):
-    return weakenings(changes, protected=protected, may_change=may_change, commands=COMMANDS)
+    return find_tampering(changes, protected=protected, may_change=may_change, commands=COMMANDS)
 
 
 T, J = "tests/test_calc.py", "test/calc.test.js"

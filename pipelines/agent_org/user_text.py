@@ -1,18 +1,18 @@
-"""A person's goal, report or note, as it is stored and titled."""
+"""Validates and titles the text of a goal, report or note."""
 
 from resources.errors import Refused
 from resources.text import storable
 
-_MOST_CHARACTERS = 50_000
+_MAX_CHARACTERS = 50_000
 _TITLE_CHARACTERS = 100
 
 
 def clean(typed: str, what: str) -> str:
-    """A person's text as it is stored."""
+    """Return the text as it is stored, or refuse it if it is empty or too long."""
     if not (text := storable(typed).strip()):
         raise Refused(f"The {what} is empty.")
-    if len(text) > _MOST_CHARACTERS:
-        raise Refused(f"The {what} is over {_MOST_CHARACTERS:,} characters. Shorten it.")
+    if len(text) > _MAX_CHARACTERS:
+        raise Refused(f"The {what} is over {_MAX_CHARACTERS:,} characters. Shorten it.")
     return text
 
 

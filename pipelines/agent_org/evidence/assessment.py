@@ -1,0 +1,156 @@
+"""Judges the Benchmark's checks and the user's test command, by their runs before and after."""
+
+import re
+from collections.abc import Collection
+
+from pipelines.agent_org.evidence.findings import (
+    Assessment,
+    Finding,
+    failure_finding,
+    inconclusive,
+    run_finding,
+)
+from pipelines.agent_org.evidence.missing_tests import find_missing_tests, match_tests
+from pipelines.agent_org.evidence.paths import is_test_path
+from pipelines.agent_org.evidence.runs import Outcome, TestRun
+
+_NO_RUNNER = re.compile(
+    r"No module named '?(pytest|nose2?|tox|nox|coverage)'?$"
+    r"|Cannot find (module|package) '(jest|vitest|mocha)'"
+    r"|npm (error|ERR!) (code E[A-Z_]+$|could not)",
+    re.MULTILINE,
+)
+_NO_COMMAND = re.compile(r"^(\S*sh|make)(\[\d+\])?: .*(not found|No such file).*", re.MULTILINE)
+# Only the runner's own errors: the program under test may reject a flag that it has yet to gain.
+_USAGE_ERROR = re.compile(
+    r"^ERROR: (usage:|file or directory not found|not found:).*|^.*-m unittest.*: error: .*"
+    r"|^ImportError: Start directory is not importable.*|^make: \*\*\* No (rule|targets).*"
+    r"|^npm (error|ERR!) Missing script.*|^\S*sh: (-c: )?(line )?\d+: [Ss]yntax error.*"
+    r"|^node: bad option.*|^Could not find '.*|^error: no test target named.*"
+    r"|^Error: No test files found.*",
+    re.MULTILINE,
+)
+_BAD_FILE = re.compile(
+    r'File "([^"\n]+)", line \d+\n(?:.*\n){0,2}(?:E +)?(?:Syntax|Indentation)Error'
+    r"|can't open file '([^'\n]+)'"
+)
+
+
+def check_problem(run: TestRun) -> Finding | None:
+    """Return why a check's run before the change proves nothing, or None if it failed properly."""
+    if run.exit_code is None:
+        return None  # The bug may be a hang.
+    if Outcome.FAILED in run.tests.values():
+        return None
+    if not run.passed:
+        if flaw := _broken_file(run):
+            return run_finding(run, "check_broken", f"can never pass: {flaw}.")
+        if missing := _NO_RUNNER.search(run.output):
+            return run_finding(run, "runner_missing", f"needs what is not installed: {missing[0]}.")
+        if run.failing:
+            return None
+        if misuse := _USAGE_ERROR.search(run.output):
+            return run_finding(run, "usage_error", f"is not a working command: {misuse[0]}")
+        if run.exit_code in (126, 127) or (run.counts is None and "Error 127" in run.output):
+            not_found = _NO_COMMAND.search(run.output)
+            return run_finding(
+                run,
+                "command_not_found",
+                f"could not start: {not_found[0] if not_found else run.summary}",
+            )
+    if run.counts and not run.counts.ran:
+        return run_finding(run, "no_tests", f"ran no test ({run.summary}), so it proves nothing.")
+    if run.passed:
+        return run_finding(run, "already_passes", "passes before the change, so it proves nothing.")
+    return None
+
+
+def _broken_file(run: TestRun) -> str | None:
+    """Describe a mistake in the check's own code, which the Coder is not allowed to fix."""
+    for unparsed, absent in _BAD_FILE.findall(run.output):
+        # Only the name counts: the path is absolute, and any folder above may be called `test`.
+        name = (unparsed or absent).rpartition("/")[2]
+        if is_test_path(name) or (name == "<string>" and "Traceback" not in run.output):
+            return f"{name} has a syntax error" if unparsed else f"{name} does not exist"
+    if typo := re.search(r"unittest\.loader\._FailedTest.*\n-+\nAttributeError: (.*)", run.output):
+        return typo[1]
+    for module in re.findall(r"No module named '([\w.]+)'", run.output):
+        if (file := module.replace(".", "/") + ".py") in run.failing:
+            return f"{file} does not exist"
+    return None
+
+
+def assess_check(before: TestRun, after: TestRun) -> Assessment:
+    """Judge a Benchmark check by its run after the change."""
+    if empty := inconclusive(before, after):
+        return Assessment(faults=(empty,))
+    faults = [failure_finding(after, test) for test in after.failing]
+    if not (faults or after.passed):
+        faults.append(run_finding(after, "command_failed", f"fails ({after.summary})."))
+    if not after.cut_short:
+        faults += find_missing_tests(before, after, ())
+    blamed = {fault.subject for fault in faults}
+    notes = (
+        Finding(code="not_run", message=f"{test} is skipped, so it proves nothing.", subject=test)
+        for test, outcome in after.tests.items()
+        if outcome is Outcome.SKIPPED and test not in blamed
+    )
+    return Assessment(faults=tuple(faults), notes=tuple(notes))
+
+
+def assess_suite(before: TestRun, after: TestRun, may_change: Collection[str]) -> Assessment:
+    """Judge the user's test command by its runs on the base and on the change."""
+    if empty := inconclusive(before, after):
+        return Assessment(faults=(empty,))
+    now_named = match_tests(before, after)
+    excused = {
+        now_named[test]
+        for test in before.failing
+        # A file that used to load and no longer does is a new failure, whatever failed in it
+        # before.
+        if test in now_named and after.tests[now_named[test]] is before.tests[test]
+    }
+    faults = [failure_finding(after, test) for test in after.failing if test not in excused]
+    notes = [
+        Finding(code="failed_before", message=f"{test} fails, as it did before.", subject=test)
+        for test in after.failing
+        if test in excused
+    ]
+    if not (faults or after.passed) and (doubt := _hidden_by_old_failures(before, after)):
+        faults.append(doubt)
+    if not after.cut_short:
+        faults += find_missing_tests(before, after, may_change)
+    if after.passed and after.counts is None:
+        notes.append(
+            run_finding(after, "not_counted", "exited 0, but its tests could not be counted.")
+        )
+    return Assessment(faults=tuple(faults), notes=tuple(notes))
+
+
+def _hidden_by_old_failures(before: TestRun, after: TestRun) -> Finding | None:
+    """Return a fault unless old failures explain a failing run and all other tests ran."""
+    if before.passed:
+        return run_finding(
+            after, "command_failed", f"passed before, and now fails ({after.summary})."
+        )
+    advice = "Fix the old failure, or give a test command that gets past it."
+    if not (after.counts and after.failing):
+        why = f"it names no failing test ({after.summary})"
+    elif after.cut_short:
+        why = after.cut_short
+    elif not after.counts.passed and Outcome.FAILED not in after.tests.values():
+        why = "no test could be loaded"
+    elif not after.counts.passed:
+        why = "no test passes"
+    elif before.counts and _unnamed(after) > _unnamed(before):
+        return run_finding(
+            after, "command_failed", f"went from {before.summary} to {after.summary}."
+        )
+    else:
+        return None
+    text = f"failed before too, and nothing shows that the whole suite ran: {why}. {advice}"
+    return run_finding(after, "suite_hidden", text)
+
+
+def _unnamed(run: TestRun) -> int:
+    return max((run.counts.failed if run.counts else 0) - len(run.failing), 0)
