@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from resources.claude_code.events import RateLimit
-from resources.claude_code.resets import reset_time
+from resources.claude_code.reset_times import reset_time
 
 Kind = Literal["session", "weekly", "opus", "sonnet"]
 

@@ -7,8 +7,8 @@ line number while the rest of the file is kept.
 import re
 
 from resources.lyric_files.characters import trimmed
-from resources.lyric_files.draft import Cue, Draft, Layer, milliseconds
 from resources.lyric_files.limits import MAX_CUES, MAX_LINE_LENGTH, check_line_count
+from resources.lyric_files.parsed import Cue, Draft, Layer, milliseconds
 from resources.lyric_files.readings import ruby
 from resources.lyric_files.subtitles import cue_rows
 

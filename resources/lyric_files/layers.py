@@ -8,8 +8,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from statistics import fmean
 
-from resources.lyric_files.draft import Cue, Layer, Row
 from resources.lyric_files.language import are_different_languages, language_of
+from resources.lyric_files.parsed import Cue, Layer, Row
 from resources.lyric_files.romanization import ROMANIZED_SCRIPTS, likeness
 from resources.lyric_files.scripts import (
     HAN,

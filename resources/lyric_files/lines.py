@@ -2,9 +2,9 @@
 
 import unicodedata
 
-from resources.lyric_files.draft import Cue, Draft, Row
 from resources.lyric_files.limits import check_line_count, check_line_length
 from resources.lyric_files.lyrics import LyricLine
+from resources.lyric_files.parsed import Cue, Draft, Row
 from resources.lyric_files.readings import split_readings, without_ruby
 
 

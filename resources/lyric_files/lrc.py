@@ -5,8 +5,8 @@ import re
 from itertools import pairwise
 
 from resources.lyric_files.characters import one_line, trimmed, unescaped
-from resources.lyric_files.draft import Cue, Draft, Row, milliseconds
 from resources.lyric_files.limits import MAX_CUES, MAX_LINE_LENGTH, check_line_count
+from resources.lyric_files.parsed import Cue, Draft, Row, milliseconds
 
 # Hours need a fraction after them, because [00:21:25] is mm:ss:xx.
 _TIME = (

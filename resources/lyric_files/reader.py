@@ -4,7 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from resources.lyric_files.ass import looks_like_ass, parse_ass
-from resources.lyric_files.draft import Draft
+from resources.lyric_files.file_types import reject_document
+from resources.lyric_files.filtering import sift
 from resources.lyric_files.language import language_of
 from resources.lyric_files.layers import assign_layers
 from resources.lyric_files.limits import (
@@ -19,9 +20,8 @@ from resources.lyric_files.limits import (
 from resources.lyric_files.lines import sung_lines
 from resources.lyric_files.lrc import looks_like_lrc, parse_lrc
 from resources.lyric_files.lyrics import LyricFormat, LyricLine, Lyrics
-from resources.lyric_files.other_files import reject_document
+from resources.lyric_files.parsed import Draft
 from resources.lyric_files.plain_text import parse_plain_text
-from resources.lyric_files.sifting import sift
 from resources.lyric_files.subtitles import looks_like_subtitles, parse_subtitles
 from resources.lyric_files.text_files import Decoded, decode
 from resources.lyric_files.timeline import gather_companions, in_sung_order

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from resources.lyric_files.characters import trimmed, unescaped
-from resources.lyric_files.draft import Cue, Draft, Row, milliseconds
 from resources.lyric_files.limits import MAX_ROWS, check_line_count
+from resources.lyric_files.parsed import Cue, Draft, Row, milliseconds
 from resources.lyric_files.readings import ruby
 
 _TIME = r"(?:(?:(\d{1,3}):)?(\d{1,3}):)?(\d{1,2})(?:[.,:](\d{1,3}))?"

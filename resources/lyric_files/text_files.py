@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from resources.lyric_files.characters import CONTROL, normalized
+from resources.lyric_files.file_types import reject_known_binary
 from resources.lyric_files.limits import MAX_BYTES, Unusable, check_size, refusing
-from resources.lyric_files.other_files import reject_known_binary
 
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import groupby
 
-from resources.lyric_files.draft import Cue, Row
+from resources.lyric_files.parsed import Cue, Row
 from resources.lyric_files.readings import without_ruby
 from resources.lyric_files.scripts import HAN, KANA, LATIN, main_script, script_of
 

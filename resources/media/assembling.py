@@ -11,7 +11,7 @@ import av
 from av.stream import Stream
 
 from resources.media.aac import FRAME_SAMPLES
-from resources.media.drafts import draft_of
+from resources.media.atomic_write import draft_of
 from resources.media.ffmpeg import url
 from resources.media.index import Index, index_of
 from resources.media.nal import joined

@@ -10,7 +10,7 @@ from av.container import InputContainer
 from av.stream import Disposition, Stream
 from av.video.stream import VideoStream
 
-from resources.media.failures import corrupt, unreadable
+from resources.media.errors import corrupt, unreadable
 from resources.media.ffmpeg import url
 
 # Only formats that hold their own media. A playlist would name other files, or addresses.

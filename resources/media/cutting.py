@@ -5,7 +5,7 @@ from pathlib import Path
 
 from resources.errors import WorkError
 from resources.media.assembling import INDEXING_SHARE, Excerpt, assemble, concatenate
-from resources.media.failures import named
+from resources.media.errors import named
 from resources.media.index import index_of
 from resources.media.pacing import paced
 from resources.media.probing import Recording, probe

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from resources.errors import MissingExtra, WorkError
-from resources.media.failures import named
+from resources.media.errors import named
 from resources.progress import ProgressCallback, ignore_progress
 from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from resources.text import printable

@@ -4,7 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from resources.media.failures import unreadable
+from resources.media.errors import unreadable
 
 # Stored ids come from here, so the recipe can never change.
 _BLOCKS = 128

@@ -15,7 +15,7 @@ from av.video.stream import VideoStream
 
 from resources.media.aac import adts_config, packet_seconds
 from resources.media.containers import open_container, packets_of, picture_of, sound_of
-from resources.media.failures import no_sound, unreadable
+from resources.media.errors import no_sound, unreadable
 from resources.media.nal import Syntax
 from resources.media.timeline import JUMP_SECONDS, Run, lay_out
 from resources.media.tracks import Keyframe, PictureTrack, Shape, SoundTrack, Track

@@ -6,7 +6,7 @@ import av
 
 from resources.frozen import Frozen
 from resources.media.containers import open_container, packets_of, picture_of, sound_of
-from resources.media.failures import corrupt, no_sound
+from resources.media.errors import corrupt, no_sound
 
 
 class Recording(Frozen):

@@ -7,8 +7,8 @@ from typing import Any
 import av
 
 from resources.media.aac import SoundFormat
-from resources.media.drafts import draft_of
-from resources.media.failures import corrupt
+from resources.media.atomic_write import draft_of
+from resources.media.errors import corrupt
 from resources.media.index import index_of
 from resources.media.pacing import paced
 from resources.media.pcm import RATE, Pcm

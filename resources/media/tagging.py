@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from resources.media.aac import SoundFormat
+from resources.media.atomic_write import draft_of
 from resources.media.containers import is_art, open_container, packets_of
 from resources.media.cutting import duration_ms
-from resources.media.drafts import draft_of
 from resources.media.ffmpeg import reading, run_ffmpeg, url
 from resources.media.index import index_of
 from resources.media.pacing import paced

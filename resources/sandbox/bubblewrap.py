@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from resources.errors import WorkError
-from resources.sandbox.supervision import failure, supervise
+from resources.sandbox.process import failure, supervise
 
 SYSTEM = tuple(
     Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "nix/store")

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from resources.llm.errors import CallAborted
-from resources.sandbox.supervision import POLL_SECONDS, failure
+from resources.sandbox.process import POLL_SECONDS, failure
 
 _IGNORE_ALL = "# Lent by Backline.\n*\n"
 

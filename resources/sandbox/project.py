@@ -12,7 +12,7 @@ from pydantic import Field
 
 from resources.frozen import Frozen
 from resources.sandbox.bubblewrap import SYSTEM
-from resources.sandbox.history import untracked
+from resources.sandbox.git_mounts import untracked
 from resources.sandbox.toolchains import Toolchains, behind_shims
 
 _USUAL_PROGRAMS = ("git", "pytest", "uv", "ruff", "rg")

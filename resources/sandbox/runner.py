@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from resources.sandbox import prepared as set_up_results
+from resources.sandbox import setup_outputs as set_up_results
 from resources.sandbox.bubblewrap import SYSTEM, Mount, command_line, hidden
 from resources.sandbox.dependency_mounts import lend, refuse_links, turn
-from resources.sandbox.history import git_mounts
+from resources.sandbox.git_mounts import git_mounts
+from resources.sandbox.process import Ran, failure, supervise
 from resources.sandbox.project import Project, is_environment, program_folders, within
-from resources.sandbox.supervision import Ran, failure, supervise
 from resources.sandbox.variables import after_set_up, for_set_up, source_folders, variables
 from resources.settings import load_settings
 

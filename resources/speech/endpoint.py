@@ -21,7 +21,7 @@ from resources.progress import ProgressCallback
 from resources.settings import Settings
 from resources.speech.cues import Cue
 from resources.speech.language import whisper_code
-from resources.speech.waiting import PULSE_SECONDS
+from resources.speech.polling import PULSE_SECONDS
 from resources.speech.windows import Window
 from resources.text import excerpt, printable
 

@@ -7,7 +7,7 @@ from resources.errors import WorkError
 from resources.progress import ProgressCallback, part_of
 from resources.speech.cues import Cue
 from resources.speech.language import choose_languages
-from resources.speech.waiting import watched
+from resources.speech.polling import watched
 from resources.speech.whisper import Phrase, Reading, Whisper
 from resources.speech.windows import FRAME_MS, Frames, Window, encode_all
 

@@ -18,7 +18,7 @@ import platformdirs
 from resources.digest import digest
 from resources.errors import WorkError
 from resources.progress import ProgressCallback, ignore_progress
-from resources.speech.waiting import PULSE_SECONDS, watched
+from resources.speech.polling import PULSE_SECONDS, watched
 from resources.speech.whisper import Whisper
 from resources.system.files import safe_name, starting_at
 from resources.system.managed_process import ManagedProcess, environment_without_secrets

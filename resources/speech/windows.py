@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from resources.media.pcm import Pcm
 from resources.progress import ProgressCallback, part_of
 from resources.speech.cleaning import is_silent
-from resources.speech.waiting import watched
+from resources.speech.polling import watched
 
 if TYPE_CHECKING:
     from resources.speech.whisper import Whisper

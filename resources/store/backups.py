@@ -15,7 +15,7 @@ from resources.errors import Refused
 from resources.store.copies import dump_postgres, restore_postgres, snapshot_sqlite
 from resources.store.database import SQLITE_FILE, Store, open_store, postgres_url
 from resources.store.leases import WorkerStatus, worker_status
-from resources.store.rows import copy_rows, upgraded_copy
+from resources.store.row_copy import copy_rows, upgraded_copy
 from resources.store.schema import VERSION_TABLE, stored_revision
 from resources.store.tables import leases
 

@@ -20,7 +20,7 @@ from pipelines.agent_org.agents.protocol import (
 from resources import clock
 from resources.claude_code import process, usage
 from resources.claude_code.command import CannotStart, Start
-from resources.claude_code.endings import Ending, Next, classify
+from resources.claude_code.outcomes import Ending, Next, classify
 from resources.claude_code.transcript import Transcript
 from resources.claude_code.usage import Bill
 from resources.errors import ErrorKind

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from resources.frozen import Frozen
 from resources.publishers.bilibili.connection import Connection, json_object
-from resources.publishers.bilibili.failures import BLOCKED, LOGGED_OUT, Unclear, failure
+from resources.publishers.bilibili.errors import BLOCKED, LOGGED_OUT, Unclear, failure
 
 _CODES_OF_STATUSES = {401: LOGGED_OUT, 403: -403, 406: 406, 412: BLOCKED, 429: -509}
 _SHORTEST_SECRET = 6

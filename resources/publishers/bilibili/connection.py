@@ -12,7 +12,7 @@ import httpx2
 
 from resources.fault_points import Point, around
 from resources.progress import ProgressCallback
-from resources.publishers.bilibili.failures import Declined, Unclear
+from resources.publishers.bilibili.errors import Declined, Unclear
 
 _PULSE_SECONDS = 0.25
 _TIMEOUT = httpx2.Timeout(60, connect=20)

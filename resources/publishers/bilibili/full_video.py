@@ -7,7 +7,7 @@ from datetime import datetime, timedelta, timezone
 from resources.errors import WorkError
 from resources.publishers.bilibili.api import Api
 from resources.publishers.bilibili.archives import Listed, archives_since, details_of
-from resources.publishers.bilibili.failures import Declined
+from resources.publishers.bilibili.errors import Declined
 from resources.publishers.bilibili.ledger import Published
 from resources.publishers.bilibili.review import FAILED
 from resources.publishers.publisher import Release

@@ -15,11 +15,11 @@ from resources.publishers.bilibili.comments import CommentArea
 from resources.publishers.bilibili.connection import Connection
 from resources.publishers.bilibili.cookies import SETTING, read_cookies
 from resources.publishers.bilibili.covers import cover_key, upload_cover
-from resources.publishers.bilibili.draft import Draft, draft_of
-from resources.publishers.bilibili.failures import Declined
+from resources.publishers.bilibili.errors import Declined
 from resources.publishers.bilibili.fingerprints import keys_of
 from resources.publishers.bilibili.full_video import full_video_of
 from resources.publishers.bilibili.ledger import Entries, Ledger, Published
+from resources.publishers.bilibili.metadata import Draft, draft_of
 from resources.publishers.bilibili.options import Options, options_for, wrong_setting
 from resources.publishers.bilibili.seasons import add_episode, season_named
 from resources.publishers.bilibili.submitting import forget_dropped_uploads, recall_archive, submit

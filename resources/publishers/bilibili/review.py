@@ -6,7 +6,7 @@ from resources import clock
 from resources.errors import NotYet, WorkError
 from resources.publishers.bilibili.api import Api
 from resources.publishers.bilibili.archives import Details, details_of
-from resources.publishers.bilibili.failures import Declined
+from resources.publishers.bilibili.errors import Declined
 from resources.publishers.bilibili.ledger import LONGEST_WAIT_SECONDS, Ledger
 
 PRIVATE = -50

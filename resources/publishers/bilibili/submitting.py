@@ -8,9 +8,9 @@ from resources.errors import WorkError
 from resources.frozen import Frozen
 from resources.publishers.bilibili.api import Api
 from resources.publishers.bilibili.archives import archives_since, details_of
-from resources.publishers.bilibili.draft import Draft
-from resources.publishers.bilibili.failures import Declined
+from resources.publishers.bilibili.errors import Declined
 from resources.publishers.bilibili.ledger import Ledger, Published, Refusals, Submission, Write
+from resources.publishers.bilibili.metadata import Draft
 
 # How far this machine's clock may be ahead of the site's.
 _CLOCK_ERROR = timedelta(days=2)

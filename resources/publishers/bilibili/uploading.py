@@ -9,7 +9,7 @@ from resources.backoff import backoff
 from resources.errors import WorkError
 from resources.publishers.bilibili.api import Api
 from resources.publishers.bilibili.connection import json_object
-from resources.publishers.bilibili.failures import Declined, Unclear
+from resources.publishers.bilibili.errors import Declined, Unclear
 from resources.publishers.bilibili.ledger import Ledger, Ticket, Transfer, Uploaded
 
 _PROFILE = "ugcupos/bup"

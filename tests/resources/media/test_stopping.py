@@ -7,8 +7,8 @@ import pytest
 
 from resources.errors import WorkError
 from resources.media import pacing
+from resources.media.atomic_write import draft_of
 from resources.media.cutting import cut
-from resources.media.drafts import draft_of
 from resources.media.ffmpeg import run_ffmpeg
 from resources.media.fragments import join_fragments
 from resources.media.probing import probe

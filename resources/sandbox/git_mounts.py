@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from resources.sandbox.bubblewrap import Mount
-from resources.sandbox.supervision import failure
+from resources.sandbox.process import failure
 
 _INSIDE = Path("/run/backline/git")
 _SHARED = ("objects", "refs", "packed-refs", "reftable", "shallow", "HEAD")

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from resources.claude_code.command import require_claude
-from resources.claude_code.endings import Next, classify
 from resources.claude_code.events import Result
+from resources.claude_code.outcomes import Next, classify
 from resources.claude_code.transcript import Transcript
 from resources.claude_code.usage import Bill, charge
 from resources.errors import Refused

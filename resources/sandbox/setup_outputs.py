@@ -5,7 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 from shlex import quote
 
-from resources.sandbox.history import untracked
+from resources.sandbox.git_mounts import untracked
 
 HOME = Path(".backline-home")  # In the set-up's folder, so that they are removed together.
 LAYER = Path(".backline-python")  # In that HOME.

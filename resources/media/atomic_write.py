@@ -11,7 +11,7 @@ import av
 
 from resources.digest import digest
 from resources.fault_points import Point, around
-from resources.media.failures import unwritable
+from resources.media.errors import unwritable
 
 
 @contextmanager

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from resources.lyric_files.credits import is_credit, is_labelled, is_notice, title_and_artist
-from resources.lyric_files.draft import Cue, Draft, Row
 from resources.lyric_files.limits import MAX_ROWS, check_line_count, check_line_length
 from resources.lyric_files.marks import is_section_header, is_sound, leading_mark, split_repeat
+from resources.lyric_files.parsed import Cue, Draft, Row
 from resources.lyric_files.readings import without_ruby
 
 _FILLER = re.compile(r"[\s♪♫♬♩🎵🎶*·•・.…_=~～/—–#-]+|[-=*_]{3,}[^-=*_]{1,60}[-=*_]{3,}")
