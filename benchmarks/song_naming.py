@@ -17,14 +17,14 @@ from pathlib import Path
 from pipelines.stream_clips.naming import Songbook, name_songs, read_songbook
 from pipelines.stream_clips.naming.songbook import SongbookEntry
 from pipelines.stream_clips.songs import StreamSong
-from resources.speech.cues import Cue
+from resources.speech.cues import SpeechCue
 
 
 @dataclass(frozen=True)
 class Performance:
     title: str
     song: StreamSong
-    cues: list[Cue]
+    cues: list[SpeechCue]
 
     def verdict(self, songbook: Songbook) -> str:
         [named] = name_songs([self.song], self.cues, songbook)
@@ -33,7 +33,7 @@ class Performance:
 
 def performances(truth: Path) -> Iterator[Performance]:
     transcript = truth.with_name(truth.name.replace(".truth.", ".cues."))
-    cues = [Cue(**cue) for cue in json.loads(transcript.read_bytes())]
+    cues = [SpeechCue(**cue) for cue in json.loads(transcript.read_bytes())]
     for true in json.loads(truth.read_bytes())["songs"]:
         song = StreamSong(start_ms=true["start_ms"], end_ms=true["end_ms"], confidence=1)
         yield Performance(true["source"], song, cues)

@@ -17,7 +17,7 @@ from typing import Any
 
 from resources.progress import ignore_progress
 from resources.publishers.bilibili import Bilibili
-from resources.publishers.publisher import Release
+from resources.publishers.publisher import Publication
 from resources.settings import Settings
 from tests.support.fakes.bilibili_server import BilibiliServer
 
@@ -41,7 +41,7 @@ def publish(video: Path, url: str) -> None:
         bilibili_cookies=str(video.with_name("cookies.json")),
         bilibili={"cover": video.with_name("cover.jpg")},
     )
-    release = Release(
+    release = Publication(
         id="0",
         title="2 GB",
         streamer=None,

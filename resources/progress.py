@@ -11,6 +11,6 @@ def ignore_progress(_share: float) -> None:
     """The `ProgressCallback` of work that nobody follows."""
 
 
-def part_of(watch: ProgressCallback, start: float, end: float) -> ProgressCallback:
+def part_of(on_progress: ProgressCallback, start: float, end: float) -> ProgressCallback:
     """A `ProgressCallback` for the stretch of some work from `start` to `end`."""
-    return lambda share: watch(start + (end - start) * share)
+    return lambda share: on_progress(start + (end - start) * share)

@@ -18,13 +18,13 @@ from benchmarks.song_detection.recordings import BENCH, recordings
 from pipelines.stream_clips.detection import detect
 from resources.media.pcm import Pcm
 from resources.settings import load_settings
-from resources.speech import Cue, open_transcriber
+from resources.speech import SpeechCue, open_transcriber
 from resources.speech.windows import Sound
 
-CUES = TypeAdapter(list[Cue])
+CUES = TypeAdapter(list[SpeechCue])
 
 
-def transcribed(audio: Pcm) -> tuple[Sound, list[Cue]]:
+def transcribed(audio: Pcm) -> tuple[Sound, list[SpeechCue]]:
     """The transcript is made once, and kept beside the audio."""
     sound, cues = (audio.path.with_suffix(suffix) for suffix in (".sound.npy", ".cues.json"))
     if not cues.exists():

@@ -10,7 +10,7 @@ from pipelines.agent_org.records import Task
 from pipelines.agent_org.tables import artifacts, org_tasks
 from resources import clock
 from resources.store.tables import Row
-from resources.system.files import write_whole
+from resources.system.files import write_atomic
 from resources.text import storable
 
 _SUFFIXES = {"diff": "diff", "tests": "txt"}
@@ -24,7 +24,7 @@ def write(tx: sa.Connection, results: Path, task: Task, texts: Mapping[str, str]
         last = sa.select(sa.func.max(artifacts.c.version)).filter_by(task_id=task.id, name=name)
         version = (tx.scalar(last) or 0) + 1
         path = results / task.id / f"{name}-{version}.{_SUFFIXES.get(name, 'md')}"
-        write_whole(path, text.encode(errors="replace"))
+        write_atomic(path, text.encode(errors="replace"))
         files[name] = str(path)
         if len(text) > _MAX_STORED_CHARACTERS:
             text = f"{text[:_MAX_STORED_CHARACTERS]}\n[The rest is in {path}]\n"

@@ -20,7 +20,7 @@ from resources import clock
 from resources.errors import MissingExtra, Refused
 from resources.home import Home
 from resources.store.tables import Row
-from resources.system.files import write_whole
+from resources.system.files import write_atomic
 from resources.system.processes import is_being_written
 from resources.text import printable
 
@@ -116,7 +116,7 @@ def _take(home: Home, inbox: Inbox, name: str, path: Path) -> InboxResult:
         taken = InboxResult(name, problem=printable(str(error)))
         note = f"{taken.problem}\nBackline tries again when the file is saved again.\n"
         with suppress(OSError):
-            write_whole(path.with_name(path.name + NOTE_SUFFIX), note.encode())
+            write_atomic(path.with_name(path.name + NOTE_SUFFIX), note.encode())
     with home.store.write() as tx:
         outcome = {"item_id": taken.item_id, "problem": taken.problem}
         tx.execute(inbox_files.update().filter_by(folder=inbox.name, name=name), outcome)

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, SecretStr, ValidationEr
 from resources.errors import Refused
 from resources.frozen import Frozen
 from resources.git import Repository
-from resources.system.files import absolute, starting_at
+from resources.system.files import absolute, resolve_path
 from resources.text import from_unicode, printable
 
 
@@ -99,7 +99,7 @@ def load_config(path: Path) -> Config:
 def _resolve(config: Path, value: str) -> Path:
     if "\0" in value:
         raise Refused(f"{config}: a path cannot hold a NUL character.")
-    return starting_at(config.parent, value)
+    return resolve_path(config.parent, value)
 
 
 def _read(path: Path) -> dict[str, Any]:

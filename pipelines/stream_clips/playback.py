@@ -6,16 +6,16 @@ from pathlib import Path
 from pipelines.stream_clips.records import Stream
 from pipelines.stream_clips.steps.ingest import joined_in, unchanged_sources
 from resources.home import Home
-from resources.media.previews import Reel
+from resources.media.previews import RecordingPreview
 from resources.progress import ProgressCallback
 
 _KEPT_OPEN = 2
 # Opening reads gigabytes, so requests that arrive together wait for one reading.
 _opening = threading.Lock()
-_open: dict[tuple[tuple[Path, int, int] | None, ...], Reel] = {}
+_open: dict[tuple[tuple[Path, int, int] | None, ...], RecordingPreview] = {}
 
 
-def reel_of(home: Home, stream: Stream, progress: ProgressCallback) -> Reel:
+def reel_of(home: Home, stream: Stream, progress: ProgressCallback) -> RecordingPreview:
     """Open a recording. Raise `WorkError` if it is missing or has changed."""
     joined = joined_in(home.work / stream.id)
     paths = [joined] if joined else [source.path for source in stream.request.sources]
@@ -24,7 +24,9 @@ def reel_of(home: Home, stream: Stream, progress: ProgressCallback) -> Reel:
         return reel
     with _opening:
         if version not in _open:
-            _open[version] = Reel.of(paths if joined else unchanged_sources(stream), progress)
+            _open[version] = RecordingPreview.of(
+                paths if joined else unchanged_sources(stream), progress
+            )
             for old in list(_open)[:-_KEPT_OPEN]:
                 del _open[old]
         return _open[version]

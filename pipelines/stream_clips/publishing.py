@@ -7,7 +7,13 @@ from pipelines.stream_clips.records import Stream
 from pipelines.stream_clips.states import StepName
 from resources.errors import BacklineError
 from resources.publishers.library import Library
-from resources.publishers.publisher import Collection, Publisher, PublisherName, Release, Track
+from resources.publishers.publisher import (
+    Collection,
+    Publication,
+    PublishedSong,
+    Publisher,
+    PublisherName,
+)
 from resources.settings import Settings
 
 COLLECTIONS: dict[StepName, Collection] = {StepName.COLLECTION_A: "a", StepName.COLLECTION_B: "b"}
@@ -33,12 +39,12 @@ def is_configured(step: StepName, stream: Stream, settings: Settings) -> bool:
         return True
 
 
-def release_of(stream: Stream) -> Release:
+def release_of(stream: Stream) -> Publication:
     """Build the release of a recording that has been split."""
     songs, request = stream.songs or (), stream.request
     starts = accumulate((song.clip_ms or 0 for song in songs), initial=0)
     tracks = [
-        Track(
+        PublishedSong(
             name=song.clip.stem,
             title=song.title or f"Song {number}",
             artist=song.artist,
@@ -49,7 +55,7 @@ def release_of(stream: Stream) -> Release:
         for number, (song, at_ms) in enumerate(zip(songs, starts, strict=False), 1)
         if song.clip
     ]
-    return Release(
+    return Publication(
         id=stream.id,
         title=stream.title,
         streamer=request.origin.streamer,

@@ -40,7 +40,7 @@ class MessageUsage(Frozen):
     output_tokens: Count | None = None
 
 
-class Message(Frozen):
+class TurnMessage(Frozen):
     id: str | None = None
     content: tuple[Block, ...] | str = ()
     usage: MessageUsage | None = None
@@ -48,7 +48,7 @@ class Message(Frozen):
 
 class Turn(Frozen):
     type: Literal["assistant", "user"]
-    message: Message = Message()
+    message: TurnMessage = TurnMessage()
     error: str | None = None
 
 
@@ -76,7 +76,7 @@ class Denial(Frozen):
     tool_input: Any = None
 
 
-class Result(Frozen):
+class ResultEvent(Frozen):
     """A failure of the API has the subtype `success` too, with `is_error`."""
 
     type: Literal["result"]
@@ -93,7 +93,7 @@ class Result(Frozen):
     terminal_reason: str | None = None
 
 
-Event = System | Turn | RateLimitEvent | Result
+Event = System | Turn | RateLimitEvent | ResultEvent
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
 
 

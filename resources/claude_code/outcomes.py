@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import Enum, auto
 
 from resources.claude_code.plan_limits import Limit, find_limit
-from resources.claude_code.transcript import Interruption, Transcript
+from resources.claude_code.transcript import Interruption, SessionLog
 from resources.text import excerpt
 
 _ABORTED = "too many classifier denials"
@@ -17,7 +17,7 @@ _NO_SANDBOX = re.compile(r"sandbox.{0,80}(unavailable|not available|failed)|fail
 _BAD_FLAG = re.compile(r"unknown option|option '.*' argument", re.I)
 
 
-class Next(Enum):
+class NextStep(Enum):
     READ_ANSWER = auto()  # It finished. The answer may still be missing.
     NEW_SESSION = auto()
     NEW_SHARE = auto()  # It used up the room that it was given.
@@ -30,34 +30,36 @@ class Next(Enum):
 
 
 @dataclass(frozen=True)
-class Ending:
+class ClaudeOutcome:
     """`reason` is a bare code."""
 
-    next: Next
+    next: NextStep
     reason: str
     message: str = ""
     limit: Limit | None = None
 
 
-_FINISHED = Ending(Next.READ_ANSWER, "answered")
-_SHARE_USED = Ending(Next.NEW_SHARE, "budget_exceeded")
+_FINISHED = ClaudeOutcome(NextStep.READ_ANSWER, "answered")
+_SHARE_USED = ClaudeOutcome(NextStep.NEW_SHARE, "budget_exceeded")
 _BY_INTERRUPTION = {
-    Interruption.STOPPING: Ending(Next.STOP, "abandoned"),
+    Interruption.STOPPING: ClaudeOutcome(NextStep.STOP, "abandoned"),
     Interruption.TOKENS: _SHARE_USED,
-    Interruption.TIME: Ending(
-        Next.GIVE_UP, "timed_out", "Claude Code ran out of time. Raise BACKLINE_CLAUDE_SECONDS."
+    Interruption.TIME: ClaudeOutcome(
+        NextStep.GIVE_UP, "timed_out", "Claude Code ran out of time. Raise BACKLINE_CLAUDE_SECONDS."
     ),
 }
 _BY_SUBTYPE = {
     "error_max_structured_output_retries": _FINISHED,
     "error_max_budget_usd": _SHARE_USED,
-    "error_max_turns": Ending(
-        Next.GIVE_UP, "too_many_steps", "Claude Code used up its turns. Raise BACKLINE_AGENT_STEPS."
+    "error_max_turns": ClaudeOutcome(
+        NextStep.GIVE_UP,
+        "too_many_steps",
+        "Claude Code used up its turns. Raise BACKLINE_AGENT_STEPS.",
     ),
 }
 
 
-def classify(transcript: Transcript, now: datetime) -> Ending:
+def classify(transcript: SessionLog, now: datetime) -> ClaudeOutcome:
     result, interruption = transcript.result, transcript.interruption
     finished = result is not None and result.subtype == "success" and not result.is_error
     # Only the program's own words are matched, never the model's or a tool's.
@@ -68,13 +70,13 @@ def classify(transcript: Transcript, now: datetime) -> Ending:
             f"Claude Code's classifier denied too many actions: {actions}. "
             "Review them, and resume with a note on what to do instead."
         )
-        return Ending(Next.ASK_PERSON, "classifier_blocked", message)
+        return ClaudeOutcome(NextStep.ASK_PERSON, "classifier_blocked", message)
     if interruption is Interruption.NO_AUTO_MODE:
         message = (
             f"Claude Code started in the permission mode {transcript.permission_mode!r}, not "
             "'auto'. Check that its settings and BACKLINE_CLAUDE_MODEL allow auto mode."
         )
-        return Ending(Next.ASK_PERSON, "auto_mode_unavailable", message)
+        return ClaudeOutcome(NextStep.ASK_PERSON, "auto_mode_unavailable", message)
     if interruption and not (finished and result and result.structured_output is not None):
         return _BY_INTERRUPTION[interruption]
     if finished:
@@ -84,40 +86,46 @@ def classify(transcript: Transcript, now: datetime) -> Ending:
     return _failure(transcript, said, now)
 
 
-def _failure(transcript: Transcript, said: str, now: datetime) -> Ending:
+def _failure(transcript: SessionLog, said: str, now: datetime) -> ClaudeOutcome:
     result, event, error = transcript.result, transcript.rate_limit, transcript.api_error
     status = (result and result.api_error_status) or 0
     quoted = excerpt(said) or f"exit code {transcript.exit_code}"
 
-    def ending(then: Next, reason: str, what: str, advice: str = "") -> Ending:
-        return Ending(then, reason, f"Claude Code {what} ({quoted}). {advice}".strip())
+    def ending(then: NextStep, reason: str, what: str, advice: str = "") -> ClaudeOutcome:
+        return ClaudeOutcome(then, reason, f"Claude Code {what} ({quoted}). {advice}".strip())
 
     must_buy = event is not None and event.error_code == "credits_required"
     if must_buy or error == "billing_error" or status == 402 or _NO_CREDIT.search(said):
-        return ending(Next.ADD_CREDIT, "platform_quota_exhausted", "has no credit")
+        return ending(NextStep.ADD_CREDIT, "platform_quota_exhausted", "has no credit")
     if error == "authentication_failed" or status == 401 or _NO_LOGIN.search(said):
         advice = "Start `claude` and log in. An ANTHROPIC_API_KEY is not passed on to it."
-        return ending(Next.ASK_PERSON, "not_logged_in", "is not logged in", advice)
+        return ending(NextStep.ASK_PERSON, "not_logged_in", "is not logged in", advice)
     if limit := find_limit(event, said, now):
-        return Ending(Next.WAIT, "usage_limit", f"Claude Code is at a limit ({quoted}).", limit)
+        return ClaudeOutcome(
+            NextStep.WAIT, "usage_limit", f"Claude Code is at a limit ({quoted}).", limit
+        )
     if _UNKNOWN_SESSION.search(said):
-        return ending(Next.NEW_SESSION, "session_unknown", "does not know the session")
+        return ending(NextStep.NEW_SESSION, "session_unknown", "does not know the session")
     if not transcript.streamed.tokens and _NO_SANDBOX.search(said):
         advice = "Install what it needs: on Linux, bubblewrap and socat."
-        return ending(Next.ASK_PERSON, "sandbox_unavailable", "cannot start its sandbox", advice)
+        return ending(
+            NextStep.ASK_PERSON, "sandbox_unavailable", "cannot start its sandbox", advice
+        )
     if result is None:
         if _BAD_FLAG.search(said):
-            return ending(Next.ASK_PERSON, "claude_outdated", "refused a flag", "Update it.")
-        return ending(Next.RETRY, "claude_crashed", "ended without a result")
+            return ending(NextStep.ASK_PERSON, "claude_outdated", "refused a flag", "Update it.")
+        return ending(NextStep.RETRY, "claude_crashed", "ended without a result")
     if result.terminal_reason == "prompt_too_long":
-        return ending(Next.GIVE_UP, "request_too_large", "ran out of context", "Split the goal.")
+        return ending(
+            NextStep.GIVE_UP, "request_too_large", "ran out of context", "Split the goal."
+        )
     if error == "invalid_request" or (400 <= status < 500 and status not in (408, 409, 429)):
         advice = "Check BACKLINE_CLAUDE_MODEL and the account."
-        return ending(Next.ASK_PERSON, "request_rejected", "had its request rejected", advice)
-    return ending(Next.RETRY, "provider_error", "failed")
+        return ending(NextStep.ASK_PERSON, "request_rejected", "had its request rejected", advice)
+    return ending(NextStep.RETRY, "provider_error", "failed")
 
 
-def _complaint(transcript: Transcript) -> str:
+def _complaint(transcript: SessionLog) -> str:
     result = transcript.result
     words = (result.result, *(result.errors or ())) if result else ()
     return "\n".join(filter(None, words)) or transcript.stderr

@@ -11,23 +11,26 @@ from collections.abc import Callable, Iterator
 
 from resources.claude_code import command
 from resources.claude_code.command import CannotStart, Start
-from resources.claude_code.transcript import Interruption, Transcript
-from resources.claude_code.usage import Bill
+from resources.claude_code.transcript import Interruption, SessionLog
+from resources.claude_code.usage import SessionUsage
 from resources.settings import Settings
 from resources.system.managed_process import ManagedProcess
 
 _POLL_SECONDS = 0.1
 # Time to name its cost after an interrupt, or to save its session after the result.
-PARTING_SECONDS = 5.0
+GRACE_SECONDS = 5.0
 _STDERR_BYTES = 4000
 
 
 def run(
-    settings: Settings, start: Start, stopping: Callable[[], bool], used: Callable[[Bill], None]
-) -> Transcript:
+    settings: Settings,
+    start: Start,
+    stopping: Callable[[], bool],
+    used: Callable[[SessionUsage], None],
+) -> SessionLog:
     """`used` is told the tokens so far whenever they grow. Nothing is left running."""
     argv = [str(command.program(settings)), *command.flags(start)]
-    transcript, told = Transcript(), Bill()
+    transcript, told = SessionLog(), SessionUsage()
     deadline, parting = time.monotonic() + settings.claude_seconds, math.inf
     # Files, since a full pipe would block one side or the other.
     with tempfile.TemporaryFile() as prompt, tempfile.TemporaryFile() as stderr:
@@ -57,7 +60,7 @@ def run(
                         # Unlike SIGTERM, this ends the turn with a result, which has the cost.
                         child.process.send_signal(signal.SIGINT)
                     if transcript.interruption or transcript.result:
-                        parting = time.monotonic() + PARTING_SECONDS
+                        parting = time.monotonic() + GRACE_SECONDS
                 elif time.monotonic() > parting:
                     break
         transcript.exit_code = child.process.returncode
@@ -67,7 +70,7 @@ def run(
 
 
 def _must_end(
-    transcript: Transcript, start: Start, stopping: Callable[[], bool], deadline: float
+    transcript: SessionLog, start: Start, stopping: Callable[[], bool], deadline: float
 ) -> Interruption | None:
     if transcript.blocked:
         return Interruption.DENIALS

@@ -3,8 +3,15 @@
 import json
 from enum import Enum, auto
 
-from resources.claude_code.events import RateLimit, RateLimitEvent, Result, System, Turn, read_event
-from resources.claude_code.usage import Bill
+from resources.claude_code.events import (
+    RateLimit,
+    RateLimitEvent,
+    ResultEvent,
+    System,
+    Turn,
+    read_event,
+)
+from resources.claude_code.usage import SessionUsage
 from resources.text import excerpt
 
 DENIALS_IN_A_ROW, DENIALS_IN_ALL = 3, 20
@@ -21,19 +28,19 @@ class Interruption(Enum):
     TIME = auto()
 
 
-class Transcript:
+class SessionLog:
     def __init__(self) -> None:
         self.version: str | None = None
         self.permission_mode: str | None = None
         self.rate_limit: RateLimit | None = None
         self.api_error: str | None = None
-        self.result: Result | None = None
-        self.streamed = Bill()
+        self.result: ResultEvent | None = None
+        self.streamed = SessionUsage()
         self.blocked = False
         self.interruption: Interruption | None = None
         self.stderr = ""
         self.exit_code: int | None = None
-        self._messages: dict[object, Bill] = {}
+        self._messages: dict[object, SessionUsage] = {}
         self._inputs: dict[str | None, object] = {}
         # Each action in order, with its name if the classifier denied it.
         self._actions: dict[object, str | None] = {}
@@ -50,7 +57,7 @@ class Transcript:
                 self._follow(event)
             case RateLimitEvent():
                 self.rate_limit = event.rate_limit_info
-            case Result():
+            case ResultEvent():
                 self.result = event
 
     def denied(self) -> list[str]:
@@ -65,10 +72,10 @@ class Transcript:
             self.api_error = turn.error
         if message.usage:
             # A message comes as one line for each of its blocks, and each repeats its usage.
-            key, bill = message.id or object(), Bill.of_message(message.usage)
-            seen = self._messages.get(key, Bill())
+            key, bill = message.id or object(), SessionUsage.of_message(message.usage)
+            seen = self._messages.get(key, SessionUsage())
             self._messages[key] = bill
-            more = Bill(
+            more = SessionUsage(
                 prompt=bill.prompt - seen.prompt, completion=bill.completion - seen.completion
             )
             self.streamed = self.streamed.plus_tokens(more)

@@ -3,14 +3,14 @@
 import re
 from typing import Self
 
-from resources.claude_code.events import MessageUsage, Result
+from resources.claude_code.events import MessageUsage, ResultEvent
 from resources.frozen import Frozen
 from resources.llm.messages import Usage
 
 _CARRIES_TOTALS_FROM = (2, 1, 277)
 
 
-class Bill(Frozen):
+class SessionUsage(Frozen):
     """Cached tokens count as prompt tokens. `usd` is None until the program has named a cost."""
 
     prompt: int = 0
@@ -34,27 +34,29 @@ class Bill(Frozen):
     def usage(self) -> Usage:
         return Usage(self.prompt, self.completion)
 
-    def plus_tokens(self, other: "Bill") -> "Bill":
+    def plus_tokens(self, other: "SessionUsage") -> "SessionUsage":
         prompt, completion = self.prompt + other.prompt, self.completion + other.completion
-        return Bill(prompt=prompt, completion=completion, usd=self.usd)
+        return SessionUsage(prompt=prompt, completion=completion, usd=self.usd)
 
 
 def charge(
-    earlier: Bill, streamed: Bill, result: Result | None, version: str | None
-) -> tuple[Bill, Bill]:
+    earlier: SessionUsage, streamed: SessionUsage, result: ResultEvent | None, version: str | None
+) -> tuple[SessionUsage, SessionUsage]:
     """What to charge for this start, and the `earlier` of the session's next one."""
     if result is None or not result.total_cost_usd:
         return streamed, earlier.plus_tokens(streamed)
     total = result.total_cost_usd
     # A total that has shrunk began at zero again.
     if not _carries_totals(version) or total < (earlier.usd or 0):
-        earlier = Bill()
+        earlier = SessionUsage()
     if models := (result.model_usage or {}).values():
         prompt = sum(m.input + m.cache_written + m.cache_read for m in models) - earlier.prompt
-        named = Bill(prompt=prompt, completion=sum(m.output for m in models) - earlier.completion)
+        named = SessionUsage(
+            prompt=prompt, completion=sum(m.output for m in models) - earlier.completion
+        )
     else:
-        named = Bill.of_message(result.usage or MessageUsage())
-    bill = Bill(
+        named = SessionUsage.of_message(result.usage or MessageUsage())
+    bill = SessionUsage(
         prompt=max(named.prompt, streamed.prompt),
         completion=max(named.completion, streamed.completion),
         usd=total - (earlier.usd or 0),

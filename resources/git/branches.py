@@ -9,7 +9,7 @@ from resources.fault_points import Point, around
 from resources.git.command import Git
 from resources.git.errors import BranchMoved, GitError, WouldTouchWork
 from resources.git.objects import ABSENT, changed_entries, find, is_ancestor
-from resources.git.worktrees import Worktree, note, users_worktrees
+from resources.git.worktrees import Worktree, read_record_file, users_worktrees
 from resources.text import printable
 
 _ABANDONED_SECONDS = 60
@@ -82,7 +82,7 @@ def _holders(git: Git, git_dir: Path, branch: str) -> list[Worktree]:
     for worktree in users_worktrees(git, git_dir):
         if worktree.folder.exists() or (worktree.record / "locked").exists():
             head = git.using(GIT_DIR=str(worktree.record)).answer("symbolic-ref", "-q", "HEAD")
-            names = {head, *(note(worktree.record / file) for file in _RETURNS_TO)}
+            names = {head, *(read_record_file(worktree.record / file) for file in _RETURNS_TO)}
             if names & {branch, f"refs/heads/{branch}"}:
                 holders.append(worktree)
     return holders

@@ -32,7 +32,7 @@ def make(git: Git, git_dir: Path, folder: Path, commit: str) -> None:
         (record / _WHOLE).touch()
 
 
-def is_whole(git_dir: Path, folder: Path) -> bool:
+def is_complete(git_dir: Path, folder: Path) -> bool:
     try:
         return (record_for(git_dir, folder) / _WHOLE).exists() and any(folder.iterdir())
     except OSError:

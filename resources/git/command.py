@@ -41,7 +41,7 @@ _KEPT_VARIABLES = {
 }
 _VARIABLES = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
 
-Result = subprocess.CompletedProcess[bytes]
+GitResult = subprocess.CompletedProcess[bytes]
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Git:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield replace(self, locks=(lock.fileno(),))
 
-    def attempt(self, *arguments: str, stdin: bytes = b"") -> Result:
+    def attempt(self, *arguments: str, stdin: bytes = b"") -> GitResult:
         """Run git, and leave its exit status to the caller."""
         settings = [word for pair in _SETTINGS + self.settings for word in ("-c", pair)]
         try:
@@ -111,7 +111,7 @@ class Git:
                     f"{self.place}. Check the repository's filters and its disk.",
                     retryable=True,
                 ) from None
-        return Result(arguments, process.returncode, output, errors)
+        return GitResult(arguments, process.returncode, output, errors)
 
     def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
         result = self.attempt(*arguments, stdin=stdin)
@@ -132,7 +132,7 @@ class Git:
     def records(self, command: str, *arguments: str) -> list[str]:
         return os.fsdecode(self.run(command, "-z", *arguments)).split("\0")[:-1]
 
-    def failure(self, result: Result) -> GitError:
+    def failure(self, result: GitResult) -> GitError:
         said = printable(" ".join(result.stderr.decode(errors="replace").split()))[:1000]
         return GitError(
             f"git {result.args[0]} failed in {self.place}: {said or f'status {result.returncode}'}",

@@ -27,7 +27,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Entry:
+class TreeEntry:
     """What a tree says of one path."""
 
     mode: str
@@ -56,13 +56,13 @@ def is_ancestor(git: Git, older: str, newer: str) -> bool:
     return git.answer("merge-base", "--is-ancestor", older, newer) is not None
 
 
-def entries(git: Git, commit: str, *paths: str) -> dict[str, Entry]:
+def entries(git: Git, commit: str, *paths: str) -> dict[str, TreeEntry]:
     found = {}
     literal = git.using(GIT_LITERAL_PATHSPECS="1")
     for record in literal.records("ls-tree", "-r", "--full-tree", commit, "--", *paths):
         facts, path = record.split("\t", 1)
         mode, _, object_id = facts.split()
-        found[path] = Entry(mode, object_id)
+        found[path] = TreeEntry(mode, object_id)
     return found
 
 
@@ -87,14 +87,14 @@ def log(git: Git, old: str, new: str) -> list[str]:
     return [printable(line) for line in lines.decode(errors="replace").split("\n") if line]
 
 
-def changed_entries(git: Git, old: str, new: str) -> dict[str, tuple[Entry, Entry]]:
+def changed_entries(git: Git, old: str, new: str) -> dict[str, tuple[TreeEntry, TreeEntry]]:
     records = git.records(
         "diff-tree", "-r", "--no-renames", "--ignore-submodules=none", old, new, "--"
     )
     found = {}
     for facts, path in zip(records[::2], records[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, _ = facts.removeprefix(":").split()
-        found[path] = Entry(old_mode, old_id), Entry(new_mode, new_id)
+        found[path] = TreeEntry(old_mode, old_id), TreeEntry(new_mode, new_id)
     return found
 
 
@@ -103,7 +103,7 @@ def changes(git: Git, old: str, new: str) -> list[Change]:
     sides = [entry for pair in changed.values() for entry in pair]
     blobs = _blobs(git, {entry.id for entry in sides if entry.mode not in (ABSENT, SUBMODULE)})
 
-    def content(entry: Entry) -> bytes | None:
+    def content(entry: TreeEntry) -> bytes | None:
         return entry.id.encode() if entry.mode == SUBMODULE else blobs.get(entry.id)
 
     return [Change(path, content(was), content(now)) for path, (was, now) in changed.items()]

@@ -98,7 +98,7 @@ class Repository:
 
     def has_checkout(self, folder: Path) -> bool:
         """Whether a checkout was made there to the end, and not removed since."""
-        return checkouts.is_whole(self.git_dir, _located(folder))
+        return checkouts.is_complete(self.git_dir, _located(folder))
 
     def remove_checkout(self, folder: Path) -> None:
         checkouts.remove(self._git, self.git_dir, _located(folder))

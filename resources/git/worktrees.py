@@ -33,12 +33,12 @@ def users_worktrees(git: Git, git_dir: Path) -> list[Worktree]:
     if main := _main_folder(git, git_dir):
         found.append(Worktree(main, git_dir))
     for record in git_dir.glob("worktrees/*"):
-        if not record.match(_OURS) and (link := note(record / "gitdir")):
+        if not record.match(_OURS) and (link := read_record_file(record / "gitdir")):
             found.append(Worktree((record / link).parent.resolve(), record))
     return found
 
 
-def note(file: Path) -> str | None:
+def read_record_file(file: Path) -> str | None:
     """One of the one-line files in a record."""
     try:
         return os.fsdecode(file.read_bytes()).removesuffix("\n")

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 from resources.frozen import Frozen
 from resources.llm.messages import Prompt, strict_schema
-from resources.system.files import write_whole
+from resources.system.files import write_atomic
 
 _ABOUT_FORMAT = re.compile(r"response_format|json[_ ](schema|object|mode)|structured output", re.I)
 _ABOUT_LIMIT_NAME = re.compile(
@@ -33,7 +33,7 @@ class Dialect(Frozen):
 
     def remember(self, path: Path) -> None:
         with suppress(OSError):  # Forgetting costs one rejected call next time.
-            write_whole(path, self.model_dump_json().encode())
+            write_atomic(path, self.model_dump_json().encode())
 
     def after(self, complaint: str) -> Iterator[Self]:
         """The wordings to try after a rejected request, if the complaint was about wording."""

@@ -8,7 +8,7 @@ import re
 
 from resources.lyric_files.characters import trimmed
 from resources.lyric_files.limits import MAX_CUES, MAX_LINE_LENGTH, check_line_count
-from resources.lyric_files.parsed import Cue, Draft, Layer, milliseconds
+from resources.lyric_files.parsed import Layer, LyricCue, ParsedFile, milliseconds
 from resources.lyric_files.readings import ruby
 from resources.lyric_files.subtitles import cue_rows
 
@@ -36,7 +36,7 @@ def looks_like_ass(rows: list[str]) -> bool:
     )
 
 
-def parse_ass(rows: list[tuple[int, str]], draft: Draft) -> None:
+def parse_ass(rows: list[tuple[int, str]], draft: ParsedFile) -> None:
     names = _USUAL_FIELDS.split(",")
     section = "[events]"
     seen: set[tuple[int, str, tuple[str, ...]]] = set()
@@ -71,7 +71,7 @@ def parse_ass(rows: list[tuple[int, str]], draft: Draft) -> None:
             draft.set_aside(number, row, "comment or other event")
 
 
-def _before_templates(rows: list[tuple[int, str]], draft: Draft) -> list[tuple[int, str]]:
+def _before_templates(rows: list[tuple[int, str]], draft: ParsedFile) -> list[tuple[int, str]]:
     """Aegisub's karaoke templater comments each line out, and draws it a syllable at a time."""
     events = [_TEMPLATED.match(row) for _, row in rows]
     styles = {event["style"] for event in events if event and event["source"]}
@@ -89,7 +89,7 @@ def _before_templates(rows: list[tuple[int, str]], draft: Draft) -> list[tuple[i
     return kept
 
 
-def _event(fields: dict[str, str], number: int) -> Cue | None:
+def _event(fields: dict[str, str], number: int) -> LyricCue | None:
     start = _TIME.fullmatch(fields.get("start", "").strip())
     end = _TIME.fullmatch(fields.get("end", "").strip())
     if not (start and end and "text" in fields):
@@ -98,7 +98,7 @@ def _event(fields: dict[str, str], number: int) -> Cue | None:
     rows = cue_rows(texts, milliseconds(*end.group(1, 2, 3, 4)))
     style = fields.get("style", "").strip().lower()
     layer = next((layer for layer, name in _STYLE_LAYERS if name.search(style)), None)
-    return Cue(
+    return LyricCue(
         milliseconds(*start.group(1, 2, 3, 4)), tuple(row._replace(layer=layer) for row in rows)
     )
 

@@ -7,24 +7,24 @@ from itertools import groupby
 from resources.lyric_files.credits import is_credit, is_labelled, is_notice, title_and_artist
 from resources.lyric_files.limits import MAX_ROWS, check_line_count, check_line_length
 from resources.lyric_files.marks import is_section_header, is_sound, leading_mark, split_repeat
-from resources.lyric_files.parsed import Cue, Draft, Row
+from resources.lyric_files.parsed import LyricCue, LyricRow, ParsedFile
 from resources.lyric_files.readings import without_ruby
 
 _FILLER = re.compile(r"[\s♪♫♬♩🎵🎶*·•・.…_=~～/—–#-]+|[-=*_]{3,}[^-=*_]{1,60}[-=*_]{3,}")
 _NOTES = "♪♫♬♩ "
 
 
-def sift(draft: Draft) -> None:
+def filter_rows(draft: ParsedFile) -> None:
     """Leave only sung words in the draft's cues. A cue that loses them all becomes a pause."""
     check_line_count(sum(len(cue.rows) for cue in draft.cues), MAX_ROWS)
     # A row with several stamps is in several cues, and is judged once.
-    verdicts: dict[Row, Row | None] = {}
+    verdicts: dict[LyricRow, LyricRow | None] = {}
     for row in _unknown_roles(draft.cues):
         draft.set_aside(row.number, without_ruby(row.text), "credit")
         verdicts[row] = None
     has_begun = False
     for index, cue in enumerate(draft.cues):
-        kept: list[Row] = []
+        kept: list[LyricRow] = []
         for row in cue.rows:
             if row not in verdicts:
                 is_heading = not has_begun and _is_heading(row.text, cue, draft)
@@ -34,10 +34,10 @@ def sift(draft: Draft) -> None:
             if sung := verdicts[row]:
                 kept.append(sung if kept or not sung.joiner else sung._replace(joiner=None))
                 has_begun = True
-        draft.cues[index] = Cue(cue.start_ms, tuple(kept))
+        draft.cues[index] = LyricCue(cue.start_ms, tuple(kept))
 
 
-def _unknown_roles(cues: list[Cue]) -> Iterator[Row]:
+def _unknown_roles(cues: list[LyricCue]) -> Iterator[LyricRow]:
     """No list holds every instrument, but `label: name` between two credits is one too."""
     rows = (row for cue in cues for row in cue.rows)
     for labelled, run in groupby(rows, key=lambda row: is_labelled(row.text)):
@@ -47,7 +47,7 @@ def _unknown_roles(cues: list[Cue]) -> Iterator[Row]:
             yield from (row for row in block[known[0] : known[-1]] if not is_credit(row.text))
 
 
-def _is_heading(text: str, cue: Cue, draft: Draft) -> bool:
+def _is_heading(text: str, cue: LyricCue, draft: ParsedFile) -> bool:
     """Players show "Title - Artist" first. The title alone is often the first sung line."""
     has_dash = " - " in text or (draft.title and draft.artist and "-" in text)
     if not has_dash or len(text) > 300:
@@ -60,7 +60,7 @@ def _is_heading(text: str, cue: Cue, draft: Draft) -> bool:
     return cue is draft.cues[0] and any(is_credit(row.text) for row in below)
 
 
-def _sung_part(row: Row, draft: Draft) -> Row | None:
+def _sung_part(row: LyricRow, draft: ParsedFile) -> LyricRow | None:
     shown = without_ruby(row.text)
     check_line_length(shown, row.number)
     # Subtitles put notes around whatever is sung.

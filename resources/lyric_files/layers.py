@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from resources.lyric_files.language import are_different_languages, language_of
-from resources.lyric_files.parsed import Cue, Layer, Row
+from resources.lyric_files.parsed import Layer, LyricCue, LyricRow
 from resources.lyric_files.romanization import ROMANIZED_SCRIPTS, likeness
 from resources.lyric_files.scripts import (
     HAN,
@@ -35,7 +35,9 @@ class _Layout:
     original_is_last: bool
 
 
-def assign_layers(cues: list[Cue], language: str | None, warnings: list[str]) -> list[Cue]:
+def assign_layers(
+    cues: list[LyricCue], language: str | None, warnings: list[str]
+) -> list[LyricCue]:
     """The cues with translations and romanisations marked. Unmarked rows are sung."""
     cues = [_honour_names(cue) for cue in cues]
     if all(len(_open_rows(cue)) < 2 for cue in cues):
@@ -47,19 +49,19 @@ def assign_layers(cues: list[Cue], language: str | None, warnings: list[str]) ->
     return [_mark_translation(cue, layout) for cue in cues] if layout else cues
 
 
-def _open_rows(cue: Cue) -> list[Row]:
+def _open_rows(cue: LyricCue) -> list[LyricRow]:
     return [row for row in cue.rows if row.layer is None]
 
 
-def _marked(cue: Cue, rows: list[Row], layer: Layer) -> Cue:
+def _marked(cue: LyricCue, rows: list[LyricRow], layer: Layer) -> LyricCue:
     # By identity, since a translation can equal its line.
     chosen = set(map(id, rows))
-    return Cue(
+    return LyricCue(
         cue.start_ms, tuple(r._replace(layer=layer) if id(r) in chosen else r for r in cue.rows)
     )
 
 
-def _honour_names(cue: Cue) -> Cue:
+def _honour_names(cue: LyricCue) -> LyricCue:
     """Beside a row that is named the original, one with no name is not a second singer's."""
     if any(row.layer == "original" for row in cue.rows):
         sung = {script_of(row.text) for row in cue.rows if row.layer == "original"}
@@ -68,7 +70,7 @@ def _honour_names(cue: Cue) -> Cue:
     return cue
 
 
-def _latin_likenesses(cue: Cue, script: str) -> list[tuple[Row, float]]:
+def _latin_likenesses(cue: LyricCue, script: str) -> list[tuple[LyricRow, float]]:
     rows = [(row, script_of(row.text)) for row in _open_rows(cue)]
     wanted = (KANA, HAN) if script == KANA else (script,)
     original = " ".join(row.text for row, its in rows if its in wanted)
@@ -77,7 +79,7 @@ def _latin_likenesses(cue: Cue, script: str) -> list[tuple[Row, float]]:
     return [(row, likeness(row.text, original, script)) for row, its in rows if its == LATIN]
 
 
-def _find_romanization(cues: list[Cue]) -> tuple[str, set[int]]:
+def _find_romanization(cues: list[LyricCue]) -> tuple[str, set[int]]:
     """The script that is romanised, and which of a cue's Latin rows do it."""
     sample = cues[:_SAMPLE_CUES]
     present = Counter(s for cue in sample for s in {script_of(r.text) for r in _open_rows(cue)})
@@ -92,7 +94,7 @@ def _find_romanization(cues: list[Cue]) -> tuple[str, set[int]]:
     return NO_LETTERS, set()
 
 
-def _mark_romanization(cue: Cue, script: str, columns: set[int]) -> Cue:
+def _mark_romanization(cue: LyricCue, script: str, columns: set[int]) -> LyricCue:
     rows = _open_rows(cue)
     # An English line is its own romanisation.
     for index, row in enumerate(rows[1:3], 1):
@@ -107,7 +109,7 @@ def _mark_romanization(cue: Cue, script: str, columns: set[int]) -> Cue:
 
 
 def _find_layout(
-    cues: list[Cue], language: str | None, romanized: str, warnings: list[str]
+    cues: list[LyricCue], language: str | None, romanized: str, warnings: list[str]
 ) -> _Layout | None:
     texts = [[row.text for row in _open_rows(cue)] for cue in cues]
     stacks = [rows for rows in texts if len(rows) > 1]
@@ -143,7 +145,7 @@ def _find_layout(
     return _Layout(original, frozenset({translation, *further}), original_is_last)
 
 
-def _is_mixed(cues: list[Cue], top: str, bottom: str, alone: set[str]) -> bool:
+def _is_mixed(cues: list[LyricCue], top: str, bottom: str, alone: set[str]) -> bool:
     """Whether a second script in a few cues is part of the song, and not a partial translation."""
     if {top, bottom} == {KANA, HAN} or bottom == LATIN:
         # A long line is often wrapped just before its English words or its last kanji.
@@ -153,7 +155,7 @@ def _is_mixed(cues: list[Cue], top: str, bottom: str, alone: set[str]) -> bool:
     return {top, bottom} <= alone
 
 
-def _mark_translation(cue: Cue, layout: _Layout) -> Cue:
+def _mark_translation(cue: LyricCue, layout: _Layout) -> LyricCue:
     rows = _open_rows(cue)
     if len(rows) < 2:
         return cue

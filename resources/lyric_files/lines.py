@@ -4,11 +4,11 @@ import unicodedata
 
 from resources.lyric_files.limits import check_line_count, check_line_length
 from resources.lyric_files.lyrics import LyricLine
-from resources.lyric_files.parsed import Cue, Draft, Row
+from resources.lyric_files.parsed import LyricCue, LyricRow, ParsedFile
 from resources.lyric_files.readings import split_readings, without_ruby
 
 
-def sung_lines(cues: list[Cue], draft: Draft) -> tuple[LyricLine, ...]:
+def sung_lines(cues: list[LyricCue], draft: ParsedFile) -> tuple[LyricLine, ...]:
     found = [(cue.start_ms, *parts) for cue in cues for parts in _parts(cue, draft)]
     check_line_count(sum(row.times_sung for _, row, _, _ in found))
     lines: list[LyricLine] = []
@@ -29,7 +29,7 @@ def sung_lines(cues: list[Cue], draft: Draft) -> tuple[LyricLine, ...]:
     return tuple(lines)
 
 
-def _parts(cue: Cue, draft: Draft) -> list[tuple[Row, str | None, str | None]]:
+def _parts(cue: LyricCue, draft: ParsedFile) -> list[tuple[LyricRow, str | None, str | None]]:
     """Each line of a cue with its translation and romanisation. A duet has several."""
     sung = _joined([row for row in cue.rows if row.layer in (None, "original")])
     if len(cue.rows) == 1 and sung:
@@ -50,8 +50,8 @@ def _parts(cue: Cue, draft: Draft) -> list[tuple[Row, str | None, str | None]]:
     )
 
 
-def _joined(rows: list[Row]) -> list[Row]:
-    lines: list[Row] = []
+def _joined(rows: list[LyricRow]) -> list[LyricRow]:
+    lines: list[LyricRow] = []
     for row in rows:
         if lines and row.joiner:
             text = lines[-1].text + row.joiner + row.text
@@ -63,8 +63,8 @@ def _joined(rows: list[Row]) -> list[Row]:
     return lines
 
 
-def _distinct(rows: list[Row], draft: Draft) -> list[Row]:
-    kept: dict[str, Row] = {}
+def _distinct(rows: list[LyricRow], draft: ParsedFile) -> list[LyricRow]:
+    kept: dict[str, LyricRow] = {}
     for row in rows:
         if row.text in kept:
             draft.set_aside(row.number, without_ruby(row.text), "same line at the same time")
@@ -72,7 +72,7 @@ def _distinct(rows: list[Row], draft: Draft) -> list[Row]:
     return list(kept.values())
 
 
-def _shared(rows: list[Row], count: int) -> list[str | None]:
+def _shared(rows: list[LyricRow], count: int) -> list[str | None]:
     """One for each line when the numbers agree. Otherwise the first line gets them all."""
     texts = [unicodedata.normalize("NFC", without_ruby(row.text)) for row in rows]
     if len(texts) == count:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from resources.lyric_files.characters import one_line, trimmed, unescaped
 from resources.lyric_files.limits import MAX_CUES, MAX_LINE_LENGTH, check_line_count
-from resources.lyric_files.parsed import Cue, Draft, Row, milliseconds
+from resources.lyric_files.parsed import LyricCue, LyricRow, ParsedFile, milliseconds
 
 # Hours need a fraction after them, because [00:21:25] is mm:ss:xx.
 _TIME = (
@@ -36,7 +36,7 @@ def is_tag(row: str) -> bool:
     return bool(tag and _KNOWN_TAG.fullmatch(tag[1]))
 
 
-def read_tag(row: str, number: int, draft: Draft) -> None:
+def read_tag(row: str, number: int, draft: ParsedFile) -> None:
     """Take the title or artist from a tag, and set any other aside."""
     for tag in _TAG.finditer(row):
         key, value = tag[1].lower(), trimmed(unescaped(tag[2]))[:MAX_LINE_LENGTH]
@@ -48,11 +48,11 @@ def read_tag(row: str, number: int, draft: Draft) -> None:
             draft.set_aside(number, tag[0], "tag")
 
 
-def parse_lrc(rows: list[tuple[int, str]], draft: Draft) -> None:
+def parse_lrc(rows: list[tuple[int, str]], draft: ParsedFile) -> None:
     offset = 0
     stamp_count = 0
     # Each stamped row with the unstamped rows below it. The first holds those above any stamp.
-    blocks: list[tuple[list[int], list[Row]]] = [([], [])]
+    blocks: list[tuple[list[int], list[LyricRow]]] = [([], [])]
     for number, row in rows:
         position = _after_tags(row)
         for tag in _TAG.finditer(row, 0, position):
@@ -82,7 +82,7 @@ def _after_tags(row: str) -> int:
     return position
 
 
-def _offset(value: str, number: int, draft: Draft) -> int:
+def _offset(value: str, number: int, draft: ParsedFile) -> int:
     if found := _OFFSET.fullmatch(value.strip().replace("\u2212", "-") or "0"):
         return int(found[1] + found[2])
     draft.set_aside(number, f"[offset:{value}]", "offset that is not a number")
@@ -90,11 +90,11 @@ def _offset(value: str, number: int, draft: Draft) -> int:
     return 0
 
 
-def _split_times(row: str, number: int) -> tuple[list[int], Row]:
+def _split_times(row: str, number: int) -> tuple[list[int], LyricRow]:
     """Stamps before the first word are repeats. Those after it time the words."""
     if span := _SPAN.match(row):
         text = trimmed(unescaped(_WORD_SPAN.sub("", row[span.end() :])))
-        return [int(span[1])], Row(number, text, int(span[1]) + int(span[2]))
+        return [int(span[1])], LyricRow(number, text, int(span[1]) + int(span[2]))
     starts: list[int] = []
     position = 0
     while stamp := _STAMP.match(row, position):
@@ -109,7 +109,7 @@ def _split_times(row: str, number: int) -> tuple[list[int], Row]:
             starts = starts[:1]
         if closing and len(starts) == 1:
             end_ms = milliseconds(*closing.group(1, 2, 3, 4))
-    return list(dict.fromkeys(starts)), Row(number, trimmed(unescaped(text)), end_ms)
+    return list(dict.fromkeys(starts)), LyricRow(number, trimmed(unescaped(text)), end_ms)
 
 
 def _json_text(row: str) -> str:
@@ -120,7 +120,7 @@ def _json_text(row: str) -> str:
 
 
 def _add_cues(
-    blocks: list[tuple[list[int], list[Row]]], offset: int, spacing: int, draft: Draft
+    blocks: list[tuple[list[int], list[LyricRow]]], offset: int, spacing: int, draft: ParsedFile
 ) -> None:
     for starts, rows in blocks:
         if not starts and len(rows) <= 3:
@@ -130,15 +130,15 @@ def _add_cues(
         timed = _rows_on_stamp(rows, spacing) if starts else 0
         together = tuple(_shifted(row, offset) for row in rows[:timed] if row.text)
         # A positive offset means earlier.
-        draft.cues.extend(Cue(max(0, start - offset), together) for start in starts)
-        draft.cues.extend(Cue(None, (row,)) for row in rows[timed:])
+        draft.cues.extend(LyricCue(max(0, start - offset), together) for start in starts)
+        draft.cues.extend(LyricCue(None, (row,)) for row in rows[timed:])
 
 
-def _rows_on_stamp(rows: list[Row], spacing: int) -> int:
+def _rows_on_stamp(rows: list[LyricRow], spacing: int) -> int:
     """The stamped row and the few straight below it. `spacing` is 2 in a double-spaced file."""
     close = sum(row.number - rows[0].number <= index * spacing for index, row in enumerate(rows))
     return close if close <= 1 + _MAX_COMPANIONS else 1
 
 
-def _shifted(row: Row, offset: int) -> Row:
+def _shifted(row: LyricRow, offset: int) -> LyricRow:
     return row if row.end_ms is None else row._replace(end_ms=max(0, row.end_ms - offset))

@@ -9,7 +9,7 @@ from resources.lyric_files.lyrics import SetAside
 Layer = Literal["original", "translation", "romanization"]
 
 
-class Row(NamedTuple):
+class LyricRow(NamedTuple):
     """A row of text without its times and markup."""
 
     number: int
@@ -22,18 +22,18 @@ class Row(NamedTuple):
     times_sung: int = 1
 
 
-class Cue(NamedTuple):
+class LyricCue(NamedTuple):
     """Rows that appear together. A timed cue with no rows is a pause."""
 
     start_ms: int | None
-    rows: tuple[Row, ...]
+    rows: tuple[LyricRow, ...]
 
 
 @dataclass
-class Draft:
+class ParsedFile:
     """The result so far. Each stage of the reading adds to it."""
 
-    cues: list[Cue] = field(default_factory=list)
+    cues: list[LyricCue] = field(default_factory=list)
     title: str | None = None
     artist: str | None = None
     warnings: list[str] = field(default_factory=list)

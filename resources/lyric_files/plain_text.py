@@ -8,7 +8,7 @@ from resources.lyric_files.credits import is_credit, is_notice
 from resources.lyric_files.limits import MAX_CUES, check_line_count, check_line_length
 from resources.lyric_files.lrc import is_tag, read_tag
 from resources.lyric_files.marks import is_section_header, split_repeat
-from resources.lyric_files.parsed import Cue, Draft, Row
+from resources.lyric_files.parsed import LyricCue, LyricRow, ParsedFile
 
 _REPEAT_WORD = re.compile(r"\brepeat\b|\(|\)|\[|\]|:.*|[【】（）]")
 # Japanese sheets put a sign at the start of a stanza, and later only ask for the sign again.
@@ -24,12 +24,12 @@ _GENIUS_GLUE = re.compile(r"^You might also like(?=\S)|(?:You might also like)?\
 class _Stanza:
     header: str = ""
     times_sung: int = 1
-    rows: list[Row] = field(default_factory=list)
+    rows: list[LyricRow] = field(default_factory=list)
 
 
-def parse_plain_text(rows: list[tuple[int, str]], draft: Draft) -> None:
+def parse_plain_text(rows: list[tuple[int, str]], draft: ParsedFile) -> None:
     check_line_count(len(rows), MAX_CUES)
-    sections: dict[str, list[Row]] = {}
+    sections: dict[str, list[LyricRow]] = {}
     for stanza in _stanzas(_without_page(rows, draft), draft):
         name = _REPEAT_WORD.sub("", stanza.header.lower()).strip()
         # A header with nothing below it stands for the section of that name.
@@ -38,10 +38,10 @@ def parse_plain_text(rows: list[tuple[int, str]], draft: Draft) -> None:
             sections[name] = sung
         check_line_count(len(draft.cues) + len(sung) * stanza.times_sung, MAX_CUES)
         if sung:
-            draft.cues.extend([Cue(None, (row,)) for row in sung] * stanza.times_sung)
+            draft.cues.extend([LyricCue(None, (row,)) for row in sung] * stanza.times_sung)
 
 
-def _without_page(rows: list[tuple[int, str]], draft: Draft) -> list[tuple[int, str]]:
+def _without_page(rows: list[tuple[int, str]], draft: ParsedFile) -> list[tuple[int, str]]:
     """Set aside what a lyrics site puts above the song, or glues to its lines."""
     if _GENIUS_HEAD.match(rows[0][1]):
         for number, row in rows:
@@ -65,7 +65,7 @@ def _is_no_name(row: str) -> bool:
     return len(row) > 100 or " - " in row or is_section_header(row)
 
 
-def _stanzas(rows: list[tuple[int, str]], draft: Draft) -> list[_Stanza]:
+def _stanzas(rows: list[tuple[int, str]], draft: ParsedFile) -> list[_Stanza]:
     stanzas = [_Stanza()]
     asked_for = (_SIGN_AGAIN.match(row) for _, row in rows)
     signs = "".join({again[1] for again in asked_for if again})
@@ -86,9 +86,9 @@ def _stanzas(rows: list[tuple[int, str]], draft: Draft) -> list[_Stanza]:
             stanzas += [_Stanza(again[1], times), _Stanza()]
         elif text[0] in signs:
             draft.set_aside(number, text[0], "repeat mark")
-            stanzas.append(_Stanza(text[0], rows=[Row(number, trimmed(text.strip(signs)))]))
+            stanzas.append(_Stanza(text[0], rows=[LyricRow(number, trimmed(text.strip(signs)))]))
         elif current.rows and text[-1] == current.header:
-            current.rows.append(Row(number, trimmed(text[:-1])))
+            current.rows.append(LyricRow(number, trimmed(text[:-1])))
             stanzas.append(_Stanza())
         elif is_section_header(words):
             draft.set_aside(number, text, "section header")
@@ -96,7 +96,7 @@ def _stanzas(rows: list[tuple[int, str]], draft: Draft) -> list[_Stanza]:
             if "repeat" in words.lower():
                 stanzas.append(_Stanza())
         elif current.rows and number > current.rows[-1].number + 1:
-            stanzas.append(_Stanza(rows=[Row(number, text)]))
+            stanzas.append(_Stanza(rows=[LyricRow(number, text)]))
         else:
-            current.rows.append(Row(number, text))
+            current.rows.append(LyricRow(number, text))
     return stanzas

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from resources.lyric_files.ass import looks_like_ass, parse_ass
 from resources.lyric_files.file_types import reject_document
-from resources.lyric_files.filtering import sift
+from resources.lyric_files.filtering import filter_rows
 from resources.lyric_files.language import language_of
 from resources.lyric_files.layers import assign_layers
 from resources.lyric_files.limits import (
@@ -20,7 +20,7 @@ from resources.lyric_files.limits import (
 from resources.lyric_files.lines import sung_lines
 from resources.lyric_files.lrc import looks_like_lrc, parse_lrc
 from resources.lyric_files.lyrics import LyricFormat, LyricLine, Lyrics
-from resources.lyric_files.parsed import Draft
+from resources.lyric_files.parsed import ParsedFile
 from resources.lyric_files.plain_text import parse_plain_text
 from resources.lyric_files.subtitles import looks_like_subtitles, parse_subtitles
 from resources.lyric_files.text_files import Decoded, decode
@@ -28,7 +28,7 @@ from resources.lyric_files.timeline import gather_companions, in_sung_order
 
 SUFFIXES = frozenset({".lrc", ".elrc", ".srt", ".vtt", ".ass", ".ssa", ".txt"})
 
-_PARSERS: dict[LyricFormat, Callable[[list[tuple[int, str]], Draft], None]] = {
+_PARSERS: dict[LyricFormat, Callable[[list[tuple[int, str]], ParsedFile], None]] = {
     "lrc": parse_lrc,
     "srt": parse_subtitles,
     "vtt": parse_subtitles,
@@ -69,12 +69,12 @@ def _first_bytes(path: Path) -> bytes:
 
 
 def _read(decoded: Decoded, language: str | None) -> Lyrics:
-    draft = Draft(warnings=list(decoded.warnings))
+    draft = ParsedFile(warnings=list(decoded.warnings))
     reject_document(decoded.text)
     rows = _numbered_rows(decoded.text)
     form = _format_of([row for _, row in rows[:_ROWS_THAT_TELL_THE_FORMAT]])
     _PARSERS[form](rows, draft)
-    sift(draft)
+    filter_rows(draft)
     lines = _lines(draft, language)
     if form != "text" and any(line.start_ms is None for line in lines):
         draft.warnings.append("Some lines have no time stamp, and were kept without times.")
@@ -112,7 +112,7 @@ def _format_of(rows: list[str]) -> LyricFormat:
     return "lrc" if looks_like_lrc(rows) else "text"
 
 
-def _lines(draft: Draft, language: str | None) -> tuple[LyricLine, ...]:
+def _lines(draft: ParsedFile, language: str | None) -> tuple[LyricLine, ...]:
     ordered = in_sung_order(draft.cues)
     cues = gather_companions(ordered)
     check_line_count(len(cues))

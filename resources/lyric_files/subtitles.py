@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from resources.lyric_files.characters import trimmed, unescaped
 from resources.lyric_files.limits import MAX_ROWS, check_line_count
-from resources.lyric_files.parsed import Cue, Draft, Row, milliseconds
+from resources.lyric_files.parsed import LyricCue, LyricRow, ParsedFile, milliseconds
 from resources.lyric_files.readings import ruby
 
 _TIME = r"(?:(?:(\d{1,3}):)?(\d{1,3}):)?(\d{1,2})(?:[.,:](\d{1,3}))?"
@@ -36,7 +36,7 @@ def looks_like_subtitles(rows: list[str]) -> bool:
     return any(":" in row[:8] and _TIMES.fullmatch(row) for row in rows)
 
 
-def parse_subtitles(rows: list[tuple[int, str]], draft: Draft) -> None:
+def parse_subtitles(rows: list[tuple[int, str]], draft: ParsedFile) -> None:
     is_vtt = rows[0][1].startswith("WEBVTT")
     for block in _blocks(rows, is_vtt):
         number, first = block[0]
@@ -58,13 +58,13 @@ def parse_subtitles(rows: list[tuple[int, str]], draft: Draft) -> None:
             )
             if not sung:
                 draft.set_aside(number, whole, "cue without text")
-            draft.cues.append(Cue(start, sung))
+            draft.cues.append(LyricCue(start, sung))
         else:
             draft.set_aside_broken(number, whole, "cue with broken times")
     _unroll(draft)
 
 
-def _unroll(draft: Draft) -> None:
+def _unroll(draft: ParsedFile) -> None:
     """YouTube's automatic captions show each row again, above the next one."""
     carried = [
         (index, cue)
@@ -78,19 +78,19 @@ def _unroll(draft: Draft) -> None:
         if rest or _is_flash(cue):
             draft.set_aside(shown_again.number, shown_again.text, "copy in a rolling caption")
             first = [row._replace(joiner=None) for row in rest[:1]]
-            draft.cues[index] = Cue(cue.start_ms, (*first, *rest[1:]))
+            draft.cues[index] = LyricCue(cue.start_ms, (*first, *rest[1:]))
 
 
-def _is_flash(cue: Cue) -> bool:
+def _is_flash(cue: LyricCue) -> bool:
     return 0 < (cue.rows[0].end_ms or 0) - (cue.start_ms or 0) <= _FLASH_MS
 
 
-def cue_rows(texts: list[tuple[int, str]], end_ms: int) -> tuple[Row, ...]:
+def cue_rows(texts: list[tuple[int, str]], end_ms: int) -> tuple[LyricRow, ...]:
     """The rows of one cue, tied together so that those in one language stay one line."""
     check_line_count(len(texts), MAX_ROWS)
     kept = [(number, text) for number, raw in texts if (text := trimmed(raw))]
     return tuple(
-        Row(number, text, end_ms, "\n" if index else None)
+        LyricRow(number, text, end_ms, "\n" if index else None)
         for index, (number, text) in enumerate(kept)
     )
 
@@ -127,7 +127,7 @@ def _blocks(rows: Block, is_vtt: bool) -> Iterator[Block]:
     yield block
 
 
-def _plain_rows(row: str, number: int, draft: Draft) -> list[str]:
+def _plain_rows(row: str, number: int, draft: ParsedFile) -> list[str]:
     if "<v" in row:
         for singer in _VOICE.findall(row):
             draft.set_aside(number, singer, "singer mark")

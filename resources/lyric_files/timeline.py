@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from itertools import groupby
 
-from resources.lyric_files.parsed import Cue, Row
+from resources.lyric_files.parsed import LyricCue, LyricRow
 from resources.lyric_files.readings import without_ruby
 from resources.lyric_files.scripts import HAN, KANA, LATIN, main_script, script_of
 
@@ -13,7 +13,7 @@ _BAR = re.compile(r"( \| | / |　/　)")
 _SAME_MOMENT_MS = 100
 
 
-def in_sung_order(cues: list[Cue]) -> list[Cue]:
+def in_sung_order(cues: list[LyricCue]) -> list[LyricCue]:
     """One cue for each time. An untimed row stays behind the cue that it followed."""
     placed = []
     latest = 0
@@ -21,33 +21,33 @@ def in_sung_order(cues: list[Cue]) -> list[Cue]:
         latest = latest if cue.start_ms is None else cue.start_ms
         placed.append(((latest, cue.start_ms is None), cue))
     placed.sort(key=lambda entry: entry[0])
-    merged: list[Cue] = []
+    merged: list[LyricCue] = []
     for (start, is_untimed), entries in groupby(placed, key=lambda entry: entry[0]):
         if is_untimed:
             merged.extend(cue for _, cue in entries if cue.rows)
         else:
-            merged.append(Cue(start, tuple(row for _, cue in entries for row in cue.rows)))
+            merged.append(LyricCue(start, tuple(row for _, cue in entries for row in cue.rows)))
     return _without_pauses(merged)
 
 
-def gather_companions(cues: list[Cue]) -> list[Cue]:
+def gather_companions(cues: list[LyricCue]) -> list[LyricCue]:
     """Bring a line and its translation into one cue, wherever the file put the translation."""
     return _split_at_bars(_fold_alternating(_pull_back_late_translations(cues)))
 
 
-def _without_pauses(cues: list[Cue]) -> list[Cue]:
+def _without_pauses(cues: list[LyricCue]) -> list[LyricCue]:
     """A pause is the end of the line before it."""
-    sung: list[Cue] = []
+    sung: list[LyricCue] = []
     for cue in cues:
         if cue.rows:
             sung.append(cue)
         elif sung and sung[-1].start_ms is not None and sung[-1].rows[0].end_ms is None:
             ended = tuple(row._replace(end_ms=cue.start_ms) for row in sung[-1].rows)
-            sung[-1] = Cue(sung[-1].start_ms, ended)
+            sung[-1] = LyricCue(sung[-1].start_ms, ended)
     return sung
 
 
-def _pull_back_late_translations(cues: list[Cue]) -> list[Cue]:
+def _pull_back_late_translations(cues: list[LyricCue]) -> list[LyricCue]:
     """Some LRC tools stamp a translation with the next line's time, so that players skip it."""
     if len(cues) < 3 or [len(cue.rows) for cue in cues] != [1, *[2] * (len(cues) - 2), 1]:
         return cues
@@ -57,12 +57,12 @@ def _pull_back_late_translations(cues: list[Cue]) -> list[Cue]:
     if ours == theirs or ends != (ours, theirs) or any(row.joiner for row in lines):
         return cues
     return [
-        Cue(cue.start_ms, (line._replace(end_ms=None), translation))
+        LyricCue(cue.start_ms, (line._replace(end_ms=None), translation))
         for cue, line, translation in zip(cues, lines, late, strict=False)
     ]
 
 
-def _fold_alternating(cues: list[Cue]) -> list[Cue]:
+def _fold_alternating(cues: list[LyricCue]) -> list[LyricCue]:
     """Rows whose scripts take turns from start to end are lines with their translations."""
     if any(len(cue.rows) > 1 for cue in cues):
         return cues
@@ -71,16 +71,18 @@ def _fold_alternating(cues: list[Cue]) -> list[Cue]:
             continue
         turns = [cues[index : index + period] for index in range(0, len(cues), period)]
         if all(map(_is_one_moment, turns)) and _scripts_take_turns(turns[:500]):
-            return [Cue(turn[0].start_ms, tuple(cue.rows[0] for cue in turn)) for turn in turns]
+            return [
+                LyricCue(turn[0].start_ms, tuple(cue.rows[0] for cue in turn)) for turn in turns
+            ]
     return cues
 
 
-def _is_one_moment(turn: list[Cue]) -> bool:
+def _is_one_moment(turn: list[LyricCue]) -> bool:
     first, last = turn[0].start_ms, turn[-1].start_ms
     return first == last if first is None or last is None else last - first <= _SAME_MOMENT_MS
 
 
-def _scripts_take_turns(turns: list[list[Cue]]) -> bool:
+def _scripts_take_turns(turns: list[list[LyricCue]]) -> bool:
     columns = [[cue.rows[0].text for cue in column] for column in zip(*turns, strict=True)]
     scripts = [main_script(column) for column in columns]
     for script, column in zip(scripts, columns, strict=True):
@@ -93,19 +95,19 @@ def _scripts_take_turns(turns: list[list[Cue]]) -> bool:
     return enough and scripts[0] != scripts[1]
 
 
-def _split_at_bars(cues: list[Cue]) -> list[Cue]:
+def _split_at_bars(cues: list[LyricCue]) -> list[LyricCue]:
     """`line | translation`. The halves are joined again if they prove to be one language."""
     barred = sum(any(_BAR.search(row.text) for row in cue.rows) for cue in cues)
     if not barred:
         return cues
     is_habit = barred * 2 > len(cues)
     return [
-        Cue(cue.start_ms, tuple(half for row in cue.rows for half in _halves(row, is_habit)))
+        LyricCue(cue.start_ms, tuple(half for row in cue.rows for half in _halves(row, is_habit)))
         for cue in cues
     ]
 
 
-def _halves(row: Row, is_habit: bool) -> list[Row]:
+def _halves(row: LyricRow, is_habit: bool) -> list[LyricRow]:
     if row.layer or not (is_habit or " | " in row.text):
         return [row]
     first, *rest = _BAR.split(row.text, 2)

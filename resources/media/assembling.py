@@ -11,11 +11,11 @@ import av
 from av.stream import Stream
 
 from resources.media.aac import FRAME_SAMPLES
-from resources.media.atomic_write import draft_of
+from resources.media.atomic_write import atomic_output
 from resources.media.ffmpeg import url
 from resources.media.index import Index, index_of
 from resources.media.nal import joined
-from resources.media.pacing import paced
+from resources.media.pacing import throttled
 from resources.media.pictures import (
     ENCODER_REORDERING,
     TICK,
@@ -25,7 +25,7 @@ from resources.media.pictures import (
     copied,
     encoded,
 )
-from resources.media.planning import Plan, is_playable, plan, reordering
+from resources.media.planning import CutPlan, is_playable, plan, reordering
 from resources.media.soundtrack import Passage, Soundtrack, soundtrack
 from resources.progress import ProgressCallback, part_of
 
@@ -44,7 +44,7 @@ class _Scene:
     """An excerpt with its edges moved to whole pictures, and its place in the new file."""
 
     excerpt: Excerpt
-    plan: Plan | None
+    plan: CutPlan | None
     at: float
 
     @property
@@ -52,22 +52,24 @@ class _Scene:
         return self.excerpt.end - self.excerpt.start
 
 
-def concatenate(paths: Sequence[Path], stem: Path, watch: ProgressCallback) -> Path:
+def concatenate(paths: Sequence[Path], stem: Path, on_progress: ProgressCallback) -> Path:
     """Whole files in a row. Each keeps its resolution, so that none has to be encoded again."""
-    watch = paced(watch)
+    on_progress = throttled(on_progress)
     share = INDEXING_SHARE / len(paths)
-    indexes = [index_of(p, part_of(watch, n * share, (n + 1) * share)) for n, p in enumerate(paths)]
+    indexes = [
+        index_of(p, part_of(on_progress, n * share, (n + 1) * share)) for n, p in enumerate(paths)
+    ]
     excerpts = [Excerpt(index, 0, index.end) for index in indexes]
-    return assemble(excerpts, stem, part_of(watch, INDEXING_SHARE, 1), one_shape=False)
+    return assemble(excerpts, stem, part_of(on_progress, INDEXING_SHARE, 1), one_shape=False)
 
 
-def in_a_row(excerpts: Sequence[Excerpt]) -> list[tuple[float, Excerpt]]:
+def concatenated_offsets(excerpts: Sequence[Excerpt]) -> list[tuple[float, Excerpt]]:
     """When each would begin in what `concatenate` writes, and the part of it that would be used."""
     return [(each.at, each.excerpt) for each in _scenes(excerpts, _codec(excerpts), False)]
 
 
 def assemble(
-    excerpts: Sequence[Excerpt], stem: Path, watch: ProgressCallback, *, one_shape: bool
+    excerpts: Sequence[Excerpt], stem: Path, on_progress: ProgressCallback, *, one_shape: bool
 ) -> Path:
     codec = _codec(excerpts)
     scenes = list(_scenes(excerpts, codec, one_shape))
@@ -77,11 +79,11 @@ def assemble(
     sound = soundtrack(
         [Passage(s.excerpt.index.sound, s.excerpt.start, s.excerpt.end) for s in scenes]
     )
-    with draft_of(out) as draft, av.open(url(draft), "w", format="mp4") as container:
+    with atomic_output(out) as draft, av.open(url(draft), "w", format="mp4") as container:
         tracks = []
         if plans:
             target = Target(codec, plans[0].main.shape, plans[0].rate)
-            pictures = _pictures(scenes, target, draft.parent, watch, seconds)
+            pictures = _pictures(scenes, target, draft.parent, on_progress, seconds)
             width, height = target.size
             stream = container.add_mux_stream(codec, width=width, height=height, time_base=TICK)
             tracks.append(_picture_packets(pictures, stream, _depth(scenes), target.rate, seconds))
@@ -89,7 +91,7 @@ def assemble(
         tracks.append(_sound_packets(sound, audio))
         for time, packet in heapq.merge(*tracks, key=lambda timed: timed[0]):
             container.mux(packet)
-            watch(time / seconds)
+            on_progress(time / seconds)
     return out
 
 
@@ -123,10 +125,14 @@ def _depth(scenes: Sequence[_Scene]) -> int:
 
 
 def _pictures(
-    scenes: Sequence[_Scene], target: Target, scratch: Path, watch: ProgressCallback, seconds: float
+    scenes: Sequence[_Scene],
+    target: Target,
+    scratch: Path,
+    on_progress: ProgressCallback,
+    seconds: float,
 ) -> Iterator[Picture]:
     def during(start: float, end: float) -> ProgressCallback:
-        return part_of(watch, start / seconds, end / seconds)
+        return part_of(on_progress, start / seconds, end / seconds)
 
     for scene in scenes:
         index, planned, shift = scene.excerpt.index, scene.plan, scene.at - scene.excerpt.start
@@ -150,7 +156,7 @@ def _pictures(
                 yield Picture(time, data, picture.is_key)
 
 
-def _copied_sets(planned: Plan) -> bytes:
+def _copied_sets(planned: CutPlan) -> bytes:
     return joined(next((p.key.parameter_sets for p in planned.pieces if p.copied), ()))
 
 

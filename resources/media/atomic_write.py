@@ -15,7 +15,7 @@ from resources.media.errors import unwritable
 
 
 @contextmanager
-def draft_of(out: Path) -> Iterator[Path]:
+def atomic_output(out: Path) -> Iterator[Path]:
     """A path to write, which becomes `out` if all goes well. Its folder is for scratch files."""
     # A folder for each try: a frozen worker that wakes must not finish its successor's draft.
     stem = f".{digest(out.name)}."

@@ -7,7 +7,7 @@ from resources.errors import WorkError
 from resources.media.assembling import INDEXING_SHARE, Excerpt, assemble, concatenate
 from resources.media.errors import named
 from resources.media.index import index_of
-from resources.media.pacing import paced
+from resources.media.pacing import throttled
 from resources.media.probing import Recording, probe
 from resources.media.soundtrack import BITS_PER_SECOND
 from resources.progress import ProgressCallback, ignore_progress, part_of
@@ -23,11 +23,11 @@ def cut(
     start_ms: int,
     end_ms: int,
     stem: Path,
-    watch: ProgressCallback = ignore_progress,
+    on_progress: ProgressCallback = ignore_progress,
 ) -> Path:
     """Write `stem` + `.mp4`, or `.m4a` for sound alone. The end may lie past the last frame."""
-    watch = paced(watch)
-    index = index_of(recording.path, part_of(watch, 0, INDEXING_SHARE))
+    on_progress = throttled(on_progress)
+    index = index_of(recording.path, part_of(on_progress, 0, INDEXING_SHARE))
     start, end = max(start_ms / 1000, 0), min(end_ms / 1000, index.end)
     if end - start < _SHORTEST_SECONDS:
         raise WorkError(
@@ -35,13 +35,15 @@ def cut(
             f"There is nothing to cut from {start_ms / 1000:.1f} s to {end_ms / 1000:.1f} s "
             f"in {named(recording.path)}, which is {index.end:.1f} s long.",
         )
-    writing = part_of(watch, INDEXING_SHARE, 1)
+    writing = part_of(on_progress, INDEXING_SHARE, 1)
     return assemble([Excerpt(index, start, end)], stem, writing, one_shape=True)
 
 
-def join(clips: Sequence[Path], stem: Path, watch: ProgressCallback = ignore_progress) -> Path:
+def join(
+    clips: Sequence[Path], stem: Path, on_progress: ProgressCallback = ignore_progress
+) -> Path:
     """Each clip begins where the `duration_ms` of those before it add up to."""
-    return concatenate(clips, stem, watch)
+    return concatenate(clips, stem, on_progress)
 
 
 def duration_ms(path: Path) -> int:
@@ -50,11 +52,11 @@ def duration_ms(path: Path) -> int:
 
 
 def bytes_needed(
-    recording: Recording, total_ms: int, watch: ProgressCallback = ignore_progress
+    recording: Recording, total_ms: int, on_progress: ProgressCallback = ignore_progress
 ) -> int:
     """A safe estimate of the room for one copy of this much of the recording."""
     # Not the length that the file claims, which a reset clock can make far too long.
-    seconds = max(index_of(recording.path, paced(watch)).end, _SHORTEST_SECONDS)
+    seconds = max(index_of(recording.path, throttled(on_progress)).end, _SHORTEST_SECONDS)
     picture = _SIZE_MARGIN * recording.size_bytes / seconds if recording.has_picture else 0
     sound = _SIZE_MARGIN * BITS_PER_SECOND / 8
     return round((picture + sound) * total_ms / 1000) + _SPARE_BYTES

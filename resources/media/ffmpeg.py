@@ -47,7 +47,7 @@ def run_ffmpeg(
     arguments: Sequence[str],
     about: Path,
     seconds: float = 0,
-    watch: ProgressCallback = ignore_progress,
+    on_progress: ProgressCallback = ignore_progress,
 ) -> None:
     """Run to the end. Errors name `about`, and progress is measured against `seconds`.
 
@@ -63,8 +63,8 @@ def run_ffmpeg(
         ) as run:
             while run.process.returncode is None:
                 written = _PROGRESS.findall(_tail(log))
-                watch(min(int(written[-1]) / 1e6 / seconds, 1) if written and seconds else 0)
-                run.wait_a_moment(_POLL_SECONDS)
+                on_progress(min(int(written[-1]) / 1e6 / seconds, 1) if written and seconds else 0)
+                run.wait(_POLL_SECONDS)
         _check(run.process.returncode, _tail(log), about)
 
 

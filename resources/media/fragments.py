@@ -9,7 +9,7 @@ from resources.progress import ProgressCallback, ignore_progress
 
 
 def join_fragments(
-    recordings: Sequence[Recording], stem: Path, watch: ProgressCallback = ignore_progress
+    recordings: Sequence[Recording], stem: Path, on_progress: ProgressCallback = ignore_progress
 ) -> Path:
     """One `.mp4`, or `.m4a` for sound alone, with no pause between the fragments."""
-    return concatenate([recording.path for recording in recordings], stem, watch)
+    return concatenate([recording.path for recording in recordings], stem, on_progress)

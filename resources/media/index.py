@@ -17,7 +17,7 @@ from resources.media.aac import adts_config, packet_seconds
 from resources.media.containers import open_container, packets_of, picture_of, sound_of
 from resources.media.errors import no_sound, unreadable
 from resources.media.nal import Syntax
-from resources.media.timeline import JUMP_SECONDS, Run, lay_out
+from resources.media.timeline import JUMP_SECONDS, PacketRun, lay_out
 from resources.media.tracks import Keyframe, PictureTrack, Shape, SoundTrack, Track
 from resources.progress import ProgressCallback
 
@@ -45,7 +45,7 @@ class Index:
 _latest: dict[tuple[Path, int, int], Index] = {}
 
 
-def index_of(path: Path, watch: ProgressCallback) -> Index:
+def index_of(path: Path, on_progress: ProgressCallback) -> Index:
     try:
         status = path.stat()
     except OSError as error:
@@ -53,7 +53,7 @@ def index_of(path: Path, watch: ProgressCallback) -> Index:
     version = (path.absolute(), status.st_size, status.st_mtime_ns)
     if index := _latest.get(version):
         return index
-    sound, picture = scan(path.absolute(), watch)
+    sound, picture = scan(path.absolute(), on_progress)
     if sound is None:
         raise no_sound(path)
     _latest.clear()
@@ -61,8 +61,10 @@ def index_of(path: Path, watch: ProgressCallback) -> Index:
     return index
 
 
-def scan(path: Path, watch: ProgressCallback) -> tuple[SoundTrack | None, PictureTrack | None]:
-    runs: list[Run] = []
+def scan(
+    path: Path, on_progress: ProgressCallback
+) -> tuple[SoundTrack | None, PictureTrack | None]:
+    runs: list[PacketRun] = []
     with open_container(path) as container:
         sound = _SoundScan(audio, runs) if (audio := sound_of(container)) else None
         picture = _PictureScan(video, runs) if (video := picture_of(container)) else None
@@ -73,7 +75,7 @@ def scan(path: Path, watch: ProgressCallback) -> tuple[SoundTrack | None, Pictur
             each = scans[packet.stream_index]
             each.add(packet)
             if count % _PACKETS_PER_REPORT == 0:
-                watch(min(each.positions[-1] / size, 1))
+                on_progress(min(each.positions[-1] / size, 1))
         start = container.start_time
         first = min((run.start for run in runs), default=0)
         lay_out(runs, first if start is None else start / av.time_base)
@@ -81,13 +83,13 @@ def scan(path: Path, watch: ProgressCallback) -> tuple[SoundTrack | None, Pictur
 
 
 class _Scan:
-    def __init__(self, stream: Stream, runs: list[Run]) -> None:
+    def __init__(self, stream: Stream, runs: list[PacketRun]) -> None:
         self.stream = stream
         self.positions = array("q")
         self._stamps = array("d")
         self._tick = float(stream.time_base or 0)
         self._runs = runs
-        self._run: Run | None = None
+        self._run: PacketRun | None = None
         self._length = 0.0
 
     def add(self, packet: "av.Packet[Any]") -> None:
@@ -99,7 +101,7 @@ class _Scan:
         # Decoding times run evenly, where presentation times go back and forth.
         clock = dts * self._tick if dts is not None else run.end if run else stamp
         if run is None or abs(clock - run.end) > JUMP_SECONDS:
-            run = self._run = Run(self.stream.index, number, clock, clock)
+            run = self._run = PacketRun(self.stream.index, number, clock, clock)
             self._runs.append(run)
         # In MP4, the packet before a gap claims to last all through it.
         if 0 < length <= JUMP_SECONDS:
@@ -130,7 +132,7 @@ class _Scan:
 
 
 class _SoundScan(_Scan):
-    def __init__(self, stream: AudioStream, runs: list[Run]) -> None:
+    def __init__(self, stream: AudioStream, runs: list[PacketRun]) -> None:
         super().__init__(stream, runs)
         self._config = stream.codec_context.extradata or b""
         self._configs = {0: self._config}
@@ -157,7 +159,7 @@ class _SoundScan(_Scan):
 
 
 class _PictureScan(_Scan):
-    def __init__(self, stream: VideoStream, runs: list[Run]) -> None:
+    def __init__(self, stream: VideoStream, runs: list[PacketRun]) -> None:
         super().__init__(stream, runs)
         self._decoder = stream.codec_context
         header = self._decoder.extradata or b""

@@ -8,7 +8,7 @@ from resources.progress import ProgressCallback
 _EVERY_SECONDS = 0.2
 
 
-def paced(watch: ProgressCallback) -> ProgressCallback:
+def throttled(on_progress: ProgressCallback) -> ProgressCallback:
     """Pass on a few calls a second, and never a smaller share than before."""
     due, furthest = -math.inf, 0.0
 
@@ -17,6 +17,6 @@ def paced(watch: ProgressCallback) -> ProgressCallback:
         furthest = min(max(furthest, share), 1.0)
         if (now := time.monotonic()) >= due:
             due = now + _EVERY_SECONDS
-            watch(furthest)
+            on_progress(furthest)
 
     return report

@@ -10,7 +10,7 @@ import av
 from resources.errors import WorkError
 from resources.media.ffmpeg import reading, run_ffmpeg, url
 from resources.media.index import scan
-from resources.media.planning import Piece, is_playable
+from resources.media.planning import CutSegment, is_playable
 from resources.media.tracks import PictureTrack, Shape
 from resources.progress import ProgressCallback
 
@@ -50,7 +50,7 @@ class Target:
         return (height, width) if self.shape.rotation % 180 else (width, height)
 
 
-def copied(track: PictureTrack, piece: Piece) -> Iterator[Picture]:
+def copied(track: PictureTrack, piece: CutSegment) -> Iterator[Picture]:
     for number, packet in track.read(piece.key.number, piece.stop):
         # Pictures shown before the first keyframe refer to others that are left behind.
         if (time := float(track.times[number])) >= piece.start:
@@ -59,7 +59,11 @@ def copied(track: PictureTrack, piece: Piece) -> Iterator[Picture]:
 
 
 def encoded(
-    track: PictureTrack, piece: Piece, target: Target, scratch: Path, watch: ProgressCallback
+    track: PictureTrack,
+    piece: CutSegment,
+    target: Target,
+    scratch: Path,
+    on_progress: ProgressCallback,
 ) -> Iterator[Picture]:
     """At an even rate: the last picture stands through a gap, and black stands for none."""
     width, height = target.size
@@ -68,35 +72,40 @@ def encoded(
         f"scale={width}:{height}:force_original_aspect_ratio=decrease:force_divisible_by=2,"
         f"pad={width}:{height}:-1:-1"
     )
-    arguments = isolate(track, piece, target.rate, source, fit, watch)
+    arguments = isolate(track, piece, target.rate, source, fit, on_progress)
     try:
-        made = _encode(arguments, piece.end - piece.start, target, scratch, track.path, watch)
+        made = _encode(arguments, piece.end - piece.start, target, scratch, track.path, on_progress)
     except WorkError as error:
         if error.reason != "ffmpeg_failed":
             raise
         made = None  # Too damaged to decode. A fault of ffmpeg's own will show again below.
     if made is None:
-        yield from black(piece.start, piece.end, target, scratch, track.path, watch)
+        yield from black(piece.start, piece.end, target, scratch, track.path, on_progress)
     else:
         yield from _spread(made, piece.start, piece.end)
 
 
 def black(
-    start: float, end: float, target: Target, scratch: Path, about: Path, watch: ProgressCallback
+    start: float,
+    end: float,
+    target: Target,
+    scratch: Path,
+    about: Path,
+    on_progress: ProgressCallback,
 ) -> Iterator[Picture]:
     width, height = target.size
     arguments = ["-f", "lavfi", "-i", f"color=s={width}x{height}:r={target.rate}", "-vf", "null"]
-    if made := _encode(arguments, end - start, target, scratch, about, watch):
+    if made := _encode(arguments, end - start, target, scratch, about, on_progress):
         yield from _spread(made, start, end)
 
 
 def isolate(
     track: PictureTrack,
-    piece: Piece,
+    piece: CutSegment,
     rate: Fraction,
     file: Path,
     then: str,
-    watch: ProgressCallback,
+    on_progress: ProgressCallback,
 ) -> list[str]:
     """Write the piece's packets to `file`, so that ffmpeg has no seeking or timeline to do.
 
@@ -124,7 +133,7 @@ def isolate(
                 copy.dts = number - first
                 copy.pts = max(round((track.times[number] - zero) / TICK), copy.dts)
                 out.mux(copy)
-            watch(0)
+            on_progress(0)
     upright = _UPRIGHT.get(piece.key.shape.rotation % 360, "null")
     filters = (
         f"fps={rate}:start_time=0:eof_action=pass,tpad=stop=-1:stop_mode=clone,"
@@ -139,7 +148,7 @@ def _encode(
     target: Target,
     scratch: Path,
     about: Path,
-    watch: ProgressCallback,
+    on_progress: ProgressCallback,
 ) -> PictureTrack | None:
     """`source` ends with its filters."""
     shape, out = target.shape, scratch / "encoded.mp4"
@@ -155,9 +164,9 @@ def _encode(
         ],
         about,
         seconds,
-        watch,
+        on_progress,
     )
-    return scan(out, lambda _: watch(1))[1]
+    return scan(out, lambda _: on_progress(1))[1]
 
 
 def _spread(made: PictureTrack, start: float, end: float) -> Iterator[Picture]:

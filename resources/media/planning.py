@@ -19,7 +19,7 @@ USUAL_RATE = Fraction(30)
 
 
 @dataclass(frozen=True)
-class Piece:
+class CutSegment:
     """The picture from `start` to `end`, made from the packets from `key` up to `stop`."""
 
     start: float
@@ -30,10 +30,10 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Plan:
+class CutPlan:
     """`main` is a keyframe with the shape that most of the excerpt has."""
 
-    pieces: list[Piece]
+    pieces: list[CutSegment]
     rate: Fraction
     main: Keyframe
 
@@ -43,7 +43,7 @@ def is_playable(codec: str, shape: Shape) -> bool:
     return shape.pixels in _PLAYABLE_PIXELS.get(codec, ()) and not shape.rotation
 
 
-def plan(track: PictureTrack, start: float, end: float, codec: str, one_shape: bool) -> Plan:
+def plan(track: PictureTrack, start: float, end: float, codec: str, one_shape: bool) -> CutPlan:
     """Pieces that follow each other without a gap. The edges move by a few frames at most."""
     if abs(end - track.end) < _END_SNAP_SECONDS and track.end > start + _SNAP_SECONDS:
         end = track.end
@@ -58,7 +58,7 @@ def plan(track: PictureTrack, start: float, end: float, codec: str, one_shape: b
     groups[0] = replace(groups[0], start=start)
 
     shape = Counter(group.key.shape for group in groups).most_common(1)[0][0]
-    pieces: list[Piece] = []
+    pieces: list[CutSegment] = []
     for group in groups:
         before = pieces[-1] if pieces else None
         copy = _ended(track, group, step) if group is groups[-1] else group
@@ -74,16 +74,16 @@ def plan(track: PictureTrack, start: float, end: float, codec: str, one_shape: b
             pieces[-1] = replace(before, end=group.end, stop=group.stop)
         else:
             pieces.append(group)
-    return Plan(pieces, rate, next(g.key for g in groups if g.key.shape == shape))
+    return CutPlan(pieces, rate, next(g.key for g in groups if g.key.shape == shape))
 
 
-def reordering(track: PictureTrack, piece: Piece) -> int:
+def reordering(track: PictureTrack, piece: CutSegment) -> int:
     """By how many places a picture of this piece is decoded after its turn to be shown."""
     ranks = track.times[piece.key.number : piece.stop].argsort().argsort()
     return int((np.arange(len(ranks)) - ranks).max())
 
 
-def _groups(track: PictureTrack, start: float, end: float) -> Iterator[Piece]:
+def _groups(track: PictureTrack, start: float, end: float) -> Iterator[CutSegment]:
     """One piece for each keyframe that matters between these times."""
     keys = list(track.keyframes.values())
     numbers = [*track.keyframes, len(track.times)]
@@ -92,7 +92,7 @@ def _groups(track: PictureTrack, start: float, end: float) -> Iterator[Piece]:
     last = max(int(np.searchsorted(times, end - _SNAP_SECONDS)) - 1, first)
     for n in range(first, last + 1):
         until = end if n == last else float(times[n + 1])
-        yield Piece(float(times[n]), until, keys[n], numbers[n + 1], copied=False)
+        yield CutSegment(float(times[n]), until, keys[n], numbers[n + 1], copied=False)
 
 
 def _frame_rate(track: PictureTrack, first: int, stop: int) -> Fraction:
@@ -105,7 +105,7 @@ def _frame_rate(track: PictureTrack, first: int, stop: int) -> Fraction:
     return Fraction(rate).limit_denominator(1 if abs(rate - round(rate)) < 0.02 else 1001)
 
 
-def _ended(track: PictureTrack, group: Piece, step: float) -> Piece:
+def _ended(track: PictureTrack, group: CutSegment, step: float) -> CutSegment:
     """The group cut short at its end, or a little later, so that no picture is left out."""
     times = track.times[group.key.number : group.stop]
     count = int(np.flatnonzero(times < group.end - step / 2).max(initial=0)) + 1
@@ -117,7 +117,7 @@ def _ended(track: PictureTrack, group: Piece, step: float) -> Piece:
     return replace(group, end=end, stop=group.key.number + count)
 
 
-def _is_unbroken(track: PictureTrack, group: Piece, step: float) -> bool:
+def _is_unbroken(track: PictureTrack, group: CutSegment, step: float) -> bool:
     times = track.times[group.key.number : group.stop]
     if times[0] != group.start or not track.damaged.isdisjoint(range(group.key.number, group.stop)):
         return False

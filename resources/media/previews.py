@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from resources.media.aac import SoundFormat
-from resources.media.assembling import Excerpt, in_a_row
+from resources.media.assembling import Excerpt, concatenated_offsets
 from resources.media.ffmpeg import run_ffmpeg, url
 from resources.media.index import index_of
 from resources.media.pictures import isolate
@@ -25,17 +25,17 @@ _SMALL = "scale=-2:270"
 
 
 @dataclass(frozen=True)
-class Reel:
+class RecordingPreview:
     """A recording, or its fragments without joining them. Each part has the second it begins at."""
 
     parts: Sequence[tuple[float, Excerpt]]
 
     @classmethod
-    def of(cls, paths: Sequence[Path], watch: ProgressCallback) -> Self:
+    def of(cls, paths: Sequence[Path], on_progress: ProgressCallback) -> Self:
         """Reads each file through once."""
-        indexes = [index_of(path, watch) for path in paths]
+        indexes = [index_of(path, on_progress) for path in paths]
         whole = [Excerpt(index, 0, index.end) for index in indexes]
-        return cls(in_a_row(whole) if len(whole) > 1 else [(0, whole[0])])
+        return cls(concatenated_offsets(whole) if len(whole) > 1 else [(0, whole[0])])
 
     def sound(self, start_ms: int, end_ms: int) -> bytes:
         """A WAV file of just this length, silent where nothing was recorded."""
@@ -53,7 +53,7 @@ class Reel:
             out.writeframes(heard[:size].ljust(size, b"\0"))
         return file.getvalue()
 
-    def still(self, at_ms: int, watch: ProgressCallback) -> bytes | None:
+    def still(self, at_ms: int, on_progress: ProgressCallback) -> bytes | None:
         """A small JPEG, or None for sound alone. An error from `watch` stops ffmpeg."""
         at, part = next(each for each in reversed(self.parts) if each[0] <= at_ms / 1000)
         if (track := part.index.picture) is None:
@@ -62,7 +62,7 @@ class Reel:
         planned = plan(track, moment, moment + 0.2, track.codec, one_shape=True)
         with tempfile.TemporaryDirectory() as folder:
             source, out = Path(folder, "source"), Path(folder, "still")
-            frame = isolate(track, planned.pieces[0], planned.rate, source, _SMALL, watch)
+            frame = isolate(track, planned.pieces[0], planned.rate, source, _SMALL, on_progress)
             jpeg = ["-frames:v", "1", "-pix_fmt", "yuvj420p", "-q:v", "5", "-f", "mjpeg", url(out)]
-            run_ffmpeg([*frame, *jpeg], track.path, watch=watch)
+            run_ffmpeg([*frame, *jpeg], track.path, on_progress=on_progress)
             return out.read_bytes()

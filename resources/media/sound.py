@@ -7,10 +7,10 @@ from typing import Any
 import av
 
 from resources.media.aac import SoundFormat
-from resources.media.atomic_write import draft_of
+from resources.media.atomic_write import atomic_output
 from resources.media.errors import corrupt
 from resources.media.index import index_of
-from resources.media.pacing import paced
+from resources.media.pacing import throttled
 from resources.media.pcm import RATE, Pcm
 from resources.media.probing import Recording
 from resources.media.tracks import SoundTrack
@@ -23,12 +23,12 @@ _INDEXING_SHARE = 0.3
 
 
 def extract_sound(
-    recording: Recording, out: Path, watch: ProgressCallback = ignore_progress
+    recording: Recording, out: Path, on_progress: ProgressCallback = ignore_progress
 ) -> Pcm:
-    watch = paced(watch)
-    track = index_of(recording.path, part_of(watch, 0, _INDEXING_SHARE)).sound
-    decoding = part_of(watch, _INDEXING_SHARE, 1)
-    with draft_of(out) as draft, draft.open("wb") as file:
+    on_progress = throttled(on_progress)
+    track = index_of(recording.path, part_of(on_progress, 0, _INDEXING_SHARE)).sound
+    decoding = part_of(on_progress, _INDEXING_SHARE, 1)
+    with atomic_output(out) as draft, draft.open("wb") as file:
         for block in samples(track, 0, track.end, SoundFormat(RATE, "mono"), pad=False):
             file.write(block)
             decoding(file.tell() / (2 * RATE * track.end))

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from resources.media.aac import SoundFormat
-from resources.media.atomic_write import draft_of
+from resources.media.atomic_write import atomic_output
 from resources.media.containers import is_art, open_container, packets_of
 from resources.media.cutting import duration_ms
 from resources.media.ffmpeg import reading, run_ffmpeg, url
 from resources.media.index import index_of
-from resources.media.pacing import paced
+from resources.media.pacing import throttled
 from resources.media.pictures import isolate
 from resources.media.planning import plan
 from resources.media.probing import Recording
@@ -25,20 +25,20 @@ _WAVEFORM_SOUND = SoundFormat(8000, "mono")
 
 
 def cover(
-    recording: Recording, at_ms: int, out: Path, watch: ProgressCallback = ignore_progress
+    recording: Recording, at_ms: int, out: Path, on_progress: ProgressCallback = ignore_progress
 ) -> Path:
     """A JPEG of the picture at this time. Sound alone gives its own art, or a waveform."""
-    watch = paced(watch)
-    index = index_of(recording.path, watch)
+    on_progress = throttled(on_progress)
+    index = index_of(recording.path, on_progress)
     at = max(min(at_ms / 1000, index.end - 0.5), 0)
-    with draft_of(out) as draft:
+    with atomic_output(out) as draft:
         source = draft.with_name("source")
         if index.picture:
-            arguments = _frame(index.picture, at, source, watch)
+            arguments = _frame(index.picture, at, source, on_progress)
         else:
             arguments = _art(recording.path, source) or _waveform(index.sound, at, source)
         jpeg = ["-frames:v", "1", "-pix_fmt", "yuvj420p", "-q:v", "3", "-f", "mjpeg", url(draft)]
-        run_ffmpeg([*arguments, *jpeg], recording.path, watch=watch)
+        run_ffmpeg([*arguments, *jpeg], recording.path, on_progress=on_progress)
     return out
 
 
@@ -48,13 +48,13 @@ def tag(
     tags: Mapping[str, str],
     cover: Path | None,
     chapters: Sequence[tuple[int, str]] = (),
-    watch: ProgressCallback = ignore_progress,
+    on_progress: ProgressCallback = ignore_progress,
 ) -> Path:
     """Copy a clip to `out` with these tags, a JPEG cover, and chapters as (start_ms, title)."""
     length_ms = duration_ms(clip)
     with open_container(clip) as container:
         pictures = sum(not is_art(stream) for stream in container.streams.video)
-    with draft_of(out) as draft:
+    with atomic_output(out) as draft:
         # In a file, because a command line is too short for a long set list.
         metadata = draft.with_name("metadata")
         metadata.write_bytes(_metadata(tags, chapters, length_ms).encode(errors="replace"))
@@ -64,13 +64,15 @@ def tag(
             inputs += ["-f", "jpeg_pipe", *reading(cover, "jpeg_pipe")]
             maps += ["-map", "2", f"-disposition:v:{pictures}", "attached_pic"]
         output = ["-c", "copy", "-movflags", "+faststart", "-f", "mp4", url(draft)]
-        run_ffmpeg([*inputs, *maps, *output], clip, length_ms / 1000, watch)
+        run_ffmpeg([*inputs, *maps, *output], clip, length_ms / 1000, on_progress)
     return out
 
 
-def _frame(track: PictureTrack, at: float, scratch: Path, watch: ProgressCallback) -> list[str]:
+def _frame(
+    track: PictureTrack, at: float, scratch: Path, on_progress: ProgressCallback
+) -> list[str]:
     planned = plan(track, at, at + 0.2, track.codec, one_shape=True)
-    return isolate(track, planned.pieces[0], planned.rate, scratch, "null", watch)
+    return isolate(track, planned.pieces[0], planned.rate, scratch, "null", on_progress)
 
 
 def _art(path: Path, scratch: Path) -> list[str] | None:

@@ -16,7 +16,7 @@ _TOGETHER_SECONDS = 5.0
 
 
 @dataclass
-class Run:
+class PacketRun:
     """Packets of one track whose timestamps go on without a jump, from packet `first` on."""
 
     track: int
@@ -26,11 +26,11 @@ class Run:
     offset: float = 0.0
 
 
-def lay_out(runs: Sequence[Run], origin: float) -> None:
+def lay_out(runs: Sequence[PacketRun], origin: float) -> None:
     """Set each run's `offset` from its clock to the timeline. Runs come in the file's order."""
     strays = _strays(runs)
     latest = -origin
-    placed: dict[int, Run] = {}
+    placed: dict[int, PacketRun] = {}
     for run in runs:
         before = placed.get(run.track)
         expected = before.end + before.offset if before else 0.0
@@ -50,7 +50,7 @@ def lay_out(runs: Sequence[Run], origin: float) -> None:
         placed[run.track] = run
 
 
-def _strays(runs: Sequence[Run]) -> set[int]:
+def _strays(runs: Sequence[PacketRun]) -> set[int]:
     """Brief runs after which the clock goes on as before: bad timestamps, and no jump at all."""
     tracks = defaultdict(list)
     for run in runs:

@@ -10,9 +10,15 @@ from filelock import FileLock
 
 from resources.clock import clock_time
 from resources.progress import ProgressCallback, part_of
-from resources.publishers.publisher import Collection, Journal, Receipt, Release, Track
+from resources.publishers.publisher import (
+    Collection,
+    Publication,
+    PublishedSong,
+    PublishJournal,
+    Receipt,
+)
 from resources.system import disk
-from resources.system.files import safe_name, write_whole
+from resources.system.files import safe_name, write_atomic
 from resources.text import printable
 
 _PLAYLISTS = {"a": "Full streams.m3u8", "b": "Songs only.m3u8"}
@@ -24,14 +30,16 @@ class Library:
     def __init__(self, root: Path) -> None:
         self._root = root
 
-    def preview(self, release: Release) -> Mapping[str, Any]:
+    def preview(self, release: Publication) -> Mapping[str, Any]:
         files = [str(path) for path in self._files(release)]
         return {"files": files, "set_list": _set_list(release)}
 
-    def has(self, collection: Collection, release: Release) -> bool:
+    def has(self, collection: Collection, release: Publication) -> bool:
         return True
 
-    def publish(self, release: Release, journal: Journal, watch: ProgressCallback) -> Receipt:
+    def publish(
+        self, release: Publication, journal: PublishJournal, on_progress: ProgressCallback
+    ) -> Receipt:
         from resources.media import cutting, probing, tagging
 
         folder, files = self._folder(release), self._files(release)
@@ -50,11 +58,11 @@ class Library:
                 tagging.cover(probing.probe(track.clip), middle_ms, picture)
                 number = f"{index + 1}/{len(clips)}"
                 tags = _given(title=track.title, composer=track.artist, track=number, **album)
-                share = part_of(watch, index / len(clips) / 2, (index + 1) / len(clips) / 2)
-                tagging.tag(track.clip, clip, tags, picture, watch=share)
+                share = part_of(on_progress, index / len(clips) / 2, (index + 1) / len(clips) / 2)
+                tagging.tag(track.clip, clip, tags, picture, on_progress=share)
         chapters = [(track.at_ms, track.title) for track in release.tracks]
         tags = _given(title=release.title, **album)
-        tagging.tag(release.songs_only, joined, tags, cover, chapters, part_of(watch, 0.5, 1))
+        tagging.tag(release.songs_only, joined, tags, cover, chapters, part_of(on_progress, 0.5, 1))
 
         # What went into another library is left there.
         stale = {name for name in ours - set(map(str, files)) if Path(name).parent == folder}
@@ -67,13 +75,19 @@ class Library:
             files={"library": str(folder), "cover": str(cover), "published": str(joined)}
         )
 
-    def comment(self, release: Release, journal: Journal, watch: ProgressCallback) -> Receipt:
+    def comment(
+        self, release: Publication, journal: PublishJournal, on_progress: ProgressCallback
+    ) -> Receipt:
         path = self._folder(release) / "Set list.txt"
-        write_whole(path, _set_list(release).encode())
+        write_atomic(path, _set_list(release).encode())
         return Receipt(files={"set_list": str(path)})
 
     def collect(
-        self, collection: Collection, release: Release, journal: Journal, watch: ProgressCallback
+        self,
+        collection: Collection,
+        release: Publication,
+        journal: PublishJournal,
+        on_progress: ProgressCallback,
     ) -> Receipt:
         playlist = self._folder(release).with_name(_PLAYLISTS[collection])
         # Relative where it can be, so that the library can be moved. Recordings are not copied.
@@ -82,20 +96,20 @@ class Library:
         _add_to_playlist(playlist, _named(release), entries)
         return Receipt(files={f"collection_{collection}": str(playlist)})
 
-    def _folder(self, release: Release) -> Path:
+    def _folder(self, release: Publication) -> Path:
         # The end of the id keeps two streams of one day and title apart.
         stream = f"{safe_name(_named(release))} [{release.id[-6:]}]"
         return self._root / safe_name(release.streamer or "Unknown streamer") / stream
 
-    def _files(self, release: Release) -> list[Path]:
+    def _files(self, release: Publication) -> list[Path]:
         """The clips, then the songs-only video, then the cover."""
         clips = (f"{track.name}{track.clip.suffix}" for track in release.tracks)
         names = (*clips, f"Songs only{release.songs_only.suffix}", "cover.jpg")
         return [self._folder(release) / name for name in names]
 
 
-def _set_list(release: Release) -> str:
-    def listed(heading: str, time_of: Callable[[Track], int]) -> str:
+def _set_list(release: Publication) -> str:
+    def listed(heading: str, time_of: Callable[[PublishedSong], int]) -> str:
         rows = (f"{clock_time(time_of(track))} {track.credited}\n" for track in release.tracks)
         return f"\n{heading}\n{''.join(rows)}"
 
@@ -111,10 +125,10 @@ def _add_to_playlist(playlist: Path, title: str, entries: Sequence[str]) -> None
             if entry.encode() not in content.splitlines():
                 added = f"#EXTINF:-1,{printable(title)}\n{entry}\n"
                 content = content.rstrip(b"\r\n") + b"\n" + added.encode()
-        write_whole(playlist, content)
+        write_atomic(playlist, content)
 
 
-def _named(release: Release) -> str:
+def _named(release: Publication) -> str:
     return " ".join(filter(None, (release.day, release.title)))
 
 

@@ -15,7 +15,7 @@ PublisherName = Literal["folder", "bilibili"]
 Collection = Literal["a", "b"]
 
 
-class Track(Frozen):
+class PublishedSong(Frozen):
     """`name` is safe as a file name. `at_ms` is where it starts in the songs-only video."""
 
     name: str
@@ -30,7 +30,7 @@ class Track(Frozen):
         return " / ".join(filter(None, (self.title, self.artist)))
 
 
-class Release(Frozen):
+class Publication(Frozen):
     """`full_video` is the full-length stream's id on the site, when a person has given it.
 
     `answers` counts the times that a person has said `retry` after being asked to step in.
@@ -43,7 +43,7 @@ class Release(Frozen):
     streamed_at: datetime | None
     sources: tuple[Path, ...]
     songs_only: Path
-    tracks: tuple[Track, ...]
+    tracks: tuple[PublishedSong, ...]
     full_video: str | None = None
     answers: int = 0
 
@@ -61,7 +61,7 @@ class Receipt(Frozen):
     note: str | None = None
 
 
-class Journal(Protocol):
+class PublishJournal(Protocol):
     """One publisher's memory of one release, shared by its steps and kept across crashes."""
 
     def read(self) -> dict[str, Any]: ...
@@ -76,16 +76,24 @@ class Publisher(Protocol):
     Failures are `WorkError`. A later call is no proof that a person saw one; `Release.answers` is.
     """
 
-    def preview(self, release: Release) -> Mapping[str, Any]:
+    def preview(self, release: Publication) -> Mapping[str, Any]:
         """Exactly what would be published, as JSON values, without touching anything."""
 
-    def has(self, collection: Collection, release: Release) -> bool:
+    def has(self, collection: Collection, release: Publication) -> bool:
         """Whether the collection is configured. It looks at the settings alone."""
 
-    def publish(self, release: Release, journal: Journal, watch: ProgressCallback) -> Receipt: ...
+    def publish(
+        self, release: Publication, journal: PublishJournal, on_progress: ProgressCallback
+    ) -> Receipt: ...
 
-    def comment(self, release: Release, journal: Journal, watch: ProgressCallback) -> Receipt: ...
+    def comment(
+        self, release: Publication, journal: PublishJournal, on_progress: ProgressCallback
+    ) -> Receipt: ...
 
     def collect(
-        self, collection: Collection, release: Release, journal: Journal, watch: ProgressCallback
+        self,
+        collection: Collection,
+        release: Publication,
+        journal: PublishJournal,
+        on_progress: ProgressCallback,
     ) -> Receipt: ...

@@ -16,7 +16,7 @@ from filelock import FileLock
 from resources.errors import MissingExtra
 from resources.home import Home
 from resources.store.database import postgres_url
-from resources.system.files import write_whole
+from resources.system.files import write_atomic
 
 # The URL may hold a password, so `dagster.yaml` names this variable instead.
 _URL_VARIABLE = "BACKLINE_DAGSTER_DATABASE_URL"
@@ -92,7 +92,7 @@ def open_instance(home: Home, limits: Sequence[RunLimit]) -> dg.DagsterInstance:
         with suppress(FileNotFoundError):
             written = path.read_bytes()
         if written != content:
-            write_whole(path, content)
+            write_atomic(path, content)
         return dg.DagsterInstance.from_config(str(home.dagster))
 
 

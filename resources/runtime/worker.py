@@ -82,7 +82,7 @@ class Worker:
         ) as child:
             while child.process.poll() is None and not self._stopping.is_set():
                 self._broker.heartbeat(run_id)
-                child.wait_a_moment(_BEAT_SECONDS)
+                child.wait(_BEAT_SECONDS)
         if code := child.process.returncode:
             self._say(f"Run {run_id} died with code {code}.")
             self._after_a_death()

@@ -15,7 +15,7 @@ _IGNORE_ALL = "# Lent by Backline.\n*\n"
 
 
 @contextmanager
-def turn(folder: Path, stopping: Callable[[], bool]) -> Iterator[None]:
+def folder_lock(folder: Path, stopping: Callable[[], bool]) -> Iterator[None]:
     """One command at a time in a folder: a second could move the first one's mount points."""
     handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
@@ -32,7 +32,9 @@ def turn(folder: Path, stopping: Callable[[], bool]) -> Iterator[None]:
 
 
 @contextmanager
-def lend(folder: Path, entries: Mapping[Path, Path], *, mounted: bool) -> Iterator[list[Path]]:
+def mount_dependencies(
+    folder: Path, entries: Mapping[Path, Path], *, mounted: bool
+) -> Iterator[list[Path]]:
     """Make a place in `folder` for each entry, or links to it. Gives those that have one."""
     placed = []
     with ExitStack() as undo:

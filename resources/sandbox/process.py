@@ -26,7 +26,7 @@ _LAUNCHER = f'printf "{_STARTED}"; "$0" -c "$1"; exit $?'
 _LONGEST_COMMAND = 120_000  # Linux takes 128 kB in one argument.
 
 
-class Ran(Frozen):
+class CommandResult(Frozen):
     """`exit_code` is None when the time limit ended the command."""
 
     exit_code: int | None
@@ -45,12 +45,12 @@ def supervise(
     env: Mapping[str, str],
     seconds: float,
     stopping: Callable[[], bool],
-) -> Ran:
+) -> CommandResult:
     """Run a shell command under `wrapper`. Nothing that it started is left afterwards."""
     script = command.encode(errors="replace")
     if b"\0" in script or len(script) > _LONGEST_COMMAND:
         refusal = f"A command must be under {_LONGEST_COMMAND:,} bytes and hold no NUL character."
-        return Ran(exit_code=126, output=refusal, seconds=0)
+        return CommandResult(exit_code=126, output=refusal, seconds=0)
     shell = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
     line = [*wrapper, "/bin/sh", "-c", _LAUNCHER, shell, script.decode()]
     mark, output, began = uuid.uuid4().hex, Output(), time.monotonic()
@@ -64,7 +64,7 @@ def supervise(
                 if stopping():
                     raise CallAborted
                 if not _read(pipe.fileno(), output, POLL_SECONDS):
-                    child.wait_a_moment(0.005)
+                    child.wait(0.005)
         finally:
             _end_tree(child.process, None if wrapper else mark)
         _read(pipe.fileno(), output, 0)
@@ -74,7 +74,7 @@ def supervise(
         raise failure(complaint.strip() or f"it ended with status {code}.")
     if code is not None and code < 0 and wrapper:
         raise failure(f"signal {-code} ended it from outside.")
-    return Ran(exit_code=code, output=text, seconds=took)
+    return CommandResult(exit_code=code, output=text, seconds=took)
 
 
 def _read(pipe: int, output: Output, seconds: float) -> bool:

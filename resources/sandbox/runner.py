@@ -8,9 +8,9 @@ from pathlib import Path
 
 from resources.sandbox import setup_outputs as set_up_results
 from resources.sandbox.bubblewrap import SYSTEM, Mount, command_line, hidden
-from resources.sandbox.dependency_mounts import lend, refuse_links, turn
+from resources.sandbox.dependency_mounts import folder_lock, mount_dependencies, refuse_links
 from resources.sandbox.git_mounts import git_mounts
-from resources.sandbox.process import Ran, failure, supervise
+from resources.sandbox.process import CommandResult, failure, supervise
 from resources.sandbox.project import Project, is_environment, program_folders, within
 from resources.sandbox.variables import after_set_up, for_set_up, source_folders, variables
 from resources.settings import load_settings
@@ -60,7 +60,7 @@ class Sandbox:
         *,
         env: Mapping[str, str] = {},
         reports: Path | None = None,
-    ) -> Ran:
+    ) -> CommandResult:
         """Run a shell command in the worktree `folder`, without the network."""
         try:
             view = self._prepared_view(self._prepared) if self._prepared else self._own_view()
@@ -75,7 +75,7 @@ class Sandbox:
         except OSError as error:
             raise failure(f"{error}.") from error
 
-    def set_up(self, command: str, folder: Path, seconds: float) -> Ran:
+    def set_up(self, command: str, folder: Path, seconds: float) -> CommandResult:
         """Run the user's set-up command, with the network. Pass `folder` on as `prepared`."""
         folder = folder.resolve()
         home = folder / set_up_results.HOME
@@ -119,11 +119,11 @@ class Sandbox:
 
     def _run(
         self, command: str, folder: Path, seconds: float, view: _View, env: Mapping[str, str]
-    ) -> Ran:
+    ) -> CommandResult:
         lent = {entry: source for entry, source in view.lent.items() if source != folder / entry}
         with (
-            turn(folder, self._stopping),
-            lend(folder, lent, mounted=self._confined) as placed,
+            folder_lock(folder, self._stopping),
+            mount_dependencies(folder, lent, mounted=self._confined) as placed,
             tempfile.TemporaryDirectory(prefix="backline-", ignore_cleanup_errors=True) as name,
         ):
             view = replace(view, lent={entry: lent[entry] for entry in placed})

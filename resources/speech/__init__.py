@@ -8,44 +8,56 @@ from resources.errors import MissingExtra
 from resources.media.pcm import Pcm
 from resources.progress import ProgressCallback, ignore_progress, part_of
 from resources.settings import Settings
-from resources.speech.cues import Cue
+from resources.speech.cues import SpeechCue
 from resources.speech.language import whisper_code
 from resources.speech.transcriber import Chunk, Transcriber
 from resources.speech.windows import Sound, sound_of_all
 
-__all__ = ["Chunk", "Cue", "Transcriber", "listen", "open_transcriber", "require_extra", "to_srt"]
+__all__ = [
+    "Chunk",
+    "SpeechCue",
+    "Transcriber",
+    "listen",
+    "open_transcriber",
+    "require_extra",
+    "to_srt",
+]
 
 # Without imageio_ffmpeg, which is needed only where PATH has no ffmpeg.
 _STREAMS_EXTRA = ("av", "ctranslate2", "faster_whisper", "rapidfuzz", "safetensors")
 
 
-def open_transcriber(settings: Settings, watch: ProgressCallback = ignore_progress) -> Transcriber:
+def open_transcriber(
+    settings: Settings, on_progress: ProgressCallback = ignore_progress
+) -> Transcriber:
     """The transcriber that the settings ask for. The first use fetches and converts its models."""
     require_extra("Transcribing")
-    from resources.speech.endpoint import Endpoint
+    from resources.speech.endpoint import RemoteWhisper
     from resources.speech.local import LocalWhisper
     from resources.speech.models import TINY, load_model, source_of
 
     language = whisper_code(settings.whisper_language or "") or None
     if settings.whisper_url:
-        endpoint = Endpoint(settings.whisper_url, language, settings)
-        return Transcriber(endpoint, load_model(TINY, watch))
+        endpoint = RemoteWhisper(settings.whisper_url, language, settings)
+        return Transcriber(endpoint, load_model(TINY, on_progress))
     source = source_of(settings.whisper_model, settings.start_folder)
-    model = load_model(source, part_of(watch, 0, 0.5))
+    model = load_model(source, part_of(on_progress, 0, 0.5))
     local = LocalWhisper(model, language)
     shares_encoder = source == TINY or model.hears_like_tiny()
-    return Transcriber(local, model if shares_encoder else load_model(TINY, part_of(watch, 0.5, 1)))
+    return Transcriber(
+        local, model if shares_encoder else load_model(TINY, part_of(on_progress, 0.5, 1))
+    )
 
 
-def listen(audio: Pcm, watch: ProgressCallback = ignore_progress) -> Sound:
+def listen(audio: Pcm, on_progress: ProgressCallback = ignore_progress) -> Sound:
     """What `Chunk.sound` holds, for a whole file and without the cost of any text."""
     require_extra("Transcribing")
     from resources.speech.models import TINY, load_model
 
-    return sound_of_all(audio, load_model(TINY, part_of(watch, 0, 0)), watch)
+    return sound_of_all(audio, load_model(TINY, part_of(on_progress, 0, 0)), on_progress)
 
 
-def to_srt(cues: Iterable[Cue]) -> str:
+def to_srt(cues: Iterable[SpeechCue]) -> str:
     return subtitles.to_srt((c.start_ms, c.end_ms, [" ".join(c.text.split())]) for c in cues)
 
 

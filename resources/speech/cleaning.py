@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from resources.media.pcm import Pcm
-from resources.speech.cues import Cue
+from resources.speech.cues import SpeechCue
 
 # A few steps of a 16-bit sample, so that dither counts as silence too.
 _SILENT_PEAK = 4 / 32768
@@ -44,9 +44,11 @@ _SURE_NO_SPEECH = 0.2
 _SURE_LOG_PROBABILITY = -0.6
 
 
-def clean(heard: Iterable[Cue], audio: Pcm, start_ms: int, end_ms: int) -> tuple[Cue, ...]:
+def clean(
+    heard: Iterable[SpeechCue], audio: Pcm, start_ms: int, end_ms: int
+) -> tuple[SpeechCue, ...]:
     """The believable cues, in order, without overlaps, from `start_ms` to `end_ms`."""
-    cues: list[Cue] = []
+    cues: list[SpeechCue] = []
     for cue in _without_loops(sorted(heard, key=lambda cue: cue.start_ms)):
         if cue.end_ms < start_ms or _is_invented(cue):
             continue
@@ -61,7 +63,7 @@ def is_silent(audio: Pcm, start_ms: int, end_ms: int) -> bool:
     return bool(np.abs(audio.read(start_ms, end_ms)).max(initial=0) <= _SILENT_PEAK)
 
 
-def _without_loops(cues: Iterable[Cue]) -> Iterator[Cue]:
+def _without_loops(cues: Iterable[SpeechCue]) -> Iterator[SpeechCue]:
     """A loop often begins with words that were really sung, so its first turn stays."""
     tidy = (cue.model_copy(update={"text": _tidy(cue.text)}) for cue in cues)
     for letters, same in groupby(tidy, key=lambda cue: re.sub(r"[\W_]", "", cue.text.casefold())):
@@ -75,7 +77,7 @@ def _tidy(text: str) -> str:
     return _LOOP.sub(r"\1", " ".join(text.split())).strip()
 
 
-def _is_invented(cue: Cue) -> bool:
+def _is_invented(cue: SpeechCue) -> bool:
     doubtful = (cue.no_speech or 0) > _SURE_NO_SPEECH or (
         (cue.log_probability or 0) < _SURE_LOG_PROBABILITY
     )

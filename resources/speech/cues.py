@@ -3,7 +3,7 @@
 from resources.frozen import Frozen
 
 
-class Cue(Frozen):
+class SpeechCue(Frozen):
     """`no_speech` and `log_probability` are Whisper's own doubts, where it gives them."""
 
     start_ms: int

@@ -19,9 +19,9 @@ from resources.llm.errors import classify
 from resources.media.pcm import RATE
 from resources.progress import ProgressCallback
 from resources.settings import Settings
-from resources.speech.cues import Cue
+from resources.speech.cues import SpeechCue
 from resources.speech.language import whisper_code
-from resources.speech.polling import PULSE_SECONDS
+from resources.speech.polling import POLL_SECONDS
 from resources.speech.windows import Window
 from resources.text import excerpt, printable
 
@@ -53,7 +53,7 @@ class _Transcript(BaseModel):
     segments: list[_Segment] | None = None
 
 
-class Endpoint:
+class RemoteWhisper:
     """A chunk is one upload of under 4 MB, so the endpoint picks one language for all of it."""
 
     def __init__(self, url: str, language: str | None, settings: Settings) -> None:
@@ -71,15 +71,17 @@ class Endpoint:
         self._key = settings.whisper_key.get_secret_value() if settings.whisper_key else None
         self._seconds = settings.call_seconds
 
-    def recognise(self, windows: Sequence[Window], watch: ProgressCallback) -> list[Cue]:
+    def recognise(
+        self, windows: Sequence[Window], on_progress: ProgressCallback
+    ) -> list[SpeechCue]:
         if all(window.is_silent() for window in windows):
             return []
         start_ms = windows[0].start_ms
         upload = _wav(windows[0].audio.read(start_ms, windows[-1].end_ms))
-        transcript = asyncio.run(self._watched(upload, watch))
+        transcript = asyncio.run(self._watched(upload, on_progress))
         language = self._form.get("language") or _code_of(transcript.language)
         return [
-            Cue(
+            SpeechCue(
                 start_ms=start_ms + round(segment.start * 1000),
                 end_ms=start_ms + round(segment.end * 1000),
                 text=segment.text,
@@ -90,12 +92,12 @@ class Endpoint:
             for segment in transcript.segments or ()
         ]
 
-    async def _watched(self, upload: bytes, watch: ProgressCallback) -> _Transcript:
+    async def _watched(self, upload: bytes, on_progress: ProgressCallback) -> _Transcript:
         """If `watch` raises, the loop ends, which cancels the call and closes its connection."""
-        watch(0)
+        on_progress(0)
         call = asyncio.create_task(self._call(upload))
-        while not (await asyncio.wait([call], timeout=PULSE_SECONDS))[0]:
-            watch(0)
+        while not (await asyncio.wait([call], timeout=POLL_SECONDS))[0]:
+            on_progress(0)
         return call.result()
 
     async def _call(self, upload: bytes) -> _Transcript:

@@ -5,9 +5,9 @@ from functools import partial
 
 from resources.errors import WorkError
 from resources.progress import ProgressCallback, part_of
-from resources.speech.cues import Cue
+from resources.speech.cues import SpeechCue
 from resources.speech.language import choose_languages
-from resources.speech.polling import watched
+from resources.speech.polling import run_with_progress
 from resources.speech.whisper import Phrase, Reading, Whisper
 from resources.speech.windows import FRAME_MS, Frames, Window, encode_all
 
@@ -32,17 +32,23 @@ class LocalWhisper:
         self._model = model
         self._language = language
 
-    def recognise(self, windows: Sequence[Window], watch: ProgressCallback) -> list[Cue]:
+    def recognise(
+        self, windows: Sequence[Window], on_progress: ProgressCallback
+    ) -> list[SpeechCue]:
         audible = [each for each in windows if not each.is_silent()]
         if not audible:
             return []
-        frames = encode_all(audible, self._model, part_of(watch, 0, 0.3))
-        languages = watched(partial(self._languages, frames), part_of(watch, 0.3, 0.4))
-        readings = watched(partial(self._model.read, frames, languages), part_of(watch, 0.4, 0.9))
+        frames = encode_all(audible, self._model, part_of(on_progress, 0, 0.3))
+        languages = run_with_progress(
+            partial(self._languages, frames), part_of(on_progress, 0.3, 0.4)
+        )
+        readings = run_with_progress(
+            partial(self._model.read, frames, languages), part_of(on_progress, 0.4, 0.9)
+        )
         return [
             cue
             for each in zip(audible, frames, languages, readings, strict=True)
-            for cue in watched(partial(self._cues, *each), part_of(watch, 0.9, 1))
+            for cue in run_with_progress(partial(self._cues, *each), part_of(on_progress, 0.9, 1))
         ]
 
     def _languages(self, frames: Sequence[Frames]) -> list[str]:
@@ -50,10 +56,12 @@ class LocalWhisper:
             return [self._language] * len(frames)
         return choose_languages([self._model.languages(each) for each in frames])
 
-    def _cues(self, window: Window, frames: Frames, language: str, reading: Reading) -> list[Cue]:
+    def _cues(
+        self, window: Window, frames: Frames, language: str, reading: Reading
+    ) -> list[SpeechCue]:
         last = self._phrase_left_out(frames, language, reading, window.duration_ms)
         return [
-            Cue(
+            SpeechCue(
                 start_ms=window.start_ms + phrase.start_ms,
                 end_ms=window.start_ms + phrase.end_ms,
                 text=phrase.text,

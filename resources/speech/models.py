@@ -18,9 +18,9 @@ import platformdirs
 from resources.digest import digest
 from resources.errors import WorkError
 from resources.progress import ProgressCallback, ignore_progress
-from resources.speech.polling import PULSE_SECONDS, watched
+from resources.speech.polling import POLL_SECONDS, run_with_progress
 from resources.speech.whisper import Whisper
-from resources.system.files import safe_name, starting_at
+from resources.system.files import resolve_path, safe_name
 from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from resources.text import printable
 
@@ -32,7 +32,7 @@ Source = str | Path
 
 
 def source_of(model: str, start_folder: Path | None) -> Source:
-    folder = starting_at(start_folder or Path.cwd(), model)
+    folder = resolve_path(start_folder or Path.cwd(), model)
     if os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on a closed folder)
         return folder
     if _ON_THE_HUB.fullmatch(model):
@@ -44,11 +44,13 @@ def source_of(model: str, start_folder: Path | None) -> Source:
     )
 
 
-def load_model(source: Source, watch: ProgressCallback) -> Whisper:
-    return watched(partial(Whisper, printable(str(source)), folder_of(source, watch)), watch)
+def load_model(source: Source, on_progress: ProgressCallback) -> Whisper:
+    return run_with_progress(
+        partial(Whisper, printable(str(source)), folder_of(source, on_progress)), on_progress
+    )
 
 
-def folder_of(source: Source, watch: ProgressCallback = ignore_progress) -> Path:
+def folder_of(source: Source, on_progress: ProgressCallback = ignore_progress) -> Path:
     """The model in CTranslate2's form, fetched and converted on first use."""
     with _file_work():
         if isinstance(source, Path) and (source / "model.bin").exists():
@@ -57,9 +59,9 @@ def folder_of(source: Source, watch: ProgressCallback = ignore_progress) -> Path
         if target.exists():
             return target
         target.parent.mkdir(parents=True, exist_ok=True)
-    with _turn(target, watch):
+    with _turn(target, on_progress):
         if not target.exists():
-            _prepare(source, target, watch)
+            _prepare(source, target, on_progress)
     return target
 
 
@@ -82,27 +84,27 @@ def _cache_name(source: Source) -> str:
 
 
 @contextmanager
-def _turn(target: Path, watch: ProgressCallback) -> Iterator[None]:
+def _turn(target: Path, on_progress: ProgressCallback) -> Iterator[None]:
     """Wait for any thread or process that is preparing the same model."""
     lock = filelock.FileLock(f"{target}.lock")
     while not lock.is_locked:
-        watch(0)
+        on_progress(0)
         with _file_work(), suppress(filelock.Timeout):
-            lock.acquire(timeout=PULSE_SECONDS)
+            lock.acquire(timeout=POLL_SECONDS)
     try:
         yield
     finally:
         lock.release()
 
 
-def _prepare(source: Source, target: Path, watch: ProgressCallback) -> None:
+def _prepare(source: Source, target: Path, on_progress: ProgressCallback) -> None:
     """Build beside `target` and rename, so that a model in the cache is always whole."""
     beside = target.with_name(f".{target.name}.part")
     shutil.rmtree(beside, ignore_errors=True)  # What a killed process left.
     with _file_work():
         beside.mkdir()
     try:
-        _run_preparation(source, beside, watch)
+        _run_preparation(source, beside, on_progress)
         with _file_work():
             for file in beside.iterdir():
                 with file.open("rb") as written:
@@ -112,7 +114,7 @@ def _prepare(source: Source, target: Path, watch: ProgressCallback) -> None:
         shutil.rmtree(beside, ignore_errors=True)
 
 
-def _run_preparation(source: Source, target: Path, watch: ProgressCallback) -> None:
+def _run_preparation(source: Source, target: Path, on_progress: ProgressCallback) -> None:
     kind = "folder" if isinstance(source, Path) else "hub"
     command = [
         sys.executable,
@@ -134,8 +136,8 @@ def _run_preparation(source: Source, target: Path, watch: ProgressCallback) -> N
         ) as child,
     ):
         while child.process.returncode is None:
-            watch(0)
-            child.wait_a_moment(PULSE_SECONDS)
+            on_progress(0)
+            child.wait(POLL_SECONDS)
         if child.process.returncode:
             report.seek(0)
             raise _failure(report.read(), source, child.process.returncode)

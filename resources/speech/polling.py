@@ -6,18 +6,18 @@ from typing import TypeVar
 
 from resources.progress import ProgressCallback
 
-PULSE_SECONDS = 0.25
+POLL_SECONDS = 0.25
 
 _Result = TypeVar("_Result")
 
 
-def watched(call: Callable[[], _Result], watch: ProgressCallback) -> _Result:
+def run_with_progress(call: Callable[[], _Result], on_progress: ProgressCallback) -> _Result:
     """For computing only: if `watch` raises, the call runs to its end unheeded."""
-    watch(0)
+    on_progress(0)
     # Not a daemon thread: one that returns from native code as Python exits aborts the process.
     worker = ThreadPoolExecutor(1, thread_name_prefix="speech")
     future = worker.submit(call)
     worker.shutdown(wait=False)
-    while not wait([future], PULSE_SECONDS).done:
-        watch(0)
+    while not wait([future], POLL_SECONDS).done:
+        on_progress(0)
     return future.result()

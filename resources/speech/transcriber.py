@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from resources.media.pcm import Pcm
 from resources.progress import ProgressCallback, ignore_progress, part_of
 from resources.speech.cleaning import clean
-from resources.speech.cues import Cue
+from resources.speech.cues import SpeechCue
 from resources.speech.windows import WINDOW_MS, Sound, Window, sound_of, window_at
 
 if TYPE_CHECKING:
@@ -23,14 +23,16 @@ class Chunk:
 
     start_ms: int
     end_ms: int
-    cues: tuple[Cue, ...]
+    cues: tuple[SpeechCue, ...]
     sound: Sound
 
 
 class Recogniser(Protocol):
     name: str
 
-    def recognise(self, windows: Sequence[Window], watch: ProgressCallback) -> list[Cue]:
+    def recognise(
+        self, windows: Sequence[Window], on_progress: ProgressCallback
+    ) -> list[SpeechCue]:
         """All that it hears in consecutive windows, invented or not."""
 
 
@@ -43,18 +45,18 @@ class Transcriber:
         self._tiny = tiny
 
     def transcribe(
-        self, audio: Pcm, start_ms: int, watch: ProgressCallback = ignore_progress
+        self, audio: Pcm, start_ms: int, on_progress: ProgressCallback = ignore_progress
     ) -> Chunk:
         """About two minutes from `start_ms`. `watch` is told the share of this chunk."""
         if start_ms < 0 or start_ms % 1000:
             raise ValueError(f"A chunk starts on a whole second, not at {start_ms} ms.")
         if start_ms >= audio.duration_ms:
-            return Chunk(start_ms, start_ms, (), sound_of([], self._tiny, watch))
+            return Chunk(start_ms, start_ms, (), sound_of([], self._tiny, on_progress))
         grid_ms = start_ms - start_ms % WINDOW_MS
         end_ms = min(grid_ms + _CHUNK_MS, audio.duration_ms)
         windows = [window_at(audio, at) for at in range(grid_ms, end_ms, WINDOW_MS)]
         # The sound comes first: the text may be paid for, so nothing slow should follow it.
-        sound = sound_of(windows, self._tiny, part_of(watch, 0, _SHARE_OF_SOUND))
-        heard = self._recogniser.recognise(windows, part_of(watch, _SHARE_OF_SOUND, 1))
+        sound = sound_of(windows, self._tiny, part_of(on_progress, 0, _SHARE_OF_SOUND))
+        heard = self._recogniser.recognise(windows, part_of(on_progress, _SHARE_OF_SOUND, 1))
         cues = clean(heard, audio, start_ms, end_ms)
         return Chunk(start_ms, end_ms, cues, sound[(start_ms - grid_ms) // 1000 :])

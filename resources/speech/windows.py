@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from resources.media.pcm import Pcm
 from resources.progress import ProgressCallback, part_of
 from resources.speech.cleaning import is_silent
-from resources.speech.polling import watched
+from resources.speech.polling import run_with_progress
 
 if TYPE_CHECKING:
     from resources.speech.whisper import Whisper
@@ -44,11 +44,11 @@ class Window:
     def is_silent(self) -> bool:
         return is_silent(self.audio, self.start_ms, self.end_ms)
 
-    def encoded_by(self, model: "Whisper", watch: ProgressCallback) -> Frames:
+    def encoded_by(self, model: "Whisper", on_progress: ProgressCallback) -> Frames:
         """Remembered, so that the text and the sound share a pass when they share a model."""
         if model not in self._encoded:
             samples = self.audio.read(self.start_ms, self.end_ms)
-            self._encoded[model] = watched(partial(model.encode, samples), watch)
+            self._encoded[model] = run_with_progress(partial(model.encode, samples), on_progress)
         return self._encoded[model]
 
 
@@ -57,29 +57,31 @@ def window_at(audio: Pcm, start_ms: int) -> Window:
 
 
 def encode_all(
-    windows: Sequence[Window], model: "Whisper", watch: ProgressCallback
+    windows: Sequence[Window], model: "Whisper", on_progress: ProgressCallback
 ) -> list[Frames]:
     return [
-        window.encoded_by(model, part_of(watch, done / len(windows), (done + 1) / len(windows)))
+        window.encoded_by(
+            model, part_of(on_progress, done / len(windows), (done + 1) / len(windows))
+        )
         for done, window in enumerate(windows)
     ]
 
 
-def sound_of(windows: Sequence[Window], tiny: "Whisper", watch: ProgressCallback) -> Sound:
+def sound_of(windows: Sequence[Window], tiny: "Whisper", on_progress: ProgressCallback) -> Sound:
     rows = [np.empty((0, _FEATURES), np.float16)]
-    for window, frames in zip(windows, encode_all(windows, tiny, watch), strict=True):
+    for window, frames in zip(windows, encode_all(windows, tiny, on_progress), strict=True):
         seconds = frames.reshape(WINDOW_MS // 1000, 1000 // FRAME_MS, -1)
         seconds = seconds[: ceil(window.duration_ms / 1000)]
         rows.append(np.hstack([seconds.mean(axis=1), seconds.std(axis=1)]).astype(np.float16))
     return np.concatenate(rows)
 
 
-def sound_of_all(audio: Pcm, tiny: "Whisper", watch: ProgressCallback) -> Sound:
+def sound_of_all(audio: Pcm, tiny: "Whisper", on_progress: ProgressCallback) -> Sound:
     total_ms = audio.duration_ms
     sound = np.empty((ceil(total_ms / 1000), _FEATURES), np.float16)
     for start_ms in range(0, total_ms, WINDOW_MS):
         window = window_at(audio, start_ms)
-        rows = sound_of([window], tiny, part_of(watch, start_ms / total_ms, 1))
+        rows = sound_of([window], tiny, part_of(on_progress, start_ms / total_ms, 1))
         sound[start_ms // 1000 :][: len(rows)] = rows
-    watch(1)
+    on_progress(1)
     return sound

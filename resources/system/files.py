@@ -14,7 +14,7 @@ _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNOREC
 _MAX_NAME_BYTES = 120
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_atomic(path: Path, content: bytes) -> None:
     """Write beside `path`, then rename, so that a crash or a full disk leaves the old file."""
     path.parent.mkdir(parents=True, exist_ok=True)
     beside = path.with_name(f".{uuid.uuid4().hex}.part")
@@ -31,7 +31,7 @@ def write_whole(path: Path, content: bytes) -> None:
 
 def write_or_explain(path: Path, content: bytes) -> None:
     try:
-        write_whole(path, content)
+        write_atomic(path, content)
     except OSError as error:
         raise BacklineError(f"{path} cannot be written: {error.strerror}.") from None
 
@@ -52,7 +52,7 @@ def make_folder(folder: Path) -> None:
         raise Refused(f"--out {folder} cannot be written to.")
 
 
-def starting_at(folder: Path | None, typed: str | Path) -> Path:
+def resolve_path(folder: Path | None, typed: str | Path) -> Path:
     """A path that a person typed, with its `~` expanded. A relative one starts at `folder`."""
     # Unlike pathlib's, this leaves the name of an unknown user as it is.
     return (folder or Path()) / os.path.expanduser(typed)  # noqa: PTH111
@@ -60,7 +60,7 @@ def starting_at(folder: Path | None, typed: str | Path) -> Path:
 
 def absolute(path: Path) -> Path:
     """A path that can be stored, and that means the same to a process in another folder."""
-    whole = starting_at(None, path).absolute()
+    whole = resolve_path(None, path).absolute()
     if printable(str(whole)) != str(whole):
         raise Refused(f"{printable(str(path))}: the path is not valid text. Rename it.")
     return whole

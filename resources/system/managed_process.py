@@ -75,12 +75,12 @@ class ManagedProcess:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def wait_a_moment(self, seconds: float) -> None:
+    def wait(self, seconds: float) -> None:
         """For a caller that looks at something between waits. It returns early at the end."""
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(seconds)
 
-    def ask_to_stop(self) -> None:
+    def terminate(self) -> None:
         self._signal(signal.SIGTERM)
 
     def stop(self, grace_seconds: int | None = None) -> None:
@@ -88,7 +88,7 @@ class ManagedProcess:
         with self._stopping:
             if self._guard.returncode is not None:
                 return
-            self.ask_to_stop()
+            self.terminate()
             deadline = time.monotonic() + (grace_seconds or self._grace_seconds)
             while self._group_is_running() and time.monotonic() < deadline:
                 time.sleep(0.05)

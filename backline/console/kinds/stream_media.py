@@ -10,11 +10,11 @@ from starlette.routing import Route
 
 from backline.console.pages import FILE_HEADERS, home_of, item_of
 from pipelines.stream_clips.records import Stream
-from resources.media.pacing import paced
+from resources.media.pacing import throttled
 from resources.progress import ProgressCallback
 
 if TYPE_CHECKING:
-    from resources.media.previews import Reel
+    from resources.media.previews import RecordingPreview
 
 PIECE_MS = 10_000
 # A recording's id comes from its content, so a piece of it never changes.
@@ -50,7 +50,7 @@ def _stream(request: Request) -> Stream:
         return Stream.load(tx, item.id)
 
 
-def _reel(request: Request, at_ms: int) -> "Reel":
+def _reel(request: Request, at_ms: int) -> "RecordingPreview":
     from resources.speech import require_extra
 
     stream = _stream(request)
@@ -69,7 +69,7 @@ def _while_wanted(request: Request) -> ProgressCallback:
         if from_thread.run(request.is_disconnected):
             raise HTTPException(_NOBODY_LISTENS, "The request was given up.")
 
-    return paced(watch)
+    return throttled(watch)
 
 
 ROUTES = [

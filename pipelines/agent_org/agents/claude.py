@@ -20,9 +20,9 @@ from pipelines.agent_org.agents.protocol import (
 from resources import clock
 from resources.claude_code import process, usage
 from resources.claude_code.command import CannotStart, Start
-from resources.claude_code.outcomes import Ending, Next, classify
-from resources.claude_code.transcript import Transcript
-from resources.claude_code.usage import Bill
+from resources.claude_code.outcomes import ClaudeOutcome, NextStep, classify
+from resources.claude_code.transcript import SessionLog
+from resources.claude_code.usage import SessionUsage
 from resources.errors import ErrorKind
 from resources.limits import budgets, ledger
 from resources.limits.account import Account, Lease, Ticket
@@ -66,7 +66,7 @@ class ClaudeCode:
         with self._lease.fenced() as tx:
             _save(tx, journal, talk)
 
-        def used(so_far: Bill) -> None:
+        def used(so_far: SessionUsage) -> None:
             """Record usage as it is reported, so that it survives a kill."""
             nonlocal ticket
             with self._lease.fenced() as tx:
@@ -89,12 +89,12 @@ class ClaudeCode:
         ending = classify(transcript, clock.now())
         denied = tuple(dict.fromkeys((*talk.denied, *transcript.denied())))
         talk = talk.but(charged=charged, denied=denied)
-        if ending.next is Next.READ_ANSWER:
+        if ending.next is NextStep.READ_ANSWER:
             talk, ending = _read_answer(talk, ending, transcript, assignment.shape)
-        elif ending.next is Next.NEW_SESSION:
+        elif ending.next is NextStep.NEW_SESSION:
             talk = talk.without_session()
-            ending = ending if start.resume else replace(ending, next=Next.RETRY)
-        elif ending.next is Next.NEW_SHARE and not transcript.interruption:
+            ending = ending if start.resume else replace(ending, next=NextStep.RETRY)
+        elif ending.next is NextStep.NEW_SHARE and not transcript.interruption:
             talk, ending = _check_cap(talk, ending, start, bill, ticket.quote)
         elif ending.reason == "request_too_large":
             talk = talk.without_session()
@@ -129,11 +129,11 @@ class ClaudeCode:
             max_tokens=quote.share.tokens,
         )
 
-    def _park(self, tx: sa.Connection, ticket: Ticket, ending: Ending) -> bool:
+    def _park(self, tx: sa.Connection, ticket: Ticket, ending: ClaudeOutcome) -> bool:
         account, model = self._account, ticket.quote.model
-        if ending.next is Next.READ_ANSWER:
+        if ending.next is NextStep.READ_ANSWER:
             account.served(tx, ticket)
-        if ending.next is Next.ADD_CREDIT:
+        if ending.next is NextStep.ADD_CREDIT:
             account.park_for_credit(tx, ending.reason, ending.message)
             return True
         if ending.limit is None:
@@ -154,8 +154,8 @@ def _save(tx: sa.Connection, journal: Journal, talk: Conversation) -> None:
 
 
 def _read_answer(
-    talk: Conversation, ending: Ending, transcript: Transcript, shape: type[BaseModel]
-) -> tuple[Conversation, Ending]:
+    talk: Conversation, ending: ClaudeOutcome, transcript: SessionLog, shape: type[BaseModel]
+) -> tuple[Conversation, ClaudeOutcome]:
     given = transcript.result.structured_output if transcript.result else None
     try:
         shape.model_validate_json(json.dumps(given))
@@ -167,28 +167,30 @@ def _read_answer(
     if talk.problem is None:
         return talk.but(problem=problem), ending
     message = f"Claude Code's answer was unusable, also after a repair request: {problem}."
-    return talk.but(problem=None), Ending(Next.GIVE_UP, "invalid_reply", message)
+    return talk.but(problem=None), ClaudeOutcome(NextStep.GIVE_UP, "invalid_reply", message)
 
 
 def _check_cap(
-    talk: Conversation, ending: Ending, start: Start, bill: Bill, quote: Quote
-) -> tuple[Conversation, Ending]:
+    talk: Conversation, ending: ClaudeOutcome, start: Start, bill: SessionUsage, quote: Quote
+) -> tuple[Conversation, ClaudeOutcome]:
     """A stop at the money cap with most of the share unspent must not repeat for ever."""
     if quote.share.usd and (bill.usd or 0) >= quote.share.usd / 2:
         return talk, ending
     if start.resume and not talk.cap_includes_charged:
         return talk.but(cap_includes_charged=True), ending
     message = "Claude Code stopped at a money limit, with room left in Backline's budgets."
-    return talk, Ending(Next.ASK_PERSON, ending.reason, f"{message} Check its own settings.")
+    return talk, ClaudeOutcome(
+        NextStep.ASK_PERSON, ending.reason, f"{message} Check its own settings."
+    )
 
 
-def _raise_for(ending: Ending) -> None:
+def _raise_for(ending: ClaudeOutcome) -> None:
     match ending.next:
-        case Next.STOP:
+        case NextStep.STOP:
             raise CallAborted
-        case Next.ASK_PERSON:
+        case NextStep.ASK_PERSON:
             raise NeedsPerson(ending.reason, ending.message)
-        case Next.GIVE_UP:
+        case NextStep.GIVE_UP:
             raise AgentFailed(ending.reason, ending.message)
-        case Next.RETRY:
+        case NextStep.RETRY:
             raise ModelError(ErrorKind.TRANSIENT, ending.reason, ending.message)

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field
 
 from pipelines.agent_org.agents.protocol import Assignment
-from resources.claude_code.usage import Bill
+from resources.claude_code.usage import SessionUsage
 from resources.frozen import Frozen
 
 
@@ -21,7 +21,7 @@ class Conversation(Frozen):
     # What was wrong with the last answer, while its one repair is pending.
     problem: str | None = None
     # The session's totals that are on the ledger already.
-    charged: Bill = Bill()
+    charged: SessionUsage = SessionUsage()
     # Whether this CLI also counts those totals against `--max-budget-usd`.
     cap_includes_charged: bool = False
     denied: tuple[str, ...] = ()
@@ -30,7 +30,7 @@ class Conversation(Frozen):
         return self.model_copy(update=changes)
 
     def without_session(self) -> Self:
-        return self.but(session=None, charged=Bill())
+        return self.but(session=None, charged=SessionUsage())
 
     def prompt(self, assignment: Assignment[Any]) -> str:
         if self.session is None:

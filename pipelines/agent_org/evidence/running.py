@@ -14,7 +14,7 @@ from pathlib import Path
 from pipelines.agent_org.evidence.early_exit import Scripts, early_exit_reason, read_scripts
 from pipelines.agent_org.evidence.outputs import read_output, read_pytest, read_reports
 from pipelines.agent_org.evidence.runs import Counts, Outcome, RunnerReport, TestRun
-from resources.sandbox import Ran, Sandbox
+from resources.sandbox import CommandResult, Sandbox
 
 MAX_OUTPUT = 20_000
 _MAX_LINE = 1_000
@@ -46,7 +46,7 @@ def run_tests(sandbox: Sandbox, command: str, folder: Path, seconds: float) -> T
     return parse_run(command, ran, bytes(written), scripts)
 
 
-def parse_run(command: str, ran: Ran, reports: bytes, scripts: Scripts) -> TestRun:
+def parse_run(command: str, ran: CommandResult, reports: bytes, scripts: Scripts) -> TestRun:
     """Build the record of a finished command from pytest's reports and from its output."""
     output = _short_lines(ran.output)
     pytest = read_reports(reports) or read_pytest(output)

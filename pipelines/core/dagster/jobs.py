@@ -20,7 +20,7 @@ from pipelines.core.scheduling import STATE_TAG
 from resources.errors import BacklineError, Refused
 from resources.home import Home
 from resources.limits import budgets
-from resources.system.files import starting_at
+from resources.system.files import resolve_path
 from resources.text import printable
 
 Request = TypeVar("Request", bound=dg.Config)
@@ -97,7 +97,7 @@ def checking(field: str) -> Iterator[None]:
 def typed_path(home: Home, field: str, typed: str, *, must_exist: bool = True) -> Path:
     if not typed or "\0" in typed:
         raise Refused(f"{field}: {typed!r} is not a path.")
-    path = starting_at(home.settings.start_folder, typed)
+    path = resolve_path(home.settings.start_folder, typed)
     if must_exist and not os.path.exists(path):  # noqa: PTH110
         raise Refused(f"{field}: {printable(str(path))} does not exist.")
     return path

@@ -12,7 +12,7 @@ from collections import Counter
 from contextlib import closing
 from importlib.resources import files
 
-from pipelines.song_analysis.exports.entries import Entry, entries
+from pipelines.song_analysis.exports.entries import VocabularyEntry, entries
 from pipelines.song_analysis.exports.text import one_row, translation
 from pipelines.song_analysis.result import Song
 from resources.errors import MissingExtra
@@ -70,7 +70,7 @@ def _package(collection: bytes) -> bytes:
     return content.getvalue()
 
 
-def _fields(song: Song, entry: Entry) -> list[str]:
+def _fields(song: Song, entry: VocabularyEntry) -> list[str]:
     def in_language(markup: str) -> str:
         return f'<span lang="{html.escape(song.language)}" dir="auto">{markup}</span>'
 

@@ -13,7 +13,7 @@ _IRREGULAR = {"来る": "くる", "來る": "くる", "為る": "する"}
 
 
 @dataclass
-class Entry:
+class VocabularyEntry:
     """`uses` are the places where the word is sung, in order."""
 
     word: str
@@ -45,7 +45,7 @@ class Entry:
         return next((use for use in self.uses if use[1].meaning), self.uses[0])
 
 
-def entries(song: Song) -> list[Entry]:
+def entries(song: Song) -> list[VocabularyEntry]:
     """One entry for each dictionary form and reading, in the order in which they are first sung."""
     uses = [
         (line, word, _headword(word), _dictionary_reading(word))
@@ -55,10 +55,10 @@ def entries(song: Song) -> list[Entry]:
     ]
     # A form whose dictionary reading is unknown joins the first use of the word that has one.
     known = {head.casefold(): reading for *_, head, reading in reversed(uses) if reading}
-    found: dict[tuple[str, str], Entry] = {}
+    found: dict[tuple[str, str], VocabularyEntry] = {}
     for line, word, head, own_reading in uses:
         reading = own_reading or known.get(head.casefold(), "")
-        entry = found.setdefault((head.casefold(), reading), Entry(head, reading))
+        entry = found.setdefault((head.casefold(), reading), VocabularyEntry(head, reading))
         entry.uses.append((line, word))
         if head.islower():  # The capital was only the start of a line.
             entry.word = head

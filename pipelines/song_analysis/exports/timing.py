@@ -10,7 +10,7 @@ LONGEST_OPEN_LINE_MS = 10_000
 
 
 @dataclass(frozen=True)
-class Cue:
+class TimedLine:
     line: Line
     start_ms: int
     end_ms: int
@@ -20,7 +20,7 @@ def has_times(song: Song) -> bool:
     return any(line.start_ms is not None for line in song.lines)
 
 
-def cues(song: Song) -> list[Cue]:
+def cues(song: Song) -> list[TimedLine]:
     """The timed lines in order of time. One that has no end lasts until the next one starts."""
     timed = [(line.start_ms, line) for line in song.lines if line.start_ms is not None]
     timed.sort(key=lambda pair: pair[0])
@@ -31,7 +31,7 @@ def cues(song: Song) -> list[Cue]:
         return min([start + LONGEST_OPEN_LINE_MS, *starts[following : following + 1]])
 
     return [
-        Cue(line, start, open_end(start) if line.end_ms is None else line.end_ms)
+        TimedLine(line, start, open_end(start) if line.end_ms is None else line.end_ms)
         for start, line in timed
     ]
 

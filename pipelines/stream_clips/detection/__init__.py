@@ -20,7 +20,7 @@ from pipelines.stream_clips.detection.transcript import voiced_cues, with_refrai
 from pipelines.stream_clips.songs import StreamSong, Stretch
 from resources.media.pcm import Pcm
 from resources.progress import ProgressCallback, ignore_progress, part_of
-from resources.speech.cues import Cue
+from resources.speech.cues import SpeechCue
 
 __all__ = ["Detection", "detect", "drop_hallucinations"]
 
@@ -36,7 +36,7 @@ class Detection:
 def detect(
     audio: Pcm,
     sound: NDArray[np.floating],
-    cues: Sequence[Cue],
+    cues: Sequence[SpeechCue],
     progress: ProgressCallback = ignore_progress,
 ) -> Detection:
     """Find the songs. `sound` is `resources.speech.listen(audio)`, and `cues` may be empty."""
@@ -63,6 +63,6 @@ def detect(
     return Detection(songs, build_timeline(kinds, duration_ms))
 
 
-def drop_hallucinations(cues: Sequence[Cue], sound: NDArray[np.floating]) -> list[Cue]:
+def drop_hallucinations(cues: Sequence[SpeechCue], sound: NDArray[np.floating]) -> list[SpeechCue]:
     """Drop the cues that Whisper invents over instrumental music or silence."""
     return voiced_cues(cues, classify_seconds(sound))

@@ -13,7 +13,7 @@ from pipelines.stream_clips.detection.kinds import KINDS, QUIET, SINGING, TALK
 from pipelines.stream_clips.detection.network import Floats
 from pipelines.stream_clips.detection.series import mean_over, sliding_windows
 from pipelines.stream_clips.detection.transcript import lyric_variety
-from resources.speech.cues import Cue
+from resources.speech.cues import SpeechCue
 
 MIN_SONG_S, MAX_SONG_S = 20, 900
 
@@ -166,7 +166,7 @@ class _ScoredSpan:
         return self.letters >= _LINE_LETTERS and self.sung_s >= share * self.seconds
 
 
-def select_songs(spans: Sequence[Span], kinds: Floats, cues: Sequence[Cue]) -> list[Span]:
+def select_songs(spans: Sequence[Span], kinds: Floats, cues: Sequence[SpeechCue]) -> list[Span]:
     candidates = [
         _ScoredSpan(span, sung_s, lyric_variety(cues, kinds, span.start, span.end))
         for span in spans

@@ -8,7 +8,7 @@ import numpy as np
 
 from pipelines.stream_clips.detection.kinds import SINGING, TALK
 from pipelines.stream_clips.detection.network import Floats
-from resources.speech.cues import Cue
+from resources.speech.cues import SpeechCue
 
 # A line that comes back within a song's length is a refrain. Short ones come back in talk too.
 _REFRAIN_WITHIN_MS = (10_000, 150_000)
@@ -22,7 +22,7 @@ _MIN_VOICE = 0.5
 _WIDE_LETTER = re.compile("[\u3040-\u9fff\uac00-\ud7af]")
 
 
-def with_refrains(kinds: Floats, cues: Sequence[Cue]) -> Floats:
+def with_refrains(kinds: Floats, cues: Sequence[SpeechCue]) -> Floats:
     """Return `kinds` with repeated lines shifted from talk towards singing.
 
     Words never turn music into voice, since Whisper invents words over music.
@@ -37,7 +37,7 @@ def with_refrains(kinds: Floats, cues: Sequence[Cue]) -> Floats:
     return shifted
 
 
-def lyric_variety(cues: Sequence[Cue], kinds: Floats, start: int, end: int) -> int:
+def lyric_variety(cues: Sequence[SpeechCue], kinds: Floats, start: int, end: int) -> int:
     """Estimate how many letters are sung from `start` to `end`, counting repeats once."""
     trigrams: set[str] = set()
     for cue in cues:
@@ -48,7 +48,7 @@ def lyric_variety(cues: Sequence[Cue], kinds: Floats, start: int, end: int) -> i
     return len(trigrams)
 
 
-def voiced_cues(cues: Sequence[Cue], kinds: Floats) -> list[Cue]:
+def voiced_cues(cues: Sequence[SpeechCue], kinds: Floats) -> list[SpeechCue]:
     """Keep the cues during which somebody sings or talks, and those beyond `kinds`."""
     voice = kinds[:, SINGING] + kinds[:, TALK]
     during = (voice[_seconds_of(cue)] for cue in cues)
@@ -59,15 +59,15 @@ def voiced_cues(cues: Sequence[Cue], kinds: Floats) -> list[Cue]:
     ]
 
 
-def _seconds_of(cue: Cue) -> slice:
+def _seconds_of(cue: SpeechCue) -> slice:
     first = max(cue.start_ms // 1000, 0)
     return slice(first, max(ceil(cue.end_ms / 1000), first + 1))
 
 
-def _refrains(cues: Sequence[Cue]) -> set[Cue]:
+def _refrains(cues: Sequence[SpeechCue]) -> set[SpeechCue]:
     soonest, latest = _REFRAIN_WITHIN_MS
-    refrains: set[Cue] = set()
-    recent: list[tuple[Cue, set[str]]] = []
+    refrains: set[SpeechCue] = set()
+    recent: list[tuple[SpeechCue, set[str]]] = []
     for cue in sorted(cues, key=lambda cue: cue.start_ms):
         if line := _trigrams(cue.text):
             for earlier, other in recent:

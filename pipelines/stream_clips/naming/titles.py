@@ -17,7 +17,7 @@ from pipelines.stream_clips.songs import StreamSong
 from resources.frozen import Frozen
 from resources.llm.messages import Message, Prompt, Question
 from resources.llm.replies import parse
-from resources.speech.cues import Cue
+from resources.speech.cues import SpeechCue
 
 _BEFORE_MS = 45_000
 _AFTER_MS = 30_000
@@ -46,7 +46,7 @@ class Surroundings:
 
 
 def surroundings(
-    song: StreamSong, cues: Sequence[Cue], others: Sequence[StreamSong] = ()
+    song: StreamSong, cues: Sequence[SpeechCue], others: Sequence[StreamSong] = ()
 ) -> Surroundings:
     """Collect a song's words, leaving out what is said beyond a neighbouring song."""
     earlier = [other.end_ms - _OVERLAP_MS for other in others if other.start_ms < song.start_ms]
@@ -64,7 +64,7 @@ def surroundings(
 
 
 def name_songs(
-    songs: Sequence[StreamSong], cues: Sequence[Cue], songbook: Songbook | None
+    songs: Sequence[StreamSong], cues: Sequence[SpeechCue], songbook: Songbook | None
 ) -> list[StreamSong]:
     """Return the songs with titles where one is found. An existing title is kept."""
     return [
@@ -128,7 +128,7 @@ class SongName(Frozen):
 
 
 def naming_question(
-    song: StreamSong, cues: Sequence[Cue], others: Sequence[StreamSong] = ()
+    song: StreamSong, cues: Sequence[SpeechCue], others: Sequence[StreamSong] = ()
 ) -> Question[StreamSong] | None:
     """Build the question that asks a model for the title, or None if too little was heard.
 

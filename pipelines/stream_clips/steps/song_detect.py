@@ -17,8 +17,8 @@ from resources.errors import ErrorKind
 from resources.limits.structured_model import StructuredModel
 from resources.llm.errors import ModelError
 from resources.progress import part_of
-from resources.speech.cues import Cue
-from resources.system.files import write_whole
+from resources.speech.cues import SpeechCue
+from resources.system.files import write_atomic
 
 if TYPE_CHECKING:
     from resources.llm.client import ModelClient
@@ -51,16 +51,16 @@ def write_lists(folder: Path, songs: Sequence[FoundSong]) -> dict[str, Path]:
     """An existing `songs.txt` is the person's to change, never ours."""
     text, data = folder / "songs.txt", folder / "songs.json"
     if not text.exists():
-        write_whole(text, set_list.to_text(lifecycle.plain(songs)).encode())
+        write_atomic(text, set_list.to_text(lifecycle.plain(songs)).encode())
     rows = [song.as_json() for song in songs]
-    write_whole(data, f"{json.dumps({'songs': rows}, ensure_ascii=False, indent=2)}\n".encode())
+    write_atomic(data, f"{json.dumps({'songs': rows}, ensure_ascii=False, indent=2)}\n".encode())
     return {lifecycle.SET_LIST: text, "songs_json": data}
 
 
 def _ask_the_model(
     job: StreamContext,
     songs: list[FoundSong],
-    cues: Sequence[Cue],
+    cues: Sequence[SpeechCue],
     model: str,
     client_for: ClientFor,
 ) -> None:

@@ -10,8 +10,8 @@ from pipelines.stream_clips.steps.ingest import sound_of
 from pipelines.stream_clips.tables import transcript_chunks
 from resources import speech
 from resources.progress import part_of
-from resources.speech.cues import Cue
-from resources.system.files import write_whole
+from resources.speech.cues import SpeechCue
+from resources.system.files import write_atomic
 
 chunks = transcript_chunks.c
 _ABOUT_A_CHUNK_MS = 120_000
@@ -45,18 +45,18 @@ def transcribe(job: StreamContext) -> StepResult:
             tx.execute(transcript_chunks.insert(), row)
         done_ms = chunk.end_ms
     path = job.results / "transcript.srt"
-    write_whole(path, speech.to_srt(detection.drop_hallucinations(*transcript_of(job))).encode())
+    write_atomic(path, speech.to_srt(detection.drop_hallucinations(*transcript_of(job))).encode())
     return StepResult(files={"transcript": path})
 
 
-def transcript_of(job: StreamContext) -> tuple[list[Cue], NDArray[np.float16]]:
+def transcript_of(job: StreamContext) -> tuple[list[SpeechCue], NDArray[np.float16]]:
     """All that Whisper wrote, invented text included, and the features of every second."""
-    cues: list[Cue] = []
+    cues: list[SpeechCue] = []
     sound = bytearray()
     query = transcript_chunks.select().filter_by(task_id=job.stream.id).order_by(chunks.start_ms)
     with job.lease.home.store.read() as tx:
         for row in tx.execute(query):
-            cues += map(Cue.model_validate, row.cues)
+            cues += map(SpeechCue.model_validate, row.cues)
             sound += row.sound or b""
     return cues, np.frombuffer(sound, _FEATURE).reshape(-1, _FEATURES_PER_SECOND)
 

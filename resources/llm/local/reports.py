@@ -5,7 +5,7 @@ from typing import Literal
 from resources.frozen import Frozen
 
 
-class Report(Frozen):
+class ServerStatus(Frozen):
     """`text` is the server's address when it is ready, and otherwise a sentence for a person."""
 
     kind: Literal["notice", "ready", "download_failed"]

@@ -13,7 +13,7 @@ import psutil
 import xllamacpp
 
 from resources.llm.local.names import HubFile, weights_of
-from resources.llm.local.reports import Report
+from resources.llm.local.reports import ServerStatus
 
 # Room for the longest request, a summary, and its reply.
 CONTEXT_TOKENS = 16_384
@@ -29,24 +29,24 @@ def main(name: str) -> None:
         try:
             weights = _fetch(weights, report)
         except Exception as error:  # The hub's client lets those of its transports through.
-            report(Report(kind="download_failed", text=str(error) or type(error).__name__))
+            report(ServerStatus(kind="download_failed", text=str(error) or type(error).__name__))
             return
     server = xllamacpp.Server(_parameters(weights, key))
-    report(Report(kind="ready", text=server.listening_address))
+    report(ServerStatus(kind="ready", text=server.listening_address))
     # llama.cpp's own handler would wait for the reply that it is writing.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     while True:
         signal.pause()
 
 
-def _take_standard_output() -> Callable[[Report], None]:
+def _take_standard_output() -> Callable[[ServerStatus], None]:
     """Keep it for reports alone. Whatever a library prints there goes to standard error."""
     pipe = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(2, 1)
     return lambda report: print(report.model_dump_json(), file=pipe, flush=True)
 
 
-def _fetch(weights: HubFile, report: Callable[[Report], None]) -> Path:
+def _fetch(weights: HubFile, report: Callable[[ServerStatus], None]) -> Path:
     import huggingface_hub as hub
 
     cached = hub.try_to_load_from_cache(*weights)
@@ -55,7 +55,7 @@ def _fetch(weights: HubFile, report: Callable[[Report], None]) -> Path:
     size = hub.get_hf_file_metadata(hub.hf_hub_url(*weights)).size or 0
     amount = f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
     notice = f"Downloading {weights.file} ({amount}) to {hub.constants.HF_HUB_CACHE}, once."
-    report(Report(kind="notice", text=notice))
+    report(ServerStatus(kind="notice", text=notice))
     # As an exception, a stop lets the hub's client delete the part that it has.
     before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     try:

@@ -14,7 +14,7 @@ from typing import IO
 from resources.errors import ErrorKind, Refused
 from resources.llm.errors import CallAborted, ModelError
 from resources.llm.local.names import full_name
-from resources.llm.local.reports import Report
+from resources.llm.local.reports import ServerStatus
 from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from resources.text import excerpt
 
@@ -76,7 +76,7 @@ class LocalServer:
         with suppress(BrokenPipeError), process.stdin:
             process.stdin.write(f"{self.key}\n".encode())
         with process.stdout:
-            for report in map(Report.model_validate_json, process.stdout):
+            for report in map(ServerStatus.model_validate_json, process.stdout):
                 if report.kind == "notice":
                     print(report.text, file=sys.stderr, flush=True)
                 elif report.kind == "ready":

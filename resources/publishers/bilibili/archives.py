@@ -21,7 +21,7 @@ class Archive(Frozen):
     reject_reason: str | None = None
 
 
-class Listed(Archive):
+class ListedArchive(Archive):
     ctime: int
     duration: int | None = None
 
@@ -37,23 +37,25 @@ class Details(Frozen):
 
 
 class _Row(Frozen):
-    archive: Listed = Field(alias="Archive")
+    archive: ListedArchive = Field(alias="Archive")
 
 
 class _Paging(Frozen):
     count: int
 
 
-class _Page(Frozen):
+class _ArchivePage(Frozen):
     arc_audits: tuple[_Row, ...] | None = None
     page: _Paging
 
 
-def archives_since(api: Api, moment: datetime | None) -> Iterator[Listed]:
+def archives_since(api: Api, moment: datetime | None) -> Iterator[ListedArchive]:
     """Newest first, in whatever state."""
     url, seen = f"{api.member}/x/web/archives", 0
     for number in count(1):
-        page = api.get(_Page, url, status="is_pubing,pubed,not_pubed", pn=number, ps=_PAGE_SIZE)
+        page = api.get(
+            _ArchivePage, url, status="is_pubing,pubed,not_pubed", pn=number, ps=_PAGE_SIZE
+        )
         for row in page.arc_audits or ():
             if moment and row.archive.ctime < moment.timestamp():
                 return

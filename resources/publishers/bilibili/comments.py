@@ -10,7 +10,7 @@ from resources.frozen import Frozen
 from resources.publishers.bilibili.api import Api
 from resources.publishers.bilibili.archives import address_of
 from resources.publishers.bilibili.errors import Declined, Unclear
-from resources.publishers.bilibili.ledger import Intent, Ledger, Published, Write
+from resources.publishers.bilibili.ledger import Intent, Ledger, Published, SiteWrite
 
 _PAGE_SIZE = 20
 _PAUSE_SECONDS = 5
@@ -33,7 +33,7 @@ class _Upper(Frozen):
     top: _Comment | None = None
 
 
-class _Page(Frozen):
+class _CommentPage(Frozen):
     replies: tuple[_Comment, ...] | None = None
     upper: _Upper | None = None
 
@@ -93,7 +93,7 @@ class CommentArea:
     def _post(self, index: int, message: str, root: int | None) -> int:
         where = f"the comments at {address_of(self._video.bvid)}"
         what = f"part {index + 1} of the set list" if root else "the set list"
-        write = Write(f"comment {index}", what, where, partial(self._find, message, root))
+        write = SiteWrite(f"comment {index}", what, where, partial(self._find, message, root))
         if found := self._ledger.recall(write):
             return found
         self._ledger.pace("comment", _PAUSE_SECONDS)
@@ -139,11 +139,11 @@ class CommentArea:
             seen.update(each.rpid for each in new)
             yield from new
 
-    def _page(self, number: int, root: int | None) -> _Page:
+    def _page(self, number: int, root: int | None) -> _CommentPage:
         query = {**self._area, "pn": number, "ps": _PAGE_SIZE}
         if root:
-            return self._api.get(_Page, f"{self._url}/reply", **query, root=root)
-        return self._api.get(_Page, self._url, **query, sort=0)
+            return self._api.get(_CommentPage, f"{self._url}/reply", **query, root=root)
+        return self._api.get(_CommentPage, self._url, **query, sort=0)
 
 
 def _words(message: str) -> list[str]:

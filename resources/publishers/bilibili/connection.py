@@ -30,9 +30,9 @@ _Result = TypeVar("_Result")
 class Connection:
     """Requests are coroutines so that they can be cancelled. `run` makes them blocking calls."""
 
-    def __init__(self, watch: ProgressCallback) -> None:
+    def __init__(self, on_progress: ProgressCallback) -> None:
         self.share = 0.0
-        self._watch = watch
+        self._watch = on_progress
         self._client = httpx2.AsyncClient(
             verify=_certificates(), timeout=_TIMEOUT, follow_redirects=False
         )

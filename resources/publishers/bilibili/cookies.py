@@ -8,7 +8,7 @@ from urllib.parse import quote
 from resources.errors import Refused, WorkError
 from resources.lyric_files import decode_file
 from resources.settings import Settings
-from resources.system.files import starting_at
+from resources.system.files import resolve_path
 
 SETTING = "BACKLINE_BILIBILI_COOKIES"
 
@@ -32,7 +32,7 @@ def read_cookies(settings: Settings) -> dict[str, str]:
         raise WorkError("cookies_missing", f"Bilibili needs a login. Set {SETTING} to {_FORMS}.")
     if any(f"{name}=" in given for name in _NEEDED):
         return _parsed(given, SETTING)
-    path = starting_at(settings.start_folder, given)
+    path = resolve_path(settings.start_folder, given)
     # What does not look like a file name may be a secret that was pasted in its place.
     name = str(path) if path.suffix in (".json", ".txt") else f"The file that {SETTING} names"
     try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from resources.frozen import Frozen
 from resources.publishers.bilibili.api import Api
 from resources.publishers.bilibili.options import wrong_setting
-from resources.publishers.publisher import Release
+from resources.publishers.publisher import Publication
 
 
 class _Stored(Frozen):
@@ -19,7 +19,7 @@ def cover_key(own: Path) -> str:
     return hashlib.sha256(_read(own)).hexdigest()
 
 
-def upload_cover(api: Api, release: Release, own: Path | None) -> str:
+def upload_cover(api: Api, release: Publication, own: Path | None) -> str:
     """The cover's address. An upload that is repeated leaves nothing for anyone to see."""
     jpeg = _read(own) if own else _frame(api, release)
     cover = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
@@ -36,7 +36,7 @@ def _read(path: Path) -> bytes:
         raise wrong_setting("cover", f"{path} cannot be read ({error.strerror})") from None
 
 
-def _frame(api: Api, release: Release) -> bytes:
+def _frame(api: Api, release: Publication) -> bytes:
     from resources.media import probing, tagging
 
     song = probing.probe(release.tracks[0].clip if release.tracks else release.songs_only)

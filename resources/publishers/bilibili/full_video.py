@@ -6,11 +6,11 @@ from datetime import datetime, timedelta, timezone
 
 from resources.errors import WorkError
 from resources.publishers.bilibili.api import Api
-from resources.publishers.bilibili.archives import Listed, archives_since, details_of
+from resources.publishers.bilibili.archives import ListedArchive, archives_since, details_of
 from resources.publishers.bilibili.errors import Declined
 from resources.publishers.bilibili.ledger import Published
 from resources.publishers.bilibili.review import FAILED
-from resources.publishers.publisher import Release
+from resources.publishers.publisher import Publication
 
 # A recorder's time may be in any zone, so an upload can seem to come before its stream.
 _EARLIEST = timedelta(hours=-14)
@@ -22,7 +22,7 @@ _DATE = re.compile(
 _ADVICE = "Name it with: backline stream FILE --full-video BV…"
 
 
-def full_video_of(api: Api, release: Release, songs_only: Published) -> str:
+def full_video_of(api: Api, release: Publication, songs_only: Published) -> str:
     """Its BV id. A doubt goes to a person, because a wrong video would be filed in public."""
     if release.full_video:
         return _checked(api, release.full_video, songs_only)
@@ -70,12 +70,12 @@ def _checked(api: Api, given: str, songs_only: Published) -> str:
         raise WorkError("full_video_not_found", message) from None
 
 
-def _has_title(archive: Listed, title: str) -> bool:
+def _has_title(archive: ListedArchive, title: str) -> bool:
     wanted, its = (re.sub(r"[\W_]", "", _folded(each)) for each in (title, archive.title))
     return bool(wanted) and wanted in its
 
 
-def _of_that_day(archives: list[Listed], title: str, at: datetime) -> list[Listed]:
+def _of_that_day(archives: list[ListedArchive], title: str, at: datetime) -> list[ListedArchive]:
     """Streamers reuse titles. A date in the title decides, and without one the time of upload."""
     dated = [each for each in archives if _is_dated(each, at)]
     return dated or [
@@ -85,7 +85,7 @@ def _of_that_day(archives: list[Listed], title: str, at: datetime) -> list[Liste
     ]
 
 
-def _is_dated(archive: Listed, at: datetime) -> bool:
+def _is_dated(archive: ListedArchive, at: datetime) -> bool:
     return (at.year, at.month, at.day) in _dates(archive.title)
 
 

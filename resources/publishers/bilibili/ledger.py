@@ -10,7 +10,7 @@ from resources import clock
 from resources.errors import NotYet, WorkError
 from resources.frozen import Frozen
 from resources.publishers.bilibili.errors import Declined, Unclear
-from resources.publishers.publisher import Journal
+from resources.publishers.publisher import PublishJournal
 
 LONGEST_WAIT_SECONDS = 600.0
 _FIRST_WAIT_SECONDS = 2.0
@@ -20,7 +20,7 @@ _SEARCH_SPAN = timedelta(minutes=15)
 _Result = TypeVar("_Result")
 
 
-class Ticket(Frozen):
+class UploadToken(Frozen):
     """The leave to upload one file."""
 
     auth: str
@@ -35,7 +35,7 @@ class Transfer(BaseModel):
     """An upload under way, with the chunks that have arrived, and the tries that added none."""
 
     key: str
-    ticket: Ticket
+    ticket: UploadToken
     upload_id: str
     arrived: list[int] = []
     stalls: int = 0
@@ -90,7 +90,7 @@ class Refusals(BaseModel):
     asked_at: set[int] = set()
 
 
-class Entries(BaseModel):
+class JournalData(BaseModel):
     account: str | None = None
     covers: dict[str, str] = {}
     transfer: Transfer | None = None
@@ -106,7 +106,7 @@ class Entries(BaseModel):
     last_done: dict[str, datetime] = {}
 
 
-class Write(NamedTuple, Generic[_Result]):
+class SiteWrite(NamedTuple, Generic[_Result]):
     """A write that must not happen twice: how to find its effect, and where a person would."""
 
     name: str
@@ -118,10 +118,10 @@ class Write(NamedTuple, Generic[_Result]):
 class Ledger:
     """Change `entries`, then `save`. `answers` is the release's count of a person's retries."""
 
-    def __init__(self, journal: Journal, answers: int) -> None:
+    def __init__(self, journal: PublishJournal, answers: int) -> None:
         self.answers = answers
         self._journal = journal
-        self.entries = Entries.model_validate(journal.read())
+        self.entries = JournalData.model_validate(journal.read())
 
     def save(self) -> None:
         self._journal.write(self.entries.model_dump(mode="json"))
@@ -130,7 +130,7 @@ class Ledger:
         """Being called again is no answer: a kill may have kept the question from being seen."""
         return asked_at is not None and self.answers > asked_at
 
-    def recall(self, write: Write[_Result]) -> _Result | None:
+    def recall(self, write: SiteWrite[_Result]) -> _Result | None:
         """What an earlier attempt made, or None if the write may be made. In doubt it raises."""
         if not (intent := self.entries.intents.get(write.name)):
             return None
@@ -149,7 +149,7 @@ class Ledger:
         self.save()
         raise NotYet("confirming", f"Looking whether Bilibili took {write.what}.", wait)
 
-    def attempt(self, write: Write[_Result], send: Callable[[], _Result]) -> _Result:
+    def attempt(self, write: SiteWrite[_Result], send: Callable[[], _Result]) -> _Result:
         """Make a write that `recall` has allowed, with its intent stored first."""
         before = dict(self.entries.intents)
         intent = self.entries.intents[write.name] = Intent(since=clock.now())

@@ -8,8 +8,8 @@ from typing import Any
 from resources import clock
 from resources.frozen import Frozen
 from resources.publishers.bilibili import text
-from resources.publishers.bilibili.options import Options, wrong_setting
-from resources.publishers.publisher import Release
+from resources.publishers.bilibili.options import BilibiliOptions, wrong_setting
+from resources.publishers.publisher import Publication
 
 _TITLE_UNITS = 80
 _DESCRIPTION_UNITS = 2000
@@ -19,20 +19,20 @@ _COMMENT_UNITS = 1000
 _MOST_PARTS = 100
 
 
-class Part(Frozen):
+class VideoPart(Frozen):
     file: Path
     title: str
 
 
-class Draft(Frozen):
+class VideoMetadata(Frozen):
     """`fields` go to the site as they are. The first comment is pinned; the rest reply to it."""
 
     fields: dict[str, Any]
-    parts: tuple[Part, ...]
+    parts: tuple[VideoPart, ...]
     comments: tuple[str, ...]
 
 
-def draft_of(release: Release, options: Options) -> Draft:
+def build_metadata(release: Publication, options: BilibiliOptions) -> VideoMetadata:
     values = {
         "title": release.title,
         "streamer": release.streamer or "",
@@ -42,17 +42,17 @@ def draft_of(release: Release, options: Options) -> Draft:
         "songs": "\n".join(track.credited for track in release.tracks),
     }
     fields = _fields(options, values)
-    whole = Part(file=release.songs_only, title=fields["title"])
+    whole = VideoPart(file=release.songs_only, title=fields["title"])
     parts = _song_parts(release, options, values) if options.parts else [whole]
     rows = (
         f"{f'{number}#00:00' if options.parts else _jump_link(track.at_ms)} {track.credited}"
         for number, track in enumerate(release.tracks, 1)
     )
     comments = text.pages(rows, _COMMENT_UNITS)
-    return Draft(fields=fields, parts=tuple(parts), comments=tuple(comments))
+    return VideoMetadata(fields=fields, parts=tuple(parts), comments=tuple(comments))
 
 
-def _fields(options: Options, values: Mapping[str, str]) -> dict[str, Any]:
+def _fields(options: BilibiliOptions, values: Mapping[str, str]) -> dict[str, Any]:
     tags = (
         text.line(re.sub("[,，]", " ", tag.format_map(values)), _TAG_UNITS) for tag in options.tags
     )
@@ -83,7 +83,9 @@ def _fields(options: Options, values: Mapping[str, str]) -> dict[str, Any]:
     return fields
 
 
-def _song_parts(release: Release, options: Options, values: Mapping[str, str]) -> list[Part]:
+def _song_parts(
+    release: Publication, options: BilibiliOptions, values: Mapping[str, str]
+) -> list[VideoPart]:
     if not 1 <= len(release.tracks) <= _MOST_PARTS:
         cause = f"a video takes 1 to {_MOST_PARTS} parts, and there are {len(release.tracks)} songs"
         raise wrong_setting("parts", cause)
@@ -91,7 +93,7 @@ def _song_parts(release: Release, options: Options, values: Mapping[str, str]) -
     for number, track in enumerate(release.tracks, 1):
         song = {"number": f"{number:02}", "song": track.title, "artist": track.artist or ""}
         title = text.line(options.part_title.format_map({**values, **song}), _TITLE_UNITS)
-        parts.append(Part(file=track.clip, title=title or song["number"]))
+        parts.append(VideoPart(file=track.clip, title=title or song["number"]))
     return parts
 
 

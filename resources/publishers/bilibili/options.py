@@ -11,7 +11,7 @@ from pydantic import AfterValidator, ConfigDict, Field, ValidationError, model_v
 
 from resources.errors import WorkError
 from resources.frozen import Frozen
-from resources.publishers.publisher import Collection, Release
+from resources.publishers.publisher import Collection, Publication
 from resources.settings import SETTINGS_FILE
 
 _OF_STREAM = ("title", "streamer", "room", "date", "count", "songs")
@@ -30,7 +30,7 @@ _Template = Annotated[str, AfterValidator(partial(_checked, _OF_STREAM))]
 _SongTemplate = Annotated[str, AfterValidator(partial(_checked, _OF_SONG))]
 
 
-class Options(Frozen):
+class BilibiliOptions(Frozen):
     """`docs/guides/bilibili.md` explains each."""
 
     model_config = ConfigDict(extra="forbid")
@@ -67,7 +67,7 @@ class Options(Frozen):
         return (self.collection_a if which == "a" else self.collection_b) or None
 
 
-def options_for(table: Mapping[str, Any], release: Release) -> Options:
+def options_for(table: Mapping[str, Any], release: Publication) -> BilibiliOptions:
     """Every streamer's table is checked, so that a mistake shows before the day it matters."""
     shared = dict(table)
     streamers = shared.pop("streamers", {})
@@ -89,9 +89,9 @@ def wrong_setting(field: str, cause: str) -> WorkError:
     )
 
 
-def _validated(table: dict[str, Any], prefix: str) -> Options:
+def _validated(table: dict[str, Any], prefix: str) -> BilibiliOptions:
     try:
-        return Options.model_validate(table)
+        return BilibiliOptions.model_validate(table)
     except ValidationError as error:
         problem = error.errors()[0]
         unknown = problem["type"] == "extra_forbidden"

@@ -18,15 +18,15 @@ from resources.publishers.bilibili.covers import cover_key, upload_cover
 from resources.publishers.bilibili.errors import Declined
 from resources.publishers.bilibili.fingerprints import keys_of
 from resources.publishers.bilibili.full_video import full_video_of
-from resources.publishers.bilibili.ledger import Entries, Ledger, Published
-from resources.publishers.bilibili.metadata import Draft, draft_of
-from resources.publishers.bilibili.options import Options, options_for, wrong_setting
+from resources.publishers.bilibili.ledger import JournalData, Ledger, Published
+from resources.publishers.bilibili.metadata import VideoMetadata, build_metadata
+from resources.publishers.bilibili.options import BilibiliOptions, options_for, wrong_setting
 from resources.publishers.bilibili.seasons import add_episode, season_named
 from resources.publishers.bilibili.submitting import forget_dropped_uploads, recall_archive, submit
 from resources.publishers.bilibili.uploading import Upload
-from resources.publishers.publisher import Collection, Journal, Receipt, Release
+from resources.publishers.publisher import Collection, Publication, PublishJournal, Receipt
 from resources.settings import Settings
-from resources.system.files import starting_at
+from resources.system.files import resolve_path
 
 
 class Bilibili:
@@ -35,22 +35,24 @@ class Bilibili:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
-    def preview(self, release: Release) -> Mapping[str, Any]:
+    def preview(self, release: Publication) -> Mapping[str, Any]:
         options = self._options(release)
         return {
-            **draft_of(release, options).model_dump(mode="json"),
+            **build_metadata(release, options).model_dump(mode="json"),
             "cover": str(self._own_cover(options) or "a frame of the first song"),
             "collection_a": options.collection("a"),
             "collection_b": options.collection("b"),
         }
 
-    def has(self, collection: Collection, release: Release) -> bool:
+    def has(self, collection: Collection, release: Publication) -> bool:
         return self._options(release).collection(collection) is not None
 
-    def publish(self, release: Release, journal: Journal, watch: ProgressCallback) -> Receipt:
+    def publish(
+        self, release: Publication, journal: PublishJournal, on_progress: ProgressCallback
+    ) -> Receipt:
         ledger = Ledger(journal, release.answers)
         if not (video := ledger.entries.published):
-            with self._logged_in(ledger, watch) as (api, _):
+            with self._logged_in(ledger, on_progress) as (api, _):
                 video = recall_archive(api, ledger) or self._create(api, ledger, release)
                 ledger.entries.published = video
                 ledger.save()
@@ -60,12 +62,14 @@ class Bilibili:
         )
         return _receipt("published", video, None if self._is_current(video, release) else note)
 
-    def comment(self, release: Release, journal: Journal, watch: ProgressCallback) -> Receipt:
+    def comment(
+        self, release: Publication, journal: PublishJournal, on_progress: ProgressCallback
+    ) -> Receipt:
         ledger = Ledger(journal, release.answers)
         entries, video = ledger.entries, _published(ledger)
         if entries.pinned and len(entries.comments) == len(video.submission.comments):
             return _receipt("set_list", video)
-        with self._logged_in(ledger, watch) as (api, account):
+        with self._logged_in(ledger, on_progress) as (api, account):
             state = review.reviewed(api, ledger, video.bvid).archive.state
             if state == review.SCHEDULED:
                 review.wait_for_opening(ledger, video.bvid, video.submission.opens_at)
@@ -81,13 +85,17 @@ class Bilibili:
         return _receipt("set_list", video)
 
     def collect(
-        self, collection: Collection, release: Release, journal: Journal, watch: ProgressCallback
+        self,
+        collection: Collection,
+        release: Publication,
+        journal: PublishJournal,
+        on_progress: ProgressCallback,
     ) -> Receipt:
         name, ledger = f"collection_{collection}", Ledger(journal, release.answers)
         if not (wanted := self._options(release).collection(collection)):
             raise wrong_setting(name, "it is not set")
         video = _published(ledger)
-        with self._logged_in(ledger, watch) as (api, _):
+        with self._logged_in(ledger, on_progress) as (api, _):
             season = season_named(api, wanted)
             bvid = full_video_of(api, release, video) if collection == "a" else video.bvid
             details = review.reviewed(api, ledger, bvid)
@@ -95,17 +103,19 @@ class Bilibili:
         return Receipt(files={name: address_of(bvid)}, aid=details.archive.aid, bvid=bvid)
 
     @contextmanager
-    def _logged_in(self, ledger: Ledger, watch: ProgressCallback) -> Iterator[tuple[Api, int]]:
+    def _logged_in(
+        self, ledger: Ledger, on_progress: ProgressCallback
+    ) -> Iterator[tuple[Api, int]]:
         cookies = read_cookies(self._settings)
-        with Connection(watch) as connection:
+        with Connection(on_progress) as connection:
             api = Api(connection, cookies, self._settings.bilibili_url)
             account = api.account()
             _keep_to_one_account(ledger, account)
             yield api, account
 
-    def _create(self, api: Api, ledger: Ledger, release: Release) -> Published:
+    def _create(self, api: Api, ledger: Ledger, release: Publication) -> Published:
         options, entries = self._options(release), ledger.entries
-        draft = draft_of(release, options)
+        draft = build_metadata(release, options)
         keys = keys_of(part.file for part in draft.parts)
         own = self._own_cover(options)
         picture = cover_key(own) if own else keys[0]
@@ -118,10 +128,10 @@ class Bilibili:
         if turned_up := recall_archive(api, ledger):
             return turned_up
         # Drafted again, because a scheduled time counts from now and an upload can take hours.
-        return submit(api, ledger, draft_of(release, options), keys, entries.covers[picture])
+        return submit(api, ledger, build_metadata(release, options), keys, entries.covers[picture])
 
     def _upload(
-        self, api: Api, ledger: Ledger, draft: Draft, keys: tuple[str, ...], pause: float
+        self, api: Api, ledger: Ledger, draft: VideoMetadata, keys: tuple[str, ...], pause: float
     ) -> None:
         def advance(share: float) -> None:
             api.connection.share = share
@@ -134,19 +144,19 @@ class Bilibili:
         advance(1)
         api.connection.pulse()
 
-    def _is_current(self, video: Published, release: Release) -> bool:
+    def _is_current(self, video: Published, release: Publication) -> bool:
         # The video is out whatever has become of the settings or the clips since.
         with suppress(WorkError):
-            draft, sent = draft_of(release, self._options(release)), video.submission
+            draft, sent = build_metadata(release, self._options(release)), video.submission
             keys = keys_of(part.file for part in draft.parts)
             return (keys, draft.comments) == (sent.keys, sent.comments)
         return False
 
-    def _options(self, release: Release) -> Options:
+    def _options(self, release: Publication) -> BilibiliOptions:
         return options_for(self._settings.bilibili, release)
 
-    def _own_cover(self, options: Options) -> Path | None:
-        return options.cover and starting_at(self._settings.start_folder, options.cover)
+    def _own_cover(self, options: BilibiliOptions) -> Path | None:
+        return options.cover and resolve_path(self._settings.start_folder, options.cover)
 
 
 def _keep_to_one_account(ledger: Ledger, account: int) -> None:
@@ -160,7 +170,7 @@ def _keep_to_one_account(ledger: Ledger, account: int) -> None:
             "wrong_account",
             f"This video was sent from another account. Set {SETTING} to its cookies, and retry.",
         )
-    ledger.entries = Entries(account=mark)
+    ledger.entries = JournalData(account=mark)
 
 
 def _published(ledger: Ledger) -> Published:

@@ -7,7 +7,7 @@ from resources.errors import WorkError
 from resources.frozen import Frozen
 from resources.publishers.bilibili.api import Api
 from resources.publishers.bilibili.archives import Details
-from resources.publishers.bilibili.ledger import Ledger, Write
+from resources.publishers.bilibili.ledger import Ledger, SiteWrite
 
 _PAGE_SIZE = 30
 
@@ -30,7 +30,7 @@ class Season(Frozen):
         return [each.id for each in (self.sections and self.sections.sections) or ()]
 
 
-class _Page(Frozen):
+class _SeasonPage(Frozen):
     total: int
     seasons: tuple[Season, ...] | None = None
 
@@ -82,7 +82,7 @@ def add_episode(api: Api, ledger: Ledger, season: Season, details: Details) -> N
 
     name = f"episode {season.season.id} {archive.aid}"
     what = f"{archive.bvid} into “{season.season.title}”"
-    write = Write(name, what, "that collection, and whether another one holds the video", find)
+    write = SiteWrite(name, what, "that collection, and whether another one holds the video", find)
     if not (ledger.recall(write) or find()):
         ledger.attempt(write, send)
 
@@ -90,7 +90,9 @@ def add_episode(api: Api, ledger: Ledger, season: Season, details: Details) -> N
 def _seasons(api: Api) -> Iterator[Season]:
     seen = 0
     for number in count(1):
-        page = api.get(_Page, f"{api.member}/x2/creative/web/seasons", pn=number, ps=_PAGE_SIZE)
+        page = api.get(
+            _SeasonPage, f"{api.member}/x2/creative/web/seasons", pn=number, ps=_PAGE_SIZE
+        )
         yield from page.seasons or ()
         seen += len(page.seasons or ())
         if not page.seasons or seen >= page.total:

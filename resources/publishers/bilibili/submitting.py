@@ -9,8 +9,8 @@ from resources.frozen import Frozen
 from resources.publishers.bilibili.api import Api
 from resources.publishers.bilibili.archives import archives_since, details_of
 from resources.publishers.bilibili.errors import Declined
-from resources.publishers.bilibili.ledger import Ledger, Published, Refusals, Submission, Write
-from resources.publishers.bilibili.metadata import Draft
+from resources.publishers.bilibili.ledger import Ledger, Published, Refusals, SiteWrite, Submission
+from resources.publishers.bilibili.metadata import VideoMetadata
 
 # How far this machine's clock may be ahead of the site's.
 _CLOCK_ERROR = timedelta(days=2)
@@ -26,7 +26,9 @@ def recall_archive(api: Api, ledger: Ledger) -> Published | None:
     return ledger.recall(_write(api, ledger))
 
 
-def submit(api: Api, ledger: Ledger, draft: Draft, keys: tuple[str, ...], cover: str) -> Published:
+def submit(
+    api: Api, ledger: Ledger, draft: VideoMetadata, keys: tuple[str, ...], cover: str
+) -> Published:
     uploads = [ledger.entries.uploads[key] for key in keys]
     opens = draft.fields.get("dtime")
     submission = Submission(
@@ -74,11 +76,11 @@ def forget_dropped_uploads(ledger: Ledger, request: str) -> None:
         ledger.save()
 
 
-def _write(api: Api, ledger: Ledger) -> Write[Published]:
+def _write(api: Api, ledger: Ledger) -> SiteWrite[Published]:
     submissions = ledger.entries.submissions
     what = f"the video “{submissions[-1].title}”" if submissions else "the video"
     where = "the creator centre's list of videos, also those in review"
-    return Write("submit", what, where, partial(_find, api, ledger))
+    return SiteWrite("submit", what, where, partial(_find, api, ledger))
 
 
 def _find(api: Api, ledger: Ledger) -> Published | None:

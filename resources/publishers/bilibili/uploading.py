@@ -10,7 +10,7 @@ from resources.errors import WorkError
 from resources.publishers.bilibili.api import Api
 from resources.publishers.bilibili.connection import json_object
 from resources.publishers.bilibili.errors import Declined, Unclear
-from resources.publishers.bilibili.ledger import Ledger, Ticket, Transfer, Uploaded
+from resources.publishers.bilibili.ledger import Ledger, Transfer, Uploaded, UploadToken
 
 _PROFILE = "ugcupos/bup"
 _MOST_SENDERS = 4
@@ -66,7 +66,7 @@ class Upload:
     def _begin(self) -> Transfer:
         url = f"{self._api.member}/preupload"
         ticket = self._api.get(
-            Ticket, url, name=self._name, size=self._size, r="upos", profile=_PROFILE
+            UploadToken, url, name=self._name, size=self._size, r="upos", profile=_PROFILE
         )
         opening = self._request(ticket, "POST", {"uploads": "", "output": "json"})
         upload_id = self._api.connection.run(opening).get("upload_id")
@@ -151,7 +151,7 @@ class Upload:
 
     async def _request(
         self,
-        ticket: Ticket,
+        ticket: UploadToken,
         method: str,
         query: dict[str, Any],
         body: Callable[[], dict[str, Any]] = dict,

@@ -22,7 +22,7 @@ from pipelines.stream_clips.states import (
 )
 from pipelines.stream_clips.steps.song_detect import write_lists
 from resources.media import cutting, fragments, probing
-from resources.media.previews import Reel
+from resources.media.previews import RecordingPreview
 from resources.progress import ignore_progress
 from resources.store import leases
 from resources.store.machines import move
@@ -281,7 +281,7 @@ def test_fragments_sound_as_they_do_when_joined(tmp_path):
     heard = []
     for files in (paths, [joined]):
         (piece := tmp_path / "piece.wav").write_bytes(
-            Reel.of(files, ignore_progress).sound(2000, 7000)
+            RecordingPreview.of(files, ignore_progress).sound(2000, 7000)
         )
         sound = sound_in(piece)
         heard.append([second_heard(sound, at) for at in (0.5, 0.85, 1.2, 1.85, 2.2, 4.5)])

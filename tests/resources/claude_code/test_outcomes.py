@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 import pytest
 
 from resources.claude_code.command import require_claude
-from resources.claude_code.events import Result
-from resources.claude_code.outcomes import Next, classify
-from resources.claude_code.transcript import Transcript
-from resources.claude_code.usage import Bill, charge
+from resources.claude_code.events import ResultEvent
+from resources.claude_code.outcomes import NextStep, classify
+from resources.claude_code.transcript import SessionLog
+from resources.claude_code.usage import SessionUsage, charge
 from resources.errors import Refused
 from resources.settings import Settings
 from tests.support.fakes.claude_cli import ClaudeCli
@@ -18,7 +18,7 @@ LIMIT = "You've hit your weekly limit"
 
 
 def transcript_of(*events, stderr=""):
-    transcript = Transcript()
+    transcript = SessionLog()
     for event in events:
         transcript.read(json.dumps(event).encode())
     transcript.stderr = stderr
@@ -75,10 +75,10 @@ def test_an_end_is_sorted_by_the_first_rule_that_fits(events, reason):
 @pytest.mark.parametrize(
     ("stderr", "then"),
     [
-        ("No conversation found with session ID: 1", Next.NEW_SESSION),
-        ("error: unknown option '--json-schema'", Next.ASK_PERSON),
-        ("Error: sandbox required but unavailable", Next.ASK_PERSON),
-        ("Killed", Next.RETRY),
+        ("No conversation found with session ID: 1", NextStep.NEW_SESSION),
+        ("error: unknown option '--json-schema'", NextStep.ASK_PERSON),
+        ("Error: sandbox required but unavailable", NextStep.ASK_PERSON),
+        ("Killed", NextStep.RETRY),
     ],
 )
 def test_without_a_result_its_standard_error_tells_why(stderr, then):
@@ -107,37 +107,39 @@ def test_damaged_lines_are_passed_over():
     usage = {"type": "assistant", "message": {"id": "m", "usage": {"input_tokens": 5}}}
     lines = [json.dumps(e).encode() for e in (usage, denial("a"), rate("allowed"), result())]
     for _ in range(1000):
-        transcript, line = Transcript(), bytearray(rng.choice(lines))
+        transcript, line = SessionLog(), bytearray(rng.choice(lines))
         line[rng.randrange(len(line))] = rng.randrange(256)
         for noise in (line, line[: rng.randrange(len(line))], b"", b"[]", b"null", b'{"type": 1}'):
             transcript.read(bytes(noise))
         transcript.read(json.dumps(result(is_error=False)).encode())
 
-        assert classify(transcript, NOW).next is Next.READ_ANSWER
+        assert classify(transcript, NOW).next is NextStep.READ_ANSWER
 
 
 def test_cached_tokens_and_subagents_are_charged():
     main = {"inputTokens": 1, "cacheReadInputTokens": 20, "cacheCreationInputTokens": 300}
     models = {"opus": main | {"outputTokens": 4}, "haiku": {"inputTokens": 9, "outputTokens": 5}}
-    ended = Result.model_validate(result(total_cost_usd=2, modelUsage=models))
+    ended = ResultEvent.model_validate(result(total_cost_usd=2, modelUsage=models))
 
-    bill, _ = charge(Bill(), Bill(prompt=321), ended, None)
+    bill, _ = charge(SessionUsage(), SessionUsage(prompt=321), ended, None)
 
-    assert bill == Bill(prompt=330, completion=9, usd=2)
+    assert bill == SessionUsage(prompt=330, completion=9, usd=2)
 
 
 @pytest.mark.parametrize(("version", "carries"), [("2.1.276", False), ("2.1.277", True)])
 def test_a_sessions_charges_add_up_to_what_it_used(version, carries):
     rng = random.Random(3)
     for _ in range(200):
-        earlier, bills, tokens, usd = Bill(), [], 0, 0
+        earlier, bills, tokens, usd = SessionUsage(), [], 0, 0
         for crashed in (*rng.choices([False, carries], k=rng.randrange(6)), False):
             now_tokens, now_usd = rng.randint(1, 999), rng.randint(1, 9)
             tokens, usd = tokens + now_tokens, usd + now_usd
             named, cost = (tokens, usd) if carries else (now_tokens, now_usd)
             fields = result(total_cost_usd=cost, modelUsage={"opus": {"inputTokens": named}})
-            ended = None if crashed else Result.model_validate(fields)
-            bill, earlier = charge(earlier, Bill(prompt=rng.randint(0, now_tokens)), ended, version)
+            ended = None if crashed else ResultEvent.model_validate(fields)
+            bill, earlier = charge(
+                earlier, SessionUsage(prompt=rng.randint(0, now_tokens)), ended, version
+            )
             bills.append(bill)
 
         assert (sum(b.tokens for b in bills), sum(b.usd or 0 for b in bills)) == (tokens, usd)

@@ -3,15 +3,15 @@
 import pytest
 
 from resources.errors import WorkError
-from resources.media.atomic_write import draft_of
+from resources.media.atomic_write import atomic_output
 
 
 def test_a_worker_that_wakes_neither_finishes_nor_removes_its_successors_draft(tmp_path):
     out = tmp_path / "clip.mp4"
-    frozen = draft_of(out)
+    frozen = atomic_output(out)
     frozen.__enter__().write_text("old")
 
-    with draft_of(out) as draft:
+    with atomic_output(out) as draft:
         draft.write_text("half")
         with pytest.raises(WorkError):
             frozen.__exit__(None, None, None)

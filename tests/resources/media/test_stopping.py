@@ -7,7 +7,7 @@ import pytest
 
 from resources.errors import WorkError
 from resources.media import pacing
-from resources.media.atomic_write import draft_of
+from resources.media.atomic_write import atomic_output
 from resources.media.cutting import cut
 from resources.media.ffmpeg import run_ffmpeg
 from resources.media.fragments import join_fragments
@@ -42,7 +42,7 @@ def test_stopped_work_leaves_no_process_and_no_file(flv, tmp_path, monkeypatch, 
             raise Stop
 
     with pytest.raises(Stop):
-        work(*arguments[work], watch=stop_midway)
+        work(*arguments[work], on_progress=stop_midway)
     assert not running_ffmpegs()
     assert not list(folder.iterdir())
 
@@ -66,7 +66,7 @@ def test_a_failure_gives_ffmpegs_cause(tmp_path):
 
 @pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="there is no /dev/full")
 def test_a_disk_that_fills_under_ffmpeg_is_named(tmp_path, either_ffmpeg):
-    with pytest.raises(WorkError) as caught, draft_of(tmp_path / "clip.mp4"):
+    with pytest.raises(WorkError) as caught, atomic_output(tmp_path / "clip.mp4"):
         run_ffmpeg(["-f", "lavfi", "-i", "sine=d=1", "-f", "wav", "/dev/full"], tmp_path)
     assert (caught.value.reason, caught.value.retryable) == ("disk_full", False)
 

@@ -1,12 +1,12 @@
 import pytest
 
-from resources.media.timeline import Run, lay_out
+from resources.media.timeline import PacketRun, lay_out
 
 PICTURE, SOUND = 0, 1
 
 
 def starts(*runs, origin=0):
-    placed = [Run(track, 0, start, end) for track, start, end in runs]
+    placed = [PacketRun(track, 0, start, end) for track, start, end in runs]
     lay_out(placed, origin)
     return pytest.approx([run.start + run.offset for run in placed])
 

@@ -108,11 +108,11 @@ def test_the_watch_goes_on_during_a_request_and_can_end_it(rig, site, stuck_at):
             stuck.set()
             released.wait()
 
-    def watch(_):
+    def on_progress(_):
         if stuck.is_set():
             raise Killed
 
-    site.before, rig.watch = hang, watch
+    site.before, rig.on_progress = hang, on_progress
     try:
         with pytest.raises(Killed):
             rig.call("publish")
@@ -123,6 +123,6 @@ def test_the_watch_goes_on_during_a_request_and_can_end_it(rig, site, stuck_at):
 def test_progress_only_rises_and_ends_at_one(rig):
     shares = []
     rig.table |= {"parts": True, "part_pause_seconds": 0}
-    rig.watch = shares.append
+    rig.on_progress = shares.append
     rig.call("publish")
     assert shares == sorted(shares) and {0, 1 / 3, 1} <= set(shares)

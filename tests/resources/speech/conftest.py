@@ -23,10 +23,10 @@ def tiny():
 def transcriber(monkeypatch):
     """`transcriber(language="en")` opens one with BACKLINE_WHISPER_LANGUAGE set."""
 
-    def open_with(watch=lambda _: None, **settings):
+    def open_with(on_progress=lambda _: None, **settings):
         for name, value in settings.items():
             monkeypatch.setenv(f"BACKLINE_WHISPER_{name.upper()}", str(value))
-        return open_transcriber(load_settings(), watch)
+        return open_transcriber(load_settings(), on_progress)
 
     return open_with
 

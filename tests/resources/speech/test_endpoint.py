@@ -6,7 +6,7 @@ import pytest
 from resources.errors import WorkError
 from resources.settings import load_settings
 from resources.speech import listen
-from resources.speech.endpoint import Endpoint
+from resources.speech.endpoint import RemoteWhisper
 from resources.speech.windows import window_at
 from tests.support.fakes.whisper_server import KEY, Reply, WhisperServer, refusal, transcript
 
@@ -23,10 +23,10 @@ def server(monkeypatch):
 def call(server, pcm, noise):
     """The endpoint alone, which spares these tests the encoder."""
 
-    def recognise(sound=None, watch=lambda _: None):
+    def recognise(sound=None, on_progress=lambda _: None):
         audio = pcm(noise(1) if sound is None else sound)
         windows = [window_at(audio, at) for at in range(0, audio.duration_ms, 30_000)]
-        return Endpoint(server.url, None, load_settings()).recognise(windows, watch)
+        return RemoteWhisper(server.url, None, load_settings()).recognise(windows, on_progress)
 
     return recognise
 
@@ -117,5 +117,5 @@ def test_the_watch_can_hang_up(server, call):
 
     server.replies = [Reply(endless=True)]
     with pytest.raises(InterruptedError):
-        call(watch=stop_once_sent)
+        call(on_progress=stop_once_sent)
     assert server.hung_up_on.wait(30)

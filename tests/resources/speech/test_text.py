@@ -6,7 +6,7 @@ import sys
 import pysubs2
 import pytest
 
-from resources.speech import Cue, to_srt
+from resources.speech import SpeechCue, to_srt
 from resources.speech.cleaning import clean
 from resources.speech.language import choose_languages
 
@@ -15,7 +15,7 @@ from resources.speech.language import choose_languages
 def kept(pcm, noise):
     def texts_kept(*texts, **doubts):
         cues = [
-            Cue(start_ms=index * 1000, end_ms=(index + 1) * 1000, text=text, **doubts)
+            SpeechCue(start_ms=index * 1000, end_ms=(index + 1) * 1000, text=text, **doubts)
             for index, text in enumerate(texts)
         ]
         return [cue.text for cue in clean(cues, pcm(noise(10)), 0, 10_000)]
@@ -58,13 +58,16 @@ def test_only_storable_words_are_kept(kept):
 
 
 def test_text_over_digital_silence_is_dropped(pcm, noise):
-    cues = [Cue(start_ms=0, end_ms=900, text="said"), Cue(start_ms=1000, end_ms=1900, text="not")]
+    cues = [
+        SpeechCue(start_ms=0, end_ms=900, text="said"),
+        SpeechCue(start_ms=1000, end_ms=1900, text="not"),
+    ]
     assert clean(cues, pcm(noise(1), 1), 0, 2000) == (cues[0],)
 
 
 def test_cues_are_put_in_order_and_inside_the_chunk(pcm, noise):
     times = [(2500, 9000), (500, 2000), (1500, 2200), (4500, 5000), (0, 400)]
-    cues = [Cue(start_ms=start, end_ms=end, text=f"at {start}") for start, end in times]
+    cues = [SpeechCue(start_ms=start, end_ms=end, text=f"at {start}") for start, end in times]
     fitted = clean(cues, pcm(noise(6)), 1000, 4000)
     assert [(c.start_ms, c.end_ms) for c in fitted] == [(1000, 2000), (2000, 2200), (2500, 4000)]
 
@@ -85,8 +88,8 @@ def test_the_language_of_a_window_amid_talk(belief, language):
 
 def test_a_subtitle_reader_reads_the_srt():
     cues = [
-        Cue(start_ms=5, end_ms=1200, text="one\n\ntwo"),
-        Cue(start_ms=3_599_999, end_ms=3_723_004, text="三 {\\b1} <i> -->"),
+        SpeechCue(start_ms=5, end_ms=1200, text="one\n\ntwo"),
+        SpeechCue(start_ms=3_599_999, end_ms=3_723_004, text="三 {\\b1} <i> -->"),
     ]
     read = pysubs2.SSAFile.from_string(to_srt(cues), "srt")
     assert [(line.start, line.end, line.text) for line in read] == [

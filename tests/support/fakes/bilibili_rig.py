@@ -10,7 +10,7 @@ from resources import clock
 from resources.errors import NotYet, WorkError
 from resources.progress import ignore_progress
 from resources.publishers.bilibili import Bilibili
-from resources.publishers.publisher import Release, Track
+from resources.publishers.publisher import Publication, PublishedSong
 from resources.settings import Settings
 
 STEPS = ("publish", "comment", "a", "b")
@@ -45,7 +45,7 @@ class Rig:
         self.cookies = site.write_cookies(folder / "cookies.json")
         (folder / "cover.jpg").write_bytes(b"\xff\xd8 a picture")
         self.table = {"cover": "cover.jpg", "collection_a": "Streams", "collection_b": "Songs"}
-        self.release = Release(
+        self.release = Publication(
             id="stream-1",
             title="Evening karaoke",
             streamer="Mika",
@@ -66,7 +66,7 @@ class Rig:
             return self.folder / name
 
         tracks = tuple(
-            Track(
+            PublishedSong(
                 name=str(index),
                 title=title,
                 artist=None if index else "岡野貞一",

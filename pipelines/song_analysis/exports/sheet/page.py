@@ -14,7 +14,7 @@ DICTIONARY_LANGUAGE = "en"
 
 
 @dataclass(frozen=True)
-class Piece:
+class SheetWord:
     """A word with the text above each of its parts, and what its card adds."""
 
     word: Word
@@ -29,10 +29,10 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Row:
+class SheetRow:
     line: Line
     end_ms: int | None
-    pieces: list[Piece]
+    pieces: list[SheetWord]
     romanization: str
     translation: str
     translation_language: str
@@ -43,16 +43,16 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Page:
+class SheetLayout:
     """`switches` maps each part that this song has, and that can be hidden, to its label."""
 
     languages: str
     romanization_language: str
-    rows: list[Row]
+    rows: list[SheetRow]
     switches: dict[str, str]
 
 
-def lay_out(song: Song) -> Page:
+def lay_out(song: Song) -> SheetLayout:
     rows = _rows(song)
     present = {
         ("readings", "Readings"): any(
@@ -64,7 +64,7 @@ def lay_out(song: Song) -> Page:
         ("meanings", "Words"): any(word.meaning for line in song.lines for word in line.words),
     }
     tags = (song.language, song.to) if song.model else (song.language,)
-    return Page(
+    return SheetLayout(
         languages=" → ".join(_language_name(tag) for tag in tags if tag != "und"),
         romanization_language=f"{song.language.partition('-')[0]}-Latn",
         rows=rows,
@@ -72,7 +72,7 @@ def lay_out(song: Song) -> Page:
     )
 
 
-def _rows(song: Song) -> list[Row]:
+def _rows(song: Song) -> list[SheetRow]:
     key_words = {key.word for key in song.summary.key_words} if song.summary else set()
     ends = {cue.line.number: cue.end_ms for cue in cues(song)}
     pieces = [
@@ -87,7 +87,7 @@ def _rows(song: Song) -> list[Row]:
         from_file = (line.file_translation or "").strip()
         analysis = (line.text, line.words, line.notes)
         rows.append(
-            Row(
+            SheetRow(
                 line=line,
                 end_ms=ends.get(line.number),
                 pieces=line_pieces,
@@ -107,10 +107,10 @@ def _rows(song: Song) -> list[Row]:
     return rows
 
 
-def _piece(word: Word, key_words: set[str]) -> Piece:
+def _piece(word: Word, key_words: set[str]) -> SheetWord:
     # Pinyin comes twice, by syllable and by word. The later spelling is enough.
     sounds = {_letters(sound): sound for sound in (word.reading, word.romanization) if sound}
-    return Piece(
+    return SheetWord(
         word=word,
         parts=ruby(word),
         sounds=[sound for sound in sounds.values() if sound != word.surface],
@@ -119,7 +119,7 @@ def _piece(word: Word, key_words: set[str]) -> Piece:
     )
 
 
-def _romanization_adds_to_ruby(line: Line, pieces: list[Piece]) -> bool:
+def _romanization_adds_to_ruby(line: Line, pieces: list[SheetWord]) -> bool:
     """Pinyin under a line would only repeat the pinyin above it. Romaji says something new."""
     romanization = _letters(text.romanization(line))
     spelled = "".join(above or below for piece in pieces for below, above in piece.parts)

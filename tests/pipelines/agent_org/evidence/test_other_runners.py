@@ -17,7 +17,7 @@ from pipelines.agent_org.evidence import (
 )
 from pipelines.agent_org.evidence.early_exit import Scripts, read_scripts
 from pipelines.agent_org.evidence.running import parse_run
-from resources.sandbox import Ran
+from resources.sandbox import CommandResult
 
 PRINTED = {path.stem: path.read_text() for path in Path(__file__).with_name("printed").iterdir()}
 GO = "example.test/calc"
@@ -25,7 +25,7 @@ seeded = settings(derandomize=True, database=None, deadline=None, max_examples=2
 
 
 def recorded(output, exit_code=1, command="check", reports=b"", makefile=""):
-    ran = Ran(exit_code=exit_code, output=output, seconds=1)
+    ran = CommandResult(exit_code=exit_code, output=output, seconds=1)
     return parse_run(command, ran, reports, Scripts(makefile))
 
 

@@ -9,7 +9,7 @@ import pytest
 from pipelines.stream_clips.detection import detect, drop_hallucinations
 from resources.errors import WorkError
 from resources.media.pcm import RATE, Pcm
-from resources.speech import Cue, listen
+from resources.speech import SpeechCue, listen
 from tests.support.shared_data import shared_data
 
 
@@ -66,7 +66,7 @@ def test_a_real_song_is_cut_from_talk_and_background_music(stream):
 def test_text_invented_over_real_music_is_dropped(stream):
     _, sound, _ = stream
     said, invented, sung = (
-        Cue(start_ms=at, end_ms=at + 8000, text="some words") for at in (2000, 24_000, 56_000)
+        SpeechCue(start_ms=at, end_ms=at + 8000, text="some words") for at in (2000, 24_000, 56_000)
     )
     assert drop_hallucinations([said, invented, sung], sound) == [said, sung]
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from pipelines.stream_clips.detection.kinds import KINDS, build_timeline
 from pipelines.stream_clips.detection.segmentation import find_spans, select_songs, span_confidence
-from resources.speech.cues import Cue
+from resources.speech.cues import SpeechCue
 
 SONG = "music 15, singing 60, music 25, singing 60, music 10"
 
@@ -83,11 +83,11 @@ def test_sparse_singing_is_a_song_only_with_a_verse_in_the_transcript():
         "the gulls know every word by now, they shout it from the railing"
     )
     chant = "hey ho, let it go " * 12
-    assert songs(script, [Cue(start_ms=20_000, end_ms=35_000, text=verse)]) == [(0, 110)]
-    assert songs(script, [Cue(start_ms=20_000, end_ms=35_000, text=chant)]) == []
+    assert songs(script, [SpeechCue(start_ms=20_000, end_ms=35_000, text=verse)]) == [(0, 110)]
+    assert songs(script, [SpeechCue(start_ms=20_000, end_ms=35_000, text=chant)]) == []
 
 
-GREETING = [Cue(start_ms=0, end_ms=5000, text="hello and welcome to the stream")]
+GREETING = [SpeechCue(start_ms=0, end_ms=5000, text="hello and welcome to the stream")]
 
 
 def test_a_wordless_choir_in_an_hour_of_talk_is_no_song():

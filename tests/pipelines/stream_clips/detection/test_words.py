@@ -3,7 +3,7 @@ import pytest
 
 from pipelines.stream_clips.detection.kinds import KINDS, SINGING
 from pipelines.stream_clips.detection.transcript import voiced_cues, with_refrains
-from resources.speech.cues import Cue
+from resources.speech.cues import SpeechCue
 
 
 def throughout(**chances):
@@ -11,7 +11,7 @@ def throughout(**chances):
 
 
 def cue(second, text):
-    return Cue(start_ms=second * 1000, end_ms=(second + 4) * 1000, text=text)
+    return SpeechCue(start_ms=second * 1000, end_ms=(second + 4) * 1000, text=text)
 
 
 @pytest.mark.parametrize(

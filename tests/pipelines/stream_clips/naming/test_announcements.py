@@ -5,7 +5,7 @@ import pytest
 from pipelines.stream_clips.naming import Songbook, name_songs
 from pipelines.stream_clips.naming.songbook import make_entry
 from pipelines.stream_clips.songs import StreamSong
-from resources.speech.cues import Cue
+from resources.speech.cues import SpeechCue
 
 SONG = StreamSong(start_ms=100_000, end_ms=300_000, confidence=0.9)
 TITLES = ["晴天", "夜に駆ける", "Paper Lanterns", "Amazing", "Yesterday"]
@@ -15,7 +15,8 @@ SONGBOOK = Songbook(tuple(make_entry(title, "Jo", ["words"]) for title in TITLES
 def said(text, at_ms):
     lines = enumerate(text.split("/"))
     return [
-        Cue(start_ms=at_ms + n * 2000, end_ms=at_ms + n * 2000 + 2000, text=t) for n, t in lines
+        SpeechCue(start_ms=at_ms + n * 2000, end_ms=at_ms + n * 2000 + 2000, text=t)
+        for n, t in lines
     ]
 
 

@@ -8,7 +8,7 @@ import pytest
 from pipelines.stream_clips.naming import Songbook, name_songs
 from pipelines.stream_clips.naming.songbook import make_entry
 from pipelines.stream_clips.songs import StreamSong
-from resources.speech.cues import Cue
+from resources.speech.cues import SpeechCue
 
 KETTLE = """The kettle sings at half past four/My neighbour paints her yellow door
 A postman whistles down the lane/And all the gutters talk of rain
@@ -45,7 +45,7 @@ def entries(lyrics, artist=None):
 
 def named(heard, entries, song=SONG):
     lines = enumerate(re.split("[/\n]", heard))
-    cues = [Cue(start_ms=n * 5000, end_ms=n * 5000 + 4000, text=text) for n, text in lines]
+    cues = [SpeechCue(start_ms=n * 5000, end_ms=n * 5000 + 4000, text=text) for n, text in lines]
     return name_songs([song], cues, Songbook(tuple(entries)))[0]
 
 

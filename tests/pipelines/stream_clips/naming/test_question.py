@@ -7,11 +7,13 @@ import pytest
 from pipelines.stream_clips.naming import naming_question
 from pipelines.stream_clips.songs import StreamSong
 from resources.llm.replies import Malformed
-from resources.speech.cues import Cue
+from resources.speech.cues import SpeechCue
 
 SONG = StreamSong(start_ms=0, end_ms=200_000, confidence=0.9)
 LINES = ["The cattle sings at half past for,", 'my neighbor pains a "yellow" door', "down the line"]
-CUES = [Cue(start_ms=20_000 + n, end_ms=30_000, text=text) for n, text in enumerate(LINES * 2)]
+CUES = [
+    SpeechCue(start_ms=20_000 + n, end_ms=30_000, text=text) for n, text in enumerate(LINES * 2)
+]
 REPLY = {"evidence": "half past for my neighbor", "title": "Kettle", "artist": "Jo", "sure": True}
 
 
@@ -55,6 +57,8 @@ def test_a_reply_of_another_shape_is_sent_back():
 def test_words_from_before_the_song_count_only_if_they_hold_the_title():
     song = SONG.model_copy(update={"start_ms": 20_000})
     before = ["the ferry leaves before the dawn", "someone asked for Kettle"]
-    question = naming_question(song, [*(Cue(start_ms=0, end_ms=9, text=t) for t in before), *CUES])
+    question = naming_question(
+        song, [*(SpeechCue(start_ms=0, end_ms=9, text=t) for t in before), *CUES]
+    )
     replies = (json.dumps(REPLY | {"evidence": text}) for text in before)
     assert [question.read(reply).title for reply in replies] == [None, "Kettle"]
