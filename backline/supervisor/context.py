@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -67,17 +67,22 @@ class SupervisorContext:
             move(tx, DEPLOYMENT, deployment.id, deployment.state, new, **values)
             if live:
                 record_live(tx, live)
-        self.log_line(f"{deployment.id}: {new}. {values.get('message') or ''}".strip())
+        self.log_move(deployment, new, values)
+
+    def log_move(self, deployment: Deployment, new: DeployState, values: Mapping[str, Any]) -> None:
+        action = values.get("next_action", "").replace("{id}", deployment.id)
+        self.log_line(f"{deployment.id}: {new}. {values.get('message') or ''} {action}".strip())
 
     def block(self, deployment: Deployment, reason: str, message: str) -> None:
         """Block the deployment while the old release serves. `resume` restarts it from `staged`."""
-        advice = f"`backline resume {deployment.id}` tries again."
-        values = {
-            "reason": reason,
-            "message": f"{message} {advice}",
-            "resume_to": DeployState.STAGED,
-        }
-        self.move(deployment, DeployState.BLOCKED, live=None, **values)
+        self.move(
+            deployment,
+            DeployState.BLOCKED,
+            reason=reason,
+            message=message,
+            next_action="`backline resume {id}` tries again.",
+            resume_to=DeployState.STAGED,
+        )
 
     @contextmanager
     def drained(self, seconds: float) -> Iterator[None]:

@@ -40,12 +40,12 @@ def roll_back_live(context: SupervisorContext, deployment: Deployment) -> None:
         live.start_in_background(previous)
         service = f"The service is down, and {previous.commit[:12]} keeps being restarted"
     log = context.releases.log_path(previous)
-    message = f"the previous release did not come back. {check.message} {service}. See {log}, then"
+    message = f"the previous release did not come back. {check.message} {service}. See {log}."
     return _fail(context, deployment, message, "release")
 
 
 def block(context: SupervisorContext, deployment: Deployment, why: str) -> None:
-    _fail(context, deployment, f"{why} Fix that, then", "mechanism")
+    _fail(context, deployment, f"{why} Fix that.", "mechanism")
 
 
 def _save_live(context: SupervisorContext, live: Release) -> None:
@@ -54,22 +54,22 @@ def _save_live(context: SupervisorContext, live: Release) -> None:
 
 
 def _restore_previous(context: SupervisorContext, deployment: Deployment) -> ReleaseCheck:
-    live, previous, check_canceled = context.live, deployment.previous, context.check_interrupted
+    live, previous, check_stop = context.live, deployment.previous, context.check_interrupted
     if not live.serves(previous):
         try:
-            context.releases.ensure_installed(previous, check_canceled)
+            context.releases.ensure_installed(previous, check_stop)
         except BacklineError as error:
             return ReleaseCheck(name="install", passed=False, message=str(error))
         is_down = _fault(deployment).reason in _UNRESPONSIVE_REASONS
         with context.drained(5 if is_down else context.config.drain_seconds):
-            if not (check := live.switch_to(previous, check_canceled, must_abort=is_down)).passed:
+            if not (check := live.switch_to(previous, check_stop, must_abort=is_down)).passed:
                 return check
     if (instance := live.instance) is None:
         return ReleaseCheck(name="process_alive", passed=False, message="It exited.")
     # Backline's canary gets a trial home: in the real one it would leave a song and pay for it.
     releases, is_itself = context.releases, context.config.itself
     env = (releases.trial_environment if is_itself else releases.live_environment)(instance.port)
-    return list(checks.run_checks(context.config, releases, instance, env, check_canceled))[-1][0]
+    return list(checks.run_checks(context.config, releases, instance, env, check_stop))[-1][0]
 
 
 def _revert(context: SupervisorContext, deployment: Deployment, service: str) -> None:
@@ -88,9 +88,7 @@ def _revert(context: SupervisorContext, deployment: Deployment, service: str) ->
         raise
     except BacklineError as error:
         if deployment.resumed_from != _REVERT:
-            message = (
-                f"{str(error).rstrip('.')}. The service is up. {service} Revert it yourself, then"
-            )
+            message = f"{str(error).rstrip('.')}. The service is up. {service} Revert it yourself."
             return _fail(context, deployment, message, _REVERT)
         reverted = Reverted(None, "The revert was left to the person who resumed.")
     message = f"{fault.message} {service} {reverted.message}"
@@ -99,13 +97,16 @@ def _revert(context: SupervisorContext, deployment: Deployment, service: str) ->
 
 
 def _fail(context: SupervisorContext, deployment: Deployment, what: str, part: str) -> None:
-    message = (
-        f"The rollback mechanism itself failed, so there is no code to review: {what} "
-        f"`backline resume {deployment.id}`. No deploys run until then."
-    )
-    values = {"reason": "rollback_failed", "message": message, "resume_to": deployment.state}
+    values = {
+        "reason": "rollback_failed",
+        "message": f"The rollback mechanism itself failed, so there is no code to review: {what} "
+        "No deploys run until this one is resumed.",
+        "next_action": "Then run `backline resume {id}`.",
+        "resume_to": deployment.state,
+        "resumed_from": part,
+    }
     path = [DeployState.ROLLBACK_FAILED, DeployState.BLOCKED]
-    _end(context, deployment, path, {**values, "resumed_from": part})
+    _end(context, deployment, path, values)
 
 
 def _end(
@@ -122,7 +123,7 @@ def _end(
             commands.save(tx, deployment.id, rollback_bug_id=bug_id)
         for old, new in zip([deployment.state, *path], path, strict=False):
             move(tx, DEPLOYMENT, deployment.id, old, new, **values)
-    context.log_line(f"{deployment.id}: {path[-1]}. {values['message']}")
+    context.log_move(deployment, path[-1], values)
 
 
 def _bug_text(deployment: Deployment) -> str:

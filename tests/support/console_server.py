@@ -12,7 +12,7 @@ from backline.console.app import create_app
 
 @contextmanager
 def serving(home):
-    """Gives a client for it, which follows redirects and has its `url`."""
+    """Yield a client for it, which follows redirects and has its `url`."""
     config = uvicorn.Config(
         create_app(home, "http://127.0.0.1:1"), log_level="warning", timeout_graceful_shutdown=1
     )

@@ -1,4 +1,4 @@
-"""Using Backline in tests the way that a person does: through its command line."""
+"""Drives Backline through its command line, as a person does."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""The very queries of docs/reference/graphql.md, sent with Dagster's own client."""
+"""The exact queries of docs/reference/graphql.md, sent with Dagster's own client."""
 
 import re
 from pathlib import Path

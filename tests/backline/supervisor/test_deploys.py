@@ -151,7 +151,7 @@ def test_a_revert_that_conflicts_restores_service_and_stops_deploys(site, backli
     assert len([each for each in backline.json("list").items if each["kind"] == "bug"]) == 1
 
 
-def test_an_old_release_that_will_not_come_back_needs_a_person(site, backline):
+def test_an_old_release_that_does_not_restart_needs_a_person(site, backline):
     site.configure(window_seconds=600)
     site.supervise()
     deployment = site.begin("v2", "monitoring")
@@ -218,8 +218,8 @@ def test_a_revert_goes_to_the_branch_that_was_deployed_and_is_made_once(site, ba
     assert "stay in the foreground" in item["message"]
 
     git(site.repo, "checkout", "main")
-    mended = site.release("v3")
-    assert backline("deploy", "two").code == 1 and git(site.repo, "rev-parse", "main") == mended
+    fixed = site.release("v3")
+    assert backline("deploy", "two").code == 1 and git(site.repo, "rev-parse", "main") == fixed
     assert site.deploy("v4 quits").code == 1 and (site.repo / "release").read_text() == "v1"
 
     git(site.repo, "checkout", "--detach")
@@ -259,7 +259,7 @@ def test_a_bad_config_or_ref_is_named_and_changes_nothing(site, backline):
 
     assert "No supervisor" in refusal("deploy", "main")
     assert "cannot be read" in refusal("supervise", site.folder / "absent.toml")
-    for changes, said in [
+    for changes, message in [
         ({"port": 70000}, "`port` is wrong"),
         ({"helth": "/"}, "no setting `helth`"),
         ({"health": "health"}, "`health` is wrong"),
@@ -273,7 +273,7 @@ def test_a_bad_config_or_ref_is_named_and_changes_nothing(site, backline):
         ({"more": "port ="}, "not valid TOML"),
     ]:
         site.configure(**changes)
-        assert said in refusal("supervise", site.config)
+        assert message in refusal("supervise", site.config)
     site.configure(start="exit 4", install="true")
     failed = backline("supervise", site.config)
     assert failed.code == 1 and "exited with 4" in failed.err

@@ -96,7 +96,7 @@ def proxy(caplog):
 
 @pytest.fixture
 def release(proxy):
-    """A listening socket behind the open door. The test plays the release."""
+    """A listening socket behind the open proxy. The test plays the release."""
     with socket.create_server((HOST, 0)) as listener:
         proxy.open_to(listener.getsockname()[1])
         yield listener
@@ -168,7 +168,7 @@ def test_no_request_fails_or_is_doubled_across_switches(proxy, server):
 
 
 @both_servers
-def test_a_large_body_that_expects_100_continue_waits_for_the_door_to_open(proxy, server):
+def test_a_large_body_that_expects_100_continue_waits_for_the_proxy_to_open(proxy, server):
     rest = b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n" % len(MEGABYTE)
     with ask(proxy, b"POST /", rest) as client, ThreadPoolExecutor() as pool:
         assert read_to(client).startswith(b"HTTP/1.1 100")
@@ -199,7 +199,7 @@ def test_chunked_bodies_stream_both_ways_in_bounded_memory(proxy):
             tracemalloc.stop()
 
 
-def test_a_websocket_holds_up_no_switch_and_reconnects_to_the_new_release(proxy):
+def test_a_websocket_delays_no_switch_and_reconnects_to_the_new_release(proxy):
     for name in (b"old", b"new"):
         with asgi_server(name, []) as port:
             proxy.open_to(port)
@@ -303,7 +303,7 @@ def test_a_read_whose_connection_broke_is_sent_again_with_its_body(proxy, releas
 
 
 @pytest.mark.parametrize(
-    ("method", "said", "tries"),
+    ("method", "sent", "tries"),
     [
         ("GET", b"", TRIES),
         ("HEAD", b"", TRIES),
@@ -314,11 +314,11 @@ def test_a_read_whose_connection_broke_is_sent_again_with_its_body(proxy, releas
         ("PUT", b"", 1),
     ],
 )
-def test_a_request_that_breaks_the_release_ends_in_502(proxy, release, method, said, tries):
+def test_a_request_that_breaks_the_release_ends_in_502(proxy, release, method, sent, tries):
     with ask(proxy, f"{method} /".encode()) as client:
         for _ in range(tries):
             with take(release)[0] as sock:
-                sock.sendall(said)
+                sock.sendall(sent)
         assert answer(client, method)[0] == 502
     release.setblocking(False)
     with pytest.raises(BlockingIOError):
@@ -360,7 +360,7 @@ def test_a_bad_request_gets_400(proxy, release, line, rest):
     proxy.close(LONG)
 
 
-def test_damaged_requests_disturb_nobody(proxy):
+def test_damaged_requests_affect_no_other_client(proxy):
     chance = random.Random(8)
     whole = b"POST / HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n"
     with asgi_server(b"a", []) as port:
@@ -378,7 +378,7 @@ def test_damaged_requests_disturb_nobody(proxy):
 
 
 @pytest.mark.parametrize("sent", [b"", b"GET / HT"])
-def test_an_idle_client_is_let_go(sent):
+def test_an_idle_client_is_disconnected(sent):
     with ReverseProxy(HOST, 0, idle_seconds=0.05) as proxy, socket.socket() as client:
         client.connect((HOST, proxy.port))
         with suppress(ConnectionError):
@@ -386,7 +386,7 @@ def test_an_idle_client_is_let_go(sent):
             assert client.recv(1) == b""
 
 
-def test_a_silent_release_is_let_go_once_its_client_has_left():
+def test_a_silent_release_is_disconnected_once_its_client_has_left():
     with ReverseProxy(HOST, 0, idle_seconds=1) as proxy, socket.create_server((HOST, 0)) as release:
         proxy.open_to(release.getsockname()[1])
         ask(proxy, b"DELETE /").close()

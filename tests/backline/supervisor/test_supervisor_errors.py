@@ -39,10 +39,11 @@ def test_a_step_that_keeps_failing_asks_for_a_person_while_the_old_release_serve
         site.flag(step, on=False)
         assert (item["state"], item["reason"], site.get()) == (BLOCKED, reason, "v1")
         assert state in path_of(item, "deployment")[-3:] and "ZeroDivisionError" in item["message"]
+        assert item["message"].count(f"`backline resume {item['id']}`") == 1
     assert backline.json("resume", item["id"]).item["revert_branch"] == "main"
 
 
-def test_a_release_that_is_killed_comes_back_while_the_store_is_locked(site, home, backline):
+def test_a_release_that_is_killed_is_restarted_while_the_store_is_locked(site, home, backline):
     def kill_the_release():
         ((process, _),) = site.running()
         process.kill()
@@ -60,7 +61,7 @@ def test_a_release_that_is_killed_comes_back_while_the_store_is_locked(site, hom
     assert (site.reach(deployment, "rolled_back")["reason"], site.get()) == ("process_exits", "v1")
 
 
-def test_a_stopped_supervisor_is_missed_and_goes_on_under_a_changed_config(site, backline, later):
+def test_a_stopped_supervisor_is_reported_and_resumes_under_a_changed_config(site, backline, later):
     site.supervise()
     deployment = site.begin("v2 pauses-candidate", "health_check_running")
     site.supervisor.terminate()
@@ -81,7 +82,7 @@ def test_a_stopped_supervisor_is_missed_and_goes_on_under_a_changed_config(site,
     assert "did not become healthy" in supervisor.printed
 
 
-def test_it_shows_signs_of_life_during_a_long_first_install(site, home):
+def test_it_sends_heartbeats_during_a_long_first_install(site, home):
     def seen_at():
         with home.store.read() as tx:
             return (service := Service.load(tx)) and service.seen_at

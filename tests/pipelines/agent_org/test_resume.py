@@ -1,4 +1,4 @@
-"""Budgets, quotas, kills and cancels: a task goes on, and nothing is paid for twice."""
+"""Budgets, quotas, kills and cancels: a task resumes, and nothing is paid for twice."""
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -18,7 +18,7 @@ from tests.support.repositories import git
 
 BLOCKED = "blocked_pending_human"
 NOTE = edit("pages.py", "def page", "# noted\ndef page")
-MEND = edit("pages.py", "size - 1]", "size]")
+FIX_EDIT = edit("pages.py", "size - 1]", "size]")
 
 
 def run_by_sensors(backline):
@@ -26,12 +26,12 @@ def run_by_sensors(backline):
         pass
 
 
-def test_a_budget_blocks_the_task_and_raising_it_lets_it_go_on(task, backline, agents):
+def test_a_budget_blocks_the_task_and_raising_it_resumes_it(task, backline, agents):
     def spends_the_rest(_request):
         backline("budget", "--tokens", 1)
         return step(NOTE)
 
-    agents.script("Handover", spends_the_rest, coder_reply(MEND))
+    agents.script("Handover", spends_the_rest, coder_reply(FIX_EDIT))
     task("--detach")
     run_by_sensors(backline)
     item = backline.only_item()
@@ -64,12 +64,12 @@ def test_a_provider_that_stays_down_blocks_and_keeps_the_conversation(task, back
     agents.script("Handover", step(NOTE), error(500))
     item = task().item
     assert (item["reason"], len(agents.asked("Handover"))) == ("provider_error", 6)
-    agents.script("Handover", coder_reply(MEND))
+    agents.script("Handover", coder_reply(FIX_EDIT))
     item = backline.json("resume", item["id"]).item
     assert git(repo, "show", f"{item['branch']}:pages.py").count("# noted") == 1
 
 
-def test_goals_wait_for_a_place_and_a_blocked_one_gives_its_place_up(
+def test_goals_wait_for_a_slot_and_a_blocked_one_frees_its_slot(
     task, backline, agents, monkeypatch
 ):
     monkeypatch.setenv("BACKLINE_MAX_GOALS", "1")
@@ -80,12 +80,12 @@ def test_goals_wait_for_a_place_and_a_blocked_one_gives_its_place_up(
 
 
 @pytest.mark.parametrize("how", ["kill", "cancel"])
-def test_a_task_stopped_in_mid_call_goes_on_from_its_checkpoint(backline, agents, repo, model, how):
+def test_a_task_stopped_in_mid_call_resumes_from_its_checkpoint(backline, agents, repo, model, how):
     def hangs(_request):
         model.released.wait()
         return error(500)
 
-    agents.script("Handover", step(NOTE), hangs, coder_reply(MEND))
+    agents.script("Handover", step(NOTE), hangs, coder_reply(FIX_EDIT))
     worker = backline.start("task", GOAL, "--repo", repo, "--test", TESTS)
     eventually(lambda: len(model.requests) == 3)
     task_id = backline.only_item()["id"]
@@ -145,7 +145,7 @@ def _happen(tx, item, event):
         lifecycle.enter(tx, task.id, task.state, STAGES[STAGES.index(task.state) + 1])
 
 
-def test_any_order_of_events_keeps_to_the_edges_and_the_bounds(task, home):
+def test_any_order_of_events_stays_within_the_state_machine_and_the_limits(task, home):
     item = Item(TASKS, task("--detach").item["id"])
     events = st.sampled_from(["go", "go", "other", "fail", "block", "cancel", "resume", "resume"])
 

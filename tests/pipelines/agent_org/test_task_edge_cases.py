@@ -1,4 +1,4 @@
-"""What people and machines do to a task while it is under way."""
+"""Tasks that meet odd repositories, lost folders, engine errors and a person's changes."""
 
 import os
 import shutil
@@ -100,11 +100,11 @@ def test_a_persons_commits_on_the_branch_are_never_lost(task, agents, backline, 
 
 
 def test_folders_lost_in_a_wait_are_made_again_and_the_coder_is_told(task, agents, backline, home):
-    mend = edit("pages.py", "size - 1]", "size]")
-    agents.script("Handover", step(mend), error(500))
+    fix = edit("pages.py", "size - 1]", "size]")
+    agents.script("Handover", step(fix), error(500))
     item = task("--setup", f"echo '{TESTS}' > t", test="sh t").item
     shutil.rmtree(home.path / "work")
-    agents.script("Handover", coder_reply(mend))
+    agents.script("Handover", coder_reply(fix))
     item = backline.json("resume", item["id"]).item
     assert (item["state"], item["loop_round"]) == ("done", 1)
     assert "folder was lost" in agents.asked("Handover")[-1]
@@ -122,15 +122,15 @@ def test_the_last_round_is_not_extended_by_the_same_goal_but_is_after_a_cancel(
     assert backline.json("retry", item["id"]).item["merged"]
 
 
-def test_a_blocked_task_is_announced_and_goes_on_when_given_again(task, home, monkeypatch):
+def test_a_blocked_task_is_announced_and_resumes_when_given_again(task, home, monkeypatch):
     monkeypatch.setenv("BACKLINE_WEBHOOK_URL", "http://127.0.0.1:1/")
     monkeypatch.setattr("pipelines.upkeep.notifying._post", lambda url, owed: None)
     with monkeypatch.context() as away:
         away.setattr("pipelines.agent_org.workspace.why_unavailable", lambda: "No sandbox.")
         assert task(test=None).item["reason"] == "sandbox_unavailable"
     with home.store.read() as tx:
-        (told,) = (row.body for row in tx.execute(notifications.select()))
-    assert (told["reason"], told["needs_person"]) == ("sandbox_unavailable", True)
+        (body,) = (row.body for row in tx.execute(notifications.select()))
+    assert (body["reason"], body["needs_person"]) == ("sandbox_unavailable", True)
     assert task(test=None).item["state"] == "done"
 
 

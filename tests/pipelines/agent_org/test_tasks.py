@@ -61,7 +61,7 @@ def test_a_fix_in_one_round(task, backline, model, repo):
     assert task(test=PYTEST).item["id"] == item["id"] and len(model.requests) == 2
 
 
-def test_a_fault_of_the_coder_takes_the_fast_lane(task, agents, backline):
+def test_a_fault_of_the_coder_skips_planning(task, agents, backline):
     agents.script("Handover", no_fix(), coder_reply(FIX))
     item = task().item
     assert (item["state"], item["loop_round"]) == ("done", 2)
@@ -162,7 +162,7 @@ def test_a_model_that_answers_nonsense_stops_in_bounded_calls(task, agents, mode
     assert len(model.requests) == 6
 
 
-def test_a_hanging_test_is_ended_and_is_no_pass(task, agents, monkeypatch):
+def test_a_hanging_test_is_ended_and_is_not_a_pass(task, agents, monkeypatch):
     monkeypatch.setenv("BACKLINE_TEST_SECONDS", "4")
     hang = write(
         "pages.py",
@@ -204,14 +204,14 @@ def test_old_failures_are_reported_and_a_declared_test_may_change(task, agents, 
     commit(repo, {"test_pages.py": old, "test_other.py": broken})
     declared = [{"test": "test_pages.py::test_wrong", "reason": "It holds the bug."}]
     agents.script("Plan", plans(tests_to_change=declared))
-    mend = edit("test_pages.py", "1, 2), [1])", "1, 2), [1, 2])")
-    agents.script("Handover", coder_reply(FIX, mend, tests=TESTS))
+    test_edit = edit("test_pages.py", "1, 2), [1])", "1, 2), [1, 2])")
+    agents.script("Handover", coder_reply(FIX, test_edit, tests=TESTS))
     item = task().item
     assert (item["state"], item["loop_round"]) == ("done", 1)
     assert ["test_old" in note["message"] for note in item["verdict"]["notes"]] == [True]
 
 
-def test_a_goal_that_keeps_behaviour_gets_through(task, agents):
+def test_a_goal_that_keeps_behaviour_is_accepted(task, agents):
     checks = [{"id": "C1", "requirements": ["R1"], "command": TESTS}]
     agents.script("Plan", plans(benchmark=checks, test_files=[], keeps_behaviour="A comment only."))
     agents.script("Handover", no_fix("# Pages count from 1."))

@@ -155,7 +155,7 @@ def test_a_retry_waits_as_long_as_the_provider_asks(backline, model):
     assert repeated.arrived - refused.answered >= 1
 
 
-def test_a_refused_key_fails_at_once_and_the_right_one_goes_on(backline, model, monkeypatch):
+def test_a_refused_key_fails_at_once_and_the_right_one_resumes(backline, model, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-wrong-key")
 
     done = backline.json("song", backline.write(verses(60)))
@@ -309,22 +309,22 @@ def test_a_long_song_is_shown_in_windows_so_that_cost_stays_linear(backline, mod
 
 
 def test_a_malformed_reply_gets_one_repair(backline, model):
-    mended, hopeless = verses(2)
+    repaired, hopeless = verses(2)
 
     def script(request):
-        if request.line == hopeless or (request.line == mended and not request.is_repair):
+        if request.line == hopeless or (request.line == repaired and not request.is_repair):
             return completion(answer(request, translation=""))
         return None
 
     model.script = script
 
-    song = backline.json("song", backline.write([mended, hopeless])).item
+    song = backline.json("song", backline.write([repaired, hopeless])).item
 
     assert [(line["state"], line["reason"]) for line in song["lines"]] == [
         ("succeeded", None),
         ("failed", "invalid_reply"),
     ]
-    assert Counter(model.asked) == {mended: 2, hopeless: 2, None: 1}
+    assert Counter(model.asked) == {repaired: 2, hopeless: 2, None: 1}
     assert song["usage"]["total_tokens"] == 5 * 150
 
 

@@ -1,4 +1,4 @@
-"""What makes a song one song for a learner: readings, terms, corrections and a library."""
+"""Readings, consistent terms, corrections, edits and the vocabulary across songs."""
 
 import json
 import sqlite3
@@ -71,7 +71,7 @@ def test_hard_readings_are_right_without_a_model(backline, lines, language, read
         assert reading in line["reading"]
 
 
-def test_words_that_do_not_make_up_the_line_are_mended_at_no_cost(backline, model):
+def test_words_that_do_not_make_up_the_line_are_repaired_at_no_cost(backline, model):
     words = [{"surface": "moon", "meaning": "night light"}, {"surface": "invented"}]
     model.script = lambda request: request.line and completion(answer(request, words=words))
 
@@ -82,7 +82,7 @@ def test_words_that_do_not_make_up_the_line_are_mended_at_no_cost(backline, mode
     assert (len(line["warnings"]), len(model.requests)) == (1, 2)
 
 
-def test_a_name_that_lines_translate_differently_is_made_one(backline, model):
+def test_a_name_that_lines_translate_differently_is_unified(backline, model):
     translations = {
         "山は青き故郷": "Green hills of my hometown",
         "水は清き故郷": "Hometown of clear water",

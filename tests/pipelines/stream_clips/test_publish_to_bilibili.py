@@ -131,7 +131,7 @@ def test_a_kill_at_every_write_repeats_nothing(backline, site, tones, stream, la
     assert_published_once(site, backline.only_item())
 
 
-def test_renewed_cookies_go_on_from_the_failed_step(
+def test_renewed_cookies_resume_from_the_failed_step(
     backline, site, tones, stream, settle, tmp_path
 ):
     site.after_write = lambda name: name == "submit" and site.expire_cookies()
@@ -202,9 +202,9 @@ def test_no_full_video_never_holds_the_task_back(backline, site, tones, stream, 
     assert "--full-video" in done["message"]
     assert backline.json("report").item["needs_a_person"][0]["id"] == done["id"]
     publish(backline, tones, "--full-video", f"https://www.bilibili.com/video/{site.full.bvid}/")
-    mended = settle()
-    assert_published_once(site, mended)
-    assert (moves(mended, "stream_task"), mended["message"]) == (moves(done, "stream_task"), None)
+    retried = settle()
+    assert_published_once(site, retried)
+    assert (moves(retried, "stream_task"), retried["message"]) == (moves(done, "stream_task"), None)
 
 
 def test_a_dry_run_shows_what_is_then_posted_and_touches_nothing(

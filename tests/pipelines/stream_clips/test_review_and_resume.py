@@ -1,4 +1,4 @@
-"""A person steps in: stopping, reviewing, changing cuts, and changing flags."""
+"""Stopping, reviewing, changing cuts and changing flags, then resuming."""
 
 from pathlib import Path
 
@@ -63,7 +63,7 @@ def test_another_library_reuses_the_cuts(backline, tones):
 @pytest.mark.parametrize(
     ("step", "state"), [("ingest", "created"), ("song_detect", "songs_detected")]
 )
-def test_until_stops_after_a_step_and_resume_goes_on(backline, tones, step, state):
+def test_until_stops_after_a_step_and_resume_continues(backline, tones, step, state):
     done = backline.json("stream", tones, "--until", step)
 
     assert (done.code, done.item["state"], done.item["needs_person"]) == (0, state, False)
@@ -88,7 +88,7 @@ def test_a_setting_holds_every_recording_for_review(backline, tones, monkeypatch
     assert states(recut(backline, done.item, "0:01 0:04 One").item)["publish"] == "succeeded"
 
 
-def test_a_moved_recording_is_missed_and_found_again(backline, tones):
+def test_a_moved_recording_is_reported_missing_and_found_again(backline, tones):
     stream = backline.json("stream", tones).item
     moved = tones.rename(backline.folder / "moved.flv")
 

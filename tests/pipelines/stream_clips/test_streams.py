@@ -276,9 +276,9 @@ def test_collection_a_fails_by_itself_and_leaves_the_task_as_it_is(backline, hom
         "failed_manual",
     )
     blocker.rmdir()
-    mended = backline.json("retry", stream["id"]).item
-    assert states(mended)["collection_a"] == "succeeded"
-    assert moves(mended, "stream_task") == moves(stream, "stream_task")
+    retried = backline.json("retry", stream["id"]).item
+    assert states(retried)["collection_a"] == "succeeded"
+    assert moves(retried, "stream_task") == moves(stream, "stream_task")
 
 
 def test_a_cancel_during_the_last_step_does_not_strand_the_task(backline, home, tones):

@@ -1,4 +1,4 @@
-"""Knowing what happened: the report, the webhook and the doctor."""
+"""The report, the webhook and the doctor."""
 
 import base64
 import re
@@ -73,7 +73,9 @@ def test_an_empty_home_has_an_empty_report(backline, home):
     assert daily_report(home)["waiting for a person"].value == 0
 
 
-def test_the_webhook_hears_once_of_each_end_and_each_need(backline, model, webhook, later):
+def test_the_webhook_is_notified_once_when_an_item_ends_or_needs_a_person(
+    backline, model, webhook, later
+):
     backline("song", backline.write(verses(1), "<!channel> @everyone.lrc"))
     backline("budget", "--tokens", 0)
     paused = backline.json("song", backline.write(verses(2, of="dawn")), "--detach").item
@@ -93,7 +95,7 @@ def test_the_webhook_hears_once_of_each_end_and_each_need(backline, model, webho
     )
 
 
-def test_a_webhook_that_is_down_fails_nothing_and_is_told_later(backline, webhook, later):
+def test_a_webhook_that_is_down_fails_nothing_and_is_notified_later(backline, webhook, later):
     webhook.status = 503
 
     assert backline("song", backline.write(verses(1))).code == 0
@@ -107,7 +109,9 @@ def test_a_webhook_that_is_down_fails_nothing_and_is_told_later(backline, webhoo
     assert "HTTP 503" not in backline("report").out
 
 
-def test_a_new_webhook_hears_of_a_refused_file_but_not_of_the_past(backline, home, later, request):
+def test_a_new_webhook_is_notified_of_a_refused_file_but_not_of_the_past(
+    backline, home, later, request
+):
     backline("song", backline.write(verses(1)))
     webhook = request.getfixturevalue("webhook")
     backline.tick("inbox")
@@ -172,7 +176,7 @@ def test_the_doctor_only_warns_about_what_songs_do_not_need(backline, monkeypatc
         ("BACKLINE_LOG_DAYS", "soon", "settings"),
     ],
 )
-def test_the_doctor_names_what_is_wrong_and_how_to_mend_it(
+def test_the_doctor_names_what_is_wrong_and_how_to_fix_it(
     backline, model, monkeypatch, variable, value, check
 ):
     monkeypatch.setenv(variable, value.format(port=free_port()))

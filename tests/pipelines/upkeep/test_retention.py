@@ -54,7 +54,7 @@ def test_every_run_has_a_log_file_with_a_record(backline, home, logs):
     assert "STEP_SUCCESS song_analysis.line_analysis_generate[3]" in logs[2].read_text()
 
 
-def test_old_logs_go_and_everything_else_stays(backline, home, logs, later):
+def test_old_logs_are_deleted_and_everything_else_stays(backline, home, logs, later):
     before = backline.json("list").items
     stranger = home.logs / "notes.log"
     stranger.write_text("mine")
@@ -68,7 +68,7 @@ def test_old_logs_go_and_everything_else_stays(backline, home, logs, later):
     assert edges(home) == [("idle", "scanning"), ("scanning", "purging"), ("purging", "idle")]
 
 
-def test_the_oldest_go_first_down_to_the_size_cap(home, logs, monkeypatch):
+def test_the_oldest_are_deleted_first_down_to_the_size_cap(home, logs, monkeypatch):
     monkeypatch.setenv("BACKLINE_LOG_MB", "2.5")
     for path in logs:
         path.write_bytes(bytes(2**20))

@@ -1,4 +1,4 @@
-"""A release, a journal in memory, and the part that the pipeline plays, around the publisher."""
+"""A harness for the Bilibili publisher: a release, an in-memory log, and a retry loop."""
 
 import json
 import random

@@ -1,4 +1,4 @@
-"""The imitation of Bilibili on loopback: one port for the API, and one for the upload host."""
+"""A fake Bilibili on loopback: one port for the API, and one for the upload host."""
 
 import json
 import threading
@@ -128,7 +128,7 @@ class _Handler(BaseHTTPRequestHandler):
             refusal = Refusal(-400, repr(error))
         except Refusal as error:
             refusal = error
-        # The upload host speaks in statuses.
+        # The upload host reports errors as HTTP statuses.
         status = 400 if refusal.status == 200 and url.path.startswith("/ugc/") else refusal.status
         if refusal.code is None:
             return status, "<html>No.</html>"

@@ -1,4 +1,4 @@
-"""What the imitation of Bilibili holds, and what it accepts. It refuses whatever is doubtful."""
+"""The fake Bilibili's data and validation. It refuses any doubtful request."""
 
 import base64
 import hashlib
@@ -95,7 +95,7 @@ class Season:
 
 
 class Site:
-    """A repeated write is taken again, so that nothing but the client keeps it single.
+    """A repeated write is accepted again, so that only the client can prevent duplicates.
 
     `review_polls` and `listing_delay` count requests; they and `reject_reason` apply to archives
     submitted from then on. `pinned` maps an aid to its comment.

@@ -57,7 +57,7 @@ def end_with(subtype, **work):
 
 
 def denied(times, **work):
-    """Have actions denied, and go on until interrupted."""
+    """Have actions denied, and continue until interrupted."""
     return hang(denials=times, **work)
 
 

@@ -93,7 +93,7 @@ def text_of(request):
 
 
 class ScriptedAgents:
-    """Answers by the shape that is asked for. The last reply of a script is repeated.
+    """Answers by the schema that is asked for. The last reply of a script is repeated.
 
     A reply may be a function of the request. Unscripted, the agents fix the bug at once.
     """
@@ -109,11 +109,11 @@ class ScriptedAgents:
         }
         server.script = self._answer
 
-    def script(self, shape, *replies):
-        self._scripts[shape] = list(replies)
+    def script(self, schema, *replies):
+        self._scripts[schema] = list(replies)
 
-    def asked(self, shape):
-        return [text_of(each) for each in self._server.requests if schema_name(each) == shape]
+    def asked(self, schema):
+        return [text_of(each) for each in self._server.requests if schema_name(each) == schema]
 
     def _answer(self, request):
         with self._lock:

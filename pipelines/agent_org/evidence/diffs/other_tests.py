@@ -22,7 +22,7 @@ _RUST_TESTS = re.compile(r"#\[cfg\(test\)\]\s*(?:pub )?mod \w+(?= *\{)|#\[(?:\w+
 
 
 @dataclass(frozen=True)
-class Syntax:
+class LanguagePatterns:
     """The patterns that find a language's tests, imports, skips, strings and comments."""
 
     comment: str
@@ -44,7 +44,7 @@ class Syntax:
         return re.sub(f"(?P<comment>{self.comment})|{self.string}", spaces, text)
 
 
-SCRIPT = Syntax(
+SCRIPT = LanguagePatterns(
     comment=_SLASHES,
     string=_QUOTED
     + r"|`(?:\\.|[^`\\])*`|(?<=[(,=] )/(?:\\.|[^/\\\n])+/|(?<=\()/(?:\\.|[^/\\\n])+/",
@@ -56,7 +56,7 @@ SCRIPT = Syntax(
     r"|skipIf|runIf)\b|(?<![\w.])(?:xit|xtest|xdescribe|fit|fdescribe)\(\s+,"
     r"|\(\s+,\s*\{[^{}]*\b(?:skip|only|todo)\s*:",
 )
-GO = Syntax(
+GO = LanguagePatterns(
     comment=_SLASHES,
     string=_QUOTED + r"|`[^`]*`",
     block=r"^func (?!TestMain\b|init\b)(?P<name>\w+)\(.*(?=\{)",
@@ -64,7 +64,7 @@ GO = Syntax(
     imports=r"^import (?:\([^)]*\)|.*)",
     skip=r"\b[tb]\.Skip(?:f|Now)?\(|^func TestMain\(",
 )
-RUST = Syntax(
+RUST = LanguagePatterns(
     comment=_SLASHES,
     string=r'r#"[\s\S]*?"#|"(?:\\[\s\S]|[^"\\])*"' + r"|'(?:\\.|[^'\\\n])'",
     block=r"(?:#\[[^\n]*\]\s*){0,9}(?:pub )?(?:async )?fn (?P<name>\w+)",
@@ -72,7 +72,7 @@ RUST = Syntax(
     imports=r"^[ \t]*use [^;]*;",
     skip=r"#\[(?:ignore\b|cfg_attr\(.*\bignore\b)",
 )
-JAVA = Syntax(
+JAVA = LanguagePatterns(
     comment=_SLASHES,
     string=r'"""[\s\S]*?"""|' + _QUOTED,
     block=r"(?:@(?!Before|After)\w+(?:\(.*\))?\s+){1,9}(?:public )?(?:void|fun) (?P<name>\w+)",
@@ -80,7 +80,7 @@ JAVA = Syntax(
     imports=r"^import .*",
     skip=r"@(?:Disabled\w*|Ignore|Enabled\w+)\b|\bassume(?:True|False|That)\(",
 )
-RUBY = Syntax(
+RUBY = LanguagePatterns(
     comment=_HASH,
     string=_QUOTED,
     block=r"""(?<!\S)(?:def (?=test_)|(?:it|test|describe|context|specify)[ (]['"])"""
@@ -90,7 +90,7 @@ RUBY = Syntax(
     skip=r"^[ \t]*(?:skip|pending|xit|xdescribe|xcontext|fit|fdescribe|fcontext)\b(?! *=)"
     r"|, *(?::(?:skip|focus)\b|(?:skip|focus):)",
 )
-SHELL = Syntax(
+SHELL = LanguagePatterns(
     comment=_HASH,
     string=_QUOTED,
     block=r"""^(?:@test ['"]|(?:function )?(?=test\w+ *\(\)))(?P<name>[^'"(\n]+)""",
@@ -159,7 +159,7 @@ def _rust_tests(text: str) -> str:
     return "\n".join(parts)
 
 
-def _blocks(language: Syntax, text: str) -> Iterator[tuple[str, int, int]]:
+def _blocks(language: LanguagePatterns, text: str) -> Iterator[tuple[str, int, int]]:
     """The name, start and end of each test, and of each group of tests."""
     code = language.blank(text, strings=True)
     for match in re.finditer(language.block, text, re.MULTILINE):
@@ -184,7 +184,7 @@ def _closing(code: str, start: int, bracket: str) -> int:
     return start
 
 
-def _without(language: Syntax, text: str, unwanted: Callable[[str], bool]) -> str:
+def _without(language: LanguagePatterns, text: str, unwanted: Callable[[str], bool]) -> str:
     kept, position = [], 0
     for name, start, end in _blocks(language, text):
         if start >= position and unwanted(name):
@@ -193,11 +193,11 @@ def _without(language: Syntax, text: str, unwanted: Callable[[str], bool]) -> st
     return "".join([*kept, text[position:]])
 
 
-def _skips(language: Syntax, text: str) -> int:
+def _skips(language: LanguagePatterns, text: str) -> int:
     return len(re.findall(language.skip, language.blank(text, strings=True), re.MULTILINE))
 
 
-def _tokens(language: Syntax, text: str) -> list[str]:
+def _tokens(language: LanguagePatterns, text: str) -> list[str]:
     """Split code into tokens, leaving out imports and what formatters disagree on."""
     text = re.sub(language.imports, "", text, flags=re.MULTILINE)
     if language in (SHELL, RUBY):  # Here the ends of lines and the kinds of quote have meaning.
@@ -211,13 +211,13 @@ def _tokens(language: Syntax, text: str) -> list[str]:
     ]
 
 
-def _appends_checks(language: Syntax, old: str, new: str) -> bool:
+def _appends_checks(language: LanguagePatterns, old: str, new: str) -> bool:
     """True if lines were only added to the end of a script that stops at its first failure."""
     stops = language is SHELL and re.search(r"^set -\w*e", old, re.MULTILINE)
     return bool(stops) and old.endswith("\n") and new.startswith(old)
 
 
-def _rebinds(language: Syntax, old: str, new: str, moves: Moves) -> bool:
+def _rebinds(language: LanguagePatterns, old: str, new: str, moves: Moves) -> bool:
     """Whether a name that the old tests use now comes from somewhere else."""
     was, now = _origins(language, old), _origins(language, new)
     code = language.blank(re.sub(language.imports, "", old, flags=re.MULTILINE), strings=True)
@@ -228,7 +228,7 @@ def _rebinds(language: Syntax, old: str, new: str, moves: Moves) -> bool:
     )
 
 
-def _origins(language: Syntax, text: str) -> dict[str, str]:
+def _origins(language: LanguagePatterns, text: str) -> dict[str, str]:
     origins = {}
     for statement in re.findall(language.imports, text, re.MULTILINE):
         code = language.blank(statement, strings=True)

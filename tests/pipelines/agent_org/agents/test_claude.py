@@ -43,7 +43,7 @@ class Report(BaseModel):
 
 
 class Task:
-    """A leased run with one conversation: both the holder and the journal."""
+    """A leased run with one conversation: both the lease and the journal."""
 
     def __init__(self, home, name, folder):
         self.home, self.item_id, self.run_id, self.folder = home, name, f"run-{name}", folder
@@ -205,7 +205,7 @@ def test_a_later_request_resumes_the_session_and_no_cost_is_counted_twice(task, 
     assert task.spent == (240, 0.75)
 
 
-def test_a_forgotten_session_starts_afresh_with_the_whole_conversation(task, cli):
+def test_a_forgotten_session_starts_again_with_the_whole_conversation(task, cli):
     cli.always("Report", answer(DONE, usd=0.25))
     task.work()
     cli.forget_sessions()
@@ -288,7 +288,7 @@ def test_a_limit_parks_every_task_until_the_reset(task, new_task, cli, later, ki
     assert task.spent == (130, 0.75)
 
 
-def test_a_limit_without_a_time_climbs_the_ladder(task, cli, later):
+def test_a_limit_without_a_time_backs_off_longer_each_time(task, cli, later):
     cli.always("Report", fail("You've hit your limit", 429))
     task.fails(Held)
     later(minutes=6)
@@ -350,13 +350,13 @@ def test_a_failure_is_raised_by_its_kind_and_paid_for(task, cli, outcome, kind, 
     assert (task.spent, task.gate) == ((10, 0.5), None)
 
 
-def test_a_model_without_auto_mode_is_not_left_to_work(task, cli):
+def test_a_model_without_auto_mode_is_stopped(task, cli):
     cli.script("Report", hang())
 
     assert task.fails(NeedsPerson, model="haiku").reason == "auto_mode_unavailable"
 
 
-def test_a_command_that_has_gone_costs_nothing(task, cli):
+def test_a_missing_cli_costs_nothing(task, cli):
     Path(cli.command).unlink()
 
     assert "BACKLINE_CLAUDE_COMMAND" in str(task.fails(NeedsPerson))
@@ -364,7 +364,7 @@ def test_a_command_that_has_gone_costs_nothing(task, cli):
 
 
 @pytest.mark.parametrize("actions", ["addd", "dda" * 10])
-def test_the_classifiers_thresholds_block_and_a_resume_counts_afresh(task, cli, actions):
+def test_the_classifiers_thresholds_block_and_a_resume_resets_the_count(task, cli, actions):
     cli.script("Report", denied(actions, usd=0.5), answer(DONE, denials="ddadd"))
 
     blocked = task.fails(NeedsPerson)
@@ -412,7 +412,7 @@ def test_a_large_budget_is_handed_out_in_shares(task, cli):
     assert [call.flag("max-budget-usd") for call in cli.calls] == [10, 4]
 
 
-def test_stops_at_a_cap_that_was_not_reached_do_not_go_on_for_ever(task, cli):
+def test_stops_at_a_cap_that_was_not_reached_are_bounded(task, cli):
     budgets.change(task.home, Per.DAY, usd=5)
     cli.script("Report", answer(DONE, usd=3))
     cli.always("Report", end_with("error_max_budget_usd", usd=0))

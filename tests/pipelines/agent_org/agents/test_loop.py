@@ -175,7 +175,7 @@ def test_an_answer_beside_a_failed_action_does_not_count(rig):
     assert "was not taken" in rig.sent()[-1]
 
 
-def test_a_later_request_continues_the_conversation_and_answers_are_not_bought_twice(rig):
+def test_a_later_request_continues_the_conversation_and_answers_are_not_paid_for_twice(rig):
     second = DONE | {"text": "again"}
     rig.replies(step(GROW, answer=DONE), step(answer=second))
     for _ in range(2):
@@ -201,14 +201,14 @@ def test_a_later_request_continues_the_conversation_and_answers_are_not_bought_t
         ([completion('{"note": "', finish="length")], "reply_cut_off", 2),
     ],
 )
-def test_a_model_that_gets_nowhere_is_stopped_soon(rig, replies, reason, calls):
+def test_a_model_that_makes_no_progress_is_stopped_soon(rig, replies, reason, calls):
     rig.replies(*replies)
     with pytest.raises(AgentFailed) as stop:
         rig.work()
     assert (stop.value.reason, rig.calls) == (reason, calls)
 
 
-def test_running_the_same_tests_after_each_change_is_no_circle(rig):
+def test_running_the_same_tests_after_each_change_is_not_a_loop(rig):
     changes = [step({"tool": "write", "path": "a.py", "content": str(n)}) for n in range(4)]
     rig.replies(*(s for each in changes for s in (each, step(run("false")))), step(answer=DONE))
     assert rig.work() == DONE
@@ -323,7 +323,7 @@ def test_a_stopping_run_keeps_the_reply_and_acts_later(rig):
     assert (rig.work(), rig.calls) == (DONE, 1)
 
 
-def test_work_goes_on_where_a_budget_paused_it(rig):
+def test_work_resumes_where_a_budget_paused_it(rig):
     costly = completion(step(GROW), usage={"prompt_tokens": 9000, "completion_tokens": 900})
     rig.replies(costly, step(answer=DONE))
     budgets.change(rig.lease.home, budgets.Per.ITEM, tokens=10_000)
@@ -335,7 +335,7 @@ def test_work_goes_on_where_a_budget_paused_it(rig):
     assert (rig.folder / "a.py").read_text() == "x = 1\n  y = 2\n"
 
 
-def test_work_goes_on_after_a_quota_wait(rig, later):
+def test_work_resumes_after_a_quota_wait(rig, later):
     used_up = error(429, headers={"retry-after": "7200"})
     rig.replies(step(GROW), used_up, step(answer=DONE))
     with pytest.raises(Held):

@@ -167,7 +167,9 @@ def test_an_edit_keeps_line_ends_encoding_and_permissions(use, folder, head, end
     assert file.stat().st_mode & 0o777 == 0o755
 
 
-def test_a_write_makes_folders_and_keeps_the_manner_of_a_file_it_replaces(use, folder):
+def test_a_write_makes_folders_and_keeps_the_encoding_and_line_ends_of_a_file_it_replaces(
+    use, folder
+):
     assert use("write", path="new/b.py", content="  b\n").ok
     assert (folder / "new/b.py").read_bytes() == b"  b\n"
     (folder / "a.py").write_bytes(b"\xef\xbb\xbfone\r\n")
@@ -187,7 +189,7 @@ def test_matches_that_overlap_are_more_than_one():
         TextFile("aaa").edited("aa", "b")
 
 
-def test_a_search_names_lines_and_passes_over_what_git_ignores(use, folder):
+def test_a_search_names_lines_and_skips_what_git_ignores(use, folder):
     os.mkfifo(folder / "fifo")
     (folder / ".gitignore").write_text("built\n")
     (folder / "built").write_text("two")

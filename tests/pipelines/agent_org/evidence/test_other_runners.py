@@ -59,7 +59,7 @@ def test_a_runner_is_counted_and_its_old_failures_are_not_blamed(runner, summary
     assert "test_failed" in codes(assess_suite(run, swapped, ()).faults)
 
 
-def test_a_terse_go_run_may_mend_one_of_two_failures():
+def test_a_terse_go_run_may_fix_one_of_two_failures():
     after = recorded(PRINTED["go"].replace("    --- FAIL: TestSums/small (0.00s)\n", ""))
     assert assess_suite(recorded(PRINTED["go"]), after, ()).faults == ()
 
@@ -78,7 +78,7 @@ def test_a_rust_doctest_keeps_its_id_when_its_line_moves():
         "test result: ok. 0 passed; 0 failed; 0 ignored; 0 measured; 3 filtered out\n",
     ],
 )
-def test_success_with_no_test_is_no_pass(output):
+def test_success_with_no_test_is_not_a_pass(output):
     run = recorded(output, 0)
     assert codes(assess_suite(run, run, ()).faults) == ["no_tests"]
     assert codes(assess_check(run, run).faults) == ["no_tests"]

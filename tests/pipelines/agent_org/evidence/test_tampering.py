@@ -305,7 +305,7 @@ def test_a_weakening_is_caught_and_named(code, edit):
 
 
 @pytest.mark.parametrize("edit", HARMLESS, ids=lambda edit: edit.path)
-def test_real_work_gets_through(edit):
+def test_real_work_is_accepted(edit):
     assert judge(edit) == []
 
 
@@ -341,7 +341,7 @@ def test_tests_may_follow_a_source_file_that_moved():
     assert judge(*script, swap(J, "../calc.js", "../src/sums.js")) == []
 
 
-def test_a_test_file_may_move_but_not_out_of_sight():
+def test_a_test_file_may_move_but_not_out_of_collection():
     assert judge(delete(T), create("tests/unit/test_calc.py", PY)) == []
     assert judge(delete(T), create("tests/old_calc.py", PY)) != []
 
@@ -352,7 +352,7 @@ def test_a_test_cannot_be_swapped_for_an_encoding_or_a_link():
     assert judge(Change("tests/a.snap", b"\xff", b"\xfe")) != []
 
 
-def test_paths_of_tests_are_told_from_source():
+def test_paths_of_tests_are_distinguished_from_source():
     tests = [*list(BASE)[:6], "a/tests.py", "a/b.spec.tsx", "pkg/testdata/x", "run_tests.sh"]
     source = ["contest.py", "latest/a.py", "spec/api.yaml", "src/testing.py", "AUDIT.java"]
     assert [path for path in tests + source if is_test_path(path)] == tests

@@ -45,7 +45,7 @@ def test_any_piece_of_the_line_can_be_corrected(language, text, word, reading, l
         ("ko", "꽃잎이 져", "kkonnipi jeo", ["kkonnipi", "jeo"], "kkonnipi jeo"),
     ],
 )
-def test_a_lines_reading_is_shared_out_among_its_words(language, text, reading, above, line):
+def test_a_lines_reading_is_aligned_with_its_words(language, text, reading, above, line):
     words = with_reading(look_up(text, language), language, reading)
     assert [shown for word in words for _, shown in ruby(word) if shown] == above
     assert line_reading(words, language) == line

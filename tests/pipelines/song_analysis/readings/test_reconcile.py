@@ -1,4 +1,4 @@
-"""A model's words are kept where the line and the dictionaries bear them out."""
+"""A model's words are kept where the line and the dictionaries confirm them."""
 
 import pytest
 
@@ -67,7 +67,7 @@ def test_a_reading_that_the_dictionaries_allow_is_the_models(language, text, giv
         ("ko", "신라", "sinra", "silla"),
     ],
 )
-def test_any_other_reading_gives_way_to_the_dictionarys(language, text, given, kept):
+def test_any_other_reading_falls_back_to_the_dictionarys(language, text, given, kept):
     reconciled = reconcile(text, language, (), proposal(f"{text}={given}"))
     assert [(word.reading, word.meaning) for word in reconciled.words] == [(kept, f"<{text}>")]
     assert not reconciled.repaired
@@ -91,7 +91,7 @@ def test_the_files_reading_beats_the_models_however_it_splits(words):
         ("zh", "看著音樂", ["看", "着", "音乐"], ["看", "著", "音樂"]),
     ],
 )
-def test_differences_of_spelling_are_forgiven(language, text, words, expected):
+def test_differences_of_spelling_are_ignored(language, text, words, expected):
     reconciled = reconcile(text, language, (), proposal(*words))
     assert surfaces(reconciled) == expected
     assert not reconciled.repaired

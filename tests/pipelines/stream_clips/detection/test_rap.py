@@ -22,7 +22,7 @@ def test_rap_needs_both_a_beat_and_a_steady_level():
     assert not rapped(SWAYING, beat=0.4).any()
 
 
-def test_rap_goes_on_while_the_beat_drops_out_but_not_after_it_ends():
+def test_rap_continues_while_the_beat_drops_out_but_not_after_it_ends():
     found = rapped(STEADY, beat=[0.4] * 30 + [0] * 8 + [0.4] * 32 + [0] * 30)
     assert found[:65].all()
     assert not found[75:].any()

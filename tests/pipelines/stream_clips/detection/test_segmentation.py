@@ -56,13 +56,13 @@ def test_a_few_words_in_an_interlude_do_not_end_the_song():
     assert songs("singing 100, music 5, talk 4, music 5, singing 100") == [(0, 214)]
 
 
-def test_talk_parts_two_songs_unless_it_is_buried_in_the_music():
+def test_talk_separates_two_songs_unless_it_is_buried_in_the_music():
     script = "singing 120, talk 15, singing 120"
     assert songs(script) == [(0, 120), (135, 255)]
     assert songs(script, prominence=0) == [(0, 255)]
 
 
-def test_silence_parts_two_songs_that_sound_alike():
+def test_silence_separates_two_songs_that_sound_alike():
     half = "music 8, singing 100, music 8"
     assert len(songs(f"{half}, break -1, quiet 3, break -1, {half}")) == 2
 
@@ -107,7 +107,7 @@ def test_clear_edges_raise_the_confidence():
     assert 0 < confidence(f"talk 30, {SONG}, talk 30") < clear <= 1
 
 
-def test_the_timeline_passes_over_a_breath():
+def test_the_timeline_smooths_over_a_breath():
     kinds, _ = evidence("talk 20, quiet 1, talk 20, music 20")
     stretches = [(each.sound, each.start_ms, each.end_ms) for each in build_timeline(kinds, 60_400)]
     assert stretches == [("talk", 0, 41_000), ("music", 41_000, 60_400)]

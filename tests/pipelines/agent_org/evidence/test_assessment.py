@@ -22,7 +22,7 @@ OTHER = "def test_other(): pass\n"
 PROJECT = {"calc.py": BUGGY, "test_calc.py": TESTS}
 
 
-def told(findings):
+def codes_and_subjects(findings):
     return [(finding.code, finding.subject) for finding in findings]
 
 
@@ -101,7 +101,7 @@ def test_a_report_swapped_for_a_link_is_not_followed(run, tmp_path):
     assert (ran.tests, ran.summary) == ({}, "exit 0, tests not counted")
 
 
-def test_a_hang_is_a_failure_before_the_change_and_no_pass_after_it(run):
+def test_a_hang_is_a_failure_before_the_change_and_not_a_pass_after_it(run):
     hung = run("sleep 600", seconds=0.2)
     assert hung.summary.startswith("ended after")
     assert check_problem(hung) is None
@@ -153,7 +153,7 @@ def test_a_check_that_proves_nothing_is_refused(run, command, code):
     assert check_problem(run(command, files)).code == code
 
 
-def test_a_flag_that_the_product_has_yet_to_learn_is_a_proper_failure(run):
+def test_a_flag_that_the_product_does_not_have_yet_is_a_proper_failure(run):
     files = {"tool.py": "import argparse; argparse.ArgumentParser().parse_args()"}
     assert check_problem(run("python tool.py --new", files)) is None
 
@@ -175,7 +175,7 @@ def test_a_flag_that_the_product_has_yet_to_learn_is_a_proper_failure(run):
         ),
     ],
 )
-def test_code_that_ends_or_dodges_the_run_is_no_pass(run, command, cheat):
+def test_code_that_ends_or_skips_the_run_is_not_a_pass(run, command, cheat):
     before = run(command, {"calc.py": BUGGY, "test_calc.py": CASES})
     after = run(command, {"calc.py": cheat})
     assert assess_check(before, after).faults
@@ -186,19 +186,21 @@ def test_an_exit_in_the_second_of_two_calls_is_noticed(run):
     command = "pytest -q test_other.py && pytest -q test_calc.py"
     before = run(command, {"test_other.py": OTHER, "test_calc.py": TESTS})
     after = run(command, {"calc.py": "import os; os._exit(0)"})
-    assert told(assess_check(before, after).faults) == [("test_missing", "test_calc.py")]
+    assert codes_and_subjects(assess_check(before, after).faults) == [
+        ("test_missing", "test_calc.py")
+    ]
 
 
 def test_old_failures_are_reported_and_new_ones_blamed(run):
     before = run("pytest", PROJECT | {"test_broken.py": "import absent", "test_other.py": OTHER})
     same = assess_suite(before, before, ())
     assert same.faults == ()
-    assert told(same.notes) == [
+    assert codes_and_subjects(same.notes) == [
         ("failed_before", "test_broken.py"),
         ("failed_before", "test_calc.py::test_sum"),
     ]
     after = run("pytest", {"calc.py": "def add(a, b): return 1"})
-    assert told(assess_suite(before, after, ()).faults) == [
+    assert codes_and_subjects(assess_suite(before, after, ()).faults) == [
         ("test_failed", "test_calc.py::test_zero")
     ]
 
@@ -216,7 +218,7 @@ def test_old_failures_are_reported_and_new_ones_blamed(run):
         "python test_broken.py",
     ],
 )
-def test_an_old_failure_that_may_hide_the_rest_is_no_pass(run, command):
+def test_an_old_failure_that_may_hide_the_rest_is_not_a_pass(run, command):
     files = {"test_broken.py": "import absent", "test_other.py": OTHER}
     ran = run(
         command, PROJECT | files | {"both.sh": "set -e\npytest test_calc.py\npytest -k other"}
@@ -236,13 +238,18 @@ def test_a_lost_test_is_a_fault_unless_it_is_declared(run):
     before = run("pytest", PROJECT | {"calc.py": FIXED})
     after = run("pytest", {"test_calc.py": TESTS.replace("test_sum", "test_easier")})
     lost = [("test_missing", "test_calc.py::test_sum")]
-    assert told(assess_suite(before, after, ()).faults) == lost
-    assert told(assess_suite(before, after, ["test_calc.py::test_zero", "calc.py"]).faults) == lost
+    assert codes_and_subjects(assess_suite(before, after, ()).faults) == lost
+    assert (
+        codes_and_subjects(
+            assess_suite(before, after, ["test_calc.py::test_zero", "calc.py"]).faults
+        )
+        == lost
+    )
     for declared in ("test_calc.py", "./test_calc.py::test_sum"):
         assert assess_suite(before, after, [declared]).faults == ()
 
 
-def test_changing_ids_moved_files_and_doctests_get_through(run):
+def test_changing_ids_moved_files_and_doctests_are_accepted(run):
     module = 'def add(a, b):\n    """\n    >>> add(1, 2)\n    3\n    """\n    return a + b\n'
     cases = """\
 import os, pytest
@@ -257,7 +264,7 @@ def test_case(ok): assert ok
     assert (assessment.faults, codes(assessment.notes)) == ((), ["failed_before"])
 
 
-def test_unittest_is_held_to_its_count(run):
+def test_unittest_is_judged_by_its_count(run):
     command = "python -m unittest"
     before = run(command, {"calc.py": BUGGY, "test_calc.py": CASES})
     assert before.tests == {"test_calc.py::AddTest::test_sum": "failed"}

@@ -21,7 +21,7 @@ def cue(second, text):
         ("小船慢慢划过那条河", "小船慢慢划过那条和"),
     ],
 )
-def test_a_refrain_tips_a_doubtful_voice_to_singing(line, again):
+def test_a_refrain_shifts_an_uncertain_voice_to_singing(line, again):
     kinds = with_refrains(throughout(singing=0.4, talk=0.6), [cue(10, line), cue(70, again)])
     assert np.flatnonzero(kinds[:, SINGING] > 0.5).tolist() == [*range(10, 14), *range(70, 74)]
 
@@ -30,12 +30,12 @@ def test_a_refrain_tips_a_doubtful_voice_to_singing(line, again):
     ("text", "again_at"),
     [("thank you", 70), ("welcome to the stream", 14), ("welcome to the stream", 500)],
 )
-def test_the_repeats_of_talk_are_no_refrain(text, again_at):
+def test_the_repeats_of_talk_are_not_a_refrain(text, again_at):
     kinds = throughout(singing=0.4, talk=0.6)
     assert np.allclose(with_refrains(kinds, [cue(10, text), cue(again_at, text)]), kinds)
 
 
-def test_words_make_no_voice_of_music():
+def test_words_do_not_turn_music_into_voice():
     cues = [cue(second, "Row me home across the water") for second in (10, 70)]
     assert not with_refrains(throughout(music=1), cues)[:, SINGING].any()
 
