@@ -8,7 +8,11 @@ from typing import Any
 
 import click
 
-from backline.cli import databases, deploys, items, operations, songs, streams, tasks, workers
+from backline.cli import databases, items, operations, workers
+from pipelines.agent_org import cli
+from pipelines.deploys import cli
+from pipelines.song_analysis import cli
+from pipelines.stream_clips import cli
 from resources.errors import BacklineError
 
 _ABOUT_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
@@ -36,7 +40,7 @@ class _Backline(click.Group):
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     commands=[
         each
-        for part in (songs, streams, tasks, deploys, items, operations, databases, workers)
+        for part in (cli, cli, cli, cli, items, operations, databases, workers)
         for each in part.COMMANDS
     ],
     epilog="Exit codes: 0 done, 1 failed, 2 refused, 3 partial or waiting, 130 canceled.",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from backline.cli import flags
+from pipelines.core.cli import flags
 from resources.errors import Refused
 
 

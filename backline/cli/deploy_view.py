@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.text import Text
 
-from backline.cli.terminal import console
+from pipelines.core.cli.terminal import console
 
 
 def show_deploy(title: str, deployment: Mapping[str, Any]) -> None:

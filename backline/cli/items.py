@@ -5,7 +5,7 @@ import time
 
 import click
 
-from backline.cli import flags
+from pipelines.core.cli import flags
 from resources.errors import Refused
 
 _CANCEL_SECONDS = 5
@@ -17,9 +17,9 @@ _CANCEL_SECONDS = 5
 @flags.as_json
 def list_items(states: tuple[str, ...], limit: int | None, as_json: bool) -> None:
     """List the items, newest first."""
-    from backline import registry
-    from backline.cli import printing
+    from backline.registry import ITEM_STATES, KINDS
     from pipelines.core import views
+    from pipelines.core.cli import printing
     from pipelines.core.inbox import refused_files
     from resources.home import open_home
 
@@ -41,17 +41,17 @@ def list_items(states: tuple[str, ...], limit: int | None, as_json: bool) -> Non
 @flags.as_json
 def show(item_id: str, as_json: bool) -> None:
     """Show an item: its state, its result so far and its files."""
-    from backline.cli import printing
-    from backline.cli.working import open_item
+    from pipelines.core.cli import printing
+    from pipelines.core.cli.running import open_item
 
     home, item = open_item(item_id)
     printing.items(home, [item], as_json=as_json)
 
 
 def _go_on(item_id: str, detach: bool, as_json: bool, **word: str | None) -> None:
-    from backline.cli.working import open_item, work_on
-    from backline.foreground import catching_interrupts
     from pipelines.core import commands
+    from pipelines.core.cli.running import open_item, work_on
+    from pipelines.core.foreground import catching_interrupts
     from pipelines.core.kind import RetryRequest
 
     home, item = open_item(item_id)
@@ -85,9 +85,9 @@ def resume(item_id: str, detach: bool, as_json: bool, **word: str | None) -> Non
 @flags.as_json
 def cancel(item_id: str, as_json: bool) -> None:
     """Stop an item. Its finished work is kept."""
-    from backline.cli import printing
-    from backline.cli.working import open_item
     from pipelines.core import commands, views
+    from pipelines.core.cli import printing
+    from pipelines.core.cli.running import open_item
 
     home, item = open_item(item_id)
     commands.cancel_or_refuse(home, item)

@@ -4,7 +4,7 @@ import json
 
 import click
 
-from backline.cli import flags
+from pipelines.core.cli import flags
 from resources.errors import Refused
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
@@ -20,7 +20,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 @flags.as_json
 def budget(tokens: int | None, usd: float | None, per: str, clear: bool, as_json: bool) -> None:
     """Show the budgets, or set one."""
-    from backline.cli import printing, terminal
+    from pipelines.core.cli import printing, terminal
     from resources.home import open_home
     from resources.limits import budgets
 
@@ -72,9 +72,9 @@ def budget(tokens: int | None, usd: float | None, per: str, clear: bool, as_json
 )
 def up(port: int, console_port: int | None, console_host: str) -> None:
     """Run the console, Dagster's UI and the daemon, until Ctrl-C."""
-    from backline.foreground import catching_interrupts
     from backline.server.ports import Ports
     from backline.server.stack import run_stack
+    from pipelines.core.foreground import catching_interrupts
     from resources.home import open_home
 
     with catching_interrupts() as interrupted:
@@ -92,8 +92,8 @@ def up(port: int, console_port: int | None, console_host: str) -> None:
 @flags.as_json
 def report(days: int, as_json: bool) -> None:
     """What needs you, items by state, time per step, and tokens and cost."""
-    from backline import registry
-    from backline.cli import printing
+    from backline.registry import KINDS
+    from pipelines.core.cli import printing
     from pipelines.upkeep.report import build_report
     from resources.home import open_home
 

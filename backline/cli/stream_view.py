@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.text import Text
 
-from backline.cli.terminal import console, table
+from pipelines.core.cli.terminal import console, table
 from resources.clock import clock_time
 
 _COLOURS = {

@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.text import Text
 
-from backline.cli.terminal import console
+from pipelines.core.cli.terminal import console
 
 _ORDER = ("brd", "prd", "sdd", "benchmark", "diff", "tests")
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}

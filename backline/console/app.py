@@ -7,8 +7,9 @@ from starlette.responses import Response
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
-from backline.console import budgets, deploys, items, overview
-from backline.console.pages import render
+from backline.console import budgets, items, overview
+from pipelines.core.web.pages import render
+from pipelines.deploys import web
 from resources.errors import BacklineError, Refused
 from resources.home import Home
 from resources.settings import load_settings
@@ -17,7 +18,7 @@ from resources.settings import load_settings
 def create_app(home: Home, dagster_url: str) -> Starlette:
     static = Mount("/static", StaticFiles(packages=[("backline.console", "static")]))
     app = Starlette(
-        routes=[*overview.ROUTES, *items.ROUTES, *budgets.ROUTES, *deploys.ROUTES, static],
+        routes=[*overview.ROUTES, *items.ROUTES, *budgets.ROUTES, *web.ROUTES, static],
         exception_handlers={BacklineError: _explain, HTTPException: _explain},
     )
     # As for a run, `backline.toml` is read afresh, so a new key needs no restart.

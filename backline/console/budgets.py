@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from backline.console.pages import Form, action, home_of, render
+from pipelines.core.web.pages import Form, action, home_of, render
 from resources import clock
 from resources.errors import Refused
 from resources.limits import budgets, ledger

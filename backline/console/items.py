@@ -10,11 +10,13 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from backline.console import advice, diagram
-from backline.console.kinds import song, stream, task
-from backline.console.pages import FILE_HEADERS, Form, action, home_of, item_of, render
+from pipelines.agent_org import web
 from pipelines.core import commands, views
 from pipelines.core.kind import RetryRequest
+from pipelines.core.web import advice, diagram
+from pipelines.core.web.pages import FILE_HEADERS, Form, action, home_of, item_of, render
+from pipelines.song_analysis import web
+from pipelines.stream_clips import web
 from resources.logs.tables import LogStatus, log_files
 
 _HISTORY_SHOWN = 200
@@ -22,7 +24,7 @@ _LOG_BYTES_SHOWN = 500_000
 
 # What a kind's own template needs, given the item's `--json` fields.
 Extra = Callable[[Request, sa.Connection, Mapping[str, Any]], Mapping[str, Any]]
-_EXTRAS: dict[str, Extra] = {"song": song.extra, "stream": stream.extra, "task": task.extra}
+_EXTRAS: dict[str, Extra] = {"song": web.extra, "stream": web.extra, "task": web.extra}
 
 
 def show(request: Request) -> Response:
@@ -93,7 +95,7 @@ ROUTES = [
     action("/items/{id}/retry", go_on),
     action("/items/{id}/resume", go_on),
     action("/items/{id}/cancel", cancel),
-    *song.ROUTES,
-    *stream.ROUTES,
-    *task.ROUTES,
+    *web.ROUTES,
+    *web.ROUTES,
+    *web.ROUTES,
 ]

@@ -9,12 +9,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from backline import registry
-from backline.console.pages import Form, action, home_of, render
+from backline.registry import ITEM_STATES, KINDS
 from pipelines.agent_org import commands as tasks
 from pipelines.core import listing
 from pipelines.core.inbox import refused_files
 from pipelines.core.listing import ItemFilter
+from pipelines.core.web.pages import Form, action, home_of, render
 from pipelines.song_analysis import commands as songs
 from pipelines.stream_clips import commands as streams
 from resources.errors import Refused

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backline import registry
-from backline.console import diagram
-from backline.console.layout import BOX_HEIGHT, lay_out
+from backline.registry import MACHINES
 from pipelines.agent_org.states import TASK
+from pipelines.core.web import diagram
+from pipelines.core.web.layout import BOX_HEIGHT, lay_out
 
 NAMES = st.sampled_from("abcdefghij")
 

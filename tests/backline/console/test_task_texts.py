@@ -3,8 +3,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backline.console.kinds.task_texts import MOST_FILES, MOST_LINES, blocks_of, diff_of
 from pipelines.agent_org.roles.plan import fenced
+from pipelines.agent_org.web.documents import MOST_FILES, MOST_LINES, blocks_of, diff_of
 from resources.git import Repository
 from tests.support.repositories import commit, git, make_repository
 

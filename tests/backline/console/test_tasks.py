@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from backline.console import advice
 from pipelines.agent_org import lifecycle
+from pipelines.core.web import advice
 from tests.support.fakes.scripted_agents import (
     FILES,
     FIX,

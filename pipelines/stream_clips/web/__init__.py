@@ -8,11 +8,11 @@ import sqlalchemy as sa
 from starlette.requests import Request
 from starlette.routing import Route
 
-from backline.console.kinds import stream_media
-from backline.console.pages import Form, action, home_of, item_of
+from pipelines.core.web.pages import Form, action, home_of, item_of
 from pipelines.stream_clips import commands, review
 from pipelines.stream_clips.records import Stream
 from pipelines.stream_clips.states import RUN_ORDER
+from pipelines.stream_clips.web import media
 from resources.errors import Refused
 
 _CUTS = pydantic.TypeAdapter(list[review.Cut])
@@ -31,7 +31,7 @@ def extra(request: Request, tx: sa.Connection, item: Mapping[str, Any]) -> Mappi
             "id": stream.id,
             "duration": stream.duration_ms,
             "stretches": [(s.start_ms, s.end_ms, s.sound) for s in stream.timeline or ()],
-            "pieceMs": stream_media.PIECE_MS,
+            "pieceMs": media.PIECE_MS,
             "shortest": review.SHORTEST_MS,
         },
         "longest_name": review.LONGEST_NAME,
@@ -48,4 +48,4 @@ def approve(request: Request, form: Form) -> str:
     return f"/items/{item.id}"
 
 
-ROUTES: list[Route] = [action("/items/{id}/approve", approve), *stream_media.ROUTES]
+ROUTES: list[Route] = [action("/items/{id}/approve", approve), *media.ROUTES]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-from backline.console.layout import BOX_HEIGHT, Edge, Point, lay_out
+from pipelines.core.web.layout import BOX_HEIGHT, Edge, Point, lay_out
 from resources.store.machines import Machine
 
 # Labels are in a 12 px monospace font, so that the server can know their widths.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from backline.cli import flags
+from pipelines.core.cli import flags
 
 if TYPE_CHECKING:
     from pipelines.core.views import Status
@@ -35,7 +35,7 @@ def stream(
 
     FILE is FLV, MP4, MKV, TS or sound alone. It is never changed.
     """
-    from backline.cli.working import submit_and_work
+    from pipelines.core.cli.running import submit_and_work
     from pipelines.stream_clips import commands
     from pipelines.stream_clips.states import StepName
     from resources.home import open_home

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
-from backline.console.pages import FILE_HEADERS, home_of, item_of
+from pipelines.core.web.pages import FILE_HEADERS, home_of, item_of
 from pipelines.stream_clips.records import Stream
 from resources.media.pacing import throttled
 from resources.progress import ProgressCallback

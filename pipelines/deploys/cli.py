@@ -4,15 +4,15 @@ from pathlib import Path
 
 import click
 
-from backline.cli import flags
+from pipelines.core.cli import flags
 
 
 @click.command()
 @click.argument("config", type=flags.PATH)
 def supervise(config: Path) -> None:
     """Keep the service that CONFIG describes running, and carry out its deployments."""
-    from backline.foreground import catching_interrupts
     from backline.supervisor import serving
+    from pipelines.core.foreground import catching_interrupts
     from pipelines.deploys.config import load_config
     from resources.home import open_home
 
@@ -30,8 +30,8 @@ def deploy(ref: str, detach: bool, as_json: bool) -> None:
 
     Exits 0 when it is finalized, 1 when it is rolled back, and 3 when it needs you.
     """
-    from backline.cli.working import work_on
-    from backline.foreground import catching_interrupts
+    from pipelines.core.cli.running import work_on
+    from pipelines.core.foreground import catching_interrupts
     from pipelines.core.kind import Item
     from pipelines.deploys import commands
     from pipelines.deploys.kind import DEPLOYS

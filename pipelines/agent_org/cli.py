@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from backline.cli import flags
+from pipelines.core.cli import flags
 from resources.errors import Refused
 from resources.text import from_unicode
 
@@ -31,9 +31,9 @@ def task(goal: str, repo: Path, detach: bool, as_json: bool, **typed: Any) -> No
 
     The work starts from the repository's last commit. GOAL may be -, for standard input.
     """
-    from backline.cli.working import work_on
-    from backline.foreground import catching_interrupts
     from pipelines.agent_org import commands
+    from pipelines.core.cli.running import work_on
+    from pipelines.core.foreground import catching_interrupts
     from resources.git import Repository
     from resources.home import open_home
 
@@ -55,9 +55,9 @@ def task(goal: str, repo: Path, detach: bool, as_json: bool, **typed: Any) -> No
 @flags.as_json
 def bug(text: str, detach: bool, as_json: bool, **typed: Any) -> None:
     """Report a bug: trace its cause, and queue a task that mends it."""
-    from backline.cli.working import work_on
-    from backline.foreground import catching_interrupts
     from pipelines.agent_org import commands
+    from pipelines.core.cli.running import work_on
+    from pipelines.core.foreground import catching_interrupts
     from resources.home import open_home
 
     home, text = open_home(), _text(text)

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from backline.console.pages import FILE_HEADERS, Form, action, home_of, item_of
+from pipelines.core.web.pages import FILE_HEADERS, Form, action, home_of, item_of
 from pipelines.song_analysis import assembly, corrections, exports
 from pipelines.song_analysis.exports.timing import has_times
 from pipelines.song_analysis.readings.display import ruby

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from backline.cli import flags
+from pipelines.core.cli import flags
 from pipelines.song_analysis.exports import FORMATS
 from resources.errors import Refused
 
@@ -33,7 +33,7 @@ def song(files: Sequence[Path], detach: bool, as_json: bool, **typed: Any) -> No
 
     FILE is LRC, SRT, VTT, ASS or plain text, a folder of them, or - for standard input.
     """
-    from backline.cli.working import submit_and_work
+    from pipelines.core.cli.running import submit_and_work
     from pipelines.song_analysis.commands import Options
     from resources.home import open_home
 
@@ -98,8 +98,8 @@ def export(
     item_id: str, formats: Sequence[str], out: Path | None, audio: Path | None, as_json: bool
 ) -> None:
     """Write a song's files again, with no model call."""
-    from backline.cli import printing
-    from backline.cli.working import open_item
+    from pipelines.core.cli import printing
+    from pipelines.core.cli.running import open_item
     from pipelines.song_analysis import commands
 
     home, item = open_item(item_id, "song")
@@ -122,8 +122,8 @@ def export(
 @flags.as_json
 def correct(item_id: str, line: int, as_json: bool, **typed: Any) -> None:
     """Correct a line's translation or reading. LINE is its number in `show`."""
-    from backline.cli import printing
-    from backline.cli.working import open_item
+    from pipelines.core.cli import printing
+    from pipelines.core.cli.running import open_item
     from pipelines.song_analysis import corrections
 
     home, item = open_item(item_id, "song")
@@ -139,8 +139,8 @@ def correct(item_id: str, line: int, as_json: bool, **typed: Any) -> None:
 @flags.as_json
 def redo(item_id: str, line: int, hint: str | None, detach: bool, as_json: bool) -> None:
     """Ask the model about one line again. LINE is its number in `show`."""
-    from backline.cli.working import open_item, work_on
-    from backline.foreground import catching_interrupts
+    from pipelines.core.cli.running import open_item, work_on
+    from pipelines.core.foreground import catching_interrupts
     from pipelines.song_analysis import corrections
 
     home, item = open_item(item_id, "song")
@@ -155,7 +155,7 @@ def redo(item_id: str, line: int, hint: str | None, detach: bool, as_json: bool)
 @flags.as_json
 def vocabulary(top: int, out: Path | None, as_json: bool) -> None:
     """The words of all songs: how often, and in which songs."""
-    from backline.cli import printing
+    from pipelines.core.cli import printing
     from pipelines.song_analysis.library import write_vocabulary
     from resources.home import open_home
 

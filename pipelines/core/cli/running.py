@@ -10,9 +10,9 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from backline import registry
-from backline.cli import printing
-from backline.foreground import Foreground, catching_interrupts
+from backline.registry import KINDS
+from pipelines.core.cli import printing
+from pipelines.core.foreground import Foreground, catching_interrupts
 from pipelines.core.kind import Item, find
 from pipelines.core.views import Status
 from resources.errors import Refused

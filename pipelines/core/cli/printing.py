@@ -13,8 +13,8 @@ from backline.cli.deploy_view import show_deploy
 from backline.cli.song_view import show_song
 from backline.cli.stream_view import show_stream
 from backline.cli.task_view import show_bug, show_task
-from backline.cli.terminal import console, table
 from pipelines.core import views
+from pipelines.core.cli.terminal import console, table
 from pipelines.core.kind import Item
 from pipelines.core.views import Status
 from pipelines.song_analysis.commands import has_no_model

@@ -4,8 +4,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from backline.console.pages import home_of, render
 from pipelines.core import listing
+from pipelines.core.web.pages import home_of, render
 from pipelines.deploys.kind import DEPLOYS
 from pipelines.deploys.records import Service
 from resources.text import storable

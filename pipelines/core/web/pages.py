@@ -15,10 +15,10 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from backline import registry
-from backline.console.advice import without_commands
+from backline.registry import KINDS
 from pipelines.core.kind import Item, find
 from pipelines.core.views import Status
+from pipelines.core.web.advice import without_commands
 from pipelines.deploys import signals
 from resources import clock
 from resources.errors import Refused

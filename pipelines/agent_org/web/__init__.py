@@ -9,15 +9,15 @@ from urllib.parse import urlencode
 import sqlalchemy as sa
 from starlette.requests import Request
 
-from backline.console import diagram
-from backline.console.kinds import task_texts
-from backline.console.pages import Form, action, home_of, item_of
 from pipelines.agent_org import commands
 from pipelines.agent_org.roles import skills
 from pipelines.agent_org.root_cause.bugs import failure_id
+from pipelines.agent_org.web import documents
+from pipelines.core.web import diagram
+from pipelines.core.web.pages import Form, action, home_of, item_of
 from resources.errors import Refused
 
-_READERS = {"diff": task_texts.diff_of, "tests": task_texts.shortened}
+_READERS = {"diff": documents.diff_of, "tests": documents.shortened}
 _NODE_TONES = {"done": "good", "failed": "bad", "running": "busy", "pending": "quiet"}
 _GRAPH_TONES = {"done": "good", "failed": "bad", "blocked": "bad"}
 
@@ -73,7 +73,7 @@ def _documents(
             each["version"]: "?" + urlencode(others | {name: each["version"]}) for each in its
         }
         addresses[its[0]["version"]] = "?" + urlencode(others)
-        content = _READERS.get(name, task_texts.blocks_of)(shown["text"])
+        content = _READERS.get(name, documents.blocks_of)(shown["text"])
         documents[name] = Document(
             shown["version"], shown["round"], content, name in asked, addresses
         )
@@ -120,7 +120,7 @@ def _revisions(tx: sa.Connection, bug_ids: Sequence[str]) -> dict[str | None, Re
         in_use = skills.current(tx, role).version
         for older, skill in pairwise(skills.versions(tx, role)):
             if skill.bug_id in bug_ids:
-                lines = task_texts.coloured(skill.diff_from(older))[2:]
+                lines = documents.coloured(skill.diff_from(older))[2:]
                 found[skill.bug_id] = Revision(skill, lines, in_use)
     return found
 

@@ -1,1 +1,0 @@
-"""What each kind of item adds to its page."""

@@ -1,0 +1,1 @@
+"""What the commands of every kind share: flags, printing and running in the foreground."""

@@ -1,0 +1,1 @@
+"""What the pages of every kind share: rendering, forms, advice and diagrams."""
