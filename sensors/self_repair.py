@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from pipelines.agent_org import commands as tasks
 from pipelines.agent_org.records import CORE_ENGINE, Bug, Task
+from pipelines.agent_org.request import TaskRequest
 from pipelines.agent_org.root_cause import bugs as bug_records
 from pipelines.agent_org.states import TaskState
 from pipelines.agent_org.tables import bugs, org_tasks
@@ -81,7 +82,7 @@ def _open_tasks(home: Home, policy: Policy, how: RepairConfig, since: datetime) 
                 bug_records.save(tx, bug.id, reason=_GIVEN_UP, message=said)
             continue
         goal = f"Mend {bug.id}: {bug.text}"[:40_000]
-        request = tasks.request_for(home, goal, policy.repo, merge=True, **how.model_dump())
+        request = TaskRequest(goal=goal, repo=policy.repo, merge=True, **how.model_dump())
         yield f"Opened {tasks.submit(home, request, bug_id=bug.id).id}."
 
 

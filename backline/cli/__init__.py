@@ -4,18 +4,22 @@ import errno
 import gc
 import io
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from backline import registry
 from backline.cli import databases, items, operations, workers
-from pipelines.agent_org import cli
-from pipelines.deploys import cli
-from pipelines.song_analysis import cli
-from pipelines.stream_clips import cli
+from backline.supervisor import cli as supervisor
+from pipelines.core.cli import Application
 from resources.errors import BacklineError
 
-_ABOUT_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
+if TYPE_CHECKING:
+    import dagster as dg
+
+    from resources.home import Home
+
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 
 
 class _Backline(click.Group):
@@ -26,7 +30,7 @@ class _Backline(click.Group):
             click.echo(f"backline: {error}", err=True)
             ctx.exit(error.exit_code)
         except OSError as error:
-            if error.errno not in _ABOUT_THE_DISK:
+            if error.errno not in _DISK_ERRORS:
                 raise
             place = f"{error.filename}: " if error.filename else ""
             click.echo(f"backline: {place}{error.strerror}. What was saved is safe.", err=True)
@@ -35,29 +39,49 @@ class _Backline(click.Group):
             ctx.exit(130)
 
 
-@click.group(
-    cls=_Backline,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    commands=[
-        each
-        for part in (cli, cli, cli, cli, items, operations, databases, workers)
-        for each in part.COMMANDS
-    ],
-    epilog="Exit codes: 0 done, 1 failed, 2 refused, 3 partial or waiting, 130 canceled.",
-)
-@click.version_option(package_name="backline")
-def cli() -> None:
-    """Long, costly work that is never lost and never paid for twice."""
+def build_cli() -> click.Group:
+    """Build the root command, with the commands of every package in the registry."""
+    modules = (*registry.modules("cli"), items, operations, databases, workers, supervisor)
+    application = Application(
+        registry.kinds, registry.modules, _definitions, registry.open_instance, _notify
+    )
+    group = _Backline(
+        "backline",
+        commands=[command for module in modules for command in module.COMMANDS],
+        context_settings={
+            "help_option_names": ["-h", "--help"],
+            "max_content_width": 100,
+            "obj": application,
+        },
+        help="Long, costly work that is never lost and never paid for twice.",
+        epilog="Exit codes: 0 done, 1 failed, 2 refused, 3 partial or waiting, 130 canceled.",
+    )
+    return click.version_option(package_name="backline")(group)
+
+
+def _definitions() -> "dg.Definitions":
+    from backline.definitions import defs
+
+    return defs
+
+
+def _notify(home: "Home", seconds: float) -> None:
+    from pipelines.upkeep.notifying import notify
+
+    notify(home, registry.kinds(), seconds)
+
+
+cli = build_cli()
 
 
 def main() -> None:
-    # Lyrics are in every script, whatever the locale is.
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
+    # Users' text is in every script, whatever the locale is.
+    for output in (sys.stdout, sys.stderr):
+        if isinstance(output, io.TextIOWrapper):
+            output.reconfigure(encoding="utf-8", errors="replace")
     # Imports make a million objects that live for ever. Scanning them is a quarter of a short run.
     gc.set_threshold(100_000, 20, 20)
     try:
-        cli(prog_name="backline")
+        build_cli()(prog_name="backline")
     finally:
         gc.freeze()

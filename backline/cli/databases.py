@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from backline import registry
 from pipelines.core.cli import flags
 from resources.errors import Refused
 
@@ -18,7 +19,7 @@ def backup(path: Path | None) -> None:
     from resources.store import backups
     from resources.system.files import absolute
 
-    click.echo(backups.back_up(*_place(), path and absolute(path)))
+    click.echo(backups.back_up(*_location(), path and absolute(path)))
 
 
 @click.command()
@@ -28,7 +29,7 @@ def restore(path: Path) -> None:
     from resources.store import backups
     from resources.system.files import absolute
 
-    store = backups.restore(*_place(), absolute(path))
+    store = backups.restore(*_location(), absolute(path))
     click.echo(
         f"Restored into {store.name}.\n"
         "It knows nothing of what was paid for or published after the backup. Before `backline "
@@ -43,10 +44,9 @@ def move(url: str | None) -> None:
 
     URL is BACKLINE_DATABASE_URL by default, which keeps a password off the command line.
     """
-    from backline import registry
     from resources.store import backups
 
-    home, configured = _place()
+    home, configured = _location()
     if not (url := url or configured):
         raise Refused("Set BACKLINE_DATABASE_URL to the new database, or give its URL.")
     store, rows = backups.move(home, url)
@@ -61,7 +61,7 @@ def move(url: str | None) -> None:
     )
 
 
-def _place() -> tuple[Path, str | None]:
+def _location() -> tuple[Path, str | None]:
     """The home and the database's URL, with neither of them opened."""
     from resources.settings import load_settings
 

@@ -5,6 +5,7 @@ import time
 
 import click
 
+from backline import registry
 from pipelines.core.cli import flags
 from resources.errors import Refused
 
@@ -13,11 +14,10 @@ _CANCEL_SECONDS = 5
 
 @click.command("list")
 @click.option("--state", "states", multiple=True, metavar="STATE", help="Only items in this state.")
-@click.option("--limit", type=click.IntRange(1), help="Only the newest so many.")
+@click.option("--limit", type=click.IntRange(1), help="Show only this many of the newest.")
 @flags.as_json
 def list_items(states: tuple[str, ...], limit: int | None, as_json: bool) -> None:
     """List the items, newest first."""
-    from backline.registry import ITEM_STATES, KINDS
     from pipelines.core import views
     from pipelines.core.cli import printing
     from pipelines.core.inbox import refused_files
@@ -48,16 +48,20 @@ def show(item_id: str, as_json: bool) -> None:
     printing.items(home, [item], as_json=as_json)
 
 
-def _go_on(item_id: str, detach: bool, as_json: bool, **word: str | None) -> None:
+def _retry(
+    item_id: str, detach: bool, as_json: bool, note: str | None = None, cause: str | None = None
+) -> None:
     from pipelines.core import commands
-    from pipelines.core.cli.running import open_item, work_on
-    from pipelines.core.foreground import catching_interrupts
-    from pipelines.core.kind import RetryRequest
+    from pipelines.core.cli.running import open_item, run_item
+    from pipelines.core.kind import Item, RetryRequest
 
     home, item = open_item(item_id)
-    with catching_interrupts() as interrupted:
-        commands.retry(home, item, RetryRequest(note=word.get("note"), cause=word.get("cause")))
-        work_on(home, [item], interrupted, detach=detach, as_json=as_json)
+
+    def queue() -> Item:
+        commands.retry(home, item, RetryRequest(note=note, cause=cause))
+        return item
+
+    run_item(home, queue, detach=detach, as_json=as_json)
 
 
 @click.command()
@@ -66,18 +70,18 @@ def _go_on(item_id: str, detach: bool, as_json: bool, **word: str | None) -> Non
 @flags.as_json
 def retry(item_id: str, detach: bool, as_json: bool) -> None:
     """Do what is unfinished: after a failure, a cancel or a dead worker."""
-    _go_on(item_id, detach, as_json)
+    _retry(item_id, detach, as_json)
 
 
 @click.command()
 @flags.item_id
-@click.option("--note", metavar="TEXT", help="For a task: what its agents should know.")
-@click.option("--cause", metavar="CAUSE", help="For a split vote: planning, coder or skill_defect.")
+@click.option("--note", metavar="TEXT", help="A note for the work that follows.")
+@click.option("--cause", metavar="CAUSE", help="The cause, if the item asks you to name it.")
 @flags.detach
 @flags.as_json
-def resume(item_id: str, detach: bool, as_json: bool, **word: str | None) -> None:
-    """Go on with an item that waits for you, a budget, a quota or credit."""
-    _go_on(item_id, detach, as_json, **word)
+def resume(item_id: str, detach: bool, as_json: bool, **answers: str | None) -> None:
+    """Resume an item that waits for you, a budget, a quota or credit."""
+    _retry(item_id, detach, as_json, **answers)
 
 
 @click.command()
@@ -105,7 +109,6 @@ def cancel(item_id: str, as_json: bool) -> None:
 @click.option("--mermaid", is_flag=True, help="Print Markdown with a Mermaid diagram for each.")
 def states(as_json: bool, mermaid: bool) -> None:
     """Print the state machines: every move that can happen, and its cause."""
-    from backline import registry
 
     if as_json:
         click.echo(

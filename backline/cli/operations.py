@@ -1,9 +1,10 @@
-"""The commands for leaving Backline alone: budgets, the daemon, and what happened meanwhile."""
+"""The commands for unattended work: the daemon, budgets, the report and the doctor."""
 
 import json
 
 import click
 
+from backline import registry
 from pipelines.core.cli import flags
 from resources.errors import Refused
 
@@ -30,9 +31,7 @@ def budget(tokens: int | None, usd: float | None, per: str, clear: bool, as_json
     if clear or setting:
         released = budgets.change(home, budgets.Per(per), tokens=tokens, usd=usd, clear=clear)
         if released:
-            note = (
-                f"Paused items that may go on: {released}. `backline up` or `resume ID` runs them."
-            )
+            note = f"Items no longer paused: {released}. `backline up` or `resume ID` runs them."
             click.echo(note, err=True)
     with home.store.read() as tx:
         current = budgets.current(tx)
@@ -92,7 +91,6 @@ def up(port: int, console_port: int | None, console_host: str) -> None:
 @flags.as_json
 def report(days: int, as_json: bool) -> None:
     """What needs you, items by state, time per step, and tokens and cost."""
-    from backline.registry import KINDS
     from pipelines.core.cli import printing
     from pipelines.upkeep.report import build_report
     from resources.home import open_home

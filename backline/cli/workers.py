@@ -1,7 +1,8 @@
-"""The command that lends this machine to a fleet."""
+"""The command that runs a Celery worker on this machine."""
 
 import click
 
+from backline import registry
 from resources.errors import Refused
 
 _QUEUES = ("media", "model")
@@ -13,7 +14,7 @@ _QUEUES = ("media", "model")
     "queues",
     type=click.Choice(_QUEUES),
     multiple=True,
-    help="Streams are media; songs, tasks and bugs are model. Both by default.",
+    help="media runs decode audio and video; model runs mostly wait for a model. Default: both.",
 )
 @click.option(
     "--concurrency",
@@ -23,8 +24,6 @@ _QUEUES = ("media", "model")
 )
 def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
     """Execute the runs that `backline up` sends through Redis, until Ctrl-C."""
-    from backline import registry
-    from backline.registry import open_instance
     from pipelines.core.recovery import rescue_all
     from resources.home import open_home
     from resources.settings import load_settings
@@ -32,7 +31,7 @@ def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
     if not load_settings().broker_url:
         raise Refused("A worker needs BACKLINE_BROKER_URL, such as redis://host:6379/0.")
     home, chosen = open_home(), sorted(set(queues or _QUEUES))
-    with open_instance(home) as instance:
+    with registry.open_instance(home) as instance:
         from resources.runtime.worker import Worker
 
         # Only this machine can see a death at once. The sensor would wait for the lease.

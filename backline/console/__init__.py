@@ -1,1 +1,1 @@
-"""The console: items as the people who wait on them see them. Server-rendered, with no build."""
+"""The web console's shared pages. They are server-rendered, with no build step."""

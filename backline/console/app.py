@@ -1,33 +1,60 @@
-"""The console as an ASGI application. `backline up` serves it behind the guards."""
+"""The console as an ASGI application. `backline up` serves it behind its middleware."""
+
+import inspect
+from collections import defaultdict
+from pathlib import Path
 
 from starlette.applications import Starlette
+from starlette.datastructures import State
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
+from backline import registry
 from backline.console import budgets, items, overview
-from pipelines.core.web.pages import render
-from pipelines.deploys import web
+from pipelines.core.web import Web, advice
+from pipelines.core.web.pages import load_templates, render
 from resources.errors import BacklineError, Refused
 from resources.home import Home
 from resources.settings import load_settings
 
+_HERE = Path(__file__).parent
+
 
 def create_app(home: Home, dagster_url: str) -> Starlette:
-    static = Mount("/static", StaticFiles(packages=[("backline.console", "static")]))
-    app = Starlette(
-        routes=[*overview.ROUTES, *items.ROUTES, *budgets.ROUTES, *web.ROUTES, static],
-        exception_handlers={BacklineError: _explain, HTTPException: _explain},
-    )
+    """Build the console from the shared pages and each package's `web` module."""
+    webs: dict[Path, Web] = {
+        Path(inspect.getfile(module)).parent: module.WEB for module in registry.modules("web")
+    }
+    routes = [*overview.ROUTES, *items.ROUTES, *budgets.ROUTES]
+    templates = load_templates([folder / "templates" for folder in (_HERE, *webs)])
+    navigation = {"/": "Items", "/budgets": "Budgets"}
+    static, shared_advice = StaticFiles(directory=_HERE / "static"), advice.load(_HERE)
+    state = State({"pages": {}, "forms": []})
+    state.advice = defaultdict(lambda: shared_advice)
+    for folder, web in webs.items():
+        routes += [*web.routes, *(form.route() for form in web.forms)]
+        navigation |= web.navigation
+        templates.globals |= web.template_globals
+        static.all_directories.append(folder / "static")
+        state.forms += web.forms
+        state.pages |= web.pages
+        state.advice |= dict.fromkeys(web.pages, shared_advice | advice.load(folder))
+    templates.globals["navigation"] = navigation
+    state.templates, state.kinds, state.dagster_url = templates, registry.kinds(), dagster_url
     # As for a run, `backline.toml` is read afresh, so a new key needs no restart.
-    app.state.open_home = lambda: Home(load_settings(), home.store)
-    app.state.dagster_url = dagster_url
+    state.open_home = lambda: Home(load_settings(), home.store)
+    app = Starlette(
+        routes=[*routes, Mount("/static", static)],
+        exception_handlers={BacklineError: _error_page, HTTPException: _error_page},
+    )
+    app.state = state
     return app
 
 
-def _explain(request: Request, error: Exception) -> Response:
+def _error_page(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return render(request, "problem.html", error.status_code, problem=error.detail)
     return render(

@@ -31,7 +31,7 @@ def show(request: Request) -> Response:
 
 
 def change(request: Request, form: Form) -> str:
-    """The form holds both limits of one period, so an empty field removes its limit."""
+    """Set both limits of one period. An empty field removes its limit."""
     if (per := form.text("per")) not in tuple(Per):
         raise Refused(f"The period must be one of {', '.join(Per)}.")
     tokens, usd = form.number("tokens"), form.number("usd")

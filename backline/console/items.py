@@ -1,8 +1,6 @@
 """The page of one item, and what can be done to any item from it."""
 
-from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sa
 from starlette.exceptions import HTTPException
@@ -10,26 +8,20 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from pipelines.agent_org import web
 from pipelines.core import commands, views
 from pipelines.core.kind import RetryRequest
-from pipelines.core.web import advice, diagram
+from pipelines.core.web import ItemPage, advice, diagram
 from pipelines.core.web.pages import FILE_HEADERS, Form, action, home_of, item_of, render
-from pipelines.song_analysis import web
-from pipelines.stream_clips import web
 from resources.logs.tables import LogStatus, log_files
 
 _HISTORY_SHOWN = 200
 _LOG_BYTES_SHOWN = 500_000
 
-# What a kind's own template needs, given the item's `--json` fields.
-Extra = Callable[[Request, sa.Connection, Mapping[str, Any]], Mapping[str, Any]]
-_EXTRAS: dict[str, Extra] = {"song": web.extra, "stream": web.extra, "task": web.extra}
-
 
 def show(request: Request) -> Response:
     item = item_of(request)
-    kind = item.kind.name
+    kind, state = item.kind.name, request.app.state
+    page: ItemPage = state.pages.get(kind, ItemPage())
     with home_of(request).store.read() as tx:
         status = views.status(tx, item)
         fields = views.as_json(tx, status)
@@ -37,15 +29,15 @@ def show(request: Request) -> Response:
         context = {
             "progress": item.kind.lifecycle.progress(tx, [item.id]) if status.is_active else None,
             "logged": set(tx.scalars(sa.select(log_files.c.run_id).where(*kept))),
-            **(_EXTRAS[kind](request, tx, fields) if kind in _EXTRAS else {}),
+            **page.context(request, tx, fields),
         }
     return render(
         request,
-        f"{kind}.html",
+        [f"{kind}.html", "item.html"],
         status=status,
         item=fields,
-        steps=advice.steps_of(fields),
-        advice=advice.for_item(status),
+        steps=page.summarize_steps(item.kind, fields),
+        advice=advice.for_item(status, state.advice[kind]),
         diagram=diagram.of(item.kind.machine, fields),
         history=fields["history"][::-1][:_HISTORY_SHOWN],
         files={name: Path(path) for name, path in status.files.items()},
@@ -53,7 +45,7 @@ def show(request: Request) -> Response:
     )
 
 
-def go_on(request: Request, form: Form) -> str:
+def retry(request: Request, form: Form) -> str:
     item = item_of(request)
     commands.retry(
         home_of(request), item, RetryRequest(note=form.text("note"), cause=form.text("cause"))
@@ -67,7 +59,7 @@ def cancel(request: Request, _form: Form) -> str:
 
 
 def download(request: Request) -> Response:
-    """The address holds a name from the item's own list of files, never a path."""
+    """Serve one of the item's files. The address holds its name in that list, never a path."""
     item = item_of(request)
     with home_of(request).store.read() as tx:
         path = views.status(tx, item).files.get(request.path_params["name"])
@@ -79,8 +71,10 @@ def download(request: Request) -> Response:
 def log(request: Request) -> Response:
     home, item, run_id = home_of(request), item_of(request), request.path_params["run"]
     with home.store.read() as tx:
-        is_its = run_id in views.run_ids(tx, item)
-        name = tx.scalar(sa.select(log_files.c.name).filter_by(run_id=run_id)) if is_its else None
+        is_own_run = run_id in views.run_ids(tx, item)
+        name = (
+            tx.scalar(sa.select(log_files.c.name).filter_by(run_id=run_id)) if is_own_run else None
+        )
     if name is None or not (path := home.logs / name).is_file():
         raise HTTPException(404, f"{item.id} has no such log. Old logs are purged.")
     with path.open("rb") as file:
@@ -92,10 +86,7 @@ ROUTES = [
     Route("/items/{id}", show),
     Route("/items/{id}/files/{name}", download),
     Route("/items/{id}/logs/{run}", log),
-    action("/items/{id}/retry", go_on),
-    action("/items/{id}/resume", go_on),
+    action("/items/{id}/retry", retry),
+    action("/items/{id}/resume", retry),
     action("/items/{id}/cancel", cancel),
-    *web.ROUTES,
-    *web.ROUTES,
-    *web.ROUTES,
 ]

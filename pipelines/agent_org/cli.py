@@ -1,69 +1,69 @@
-"""The commands that are about coding tasks alone."""
+"""The commands for coding tasks and bugs, and their terminal views."""
 
 import json
 import sys
+from collections.abc import Mapping
 from dataclasses import asdict
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+from rich.text import Text
 
+from pipelines.agent_org.request import BugRequest, TaskRequest
 from pipelines.core.cli import flags
+from pipelines.core.cli.terminal import View, console
 from resources.errors import Refused
+from resources.system.files import absolute
 from resources.text import from_unicode
+
+if TYPE_CHECKING:
+    from pipelines.core.kind import Item
+
+_ORDER = ("brd", "prd", "sdd", "benchmark", "diff", "tests")
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_LINES_SHOWN = 200
 
 
 @click.command()
 @click.argument("goal")
 @click.option("--repo", type=flags.PATH, default=".", metavar="PATH", help="Default: this folder.")
-@click.option(
-    "--test", metavar="COMMAND", help="Runs the project's tests, which must keep passing."
-)
-@click.option("--setup", metavar="COMMAND", help="Installs what the tests need, with the network.")
-@click.option("--merge", is_flag=True, help="Merge the validated commit into the current branch.")
-@click.option("--agent", type=click.Choice(["loop", "claude"]), help="Default: loop.")
-@click.option("--model", metavar="NAME", help="The agents' model.")
-@click.option("--no-sandbox", is_flag=True, help="Run the agents' commands with all your rights.")
+@flags.options_of(TaskRequest)
 @flags.detach
 @flags.as_json
-def task(goal: str, repo: Path, detach: bool, as_json: bool, **typed: Any) -> None:
+def task(goal: str, detach: bool, as_json: bool, **options: Any) -> None:
     """Turn a goal into a branch whose acceptance tests pass.
 
     The work starts from the repository's last commit. GOAL may be -, for standard input.
     """
     from pipelines.agent_org import commands
-    from pipelines.core.cli.running import work_on
-    from pipelines.core.foreground import catching_interrupts
+    from pipelines.core.cli.running import run_item
     from resources.git import Repository
     from resources.home import open_home
 
-    home = open_home()
-    request = commands.request_for(home, _text(goal), repo, **typed)
-    if Repository.open(request.repo).has_uncommitted_work():
-        click.echo("Your uncommitted work is left alone, and the task does not see it.", err=True)
-    with catching_interrupts() as interrupted:
+    home, request = open_home(), TaskRequest.parse({"goal": _text(goal), **options})
+
+    def submit() -> "Item":
         item = commands.submit(home, request)
-        work_on(home, [item], interrupted, detach=detach, as_json=as_json)
+        if Repository.open(absolute(request.repo)).has_uncommitted_work():
+            click.echo("Your uncommitted work is left alone; the task does not see it.", err=True)
+        return item
+
+    run_item(home, submit, detach=detach, as_json=as_json)
 
 
 @click.command()
 @click.argument("text")
-@click.option("--task", metavar="ID", help="The task at fault. By default, the likeliest one.")
-@click.option("--engine", is_flag=True, help="The fault is in Backline or the deployed service.")
-@click.option("--merge", is_flag=True, help="Merge the task that mends it.")
+@flags.options_of(BugRequest)
 @flags.detach
 @flags.as_json
-def bug(text: str, detach: bool, as_json: bool, **typed: Any) -> None:
-    """Report a bug: trace its cause, and queue a task that mends it."""
+def bug(text: str, detach: bool, as_json: bool, **options: Any) -> None:
+    """Report a bug: trace its cause, and queue a task that fixes it."""
     from pipelines.agent_org import commands
-    from pipelines.core.cli.running import work_on
-    from pipelines.core.foreground import catching_interrupts
+    from pipelines.core.cli.running import run_item
     from resources.home import open_home
 
-    home, text = open_home(), _text(text)
-    with catching_interrupts() as interrupted:
-        item = commands.report_bug(home, text, **typed)
-        work_on(home, [item], interrupted, detach=detach, as_json=as_json)
+    home, request = open_home(), BugRequest.parse({"text": _text(text), **options})
+    run_item(home, lambda: commands.report_bug(home, request), detach=detach, as_json=as_json)
 
 
 @click.command("skills")
@@ -102,4 +102,52 @@ def _text(typed: str) -> str:
         raise Refused("Standard input is not UTF-8 or UTF-16 text.") from None
 
 
+def show_task(title: str, task: Mapping[str, Any]) -> None:
+    about = (
+        task["repo"],
+        task["branch"],
+        f"round {task['loop_round']} of {task['rounds_allowed']}",
+    )
+    _print(Text.assemble((title, "bold"), *(f" · {each}" for each in about if each)))
+    latest = {each["name"]: each for each in task["documents"]}
+    for document in (latest[name] for name in _ORDER if name in latest):
+        name, lines = document["name"], document["text"].splitlines()
+        is_markdown = name not in ("diff", "tests")
+        heading = lines[0].removeprefix("# ") if is_markdown else name.capitalize()
+        _print(Text(f"\n{heading}, version {document['version']}", "bold"))
+        for line in lines[2 * is_markdown : _LINES_SHOWN]:
+            _print(Text(line, _DIFF_COLOURS.get(line[:1], "") if name == "diff" else ""))
+        if len(lines) > _LINES_SHOWN:
+            _print(Text(f"{len(lines) - _LINES_SHOWN:,} more lines are in its file.", "dim"))
+    for bug in task["bugs"]:
+        _print(Text())
+        show_bug(f"{bug['id']} ({bug['state']})", bug)
+    if not task["bugs"]:
+        _print(Text())
+
+
+def show_bug(title: str, bug: Mapping[str, Any]) -> None:
+    _print(Text(title, "bold"))
+    if bug["text"] != title:
+        _print(Text(bug["text"]))
+    for view in bug["views"]:
+        _print(Text(f"  The {view['view']} view, {view['cause'] or 'no vote'}: {view['detail']}"))
+    facts = {
+        "Task": bug["task_id"],
+        "Cause": bug["category"] and f"{bug['category']}. {bug['detail']}",
+        "Route": bug["route"],
+        "Skill": bug["skill_version"] and f"{bug['role']}, version {bug['skill_version']}",
+        "Fixed by": ", ".join(bug["fix_tasks"]),
+    }
+    for name, fact in facts.items():
+        if fact:
+            _print(Text(f"  {name}: {fact}"))
+    _print(Text())
+
+
+def _print(text: Text) -> None:
+    console().print(text, soft_wrap=True)
+
+
 COMMANDS = [task, bug, show_skills]
+VIEWS = {"task": View(show_task), "bug": View(show_bug)}

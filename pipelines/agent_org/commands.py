@@ -1,7 +1,6 @@
-"""Giving Backline a goal, and reporting a bug."""
+"""Submitting a coding task, and reporting a bug."""
 
 import re
-from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -9,6 +8,7 @@ from pipelines.agent_org import lifecycle
 from pipelines.agent_org.kind import BUGS, TASKS
 from pipelines.agent_org.lifecycle import tasks
 from pipelines.agent_org.records import Bug, Task, TaskSpec
+from pipelines.agent_org.request import BugRequest, TaskRequest
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TASK, TRACE_ENDED, TaskState, TraceState
 from pipelines.agent_org.tables import bugs as bug_rows
@@ -32,43 +32,30 @@ from resources.text import printable, storable
 _TASKS_SEARCHED = 50
 
 
-def request_for(
-    home: Home,
-    goal: str,
-    repo: Path,
-    *,
-    test: str | None = None,
-    setup: str | None = None,
-    merge: bool = False,
-    agent: str | None = None,
-    model: str | None = None,
-    no_sandbox: bool = False,
-) -> TaskSpec:
-    """Refuse whatever cannot work, before anything is stored."""
-    settings, goal = home.settings, clean(goal, "goal")
-    repository = Repository.open(absolute(repo))
+def _spec_for(home: Home, request: TaskRequest) -> TaskSpec:
+    """Fill the request in from the settings and the repository. Refuse what cannot work."""
+    settings, goal = home.settings, clean(request.goal, "goal")
+    repository = Repository.open(absolute(request.repo))
     branch = repository.current_branch()
     if repository.find("HEAD") is None:
         raise Refused(f"The branch {branch} has no commits. Make one, or switch to another.")
     for name in (str(repository.root), str(repository.git_dir), branch or ""):
         if storable(name) != name:
             raise Refused(f"{printable(name)} is not a plain UTF-8 name. Rename it.")
-    if (agent := agent or settings.agent) == "claude":
+    if (agent := request.agent or settings.agent) == "claude":
         require_claude(settings)
-        model = model or settings.claude_model
-    elif agent != "loop":
-        raise Refused(f"The agent must be loop or claude, not {agent!r}.")
-    elif (model := choose_model(settings, model)) is None:
+        model = request.model or settings.claude_model
+    elif (model := choose_model(settings, request.model)) is None:
         raise Refused(f"A task needs a model: {HOW_TO_ADD_A_MODEL}, or pass --agent claude.")
     else:
         with home.store.read() as tx:
             require_price(tx, settings, model)
-    if not no_sandbox and (cause := why_unavailable()):
+    if not request.no_sandbox and (cause := why_unavailable()):
         raise Refused(f"{cause} --no-sandbox runs the agents' commands with all your rights.")
-    if branch is None and merge:
+    if branch is None and request.merge:
         raise Refused(f"--merge needs a branch, and {repository.root} has a detached HEAD.")
-    test = None if test is None else clean(test, "test command")
-    setup = None if setup is None else clean(setup, "set-up command")
+    test = None if request.test is None else clean(request.test, "test command")
+    setup = None if request.setup is None else clean(request.setup, "set-up command")
     own_commands = [command for command in (test, setup) if command]
     return TaskSpec(
         goal=goal,
@@ -77,30 +64,35 @@ def request_for(
         base_branch=branch,
         test=test,
         setup=setup,
-        merge=merge,
-        agent="claude" if agent == "claude" else "loop",
+        merge=request.merge,
+        agent=agent,
         model=model,
-        confined=not no_sandbox,
+        confined=not request.no_sandbox,
     )
 
 
-def submit(home: Home, request: TaskSpec, *, bug_id: str | None = None) -> Item:
-    """The same goal on the same commit is the same task, and is not paid for again."""
-    base = Repository.open(request.repo).find("HEAD") or ""
+def submit(home: Home, request: TaskRequest, *, bug_id: str | None = None) -> Item:
+    """Create the task, or retry the one with the same goal on the same commit."""
+    spec = _spec_for(home, request)
+    base = Repository.open(spec.repo).find("HEAD") or ""
     again = RetryRequest(Source.RESUBMISSION)
     with home.store.write() as tx:
         for merged in tx.scalars(
             sa.select(tasks.id).where(tasks.merged, tasks.head_commit == base)
         ):
-            if Task.load(tx, merged).request.goal == request.goal:
+            if Task.load(tx, merged).request.goal == spec.goal:
                 # A cancel may have just missed the merge.
                 items.retry_in(tx, Item(TASKS, merged), again)
                 return Item(TASKS, merged)
-        item = _add(tx, request, base, bug_id)
+        item = _add(tx, spec, base, bug_id)
         row = items.lock(tx, item)
         task = Task.load(tx, item.id)
         if not task.merged:  # How it is run and delivered may change; what it is may not.
-            lifecycle.save(tx, task.id, request=request.model_dump(mode="json"))
+            # An earlier `merge` stands, with its branch. `no_sandbox` must be given each time.
+            if task.request.merge and not request.merge:
+                kept = {"merge": True, "base_branch": task.request.base_branch}
+                spec = spec.model_copy(update=kept)
+            lifecycle.save(tx, task.id, request=spec.model_dump(mode="json"))
         if row.state in (TaskState.BLOCKED, TaskState.CANCELED):
             items.retry_in(tx, item, again)
         elif row.state == TaskState.DONE and request.merge and not task.merged:
@@ -109,14 +101,15 @@ def submit(home: Home, request: TaskSpec, *, bug_id: str | None = None) -> Item:
         return item
 
 
-def report_bug(
-    home: Home, text: str, task: str | None = None, *, engine: bool = False, merge: bool = False
-) -> Item:
-    """The same words about the same task are the same report."""
-    text = clean(text, "report")
+def report_bug(home: Home, request: BugRequest) -> Item:
+    """Record a report. The same text about the same task is the same bug."""
+    text, merge = clean(request.text, "report"), request.merge
     with home.store.write() as tx:
-        task_id = find(tx, [TASKS], task).id if task else None
-        if engine:
+        try:
+            task_id = find(tx, [TASKS], request.task).id if request.task else None
+        except Refused as refusal:
+            raise Refused(f"task: {refusal}") from None
+        if request.engine:
             return Item(BUGS, bugs.record_engine_bug(tx, "human", text, task_id=task_id))
         task_id = task_id or _likeliest_task(tx, text)
         bug_id = f"bug-{digest(task_id, text)}"
@@ -142,7 +135,7 @@ def follow_up(tx: sa.Connection, bug: Bug) -> None:
         "merge": bug.merge_fix,
     }
     fix = _add(tx, task.request.model_copy(update=changes), base, bug.id)
-    said = f"{fix.id} is queued to mend it. `backline resume {fix.id}` or `backline up` starts it."
+    said = f"{fix.id} is queued to fix it. `backline resume {fix.id}` or `backline up` starts it."
     return bugs.save(tx, bug.id, message=said)
 
 

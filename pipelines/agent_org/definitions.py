@@ -6,10 +6,10 @@ from typing import Any
 
 import dagster as dg
 
-from pipelines.agent_org import conclusion, ops
+from pipelines.agent_org import commands, conclusion, ops
 from pipelines.agent_org.context import TaskContext
-from pipelines.agent_org.jobs import report_bug, submit_task
 from pipelines.agent_org.kind import BUGS, JOBS, TASKS
+from pipelines.agent_org.request import BugRequest, TaskRequest
 from pipelines.agent_org.roles.coder import Coder
 from pipelines.agent_org.roles.plan import fenced
 from pipelines.agent_org.roles.planner import Planner
@@ -18,6 +18,7 @@ from pipelines.agent_org.root_cause.tracer import Tracer
 from pipelines.agent_org.states import GraphState, TaskState
 from pipelines.agent_org.work_graph.records import Stage
 from pipelines.agent_org.work_graph.runner import GraphRunner
+from pipelines.core.dagster.jobs import command_job
 from pipelines.core.dagster.ops import item_job, partitions_of
 from pipelines.core.run_lease import RunLease
 
@@ -148,6 +149,10 @@ def bug_record() -> Any:
     return ops.last_step("report_record_bug", _RECORDS, _record, _recorded)(_votes("report"))
 
 
+submit_task = command_job("submit_task", "Queues a coding task.", TaskRequest, commands.submit)
+report_bug = command_job(
+    "report_bug", "Reports a bug in a task's work.", BugRequest, commands.report_bug
+)
 defs = dg.Definitions(
     assets=[task_plan, task_change, task_verdict, bug_record],
     jobs=[

@@ -1,4 +1,4 @@
-"""Seeing items through in this process, as real Dagster runs, with no daemon."""
+"""Running items to their end in this process, as real Dagster runs, with no daemon."""
 
 import signal
 import threading
@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from backline import registry
 from pipelines.core import commands, draining, views
+from pipelines.core.cli import Application
 from pipelines.core.kind import Item
 from pipelines.core.run_lease import HEARTBEATS_PER_LEASE
 from pipelines.core.scheduling import Due, due
@@ -57,15 +57,22 @@ class _Run:
 class Foreground:
     """Runs what is due of some items, and follows those that another worker has."""
 
-    def __init__(self, home: Home, items: Sequence[Item], interrupted: threading.Event) -> None:
+    def __init__(
+        self,
+        application: Application,
+        home: Home,
+        items: Sequence[Item],
+        interrupted: threading.Event,
+    ) -> None:
         if home.settings.candidate:
             for item in items:
-                _require_a_canary(home, item)
+                _require_canary(home, item)
+        self._application = application
         self._home = home
         self._ids = [item.id for item in items]
         self._kinds = list(dict.fromkeys(item.kind for item in items))
         self._unfinished = set(self._ids)
-        self._given_up: set[str] = set()
+        self._failed: set[str] = set()
         self._interrupted = interrupted
         self._runs: dict[str, _Run] = {}
         self._pools = {
@@ -91,9 +98,7 @@ class Foreground:
 
     def _notify(self, seconds: float) -> None:
         if self._home.settings.webhook_url:
-            from pipelines.upkeep.notifying import notify
-
-            notify(self._home, registry.kinds(), seconds)
+            self._application.notify(self._home, seconds)
 
     def _loop(self, show: Callable[[Sequence[Status]], None]) -> None:
         while True:
@@ -118,8 +123,8 @@ class Foreground:
                 time.sleep(_TICK_SECONDS)
 
     def _is_open(self, status: Status) -> bool:
-        """If a person retries what failed here, it is theirs to run, with their settings."""
-        return status.is_unfinished and bool(status.run_id or status.item.id not in self._given_up)
+        """Whether to keep following an item. One that failed here is left to whoever retries it."""
+        return status.is_unfinished and bool(status.run_id or status.item.id not in self._failed)
 
     def _start_what_is_due(self, statuses: Sequence[Status]) -> None:
         """Claim at once, so that a daemon with other settings does not take the items."""
@@ -131,9 +136,9 @@ class Foreground:
             return
         disk.require_room(home.path)
         # A run frees its item a moment before it ends, and only its end says whether to go on.
-        wanted = self._unfinished - self._given_up - {run.item.id for run in self._runs.values()}
+        wanted = self._unfinished - self._failed - {run.item.id for run in self._runs.values()}
         claimed, now = {}, clock.now()
-        commands.time_out(home, registry.kinds())
+        commands.time_out(home, self._application.kinds())
         with home.store.write() as tx:
             leases.lock_claims(tx)
             for kind in self._kinds:
@@ -149,20 +154,18 @@ class Foreground:
         with self._home.store.read() as tx:
             if self._interrupted.is_set() or draining.is_on(tx):
                 return False
-        from backline.definitions import defs
         from resources.runtime.launcher import run_here
 
         with self._opening:
             instance = self._instance = self._instance or self._open_instance()
-            job = defs.resolve_job_def(work.job_name)
+            job = self._application.definitions().resolve_job_def(work.job_name)
             instance.add_dynamic_partitions(work.partitions_name, [work.item.id])
         return run_here(instance, job, run_id, work.item.id, work.tags)
 
     def _open_instance(self) -> "dg.DagsterInstance":
-        from backline.registry import open_instance
         from pipelines.core.recovery import tidy_runs
 
-        instance = open_instance(self._home)
+        instance = self._application.open_instance(self._home)
         tidy_runs(self._home, instance)
         return instance
 
@@ -180,7 +183,7 @@ class Foreground:
                         commands.count_crash(tx, self._home, run.item)
             failed = not run.future.result() and not (never_began or drained)
             if failed and not (run.item.kind.runs and run.item.kind.runs.continue_after_failure):
-                self._given_up.add(run.item.id)
+                self._failed.add(run.item.id)
 
     def _cancel(self, statuses: Sequence[Status]) -> None:
         """Ctrl-C stops our own work. What another worker has, we only stop following."""
@@ -191,7 +194,7 @@ class Foreground:
                 commands.cancel(self._home, status.item)
 
     def _renew_leases(self) -> None:
-        """A run keeps its own lease; this keeps those of the items that wait for their turn."""
+        """Renew the leases of the items that wait for their turn. A run renews its own."""
         seconds = self._home.settings.lease_seconds
         if self._runs and time.monotonic() - self._renewed_at > seconds / HEARTBEATS_PER_LEASE:
             with self._home.store.write() as tx:
@@ -199,8 +202,8 @@ class Foreground:
             self._renewed_at = time.monotonic()
 
 
-def _require_a_canary(home: Home, item: Item) -> None:
-    """A candidate's other items are the live release's. Streams and tasks reach outside a home."""
+def _require_canary(home: Home, item: Item) -> None:
+    """Let a release on trial run only new items that their kind allows as canaries."""
     started_at = datetime.fromtimestamp(psutil.Process().create_time(), UTC)
     with home.store.read() as tx:
         created_at = views.status(tx, item).created_at

@@ -189,5 +189,5 @@ class RunLease:
 
     def _park_if_draining(self, tx: sa.Connection) -> bool:
         if is_on := draining.is_on(tx):
-            self.control.end(StopReason.PARKED, f"{self.item_id} continues after the deployment.")
+            self.control.end(StopReason.PARKED, f"{self.item_id} continues after the drain.")
         return is_on

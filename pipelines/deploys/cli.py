@@ -1,24 +1,13 @@
-"""The commands that are about deployments alone."""
+"""The command for deployments, and a deployment's terminal view."""
 
-from pathlib import Path
+from collections.abc import Mapping
+from typing import Any
 
 import click
+from rich.text import Text
 
 from pipelines.core.cli import flags
-
-
-@click.command()
-@click.argument("config", type=flags.PATH)
-def supervise(config: Path) -> None:
-    """Keep the service that CONFIG describes running, and carry out its deployments."""
-    from backline.supervisor import serving
-    from pipelines.core.foreground import catching_interrupts
-    from pipelines.deploys.config import load_config
-    from resources.home import open_home
-
-    loaded = load_config(config)
-    with catching_interrupts() as interrupted:
-        serving.supervise(open_home(), config, loaded, interrupted, click.echo)
+from pipelines.core.cli.terminal import View, console
 
 
 @click.command()
@@ -30,17 +19,37 @@ def deploy(ref: str, detach: bool, as_json: bool) -> None:
 
     Exits 0 when it is finalized, 1 when it is rolled back, and 3 when it needs you.
     """
-    from pipelines.core.cli.running import work_on
-    from pipelines.core.foreground import catching_interrupts
+    from pipelines.core.cli.running import run_item
     from pipelines.core.kind import Item
     from pipelines.deploys import commands
     from pipelines.deploys.kind import DEPLOYS
     from resources.home import open_home
 
     home = open_home()
-    with catching_interrupts() as interrupted:
-        item = Item(DEPLOYS, commands.stage(home, ref))
-        work_on(home, [item], interrupted, detach=detach, as_json=as_json)
+    run_item(home, lambda: Item(DEPLOYS, commands.stage(home, ref)), detach=detach, as_json=as_json)
 
 
-COMMANDS = [supervise, deploy]
+def show_deploy(title: str, deployment: Mapping[str, Any]) -> None:
+    after = f" · after {deployment['previous_commit'][:12]}" + " · live" * deployment["is_live"]
+    lines = [Text.assemble((title, "bold"), after)]
+    for check in deployment["checks"]:
+        name = (f"  {check['name']:<14}", "green" if check["passed"] else "red")
+        lines.append(Text.assemble(name, check["message"]))
+    for sample in deployment["samples"][-1:]:
+        window = sample["window"]
+        signals = (
+            f"exits {sample['exits']}, failed probes {sample['failed_probes']}, engine errors "
+            f"{window['errors']} of {window['work']}, approved {window['approved']} of "
+            f"{window['verdicts']}"
+        )
+        lines.append(Text(f"  {'signals':<14}{signals}"))
+    if deployment["rollback_bug_id"]:
+        lines.append(Text(f"  {'bug':<14}{deployment['rollback_bug_id']}"))
+    if (fault := deployment["rollback_reason"]) and fault["output"]:
+        lines += [Text("\nIts last output", "bold"), Text(fault["output"])]
+    for line in (*lines, Text()):
+        console().print(line, soft_wrap=True)
+
+
+COMMANDS = [deploy]
+VIEWS = {"deploy": View(show_deploy)}

@@ -1,69 +1,61 @@
-"""The commands that are about songs alone."""
+"""The commands for songs, and a song's terminal view."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from rich.text import Text
 
 from pipelines.core.cli import flags
+from pipelines.core.cli.terminal import View, console, table
 from pipelines.song_analysis.exports import FORMATS
+from pipelines.song_analysis.exports.timing import clock
+from pipelines.song_analysis.request import SongRequest
+from pipelines.song_analysis.result import Line, Song
 from resources.errors import Refused
 
 if TYPE_CHECKING:
+    import sqlalchemy as sa
+
     from pipelines.core.kind import Item
-    from pipelines.song_analysis.commands import Options
-    from resources.home import Home
+
+_SET_ASIDE_SHOWN = 8
 
 
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=flags.PATH)
-@click.option("--to", metavar="LANG", help="Translate into this language. Default: your locale's.")
-@click.option("--from", "source_language", metavar="LANG", help="The language that is sung.")
-@click.option("--model", metavar="NAME", help="The provider's model, or `local`.")
-@click.option("--glossary", type=flags.PATH, metavar="FILE", help="Terms to translate one way.")
-@click.option("--encoding", metavar="NAME", help="The file's encoding, if the guess is wrong.")
-@click.option("--out", type=flags.PATH, metavar="DIR", help="Write the files here.")
-@click.option("--audio", type=flags.PATH, metavar="FILE", help="A recording for the study sheet.")
+@flags.options_of(SongRequest)
 @flags.detach
 @flags.as_json
-def song(files: Sequence[Path], detach: bool, as_json: bool, **typed: Any) -> None:
+def song(files: Sequence[Path], detach: bool, as_json: bool, **options: Any) -> None:
     """Analyse lyrics line by line.
 
     FILE is LRC, SRT, VTT, ASS or plain text, a folder of them, or - for standard input.
     """
-    from pipelines.core.cli.running import submit_and_work
-    from pipelines.song_analysis.commands import Options
+    from pipelines.core.cli.running import run_files
+    from pipelines.song_analysis import commands
     from resources.home import open_home
 
-    home = open_home()
-    options = Options.of(home.settings, **typed)
-    paths = list(_expand(files))
-    if options.audio and len(paths) > 1:
+    home, paths = open_home(), list(_expand(files))
+    request = SongRequest.parse({"path": paths[0], **options})
+    if request.audio and len(paths) > 1:
         raise Refused("--audio belongs to one song, but several were given.")
     piped = _read_standard_input() if Path("-") in paths else b""
-    submit_and_work(
-        home,
-        paths,
-        lambda path: _submit(home, path, piped, options),
-        detach=detach,
-        as_json=as_json,
-    )
 
+    def submit(path: Path) -> "Item":
+        if path == Path("-"):
+            return commands.submit_text(home, piped, "standard input", request)
+        if path.is_dir():
+            raise Refused(f"{path}: the folder has no lyric files (LRC, SRT, VTT, ASS or TXT).")
+        return commands.submit_file(home, path, request)
 
-def _submit(home: "Home", path: Path, piped: bytes, options: "Options") -> "Item":
-    from pipelines.song_analysis import commands
-
-    if path == Path("-"):
-        return commands.submit_text(home, piped, "standard input", options)
-    if path.is_dir():
-        raise Refused(f"{path}: the folder has no lyric files (LRC, SRT, VTT, ASS or TXT).")
-    return commands.submit_file(home, path, options)
+    run_files(home, paths, submit, detach=detach, as_json=as_json)
 
 
 def _expand(paths: Sequence[Path]) -> Iterator[Path]:
-    """A folder stands for the lyric files in it. An empty one stays, to be refused."""
+    """Replace each folder by its lyric files. Keep an empty folder, so that it is refused."""
     from pipelines.song_analysis.commands import is_lyric_file
 
     for path in dict.fromkeys(paths):
@@ -106,7 +98,7 @@ def export(
     written = commands.export(home, item.id, formats, out, audio)
     if as_json:
         printing.items(
-            home, [item], as_json=True, more=lambda it: {"files": {**it.files, **written}}
+            home, [item], as_json=True, extra=lambda it: {"files": {**it.files, **written}}
         )
     else:
         click.echo("\n".join(written.values()))
@@ -120,14 +112,14 @@ def export(
 @click.option("--word", metavar="TEXT", help="The part of the line that --reading is for.")
 @click.option("--clear", is_flag=True, help="Drop the line's earlier corrections.")
 @flags.as_json
-def correct(item_id: str, line: int, as_json: bool, **typed: Any) -> None:
+def correct(item_id: str, line: int, as_json: bool, **options: Any) -> None:
     """Correct a line's translation or reading. LINE is its number in `show`."""
     from pipelines.core.cli import printing
     from pipelines.core.cli.running import open_item
     from pipelines.song_analysis import corrections
 
     home, item = open_item(item_id, "song")
-    corrections.correct(home, item, line, **typed)
+    corrections.correct(home, item, line, **options)
     printing.items(home, [item], as_json=as_json)
 
 
@@ -139,14 +131,11 @@ def correct(item_id: str, line: int, as_json: bool, **typed: Any) -> None:
 @flags.as_json
 def redo(item_id: str, line: int, hint: str | None, detach: bool, as_json: bool) -> None:
     """Ask the model about one line again. LINE is its number in `show`."""
-    from pipelines.core.cli.running import open_item, work_on
-    from pipelines.core.foreground import catching_interrupts
+    from pipelines.core.cli.running import open_item, run_item
     from pipelines.song_analysis import corrections
 
     home, item = open_item(item_id, "song")
-    with catching_interrupts() as interrupted:
-        corrections.redo(home, item, line, hint)
-        work_on(home, [item], interrupted, detach=detach, as_json=as_json)
+    run_item(home, lambda: corrections.redo(home, item, line, hint), detach=detach, as_json=as_json)
 
 
 @click.command()
@@ -170,4 +159,66 @@ def vocabulary(top: int, out: Path | None, as_json: bool) -> None:
     click.echo(f"\nSongs: {found.songs:,}. Words: {len(found.words):,}. All are in {found.path}")
 
 
+def _no_model_hint(tx: "sa.Connection", ids: Sequence[str]) -> str | None:
+    from pipelines.song_analysis.commands import has_no_model
+    from resources.llm.providers import HOW_TO_ADD_A_MODEL
+
+    hint = f"No model, so no translations. To add one, {HOW_TO_ADD_A_MODEL}."
+    return hint if has_no_model(tx, ids) else None
+
+
+def show_song(title: str, details: Mapping[str, Any]) -> None:
+    song, out = Song.model_validate(details), console()
+    by = f" · {song.artist}" if song.artist else ""
+    out.print(Text.assemble((title, "bold"), f"{by} · {song.language} → {song.to}\n"))
+    columns = {
+        "#": [Text(str(line.number), "dim") for line in song.lines],
+        "Time": [
+            Text("" if line.start_ms is None else clock(line.start_ms), "dim")
+            for line in song.lines
+        ],
+        "Line": [_with_readings(line) for line in song.lines],
+        "Translation": [_translation(line) for line in song.lines],
+        "Words": [Text("" if song.model else _words(line)) for line in song.lines],
+    }
+    shown = {header: cells for header, cells in columns.items() if any(cells)}
+    rows = table(*shown)
+    for row in zip(*shown.values(), strict=True):
+        rows.add_row(*row)
+    out.print(rows, "")
+    if summary := song.summary:
+        level = f"Difficulty: {summary.difficulty}. {summary.difficulty_reason}"
+        out.print(Text(summary.theme, "bold"), Text(f"{summary.story}\n{level}\n"), sep="\n")
+    for part in song.set_aside[:_SET_ASIDE_SHOWN]:
+        out.print(
+            Text(f"Set aside, line {part.line_number} ({part.reason}): {part.text[:80]}", "dim")
+        )
+    if len(song.set_aside) > _SET_ASIDE_SHOWN:
+        out.print(Text(f"…and {len(song.set_aside) - _SET_ASIDE_SHOWN} more; see --json.", "dim"))
+    for warning in song.warnings:
+        out.print(Text(f"Warning: {warning}", "yellow"), soft_wrap=True)
+
+
+def _with_readings(line: Line) -> Text:
+    below = dict.fromkeys(filter(None, (line.reading, line.romanization)))
+    return Text.assemble(line.text, *((f"\n{each}", "dim") for each in below if each != line.text))
+
+
+def _translation(line: Line) -> Text:
+    parts = [Text(line.translation)] if line.translation else []
+    if line.corrected:
+        parts.append(Text(f"(corrected: {', '.join(line.corrected)})", "green"))
+    if line.file_translation:
+        parts.append(Text(f"file: {line.file_translation}", "dim"))
+    if line.state != "succeeded":
+        why = f": {line.reason}" if line.reason else ""
+        parts.append(Text(f"({line.state}{why})", "red" if line.state == "failed" else "yellow"))
+    return Text("\n").join(parts)
+
+
+def _words(line: Line) -> str:
+    return " · ".join(word.surface for word in line.words if word.is_lexical)
+
+
 COMMANDS = [song, export, correct, redo, vocabulary]
+VIEWS = {"song": View(show_song, _no_model_hint)}

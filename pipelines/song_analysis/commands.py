@@ -1,18 +1,17 @@
-"""What a person can ask of songs. The command line, the sensors and the jobs all come here."""
+"""Submitting and exporting songs, for the command line, the console, the inbox and the jobs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
 
 import sqlalchemy as sa
 
 from pipelines.core import commands as items
 from pipelines.core.kind import Item, RetryRequest, Source
 from pipelines.song_analysis import assembly, exports, lifecycle
-from pipelines.song_analysis.glossary import read_glossary, terms_in
+from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.records import SongRecord
+from pipelines.song_analysis.request import SongRequest
 from pipelines.song_analysis.states import SongState
 from pipelines.song_analysis.tables import analysis_jobs
 from resources.digest import digest
@@ -22,52 +21,11 @@ from resources.limits import budgets
 from resources.llm.providers import choose_model
 from resources.lyric_files import SUFFIXES, read_bytes, read_file
 from resources.lyric_files.lyrics import Lyrics
-from resources.settings import Settings
 from resources.store.frozen_workers import kill_frozen_workers
 from resources.system.files import absolute, make_folder, safe_name
 from resources.text import printable
 
 jobs = analysis_jobs.c
-
-
-@dataclass(frozen=True)
-class Options:
-    """How to analyse, already checked."""
-
-    to: str
-    model: str | None
-    source_language: str | None = None
-    encoding: str | None = None
-    glossary: Mapping[str, str] = field(default_factory=dict)
-    out: Path | None = None
-    audio: Path | None = None
-
-    @classmethod
-    def of(
-        cls,
-        settings: Settings,
-        *,
-        to: str | None = None,
-        model: str | None = None,
-        source_language: str | None = None,
-        encoding: str | None = None,
-        glossary: Path | None = None,
-        out: Path | None = None,
-        audio: Path | None = None,
-    ) -> Self:
-        """Take the words that a person typed, and fill the rest in from the settings."""
-        target = to or settings.to
-        if audio:
-            exports.check_audio(audio)
-        return cls(
-            to=language_tag(target) if target else users_language(),
-            model=choose_model(settings, model),
-            source_language=source_language and language_tag(source_language).split("-")[0],
-            encoding=encoding,
-            glossary=read_glossary(glossary) if glossary else {},
-            out=out and absolute(out),
-            audio=audio and absolute(audio),
-        )
 
 
 def is_lyric_file(relative: Path) -> bool:
@@ -82,24 +40,29 @@ def has_no_model(tx: sa.Connection, job_ids: Sequence[str]) -> bool:
     return bool(tx.scalar(sa.select(sa.exists().where(jobs.id.in_(job_ids), jobs.model.is_(None)))))
 
 
-def submit_file(home: Home, path: Path, options: Options, *, retry: bool = True) -> Item:
-    """`retry` says whether a song that exists already is taken up again."""
-    lyrics = read_file(path, encoding=options.encoding, language=options.source_language)
+def submit(home: Home, request: SongRequest) -> Item:
+    return submit_file(home, request.path, request)
+
+
+def submit_file(home: Home, path: Path, request: SongRequest, *, retry: bool = True) -> Item:
+    """Submit a file with the request's options. `retry` also retries a song that exists."""
+    lyrics = read_file(path, encoding=request.encoding, language=request.source_language)
     source = printable(str(path.resolve())) if path.is_file() else None
-    return _submit(home, lyrics, printable(path.stem), source, options, retry)
+    return _submit(home, lyrics, printable(path.stem), source, request, retry)
 
 
 def submit_dropped_file(home: Home, path: Path) -> Item:
-    """A file that a sync tool merely touches must not restart a song that a person canceled."""
-    return submit_file(home, path, Options.of(home.settings), retry=False)
+    """Submit an inbox file. Never retry, because a sync tool may touch a canceled song's file."""
+    return submit_file(home, path, SongRequest(path=path), retry=False)
 
 
 def submit_text(
-    home: Home, data: bytes, name: str, options: Options, *, title: str | None = None
+    home: Home, data: bytes, name: str, request: SongRequest, *, title: str | None = None
 ) -> Item:
-    lyrics = read_bytes(data, name, encoding=options.encoding, language=options.source_language)
+    """Submit lyrics that were piped, pasted or uploaded. Messages call them `name`."""
+    lyrics = read_bytes(data, name, encoding=request.encoding, language=request.source_language)
     return _submit(
-        home, lyrics, title or lyrics.title or lyrics.lines[0].text[:30], None, options, retry=True
+        home, lyrics, title or lyrics.title or lyrics.lines[0].text[:30], None, request, retry=True
     )
 
 
@@ -114,16 +77,16 @@ def export(
     if audio:
         exports.check_audio(audio)
     with home.store.read() as tx:
-        order = SongRecord.load(tx, job_id)
-        song = assembly.assemble(tx, order)
+        record = SongRecord.load(tx, job_id)
+        song = assembly.assemble(tx, record)
         files = tx.scalar(sa.select(jobs.files).where(jobs.id == job_id)) or {}
-    where = {"out_dir": absolute(out) if out else order.out_dir, "audio": audio or order.audio}
+    where = {"out_dir": absolute(out) if out else record.out_dir, "audio": audio or record.audio}
     names = formats or [*dict.fromkeys([*exports.usual_formats(song), *files])]
-    written = assembly.write_files(home, order.model_copy(update=where), song, names)
+    written = assembly.write_files(home, record.model_copy(update=where), song, names)
     if out is None:
         kept = {
             "files": files | written,
-            "audio": _stored((audio and absolute(audio)) or order.audio),
+            "audio": _stored((audio and absolute(audio)) or record.audio),
         }
         with home.store.write() as tx:
             tx.execute(analysis_jobs.update().where(jobs.id == job_id), kept)
@@ -131,34 +94,37 @@ def export(
 
 
 def _submit(
-    home: Home, lyrics: Lyrics, name: str, source: str | None, options: Options, retry: bool
+    home: Home, lyrics: Lyrics, name: str, source: str | None, request: SongRequest, retry: bool
 ) -> Item:
-    """Create the song, or take up the one that these very lyrics made before."""
-    glossary = terms_in("\n".join(line.text for line in lyrics.lines), options.glossary)
-    item = Item(SONGS, _song_id(lyrics, options, glossary))
-    if options.out:
-        make_folder(options.out)
+    """Create the song, or retry the one that the same lyrics made before."""
+    target = request.to or home.settings.to
+    to = language_tag(target) if target else users_language()
+    model = choose_model(home.settings, request.model)
+    glossary = terms_in("\n".join(line.text for line in lyrics.lines), request.terms)
+    item = Item(SONGS, _song_id(lyrics, to, model, glossary))
+    if request.out:
+        make_folder(request.out)
     kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
-        budgets.require_price(tx, home.settings, options.model)
-        stem = _free_stem(tx, item.id, f"{safe_name(name)}.{options.to}", source, options.out)
-        where = {"out_dir": _stored(options.out), "file_stem": stem, "source": source}
-        if options.audio:
-            where["audio"] = _stored(options.audio)
+        budgets.require_price(tx, home.settings, model)
+        stem = _free_stem(tx, item.id, f"{safe_name(name)}.{to}", source, request.out)
+        where = {"out_dir": _stored(request.out), "file_stem": stem, "source": source}
+        audio = {"audio": str(request.audio)} if request.audio else {}
         created = lifecycle.create(
             tx,
             item.id,
             title=lyrics.title or name,
             lyrics=lyrics.model_dump(mode="json", exclude_defaults=True),
-            target_language=options.to,
-            model=options.model,
+            target_language=to,
+            model=model,
             glossary=glossary,
             **where,
+            **audio,
         )
         if created or not retry:
             return item
-        if options.out or options.audio:
-            tx.execute(analysis_jobs.update().where(jobs.id == item.id), where)
+        if changes := {**(where if request.out else {}), **audio}:
+            tx.execute(analysis_jobs.update().where(jobs.id == item.id), changes)
         finished = items.lock(tx, item).state == SongState.SUCCEEDED
     if not finished:
         items.retry(home, item, RetryRequest(Source.RESUBMISSION))
@@ -167,20 +133,20 @@ def _submit(
     return item
 
 
-def _song_id(lyrics: Lyrics, options: Options, glossary: Mapping[str, str]) -> str:
-    """The same song in another encoding, under another name or with other credits is one song."""
+def _song_id(lyrics: Lyrics, to: str, model: str | None, glossary: Mapping[str, str]) -> str:
+    """Derive the id from the lines, so that encoding, file name and credits do not change it."""
     lines = [
         [line.text, line.start_ms, line.end_ms, line.translation, line.romanization]
         + [(each.start, each.end, each.reading) for each in line.readings]
         for line in lyrics.lines
     ]
-    return f"{SONGS.name}-{digest(lines, lyrics.language, options.to, options.model, glossary)}"
+    return f"{SONGS.name}-{digest(lines, lyrics.language, to, model, glossary)}"
 
 
 def _free_stem(
     tx: sa.Connection, job_id: str, stem: str, source: str | None, out: Path | None
 ) -> str:
-    """A new version of a file replaces its exports. Another file with its name must not."""
+    """Name the exports, with a suffix if another source file has taken the name in `out`."""
     others = sa.exists().where(
         jobs.file_stem == stem,
         jobs.out_dir == _stored(out),

@@ -1,4 +1,4 @@
-"""A person's word on one line: a correction, or a request to ask the model again."""
+"""Correcting one line of a song, or asking the model about it again."""
 
 import sqlalchemy as sa
 
@@ -35,8 +35,8 @@ def correct(
         raise Refused("Give --translation, --reading or --clear.")
     with home.store.write() as tx:
         items.lock(tx, item)
-        task = _line_task(tx, item, number)
-        old = Correction() if clear else Correction.model_validate(task.correction or {})
+        step = _line_step(tx, item, number)
+        old = Correction() if clear else Correction.model_validate(step.correction or {})
         fixes = old.readings
         if reading is not None:
             fix = ReadingFix(reading=_typed(reading, "reading"), word=word)
@@ -46,38 +46,39 @@ def correct(
             fixes = (*(each for each in fixes if word not in (None, each.word)), fix)
         text = old.translation if translation is None else _typed(translation, "translation")
         new = Correction(translation=text, readings=fixes).model_dump(mode="json")
-        tx.execute(analysis_tasks.update().where(tasks.id == task.id), {"correction": new})
+        tx.execute(analysis_tasks.update().where(tasks.id == step.id), {"correction": new})
     commands.export(home, item.id)
 
 
-def redo(home: Home, item: Item, number: int, hint: str | None = None) -> None:
+def redo(home: Home, item: Item, number: int, hint: str | None = None) -> Item:
     """Queue one line again. Its old answer stays until a new one is saved."""
     with home.store.write() as tx:
         if (state := items.lock(tx, item).state) in ACTIVE:
             raise Refused(f"{item.id} is {state}. Wait for it to end, or cancel it first.")
         if SongRecord.load(tx, item.id).model is None:
             raise Refused(f"{item.id} was made without a model, so there is none to ask again.")
-        task = _line_task(tx, item, number)
-        plan = {**task.plan, "hint": _typed(hint, "hint") if hint else None}
-        tx.execute(analysis_tasks.update().where(tasks.id == task.id), {"plan": plan})
+        step = _line_step(tx, item, number)
+        plan = {**step.plan, "hint": _typed(hint, "hint") if hint else None}
+        tx.execute(analysis_tasks.update().where(tasks.id == step.id), {"plan": plan})
         move_where(
             tx,
             SONG_STEP,
-            tasks.id == task.id,
+            tasks.id == step.id,
             SongStepState.SUCCEEDED,
             SongStepState.QUEUED,
             attempts=0,
         )
         items.retry_in(tx, item, RetryRequest())
+    return item
 
 
-def _line_task(tx: sa.Connection, item: Item, number: int) -> Row:
+def _line_step(tx: sa.Connection, item: Item, number: int) -> Row:
     count = len(SongRecord.load(tx, item.id).lyrics.lines)
     if not 1 <= number <= count:
         raise Refused(f"{item.id} has lines 1 to {count}, and no line {number}.")
-    for task in tx.execute(analysis_tasks.select().where(lines_of(item.id))).all():
-        if number in LinePlan.model_validate(task.plan).numbers:
-            return task
+    for step in tx.execute(analysis_tasks.select().where(lines_of(item.id))).all():
+        if number in LinePlan.model_validate(step.plan).numbers:
+            return step
     raise Refused(f"{item.id} has not been started. Run `backline retry {item.id}` first.")
 
 

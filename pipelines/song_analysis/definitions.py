@@ -5,12 +5,13 @@ from typing import Any
 import dagster as dg
 
 from pipelines.core.dagster import metadata
+from pipelines.core.dagster.jobs import command_job
 from pipelines.core.dagster.ops import item_job, partitions_of
 from pipelines.core.dagster.resources import HomeResource
-from pipelines.song_analysis import ops
-from pipelines.song_analysis.jobs import submit_song
+from pipelines.song_analysis import commands, ops
 from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.library import write_vocabulary
+from pipelines.song_analysis.request import SongRequest
 from pipelines.song_analysis.validation import CHECKS
 
 GROUP = "songs"
@@ -48,6 +49,9 @@ def song_vocabulary(home: HomeResource) -> dg.MaterializeResult[None]:
 
 
 _ABOUT = "Does what is unfinished of one song. Add a new song with submit_song."
+submit_song = command_job(
+    "submit_song", "Queues a lyric file for analysis.", SongRequest, commands.submit
+)
 defs = dg.Definitions(
     assets=[song_analysis, song_vocabulary],
     jobs=[item_job(SONGS, [song_analysis], _ABOUT), submit_song],

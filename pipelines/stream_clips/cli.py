@@ -1,62 +1,76 @@
-"""The command that is about recordings alone."""
+"""The command for recordings, and a recording's terminal view."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from rich.text import Text
 
 from pipelines.core.cli import flags
+from pipelines.core.cli.terminal import View, console, table
+from pipelines.stream_clips.request import StreamRequest
+from resources.clock import clock_time
 
 if TYPE_CHECKING:
+    from pipelines.core.kind import Item
     from pipelines.core.views import Status
 
-_STEPS = "ingest, transcribe, song_detect, split, publish, comment"
+
+_COLOURS = {
+    "succeeded": "green",
+    "running": "cyan",
+    "failed_manual": "red",
+    "failed_retryable": "yellow",
+}
 
 
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=flags.PATH)
-@click.option("--songbook", type=flags.PATH, metavar="PATH", help="Lyric files to name songs from.")
-@click.option("--publish", type=click.Choice(["folder", "bilibili"]), help="Default: folder.")
-@click.option("--dry-run", is_flag=True, help="Cut the songs, and only show what would be posted.")
-@click.option("--full-video", metavar="BV", help="The full-length stream on Bilibili.")
-@click.option("--out", type=flags.PATH, metavar="DIR", help="The library's folder.")
-@click.option("--until", metavar="STEP", help=f"Stop after this step: {_STEPS}.")
-@click.option("--review", is_flag=True, help="Wait for you to check songs.txt before cutting.")
-@click.option("--join", is_flag=True, help="The files are the fragments of one stream.")
-@click.option("--model", metavar="NAME", help="The model that names the songs that are left.")
+@flags.options_of(StreamRequest)
 @flags.detach
 @flags.as_json
-def stream(
-    files: Sequence[Path], join: bool, dry_run: bool, detach: bool, as_json: bool, **typed: Any
-) -> None:
+def stream(files: Sequence[Path], detach: bool, as_json: bool, **options: Any) -> None:
     """Cut a recording of a singing stream into named songs.
 
     FILE is FLV, MP4, MKV, TS or sound alone. It is never changed.
     """
-    from pipelines.core.cli.running import submit_and_work
+    from pipelines.core.cli.running import run_files
     from pipelines.stream_clips import commands
-    from pipelines.stream_clips.states import StepName
     from resources.home import open_home
 
-    home = open_home()
-    options = commands.Options.of(home.settings, **typed)
-    publisher = options.publisher
-    if dry_run:  # The publisher is not stored either, or a later `resume` would post.
-        options = replace(options, publisher=None, until=StepName.SPLIT)
+    home, request = open_home(), StreamRequest.parse({"path": files, **options})
+
+    def submit(path: Path) -> "Item":
+        fragments = request.path if request.join else (path,)
+        return commands.submit(home, request.model_copy(update={"path": fragments}))
 
     def preview(status: "Status") -> dict[str, Any]:
-        return {"dry_run": commands.preview(home, status.item.id, publisher)}
+        return {"dry_run": commands.preview(home, status.item.id, request.publish)}
 
-    submit_and_work(
-        home,
-        files[:1] if join else files,
-        lambda path: commands.submit(home, files if join else [path], options),
-        detach=detach,
-        as_json=as_json,
-        more=preview if dry_run else None,
-    )
+    paths, extra = files[:1] if request.join else files, preview if request.dry_run else None
+    run_files(home, paths, submit, detach=detach, as_json=as_json, extra=extra)
+
+
+def show_stream(title: str, stream: Mapping[str, Any]) -> None:
+    out = console()
+    length = stream["duration_ms"] and clock_time(stream["duration_ms"])
+    about = filter(None, (stream["streamer"], (stream["streamed_at"] or "")[:10], length))
+    out.print(Text.assemble((title, "bold"), *(f" · {each}" for each in about), "\n"))
+    if stream["songs"]:
+        songs = table("#", "Start", "End", "Title", "Named by", "Confidence")
+        for number, song in enumerate(stream["songs"], 1):
+            times = clock_time(song["start_ms"]), clock_time(song["end_ms"])
+            name = Text(song["title"]) if song["title"] else Text("unnamed", "dim")
+            songs.add_row(str(number), *times, name, song["named_by"], f"{song['confidence']:.2f}")
+        out.print(songs, "")
+    steps = table("Step", "State", "Retries", "")
+    for step in stream["steps"]:
+        state = Text(step["state"], _COLOURS.get(step["state"], "dim"))
+        note = step["message"] if step["state"] == "succeeded" else step["reason"]
+        steps.add_row(step["name"], state, str(step["retries"] or ""), Text(note or ""))
+    out.print(steps, "")
 
 
 COMMANDS = [stream]
+VIEWS = {"stream": View(show_stream)}

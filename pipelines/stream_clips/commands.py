@@ -1,11 +1,9 @@
-"""What a person can ask of recordings. The command line, the inbox and the jobs all come here."""
+"""Submitting and approving recordings, for the command line, the console, the inbox and jobs."""
 
 import os
-import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, cast, get_args
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -16,6 +14,7 @@ from pipelines.stream_clips import lifecycle, recorders, review, set_list
 from pipelines.stream_clips.kind import STREAMS
 from pipelines.stream_clips.publishing import COLLECTIONS, is_configured, publisher_of, release_of
 from pipelines.stream_clips.records import Source, Stream, StreamSpec
+from pipelines.stream_clips.request import StreamRequest
 from pipelines.stream_clips.songs import StreamSong
 from pipelines.stream_clips.states import RUN_ORDER, StepName, StreamStepState
 from resources.digest import digest
@@ -31,93 +30,59 @@ from resources.system.files import absolute, make_folder, write_or_explain
 from resources.text import printable
 
 
-@dataclass(frozen=True)
-class Options:
-    """How to clip, already checked. None leaves a known recording's choice as it was."""
-
-    songbook: Path | None
-    model: str | None
-    review: bool
-    out: Path | None
-    until: StepName | None
-    publisher: PublisherName | None
-    full_video: str | None
-
-    @classmethod
-    def of(
-        cls,
-        settings: Settings,
-        *,
-        songbook: Path | None = None,
-        model: str | None = None,
-        review: bool = False,
-        out: Path | None = None,
-        until: str | None = None,
-        publish: str | None = None,
-        full_video: str | None = None,
-    ) -> Self:
-        """Take the words that a person typed, and fill the rest in from the settings."""
-        from resources.speech import require_extra  # It loads numpy, which other commands spare.
-
-        require_extra("Clipping a stream")
-        if until is not None and until not in tuple(StepName):
-            raise Refused(f"until must be one of the steps: {', '.join(StepName)}.")
-        if publish not in (None, *get_args(PublisherName)):
-            raise Refused(f"publish must be one of: {', '.join(get_args(PublisherName))}.")
-        found = re.search(r"BV[0-9A-Za-z]{10}", full_video or "")
-        if full_video is not None and not found:
-            raise Refused("The full video must be a BV id, such as BV1xx411c7mD, or its address.")
-        if book := songbook or settings.songbook:
-            from pipelines.stream_clips.naming import check_songbook
-
-            # Now, so that a wrong path is not found out after an hour of transcribing.
-            check_songbook(book := absolute(book))
-        return cls(
-            songbook=book,
-            model=choose_model(settings, model),
-            review=review or settings.review_songs,
-            out=out and absolute(out),
-            # There is nothing to stop before once the collections are reached.
-            until=StepName(until) if until and until not in COLLECTIONS else None,
-            publisher=cast(PublisherName | None, publish),
-            full_video=found[0] if found else None,
-        )
-
-
 def submit_dropped_file(home: Home, path: Path) -> Item:
-    return submit(home, [path], Options.of(home.settings), retry=False)
+    return submit(home, StreamRequest(path=(path,)), retry=False)
 
 
-def submit(home: Home, fragments: Sequence[Path], options: Options, *, retry: bool = True) -> Item:
-    """Create the task, or take up the one that this content made before, under whatever name."""
+def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
+    """Create the stream, or retry the one that the same content made before, under any name."""
+    from resources.speech import require_extra  # It loads numpy, which other commands avoid.
+
+    require_extra("Clipping a stream")
+    settings = home.settings
+    if len(request.path) > 1 and not request.join:
+        raise Refused("path: Give one recording, or set `join` for the fragments of one stream.")
+    if songbook := request.songbook or settings.songbook:
+        from pipelines.stream_clips.naming import check_songbook
+
+        # Now, so that a wrong path is not found out after an hour of transcribing.
+        check_songbook(songbook := absolute(songbook))
+    if request.dry_run:  # The publisher is not stored either, or a later `resume` would post.
+        request = request.model_copy(update={"publish": None, "until": StepName.SPLIT})
+    model = choose_model(settings, request.model)
     by_content = {
-        source.content_id: source for source in map(_source, recorders.in_order(fragments))
+        source.content_id: source for source in map(_source, recorders.in_order(request.path))
     }
     sources = tuple(by_content.values())
     item = Item(STREAMS, f"{STREAMS.name}-{digest(list(by_content))}")
     origin = recorders.describe(sources[0].path)
-    if options.out:
-        make_folder(options.out)
-    request = StreamSpec(
+    if request.out:
+        make_folder(request.out)
+    spec = StreamSpec(
         sources=sources,
         origin=origin,
-        songbook=options.songbook,
-        model=options.model,
-        review=options.review,
-        publisher=options.publisher or "folder",
-        full_video=options.full_video,
-        library=options.out or absolute(home.settings.library or home.path / "library"),
+        songbook=songbook,
+        model=model,
+        review=request.review or settings.review_songs,
+        publisher=request.publish or "folder",
+        full_video=request.full_video,
+        library=request.out or absolute(settings.library or home.path / "library"),
     )
     title = printable(origin.title or origin.streamer or sources[0].path.stem)
     kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
-        budgets.require_price(tx, home.settings, options.model)
-        if not lifecycle.create(tx, item.id, title=title, request=request, until=options.until):
+        budgets.require_price(tx, settings, model)
+        if not lifecycle.create(tx, item.id, title=title, request=spec, until=_last_step(request)):
             known = Stream.load(tx, item.id).request.model_copy(update={"sources": sources})
             lifecycle.save(tx, item.id, request=known)
             if retry:
-                _take_up(tx, home, item, options)
+                _resubmit(tx, home, item, request, spec)
     return item
+
+
+def _last_step(request: StreamRequest) -> StepName | None:
+    """The step to stop after. The collections come last, so stopping there means no stop."""
+    return StepName(request.until) if request.until and request.until not in COLLECTIONS else None
 
 
 def approve(home: Home, item: Item, cuts: Sequence[review.Cut], version: str) -> None:
@@ -129,7 +94,7 @@ def approve(home: Home, item: Item, cuts: Sequence[review.Cut], version: str) ->
         if (listed := review.listed(stream)) is None:
             raise Refused(f"The songs of {item.id} have not been found yet.")
         if task.claim_token is not None:
-            raise Refused(f"{item.id} is at work. Wait for it or cancel it, then approve again.")
+            raise Refused(f"{item.id} is running. Wait for it or cancel it, then approve again.")
         if version != listed.version:
             raise Refused("The songs were changed elsewhere meanwhile, so nothing was approved.")
         songs = review.corrected(cuts, listed.songs, stream.duration_ms or 0)
@@ -142,7 +107,7 @@ def approve(home: Home, item: Item, cuts: Sequence[review.Cut], version: str) ->
 
 
 def _replace_set_list(listed: review.CurrentSetList, songs: Sequence[StreamSong]) -> None:
-    """A file with a person's own writing in it is kept beside the new one."""
+    """Write `songs.txt`. If a person has edited the old file, keep a copy beside it."""
     path = listed.path
     if songs == listed.songs and not listed.problem:
         return
@@ -151,40 +116,51 @@ def _replace_set_list(listed: review.CurrentSetList, songs: Sequence[StreamSong]
     write_or_explain(path, set_list.to_text(songs).encode())
 
 
-def preview(home: Home, task_id: str, publisher: PublisherName | None) -> Mapping[str, Any] | None:
+def preview(
+    home: Home, stream_id: str, publisher: PublisherName | None
+) -> Mapping[str, Any] | None:
     """What would be published. None before the songs are cut, or when there are none."""
     with home.store.read() as tx:
-        stream, done = Stream.load(tx, task_id), lifecycle.done_steps(tx, task_id)
+        stream, done = Stream.load(tx, stream_id), lifecycle.done_steps(tx, stream_id)
     if done.get(StepName.SPLIT) != StreamStepState.SUCCEEDED:
         return None
     return publisher_of(stream, home.settings, publisher).preview(release_of(stream))
 
 
-def _take_up(tx: sa.Connection, home: Home, item: Item, options: Options) -> None:
-    """Apply a new command's flags to a known recording, and reopen the first step affected."""
+def _resubmit(
+    tx: sa.Connection, home: Home, item: Item, request: StreamRequest, new: StreamSpec
+) -> None:
+    """Apply a request's options to a known recording, and reopen the first step affected.
+
+    An unset option keeps its stored value. `until` is the exception: it holds for one submission.
+    """
     items.end_dead_lease(tx, item)
-    is_at_work = items.lock(tx, item).claim_token is not None
-    stream = Stream.load(tx, item.id)
+    is_running = items.lock(tx, item).claim_token is not None
+    stream, last_step = Stream.load(tx, item.id), _last_step(request)
     asked = {
-        "songbook": options.songbook,
-        "review": options.review,
-        "library": options.out,
-        "publisher": options.publisher,
-        "full_video": options.full_video,
+        "songbook": request.songbook or stream.request.songbook or new.songbook,
+        "review": new.review,
+        "library": request.out,
+        "publisher": request.publish,
+        "full_video": request.full_video,
     }
     changes = {k: v for k, v in asked.items() if v and v != getattr(stream.request, k)}
-    if is_at_work:
-        if changes or options.until not in (None, stream.until):
-            raise Refused(f"{item.id} is at work with other flags. Cancel it or wait, then repeat.")
+    if is_running:
+        if changes or last_step not in (None, stream.until):
+            raise Refused(
+                f"{item.id} is running with other options. Cancel it or wait, then repeat."
+            )
     else:
-        request = stream.request.model_copy(update={**changes, "model": options.model})
-        # Without its pause, a review is not approved: this command may be a loop over a folder.
-        lifecycle.save(tx, item.id, request=request, pause=None)
+        model = new.model if request.model else stream.request.model or new.model
+        spec = stream.request.model_copy(update={**changes, "model": model})
+        # Drop the pause without approving the review: this command may be a loop over a folder.
+        lifecycle.save(tx, item.id, request=spec, pause=None)
         if first := _first_affected(tx, Stream.load(tx, item.id), changes, home.settings):
             lifecycle.reopen(tx, item.id, first)
     items.retry_in(tx, item, RetryRequest(core_kind.Source.RESUBMISSION))
-    until = stream.until if is_at_work else options.until
-    lifecycle.save(tx, item.id, until=until, answers=stream.answers)  # Nor is it an answer.
+    until = stream.until if is_running else last_step
+    # A resubmission does not answer the question that a failed step has asked.
+    lifecycle.save(tx, item.id, until=until, answers=stream.answers)
 
 
 def _first_affected(
@@ -201,7 +177,7 @@ def _first_affected(
 
 
 def _source(path: Path) -> Source:
-    """Whether it is a recording at all is for ingest to find out."""
+    """Identify a readable file by its content. Ingest checks that it is a recording."""
     shown = printable(str(path))
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
         raise Refused(f"{shown}: there is no such file.")

@@ -6,12 +6,14 @@ from typing import Any
 
 import dagster as dg
 
+from pipelines.core.dagster.jobs import command_job
 from pipelines.core.dagster.ops import execute, item_job, partitions_of
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Item
 from pipelines.core.run_lease import RunLease
-from pipelines.stream_clips.jobs import submit_stream
+from pipelines.stream_clips import commands
 from pipelines.stream_clips.kind import STREAMS
+from pipelines.stream_clips.request import StreamRequest
 from pipelines.stream_clips.states import RUN_ORDER, StepName
 from pipelines.stream_clips.step_record import StepResult, StreamContext, run_stream_step
 from resources.clock import clock_time
@@ -100,6 +102,7 @@ def _metadata(lease: RunLease, name: StepName) -> dict[str, Any] | None:
 
 step_assets = [_step_asset(*pair) for pair in zip(RUN_ORDER, (None, *RUN_ORDER), strict=False)]
 _ABOUT_THE_JOB = "Does what is unfinished of one recording. Add a new one with submit_stream."
+submit_stream = command_job("submit_stream", "Queues a recording.", StreamRequest, commands.submit)
 defs = dg.Definitions(
     step_assets, jobs=[item_job(STREAMS, step_assets, _ABOUT_THE_JOB), submit_stream]
 )

@@ -6,11 +6,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pipelines.agent_org import commands as tasks
+from pipelines.agent_org.request import TaskRequest
 from pipelines.deploys import commands as deploys
 from pipelines.song_analysis import commands as songs
 from pipelines.stream_clips import commands as streams
 from pipelines.stream_clips import lifecycle
 from pipelines.stream_clips.records import FoundSong
+from pipelines.stream_clips.request import StreamRequest
 from pipelines.stream_clips.states import (
     STREAM,
     STREAM_STEP,
@@ -102,8 +104,8 @@ class CodingTask(Subject):
         self._repo = make_repository(self.folder / "repo", scripted_agents.FILES)
 
     def give(self, home, stack):
-        request = tasks.request_for(
-            home, scripted_agents.GOAL, self._repo, test=scripted_agents.TESTS, merge=True
+        request = TaskRequest(
+            goal=scripted_agents.GOAL, repo=self._repo, test=scripted_agents.TESTS, merge=True
         )
         tasks.submit(home, request)
         self.is_given = True
@@ -145,8 +147,7 @@ class Stream(Subject):
         """As detection would leave it."""
         (folder := self.folder / "123-Miku").mkdir()
         recording = make_recording(folder / "录制-123-20261224-210000-001-歌回.flv", 7)
-        options = streams.Options.of(home.settings, publish=self.variant)
-        item = streams.submit(home, [recording], options)
+        item = streams.submit(home, StreamRequest(path=[recording], publish=self.variant))
         with home.store.write() as tx:
             for name in (StepName.INGEST, StepName.TRANSCRIBE, StepName.SONG_DETECT):
                 move(

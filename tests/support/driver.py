@@ -13,7 +13,7 @@ from pathlib import Path
 import dagster as dg
 from click.testing import CliRunner
 
-from backline.cli import cli
+from backline.cli import build_cli
 from backline.registry import open_instance
 from resources.home import open_home
 from resources.runtime.launcher import run_here
@@ -46,7 +46,9 @@ class Backline:
         self._started = []
 
     def __call__(self, *args, stdin=None):
-        result = CliRunner().invoke(cli, [str(arg) for arg in args], stdin, catch_exceptions=False)
+        result = CliRunner().invoke(
+            build_cli(), [str(arg) for arg in args], stdin, catch_exceptions=False
+        )
         return Outcome(result.exit_code, result.stdout, result.stderr)
 
     def json(self, *args, **options):

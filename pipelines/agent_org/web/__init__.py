@@ -1,19 +1,19 @@
-"""What the page of a task shows and does."""
+"""Tasks and bugs in the console: the forms, and a task's documents, work graphs and skills."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 from urllib.parse import urlencode
 
 import sqlalchemy as sa
 from starlette.requests import Request
 
 from pipelines.agent_org import commands
+from pipelines.agent_org.request import BugRequest, TaskRequest
 from pipelines.agent_org.roles import skills
 from pipelines.agent_org.root_cause.bugs import failure_id
 from pipelines.agent_org.web import documents
-from pipelines.core.web import diagram
+from pipelines.core.web import Fields, ItemPage, SubmitForm, Web, diagram
 from pipelines.core.web.pages import Form, action, home_of, item_of
 from resources.errors import Refused
 
@@ -24,7 +24,7 @@ _GRAPH_TONES = {"done": "good", "failed": "bad", "blocked": "bad"}
 
 @dataclass(frozen=True)
 class Document:
-    """One version of it, and the address of each version, the latest first."""
+    """One version of a document, and the address of each version, the latest first."""
 
     version: int
     round: int
@@ -35,7 +35,7 @@ class Document:
 
 @dataclass(frozen=True)
 class Graph:
-    fields: Mapping[str, Any]
+    fields: Fields
     tone: str
     states: Mapping[str, str]
     drawing: diagram.Drawing | None
@@ -50,21 +50,35 @@ class Revision:
     version_in_use: int
 
 
-def extra(request: Request, tx: sa.Connection, item: Mapping[str, Any]) -> Mapping[str, Any]:
-    return {
-        "documents": _documents(item["documents"], request.query_params),
-        "graphs": [_graph(each, item) for each in reversed(item["graphs"])],
-        "revisions": _revisions(tx, [bug["id"] for bug in item["bugs"]]),
-    }
+class TaskPage(ItemPage):
+    failed_states = ("failed", "blocked")
+    running_states = ("running", "merging", "verifying", "reflecting")
+
+    def step_name(self, item: Fields, key: str) -> str:
+        graphs = (each for each in item["graphs"] if str(each["number"]) == key)
+        return next((f"{each['stage']}, round {each['loop_round']}" for each in graphs), key)
+
+    def failed_check(self, move: Fields) -> str | None:
+        return "validation" if move["from"] == "test_failed" else None
+
+    def is_item_retry(self, move: Fields) -> bool:
+        stage_failed = move["from"] in ("planning_failed", "coding_failed")
+        return stage_failed and move["to"] != "blocked_pending_human"
+
+    def context(self, request: Request, tx: sa.Connection, item: Fields) -> Fields:
+        return {
+            "documents": _documents(item["documents"], request.query_params),
+            "graphs": [_graph(each, item) for each in reversed(item["graphs"])],
+            "bug_request": BugRequest,
+            "revisions": _revisions(tx, [bug["id"] for bug in item["bugs"]]),
+        }
 
 
-def _documents(
-    stored: Sequence[Mapping[str, Any]], query: Mapping[str, str]
-) -> dict[str, Document]:
-    """`?sdd=1` asks for a version. Otherwise the page follows the latest."""
+def _documents(stored: Sequence[Fields], query: Mapping[str, str]) -> dict[str, Document]:
+    """Choose each document's version: the one in the query, as in `?sdd=1`, or the latest."""
     names = dict.fromkeys(each["name"] for each in stored)
     asked = {name: query[name] for name in names if name in query}
-    documents = {}
+    found = {}
     for name in names:
         its = [each for each in reversed(stored) if each["name"] == name]
         shown = next((each for each in its if str(each["version"]) == asked.get(name)), its[0])
@@ -74,32 +88,30 @@ def _documents(
         }
         addresses[its[0]["version"]] = "?" + urlencode(others)
         content = _READERS.get(name, documents.blocks_of)(shown["text"])
-        documents[name] = Document(
-            shown["version"], shown["round"], content, name in asked, addresses
-        )
-    return documents
+        found[name] = Document(shown["version"], shown["round"], content, name in asked, addresses)
+    return found
 
 
-def _graph(graph: Mapping[str, Any], task: Mapping[str, Any]) -> Graph:
-    graph_id, is_at_work = f"{task['id']}/{graph['number']}", task["reason"] is None
+def _graph(graph: Fields, task: Fields) -> Graph:
+    graph_id, is_running = f"{task['id']}/{graph['number']}", task["reason"] is None
     came_from = [move["from"] for move in task["history"] if move["subject"] == graph_id]
     at = came_from[-1] if graph["state"] == "failed" else graph["state"]
-    states = _node_states(graph, at, is_at_work)
+    states = _node_states(graph, at, is_running)
     edges = {(need, node["name"]): "" for node in graph["nodes"] for need in node["needs"]}
     looks = {name: _NODE_TONES[state] for name, state in states.items()}
     taken = [edge for edge in edges if states[edge[0]] == "done"]
     return Graph(
         fields=graph,
-        tone=_GRAPH_TONES.get(graph["state"], "busy" if is_at_work else "waiting"),
+        tone=_GRAPH_TONES.get(graph["state"], "busy" if is_running else "waiting"),
         states=states,
         drawing=diagram.draw(looks, edges, taken) if looks else None,
         bug_id=next((b["id"] for b in task["bugs"] if b["id"] == failure_id(graph_id)), None),
     )
 
 
-def _node_states(graph: Mapping[str, Any], at: str, is_at_work: bool) -> dict[str, str]:
-    """Only branches have a stored state. The others follow from where the graph is, or failed."""
-    now = "failed" if graph["state"] == "failed" else "running" if is_at_work else "pending"
+def _node_states(graph: Fields, at: str, is_running: bool) -> dict[str, str]:
+    """Give each node's state. Only branches store one; the rest follow from the graph's."""
+    now = "failed" if graph["state"] == "failed" else "running" if is_running else "pending"
     by_kind = {
         "merging": {"merge": now},
         "verifying": {"merge": "done", "verify": now},
@@ -108,7 +120,7 @@ def _node_states(graph: Mapping[str, Any], at: str, is_at_work: bool) -> dict[st
     states = {
         n["name"]: n.get("state") or by_kind.get(n["kind"], "pending") for n in graph["nodes"]
     }
-    for node in graph["nodes"] if is_at_work and graph["state"] == "running" else ():
+    for node in graph["nodes"] if is_running and graph["state"] == "running" else ():
         if node.get("state") == "pending" and all(states[n] == "done" for n in node["needs"]):
             states[node["name"]] = "running"
     return states
@@ -126,8 +138,9 @@ def _revisions(tx: sa.Connection, bug_ids: Sequence[str]) -> dict[str | None, Re
 
 
 def report_bug(request: Request, form: Form) -> str:
-    task, text = item_of(request, "task"), form.text("text") or ""
-    bug = commands.report_bug(home_of(request), text, task.id, merge=form.flag("merge"))
+    task = item_of(request, "task")
+    report = form.parse(BugRequest, task=form.text("task") or task.id, text=form.text("text") or "")
+    bug = commands.report_bug(home_of(request), report)
     return f"/items/{bug.id}"
 
 
@@ -141,4 +154,8 @@ def use_skill(request: Request, form: Form) -> str:
     return f"/items/{task.id}"
 
 
-ROUTES = [action("/items/{id}/bugs", report_bug), action("/items/{id}/skill", use_skill)]
+WEB = Web(
+    pages={"task": TaskPage(), "bug": ItemPage()},
+    routes=[action("/items/{id}/bugs", report_bug), action("/items/{id}/skill", use_skill)],
+    forms=[SubmitForm("/tasks", "Set a coding goal", "Start", TaskRequest, commands.submit)],
+)

@@ -20,7 +20,7 @@ _BLOCK = re.compile(
 
 @dataclass(frozen=True)
 class FileDiff:
-    """`lines` pairs a look with a text. `remark` is git's word on a new, moved or binary file."""
+    """`lines` pairs a look with a text. `remark` is git's note on a new, moved or binary file."""
 
     name: str
     remark: str
@@ -60,7 +60,7 @@ def blocks_of(document: str) -> list[tuple[str, str]]:
 
 
 def shortened(text: str) -> str:
-    """The middle goes, since a test run says most at its two ends."""
+    """Cut out the middle of a long text, since a test run says most at its two ends."""
     if (excess := len(text) - _MOST_CHARACTERS) <= 0:
         return text
     half = _MOST_CHARACTERS // 2
@@ -89,7 +89,7 @@ def _file(part: str, room: int) -> FileDiff:
 
 
 def _unquoted(name: str) -> str:
-    """Git writes an unusual name in quotes, with its bytes escaped as in C."""
+    """Decode a name that git has quoted, with its bytes escaped as in C."""
     if not name.startswith('"'):
         return name
     escaped = name[1:-1].encode().decode("unicode_escape", errors="replace")

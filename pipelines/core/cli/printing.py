@@ -1,6 +1,7 @@
 """Items on standard output, for people or as JSON."""
 
 import json
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,32 +10,20 @@ import click
 import sqlalchemy as sa
 from rich.text import Text
 
-from backline.cli.deploy_view import show_deploy
-from backline.cli.song_view import show_song
-from backline.cli.stream_view import show_stream
-from backline.cli.task_view import show_bug, show_task
 from pipelines.core import views
-from pipelines.core.cli.terminal import console, table
-from pipelines.core.kind import Item
+from pipelines.core.cli import application
+from pipelines.core.cli.terminal import View, console, table
+from pipelines.core.kind import Item, Kind
 from pipelines.core.views import Status
-from pipelines.song_analysis.commands import has_no_model
 from resources.home import Home
 from resources.limits.ledger import Spend
-from resources.llm.providers import HOW_TO_ADD_A_MODEL
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # Fields that one command adds to an item.
-More = Callable[[Status], Mapping[str, Any]]
+ExtraFields = Callable[[Status], Mapping[str, Any]]
 
-_VIEWS = {
-    "song": show_song,
-    "stream": show_stream,
-    "task": show_task,
-    "bug": show_bug,
-    "deploy": show_deploy,
-}
 _COLOURS = {0: "green", 1: "red", 3: "yellow", 130: "dim"}
 
 
@@ -52,7 +41,7 @@ def items(
     wanted: Sequence[Item],
     *,
     as_json: bool,
-    more: More | None = None,
+    extra: ExtraFields | None = None,
 ) -> list[Status]:
     """Print one item in full, or several in brief."""
     with home.store.read() as tx:
@@ -60,29 +49,37 @@ def items(
         found = {s.item: s for s in views.statuses(tx, kinds, [item.id for item in wanted])}
         statuses = [found[item] for item in wanted]
         if as_json:
-            json_lines(tx, statuses, more)
+            json_lines(tx, statuses, extra)
         elif len(statuses) == 1 and statuses[0].state != "queued":
             item = statuses[0].item
-            _VIEWS[item.kind.name](statuses[0].title, item.kind.lifecycle.details(tx, item.id))
+            _view_of(item.kind).show(statuses[0].title, item.kind.lifecycle.details(tx, item.id))
             headline(statuses[0], views.spend(tx, item))
             _files(statuses[0], in_full=True)
         else:
             for status in statuses:
                 headline(status)
                 _files(status, in_full=False)
-        if more and not as_json:
+        if extra and not as_json:
             for status in statuses:
-                click.echo(json.dumps(more(status), ensure_ascii=False, indent=2))
-        if has_no_model(tx, [item.id for item in wanted]):
-            hint = f"No model, so no translations. To add one, {HOW_TO_ADD_A_MODEL}."
-            click.echo(hint, err=as_json)
+                click.echo(json.dumps(extra(status), ensure_ascii=False, indent=2))
+        for kind in kinds:
+            if hint := _view_of(kind).hint(tx, [item.id for item in wanted]):
+                click.echo(hint, err=as_json)
     return statuses
 
 
-def json_lines(tx: sa.Connection, statuses: Sequence[Status], more: More | None = None) -> None:
+def _view_of(kind: Kind) -> View:
+    known = ChainMap(*(getattr(each, "VIEWS", {}) for each in application().modules("cli")))
+    view: View = known.get(kind.name, View())
+    return view
+
+
+def json_lines(
+    tx: sa.Connection, statuses: Sequence[Status], extra: ExtraFields | None = None
+) -> None:
     for status in statuses:
         line = json.dumps(
-            {**views.as_json(tx, status), **(more(status) if more else {})}, ensure_ascii=False
+            {**views.as_json(tx, status), **(extra(status) if extra else {})}, ensure_ascii=False
         )
         # Some line readers, Python's among them, also split at these two.
         click.echo(line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029"))
@@ -90,7 +87,7 @@ def json_lines(tx: sa.Connection, statuses: Sequence[Status], more: More | None 
 
 def overview(statuses: Sequence[Status]) -> None:
     if not statuses:
-        click.echo("No items. Start with `backline song FILE`.")
+        click.echo("No items. `backline --help` lists the commands that add one.")
         return
     rows = table("ID", "State", "Reason", "Title", "Updated")
     for status in statuses:

@@ -1,4 +1,4 @@
-"""What every command that starts work does next: show progress, print the result, and exit."""
+"""Running a command's items: show progress, print the result, and exit with its code."""
 
 import threading
 import time
@@ -10,8 +10,7 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from backline.registry import KINDS
-from pipelines.core.cli import printing
+from pipelines.core.cli import application, printing
 from pipelines.core.foreground import Foreground, catching_interrupts
 from pipelines.core.kind import Item, find
 from pipelines.core.views import Status
@@ -27,26 +26,33 @@ _TITLE_WIDTH = 40
 
 
 def open_item(typed: str, kind: str | None = None) -> tuple[Home, Item]:
+    """Open the home and find the item whose id was typed. `kind` refuses any other kind."""
     home = open_home()
     with home.store.read() as tx:
-        item = find(tx, registry.kinds(), typed)
+        item = find(tx, application().kinds(), typed)
     if kind not in (None, item.kind.name):
         raise Refused(f"This command is for a {kind}, and {item.id} is a {item.kind.name}.")
     return home, item
 
 
-def submit_and_work(
+def run_item(home: Home, submit: Callable[[], Item], *, detach: bool, as_json: bool) -> NoReturn:
+    """Run the item that `submit` queues, print it, and exit."""
+    with catching_interrupts() as interrupted:
+        _run(home, [submit()], interrupted, detach=detach, as_json=as_json)
+
+
+def run_files(
     home: Home,
     paths: Sequence[Path],
     submit: Callable[[Path], Item],
     *,
     detach: bool,
     as_json: bool,
-    more: printing.More | None = None,
+    extra: printing.ExtraFields | None = None,
 ) -> NoReturn:
-    """A file that is refused is reported, and does not stop the others."""
+    """Submit each file and run the items. A refused file does not stop the others."""
     items: dict[Item, Path] = {}
-    refused = False
+    refusals: set[str] = set()
     with catching_interrupts() as interrupted:
         for path in paths:
             if interrupted.is_set():
@@ -54,23 +60,24 @@ def submit_and_work(
             try:
                 item = submit(path)
             except Refused as error:
-                click.echo(f"backline: {error}", err=True)
-                refused = True
+                if str(error) not in refusals:  # A wrong option is the same error for every file.
+                    click.echo(f"backline: {error}", err=True)
+                refusals.add(str(error))
                 continue
             if (first := items.setdefault(item, path)) != path:
                 click.echo(printable(f"{path} is the same {item.kind.name} as {first}."), err=True)
-        work_on(
+        _run(
             home,
             list(items),
             interrupted,
             detach=detach,
             as_json=as_json,
-            refused=refused,
-            more=more,
+            refused=bool(refusals),
+            extra=extra,
         )
 
 
-def work_on(
+def _run(
     home: Home,
     items: Sequence[Item],
     interrupted: threading.Event,
@@ -78,12 +85,12 @@ def work_on(
     detach: bool,
     as_json: bool,
     refused: bool = False,
-    more: printing.More | None = None,
+    extra: printing.ExtraFields | None = None,
 ) -> NoReturn:
     if items and not detach:
-        with _Meter(home) as meter:
-            Foreground(home, items, interrupted).run_until_done(meter.show)
-    statuses = printing.items(home, items, as_json=as_json, more=more)
+        with _ProgressDisplay(home) as display:
+            Foreground(application(), home, items, interrupted).run_until_done(display.show)
+    statuses = printing.items(home, items, as_json=as_json, extra=extra)
     codes = {0, *(status.exit_code for status in statuses if not detach)}
     if refused:
         codes.add(Refused.exit_code)
@@ -92,7 +99,7 @@ def work_on(
     raise click.exceptions.Exit(next(code for code in _EXIT_ORDER if code in codes))
 
 
-class _Meter:
+class _ProgressDisplay:
     """Progress on standard error: a bar in a terminal, an occasional line anywhere else."""
 
     def __init__(self, home: Home) -> None:
@@ -107,11 +114,11 @@ class _Meter:
             redirect_stdout=False,
             auto_refresh=False,
         )
-        self._task = self._bar.add_task("", total=1, text="")
-        self._said: set[str] = set()
+        self._row = self._bar.add_task("", total=1, text="")
+        self._printed: set[str] = set()
         self._next_line_at = 0.0
 
-    def __enter__(self) -> "_Meter":
+    def __enter__(self) -> "_ProgressDisplay":
         if self._console.is_terminal:
             self._bar.start()
         return self
@@ -124,7 +131,7 @@ class _Meter:
         active = [status for status in statuses if status.is_active]
         for status in active:
             if status.hold and status.hold.until:
-                self._say_once(f"{status.title}: {status.message}")
+                self._print_once(f"{status.title}: {status.message}")
         if not active:
             return
         with self._home.store.read() as tx:
@@ -137,17 +144,17 @@ class _Meter:
             label = f"{len(statuses) - len(active)} of {len(statuses)} finished"
         if self._console.is_terminal:
             share, text = (progress.share, progress.text) if progress else (0, "")
-            self._bar.update(self._task, description=label, completed=share, text=text)
+            self._bar.update(self._row, description=label, completed=share, text=text)
             self._bar.refresh()
         elif time.monotonic() >= self._next_line_at:
-            said = self._say_once(f"{label}: {progress.text}" if progress else label)
+            printed = self._print_once(f"{label}: {progress.text}" if progress else label)
             self._next_line_at = time.monotonic() + (
-                _PLAIN_LINE_SECONDS if said and progress else 0
+                _PLAIN_LINE_SECONDS if printed and progress else 0
             )
 
-    def _say_once(self, text: str) -> bool:
-        new = text not in self._said
+    def _print_once(self, text: str) -> bool:
+        new = text not in self._printed
         if new:
-            self._said.add(text)
+            self._printed.add(text)
             self._console.print(text)
         return new

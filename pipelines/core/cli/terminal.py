@@ -1,8 +1,34 @@
 """Standard output for people. Users' text is never read as markup."""
 
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
+
+from resources.text import printable
+
+if TYPE_CHECKING:
+    import sqlalchemy as sa
+
+
+def _show_fields(title: str, details: Mapping[str, Any]) -> None:
+    console().print(title, style="bold", soft_wrap=True)
+    for name, value in details.items():
+        if isinstance(value, str | int | float):
+            console().print(f"  {name}: {printable(str(value))}", soft_wrap=True)
+
+
+@dataclass(frozen=True)
+class View:
+    """How a kind's items look in a terminal."""
+
+    # Prints one item, given its title and its details.
+    show: Callable[[str, Mapping[str, Any]], None] = _show_fields
+    # A closing line about the printed items, given their ids.
+    hint: Callable[["sa.Connection", Sequence[str]], str | None] = lambda tx, ids: None
 
 
 def console() -> Console:

@@ -3,50 +3,45 @@
 They only record the request. The dispatch sensor then runs whatever has become due.
 """
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Literal, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeVar
 
 import dagster as dg
-from pydantic import Field
 
 from pipelines.core import commands
 from pipelines.core.dagster import run_tags
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Item, Kind, RetryRequest, find
+from pipelines.core.request import Input, Request, field
 from pipelines.core.scheduling import STATE_TAG
 from resources.errors import BacklineError, Refused
 from resources.home import Home
 from resources.limits import budgets
-from resources.system.files import resolve_path
-from resources.text import printable
 
-Request = TypeVar("Request", bound=dg.Config)
+R = TypeVar("R", bound=Request)
 
 
-class ItemRequest(dg.Config):
-    id: str = Field(description="The item's id, or the start of it.")
+class ItemRequest(Request):
+    id: str = field("The item's id, or the start of it.")
 
 
 class ResumeRequest(ItemRequest):
-    note: str | None = Field(None, description="For a task: what its agents should know.")
-    cause: str | None = Field(None, description="For a split vote: planning, coder, skill_defect.")
+    note: str | None = field("A note for the work that follows, if the item takes one.", None)
+    cause: str | None = field("The cause of a failure, if the item asks you to name it.", None)
 
 
-class BudgetRequest(dg.Config):
-    tokens: int | None = Field(None, description="Limit the tokens, sent and received.")
-    usd: float | None = Field(None, description="Limit the money. Needs BACKLINE_PRICES.")
-    per: Literal["item", "day", "month"] = Field("day", description="What the limit counts.")
-    clear: bool = Field(False, description="Remove the limits of that period.")
+class BudgetRequest(Request):
+    tokens: int | None = field("Limit the tokens, sent and received.", None)
+    usd: float | None = field("Limit the money. Needs BACKLINE_PRICES.", None)
+    per: Literal["item", "day", "month"] = field("What the limit counts.", "day")
+    clear: bool = field("Remove the limits of that period.", False)
 
 
 def command_job(
-    name: str, description: str, shape: type[Request], do: Callable[[Home, Request], Item | None]
+    name: str, description: str, request: type[R], do: Callable[[Home, R], Item | None]
 ) -> dg.JobDefinition:
-    """A job of one op. Its run is tagged with the item that `do` returns."""
-    schema = _fields(shape)
+    """Build a job of one op whose config is `request`. Its run is tagged with `do`'s item."""
+    schema = {each.name: _config_field(name, each) for each in request.inputs()}
 
     @dg.op(
         name=f"{name}_op",
@@ -58,11 +53,13 @@ def command_job(
     def command(context: dg.OpExecutionContext) -> None:
         resource: HomeResource = context.resources.home
         try:
-            item = do(resource.get(), shape(**context.op_config))
+            home = resource.get()
+            given = {key: value for key, value in context.op_config.items() if value != ""}
+            item = do(home, request.parse(given, home.settings.start_folder))
         except BacklineError as error:
             raise dg.Failure(str(error)) from None
         if item is not None:
-            tags = run_tags.of_item(resource.get(), item)
+            tags = run_tags.of_item(home, item)
             run_tags.put(context.instance, context.run_id, tags)
             context.log.info(f"{item.id} is {tags[STATE_TAG]}.")
 
@@ -75,44 +72,26 @@ def command_job(
     return job
 
 
-def _fields(shape: type[dg.Config]) -> dict[str, dg.Field]:
-    """Dagster would also take `{env: NAME}` for a text, and so copy a secret into a run's log."""
-    fields = dict(shape.to_fields_dict())
-    for name, info in shape.model_fields.items():
-        if info.annotation in (str, str | None):
-            kind = str if info.is_required() else dg.Noneable(str)
-            fields[info.alias or name] = dg.Field(kind, description=info.description)
-    return fields
-
-
-@contextmanager
-def checking(field: str) -> Iterator[None]:
-    """A refusal from within names the field of the run config."""
-    try:
-        yield
-    except Refused as refusal:
-        raise Refused(f"{field}: {refusal}") from None
-
-
-def typed_path(home: Home, field: str, typed: str, *, must_exist: bool = True) -> Path:
-    if not typed or "\0" in typed:
-        raise Refused(f"{field}: {typed!r} is not a path.")
-    path = resolve_path(home.settings.start_folder, typed)
-    if must_exist and not os.path.exists(path):  # noqa: PTH110
-        raise Refused(f"{field}: {printable(str(path))} does not exist.")
-    return path
-
-
-def optional_path(
-    home: Home, field: str, typed: str | None, *, must_exist: bool = True
-) -> Path | None:
-    return typed_path(home, field, typed, must_exist=must_exist) if typed else None
+def _config_field(job_name: str, spec: Input) -> dg.Field:
+    """Use plain types, because `dg.Config` takes `{env: NAME}` and would log that secret."""
+    shape: Any = spec.type if spec.type in (bool, int, float) else str
+    if spec.type is tuple:
+        shape = dg.ScalarUnion(str, [str])
+    elif spec.choices and spec.default:
+        shape = dg.Enum(f"{job_name}_{spec.name}", [dg.EnumValue(each) for each in spec.choices])
+    description = spec.description + f" One of: {', '.join(spec.choices)}." * bool(spec.choices)
+    if spec.default is not None:
+        return dg.Field(shape, default_value=spec.default, description=description)
+    return dg.Field(shape if spec.required else dg.Noneable(shape), description=description)
 
 
 def item_jobs(kinds: Sequence[Kind]) -> list[dg.JobDefinition]:
     def named(home: Home, request: ItemRequest) -> Item:
-        with checking("id"), home.store.read() as tx:
-            return find(tx, kinds, request.id)
+        try:
+            with home.store.read() as tx:
+                return find(tx, kinds, request.id)
+        except Refused as refusal:
+            raise Refused(f"id: {refusal}") from None
 
     def retry(home: Home, request: ItemRequest) -> Item:
         commands.retry(home, item := named(home, request), RetryRequest())
@@ -130,7 +109,7 @@ def item_jobs(kinds: Sequence[Kind]) -> list[dg.JobDefinition]:
 
     return [
         command_job("retry_item", "Does what is unfinished of an item.", ItemRequest, retry),
-        command_job("resume_item", "Goes on with an item that waits.", ResumeRequest, resume),
+        command_job("resume_item", "Resumes an item that waits.", ResumeRequest, resume),
         command_job("cancel_item", "Stops an item and keeps its work.", ItemRequest, cancel),
         command_job("set_budget", "Sets or removes a budget.", BudgetRequest, _set_budget),
     ]

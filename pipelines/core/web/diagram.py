@@ -1,4 +1,4 @@
-"""A graph made ready to draw as SVG; above all a machine, with the path that one item took."""
+"""Graphs prepared for SVG, such as a state machine with the path that one item took."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -13,9 +13,9 @@ from resources.store.machines import Machine
 _CHARACTER = 7.3
 _PADDING = 22
 _HEAD = 7
-# Nearly every state has edges to and from these, which would hide all the others.
+# Nearly every state has edges to and from states with these prefixes, which would hide the rest.
 _SIDE_STATES = ("blocked", "cancel")
-_STEPS_TOLD = 40
+_PATH_SHOWN = 40
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ class Diagram:
 
 
 def of(machine: Machine, item: Mapping[str, Any]) -> Diagram:
+    """Draw the machine with the moves of an item, given as its `--json` fields."""
     moves = [(m["from"], m["to"]) for m in item["history"] if m["machine"] == machine.name]
     path = [moves[0][0], *(new for _old, new in moves)] if moves else [item["state"]]
     taken = Counter(moves)
@@ -68,7 +69,7 @@ def of(machine: Machine, item: Mapping[str, Any]) -> Diagram:
     looks = {state: "visited" if state in path else "" for state in shown}
     return Diagram(
         draw(looks | {item["state"]: "present"}, hints, taken=list(taken)),
-        ["…"] * (len(path) > _STEPS_TOLD) + path[-_STEPS_TOLD:],
+        ["…"] * (len(path) > _PATH_SHOWN) + path[-_PATH_SHOWN:],
         sorted({state for edge in machine.edges for state in edge} - looks.keys()),
     )
 
@@ -89,7 +90,7 @@ def draw(looks: Mapping[str, str], hints: Mapping[Edge, str], taken: Sequence[Ed
 
 
 def _curve(points: Sequence[Point]) -> str:
-    """Upright at every point, and straight under a head at either end."""
+    """Return SVG path data that is vertical at every point, and straight under an arrowhead."""
     (x0, y0), *between, (x1, y1) = points
     lead = _HEAD if y0 < y1 else -_HEAD
     bends = (

@@ -1,11 +1,11 @@
 """Rendering a page, and answering a form. Whatever goes into a template is escaped."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import jinja2
 from starlette.concurrency import run_in_threadpool
@@ -15,11 +15,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from backline.registry import KINDS
+from pipelines.core import request as requests
 from pipelines.core.kind import Item, find
 from pipelines.core.views import Status
-from pipelines.core.web.advice import without_commands
-from pipelines.deploys import signals
 from resources import clock
 from resources.errors import Refused
 from resources.home import Home
@@ -35,6 +33,8 @@ _HEADERS = {
 FILE_HEADERS = {"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
 _UNITS = ((86_400, "d"), (3600, "h"), (60, "min"))
 
+R = TypeVar("R", bound=requests.Request)
+
 
 @dataclass(frozen=True)
 class Form:
@@ -48,6 +48,21 @@ class Form:
 
     def flag(self, name: str) -> bool:
         return name in self.data
+
+    def parse(self, request: type[R], **overrides: Any) -> R:
+        """Validate the form's fields as a request."""
+        values: dict[str, Any] = {}
+        for each in request.inputs():
+            text = self.text(each.name)
+            if each.type is bool:
+                values[each.name] = self.flag(each.name)
+            elif text and each.type in (Path, tuple):
+                # File managers copy a path with quotes around it.
+                paths = [line.strip().strip("\"'") for line in text.split("\n") if line.strip()]
+                values[each.name] = paths if each.type is tuple else paths[0]
+            else:
+                values[each.name] = text
+        return request.parse(values | overrides)
 
     def number(self, name: str) -> float | None:
         if (text := self.text(name)) is None:
@@ -75,7 +90,7 @@ def home_of(request: Request) -> Home:
 
 def item_of(request: Request, kind: str | None = None) -> Item:
     """The item that the route's `{id}` names."""
-    kinds = [each for each in registry.kinds() if kind in (None, each.name)]
+    kinds = [each for each in request.app.state.kinds if kind in (None, each.name)]
     with home_of(request).store.read() as tx:
         try:
             return find(tx, kinds, request.path_params["id"])
@@ -83,10 +98,16 @@ def item_of(request: Request, kind: str | None = None) -> Item:
             raise HTTPException(404, str(error)) from None
 
 
-def render(request: Request, template: str, status_code: int = 200, /, **context: Any) -> Response:
-    """An open page asks again every second or two, and mostly hears that nothing has changed."""
+def render(
+    request: Request, template: str | list[str], status_code: int = 200, /, **context: Any
+) -> Response:
+    """Render a template, or the first of several that exists, with an ETag for polling."""
     shared = {"path": request.url.path, "dagster_url": request.app.state.dagster_url}
-    html = _templates().get_template(template).render(shared | context).encode(errors="replace")
+    html = (
+        request.app.state.templates.get_or_select_template(template)
+        .render(shared | context)
+        .encode(errors="replace")
+    )
     headers = {**_HEADERS, "ETag": f'"{hashlib.sha1(html).hexdigest()}"'}
     if status_code == 200 and request.headers.get("if-none-match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
@@ -115,24 +136,22 @@ def _ago(value: datetime | str) -> str:
     return "just now" if seconds >= 0 else "in a moment"
 
 
-@cache
-def _templates() -> jinja2.Environment:
+def load_templates(folders: Sequence[Path]) -> jinja2.Environment:
+    """Build the template environment over these folders."""
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("backline.console"),
+        loader=jinja2.FileSystemLoader(folders),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: "" if value is None else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals["bounds"] = signals
     templates.filters |= {
         "tone": tone,
         "ago": _ago,
         "local": lambda value: clock.local(_moment(value)),
         "clock_time": clock.clock_time,
         "words": lambda code: str(code).replace("_", " "),
-        "without_commands": without_commands,
         "grouped": lambda number: f"{number:,}",
     }
     return templates

@@ -5,12 +5,20 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from pipelines.core import listing
+from pipelines.core.web import Fields, ItemPage, Web
 from pipelines.core.web.pages import home_of, render
+from pipelines.deploys import signals
 from pipelines.deploys.kind import DEPLOYS
 from pipelines.deploys.records import Service
 from resources.text import storable
 
 _PAGE = 25
+_FAILED_CHECKS = {"health_check_failed": "the trial", "anomaly_detected": "the window"}
+
+
+class DeployPage(ItemPage):
+    def failed_check(self, move: Fields) -> str | None:
+        return _FAILED_CHECKS.get(move["to"])
 
 
 def deploys(request: Request) -> Response:
@@ -21,4 +29,9 @@ def deploys(request: Request) -> Response:
     return render(request, "deploys.html", service=service, page=page, after=after)
 
 
-ROUTES = [Route("/deploys", deploys)]
+WEB = Web(
+    pages={"deploy": DeployPage()},
+    routes=[Route("/deploys", deploys)],
+    navigation={"/deploys": "Deploys"},
+    template_globals={"bounds": signals},
+)

@@ -1,40 +1,66 @@
-"""What the page of a song shows and does: its lines, corrections and exports."""
+"""Songs in the console: the submit form, and a song's lines, corrections and exports."""
 
-from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
 from urllib.parse import quote
 
 import sqlalchemy as sa
+from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from pipelines.core.kind import Item
+from pipelines.core.web import Fields, ItemPage, SubmitForm, Web
 from pipelines.core.web.pages import FILE_HEADERS, Form, action, home_of, item_of
-from pipelines.song_analysis import assembly, corrections, exports
+from pipelines.song_analysis import assembly, commands, corrections, exports
 from pipelines.song_analysis.exports.timing import has_times
 from pipelines.song_analysis.readings.display import ruby
 from pipelines.song_analysis.records import SongRecord
+from pipelines.song_analysis.request import SongRequest
 from pipelines.song_analysis.result import Song
 from resources.errors import Refused
+from resources.home import Home
 from resources.system.files import safe_name
+from resources.text import printable
 
 _LINES_PER_PAGE = 100
 
 
-def extra(request: Request, tx: sa.Connection, item: Mapping[str, Any]) -> Mapping[str, Any]:
-    song = Song.model_validate(item)
-    pages = range(1, (len(song.lines) - 1) // _LINES_PER_PAGE + 2)
-    page = next((n for n in pages if str(n) == request.query_params.get("page")), 1)
-    timed = has_times(song)
-    return {
-        "song": song,
-        "lines": song.lines[(page - 1) * _LINES_PER_PAGE : page * _LINES_PER_PAGE],
-        "pages": pages,
-        "page": page,
-        "ruby": ruby,
-        "formats": {n: f for n, f in exports.FORMATS.items() if timed or not f.needs_times},
-    }
+class SongPage(ItemPage):
+    failed_states = ("failed", "retry_wait")
+
+    def step_name(self, item: Fields, key: str) -> str:
+        return f"line {int(key)}" if key.isdigit() else key
+
+    def context(self, request: Request, tx: sa.Connection, item: Fields) -> Fields:
+        song = Song.model_validate(item)
+        pages = range(1, (len(song.lines) - 1) // _LINES_PER_PAGE + 2)
+        page = next((n for n in pages if str(n) == request.query_params.get("page")), 1)
+        timed = has_times(song)
+        return {
+            "song": song,
+            "lines": song.lines[(page - 1) * _LINES_PER_PAGE : page * _LINES_PER_PAGE],
+            "pages": pages,
+            "page": page,
+            "ruby": ruby,
+            "formats": {n: f for n, f in exports.FORMATS.items() if timed or not f.needs_times},
+        }
+
+
+def submit_lyrics(home: Home, form: Form) -> Item | None:
+    """Submit an uploaded file or pasted lyrics. None leaves a typed path to the usual route."""
+    upload = form.data.get("file")
+    if isinstance(upload, UploadFile) and upload.filename:
+        name = Path(printable(upload.filename))
+        request = form.parse(SongRequest, path=name)
+        return commands.submit_text(home, upload.file.read(), name.name, request, title=name.stem)
+    if lyrics := form.text("lyrics"):
+        request = form.parse(SongRequest, path=Path("-"), encoding=None)
+        return commands.submit_text(home, lyrics.encode(), "The pasted text", request)
+    if not form.text("path"):
+        raise Refused("Choose a lyric file, or paste the lyrics.")
+    return None
 
 
 def correct(request: Request, form: Form) -> str:
@@ -59,13 +85,13 @@ def redo(request: Request, form: Form) -> str:
 
 
 def export(request: Request) -> Response:
-    """Made afresh, so it holds every correction and every line that is done so far."""
+    """Render an export now, so that it holds every correction and every finished line."""
     item, name = item_of(request, "song"), request.path_params["format"]
     if name not in exports.FORMATS:
         raise HTTPException(404, f"The formats are {', '.join(exports.FORMATS)}.")
     with home_of(request).store.read() as tx:
-        song = assembly.assemble(tx, order := SongRecord.load(tx, item.id))
-    audio = order.playable_audio()
+        song = assembly.assemble(tx, record := SongRecord.load(tx, item.id))
+    audio = record.playable_audio()
     file = quote(f"{safe_name(song.title)}.{song.to}{exports.FORMATS[name].suffix}")
     headers = {**FILE_HEADERS, "Content-Disposition": f"attachment; filename*=utf-8''{file}"}
     content = exports.render(song, name, audio=audio)
@@ -76,8 +102,22 @@ def _line_address(song_id: str, number: int) -> str:
     return f"/items/{song_id}?page={(number - 1) // _LINES_PER_PAGE + 1}#line-{number}"
 
 
-ROUTES = [
-    action("/items/{id}/lines/{line:int}/correct", correct),
-    action("/items/{id}/lines/{line:int}/redo", redo),
-    Route("/items/{id}/exports/{format}", export),
-]
+WEB = Web(
+    pages={"song": SongPage()},
+    routes=[
+        action("/items/{id}/lines/{line:int}/correct", correct),
+        action("/items/{id}/lines/{line:int}/redo", redo),
+        Route("/items/{id}/exports/{format}", export),
+    ],
+    forms=[
+        SubmitForm(
+            "/songs",
+            "Analyse a song",
+            "Analyse",
+            SongRequest,
+            commands.submit,
+            template="song_form.html",
+            submit_extra=submit_lyrics,
+        )
+    ],
+)

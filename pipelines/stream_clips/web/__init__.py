@@ -1,16 +1,14 @@
-"""What the page of a stream shows and does."""
-
-from collections.abc import Mapping
-from typing import Any
+"""Streams in the console: the submit form, and a stream's steps, review editor and clips."""
 
 import pydantic
 import sqlalchemy as sa
 from starlette.requests import Request
-from starlette.routing import Route
 
+from pipelines.core.web import Fields, ItemPage, SubmitForm, Web
 from pipelines.core.web.pages import Form, action, home_of, item_of
 from pipelines.stream_clips import commands, review
 from pipelines.stream_clips.records import Stream
+from pipelines.stream_clips.request import StreamRequest
 from pipelines.stream_clips.states import RUN_ORDER
 from pipelines.stream_clips.web import media
 from resources.errors import Refused
@@ -18,24 +16,27 @@ from resources.errors import Refused
 _CUTS = pydantic.TypeAdapter(list[review.Cut])
 
 
-def extra(request: Request, tx: sa.Connection, item: Mapping[str, Any]) -> Mapping[str, Any]:
-    stream = Stream.load(tx, item["id"])
-    listed = review.listed(stream)
-    return {
-        "stream_steps": sorted(item["steps"], key=lambda step: RUN_ORDER.index(step["name"])),
-        "clips": [(n, song) for n, song in enumerate(stream.songs or (), 1) if song.clip],
-        "listed": listed,
-        "is_unapproved": listed and review.is_unapproved(stream, listed),
-        "songs": listed and [song.model_dump(exclude={"named_by"}) for song in listed.songs],
-        "recording": {
-            "id": stream.id,
-            "duration": stream.duration_ms,
-            "stretches": [(s.start_ms, s.end_ms, s.sound) for s in stream.timeline or ()],
-            "pieceMs": media.PIECE_MS,
-            "shortest": review.SHORTEST_MS,
-        },
-        "longest_name": review.LONGEST_NAME,
-    }
+class StreamPage(ItemPage):
+    failed_states = ("failed_manual", "failed_retryable")
+
+    def context(self, request: Request, tx: sa.Connection, item: Fields) -> Fields:
+        stream = Stream.load(tx, item["id"])
+        listed = review.listed(stream)
+        return {
+            "stream_steps": sorted(item["steps"], key=lambda step: RUN_ORDER.index(step["name"])),
+            "clips": [(n, song) for n, song in enumerate(stream.songs or (), 1) if song.clip],
+            "listed": listed,
+            "is_unapproved": listed and review.is_unapproved(stream, listed),
+            "songs": listed and [song.model_dump(exclude={"named_by"}) for song in listed.songs],
+            "recording": {
+                "id": stream.id,
+                "duration": stream.duration_ms,
+                "stretches": [(s.start_ms, s.end_ms, s.sound) for s in stream.timeline or ()],
+                "pieceMs": media.PIECE_MS,
+                "shortest": review.SHORTEST_MS,
+            },
+            "longest_name": review.LONGEST_NAME,
+        }
 
 
 def approve(request: Request, form: Form) -> str:
@@ -48,4 +49,12 @@ def approve(request: Request, form: Form) -> str:
     return f"/items/{item.id}"
 
 
-ROUTES: list[Route] = [action("/items/{id}/approve", approve), *media.ROUTES]
+WEB = Web(
+    pages={"stream": StreamPage()},
+    routes=[action("/items/{id}/approve", approve), *media.ROUTES],
+    forms=[
+        SubmitForm(
+            "/streams", "Clip a stream", "Clip", StreamRequest, commands.submit, "stream_form.html"
+        )
+    ],
+)

@@ -18,21 +18,21 @@ if TYPE_CHECKING:
 
 PIECE_MS = 10_000
 # A recording's id comes from its content, so a piece of it never changes.
-_KEPT = {**FILE_HEADERS, "Cache-Control": "private, max-age=3600"}
-_NOBODY_LISTENS = 499
+_CACHED = {**FILE_HEADERS, "Cache-Control": "private, max-age=3600"}
+_CLIENT_CLOSED = 499
 
 
 def sound(request: Request) -> Response:
     start_ms = request.path_params["number"] * PIECE_MS
     piece = _reel(request, start_ms).sound(start_ms, start_ms + PIECE_MS)
-    return Response(piece, media_type="audio/wav", headers=_KEPT)
+    return Response(piece, media_type="audio/wav", headers=_CACHED)
 
 
 def still(request: Request) -> Response:
     at_ms = request.path_params["ms"]
-    if picture := _reel(request, at_ms).still(at_ms, _while_wanted(request)):
-        return Response(picture, media_type="image/jpeg", headers=_KEPT)
-    return Response(status_code=204, headers=_KEPT)
+    if picture := _reel(request, at_ms).still(at_ms, _until_disconnected(request)):
+        return Response(picture, media_type="image/jpeg", headers=_CACHED)
+    return Response(status_code=204, headers=_CACHED)
 
 
 def clip(request: Request) -> Response:
@@ -59,17 +59,17 @@ def _reel(request: Request, at_ms: int) -> "RecordingPreview":
     require_extra("Listening to a recording")
     from pipelines.stream_clips.playback import reel_of
 
-    return reel_of(home_of(request), stream, _while_wanted(request))
+    return reel_of(home_of(request), stream, _until_disconnected(request))
 
 
-def _while_wanted(request: Request) -> ProgressCallback:
-    """Ends the work, and any ffmpeg with it, once the browser has hung up."""
+def _until_disconnected(request: Request) -> ProgressCallback:
+    """A callback that aborts the work, and any ffmpeg with it, once the browser disconnects."""
 
-    def watch(_share: float) -> None:
+    def check(_share: float) -> None:
         if from_thread.run(request.is_disconnected):
-            raise HTTPException(_NOBODY_LISTENS, "The request was given up.")
+            raise HTTPException(_CLIENT_CLOSED, "The client closed the request.")
 
-    return throttled(watch)
+    return throttled(check)
 
 
 ROUTES = [

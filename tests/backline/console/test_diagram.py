@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backline.registry import MACHINES
+from backline import registry
 from pipelines.agent_org.states import TASK
 from pipelines.core.web import diagram
 from pipelines.core.web.layout import BOX_HEIGHT, lay_out

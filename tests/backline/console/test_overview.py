@@ -3,6 +3,8 @@
 import re
 from html import unescape
 
+import pytest
+
 from tests.support.driver import EXAMPLES, verses
 from tests.support.fakes.model_server import error
 from tests.support.fakes.scripted_agents import FILES
@@ -46,8 +48,28 @@ def test_each_form_adds_its_item_or_says_what_is_wrong(console, backline, model,
 
     assert "Choose a lyric file" in problem(console.post("/songs"))
     assert "empty.lrc" in problem(console.post("/songs", files={"file": ("empty.lrc", b"")}))
-    assert "no such file" in problem(console.post("/streams", data={"path": "/absent.flv"}))
-    assert "goal is empty" in problem(console.post("/tasks", data={"repo": str(repo)}))
+    assert "path: /absent.flv does not exist" in problem(
+        console.post("/streams", data={"path": "/absent.flv"})
+    )
+    assert "goal: It is empty" in problem(console.post("/tasks", data={"repo": str(repo)}))
+
+
+def test_a_form_takes_the_rare_options_too(console, backline, tmp_path):
+    pytest.importorskip("faster_whisper")
+    parts = [tmp_path / "1.flv", tmp_path / "2.flv"]
+    for part in parts:
+        part.write_bytes(b"FLV" + part.name.encode())
+    both = {"path": "\r\n".join(map(str, parts))}
+    song = {"path": str(backline.write(verses(1))), "from": "de"}
+
+    assert "Give one recording" in problem(console.post("/streams", data=both))
+    assert "until: " in problem(console.post("/streams", data=both | {"until": "lunch"}))
+    console.post("/streams", data=both | {"join": "on", "dry_run": "on"})
+    console.post("/songs", data=song)
+
+    song, stream = backline.json("list").items
+    assert song["language"] == "de"
+    assert backline.json("stream", *parts, "--join", "--detach").item["id"] == stream["id"]
 
 
 def test_what_needs_a_person_comes_first_and_paging_misses_nothing(console, backline, model, home):

@@ -13,6 +13,7 @@ import pytest
 
 from pipelines.stream_clips import commands, lifecycle, review
 from pipelines.stream_clips.records import FoundSong, Stream
+from pipelines.stream_clips.request import StreamRequest
 from pipelines.stream_clips.states import (
     STREAM,
     STREAM_STEP,
@@ -46,7 +47,7 @@ def tones(tmp_path_factory):
 
 def held(home, paths, songs=SONGS, duration_ms=20_000, timeline=((0, 20_000, "singing"),)):
     """A recording as detection leaves it for review, without the cost of detecting."""
-    item = commands.submit(home, paths, commands.Options.of(home.settings, review=True))
+    item = commands.submit(home, StreamRequest(path=paths, review=True))
     with home.store.write() as tx:
         for name in (StepName.INGEST, StepName.TRANSCRIBE, StepName.SONG_DETECT):
             move(
@@ -290,7 +291,7 @@ def test_fragments_sound_as_they_do_when_joined(tmp_path):
 
 
 def test_the_page_says_what_is_not_found_yet_and_what_is_on_bilibili(console, home, tones):
-    item = commands.submit(home, [tones], commands.Options.of(home.settings))
+    item = commands.submit(home, StreamRequest(path=[tones]))
     text = console.get(f"/items/{item.id}").text
     assert (text.count('id="step-'), 'id="editor"' in text, "Bilibili" in text) == (8, False, False)
     early = console.post(f"/items/{item.id}/approve", data={"songs": "[]"})

@@ -9,6 +9,7 @@ import pytest
 from backline.definitions import defs
 from backline.registry import open_instance
 from pipelines.agent_org import commands, conclusion
+from pipelines.agent_org.request import TaskRequest
 from pipelines.agent_org.workspace import TaskWorkspace
 from pipelines.upkeep.tables import notifications
 from tests.support.fakes.model_server import error
@@ -138,7 +139,7 @@ def test_a_merge_asked_for_at_the_last_moment_is_made(task, home, repo, monkeypa
     real = TaskWorkspace.clean_up
 
     def asks(bench):
-        commands.submit(home, commands.request_for(home, GOAL, repo, merge=True))
+        commands.submit(home, TaskRequest(goal=GOAL, repo=repo, merge=True))
         real(bench)
 
     monkeypatch.setattr(TaskWorkspace, "clean_up", asks)

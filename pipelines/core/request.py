@@ -1,0 +1,134 @@
+"""The base of a kind's request: one model behind its flags, its form and its job's config."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import NoneType
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
+
+import pydantic
+from pydantic_core import PydanticCustomError
+
+from resources.errors import Refused
+from resources.frozen import Frozen
+from resources.system.files import resolve_path
+from resources.text import printable
+
+
+@dataclass(frozen=True)
+class Input:
+    """One field of a request, as a flag, a form and a job's config offer it."""
+
+    name: str
+    # str, int, float, bool, Path, or tuple for several paths.
+    type: type
+    choices: tuple[str, ...]
+    default: Any
+    required: bool
+    label: str
+    description: str
+    metavar: str | None = None
+    placeholder: str = ""
+    # A form shows the common and the required fields, and folds the others away.
+    common: bool = False
+    multiline: bool = False
+
+
+class Request(Frozen):
+    """What a person asks for. An option that is left unset keeps a known item's stored value."""
+
+    model_config = pydantic.ConfigDict(extra="forbid")
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], start_folder: Path | None = None) -> Self:
+        """Validate values by their public names. None means unset. A refusal names the field."""
+        given = {name: value for name, value in values.items() if value is not None}
+        try:
+            return cls.model_validate(given, context=start_folder)
+        except pydantic.ValidationError as error:
+            first = error.errors()[0]
+            problem = "It is empty" if first["type"] == "missing" else first["msg"]
+            field = "".join(f"{name}: " for name in first["loc"][:1])
+            raise Refused(f"{field}{problem.removesuffix('.')}.") from None
+
+    @classmethod
+    def inputs(cls) -> list[Input]:
+        """Describe each field, in the order of its declaration."""
+        found = []
+        for name, info in cls.model_fields.items():
+            shape: Any = info.annotation
+            if NoneType in get_args(shape):
+                shape = get_args(shape)[0]
+            choices = get_args(shape) if get_origin(shape) is Literal else ()
+            hints: Any = info.json_schema_extra or {}
+            found.append(
+                Input(
+                    name=info.alias or name,
+                    type=str if choices else get_origin(shape) or shape,
+                    choices=choices,
+                    default=None if info.is_required() else info.default,
+                    required=info.is_required(),
+                    label=info.title or name.replace("_", " ").capitalize(),
+                    description=info.description or "",
+                    **hints,
+                )
+            )
+        return found
+
+
+def field(
+    description: str,
+    default: Any = ...,
+    *,
+    label: str | None = None,
+    alias: str | None = None,
+    **hints: Any,
+) -> Any:
+    """Declare a request's field. Without a default it is required. `hints` are `Input`'s."""
+    return pydantic.Field(
+        default, description=description, title=label, alias=alias, json_schema_extra=hints
+    )
+
+
+def checked(check: Callable[[Any], Any]) -> pydantic.AfterValidator:
+    """A validator from a function that returns the value to keep, or raises `Refused`."""
+
+    def validate(value: Any) -> Any:
+        try:
+            return None if value in (None, "") else check(value)
+        except Refused as refusal:
+            raise _invalid(str(refusal)) from None
+
+    return pydantic.AfterValidator(validate)
+
+
+def _invalid(problem: str) -> PydanticCustomError:
+    return PydanticCustomError("refused", "{problem}", {"problem": problem})
+
+
+def _resolve(typed: Any, info: pydantic.ValidationInfo) -> Any:
+    """Make a path of text. A relative one starts at the start folder."""
+    if not isinstance(typed, str):
+        return typed
+    if not typed or "\0" in typed:
+        raise _invalid(f"{typed!r} is not a path.")
+    return resolve_path(info.context, typed)
+
+
+def _resolve_existing(typed: Any, info: pydantic.ValidationInfo) -> Any:
+    """Check text now, since its writer cannot see the folder at which a relative path starts."""
+    path = _resolve(typed, info)
+    if isinstance(typed, str) and not os.path.exists(path):  # noqa: PTH110 (a long name raises)
+        raise _invalid(f"{printable(str(path))} does not exist.")
+    return path
+
+
+InputPath = Annotated[Path, pydantic.BeforeValidator(_resolve_existing)]
+InputPaths = Annotated[
+    tuple[InputPath, ...],
+    pydantic.BeforeValidator(lambda typed: [typed] if isinstance(typed, str) else typed),
+    pydantic.Field(min_length=1),
+]
+OptionalInputPath = Annotated[Path | None, pydantic.BeforeValidator(_resolve_existing)]
+OptionalOutputPath = Annotated[Path | None, pydantic.BeforeValidator(_resolve)]

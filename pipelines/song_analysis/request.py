@@ -1,0 +1,65 @@
+"""What a person can ask for when submitting a song."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated
+
+from pipelines.core.request import (
+    InputPath,
+    OptionalInputPath,
+    OptionalOutputPath,
+    Request,
+    checked,
+    field,
+)
+from pipelines.song_analysis.exports import check_audio
+from resources.system.files import absolute
+
+
+def _language(typed: str) -> str:
+    from resources.languages import language_tag
+
+    return language_tag(typed)
+
+
+def _playable(path: Path) -> Path:
+    check_audio(path)
+    return absolute(path)
+
+
+class SongRequest(Request):
+    path: InputPath = field(
+        "A lyric file. A relative path starts where `up` was started.", label="A lyric file's path"
+    )
+    to: Annotated[str | None, checked(_language)] = field(
+        "Translate into this language. Default: your locale's.",
+        None,
+        label="Translate into",
+        metavar="LANG",
+        placeholder="Your language, or en, zh, …",
+        common=True,
+    )
+    source_language: Annotated[str | None, checked(lambda tag: _language(tag).split("-")[0])] = (
+        field("The language that is sung.", None, label="Sung in", alias="from", metavar="LANG")
+    )
+    model: str | None = field("The provider's model, or `local`.", None, metavar="NAME")
+    glossary: OptionalInputPath = field(
+        "A file of terms to translate one way.", None, metavar="FILE"
+    )
+    encoding: str | None = field(
+        "The file's encoding, if the guess is wrong.", None, metavar="NAME"
+    )
+    out: Annotated[OptionalOutputPath, checked(absolute)] = field(
+        "Write the files to this folder.", None, label="Output folder", metavar="DIR"
+    )
+    audio: Annotated[OptionalInputPath, checked(_playable)] = field(
+        "A recording for the study sheet.", None, metavar="FILE"
+    )
+
+    @cached_property
+    def terms(self) -> Mapping[str, str]:
+        """The glossary's terms, read once for all the files of a command."""
+        from pipelines.song_analysis.glossary import read_glossary
+
+        return read_glossary(self.glossary) if self.glossary else {}
