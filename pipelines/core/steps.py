@@ -106,8 +106,10 @@ def run_step(
         except Exception as error:
             with lease.fenced_row() as (tx, item):
                 outcome = _record_error(tx, lease, record, item, error)
-            is_bug = isinstance(outcome, StepFailed) and outcome.failure.reason == INTERNAL_ERROR
-            raise outcome from (error if is_bug else None)
+            unexpected = (
+                isinstance(outcome, StepFailed) and outcome.failure.reason == INTERNAL_ERROR
+            )
+            raise outcome from (error if unexpected else None)
 
 
 def fail_item(lease: RunLease, error: Exception) -> NoReturn:

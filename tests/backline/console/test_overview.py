@@ -5,6 +5,8 @@ from html import unescape
 
 import pytest
 
+from backline import registry
+from tests.support.console_server import serving
 from tests.support.driver import EXAMPLES, verses
 from tests.support.fakes.model_server import error
 from tests.support.fakes.scripted_agents import FILES
@@ -130,3 +132,18 @@ def test_a_live_page_keeps_focus_and_what_was_typed(page, backline):
     page.keyboard.press("Enter")
     page.wait_for_url("**/items/song-*")
     assert page.locator("h1").inner_text() == "half a thought, finished"
+
+
+def test_a_kind_without_a_web_module_or_a_view_gets_the_generic_ones(backline, home, monkeypatch):
+    song = backline.json("song", backline.write(verses(2))).item
+    modules = registry.modules
+    monkeypatch.setattr(
+        registry, "modules", lambda name: [] if name in ("web", "cli") else modules(name)
+    )
+
+    with serving(home) as console:
+        page, overview = console.get(f"/items/{song['id']}"), console.get("/")
+
+    assert "State diagram" in page.text and "/static/song.css" not in page.text
+    assert song["id"] in overview.text and "Analyse a song" not in overview.text
+    assert "  to: en\n" in backline("show", song["id"]).out
