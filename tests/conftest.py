@@ -18,17 +18,19 @@ gc.set_threshold(100_000, 20, 20)
 # The quick tier, `./run test`, needs only the core install. These paths are relative to tests/.
 _QUICK = (
     "backline/cli",
+    "contract/test_boundaries.py",
     "pipelines/core",
     "pipelines/song_analysis",
     "resources/limits",
     "resources/lyric_files",
     "resources/store",
-    "sensors",
+    "sensors/test_inbox.py",
     "test_docs.py",
 )
-# It leaves out a test that is slow or needs an extra or a service: one with such a word in its
-# id or among its arguments.
-_NOT_QUICK = re.compile(r"anki|postgres|new_database|browser|test_sheet")
+# It leaves out a test whose path, id or arguments match one of these.
+_NEEDS_MORE = "anki|every_export|postgres|new_database|browser|test_sheet"
+_SLOW = "test_in_dagster|every_edge|long_song|canceling|_kill|two_processes|drain|probe|no_credit"
+_NOT_QUICK = re.compile(f"{_NEEDS_MORE}|{_SLOW}")
 
 
 def pytest_addoption(parser):
@@ -36,11 +38,9 @@ def pytest_addoption(parser):
 
 
 def pytest_ignore_collect(collection_path, config):
-    tier = [Path(__file__).parent / each for each in _QUICK]
-    if config.getoption("quick") and not any(
-        collection_path.is_relative_to(each) or each.is_relative_to(collection_path)
-        for each in tier
-    ):
+    path, tier = collection_path, [Path(__file__).parent / each for each in _QUICK]
+    is_listed = any(path.is_relative_to(each) or each.is_relative_to(path) for each in tier)
+    if config.getoption("quick") and (not is_listed or _NOT_QUICK.search(path.name)):
         return True
     return None
 
