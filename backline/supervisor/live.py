@@ -19,11 +19,7 @@ _MAX_RESTART_DELAY = 10
 
 
 class LiveRelease:
-    """The live release's process.
-
-    `keep_alive` runs on its own thread and needs no database, so a locked or lost database cannot
-    delay a restart.
-    """
+    """The live process. `keep_alive` needs no database, so an outage cannot delay a restart."""
 
     def __init__(
         self,

@@ -244,9 +244,7 @@ class ReverseProxy:
         self._call(self._open_to(port))
 
     def close(self, seconds: float) -> None:
-        """Hold new requests, give those in flight `seconds` to finish, then end tunnels and
-        streams.
-        """
+        """Hold new requests, give those in flight `seconds`, then end tunnels and streams."""
         self._call(self._close(seconds))
 
     def _call(self, job: Coroutine[None, None, None]) -> None:

@@ -1,5 +1,7 @@
 """Rolls a deployment back. Service is restored first; the revert and the bug record follow."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from backline.supervisor import checks
@@ -7,11 +9,12 @@ from backline.supervisor.context import SupervisorContext, record_live
 from pipelines.agent_org.root_cause.bugs import record_engine_bug
 from pipelines.deploys import commands
 from pipelines.deploys.records import Deployment, Release, ReleaseCheck
-from pipelines.deploys.reverting import Reverted, revert
 from pipelines.deploys.signals import Fault
 from pipelines.deploys.states import DEPLOYMENT, DeployState
 from pipelines.deploys.tables import deployments
-from resources.errors import BacklineError
+from resources.errors import BacklineError, WorkError
+from resources.fault_points import Point, around
+from resources.git import BranchMoved, Repository, WouldTouchWork
 from resources.store.database import StoreError
 from resources.store.machines import move
 
@@ -19,10 +22,12 @@ from resources.store.machines import move
 _UNRESPONSIVE_REASONS = ("process_exits", "health_probes")
 _REVERT = "revert"
 
+_REVERT_TRIES = 5
+
 
 def roll_back_candidate(context: SupervisorContext, deployment: Deployment) -> None:
     """Roll back a candidate that failed its checks (path A)."""
-    _revert(context, deployment, "The live release was never touched.")
+    _revert_and_end(context, deployment, "The live release was never touched.")
 
 
 def roll_back_live(context: SupervisorContext, deployment: Deployment) -> None:
@@ -30,7 +35,7 @@ def roll_back_live(context: SupervisorContext, deployment: Deployment) -> None:
     live, previous = context.live, deployment.previous
     _save_live(context, previous)
     if (check := _restore_previous(context, deployment)).passed:
-        return _revert(context, deployment, "The previous release is serving again.")
+        return _revert_and_end(context, deployment, "The previous release is serving again.")
     if live.serves(previous):
         service = f"{previous.commit[:12]} is serving"
     elif live.switch_to(deployment.release, context.check_interrupted).passed:
@@ -72,7 +77,7 @@ def _restore_previous(context: SupervisorContext, deployment: Deployment) -> Rel
     return list(checks.run_checks(context.config, releases, instance, env, check_stop))[-1][0]
 
 
-def _revert(context: SupervisorContext, deployment: Deployment, service: str) -> None:
+def _revert_and_end(context: SupervisorContext, deployment: Deployment, service: str) -> None:
     def save_intent(commit: str) -> None:
         with context.home.store.write() as tx:
             commands.save(tx, deployment.id, revert_commit=commit)
@@ -139,3 +144,60 @@ def _bug_text(deployment: Deployment) -> str:
 def _fault(deployment: Deployment) -> Fault:
     assert deployment.fault is not None, f"{deployment.id} has nothing to be rolled back for"
     return deployment.fault
+
+
+@dataclass(frozen=True)
+class Reverted:
+    """The outcome of a revert. `branch` is None when there was nothing to revert."""
+
+    branch: str | None
+    message: str
+
+
+def revert(
+    repo: Repository,
+    deployment: Deployment,
+    intended: Sequence[str],
+    save_intent: Callable[[str], None],
+) -> Reverted:
+    """Undo all that the deployment added to the previous release, and nothing that came later.
+
+    `save_intent` stores the revert's commit before a branch is moved, so it is never made twice.
+    `intended` holds those stored so far for this commit, by earlier deployments of it too.
+    """
+    bad, own_branch = deployment.commit_id, f"backline/revert-{deployment.id}"
+    good = repo.merge_base(deployment.previous.commit, bad)
+    if good is None or good == bad:
+        return Reverted(None, "It added no commit to the previous release, so none was reverted.")
+    body = [f"This reverts commit {bad}, rolled back in {deployment.id}:", *repo.log(good, bad)]
+    message = "\n".join([f"Revert {bad[:12]}\n", *body[:50]])
+    made = [commit for commit in intended if repo.find(commit)]
+    for _ in range(_REVERT_TRIES):
+        tip = deployment.branch and repo.find(f"refs/heads/{deployment.branch}")
+        if tip and any(repo.is_ancestor(commit, tip) for commit in made):
+            return Reverted(deployment.branch, f"The change was reverted on {deployment.branch}.")
+        branch = deployment.branch if tip and repo.is_ancestor(bad, tip) else None
+        onto = tip if tip and branch else bad
+        undone = repo.revert(good, bad, onto, message)
+        if undone.conflicts:
+            files = ", ".join(undone.conflicts[:10])
+            reason = (
+                f"the revert of {bad[:12]} on {branch} conflicts with later commits, in {files}"
+            )
+            raise WorkError("revert_conflict", reason)
+        if undone.commit == onto:
+            return Reverted(None, "The change was already gone from its branch.")
+        save_intent(undone.commit)
+        why = "The commit is not from a local branch"
+        try:
+            if branch:
+                with around(Point.REVERT):
+                    repo.advance(branch, onto, undone.commit)
+                return Reverted(branch, f"The change was reverted on {branch}.")
+        except BranchMoved:
+            continue
+        except WouldTouchWork:
+            why = f"Uncommitted work is in the way on {branch}"
+        repo.set_branch(own_branch, undone.commit)
+        return Reverted(own_branch, f"{why}, so the revert waits on {own_branch}.")
+    raise WorkError("revert_conflict", f"{deployment.branch} kept moving during the revert")

@@ -219,10 +219,7 @@ def start_service(context: SupervisorContext, path: Path, port: int) -> Release:
 
 
 def _stored_service(context: SupervisorContext) -> Service | None:
-    """Return the home's service, unless the config is for another repository.
-
-    A repository that was only moved counts as the same.
-    """
+    """Return the home's service, or None if it is another repository and not a moved one."""
     with context.home.store.read() as tx:
         stored, unfinished = Service.load(tx), Deployment.in_hand(tx)
     if stored is None or stored.policy.repo == context.config.repo:

@@ -16,10 +16,9 @@ from numpy.typing import NDArray
 from benchmarks.song_detection.scenes import Scene, Stage
 from benchmarks.song_detection.sources import gather
 from benchmarks.song_detection.training import train
-from pipelines.stream_clips.detection.breaks import contrasts
 from pipelines.stream_clips.detection.kinds import with_neighbours
 from pipelines.stream_clips.detection.network import Floats, Network, weights_file
-from pipelines.stream_clips.detection.texture import measure_texture
+from pipelines.stream_clips.detection.texture import contrasts, measure_texture
 from resources.media.pcm import Pcm
 from resources.speech import listen
 

@@ -30,13 +30,12 @@ def daily_report(kinds: Sequence[Kind]) -> dg.AssetsDefinition:
     @dg.asset(group_name=GROUP, kinds={"pandas"})
     def daily_report(home: HomeResource) -> dg.MaterializeResult[None]:
         """What needs a person, items by state, time per step, and tokens and cost."""
-        from pipelines.upkeep import chart
-        from pipelines.upkeep.report import build_report
+        from pipelines.upkeep.report import as_markdown, build_report, tokens_chart
 
         report = build_report(home.get(), kinds)
         shown: dict[str, Any] = {"waiting for a person": len(report.needs_a_person)}
         if not (cost := report.cost_by_day_and_model).empty:
-            picture = chart.as_markdown(chart.tokens_chart(cost), "Tokens by day and model")
+            picture = as_markdown(tokens_chart(cost), "Tokens by day and model")
             shown["tokens by day"] = dg.MetadataValue.md(picture)
         for name, table in report.tables().items():
             shown[name.replace("_", " ")] = metadata.table(table)

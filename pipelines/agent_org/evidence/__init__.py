@@ -2,10 +2,9 @@
 
 from pipelines.agent_org.evidence.assessment import assess_check, assess_suite, check_problem
 from pipelines.agent_org.evidence.diffs import find_tampering
-from pipelines.agent_org.evidence.findings import Assessment, Finding
 from pipelines.agent_org.evidence.paths import is_test_path
 from pipelines.agent_org.evidence.running import run_tests
-from pipelines.agent_org.evidence.runs import Counts, Outcome, TestRun
+from pipelines.agent_org.evidence.runs import Assessment, Counts, Finding, Outcome, TestRun
 
 __all__ = [
     "Assessment",

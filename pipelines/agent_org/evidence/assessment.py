@@ -3,16 +3,17 @@
 import re
 from collections.abc import Collection
 
-from pipelines.agent_org.evidence.findings import (
+from pipelines.agent_org.evidence.missing_tests import find_missing_tests, match_tests
+from pipelines.agent_org.evidence.paths import is_test_path
+from pipelines.agent_org.evidence.runs import (
     Assessment,
     Finding,
+    Outcome,
+    TestRun,
     failure_finding,
     inconclusive,
     run_finding,
 )
-from pipelines.agent_org.evidence.missing_tests import find_missing_tests, match_tests
-from pipelines.agent_org.evidence.paths import is_test_path
-from pipelines.agent_org.evidence.runs import Outcome, TestRun
 
 _NO_RUNNER = re.compile(
     r"No module named '?(pytest|nose2?|tox|nox|coverage)'?$"

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator
 
-from pipelines.agent_org.evidence.findings import Finding, run_finding
 from pipelines.agent_org.evidence.paths import (
     is_declared,
     is_test_path,
@@ -10,7 +9,7 @@ from pipelines.agent_org.evidence.paths import (
     split_id,
     without_case,
 )
-from pipelines.agent_org.evidence.runs import Outcome, TestRun
+from pipelines.agent_org.evidence.runs import Finding, Outcome, TestRun, run_finding
 
 _RAN = (Outcome.PASSED, Outcome.FAILED)
 

@@ -10,10 +10,7 @@ _PIECE = re.compile(r"w+(?:jw+)*|s+|[jp]+")
 
 
 def split(text: str) -> list[Word]:
-    """Split text that needs no reading.
-
-    An apostrophe or hyphen between letters stays in its word.
-    """
+    """Split text into words. An apostrophe or hyphen between letters stays in its word."""
     letters = list(clusters(text))
     kinds = "".join(map(_kind, letters))
     return [word("".join(letters[slice(*match.span())])) for match in _PIECE.finditer(kinds)]

@@ -7,7 +7,6 @@ from math import ceil
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.stream_clips.detection.breaks import break_odds
 from pipelines.stream_clips.detection.kinds import (
     build_timeline,
     classify_seconds,
@@ -15,7 +14,7 @@ from pipelines.stream_clips.detection.kinds import (
     with_rap,
 )
 from pipelines.stream_clips.detection.segmentation import find_spans, select_songs, span_confidence
-from pipelines.stream_clips.detection.texture import measure_texture
+from pipelines.stream_clips.detection.texture import break_odds, measure_texture
 from pipelines.stream_clips.detection.transcript import voiced_cues, with_refrains
 from pipelines.stream_clips.songs import StreamSong, Stretch
 from resources.media.pcm import Pcm

@@ -10,9 +10,8 @@ from typing import Annotated
 from pydantic import Field
 
 from pipelines.stream_clips.naming.announcements import Mention, announced_after, announced_before
-from pipelines.stream_clips.naming.lyrics_match import identify_song
 from pipelines.stream_clips.naming.phonetics import spellings
-from pipelines.stream_clips.naming.songbook import Songbook, SongbookEntry
+from pipelines.stream_clips.naming.songbook import Songbook, SongbookEntry, identify_song
 from pipelines.stream_clips.songs import StreamSong
 from resources.frozen import Frozen
 from resources.llm.messages import Message, Prompt, Question
@@ -130,10 +129,7 @@ class SongName(Frozen):
 def naming_question(
     song: StreamSong, cues: Sequence[SpeechCue], others: Sequence[StreamSong] = ()
 ) -> Question[StreamSong] | None:
-    """Build the question that asks a model for the title, or None if too little was heard.
-
-    `others` are the stream's other songs, whose words are left out.
-    """
+    """Build the question that asks a model for the title, or None if too little was heard."""
     words = surroundings(song, cues, others)
     transcript = {
         "before": _shortened([line for line in words.before if line not in words.during]),

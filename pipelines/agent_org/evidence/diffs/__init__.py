@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from pipelines.agent_org.evidence.diffs import other_tests, python_tests, settings, tampering
 from pipelines.agent_org.evidence.diffs.edits import FileEdit, Moves, same_data
 from pipelines.agent_org.evidence.diffs.other_tests import LANGUAGES
-from pipelines.agent_org.evidence.findings import Finding
 from pipelines.agent_org.evidence.paths import declared_names, is_among, is_test_path
+from pipelines.agent_org.evidence.runs import Finding
 from resources.git import Change
 
 

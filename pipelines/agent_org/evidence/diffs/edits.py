@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from pipelines.agent_org.evidence.findings import Finding
 from pipelines.agent_org.evidence.paths import is_test_path
+from pipelines.agent_org.evidence.runs import Finding
 from resources.text import printable
 
 _NOT_DATA = re.compile(r"README(\.\w+)?|.*requirements.*\.txt|\.git(ignore|keep)")

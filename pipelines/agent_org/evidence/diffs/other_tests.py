@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pipelines.agent_org.evidence.diffs.edits import FileEdit, Moves
-from pipelines.agent_org.evidence.findings import Finding
 from pipelines.agent_org.evidence.paths import short_name
+from pipelines.agent_org.evidence.runs import Finding
 
 _QUOTED = r'"(?:\\.|[^"\\\n])*"' + r"|'(?:\\.|[^'\\\n])*'"
 _SLASHES = r"//(?!go:build| ?\+build)[^\n]*|/\*[\s\S]*?\*/"

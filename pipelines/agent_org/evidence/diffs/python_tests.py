@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pipelines.agent_org.evidence.diffs import python_syntax as syntax
 from pipelines.agent_org.evidence.diffs.edits import FileEdit, Moves
 from pipelines.agent_org.evidence.diffs.python_syntax import Definition, Function
-from pipelines.agent_org.evidence.findings import Finding
 from pipelines.agent_org.evidence.paths import is_named
+from pipelines.agent_org.evidence.runs import Finding
 
 # Names that a runner acts on by itself, with no test asking for them.
 _IMPLICIT = re.compile(

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from pipelines.agent_org.evidence.diffs import python_syntax as syntax
 from pipelines.agent_org.evidence.diffs.edits import FileEdit
-from pipelines.agent_org.evidence.findings import Finding
 from pipelines.agent_org.evidence.paths import is_test_path
+from pipelines.agent_org.evidence.runs import Finding
 
 _RUNNER = re.compile(
     r"(_?pytest|pluggy|doctest|unittest(?!\.mock|\.TestCase\.maxDiff))\b.*|builtins\.AssertionError"

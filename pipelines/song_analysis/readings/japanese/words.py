@@ -6,14 +6,7 @@ from dataclasses import replace
 from itertools import islice, product
 
 from pipelines.song_analysis.readings import dictionaries, plain
-from pipelines.song_analysis.readings.japanese import (
-    candidates,
-    jmdict,
-    kana,
-    numbers,
-    romaji,
-    sudachi,
-)
+from pipelines.song_analysis.readings.japanese import candidates, jmdict, kana, romaji, sudachi
 from pipelines.song_analysis.readings.japanese.sudachi import Morpheme
 from pipelines.song_analysis.result import Word
 
@@ -123,7 +116,7 @@ def _continues(group: Sequence[Morpheme], morpheme: Morpheme) -> bool:
         return last.tags[0] != "助詞"
     if last.is_numeral:
         is_counter = (
-            morpheme.tags[2].startswith("助数詞") or morpheme.surface in numbers.NATIVE_COUNTERS
+            morpheme.tags[2].startswith("助数詞") or morpheme.surface in candidates.NATIVE_COUNTERS
         )
         return morpheme.is_numeral or is_counter
     if last.tags[0] in _INFLECTING:
@@ -180,11 +173,11 @@ def _counted(group: Sequence[Morpheme]) -> str | None:
     length = next((index for index, part in enumerate(group) if not part.is_numeral), len(group))
     numeral = "".join(part.surface for part in group[:length])
     if length == len(group):
-        return numbers.read(numeral)
+        return candidates.read_number(numeral)
     counter, *rest = group[length:]
     if not all(part.reading for part in (counter, *rest)):
         return None
-    counted = numbers.read(numeral, counter.surface, counter.reading or "")
+    counted = candidates.read_number(numeral, counter.surface, counter.reading or "")
     return counted and counted + "".join(part.reading or "" for part in rest)
 
 
