@@ -161,7 +161,7 @@ def test_parts_that_conflict_go_to_an_adjudicator_whose_work_is_checked(task, ag
 
 def test_a_crash_of_the_validator_is_never_a_verdict(task, backline, monkeypatch):
     with monkeypatch.context() as broken:
-        broken.setattr(validator, "weakenings", lambda *args, **more: 1 / 0)
+        broken.setattr(validator, "find_tampering", lambda *args, **more: 1 / 0)
         item = task().item
     assert (item["reason"], item["verdict"], item["loop_round"]) == ("retries_exhausted", None, 1)
     assert [graph["state"] for graph in item["graphs"][2:]] == ["failed"] * 3
