@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from pipelines.song_analysis import commands
+from resources.errors import MissingExtra
 from tests.support.driver import verses
 
 
@@ -63,3 +65,25 @@ def test_folders_and_odd_names_are_taken_and_unfinished_downloads_are_not(inbox,
         (inbox / name).write_text(line)
 
     assert sorted(song["lines"][0]["text"] for song in look(2)) == verses(2)
+
+
+@pytest.mark.parametrize("error", [MissingExtra("Reading it", "streams"), ZeroDivisionError()])
+def test_an_error_that_is_not_a_files_fault_leaves_it_new_and_spares_the_rest(
+    inbox, look, later, monkeypatch, error
+):
+    submit = commands.submit_dropped_file
+
+    def fails_for_one(home, path):
+        if path.name == "a.txt":
+            raise error
+        return submit(home, path)
+
+    for name, line in zip("ab", verses(2), strict=True):
+        (inbox / f"{name}.txt").write_text(line)
+    with monkeypatch.context() as patch:
+        patch.setattr(commands, "submit_dropped_file", fails_for_one)
+        assert [song["title"] for song in look(2)] == ["b"]
+
+    later(minutes=1)
+    assert {song["title"] for song in look()} == {"a", "b"}
+    assert not list(inbox.glob("*.refused.txt"))

@@ -11,7 +11,10 @@ import pytest
 
 from backline.definitions import defs
 from backline.registry import open_instance
+from pipelines.song_analysis.kind import SONGS
 from resources.logs.tables import log_files
+from resources.store import leases
+from resources.store.tables import leases as lease_rows
 from tests.support.driver import eventually, lines_in, verses
 from tests.support.fakes.model_server import answer, completion, error
 
@@ -164,24 +167,49 @@ def test_cancel_does_not_wait_for_a_dead_worker(backline, model):
     assert (song["state"], lines_in(song, "canceled")) == ("canceled", verses(2))
 
 
-@pytest.mark.parametrize(
-    ("report", "state"), [("report_run_canceled", "canceled"), ("report_run_failed", "failed")]
-)
-def test_a_run_that_ends_before_its_first_step_does_not_strand_its_song(
-    backline, home, report, state
-):
+def queue_run(home, request):
+    with open_instance(home) as instance:
+        return instance.create_run_for_job(
+            defs.resolve_job_def(request.job_name), tags=request.tags
+        )
+
+
+def test_terminating_a_queued_run_cancels_its_song(backline, home):
     backline("song", backline.write(verses(1)), "--detach")
-    keys = []
+    run = queue_run(home, *backline.tick("dispatch").run_requests)
+    with open_instance(home) as instance:
+        instance.report_run_canceled(run)
 
-    while requests := backline.tick("dispatch").run_requests:
-        with open_instance(home) as instance:
-            job = defs.resolve_job_def("analyse_song")
-            getattr(instance, report)(instance.create_run_for_job(job, tags=requests[0].tags))
-        keys.append(requests[0].run_key)
-        backline.tick("rescue")
+    backline.tick("rescue")
 
-    assert backline.only_item()["state"] == state
-    assert len(set(keys)) == len(keys) == (3 if state == "failed" else 1)
+    assert backline.only_item()["state"] == "canceled"
+
+
+def test_a_worker_that_starts_too_slowly_is_no_crash(backline, home, monkeypatch):
+    monkeypatch.setenv("BACKLINE_START_SECONDS", "1")
+    monkeypatch.setenv("BACKLINE_MAX_CRASHES", "1")
+    backline("song", backline.write(verses(1)), "--detach")
+    queue_run(home, *backline.tick("dispatch").run_requests)
+
+    eventually(lambda: backline.tick("rescue") and backline.only_item()["reason"])
+
+    song = backline.only_item()
+    assert (song["state"], song["reason"]) == ("queued", "launch_failed")
+    assert "BACKLINE_START_SECONDS" in song["message"]
+    assert backline("retry", song["id"]).code == 0
+
+
+def test_an_item_that_cannot_be_rescued_does_not_keep_the_others_waiting(backline, home):
+    songs = [
+        backline.json("song", backline.write([line]), "--detach").item["id"] for line in verses(2)
+    ]
+    with home.store.write() as tx:
+        for song in songs:
+            leases.claim(tx, SONGS.table, song, f"run of {song}", -1, mine=False)
+        damaged = lease_rows.update().filter_by(item_id=songs[0])
+        tx.execute(damaged, {"process": {"pid": "damaged"}})
+
+    assert backline.tick("rescue").skip_message == f"Freed {songs[1]}."
 
 
 def test_rescue_frees_the_pool_slots_of_a_dead_run(backline, model, home):

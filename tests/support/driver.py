@@ -13,6 +13,7 @@ from pathlib import Path
 import dagster as dg
 from click.testing import CliRunner
 
+from backline import registry
 from backline.cli import build_cli
 from backline.registry import open_instance
 from resources.home import open_home
@@ -150,6 +151,19 @@ class Process(subprocess.Popen):
                 self.wait(30)
             except subprocess.TimeoutExpired:
                 self.kill()
+
+
+def launch_in_dagster(home, item_id, tags):
+    """Materialize all of an item's assets, as the button or a backfill does."""
+    from backline.definitions import defs
+
+    name = next(k for k in registry.kinds() if item_id.startswith(f"{k.name}-")).runs.partitions
+    specs = defs.resolve_all_asset_specs()
+    keys = {spec.key for spec in specs if getattr(spec.partitions_def, "name", None) == name}
+    job = defs.resolve_implicit_global_asset_job_def().get_subset(asset_selection=keys)
+    with open_instance(home) as instance:
+        instance.add_dynamic_partitions(name, [item_id])
+        return run_here(instance, job, str(uuid.uuid4()), item_id, tags)
 
 
 def verses(count, of="the night"):

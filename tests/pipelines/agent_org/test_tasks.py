@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.driver import moves, path_of
+from resources.runtime.instance import BACKFILL_TAG
+from tests.support.driver import launch_in_dagster, moves, path_of
+from tests.support.fakes.claude_cli import ClaudeCli, crash
 from tests.support.fakes.model_server import completion
 from tests.support.fakes.scripted_agents import (
     ACCEPTANCE,
@@ -109,6 +111,31 @@ def test_three_rounds_then_a_person_grants_one_more(task, agents, backline):
     assert (item["state"], item["loop_round"], len(item["bugs"])) == ("done", 4, 3)
     assert (BLOCKED, "validating") in moves(item, "org_task")
     assert "Look at the slice." in agents.asked("Handover")[-1]
+
+
+def test_only_a_persons_resume_grants_another_round(task, agents, backline, model, home):
+    agents.script("Handover", no_fix("# one"), no_fix("# two"), no_fix("# three"), coder_reply(FIX))
+    task_id, calls = task().item["id"], len(model.requests)
+
+    for state in (BLOCKED, "canceled"):
+        launch_in_dagster(home, task_id, {BACKFILL_TAG: "abcdefgh"})
+        launch_in_dagster(home, task_id, {})
+        item = task().item
+        assert (item["state"], item["rounds_allowed"], len(model.requests)) == (state, 3, calls)
+        backline("cancel", task_id)
+
+    assert backline.json("retry", task_id).item["loop_round"] == 4
+
+
+def test_claude_code_that_bills_and_crashes_every_time_is_stopped(task, tmp_path, monkeypatch):
+    cli = ClaudeCli(tmp_path / "cli")
+    monkeypatch.setenv("BACKLINE_CLAUDE_COMMAND", cli.command)
+    monkeypatch.setenv("BACKLINE_MAX_ATTEMPTS", "3")
+    cli.script("Plan", *[crash(usd=0.5)] * 10)
+
+    item = task("--agent", "claude").item
+
+    assert (item["state"], item["reason"], len(cli.calls)) == (BLOCKED, "claude_crashed", 3)
 
 
 def test_a_model_that_only_claims_success_never_reaches_done(task, agents, model, backline):

@@ -12,6 +12,7 @@ from pipelines.core.kind import Item
 from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.states import SONG, SONG_STEP, SongState
 from pipelines.song_analysis.tables import analysis_jobs
+from resources.store import leases
 from resources.store.machines import UndocumentedMove, move
 from resources.store.tables import events
 from tests.support.driver import eventually, verses
@@ -72,6 +73,16 @@ def test_real_work_reaches_every_edge_of_both_machines(backline, model, home, la
             worker.wait()
             backline.tick("rescue")
     assert state_of(home, song) == "failed"
+
+    song = queue("unlucky")  # Its worker dies between taking the lease and its first step.
+    with home.store.write() as tx:
+        leases.claim(tx, SONGS.table, song, "a dead run", -1, mine=False)
+        leases.mark_started(tx, "a dead run")
+    backline.tick("rescue")
+
+    song = queue("unaffordable", verses(80, "a long song"))
+    backline("budget", "--tokens", 1)
+    assert run(song) == "running"
 
     with home.store.read() as tx:
         for machine in (SONG, SONG_STEP):

@@ -67,7 +67,7 @@ class Task:
         with self.home.store.read() as tx:
             return tx.scalar(sa.select(checkpoints.c.body).filter_by(name=self.item_id))
 
-    def save(self, tx, checkpoint):
+    def save(self, tx, checkpoint, *, answered):
         tx.execute(checkpoints.update().filter_by(name=self.item_id), {"body": checkpoint})
 
     def set(self, **settings):

@@ -75,7 +75,7 @@ class Journal:
         with self.store.read() as tx:
             return tx.scalar(journals.select())
 
-    def save(self, tx, checkpoint):
+    def save(self, tx, checkpoint, *, answered):
         tx.execute(journals.delete())
         tx.execute(journals.insert().values(checkpoint=checkpoint))
         if self.dies(checkpoint):
