@@ -1,4 +1,4 @@
-"""The one source of the time of day, and how times are written for people and players."""
+"""The single source of the current time, and time formatting."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -31,6 +31,6 @@ def zone_name() -> str:
 
 
 def clock_time(ms: int) -> str:
-    """`1:02:03`. The hours are always there, or a spreadsheet would take minutes for them."""
+    """Format as `1:02:03`. Hours are always shown, or a spreadsheet would misread the minutes."""
     minutes, seconds = divmod(ms // 1000, 60)
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"

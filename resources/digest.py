@@ -1,4 +1,4 @@
-"""Short, stable names for content."""
+"""Short, stable content hashes."""
 
 import hashlib
 import json

@@ -42,7 +42,7 @@ class Home:
         return self.path / "dagster"
 
     def own_environment(self) -> dict[str, str]:
-        """For a child that is Backline itself, and so needs the secrets."""
+        """Return the environment for a Backline child process, including the secrets."""
         places = {"BACKLINE_HOME": str(self.path), "BACKLINE_START_FOLDER": str(Path.cwd())}
         return {**os.environ, **places}
 

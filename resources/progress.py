@@ -1,4 +1,4 @@
-"""How long work reports its progress, and is stopped."""
+"""Progress callbacks, through which long work is also stopped."""
 
 from collections.abc import Callable
 
@@ -8,7 +8,7 @@ ProgressCallback = Callable[[float], None]
 
 
 def ignore_progress(_share: float) -> None:
-    """The `ProgressCallback` of work that nobody follows."""
+    """A `ProgressCallback` that does nothing."""
 
 
 def part_of(on_progress: ProgressCallback, start: float, end: float) -> ProgressCallback:

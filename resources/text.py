@@ -1,4 +1,4 @@
-"""Making text from outside fit to be stored and shown."""
+"""Clean external text for storing and showing."""
 
 import codecs
 import re
@@ -16,17 +16,17 @@ def from_unicode(content: bytes) -> str:
 
 
 def printable(name: str) -> str:
-    """A name as one line, whatever bytes it is made of. What cannot be shown leaves a mark."""
+    """Return a name as one line, with unprintable characters replaced by U+FFFD."""
     return _UNPRINTABLE.sub("\ufffd", name)
 
 
 def storable(text: str) -> str:
-    """Prose with its line breaks and tabs. What cannot be stored is dropped."""
+    """Remove control characters and lone surrogates, keeping line breaks and tabs."""
     return _UNSTORABLE.sub("", text)
 
 
 def clipped(text: str, most: int, *, end_weight: int = 1) -> str:
-    """About `most` characters of the start and the end, where errors and summaries are."""
+    """Shorten to about `most` characters, keeping the start and the end."""
     if len(text) <= most:
         return text
     parts = 1 + end_weight
@@ -35,7 +35,7 @@ def clipped(text: str, most: int, *, end_weight: int = 1) -> str:
 
 
 def excerpt(text: str) -> str:
-    """One short line of another program's words."""
+    """Shorten another program's output to one short line."""
     line = " ".join(text.split())
     if len(line) <= _EXCERPT_CHARACTERS:
         return line

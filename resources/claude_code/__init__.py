@@ -1,1 +1,1 @@
-"""The user's own Claude Code CLI, started headless."""
+"""Run the user's Claude Code CLI in headless mode."""

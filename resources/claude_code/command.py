@@ -1,4 +1,4 @@
-"""What Claude Code is started with: the program, its flags and its environment."""
+"""Build the command line and environment for Claude Code."""
 
 import json
 import os
@@ -25,12 +25,12 @@ _SANDBOX = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommand
 
 
 class CannotStart(Refused):
-    """The program is missing or does not run, so nothing was paid for."""
+    """Claude Code is missing or cannot run. Nothing was paid for."""
 
 
 @dataclass(frozen=True)
 class Start:
-    """One start of the program. A `model` of None is its own default."""
+    """The arguments for one run of Claude Code. A `model` of None uses its default."""
 
     session: str
     resume: bool
@@ -50,7 +50,7 @@ def require_claude(settings: Settings) -> None:
 
 
 def program(settings: Settings) -> Path:
-    """An absolute path, so that a repository cannot put its own program in that place."""
+    """Return Claude Code's absolute path, so that a repository cannot substitute a program."""
     name = settings.claude_command
     if os.sep in name:
         name = str((settings.start_folder or Path.cwd()) / Path(name).expanduser())
@@ -63,7 +63,10 @@ def program(settings: Settings) -> Path:
 
 
 def flags(start: Start) -> list[str]:
-    """Values are joined with `=`, so one that begins with a dash is still a value."""
+    """Return the command-line flags.
+
+    Values are joined with `=`, since one may start with a dash.
+    """
     values = {
         "output-format": "stream-json",
         "resume" if start.resume else "session-id": start.session,
@@ -83,7 +86,10 @@ def flags(start: Start) -> list[str]:
 
 
 def environment() -> dict[str, str]:
-    """An inherited ANTHROPIC_API_KEY goes with the other secrets: it would replace the plan."""
+    """Return the environment without secrets.
+
+    ANTHROPIC_API_KEY is dropped too, because it would bill the API instead of the user's plan.
+    """
     inherited = environment_without_secrets()
     kept = {name: value for name, value in inherited.items() if not name.startswith(_WITHHELD)}
     if token := os.environ.get(_LOGIN):

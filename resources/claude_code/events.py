@@ -1,4 +1,4 @@
-"""The parts of Claude Code's `stream-json` lines that are read. Other fields are ignored."""
+"""Models for Claude Code's `stream-json` events. Unknown fields are ignored."""
 
 import json
 from typing import Annotated, Any, Literal
@@ -25,7 +25,7 @@ class System(Frozen):
 
 
 class Block(Frozen):
-    """A tool's use or its result. What the tool returned is never read: it may be any file."""
+    """A tool call or its result. The tool's output is not read, since it may be any file."""
 
     type: str
     id: str | None = None
@@ -77,7 +77,7 @@ class Denial(Frozen):
 
 
 class ResultEvent(Frozen):
-    """A failure of the API has the subtype `success` too, with `is_error`."""
+    """The final event. An API error also has the subtype `success`, with `is_error` set."""
 
     type: Literal["result"]
     subtype: str
@@ -98,7 +98,7 @@ _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="t
 
 
 def read_event(line: bytes) -> Event | None:
-    """None for a line of another kind, or one that is not JSON."""
+    """Parse one line. Return None for an unknown event or invalid JSON."""
     try:
         # Output that was cut short may hold half of a surrogate pair, which pydantic refuses.
         whole = json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace")

@@ -1,4 +1,4 @@
-"""Sorting the end of one start of Claude Code by what should happen next."""
+"""Classify how a run of Claude Code ended, and what should happen next."""
 
 import re
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _BAD_FLAG = re.compile(r"unknown option|option '.*' argument", re.I)
 class NextStep(Enum):
     READ_ANSWER = auto()  # It finished. The answer may still be missing.
     NEW_SESSION = auto()
-    NEW_SHARE = auto()  # It used up the room that it was given.
+    NEW_SHARE = auto()  # It used up the budget that was reserved for it.
     WAIT = auto()
     ADD_CREDIT = auto()
     ASK_PERSON = auto()
@@ -31,7 +31,7 @@ class NextStep(Enum):
 
 @dataclass(frozen=True)
 class ClaudeOutcome:
-    """`reason` is a bare code."""
+    """How one run ended. `reason` is a machine-readable code."""
 
     next: NextStep
     reason: str
@@ -40,17 +40,17 @@ class ClaudeOutcome:
 
 
 _FINISHED = ClaudeOutcome(NextStep.READ_ANSWER, "answered")
-_SHARE_USED = ClaudeOutcome(NextStep.NEW_SHARE, "budget_exceeded")
+_BUDGET_USED = ClaudeOutcome(NextStep.NEW_SHARE, "budget_exceeded")
 _BY_INTERRUPTION = {
     Interruption.STOPPING: ClaudeOutcome(NextStep.STOP, "abandoned"),
-    Interruption.TOKENS: _SHARE_USED,
+    Interruption.TOKENS: _BUDGET_USED,
     Interruption.TIME: ClaudeOutcome(
         NextStep.GIVE_UP, "timed_out", "Claude Code ran out of time. Raise BACKLINE_CLAUDE_SECONDS."
     ),
 }
 _BY_SUBTYPE = {
     "error_max_structured_output_retries": _FINISHED,
-    "error_max_budget_usd": _SHARE_USED,
+    "error_max_budget_usd": _BUDGET_USED,
     "error_max_turns": ClaudeOutcome(
         NextStep.GIVE_UP,
         "too_many_steps",
@@ -63,8 +63,8 @@ def classify(transcript: SessionLog, now: datetime) -> ClaudeOutcome:
     result, interruption = transcript.result, transcript.interruption
     finished = result is not None and result.subtype == "success" and not result.is_error
     # Only the program's own words are matched, never the model's or a tool's.
-    said = "" if finished else _complaint(transcript)
-    if transcript.blocked or _ABORTED in said:
+    error_text = "" if finished else _error_text(transcript)
+    if transcript.blocked or _ABORTED in error_text:
         actions = "; ".join(transcript.denied()) or "it did not say which"
         message = (
             f"Claude Code's classifier denied too many actions: {actions}. "
@@ -83,49 +83,49 @@ def classify(transcript: SessionLog, now: datetime) -> ClaudeOutcome:
         return _FINISHED
     if result and result.subtype in _BY_SUBTYPE:
         return _BY_SUBTYPE[result.subtype]
-    return _failure(transcript, said, now)
+    return _failure(transcript, error_text, now)
 
 
-def _failure(transcript: SessionLog, said: str, now: datetime) -> ClaudeOutcome:
+def _failure(transcript: SessionLog, error_text: str, now: datetime) -> ClaudeOutcome:
     result, event, error = transcript.result, transcript.rate_limit, transcript.api_error
     status = (result and result.api_error_status) or 0
-    quoted = excerpt(said) or f"exit code {transcript.exit_code}"
+    quoted = excerpt(error_text) or f"exit code {transcript.exit_code}"
 
-    def ending(then: NextStep, reason: str, what: str, advice: str = "") -> ClaudeOutcome:
+    def outcome(then: NextStep, reason: str, what: str, advice: str = "") -> ClaudeOutcome:
         return ClaudeOutcome(then, reason, f"Claude Code {what} ({quoted}). {advice}".strip())
 
     must_buy = event is not None and event.error_code == "credits_required"
-    if must_buy or error == "billing_error" or status == 402 or _NO_CREDIT.search(said):
-        return ending(NextStep.ADD_CREDIT, "platform_quota_exhausted", "has no credit")
-    if error == "authentication_failed" or status == 401 or _NO_LOGIN.search(said):
+    if must_buy or error == "billing_error" or status == 402 or _NO_CREDIT.search(error_text):
+        return outcome(NextStep.ADD_CREDIT, "platform_quota_exhausted", "has no credit")
+    if error == "authentication_failed" or status == 401 or _NO_LOGIN.search(error_text):
         advice = "Start `claude` and log in. An ANTHROPIC_API_KEY is not passed on to it."
-        return ending(NextStep.ASK_PERSON, "not_logged_in", "is not logged in", advice)
-    if limit := find_limit(event, said, now):
+        return outcome(NextStep.ASK_PERSON, "not_logged_in", "is not logged in", advice)
+    if limit := find_limit(event, error_text, now):
         return ClaudeOutcome(
             NextStep.WAIT, "usage_limit", f"Claude Code is at a limit ({quoted}).", limit
         )
-    if _UNKNOWN_SESSION.search(said):
-        return ending(NextStep.NEW_SESSION, "session_unknown", "does not know the session")
-    if not transcript.streamed.tokens and _NO_SANDBOX.search(said):
+    if _UNKNOWN_SESSION.search(error_text):
+        return outcome(NextStep.NEW_SESSION, "session_unknown", "does not know the session")
+    if not transcript.streamed.tokens and _NO_SANDBOX.search(error_text):
         advice = "Install what it needs: on Linux, bubblewrap and socat."
-        return ending(
+        return outcome(
             NextStep.ASK_PERSON, "sandbox_unavailable", "cannot start its sandbox", advice
         )
     if result is None:
-        if _BAD_FLAG.search(said):
-            return ending(NextStep.ASK_PERSON, "claude_outdated", "refused a flag", "Update it.")
-        return ending(NextStep.RETRY, "claude_crashed", "ended without a result")
+        if _BAD_FLAG.search(error_text):
+            return outcome(NextStep.ASK_PERSON, "claude_outdated", "refused a flag", "Update it.")
+        return outcome(NextStep.RETRY, "claude_crashed", "ended without a result")
     if result.terminal_reason == "prompt_too_long":
-        return ending(
+        return outcome(
             NextStep.GIVE_UP, "request_too_large", "ran out of context", "Split the goal."
         )
     if error == "invalid_request" or (400 <= status < 500 and status not in (408, 409, 429)):
         advice = "Check BACKLINE_CLAUDE_MODEL and the account."
-        return ending(NextStep.ASK_PERSON, "request_rejected", "had its request rejected", advice)
-    return ending(NextStep.RETRY, "provider_error", "failed")
+        return outcome(NextStep.ASK_PERSON, "request_rejected", "had its request rejected", advice)
+    return outcome(NextStep.RETRY, "provider_error", "failed")
 
 
-def _complaint(transcript: SessionLog) -> str:
+def _error_text(transcript: SessionLog) -> str:
     result = transcript.result
     words = (result.result, *(result.errors or ())) if result else ()
     return "\n".join(filter(None, words)) or transcript.stderr

@@ -1,4 +1,4 @@
-"""Which of the plan's limits was hit and when it ends, from an event or from its wording."""
+"""Detect which plan limit was hit and when it resets, from an event or an error message."""
 
 import re
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from resources.claude_code.reset_times import reset_time
 
 Kind = Literal["session", "weekly", "opus", "sonnet"]
 
-_LONGEST_BELIEVED_SECONDS = 366 * 86400
+_MAX_RESET_SECONDS = 366 * 86400
 _EVENT_KINDS: dict[str | None, Kind] = {
     "five_hour": "session",
     "seven_day": "weekly",
@@ -26,7 +26,7 @@ _WORD_KINDS: dict[str, Kind] = {
     "5-hour": "session",
 }
 _NO_PLAN_LIMIT = re.compile(r"not your usage limit", re.I)
-_WORDING = re.compile(
+_LIMIT_MESSAGE = re.compile(
     r"(?:hit|reached) your (?:[\w.-]+ ){0,3}limit|out of extra usage"
     r"|(?:(?:opus|sonnet|weekly|session|5-hour|usage|spend) ){1,3}limit reached",
     re.I,
@@ -35,30 +35,33 @@ _WORDING = re.compile(
 
 @dataclass(frozen=True)
 class Limit:
-    """`reset` is in seconds from now. Either field is None when Claude Code did not say."""
+    """A plan limit. `reset` is in seconds from now; a field is None if it was not reported."""
 
     kind: Kind | None
     reset: float | None
 
 
-def find_limit(event: RateLimit | None, said: str, now: datetime) -> Limit | None:
-    """The event's `status` decides: a healthy run often has an `overageStatus` of rejected."""
-    worded = _in_words(said, now)
+def find_limit(event: RateLimit | None, message: str, now: datetime) -> Limit | None:
+    """Return the limit that was hit, if any.
+
+    Only the event's `status` counts: a healthy run often has an `overageStatus` of rejected.
+    """
+    parsed = _parse_message(message, now)
     if event is None or event.status != "rejected":
-        return worded
-    worded = worded or Limit(None, None)
-    reset = _believed(event.resets_at - now.timestamp()) if event.resets_at else None
-    return Limit(_EVENT_KINDS.get(event.kind, worded.kind), reset or worded.reset)
+        return parsed
+    parsed = parsed or Limit(None, None)
+    reset = _if_plausible(event.resets_at - now.timestamp()) if event.resets_at else None
+    return Limit(_EVENT_KINDS.get(event.kind, parsed.kind), reset or parsed.reset)
 
 
-def _in_words(said: str, now: datetime) -> Limit | None:
-    found = None if _NO_PLAN_LIMIT.search(said) else _WORDING.search(said)
+def _parse_message(message: str, now: datetime) -> Limit | None:
+    found = None if _NO_PLAN_LIMIT.search(message) else _LIMIT_MESSAGE.search(message)
     if found is None:
         return None
     kind = next((kind for word, kind in _WORD_KINDS.items() if word in found[0].lower()), None)
-    moment = reset_time(said, now)
-    return Limit(kind, _believed((moment - now).total_seconds()) if moment else None)
+    moment = reset_time(message, now)
+    return Limit(kind, _if_plausible((moment - now).total_seconds()) if moment else None)
 
 
-def _believed(seconds: float) -> float | None:
-    return seconds if 0 < seconds < _LONGEST_BELIEVED_SECONDS else None
+def _if_plausible(seconds: float) -> float | None:
+    return seconds if 0 < seconds < _MAX_RESET_SECONDS else None

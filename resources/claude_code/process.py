@@ -1,4 +1,4 @@
-"""Running Claude Code once: following its stream, and interrupting it when it must end."""
+"""Run Claude Code once, read its event stream, and interrupt it when a limit is reached."""
 
 import math
 import os
@@ -17,7 +17,7 @@ from resources.settings import Settings
 from resources.system.managed_process import ManagedProcess
 
 _POLL_SECONDS = 0.1
-# Time to name its cost after an interrupt, or to save its session after the result.
+# Time to report its cost after an interrupt, or to save its session after the result.
 GRACE_SECONDS = 5.0
 _STDERR_BYTES = 4000
 
@@ -28,10 +28,10 @@ def run(
     stopping: Callable[[], bool],
     used: Callable[[SessionUsage], None],
 ) -> SessionLog:
-    """`used` is told the tokens so far whenever they grow. Nothing is left running."""
+    """Run it to the end and leave no process behind. `used` receives each new token total."""
     argv = [str(command.program(settings)), *command.flags(start)]
-    transcript, told = SessionLog(), SessionUsage()
-    deadline, parting = time.monotonic() + settings.claude_seconds, math.inf
+    transcript, reported = SessionLog(), SessionUsage()
+    deadline, kill_at = time.monotonic() + settings.claude_seconds, math.inf
     # Files, since a full pipe would block one side or the other.
     with tempfile.TemporaryFile() as prompt, tempfile.TemporaryFile() as stderr:
         prompt.write(start.prompt.encode(errors="replace"))
@@ -48,20 +48,22 @@ def run(
         except OSError as error:
             raise CannotStart(f"Claude Code cannot be started: {error}.") from error
         with child.process, child:
-            for lines in _batches(child.process):
+            for lines in _read_lines(child.process):
                 for line in lines:
                     transcript.read(line)
-                if transcript.streamed != told:
-                    used(told := transcript.streamed)
-                if parting == math.inf:
+                if transcript.streamed != reported:
+                    used(reported := transcript.streamed)
+                if kill_at == math.inf:
                     if transcript.result is None:
-                        transcript.interruption = _must_end(transcript, start, stopping, deadline)
+                        transcript.interruption = _interruption(
+                            transcript, start, stopping, deadline
+                        )
                     if transcript.interruption:
                         # Unlike SIGTERM, this ends the turn with a result, which has the cost.
                         child.process.send_signal(signal.SIGINT)
                     if transcript.interruption or transcript.result:
-                        parting = time.monotonic() + GRACE_SECONDS
-                elif time.monotonic() > parting:
+                        kill_at = time.monotonic() + GRACE_SECONDS
+                elif time.monotonic() > kill_at:
                     break
         transcript.exit_code = child.process.returncode
         stderr.seek(max(stderr.seek(0, os.SEEK_END) - _STDERR_BYTES, 0))
@@ -69,7 +71,7 @@ def run(
     return transcript
 
 
-def _must_end(
+def _interruption(
     transcript: SessionLog, start: Start, stopping: Callable[[], bool], deadline: float
 ) -> Interruption | None:
     if transcript.blocked:
@@ -83,14 +85,14 @@ def _must_end(
     return Interruption.TIME if time.monotonic() > deadline else None
 
 
-def _batches(process: subprocess.Popen[bytes]) -> Iterator[list[bytes]]:
-    """The lines that came, or none, several times a second until the process has ended."""
+def _read_lines(process: subprocess.Popen[bytes]) -> Iterator[list[bytes]]:
+    """Yield the new output lines, possibly none, several times a second until it exits."""
     assert process.stdout
     pending = b""
     with selectors.DefaultSelector() as selector:
         selector.register(process.stdout, selectors.EVENT_READ)
         while True:
-            # The pipe's end does not tell: a command that it started may keep it open.
+            # End of file is not enough: a command that it started may keep the pipe open.
             ended = process.poll() is not None
             ready = selector.select(0 if ended else _POLL_SECONDS)
             chunk = os.read(process.stdout.fileno(), 1 << 20) if ready else b""

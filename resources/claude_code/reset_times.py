@@ -1,4 +1,4 @@
-"""The moment that a limit's wording names: `3:45pm`, `Mon 12:00am`, `May 5 at 9pm (Asia/Dhaka)`."""
+"""Parse a limit's reset time: `3:45pm`, `Mon 12:00am`, `May 5 at 9pm (Asia/Dhaka)`."""
 
 import re
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
@@ -8,7 +8,7 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _UNIX = re.compile(r"limit reached\|(\d{9,11})\b", re.I)
 _ISO = re.compile(r"resets (\d{4}-\d\d-\d\d[ T]\d\d:\d\d) UTC", re.I)
-_SPOKEN = re.compile(
+_INFORMAL = re.compile(
     rf"""\bresets?\s+(?:at\s+|on\s+)?
     (?:(?P<weekday>{"|".join(_WEEKDAYS)})[a-z]*,?\s+)?
     (?:(?P<month>{"|".join(_MONTHS)})[a-z]*\s+(?P<day>\d\d?),?\s+(?:\d{{4}},?\s+)?)?
@@ -22,32 +22,32 @@ _DAYS_AHEAD = 180
 
 
 def reset_time(text: str, now: datetime) -> datetime | None:
-    """None when no time can be read. A time without a zone is this machine's, like the CLI's."""
+    """Return the reset time in `text`, or None. A time without a zone is local, as in the CLI."""
     try:
         if found := _UNIX.search(text):
             return datetime.fromtimestamp(int(found[1]), UTC)
         if found := _ISO.search(text):
             return datetime.fromisoformat(found[1]).replace(tzinfo=UTC)
-        if found := _SPOKEN.search(text):
-            return _next(found, ZoneInfo(found["zone"]) if found["zone"] else None, now)
+        if found := _INFORMAL.search(text):
+            return _next_occurrence(found, ZoneInfo(found["zone"]) if found["zone"] else None, now)
     except (ValueError, KeyError, OSError):  # No such date or zone.
         pass
     return None
 
 
-def _next(said: re.Match[str], zone: tzinfo | None, now: datetime) -> datetime | None:
-    hour = int(said["hour"]) % 12 + (12 if said["half"].lower() == "p" else 0)
+def _next_occurrence(match: re.Match[str], zone: tzinfo | None, now: datetime) -> datetime | None:
+    hour = int(match["hour"]) % 12 + (12 if match["half"].lower() == "p" else 0)
     today = now.astimezone(zone).date()
     for ahead in range(-1, _DAYS_AHEAD):
         day = today + timedelta(days=ahead)
-        if _is_meant(said, day):
-            moment = datetime.combine(day, time(hour, int(said["minute"] or 0)), zone)
+        if _matches_day(match, day):
+            moment = datetime.combine(day, time(hour, int(match["minute"] or 0)), zone)
             if moment.astimezone(UTC) > now - _JUST_PASSED:
                 return moment.astimezone(UTC)
     return None
 
 
-def _is_meant(said: re.Match[str], day: date) -> bool:
-    if said["month"]:
-        return (_MONTHS[day.month - 1], day.day) == (said["month"].lower(), int(said["day"]))
-    return not said["weekday"] or _WEEKDAYS[day.weekday()] == said["weekday"].lower()
+def _matches_day(match: re.Match[str], day: date) -> bool:
+    if match["month"]:
+        return (_MONTHS[day.month - 1], day.day) == (match["month"].lower(), int(match["day"]))
+    return not match["weekday"] or _WEEKDAYS[day.weekday()] == match["weekday"].lower()

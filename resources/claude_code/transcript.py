@@ -1,4 +1,4 @@
-"""What is known of one start of Claude Code, gathered line by line."""
+"""Collect the state of one Claude Code run from its events."""
 
 import json
 from enum import Enum, auto
@@ -54,29 +54,29 @@ class SessionLog:
             case System(subtype="permission_denied"):
                 self._deny(event)
             case Turn():
-                self._follow(event)
+                self._read_turn(event)
             case RateLimitEvent():
                 self.rate_limit = event.rate_limit_info
             case ResultEvent():
                 self.result = event
 
     def denied(self) -> list[str]:
-        """The denied actions, each once. The result's record is the full one, if it came."""
+        """Return the distinct denied actions, from the result event if there is one."""
         recorded = (self.result and self.result.permission_denials) or ()
         names = [_name(denial.tool_name, denial.tool_input) for denial in recorded]
         return list(dict.fromkeys(names or filter(None, self._actions.values())))
 
-    def _follow(self, turn: Turn) -> None:
+    def _read_turn(self, turn: Turn) -> None:
         message = turn.message
         if turn.type == "assistant":
             self.api_error = turn.error
         if message.usage:
             # A message comes as one line for each of its blocks, and each repeats its usage.
-            key, bill = message.id or object(), SessionUsage.of_message(message.usage)
+            key, usage = message.id or object(), SessionUsage.of_message(message.usage)
             seen = self._messages.get(key, SessionUsage())
-            self._messages[key] = bill
+            self._messages[key] = usage
             more = SessionUsage(
-                prompt=bill.prompt - seen.prompt, completion=bill.completion - seen.completion
+                prompt=usage.prompt - seen.prompt, completion=usage.completion - seen.completion
             )
             self.streamed = self.streamed.plus_tokens(more)
         for block in () if isinstance(message.content, str) else message.content:
@@ -89,7 +89,7 @@ class SessionLog:
         key = denial.tool_use_id or object()
         outage = _CLASSIFIER_OUTAGE in f"{denial.message} {denial.decision_reason}"
         if denial.decision_reason_type != "classifier" or outage:
-            # Neither a block by the classifier, nor an allowed action that would end a row.
+            # Not a classifier denial, and not an allowed action that ends a series of denials.
             self._unjudged.add(key)
             self._actions.pop(key, None)
             return

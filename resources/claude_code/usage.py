@@ -1,4 +1,4 @@
-"""What one start of Claude Code cost, when its figures may include the session's earlier ones."""
+"""Work out what one run of Claude Code cost, given figures that may be session totals."""
 
 import re
 from typing import Self
@@ -7,11 +7,11 @@ from resources.claude_code.events import MessageUsage, ResultEvent
 from resources.frozen import Frozen
 from resources.llm.messages import Usage
 
-_CARRIES_TOTALS_FROM = (2, 1, 277)
+_REPORTS_TOTALS_FROM = (2, 1, 277)
 
 
 class SessionUsage(Frozen):
-    """Cached tokens count as prompt tokens. `usd` is None until the program has named a cost."""
+    """Tokens and cost. Cached tokens count as prompt tokens; `usd` is None until reported."""
 
     prompt: int = 0
     completion: int = 0
@@ -42,28 +42,28 @@ class SessionUsage(Frozen):
 def charge(
     earlier: SessionUsage, streamed: SessionUsage, result: ResultEvent | None, version: str | None
 ) -> tuple[SessionUsage, SessionUsage]:
-    """What to charge for this start, and the `earlier` of the session's next one."""
+    """Return the charge for this run, and the `earlier` to pass for the session's next run."""
     if result is None or not result.total_cost_usd:
         return streamed, earlier.plus_tokens(streamed)
     total = result.total_cost_usd
-    # A total that has shrunk began at zero again.
-    if not _carries_totals(version) or total < (earlier.usd or 0):
+    # A smaller total means that the count restarted from zero.
+    if not _reports_totals(version) or total < (earlier.usd or 0):
         earlier = SessionUsage()
     if models := (result.model_usage or {}).values():
         prompt = sum(m.input + m.cache_written + m.cache_read for m in models) - earlier.prompt
-        named = SessionUsage(
+        reported = SessionUsage(
             prompt=prompt, completion=sum(m.output for m in models) - earlier.completion
         )
     else:
-        named = SessionUsage.of_message(result.usage or MessageUsage())
-    bill = SessionUsage(
-        prompt=max(named.prompt, streamed.prompt),
-        completion=max(named.completion, streamed.completion),
+        reported = SessionUsage.of_message(result.usage or MessageUsage())
+    charged = SessionUsage(
+        prompt=max(reported.prompt, streamed.prompt),
+        completion=max(reported.completion, streamed.completion),
         usd=total - (earlier.usd or 0),
     )
-    return bill, earlier.plus_tokens(bill).model_copy(update={"usd": total})
+    return charged, earlier.plus_tokens(charged).model_copy(update={"usd": total})
 
 
-def _carries_totals(version: str | None) -> bool:
+def _reports_totals(version: str | None) -> bool:
     numbers = tuple(map(int, re.findall(r"\d{1,9}", version or "")[:3]))
-    return not numbers or numbers >= _CARRIES_TOTALS_FROM
+    return not numbers or numbers >= _REPORTS_TOTALS_FROM

@@ -1,4 +1,4 @@
-"""A user's git repository: read it, work beside it, and never disturb what is uncommitted."""
+"""Read and commit to a user's git repository without touching their uncommitted work."""
 
 from resources.git.errors import BranchMoved, GitError, WouldTouchWork
 from resources.git.merges import Merge

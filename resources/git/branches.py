@@ -1,4 +1,4 @@
-"""Moving branches, along with the user's checkout of them when that disturbs nothing."""
+"""Move branches, and fast-forward the user's checkout when that is safe."""
 
 import time
 from contextlib import suppress
@@ -12,7 +12,7 @@ from resources.git.objects import ABSENT, changed_entries, find, is_ancestor
 from resources.git.worktrees import Worktree, read_record_file, users_worktrees
 from resources.text import printable
 
-_ABANDONED_SECONDS = 60
+_STALE_LOCK_SECONDS = 60
 _FILES_NAMED = 20
 _UNFINISHED = {
     "rebase-merge": "rebase",
@@ -28,24 +28,24 @@ _RETURNS_TO = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START
 
 def set_branch(git: Git, git_dir: Path, branch: str, commit: str) -> None:
     ref = _ref(git, branch)
-    with around(Point.BRANCH_MOVE), git.alone(git_dir) as git:
+    with around(Point.BRANCH_MOVE), git.locked(git_dir) as git:
         current = find(git, ref)
-        holders = _holders(git, git_dir, branch)
-        if current is None or not holders:
-            _remove_if_abandoned(git_dir / f"{ref}.lock")
+        checkouts = _checkouts_of(git, git_dir, branch)
+        if current is None or not checkouts:
+            _remove_stale_lock(git_dir / f"{ref}.lock")
             git.run("update-ref", "-m", "backline", ref, commit, current or "")
         elif is_ancestor(git, current, commit):
-            _fast_forward(git, holders, branch, current, commit)
+            _fast_forward(git, checkouts, branch, current, commit)
         elif not is_ancestor(git, commit, current):
             raise BranchMoved(
-                f"{branch} is checked out in {printable(str(holders[0].folder))} and has commits "
+                f"{branch} is checked out in {printable(str(checkouts[0].folder))} and has commits "
                 f"that {commit[:12]} lacks. Switch to another branch there, then try again."
             )
 
 
 def advance(git: Git, git_dir: Path, branch: str, old: str, new: str) -> None:
     ref = _ref(git, branch)
-    with git.alone(git_dir) as git:
+    with git.locked(git_dir) as git:
         current = find(git, ref)
         if current and is_ancestor(git, new, current):
             return
@@ -53,8 +53,8 @@ def advance(git: Git, git_dir: Path, branch: str, old: str, new: str) -> None:
         if not is_ancestor(git, old, new):
             raise GitError(f"{new[:12]} does not follow from {branch}. Merge the two first.")
         try:
-            if holders := _holders(git, git_dir, branch):
-                _fast_forward(git, holders, branch, old, new)
+            if checkouts := _checkouts_of(git, git_dir, branch):
+                _fast_forward(git, checkouts, branch, old, new)
             else:
                 git.run("update-ref", "-m", "backline: fast-forward", ref, new, old)
         except GitError:
@@ -64,8 +64,8 @@ def advance(git: Git, git_dir: Path, branch: str, old: str, new: str) -> None:
 
 def _ref(git: Git, branch: str) -> str:
     ref = f"refs/heads/{branch}"
-    odd = branch == "HEAD" or branch.startswith("-") or printable(branch) != branch
-    if odd or git.answer("check-ref-format", ref) is None:
+    invalid = branch == "HEAD" or branch.startswith("-") or printable(branch) != branch
+    if invalid or git.answer("check-ref-format", ref) is None:
         raise GitError(f"'{printable(branch)}' is not a name that git allows for a branch.")
     return ref
 
@@ -76,44 +76,44 @@ def _expect(branch: str, current: str | None, old: str) -> None:
         raise BranchMoved(f"The branch {branch} was at {old[:12]}, and now {now}.")
 
 
-def _holders(git: Git, git_dir: Path, branch: str) -> list[Worktree]:
-    """The user's checkouts of a branch. One that was deleted counts only if it is locked."""
-    holders = []
+def _checkouts_of(git: Git, git_dir: Path, branch: str) -> list[Worktree]:
+    """Return the user's checkouts of a branch. A deleted one counts only if it is locked."""
+    checkouts = []
     for worktree in users_worktrees(git, git_dir):
         if worktree.folder.exists() or (worktree.record / "locked").exists():
             head = git.using(GIT_DIR=str(worktree.record)).answer("symbolic-ref", "-q", "HEAD")
             names = {head, *(read_record_file(worktree.record / file) for file in _RETURNS_TO)}
             if names & {branch, f"refs/heads/{branch}"}:
-                holders.append(worktree)
-    return holders
+                checkouts.append(worktree)
+    return checkouts
 
 
-def _fast_forward(git: Git, holders: list[Worktree], branch: str, old: str, new: str) -> None:
+def _fast_forward(git: Git, checkouts: list[Worktree], branch: str, old: str, new: str) -> None:
     if old == new:
         return
-    worktree = holders[0]
+    worktree = checkouts[0]
     git = replace(git, folder=worktree.folder)
 
     def refusal(why: str) -> WouldTouchWork:
         return WouldTouchWork(f"{branch} is checked out in {git.place}, {why}, then try again.")
 
-    def in_the_way(paths: list[str]) -> WouldTouchWork:
+    def would_overwrite(paths: list[str]) -> WouldTouchWork:
         names = ", ".join(map(printable, paths[:_FILES_NAMED]))
         more = " and more" if len(paths) > _FILES_NAMED else ""
         return refusal(f"with uncommitted work in the way: {names}{more}. Commit or move it")
 
-    if len(holders) > 1:
-        other = printable(str(holders[1].folder))
+    if len(checkouts) > 1:
+        other = printable(str(checkouts[1].folder))
         raise refusal(f"and in {other} too. Switch one of them to another branch")
     if not worktree.folder.exists():
-        raise refusal("which is missing. Bring it back, or remove that worktree")
+        raise refusal("which is missing. Restore it, or remove that worktree")
     for file, operation in _UNFINISHED.items():
         if (worktree.record / file).exists():
             raise refusal(f"in the middle of a {operation}. Finish or abort that")
-    # Git would bring back a file that the user has deleted, without a word.
+    # Git would silently restore a file that the user has deleted.
     written = {p for p, (_, now) in changed_entries(git, old, new).items() if now.mode != ABSENT}
     if deleted := written.intersection(git.records("ls-files", "--deleted")):
-        raise in_the_way(sorted(deleted))
+        raise would_overwrite(sorted(deleted))
     result = git.using(
         GIT_CONFIG_COUNT="1",
         GIT_CONFIG_KEY_0=f"branch.{branch}.mergeOptions",
@@ -124,14 +124,14 @@ def _fast_forward(git: Git, holders: list[Worktree], branch: str, old: str, new:
         *("--no-verify-signatures", new),
     )
     if result.returncode:
-        said = result.stderr.decode(errors="replace").split("\n")
-        paths = [line[1:] for line in said if line.startswith("\t")]
+        stderr_lines = result.stderr.decode(errors="replace").split("\n")
+        paths = [line[1:] for line in stderr_lines if line.startswith("\t")]
         paths += [record.split("\t", 1)[1] for record in git.records("ls-files", "--unmerged")]
-        raise in_the_way(sorted(set(paths))) if paths else git.failure(result)
+        raise would_overwrite(sorted(set(paths))) if paths else git.failure(result)
 
 
-def _remove_if_abandoned(lock: Path) -> None:
-    """Git holds a branch's lock for an instant, so an old one is from a git that was killed."""
+def _remove_stale_lock(lock: Path) -> None:
+    """Delete a stale ref lock. Git holds one only briefly, so an old one is from a killed git."""
     with suppress(OSError):
-        if time.time() - lock.stat().st_mtime > _ABANDONED_SECONDS:
+        if time.time() - lock.stat().st_mtime > _STALE_LOCK_SECONDS:
             lock.unlink()

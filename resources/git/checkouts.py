@@ -1,4 +1,4 @@
-"""Our own checkouts: detached worktrees that are either whole or not counted."""
+"""Create and remove Backline's detached worktrees. A half-made one is treated as absent."""
 
 import os
 import shutil
@@ -14,13 +14,13 @@ from resources.git.worktrees import our_records, record_for, users_worktrees
 from resources.text import printable
 
 # Written in the record last, and removed first.
-_WHOLE = "backline-whole"
+_COMPLETE_MARKER = "backline-whole"
 
 
 def make(git: Git, git_dir: Path, folder: Path, commit: str) -> None:
     submodules = _submodules(git, commit)  # Fails on an unknown commit, before anything is lost.
     record = record_for(git_dir, folder)
-    with git.alone(git_dir) as git, _explaining(folder):
+    with git.locked(git_dir) as git, _translate_errors(folder):
         _clear(git, git_dir, folder)
         folder.parent.mkdir(parents=True, exist_ok=True)
         # Git names the record after the folder that it was first made in.
@@ -28,19 +28,19 @@ def make(git: Git, git_dir: Path, folder: Path, commit: str) -> None:
         git.run("worktree", "add", "--quiet", "--detach", "--no-checkout", first, commit)
         git.run("worktree", "move", first, str(folder))
         git.working_in(folder, record).run("read-tree", "--reset", "-u", commit)
-        _fill(git, git.folder, folder, submodules)
-        (record / _WHOLE).touch()
+        _copy_submodules(git, git.folder, folder, submodules)
+        (record / _COMPLETE_MARKER).touch()
 
 
 def is_complete(git_dir: Path, folder: Path) -> bool:
     try:
-        return (record_for(git_dir, folder) / _WHOLE).exists() and any(folder.iterdir())
+        return (record_for(git_dir, folder) / _COMPLETE_MARKER).exists() and any(folder.iterdir())
     except OSError:
         return False
 
 
 def remove(git: Git, git_dir: Path, folder: Path) -> None:
-    with git.alone(git_dir) as git, _explaining(folder):
+    with git.locked(git_dir) as git, _translate_errors(folder):
         _clear(git, git_dir, folder)
 
 
@@ -49,12 +49,12 @@ def _clear(git: Git, git_dir: Path, folder: Path) -> None:
     if any(place.is_relative_to(folder) for place in theirs) or _is_tracked(git, folder):
         raise GitError(f"{printable(str(folder))} holds your own files. Use another folder.")
     record = record_for(git_dir, folder)
-    (record / _WHOLE).unlink(missing_ok=True)
+    (record / _COMPLETE_MARKER).unlink(missing_ok=True)
     _delete(folder)
     _delete(folder.with_name(record.name))
-    # Nobody else is making one now, and a record cut short makes git refuse every other.
+    # We hold the lock, so incomplete records are stale. Git refuses new worktrees while one exists.
     for each in our_records(git_dir):
-        if not (each / _WHOLE).exists():
+        if not (each / _COMPLETE_MARKER).exists():
             _delete(each)
 
 
@@ -67,19 +67,19 @@ def _submodules(git: Git, commit: str) -> dict[str, str]:
     return {path: e.id for path, e in entries(git, commit).items() if e.mode == SUBMODULE}
 
 
-def _fill(git: Git, source: Path, folder: Path, submodules: dict[str, str]) -> None:
-    """Copy out each submodule's commit, if the user's own copy of that submodule has it."""
+def _copy_submodules(git: Git, source: Path, folder: Path, submodules: dict[str, str]) -> None:
+    """Check out each submodule's commit, if the user's copy of that submodule has it."""
     for path, commit in submodules.items():
         theirs = source / path / ".git"
         module = git.working_in(folder / path, theirs)
         if theirs.exists() and find(module, commit):
             with module.with_own_index() as copying:
                 copying.run("read-tree", "--reset", "-u", commit)
-            _fill(git, source / path, folder / path, _submodules(module, commit))
+            _copy_submodules(git, source / path, folder / path, _submodules(module, commit))
 
 
 def _delete(path: Path) -> None:
-    """Delete a tree, read-only folders too, and follow no link out of it."""
+    """Delete a tree, including read-only folders, without following symlinks."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
@@ -93,7 +93,7 @@ def _delete(path: Path) -> None:
 
 
 @contextmanager
-def _explaining(folder: Path) -> Iterator[None]:
+def _translate_errors(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

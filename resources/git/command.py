@@ -1,4 +1,4 @@
-"""Running git with nothing that prompts, signs, starts a hook or points it at another place."""
+"""Run git without prompts, signing, hooks or inherited repository variables."""
 
 import fcntl
 import os
@@ -27,7 +27,7 @@ _SETTINGS = (
     "i18n.commitEncoding=UTF-8",
     "i18n.logOutputEncoding=UTF-8",
 )
-# A folder of ours holds every file, whatever shortcuts the user's own checkout takes.
+# Our worktrees hold every file, even if the user's checkout is sparse.
 _OWN_FOLDER_SETTINGS = (
     "core.sparseCheckout=false",
     "core.splitIndex=false",
@@ -59,22 +59,22 @@ class Git:
         )
 
     def working_in(self, folder: Path, git_dir: Path) -> "Git":
-        """Git in a folder of ours. Whatever `.git` lies there is not consulted."""
+        """Return git for one of our folders, ignoring any `.git` inside it."""
         return replace(self, folder=folder).using(
             *_OWN_FOLDER_SETTINGS, GIT_DIR=str(git_dir), GIT_WORK_TREE=str(folder)
         )
 
     @contextmanager
     def with_own_index(self) -> Iterator["Git"]:
-        """Git with an empty index that nobody else reads or locks."""
+        """Yield git with a private, empty index."""
         with scratch_folder() as scratch:
             yield self.using(*_OWN_FOLDER_SETTINGS, GIT_INDEX_FILE=str(scratch / "index"))
 
     @contextmanager
-    def alone(self, git_dir: Path) -> Iterator["Git"]:
-        """Wait until no other thread or process of ours changes this repository.
+    def locked(self, git_dir: Path) -> Iterator["Git"]:
+        """Hold Backline's exclusive lock on this repository.
 
-        Git inherits the lock. If we are killed it finishes its step, and the next try waits.
+        Git inherits the lock. If we are killed it finishes its command, and the next try waits.
         """
         try:
             lock = (git_dir / "backline-turn").open("ab")
@@ -92,7 +92,7 @@ class Git:
             process = subprocess.Popen(
                 ["git", "--no-pager", *settings, *arguments],
                 cwd=self.folder,
-                env={**_inherited(), **_VARIABLES, **self.variables},
+                env={**_inherited_environment(), **_VARIABLES, **self.variables},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -123,7 +123,7 @@ class Git:
         return os.fsdecode(self.run(*arguments, stdin=stdin)).removesuffix("\n")
 
     def answer(self, *arguments: str) -> str | None:
-        """The output of a question to which status 1 means "no" or "none"."""
+        """Run git and return its output, or None for exit status 1 ("no" or "none")."""
         result = self.attempt(*arguments)
         if result.returncode not in (0, 1):
             raise self.failure(result)
@@ -133,10 +133,10 @@ class Git:
         return os.fsdecode(self.run(command, "-z", *arguments)).split("\0")[:-1]
 
     def failure(self, result: GitResult) -> GitError:
-        said = printable(" ".join(result.stderr.decode(errors="replace").split()))[:1000]
+        stderr_text = printable(" ".join(result.stderr.decode(errors="replace").split()))[:1000]
         return GitError(
-            f"git {result.args[0]} failed in {self.place}: {said or f'status {result.returncode}'}",
-            retryable=result.returncode < 0 or ".lock': File exists" in said,
+            f"git {result.args[0]} failed in {self.place}: {stderr_text or f'status {result.returncode}'}",
+            retryable=result.returncode < 0 or ".lock': File exists" in stderr_text,
         )
 
     @property
@@ -145,7 +145,7 @@ class Git:
 
 
 def as_input(records: Iterable[str]) -> bytes:
-    """What a command given `-z` reads."""
+    """Encode records as the NUL-separated input of a `-z` command."""
     return b"".join(os.fsencode(record) + b"\0" for record in records)
 
 
@@ -155,7 +155,7 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(name).resolve()
 
 
-def _inherited() -> dict[str, str]:
+def _inherited_environment() -> dict[str, str]:
     return {
         name: value
         for name, value in environment_without_secrets().items()

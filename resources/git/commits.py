@@ -1,4 +1,4 @@
-"""Making commits in an index of our own, so that no branch, HEAD or checkout moves."""
+"""Make commits with a private index, so that no branch, HEAD or checkout moves."""
 
 import hashlib
 import os
@@ -11,7 +11,7 @@ from resources.git.errors import GitError
 from resources.git.objects import FILE, LINK, SUBMODULE, changed_entries, entries
 from resources.text import printable
 
-_LITTER = (
+_ALWAYS_IGNORED = (
     "__pycache__",
     "*.pyc",
     ".pytest_cache",
@@ -25,13 +25,13 @@ _IDENTITY = {"user.name": "Backline", "user.email": "backline@localhost"}
 
 
 def commit_folder(git: Git, parent: str, message: str) -> str:
-    """Commit what lies in git's folder. Submodules stay as the parent has them."""
+    """Commit the files in git's folder. Submodules stay as they are in the parent."""
     with git.with_own_index() as git:
         git.run("read-tree", parent)
         tracked = [path for path, entry in entries(git, parent).items() if entry.mode != SUBMODULE]
         stage(git, tracked)
         _keep_line_endings(git, parent)
-        ignoring = ["--exclude-standard", *(f"--exclude={pattern}" for pattern in _LITTER)]
+        ignoring = ["--exclude-standard", *(f"--exclude={pattern}" for pattern in _ALWAYS_IGNORED)]
         stage(git, _untracked(git, ignoring))
         return _commit_if_changed(git, parent, message)
 
@@ -62,8 +62,8 @@ def commit_tree(git: Git, tree: str, parents: list[str], message: str) -> str:
         f"{name}={value}" for name, value in _IDENTITY.items() if not git.answer("config", name)
     ]
     text = message.replace("\0", "").strip().encode(errors="replace") + b"\n"
-    lineage = [word for parent in parents for word in ("-p", parent)]
-    return git.using(*unset).line("commit-tree", "--no-gpg-sign", *lineage, tree, stdin=text)
+    parent_flags = [word for parent in parents for word in ("-p", parent)]
+    return git.using(*unset).line("commit-tree", "--no-gpg-sign", *parent_flags, tree, stdin=text)
 
 
 def stage(git: Git, paths: list[str]) -> None:
@@ -92,24 +92,24 @@ def stage(git: Git, paths: list[str]) -> None:
 
 
 def _keep_line_endings(git: Git, parent: str) -> None:
-    """Staging converts a file committed before its rule in .gitattributes. That is no edit."""
+    """Undo line-ending conversion of unedited files that predate a .gitattributes rule."""
     untouched = as_input(
         f"{was.mode} {was.id}\t{path}"
         for path, (was, now) in changed_entries(git, parent, git.line("write-tree")).items()
-        if was.mode == now.mode != LINK and _holds(git.folder / path, was.id)
+        if was.mode == now.mode != LINK and _matches_blob(git.folder / path, was.id)
     )
     if untouched:
         git.run("update-index", "-z", "--index-info", stdin=untouched)
 
 
-def _holds(file: Path, blob: str) -> bool:
+def _matches_blob(file: Path, blob: str) -> bool:
     start = hashlib.new("sha1" if len(blob) == 40 else "sha256", b"blob %d\0" % file.stat().st_size)
     with file.open("rb") as content:
         return hashlib.file_digest(content, lambda: start).hexdigest() == blob
 
 
 def _untracked(git: Git, ignoring: list[str]) -> list[str]:
-    """New files, with those inside nested repositories. `stage` drops the placeholders."""
+    """Return new files, including those in nested repositories. `stage` drops the placeholders."""
     placeholders: list[str] = []
     while True:
         found = git.records("ls-files", "--others", *ignoring)

@@ -1,4 +1,4 @@
-"""The ways in which work on a repository fails."""
+"""Errors from git operations."""
 
 from resources.errors import WorkError
 

@@ -1,4 +1,4 @@
-"""Merging two commits in a scratch folder."""
+"""Merge or revert commits in a temporary folder."""
 
 from dataclasses import dataclass
 from pathlib import Path

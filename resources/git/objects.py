@@ -1,4 +1,4 @@
-"""Reading what commits hold, straight from the object store."""
+"""Read files, diffs and logs from git's object store."""
 
 import io
 import re
@@ -16,9 +16,9 @@ _FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 @dataclass(frozen=True)
 class Change:
-    """One path in two commits; None where it is absent.
+    """One path's content in two commits; None where it is absent.
 
-    In place of a file over `LARGE_BYTES` stands a NUL byte and a line with its size and id.
+    A file over `LARGE_BYTES` is replaced by a NUL byte and a line with its size and id.
     """
 
     path: str
@@ -28,7 +28,7 @@ class Change:
 
 @dataclass(frozen=True)
 class TreeEntry:
-    """What a tree says of one path."""
+    """The mode and object id of one path in a tree."""
 
     mode: str
     id: str
@@ -45,7 +45,7 @@ def find(git: Git, ref: str) -> str | None:
 
 
 def resolve(git: Git, ref: str) -> str:
-    """A full id, which is safe anywhere on a command line."""
+    """Return the full commit id, which is safe anywhere on a command line."""
     found = ref if _FULL_ID.fullmatch(ref) else find(git, ref)
     if found is None:
         raise GitError(f"{git.place} has no commit named '{printable(ref)}'.")
@@ -110,7 +110,7 @@ def changes(git: Git, old: str, new: str) -> list[Change]:
 
 
 def _blobs(git: Git, ids: set[str]) -> dict[str, bytes]:
-    """Two calls, however many files there are."""
+    """Read any number of blobs with two git calls."""
     blobs, small = {}, {}
     for line in _batch(git, "--batch-check", ids).decode().splitlines():
         blob, *_, size = line.split()

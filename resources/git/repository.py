@@ -1,4 +1,4 @@
-"""All that Backline does with a repository. A commit may be given by any name that git knows."""
+"""Backline's interface to a git repository. Commits may be given by any name that git knows."""
 
 import shutil
 from collections.abc import Mapping
@@ -27,14 +27,14 @@ _CAUSES = {
 
 @dataclass(frozen=True)
 class Repository:
-    """`root` is the top of the user's checkout; `git_dir` is shared by all its worktrees."""
+    """A repository. `root` is the user's checkout; `git_dir` is shared by all its worktrees."""
 
     root: Path
     git_dir: Path
 
     @classmethod
     def open(cls, path: Path) -> "Repository":
-        """The repository that a folder belongs to."""
+        """Open the repository that contains `path`, or raise `Refused`."""
         if shutil.which("git") is None:
             raise Refused("git is not installed. Install git 2.34 or later.")
         git = Git(path)
@@ -46,7 +46,9 @@ class Repository:
             if not (objects.find(git, "HEAD") or git.line("rev-list", "-n1", "--all")):
                 raise Refused(f"{git.place} has no commits. Make a first commit.")
         except (GitError, OSError) as error:
-            causes = (f"{git.place} {why}." for said, why in _CAUSES.items() if said in str(error))
+            causes = (
+                f"{git.place} {why}." for pattern, why in _CAUSES.items() if pattern in str(error)
+            )
             raise Refused(next(causes, str(error))) from None
         return cls(root, git_dir)
 
@@ -94,24 +96,27 @@ class Repository:
 
     def checkout(self, folder: Path, commit: str) -> None:
         """Make a fresh detached worktree in place of whatever `folder` held."""
-        checkouts.make(self._git, self.git_dir, _located(folder), self._id(commit))
+        checkouts.make(self._git, self.git_dir, _canonical(folder), self._id(commit))
 
     def has_checkout(self, folder: Path) -> bool:
-        """Whether a checkout was made there to the end, and not removed since."""
-        return checkouts.is_complete(self.git_dir, _located(folder))
+        """Whether `folder` holds a complete checkout."""
+        return checkouts.is_complete(self.git_dir, _canonical(folder))
 
     def remove_checkout(self, folder: Path) -> None:
-        checkouts.remove(self._git, self.git_dir, _located(folder))
+        checkouts.remove(self._git, self.git_dir, _canonical(folder))
 
     def commit_all(self, folder: Path, parent: str, message: str) -> str:
-        """Commit the folder's files, less what is ignored or litter. `parent` if none changed."""
+        """Commit the folder's files, except ignored ones and caches.
+
+        Return `parent` if nothing changed.
+        """
         if not folder.is_dir():
             raise GitError(f"The checkout in {printable(str(folder))} is gone.")
         git = self._git.working_in(folder.resolve(), self.git_dir)
         return commits.commit_folder(git, self._id(parent), message)
 
     def commit_files(self, parent: str, files: Mapping[str, bytes], message: str) -> str:
-        """Commit these contents with no checkout. `parent` if none changed."""
+        """Commit these contents without a checkout. Return `parent` if nothing changed."""
         return commits.commit_files(self._git, self._id(parent), files, message)
 
     def merge(self, ours: str, theirs: str, message: str) -> Merge:
@@ -119,7 +124,7 @@ class Repository:
         return merges.merge(self._git, self.git_dir, self._id(ours), self._id(theirs), message)
 
     def revert(self, old: str, new: str, onto: str, message: str) -> Merge:
-        """One commit after `onto` that undoes the way from `old` to `new`. No branch moves."""
+        """Make one commit on `onto` that reverts `old..new`. No branch moves."""
         old, new, onto = map(self._id, (old, new, onto))
         return merges.revert(self._git, self.git_dir, old, new, onto, message)
 
@@ -139,6 +144,6 @@ class Repository:
         return objects.resolve(self._git, ref)
 
 
-def _located(folder: Path) -> Path:
-    """One spelling for each folder. A link in the folder's own place is not followed."""
+def _canonical(folder: Path) -> Path:
+    """Return the canonical path, without following a symlink in the last component."""
     return folder.resolve() if folder.name in ("", "..") else folder.parent.resolve() / folder.name

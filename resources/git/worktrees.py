@@ -1,4 +1,4 @@
-"""Git's register of the folders in which a repository is checked out."""
+"""Read git's records of a repository's worktrees."""
 
 import os
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Worktree:
 
 
 def record_for(git_dir: Path, folder: Path) -> Path:
-    """Named for the folder, so that it is found again whatever became of the folder's `.git`."""
+    """Return the record's path, derived from the folder so that it survives a lost `.git`."""
     return git_dir / "worktrees" / f"backline-{digest(str(folder), length=16)}"
 
 
@@ -28,7 +28,10 @@ def our_records(git_dir: Path) -> list[Path]:
 
 
 def users_worktrees(git: Git, git_dir: Path) -> list[Worktree]:
-    """Read from the records, as `git worktree list` cannot give every path before git 2.36."""
+    """Return the user's worktrees.
+
+    It reads the records, because `git worktree list` cannot print every path before git 2.36.
+    """
     found = []
     if main := _main_folder(git, git_dir):
         found.append(Worktree(main, git_dir))
@@ -39,7 +42,7 @@ def users_worktrees(git: Git, git_dir: Path) -> list[Worktree]:
 
 
 def read_record_file(file: Path) -> str | None:
-    """One of the one-line files in a record."""
+    """Read a one-line file in a worktree's record, or return None."""
     try:
         return os.fsdecode(file.read_bytes()).removesuffix("\n")
     except OSError:

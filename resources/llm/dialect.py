@@ -1,4 +1,4 @@
-"""The ways in which compatible providers want a request worded, learnt from their complaints."""
+"""Adapt the request format to each OpenAI-compatible provider, based on its error messages."""
 
 import json
 import re
@@ -32,15 +32,15 @@ class Dialect(Frozen):
             return self
 
     def remember(self, path: Path) -> None:
-        with suppress(OSError):  # Forgetting costs one rejected call next time.
+        with suppress(OSError):  # If this fails, the next process makes one rejected call.
             write_atomic(path, self.model_dump_json().encode())
 
-    def after(self, complaint: str) -> Iterator[Self]:
-        """The wordings to try after a rejected request, if the complaint was about wording."""
-        if self.limit_name in complaint and _ABOUT_LIMIT_NAME.search(complaint):
+    def after(self, error_text: str) -> Iterator[Self]:
+        """Yield the dialects to try next, if the provider's error was about the request format."""
+        if self.limit_name in error_text and _ABOUT_LIMIT_NAME.search(error_text):
             other = "max_completion_tokens" if self.limit_name == "max_tokens" else "max_tokens"
             yield self.model_copy(update={"limit_name": other})
-        if self.reply_format != "text" and _ABOUT_FORMAT.search(complaint):
+        if self.reply_format != "text" and _ABOUT_FORMAT.search(error_text):
             simpler = "json_object" if self.reply_format == "json_schema" else "text"
             yield self.model_copy(update={"reply_format": simpler})
 

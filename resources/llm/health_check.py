@@ -1,4 +1,4 @@
-"""Whether the configured model can be used, found out without paying for a call."""
+"""Check that the configured model is usable, without paying for a call."""
 
 from typing import Literal
 
@@ -12,7 +12,7 @@ Finding = tuple[Literal["ok", "warning", "failed"], str, str | None]
 
 
 def check_model(settings: Settings) -> Finding:
-    """The verdict, what was found, and how to mend it."""
+    """Return the status, what was found, and how to fix it."""
     try:
         model = choose_model(settings, None)
     except BacklineError as error:
@@ -25,10 +25,10 @@ def check_model(settings: Settings) -> Finding:
         )
     if is_local(model):
         return "ok", f"{model}, started when it is needed", None
-    return _ask_for_the_list(settings, model)
+    return _check_model_list(settings, model)
 
 
-def _ask_for_the_list(settings: Settings, model: str) -> Finding:
+def _check_model_list(settings: Settings, model: str) -> Finding:
     import openai
 
     endpoint = provider_endpoint(settings)

@@ -1,4 +1,4 @@
-"""What goes to a model and what comes back."""
+"""Types for a model's requests and replies."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -18,7 +18,10 @@ class Message:
 
 @dataclass(frozen=True)
 class Prompt:
-    """`usual_tokens` is the size of an ordinary reply: the least room worth asking with."""
+    """A request's messages and reply schema.
+
+    `usual_tokens` is a typical reply's size, and the smallest token limit worth sending.
+    """
 
     messages: tuple[Message, ...]
     shape: type[BaseModel]
@@ -34,9 +37,10 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Question(Generic[Answer]):
-    """`read` raises `Malformed`. `flaw` names what is wrong with an answer that is still usable.
+    """A prompt and how to parse its reply.
 
-    `restate` has a repair quote the last message, which helps a small model if it is short.
+    `read` raises `Malformed`. `flaw` describes a defect in an answer that is still usable.
+    `restate` makes a repair request quote the last message, which helps a small model.
     """
 
     prompt: Prompt
@@ -47,7 +51,7 @@ class Question(Generic[Answer]):
 
 @dataclass
 class Call:
-    """A request, and whether it has left, which decides if it may have cost something."""
+    """A request. `sent` is true once it was sent, and so may have been billed."""
 
     model: str
     prompt: Prompt
@@ -72,7 +76,10 @@ class Reply:
 
 
 def estimate_tokens(text: str) -> int:
-    """Err high: English is about four characters a token, and no token is under a byte."""
+    """Overestimate a text's tokens.
+
+    English is about four characters a token, and no token is under a byte.
+    """
     plain = len(text.encode("ascii", "ignore"))
     return plain // 3 + len(text.encode(errors="ignore")) - plain + 1
 

@@ -1,4 +1,4 @@
-"""Which model an item uses, and the one client that a process keeps for it."""
+"""Choose an item's model, and keep one client for it per process."""
 
 import threading
 from collections.abc import Callable

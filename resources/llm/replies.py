@@ -1,4 +1,4 @@
-"""Reading what a provider sent with HTTP 200, which is not always an answer."""
+"""Parse a provider's HTTP 200 response, which may still be an error."""
 
 import json
 import re
@@ -17,19 +17,19 @@ from resources.text import storable
 Shape = TypeVar("Shape", bound=BaseModel)
 
 _FINISHED = {None, "", "stop", "eos", "end_turn"}
-_OUT_OF_ROOM = {"length", "max_tokens", "model_length"}
-_BROKE_OFF = {"error", "insufficient_system_resource"}
+_TRUNCATED = {"length", "max_tokens", "model_length"}
+_ABORTED = {"error", "insufficient_system_resource"}
 # The opening tag may be missing: some chat templates put it into the prompt.
 _THINKING = re.compile(r"\A(?!\s*(?:\{|```)).*?</(?:think|thinking|thought)>", re.DOTALL)
 _STILL_THINKING = re.compile(r"\s*<(?:think|thinking|thought)>")
 # Code may hold a carriage return or an escape, but these fit into no text column.
 _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
-_MOST_OBJECTS_TRIED = 20
-_MOST_TOKENS_BELIEVED = 100_000_000
+_MAX_OBJECTS_TRIED = 20
+_MAX_PLAUSIBLE_TOKENS = 100_000_000
 
 
 class Malformed(ValueError):
-    """The reply is not what was asked for. The message is worded for the model to mend it."""
+    """The reply is not what was asked for. The message tells the model what to fix."""
 
 
 def read_reply(headers: Mapping[str, str], content: bytes) -> Reply:
@@ -53,15 +53,15 @@ def read_reply(headers: Mapping[str, str], content: bytes) -> Reply:
     message = choice.get("message")
     message = message if isinstance(message, dict) else {}
     finish = str(choice.get("finish_reason") or "").lower()
-    if finish in _BROKE_OFF:
+    if finish in _ABORTED:
         raise _no_answer("an answer that broke off", maybe_billed=True)
     refusal = message.get("refusal")
-    if not refusal and finish not in _FINISHED | _OUT_OF_ROOM:
+    if not refusal and finish not in _FINISHED | _TRUNCATED:
         refusal = f"the provider stopped the reply with {finish!r}"
     return Reply(
         text=storable(_text(message.get("content"))),
         usage=_usage(body.get("usage")),
-        cut_off=finish in _OUT_OF_ROOM,
+        cut_off=finish in _TRUNCATED,
         refusal=storable(str(refusal))[:300] if refusal else None,
     )
 
@@ -76,12 +76,12 @@ def parse(text: str, shape: type[Shape], *, trim: bool = True) -> Shape:
         raise Malformed("it ends inside its thinking")  # Any JSON in there is only a draft.
     problem = "it holds no complete JSON object"
     start = text.find("{")
-    for _ in range(_MOST_OBJECTS_TRIED):
+    for _ in range(_MAX_OBJECTS_TRIED):
         if start < 0:
             break
         try:
             value, end = json.JSONDecoder(strict=False).raw_decode(text, start)
-            return _shaped(value, shape, trim=trim)
+            return _validate(value, shape, trim=trim)
         except ValidationError as error:
             first = error.errors()[0]
             problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
@@ -93,21 +93,21 @@ def parse(text: str, shape: type[Shape], *, trim: bool = True) -> Shape:
     raise Malformed(problem)
 
 
-def _shaped(value: Any, shape: type[Shape], *, trim: bool) -> Shape:
+def _validate(value: Any, shape: type[Shape], *, trim: bool) -> Shape:
     if trim:
-        value = _each_string(value, lambda text: storable(text).strip())
+        value = _map_strings(value, lambda text: storable(text).strip())
     else:
-        value = _each_string(value, partial(_NOT_TEXT.sub, ""))
+        value = _map_strings(value, partial(_NOT_TEXT.sub, ""))
         with suppress(ValidationError):
             return shape.model_validate(value)
     return shape.model_validate(_without_nulls(value))
 
 
-def _each_string(value: Any, change: Callable[[str], str]) -> Any:
+def _map_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: _each_string(part, change) for key, part in value.items()}
+        return {key: _map_strings(part, change) for key, part in value.items()}
     if isinstance(value, list):
-        return [_each_string(part, change) for part in value]
+        return [_map_strings(part, change) for part in value]
     return change(value) if isinstance(value, str) else value
 
 
@@ -139,7 +139,7 @@ def _usage(usage: object) -> Usage | None:
 
 
 def _count(value: object) -> int | None:
-    return value if type(value) is int and 0 <= value <= _MOST_TOKENS_BELIEVED else None
+    return value if type(value) is int and 0 <= value <= _MAX_PLAUSIBLE_TOKENS else None
 
 
 def _no_answer(what: str, *, maybe_billed: bool) -> ModelError:

@@ -1,4 +1,4 @@
-"""How many calls may be in flight: fewer after a 429, and more again as calls succeed."""
+"""Limit concurrent calls: fewer after a 429, and more again as calls succeed."""
 
 import asyncio
 import math
@@ -12,20 +12,20 @@ from resources.backoff import backoff
 # The first call goes alone this long, so that a wrong key or wording costs one call, not many.
 HEAD_START_SECONDS = 0.2
 # The step back up to a number of calls that was refused takes this many times longer.
-_CAUTION = 6
+_RECOVERY_SLOWDOWN = 6
 
 
 class Throttle:
     """Additive increase, multiplicative decrease. Use it from one event loop only."""
 
     def __init__(self, most: int, retry_seconds: float) -> None:
-        self._most = most
+        self._max_calls = most
         self._retry_seconds = retry_seconds
         self._limit = float(most)
         self._in_flight = 0
         self._too_many = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
-        self._closed_until = 0.0
+        self._paused_until = 0.0
         self._slowed_at = 0.0
         self._proven = False
         self._rounds_refused = 0
@@ -35,7 +35,7 @@ class Throttle:
 
     @property
     def wanted(self) -> int:
-        return self._in_flight + sum(not turn.done() for turn in self._waiting)
+        return self._in_flight + sum(not waiter.done() for waiter in self._waiting)
 
     @property
     def in_use(self) -> int:
@@ -46,35 +46,35 @@ class Throttle:
         self._allowed, self._allowed_until = calls, until
         self._admit()
 
-    def fail_if_shut_out(self, error: Exception) -> None:
-        """Calls that nothing may admit get the error, in place of an endless wait."""
+    def fail_blocked_calls(self, error: Exception) -> None:
+        """Fail the waiting calls if no slots are allowed, so that they do not wait for ever."""
         while self._waiting and not self._ceiling():
-            if not (turn := self._waiting.popleft()).done():
-                turn.set_exception(error)
+            if not (waiter := self._waiting.popleft()).done():
+                waiter.set_exception(error)
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
-        turn = asyncio.get_running_loop().create_future()
-        self._waiting.append(turn)
+        waiter = asyncio.get_running_loop().create_future()
+        self._waiting.append(waiter)
         self.asked.set()
         self._admit()
         try:
-            await turn
+            await waiter
             yield
         finally:
-            if not (turn.cancelled() or turn.exception()):
+            if not (waiter.cancelled() or waiter.exception()):
                 self._in_flight -= 1
                 self._admit()
 
     def succeeded(self) -> None:
         if not self._proven:
-            self._proven, self._closed_until = True, 0.0
+            self._proven, self._paused_until = True, 0.0
         self._rounds_refused = 0
-        caution = _CAUTION if int(self._limit) + 1 == self._too_many else 1
-        self._limit = min(self._limit + 1 / (caution * self._limit), self._most)
+        caution = _RECOVERY_SLOWDOWN if int(self._limit) + 1 == self._too_many else 1
+        self._limit = min(self._limit + 1 / (caution * self._limit), self._max_calls)
 
     def rate_limited(self, sent_at: float, wait: float | None) -> None:
-        """Calls that were in flight together count as one refusal."""
+        """Halve the limit after a 429. Calls that were in flight together count as one."""
         self._proven, self._too_many = True, self._in_flight
         if sent_at >= self._slowed_at:
             self._slowed_at = time.monotonic()
@@ -82,31 +82,31 @@ class Throttle:
             self._rounds_refused += 1
             if self._rounds_refused > 1:
                 wait = backoff(self._rounds_refused - 1, self._retry_seconds, wait)
-        self._close_for(wait or 0.0)
+        self._pause(wait or 0.0)
 
     def is_refused_outright(self, rounds: int) -> bool:
         """Whether slowing down has not helped. A call in flight may yet show that it has."""
         return self._rounds_refused >= rounds and self._in_flight == 1
 
     def start_over(self) -> None:
-        """After an error that concerns the whole account, the next call goes alone again."""
-        self._proven, self._closed_until, self._rounds_refused = False, 0.0, 0
+        """Send the next call alone again, after an error that affects the whole account."""
+        self._proven, self._paused_until, self._rounds_refused = False, 0.0, 0
 
     def _ceiling(self) -> int:
         return self._allowed if time.monotonic() < self._allowed_until else 0
 
     def _admit(self) -> None:
         while self._waiting and self._in_flight < min(int(self._limit), self._ceiling()):
-            if time.monotonic() < self._closed_until:
+            if time.monotonic() < self._paused_until:
                 return
-            turn = self._waiting.popleft()
-            if turn.cancelled():
+            waiter = self._waiting.popleft()
+            if waiter.cancelled():
                 continue
-            turn.set_result(None)
+            waiter.set_result(None)
             self._in_flight += 1
             if not self._proven and self._in_flight == 1:
-                self._close_for(HEAD_START_SECONDS)
+                self._pause(HEAD_START_SECONDS)
 
-    def _close_for(self, seconds: float) -> None:
-        self._closed_until = max(self._closed_until, time.monotonic() + seconds)
+    def _pause(self, seconds: float) -> None:
+        self._paused_until = max(self._paused_until, time.monotonic() + seconds)
         asyncio.get_running_loop().call_later(seconds + 0.002, self._admit)

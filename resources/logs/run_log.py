@@ -1,4 +1,4 @@
-"""Writing a run's events to its log file."""
+"""Write a run's events to its log file."""
 
 import io
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from resources.store.database import insert_if_new
 
 @contextmanager
 def run_log(home: Home, instance: dg.DagsterInstance, run: dg.DagsterRun) -> Iterator[None]:
-    """The record comes first, so there is never a file without one."""
+    """Log the run's events to a file. The record is saved first, so every file has one."""
     name = f"{run.job_name}-{run.run_id}.log"
     with home.store.write() as tx:
         record = {"run_id": run.run_id, "name": name, "created_at": clock.now()}

@@ -1,4 +1,4 @@
-"""Reading lyric files as people save them: LRC, SRT, WebVTT, ASS/SSA and plain text."""
+"""Read lyric files: LRC, SRT, WebVTT, ASS/SSA and plain text."""
 
 from resources.lyric_files.limits import MAX_BYTES
 from resources.lyric_files.lyrics import LyricFormat, LyricLine, Lyrics, SetAside, WrittenReading

@@ -1,7 +1,7 @@
-"""ASS and SSA scripts.
+"""Parse ASS and SSA scripts.
 
-They are read here and not by a subtitle library, because a broken event must be listed with its
-line number while the rest of the file is kept.
+A subtitle library is not used, because a broken event must be listed with its line number while the
+rest of the file is kept.
 """
 
 import re
@@ -36,19 +36,19 @@ def looks_like_ass(rows: list[str]) -> bool:
     )
 
 
-def parse_ass(rows: list[tuple[int, str]], draft: ParsedFile) -> None:
+def parse_ass(rows: list[tuple[int, str]], parsed: ParsedFile) -> None:
     names = _USUAL_FIELDS.split(",")
     section = "[events]"
     seen: set[tuple[int, str, tuple[str, ...]]] = set()
     check_line_count(sum(row.startswith("Dialogue") for _, row in rows), MAX_CUES)
-    for number, row in _before_templates(rows, draft):
+    for number, row in _undo_karaoke_templates(rows, parsed):
         key, _, value = row.partition(":")
         key, value = key.strip().lower(), value.strip()
         if row.startswith("[") and row.endswith("]"):
             section = row.lower()
         elif key == "title" and section == "[script info]":
             title = trimmed(value[:MAX_LINE_LENGTH])
-            draft.title = title if title and not _PLACEHOLDER_TITLE.fullmatch(title) else None
+            parsed.title = title if title and not _PLACEHOLDER_TITLE.fullmatch(title) else None
         elif key == "format" and section == "[events]":
             declared = [name.strip() for name in value.lower().split(",", 20)]
             # A damaged Format row need not cost the song: nearly every file has the usual order.
@@ -57,22 +57,26 @@ def parse_ass(rows: list[tuple[int, str]], draft: ParsedFile) -> None:
             fields = dict(zip(names, value.split(",", len(names) - 1), strict=False))
             cue = _event(fields, number)
             if cue is None:
-                draft.set_aside_broken(number, row, "broken event")
+                parsed.set_aside_broken(number, row, "broken event")
                 continue
             look = (cue.start_ms or 0, fields.get("style", ""), tuple(r.text for r in cue.rows))
             if not cue.rows:
-                draft.set_aside(number, row, "drawing or event without text")
+                parsed.set_aside(number, row, "drawing or event without text")
             elif look in seen and ("\\" in fields["text"] or fields.get("layer", "0") != "0"):
-                draft.set_aside(number, row, "copy drawn for an effect")
+                parsed.set_aside(number, row, "copy drawn for an effect")
             else:
                 seen.add(look)
-                draft.cues.append(cue)
+                parsed.cues.append(cue)
         elif section == "[events]":
-            draft.set_aside(number, row, "comment or other event")
+            parsed.set_aside(number, row, "comment or other event")
 
 
-def _before_templates(rows: list[tuple[int, str]], draft: ParsedFile) -> list[tuple[int, str]]:
-    """Aegisub's karaoke templater comments each line out, and draws it a syllable at a time."""
+def _undo_karaoke_templates(
+    rows: list[tuple[int, str]], parsed: ParsedFile
+) -> list[tuple[int, str]]:
+    """Restore the source lines that Aegisub's karaoke templater commented out, and drop its
+    effects.
+    """
     events = [_TEMPLATED.match(row) for _, row in rows]
     styles = {event["style"] for event in events if event and event["source"]}
     kept, drawn = [], []
@@ -85,7 +89,7 @@ def _before_templates(rows: list[tuple[int, str]], draft: ParsedFile) -> list[tu
             kept.append((number, row))
     if drawn:
         # There are often thousands, which would bury the rest of the list.
-        draft.set_aside(*drawn[0], f"first of {len(drawn):,} events drawn by a karaoke template")
+        parsed.set_aside(*drawn[0], f"first of {len(drawn):,} events drawn by a karaoke template")
     return kept
 
 

@@ -1,4 +1,4 @@
-"""Making text safe to store and print: no control characters, no lone surrogates, NFC."""
+"""Clean text for storing and printing: no control characters, no lone surrogates, NFC."""
 
 import html
 import re
@@ -24,11 +24,11 @@ def normalized(text: str) -> str:
     text = _INVISIBLE.sub("", CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", text)))
     if unicodedata.is_normalized("NFC", text):
         return text
-    return unicodedata.normalize("NFC", _without_piled_marks(text))
+    return unicodedata.normalize("NFC", _limit_combining_marks(text))
 
 
-def _without_piled_marks(text: str) -> str:
-    """Normalising takes quadratic time in a run of combining marks."""
+def _limit_combining_marks(text: str) -> str:
+    """Shorten long runs of combining marks, which take quadratic time to normalise."""
     marks = "".join(
         c for c in set(text) if unicodedata.combining(unicodedata.normalize("NFD", c)[0])
     )
@@ -38,7 +38,7 @@ def _without_piled_marks(text: str) -> str:
 
 
 def trimmed(text: str) -> str:
-    """Single spaces between words. The ideographic space stays: lyricists use it on purpose."""
+    """Collapse spaces and strip the ends. Ideographic spaces stay, as lyricists mean them."""
     if "  " in text or "\t" in text or "\xa0" in text:
         text = _SPACES.sub(" ", text)
     return text.strip()
@@ -49,5 +49,5 @@ def one_line(text: str) -> str:
 
 
 def unescaped(text: str) -> str:
-    """`don't` for `don&apos;t`. Only whole entities count, so `R&B` stays."""
+    """Replace HTML entities such as `&apos;`. Only complete ones count, so `R&B` stays."""
     return _ENTITY.sub(lambda entity: one_line(html.unescape(entity[0])), text)

@@ -1,4 +1,4 @@
-"""Telling credits and notices from sung lines that happen to hold a colon."""
+"""Recognise credits and notices, as opposed to sung lines that contain a colon."""
 
 import re
 
@@ -58,7 +58,7 @@ def is_credit(text: str) -> bool:
 
 
 def is_labelled(text: str) -> bool:
-    """Shaped like a credit, whatever the role."""
+    """Whether the text has the form `label: value`, whatever the label."""
     return len(text) <= 300 and bool(_LABELLED.fullmatch(text))
 
 
@@ -67,7 +67,7 @@ def is_notice(text: str) -> bool:
 
 
 def title_and_artist(credit: str) -> tuple[str | None, str | None]:
-    """Whichever of the two a credit gives."""
+    """Return the title and the artist in a credit; None for one that it does not give."""
     labelled = _LABELLED.fullmatch(credit)
     label, value = (labelled[1].strip(), labelled[2].strip() or None) if labelled else ("", None)
     return (

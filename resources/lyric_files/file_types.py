@@ -1,4 +1,4 @@
-"""Recognising the files that get mistaken for lyric files, to say what to do with each."""
+"""Recognise files that are mistaken for lyric files, and say what to do with each."""
 
 import re
 

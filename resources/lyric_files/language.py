@@ -1,4 +1,4 @@
-"""The language of a song, or of one column of a bilingual one."""
+"""Detect the language of a song, or of one column of a bilingual one."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from resources.lyric_files.scripts import HAN, HANGUL, KANA, NO_LETTERS, main_sc
 
 UNKNOWN = "und"
 
-_TOLD_BY_SCRIPT = {
+_LANGUAGE_BY_SCRIPT = {
     KANA: "ja",
     HANGUL: "ko",
     HAN: "zh",
@@ -20,22 +20,22 @@ _TOLD_BY_SCRIPT = {
 _WIDELY_SUNG = frozenset(
     ("es", "pt", "fr", "de", "it", "ru", "id", "tr", "vi", "pl", "nl", "sv", "tl", "hi", "ar")
 )
-_HEAD_START = {"en": 12.0, **dict.fromkeys(_WIDELY_SUNG, 8.0)}
-_CLEAR_LEAD = 10.0
+_PRIOR = {"en": 12.0, **dict.fromkeys(_WIDELY_SUNG, 8.0)}
+_CLEAR_MARGIN = 10.0
 _SAMPLE = 3_000
 
 
 def language_of(texts: Sequence[str]) -> str:
     script = main_script(texts)
-    if script in _TOLD_BY_SCRIPT:
-        return _TOLD_BY_SCRIPT[script]
+    if script in _LANGUAGE_BY_SCRIPT:
+        return _LANGUAGE_BY_SCRIPT[script]
     scores = _scores([text for text in texts if script_of(text) == script])
     return max(scores, key=scores.__getitem__, default=UNKNOWN)
 
 
 def are_different_languages(first: Sequence[str], second: Sequence[str]) -> bool:
-    """For two columns in one script. When in doubt they are the same language."""
-    if main_script(first) in _TOLD_BY_SCRIPT:
+    """Whether two columns in one script are clearly in different languages."""
+    if main_script(first) in _LANGUAGE_BY_SCRIPT:
         return False
     ours, theirs = _scores(first), _scores(second)
     if not ours or not theirs:
@@ -43,7 +43,7 @@ def are_different_languages(first: Sequence[str], second: Sequence[str]) -> bool
     our_best = max(ours, key=ours.__getitem__)
     their_best = max(theirs, key=theirs.__getitem__)
     leads = ours[our_best] - ours[their_best], theirs[their_best] - theirs[our_best]
-    return min(leads) > _CLEAR_LEAD / 2 and sum(leads) > 3 * _CLEAR_LEAD
+    return min(leads) > _CLEAR_MARGIN / 2 and sum(leads) > 3 * _CLEAR_MARGIN
 
 
 def _scores(texts: Sequence[str]) -> dict[str, float]:
@@ -54,7 +54,7 @@ def _scores(texts: Sequence[str]) -> dict[str, float]:
 
     # Longer codes are dialects and "no language"; their nearest relative serves better.
     return {
-        code: float(score) + _HEAD_START.get(code, 0.0)
+        code: float(score) + _PRIOR.get(code, 0.0)
         for code, score in py3langid.rank(sample)
         if len(code) == 2
     }

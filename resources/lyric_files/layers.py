@@ -1,7 +1,7 @@
-"""Deciding which rows of a cue are sung, which translate them and which romanise them.
+"""Classify each row of a cue as sung text, translation or romanisation.
 
 One cue says little: a kanji-only line looks Chinese, and a second row may be a second singer. So
-the layout is learnt from the whole song, and then applied to each cue.
+the layout is inferred from the whole song, and then applied to each cue.
 """
 
 from collections import Counter, defaultdict
@@ -39,8 +39,8 @@ def assign_layers(
     cues: list[LyricCue], language: str | None, warnings: list[str]
 ) -> list[LyricCue]:
     """The cues with translations and romanisations marked. Unmarked rows are sung."""
-    cues = [_honour_names(cue) for cue in cues]
-    if all(len(_open_rows(cue)) < 2 for cue in cues):
+    cues = [_apply_style_names(cue) for cue in cues]
+    if all(len(_unmarked_rows(cue)) < 2 for cue in cues):
         return cues
     romanized, columns = _find_romanization(cues)
     if columns:
@@ -49,7 +49,7 @@ def assign_layers(
     return [_mark_translation(cue, layout) for cue in cues] if layout else cues
 
 
-def _open_rows(cue: LyricCue) -> list[LyricRow]:
+def _unmarked_rows(cue: LyricCue) -> list[LyricRow]:
     return [row for row in cue.rows if row.layer is None]
 
 
@@ -61,17 +61,17 @@ def _marked(cue: LyricCue, rows: list[LyricRow], layer: Layer) -> LyricCue:
     )
 
 
-def _honour_names(cue: LyricCue) -> LyricCue:
-    """Beside a row that is named the original, one with no name is not a second singer's."""
+def _apply_style_names(cue: LyricCue) -> LyricCue:
+    """Mark unnamed rows in another script as translations, if a style names the original."""
     if any(row.layer == "original" for row in cue.rows):
         sung = {script_of(row.text) for row in cue.rows if row.layer == "original"}
-        others = [row for row in _open_rows(cue) if script_of(row.text) not in sung]
+        others = [row for row in _unmarked_rows(cue) if script_of(row.text) not in sung]
         return _marked(cue, others, "translation")
     return cue
 
 
 def _latin_likenesses(cue: LyricCue, script: str) -> list[tuple[LyricRow, float]]:
-    rows = [(row, script_of(row.text)) for row in _open_rows(cue)]
+    rows = [(row, script_of(row.text)) for row in _unmarked_rows(cue)]
     wanted = (KANA, HAN) if script == KANA else (script,)
     original = " ".join(row.text for row, its in rows if its in wanted)
     if not original:
@@ -82,7 +82,7 @@ def _latin_likenesses(cue: LyricCue, script: str) -> list[tuple[LyricRow, float]
 def _find_romanization(cues: list[LyricCue]) -> tuple[str, set[int]]:
     """The script that is romanised, and which of a cue's Latin rows do it."""
     sample = cues[:_SAMPLE_CUES]
-    present = Counter(s for cue in sample for s in {script_of(r.text) for r in _open_rows(cue)})
+    present = Counter(s for cue in sample for s in {script_of(r.text) for r in _unmarked_rows(cue)})
     for script in filter(present.get, ROMANIZED_SCRIPTS):
         scores = defaultdict(list)
         for cue in sample:
@@ -95,7 +95,7 @@ def _find_romanization(cues: list[LyricCue]) -> tuple[str, set[int]]:
 
 
 def _mark_romanization(cue: LyricCue, script: str, columns: set[int]) -> LyricCue:
-    rows = _open_rows(cue)
+    rows = _unmarked_rows(cue)
     # An English line is its own romanisation.
     for index, row in enumerate(rows[1:3], 1):
         if script_of(row.text) == LATIN and row.text.lower() == rows[index - 1].text.lower():
@@ -111,19 +111,19 @@ def _mark_romanization(cue: LyricCue, script: str, columns: set[int]) -> LyricCu
 def _find_layout(
     cues: list[LyricCue], language: str | None, romanized: str, warnings: list[str]
 ) -> _Layout | None:
-    texts = [[row.text for row in _open_rows(cue)] for cue in cues]
+    texts = [[row.text for row in _unmarked_rows(cue)] for cue in cues]
     stacks = [rows for rows in texts if len(rows) > 1]
     if not stacks:
         return None
-    is_habit = len(stacks) * 2 > len(cues)
+    is_common = len(stacks) * 2 > len(cues)
     stacks = stacks[:_SAMPLE_CUES]
     alone = {script_of(rows[0]) for rows in texts if len(rows) == 1}
     first, last = [rows[0] for rows in stacks], [rows[-1] for rows in stacks]
     top, bottom = main_script(first), main_script(last)
     if top == bottom:
-        if not (is_habit and are_different_languages(first, last)):
+        if not (is_common and are_different_languages(first, last)):
             return None
-    elif NO_LETTERS in (top, bottom) or (not is_habit and _is_mixed(cues, top, bottom, alone)):
+    elif NO_LETTERS in (top, bottom) or (not is_common and _is_mixed(cues, top, bottom, alone)):
         return None
 
     if language:
@@ -156,7 +156,7 @@ def _is_mixed(cues: list[LyricCue], top: str, bottom: str, alone: set[str]) -> b
 
 
 def _mark_translation(cue: LyricCue, layout: _Layout) -> LyricCue:
-    rows = _open_rows(cue)
+    rows = _unmarked_rows(cue)
     if len(rows) < 2:
         return cue
     if layout.original_is_last:

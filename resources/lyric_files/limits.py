@@ -1,4 +1,4 @@
-"""How much a lyric file may hold, and how a file is turned away."""
+"""Size limits for lyric files, and the error for a file that cannot be used."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,7 +36,7 @@ def check_size(size: int) -> None:
 
 
 def check_line_count(count: int, allowed: int = MAX_LINES) -> None:
-    """Early stages count rows that may yet fold into fewer lines, so they allow more."""
+    """Refuse too many lines. Early stages allow more, since rows may still be merged."""
     if count > allowed:
         raise Unusable(
             f"it is over the limit of {MAX_LINES:,} lines, counting repeats. "

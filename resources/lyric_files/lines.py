@@ -1,4 +1,4 @@
-"""Building the sung lines from cues whose rows have their layers."""
+"""Build the sung lines from cues whose rows have been classified."""
 
 import unicodedata
 
@@ -8,8 +8,8 @@ from resources.lyric_files.parsed import LyricCue, LyricRow, ParsedFile
 from resources.lyric_files.readings import split_readings, without_ruby
 
 
-def sung_lines(cues: list[LyricCue], draft: ParsedFile) -> tuple[LyricLine, ...]:
-    found = [(cue.start_ms, *parts) for cue in cues for parts in _parts(cue, draft)]
+def sung_lines(cues: list[LyricCue], parsed: ParsedFile) -> tuple[LyricLine, ...]:
+    found = [(cue.start_ms, *parts) for cue in cues for parts in _parts(cue, parsed)]
     check_line_count(sum(row.times_sung for _, row, _, _ in found))
     lines: list[LyricLine] = []
     # A chorus is one row with many stamps.
@@ -29,7 +29,7 @@ def sung_lines(cues: list[LyricCue], draft: ParsedFile) -> tuple[LyricLine, ...]
     return tuple(lines)
 
 
-def _parts(cue: LyricCue, draft: ParsedFile) -> list[tuple[LyricRow, str | None, str | None]]:
+def _parts(cue: LyricCue, parsed: ParsedFile) -> list[tuple[LyricRow, str | None, str | None]]:
     """Each line of a cue with its translation and romanisation. A duet has several."""
     sung = _joined([row for row in cue.rows if row.layer in (None, "original")])
     if len(cue.rows) == 1 and sung:
@@ -41,12 +41,17 @@ def _parts(cue: LyricCue, draft: ParsedFile) -> list[tuple[LyricRow, str | None,
         sung, romanizations = romanizations, []
     if not sung:
         for row in translations:
-            draft.set_aside(row.number, without_ruby(row.text), "translation without a line")
+            parsed.set_aside(row.number, without_ruby(row.text), "translation without a line")
         return []
     if len(translations) < 2:
-        sung = _distinct(sung, draft)
+        sung = _distinct(sung, parsed)
     return list(
-        zip(sung, _shared(translations, len(sung)), _shared(romanizations, len(sung)), strict=True)
+        zip(
+            sung,
+            _distribute(translations, len(sung)),
+            _distribute(romanizations, len(sung)),
+            strict=True,
+        )
     )
 
 
@@ -63,17 +68,17 @@ def _joined(rows: list[LyricRow]) -> list[LyricRow]:
     return lines
 
 
-def _distinct(rows: list[LyricRow], draft: ParsedFile) -> list[LyricRow]:
+def _distinct(rows: list[LyricRow], parsed: ParsedFile) -> list[LyricRow]:
     kept: dict[str, LyricRow] = {}
     for row in rows:
         if row.text in kept:
-            draft.set_aside(row.number, without_ruby(row.text), "same line at the same time")
+            parsed.set_aside(row.number, without_ruby(row.text), "same line at the same time")
         kept.setdefault(row.text, row)
     return list(kept.values())
 
 
-def _shared(rows: list[LyricRow], count: int) -> list[str | None]:
-    """One for each line when the numbers agree. Otherwise the first line gets them all."""
+def _distribute(rows: list[LyricRow], count: int) -> list[str | None]:
+    """Give each of `count` lines one row if the numbers match, or else all to the first line."""
     texts = [unicodedata.normalize("NFC", without_ruby(row.text)) for row in rows]
     if len(texts) == count:
         return [*texts]

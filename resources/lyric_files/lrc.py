@@ -1,4 +1,4 @@
-"""LRC, with its enhanced and word-timed dialects."""
+"""Parse LRC, including its enhanced and word-timed dialects."""
 
 import json
 import re
@@ -36,19 +36,19 @@ def is_tag(row: str) -> bool:
     return bool(tag and _KNOWN_TAG.fullmatch(tag[1]))
 
 
-def read_tag(row: str, number: int, draft: ParsedFile) -> None:
+def read_tag(row: str, number: int, parsed: ParsedFile) -> None:
     """Take the title or artist from a tag, and set any other aside."""
     for tag in _TAG.finditer(row):
         key, value = tag[1].lower(), trimmed(unescaped(tag[2]))[:MAX_LINE_LENGTH]
-        if key == "ti" and value and not draft.title:
-            draft.title = value
-        elif key == "ar" and value and not draft.artist:
-            draft.artist = value
+        if key == "ti" and value and not parsed.title:
+            parsed.title = value
+        elif key == "ar" and value and not parsed.artist:
+            parsed.artist = value
         else:
-            draft.set_aside(number, tag[0], "tag")
+            parsed.set_aside(number, tag[0], "tag")
 
 
-def parse_lrc(rows: list[tuple[int, str]], draft: ParsedFile) -> None:
+def parse_lrc(rows: list[tuple[int, str]], parsed: ParsedFile) -> None:
     offset = 0
     stamp_count = 0
     # Each stamped row with the unstamped rows below it. The first holds those above any stamp.
@@ -57,22 +57,22 @@ def parse_lrc(rows: list[tuple[int, str]], draft: ParsedFile) -> None:
         position = _after_tags(row)
         for tag in _TAG.finditer(row, 0, position):
             if tag[1].lower() == "offset":
-                offset = _offset(tag[2], number, draft)
+                offset = _offset(tag[2], number, parsed)
             else:
-                read_tag(tag[0], number, draft)
+                read_tag(tag[0], number, parsed)
         starts, sung = _split_times(row[position:], number)
         stamp_count += len(starts)
         check_line_count(stamp_count, MAX_CUES)
         if starts:
             blocks.append((starts, [sung]))
         elif row.startswith(('{"t"', '{"c"')):
-            draft.set_aside(number, _json_text(row), "credit")
+            parsed.set_aside(number, _json_text(row), "credit")
         elif _BROKEN_STAMP.match(row):
-            draft.set_aside_broken(number, row, "broken time stamp")
+            parsed.set_aside_broken(number, row, "broken time stamp")
         elif sung.text:
             blocks[-1][1].append(sung)
     spacing = min((below[0] - above[0] for above, below in pairwise(rows)), default=1)
-    _add_cues(blocks, offset, spacing, draft)
+    _add_cues(blocks, offset, spacing, parsed)
 
 
 def _after_tags(row: str) -> int:
@@ -82,16 +82,16 @@ def _after_tags(row: str) -> int:
     return position
 
 
-def _offset(value: str, number: int, draft: ParsedFile) -> int:
+def _offset(value: str, number: int, parsed: ParsedFile) -> int:
     if found := _OFFSET.fullmatch(value.strip().replace("\u2212", "-") or "0"):
         return int(found[1] + found[2])
-    draft.set_aside(number, f"[offset:{value}]", "offset that is not a number")
-    draft.warnings.append(f"The offset on line {number} is not a number and was not applied.")
+    parsed.set_aside(number, f"[offset:{value}]", "offset that is not a number")
+    parsed.warnings.append(f"The offset on line {number} is not a number and was not applied.")
     return 0
 
 
 def _split_times(row: str, number: int) -> tuple[list[int], LyricRow]:
-    """Stamps before the first word are repeats. Those after it time the words."""
+    """Split a row into start times and text. Leading stamps are repeats; later ones time words."""
     if span := _SPAN.match(row):
         text = trimmed(unescaped(_WORD_SPAN.sub("", row[span.end() :])))
         return [int(span[1])], LyricRow(number, text, int(span[1]) + int(span[2]))
@@ -120,22 +120,22 @@ def _json_text(row: str) -> str:
 
 
 def _add_cues(
-    blocks: list[tuple[list[int], list[LyricRow]]], offset: int, spacing: int, draft: ParsedFile
+    blocks: list[tuple[list[int], list[LyricRow]]], offset: int, spacing: int, parsed: ParsedFile
 ) -> None:
     for starts, rows in blocks:
         if not starts and len(rows) <= 3:
             for row in rows:
-                draft.set_aside(row.number, row.text, "heading above the first time stamp")
+                parsed.set_aside(row.number, row.text, "heading above the first time stamp")
             continue
         timed = _rows_on_stamp(rows, spacing) if starts else 0
         together = tuple(_shifted(row, offset) for row in rows[:timed] if row.text)
         # A positive offset means earlier.
-        draft.cues.extend(LyricCue(max(0, start - offset), together) for start in starts)
-        draft.cues.extend(LyricCue(None, (row,)) for row in rows[timed:])
+        parsed.cues.extend(LyricCue(max(0, start - offset), together) for start in starts)
+        parsed.cues.extend(LyricCue(None, (row,)) for row in rows[timed:])
 
 
 def _rows_on_stamp(rows: list[LyricRow], spacing: int) -> int:
-    """The stamped row and the few straight below it. `spacing` is 2 in a double-spaced file."""
+    """Count the rows that share a stamp. `spacing` is 2 in a double-spaced file."""
     close = sum(row.number - rows[0].number <= index * spacing for index, row in enumerate(rows))
     return close if close <= 1 + _MAX_COMPANIONS else 1
 

@@ -1,4 +1,4 @@
-"""What a lyric file holds, whatever form it was saved in."""
+"""The contents of a lyric file, independent of its format."""
 
 from typing import Literal
 

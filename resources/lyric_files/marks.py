@@ -1,4 +1,4 @@
-"""Marks that direct the singing and are not sung: sections, repeats and singers."""
+"""Recognise section headers, repeat marks and singer names, which are not sung."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What a format's parser hands on: rows with their times, before their meaning is known."""
+"""A format parser's output: timed rows, not yet classified as lyrics or translations."""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -15,7 +15,7 @@ class LyricRow(NamedTuple):
     number: int
     text: str
     end_ms: int | None = None
-    # What ties it to the row before if both are sung. None: it is a line of its own.
+    # The separator from the previous row if both are sung, or None for a line of its own.
     joiner: str | None = None
     # Set once it is known, from a style's name or from the song as a whole.
     layer: Layer | None = None
@@ -31,7 +31,7 @@ class LyricCue(NamedTuple):
 
 @dataclass
 class ParsedFile:
-    """The result so far. Each stage of the reading adds to it."""
+    """The parse result so far. Each stage of the reader adds to it."""
 
     cues: list[LyricCue] = field(default_factory=list)
     title: str | None = None
@@ -44,9 +44,9 @@ class ParsedFile:
         self._aside[number, text.strip()[:MAX_LINE_LENGTH], reason] = None
 
     def set_aside_broken(self, number: int, text: str, reason: str) -> None:
-        """Sung words may be lost here, so the first one is also worth a warning."""
+        """Set a row aside and warn once, because sung words may be lost."""
         self.set_aside(number, text, reason)
-        warning = "Some lines have broken times and were set aside. Mend them to include them."
+        warning = "Some lines have broken times and were set aside. Fix them to include them."
         if warning not in self.warnings:
             self.warnings.append(warning)
 

@@ -1,4 +1,4 @@
-"""Lyrics without times, as pasted from a page, with their sections repeated where marked."""
+"""Parse untimed lyrics, as pasted from a web page, and expand their marked repeats."""
 
 import re
 from dataclasses import dataclass, field
@@ -27,26 +27,26 @@ class _Stanza:
     rows: list[LyricRow] = field(default_factory=list)
 
 
-def parse_plain_text(rows: list[tuple[int, str]], draft: ParsedFile) -> None:
+def parse_plain_text(rows: list[tuple[int, str]], parsed: ParsedFile) -> None:
     check_line_count(len(rows), MAX_CUES)
     sections: dict[str, list[LyricRow]] = {}
-    for stanza in _stanzas(_without_page(rows, draft), draft):
+    for stanza in _stanzas(_strip_site_text(rows, parsed), parsed):
         name = _REPEAT_WORD.sub("", stanza.header.lower()).strip()
         # A header with nothing below it stands for the section of that name.
         sung = stanza.rows or sections.get(name, [])
         if name:
             sections[name] = sung
-        check_line_count(len(draft.cues) + len(sung) * stanza.times_sung, MAX_CUES)
+        check_line_count(len(parsed.cues) + len(sung) * stanza.times_sung, MAX_CUES)
         if sung:
-            draft.cues.extend([LyricCue(None, (row,)) for row in sung] * stanza.times_sung)
+            parsed.cues.extend([LyricCue(None, (row,)) for row in sung] * stanza.times_sung)
 
 
-def _without_page(rows: list[tuple[int, str]], draft: ParsedFile) -> list[tuple[int, str]]:
+def _strip_site_text(rows: list[tuple[int, str]], parsed: ParsedFile) -> list[tuple[int, str]]:
     """Set aside what a lyrics site puts above the song, or glues to its lines."""
     if _GENIUS_HEAD.match(rows[0][1]):
         for number, row in rows:
             for glued in _GENIUS_GLUE.findall(row):
-                draft.set_aside(number, glued, "notice")
+                parsed.set_aside(number, glued, "notice")
         return [(n, text) for n, row in rows if (text := _GENIUS_GLUE.sub("", row))]
     # A first stanza of one or two rows and then only credits names the song and its singer.
     head = [row for index, (n, row) in enumerate(rows[:12]) if n == rows[0][0] + index]
@@ -56,8 +56,8 @@ def _without_page(rows: list[tuple[int, str]], draft: ParsedFile) -> list[tuple[
     if not is_heading or len(rows) < len(head) + 4 or any(map(_is_no_name, head[:count])):
         return rows
     for number, row in rows[:count]:
-        draft.set_aside(number, row, "title and artist")
-    draft.title, draft.artist = trimmed(head[0]), trimmed(head[1]) if count == 2 else None
+        parsed.set_aside(number, row, "title and artist")
+    parsed.title, parsed.artist = trimmed(head[0]), trimmed(head[1]) if count == 2 else None
     return rows[count:]
 
 
@@ -65,7 +65,7 @@ def _is_no_name(row: str) -> bool:
     return len(row) > 100 or " - " in row or is_section_header(row)
 
 
-def _stanzas(rows: list[tuple[int, str]], draft: ParsedFile) -> list[_Stanza]:
+def _stanzas(rows: list[tuple[int, str]], parsed: ParsedFile) -> list[_Stanza]:
     stanzas = [_Stanza()]
     asked_for = (_SIGN_AGAIN.match(row) for _, row in rows)
     signs = "".join({again[1] for again in asked_for if again})
@@ -75,23 +75,23 @@ def _stanzas(rows: list[tuple[int, str]], draft: ParsedFile) -> list[_Stanza]:
         current = stanzas[-1]
         words, times = split_repeat(text)
         if is_tag(text):
-            read_tag(text, number, draft)
+            read_tag(text, number, parsed)
         elif not words:
-            draft.set_aside(number, text, "repeat mark")
+            parsed.set_aside(number, text, "repeat mark")
             current.times_sung = times
             if current.rows:
                 stanzas.append(_Stanza())
         elif again := _SIGN_AGAIN.fullmatch(words):
-            draft.set_aside(number, text, "repeat mark")
+            parsed.set_aside(number, text, "repeat mark")
             stanzas += [_Stanza(again[1], times), _Stanza()]
         elif text[0] in signs:
-            draft.set_aside(number, text[0], "repeat mark")
+            parsed.set_aside(number, text[0], "repeat mark")
             stanzas.append(_Stanza(text[0], rows=[LyricRow(number, trimmed(text.strip(signs)))]))
         elif current.rows and text[-1] == current.header:
             current.rows.append(LyricRow(number, trimmed(text[:-1])))
             stanzas.append(_Stanza())
         elif is_section_header(words):
-            draft.set_aside(number, text, "section header")
+            parsed.set_aside(number, text, "section header")
             stanzas.append(_Stanza(words, times))
             if "repeat" in words.lower():
                 stanzas.append(_Stanza())

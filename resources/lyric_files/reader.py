@@ -1,4 +1,4 @@
-"""Reading a lyric file from start to end: decode, parse, sift, order, layer."""
+"""Read a lyric file: decode, parse, filter, sort, and classify its rows."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -35,8 +35,8 @@ _PARSERS: dict[LyricFormat, Callable[[list[tuple[int, str]], ParsedFile], None]]
     "ass": parse_ass,
     "text": parse_plain_text,
 }
-_ROWS_THAT_TELL_THE_FORMAT = 2_000
-_LINES_THAT_TELL_THE_LANGUAGE = 1_000
+_FORMAT_SAMPLE_ROWS = 2_000
+_LANGUAGE_SAMPLE_LINES = 1_000
 
 
 def read_file(path: Path, *, encoding: str | None = None, language: str | None = None) -> Lyrics:
@@ -69,24 +69,24 @@ def _first_bytes(path: Path) -> bytes:
 
 
 def _read(decoded: Decoded, language: str | None) -> Lyrics:
-    draft = ParsedFile(warnings=list(decoded.warnings))
+    parsed = ParsedFile(warnings=list(decoded.warnings))
     reject_document(decoded.text)
     rows = _numbered_rows(decoded.text)
-    form = _format_of([row for _, row in rows[:_ROWS_THAT_TELL_THE_FORMAT]])
-    _PARSERS[form](rows, draft)
-    filter_rows(draft)
-    lines = _lines(draft, language)
+    form = _format_of([row for _, row in rows[:_FORMAT_SAMPLE_ROWS]])
+    _PARSERS[form](rows, parsed)
+    filter_rows(parsed)
+    lines = _lines(parsed, language)
     if form != "text" and any(line.start_ms is None for line in lines):
-        draft.warnings.append("Some lines have no time stamp, and were kept without times.")
+        parsed.warnings.append("Some lines have no time stamp, and were kept without times.")
     return Lyrics(
         format=form,
         encoding=decoded.encoding,
         language=language or _language(lines),
-        title=draft.title,
-        artist=draft.artist,
+        title=parsed.title,
+        artist=parsed.artist,
         lines=lines,
-        set_aside=draft.all_set_aside(),
-        warnings=tuple(draft.warnings),
+        set_aside=parsed.all_set_aside(),
+        warnings=tuple(parsed.warnings),
     )
 
 
@@ -112,19 +112,19 @@ def _format_of(rows: list[str]) -> LyricFormat:
     return "lrc" if looks_like_lrc(rows) else "text"
 
 
-def _lines(draft: ParsedFile, language: str | None) -> tuple[LyricLine, ...]:
-    ordered = in_sung_order(draft.cues)
+def _lines(parsed: ParsedFile, language: str | None) -> tuple[LyricLine, ...]:
+    ordered = in_sung_order(parsed.cues)
     cues = gather_companions(ordered)
     check_line_count(len(cues))
-    lines = sung_lines(assign_layers(cues, language, draft.warnings), draft)
+    lines = sung_lines(assign_layers(cues, language, parsed.warnings), parsed)
     if not lines:
-        reasons = dict.fromkeys(part.reason for part in draft.all_set_aside())
+        reasons = dict.fromkeys(part.reason for part in parsed.all_set_aside())
         detail = f" (set aside: {'; '.join(reasons)})" if reasons else ""
         raise Unusable(f"it has no lyric lines{detail}.")
     was_guessed = len(cues) < len(ordered) and lines[0].start_ms is None and not language
     if was_guessed and lines[0].translation:
-        draft.warnings.append(
-            "The rows take turns in two languages, and were read as lines with translations. "
+        parsed.warnings.append(
+            "The rows alternate between two languages, and were read as lines with translations. "
             "If the wrong one was taken as sung, name the song's language with --from."
         )
     return lines
@@ -135,6 +135,6 @@ def _language(lines: tuple[LyricLine, ...]) -> str:
     return language_of(
         [
             line.text + "".join(written.reading for written in line.readings)
-            for line in lines[:_LINES_THAT_TELL_THE_LANGUAGE]
+            for line in lines[:_LANGUAGE_SAMPLE_LINES]
         ]
     )

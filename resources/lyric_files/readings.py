@@ -1,4 +1,4 @@
-"""Readings that a file writes into its text: 本気(マジ), 本気《マジ》 and ruby markup."""
+"""Extract the readings written in a file's text: 本気(マジ), 本気《マジ》 and ruby markup."""
 
 import re
 import unicodedata
@@ -39,11 +39,11 @@ def split_readings(text: str) -> tuple[str, tuple[WrittenReading, ...]]:
     readings = []
     position = 0
     for found in _READING.finditer(text):
-        before = _settled(text[position : found.start()])
+        before = _clean(text[position : found.start()])
         position = found.end()
-        reading = _settled(found["kana"] or found["ruby"]).strip()
+        reading = _clean(found["kana"] or found["ruby"]).strip()
         if found["kana"] is None:
-            length = len(base := _settled(found["base"]))
+            length = len(base := _clean(found["base"]))
             before += base
         elif word := _WORD_BEFORE.search(before[-16:]):
             length = _length_read(word, reading, following=text[position : position + 1])
@@ -58,16 +58,16 @@ def split_readings(text: str) -> tuple[str, tuple[WrittenReading, ...]]:
             )
         elif found["kana"]:
             sung += found[0]
-    return sung + _settled(text[position:]), tuple(readings)
+    return sung + _clean(text[position:]), tuple(readings)
 
 
-def _settled(text: str) -> str:
+def _clean(text: str) -> str:
     # Taking markup out can bring a letter and its accent together.
     return unicodedata.normalize("NFC", _STRAY_MARK.sub("", text))
 
 
 def _length_read(word: re.Match[str], reading: str, following: str) -> int:
-    """How many characters before the bracket it reads. None of them, for a backing vocal."""
+    """Return how many characters before the bracket the reading covers; 0 for a backing vocal."""
     kanji, tail = word["kanji"], word["tail"]
     sound = reading.translate(_TO_KATAKANA)
     endings = [kanji[start:] + tail for start in range(len(kanji))]

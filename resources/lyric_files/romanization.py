@@ -1,4 +1,4 @@
-"""Telling a romanisation from a translation in Latin letters."""
+"""Distinguish a romanisation from a translation in Latin letters."""
 
 import re
 import unicodedata
@@ -51,11 +51,11 @@ def _words(text: str) -> list[str]:
 
 
 def _pinyin_likeness(words: list[str], characters: int) -> float:
-    """Pinyin is made of its own syllables, one for each character."""
+    """Score how well the words split into pinyin syllables, one for each character."""
     parsed = [(word, _PINYIN.findall(word)) for word in words]
     syllables = sum(len(found) for word, found in parsed if "".join(found) == word)
-    strays = sum("".join(found) != word for word, found in parsed)
-    return min(syllables, characters) / max(1, syllables + strays, characters)
+    other_words = sum("".join(found) != word for word, found in parsed)
+    return min(syllables, characters) / max(1, syllables + other_words, characters)
 
 
 def _spelling(character: str) -> str:

@@ -1,4 +1,4 @@
-"""Which writing system a row is in."""
+"""Detect the writing system of a row."""
 
 import re
 import unicodedata
@@ -17,7 +17,7 @@ _SAMPLE = 200
 
 
 def script_of(text: str) -> str:
-    """Songs in any script borrow English words, so Latin is the answer only when it is alone."""
+    """Return the text's script. Latin only wins alone, as songs in any script borrow English."""
     text = text[:_SAMPLE]
     if _HANGUL_CHARACTER.search(text):
         return HANGUL

@@ -1,4 +1,4 @@
-"""SRT and WebVTT: both are blocks of text under a row of times."""
+"""Parse SRT and WebVTT, which are both blocks of text under a row of times."""
 
 import re
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ def looks_like_subtitles(rows: list[str]) -> bool:
     return any(":" in row[:8] and _TIMES.fullmatch(row) for row in rows)
 
 
-def parse_subtitles(rows: list[tuple[int, str]], draft: ParsedFile) -> None:
+def parse_subtitles(rows: list[tuple[int, str]], parsed: ParsedFile) -> None:
     is_vtt = rows[0][1].startswith("WEBVTT")
     for block in _blocks(rows, is_vtt):
         number, first = block[0]
@@ -45,30 +45,30 @@ def parse_subtitles(rows: list[tuple[int, str]], draft: ParsedFile) -> None:
         if at is None:
             if is_vtt and _VTT_BLOCK.match(first):
                 if whole != "WEBVTT":
-                    draft.set_aside(number, whole, "WebVTT header, note or style")
-            elif first.isdecimal() or draft.cues:
-                draft.set_aside_broken(number, whole, "cue without times")
+                    parsed.set_aside(number, whole, "WebVTT header, note or style")
+            elif first.isdecimal() or parsed.cues:
+                parsed.set_aside_broken(number, whole, "cue without times")
             else:
-                draft.set_aside(number, whole, "heading above the first cue")
+                parsed.set_aside(number, whole, "heading above the first cue")
         elif times := _TIMES.fullmatch(block[at][1]):
             start = milliseconds(*times.group(1, 2, 3, 4))
             sung = cue_rows(
-                [(n, part) for n, row in block[at + 1 :] for part in _plain_rows(row, n, draft)],
+                [(n, part) for n, row in block[at + 1 :] for part in _plain_rows(row, n, parsed)],
                 milliseconds(*times.group(5, 6, 7, 8)),
             )
             if not sung:
-                draft.set_aside(number, whole, "cue without text")
-            draft.cues.append(LyricCue(start, sung))
+                parsed.set_aside(number, whole, "cue without text")
+            parsed.cues.append(LyricCue(start, sung))
         else:
-            draft.set_aside_broken(number, whole, "cue with broken times")
-    _unroll(draft)
+            parsed.set_aside_broken(number, whole, "cue with broken times")
+    _remove_rolling_copies(parsed)
 
 
-def _unroll(draft: ParsedFile) -> None:
-    """YouTube's automatic captions show each row again, above the next one."""
+def _remove_rolling_copies(parsed: ParsedFile) -> None:
+    """Remove the repeated rows of rolling captions, such as YouTube's automatic ones."""
     carried = [
         (index, cue)
-        for index, (before, cue) in enumerate(pairwise(draft.cues), 1)
+        for index, (before, cue) in enumerate(pairwise(parsed.cues), 1)
         if before.rows and cue.rows and before.rows[-1].text == cue.rows[0].text
     ]
     if not any(_is_flash(cue) for _, cue in carried):
@@ -76,9 +76,9 @@ def _unroll(draft: ParsedFile) -> None:
     for index, cue in carried:
         shown_again, *rest = cue.rows
         if rest or _is_flash(cue):
-            draft.set_aside(shown_again.number, shown_again.text, "copy in a rolling caption")
+            parsed.set_aside(shown_again.number, shown_again.text, "copy in a rolling caption")
             first = [row._replace(joiner=None) for row in rest[:1]]
-            draft.cues[index] = LyricCue(cue.start_ms, (*first, *rest[1:]))
+            parsed.cues[index] = LyricCue(cue.start_ms, (*first, *rest[1:]))
 
 
 def _is_flash(cue: LyricCue) -> bool:
@@ -101,7 +101,7 @@ def _is_times(row: str) -> bool:
 
 
 def _blocks(rows: Block, is_vtt: bool) -> Iterator[Block]:
-    """Times start a cue. Blank rows are only a hint, as files lack or double them."""
+    """Split the rows into cues at their times. Blank rows are often missing or doubled."""
     is_times = [_is_times(row) for _, row in rows] + [False]
     block: Block = []
     has_times = False
@@ -127,10 +127,10 @@ def _blocks(rows: Block, is_vtt: bool) -> Iterator[Block]:
     yield block
 
 
-def _plain_rows(row: str, number: int, draft: ParsedFile) -> list[str]:
+def _plain_rows(row: str, number: int, parsed: ParsedFile) -> list[str]:
     if "<v" in row:
         for singer in _VOICE.findall(row):
-            draft.set_aside(number, singer, "singer mark")
+            parsed.set_aside(number, singer, "singer mark")
         row = _VOICE.sub("", row)
     return [_without_markup(part) for part in _BREAK.split(row)]
 

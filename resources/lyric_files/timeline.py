@@ -1,4 +1,4 @@
-"""Putting cues in sung order, with everything that belongs to one moment in one cue."""
+"""Sort cues by time, and merge the rows of one moment into one cue."""
 
 import re
 from collections import Counter
@@ -14,7 +14,7 @@ _SAME_MOMENT_MS = 100
 
 
 def in_sung_order(cues: list[LyricCue]) -> list[LyricCue]:
-    """One cue for each time. An untimed row stays behind the cue that it followed."""
+    """Sort and merge cues by time. An untimed row stays after the cue that it followed."""
     placed = []
     latest = 0
     for cue in cues:
@@ -36,7 +36,7 @@ def gather_companions(cues: list[LyricCue]) -> list[LyricCue]:
 
 
 def _without_pauses(cues: list[LyricCue]) -> list[LyricCue]:
-    """A pause is the end of the line before it."""
+    """Drop empty cues, using each as the end time of the line before it."""
     sung: list[LyricCue] = []
     for cue in cues:
         if cue.rows:
@@ -48,7 +48,7 @@ def _without_pauses(cues: list[LyricCue]) -> list[LyricCue]:
 
 
 def _pull_back_late_translations(cues: list[LyricCue]) -> list[LyricCue]:
-    """Some LRC tools stamp a translation with the next line's time, so that players skip it."""
+    """Move back translations that an LRC tool stamped with the next line's time."""
     if len(cues) < 3 or [len(cue.rows) for cue in cues] != [1, *[2] * (len(cues) - 2), 1]:
         return cues
     lines, late = [cue.rows[-1] for cue in cues[:-1]], [cue.rows[0] for cue in cues[1:]]
@@ -63,27 +63,27 @@ def _pull_back_late_translations(cues: list[LyricCue]) -> list[LyricCue]:
 
 
 def _fold_alternating(cues: list[LyricCue]) -> list[LyricCue]:
-    """Rows whose scripts take turns from start to end are lines with their translations."""
+    """Merge rows whose scripts alternate throughout into lines with their translations."""
     if any(len(cue.rows) > 1 for cue in cues):
         return cues
     for period in (2, 3):
         if len(cues) % period or len(cues) < 3 * period:
             continue
-        turns = [cues[index : index + period] for index in range(0, len(cues), period)]
-        if all(map(_is_one_moment, turns)) and _scripts_take_turns(turns[:500]):
+        groups = [cues[index : index + period] for index in range(0, len(cues), period)]
+        if all(map(_is_one_moment, groups)) and _scripts_alternate(groups[:500]):
             return [
-                LyricCue(turn[0].start_ms, tuple(cue.rows[0] for cue in turn)) for turn in turns
+                LyricCue(group[0].start_ms, tuple(cue.rows[0] for cue in group)) for group in groups
             ]
     return cues
 
 
-def _is_one_moment(turn: list[LyricCue]) -> bool:
-    first, last = turn[0].start_ms, turn[-1].start_ms
+def _is_one_moment(group: list[LyricCue]) -> bool:
+    first, last = group[0].start_ms, group[-1].start_ms
     return first == last if first is None or last is None else last - first <= _SAME_MOMENT_MS
 
 
-def _scripts_take_turns(turns: list[list[LyricCue]]) -> bool:
-    columns = [[cue.rows[0].text for cue in column] for column in zip(*turns, strict=True)]
+def _scripts_alternate(groups: list[list[LyricCue]]) -> bool:
+    columns = [[cue.rows[0].text for cue in column] for column in zip(*groups, strict=True)]
     scripts = [main_script(column) for column in columns]
     for script, column in zip(scripts, columns, strict=True):
         counts = Counter(map(script_of, column))
@@ -96,19 +96,19 @@ def _scripts_take_turns(turns: list[list[LyricCue]]) -> bool:
 
 
 def _split_at_bars(cues: list[LyricCue]) -> list[LyricCue]:
-    """`line | translation`. The halves are joined again if they prove to be one language."""
+    """Split `line | translation` rows. Halves in one language are joined again later."""
     barred = sum(any(_BAR.search(row.text) for row in cue.rows) for cue in cues)
     if not barred:
         return cues
-    is_habit = barred * 2 > len(cues)
+    is_common = barred * 2 > len(cues)
     return [
-        LyricCue(cue.start_ms, tuple(half for row in cue.rows for half in _halves(row, is_habit)))
+        LyricCue(cue.start_ms, tuple(half for row in cue.rows for half in _halves(row, is_common)))
         for cue in cues
     ]
 
 
-def _halves(row: LyricRow, is_habit: bool) -> list[LyricRow]:
-    if row.layer or not (is_habit or " | " in row.text):
+def _halves(row: LyricRow, is_common: bool) -> list[LyricRow]:
+    if row.layer or not (is_common or " | " in row.text):
         return [row]
     first, *rest = _BAR.split(row.text, 2)
     if not all(without_ruby(half).strip() for half in (first, *rest)):

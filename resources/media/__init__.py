@@ -1,5 +1,5 @@
-"""Recordings: what is in them, their sound, and the clips that are cut from them.
+"""Inspect recordings, extract their audio, and cut clips from them.
 
-PyAV moves packets and handles sound. ffmpeg, as a child process, encodes pictures and writes
-tags. Every time comes from one `index` of the recording, so that sound and cuts always agree.
+PyAV copies packets and handles audio. ffmpeg, as a child process, encodes video and writes tags.
+All times come from one `index` of the recording, so that audio and cuts always agree.
 """

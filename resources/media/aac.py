@@ -1,4 +1,4 @@
-"""The two bytes that say what kind of AAC a packet holds."""
+"""Parse AAC's two-byte AudioSpecificConfig and ADTS headers."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ def plain_format(config: bytes) -> SoundFormat | None:
 
 
 def adts_config(data: memoryview) -> bytes | None:
-    """The two bytes, from the header that each packet has in a TS or .aac file."""
+    """Return the AudioSpecificConfig from a packet's ADTS header (TS and .aac files)."""
     if not _has_adts_header(data):
         return None
     kind, rate, channels = (data[2] >> 6) + 1, data[2] >> 2 & 15, (data[2] & 1) << 2 | data[3] >> 6

@@ -1,4 +1,4 @@
-"""Writing excerpts of recordings, one after another, as an MP4 with continuous timestamps."""
+"""Write excerpts of recordings in sequence as an MP4 with continuous timestamps."""
 
 import heapq
 from collections.abc import Iterator, Sequence
@@ -41,7 +41,7 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class _Scene:
-    """An excerpt with its edges moved to whole pictures, and its place in the new file."""
+    """An excerpt snapped to frame boundaries, and its start time in the new file."""
 
     excerpt: Excerpt
     plan: CutPlan | None
@@ -53,7 +53,7 @@ class _Scene:
 
 
 def concatenate(paths: Sequence[Path], stem: Path, on_progress: ProgressCallback) -> Path:
-    """Whole files in a row. Each keeps its resolution, so that none has to be encoded again."""
+    """Join whole files. Each keeps its resolution, so that none has to be re-encoded."""
     on_progress = throttled(on_progress)
     share = INDEXING_SHARE / len(paths)
     indexes = [
@@ -64,7 +64,7 @@ def concatenate(paths: Sequence[Path], stem: Path, on_progress: ProgressCallback
 
 
 def concatenated_offsets(excerpts: Sequence[Excerpt]) -> list[tuple[float, Excerpt]]:
-    """When each would begin in what `concatenate` writes, and the part of it that would be used."""
+    """Return each excerpt's start in the output of `concatenate`, and the part used."""
     return [(each.at, each.excerpt) for each in _scenes(excerpts, _codec(excerpts), False)]
 
 
@@ -86,7 +86,9 @@ def assemble(
             pictures = _pictures(scenes, target, draft.parent, on_progress, seconds)
             width, height = target.size
             stream = container.add_mux_stream(codec, width=width, height=height, time_base=TICK)
-            tracks.append(_picture_packets(pictures, stream, _depth(scenes), target.rate, seconds))
+            tracks.append(
+                _picture_packets(pictures, stream, _reorder_depth(scenes), target.rate, seconds)
+            )
         audio = container.add_stream("aac", rate=sound.format.rate, layout=sound.format.layout)
         tracks.append(_sound_packets(sound, audio))
         for time, packet in heapq.merge(*tracks, key=lambda timed: timed[0]):
@@ -96,7 +98,7 @@ def assemble(
 
 
 def _codec(excerpts: Sequence[Excerpt]) -> str:
-    """HEVC if all of it can be copied as that. Anything else becomes H.264."""
+    """Return HEVC if every excerpt can be copied as HEVC, or else H.264."""
     tracks = [excerpt.index.picture for excerpt in excerpts if excerpt.index.picture]
     is_hevc = all(
         track.codec == "hevc" and is_playable("hevc", next(iter(track.keyframes.values())).shape)
@@ -116,7 +118,7 @@ def _scenes(excerpts: Sequence[Excerpt], codec: str, one_shape: bool) -> Iterato
         at += excerpt.end - excerpt.start
 
 
-def _depth(scenes: Sequence[_Scene]) -> int:
+def _reorder_depth(scenes: Sequence[_Scene]) -> int:
     depths = [ENCODER_REORDERING]
     for scene in scenes:
         if scene.plan and (track := scene.excerpt.index.picture):
@@ -163,7 +165,7 @@ def _copied_sets(planned: CutPlan) -> bytes:
 def _picture_packets(
     pictures: Iterator[Picture], stream: Stream, depth: int, rate: Fraction, seconds: float
 ) -> "Iterator[tuple[float, av.Packet[Any]]]":
-    """Decoding times are made anew: the presentation times in order, `depth` places late."""
+    """Yield video packets. Each DTS is the sorted PTS from `depth` packets earlier."""
     step, end = round(1 / rate / TICK), round(seconds / TICK)
     waiting = [-step * n for n in range(depth, 0, -1)]
     for picture in pictures:

@@ -1,4 +1,4 @@
-"""Media files that appear whole or not at all."""
+"""Write media files atomically."""
 
 import os
 import shutil
@@ -16,12 +16,12 @@ from resources.media.errors import unwritable
 
 @contextmanager
 def atomic_output(out: Path) -> Iterator[Path]:
-    """A path to write, which becomes `out` if all goes well. Its folder is for scratch files."""
-    # A folder for each try: a frozen worker that wakes must not finish its successor's draft.
+    """Yield a temporary path that is renamed to `out` on success. Its folder is scratch space."""
+    # One folder per attempt, so that a resumed frozen worker cannot commit its successor's file.
     stem = f".{digest(out.name)}."
     folder = out.absolute().with_name(f"{stem}{uuid.uuid4().hex[:8]}.part")
     try:
-        for left in folder.parent.glob(f"{stem}*part"):  # By `kill -9`.
+        for left in folder.parent.glob(f"{stem}*part"):  # Left by `kill -9`.
             shutil.rmtree(left, ignore_errors=True)
         folder.mkdir(parents=True)
         draft = folder / "draft"

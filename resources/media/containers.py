@@ -1,4 +1,4 @@
-"""Opening a recording with PyAV, and taking packets from it past any damage."""
+"""Open a recording with PyAV, and read its packets while skipping damaged ones."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,13 +17,13 @@ from resources.media.ffmpeg import url
 _FORMATS = "flv,live_flv,mov,matroska,mpegts,nut,mp3,aac,flac,ogg,wav,w64,aiff,caf,asf,ac3,ape,wv"
 _SAFE = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
 _THOROUGH = {"probesize": str(200 * 2**20), "analyzeduration": str(120 * 10**6)}
-_MOST_ERRORS_IN_A_ROW = 1000
+_MAX_CONSECUTIVE_ERRORS = 1000
 
 
 def open_container(path: Path) -> InputContainer:
     container = _open(path, _SAFE)
     if sound_of(container) is None:
-        # Sound that begins well after the picture is missed at first sight.
+        # The default probe misses audio that starts well after the video.
         container.close()
         container = _open(path, _SAFE | _THOROUGH)
     return container
@@ -58,15 +58,15 @@ def is_art(stream: Stream) -> bool:
 def packets_of(
     container: InputContainer, path: Path, *streams: Stream
 ) -> "Iterator[av.Packet[Any]]":
-    """All that can be read from where the container stands."""
+    """Yield every readable packet from the container's current position."""
     errors = 0
-    while errors < _MOST_ERRORS_IN_A_ROW:
+    while errors < _MAX_CONSECUTIVE_ERRORS:
         try:
             for packet in container.demux(*streams):
                 if packet.size:
                     errors = 0
                     yield packet
-        except IndexError:  # PyAV, at the end of a file in which damage posed as a new stream.
+        except IndexError:  # PyAV raises this at the end if damage looked like a new stream.
             return
         except av.FFmpegError as error:
             errors += 1
@@ -77,7 +77,7 @@ def packets_of(
 
 
 def _require_readable(path: Path) -> None:
-    """Demuxers report damage as an I/O error too. This tells it from a disk that is gone."""
+    """Raise if the file itself cannot be read. Demuxers also report damage as an I/O error."""
     try:
         with path.open("rb") as file:
             file.read(1)

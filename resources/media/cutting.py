@@ -1,4 +1,4 @@
-"""Clips from a recording, and one video from the clips."""
+"""Cut clips from a recording, and join clips or fragments into one video."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +13,7 @@ from resources.media.soundtrack import BITS_PER_SECOND
 from resources.progress import ProgressCallback, ignore_progress, part_of
 
 _SHORTEST_SECONDS = 0.1
-# Songs are busier than a stream's average, and what is encoded again can grow.
+# Songs have a higher bit rate than a stream's average, and re-encoding can add to it.
 _SIZE_MARGIN = 2
 _SPARE_BYTES = 2**20
 
@@ -42,7 +42,7 @@ def cut(
 def join(
     clips: Sequence[Path], stem: Path, on_progress: ProgressCallback = ignore_progress
 ) -> Path:
-    """Each clip begins where the `duration_ms` of those before it add up to."""
+    """Join clips. Each starts at the sum of the `duration_ms` of those before it."""
     return concatenate(clips, stem, on_progress)
 
 
@@ -54,7 +54,7 @@ def duration_ms(path: Path) -> int:
 def bytes_needed(
     recording: Recording, total_ms: int, on_progress: ProgressCallback = ignore_progress
 ) -> int:
-    """A safe estimate of the room for one copy of this much of the recording."""
+    """Return an upper estimate of the disk space for `total_ms` of the recording."""
     # Not the length that the file claims, which a reset clock can make far too long.
     seconds = max(index_of(recording.path, throttled(on_progress)).end, _SHORTEST_SECONDS)
     picture = _SIZE_MARGIN * recording.size_bytes / seconds if recording.has_picture else 0

@@ -1,4 +1,4 @@
-"""What can go wrong with a recording, in words for its owner."""
+"""Errors about recordings, with messages for the user."""
 
 import errno
 from pathlib import Path
@@ -21,7 +21,7 @@ def no_sound(path: Path) -> WorkError:
 
 def unreadable(path: Path, error: OSError) -> WorkError:
     if isinstance(error, FileNotFoundError | NotADirectoryError):
-        return WorkError("recording_missing", f"{named(path)} is missing: put it back to go on.")
+        return WorkError("recording_missing", f"{named(path)} is missing: put it back to continue.")
     return WorkError(
         "recording_unreadable",
         f"{named(path)} cannot be read: {error.strerror}.",

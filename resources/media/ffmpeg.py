@@ -1,4 +1,4 @@
-"""Finding ffmpeg and running it."""
+"""Find and run ffmpeg."""
 
 import errno
 import os
@@ -23,7 +23,7 @@ _PROGRESS_LINE = re.compile(r"\w+=")
 
 
 def find_ffmpeg() -> str | None:
-    """The one on the PATH, or else the one that `imageio-ffmpeg` brings."""
+    """Return the ffmpeg on the PATH, or else the one bundled with `imageio-ffmpeg`."""
     if found := shutil.which("ffmpeg"):
         return found
     with suppress(ImportError, RuntimeError):
@@ -34,12 +34,12 @@ def find_ffmpeg() -> str | None:
 
 
 def url(path: Path) -> str:
-    """A path in the form that ffmpeg never takes for an option or a protocol."""
+    """Return a `file:` URL, which ffmpeg cannot mistake for an option or a protocol."""
     return f"file:{path.absolute()}"
 
 
 def reading(path: Path, formats: str) -> list[str]:
-    """The arguments for an input, which is refused unless it has one of these formats."""
+    """Return the input arguments for `path`, allowing only these formats."""
     return ["-protocol_whitelist", "file", "-format_whitelist", formats, "-i", url(path)]
 
 
@@ -84,6 +84,6 @@ def _check(status: int, log: str, about: Path) -> None:
         message = f"ffmpeg was stopped by a signal while it worked on {named(about)}."
         raise WorkError("ffmpeg_killed", message, retryable=True)
     if status:
-        said = [line for line in log.splitlines() if line and not _PROGRESS_LINE.match(line)]
-        cause = printable(said[-1]).rstrip(".") if said else f"exit status {status}"
+        messages = [line for line in log.splitlines() if line and not _PROGRESS_LINE.match(line)]
+        cause = printable(messages[-1]).rstrip(".") if messages else f"exit status {status}"
         raise WorkError("ffmpeg_failed", f"ffmpeg failed on {named(about)}: {cause}.")

@@ -1,4 +1,4 @@
-"""Knowing a recording by its content, without reading all of it."""
+"""Identify a recording by its content, without reading all of it."""
 
 import hashlib
 import os

@@ -1,4 +1,4 @@
-"""One pass over a recording that finds where and when each packet is, decoding next to nothing."""
+"""Index the position and time of every packet in a recording, in one pass with little decoding."""
 
 from array import array
 from contextlib import suppress
@@ -41,7 +41,7 @@ class Index:
         )
 
 
-# Clip after clip is cut from the same recording, so the last index is kept.
+# Cache the last index, because many clips are cut from the same recording.
 _latest: dict[tuple[Path, int, int], Index] = {}
 
 
@@ -115,7 +115,7 @@ class _Scan:
         self._stamps.append(stamp)
 
     def _timing(self, packet: "av.Packet[Any]") -> tuple[int | None, int | None, float]:
-        """The presentation and decoding stamps, if it has any, and its length in seconds."""
+        """Return the packet's PTS and DTS, if any, and its length in seconds."""
         return packet.pts, packet.dts, (packet.duration or 0) * self._tick
 
     def _inspect(self, number: int, packet: "av.Packet[Any]") -> None:

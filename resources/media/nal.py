@@ -1,7 +1,7 @@
-"""The units that H.264 and HEVC packets are made of, as far as splicing needs to know them.
+"""Parse the NAL units of H.264 and HEVC packets, as far as splicing needs.
 
-Pictures from two encoders can follow each other in one track when every keyframe carries its
-own parameter sets. So packets are passed around in Annex B form, with the sets inside.
+Frames from two encoders can follow each other in one track when every keyframe carries its own
+parameter sets. So packets are passed around in Annex B form, with the sets inside.
 """
 
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ Unit = bytes | memoryview
 
 @dataclass(frozen=True)
 class Syntax:
-    """`length_bytes` is the size of the length before each unit, or 0 for Annex B."""
+    """A stream's NAL framing. `length_bytes` is the size of each length prefix; 0 is Annex B."""
 
     hevc: bool
     length_bytes: int

@@ -1,4 +1,4 @@
-"""Reporting progress from a tight loop without flooding whoever watches."""
+"""Limit how often a progress callback is called."""
 
 import math
 import time
@@ -9,7 +9,7 @@ _EVERY_SECONDS = 0.2
 
 
 def throttled(on_progress: ProgressCallback) -> ProgressCallback:
-    """Pass on a few calls a second, and never a smaller share than before."""
+    """Wrap the callback so that it gets a few calls a second, with values that never fall."""
     due, furthest = -math.inf, 0.0
 
     def report(share: float) -> None:

@@ -1,4 +1,4 @@
-"""A recording's sound as a raw file, which can be read anywhere without holding it in memory."""
+"""Random access to a recording's audio as a raw PCM file."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The pictures of a piece as packets: copied, or encoded again by ffmpeg."""
+"""Produce the video packets of a segment, by stream copy or by re-encoding with ffmpeg."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Picture:
 
 @dataclass(frozen=True)
 class Target:
-    """What encoded pictures have to match."""
+    """The codec, shape and frame rate that encoded frames must match."""
 
     codec: str
     shape: Shape
@@ -65,7 +65,7 @@ def encoded(
     scratch: Path,
     on_progress: ProgressCallback,
 ) -> Iterator[Picture]:
-    """At an even rate: the last picture stands through a gap, and black stands for none."""
+    """Re-encode a segment at a constant rate. Gaps repeat the last frame, or are black."""
     width, height = target.size
     source = scratch / "source.nut"
     fit = (
@@ -78,7 +78,7 @@ def encoded(
     except WorkError as error:
         if error.reason != "ffmpeg_failed":
             raise
-        made = None  # Too damaged to decode. A fault of ffmpeg's own will show again below.
+        made = None  # Too damaged to decode. If ffmpeg itself is broken, `black` fails too.
     if made is None:
         yield from black(piece.start, piece.end, target, scratch, track.path, on_progress)
     else:
@@ -150,7 +150,7 @@ def _encode(
     about: Path,
     on_progress: ProgressCallback,
 ) -> PictureTrack | None:
-    """`source` ends with its filters."""
+    """Encode `source`, a list of input arguments that ends with its filter graph."""
     shape, out = target.shape, scratch / "encoded.mp4"
     count = max(round(seconds * target.rate), 1)
     run_ffmpeg(

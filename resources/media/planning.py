@@ -1,4 +1,4 @@
-"""Deciding which pictures of an excerpt can be copied, and which have to be encoded again."""
+"""Plan which parts of an excerpt can be stream-copied, and which must be re-encoded."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from resources.media.tracks import Keyframe, PictureTrack, Shape
 # An edge this near a keyframe, or the picture's end, moves there and saves an encoder run.
 _SNAP_SECONDS = 0.1
 _END_SNAP_SECONDS = 0.25
-# A picture that stands for longer is a gap, and sites reject uploads that have one.
+# A frame that lasts longer is a gap, and sites reject uploads that have one.
 _LONGEST_STILL_SECONDS = 0.3
 _PLAYABLE_PIXELS = {"h264": ("yuv420p", "yuvj420p"), "hevc": ("yuv420p", "yuvj420p", "yuv420p10le")}
 USUAL_RATE = Fraction(30)
@@ -20,7 +20,7 @@ USUAL_RATE = Fraction(30)
 
 @dataclass(frozen=True)
 class CutSegment:
-    """The picture from `start` to `end`, made from the packets from `key` up to `stop`."""
+    """The video from `start` to `end`, made from the packets from `key` up to `stop`."""
 
     start: float
     end: float
@@ -31,7 +31,7 @@ class CutSegment:
 
 @dataclass(frozen=True)
 class CutPlan:
-    """`main` is a keyframe with the shape that most of the excerpt has."""
+    """An excerpt's segments. `main` is a keyframe with the excerpt's most common shape."""
 
     pieces: list[CutSegment]
     rate: Fraction
@@ -44,7 +44,7 @@ def is_playable(codec: str, shape: Shape) -> bool:
 
 
 def plan(track: PictureTrack, start: float, end: float, codec: str, one_shape: bool) -> CutPlan:
-    """Pieces that follow each other without a gap. The edges move by a few frames at most."""
+    """Split the excerpt into contiguous segments. The edges move by a few frames at most."""
     if abs(end - track.end) < _END_SNAP_SECONDS and track.end > start + _SNAP_SECONDS:
         end = track.end
     groups = list(_groups(track, start, end))
@@ -61,7 +61,7 @@ def plan(track: PictureTrack, start: float, end: float, codec: str, one_shape: b
     pieces: list[CutSegment] = []
     for group in groups:
         before = pieces[-1] if pieces else None
-        copy = _ended(track, group, step) if group is groups[-1] else group
+        copy = _trim_last_group(track, group, step) if group is groups[-1] else group
         if (
             track.codec == codec
             and is_playable(codec, group.key.shape)
@@ -78,13 +78,13 @@ def plan(track: PictureTrack, start: float, end: float, codec: str, one_shape: b
 
 
 def reordering(track: PictureTrack, piece: CutSegment) -> int:
-    """By how many places a picture of this piece is decoded after its turn to be shown."""
+    """Return the segment's reorder depth: how far decoding order lags display order."""
     ranks = track.times[piece.key.number : piece.stop].argsort().argsort()
     return int((np.arange(len(ranks)) - ranks).max())
 
 
 def _groups(track: PictureTrack, start: float, end: float) -> Iterator[CutSegment]:
-    """One piece for each keyframe that matters between these times."""
+    """Yield one segment for each group of pictures (GOP) between these times."""
     keys = list(track.keyframes.values())
     numbers = [*track.keyframes, len(track.times)]
     times = np.maximum.accumulate(track.times[numbers[:-1]])
@@ -105,8 +105,8 @@ def _frame_rate(track: PictureTrack, first: int, stop: int) -> Fraction:
     return Fraction(rate).limit_denominator(1 if abs(rate - round(rate)) < 0.02 else 1001)
 
 
-def _ended(track: PictureTrack, group: CutSegment, step: float) -> CutSegment:
-    """The group cut short at its end, or a little later, so that no picture is left out."""
+def _trim_last_group(track: PictureTrack, group: CutSegment, step: float) -> CutSegment:
+    """Trim the last group at its end, or slightly later so that no frame is missing."""
     times = track.times[group.key.number : group.stop]
     count = int(np.flatnonzero(times < group.end - step / 2).max(initial=0)) + 1
     while count < len(times) and times[count] < times[:count].max():

@@ -1,4 +1,4 @@
-"""Short pieces of a recording in forms that any browser plays, timed as its cuts will be."""
+"""Audio and still previews that any browser can play, on the same timeline as the cuts."""
 
 import io
 import tempfile
@@ -26,13 +26,13 @@ _SMALL = "scale=-2:270"
 
 @dataclass(frozen=True)
 class RecordingPreview:
-    """A recording, or its fragments without joining them. Each part has the second it begins at."""
+    """A recording or its unjoined fragments. Each part comes with its start in seconds."""
 
     parts: Sequence[tuple[float, Excerpt]]
 
     @classmethod
     def of(cls, paths: Sequence[Path], on_progress: ProgressCallback) -> Self:
-        """Reads each file through once."""
+        """Index the files, which reads each of them once."""
         indexes = [index_of(path, on_progress) for path in paths]
         whole = [Excerpt(index, 0, index.end) for index in indexes]
         return cls(concatenated_offsets(whole) if len(whole) > 1 else [(0, whole[0])])
@@ -40,17 +40,17 @@ class RecordingPreview:
     def sound(self, start_ms: int, end_ms: int) -> bytes:
         """A WAV file of just this length, silent where nothing was recorded."""
         start, end = start_ms / 1000, end_ms / 1000
-        heard = bytearray()
+        pcm = bytearray()
         for at, part in self.parts:
             since = max(start - at + part.start, part.start)
             until = min(end + _RUN_OUT_SECONDS - at + part.start, part.end)
             if since < until:
-                heard += b"".join(samples(part.index.sound, since, until, _SOUND))
+                pcm += b"".join(samples(part.index.sound, since, until, _SOUND))
         size = round((end - start) * _SOUND.rate) * _SAMPLE_BYTES
         file = io.BytesIO()
         with wave.open(file, "wb") as out:
             out.setparams((1, _SAMPLE_BYTES, _SOUND.rate, 0, "NONE", ""))
-            out.writeframes(heard[:size].ljust(size, b"\0"))
+            out.writeframes(pcm[:size].ljust(size, b"\0"))
         return file.getvalue()
 
     def still(self, at_ms: int, on_progress: ProgressCallback) -> bytes | None:

@@ -1,4 +1,4 @@
-"""A first, quick look at a recording."""
+"""Read a recording's basic properties from its header."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from resources.media.errors import corrupt, no_sound
 
 
 class Recording(Frozen):
-    """`duration_ms` is what the file claims. Its extracted sound has the true length."""
+    """A recording. `duration_ms` is from the header; the extracted audio has the true length."""
 
     path: Path
     duration_ms: int | None

@@ -1,4 +1,4 @@
-"""Decoding a recording's sound, with each sample at its place on the timeline."""
+"""Decode a recording's audio, with each sample at its position on the timeline."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -100,7 +100,7 @@ def _resampled(
 def _batched(
     track: SoundTrack, start: float, end: float
 ) -> Iterator[tuple[float, av.AudioFrame | None]]:
-    """Unbroken sound in long frames, which resample far faster. None for a damaged packet."""
+    """Yield contiguous audio in long frames, which resample faster, or None for damage."""
     batch, kind, began = av.AudioFifo(), None, start
     for time, _, frames in decoded(track, start, end):
         if not frames:

@@ -1,4 +1,4 @@
-"""The sound of several excerpts as one unbroken run of AAC packets."""
+"""Join the audio of several excerpts into one continuous stream of AAC packets."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Passage:
 
 @dataclass(frozen=True)
 class Soundtrack:
-    """The first of `packets` is number `first`, and number 0 is heard at time 0."""
+    """AAC packets, numbered from `first`. Packet 0 plays at time 0."""
 
     format: SoundFormat
     first: int
@@ -31,7 +31,7 @@ class Soundtrack:
 
 
 def soundtrack(passages: Sequence[Passage]) -> Soundtrack:
-    """Copied where all of it is the same plain AAC, and otherwise encoded."""
+    """Copy the audio if it is all the same plain AAC, or else encode it."""
     formats = {found for passage in passages for found in _formats(passage)}
     if len(formats) == 1 and (only := formats.pop()):
         return Soundtrack(only, 0, _copied(passages, only))
@@ -48,7 +48,7 @@ def _formats(passage: Passage) -> set[SoundFormat | None]:
 
 
 def _copied(passages: Sequence[Passage], kind: SoundFormat) -> Iterator[bytes]:
-    """Silent packets fill gaps and stand in for damaged ones, and overlaps are dropped."""
+    """Copy packets, replacing gaps and damage with silence and dropping overlaps."""
     silence = _silent_packet(kind)
     step = FRAME_SAMPLES / kind.rate
     done, elapsed = 0, 0.0
@@ -57,17 +57,17 @@ def _copied(passages: Sequence[Passage], kind: SoundFormat) -> Iterator[bytes]:
         elapsed += passage.end - passage.start
         # Never longer than the picture, so that a clip's length is the length of its picture.
         total = int(elapsed / step + 0.01)
-        in_step = False
+        in_sync = False
         for time, packet, frames in decoded(passage.track, passage.start, passage.end):
             late = (time - zero) / step - done
-            if not frames or ((not in_step or -late * step > SLACK_SECONDS) and late < -0.5):
-                in_step = False
+            if not frames or ((not in_sync or -late * step > SLACK_SECONDS) and late < -0.5):
+                in_sync = False
                 continue
-            if not in_step or late * step > SLACK_SECONDS:
+            if not in_sync or late * step > SLACK_SECONDS:
                 for _ in range(min(round(late), total - done)):
                     yield silence
                     done += 1
-            in_step = True
+            in_sync = True
             if done < total:
                 yield without_header(memoryview(packet))
                 done += 1

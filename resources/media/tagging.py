@@ -1,4 +1,4 @@
-"""What a player shows with a clip: tags, chapters and a cover."""
+"""Add tags, chapters and a cover image to a clip."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ _WAVEFORM_SOUND = SoundFormat(8000, "mono")
 def cover(
     recording: Recording, at_ms: int, out: Path, on_progress: ProgressCallback = ignore_progress
 ) -> Path:
-    """A JPEG of the picture at this time. Sound alone gives its own art, or a waveform."""
+    """Write a JPEG of the frame at this time. Audio-only files give their art or a waveform."""
     on_progress = throttled(on_progress)
     index = index_of(recording.path, on_progress)
     at = max(min(at_ms / 1000, index.end - 0.5), 0)

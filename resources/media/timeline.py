@@ -1,7 +1,7 @@
-"""One timeline from the timestamps of a recording, however they jump.
+"""Build one continuous timeline from a recording's discontinuous timestamps.
 
-A gap is kept, since that time did pass. A clock that goes back, or leaps further than any
-dropout lasts, was reset: what follows is put straight after what came before.
+A gap is kept, since that time did pass. A clock that goes back, or jumps further than any dropout
+lasts, was reset: what follows is placed directly after what came before.
 """
 
 import math
@@ -17,7 +17,7 @@ _TOGETHER_SECONDS = 5.0
 
 @dataclass
 class PacketRun:
-    """Packets of one track whose timestamps go on without a jump, from packet `first` on."""
+    """Packets of one track with continuous timestamps, starting at packet `first`."""
 
     track: int
     first: int
@@ -28,19 +28,19 @@ class PacketRun:
 
 def lay_out(runs: Sequence[PacketRun], origin: float) -> None:
     """Set each run's `offset` from its clock to the timeline. Runs come in the file's order."""
-    strays = _strays(runs)
+    outliers = _outliers(runs)
     latest = -origin
     placed: dict[int, PacketRun] = {}
     for run in runs:
         before = placed.get(run.track)
         expected = before.end + before.offset if before else 0.0
-        if id(run) in strays:
+        if id(run) in outliers:
             run.offset = expected - run.start
             continue
         ends = [other.end + other.offset for other in placed.values()]
         earliest = expected - JUMP_SECONDS if before else -math.inf
         furthest = max(ends, default=0.0) + LONGEST_GAP_SECONDS
-        # Taking up the offset that another track has found is what keeps the two in sync.
+        # Reusing the offset that another track has found keeps the two in sync.
         known = (latest, before.offset if before else -origin)
         if fitting := [offset for offset in known if earliest <= run.start + offset <= furthest]:
             run.offset = min(fitting)
@@ -50,8 +50,8 @@ def lay_out(runs: Sequence[PacketRun], origin: float) -> None:
         placed[run.track] = run
 
 
-def _strays(runs: Sequence[PacketRun]) -> set[int]:
-    """Brief runs after which the clock goes on as before: bad timestamps, and no jump at all."""
+def _outliers(runs: Sequence[PacketRun]) -> set[int]:
+    """Return the ids of brief runs of bad timestamps, after which the clock continues as before."""
     tracks = defaultdict(list)
     for run in runs:
         tracks[run.track].append(run)

@@ -1,4 +1,4 @@
-"""A track whose packets are all known by number, and reading it from any of them."""
+"""Indexed audio and video tracks, readable from any packet number."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,12 +19,15 @@ from resources.media.nal import Syntax
 _SEEK_BY_BYTE = ("flv", "live_flv", "mpegts", "mp3", "aac", "wav")
 _SEEK_BY_TIME = ("mov", "matroska")
 # Demuxers may swallow the first packets after a seek.
-_RUN_UP_PACKETS = 8
+_PREROLL_PACKETS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """`times` are on the timeline, `stamps` as in the file, both in seconds and in file order."""
+    """An indexed track.
+
+    `times` are on the timeline and `stamps` are as in the file, both in seconds and in file order.
+    """
 
     path: Path
     stream: int
@@ -38,8 +41,8 @@ class Track:
         """The packets from number `first` up to `stop`, each with its number."""
         for seek in (True, False):
             with open_container(self.path) as container:
-                if seek and first > _RUN_UP_PACKETS:
-                    self._seek(container, first - _RUN_UP_PACKETS)
+                if seek and first > _PREROLL_PACKETS:
+                    self._seek(container, first - _PREROLL_PACKETS)
                 arrived = not seek
                 for number, packet in self._numbered(container):
                     if number > first and not arrived:
@@ -74,7 +77,7 @@ class Track:
 
 @dataclass(frozen=True, eq=False)
 class SoundTrack(Track):
-    """`configs` has the codec's header, by the number of the packet from which it holds."""
+    """An audio track. `configs` maps a packet number to the codec header that starts there."""
 
     configs: dict[int, bytes]
     is_plain_aac: bool
@@ -82,7 +85,7 @@ class SoundTrack(Track):
     def span(self, start: float, end: float) -> tuple[int, int]:
         """The packet numbers that cover this time, with a few before for the decoder to settle."""
         first, stop = np.searchsorted(np.maximum.accumulate(self.times), [start, end])
-        return max(int(first) - _RUN_UP_PACKETS, 0), int(stop)
+        return max(int(first) - _PREROLL_PACKETS, 0), int(stop)
 
     def config_at(self, number: int) -> bytes:
         return self.configs[max(since for since in self.configs if since <= number)]
@@ -99,7 +102,7 @@ class Shape:
 
 @dataclass(frozen=True)
 class Keyframe:
-    """`is_entry` says that a copy can begin here."""
+    """A keyframe. `is_entry` is true if a stream copy can start here."""
 
     number: int
     shape: Shape
@@ -109,7 +112,7 @@ class Keyframe:
 
 @dataclass(frozen=True, eq=False)
 class PictureTrack(Track):
-    """`syntax` is there for H.264 and HEVC. `damaged` holds packet numbers."""
+    """A video track. `syntax` is set for H.264 and HEVC; `damaged` holds packet numbers."""
 
     syntax: Syntax | None
     keyframes: dict[int, Keyframe]

@@ -1,1 +1,1 @@
-"""Where a stream's songs are published."""
+"""Publish a stream's songs to a folder or to Bilibili."""

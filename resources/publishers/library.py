@@ -1,4 +1,4 @@
-"""A folder that any media player can open: tagged clips, set lists and playlists."""
+"""Publish to a folder that any media player can open: tagged clips, set lists and playlists."""
 
 import os
 import tempfile
@@ -25,7 +25,7 @@ _PLAYLISTS = {"a": "Full streams.m3u8", "b": "Songs only.m3u8"}
 
 
 class Library:
-    """A folder for each streamer, and in it one for each stream."""
+    """A `Publisher` that writes a folder for each streamer, and in it one for each stream."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -46,7 +46,7 @@ class Library:
         *clips, joined, cover = files
         folder.mkdir(parents=True, exist_ok=True)
         disk.require_room(folder, 2 * release.songs_only.stat().st_size)
-        # Noted before they are made, so that a later version clears them up even after a crash.
+        # Record the files first, so that a later run can delete stale ones even after a crash.
         ours = {*journal.read().get("files", ()), *map(str, files)}
         journal.write({"files": sorted(ours)})
 
@@ -118,7 +118,7 @@ def _set_list(release: Publication) -> str:
 
 
 def _add_to_playlist(playlist: Path, title: str, entries: Sequence[str]) -> None:
-    """Lines that are there stay as they are, whoever wrote them."""
+    """Append the missing entries, leaving existing lines unchanged."""
     with FileLock(playlist.with_name(".playlists.lock")):
         content = playlist.read_bytes() if playlist.exists() else b"#EXTM3U\n"
         for entry in entries:

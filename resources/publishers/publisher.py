@@ -1,4 +1,4 @@
-"""What a publisher is given, and what it must be able to do."""
+"""The `Publisher` interface and its input and result types."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -16,7 +16,7 @@ Collection = Literal["a", "b"]
 
 
 class PublishedSong(Frozen):
-    """`name` is safe as a file name. `at_ms` is where it starts in the songs-only video."""
+    """One song. `name` is a safe file name; `at_ms` is its start in the songs-only video."""
 
     name: str
     title: str
@@ -31,9 +31,10 @@ class PublishedSong(Frozen):
 
 
 class Publication(Frozen):
-    """`full_video` is the full-length stream's id on the site, when a person has given it.
+    """A stream's songs, ready to publish.
 
-    `answers` counts the times that a person has said `retry` after being asked to step in.
+    `full_video` is the full-length stream's id on the site, if a person has given it. `answers`
+    counts a person's retries after a step asked them to act.
     """
 
     id: str
@@ -53,7 +54,7 @@ class Publication(Frozen):
 
 
 class Receipt(Frozen):
-    """What a step has to show: paths or addresses by name, and a note for the person."""
+    """A publishing step's result: paths or URLs by name, and a note for the user."""
 
     files: dict[str, str] = Field(default_factory=dict)
     aid: int | None = None
@@ -62,18 +63,19 @@ class Receipt(Frozen):
 
 
 class PublishJournal(Protocol):
-    """One publisher's memory of one release, shared by its steps and kept across crashes."""
+    """Durable state of one publisher for one publication, shared by its steps."""
 
     def read(self) -> dict[str, Any]: ...
 
     def write(self, entries: Mapping[str, Any]) -> None:
-        """Replace it all. It is on disk on return; a worker that was replaced raises instead."""
+        """Replace the state durably. Raises if this worker has lost its lease."""
 
 
 class Publisher(Protocol):
-    """Every method may be called again after a crash, and must then do nothing twice.
+    """A publishing target. Every method must be idempotent, as it may rerun after a crash.
 
-    Failures are `WorkError`. A later call is no proof that a person saw one; `Release.answers` is.
+    Failures are `WorkError`. Being called again does not mean that a person saw the failure; only a
+    higher `Publication.answers` does.
     """
 
     def preview(self, release: Publication) -> Mapping[str, Any]:

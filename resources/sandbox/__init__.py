@@ -1,4 +1,4 @@
-"""Running a project's commands where they can neither read secrets nor do harm."""
+"""Run a project's commands in a sandbox, without access to secrets or the user's files."""
 
 from resources.sandbox.bubblewrap import why_unavailable
 from resources.sandbox.process import CommandResult

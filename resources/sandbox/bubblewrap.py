@@ -1,4 +1,4 @@
-"""The bubblewrap command line: what of the system is shown, and whether it works here."""
+"""Build the bubblewrap command line, and check that bubblewrap works on this machine."""
 
 import shutil
 import sys
@@ -13,7 +13,7 @@ from resources.sandbox.process import failure, supervise
 SYSTEM = tuple(
     Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "nix/store")
 )
-# Named one by one: root could read every secret in /etc.
+# Listed one by one, because root could read every secret in /etc.
 _ETC = (
     *("alternatives", "ld.so.*", "passwd", "group", "nsswitch.conf", "hosts", "localtime"),
     *("timezone", "os-release", "debian_version", "mime.types", "protocols", "services", "fonts"),
@@ -24,12 +24,19 @@ _ETC_FOR_NETWORK = ("resolv.conf", "host.conf", "gai.conf")
 _SETTINGS_IN_SYSTEM = tuple(
     Path(prefix, name) for prefix in ("/usr", "/usr/local") for name in ("etc/npmrc", "pip.conf")
 )
-_WALLS = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session", "--as-pid-1")
+_ISOLATION_FLAGS = (
+    "--unshare-all",
+    "--cap-drop",
+    "ALL",
+    "--die-with-parent",
+    "--new-session",
+    "--as-pid-1",
+)
 
 
 @dataclass(frozen=True)
 class Mount:
-    """One of bubblewrap's options, which puts something at the path `at` inside."""
+    """A bubblewrap mount option. `at` is the path inside the sandbox."""
 
     how: Literal["ro-bind", "ro-bind-try", "bind", "symlink", "tmpfs"]
     at: Path
@@ -41,35 +48,35 @@ def hidden(file: Path) -> Mount:
 
 
 def command_line(mounts: Iterable[Mount], start_in: Path, *, network: bool = False) -> list[str]:
-    """All that comes before the command. Of two mounts at one path, the later is seen."""
+    """Return the bwrap arguments that precede the command. A later mount hides an earlier one."""
     if not (program := shutil.which("bwrap")):
         raise failure("bubblewrap is not installed. Run `backline doctor`.")
-    line = [program, *_WALLS, *(["--share-net"] if network else [])]
+    line = [program, *_ISOLATION_FLAGS, *(["--share-net"] if network else [])]
     line += ["--proc", "/proc", "--dev", "/dev"]
     ordered = sorted([*_system(network), *mounts], key=lambda mount: len(mount.at.parts))
     bound = {mount.at for mount in ordered if mount.how not in ("symlink", "tmpfs")}
     for mount in ordered:
         if mount.how == "symlink" and bound.intersection([mount.at, *mount.at.parents]):
-            continue  # The folder that is shown there has the link already.
+            continue  # The folder mounted there already has the link.
         line += [f"--{mount.how}", *([str(mount.source)] if mount.source else []), str(mount.at)]
     # Root needs no capability to write the kernel's settings in /proc.
     return [*line, "--remount-ro", "/proc", "--remount-ro", "/", "--chdir", str(start_in), "--"]
 
 
 def why_unavailable() -> str | None:
-    """Make a sandbox. If that fails, give the cause and the fix."""
+    """Try to start a sandbox. Return None if it works, or else the cause and the fix."""
     if sys.platform != "linux":
         return "The sandbox is bubblewrap, which needs Linux. Run Backline in a Linux machine."
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed. Install it: apt install bubblewrap"
     try:
-        ran = supervise(command_line([], Path("/")), "true", Path("/"), {}, 30, lambda: False)
+        result = supervise(command_line([], Path("/")), "true", Path("/"), {}, 30, lambda: False)
     except (WorkError, OSError) as error:
         cause = str(error)
     else:
-        if ran.exit_code == 0:
+        if result.exit_code == 0:
             return None
-        cause = f"A shell does not work in the sandbox: {ran.output.strip() or 'it hangs'}"
+        cause = f"A shell does not work in the sandbox: {result.output.strip() or 'it hangs'}"
     return (
         f"{cause.rstrip('.')}. Allow bubblewrap to make user namespaces: on Ubuntu, give bwrap an "
         "AppArmor profile with `userns`; elsewhere, set the sysctl user.max_user_namespaces "

@@ -1,4 +1,4 @@
-"""Lending environments to a worktree for one command, leaving nothing that git would commit."""
+"""Mount dependency folders into a worktree for one command, leaving nothing to commit."""
 
 import fcntl
 import os
@@ -16,7 +16,7 @@ _IGNORE_ALL = "# Lent by Backline.\n*\n"
 
 @contextmanager
 def folder_lock(folder: Path, stopping: Callable[[], bool]) -> Iterator[None]:
-    """One command at a time in a folder: a second could move the first one's mount points."""
+    """Lock a folder for one command, since a second could move the first one's mount points."""
     handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         while not stopping():
@@ -35,31 +35,31 @@ def folder_lock(folder: Path, stopping: Callable[[], bool]) -> Iterator[None]:
 def mount_dependencies(
     folder: Path, entries: Mapping[Path, Path], *, mounted: bool
 ) -> Iterator[list[Path]]:
-    """Make a place in `folder` for each entry, or links to it. Gives those that have one."""
+    """Create a mount point or symlinks in `folder` for each entry. Yield the entries placed."""
     placed = []
     with ExitStack() as undo:
         for entry, source in entries.items():
             place = folder / entry
-            if not mounted and _leads_to(place, source):
+            if not mounted and _links_to(place, source):
                 place.unlink()  # Left by a process that was killed.
             refuse_links(place)
             # The work may have removed the parent, or written a file of its own by this name.
             if not place.parent.is_dir() or place.is_file():
                 continue
-            undo.callback(_clear, place, source)
-            (_mount_point if mounted else _links)(place, source)
+            undo.callback(_clean_up, place, source)
+            (_create_mount_point if mounted else _create_links)(place, source)
             placed.append(entry)
         yield placed
 
 
 def refuse_links(place: Path) -> None:
-    """A mount there would land wherever the link leads."""
+    """Raise if `place` or a parent is a symlink, which a mount would follow."""
     for step in (place, *place.parents):
         if step.is_symlink():
             raise failure(f"{step} is a link, where the sandbox needs a folder. Remove the link.")
 
 
-def _mount_point(place: Path, source: Path) -> None:
+def _create_mount_point(place: Path, source: Path) -> None:
     # Git records neither an empty folder nor a socket, so a crash leaves nothing to commit.
     with suppress(FileExistsError):
         if source.is_dir():
@@ -68,7 +68,7 @@ def _mount_point(place: Path, source: Path) -> None:
             os.mknod(place, stat.S_IFSOCK | 0o600)
 
 
-def _links(place: Path, source: Path) -> None:
+def _create_links(place: Path, source: Path) -> None:
     if not source.is_dir():
         place.symlink_to(source)
     elif not place.exists():
@@ -80,15 +80,15 @@ def _links(place: Path, source: Path) -> None:
                 (place / child.name).symlink_to(child)
 
 
-def _clear(place: Path, source: Path) -> None:
+def _clean_up(place: Path, source: Path) -> None:
     with suppress(OSError):
         if any(step.is_symlink() for step in place.parents):
-            return  # The command put a link on the way: what lies there is not ours.
-        if _leads_to(place, source) or stat.S_ISSOCK(place.lstat().st_mode):
+            return  # The command made a parent a symlink, so the target is not ours.
+        if _links_to(place, source) or stat.S_ISSOCK(place.lstat().st_mode):
             place.unlink()
         elif not place.is_symlink():
             for child in place.iterdir():
-                if _leads_to(child, source / child.name):
+                if _links_to(child, source / child.name):
                     child.unlink()
             if [child.name for child in place.iterdir()] == [".gitignore"]:
                 _remove_if_ours(place / ".gitignore")
@@ -100,5 +100,5 @@ def _remove_if_ours(ignore: Path) -> None:
         ignore.unlink()
 
 
-def _leads_to(link: Path, source: Path) -> bool:
+def _links_to(link: Path, source: Path) -> bool:
     return link.is_symlink() and link.readlink() == source

@@ -1,4 +1,4 @@
-"""What a command sees of git: the commits and its own index, without settings, hooks or logs."""
+"""Mount git's objects and the worktree's index, without settings, hooks or logs."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _SETTINGS = (
 
 
 def untracked(checkout: Path) -> list[Path]:
-    """Ignored entries too. A folder with nothing tracked in it is one entry."""
+    """List untracked and ignored entries. A folder with no tracked file is one entry."""
     listed = _git(checkout, "ls-files", "--others", "--directory", "-z")
     if listed.returncode:
         raise failure(f"git cannot list {checkout}: {os.fsdecode(listed.stderr).strip()}")
@@ -30,10 +30,13 @@ def untracked(checkout: Path) -> list[Path]:
 def git_mounts(
     folder: Path, root: Path, git_dir: Path, scratch: Path, unlisted: Iterable[Path]
 ) -> Iterator[Mount]:
-    """The worktree takes the repository's path, so its `.git` must point somewhere new."""
+    """Yield the mounts for git.
+
+    The worktree is mounted at the repository's path, so it gets a new `.git` file.
+    """
     if not os.path.lexists(folder / ".git"):
         return
-    own = _own_folder(folder, git_dir)
+    own = _worktree_git_dir(folder, git_dir)
     view, inside = scratch / "git", _INSIDE / "worktrees" / "task"
     excluded = git_dir / "info" / "exclude"
     patterns = [os.fsdecode(excluded.read_bytes())] if excluded.is_file() else []
@@ -50,8 +53,8 @@ def git_mounts(
         yield Mount("ro-bind", at, view / at.name)
     for name in _SHARED:
         yield Mount("ro-bind-try", _INSIDE / name, git_dir / name)
-    if (borrowed := git_dir / "objects/info/alternates").is_file():
-        for line in borrowed.read_text().splitlines():
+    if (alternates := git_dir / "objects/info/alternates").is_file():
+        for line in alternates.read_text().splitlines():
             if line.startswith("/"):
                 yield Mount("ro-bind-try", Path(line), Path(line))
     for pattern in _OWN:
@@ -59,7 +62,7 @@ def git_mounts(
             yield Mount("ro-bind-try", inside / path.name, path)
 
 
-def _own_folder(folder: Path, git_dir: Path) -> Path:
+def _worktree_git_dir(folder: Path, git_dir: Path) -> Path:
     link = folder / ".git"
     if link.is_file() and not link.is_symlink():
         named = os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip()

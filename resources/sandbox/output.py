@@ -1,4 +1,4 @@
-"""A command's output as plain text of bounded size."""
+"""Capture a command's output as plain text of bounded size."""
 
 import re
 

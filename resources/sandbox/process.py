@@ -1,4 +1,4 @@
-"""Watching one command: its output, its time limit, and the end of all that it started."""
+"""Run one command with a time limit, capture its output, and kill all its child processes."""
 
 import os
 import select
@@ -20,14 +20,14 @@ from resources.system.managed_process import ManagedProcess
 POLL_SECONDS = 0.05
 _MARK = "BACKLINE_COMMAND"
 _STARTED = "[started]"
-# What it prints tells a sandbox that failed from a command that did. In bubblewrap it is
-# process 1, so it stays as the command's parent and takes every other process with it.
+# The printed marker distinguishes a failed sandbox from a failed command. In bubblewrap this shell
+# is process 1, so every other process dies with it.
 _LAUNCHER = f'printf "{_STARTED}"; "$0" -c "$1"; exit $?'
-_LONGEST_COMMAND = 120_000  # Linux takes 128 kB in one argument.
+_MAX_COMMAND_BYTES = 120_000  # Linux takes 128 kB in one argument.
 
 
 class CommandResult(Frozen):
-    """`exit_code` is None when the time limit ended the command."""
+    """A finished command. `exit_code` is None if it timed out."""
 
     exit_code: int | None
     output: str
@@ -48,8 +48,8 @@ def supervise(
 ) -> CommandResult:
     """Run a shell command under `wrapper`. Nothing that it started is left afterwards."""
     script = command.encode(errors="replace")
-    if b"\0" in script or len(script) > _LONGEST_COMMAND:
-        refusal = f"A command must be under {_LONGEST_COMMAND:,} bytes and hold no NUL character."
+    if b"\0" in script or len(script) > _MAX_COMMAND_BYTES:
+        refusal = f"A command must be under {_MAX_COMMAND_BYTES:,} bytes and hold no NUL character."
         return CommandResult(exit_code=126, output=refusal, seconds=0)
     shell = "/bin/bash" if Path("/bin/bash").exists() else "/bin/sh"
     line = [*wrapper, "/bin/sh", "-c", _LAUNCHER, shell, script.decode()]
@@ -66,19 +66,19 @@ def supervise(
                 if not _read(pipe.fileno(), output, POLL_SECONDS):
                     child.wait(0.005)
         finally:
-            _end_tree(child.process, None if wrapper else mark)
+            _kill_tree(child.process, None if wrapper else mark)
         _read(pipe.fileno(), output, 0)
-    took = time.monotonic() - began
-    complaint, started, text = output.text().partition(_STARTED)
+    elapsed = time.monotonic() - began
+    startup_output, started, text = output.text().partition(_STARTED)
     if code is not None and not started:
-        raise failure(complaint.strip() or f"it ended with status {code}.")
+        raise failure(startup_output.strip() or f"it ended with status {code}.")
     if code is not None and code < 0 and wrapper:
         raise failure(f"signal {-code} ended it from outside.")
-    return CommandResult(exit_code=code, output=text, seconds=took)
+    return CommandResult(exit_code=code, output=text, seconds=elapsed)
 
 
 def _read(pipe: int, output: Output, seconds: float) -> bool:
-    """Take all that the pipe holds, and say whether that was anything."""
+    """Read what the pipe holds. Return whether there was anything."""
     waiting = select.poll()
     waiting.register(pipe, select.POLLIN)
     chunk = os.read(pipe, 1 << 20) if waiting.poll(seconds * 1000) else b""
@@ -86,8 +86,11 @@ def _read(pipe: int, output: Output, seconds: float) -> bool:
     return bool(chunk)
 
 
-def _end_tree(process: subprocess.Popen[bytes], mark: str | None) -> None:
-    """Without a namespace, a child that detached is known only by the mark that it inherited."""
+def _kill_tree(process: subprocess.Popen[bytes], mark: str | None) -> None:
+    """Kill the process tree.
+
+    Without a namespace, a detached child is found by the environment variable that it inherited.
+    """
     tree = []
     if process.poll() is None:
         with suppress(psutil.Error):

@@ -1,4 +1,4 @@
-"""A repository and its tools, as the shell that submitted a task saw them."""
+"""Record a repository and the tools of the shell that submitted a task."""
 
 import os
 import re
@@ -32,7 +32,10 @@ _CREDENTIAL = re.compile(r"[@?]|/[\w=-]{20,}(/|$)")
 
 
 class Project(Frozen):
-    """Stored with a task, so that a daemon with another PATH runs the same tools."""
+    """A repository and its tools.
+
+    It is stored with the task, so that a daemon with another PATH runs the same tools.
+    """
 
     root: Path
     git_dir: Path
@@ -45,10 +48,10 @@ class Project(Frozen):
 
     @classmethod
     def here(cls, root: Path, git_dir: Path, commands: Sequence[str] = ()) -> Self:
-        """Look at the repository, at this shell, and at the programs that `commands` name."""
+        """Inspect the repository, this shell's environment, and the programs in `commands`."""
         tools = Toolchains()
         tools.follow(root.absolute())
-        root, git_dir = root.resolve(), _common(git_dir.resolve())
+        root, git_dir = root.resolve(), _common_git_dir(git_dir.resolve())
         environments = [entry for entry in untracked(root) if is_environment(root / entry)]
         path = list(dict.fromkeys(_search_path(root, environments)))
         for folder in (*path, *(root / entry / "bin" for entry in environments)):
@@ -90,8 +93,8 @@ def is_environment(folder: Path) -> bool:
 
 
 def program_folders(environments: Iterable[Path]) -> list[Path]:
-    """Of the environments at the top of a repository, `.venv` first."""
-    top = sorted((each for each in environments if len(each.parts) == 1), key=_not_usual)
+    """Return the `bin` folders of the top-level environments, `.venv` first."""
+    top = sorted((each for each in environments if len(each.parts) == 1), key=_sort_key)
     return [each / (".bin" if each.name == "node_modules" else "bin") for each in top]
 
 
@@ -99,12 +102,12 @@ def within(path: Path, folders: Iterable[Path]) -> bool:
     return any(path.is_relative_to(folder) for folder in folders)
 
 
-def _not_usual(environment: Path) -> tuple[bool, str]:
+def _sort_key(environment: Path) -> tuple[bool, str]:
     return environment.name not in (".venv", "venv"), environment.name
 
 
-def _common(git_dir: Path) -> Path:
-    """The user's checkout may itself be a linked worktree."""
+def _common_git_dir(git_dir: Path) -> Path:
+    """Return the shared git folder, since the user's checkout may be a linked worktree."""
     pointer = git_dir / "commondir"
     return (git_dir / pointer.read_text().strip()).resolve() if pointer.is_file() else git_dir
 
@@ -133,7 +136,7 @@ def _words(commands: Sequence[str]) -> Iterator[str]:
 
 
 def _libraries(tools: Toolchains, path: Sequence[Path]) -> Iterator[tuple[str, str]]:
-    """Tools look for these under HOME, which is another folder in the sandbox."""
+    """Yield variables for the library folders that tools would look for under the real HOME."""
     for name, usual, program, parts in (
         ("RUSTUP_HOME", ".rustup", "rustup", ("toolchains", "settings.toml")),
         ("CARGO_HOME", ".cargo", "cargo", ("registry",)),

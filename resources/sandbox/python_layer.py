@@ -1,6 +1,6 @@
-"""Makes a virtual environment that sees the project's packages, and takes what pip adds to them.
+"""Create a virtual environment that sees the project's packages and receives pip's installs.
 
-The project's own Python runs this text, so it uses only the standard library and old syntax.
+The project's own Python runs this file, so it uses only the standard library and old syntax.
 """
 
 import site

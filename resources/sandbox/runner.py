@@ -1,4 +1,4 @@
-"""Running a command in a worktree, with the project's tools and nothing else of the user's."""
+"""Run a command in a worktree, with the project's tools and none of the user's other files."""
 
 import os
 import tempfile
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from resources.sandbox import setup_outputs as set_up_results
+from resources.sandbox import setup_outputs
 from resources.sandbox.bubblewrap import SYSTEM, Mount, command_line, hidden
 from resources.sandbox.dependency_mounts import folder_lock, mount_dependencies, refuse_links
 from resources.sandbox.git_mounts import git_mounts
@@ -22,10 +22,12 @@ _USUAL_ENVIRONMENTS = (Path(".venv"), Path("venv"), Path("node_modules"))
 
 @dataclass(frozen=True)
 class _View:
-    """What one command is given beside its worktree."""
+    """The mounts and options for one command, besides its worktree."""
 
     project: Project
-    lent: Mapping[Path, Path] = field(default_factory=dict)  # In the worktree: entry to source.
+    dependencies: Mapping[Path, Path] = field(
+        default_factory=dict
+    )  # In the worktree: entry to source.
     environments: tuple[Path, ...] = ()  # Entries whose programs come first.
     home: Path | None = None  # Writable, and kept. Without it, HOME lasts for one command.
     home_entries: Mapping[Path, Path] = field(default_factory=dict)
@@ -36,7 +38,7 @@ class _View:
 
 
 class Sandbox:
-    """Safe to share between threads. Commands in the same folder take turns."""
+    """Runs commands for one project. Thread-safe; commands in one folder run one at a time."""
 
     def __init__(
         self,
@@ -68,22 +70,22 @@ class Sandbox:
                 reports.mkdir(parents=True, exist_ok=True)
                 view = replace(view, reports=reports.resolve())
                 env = {**env, "BACKLINE_REPORTS": str(view.reports)}
-            ran = self._run(command, folder.resolve(), seconds, view, env)
+            result = self._run(command, folder.resolve(), seconds, view, env)
             if reports:
                 _keep_plain_files(reports)
-            return ran
+            return result
         except OSError as error:
             raise failure(f"{error}.") from error
 
     def set_up(self, command: str, folder: Path, seconds: float) -> CommandResult:
         """Run the user's set-up command, with the network. Pass `folder` on as `prepared`."""
         folder = folder.resolve()
-        home = folder / set_up_results.HOME
+        home = folder / setup_outputs.HOME
         refuse_links(home)
         try:
             home.mkdir(exist_ok=True)
             own = replace(self._own_view(), home=home)
-            layer = self._run(set_up_results.layer_command(), folder, _LAYER_SECONDS, own, {})
+            layer = self._run(setup_outputs.layer_command(), folder, _LAYER_SECONDS, own, {})
             if layer.exit_code != 0 and not self._confined:
                 raise failure(f"pip would write to your own Python. {layer.output}")
             # The user's environments are left out, so that the command can make its own there.
@@ -100,19 +102,23 @@ class Sandbox:
 
     def _own_view(self) -> _View:
         root = self._project.root
-        lent = {entry: (root / entry).resolve() for entry in self._project.environments}
-        return _View(self._project, {entry: at for entry, at in lent.items() if at.is_dir()})
+        dependencies = {entry: (root / entry).resolve() for entry in self._project.environments}
+        return _View(
+            self._project, {entry: at for entry, at in dependencies.items() if at.is_dir()}
+        )
 
     def _prepared_view(self, folder: Path) -> _View:
-        home, created = folder / set_up_results.HOME, set_up_results.created(folder)
+        home, created = folder / setup_outputs.HOME, setup_outputs.created(folder)
         environments = tuple(entry for entry, at in created.items() if is_environment(at))
-        packages = set_up_results.installed_packages(folder)
-        own = {at: to for at, to in self._own_view().lent.items() if not within(at, created)}
+        packages = setup_outputs.installed_packages(folder)
+        own = {
+            at: to for at, to in self._own_view().dependencies.items() if not within(at, created)
+        }
         return _View(
             after_set_up(self._project, home, environments),
             own | created,
             environments,
-            home_entries={entry: home / entry for entry in set_up_results.created_at_home(folder)},
+            home_entries={entry: home / entry for entry in setup_outputs.created_at_home(folder)},
             layered=packages is not None,
             packages=packages,
         )
@@ -120,13 +126,15 @@ class Sandbox:
     def _run(
         self, command: str, folder: Path, seconds: float, view: _View, env: Mapping[str, str]
     ) -> CommandResult:
-        lent = {entry: source for entry, source in view.lent.items() if source != folder / entry}
+        dependencies = {
+            entry: source for entry, source in view.dependencies.items() if source != folder / entry
+        }
         with (
             folder_lock(folder, self._stopping),
-            mount_dependencies(folder, lent, mounted=self._confined) as placed,
+            mount_dependencies(folder, dependencies, mounted=self._confined) as placed,
             tempfile.TemporaryDirectory(prefix="backline-", ignore_cleanup_errors=True) as name,
         ):
-            view = replace(view, lent={entry: lent[entry] for entry in placed})
+            view = replace(view, dependencies={entry: dependencies[entry] for entry in placed})
             if self._confined:
                 top, home, imports = self._project.root, _HOME, []
                 mounts = self._mounts(folder, view, Path(name))
@@ -138,7 +146,7 @@ class Sandbox:
                     (home / entry).parent.mkdir(parents=True, exist_ok=True)
                     (home / entry).symlink_to(source)
             first = [top / programs for programs in program_folders(view.environments)]
-            first += [home / set_up_results.LAYER / "bin"] if view.layered else []
+            first += [home / setup_outputs.LAYER / "bin"] if view.layered else []
             imports += [home / view.packages] if view.packages else []
             env = {**variables(view.project, home, first, imports), **env}
             return supervise(wrapper, command, folder, env, seconds, self._stopping)
@@ -156,8 +164,8 @@ class Sandbox:
             if path.is_dir() and within(path, (*SYSTEM, *shown)) and not within(path, [root]):
                 yield Mount("tmpfs", path)
         yield Mount("bind", root, folder)
-        yield from git_mounts(folder, root, project.git_dir, scratch, [*view.lent])
-        for entry, source in view.lent.items():
+        yield from git_mounts(folder, root, project.git_dir, scratch, [*view.dependencies])
+        for entry, source in view.dependencies.items():
             yield Mount("ro-bind", root / entry, source)
             if (source / "pip.conf").is_file():  # It may name an index with its password.
                 yield hidden(root / entry / "pip.conf")
@@ -170,7 +178,7 @@ class Sandbox:
 
 
 def _keep_plain_files(reports: Path) -> None:
-    """Reports are read outside, where a link could lead to a secret and a pipe would hang."""
+    """Delete links and pipes. Reports are read on the host, where they could leak or hang."""
     for parent, folders, files in os.walk(reports):
         for path in (Path(parent, name) for name in (*folders, *files)):
             if path.is_symlink() or not (path.is_file() or path.is_dir()):

@@ -1,4 +1,4 @@
-"""What a set-up command leaves behind for the commands after it."""
+"""Find the files that a set-up command created, for use by later commands."""
 
 from collections.abc import Iterator
 from importlib.resources import files
@@ -16,13 +16,13 @@ _SHARED_BY_TOOLS = (".cache", ".config", ".local", ".local/share", ".local/state
 
 
 def layer_command() -> str:
-    """Makes the place where `pip install` writes, if the project has a Python."""
+    """Return the command that creates the virtual environment that `pip install` writes to."""
     script = files(__package__).joinpath("python_layer.py").read_text()
     return f'if command -v python3; then python3 -I -c {quote(script)} "$HOME/{LAYER}"; fi'
 
 
 def created(folder: Path) -> dict[Path, Path]:
-    """The set-up's entries in its checkout, and where each lies."""
+    """Map each entry that the set-up created in its checkout to its resolved path."""
     return {
         entry: (folder / entry).resolve()
         for entry in untracked(folder)
@@ -31,7 +31,10 @@ def created(folder: Path) -> dict[Path, Path]:
 
 
 def created_at_home(folder: Path, below: Path = Path()) -> Iterator[Path]:
-    """Its entries in HOME. Folders that all tools share are entered, and so stay writable."""
+    """Yield the entries that the set-up created in HOME.
+
+    Folders that all tools share are listed by child, so that they stay writable.
+    """
     for path in (folder / HOME / below).glob("*"):
         entry = below / path.name
         if str(entry) in _HOME_CACHES or not _stays_in(path, folder):
@@ -43,12 +46,12 @@ def created_at_home(folder: Path, below: Path = Path()) -> Iterator[Path]:
 
 
 def installed_packages(folder: Path) -> Path | None:
-    """Where in HOME `pip install` put packages, if it did."""
+    """Return the folder in HOME where `pip install` put packages, if any."""
     for package in (folder / HOME / LAYER).glob("lib/*/site-packages/*.dist-info"):
         return package.parent.relative_to(folder / HOME)
     return None
 
 
 def _stays_in(path: Path, folder: Path) -> bool:
-    """A mount follows links on the host, where one could lead to anything."""
+    """Whether `path` resolves inside `folder`. A mount would follow a link to anywhere."""
     return path.exists() and path.resolve().is_relative_to(folder)

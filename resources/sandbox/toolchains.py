@@ -1,4 +1,4 @@
-"""Finding the interpreters and compilers behind a PATH, and no more of the disk than they need."""
+"""Find the interpreters and compilers on a PATH, and the smallest set of folders they need."""
 
 import os
 import re
@@ -23,7 +23,7 @@ _MORE_PARTS = {
 
 
 class Toolchains:
-    """Collects what to show, and the links on the way to it."""
+    """Collects the paths to mount, and the symlinks that lead to them."""
 
     def __init__(self) -> None:
         self.shown: set[Path] = set()
@@ -35,7 +35,7 @@ class Toolchains:
             self.shown.add(self.follow(path))
 
     def add_folder(self, folder: Path) -> None:
-        """A folder of programs. One of personal scripts, such as ~/bin, is left out."""
+        """Add a folder of programs, unless it holds personal scripts, such as ~/bin."""
         folder = self.follow(folder)
         prefix = folder.parent
         runtimes = [name for name in _RUNTIMES if os.access(folder / name, os.X_OK)]
@@ -54,7 +54,7 @@ class Toolchains:
             self.add_program(folder / name)
 
     def add_program(self, program: Path) -> None:
-        """A program, the toolchain that it is part of, and the interpreter on its first line."""
+        """Add a program, its toolchain, and the interpreter in its shebang."""
         if program in self._seen:
             return
         self._seen.add(program)
@@ -79,7 +79,7 @@ class Toolchains:
 
 
 def behind_shims(folder: Path, root: Path) -> list[Path]:
-    """The folders that pyenv and its like choose in `root`. Any other folder stands for itself."""
+    """Resolve a shim folder of pyenv or the like for `root`. Return other folders unchanged."""
     manager = folder.parent.name.lstrip(".")
     if folder.name != "shims" or manager not in ("pyenv", "rbenv", "nodenv"):
         return [folder]

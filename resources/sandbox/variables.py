@@ -1,4 +1,4 @@
-"""A command's environment variables. They are built from nothing, so no secret is inherited."""
+"""Build a command's environment variables from scratch, so that no secret is inherited."""
 
 import getpass
 import os
@@ -12,7 +12,7 @@ from resources.sandbox.project import Project
 _FIXED = {
     "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
     "PYTHONDONTWRITEBYTECODE": "1",
-    "PYTHONUNBUFFERED": "1",  # Or a test that hangs would take its last words with it.
+    "PYTHONUNBUFFERED": "1",  # Otherwise the last output of a test that hangs is lost.
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "GIT_OPTIONAL_LOCKS": "0",
     "TERM": "dumb",
@@ -25,7 +25,7 @@ _OWN_FOLDERS = ("VIRTUAL_ENV", "CONDA_PREFIX", "CARGO_HOME", "GOMODCACHE")
 def variables(
     project: Project, home: Path, first: Iterable[Path], imports: Iterable[Path]
 ) -> dict[str, str]:
-    """`first` goes before the project's PATH, and `imports` is PYTHONPATH."""
+    """Return the environment. `first` is prepended to PATH, and `imports` is PYTHONPATH."""
     path = dict.fromkeys([*first, *project.path, home / ".local/bin"])
     found = {**_FIXED, **project.variables, "HOME": str(home), "PATH": _joined(path)}
     with suppress(KeyError, OSError):
@@ -41,7 +41,7 @@ def for_set_up(project: Project) -> Project:
 
 
 def after_set_up(project: Project, home: Path, environments: Iterable[Path]) -> Project:
-    """What the set-up downloaded into `home` takes the place of the user's own."""
+    """Drop the user's variables for tools that the set-up installed its own copy of."""
     replaced = {
         "CARGO_HOME": (home / ".cargo").exists(),
         "GOMODCACHE": (home / "go").exists(),
@@ -52,7 +52,7 @@ def after_set_up(project: Project, home: Path, environments: Iterable[Path]) -> 
 
 
 def source_folders(project: Project, folder: Path) -> Iterator[Path]:
-    """The folders of a worktree that must come before an editable install of the repository."""
+    """Yield the worktree folders that must shadow an editable install of the repository."""
     for programs in project.path:
         for listing in programs.parent.glob("lib/python*/site-packages/*.pth"):
             for line in listing.read_text(errors="replace").splitlines():

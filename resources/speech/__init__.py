@@ -1,4 +1,4 @@
-"""Speech to text, and the features of the sound that song detection reads."""
+"""Speech to text, and the audio features that song detection uses."""
 
 from collections.abc import Iterable
 from importlib.util import find_spec
@@ -43,14 +43,14 @@ def open_transcriber(
     source = source_of(settings.whisper_model, settings.start_folder)
     model = load_model(source, part_of(on_progress, 0, 0.5))
     local = LocalWhisper(model, language)
-    shares_encoder = source == TINY or model.hears_like_tiny()
+    shares_encoder = source == TINY or model.has_tiny_encoder()
     return Transcriber(
         local, model if shares_encoder else load_model(TINY, part_of(on_progress, 0.5, 1))
     )
 
 
 def listen(audio: Pcm, on_progress: ProgressCallback = ignore_progress) -> Sound:
-    """What `Chunk.sound` holds, for a whole file and without the cost of any text."""
+    """Return the audio features (`Chunk.sound`) of a whole file, without transcribing it."""
     require_extra("Transcribing")
     from resources.speech.models import TINY, load_model
 

@@ -1,4 +1,4 @@
-"""Dropping what Whisper invents, and making the rest fit to store."""
+"""Remove Whisper's hallucinations, and clean the remaining text for storing."""
 
 import re
 import unicodedata
@@ -14,8 +14,8 @@ from resources.speech.cues import SpeechCue
 _SILENT_PEAK = 4 / 32768
 _SHORTEST_MS = 200
 # Songs repeat themselves, but seldom this often in a row.
-_MOST_REPEATS = 4
-_LOOP = re.compile(rf"(\D.{{0,79}}?)\1{{{_MOST_REPEATS},}}")
+_MAX_REPEATS = 4
+_LOOP = re.compile(rf"(\D.{{0,79}}?)\1{{{_MAX_REPEATS},}}")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _ANNOTATION = re.compile(r"\[[^\]]*\]|[♩♪♫♬🎵🎶\ufffd]|^\s*[(（*][^)）*]*[)）*]\s*$")
 # Whisper learnt from subtitled videos, and fills music and noise with how those end.
@@ -45,12 +45,12 @@ _SURE_LOG_PROBABILITY = -0.6
 
 
 def clean(
-    heard: Iterable[SpeechCue], audio: Pcm, start_ms: int, end_ms: int
+    raw_cues: Iterable[SpeechCue], audio: Pcm, start_ms: int, end_ms: int
 ) -> tuple[SpeechCue, ...]:
-    """The believable cues, in order, without overlaps, from `start_ms` to `end_ms`."""
+    """Return the plausible cues from `start_ms` to `end_ms`, in order and without overlaps."""
     cues: list[SpeechCue] = []
-    for cue in _without_loops(sorted(heard, key=lambda cue: cue.start_ms)):
-        if cue.end_ms < start_ms or _is_invented(cue):
+    for cue in _without_loops(sorted(raw_cues, key=lambda cue: cue.start_ms)):
+        if cue.end_ms < start_ms or _is_hallucination(cue):
             continue
         begins = max(cue.start_ms, cues[-1].end_ms if cues else start_ms)
         ends = min(max(cue.end_ms, begins + _SHORTEST_MS), end_ms)
@@ -64,12 +64,12 @@ def is_silent(audio: Pcm, start_ms: int, end_ms: int) -> bool:
 
 
 def _without_loops(cues: Iterable[SpeechCue]) -> Iterator[SpeechCue]:
-    """A loop often begins with words that were really sung, so its first turn stays."""
+    """Cut a repetition loop to its first occurrence, which was often really sung."""
     tidy = (cue.model_copy(update={"text": _tidy(cue.text)}) for cue in cues)
     for letters, same in groupby(tidy, key=lambda cue: re.sub(r"[\W_]", "", cue.text.casefold())):
         run = list(same)
         if letters:
-            yield from run if len(run) <= _MOST_REPEATS else run[:1]
+            yield from run if len(run) <= _MAX_REPEATS else run[:1]
 
 
 def _tidy(text: str) -> str:
@@ -77,7 +77,7 @@ def _tidy(text: str) -> str:
     return _LOOP.sub(r"\1", " ".join(text.split())).strip()
 
 
-def _is_invented(cue: SpeechCue) -> bool:
+def _is_hallucination(cue: SpeechCue) -> bool:
     doubtful = (cue.no_speech or 0) > _SURE_NO_SPEECH or (
         (cue.log_probability or 0) < _SURE_LOG_PROBABILITY
     )

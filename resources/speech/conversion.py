@@ -1,4 +1,4 @@
-"""Converting Whisper's safetensors to CTranslate2's format, with numpy in place of torch."""
+"""Convert Whisper's safetensors to CTranslate2's format, using numpy instead of torch."""
 
 import json
 import shutil
@@ -93,7 +93,7 @@ def _fill_layer(spec: Any, weights: _Weights, name: str) -> None:
 
 
 def _fill_linear(spec: Any, weights: _Weights, *names: str) -> None:
-    """Several names are stacked into one layer. Keys have no bias, so theirs is zero."""
+    """Stack the named weights into one linear layer. Key projections get a zero bias."""
     matrices = [weights.pop(f"{name}.weight") for name in names]
     spec.weight = np.concatenate(matrices)
     spec.bias = np.concatenate(

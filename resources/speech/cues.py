@@ -1,10 +1,10 @@
-"""What was heard, and when."""
+"""A timed piece of a transcript."""
 
 from resources.frozen import Frozen
 
 
 class SpeechCue(Frozen):
-    """`no_speech` and `log_probability` are Whisper's own doubts, where it gives them."""
+    """Transcribed text. `no_speech` and `log_probability` are Whisper's scores, if given."""
 
     start_ms: int
     end_ms: int

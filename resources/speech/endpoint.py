@@ -1,4 +1,4 @@
-"""Text from an OpenAI-compatible `/audio/transcriptions` endpoint."""
+"""Transcribe through an OpenAI-compatible `/audio/transcriptions` endpoint."""
 
 import asyncio
 import io
@@ -28,7 +28,7 @@ from resources.text import excerpt, printable
 _PATH = "/audio/transcriptions"
 _DEFAULT_MODEL = "whisper-1"
 _LARGEST_REPLY_BYTES = 4_000_000
-_MAY_PASS = (ErrorKind.TRANSIENT, ErrorKind.RATE_LIMIT, ErrorKind.USAGE_LIMIT)
+_RETRYABLE = (ErrorKind.TRANSIENT, ErrorKind.RATE_LIMIT, ErrorKind.USAGE_LIMIT)
 _ADVICE = {
     "key_refused": " Check BACKLINE_WHISPER_KEY.",
     "redirected": " Correct BACKLINE_WHISPER_URL.",
@@ -54,7 +54,7 @@ class _Transcript(BaseModel):
 
 
 class RemoteWhisper:
-    """A chunk is one upload of under 4 MB, so the endpoint picks one language for all of it."""
+    """A recogniser that uploads each chunk (under 4 MB), which gets one language."""
 
     def __init__(self, url: str, language: str | None, settings: Settings) -> None:
         parts = urlsplit(url)
@@ -78,7 +78,7 @@ class RemoteWhisper:
             return []
         start_ms = windows[0].start_ms
         upload = _wav(windows[0].audio.read(start_ms, windows[-1].end_ms))
-        transcript = asyncio.run(self._watched(upload, on_progress))
+        transcript = asyncio.run(self._call_with_progress(upload, on_progress))
         language = self._form.get("language") or _code_of(transcript.language)
         return [
             SpeechCue(
@@ -92,8 +92,10 @@ class RemoteWhisper:
             for segment in transcript.segments or ()
         ]
 
-    async def _watched(self, upload: bytes, on_progress: ProgressCallback) -> _Transcript:
-        """If `watch` raises, the loop ends, which cancels the call and closes its connection."""
+    async def _call_with_progress(
+        self, upload: bytes, on_progress: ProgressCallback
+    ) -> _Transcript:
+        """Make the call while reporting progress. If the callback raises, the call is cancelled."""
         on_progress(0)
         call = asyncio.create_task(self._call(upload))
         while not (await asyncio.wait([call], timeout=POLL_SECONDS))[0]:
@@ -113,7 +115,7 @@ class RemoteWhisper:
         except httpx2.InvalidURL:
             raise WorkError("bad_url", "BACKLINE_WHISPER_URL is not a usable address.") from None
         except httpx2.HTTPError as error:
-            cause = excerpt(self._hidden(str(error))) or type(error).__name__
+            cause = excerpt(self._redact(str(error))) or type(error).__name__
             message = f"The connection to {self._host} failed: {cause}"
             raise WorkError("connection_failed", message, retryable=True) from None
 
@@ -132,10 +134,10 @@ class RemoteWhisper:
         text = content.decode(errors="replace")
         body = _parsed(text)
         if not response.is_success or (isinstance(body, dict) and body.get("error")):
-            raise _refusal(response.status_code, response.headers, _parsed(self._hidden(text)))
+            raise _refusal(response.status_code, response.headers, _parsed(self._redact(text)))
         return _transcript(body)
 
-    def _hidden(self, text: str) -> str:
+    def _redact(self, text: str) -> str:
         return text.replace(self._key, "[key]") if self._key else text
 
 
@@ -173,7 +175,7 @@ def _transcript(body: object) -> _Transcript:
 
 
 def _code_of(language: str | None) -> str | None:
-    """OpenAI says `english` where other servers say `en`."""
+    """Convert a language name or code to Whisper's code. OpenAI says `english`, others `en`."""
     with suppress(Refused):
         return whisper_code(language_tag(language)) if language else None
     return None
@@ -189,4 +191,4 @@ def _refusal(status: int, headers: Mapping[str, str], body: object) -> WorkError
     # Its own advice, which follows the provider's words, names the language model's settings.
     what = str(error).rpartition(").")[0]
     message = printable(f"Transcribing failed. {what}).{_ADVICE.get(error.reason, '')}")
-    return WorkError(error.reason, message, retryable=error.kind in _MAY_PASS, wait=error.wait)
+    return WorkError(error.reason, message, retryable=error.kind in _RETRYABLE, wait=error.wait)

@@ -1,4 +1,4 @@
-"""Text from a Whisper model on this machine."""
+"""Transcribe with a Whisper model on this machine."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -12,12 +12,12 @@ from resources.speech.whisper import Phrase, Reading, Whisper
 from resources.speech.windows import FRAME_MS, Frames, Window, encode_all
 
 _SHORTEST_REST_MS = 500
-# A longer rest is read from its own frames. A shorter one needs the phrase before it as a run-up.
+# A longer remainder is decoded alone. A shorter one needs the previous phrase as context.
 _READABLE_ALONE_MS = 3_000
-# The quickest talk, which bounds what a loop can cost.
+# The fastest speech, which bounds the cost of a repetition loop.
 _MS_PER_TOKEN = 140
 _SPARE_TOKENS = 6
-_GUESSWORK = -1.25
+_MIN_LOG_PROBABILITY = -1.25
 
 
 class LocalWhisper:
@@ -76,16 +76,16 @@ class LocalWhisper:
     def _phrase_left_out(
         self, frames: Frames, language: str, reading: Reading, end_ms: int
     ) -> Phrase | None:
-        """Whisper expects the next window to go back for it, but our windows are fixed."""
+        """Decode the phrase that Whisper left for the next window, since our windows are fixed."""
         start_ms = reading.left_from_ms
         if start_ms is None or end_ms - start_ms < _SHORTEST_REST_MS:
             return None
         tokens = _SPARE_TOKENS + (end_ms - start_ms) // _MS_PER_TOKEN
         if end_ms - start_ms >= _READABLE_ALONE_MS or not reading.phrases:
-            frames, said = frames[start_ms // FRAME_MS :], ""
+            frames, prefix = frames[start_ms // FRAME_MS :], ""
         else:
-            said = reading.phrases[-1].text
-        text, log_probability = self._model.read_on(frames, language, said, tokens)
-        if log_probability < _GUESSWORK:
+            prefix = reading.phrases[-1].text
+        text, log_probability = self._model.continue_text(frames, language, prefix, tokens)
+        if log_probability < _MIN_LOG_PROBABILITY:
             return None
         return Phrase(start_ms, end_ms, text.lstrip(" .,!?。，、！？"))

@@ -1,4 +1,4 @@
-"""From a model's name to a loaded Whisper, through a cache of converted models."""
+"""Load a Whisper model by name, through a cache of converted models."""
 
 import json
 import os
@@ -52,22 +52,22 @@ def load_model(source: Source, on_progress: ProgressCallback) -> Whisper:
 
 def folder_of(source: Source, on_progress: ProgressCallback = ignore_progress) -> Path:
     """The model in CTranslate2's form, fetched and converted on first use."""
-    with _file_work():
+    with _translate_os_errors():
         if isinstance(source, Path) and (source / "model.bin").exists():
             return source
         target = platformdirs.user_cache_path("backline") / "whisper" / _cache_name(source)
         if target.exists():
             return target
         target.parent.mkdir(parents=True, exist_ok=True)
-    with _turn(target, on_progress):
+    with _model_lock(target, on_progress):
         if not target.exists():
             _prepare(source, target, on_progress)
     return target
 
 
 @contextmanager
-def _file_work() -> Iterator[None]:
-    """Never around a call of `watch`, whose own errors must pass unchanged."""
+def _translate_os_errors() -> Iterator[None]:
+    """Convert `OSError` to `WorkError`. Do not wrap `on_progress`, whose errors must propagate."""
     try:
         yield
     except OSError as error:
@@ -84,12 +84,12 @@ def _cache_name(source: Source) -> str:
 
 
 @contextmanager
-def _turn(target: Path, on_progress: ProgressCallback) -> Iterator[None]:
-    """Wait for any thread or process that is preparing the same model."""
+def _model_lock(target: Path, on_progress: ProgressCallback) -> Iterator[None]:
+    """Hold the model's file lock, waiting for any other thread or process that has it."""
     lock = filelock.FileLock(f"{target}.lock")
     while not lock.is_locked:
         on_progress(0)
-        with _file_work(), suppress(filelock.Timeout):
+        with _translate_os_errors(), suppress(filelock.Timeout):
             lock.acquire(timeout=POLL_SECONDS)
     try:
         yield
@@ -98,14 +98,14 @@ def _turn(target: Path, on_progress: ProgressCallback) -> Iterator[None]:
 
 
 def _prepare(source: Source, target: Path, on_progress: ProgressCallback) -> None:
-    """Build beside `target` and rename, so that a model in the cache is always whole."""
+    """Build beside `target` and rename, so that a cached model is always complete."""
     beside = target.with_name(f".{target.name}.part")
     shutil.rmtree(beside, ignore_errors=True)  # What a killed process left.
-    with _file_work():
+    with _translate_os_errors():
         beside.mkdir()
     try:
         _run_preparation(source, beside, on_progress)
-        with _file_work():
+        with _translate_os_errors():
             for file in beside.iterdir():
                 with file.open("rb") as written:
                     os.fsync(written.fileno())
@@ -145,7 +145,7 @@ def _run_preparation(source: Source, target: Path, on_progress: ProgressCallback
 
 def _failure(report: bytes, source: Source, status: int) -> WorkError:
     try:
-        said = json.loads(report.splitlines()[-1])
+        error = json.loads(report.splitlines()[-1])
     except (IndexError, ValueError):
         return WorkError(
             "model_not_prepared",
@@ -153,4 +153,4 @@ def _failure(report: bytes, source: Source, status: int) -> WorkError:
             "The machine may have run out of memory.",
             retryable=True,
         )
-    return WorkError(said["reason"], printable(said["message"]), retryable=said["retryable"])
+    return WorkError(error["reason"], printable(error["message"]), retryable=error["retryable"])

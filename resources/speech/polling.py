@@ -1,4 +1,4 @@
-"""Keeping a `ProgressCallback` going through a call that cannot report for itself."""
+"""Keep calling a progress callback during a blocking call."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -12,7 +12,10 @@ _Result = TypeVar("_Result")
 
 
 def run_with_progress(call: Callable[[], _Result], on_progress: ProgressCallback) -> _Result:
-    """For computing only: if `watch` raises, the call runs to its end unheeded."""
+    """Run `call` in a thread.
+
+    If `on_progress` raises, the call still finishes, so it must have no side effects.
+    """
     on_progress(0)
     # Not a daemon thread: one that returns from native code as Python exits aborts the process.
     worker = ThreadPoolExecutor(1, thread_name_prefix="speech")

@@ -1,7 +1,7 @@
-"""The process that fetches and converts a model: `hub NAME TARGET`, or `folder PATH TARGET`.
+"""A subprocess that fetches and converts a model: `hub NAME TARGET` or `folder PATH TARGET`.
 
-As a process, it can be stopped in mid-download, and the memory of converting goes when it ends.
-It reports a failure on standard output, as JSON.
+As a subprocess it can be stopped in mid-download, and its memory is freed when it ends. It reports
+a failure on standard output, as JSON.
 """
 
 import errno
@@ -39,7 +39,7 @@ def main(kind: str, source: str, target: str) -> None:
 
 
 def _in_hub_cache(name: str) -> Path | None:
-    """A copy that another program has fetched saves the download."""
+    """Return a complete copy in the Hugging Face cache, if there is one."""
     with suppress(OSError, HFValidationError):
         folder = Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
         if all((folder / file).exists() for file in _CONVERTIBLE):
@@ -48,7 +48,7 @@ def _in_hub_cache(name: str) -> Path | None:
 
 
 def _download(name: str, folder: Path) -> Path:
-    """Not into the hub's cache: the originals are large, and a stop would leave parts there."""
+    """Download into `folder`. The hub's cache would keep the large originals and partial files."""
     try:
         return Path(snapshot_download(name, allow_patterns=_FILES, local_dir=folder))
     except Exception as error:  # The hub's client lets those of its transports through.
@@ -62,7 +62,7 @@ def _download(name: str, folder: Path) -> Path:
                 f"The Whisper model {name} is neither a folder nor open to you on the model hub. "
                 "Check BACKLINE_WHISPER_MODEL.",
             ) from None
-        message = f"The Whisper model {name} could not be downloaded: {_said(cause)}"
+        message = f"The Whisper model {name} could not be downloaded: {_describe(cause)}"
         raise WorkError("download_failed", message, retryable=True) from None
 
 
@@ -79,7 +79,7 @@ def _convert(folder: Path, target: Path, name: str) -> None:
         convert(folder, target)
     except Exception as error:  # The readers of weights and tokenizers raise bare exceptions.
         _refuse_full_disk(error, name)
-        message = f"{name} is not a whole Whisper model in safetensors form: {_said(error)}"
+        message = f"{name} is not a whole Whisper model in safetensors form: {_describe(error)}"
         raise WorkError("bad_model", message) from None
 
 
@@ -88,7 +88,7 @@ def _refuse_full_disk(error: Exception, name: str) -> None:
         raise WorkError("disk_full", f"The disk has no room for the Whisper model {name}.")
 
 
-def _said(error: BaseException) -> str:
+def _describe(error: BaseException) -> str:
     return excerpt(f"{type(error).__name__}: {error}")
 
 

@@ -1,4 +1,4 @@
-"""Transcribing a recording in chunks, each of which depends on the audio alone."""
+"""Transcribe a recording in independent chunks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _SHARE_OF_SOUND = 0.4
 
 @dataclass(frozen=True)
 class Chunk:
-    """`cues` are in order and on the recording's timeline. `sound` has a row for each second."""
+    """One transcribed chunk. `cues` are on the recording's timeline; `sound` has a row a second."""
 
     start_ms: int
     end_ms: int
@@ -33,11 +33,11 @@ class Recogniser(Protocol):
     def recognise(
         self, windows: Sequence[Window], on_progress: ProgressCallback
     ) -> list[SpeechCue]:
-        """All that it hears in consecutive windows, invented or not."""
+        """Return the raw cues for consecutive windows, including hallucinations."""
 
 
 class Transcriber:
-    """`name` says which model writes the text, and where that model comes from."""
+    """Produces cues and audio features. `name` identifies the text's model and its source."""
 
     def __init__(self, recogniser: Recogniser, tiny: "Whisper") -> None:
         self.name = recogniser.name
@@ -47,7 +47,7 @@ class Transcriber:
     def transcribe(
         self, audio: Pcm, start_ms: int, on_progress: ProgressCallback = ignore_progress
     ) -> Chunk:
-        """About two minutes from `start_ms`. `watch` is told the share of this chunk."""
+        """Transcribe about two minutes from `start_ms`. Progress is reported for this chunk."""
         if start_ms < 0 or start_ms % 1000:
             raise ValueError(f"A chunk starts on a whole second, not at {start_ms} ms.")
         if start_ms >= audio.duration_ms:
@@ -57,6 +57,6 @@ class Transcriber:
         windows = [window_at(audio, at) for at in range(grid_ms, end_ms, WINDOW_MS)]
         # The sound comes first: the text may be paid for, so nothing slow should follow it.
         sound = sound_of(windows, self._tiny, part_of(on_progress, 0, _SHARE_OF_SOUND))
-        heard = self._recogniser.recognise(windows, part_of(on_progress, _SHARE_OF_SOUND, 1))
-        cues = clean(heard, audio, start_ms, end_ms)
+        raw_cues = self._recogniser.recognise(windows, part_of(on_progress, _SHARE_OF_SOUND, 1))
+        cues = clean(raw_cues, audio, start_ms, end_ms)
         return Chunk(start_ms, end_ms, cues, sound[(start_ms - grid_ms) // 1000 :])

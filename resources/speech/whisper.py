@@ -1,4 +1,4 @@
-"""One Whisper model in CTranslate2: its encoder, its sense of language, and its decoder."""
+"""A Whisper model in CTranslate2: its encoder, language detection and decoder."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _MOST_TOKENS = 224
 
 @dataclass(frozen=True)
 class Phrase:
-    """Times count from the window's start."""
+    """A decoded phrase. Times are relative to the window's start."""
 
     start_ms: int
     end_ms: int
@@ -33,7 +33,7 @@ class Phrase:
 
 @dataclass(frozen=True)
 class Reading:
-    """`left_from_ms` is the start of a phrase that Whisper left out, since it ran past the end."""
+    """One decoded window. `left_from_ms` starts a phrase that was cut off by the window's end."""
 
     phrases: list[Phrase]
     left_from_ms: int | None
@@ -57,7 +57,7 @@ class Whisper:
         self._spectrogram = FeatureExtractor(feature_size=self._model.n_mels)
         self._first_time = self._id("notimestamps") + 1
 
-    def hears_like_tiny(self) -> bool:
+    def has_tiny_encoder(self) -> bool:
         """Whether this is whisper-tiny's encoder, whatever its name or its folder."""
         frames = np.array(self._model.encode(_batch([np.zeros((self._model.n_mels, 100), "f")])))
         means = frames[0, :, : len(_TINY_FINGERPRINT)].mean(axis=0)
@@ -82,7 +82,7 @@ class Whisper:
         return {token.strip("<|>"): probability for token, probability in likely}
 
     def read(self, windows: Sequence[Frames], languages: Sequence[str]) -> list[Reading]:
-        """Greedily, and without the earlier text, which carries one invention into the next."""
+        """Decode greedily, and without the earlier text, which would propagate hallucinations."""
         results = self._model.generate(
             _batch(windows),
             [self._prompt(language) for language in languages],
@@ -92,9 +92,14 @@ class Whisper:
         )
         return [self._reading(result) for result in results]
 
-    def read_on(self, frames: Frames, language: str, said: str, tokens: int) -> tuple[str, float]:
-        """At most so many tokens of the words after `said`, untimed, and their log probability."""
-        known = self._tokenizer.encode(said, add_special_tokens=False).ids
+    def continue_text(
+        self, frames: Frames, language: str, prefix: str, tokens: int
+    ) -> tuple[str, float]:
+        """Decode up to `tokens` untimed tokens after `prefix`.
+
+        Return the text and log probability.
+        """
+        known = self._tokenizer.encode(prefix, add_special_tokens=False).ids
         (result,) = self._model.generate(
             _batch([frames]),
             [[*self._prompt(language), self._id("notimestamps"), *known]],
@@ -110,7 +115,7 @@ class Whisper:
         return [self._id(name) for name in ("startoftranscript", *task)]
 
     def _reading(self, result: "ctranslate2.models.WhisperGenerationResult") -> Reading:
-        """Each phrase stands between two times, so a time that follows a time opens a phrase."""
+        """Split the tokens into phrases. Each phrase lies between two timestamp tokens."""
         phrases: list[Phrase] = []
         words: list[int] = []
         opened_ms: int | None = None

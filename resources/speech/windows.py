@@ -45,7 +45,7 @@ class Window:
         return is_silent(self.audio, self.start_ms, self.end_ms)
 
     def encoded_by(self, model: "Whisper", on_progress: ProgressCallback) -> Frames:
-        """Remembered, so that the text and the sound share a pass when they share a model."""
+        """Return the encoder's output, cached so that text and features share one pass."""
         if model not in self._encoded:
             samples = self.audio.read(self.start_ms, self.end_ms)
             self._encoded[model] = run_with_progress(partial(model.encode, samples), on_progress)

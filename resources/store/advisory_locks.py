@@ -1,16 +1,18 @@
-"""Taking turns at what no row lock covers, across all the machines that share a database."""
+"""Advisory locks, shared by all the machines that use a database."""
 
 import zlib
 
 import sqlalchemy as sa
 
-_OURS = 0x6261636B
+_NAMESPACE = 0x6261636B
 
 
 def advisory_lock(tx: sa.Connection, name: str) -> None:
-    """Keep the turn until the transaction ends. Take it before any row, or two may deadlock.
+    """Hold the named lock until the transaction ends. Take it before row locks, or risk deadlock.
 
-    SQLite has one writer anyway.
+    This does nothing on SQLite, which has one writer anyway.
     """
     if tx.dialect.name == "postgresql":
-        tx.execute(sa.select(sa.func.pg_advisory_xact_lock(_OURS, zlib.crc32(name.encode()) >> 1)))
+        tx.execute(
+            sa.select(sa.func.pg_advisory_xact_lock(_NAMESPACE, zlib.crc32(name.encode()) >> 1))
+        )

@@ -1,4 +1,4 @@
-"""Backing a home's database up, restoring it, and moving it from SQLite to PostgreSQL."""
+"""Back up and restore a home's database, and move it from SQLite to PostgreSQL."""
 
 import os
 import tempfile
@@ -38,12 +38,12 @@ def back_up(home: Path, url: str | None, path: Path | None) -> Path:
 
 
 def restore(home: Path, url: str | None, backup: Path) -> Store:
-    """A SQLite backup goes into either kind of database, and a dump into PostgreSQL."""
+    """Restore a backup: a SQLite file into either database, or a dump into PostgreSQL."""
     start = _start_of(backup)
     if not start.startswith((_SQLITE_START, _DUMP_START)):
         raise Refused(f"{backup} is not a file that `backline backup` made.")
     _make(home)
-    with _at_rest(home):
+    with _lock_out_servers(home):
         if start == _SQLITE_START:
             with upgraded_copy(backup, home) as source:
                 copy_rows(source, open_store(home, url))
@@ -53,9 +53,9 @@ def restore(home: Path, url: str | None, backup: Path) -> Store:
 
 
 def move(home: Path, url: str) -> tuple[Store, dict[str, int]]:
-    """Return the new database, and the number of rows in each of its tables."""
+    """Copy the home's SQLite data to `url`. Return the new store and its row counts."""
     file = _sqlite_file(home)
-    with _at_rest(home), upgraded_copy(file, home) as source:
+    with _lock_out_servers(home), upgraded_copy(file, home) as source:
         with source.read() as tx:
             for lease in tx.execute(leases.select().where(leases.c.ended_at.is_(None))).all():
                 if worker_status(lease) is not WorkerStatus.GONE:
@@ -101,8 +101,8 @@ def _start_of(backup: Path) -> bytes:
 
 
 @contextmanager
-def _at_rest(home: Path) -> Iterator[None]:
-    """Holds the locks of the commands that keep running, so that they cannot start meanwhile."""
+def _lock_out_servers(home: Path) -> Iterator[None]:
+    """Hold the locks of `up` and `supervise`, so that neither runs during the block."""
     with ExitStack() as held:
         for command in ("up", "supervise"):
             try:
@@ -116,7 +116,7 @@ def _at_rest(home: Path) -> Iterator[None]:
 
 @contextmanager
 def _new_file(path: Path) -> Iterator[Path]:
-    """Yields a path to write to. The file appears whole, and never in place of another."""
+    """Yield a temporary path that becomes `path` atomically, never replacing a file."""
     taken = Refused(f"{path} exists, and a backup replaces nothing. Give another path.")
     if os.path.lexists(path):
         raise taken

@@ -1,4 +1,4 @@
-"""Consistent copies of a database that is in use: a SQLite file, or one on a PostgreSQL server."""
+"""Make consistent copies of a SQLite or PostgreSQL database that is in use."""
 
 import os
 import re
@@ -19,7 +19,7 @@ from resources.system.managed_process import ManagedProcess, environment_without
 
 # The server cuts a longer name short, which could make it the source's.
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,63}")
-_SERVERS_OWN = ("postgres", "template0", "template1")
+_SYSTEM_DATABASES = ("postgres", "template0", "template1")
 # Debian keeps each version's programs here, off the PATH.
 _VERSIONS = Path("/usr/lib/postgresql")
 # The copy is wholly its maker's, and takes no part in replication.
@@ -37,7 +37,7 @@ def copy_database(source: str, target: Path, name: str) -> str:
     url = _parse(source)
     copy = url.set(database=name).difference_update_query(["dbname"])
     dump_postgres(source, dump := _dump_of(target))
-    with _explained(url), _connected(url) as server:
+    with _translate_errors(url), _connected(url) as server:
         server.execute(
             "SELECT pg_encoding_to_char(encoding), datcollate, datctype "
             "FROM pg_database WHERE datname = current_database()"
@@ -52,17 +52,17 @@ def copy_database(source: str, target: Path, name: str) -> str:
 
 
 def drop_copy(source: str, target: Path, name: str) -> None:
-    """Remove whatever `copy_database` made, however far it got and whoever still uses it."""
+    """Remove what `copy_database` made, even if it is partial or in use."""
     if "://" not in source:
-        with _explained(Path(source)):
+        with _translate_errors(Path(source)):
             _clear(target, keep=Path(source))
         return
     url = _parse(source)
     if not _NAME.fullmatch(name):
         raise _failed(url, f"{name!r} cannot name a copy", "Use up to 63 letters, digits, _ and -.")
-    with _explained(url), _connected(url) as server:
+    with _translate_errors(url), _connected(url) as server:
         server.execute("SELECT current_database()")
-        if name in _SERVERS_OWN or server.fetchone() == (name,):
+        if name in _SYSTEM_DATABASES or server.fetchone() == (name,):
             raise _failed(url, f"{name} is a real database", "Give the copy another name.")
         server.execute(f'DROP DATABASE IF EXISTS "{name}" WITH (FORCE)')
         for path in (_dump_of(target), _part_of(_dump_of(target))):
@@ -70,30 +70,33 @@ def drop_copy(source: str, target: Path, name: str) -> None:
 
 
 def snapshot_sqlite(source: Path, target: Path) -> None:
-    """Write all that was committed at one moment to a file, which appears whole."""
+    """Write a consistent snapshot to `target` atomically."""
     address = f"{source.absolute().as_uri()}?mode=ro"
-    with _explained(source), closing(sqlite3.connect(address, BUSY_SECONDS, uri=True)) as live:
+    with (
+        _translate_errors(source),
+        closing(sqlite3.connect(address, BUSY_SECONDS, uri=True)) as live,
+    ):
         # Takes the read lock with a time limit: the backup itself would wait for ever.
         live.execute("BEGIN")
         live.execute("SELECT count(*) FROM sqlite_master").fetchall()
         _clear(target, keep=source)
-        with _appearing(target) as part, closing(sqlite3.connect(part)) as copy:
+        with _atomic_file(target) as part, closing(sqlite3.connect(part)) as copy:
             live.backup(copy)
 
 
 def dump_postgres(source: str, target: Path) -> None:
-    """Write one snapshot to a file for `pg_restore`, which appears whole. Writers go on."""
+    """Write a `pg_restore` dump to `target` atomically, without blocking writers."""
     url = _parse(source)
-    with _explained(url):
+    with _translate_errors(url):
         with _connected(url) as server:
             program = _program("pg_dump", server)
-        with _appearing(target) as part:
-            patience = f"--lock-wait-timeout={BUSY_SECONDS}s"
-            _run(program, url, "--format=custom", patience, f"--file={part}")
+        with _atomic_file(target) as part:
+            lock_timeout = f"--lock-wait-timeout={BUSY_SECONDS}s"
+            _run(program, url, "--format=custom", lock_timeout, f"--file={part}")
 
 
 def restore_postgres(dump: Path, target: str, *, holding: str) -> None:
-    """Load a dump whole or not at all, if it has the table that `holding` names."""
+    """Restore a dump in one transaction, if it has the table named by `holding`."""
     url = _parse(target)
     try:
         with _connected(url) as server:
@@ -107,12 +110,12 @@ def restore_postgres(dump: Path, target: str, *, holding: str) -> None:
 
 
 def _clear(target: Path, *, keep: Path) -> None:
-    """A journal that was left behind would be played into the next file of that name."""
-    doomed = [*_with_journals(target), *_with_journals(_part_of(target))]
+    """Delete `target` and its journals, which SQLite would apply to the next file of that name."""
+    to_delete = [*_with_journals(target), *_with_journals(_part_of(target))]
     real = {*_with_journals(keep), *_with_journals(keep.resolve())}
-    if any(_is_same_file(one, other) for one in doomed for other in real):
+    if any(_is_same_file(one, other) for one in to_delete for other in real):
         raise _failed(keep, f"{target} is that very database", "Give the copy another path.")
-    for path in doomed:
+    for path in to_delete:
         path.unlink(missing_ok=True)
 
 
@@ -136,7 +139,7 @@ def _part_of(target: Path) -> Path:
 
 
 @contextmanager
-def _appearing(target: Path) -> Iterator[Path]:
+def _atomic_file(target: Path) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     (part := _part_of(target)).touch(0o600)
     try:
@@ -170,11 +173,11 @@ def _connected(url: sa.URL) -> Iterator[cursor]:
 
 
 def _program(name: str, server: cursor) -> str:
-    """The oldest that will do, since a newer one may use words that the server does not know."""
+    """Find the oldest suitable client program; a newer one may emit SQL that the server lacks."""
     needed, found = server.connection.server_version // 10_000, []
     for path in filter(None, [shutil.which(name), *_VERSIONS.glob(f"*/bin/{name}")]):
-        said = subprocess.run([path, "--version"], capture_output=True, text=True, check=False)
-        if (version := re.search(r"\) (\d+)", said.stdout)) and int(version[1]) >= needed:
+        output = subprocess.run([path, "--version"], capture_output=True, text=True, check=False)
+        if (version := re.search(r"\) (\d+)", output.stdout)) and int(version[1]) >= needed:
             found.append((int(version[1]), str(path)))
     if not found:
         raise WorkError(
@@ -186,7 +189,7 @@ def _program(name: str, server: cursor) -> str:
 
 
 def _run(program: str, url: sa.URL, *arguments: str) -> str:
-    """Every user can read a command line, so the password goes in the environment."""
+    """Run a client program. The password goes in the environment, as command lines are public."""
     parameters = _parameters(url)
     environment = environment_without_secrets()
     if password := parameters.get("password") or os.environ.get("PGPASSWORD"):
@@ -194,14 +197,14 @@ def _run(program: str, url: sa.URL, *arguments: str) -> str:
     public = {key: value for key, value in parameters.items() if "password" not in key}
     command = [program, "--no-password", f"--dbname={make_dsn(None, **public)}", *arguments]
     with ManagedProcess(command, env=environment, stdout=subprocess.PIPE) as child:
-        said, _ = child.process.communicate()
+        output, _ = child.process.communicate()
     if code := child.process.returncode:
-        raise psycopg2.Error(said.decode(errors="replace") or f"{program} ended with {code}")
-    return str(said.decode(errors="replace"))
+        raise psycopg2.Error(output.decode(errors="replace") or f"{program} ended with {code}")
+    return str(output.decode(errors="replace"))
 
 
 @contextmanager
-def _explained(source: Path | sa.URL) -> Iterator[None]:
+def _translate_errors(source: Path | sa.URL) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -77,7 +77,7 @@ class Store:
 
     @contextmanager
     def alone(self, name: str) -> Iterator[None]:
-        """Keep other machines out of a block that does its work through other connections."""
+        """Hold an advisory lock across machines, for a block that uses other connections."""
         if self._is_sqlite:
             yield
             return
@@ -109,7 +109,7 @@ def open_store(home: Path, database_url: str | None) -> Store:
     file = home / SQLITE_FILE
     url = postgres_url(database_url) if database_url else sqlite_url(file)
     if not database_url and Path(f"{file}-wal").exists():
-        _look_without_touching(file)
+        _check_read_only(file)
     disk.make_room(home)
     disk.keep_spare(home)
     store = Store(url, home)
@@ -158,7 +158,7 @@ def parse_postgres(typed: str) -> sa.URL | None:
 
 
 def postgres_url(typed: str) -> sa.URL:
-    """Accept the plain URL that people have, and name the driver that is installed."""
+    """Parse a plain PostgreSQL URL and select the installed driver, or raise `Refused`."""
     if url := parse_postgres(typed):
         return url.set(drivername="postgresql+psycopg2")
     raise Refused(
@@ -167,8 +167,11 @@ def postgres_url(typed: str) -> sa.URL:
     )
 
 
-def _look_without_touching(file: Path) -> None:
-    """A connection that may write folds the journal into the file, even one that we refuse."""
+def _check_read_only(file: Path) -> None:
+    """Check the schema read-only.
+
+    A writable connection would checkpoint the WAL into a file that we then refuse.
+    """
     url = sa.URL.create("sqlite", database=file.as_uri(), query={"mode": "ro", "uri": "true"})
     if file.exists():
         with closing(Store(url, file.parent, str(file))) as store, store.read() as tx:
@@ -178,7 +181,7 @@ def _look_without_touching(file: Path) -> None:
 def _without_nul(
     _tx: object, _cursor: object, statement: str, values: Any, *_: object
 ) -> tuple[str, Any]:
-    """PostgreSQL's text cannot hold NUL, and a stray one must not cost a result."""
+    """Replace NUL characters, which PostgreSQL's text cannot hold, so that the write succeeds."""
 
     def storable(row: Mapping[str, Any]) -> dict[str, Any]:
         marked = (key for key, value in row.items() if isinstance(value, str) and "\0" in value)

@@ -1,7 +1,7 @@
-"""A worker that is frozen in the middle of a write keeps SQLite locked for everybody.
+"""Kill a worker that is frozen in the middle of a write, which keeps SQLite locked.
 
-Nothing but its death frees the lock. Once its lease has run out it may write nothing more
-anyway, so it is killed; a frozen worker that blocks nobody is left to wake.
+Only its death frees the lock, and once its lease has expired it may not write anyway. A frozen
+worker that blocks nobody is left alone.
 """
 
 import sqlite3
@@ -39,7 +39,7 @@ def _stopped_workers(store: Store) -> list[tuple[ProcessId, datetime]]:
 
 
 def _databases(home: Path) -> list[Path]:
-    """Ours and Dagster's."""
+    """Return Backline's and Dagster's SQLite files."""
     return [*home.glob("*.db"), *home.glob("dagster/storage/*.db")]
 
 

@@ -1,4 +1,4 @@
-"""Copying every row of a SQLite file into an empty database of either kind."""
+"""Copy every row of a SQLite file into an empty SQLite or PostgreSQL database."""
 
 import shutil
 import tempfile
@@ -38,7 +38,7 @@ def upgraded_copy(file: Path, scratch: Path) -> Iterator[Store]:
 
 
 def copy_rows(source: Store, target: Store) -> dict[str, int]:
-    """All or nothing. Returns the number of rows in each table."""
+    """Copy all rows in one transaction. Return the number of rows in each table."""
     try:
         with source.read() as old, target.write() as new:
             tables = _tables(old)
@@ -52,7 +52,7 @@ def copy_rows(source: Store, target: Store) -> dict[str, int]:
 
 
 def _tables(tx: sa.Connection) -> list[sa.Table]:
-    """As the file has them, so that none is missed, and each after those that it refers to."""
+    """Reflect the file's tables, so that none is missed, in foreign-key order."""
 
     def portable(_inspector: object, _table: object, column: ReflectedColumn) -> None:
         kind = column["type"]

@@ -1,7 +1,7 @@
-"""Keeping room on the disk for answers that are already paid for.
+"""Reserve disk space for results that are already paid for.
 
-No call starts on a disk that is nearly full. If something else fills it while calls are in
-flight, a spare file is deleted to make room for their answers.
+No call starts on a disk that is nearly full. If something else fills it while calls are in flight,
+a spare file is deleted to make room for their results.
 """
 
 import os

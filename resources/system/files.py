@@ -1,4 +1,4 @@
-"""Files and folders: names that are safe, and writes that appear whole or not at all."""
+"""Safe file names, atomic writes, and paths that users type."""
 
 import os
 import re
@@ -53,13 +53,13 @@ def make_folder(folder: Path) -> None:
 
 
 def resolve_path(folder: Path | None, typed: str | Path) -> Path:
-    """A path that a person typed, with its `~` expanded. A relative one starts at `folder`."""
+    """Expand `~` in a typed path, and resolve a relative one against `folder`."""
     # Unlike pathlib's, this leaves the name of an unknown user as it is.
     return (folder or Path()) / os.path.expanduser(typed)  # noqa: PTH111
 
 
 def absolute(path: Path) -> Path:
-    """A path that can be stored, and that means the same to a process in another folder."""
+    """Return an absolute path that can be stored as text, or raise `Refused`."""
     whole = resolve_path(None, path).absolute()
     if printable(str(whole)) != str(whole):
         raise Refused(f"{printable(str(path))}: the path is not valid text. Rename it.")

@@ -1,4 +1,4 @@
-"""Keeping slow imports off the path that a person waits on."""
+"""Defer or prefetch slow imports, to keep commands quick."""
 
 import importlib
 import importlib.machinery

@@ -27,7 +27,7 @@ _SECRET_WORDS = (
 
 
 def environment_without_secrets() -> dict[str, str]:
-    """For any child that is not Backline itself."""
+    """Return this process's environment without secrets, for children other than Backline."""
     return {
         name: value
         for name, value in os.environ.items()
@@ -76,7 +76,7 @@ class ManagedProcess:
         self.stop()
 
     def wait(self, seconds: float) -> None:
-        """For a caller that looks at something between waits. It returns early at the end."""
+        """Wait up to `seconds` for the process to exit, without raising on a timeout."""
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(seconds)
 

@@ -1,4 +1,4 @@
-"""Naming a process so that another one can tell, later, whether it still runs."""
+"""Identify a process so that another one can later check whether it still runs."""
 
 import os
 import socket
@@ -21,7 +21,7 @@ class ProcessId(Frozen):
         return _this_process(os.getpid())
 
     def is_running(self) -> bool | None:
-        """None when the process is on another machine."""
+        """Whether the process is alive, or None if it is on another machine."""
         if self.host != _host():
             return None
         if self.pid == os.getpid():
@@ -36,7 +36,7 @@ class ProcessId(Frozen):
             return True
 
     def is_stopped(self) -> bool:
-        """By SIGSTOP or Ctrl-Z."""
+        """Whether the process is suspended, by SIGSTOP or Ctrl-Z."""
         with suppress(psutil.Error):
             stopped = psutil.Process(self.pid).status() == psutil.STATUS_STOPPED
             return stopped and bool(self.is_running())
@@ -65,12 +65,15 @@ def _this_process(pid: int) -> ProcessId:
 
 
 def _started(process: psutil.Process) -> float:
-    """Tells a process from a later one with its id. Linux shifts both terms with the clock."""
+    """Return the start time, which detects a reused pid.
+
+    On Linux it counts from boot, so that a clock change does not affect it.
+    """
     return process.create_time() - (psutil.boot_time() if psutil.LINUX else 0)
 
 
 @cache
 def _host() -> str:
-    """Containers can share a host name without sharing process ids."""
+    """Return the host name and PID namespace, since containers can share a host name."""
     namespace = Path("/proc/self/ns/pid")
     return f"{socket.gethostname()} {namespace.readlink() if namespace.exists() else ''}".strip()

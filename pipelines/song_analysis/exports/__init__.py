@@ -1,4 +1,4 @@
-"""The files that an analysed song can be written as.
+"""Export an analysed song in each supported format.
 
 `--help` lists the formats, so a writer and its libraries are imported only when it is used.
 """

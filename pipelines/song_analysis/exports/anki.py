@@ -1,4 +1,4 @@
-"""The vocabulary of a song as an Anki deck that a later export updates in place."""
+"""Export a song's vocabulary as an Anki deck that a later export updates in place."""
 
 import hashlib
 import html
@@ -44,7 +44,7 @@ def to_deck(song: Song) -> bytes:
     )
     # Not `song.id`, which changes when a lyric is edited.
     identity = (song.title, song.artist or "", song.language, song.to)
-    deck = genanki.Deck(_number(*identity), _deck_name(song), _as_text("\n".join(song.credits)))
+    deck = genanki.Deck(_deck_id(*identity), _deck_name(song), _escape("\n".join(song.credits)))
     homographs: Counter[str] = Counter()
     for position, entry in enumerate(entries(song)):
         # Nor the reading, so that correcting one keeps the card and its history.
@@ -76,20 +76,20 @@ def _fields(song: Song, entry: VocabularyEntry) -> list[str]:
 
     line, sung = entry.example
     quoted = "".join(
-        f"<b>{_as_text(word.surface)}</b>" if word is sung else _as_text(word.surface)
+        f"<b>{_escape(word.surface)}</b>" if word is sung else _escape(word.surface)
         for word in line.words
     )
     sounds = " · ".join(dict.fromkeys(filter(None, (entry.reading, entry.romanization))))
     if not sounds and sung.reading:
         sounds = f"{sung.surface}: {sung.reading}"
     return [
-        in_language(_as_text(entry.word)),
-        _as_text(sounds),
-        _as_text(entry.meaning),
-        _as_text(entry.pos),
+        in_language(_escape(entry.word)),
+        _escape(sounds),
+        _escape(entry.meaning),
+        _escape(entry.pos),
         in_language(quoted),
-        _as_text(translation(line)),
-        _as_text("\n".join([_song_name(song), *song.credits])),
+        _escape(translation(line)),
+        _escape("\n".join([_song_name(song), *song.credits])),
     ]
 
 
@@ -98,15 +98,15 @@ def _song_name(song: Song) -> str:
 
 
 def _deck_name(song: Song) -> str:
-    """Two colons in a title would start a deck within the deck."""
+    """Return the deck's name, without double colons from the title, which start a subdeck."""
     return f"Backline::{re.sub(':+', ':', _song_name(song))}"
 
 
-def _number(*identity: str) -> int:
+def _deck_id(*identity: str) -> int:
     return int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:6])
 
 
-def _as_text(text: str) -> str:
-    """Anki acts on HTML and on [sound:…] and [latex], and divides fields at the character 0x1f."""
+def _escape(text: str) -> str:
+    """Escape what Anki interprets: HTML, [sound:…], [latex] and the field separator 0x1f."""
     escaped = html.escape(text).replace("[", "&#91;")
     return escaped.replace("\x1f", " ").replace("\x00", " ").replace("\n", "<br>")

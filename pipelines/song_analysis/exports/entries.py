@@ -1,4 +1,4 @@
-"""The distinct words of a song, as a dictionary would list them."""
+"""List a song's distinct words by dictionary form."""
 
 from dataclasses import dataclass, field
 
@@ -14,7 +14,7 @@ _IRREGULAR = {"来る": "くる", "來る": "くる", "為る": "する"}
 
 @dataclass
 class VocabularyEntry:
-    """`uses` are the places where the word is sung, in order."""
+    """One dictionary word. `uses` are the places where it is sung, in order."""
 
     word: str
     reading: str
@@ -22,7 +22,7 @@ class VocabularyEntry:
 
     @property
     def romanization(self) -> str:
-        """That of the dictionary form, which is spelled anew if only other forms are sung."""
+        """The dictionary form's romanisation, generated if only other forms are sung."""
         for _, word in self.uses:
             if word.surface == self.word and word.romanization:
                 return word.romanization
@@ -70,7 +70,7 @@ def _headword(word: Word) -> str:
 
 
 def _dictionary_reading(word: Word) -> str:
-    """`Word.reading` belongs to the form that was sung. Empty, where it tells nothing of `base`."""
+    """Derive the dictionary form's reading from the sung form's, or return "" if unknown."""
     head = _headword(word)
     if not word.reading or head == word.surface.strip():
         return word.reading or ""

@@ -25,8 +25,8 @@ def _tags(song: Song) -> Iterator[str]:
 def _lines(song: Song) -> Iterator[str]:
     for line, following in zip_longest(song.lines, song.lines[1:]):
         stamp = "" if line.start_ms is None else _stamp(line.start_ms)
-        yield stamp + _as_text(line.text)
-        if translated := _as_text(translation(line)):
+        yield stamp + _escape(line.text)
+        if translated := _escape(translation(line)):
             yield stamp + translated
         if line.end_ms is not None and _is_followed_by_silence(line, following):
             yield _stamp(line.end_ms)
@@ -39,10 +39,10 @@ def _is_followed_by_silence(line: Line, following: Line | None) -> bool:
 
 
 def _stamp(ms: int) -> str:
-    """Hundredths, which every player reads, unless that would move the line."""
+    """Format a time stamp in hundredths, or in thousandths where rounding would change it."""
     minutes, seconds, fraction = ms // 60_000, ms // 1000 % 60, f"{ms % 1000:03}"
     return f"[{minutes:02}:{seconds:02}.{fraction.removesuffix('0')}]"
 
 
-def _as_text(text: str) -> str:
+def _escape(text: str) -> str:
     return _STAMP_OR_TAG.sub(lambda found: found[0].translate(_FULL_WIDTH), one_row(text))

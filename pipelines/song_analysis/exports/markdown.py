@@ -1,4 +1,4 @@
-"""The whole analysis as Markdown, in which nothing from a file or a model is markup."""
+"""Export the whole analysis as Markdown, escaping all text from files and models."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,9 +20,9 @@ def to_markdown(song: Song) -> str:
 
 
 def _blocks(song: Song) -> Iterator[str]:
-    yield f"# {_as_text(song.title)}"
+    yield f"# {_escape(song.title)}"
     facts = (song.artist, f"{song.language} → {song.to}", song.model or "no model")
-    yield _as_text(" · ".join(fact for fact in facts if fact))
+    yield _escape(" · ".join(fact for fact in facts if fact))
     yield _bullets(song.warnings)
     if song.summary:
         yield from _summary(song.summary)
@@ -44,9 +44,9 @@ def _blocks(song: Song) -> Iterator[str]:
 
 def _summary(summary: Summary) -> Iterator[str]:
     yield "## Summary"
-    yield f"**Theme:** {_as_text(summary.theme)}"
-    yield _as_text(summary.story)
-    yield f"**Difficulty:** {summary.difficulty}. {_as_text(summary.difficulty_reason)}"
+    yield f"**Theme:** {_escape(summary.theme)}"
+    yield _escape(summary.story)
+    yield f"**Difficulty:** {summary.difficulty}. {_escape(summary.difficulty_reason)}"
     yield _table(
         ("Key word", "Meaning", "Why"),
         [(key.word, key.meaning, key.why) for key in summary.key_words],
@@ -55,13 +55,13 @@ def _summary(summary: Summary) -> Iterator[str]:
 
 def _line(line: Line, first_sung: int) -> Iterator[str]:
     time = "" if line.start_ms is None else f" ({clock(line.start_ms)})"
-    yield f"### {line.number}{time} {_as_text(line.text)}"
+    yield f"### {line.number}{time} {_escape(line.text)}"
     sounds = dict.fromkeys((line.reading, romanization(line)))
-    yield _as_text(" · ".join(sound for sound in sounds if sound and sound != line.text))
-    if translated := _as_text(translation(line)):
+    yield _escape(" · ".join(sound for sound in sounds if sound and sound != line.text))
+    if translated := _escape(translation(line)):
         yield f"> {translated}"
     if line.file_translation and line.file_translation.strip() != translation(line):
-        yield f"In the file: {_as_text(line.file_translation)}"
+        yield f"In the file: {_escape(line.file_translation)}"
     if first_sung != line.number:
         yield f"Words and notes as in line {first_sung}."
         return
@@ -78,7 +78,7 @@ def _line(line: Line, first_sung: int) -> Iterator[str]:
 
 
 def _bullets(items: Iterable[str]) -> str:
-    return "\n".join(f"- {_as_text(item)}" for item in items)
+    return "\n".join(f"- {_escape(item)}" for item in items)
 
 
 def _table(heads: Sequence[str], body: Sequence[Sequence[str | None]]) -> str:
@@ -89,12 +89,12 @@ def _table(heads: Sequence[str], body: Sequence[Sequence[str | None]]) -> str:
     cells = [
         [heads[index] for index in used],
         ["---"] * len(used),
-        *([_as_text(row[index] or "") for index in used] for row in body),
+        *([_escape(row[index] or "") for index in used] for row in body),
     ]
     return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
-def _as_text(text: str) -> str:
+def _escape(text: str) -> str:
     pieces = _ADDRESS.split(one_row(text))
     pieces[::2] = [_MARKUP.sub(r"\\\g<0>", plain) for plain in pieces[::2]]
     pieces[1::2] = [f"`{address}`" for address in pieces[1::2]]

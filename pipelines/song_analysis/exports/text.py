@@ -1,4 +1,4 @@
-"""What every export says about a line, before the escaping that its format needs."""
+"""Unescaped text about a line, shared by all export formats."""
 
 import re
 
@@ -27,7 +27,7 @@ def romanization(line: Line) -> str:
 
 
 def remarks(line: Line) -> list[str]:
-    """What a reader should know before trusting this line."""
+    """Return the line's failure, corrections and warnings, as notes for the reader."""
     found = []
     if line.translation is None and (why := line.message or line.reason):
         found.append(f"Not analysed: {why}")

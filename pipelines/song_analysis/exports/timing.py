@@ -1,4 +1,4 @@
-"""When each line of a song is on screen."""
+"""Work out when each line of a song is on screen."""
 
 from bisect import bisect_right
 from dataclasses import dataclass

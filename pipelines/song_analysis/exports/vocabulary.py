@@ -48,12 +48,12 @@ def to_csv(frame: pd.DataFrame, *, credits: Sequence[str] = ()) -> bytes:
     if credits and not frame.empty:
         frame = frame.assign(credits=[" ".join(credits), *[""] * (len(frame) - 1)])
     # Excel reads UTF-8 only after a byte order mark.
-    return frame.map(_as_text).to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")
+    return frame.map(_escape_formula).to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")
 
 
 def _first(cells: Iterable[str]) -> str:
     return next(filter(None, cells), "")
 
 
-def _as_text(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

@@ -1,4 +1,4 @@
-"""The client of a local model, at a pace that suits a CPU."""
+"""The client for a local model, with timeouts and concurrency that suit a CPU."""
 
 from collections.abc import Callable
 
@@ -13,17 +13,17 @@ CALL_SECONDS = 900.0
 
 
 class LocalClient(ModelClient):
-    """Making one starts nothing: work that needs no call never loads the model."""
+    """A client that starts its server on the first call, so unused models are never loaded."""
 
     def __init__(self, model: str, settings: Settings) -> None:
         self._model = model
         self._server = LocalServer(model)
         # The server has one slot. A second call would use up its deadline in the queue.
-        pace: dict[str, float] = {"concurrency": 1}
+        overrides: dict[str, float] = {"concurrency": 1}
         if "call_seconds" not in settings.model_fields_set:
-            pace["call_seconds"] = CALL_SECONDS
+            overrides["call_seconds"] = CALL_SECONDS
         endpoint = Endpoint("http://127.0.0.1", self._server.key, Dialect(bounded=True))
-        super().__init__(endpoint, settings.model_copy(update=pace))
+        super().__init__(endpoint, settings.model_copy(update=overrides))
         self.account = "local"
 
     def send(self, call: Call, stopping: Callable[[], bool]) -> Reply:

@@ -1,6 +1,6 @@
-"""The name of a local model, `local:SOURCE`, which says where its weights are.
+"""Parse and validate a local model's name, `local:SOURCE`, which locates its weights.
 
-Items store the name, so it tells models apart and is all that a later process needs.
+Items store the name, so it must identify the model and be enough for a later process.
 """
 
 import os
@@ -27,7 +27,7 @@ def is_local(model: str) -> bool:
 
 
 def full_name(model: str, configured: str | None = None) -> str:
-    """Spell `local` or `local:SOURCE` out, or refuse a model that cannot run here."""
+    """Expand `local` or `local:SOURCE` to the full name, or refuse a model that cannot run."""
     if not (find_spec("xllamacpp") and find_spec("huggingface_hub")):
         raise MissingExtra("A local model", "local")
     name = f"local:{model.partition(':')[2] or configured or DEFAULT_SOURCE}"

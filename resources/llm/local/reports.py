@@ -1,4 +1,4 @@
-"""What the server's process tells its parent: one JSON line for each report."""
+"""Status messages from the server process to its parent, one JSON line each."""
 
 from typing import Literal
 
@@ -6,7 +6,7 @@ from resources.frozen import Frozen
 
 
 class ServerStatus(Frozen):
-    """`text` is the server's address when it is ready, and otherwise a sentence for a person."""
+    """A status message. `text` is the server's address when ready, or else a message to show."""
 
     kind: Literal["notice", "ready", "download_failed"]
     text: str

@@ -40,7 +40,7 @@ def main(name: str) -> None:
 
 
 def _take_standard_output() -> Callable[[ServerStatus], None]:
-    """Keep it for reports alone. Whatever a library prints there goes to standard error."""
+    """Reserve standard output for status messages, sending library output to standard error."""
     pipe = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(2, 1)
     return lambda report: print(report.model_dump_json(), file=pipe, flush=True)
@@ -84,7 +84,7 @@ def _parameters(weights: Path, key: str) -> "xllamacpp.CommonParams":
 
 
 def _threads() -> int:
-    """The threads spin while they wait for each other, so each needs a core of its own."""
+    """Return one thread per physical core, because llama.cpp's threads spin while they wait."""
     cores = psutil.cpu_count(logical=False) or 1
     return min(cores, len(os.sched_getaffinity(0))) if sys.platform == "linux" else cores
 

@@ -1,4 +1,4 @@
-"""The life of a local model's server: started by the first call, stopped with this process."""
+"""Start a local model's server on the first call, and stop it when this process exits."""
 
 import atexit
 import re
@@ -23,14 +23,14 @@ _LLAMA_ERROR = re.compile(r"^[\d.]+ E (.+)", re.MULTILINE)
 
 
 class LocalServer:
-    """Thread-safe. It is started once: after a failure, every caller gets the same error."""
+    """A thread-safe handle on the server. After a failure, every caller gets the same error."""
 
     def __init__(self, model: str) -> None:
         self.key = secrets.token_urlsafe(32)
         self._model = model
         self._thread = threading.Thread(target=self._run, name="local-model", daemon=True)
         self._starting = threading.Lock()
-        self._settled = threading.Event()
+        self._ready_or_failed = threading.Event()
         self._url = ""
         self._failure: tuple[str, str] | None = None
 
@@ -39,7 +39,7 @@ class LocalServer:
         with self._starting:
             if self._thread.ident is None:
                 self._thread.start()
-        while not self._settled.wait(_POLL_SECONDS):
+        while not self._ready_or_failed.wait(_POLL_SECONDS):
             if stopping():
                 raise CallAborted
         if self._failure:
@@ -50,11 +50,11 @@ class LocalServer:
         try:
             full_name(self._model)  # The file or the extra may have gone since the item was made.
             with tempfile.TemporaryFile() as log, self._start(log) as child:
-                self._follow(child, log)
+                self._read_status(child, log)
         except (Refused, OSError) as error:
             self._failure = "local_model_failed", str(error)
         finally:
-            self._settled.set()
+            self._ready_or_failed.set()
 
     def _start(self, log: IO[bytes]) -> ManagedProcess:
         child = ManagedProcess(
@@ -69,8 +69,8 @@ class LocalServer:
         atexit.register(child.stop)
         return child
 
-    def _follow(self, child: ManagedProcess, log: IO[bytes]) -> None:
-        """Return when the server's process has ended."""
+    def _read_status(self, child: ManagedProcess, log: IO[bytes]) -> None:
+        """Read the server's status messages until its process ends."""
         process = child.process
         assert process.stdin and process.stdout
         with suppress(BrokenPipeError), process.stdin:
@@ -81,7 +81,7 @@ class LocalServer:
                     print(report.text, file=sys.stderr, flush=True)
                 elif report.kind == "ready":
                     self._url = f"{report.text}/v1"
-                    self._settled.set()
+                    self._ready_or_failed.set()
                 else:
                     advice = "Check the name, the network and the free disk space."
                     self._fail("download_failed", "be downloaded", report.text, advice)
@@ -91,7 +91,7 @@ class LocalServer:
             self._fail("local_model_failed", "keep running", status, "Check the free memory.")
         else:
             cause = _cause_in(log) or status
-            advice = "Check that the file is whole, and that it fits into the free memory."
+            advice = "Check that the file is complete, and that it fits into the free memory."
             self._fail("local_model_failed", "be loaded", cause, advice)
 
     def _fail(self, reason: str, what: str, cause: str, advice: str) -> None:

@@ -1,4 +1,4 @@
-"""Publishing to Bilibili through its unofficial web API, and never twice."""
+"""Publish to Bilibili through its unofficial web API, without ever posting twice."""
 
 from resources.publishers.bilibili.publisher import Bilibili
 

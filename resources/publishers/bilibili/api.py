@@ -1,4 +1,4 @@
-"""Calls to the two API hosts, which alone are sent the cookies."""
+"""Call Bilibili's two API hosts, the only hosts that receive the cookies."""
 
 from collections.abc import Mapping
 from typing import Any, TypeVar
@@ -21,7 +21,7 @@ class _Login(Frozen):
 
 
 class Api:
-    """Each call names the model that its reply's data must fit."""
+    """An authenticated API client. Each call names the model that validates its reply."""
 
     def __init__(self, connection: Connection, cookies: Mapping[str, str], url: str | None) -> None:
         self.connection = connection
@@ -32,7 +32,7 @@ class Api:
         self._csrf = {"csrf": cookies["bili_jct"]}
 
     def account(self) -> int:
-        """Who is logged in."""
+        """Return the id of the logged-in account."""
         if not (mid := self.get(_Login, f"{self.main}/x/web-interface/nav").mid):
             raise failure(LOGGED_OUT, "not logged in")
         return mid
@@ -48,23 +48,24 @@ class Api:
     ) -> _Reply:
         return self._call(reply, "POST", url, params=query | self._csrf, json=body | self._csrf)
 
-    def without_cookies(self, said: str) -> str:
+    def without_cookies(self, text: str) -> str:
         for value in self._cookies.values():
             if len(value) >= _SHORTEST_SECRET:
-                said = said.replace(value, "…").replace(unquote(value), "…")
-        return said
+                text = text.replace(value, "…").replace(unquote(value), "…")
+        return text
 
     def _call(self, reply: type[_Reply], method: str, url: str, **content: Any) -> _Reply:
-        # A stop between a write's intent and its request would leave a needless doubt.
+        # Check for a stop only before reads. One between a write's intent and its request would
+        # make the result unclear.
         if method == "GET":
-            self.connection.pulse()
+            self.connection.report_progress()
         headers = {"Cookie": "; ".join(f"{name}={value}" for name, value in self._cookies.items())}
         response = self.connection.run(self.connection.send(method, url, headers, **content))
         body, status = json_object(response), response.status_code
         code = body.get("code") or _CODES_OF_STATUSES.get(status)
         if isinstance(code, int) and status < 500:
-            said = str(body.get("message") or body.get("info") or f"HTTP {status}")
-            raise failure(code, self.without_cookies(said)[:300])
+            text = str(body.get("message") or body.get("info") or f"HTTP {status}")
+            raise failure(code, self.without_cookies(text)[:300])
         where = urlsplit(url).path
         if not response.is_success or not (body.get("code") == 0 or body.get("OK") == 1):
             raise Unclear(f"Bilibili gave no usable answer at {where} (HTTP {status}).")

@@ -1,4 +1,4 @@
-"""The account's own videos, which the site calls archives."""
+"""List and read the account's own videos, which the site calls archives."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -50,7 +50,7 @@ class _ArchivePage(Frozen):
 
 
 def archives_since(api: Api, moment: datetime | None) -> Iterator[ListedArchive]:
-    """Newest first, in whatever state."""
+    """Yield the archives created since `moment`, newest first, in any state."""
     url, seen = f"{api.member}/x/web/archives", 0
     for number in count(1):
         page = api.get(

@@ -1,4 +1,4 @@
-"""Posting the set list as a pinned comment, continued in replies."""
+"""Post the set list as a pinned comment, continued in replies."""
 
 import html
 from collections.abc import Iterator
@@ -43,7 +43,7 @@ class _CommentPage(Frozen):
 
 
 class CommentArea:
-    """The comments under one published video, as its owner writes them."""
+    """Posts the owner's comments under one published video."""
 
     def __init__(self, api: Api, ledger: Ledger, video: Published, account: int) -> None:
         self._api = api
@@ -56,17 +56,17 @@ class CommentArea:
     def post_set_list(self) -> None:
         entries = self._ledger.entries
         if self._ledger.is_answered(entries.comment_asked_at):
-            self._take_answer()
+            self._sync_from_site()
         try:
-            self._post_what_is_left()
+            self._post_remaining()
         except Declined as error:
             if error.reason in ("comment_refused", "comment_not_found"):
                 entries.comment_asked_at = self._ledger.answers
                 self._ledger.save()
             raise
 
-    def _take_answer(self) -> None:
-        """A person has seen a comment refused or removed, and what is on the site now counts."""
+    def _sync_from_site(self) -> None:
+        """Adopt the comments now on the site, after a person retried a refused or removed one."""
         entries, wanted = self._ledger.entries, len(self._video.submission.comments)
         posted, pinned = entries.comments, self._page(1, None).pinned
         if pinned and pinned.mid == self._account and pinned.rpid not in posted:
@@ -81,7 +81,7 @@ class CommentArea:
         entries.comment_asked_at = None
         self._ledger.save()
 
-    def _post_what_is_left(self) -> None:
+    def _post_remaining(self) -> None:
         posted = self._ledger.entries.comments
         for index, message in enumerate(self._video.submission.comments):
             if index == len(posted):
@@ -94,7 +94,7 @@ class CommentArea:
         where = f"the comments at {address_of(self._video.bvid)}"
         what = f"part {index + 1} of the set list" if root else "the set list"
         write = SiteWrite(f"comment {index}", what, where, partial(self._find, message, root))
-        if found := self._ledger.recall(write):
+        if found := self._ledger.reconcile(write):
             return found
         self._ledger.pace("comment", _PAUSE_SECONDS)
         if found := write.find():
@@ -106,7 +106,7 @@ class CommentArea:
         )
 
     def _pin(self, rpid: int) -> None:
-        """A comment cannot be pinned twice, so one look is enough before trying again."""
+        """Pin a comment. Pinning is idempotent, so one check is enough before a retry."""
         entries = self._ledger.entries
         if not ("pin" in entries.intents and self._is_pinned(rpid)):
             entries.intents["pin"] = Intent(since=clock.now())
@@ -147,7 +147,7 @@ class CommentArea:
 
 
 def _words(message: str) -> list[str]:
-    """A comment may come back escaped, or with other spacing."""
+    """Split a comment for comparison, since the site may escape it or change its spacing."""
     while (plain := html.unescape(message)) != message:
         message = plain
     return message.split()

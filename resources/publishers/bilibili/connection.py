@@ -14,7 +14,7 @@ from resources.fault_points import Point, around
 from resources.progress import ProgressCallback
 from resources.publishers.bilibili.errors import Declined, Unclear
 
-_PULSE_SECONDS = 0.25
+_POLL_SECONDS = 0.25
 _TIMEOUT = httpx2.Timeout(60, connect=20)
 _HEADERS = {
     "User-Agent": "Mozilla/5.0 (compatible; Backline)",
@@ -28,7 +28,7 @@ _Result = TypeVar("_Result")
 
 
 class Connection:
-    """Requests are coroutines so that they can be cancelled. `run` makes them blocking calls."""
+    """An HTTP client whose requests are cancellable coroutines. `run` blocks on one."""
 
     def __init__(self, on_progress: ProgressCallback) -> None:
         self.share = 0.0
@@ -46,19 +46,19 @@ class Connection:
         with self._runner:
             self._runner.run(self._client.aclose())
 
-    def pulse(self) -> None:
+    def report_progress(self) -> None:
         self._watch(self.share)
 
     def run(
-        self, work: Coroutine[Any, Any, _Result], meanwhile: Callable[[], None] = lambda: None
+        self, work: Coroutine[Any, Any, _Result], on_poll: Callable[[], None] = lambda: None
     ) -> _Result:
         loop = self._runner.get_loop()
         task = loop.create_task(work)
         try:
-            # The watch is not asked once there is an answer: its raising would lose the answer.
-            while not loop.run_until_complete(asyncio.wait([task], timeout=_PULSE_SECONDS))[0]:
-                meanwhile()
-                self.pulse()
+            # Do not call the callback once there is a reply: if it raised, the reply would be lost.
+            while not loop.run_until_complete(asyncio.wait([task], timeout=_POLL_SECONDS))[0]:
+                on_poll()
+                self.report_progress()
         finally:
             task.cancel()
             loop.run_until_complete(asyncio.gather(task, return_exceptions=True))
@@ -69,7 +69,7 @@ class Connection:
     ) -> httpx2.Response:
         # Not built by the client, which would add the cookies that earlier replies set.
         request = httpx2.Request(method, url, headers=_HEADERS | headers, **content)
-        # An exception's own text can quote the request, so only its kind is told.
+        # An exception's text can quote the request, so only its type is reported.
         try:
             with nullcontext() if method == "GET" else around(Point.SITE_WRITE):
                 return await self._client.send(request)
@@ -81,7 +81,7 @@ class Connection:
 
 
 def json_object(response: httpx2.Response) -> dict[str, Any]:
-    """Empty when the body is something else, such as a gateway's error page."""
+    """Return the body as a JSON object, or {} for anything else, such as an error page."""
     try:
         body = response.json()
     except ValueError:
@@ -90,6 +90,6 @@ def json_object(response: httpx2.Response) -> dict[str, Any]:
 
 
 def _hide_csrf(record: logging.LogRecord) -> bool:
-    """The HTTP library logs each address, and the site wants a cookie's value in some."""
+    """Redact the CSRF cookie's value from the URLs that the HTTP library logs."""
     record.msg, record.args = re.sub(r"csrf=[^&\s]+", "csrf=…", record.getMessage()), ()
     return True

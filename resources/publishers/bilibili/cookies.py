@@ -1,4 +1,4 @@
-"""Reading the login from biliup's file, a browser's export or a pasted header."""
+"""Read the login cookies from biliup's file, a browser's export or a pasted header."""
 
 import json
 import re
@@ -26,7 +26,7 @@ _HEADER_PAIR = re.compile(r"""(\w+) *= *"?([^;\s"']+)""")
 
 
 def read_cookies(settings: Settings) -> dict[str, str]:
-    """The cookies that Bilibili needs, and no others. No error shows a value."""
+    """Return only the cookies that Bilibili needs. Errors never show a value."""
     given = settings.bilibili_cookies.get_secret_value() if settings.bilibili_cookies else ""
     if not (given := given.strip()):
         raise WorkError("cookies_missing", f"Bilibili needs a login. Set {SETTING} to {_FORMS}.")

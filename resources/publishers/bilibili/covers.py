@@ -1,4 +1,4 @@
-"""The picture that stands for the video: the user's own, or a frame of the first song."""
+"""Upload the video's cover: the user's own image, or a frame of the first song."""
 
 import base64
 import hashlib
@@ -20,7 +20,7 @@ def cover_key(own: Path) -> str:
 
 
 def upload_cover(api: Api, release: Publication, own: Path | None) -> str:
-    """The cover's address. An upload that is repeated leaves nothing for anyone to see."""
+    """Upload the cover and return its URL. Repeating this has no visible effect."""
     jpeg = _read(own) if own else _frame(api, release)
     cover = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
     return api.post_form(_Stored, f"{api.member}/x/vu/web/cover/up", cover=cover).url
@@ -42,4 +42,6 @@ def _frame(api: Api, release: Publication) -> bytes:
     song = probing.probe(release.tracks[0].clip if release.tracks else release.songs_only)
     with tempfile.TemporaryDirectory() as scratch:
         out, middle_ms = Path(scratch, "cover.jpg"), (song.duration_ms or 0) // 2
-        return tagging.cover(song, middle_ms, out, lambda _: api.connection.pulse()).read_bytes()
+        return tagging.cover(
+            song, middle_ms, out, lambda _: api.connection.report_progress()
+        ).read_bytes()

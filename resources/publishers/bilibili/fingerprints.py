@@ -1,4 +1,4 @@
-"""Telling whether a file is one that was uploaded before, whatever it is called by now."""
+"""Fingerprint files, to recognise one that was already uploaded even after a rename."""
 
 import hashlib
 from collections import Counter
@@ -12,7 +12,7 @@ _SAMPLE_BYTES = 2**16
 
 
 def keys_of(paths: Iterable[Path]) -> tuple[str, ...]:
-    """Equal files get different keys, because one upload can be only one part."""
+    """Return a key per file. Equal files get different keys, as each part needs its own upload."""
     seen: Counter[str] = Counter()
     keys = []
     for fingerprint in map(_fingerprint, paths):
@@ -22,7 +22,7 @@ def keys_of(paths: Iterable[Path]) -> tuple[str, ...]:
 
 
 def _fingerprint(path: Path) -> str:
-    """Samples, because it is taken again after every pause, and another cut changes them all."""
+    """Hash samples of the file. This runs after every pause, and a new cut changes them all."""
     if not path.is_file() or not (size := path.stat().st_size):
         raise WorkError("clip_missing", f"{path} is gone or empty. Cut the songs again.")
     digest = hashlib.sha256(str(size).encode())

@@ -1,4 +1,4 @@
-"""Finding the full-length recording among the account's archives."""
+"""Find the full-length recording among the account's archives."""
 
 import re
 import unicodedata
@@ -23,7 +23,7 @@ _ADVICE = "Name it with: backline stream FILE --full-video BV…"
 
 
 def full_video_of(api: Api, release: Publication, songs_only: Published) -> str:
-    """Its BV id. A doubt goes to a person, because a wrong video would be filed in public."""
+    """Return its BV id. If unsure, ask a person, since a wrong video would be listed publicly."""
     if release.full_video:
         return _checked(api, release.full_video, songs_only)
     if (at := release.streamed_at) and not at.tzinfo:
@@ -76,7 +76,7 @@ def _has_title(archive: ListedArchive, title: str) -> bool:
 
 
 def _of_that_day(archives: list[ListedArchive], title: str, at: datetime) -> list[ListedArchive]:
-    """Streamers reuse titles. A date in the title decides, and without one the time of upload."""
+    """Keep the archives of that day, by the date in the title or else by the upload time."""
     dated = [each for each in archives if _is_dated(each, at)]
     return dated or [
         each

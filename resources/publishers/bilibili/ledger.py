@@ -1,4 +1,4 @@
-"""What the journal holds, and the rule that no write is repeated while it may have worked."""
+"""Record each write's intent in the journal, so that a write that may have worked is not resent."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -14,14 +14,14 @@ from resources.publishers.publisher import PublishJournal
 
 LONGEST_WAIT_SECONDS = 600.0
 _FIRST_WAIT_SECONDS = 2.0
-_FEWEST_LOOKS = 5
+_MIN_CHECKS = 5
 _SEARCH_SPAN = timedelta(minutes=15)
 
 _Result = TypeVar("_Result")
 
 
 class UploadToken(Frozen):
-    """The leave to upload one file."""
+    """The site's authorization to upload one file."""
 
     auth: str
     biz_id: int
@@ -32,7 +32,7 @@ class UploadToken(Frozen):
 
 
 class Transfer(BaseModel):
-    """An upload under way, with the chunks that have arrived, and the tries that added none."""
+    """An upload in progress. `stalls` counts consecutive attempts that added no chunk."""
 
     key: str
     ticket: UploadToken
@@ -68,8 +68,8 @@ class Waiting(BaseModel):
     looks: int = 0
 
     def is_longer_than(self, span: timedelta) -> bool:
-        """Time alone is not enough: the machine may have been off for all of it."""
-        return self.looks >= _FEWEST_LOOKS and clock.now() - self.since >= span
+        """Whether both enough time and enough checks have passed; the machine may have been off."""
+        return self.looks >= _MIN_CHECKS and clock.now() - self.since >= span
 
     def next_wait(self) -> float:
         self.looks += 1
@@ -77,14 +77,14 @@ class Waiting(BaseModel):
 
 
 class Intent(Waiting):
-    """A write that was about to be made. `asked_at` is `answers` when the doubt was raised."""
+    """A write about to be sent. `asked_at` is `answers` when a person was asked to check it."""
 
     cause: str = "The work was stopped before Bilibili answered."
     asked_at: int | None = None
 
 
 class Refusals(BaseModel):
-    """One request to submit, and what `answers` was each time that it was refused."""
+    """One submit request, and the value of `answers` at each of its refusals."""
 
     request: str = ""
     asked_at: set[int] = set()
@@ -107,7 +107,7 @@ class JournalData(BaseModel):
 
 
 class SiteWrite(NamedTuple, Generic[_Result]):
-    """A write that must not happen twice: how to find its effect, and where a person would."""
+    """A write that must not repeat. `find` looks for its result; `where` tells a person where."""
 
     name: str
     what: str
@@ -116,7 +116,7 @@ class SiteWrite(NamedTuple, Generic[_Result]):
 
 
 class Ledger:
-    """Change `entries`, then `save`. `answers` is the release's count of a person's retries."""
+    """The publishing state. Change `entries`, then `save`. `answers` counts a person's retries."""
 
     def __init__(self, journal: PublishJournal, answers: int) -> None:
         self.answers = answers
@@ -127,11 +127,11 @@ class Ledger:
         self._journal.write(self.entries.model_dump(mode="json"))
 
     def is_answered(self, asked_at: int | None) -> bool:
-        """Being called again is no answer: a kill may have kept the question from being seen."""
+        """Whether a person has retried since being asked. A rerun after a crash does not count."""
         return asked_at is not None and self.answers > asked_at
 
-    def recall(self, write: SiteWrite[_Result]) -> _Result | None:
-        """What an earlier attempt made, or None if the write may be made. In doubt it raises."""
+    def reconcile(self, write: SiteWrite[_Result]) -> _Result | None:
+        """Return an earlier attempt's result, or None if it is safe to send. Raise if unsure."""
         if not (intent := self.entries.intents.get(write.name)):
             return None
         if (found := write.find()) is not None or self.is_answered(intent.asked_at):
@@ -147,10 +147,10 @@ class Ledger:
             )
         wait = intent.next_wait()
         self.save()
-        raise NotYet("confirming", f"Looking whether Bilibili took {write.what}.", wait)
+        raise NotYet("confirming", f"Checking whether Bilibili received {write.what}.", wait)
 
     def attempt(self, write: SiteWrite[_Result], send: Callable[[], _Result]) -> _Result:
-        """Make a write that `recall` has allowed, with its intent stored first."""
+        """Make a write that `reconcile` has allowed, with its intent stored first."""
         before = dict(self.entries.intents)
         intent = self.entries.intents[write.name] = Intent(since=clock.now())
         self.save()
@@ -163,14 +163,14 @@ class Ledger:
         except Unclear as error:
             intent.cause = str(error)
             self.save()
-        found = self.recall(write)
+        found = self.reconcile(write)
         assert found is not None, "a new intent is either found or waited for"
         return found
 
-    def wait(self, name: str, message: str, patience: timedelta, overdue: WorkError) -> NoReturn:
-        """Wait longer each time, then give up to a person, whose retry starts the wait anew."""
+    def wait(self, name: str, message: str, timeout: timedelta, overdue: WorkError) -> NoReturn:
+        """Raise `NotYet` with growing waits, then `overdue`. A person's retry restarts the wait."""
         waiting = self.entries.waits.setdefault(name, Waiting(since=clock.now()))
-        if waiting.is_longer_than(patience):
+        if waiting.is_longer_than(timeout):
             del self.entries.waits[name]
             self.save()
             raise overdue
@@ -179,7 +179,7 @@ class Ledger:
         raise NotYet("in_review", message, wait)
 
     def pace(self, kind: str, seconds: float) -> None:
-        """Go on only when this long has passed since the last `kind` was done."""
+        """Raise `NotYet` until `seconds` have passed since the last `kind` was done."""
         last = self.entries.last_done.get(kind)
         if last and seconds and (left := seconds - (clock.now() - last).total_seconds()) > 0:
             raise NotYet("pacing", f"Pausing before the next {kind}.", left)

@@ -1,4 +1,4 @@
-"""What is posted for a release: the fields, the parts and the set list, all within limits."""
+"""Build a video's fields, parts and set list, within the site's limits."""
 
 import re
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ class VideoPart(Frozen):
 
 
 class VideoMetadata(Frozen):
-    """`fields` go to the site as they are. The first comment is pinned; the rest reply to it."""
+    """What is posted. `fields` are sent as is; the first comment is pinned, the rest reply."""
 
     fields: dict[str, Any]
     parts: tuple[VideoPart, ...]

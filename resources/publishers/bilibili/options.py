@@ -18,7 +18,7 @@ _OF_STREAM = ("title", "streamer", "room", "date", "count", "songs")
 _OF_SONG = (*_OF_STREAM, "number", "song", "artist")
 
 
-def _checked(names: tuple[str, ...], template: str) -> str:
+def _validate_template(names: tuple[str, ...], template: str) -> str:
     for _, name, spec, conversion in Formatter().parse(template):
         if name is not None and (name not in names or spec or conversion):
             known = ", ".join(f"{{{each}}}" for each in names)
@@ -26,12 +26,12 @@ def _checked(names: tuple[str, ...], template: str) -> str:
     return template
 
 
-_Template = Annotated[str, AfterValidator(partial(_checked, _OF_STREAM))]
-_SongTemplate = Annotated[str, AfterValidator(partial(_checked, _OF_SONG))]
+_Template = Annotated[str, AfterValidator(partial(_validate_template, _OF_STREAM))]
+_SongTemplate = Annotated[str, AfterValidator(partial(_validate_template, _OF_SONG))]
 
 
 class BilibiliOptions(Frozen):
-    """`docs/guides/bilibili.md` explains each."""
+    """The `[bilibili]` settings. The manual's Bilibili guide explains each."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -63,12 +63,12 @@ class BilibiliOptions(Frozen):
         return self
 
     def collection(self, which: Collection) -> int | str | None:
-        """An empty title is how one streamer goes without."""
+        """Return the collection's id or title. An empty title turns it off for one streamer."""
         return (self.collection_a if which == "a" else self.collection_b) or None
 
 
 def options_for(table: Mapping[str, Any], release: Publication) -> BilibiliOptions:
-    """Every streamer's table is checked, so that a mistake shows before the day it matters."""
+    """Return this streamer's options. All streamers' tables are validated, to fail early."""
     shared = dict(table)
     streamers = shared.pop("streamers", {})
     if not isinstance(streamers, dict) or not all(isinstance(t, dict) for t in streamers.values()):

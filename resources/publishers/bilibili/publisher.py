@@ -22,7 +22,7 @@ from resources.publishers.bilibili.ledger import JournalData, Ledger, Published
 from resources.publishers.bilibili.metadata import VideoMetadata, build_metadata
 from resources.publishers.bilibili.options import BilibiliOptions, options_for, wrong_setting
 from resources.publishers.bilibili.seasons import add_episode, season_named
-from resources.publishers.bilibili.submitting import forget_dropped_uploads, recall_archive, submit
+from resources.publishers.bilibili.submitting import find_submitted, forget_dropped_uploads, submit
 from resources.publishers.bilibili.uploading import Upload
 from resources.publishers.publisher import Collection, Publication, PublishJournal, Receipt
 from resources.settings import Settings
@@ -30,7 +30,7 @@ from resources.system.files import resolve_path
 
 
 class Bilibili:
-    """A `Publisher`. It keeps nothing between calls: all that it knows is in the journal."""
+    """A `Publisher` for Bilibili. It keeps no state between calls except in the journal."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -53,7 +53,7 @@ class Bilibili:
         ledger = Ledger(journal, release.answers)
         if not (video := ledger.entries.published):
             with self._logged_in(ledger, on_progress) as (api, _):
-                video = recall_archive(api, ledger) or self._create(api, ledger, release)
+                video = find_submitted(api, ledger) or self._create(api, ledger, release)
                 ledger.entries.published = video
                 ledger.save()
         note = (
@@ -110,46 +110,48 @@ class Bilibili:
         with Connection(on_progress) as connection:
             api = Api(connection, cookies, self._settings.bilibili_url)
             account = api.account()
-            _keep_to_one_account(ledger, account)
+            _require_same_account(ledger, account)
             yield api, account
 
     def _create(self, api: Api, ledger: Ledger, release: Publication) -> Published:
         options, entries = self._options(release), ledger.entries
-        draft = build_metadata(release, options)
-        keys = keys_of(part.file for part in draft.parts)
+        metadata = build_metadata(release, options)
+        keys = keys_of(part.file for part in metadata.parts)
         own = self._own_cover(options)
         picture = cover_key(own) if own else keys[0]
-        request = f"{options.model_dump_json()} {draft.fields['title']} {keys} {picture}"
+        request = f"{options.model_dump_json()} {metadata.fields['title']} {keys} {picture}"
         forget_dropped_uploads(ledger, hashlib.sha256(request.encode()).hexdigest())
         if picture not in entries.covers:
             entries.covers[picture] = upload_cover(api, release, own)
             ledger.save()
-        self._upload(api, ledger, draft, keys, options.part_pause_seconds if options.parts else 0)
-        if turned_up := recall_archive(api, ledger):
-            return turned_up
-        # Drafted again, because a scheduled time counts from now and an upload can take hours.
+        self._upload(
+            api, ledger, metadata, keys, options.part_pause_seconds if options.parts else 0
+        )
+        if existing := find_submitted(api, ledger):
+            return existing
+        # Built again, because a scheduled time counts from now and an upload can take hours.
         return submit(api, ledger, build_metadata(release, options), keys, entries.covers[picture])
 
     def _upload(
-        self, api: Api, ledger: Ledger, draft: VideoMetadata, keys: tuple[str, ...], pause: float
+        self, api: Api, ledger: Ledger, metadata: VideoMetadata, keys: tuple[str, ...], pause: float
     ) -> None:
         def advance(share: float) -> None:
             api.connection.share = share
 
-        for index, (part, key) in enumerate(zip(draft.parts, keys, strict=True)):
+        for index, (part, key) in enumerate(zip(metadata.parts, keys, strict=True)):
             if key not in ledger.entries.uploads:
                 ledger.pace("part", pause)
                 upload = Upload(api, ledger, part.file, key, self._settings.retry_seconds)
                 upload.run(part_of(advance, index / len(keys), (index + 1) / len(keys)))
         advance(1)
-        api.connection.pulse()
+        api.connection.report_progress()
 
     def _is_current(self, video: Published, release: Publication) -> bool:
-        # The video is out whatever has become of the settings or the clips since.
+        # The video stays published even if the settings or the clips are now unusable.
         with suppress(WorkError):
-            draft, sent = build_metadata(release, self._options(release)), video.submission
-            keys = keys_of(part.file for part in draft.parts)
-            return (keys, draft.comments) == (sent.keys, sent.comments)
+            metadata, sent = build_metadata(release, self._options(release)), video.submission
+            keys = keys_of(part.file for part in metadata.parts)
+            return (keys, metadata.comments) == (sent.keys, sent.comments)
         return False
 
     def _options(self, release: Publication) -> BilibiliOptions:
@@ -159,8 +161,8 @@ class Bilibili:
         return options.cover and resolve_path(self._settings.start_folder, options.cover)
 
 
-def _keep_to_one_account(ledger: Ledger, account: int) -> None:
-    """Another account's list would never show the video, and it would be published again."""
+def _require_same_account(ledger: Ledger, account: int) -> None:
+    """Refuse a change of account, whose list would not show the video and cause a repost."""
     # The account's number is also the value of a cookie, so it is not stored as it is.
     mark, entries = hashlib.sha256(str(account).encode()).hexdigest()[:16], ledger.entries
     if entries.account == mark:

@@ -1,4 +1,4 @@
-"""Waiting until the site has reviewed an archive."""
+"""Wait until the site has reviewed an archive."""
 
 from datetime import datetime, timedelta
 
@@ -13,18 +13,18 @@ PRIVATE = -50
 SCHEDULED = -40
 FAILED = {-2, -3, -4, -5, -11, -12, -14, -16, -100}
 _PASSED = {0, 1, PRIVATE, SCHEDULED}
-_PATIENCE = timedelta(days=3)
-_PATIENCE_TO_APPEAR = timedelta(hours=1)
+_REVIEW_TIMEOUT = timedelta(days=3)
+_LISTING_TIMEOUT = timedelta(hours=1)
 
 
 def reviewed(api: Api, ledger: Ledger, bvid: str) -> Details:
-    """The archive once it has passed. A state that is not known counts as still in review."""
+    """Return the archive once it has passed review. An unknown state counts as in review."""
     try:
         details = details_of(api, bvid)
     except Declined as error:
         if error.reason != "not_found":
             raise
-        ledger.wait(f"appear {bvid}", f"{bvid} is not listed yet.", _PATIENCE_TO_APPEAR, error)
+        ledger.wait(f"appear {bvid}", f"{bvid} is not listed yet.", _LISTING_TIMEOUT, error)
     archive = details.archive
     if archive.state in FAILED:
         why = archive.reject_reason or archive.state_desc or f"state {archive.state}"
@@ -34,21 +34,21 @@ def reviewed(api: Api, ledger: Ledger, bvid: str) -> Details:
             "Correct it or appeal in the creator centre, then retry.",
         )
     if archive.state not in _PASSED or not details.videos:
-        ledger.wait(f"review {bvid}", f"{bvid} is in review.", _PATIENCE, _overdue(bvid))
+        ledger.wait(f"review {bvid}", f"{bvid} is in review.", _REVIEW_TIMEOUT, _overdue(bvid))
     return details
 
 
 def wait_for_opening(ledger: Ledger, bvid: str, opens_at: datetime | None) -> None:
-    """For a scheduled archive. Patience runs only from the time at which it should open."""
+    """Wait for a scheduled archive to go public. The timeout starts at its scheduled time."""
     if opens_at and (left := (opens_at - clock.now()).total_seconds()) > 0:
         message = f"{bvid} is scheduled for {clock.local(opens_at)}."
         raise NotYet("scheduled", message, min(left, LONGEST_WAIT_SECONDS))
-    ledger.wait(f"opening {bvid}", f"{bvid} is scheduled.", _PATIENCE, _overdue(bvid))
+    ledger.wait(f"opening {bvid}", f"{bvid} is scheduled.", _REVIEW_TIMEOUT, _overdue(bvid))
 
 
 def _overdue(bvid: str) -> WorkError:
     return WorkError(
         "review_overdue",
-        f"{bvid} is still not open after {_PATIENCE.days} days. "
-        "Look at it in the creator centre, and retry to go on waiting.",
+        f"{bvid} is still not open after {_REVIEW_TIMEOUT.days} days. "
+        "Look at it in the creator centre, and retry to keep waiting.",
     )

@@ -1,4 +1,4 @@
-"""Filing an archive in a collection, which the site calls a season."""
+"""Add an archive to a collection, which the site calls a season."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -44,7 +44,7 @@ class _Section(Frozen):
 
 
 def season_named(api: Api, wanted: int | str) -> Season:
-    """By its title or its id."""
+    """Find a season by its title or its id."""
     seasons, name = [each for each in _seasons(api) if each.section_ids], str(wanted).strip()
     by_id = [each for each in seasons if str(each.season.id) == name]
     by_title = [each for each in seasons if each.season.title.strip() == name]
@@ -66,7 +66,7 @@ def add_episode(api: Api, ledger: Ledger, season: Season, details: Details) -> N
     archive, url = details.archive, f"{api.member}/x2/creative/web/season/section"
 
     def find() -> int | None:
-        """Any section counts, since a person may have filed it or moved it."""
+        """Return the section that holds the video. A person may have added or moved it."""
         for section in season.section_ids:
             episodes = api.get(_Section, url, id=section).episodes or ()
             if any(episode.aid == archive.aid for episode in episodes):
@@ -83,7 +83,7 @@ def add_episode(api: Api, ledger: Ledger, season: Season, details: Details) -> N
     name = f"episode {season.season.id} {archive.aid}"
     what = f"{archive.bvid} into “{season.season.title}”"
     write = SiteWrite(name, what, "that collection, and whether another one holds the video", find)
-    if not (ledger.recall(write) or find()):
+    if not (ledger.reconcile(write) or find()):
         ledger.attempt(write, send)
 
 

@@ -1,4 +1,4 @@
-"""Turning uploaded parts into an archive, and finding that archive after a lost reply."""
+"""Submit uploaded parts as an archive, and find that archive after a lost reply."""
 
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -14,7 +14,7 @@ from resources.publishers.bilibili.metadata import VideoMetadata
 
 # How far this machine's clock may be ahead of the site's.
 _CLOCK_ERROR = timedelta(days=2)
-_PATIENCE_TO_OPEN = timedelta(hours=1)
+_VIEW_TIMEOUT = timedelta(hours=1)
 
 
 class _Created(Frozen):
@@ -22,35 +22,35 @@ class _Created(Frozen):
     bvid: str
 
 
-def recall_archive(api: Api, ledger: Ledger) -> Published | None:
-    return ledger.recall(_write(api, ledger))
+def find_submitted(api: Api, ledger: Ledger) -> Published | None:
+    return ledger.reconcile(_write(api, ledger))
 
 
 def submit(
-    api: Api, ledger: Ledger, draft: VideoMetadata, keys: tuple[str, ...], cover: str
+    api: Api, ledger: Ledger, metadata: VideoMetadata, keys: tuple[str, ...], cover: str
 ) -> Published:
     uploads = [ledger.entries.uploads[key] for key in keys]
-    opens = draft.fields.get("dtime")
+    opens = metadata.fields.get("dtime")
     submission = Submission(
         at=clock.now(),
-        title=draft.fields["title"],
+        title=metadata.fields["title"],
         keys=keys,
         filenames=tuple(upload.filename for upload in uploads),
-        comments=draft.comments,
+        comments=metadata.comments,
         opens_at=datetime.fromtimestamp(opens, UTC) if opens else None,
     )
     videos = [
         {**upload.model_dump(), "title": part.title, "desc": ""}
-        for part, upload in zip(draft.parts, uploads, strict=True)
+        for part, upload in zip(metadata.parts, uploads, strict=True)
     ]
 
     def send() -> Published:
         url, body = f"{api.member}/x/vu/web/add/v3", {"cover": cover, "videos": videos}
         now_ms = round(submission.at.timestamp() * 1000)
-        created = api.post_json(_Created, url, draft.fields | body, t=now_ms)
+        created = api.post_json(_Created, url, metadata.fields | body, t=now_ms)
         return Published(aid=created.aid, bvid=created.bvid, submission=submission)
 
-    # Earlier ones are kept: one that was given up for lost may still turn up.
+    # Keep earlier submissions, because one that seemed lost may still appear.
     ledger.entries.submissions.append(submission)
     try:
         return ledger.attempt(_write(api, ledger), send)
@@ -67,7 +67,10 @@ def submit(
 
 
 def forget_dropped_uploads(ledger: Ledger, request: str) -> None:
-    """A dropped upload is refused like a wrong field, so only an unchanged request points to it."""
+    """Discard the uploads if the same request was refused twice.
+
+    The site refuses an expired upload with the same code as a wrong field.
+    """
     entries, asked_at = ledger.entries, ledger.entries.refusals.asked_at
     if entries.refusals.request != request:
         entries.refusals = Refusals(request=request)
@@ -84,7 +87,10 @@ def _write(api: Api, ledger: Ledger) -> SiteWrite[Published]:
 
 
 def _find(api: Api, ledger: Ledger) -> Published | None:
-    """By the server's file names, any of them: a title can be shared, and a part removed since."""
+    """Find the submitted archive by any of its server file names.
+
+    Titles are not unique, and a part may have been removed.
+    """
     submissions, unseen = ledger.entries.submissions, None
     for listed in archives_since(api, submissions[0].at - _CLOCK_ERROR):
         try:
@@ -106,5 +112,5 @@ def _find(api: Api, ledger: Ledger) -> Published | None:
             "the creator centre, or after you have deleted or renamed it there."
         )
         overdue = WorkError("unclear_result", f"{doubt} {advice}")
-        ledger.wait(f"open {unseen}", doubt, _PATIENCE_TO_OPEN, overdue)
+        ledger.wait(f"open {unseen}", doubt, _VIEW_TIMEOUT, overdue)
     return None

@@ -1,4 +1,4 @@
-"""Holding text to the site's limits, which are counted in UTF-16 units."""
+"""Fit text to the site's length limits, which are counted in UTF-16 units."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""Sending one file in parallel chunks, and going on from where an earlier attempt stopped."""
+"""Upload one file in parallel chunks, resuming an interrupted upload."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -13,13 +13,13 @@ from resources.publishers.bilibili.errors import Declined, Unclear
 from resources.publishers.bilibili.ledger import Ledger, Transfer, Uploaded, UploadToken
 
 _PROFILE = "ugcupos/bup"
-_MOST_SENDERS = 4
+_MAX_SENDERS = 4
 _ATTEMPTS = 5
-_MOST_STALLS = 3
+_MAX_STALLS = 3
 _PIECE_BYTES = 2**18
 
 
-class _Void(WorkError):
+class _UploadRefused(WorkError):
     """The upload host no longer knows this upload, or will not accept it."""
 
 
@@ -28,7 +28,7 @@ class _Interrupted(WorkError):
 
 
 class Upload:
-    """`key` stands for the file's content. `advance` is told the share that has arrived."""
+    """One file's upload. `key` is the file's fingerprint; `advance` is a progress callback."""
 
     def __init__(self, api: Api, ledger: Ledger, path: Path, key: str, first_wait: float) -> None:
         self._api = api
@@ -48,14 +48,14 @@ class Upload:
         transfer, arrived = entries.transfer, len(entries.transfer.arrived)
         try:
             self._send(transfer, advance)
-        except _Void:
+        except _UploadRefused:
             entries.transfer = None
             self._ledger.save()
             raise
         except _Interrupted:
             # An upload is tied to one host, and a new one may be given a host that works.
             transfer.stalls = transfer.stalls + 1 if len(transfer.arrived) == arrived else 0
-            entries.transfer = transfer if transfer.stalls < _MOST_STALLS else None
+            entries.transfer = transfer if transfer.stalls < _MAX_STALLS else None
             self._ledger.save()
             raise
         filename = PurePosixPath(transfer.ticket.upos_uri).stem
@@ -100,11 +100,11 @@ class Upload:
         parts = [{"partNumber": index + 1, "eTag": "etag"} for index in range(count)]
         closing = self._request(ticket, "POST", query, lambda: {"json": {"parts": parts}})
         if connection.run(closing).get("OK") != 1:
-            raise self._void("did not put the chunks together")
+            raise self._refused("did not put the chunks together")
 
     async def _send_chunks(self, transfer: Transfer, count: int) -> None:
         missing = iter(sorted(set(range(count)) - set(transfer.arrived)))
-        senders = max(1, min(transfer.ticket.threads, _MOST_SENDERS))
+        senders = max(1, min(transfer.ticket.threads, _MAX_SENDERS))
         try:
             async with asyncio.TaskGroup() as group:
                 for _ in range(senders):
@@ -139,7 +139,7 @@ class Upload:
         )
 
     async def _pieces(self, start: int, size: int) -> AsyncIterator[bytes]:
-        """A chunk is never held whole, so memory does not depend on the size the site picks."""
+        """Yield a chunk in small reads, so that memory use does not depend on the chunk size."""
         with self._path.open("rb") as file:
             file.seek(start)
             while size:
@@ -157,7 +157,7 @@ class Upload:
         body: Callable[[], dict[str, Any]] = dict,
         headers: dict[str, str] | None = None,
     ) -> dict[str, Any]:
-        """Repeated freely: nothing that the upload host is sent makes a video by itself."""
+        """Send a request with retries. This is safe: uploads alone never create a video."""
         url = f"{self._api.scheme}:{ticket.endpoint}/{ticket.upos_uri.removeprefix('upos://')}"
         headers = {"X-Upos-Auth": ticket.auth, **(headers or {})}
         for failures in range(_ATTEMPTS):
@@ -173,11 +173,11 @@ class Upload:
             if reply.is_success:
                 return json_object(reply)
             if reply.status_code < 500 and reply.status_code not in (408, 429):
-                raise self._void(f"answered HTTP {reply.status_code}")
+                raise self._refused(f"answered HTTP {reply.status_code}")
             cause = f"The upload host answered HTTP {reply.status_code}."
         message = f"The upload of {self._path.name} stopped. {cause}"
         raise _Interrupted("upload_interrupted", message, retryable=True, wait=30)
 
-    def _void(self, fault: str) -> _Void:
-        message = f"The upload host {fault}, so {self._path.name} must be sent anew."
-        return _Void("upload_refused", message, retryable=True)
+    def _refused(self, fault: str) -> _UploadRefused:
+        message = f"The upload host {fault}, so {self._path.name} must be uploaded again."
+        return _UploadRefused("upload_refused", message, retryable=True)

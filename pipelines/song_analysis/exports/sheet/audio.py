@@ -1,4 +1,4 @@
-"""Turning an audio file into an address that the sheet carries inside itself."""
+"""Embed an audio file in the study sheet as a data URL."""
 
 import base64
 import re

@@ -1,4 +1,4 @@
-"""What goes on the study sheet, decided here so that the template only arranges it."""
+"""Prepare the study sheet's content, so that the template only arranges it."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -44,7 +44,7 @@ class SheetRow:
 
 @dataclass(frozen=True)
 class SheetLayout:
-    """`switches` maps each part that this song has, and that can be hidden, to its label."""
+    """The sheet's content. `switches` maps each part that can be hidden to its label."""
 
     languages: str
     romanization_language: str
@@ -120,7 +120,7 @@ def _piece(word: Word, key_words: set[str]) -> SheetWord:
 
 
 def _romanization_adds_to_ruby(line: Line, pieces: list[SheetWord]) -> bool:
-    """Pinyin under a line would only repeat the pinyin above it. Romaji says something new."""
+    """Whether the romanisation differs from the ruby text. Romaji does; pinyin does not."""
     romanization = _letters(text.romanization(line))
     spelled = "".join(above or below for piece in pieces for below, above in piece.parts)
     return bool(romanization) and romanization != _letters(spelled)

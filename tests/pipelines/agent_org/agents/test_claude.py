@@ -449,7 +449,7 @@ def test_a_token_budget_interrupts_the_session(task, cli):
 
 @pytest.mark.parametrize(("deaf", "usd"), [(False, 0.01), (True, None)])
 def test_stopping_ends_the_process(task, cli, background, monkeypatch, deaf, usd):
-    monkeypatch.setattr(process, "PARTING_SECONDS", 0.1 if deaf else 60)
+    monkeypatch.setattr(process, "GRACE_SECONDS", 0.1 if deaf else 60)
     cli.script("Report", hang(deaf=deaf))
     working = background(task)
     task.wait_until_it_has_used_tokens()
