@@ -46,6 +46,13 @@ def join(
     return concatenate(clips, stem, on_progress)
 
 
+def join_fragments(
+    recordings: Sequence[Recording], stem: Path, on_progress: ProgressCallback = ignore_progress
+) -> Path:
+    """One `.mp4`, or `.m4a` for sound alone, with no pause between the fragments."""
+    return concatenate([recording.path for recording in recordings], stem, on_progress)
+
+
 def duration_ms(path: Path) -> int:
     """The length of a file that `cut`, `join` or `tag` wrote."""
     return probe(path).duration_ms or 0

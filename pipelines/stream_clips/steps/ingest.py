@@ -6,7 +6,7 @@ from pathlib import Path
 from pipelines.stream_clips.records import Stream
 from pipelines.stream_clips.step_record import StepResult, StreamContext
 from resources.errors import WorkError
-from resources.media import fragments, probing
+from resources.media import cutting, probing
 from resources.media.identity import content_id
 from resources.media.index import index_of
 from resources.media.pcm import RATE, Pcm
@@ -53,7 +53,7 @@ def recording_of(job: StreamContext, watch: ProgressCallback) -> Recording:
         return parts[0]
     job.scratch.mkdir(parents=True, exist_ok=True)
     disk.require_room(job.scratch, sum(part.path.stat().st_size for part in parts))
-    return probing.probe(fragments.join_fragments(parts, job.scratch / "joined", watch))
+    return probing.probe(cutting.join_fragments(parts, job.scratch / "joined", watch))
 
 
 def joined_in(scratch: Path) -> Path | None:

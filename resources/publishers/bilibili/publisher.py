@@ -16,14 +16,13 @@ from resources.publishers.bilibili.connection import Connection
 from resources.publishers.bilibili.cookies import SETTING, read_cookies
 from resources.publishers.bilibili.covers import cover_key, upload_cover
 from resources.publishers.bilibili.errors import Declined
-from resources.publishers.bilibili.fingerprints import keys_of
 from resources.publishers.bilibili.full_video import full_video_of
 from resources.publishers.bilibili.ledger import JournalData, Ledger, Published
 from resources.publishers.bilibili.metadata import VideoMetadata, build_metadata
 from resources.publishers.bilibili.options import BilibiliOptions, options_for, wrong_setting
 from resources.publishers.bilibili.seasons import add_episode, season_named
 from resources.publishers.bilibili.submitting import find_submitted, forget_dropped_uploads, submit
-from resources.publishers.bilibili.uploading import Upload
+from resources.publishers.bilibili.uploading import Upload, keys_of
 from resources.publishers.publisher import Collection, Publication, PublishJournal, Receipt
 from resources.settings import Settings
 from resources.system.files import resolve_path

@@ -1,7 +1,9 @@
 """Upload one file in parallel chunks, resuming an interrupted upload."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+import hashlib
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,6 +14,8 @@ from resources.publishers.bilibili.connection import json_object
 from resources.publishers.bilibili.errors import Declined, Unclear
 from resources.publishers.bilibili.ledger import Ledger, Transfer, Uploaded, UploadToken
 
+_SAMPLES = 16
+_SAMPLE_BYTES = 2**16
 _PROFILE = "ugcupos/bup"
 _MAX_SENDERS = 4
 _ATTEMPTS = 5
@@ -181,3 +185,25 @@ class Upload:
     def _refused(self, fault: str) -> _UploadRefused:
         message = f"The upload host {fault}, so {self._path.name} must be uploaded again."
         return _UploadRefused("upload_refused", message, retryable=True)
+
+
+def keys_of(paths: Iterable[Path]) -> tuple[str, ...]:
+    """Return a key per file. Equal files get different keys, as each part needs its own upload."""
+    seen: Counter[str] = Counter()
+    keys = []
+    for fingerprint in map(_fingerprint, paths):
+        seen[fingerprint] += 1
+        keys.append(f"{fingerprint}-{seen[fingerprint]}")
+    return tuple(keys)
+
+
+def _fingerprint(path: Path) -> str:
+    """Hash samples of the file. This runs after every pause, and a new cut changes them all."""
+    if not path.is_file() or not (size := path.stat().st_size):
+        raise WorkError("clip_missing", f"{path} is gone or empty. Cut the songs again.")
+    digest = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        for sample in range(_SAMPLES + 1):
+            file.seek(max(size - _SAMPLE_BYTES, 0) * sample // _SAMPLES)
+            digest.update(file.read(_SAMPLE_BYTES))
+    return digest.hexdigest()[:32]

@@ -68,7 +68,7 @@ def denial(use, by="classifier", message=""):
         ([returned("a", LIMIT)], "claude_crashed"),
     ],
 )
-def test_an_end_is_sorted_by_the_first_rule_that_fits(events, reason):
+def test_an_outcome_is_classified_by_the_first_rule_that_fits(events, reason):
     assert classify(transcript_of(*events), NOW).reason == reason
 
 
@@ -102,7 +102,7 @@ def test_only_the_classifiers_own_denials_count_toward_its_thresholds():
         assert transcript_of(*events).blocked == ("ddd" in judged or judged.count("d") >= 20)
 
 
-def test_damaged_lines_are_passed_over():
+def test_damaged_lines_are_skipped():
     rng = random.Random(2)
     usage = {"type": "assistant", "message": {"id": "m", "usage": {"input_tokens": 5}}}
     lines = [json.dumps(e).encode() for e in (usage, denial("a"), rate("allowed"), result())]

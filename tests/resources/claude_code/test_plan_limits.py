@@ -6,8 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from resources.claude_code.events import RateLimit
-from resources.claude_code.plan_limits import Limit, find_limit
-from resources.claude_code.reset_times import reset_time
+from resources.claude_code.plan_limits import Limit, find_limit, reset_time
 
 NOW = datetime(2026, 1, 30, 12, tzinfo=UTC)  # A Friday.
 HIT = "You've hit your"

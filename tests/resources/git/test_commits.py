@@ -31,7 +31,7 @@ def changed(repo, old, new):
     return [change.path for change in repo.changes(old, new)]
 
 
-def test_litter_and_ignored_files_are_left_out_unless_tracked(repo, work):
+def test_caches_and_ignored_files_are_left_out_unless_tracked(repo, work):
     parent = commit(repo.root, {"kept.log": "old", "node_modules/kept.js": "old"})
     repo.checkout(work, parent)
     write(work, "x.log", "src/__pycache__/b", "b.pyc", ".venv/x", ".coverage", "node_modules/x")

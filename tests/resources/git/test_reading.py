@@ -34,7 +34,7 @@ def test_a_missing_folder_or_git_is_refused(repo, monkeypatch):
         Repository.open(repo.root)
 
 
-def test_another_users_repository_is_refused_with_the_remedy(repo, wrap_git):
+def test_another_users_repository_is_refused_with_the_fix(repo, wrap_git):
     wrap_git("export GIT_TEST_ASSUME_DIFFERENT_OWNER=1")
     with pytest.raises(Refused, match=r"belongs to another user.*safe\.directory"):
         Repository.open(repo.root)
@@ -64,7 +64,7 @@ def test_looking_for_uncommitted_work_leaves_the_index_alone(repo):
     assert (repo.git_dir / "index").read_bytes() == index
 
 
-def test_history_is_told_as_changes_a_diff_and_a_log(repo, base):
+def test_history_is_read_as_changes_a_diff_and_a_log(repo, base):
     (repo.root / "link").symlink_to("a.txt")
     git(repo.root, "add", "link")
     git(repo.root, "update-index", "--add", "--cacheinfo", f"160000,{base},module")

@@ -22,7 +22,7 @@ def charge_all_that_is_allowed(model):
     return billed
 
 
-def test_a_breach_pauses_and_raising_the_limit_goes_on_where_it_stopped(backline, model):
+def test_a_breach_pauses_and_raising_the_limit_resumes_where_it_stopped(backline, model):
     lines = verses(40)
     backline("budget", "--tokens", 4000)
 
@@ -48,7 +48,7 @@ def test_a_breach_pauses_and_raising_the_limit_goes_on_where_it_stopped(backline
     assert moves(song, "usage_limit_wait") == []
 
 
-def test_resume_cannot_spend_past_a_limit_but_goes_on_the_next_day(backline, model, later):
+def test_resume_cannot_spend_past_a_limit_but_resumes_the_next_day(backline, model, later):
     backline("budget", "--tokens", 4000)
     song_id = backline.json("song", backline.write(verses(24))).item["id"]
     asked = len(model.requests)

@@ -71,7 +71,7 @@ def test_one_probe_at_the_reset_time_releases_everything_that_waited(backline, m
     assert len(model.requests) == 3 * 4
 
 
-def test_without_a_reset_time_probes_climb_the_ladder_and_then_block(backline, model, later):
+def test_without_a_reset_time_probes_back_off_and_then_block(backline, model, later):
     model.script = lambda request: error(429)
     song_id = queue(backline, "dawn", 20)
     backline.run_what_is_due("dispatch")
@@ -136,7 +136,9 @@ def test_a_short_rate_limit_is_a_plain_retry(backline, model):
     assert (song["state"], moves(song, WAIT.name), len(song["run_ids"])) == ("succeeded", [], 1)
 
 
-def test_a_foreground_command_says_until_when_and_sits_out_a_short_wait(backline, model, later):
+def test_a_foreground_command_says_until_when_and_sleeps_through_a_short_wait(
+    backline, model, later
+):
     model.script = lambda request: used_up(300) if request.number == 1 else None
     command = backline.start("song", backline.write(verses(1)), "--json")
     eventually(lambda: "quota until" in command.printed)
@@ -147,7 +149,7 @@ def test_a_foreground_command_says_until_when_and_sits_out_a_short_wait(backline
     assert (done.code, len(done.item["run_ids"])) == (0, 2)
 
 
-def test_other_work_goes_on_during_a_wait(backline, model, monkeypatch):
+def test_other_work_continues_during_a_wait(backline, model, monkeypatch):
     model.script = lambda request: used_up(3600)
     waiting = backline.json("song", backline.write(verses(1))).item
     model.behave()

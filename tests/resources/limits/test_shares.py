@@ -32,7 +32,7 @@ def test_a_newcomer_gets_its_share_as_the_calls_of_the_first_come_back(home):
     assert CallShare(home.store, "another account", 8, 600).renew(wanted=1, in_use=0) == 8
 
 
-def test_the_share_of_a_silent_process_lapses(home, later):
+def test_the_share_of_a_silent_process_expires(home, later):
     silent, other = (CallShare(home.store, "account", 8, 600) for _ in range(2))
     assert (silent.renew(8, 0), other.renew(8, 0)) == (8, 0)
     later(hours=1)

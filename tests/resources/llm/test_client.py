@@ -99,7 +99,7 @@ def reply(model, send):
 
 
 @pytest.mark.parametrize(("response", "expected"), ERRORS.values(), ids=ERRORS)
-def test_an_error_is_sorted_by_what_should_follow_and_not_resent(
+def test_an_error_is_classified_by_what_should_follow_and_not_resent(
     model, failure, response, expected
 ):
     problem = failure(response)

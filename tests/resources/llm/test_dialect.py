@@ -71,7 +71,7 @@ def test_the_token_limit_is_renamed_for_a_provider_that_says_so(model, send):
     ]
 
 
-def test_a_complaint_that_echoes_the_whole_request_still_leads_to_a_wording(model, send):
+def test_an_error_that_echoes_the_whole_request_still_leads_to_a_dialect(model, send):
     def script(request):
         echo = Response({"detail": [{"msg": "Not supported", "input": request.body}]}, 422)
         return echo if form(request) == "json_schema" else None
@@ -82,7 +82,7 @@ def test_a_complaint_that_echoes_the_whole_request_still_leads_to_a_wording(mode
     assert forms(model)[-1] == "json_object"
 
 
-def test_one_hopeless_request_does_not_cost_the_others_their_schema(model, send):
+def test_one_invalid_request_does_not_cost_the_others_their_schema(model, send):
     model.script = lambda request: NO_SCHEMA if request.line == "odd" else None
 
     with pytest.raises(ModelError):
@@ -92,7 +92,7 @@ def test_one_hopeless_request_does_not_cost_the_others_their_schema(model, send)
     assert forms(model) == ["json_schema", "json_object", "text", "json_schema"]
 
 
-def test_each_model_has_its_own_wording(model, send, monkeypatch):
+def test_each_model_has_its_own_dialect(model, send, monkeypatch):
     model.script = json_mode_only(NO_SCHEMA)
     send()
     model.behave()

@@ -14,7 +14,7 @@ def outcomes(song):
     return {line["text"]: (line["state"], line["reason"]) for line in song["lines"]}
 
 
-def test_every_passing_fault_is_outlived_at_the_price_of_one_more_call(backline, model):
+def test_every_transient_fault_is_retried_with_one_more_call(backline, model):
     faults = {
         "An error inside success": error(200, code=502),
         "A web page": Response(b"<html></html>"),
@@ -37,7 +37,7 @@ def test_every_passing_fault_is_outlived_at_the_price_of_one_more_call(backline,
     assert room == [4096, 8192]
 
 
-def test_a_lasting_fault_fails_its_own_line_with_a_reason_and_few_calls(backline, model):
+def test_a_permanent_fault_fails_its_own_line_with_a_reason_and_few_calls(backline, model):
     faults = {
         "A refusal": (completion(None, refusal="No."), "refused", 1),
         "A filtered reply": (completion(None, finish="content_filter"), "refused", 1),

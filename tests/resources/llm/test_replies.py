@@ -106,7 +106,7 @@ def test_any_body_gives_a_storable_reply_or_a_model_error(anything, content, usa
 )
 @example(429, {"retry-after": "9" * 400}, None)
 @example(429, {"retry-after": "1 Jan 99999999999999999999 00:00:00 GMT"}, None)
-def test_any_error_is_sorted_the_same_in_a_list_and_has_a_sane_wait(status, headers, body):
+def test_any_error_is_classified_the_same_in_a_list_and_has_a_sane_wait(status, headers, body):
     headers |= {"x-ratelimit-remaining-tokens": "0"}
 
     problem, listed = (classify(status, headers, each) for each in (body, [body]))

@@ -168,7 +168,7 @@ def test_a_translation_stamped_with_the_next_lines_time_goes_to_its_own_line():
     assert pairs(read(lrc(cues))) == columns(JA, ZH)
 
 
-def test_plain_rows_that_take_turns_are_paired_with_a_warning():
+def test_plain_rows_that_alternate_are_paired_with_a_warning():
     lyrics = read("\n".join(row for pair in columns(JA, EN) for row in pair))
     assert pairs(lyrics) == columns(JA, EN)
     assert "--from" in lyrics.warnings[0]

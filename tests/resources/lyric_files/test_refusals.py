@@ -58,7 +58,7 @@ def test_a_file_that_may_not_be_read_is_refused(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs sparse files and named pipes")
-class TestFilesWithoutAnHonestSize:
+class TestFilesWithoutAReliableSize:
     def test_a_huge_file_is_not_read_whole(self, tmp_path):
         path = tmp_path / "huge.txt"
         path.touch()

@@ -6,8 +6,7 @@ import pytest
 
 from resources.errors import WorkError
 from resources.media import index, tracks
-from resources.media.cutting import bytes_needed, cut, duration_ms, join
-from resources.media.fragments import join_fragments
+from resources.media.cutting import bytes_needed, cut, duration_ms, join, join_fragments
 from resources.media.probing import probe
 from resources.media.sound import extract_sound
 from resources.media.tagging import cover, tag

@@ -8,9 +8,8 @@ import pytest
 from resources.errors import WorkError
 from resources.media import pacing
 from resources.media.atomic_write import atomic_output
-from resources.media.cutting import cut
+from resources.media.cutting import cut, join_fragments
 from resources.media.ffmpeg import run_ffmpeg
-from resources.media.fragments import join_fragments
 from resources.media.probing import probe
 from resources.media.sound import extract_sound
 from resources.media.tagging import tag

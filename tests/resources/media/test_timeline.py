@@ -16,7 +16,7 @@ def test_a_gap_is_kept():
 
 
 @pytest.mark.parametrize("clock", [0, 90_000])
-def test_after_a_reset_both_tracks_go_on_in_sync(clock):
+def test_after_a_reset_both_tracks_continue_in_sync(clock):
     before = (PICTURE, 0, 30), (SOUND, 0, 30.2)
     after = (PICTURE, clock, clock + 9), (SOUND, clock + 0.5, clock + 9)
     assert starts(*before, *after) == [0, 0, 30.2, 30.7]
@@ -28,5 +28,5 @@ def test_one_bad_timestamp_moves_nothing(stray):
     assert starts(*runs) == [0, 30, 30.02]
 
 
-def test_sound_may_be_away_for_long_while_the_picture_goes_on():
+def test_sound_may_be_away_for_long_while_the_picture_continues():
     assert starts((PICTURE, 0, 9000), (SOUND, 0, 30), (SOUND, 4000, 9000)) == [0, 0, 4000]

@@ -11,7 +11,7 @@ def test_a_collection_is_found_by_title_or_id_on_any_page(rig, site):
     assert (site.episodes("Year 10"), last.episodes) == ([rig.full.aid], [rig.videos[0].aid])
 
 
-def test_an_unknown_collection_is_told_with_those_that_exist(rig):
+def test_an_unknown_collection_is_reported_with_those_that_exist(rig):
     rig.table["collection_b"] = "Sngs"
     error = rig.failure("publish", "b")
     assert (error.reason, error.retryable) == ("collection_not_found", False)
@@ -43,7 +43,7 @@ def test_two_matches_need_a_person_to_name_one(rig, site):
     assert site.episodes("Streams") == [other.aid]
 
 
-def test_other_days_streams_of_the_same_title_are_passed_over(rig, site):
+def test_other_days_streams_of_the_same_title_are_skipped(rig, site):
     at = rig.release.streamed_at
     site.add_archive("Evening karaoke", at - timedelta(days=7))
     site.add_archive("Evening karaoke", at + timedelta(days=7))

@@ -44,7 +44,7 @@ def test_throttling_waits_and_the_write_is_simply_repeated(rig, site, name, code
         *(("pin", code, "pin_refused") for code in (12029, 12030)),
     ],
 )
-def test_a_refusal_goes_to_a_person_whose_retry_goes_on(rig, site, name, code, reason):
+def test_a_refusal_goes_to_a_person_whose_retry_resumes(rig, site, name, code, reason):
     site.refuse(name, code, "不行")
     error = rig.failure()
     assert (error.reason, error.retryable) == (reason, False) and "不行" in str(error)
@@ -108,7 +108,7 @@ def test_a_cover_that_was_replaced_under_the_same_name_is_sent(rig, site):
     assert (rig.videos[0].fields["cover"], len(site.uploads)) == (site.covers[1], 1)
 
 
-def test_an_upload_that_the_site_dropped_is_sent_anew_in_the_end(rig, site):
+def test_an_upload_that_the_site_dropped_is_eventually_sent_again(rig, site):
     site.refuse("submit", 137022)
     rig.failure()
     site.uploads.clear()

@@ -80,7 +80,7 @@ def test_finished_steps_write_nothing_when_called_again(rig, site):
     assert +site.writes == writes
 
 
-def test_a_slow_archive_is_found_by_its_files_behind_pages_of_namesakes(rig, site):
+def test_a_slow_archive_is_found_by_its_files_behind_pages_of_same_titles(rig, site):
     def bury():
         for _ in range(11):
             site.add_archive(rig.videos[0].title)
@@ -140,7 +140,7 @@ def test_new_cuts_replace_nothing_and_the_set_list_fits_what_is_out(rig, site, d
     assert [comment.message for comment in site.comments] == set_list
 
 
-def test_another_accounts_cookies_cannot_settle_a_doubt(rig, site):
+def test_another_accounts_cookies_cannot_resolve_an_unclear_write(rig, site):
     site.listing_delay, site.after_write = 1, at("submit", 1, drop)
     with pytest.raises(NotYet):
         rig.call("publish")
@@ -162,7 +162,7 @@ def test_an_archive_is_found_after_a_part_was_removed(rig, site):
     assert [rig.finish("publish").bvid] == [video.bvid for video in rig.videos]
 
 
-def test_nothing_is_sent_again_while_a_namesake_cannot_be_viewed(rig, site):
+def test_nothing_is_sent_again_while_an_archive_of_the_same_title_cannot_be_viewed(rig, site):
     site.after_write = at("submit", 1, drop)
     site.refuse("view", -404, times=1000)
     for _ in range(3):

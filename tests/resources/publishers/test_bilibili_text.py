@@ -62,7 +62,7 @@ def test_a_wrong_setting_is_named_before_anything_is_uploaded(rig, site, table, 
     assert named in str(error) and not +site.writes
 
 
-def test_more_songs_than_a_video_has_parts_is_told_before_uploading(rig, site):
+def test_more_songs_than_a_video_has_parts_is_reported_before_uploading(rig, site):
     rig.table["parts"] = True
     rig.change(tracks=rig.release.tracks[:1] * 101)
     assert "bilibili.parts" in str(rig.failure("publish")) and not site.uploads

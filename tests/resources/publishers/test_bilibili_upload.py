@@ -74,7 +74,7 @@ def test_only_the_chunk_that_failed_is_sent_again(rig, site):
     assert (site.requests.count("chunk"), site.writes["chunk"]) == (7, 5)
 
 
-def test_an_interrupted_upload_goes_on_from_the_chunks_that_arrived(rig, site):
+def test_an_interrupted_upload_resumes_from_the_chunks_that_arrived(rig, site):
     site.before = lambda name: "drop" if name == "chunk" and site.writes["chunk"] >= 2 else None
     assert rig.failure("publish").reason == "upload_interrupted"
     arrived, site.before = rig.journal.read()["transfer"]["arrived"], lambda name: None
@@ -86,7 +86,7 @@ def test_an_interrupted_upload_goes_on_from_the_chunks_that_arrived(rig, site):
 
 
 @pytest.mark.parametrize(("status", "failures"), [(403, 1), (502, 3)])
-def test_an_upload_that_cannot_go_on_is_begun_anew(rig, site, status, failures):
+def test_an_upload_that_cannot_resume_is_restarted(rig, site, status, failures):
     def refuse_the_first_upload(name):
         if name == "chunk" and len(site.uploads) == 1:
             raise Refusal(None, status=status)
@@ -100,7 +100,7 @@ def test_an_upload_that_cannot_go_on_is_begun_anew(rig, site, status, failures):
 
 
 @pytest.mark.parametrize("stuck_at", ["nav", "chunk", "submit"])
-def test_the_watch_goes_on_during_a_request_and_can_end_it(rig, site, stuck_at):
+def test_the_progress_callback_runs_during_a_request_and_can_abort_it(rig, site, stuck_at):
     stuck, released = threading.Event(), threading.Event()
 
     def hang(name):

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from resources.llm.errors import CallAborted
-from resources.sandbox.output import Output
+from resources.sandbox.process import Output
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def test_a_child_left_behind_neither_delays_nor_survives_the_end(repo, sleeper, 
     wait_until(lambda: not running(sleeper))
 
 
-def test_stopping_gives_up_and_ends_the_command(repo, sleeper, confined):
+def test_stopping_aborts_and_ends_the_command(repo, sleeper, confined):
     with pytest.raises(CallAborted):
         repo.run(f"setsid {sleeper} & wait", confined=confined, stopping=lambda: running(sleeper))
 

@@ -60,7 +60,7 @@ def test_a_named_program_is_followed_through_its_links(repo, user, monkeypatch):
     )
 
 
-def test_shims_give_way_to_the_version_that_they_choose(repo, user, monkeypatch):
+def test_shims_resolve_to_the_version_that_they_choose(repo, user, monkeypatch):
     pyenv = user / ".pyenv"
     repo.program(pyenv / "shims/python", "#!/bin/sh\necho shim\n")
     repo.program(pyenv / "bin/pyenv", f"#!/bin/sh\necho {pyenv}/versions/3.9\n")

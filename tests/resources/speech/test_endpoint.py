@@ -110,7 +110,7 @@ def test_a_reply_that_trickles_for_ever_meets_the_deadline(server, call, monkeyp
     assert (error.reason, error.retryable) == ("timeout", True)
 
 
-def test_the_watch_can_hang_up(server, call):
+def test_the_progress_callback_can_abort_the_request(server, call):
     def stop_once_sent(_share):
         if server.uploads:
             raise InterruptedError

@@ -93,7 +93,7 @@ def test_a_damaged_folder_is_final(cache, transcriber, tmp_path, file):
     assert (caught.value.reason, caught.value.retryable) == ("bad_model", False)
 
 
-def test_a_hub_out_of_reach_may_come_back(hub, cache, transcriber, monkeypatch):
+def test_an_unreachable_hub_is_retryable(hub, cache, transcriber, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     with pytest.raises(WorkError) as caught:
         transcriber()

@@ -33,7 +33,7 @@ def kept(pcm, noise):
         "Продолжение следует...",
     ],
 )
-def test_a_stock_phrase_is_dropped_only_when_whisper_doubts_it(kept, phrase):
+def test_a_stock_phrase_is_dropped_only_when_whisper_is_unsure(kept, phrase):
     assert kept(phrase, no_speech=0.3, log_probability=-0.3) == []
     assert kept(phrase, no_speech=0.01, log_probability=-0.9) == []
     assert kept(phrase, no_speech=0.01, log_probability=-0.3) == [phrase]
@@ -43,7 +43,7 @@ def test_doubtful_lyrics_stay(kept):
     assert kept("you and the music", no_speech=0.9, log_probability=-2) == ["you and the music"]
 
 
-def test_a_loop_is_cut_to_its_first_turn(kept):
+def test_a_loop_is_cut_to_its_first_occurrence(kept):
     assert kept("Now" + " wake up," * 40) == ["Now wake up,"]
     assert kept(*["Wake up."] * 8, "Morning") == ["Wake up.", "Morning"]
 

@@ -164,7 +164,7 @@ def test_a_servers_refusal_names_the_cause_and_the_fix(server, tmp_path):
     assert "does not exist" in failure(copy_database, f"{server}x", tmp_path / "copy", "copy")
 
 
-def test_a_pg_dump_that_is_too_old_is_passed_over(server, tmp_path, monkeypatch):
+def test_a_pg_dump_that_is_too_old_is_skipped(server, tmp_path, monkeypatch):
     (tmp_path / "9" / "bin").mkdir(parents=True)
     (old := tmp_path / "9" / "bin" / "pg_dump").write_text("#!/bin/sh\necho '(PostgreSQL) 9.6'\n")
     old.chmod(0o755)

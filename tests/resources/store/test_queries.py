@@ -114,7 +114,9 @@ def test_a_budget_holds_against_parallel_reservations(home, backline, model):
         assert "verse 0001" in console.get(f"/items/{songs[0]['id']}").text
 
 
-def test_a_task_is_done_sampled_reported_told_and_shown(home, backline, model, repo, monkeypatch):
+def test_a_task_is_done_sampled_reported_notified_and_shown(
+    home, backline, model, repo, monkeypatch
+):
     ScriptedAgents(model)
     policy = Policy(repo=repo, port=0).model_dump(mode="json")
     service = {"config_path": "deploy.toml", "policy": policy, "seen_at": clock.now()}

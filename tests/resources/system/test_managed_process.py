@@ -79,7 +79,7 @@ def test_it_can_be_stopped_from_several_threads_at_once():
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, None])
-def test_even_a_stubborn_family_does_not_outlive_the_parent(number):
+def test_even_a_process_group_that_ignores_sigterm_does_not_outlive_the_parent(number):
     with subprocess.Popen(
         [sys.executable, "-c", PARENT, STUBBORN_FAMILY],
         stdin=subprocess.PIPE,
