@@ -142,8 +142,9 @@ class Ledger:
             raise WorkError(
                 "unclear_result",
                 f"It cannot be known whether Bilibili took {write.what}. {intent.cause} "
-                f"Check {write.where}. `backline retry` looks once more, and sends it again if it "
-                "is not found, so run it when it is listed there or you are sure it is absent.",
+                f"Check {write.where}.",
+                next_action="Run `backline retry {id}` when it is listed there or you are sure it "
+                "is absent. That checks once more, and sends it again if it is not found.",
             )
         wait = intent.next_wait()
         self.save()

@@ -62,8 +62,9 @@ def submit(
         ledger.save()
         if len(asked_at) == 1:
             raise
-        advice = "The upload may be gone: with nothing changed, `backline retry` sends it anew."
-        raise Declined(error.reason, f"{error} {advice}") from None
+        action = "With nothing changed, `backline retry {id}` uploads it again."
+        message = f"{error} The upload may have expired."
+        raise Declined(error.reason, message, next_action=action) from None
 
 
 def forget_dropped_uploads(ledger: Ledger, request: str) -> None:
@@ -107,10 +108,11 @@ def _find(api: Api, ledger: Ledger) -> Published | None:
             return Published(aid=listed.aid, bvid=listed.bvid, submission=closest)
     if unseen:
         doubt = f"{unseen} has the submitted title, but its parts cannot be seen."
-        advice = (
-            "Nothing is sent while it may be this video. Run `backline retry` when it opens in "
-            "the creator centre, or after you have deleted or renamed it there."
+        overdue = WorkError(
+            "unclear_result",
+            f"{doubt} Nothing is sent while it may be this video.",
+            next_action="Run `backline retry {id}` when it opens in the creator centre, or after "
+            "you have deleted or renamed it there.",
         )
-        overdue = WorkError("unclear_result", f"{doubt} {advice}")
         ledger.wait(f"open {unseen}", doubt, _VIEW_TIMEOUT, overdue)
     return None

@@ -151,7 +151,7 @@ def test_another_accounts_cookies_cannot_resolve_an_unclear_write(rig, site):
 def test_a_question_that_nobody_answered_is_asked_again(rig, site):
     site.listing_delay, site.after_write = 1000, at("submit", 1, drop)
     for _ in range(3):
-        assert "`backline retry`" in str(rig.failure("publish"))
+        assert "`backline retry {id}`" in rig.failure("publish").next_action
         rig.change(answers=0)
     assert site.writes["submit"] == 1
 
