@@ -133,10 +133,11 @@ class Git:
         return os.fsdecode(self.run(command, "-z", *arguments)).split("\0")[:-1]
 
     def failure(self, result: GitResult) -> GitError:
-        stderr_text = printable(" ".join(result.stderr.decode(errors="replace").split()))[:1000]
+        cause = printable(" ".join(result.stderr.decode(errors="replace").split()))[:1000]
+        cause = cause or f"status {result.returncode}"
         return GitError(
-            f"git {result.args[0]} failed in {self.place}: {stderr_text or f'status {result.returncode}'}",
-            retryable=result.returncode < 0 or ".lock': File exists" in stderr_text,
+            f"git {result.args[0]} failed in {self.place}: {cause}",
+            retryable=result.returncode < 0 or ".lock': File exists" in cause,
         )
 
     @property

@@ -54,7 +54,7 @@ class RecordingPreview:
         return file.getvalue()
 
     def still(self, at_ms: int, on_progress: ProgressCallback) -> bytes | None:
-        """A small JPEG, or None for sound alone. An error from `watch` stops ffmpeg."""
+        """A small JPEG, or None for sound alone. An error from `on_progress` stops ffmpeg."""
         at, part = next(each for each in reversed(self.parts) if each[0] <= at_ms / 1000)
         if (track := part.index.picture) is None:
             return None

@@ -107,12 +107,12 @@ def _find(api: Api, ledger: Ledger) -> Published | None:
             closest = min(sharing, key=lambda each: len(names ^ set(each.filenames)))
             return Published(aid=listed.aid, bvid=listed.bvid, submission=closest)
     if unseen:
-        doubt = f"{unseen} has the submitted title, but its parts cannot be seen."
+        message = f"{unseen} has the submitted title, but its parts cannot be seen."
         overdue = WorkError(
             "unclear_result",
-            f"{doubt} Nothing is sent while it may be this video.",
+            f"{message} Nothing is sent while it may be this video.",
             next_action="Run `backline retry {id}` when it opens in the creator centre, or after "
             "you have deleted or renamed it there.",
         )
-        ledger.wait(f"open {unseen}", doubt, _VIEW_TIMEOUT, overdue)
+        ledger.wait(f"open {unseen}", message, _VIEW_TIMEOUT, overdue)
     return None

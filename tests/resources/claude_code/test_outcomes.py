@@ -121,28 +121,28 @@ def test_cached_tokens_and_subagents_are_charged():
     models = {"opus": main | {"outputTokens": 4}, "haiku": {"inputTokens": 9, "outputTokens": 5}}
     ended = ResultEvent.model_validate(result(total_cost_usd=2, modelUsage=models))
 
-    bill, _ = charge(SessionUsage(), SessionUsage(prompt=321), ended, None)
+    cost, _ = charge(SessionUsage(), SessionUsage(prompt=321), ended, None)
 
-    assert bill == SessionUsage(prompt=330, completion=9, usd=2)
+    assert cost == SessionUsage(prompt=330, completion=9, usd=2)
 
 
 @pytest.mark.parametrize(("version", "carries"), [("2.1.276", False), ("2.1.277", True)])
 def test_a_sessions_charges_add_up_to_what_it_used(version, carries):
     rng = random.Random(3)
     for _ in range(200):
-        earlier, bills, tokens, usd = SessionUsage(), [], 0, 0
+        earlier, costs, tokens, usd = SessionUsage(), [], 0, 0
         for crashed in (*rng.choices([False, carries], k=rng.randrange(6)), False):
             now_tokens, now_usd = rng.randint(1, 999), rng.randint(1, 9)
             tokens, usd = tokens + now_tokens, usd + now_usd
             named, cost = (tokens, usd) if carries else (now_tokens, now_usd)
             fields = result(total_cost_usd=cost, modelUsage={"opus": {"inputTokens": named}})
             ended = None if crashed else ResultEvent.model_validate(fields)
-            bill, earlier = charge(
+            cost, earlier = charge(
                 earlier, SessionUsage(prompt=rng.randint(0, now_tokens)), ended, version
             )
-            bills.append(bill)
+            costs.append(cost)
 
-        assert (sum(b.tokens for b in bills), sum(b.usd or 0 for b in bills)) == (tokens, usd)
+        assert (sum(b.tokens for b in costs), sum(b.usd or 0 for b in costs)) == (tokens, usd)
 
 
 def test_a_missing_command_is_refused_with_the_fix(tmp_path):

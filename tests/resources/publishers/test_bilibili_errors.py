@@ -113,7 +113,7 @@ def test_an_upload_that_the_site_dropped_is_eventually_sent_again(rig, site):
     rig.failure()
     site.uploads.clear()
     rig.failure()
-    assert "sends it anew" in str(rig.failure())
+    assert "uploads it again" in rig.failure().next_action
     rig.finish("publish")
     assert len(rig.videos) == len(site.uploads) == 1
 

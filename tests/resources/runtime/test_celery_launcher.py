@@ -1,4 +1,4 @@
-"""The fleet's launcher against a real Redis, with no worker."""
+"""The Celery launcher against a real Redis, with no worker."""
 
 import time
 

@@ -40,7 +40,7 @@ class Rig:
     def __init__(self, site, folder, later):
         self.site, self.folder, self.later = site, folder, later
         self.journal = MemoryJournal()
-        self.watch = ignore_progress
+        self.on_progress = ignore_progress
         self.waits = []
         self.cookies = site.write_cookies(folder / "cookies.json")
         (folder / "cover.jpg").write_bytes(b"\xff\xd8 a picture")
@@ -103,8 +103,8 @@ class Rig:
 
     def call(self, step):
         if step in ("a", "b"):
-            return self.publisher.collect(step, self.release, self.journal, self.watch)
-        return getattr(self.publisher, step)(self.release, self.journal, self.watch)
+            return self.publisher.collect(step, self.release, self.journal, self.on_progress)
+        return getattr(self.publisher, step)(self.release, self.journal, self.on_progress)
 
     def finish(self, *steps):
         """Call each step until it ends, putting the clock forward by every wait.
