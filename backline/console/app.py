@@ -16,7 +16,7 @@ from backline import registry
 from backline.console import budgets, items, overview
 from pipelines.core.web import Web, advice
 from pipelines.core.web.pages import load_templates, render
-from resources.errors import BacklineError, Refused
+from resources.errors import BacklineError, Refused, WorkError
 from resources.home import Home
 from resources.settings import load_settings
 
@@ -57,6 +57,9 @@ def create_app(home: Home, dagster_url: str) -> Starlette:
 def _error_page(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return render(request, "problem.html", error.status_code, problem=error.detail)
-    return render(
-        request, "problem.html", 400 if isinstance(error, Refused) else 503, problem=error
-    )
+    problem = str(error)
+    if isinstance(error, WorkError) and error.next_action:
+        item_id = request.path_params.get("id", "ID")
+        problem += " " + error.next_action.replace("{id}", item_id)
+    status_code = 400 if isinstance(error, Refused) else 503
+    return render(request, "problem.html", status_code, problem=problem)

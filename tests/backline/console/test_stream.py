@@ -219,7 +219,7 @@ def test_a_list_that_cannot_be_used_is_refused_and_nothing_changes(console, home
         assert cause in problem(approve(console, home, item, songs))
     with home.store.write() as tx:
         leases.claim(tx, item.kind.table, item.id, "a run", 600, mine=True)
-    assert "is at work" in problem(approve(console, home, item, [fine]))
+    assert "is running" in problem(approve(console, home, item, [fine]))
 
     assert (stored(home, item), Path(before.files["songs_txt"]).read_text()) == (before, text)
 

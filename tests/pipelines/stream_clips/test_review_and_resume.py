@@ -110,7 +110,7 @@ def test_new_flags_apply_after_a_kill_and_are_refused_while_it_runs(backline, to
     worker = backline.start("stream", tones)
     eventually(lambda: endpoint.uploads)
 
-    assert "at work" in backline("stream", tones, "--review").err
+    assert "is running" in backline("stream", tones, "--review").err
     worker.kill()
     worker.wait()
     assert backline.json("stream", tones, "--review").item["reason"] == "review"

@@ -131,7 +131,7 @@ export class Editor {
   #outlook() {
     const [{ stage, publisher, isOnBilibili }, { isEdited, isKept }] = [this.listed, this.draft];
     const edits = !isEdited ? "" : isKept ? "Your edits are kept in this browser until you approve. " : "This browser cannot keep your edits, so approve before you leave. ";
-    if (stage === "busy") return `${edits}It is at work now, and can be approved when that ends.`;
+    if (stage === "busy") return `${edits}It is running now, and can be approved when that ends.`;
     if (stage === "settled" && !isEdited) return "Nothing to approve. Change a song, and it is cut again.";
     if (!this.songs.length) return `${edits}With no songs, nothing is cut or published.`;
     const then = isOnBilibili ? "; Bilibili is not changed" : publisher === "bilibili" ? " and publishes on Bilibili" : " and files them in the library";
