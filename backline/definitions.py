@@ -17,7 +17,7 @@ from sensors.inbox import inbox_sensor
 from sensors.notify import notify_sensor
 from sensors.quota_wait import quota_wait_sensor
 from sensors.rescue import rescue_sensor
-from sensors.self_repair import mend
+from sensors.self_repair import self_repair
 
 
 def build_definitions(executor: dg.ExecutorDefinition = thread_executor) -> dg.Definitions:
@@ -37,7 +37,7 @@ def build_definitions(executor: dg.ExecutorDefinition = thread_executor) -> dg.D
             quota_wait_sensor(kinds, work),
             notify_sensor(kinds),
             deploy_monitor,
-            mend,
+            self_repair,
         ],
         schedules=[log_retention_schedule, daily_report_schedule],
         resources={"home": HomeResource(), "model": ModelResource()},

@@ -1,5 +1,7 @@
 """The errors that a person is meant to read, without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum, auto
 
 
@@ -27,7 +29,11 @@ class Refused(BacklineError):
     exit_code = 2
 
 
-class MissingExtra(Refused):
+class SetupError(Refused):
+    """The installation or the settings are at fault, not the input."""
+
+
+class MissingExtra(SetupError):
     """A feature needs an optional part that is not installed."""
 
     def __init__(self, feature: str, extra: str) -> None:
@@ -35,6 +41,15 @@ class MissingExtra(Refused):
             f"{feature} needs the '{extra}' extra. "
             f"Install it from Backline's folder: pip install '.[{extra}]'"
         )
+
+
+@contextmanager
+def blaming_setting(name: str) -> Iterator[None]:
+    """Turn a refusal of a setting's value into a `SetupError` that names the setting."""
+    try:
+        yield
+    except Refused as error:
+        raise SetupError(f"{name}: {error}") from None
 
 
 class WorkError(BacklineError):

@@ -14,7 +14,7 @@ from sensors.ticks import every_tick
 def deploy_monitor(context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
     """Samples the signals of a deployment in its window. The supervisor decides."""
     with home.store.read() as tx:
-        deployment, service = Deployment.in_hand(tx), Service.load(tx)
+        deployment, service = Deployment.current(tx), Service.load(tx)
         if not (service and deployment and deployment.state is DeployState.MONITORING):
             return dg.SensorResult(skip_reason="No deployment is in its window.")
         if sampling.seconds_since_last(tx, deployment.id, "sensor") < service.policy.sample_seconds:

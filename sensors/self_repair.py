@@ -1,4 +1,4 @@
-"""The mend sensor: a `core_engine` bug gets a task, and its merged fix gets a deployment."""
+"""The `mend` sensor: a `core_engine` bug gets a task, and its merged fix gets a deployment."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -22,26 +22,26 @@ from sensors.ticks import every_tick
 
 TRIES_PER_BUG = 3
 _GIVEN_UP = "given_up"
-_IS_THE_ENGINES = bugs.c.category == CORE_ENGINE
+_IS_ENGINE_BUG = bugs.c.category == CORE_ENGINE
 
 
 @every_tick("mend")
-def mend(context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
+def self_repair(context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
     """Opens a task for each core_engine bug, and deploys its fix. Off without `[mend]`."""
     with home.store.read() as tx:
         service = Service.load(tx)
     if not (service and service.policy.mend and service.mending_since):
         return dg.SensorResult(skip_reason="No deploy config has a [mend] table.")
-    said: list[str] = []
+    notes: list[str] = []
     for work in (
         _deploy_a_fix(home, service.policy),
         _open_tasks(home, service.policy, service.policy.mend, service.mending_since),
     ):
         try:
-            said += work
+            notes += work
         except Refused as refusal:
-            said.append(f"Waiting. {refusal}")
-    return dg.SensorResult(skip_reason=" ".join(said) or "Nothing to mend.")
+            notes.append(f"Waiting. {refusal}")
+    return dg.SensorResult(skip_reason=" ".join(notes) or "Nothing to fix.")
 
 
 def _deploy_a_fix(home: Home, policy: Policy) -> Iterator[str]:
@@ -49,13 +49,13 @@ def _deploy_a_fix(home: Home, policy: Policy) -> Iterator[str]:
         undeployed = (
             sa.select(org_tasks.c.id)
             .join(bugs, bugs.c.id == org_tasks.c.bug_id)
-            .where(org_tasks.c.state == TaskState.DONE, org_tasks.c.merged, _IS_THE_ENGINES)
+            .where(org_tasks.c.state == TaskState.DONE, org_tasks.c.merged, _IS_ENGINE_BUG)
             .where(~sa.exists().where(deployments.c.task_id == org_tasks.c.id))
             .order_by(org_tasks.c.updated_at)
         )
         fixes = [Task.load(tx, task_id) for task_id in tx.scalars(undeployed).all()]
         fix = next((task for task in fixes if task.request.repo == policy.repo), None)
-        if fix is None or Deployment.in_hand(tx):
+        if fix is None or Deployment.current(tx):
             return
         first_bug = _first_bug(tx, fix.bug_id or "")
     # The branch, not the fix's commit: that may be older than what is live by now.
@@ -69,33 +69,33 @@ def _open_tasks(home: Home, policy: Policy, how: RepairConfig, since: datetime) 
     with home.store.read() as tx:
         found = Bug.find(
             tx,
-            _IS_THE_ENGINES,
+            _IS_ENGINE_BUG,
             bugs.c.source.in_(sources),
             bugs.c.created_at >= since,
             bugs.c.reason.is_(None),
             ~sa.exists().where(org_tasks.c.bug_id == bugs.c.id),
         )
-        why_not = {bug.id: _why_not(tx, bug) for bug in found}
+        reasons = {bug.id: _reason_to_give_up(tx, bug) for bug in found}
     for bug in found:
-        if said := why_not[bug.id]:
+        if reason := reasons[bug.id]:
             with home.store.write() as tx:
-                bug_records.save(tx, bug.id, reason=_GIVEN_UP, message=said)
+                bug_records.save(tx, bug.id, reason=_GIVEN_UP, message=reason)
             continue
         goal = f"Mend {bug.id}: {bug.text}"[:40_000]
         request = TaskRequest(goal=goal, repo=policy.repo, merge=True, **how.model_dump())
         yield f"Opened {tasks.submit(home, request, bug_id=bug.id).id}."
 
 
-def _why_not(tx: sa.Connection, bug: Bug) -> str | None:
+def _reason_to_give_up(tx: sa.Connection, bug: Bug) -> str | None:
     first = _first_bug(tx, bug.id)
     if len(Deployment.find(tx, deployments.c.bug_id == first)) >= TRIES_PER_BUG:
         return f"{TRIES_PER_BUG} fixes of {first} were rolled back, so no more are tried."
     if bug.source == "engine" and bug.task_id and Task.load(tx, bug.task_id).bug_id:
-        return "It came up while another bug was mended, and mending it could go on for ever."
+        return "It came up while another bug was being fixed, and fixing it could repeat for ever."
     return None
 
 
 def _first_bug(tx: sa.Connection, bug_id: str) -> str:
-    """A rollback's bug is one more failure of the bug that its deployment was to mend."""
+    """Return the original bug. A rollback's bug counts as a failure to fix that one."""
     its_cause = sa.select(deployments.c.bug_id).filter_by(rollback_bug_id=bug_id)
     return tx.scalar(its_cause) or bug_id

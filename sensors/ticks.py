@@ -19,7 +19,7 @@ Tick = Callable[[dg.SensorEvaluationContext, Home], dg.SensorResult]
 
 
 def every_tick(name: str, launches: Sequence[Job] = ()) -> Callable[[Tick], dg.SensorDefinition]:
-    """A sensor that is on by default, and may launch some jobs."""
+    """Define a sensor that is on by default, and may launch the given jobs."""
 
     def define(tick: Tick) -> dg.SensorDefinition:
         def evaluate(context: dg.SensorEvaluationContext) -> dg.SensorResult:

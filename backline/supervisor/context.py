@@ -93,7 +93,7 @@ class SupervisorContext:
         draining.begin(self.home, seconds + 2 * self.config.start_seconds)
         try:
             deadline = time.monotonic() + seconds
-            while time.monotonic() < deadline and not draining.is_quiet(
+            while time.monotonic() < deadline and not draining.is_drained(
                 self.home, registry.kinds()
             ):
                 self.check_interrupted()

@@ -77,7 +77,7 @@ def _deploy_loop(context: SupervisorContext, trial: Trial) -> None:
     while not context.interrupted.is_set():
         with _logging_errors(context), suppress(StaleMove):  # Stale: a person has canceled it.
             with context.home.store.read() as tx:
-                deployment, service = Deployment.in_hand(tx), Service.load(tx)
+                deployment, service = Deployment.current(tx), Service.load(tx)
             if deployment and deployment.state is not DeployState.BLOCKED:
                 is_clean = False
                 _advance(context, trial, deployment)
@@ -221,7 +221,7 @@ def start_service(context: SupervisorContext, path: Path, port: int) -> Release:
 def _stored_service(context: SupervisorContext) -> Service | None:
     """Return the home's service, or None if it is another repository and not a moved one."""
     with context.home.store.read() as tx:
-        stored, unfinished = Service.load(tx), Deployment.in_hand(tx)
+        stored, unfinished = Service.load(tx), Deployment.current(tx)
     if stored is None or stored.policy.repo == context.config.repo:
         return stored
     if context.releases.repo.find(stored.live.commit):

@@ -35,9 +35,9 @@ def conclude(ctx: TaskContext) -> None:
     ctx.workspace.clean_up()
     is_merged = merges or task.merged
     where = f"Merged into {task.request.base_branch}" if is_merged else f"On {task.branch}"
-    said = f"{where}, as {task.head[:12]}, whose tests passed."
+    message = f"{where}, as {task.head[:12]}, whose tests passed."
     if kept := branches.set_aside(ctx.repo, task):
-        said += f" Your own commits on its branch were set aside on {', '.join(kept)}."
+        message += f" Your own commits on its branch were set aside on {', '.join(kept)}."
     with ctx.advancing(TaskState.VALIDATING) as (tx, now):
         if is_merged or not now.request.merge:  # A merge asked for just now is the next pass's.
             move(
@@ -46,7 +46,7 @@ def conclude(ctx: TaskContext) -> None:
                 task.id,
                 TaskState.VALIDATING,
                 TaskState.DONE,
-                message=said,
+                message=message,
                 merged=is_merged,
             )
             commands.follow_up_unheard(tx, task.id)
@@ -81,8 +81,8 @@ def _merge(ctx: TaskContext, task: Task) -> bool:
     with ctx.lease.fenced_row() as (tx, row):
         lifecycle.save(tx, task.id, merged=True)
         if row.state == TaskState.CANCELED:
-            said = f"The cancel came too late: {task.head[:12]} is already merged into {base}."
-            lifecycle.save(tx, task.id, message=said)
+            message = f"The cancel came too late: {task.head[:12]} is already merged into {base}."
+            lifecycle.save(tx, task.id, message=message)
     return True
 
 

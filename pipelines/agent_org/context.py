@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class TaskContext:
-    """The lease's item is the task itself, or a person's report of a bug in it."""
+    """One run's access to a task. The lease's item is the task, or a reported bug in it."""
 
     def __init__(
         self, lease: RunLease, task_id: str, client_for: Callable[[str], "ModelClient"]

@@ -97,8 +97,8 @@ def fail_attempt(tx: sa.Connection, task: Task, failure: Failure) -> None:
 
 def route(tx: sa.Connection, task: Task, way: Route, why: str) -> None:
     if task.loop_round >= task.rounds_allowed:
-        said = f"Round {task.loop_round} failed validation too: {why}"
-        return block(tx, task.id, task.state, Failure("loop_limit", said))
+        message = f"Round {task.loop_round} failed validation too: {why}"
+        return block(tx, task.id, task.state, Failure("loop_limit", message))
     routed, stage = _ROUTES[way]
     move(tx, TASK, task.id, TaskState.VALIDATING, routed, reason=way, message=why)
     return enter(tx, task.id, routed, stage, loop_round=task.loop_round + 1)

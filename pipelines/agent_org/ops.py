@@ -69,7 +69,7 @@ def last_step(
     result: Callable[[RunLease], dict[str, Any] | None],
     feeds: str | None = None,
 ) -> dg.OpDefinition:
-    """`result` gives the asset's metadata, or None if this pass has not made the asset.
+    """Define an asset's last op. `result` gives its metadata, or None if it was not made.
 
     `feeds` is the next stage's asset, which needs the lease if it is in the same run.
     """

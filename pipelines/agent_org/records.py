@@ -129,7 +129,7 @@ class Bug(Frozen):
 
     @classmethod
     def find(cls, tx: sa.Connection, *where: sa.ColumnElement[bool]) -> list[Self]:
-        """Oldest first."""
+        """Return the matching rows, oldest first."""
         rows = tx.execute(bugs.select().where(*where).order_by(bugs.c.created_at, bugs.c.id))
         return [cls.model_validate(row._asdict()) for row in rows]
 

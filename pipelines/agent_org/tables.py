@@ -26,7 +26,7 @@ org_tasks = sa.Table(
     sa.Column("head_commit", sa.Text),
     sa.Column("verdict", Json),
     sa.Column("merged", sa.Boolean, nullable=False, default=False),
-    # The bug that the task was opened to mend.
+    # The bug that the task was opened to fix.
     sa.Column("bug_id", sa.Text, index=True),
 )
 
@@ -62,7 +62,7 @@ agent_journals = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("checkpoint", Json),
-    # Passing errors in a row.
+    # Attempts used since the last usable reply.
     sa.Column("failures", sa.Integer, nullable=False, default=0),
 )
 
@@ -104,7 +104,7 @@ bugs = sa.Table(
     sa.Column("role", sa.Text),
     sa.Column("detail", sa.Text),
     sa.Column("route", sa.Text),
-    # Whether the task that mends it is merged.
+    # Whether the task that fixes it is merged.
     sa.Column("merge_fix", sa.Boolean, nullable=False, default=False),
     # What a rollback saw.
     sa.Column("signals", Json),

@@ -90,7 +90,7 @@ def retry_in(tx: sa.Connection, item: Item, request: RetryRequest) -> None:
 
 
 def _may_reopen(status: views.Status, source: Source) -> bool:
-    """Dagster's buttons leave a finished item alone. A backfill also leaves cancels and waits."""
+    """Return False if a button meets a finished item, or a backfill also a cancel or a wait."""
     if source is Source.BACKFILL:
         return not (status.is_finished or status.reason == "canceled" or status.hold)
     return not (source is Source.BUTTON and status.is_finished)

@@ -42,7 +42,7 @@ def was_on_since(tx: sa.Connection, moment: datetime) -> bool:
     return bool(tx.scalar(_SINCE, {"moment": moment}))
 
 
-def is_quiet(home: Home, kinds: Sequence[Kind]) -> bool:
+def is_drained(home: Home, kinds: Sequence[Kind]) -> bool:
     """Return True if no live worker holds an item. Recovery frees the others' items."""
     with home.store.read() as tx:
         for kind in kinds:

@@ -105,4 +105,4 @@ def skipping_errors(subject: str) -> Iterator[None]:
     except StoreError:
         raise
     except Exception:
-        logging.getLogger("dagster.builtin").exception("Skipped %s in this tick.", subject)
+        logging.getLogger(__name__).exception("Skipped %s in this tick.", subject)

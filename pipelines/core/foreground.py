@@ -163,10 +163,10 @@ class Foreground:
         return run_here(instance, job, run_id, work.item.id, work.tags)
 
     def _open_instance(self) -> "dg.DagsterInstance":
-        from pipelines.core.recovery import tidy_runs
+        from pipelines.core.recovery import close_dead_runs_and_logs
 
         instance = self._application.open_instance(self._home)
-        tidy_runs(self._home, instance)
+        close_dead_runs_and_logs(self._home, instance)
         return instance
 
     def _collect_ended_runs(self) -> None:

@@ -17,7 +17,7 @@ from pipelines.core.errors import classify_error
 from pipelines.core.kind import Inbox
 from pipelines.core.tables import inbox_files
 from resources import clock
-from resources.errors import MissingExtra, Refused
+from resources.errors import Refused, SetupError
 from resources.home import Home
 from resources.store.tables import Row
 from resources.system.files import write_atomic
@@ -110,13 +110,15 @@ def _take(home: Home, inbox: Inbox, name: str, path: Path) -> InboxResult:
     """Submit a file, then record that. If a kill repeats it, it finds the same item."""
     try:
         taken = InboxResult(name, item_id=inbox.submit(home, path).id)
-    except Exception as error:
-        if not isinstance(error, Refused) or isinstance(error, MissingExtra):
-            return _postpone(home, inbox, name, error)
+    except SetupError as error:  # The file stays new, so it is taken once that is fixed.
+        return InboxResult(name, problem=f"{name} waits. {error}")
+    except Refused as error:
         taken = InboxResult(name, problem=printable(str(error)))
         note = f"{taken.problem}\nBackline tries again when the file is saved again.\n"
         with suppress(OSError):
             write_atomic(path.with_name(path.name + NOTE_SUFFIX), note.encode())
+    except Exception as error:
+        return _postpone(home, inbox, name, error)
     with home.store.write() as tx:
         outcome = {"item_id": taken.item_id, "problem": taken.problem}
         tx.execute(inbox_files.update().filter_by(folder=inbox.name, name=name), outcome)
@@ -124,7 +126,7 @@ def _take(home: Home, inbox: Inbox, name: str, path: Path) -> InboxResult:
 
 
 def _postpone(home: Home, inbox: Inbox, name: str, error: Exception) -> InboxResult:
-    """Leave a file new after an error that is not its fault, and try it again in a while."""
+    """Leave a file new after an unexpected error, and try it again in a while."""
     with home.store.write() as tx:
         later = {"seen_at": clock.now() + _RETRY_AFTER}
         tx.execute(inbox_files.update().filter_by(folder=inbox.name, name=name), later)
@@ -132,7 +134,7 @@ def _postpone(home: Home, inbox: Inbox, name: str, error: Exception) -> InboxRes
 
 
 def _walk(folder: Path, prefix: str) -> Iterator[tuple[str, Path, str]]:
-    """Each file's name as storable text, its path and its signature."""
+    """Yield each file's name as storable text, its path and its signature."""
     with os.scandir(folder) as entries:
         for entry in entries:
             lower = entry.name.lower()

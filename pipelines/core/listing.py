@@ -14,7 +14,7 @@ from resources.limits import holds
 
 @dataclass(frozen=True)
 class ItemFilter:
-    """`after` is the id of the last item of the page before."""
+    """Which items to list. `after` is the id of the last item of the page before."""
 
     kind: str = ""
     state: str = ""
@@ -31,7 +31,7 @@ class Page:
 
 
 def page(tx: sa.Connection, kinds: Sequence[Kind], wanted: ItemFilter, size: int) -> Page:
-    """Newest first."""
+    """Return one page of items, newest first."""
     found: list[Status] = []
     after = wanted.after
     while len(found) <= size and (ids := _next_ids(tx, kinds, wanted, after, size + 1)):

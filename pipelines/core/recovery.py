@@ -34,14 +34,14 @@ _Recovery = tuple[str, Callable[[], bool]]
 def rescue_all(home: Home, instance: dg.DagsterInstance, kinds: Sequence[Kind]) -> list[str]:
     """Recover every item that needs it, and return their ids."""
     freed = _apply(each for kind in kinds for each in _held_items(home, instance, kind))
-    tidy_runs(home, instance)
+    close_dead_runs_and_logs(home, instance)
     for kind in kinds:
         freed += _apply([*_failed_launches(home, instance, kind), *_stopped_by_disk(home, kind)])
     run_tags.catch_up(home, instance, kinds)
     return freed
 
 
-def tidy_runs(home: Home, instance: dg.DagsterInstance) -> None:
+def close_dead_runs_and_logs(home: Home, instance: dg.DagsterInstance) -> None:
     """Close dead runs, and the log files that they left open."""
 
     def lease_is_lost(run_id: str) -> bool | None:

@@ -33,7 +33,7 @@ class NotRunnable(Exception):
 
 
 class RunLease:
-    """One per run and process. Any step may acquire it: a re-execution starts in the middle."""
+    """A run's lease, in one process. Any step may acquire it, since re-executions skip steps."""
 
     def __init__(
         self,
@@ -76,10 +76,12 @@ class RunLease:
 
     @contextmanager
     def fenced_row(self) -> Iterator[tuple[sa.Connection, Row]]:
-        """A transaction that commits only while this run holds the item, and the item's state."""
+        """Open a transaction that commits only under this run's lease. Yields the item's row."""
         with self.home.store.write() as tx:
             row = leases.fence(tx, self.item.kind.table, self.item_id, self.run_id)
-            if self.control.ending is StopReason.TERMINATED and commands.cancel_in(tx, self.item):
+            if self.control.stop_reason is StopReason.TERMINATED and commands.cancel_in(
+                tx, self.item
+            ):
                 row = commands.lock(tx, self.item)
             self._check_for_stop(tx, row)
             yield tx, row
@@ -117,7 +119,7 @@ class RunLease:
             return views.status(tx, self.item), self.item.kind.lifecycle.details(tx, self.item_id)
 
     def stopping(self) -> bool:
-        return self.control.ending is not None
+        return self.control.stop_reason is not None
 
     def must_abort(self) -> bool:
         return self.control.must_abort
@@ -127,12 +129,12 @@ class RunLease:
         with suppress(LeaseLost), self.fenced() as tx:
             self._released = True
             commands.end_lease(tx, self.item, lost=False)
-            unexplained = self.control.ending in (None, StopReason.STALLED, StopReason.FAILED)
+            unexplained = self.control.stop_reason in (None, StopReason.STALLED, StopReason.FAILED)
             if unexplained and not self.made_progress:
                 commands.count_crash(tx, self.home, self.item)
 
     def close(self) -> None:
-        """Under a stock executor this process may be one step of many, and the lease lives on."""
+        """Stop the heartbeat and release the lease, unless a stock executor has more steps."""
         self._closed.set()
         if self._watcher.is_alive():
             self._watcher.join()

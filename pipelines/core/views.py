@@ -13,6 +13,7 @@ from resources.limits import holds, ledger
 from resources.limits.holds import Hold
 from resources.store import leases as lease_rules
 from resources.store.leases import WorkerStatus
+from resources.store.machines import full_message
 from resources.store.tables import Row, events, leases
 
 WAITING_EXIT_CODE = 3
@@ -38,11 +39,7 @@ class Status:
 
     @property
     def message(self) -> str | None:
-        """The summary, followed by the command that a person at a terminal can run."""
-        if not (self.summary and self.next_action):
-            return self.summary
-        gap = "\n" if "\n" in self.summary else " "  # Not on the last line of a command's output.
-        return self.summary + gap + self.next_action.replace("{id}", self.item.id)
+        return full_message(self.summary, self.next_action, self.item.id)
 
     @property
     def is_finished(self) -> bool:
@@ -55,7 +52,7 @@ class Status:
 
     @property
     def is_unfinished(self) -> bool:
-        """An item that has ended may still have a step to do that cannot change its state."""
+        """True if work is left. An ended item may have a step left that cannot change its state."""
         return self.is_active or self.is_ready or self.hold is not None
 
     @property

@@ -34,7 +34,7 @@ def stage(home: Home, ref: str, *, task_id: str | None = None, bug_id: str | Non
     branch = _branch_of(repo, ref, commit)
     with home.store.write() as tx:
         service = Service.load(tx, lock=True) or service
-        if other := Deployment.in_hand(tx):
+        if other := Deployment.current(tx):
             if other.state is not DeployState.BLOCKED and other.commit_id == commit:
                 return other.id
             _make_way(tx, other)
@@ -102,7 +102,7 @@ def hold(tx: sa.Connection, deployment_id: str) -> Hold | None:
     row, service = tx.execute(said).one(), Service.load(tx)
     if row.state == DeployState.BLOCKED:
         return Hold.of(row)
-    if service and service.is_silent and (current := Deployment.in_hand(tx)):
+    if service and service.is_silent and (current := Deployment.current(tx)):
         action = f"Start `backline supervise {service.config_path}`."
         down = Hold("supervisor_down", "Its supervisor has stopped.", next_action=action)
         return down if current.id == deployment_id else None

@@ -37,7 +37,7 @@ def _details(tx: sa.Connection, deployment_id: str) -> Mapping[str, Any]:
 
 
 def _progress(tx: sa.Connection, _ids: Collection[str]) -> Progress | None:
-    deployment, service = Deployment.in_hand(tx), Service.load(tx)
+    deployment, service = Deployment.current(tx), Service.load(tx)
     if not (deployment and service and deployment.state is DeployState.MONITORING):
         return None
     share = min(deployment.watched_seconds / service.policy.window_seconds, 1)

@@ -19,7 +19,7 @@ _SILENCE = timedelta(seconds=30)
 
 
 class Release(Frozen):
-    """`name` is its folder under `releases/`."""
+    """A deployed commit. `name` is its folder under `releases/`."""
 
     name: str
     commit: str
@@ -79,7 +79,7 @@ class Deployment(Frozen):
 
     @classmethod
     def find(cls, tx: sa.Connection, *where: sa.ColumnElement[bool]) -> list[Self]:
-        """Oldest first."""
+        """Return the matching rows, oldest first."""
         rows = tx.execute(deployments.select().where(*where).order_by(deployments.c.created_at))
         return [cls.model_validate(row._asdict()) for row in rows]
 
@@ -89,8 +89,8 @@ class Deployment(Frozen):
         return found
 
     @classmethod
-    def in_hand(cls, tx: sa.Connection) -> Self | None:
-        """The one that is under way, or that waits for a person."""
+    def current(cls, tx: sa.Connection) -> Self | None:
+        """Return the deployment that is in progress, or that waits for a person."""
         return next(
             iter(cls.find(tx, deployments.c.state.in_([*UNDER_WAY, DeployState.BLOCKED]))), None
         )

@@ -1,6 +1,7 @@
 """Submitting and exporting songs, for the command line, the console, the inbox and the jobs."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -15,6 +16,7 @@ from pipelines.song_analysis.request import SongRequest
 from pipelines.song_analysis.states import SongState
 from pipelines.song_analysis.tables import analysis_jobs
 from resources.digest import digest
+from resources.errors import blaming_setting
 from resources.home import Home
 from resources.languages import language_tag, users_language
 from resources.limits import budgets
@@ -98,7 +100,8 @@ def _submit(
 ) -> Item:
     """Create the song, or retry the one that the same lyrics made before."""
     target = request.to or home.settings.to
-    to = language_tag(target) if target else users_language()
+    with nullcontext() if request.to else blaming_setting("BACKLINE_TO"):
+        to = language_tag(target) if target else users_language()
     model = choose_model(home.settings, request.model)
     glossary = terms_in("\n".join(line.text for line in lyrics.lines), request.terms)
     item = Item(SONGS, _song_id(lyrics, to, model, glossary))

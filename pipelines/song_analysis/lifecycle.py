@@ -29,8 +29,8 @@ _SINGLE_TASKS = (
 )
 
 
-def task_id(job_id: str, key: str) -> str:
-    """`key` is a line's number where it is first sung, or the type of any other task."""
+def step_id(job_id: str, key: str) -> str:
+    """Return a step's id. `key` is a line's first number, or the type of any other step."""
     return f"{job_id}/{key}"
 
 
@@ -43,28 +43,28 @@ def create(tx: sa.Connection, job_id: str, **values: Any) -> bool:
     if not insert_if_new(tx, analysis_jobs, SONG.new_row(job_id, **values)):
         return False
     rows = [
-        SONG_STEP.new_row(task_id(job_id, each), job_id=job_id, type=each) for each in _SINGLE_TASKS
+        SONG_STEP.new_row(step_id(job_id, each), job_id=job_id, type=each) for each in _SINGLE_TASKS
     ]
     tx.execute(analysis_tasks.insert(), rows)
     move(tx, SONG, job_id, SongState.PENDING, SongState.QUEUED)
     move(
         tx,
         SONG_STEP,
-        task_id(job_id, SongStepType.START),
+        step_id(job_id, SongStepType.START),
         SongStepState.PENDING,
         SongStepState.QUEUED,
     )
     return True
 
 
-def retry(tx: sa.Connection, job: Row, _request: RetryRequest) -> bool:
+def retry(tx: sa.Connection, song: Row, _request: RetryRequest) -> bool:
     """Queue the unfinished lines, and the steps around them. Finished lines stay as they are."""
-    to_redo = sa.exists().where(lines_of(job.id), tasks.state == SongStepState.QUEUED)
-    is_complete = job.state == SongState.SUCCEEDED and not tx.scalar(sa.select(to_redo))
-    if job.state in ACTIVE or is_complete:
+    to_redo = sa.exists().where(lines_of(song.id), tasks.state == SongStepState.QUEUED)
+    is_complete = song.state == SongState.SUCCEEDED and not tx.scalar(sa.select(to_redo))
+    if song.state in ACTIVE or is_complete:
         return False
-    move(tx, SONG, job.id, job.state, SongState.QUEUED)
-    mine = tasks.job_id == job.id
+    move(tx, SONG, song.id, song.state, SongState.QUEUED)
+    mine = tasks.job_id == song.id
     around = sa.and_(mine, tasks.type != SongStepType.LINE)
     move_where(
         tx,
@@ -78,15 +78,15 @@ def retry(tx: sa.Connection, job: Row, _request: RetryRequest) -> bool:
     return True
 
 
-def cancel(tx: sa.Connection, job: Row) -> None:
+def cancel(tx: sa.Connection, song: Row) -> None:
     """Cancel a song. Its worker stops the running steps, whose replies may be a moment away."""
-    if job.state in (SongState.QUEUED, SongState.PLANNING):
-        _mark_canceled(tx, job.id, job.state)
-    elif job.state != SongState.CANCELING:
-        move(tx, SONG, job.id, job.state, SongState.CANCELING, reason="canceled")
-    _cancel_waiting_tasks(tx, job.id)
-    if job.state not in (SongState.QUEUED, SongState.PLANNING):
-        finish_cancel(tx, job.id)
+    if song.state in (SongState.QUEUED, SongState.PLANNING):
+        _mark_canceled(tx, song.id, song.state)
+    elif song.state != SongState.CANCELING:
+        move(tx, SONG, song.id, song.state, SongState.CANCELING, reason="canceled")
+    _cancel_waiting_tasks(tx, song.id)
+    if song.state not in (SongState.QUEUED, SongState.PLANNING):
+        finish_cancel(tx, song.id)
 
 
 def finish_cancel(tx: sa.Connection, job_id: str) -> None:
@@ -97,17 +97,17 @@ def finish_cancel(tx: sa.Connection, job_id: str) -> None:
         _mark_canceled(tx, job_id, SongState.CANCELING)
 
 
-def fail(tx: sa.Connection, job: Row, failure: Failure) -> None:
-    if job.state in ACTIVE and job.state != SongState.CANCELING:
-        move(tx, SONG, job.id, job.state, SongState.FAILED, **failure.columns(RETRY_ACTION))
-        _cancel_waiting_tasks(tx, job.id)
+def fail(tx: sa.Connection, song: Row, failure: Failure) -> None:
+    if song.state in ACTIVE and song.state != SongState.CANCELING:
+        move(tx, SONG, song.id, song.state, SongState.FAILED, **failure.columns(RETRY_ACTION))
+        _cancel_waiting_tasks(tx, song.id)
 
 
 def interrupt_steps(
-    tx: sa.Connection, job: Row, which: sa.ColumnElement[bool], reason: str
+    tx: sa.Connection, song: Row, which: sa.ColumnElement[bool], reason: str
 ) -> None:
     """Take unfinished tasks out of `running`: to wait, or canceled if the job is over."""
-    if job.state in ACTIVE and job.state != SongState.CANCELING:
+    if song.state in ACTIVE and song.state != SongState.CANCELING:
         move_where(
             tx,
             SONG_STEP,
@@ -124,25 +124,25 @@ def interrupt_steps(
         move_where(tx, SONG_STEP, which, SongStepState.CANCELING, SongStepState.CANCELED)
 
 
-def recover(tx: sa.Connection, job: Row) -> None:
-    interrupt_steps(tx, job, tasks.job_id == job.id, "worker_lost")
-    if job.state == SongState.CANCELING:
-        finish_cancel(tx, job.id)
-    elif job.state not in ACTIVE:
-        _cancel_waiting_tasks(tx, job.id)
+def recover(tx: sa.Connection, song: Row) -> None:
+    interrupt_steps(tx, song, tasks.job_id == song.id, "worker_lost")
+    if song.state == SongState.CANCELING:
+        finish_cancel(tx, song.id)
+    elif song.state not in ACTIVE:
+        _cancel_waiting_tasks(tx, song.id)
     else:
-        if job.state == SongState.FINALIZING:  # The next run starts with the lines again.
-            move(tx, SONG, job.id, SongState.FINALIZING, SongState.RUNNING)
-        if hold := hold_of(tx, job.id):
-            _park(tx, job, hold)
+        if song.state == SongState.FINALIZING:  # The next run starts with the lines again.
+            move(tx, SONG, song.id, SongState.FINALIZING, SongState.RUNNING)
+        if hold := hold_of(tx, song.id):
+            _park(tx, song, hold)
 
 
-def _park(tx: sa.Connection, job: Row, hold: Hold) -> None:
+def _park(tx: sa.Connection, song: Row, hold: Hold) -> None:
     """Mark every unfinished line with what the song waits for."""
     queued, parked = SongStepState.QUEUED, SongStepState.RETRY_WAIT
-    move_where(tx, SONG_STEP, lines_of(job.id), queued, parked, reason=hold.reason)
+    move_where(tx, SONG_STEP, lines_of(song.id), queued, parked, reason=hold.reason)
     waiting = analysis_tasks.update().where(
-        tasks.job_id == job.id, tasks.state == SongStepState.RETRY_WAIT
+        tasks.job_id == song.id, tasks.state == SongStepState.RETRY_WAIT
     )
     tx.execute(waiting, {"reason": hold.reason, "message": None, "available_at": hold.until})
 

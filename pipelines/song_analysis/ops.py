@@ -82,24 +82,24 @@ def song_analysis_validate(
 ) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:
     """Checks the written result against the lyrics, and ends the song."""
     run = _song_run(context, home, model)
-    verdicts: list[SongOutcome] = []
+    outcomes: list[SongOutcome] = []
     try:
-        execute(context, run.lease, partial(run.validate, verdicts.append), is_last=lambda: True)
+        execute(context, run.lease, partial(run.validate, outcomes.append), is_last=lambda: True)
     except dg.Failure:
-        if not verdicts:
+        if not outcomes:
             raise
-    for verdict in verdicts:
-        if verdict.state is not SongState.FAILED:
-            yield dg.Output(None, "result", metadata=_metadata(run, verdict))
-        for finding in verdict.findings:
+    for outcome in outcomes:
+        if outcome.state is not SongState.FAILED:
+            yield dg.Output(None, "result", metadata=_metadata(run, outcome))
+        for finding in outcome.findings:
             yield dg.AssetCheckResult(
                 check_name=finding.check,
                 passed=finding.passed,
                 severity=dg.AssetCheckSeverity("ERROR" if finding.is_fatal else "WARN"),
                 description=None if finding.passed else f"Fails at {name_lines(finding.lines)}.",
             )
-        if verdict.state is SongState.FAILED:
-            raise dg.Failure(verdict.message)
+        if outcome.state is SongState.FAILED:
+            raise dg.Failure(outcome.message)
 
 
 def _song_run(context: dg.OpExecutionContext, home: HomeResource, model: ModelResource) -> SongRun:
@@ -108,19 +108,19 @@ def _song_run(context: dg.OpExecutionContext, home: HomeResource, model: ModelRe
     return home.work_on(context, item, lambda lease: SongRun(lease, client_for))
 
 
-def _metadata(run: SongRun, verdict: SongOutcome) -> dict[str, Any]:
-    song = verdict.song
+def _metadata(run: SongRun, outcome: SongOutcome) -> dict[str, Any]:
+    song = outcome.song
     with run.lease.home.store.read() as tx:
         spend = views.spend(tx, run.lease.item)
     shown = song.model_copy(update={"lines": song.lines[:_LINES_IN_METADATA]})
     return {
         "title": song.title,
-        "state": verdict.state.value,
+        "state": outcome.state.value,
         "language": f"{song.language} → {song.to}",
         "model": song.model or "none: dictionaries only",
         "lines": len(song.lines),
         "failed lines": sum(line.state != SongStepState.SUCCEEDED for line in song.lines),
         "tokens": spend.total_tokens,
         "analysis": dg.MetadataValue.md(exports.render(shown, "md").decode()),
-        **{f"file: {name}": dg.MetadataValue.path(path) for name, path in verdict.files.items()},
+        **{f"file: {name}": dg.MetadataValue.path(path) for name, path in outcome.files.items()},
     }

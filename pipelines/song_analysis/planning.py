@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from pipelines.song_analysis import readings
 from pipelines.song_analysis.glossary import terms_in
-from pipelines.song_analysis.lifecycle import lines_of, task_id, tasks
+from pipelines.song_analysis.lifecycle import lines_of, step_id, tasks
 from pipelines.song_analysis.records import LinePlan, SongRecord
 from pipelines.song_analysis.states import SONG_STEP, SongStepState, SongStepType
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
@@ -54,7 +54,7 @@ def queue_lines(tx: sa.Connection, record: SongRecord, plans: Sequence[LinePlan]
     corrections = {e.fingerprint: e.correction for e in earlier if e.correction is not None}
     rows = [
         SONG_STEP.new_row(
-            task_id(record.id, plan.key),
+            step_id(record.id, plan.key),
             job_id=record.id,
             type=SongStepType.LINE,
             plan=plan.model_dump(mode="json", exclude_defaults=True),

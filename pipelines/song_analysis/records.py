@@ -12,7 +12,7 @@ from resources.lyric_files.lyrics import Lyrics, WrittenReading
 
 
 class SongRecord(Frozen):
-    """A job's row: what was asked for, and where the files go."""
+    """A song's row: what was asked for, and where the files go."""
 
     id: str
     title: str
@@ -31,7 +31,7 @@ class SongRecord(Frozen):
         return cls.model_validate(row, from_attributes=True)
 
     def playable_audio(self) -> Path | None:
-        """A recording that has been moved since must not fail the song. The sheet goes without."""
+        """Return the audio file, or None if it has been moved, which must not fail the song."""
         return self.audio if self.audio and self.audio.is_file() else None
 
 
@@ -79,7 +79,7 @@ class ReadingFix(Frozen):
 
 
 class Correction(Frozen):
-    """Kept beside the model's answer and laid over it, so that no retry can undo it."""
+    """A person's correction. It is stored apart from the answer, so no retry can undo it."""
 
     translation: str | None = None
     readings: tuple[ReadingFix, ...] = ()

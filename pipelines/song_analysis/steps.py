@@ -14,7 +14,7 @@ from pipelines.core import views
 from pipelines.core.run_lease import NotRunnable, RunLease, RunStopped
 from pipelines.core.steps import StepContext, fail_item, run_step
 from pipelines.song_analysis import assembly, exports, planning, validation
-from pipelines.song_analysis.lifecycle import lines_of, task_id, tasks
+from pipelines.song_analysis.lifecycle import lines_of, step_id, tasks
 from pipelines.song_analysis.questions import Questions
 from pipelines.song_analysis.records import LineAnswer, LinePlan, SongRecord, SummaryAnswer
 from pipelines.song_analysis.result import Song
@@ -62,7 +62,7 @@ class SongRun:
             self._is_finished = views.status(tx, lease.item).is_finished
         self._questions = Questions(self._song)
         self._model: StructuredModel | None = None
-        self._begun = False
+        self._started = False
         self._lock = threading.Lock()
 
     def start(self) -> list[str]:
@@ -104,7 +104,7 @@ class SongRun:
             report(self._judge_files())
 
     def _run(self, key: str, during: SongState, work: Callable[[_Step, Row], None]) -> None:
-        record = SongStepRecord(task_id(self._song.id, key), during, self.lease.run_id)
+        record = SongStepRecord(step_id(self._song.id, key), during, self.lease.run_id)
         run_step(self.lease, record, lambda step: work(step, record.row))
 
     def _begin(self) -> bool:
@@ -115,7 +115,7 @@ class SongRun:
         with self._lock:
             if self.lease.stopping():
                 raise RunStopped
-            if self._begun or self._is_finished:
+            if self._started or self._is_finished:
                 return not self._is_finished
             with self.lease.fenced_row() as (tx, job):
                 if job.state == SongState.QUEUED:
@@ -127,7 +127,7 @@ class SongRun:
                     self._model = StructuredModel(self.lease, self._client_for(model), model)
                 except ModelError as error:
                     fail_item(self.lease, error)
-            self._begun = True
+            self._started = True
             return True
 
     def _plan(self, step: _Step, _row: Row) -> None:
@@ -168,18 +168,18 @@ class SongRun:
                 sa.select(tasks.result).where(tasks.fingerprint == fingerprint).limit(1)
             )
 
-        def keep(tx: sa.Connection, answer: SummaryAnswer | None) -> None:
+        def save(tx: sa.Connection, answer: SummaryAnswer | None) -> None:
             result = answer and answer.model_dump(mode="json")
             step.succeed_in(tx, {"result": result, "fingerprint": answer and fingerprint})
 
         if self._model is None or known:
             with self.lease.fenced() as tx:
-                keep(tx, SummaryAnswer.model_validate(known) if known else None)
+                save(tx, SummaryAnswer.model_validate(known) if known else None)
         elif not any(translation for _, translation in lines):
             raise Rejected("no_lines", "There is no translated line to summarize.")
         else:
             imports.prefetch(*_EXPORTERS)
-            self._model.ask(summary.id, self._questions.about_song(lines), keep)
+            self._model.ask(summary.id, self._questions.about_song(lines), save)
 
     def _write_files(self) -> dict[str, str]:
         with self.lease.fenced() as tx:
@@ -211,7 +211,7 @@ class SongRun:
         with self.lease.home.store.read() as tx:
             files = tx.scalar(sa.select(analysis_jobs.c.files).where(analysis_jobs.c.id == job_id))
             summary = tx.execute(
-                analysis_tasks.select().where(tasks.id == task_id(job_id, SongStepType.SUMMARIZE))
+                analysis_tasks.select().where(tasks.id == step_id(job_id, SongStepType.SUMMARIZE))
             ).one()
         try:
             song = Song.model_validate_json(Path((files or {})["json"]).read_bytes())

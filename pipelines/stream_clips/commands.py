@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from pipelines.stream_clips.request import StreamRequest
 from pipelines.stream_clips.songs import StreamSong
 from pipelines.stream_clips.states import RUN_ORDER, StepName, StreamStepState
 from resources.digest import digest
-from resources.errors import Refused
+from resources.errors import Refused, blaming_setting
 from resources.home import Home
 from resources.limits import budgets
 from resources.llm.providers import choose_model
@@ -46,7 +47,8 @@ def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
         from pipelines.stream_clips.naming import check_songbook
 
         # Now, so that a wrong path is not found out after an hour of transcribing.
-        check_songbook(songbook := absolute(songbook))
+        with nullcontext() if request.songbook else blaming_setting("BACKLINE_SONGBOOK"):
+            check_songbook(songbook := absolute(songbook))
     if request.dry_run:  # The publisher is not stored either, or a later `resume` would post.
         request = request.model_copy(update={"publish": None, "until": StepName.SPLIT})
     model = choose_model(settings, request.model)

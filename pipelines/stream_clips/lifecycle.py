@@ -94,7 +94,7 @@ def retry(tx: sa.Connection, task: Row, request: RetryRequest) -> bool:
 
 
 def done_steps(tx: sa.Connection, task_id: str) -> dict[str, str]:
-    """Each step that needs no more work, with its state."""
+    """Return each step that needs no more work, with its state."""
     done = sa.select(steps.name, steps.state).where(steps.task_id == task_id, steps.state.in_(DONE))
     return {row.name: row.state for row in tx.execute(done)}
 
@@ -125,12 +125,12 @@ def fail(tx: sa.Connection, task: Row, failure: Failure) -> None:
 def recover(tx: sa.Connection, task: Row) -> None:
     mine, ended = steps.task_id == task.id, clock.now()
     if task.state == StreamState.FAILED_MANUAL:
-        said: dict[str, Any] = {"reason": task.reason, "message": task.message, "ended_at": ended}
+        why: dict[str, Any] = {"reason": task.reason, "message": task.message, "ended_at": ended}
         move_where(
-            tx, STREAM_STEP, mine, StreamStepState.RUNNING, StreamStepState.FAILED_MANUAL, **said
+            tx, STREAM_STEP, mine, StreamStepState.RUNNING, StreamStepState.FAILED_MANUAL, **why
         )
         return
-    said = {
+    why = {
         "reason": "worker_lost",
         "message": "Its worker stopped. It continues from its checkpoint.",
     }
@@ -141,14 +141,14 @@ def recover(tx: sa.Connection, task: Row) -> None:
         StreamStepState.RUNNING,
         StreamStepState.FAILED_RETRYABLE,
         ended_at=ended,
-        **said,
+        **why,
     )
     if lost and task.state == StreamState.RUNNING:
-        move(tx, STREAM, task.id, StreamState.RUNNING, StreamState.FAILED_RETRYABLE, **said)
+        move(tx, STREAM, task.id, StreamState.RUNNING, StreamState.FAILED_RETRYABLE, **why)
 
 
 def end_without_songs(tx: sa.Connection, task: Row) -> None:
-    said: dict[str, Any] = {
+    why: dict[str, Any] = {
         "reason": "no_songs",
         "message": "There are no songs in this recording, so nothing was cut or published.",
     }
@@ -158,7 +158,7 @@ def end_without_songs(tx: sa.Connection, task: Row) -> None:
         steps.task_id == task.id,
         StreamStepState.PENDING,
         StreamStepState.SKIPPED,
-        **said,
+        **why,
     )
     to_running(tx, task)
     move(
@@ -168,7 +168,7 @@ def end_without_songs(tx: sa.Connection, task: Row) -> None:
         StreamState.RUNNING,
         StreamState.COLLECTION_SYNCED,
         available_at=None,
-        **said,
+        **why,
     )
 
 
@@ -184,7 +184,7 @@ def _take_set_list(tx: sa.Connection, task: Row, stream: Stream) -> None:
 def take_new_cuts(
     tx: sa.Connection, task: Row, stream: Stream, songs: Sequence[StreamSong], *, called: str
 ) -> None:
-    """Have these songs cut, if they differ. `called` names the list in a refusal."""
+    """Queue a new split if the songs differ. `called` names the list in a refusal."""
     if list(map(what_is_published, songs)) == list(map(what_is_published, stream.songs or ())):
         return
     if task.claim_token is not None:

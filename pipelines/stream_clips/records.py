@@ -18,7 +18,7 @@ class Source(Frozen):
 
 
 class StreamSpec(Frozen):
-    """Several sources are the fragments of one stream, in order."""
+    """What was asked for. Several sources are the fragments of one stream, in order."""
 
     sources: tuple[Source, ...]
     origin: Origin
@@ -31,7 +31,7 @@ class StreamSpec(Frozen):
 
 
 class FoundSong(StreamSong):
-    """`asked` says that the model has had its turn at naming it."""
+    """A detected song. `asked` is true once the model has been asked for its name."""
 
     asked: bool = False
     clip: Path | None = None

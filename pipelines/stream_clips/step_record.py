@@ -51,7 +51,7 @@ class StreamContext:
 
     @property
     def scratch(self) -> Path:
-        """For files that can be made again from the recording."""
+        """The folder for files that can be made again from the recording."""
         return self.lease.home.work / self.stream.id
 
     def checkpoint(self, **values: Any) -> None:
@@ -61,7 +61,7 @@ class StreamContext:
 
 @dataclass(frozen=True)
 class StepResult:
-    """Saved in the transaction that marks the step as succeeded."""
+    """A step's result. It is saved in the transaction that marks the step as succeeded."""
 
     files: Mapping[str, str | Path] = field(default_factory=dict)
     values: Mapping[str, Any] = field(default_factory=dict)

@@ -13,6 +13,7 @@ import httpx2
 import sqlalchemy as sa
 
 from pipelines.core import views
+from pipelines.core.errors import skipping_errors
 from pipelines.core.inbox import refused_files
 from pipelines.core.kind import Kind
 from pipelines.upkeep.tables import bookmarks, notifications
@@ -98,10 +99,12 @@ def _item_notifications(
         .where(~sa.exists().where(notifications.c.id == sa.cast(events.c.id, sa.Text)))
         .order_by(events.c.id)
     ).all()
-    ids = list({event.item_id for event in found})
-    statuses = {status.item.id: status for status in views.statuses(tx, kinds, ids)}
+    statuses = {}
+    for item_id in {event.item_id for event in found}:
+        with skipping_errors(item_id):
+            statuses[item_id] = views.statuses(tx, kinds, [item_id])[0]
     bodies = []
-    for event in found:
+    for event in (each for each in found if each.item_id in statuses):
         status, code = statuses[event.item_id], ends.get((event.machine, event.to_state))
         own = status.item.kind.machine.name
         has_own_event = code is None and (own, Wait.BLOCKED.value) in ends

@@ -47,7 +47,7 @@ class Ticket:
 
 
 class Account:
-    """Raises `Held` only after the transaction that parked the item is committed."""
+    """Reserves one item's calls. `Held` is raised only after the item's wait is committed."""
 
     def __init__(self, lease: Lease, name: str, model: str, fallback: str | None) -> None:
         self._lease = lease
@@ -70,8 +70,8 @@ class Account:
         self._fallback_until = clock.now() + pause
         return True
 
-    def soonest(self, limited_model: str, reset: float | None) -> float | None:
-        """Either model will do, so a wait is over when the first of them is back."""
+    def shortest_wait(self, limited_model: str, reset: float | None) -> float | None:
+        """Return the seconds until the main or the fallback model is available again."""
         if not reset or limited_model == self._model:
             return reset
         return min(reset, max((self._fallback_until - clock.now()).total_seconds(), 1))
@@ -84,8 +84,8 @@ class Account:
             time.sleep(_POLL_SECONDS)
         raise CallAborted
 
-    def served(self, tx: sa.Connection, ticket: Ticket) -> None:
-        """The account took the call, so if that was the probe, all that waited may continue."""
+    def mark_served(self, tx: sa.Connection, ticket: Ticket) -> None:
+        """Record that the account accepted a call. If it was the probe, reopen the gate."""
         if ticket.is_probe:
             quota.open_gate(tx, self._name)
 
@@ -115,7 +115,7 @@ class Account:
         return outcome if isinstance(outcome, Ticket) else None
 
     def _try_reserve(self, tx: sa.Connection, subject: str, fit: Fit) -> Ticket | bool:
-        """A ticket, or whether the item was parked. If neither, other calls must settle first."""
+        """Return a ticket, True if the item was parked, or False if other calls must settle."""
         item_id = self._lease.item_id
         gate = quota.closed_gate(tx, self._name)
         if gate and gate.available_at > clock.now():

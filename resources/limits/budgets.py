@@ -7,7 +7,7 @@ from enum import StrEnum
 import sqlalchemy as sa
 
 from resources import clock
-from resources.errors import Refused
+from resources.errors import Refused, SetupError
 from resources.frozen import Frozen
 from resources.home import Home
 from resources.limits import ledger
@@ -50,7 +50,7 @@ GUARDRAIL = Machine(
 
 
 class Budget(Frozen):
-    """`used` is the current day's or month's spending, and None for a limit per item."""
+    """One period's limits. `used` is this day's or month's spending, and None per item."""
 
     per: Per
     tokens: int | None
@@ -88,8 +88,8 @@ def fit(tx: sa.Connection, item_id: str, quote: Quote, least: int) -> Quote | Br
     return None if crowded else quote
 
 
-def allot(tx: sa.Connection, item_id: str, quote: Quote) -> Quote | Breach | None:
-    """Like `fit`, for a program that reports its own cost: it gets the room that nobody holds."""
+def reserve_remaining(tx: sa.Connection, item_id: str, quote: Quote) -> Quote | Breach | None:
+    """Reserve what is left of the budgets, for a program that reports its own cost."""
     token_rooms, usd_rooms, crowded = [], [], False
 
     def too_small(budget: Row, tokens: int, usd: float) -> bool:
@@ -154,15 +154,15 @@ def change(
 
 
 def require_price(tx: sa.Connection, settings: Settings, model: str | None) -> None:
-    """A money limit cannot hold for a model with no price, so the two are refused together."""
+    """Refuse a model with no price while a money limit is set, since it could not hold."""
     if model and tx.scalar(sa.select(sa.exists().where(budgets.c.usd.is_not(None)))):
         for name in filter(None, (model, None if is_local(model) else settings.fallback_model)):
             if price_of(settings, name) is None:
-                raise Refused(_no_price(name))
+                raise SetupError(_no_price(name))
 
 
 def current(tx: sa.Connection) -> list[Budget]:
-    """All three periods, with or without a limit."""
+    """Return the budgets of all three periods, with or without a limit."""
     limits = {row.per: (row.tokens, row.usd) for row in tx.execute(budgets.select())}
     return [
         Budget(
@@ -184,7 +184,7 @@ def _scope(per: Per, item_id: str) -> sa.ColumnElement[bool]:
 
 
 def _use(tx: sa.Connection, per: Per, item_id: str) -> tuple[int, float, int, float]:
-    """Tokens and money that are spent, then those that calls in flight hold."""
+    """Return the tokens and money spent, then those reserved by calls in flight."""
     flying = ledger.in_flight()
     tokens, usd, held_tokens, held_usd = tx.execute(
         sa.select(
@@ -198,7 +198,7 @@ def _use(tx: sa.Connection, per: Per, item_id: str) -> tuple[int, float, int, fl
 
 
 def _room(budget: Row, quote: Quote, tokens: int, usd: float) -> float:
-    """How many reply tokens the budget has room for, once the prompt is paid."""
+    """Return how many reply tokens fit the budget, after the prompt."""
     prompt, room = quote.usual.prompt_tokens, math.inf
     if budget.tokens is not None:
         room = budget.tokens - tokens - prompt

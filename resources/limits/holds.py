@@ -67,7 +67,7 @@ def is_free(item_id: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
 
 
 def may_probe(item_id: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
-    """The item waits for a quota, and the time to try again has come."""
+    """Select the items that wait for a quota whose next try is due."""
     closed = sa.exists().where(gates.account == waits.account, gates.available_at > clock.now())
     waiting = sa.exists().where(waits.id == item_id, waits.state == Wait.WAITING, ~closed)
     return waiting & ~sa.exists().where(_paused(item_id))

@@ -18,7 +18,7 @@ _SETTLE = model_calls.update().where(calls.id == sa.bindparam("call"))
 
 @dataclass(frozen=True)
 class Allowance:
-    """The room held for a program that makes its own calls. None where no budget limits it."""
+    """The budget reserved for a program that makes its own calls. None means no limit."""
 
     tokens: int | None = None
     usd: float | None = None
@@ -39,7 +39,7 @@ class Quote:
 
 
 class Spend(Frozen):
-    """`usd` is None when no call had a price. `estimated` marks figures that we had to guess."""
+    """Total usage. `usd` is None if no call had a price; `estimated` marks guessed figures."""
 
     calls: int
     prompt_tokens: int
@@ -82,13 +82,13 @@ def withdraw(tx: sa.Connection, call_id: int) -> None:
 
 
 def abandon(tx: sa.Connection, item_id: str) -> None:
-    """A worker is gone and its calls may have been billed, so their estimates stand."""
+    """Settle a lost worker's calls at their estimates, since they may have been billed."""
     unsettled = model_calls.update().where(calls.item_id == item_id, calls.outcome.is_(None))
     tx.execute(unsettled, {"outcome": "abandoned"})
 
 
 def in_flight() -> sa.ColumnElement[bool]:
-    """Calls that a living worker will still settle."""
+    """Select the calls that a live worker will still settle."""
     held = sa.exists().where(leases.c.run_id == calls.run_id, leases.c.expires_at > clock.now())
     return sa.and_(calls.outcome.is_(None), held)
 
@@ -114,7 +114,7 @@ def spend(tx: sa.Connection, where: sa.ColumnElement[bool]) -> Spend:
 
 
 def spend_on(tx: sa.Connection, day: date) -> Spend:
-    """A day of this machine's time zone."""
+    """Return the spending of one day, in this machine's time zone."""
     start, end = (datetime.combine(day + timedelta(n), time()).astimezone() for n in (0, 1))
     return spend(tx, (calls.at >= start) & (calls.at < end))
 

@@ -30,7 +30,7 @@ class Meter:
         self._account = Account(lease, client.account, model, self._settings.fallback_model)
 
     def send(self, subject: str, prompt: Prompt, least: int, most: int) -> tuple[Ticket, Reply]:
-        """The caller must `settle` the ticket, in the transaction that saves what was bought."""
+        """Reserve and send a call. The caller must `settle` the ticket as it saves the result."""
         usual = Usage(prompt.estimated_tokens(), min(prompt.usual_tokens, most))
         item_id = self._lease.item_id
         while True:
@@ -41,7 +41,7 @@ class Meter:
             call = Call(model, prompt, ticket.quote.max_tokens)
             try:
                 with around(Point.MODEL_CALL):
-                    return ticket, self._client.send(call, partial(self._gives_up_on, call))
+                    return ticket, self._client.send(call, partial(self._should_abort, call))
             except CallAborted:
                 with self._lease.fenced() as tx:
                     self._settle_unanswered(tx, ticket, call, "abandoned", billed=True)
@@ -54,9 +54,9 @@ class Meter:
         guess = min(estimate_tokens(reply.text), quote.max_tokens)
         usage = reply.usage or replace(quote.usual, completion_tokens=guess)
         ledger.settle(tx, ticket.call_id, quote, "answered", usage, estimated=not reply.usage)
-        self._account.served(tx, ticket)
+        self._account.mark_served(tx, ticket)
 
-    def _gives_up_on(self, call: Call) -> bool:
+    def _should_abort(self, call: Call) -> bool:
         return self._lease.must_abort() if call.sent else self._lease.stopping()
 
     def _after_error(self, ticket: Ticket, call: Call, error: ModelError) -> None:
@@ -73,7 +73,7 @@ class Meter:
                 self._account.park_for_credit(tx, error.reason, str(error))
                 return True
             if limited and not fall_back:
-                wait = self._account.soonest(call.model, reset)
+                wait = self._account.shortest_wait(call.model, reset)
                 self._account.park_for_quota(tx, ticket, str(error), wait)
                 return True
             return False

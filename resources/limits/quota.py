@@ -45,7 +45,7 @@ WAIT = Machine(
 
 
 def closed_gate(tx: sa.Connection, account: str) -> Row | None:
-    """A gate exists only while it is closed."""
+    """Lock and return the account's gate, or None if it is open."""
     return tx.execute(_GATE, {"account": account}).first()
 
 
@@ -111,7 +111,7 @@ def block(tx: sa.Connection, item_id: str, reason: str, message: str) -> None:
 
 
 def leave_other_accounts(tx: sa.Connection, item_id: str, account: str) -> None:
-    """The key was changed while the item waited."""
+    """End an item's wait on another account, because the key has changed."""
     elsewhere = sa.and_(waits.id == item_id, waits.account != account)
     move_where(tx, WAIT, elsewhere, Wait.WAITING, Wait.RUNNING)
 

@@ -69,7 +69,7 @@ class CallShare:
         return allowed
 
     def _revised(self, before: list[Claim], wanted: int, in_use: int) -> tuple[list[Claim], int]:
-        """The claims stay in the order in which they came."""
+        """Return the updated claims, in their original order, and this client's limit."""
         claims = {each.owner: each for each in before if each.is_alive()}
         others = [each for each in claims.values() if each.owner != self._owner]
         if not (wanted or in_use):

@@ -43,7 +43,7 @@ class Endpoint:
 
     @property
     def account(self) -> str:
-        """A name for the account that does not give the key away."""
+        """An id for the account that does not reveal the key."""
         return digest(self.base_url, self.key)
 
     @property
@@ -53,7 +53,7 @@ class Endpoint:
 
 
 class ModelClient:
-    """Thread-safe. All calls of a process share its connections and its limit."""
+    """A thread-safe client. All calls of a process share its connections and its limit."""
 
     def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
         self.account = endpoint.account
@@ -83,7 +83,7 @@ class ModelClient:
         self._sharing: asyncio.Task[None] | None = None
 
     def share_limit(self, store: Store) -> None:
-        """From now on, the limit covers every process that uses this account and `store`."""
+        """Share the call limit with every process that uses this account and `store`."""
         settings = self._settings
         share = CallShare(store, self.account, settings.concurrency, settings.lease_seconds)
 

@@ -26,7 +26,7 @@ _LONGEST_RETRY_SECONDS = 300.0
 
 
 class ModelError(Exception):
-    """`reason` is a bare code, `wait` the seconds that the provider asked for."""
+    """A failed call. `reason` is a bare code, `wait` the seconds that the provider asked for."""
 
     def __init__(
         self,
@@ -91,7 +91,7 @@ def classify(status: int, headers: Mapping[str, str], body: object) -> ModelErro
 
 
 def _details(body: object) -> Mapping[str, object]:
-    """Providers wrap the error object in `error`, in a list, in both or in neither."""
+    """Unwrap the error object, which may be inside `error`, a list, both or neither."""
     while True:
         if isinstance(body, list) and body:
             body = body[0]
@@ -139,7 +139,7 @@ def _retry_after(value: str) -> float | None:
 
 
 def _duration(text: str) -> float | None:
-    """Seconds in `6m0s` or `250ms`."""
+    """Parse a duration such as `6m0s` or `250ms` into seconds."""
     if not text or _DURATION.sub("", text):
         return None
     return sum(float(count) * _UNIT_SECONDS[unit] for count, unit in _DURATION.findall(text))

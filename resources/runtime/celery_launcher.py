@@ -49,7 +49,7 @@ class Broker:
             self._redis.set(_seen(run_id), 1, ex=self.silence_seconds)
 
     def missing(self, runs: Sequence[dg.DagsterRun]) -> list[dg.DagsterRun]:
-        """While Redis is away, nothing is known to be missing."""
+        """Return the runs that are neither queued nor alive. While Redis is down, none are."""
         with suppress(redis.RedisError):
             queues: list[Any] = [self._redis.lrange(queue, 0, -1) for queue in QUEUES]
             waiting = {json.loads(each)["headers"]["id"] for queue in queues for each in queue}
@@ -99,7 +99,7 @@ class CeleryLauncher(Launcher):
             instance.report_engine_event(note, run)
 
     def terminate(self, run_id: str) -> bool:
-        """Celery's own way would need the broker, and a signal does not cancel an item."""
+        """Mark a run as canceling. Celery's revoke needs the broker, and cancels no item."""
         run = self._instance.get_run_by_id(run_id)
         if run is None or run.is_finished or self.queue_of(run) is None:
             return super().terminate(run_id)
@@ -135,7 +135,7 @@ def _seen(run_id: str) -> str:
 
 
 def _holds_a_lease(run_id: str) -> bool:
-    """Then the lease decides, so that work goes on through a loss of Redis."""
+    """Return True if the run holds a lease. Such a run continues through a loss of Redis."""
     with open_home().store.read() as tx:
         lease = leases.find(tx, run_id)
     return lease is not None and lease.ended_at is None

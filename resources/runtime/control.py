@@ -11,34 +11,34 @@ class StopReason(IntEnum):
     STALLED = auto()  # There is nothing that it can do. The rest is skipped and the run succeeds.
     PARKED = auto()  # The same, because its item waits.
     FAILED = auto()
-    INTERRUPTED = auto()  # The worker is shut down or replaced; the item goes on in another run.
+    INTERRUPTED = auto()  # The worker is shut down or replaced; the item continues in another run.
     TERMINATED = auto()  # By a person in Dagster; the item has yet to be canceled.
     CANCELED = auto()
 
 
 class RunControl:
-    """`managed` says that the thread executor obeys the flag, and that the run is this process."""
+    """A run's stop flag. `managed` means that the thread executor runs it, in this process."""
 
     def __init__(self, *, managed: bool) -> None:
         self.managed = managed
-        self.ending: StopReason | None = None
+        self.stop_reason: StopReason | None = None
         self.message = ""
 
     @property
     def must_abort(self) -> bool:
-        """Otherwise an ending run waits for its calls in flight, since they are paid for."""
-        return self.ending is not None and self.ending >= StopReason.INTERRUPTED
+        """True if calls in flight must be dropped. Otherwise an ending run waits for them."""
+        return self.stop_reason is not None and self.stop_reason >= StopReason.INTERRUPTED
 
-    def end(self, ending: StopReason, message: str) -> None:
-        if self.ending is None or ending > self.ending:
-            self.ending, self.message = ending, message
+    def end(self, stop_reason: StopReason, message: str) -> None:
+        if self.stop_reason is None or stop_reason > self.stop_reason:
+            self.stop_reason, self.message = stop_reason, message
 
 
 _managed: dict[str, RunControl] = {}
 
 
 def control_of(run_id: str) -> RunControl:
-    """Under a stock executor nothing else reads the flag, so the caller gets one of its own."""
+    """Return a run's stop flag. Under a stock executor the caller gets one of its own."""
     return _managed.get(run_id) or RunControl(managed=False)
 
 

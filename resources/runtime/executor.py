@@ -144,20 +144,20 @@ class _Run:
             ThreadPoolExecutor(self._threads, "step") as pool,
         ):
             while True:
-                self._notice_a_stop(active)
+                self._check_for_stop(active)
                 # Also when the run is ending: a plan looks complete until its fan-out is resolved.
                 yield from self._find_ready_steps(active)
-                if not self._control.ending:
+                if not self._control.stop_reason:
                     self._start_steps(pool)
                 if not (self._running or active.is_complete or _has_steps_to_come(active)):
                     # A re-execution can leave out a step that a later one needs.
                     self._control.end(StopReason.STALLED, "The remaining steps lack their inputs.")
-                if not self._running and (active.is_complete or self._control.ending):
+                if not self._running and (active.is_complete or self._control.stop_reason):
                     break
                 yield from self._take_reports(active)
             yield from self._end(active)
 
-    def _notice_a_stop(self, active: ActiveExecution) -> None:
+    def _check_for_stop(self, active: ActiveExecution) -> None:
         # Signals reach the main thread alone; a run on another thread has an owner who tells it.
         signaled = threading.current_thread() is threading.main_thread() and (
             active.check_for_interrupts()
@@ -220,21 +220,21 @@ class _Run:
                 report = self._reports.get_nowait()
 
     def _end(self, active: ActiveExecution) -> Iterator[dg.DagsterEvent]:
-        ending, context = self._control.ending, self._context
-        if ending is not None and ending > StopReason.PARKED:
+        stop_reason, context = self._control.stop_reason, self._context
+        if stop_reason is not None and stop_reason > StopReason.PARKED:
             self._fail_steps_that_never_started()
         if self._error is not None:
             raise self._error
-        if ending in (StopReason.TERMINATED, StopReason.CANCELED):
+        if stop_reason in (StopReason.TERMINATED, StopReason.CANCELED):
             # Dagster ends a run as canceled only if it was marked as canceling first.
             if self._status() not in _STOPPED_BY_A_PERSON:
                 context.instance.report_run_canceling(context.dagster_run, self._control.message)
             raise dg.DagsterExecutionInterruptedError(self._control.message)
-        if ending is None or active.is_complete:
+        if stop_reason is None or active.is_complete:
             return
-        if ending is StopReason.INTERRUPTED:
+        if stop_reason is StopReason.INTERRUPTED:
             raise dg.DagsterExecutionInterruptedError(self._control.message)
-        if ending is StopReason.FAILED:
+        if stop_reason is StopReason.FAILED:
             raise RunEnded(self._control.message)
         known = active.get_known_state()
         for key in self._plan.get_executable_step_deps():
@@ -244,7 +244,7 @@ class _Run:
         raise _Parked
 
     def _fail_steps_that_never_started(self) -> None:
-        """Re-executing from failure overlooks a mapped step that has no event."""
+        """Report unstarted steps as failed, or re-executing from failure would skip them."""
         context, message = self._context, f"Not started. {self._control.message}"
         error = SerializableErrorInfo(message, [], None)
         failure = StepFailureData(error, None)  # type: ignore[no-untyped-call]
@@ -267,7 +267,7 @@ class _Run:
 
 
 def _has_steps_to_come(active: ActiveExecution) -> bool:
-    """Steps that wait for a pool's slot, or for the time of their retry."""
+    """Return True if a step waits for a pool's slot, or for the time of its retry."""
     return bool(active._executable or active._waiting_to_retry)
 
 

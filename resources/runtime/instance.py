@@ -62,7 +62,7 @@ class Instance(dg.DagsterInstance):
 
 @dataclass(frozen=True)
 class Cursor:
-    """A number that is kept in the instance, and so starts afresh with it."""
+    """A number that is stored in the Dagster instance, and so is reset with it."""
 
     instance: dg.DagsterInstance
     name: str

@@ -52,7 +52,7 @@ def run_here(
 
 
 class Launcher(dg.DefaultRunLauncher):
-    """The default launcher reports failure for a run that it did not start."""
+    """The default launcher, but able to terminate a run that a foreground command started."""
 
     @classmethod
     def from_config_value(
@@ -68,5 +68,5 @@ class Launcher(dg.DefaultRunLauncher):
         return True
 
     def lost_runs(self, records: Sequence[dg.RunRecord]) -> dict[str, bool]:
-        """For each run that was sent to a worker elsewhere, whether it is lost on the way."""
+        """Return, for each run that was sent to a remote worker, whether it was lost."""
         return {}

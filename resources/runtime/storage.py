@@ -103,7 +103,7 @@ class BatchingEventLog(SqlEventLogStorage):
 
 
 class SqliteEventLog(BatchingEventLog, ConsolidatedSqliteEventLogStorage):
-    """All runs in one file: a file per run costs a schema each, and never goes away."""
+    """The event log of all runs in one file. A file per run is slow, and is never deleted."""
 
     @cached_property
     def _engine(self) -> sa.Engine:

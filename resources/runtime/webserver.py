@@ -15,7 +15,7 @@ _POLL_MILLISECONDS = 2000
 
 @contextmanager
 def dagster_app(workspace_file: str) -> Iterator[ASGIApp]:
-    """For the instance that `DAGSTER_HOME` names."""
+    """Yield the webserver's application, for the instance that `DAGSTER_HOME` names."""
     with dg.DagsterInstance.get() as instance:
         instance.optimize_for_webserver(
             cli.DEFAULT_DB_STATEMENT_TIMEOUT,

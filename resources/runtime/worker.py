@@ -23,14 +23,14 @@ _STOP_SECONDS = 10
 
 
 class Worker:
-    """`after_a_death` is called when a run's process has been killed or has crashed."""
+    """A Celery worker. `after_a_death` is called when a run's process is killed or crashes."""
 
     def __init__(
-        self, home: Home, say: Callable[[str], None], after_a_death: Callable[[], object]
+        self, home: Home, say: Callable[[str], None], on_run_death: Callable[[], object]
     ) -> None:
         self._home = home
         self._say = say
-        self._after_a_death = after_a_death
+        self._after_a_death = on_run_death
         self._broker = Broker(home.settings)
         self._stopping = threading.Event()
 

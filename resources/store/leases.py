@@ -72,7 +72,7 @@ def renew(tx: sa.Connection, run_ids: Collection[str], seconds: float) -> None:
 
 
 def release(tx: sa.Connection, items: sa.Table, item_id: str, run_id: str, *, lost: bool) -> None:
-    """`lost` says that the lease is taken from its worker, not given back."""
+    """End a lease. `lost` means that it is taken from its worker, not given back."""
     tx.execute(
         items.update()
         .where(items.c.id == item_id, items.c.claim_token == run_id)
@@ -87,7 +87,7 @@ def find(tx: sa.Connection, run_id: str) -> Row | None:
 
 
 def worker_status(lease: Row) -> WorkerStatus:
-    """A process on this machine is looked up, so its death is known without waiting."""
+    """Return a lease's worker status. A local process is looked up, so its death shows at once."""
     running = ProcessId.model_validate(lease.process).is_running() if lease.process else None
     if running is False:
         return WorkerStatus.GONE

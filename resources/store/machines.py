@@ -22,7 +22,7 @@ class StaleMove(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Machine:
-    """`edges` maps each allowed move to what causes it; `item_column` names the row's item."""
+    """A state machine. `edges` maps each move to its cause; `item_column` names the item."""
 
     name: str
     table: sa.Table
@@ -82,10 +82,21 @@ def move_where(
         ).all()
         if rows:
             event = {"machine": machine.name, "from_state": state, "to_state": new, "at": now}
-            event |= {"reason": reason, "message": message}
-            tx.execute(events.insert(), [event | {"subject": s, "item_id": i} for s, i in rows])
+            details = [
+                {"subject": row, "item_id": id_, "message": full_message(message, next_action, id_)}
+                for row, id_ in rows
+            ]
+            tx.execute(events.insert(), [event | {"reason": reason} | each for each in details])
         moved += len(rows)
     return moved
+
+
+def full_message(message: str | None, next_action: str | None, item_id: str) -> str | None:
+    """Return a message followed by the command that a person at a terminal can run."""
+    if not (message and next_action):
+        return message
+    gap = "\n" if "\n" in message else " "  # Not on the last line of a command's output.
+    return message + gap + next_action.replace("{id}", item_id)
 
 
 def ensure_row(tx: sa.Connection, machine: Machine, row_id: str) -> None:

@@ -54,7 +54,7 @@ def _migrate(store: "Store") -> None:
 
 
 def usable_revision(tx: sa.Connection, name: str) -> str:
-    """The stored revision, which is empty for a new database. This only reads."""
+    """Return the stored revision, empty for a new database, or refuse one we cannot use."""
     revision, head = stored_revision(tx), head_revision()
     if not revision:
         # On a server, our tables may stand beside Dagster's and anybody's.
@@ -81,7 +81,7 @@ def stored_revision(tx: sa.Connection) -> str:
 
 
 def head_revision() -> str:
-    """Revisions are the four digits that start each script's name, so this needs no Alembic."""
+    """Return the newest revision, from the scripts' names, without importing Alembic."""
     package, folder = MIGRATIONS.split(":")
     scripts = (files(package) / folder / "versions").iterdir()
     return max(script.name[:4] for script in scripts if script.name[:4].isdigit())

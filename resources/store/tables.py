@@ -27,7 +27,7 @@ class Moment(sa.TypeDecorator[datetime]):
 
 
 def state_columns(*, indexed: bool = False) -> list[sa.Column[Any]]:
-    """What a table needs for `machines.move` to move its rows."""
+    """Return the columns that `machines.move` needs."""
     return [
         sa.Column("id", sa.Text, primary_key=True),
         sa.Column("state", sa.Text, nullable=False),
@@ -41,7 +41,7 @@ def state_columns(*, indexed: bool = False) -> list[sa.Column[Any]]:
 
 
 def item_columns() -> list[sa.schema.SchemaItem]:
-    """What a pipeline's main table needs for its rows to be items."""
+    """Return the columns and index of a kind's main table."""
     return [
         *state_columns(indexed=True),
         sa.Column("title", sa.Text, nullable=False),

@@ -87,3 +87,14 @@ def test_an_error_that_is_not_a_files_fault_leaves_it_new_and_spares_the_rest(
     later(minutes=1)
     assert {song["title"] for song in look()} == {"a", "b"}
     assert not list(inbox.glob("*.refused.txt"))
+
+
+def test_a_wrong_setting_is_not_blamed_on_a_file(backline, inbox, look, monkeypatch):
+    (inbox / "a.txt").write_text(*verses(1))
+    monkeypatch.setenv("BACKLINE_TO", "no such language")
+    assert look(2) == []
+    assert "a.txt waits. BACKLINE_TO" in backline.tick("inbox").skip_message
+
+    monkeypatch.setenv("BACKLINE_TO", "en")
+
+    assert [song["title"] for song in look()] == ["a"]

@@ -37,7 +37,7 @@ _ITS_DEFAULT = "claude-code"
 
 
 class ClaudeCode:
-    """One row of the ledger is one start of the program."""
+    """An `Agent` that runs Claude Code. Each start of the program is one row of the ledger."""
 
     def __init__(self, lease: Lease, model: str | None, *, confined: bool) -> None:
         self._lease = lease
@@ -48,31 +48,38 @@ class ClaudeCode:
 
     def work(self, assignment: Assignment[Answer], journal: Journal) -> Answer:
         number = len(assignment.requests)
-        talk = Conversation.model_validate(journal.load() or {})
-        while number not in talk.answers:
-            talk = self._start_once(assignment, journal, talk)
-        return assignment.shape.model_validate_json(json.dumps(talk.answers[number]))
+        conversation = Conversation.model_validate(journal.load() or {})
+        while number not in conversation.answers:
+            conversation = self._start_once(assignment, journal, conversation)
+        return assignment.shape.model_validate_json(json.dumps(conversation.answers[number]))
 
     def _start_once(
-        self, assignment: Assignment[Any], journal: Journal, talk: Conversation
+        self, assignment: Assignment[Any], journal: Journal, conversation: Conversation
     ) -> Conversation:
-        """Returns when there is an answer, or when another start may bring one."""
-        prompt = talk.prompt(assignment)
+        """Run the program once. Raises unless there is an answer or another start may give one."""
+        prompt = conversation.prompt(assignment)
         quote = Quote(self._account.current_model(), None, Usage(estimate_tokens(prompt), 0), 0)
-        allot = partial(budgets.allot, item_id=self._lease.item_id, quote=quote)
-        ticket = self._account.reserve(assignment.subject, allot)
-        start = self._start(assignment, talk, prompt, ticket.quote)
-        before, talk = talk, talk.but(session=start.session, begun=len(assignment.requests))
+        reserve_remaining = partial(
+            budgets.reserve_remaining, item_id=self._lease.item_id, quote=quote
+        )
+        ticket = self._account.reserve(assignment.subject, reserve_remaining)
+        start = self._start(assignment, conversation, prompt, ticket.quote)
+        before, conversation = (
+            conversation,
+            conversation.but(session=start.session, begun=len(assignment.requests)),
+        )
         with self._lease.fenced() as tx:
-            _save(tx, journal, talk)
+            _save(tx, journal, conversation)
 
         def used(so_far: SessionUsage) -> None:
             """Record usage as it is reported, so that it survives a kill."""
             nonlocal ticket
             with self._lease.fenced() as tx:
-                self._account.served(tx, ticket)
+                self._account.mark_served(tx, ticket)
                 ledger.report(tx, ticket.call_id, None, so_far.usage, None)
-                _save(tx, journal, talk.but(charged=talk.charged.plus_tokens(so_far)))
+                _save(
+                    tx, journal, conversation.but(charged=conversation.charged.plus_tokens(so_far))
+                )
             ticket = replace(ticket, is_probe=False)
 
         try:
@@ -84,40 +91,40 @@ class ClaudeCode:
             raise NeedsPerson("claude_unavailable", str(error)) from error
 
         bill, charged = usage.charge(
-            talk.charged, transcript.streamed, transcript.result, transcript.version
+            conversation.charged, transcript.streamed, transcript.result, transcript.version
         )
         ending = classify(transcript, clock.now())
-        denied = tuple(dict.fromkeys((*talk.denied, *transcript.denied())))
-        talk = talk.but(charged=charged, denied=denied)
+        denied = tuple(dict.fromkeys((*conversation.denied, *transcript.denied())))
+        conversation = conversation.but(charged=charged, denied=denied)
         if ending.next is NextStep.READ_ANSWER:
-            talk, ending = _read_answer(talk, ending, transcript, assignment.shape)
+            conversation, ending = _read_answer(conversation, ending, transcript, assignment.shape)
         elif ending.next is NextStep.NEW_SESSION:
-            talk = talk.without_session()
+            conversation = conversation.without_session()
             ending = ending if start.resume else replace(ending, next=NextStep.RETRY)
         elif ending.next is NextStep.NEW_SHARE and not transcript.interruption:
-            talk, ending = _check_cap(talk, ending, start, bill, ticket.quote)
+            conversation, ending = _check_cap(conversation, ending, start, bill, ticket.quote)
         elif ending.reason == "request_too_large":
-            talk = talk.without_session()
+            conversation = conversation.without_session()
 
         def settle(tx: sa.Connection) -> bool:
             ledger.report(tx, ticket.call_id, ending.reason, bill.usage, bill.usd)
-            _save(tx, journal, talk)
+            _save(tx, journal, conversation)
             return self._park(tx, ticket, ending)
 
         self._account.commit(settle)
         _raise_for(ending)
-        return talk
+        return conversation
 
     def _start(
-        self, assignment: Assignment[Any], talk: Conversation, prompt: str, quote: Quote
+        self, assignment: Assignment[Any], conversation: Conversation, prompt: str, quote: Quote
     ) -> Start:
         # Always the same place, since an older CLI finds a session only from where it began.
         empty = self._lease.home.path / "claude"
         empty.mkdir(exist_ok=True)
-        carried = (talk.charged.usd or 0) if talk.cap_includes_charged else 0
+        carried = (conversation.charged.usd or 0) if conversation.cap_includes_charged else 0
         return Start(
-            session=talk.session or str(uuid.uuid4()),
-            resume=talk.session is not None,
+            session=conversation.session or str(uuid.uuid4()),
+            resume=conversation.session is not None,
             prompt=prompt,
             schema={**assignment.shape.model_json_schema(), "title": assignment.shape.__name__},
             folder=assignment.folder or empty,
@@ -132,7 +139,7 @@ class ClaudeCode:
     def _park(self, tx: sa.Connection, ticket: Ticket, ending: ClaudeOutcome) -> bool:
         account, model = self._account, ticket.quote.model
         if ending.next is NextStep.READ_ANSWER:
-            account.served(tx, ticket)
+            account.mark_served(tx, ticket)
         if ending.next is NextStep.ADD_CREDIT:
             account.park_for_credit(tx, ending.reason, ending.message)
             return True
@@ -143,18 +150,25 @@ class ClaudeCode:
             another = kind not in self._settings.claude_fallback_model.lower()
             if another and account.fall_back(model, reset):
                 return False
-            account.park_for_quota(tx, ticket, ending.message, account.soonest(model, reset))
+            account.park_for_quota(tx, ticket, ending.message, account.shortest_wait(model, reset))
         else:
             account.park_for_quota(tx, ticket, ending.message, reset, kind)
         return True
 
 
-def _save(tx: sa.Connection, journal: Journal, talk: Conversation) -> None:
-    journal.save(tx, talk.model_dump(mode="json"), answered=talk.begun in talk.answers)
+def _save(tx: sa.Connection, journal: Journal, conversation: Conversation) -> None:
+    journal.save(
+        tx,
+        conversation.model_dump(mode="json"),
+        answered=conversation.begun in conversation.answers,
+    )
 
 
 def _read_answer(
-    talk: Conversation, ending: ClaudeOutcome, transcript: SessionLog, shape: type[BaseModel]
+    conversation: Conversation,
+    ending: ClaudeOutcome,
+    transcript: SessionLog,
+    shape: type[BaseModel],
 ) -> tuple[Conversation, ClaudeOutcome]:
     given = transcript.result.structured_output if transcript.result else None
     try:
@@ -163,23 +177,29 @@ def _read_answer(
         flaws = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
         problem = "it has no structured output" if given is None else excerpt("; ".join(flaws))
     else:
-        return talk.but(answers={**talk.answers, talk.begun: given}, problem=None), ending
-    if talk.problem is None:
-        return talk.but(problem=problem), ending
+        return conversation.but(
+            answers={**conversation.answers, conversation.begun: given}, problem=None
+        ), ending
+    if conversation.problem is None:
+        return conversation.but(problem=problem), ending
     message = f"Claude Code's answer was unusable, also after a repair request: {problem}."
-    return talk.but(problem=None), ClaudeOutcome(NextStep.GIVE_UP, "invalid_reply", message)
+    return conversation.but(problem=None), ClaudeOutcome(NextStep.GIVE_UP, "invalid_reply", message)
 
 
 def _check_cap(
-    talk: Conversation, ending: ClaudeOutcome, start: Start, bill: SessionUsage, quote: Quote
+    conversation: Conversation,
+    ending: ClaudeOutcome,
+    start: Start,
+    bill: SessionUsage,
+    quote: Quote,
 ) -> tuple[Conversation, ClaudeOutcome]:
-    """A stop at the money cap with most of the share unspent must not repeat for ever."""
+    """Handle a stop at the money cap, so that one with money left does not repeat for ever."""
     if quote.share.usd and (bill.usd or 0) >= quote.share.usd / 2:
-        return talk, ending
-    if start.resume and not talk.cap_includes_charged:
-        return talk.but(cap_includes_charged=True), ending
+        return conversation, ending
+    if start.resume and not conversation.cap_includes_charged:
+        return conversation.but(cap_includes_charged=True), ending
     message = "Claude Code stopped at a money limit, with room left in Backline's budgets."
-    return talk, ClaudeOutcome(
+    return conversation, ClaudeOutcome(
         NextStep.ASK_PERSON, ending.reason, f"{message} Check its own settings."
     )
 

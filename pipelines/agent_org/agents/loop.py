@@ -71,14 +71,14 @@ class _Conversation(Generic[Answer]):
             if self._act():
                 continue
             left = self._settings.agent_steps - sum(exchange.calls for exchange in exchanges)
-            in_vain = count_repeats(exchanges)
-            if in_vain >= _MOST_TIMES_IN_VAIN:
+            repeats = count_repeats(exchanges)
+            if repeats >= _MOST_TIMES_IN_VAIN:
                 what = "took the same step" if exchanges[-1].actions else "did nothing"
-                raise AgentFailed("went_in_circles", f"The model {what} {in_vain} times.")
+                raise AgentFailed("went_in_circles", f"The model {what} {repeats} times.")
             if left <= 0:
                 message = f"The model gave no answer in {self._settings.agent_steps} calls."
                 raise AgentFailed("out_of_steps", f"{message} BACKLINE_AGENT_STEPS allows more.")
-            self._ask(self._prompt(_advice(left, in_vain) if exchanges else ""), left)
+            self._ask(self._prompt(_advice(left, repeats) if exchanges else ""), left)
 
     def _act(self) -> bool:
         """Take the next action of the last reply, if one is left."""
@@ -152,11 +152,11 @@ def _json(value: BaseModel) -> str:
     return value.model_dump_json(by_alias=True, round_trip=True)
 
 
-def _advice(left: int, in_vain: int) -> str:
+def _advice(left: int, repeats: int) -> str:
     if left == 1:
         return "Your next reply is your last. It must have your answer."
     if left <= _FEW_STEPS:
         return f"Only {left} replies are left. Finish, and give your answer."
-    if in_vain > 1:
+    if repeats > 1:
         return "You have taken this step before. Do something else, or the work is stopped."
     return ""

@@ -5,7 +5,7 @@ from resources.git import Repository
 
 
 def trace(repo: Repository, task: Task, bug: Bug) -> list[Link]:
-    """The requirements whose checks failed. If that singles none out, all of them."""
+    """Return the requirements whose checks failed, or all of them if none did."""
     if task.plan is None:
         return []
     commits = tuple(repo.log(task.base_commit, task.head))

@@ -101,12 +101,12 @@ class Tracer:
             try:
                 links = lineage.trace(self._ctx.repo, self._ctx.task(), self._bug())
             except BacklineError as error:
-                said = f"The bug's lineage cannot be read. {error}"
+                message = f"The bug's lineage cannot be read. {error}"
                 if not tries_left:
                     raise self._wait_for_person(
                         TraceState.TRACING,
                         TraceState.TRACING_FAILED,
-                        Failure("tracing_failed", said),
+                        Failure("tracing_failed", message),
                     ) from None
                 with self._in_state(TraceState.TRACING) as tx:
                     move(
@@ -115,7 +115,7 @@ class Tracer:
                         self._bug_id,
                         TraceState.TRACING,
                         TraceState.TRACING_FAILED,
-                        message=said,
+                        message=message,
                     )
                     move(tx, TRACE, self._bug_id, TraceState.TRACING_FAILED, TraceState.TRACING)
             else:
@@ -201,8 +201,10 @@ class Tracer:
 
 
 def _iterate_skill(tx: sa.Connection, bug: Bug, role: Role, habits: str | None) -> None:
-    said = habits and f"The {role}'s skill is now version {skills.add(tx, role, habits, bug.id)}."
-    move(tx, TRACE, bug.id, TraceState.RECORDED, TraceState.SKILL_ITERATION, message=said)
+    message = (
+        habits and f"The {role}'s skill is now version {skills.add(tx, role, habits, bug.id)}."
+    )
+    move(tx, TRACE, bug.id, TraceState.RECORDED, TraceState.SKILL_ITERATION, message=message)
     if habits is None:
         kept = f"No usable revision came in {_TRIES} tries, so the {role} keeps its skill."
         move(

@@ -8,13 +8,13 @@ VIEWS = ("correctness", "requirements", "skills")
 
 
 def agreed(votes: Sequence[Vote]) -> Vote | None:
-    """The first of two views that name the same cause. An abstention agrees with nothing."""
+    """Return the first of two votes for the same cause. An abstention agrees with nothing."""
     causes = [vote.cause for vote in votes]
     return next((vote for vote in votes if vote.cause and causes.count(vote.cause) >= 2), None)
 
 
 def route_for(bug: Bug, before: Bug | None) -> Route:
-    """A failure that a mend did not touch says that the plan is wrong, whoever is blamed."""
+    """Choose the route. A failure that survives a fix is replanned, whoever is blamed."""
     is_the_plans = bug.category == "planning" or (
         bug.category == "skill_defect" and bug.role == "planner"
     )

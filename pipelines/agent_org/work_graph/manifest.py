@@ -16,7 +16,7 @@ _NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 
 
 class Node(Frozen):
-    """`retries` is how often a verifier may send work back. Only optional work may be dropped."""
+    """A node of a work graph. `retries` is how often a verifier may send work back."""
 
     name: str
     kind: Literal["work", "merge", "verify"] = "work"
@@ -32,7 +32,7 @@ class Manifest(Frozen):
 
     @classmethod
     def around(cls, branches: Sequence[Node], *, retries: int) -> Self:
-        """These branches, merged if there are several, then verified."""
+        """Build a manifest in which these branches are merged, if several, and verified."""
         ends = tuple(branch.name for branch in branches)
         merge = [Node(name="merge", kind="merge", needs=ends)] if len(ends) > 1 else []
         needs = ("merge",) if merge else ends
@@ -58,7 +58,7 @@ class Manifest(Frozen):
 
 
 def flaws(manifest: Manifest) -> list[str]:
-    """Why the manifest may not run, worded for the agent that planned it."""
+    """Return the reasons why the manifest may not run, worded for the agent that planned it."""
     return list(_broken_links(manifest)) or list(_anti_patterns(manifest))
 
 

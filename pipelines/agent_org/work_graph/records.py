@@ -27,7 +27,7 @@ class Branch(Frozen):
 
 
 class WorkGraph(Frozen):
-    """Until it is merged again, `merged` is the result that the last reflection found wanting."""
+    """A stored work graph. After a reflection, `merged` is the rejected result until the next."""
 
     id: str
     number: int
@@ -53,19 +53,19 @@ class WorkGraph(Frozen):
 
     @property
     def outputs(self) -> dict[str, Output]:
-        """Of the branches that succeeded, in the manifest's order."""
+        """The outputs of the branches that succeeded, in the manifest's order."""
         found = {node.name: self.branches[node.name].output for node in self.work}
         return {name: output for name, output in found.items() if output is not None}
 
     def runnable(self) -> list[Node]:
-        """The open branches whose needs are met. One that needs a failed branch never is."""
+        """Return the open branches whose dependencies have all succeeded."""
         done = self.outputs.keys()
         return [n for n in self.work if self.branches[n.name].is_open and set(n.needs) <= done]
 
 
 @dataclass(frozen=True)
 class Gaps:
-    """What the verifier found wanting, by the branch that has to mend it."""
+    """The problems that the verifier found, by the branch that has to fix them."""
 
     by_branch: Mapping[str, str]
 
@@ -78,7 +78,7 @@ Conclusion = Callable[[sa.Connection], None]
 
 
 class Stage(Protocol):
-    """Each method may be called again after a kill or a wait, and then pays for nothing twice."""
+    """A role's work. Each method may be called again after a kill, and pays for nothing twice."""
 
     state: ClassVar[TaskState]
 

@@ -162,7 +162,7 @@ def _move(tx: sa.Connection, graph: WorkGraph, new: GraphState, **values: Any) -
 def _reflect(tx: sa.Connection, graph: WorkGraph, gaps: Gaps) -> None:
     """Reopen only the branches that the gaps concern."""
     for name, gap in gaps.by_branch.items():
-        told = [*(graph.branches[name].gaps or ()), gap]
-        reopened = {"output": None, "start_commit": None, "gaps": told}
+        gaps_so_far = [*(graph.branches[name].gaps or ()), gap]
+        reopened = {"output": None, "start_commit": None, "gaps": gaps_so_far}
         tx.execute(work_nodes.update().filter_by(graph_id=graph.id, name=name), reopened)
     _move(tx, graph, GraphState.REFLECTING, message=str(gaps), reflections=graph.reflections + 1)

@@ -72,7 +72,7 @@ def execute_parallel(
     except StepFailed as error:
         raise dg.Failure(str(error), {"reason": error.failure.reason}) from error.__cause__
     except RunStopped:
-        if control.ending not in (StopReason.STALLED, StopReason.PARKED):
+        if control.stop_reason not in (StopReason.STALLED, StopReason.PARKED):
             raise dg.Failure(control.message) from None
         context.log.info(control.message)
         if control.managed:  # The thread executor shows the step as waiting, then as skipped.

@@ -32,8 +32,8 @@ def _one_crash_is_fatal(monkeypatch):
 def drain(backline, home):
     """Begin a drain, and wait until the worker in this process has noticed."""
     draining.begin(home, 600)
-    eventually(lambda: control_of(backline.runs()[-1].run_id).ending)
-    assert not draining.is_quiet(home, registry.kinds())
+    eventually(lambda: control_of(backline.runs()[-1].run_id).stop_reason)
+    assert not draining.is_drained(home, registry.kinds())
 
 
 def test_a_song_saves_its_calls_in_flight_and_goes_on_afterwards(backline, model, home):
@@ -48,7 +48,7 @@ def test_a_song_saves_its_calls_in_flight_and_goes_on_afterwards(backline, model
             model.released.set()
         worker.result()
 
-    assert draining.is_quiet(home, registry.kinds())
+    assert draining.is_drained(home, registry.kinds())
     assert sorted(lines_in(backline.only_item(), "succeeded")) == sorted(model.asked)
     assert len(model.asked) == 4
     assert not backline.run_what_is_due("dispatch")
@@ -69,7 +69,7 @@ def test_a_foreground_command_waits_and_goes_on_also_with_a_failed_line(backline
     model.script = script
     command = backline.start("song", backline.write(LINES), "--json")
     eventually(lambda: model.requests and backline.runs()[0].is_finished)
-    assert draining.is_quiet(home, registry.kinds())
+    assert draining.is_drained(home, registry.kinds())
     draining.end(home)
 
     song = command.finish().item
@@ -88,7 +88,7 @@ def test_a_task_keeps_the_answer_that_was_on_its_way(backline, model, home, tmp_
     while backline.run_what_is_due("dispatch"):
         pass
     assert backline.only_item()["state"] == "coding"
-    assert draining.is_quiet(home, registry.kinds())
+    assert draining.is_drained(home, registry.kinds())
 
     draining.end(home)
     while backline.run_what_is_due("dispatch"):
@@ -133,6 +133,6 @@ def test_a_dead_worker_does_not_keep_a_drain_waiting(backline, home, later):
     song = backline.json("song", backline.write(LINES), "--detach").item
     with home.store.write() as tx:
         leases.claim(tx, SONGS.table, song["id"], "elsewhere", 600, mine=False)
-    assert not draining.is_quiet(home, registry.kinds())
+    assert not draining.is_drained(home, registry.kinds())
     later(minutes=11)
-    assert draining.is_quiet(home, registry.kinds())
+    assert draining.is_drained(home, registry.kinds())

@@ -101,9 +101,9 @@ def test_a_failed_step_fails_the_run_calls_its_hook_and_blocks_only_what_needs_i
         (StopReason.CANCELED, "CANCELED", None),
     ],
 )
-def test_a_step_can_end_its_run(instance, ending, status, rest):
+def test_a_step_can_end_its_run(instance, stop_reason, status, rest):
     def end(context, number):
-        control_of(context.run_id).end(ending, "Enough.")
+        control_of(context.run_id).end(stop_reason, "Enough.")
         return number
 
     ended, steps = execute(instance, end)
