@@ -99,7 +99,7 @@ def _model(settings: Settings) -> Check:
 def _ffmpeg() -> Check:
     if (path := find_ffmpeg()) and _works(path, "-version"):
         return Check(name="ffmpeg", status="ok", found=path)
-    fix = "Streams need it. The extra brings one: pip install '.[streams]'"
+    fix = "Streams need it. Install ffmpeg, or Backline's 'streams' extra, which includes one."
     return Check(name="ffmpeg", status="warning", found="There is no working ffmpeg.", fix=fix)
 
 
