@@ -28,8 +28,11 @@ _QUICK = (
     "test_docs.py",
 )
 # It leaves out a test whose path, id or arguments match one of these.
-_NEEDS_MORE = "anki|every_export|postgres|new_database|browser|test_sheet"
-_SLOW = "test_in_dagster|every_edge|long_song|canceling|_kill|two_processes|drain|probe|no_credit"
+_NEEDS_MORE = "anki|postgres|new_database|browser|test_sheet"
+_SLOW = (
+    "test_in_dagster|test_study_features|every_edge|long_song|canceling|_kill|two_processes"
+    "|drain|probe|no_credit"
+)
 _NOT_QUICK = re.compile(f"{_NEEDS_MORE}|{_SLOW}")
 
 
