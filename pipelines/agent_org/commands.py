@@ -88,10 +88,7 @@ def submit(home: Home, request: TaskRequest, *, bug_id: str | None = None) -> It
         row = items.lock(tx, item)
         task = Task.load(tx, item.id)
         if not task.merged:  # How it is run and delivered may change; what it is may not.
-            # An earlier `merge` stands, with its branch. `no_sandbox` must be given each time.
-            if task.request.merge and not request.merge:
-                kept = {"merge": True, "base_branch": task.request.base_branch}
-                spec = spec.model_copy(update=kept)
+            # `merge` and `no_sandbox` act on a person's behalf, so each submission restates them.
             lifecycle.save(tx, task.id, request=spec.model_dump(mode="json"))
         if row.state in (TaskState.BLOCKED, TaskState.CANCELED):
             items.retry_in(tx, item, again)

@@ -11,7 +11,7 @@ import pytest
 from backline.definitions import defs
 from backline.registry import open_instance
 from pipelines.core.kind import Item
-from pipelines.core.run_lease import Launched, RunLease
+from pipelines.core.run_lease import RunLease
 from pipelines.song_analysis.kind import SONGS
 from resources.runtime.control import RunControl
 from resources.runtime.instance import BACKFILL_TAG, SLOTS_TAG
@@ -128,13 +128,13 @@ def test_the_newest_run_follows_a_parked_item_that_moves_without_one(launch, bac
 def test_a_run_that_has_parked_its_item_does_not_take_it_for_stolen(backline, home):
     song_id = backline.json("song", backline.write(verses(1)), "--detach").item["id"]
     control, looked = RunControl(managed=True), threading.Event()
-    holder = RunLease(home, Item(SONGS, song_id), "a-run", control, looked.set)
-    holder.attach(Launched.BY_US)
+    lease = RunLease(home, Item(SONGS, song_id), "a-run", control, looked.set)
+    lease.acquire(None)
 
-    holder.release()
+    lease.release()
 
     assert looked.wait(60)
-    holder.close()
+    lease.close()
     assert control.ending is None
 
 

@@ -28,7 +28,7 @@ def is_finished(item):
 
 
 def run_until_idle(backline, item_id, sensor="dispatch"):
-    while item_id in backline.run_what_is_due(sensor):
+    while backline.run_what_is_due(sensor, only=item_id):
         sensor = "dispatch"
     return backline.show(item_id)
 

@@ -89,11 +89,12 @@ class Backline:
         with dg.build_sensor_context(instance_ref=home, definitions=defs) as context:
             return defs.resolve_sensor_def(sensor).evaluate_tick(context)
 
-    def run_what_is_due(self, sensor):
+    def run_what_is_due(self, sensor, only=None):
         """Execute the runs that a sensor asks for, one after another. Return their items' ids."""
         from backline.definitions import defs
 
         requests = self.tick(sensor).run_requests
+        requests = [each for each in requests if only in (None, each.partition_key)]
         with open_instance(open_home()) as instance:
             for request in requests:
                 job = defs.resolve_job_def(request.job_name)

@@ -9,6 +9,7 @@ from pipelines.agent_org.kind import TASKS
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.states import FAILED_STATE, STAGES, TaskState
 from pipelines.core import commands
+from pipelines.core.errors import Failure
 from pipelines.core.kind import Item, RetryRequest
 from tests.support.driver import eventually, moves
 from tests.support.fakes import claude_cli
@@ -132,13 +133,13 @@ def _happen(tx, item, event):
     elif event == "resume":
         commands.retry_in(tx, item, RetryRequest())
     elif event == "block":
-        lifecycle.block(tx, task.id, row.state, "setup_failed", "No.")
+        lifecycle.block(tx, task.id, row.state, Failure("setup_failed", "No."))
     elif task.state in FAILED_STATE.values():
-        lifecycle.carry_on(tx, task)
+        lifecycle.return_to_stage(tx, task)
     elif task.state not in STAGES:
         pass
     elif event == "fail" and task.state is not TaskState.QUEUED:
-        lifecycle.fail_attempt(tx, task, "not_verified", "No.")
+        lifecycle.fail_attempt(tx, task, Failure("not_verified", "No."))
     elif task.state is TaskState.VALIDATING:
         lifecycle.route(tx, task, "fast_lane" if event == "go" else "full_replan", "No.")
     else:

@@ -37,10 +37,10 @@ def test_file_names_in_another_encoding_are_planned_around_and_guarded(task, age
 
 
 def test_an_engine_error_outside_a_work_graph_does_not_run_for_ever(task, backline, monkeypatch):
-    def broken(_shop):
+    def broken(_context):
         raise KeyError("broken")
 
-    monkeypatch.setattr(conclusion, "bug_in_hand", broken)
+    monkeypatch.setattr(conclusion, "current_bug", broken)
     task_id = task("--detach", test=None).item["id"]
     runs = sum(len(backline.run_what_is_due("dispatch")) for _ in range(8))
     item = backline.show(task_id)

@@ -15,7 +15,7 @@ from dagster._core.remote_origin import (
 from backline.definitions import defs
 from backline.registry import open_instance
 from resources.home import open_home
-from resources.runtime.celery_launcher import Broker, queue_of
+from resources.runtime.celery_launcher import Broker
 from resources.runtime.dead_runs import WORKER_TAG, close_dead_runs
 from resources.runtime.instance import SLOTS_TAG
 from resources.settings import load_settings
@@ -24,7 +24,8 @@ from tests.support.postgres import postgres
 from tests.support.redis_server import redis_server
 
 
-def test_long_work_has_a_queue_and_commands_and_upkeep_have_none():
+def test_long_work_has_a_queue_and_commands_and_upkeep_have_none(instance):
+    queue_of = instance.run_launcher.queue_of
     jobs = defs.resolve_all_job_defs()
     queues = {job.name: queue_of(dg.DagsterRun(job.name, tags=job.run_tags)) for job in jobs}
     assert (queues["clip_stream"], queues["analyse_song"]) == ("media", "model")

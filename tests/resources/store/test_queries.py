@@ -12,7 +12,7 @@ from pipelines.agent_org.kind import TASKS
 from pipelines.core import listing
 from pipelines.core.kind import Item
 from pipelines.core.listing import ItemFilter
-from pipelines.core.run_lease import Launched, RunLease
+from pipelines.core.run_lease import RunLease
 from pipelines.core.scheduling import due
 from pipelines.deploys import commands as deploys
 from pipelines.deploys import sampling
@@ -77,22 +77,22 @@ def test_claimers_who_race_start_no_more_goals_than_the_limit(home, backline, mo
         assert [(d.item.id, d.job_name) for d in due(tx, TASKS)] == [
             (each, "plan_task") for each in ids[:2]
         ]
-    holders = [
+    leases = [
         RunLease(home, Item(TASKS, i), f"run-{i}", RunControl(managed=True), dict) for i in ids
     ]
     together = threading.Barrier(len(ids))
 
-    def claim(holder):
+    def claim(lease):
         with home.store.read():  # So that each has a connection ready.
             together.wait()
-        holder.attach(Launched.BY_US)
+        lease.acquire(None)
 
     with ThreadPoolExecutor(len(ids)) as pool:
-        list(pool.map(claim, holders))
+        list(pool.map(claim, leases))
     with home.store.read() as tx:
         claimed = list(filter(None, tx.scalars(sa.select(TASKS.table.c.claim_token))))
-    for holder in holders:
-        holder.close()
+    for lease in leases:
+        lease.close()
 
     assert len(claimed) == home.settings.max_goals == 2
 
