@@ -4,7 +4,7 @@ import threading
 from pathlib import Path
 
 from pipelines.stream_clips.records import Stream
-from pipelines.stream_clips.steps.ingest import joined_in, unchanged_sources
+from pipelines.stream_clips.steps.ingest import joined_file, unchanged_sources
 from resources.home import Home
 from resources.media.previews import RecordingPreview
 from resources.progress import ProgressCallback
@@ -15,9 +15,9 @@ _opening = threading.Lock()
 _open: dict[tuple[tuple[Path, int, int] | None, ...], RecordingPreview] = {}
 
 
-def reel_of(home: Home, stream: Stream, progress: ProgressCallback) -> RecordingPreview:
+def reel_of(home: Home, stream: Stream, on_progress: ProgressCallback) -> RecordingPreview:
     """Open a recording. Raise `WorkError` if it is missing or has changed."""
-    joined = joined_in(home.work / stream.id)
+    joined = joined_file(home.work / stream.id)
     paths = [joined] if joined else [source.path for source in stream.request.sources]
     version = tuple(map(_version, paths))
     if reel := _open.get(version):
@@ -25,7 +25,7 @@ def reel_of(home: Home, stream: Stream, progress: ProgressCallback) -> Recording
     with _opening:
         if version not in _open:
             _open[version] = RecordingPreview.of(
-                paths if joined else unchanged_sources(stream), progress
+                paths if joined else unchanged_sources(stream), on_progress
             )
             for old in list(_open)[:-_KEPT_OPEN]:
                 del _open[old]

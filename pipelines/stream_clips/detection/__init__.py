@@ -36,7 +36,7 @@ def detect(
     audio: Pcm,
     sound: NDArray[np.floating],
     cues: Sequence[SpeechCue],
-    progress: ProgressCallback = ignore_progress,
+    on_progress: ProgressCallback = ignore_progress,
 ) -> Detection:
     """Find the songs. `sound` is `resources.speech.listen(audio)`, and `cues` may be empty."""
     duration_ms = audio.duration_ms
@@ -44,11 +44,11 @@ def detect(
         raise ValueError(f"{len(sound)} s of sound features do not fit {duration_ms} ms of audio.")
     if not duration_ms:
         return Detection((), ())
-    texture = measure_texture(audio, part_of(progress, 0, 0.9))
+    texture = measure_texture(audio, part_of(on_progress, 0, 0.9))
     breaks = break_odds(texture)
-    progress(0.94)
+    on_progress(0.94)
     kinds = with_rap(with_refrains(classify_seconds(sound), cues), texture)
-    progress(0.97)
+    on_progress(0.97)
     spans = find_spans(kinds, breaks, voice_prominence(texture))
     songs = tuple(
         StreamSong(
@@ -58,7 +58,7 @@ def detect(
         )
         for span in select_songs(spans, kinds, cues)
     )
-    progress(1)
+    on_progress(1)
     return Detection(songs, build_timeline(kinds, duration_ms))
 
 

@@ -50,12 +50,12 @@ class Texture:
         return (second - 1) * 1000 + tick * 1000 // TICKS_PER_S
 
 
-def measure_texture(audio: Pcm, progress: ProgressCallback = ignore_progress) -> Texture:
+def measure_texture(audio: Pcm, on_progress: ProgressCallback = ignore_progress) -> Texture:
     seconds = ceil(audio.duration_ms / 1000)
     widths = (TICKS_PER_S, len(_BAND_EDGES) - 1, _PITCH_CLASSES, len(_BEAT_LAGS))
     arrays = [np.empty((seconds, width), np.float32) for width in widths]
     for start in range(0, seconds, _BLOCK_S):
-        progress(start / seconds)
+        on_progress(start / seconds)
         count = min(_BLOCK_S, seconds - start)
         samples = audio.read(start * 1000, (start + count + _BEAT_REACH_S) * 1000)
         samples = np.pad(samples, (0, (count + _BEAT_REACH_S) * RATE - len(samples)))

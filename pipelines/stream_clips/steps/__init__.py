@@ -1,1 +1,1 @@
-"""What each step does. They need the `streams` extra, so ops import them when they run."""
+"""The work of each step. It needs the `streams` extra, so ops import it only when they run."""

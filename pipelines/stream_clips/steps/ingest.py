@@ -1,4 +1,4 @@
-"""ingest: make sure that the recording can be used, and take its sound out."""
+"""The `ingest` step: checks that the recording is usable, and extracts its audio."""
 
 import shutil
 from pathlib import Path
@@ -15,48 +15,48 @@ from resources.media.sound import extract_sound
 from resources.progress import ProgressCallback, part_of
 from resources.system import disk
 
-# Less than this is an index or a last packet.
-_NOTED_SHARE = 0.1
+# A smaller unread share is only an index or a last packet, and gets no warning.
+_WARN_SHARE = 0.1
 
 
-def ingest(job: StreamContext) -> StepResult:
-    recording = recording_of(job, part_of(job.watch, 0, 0.5))
-    duration_ms = sound_of(job, job.watch, recording).duration_ms
-    finished = part_of(job.watch, 1, 1)
+def ingest(ctx: StreamContext) -> StepResult:
+    recording = open_recording(ctx, part_of(ctx.watch, 0, 0.5))
+    duration_ms = load_audio(ctx, ctx.watch, recording).duration_ms
+    finished = part_of(ctx.watch, 1, 1)
     unread = 1 - index_of(recording.path, finished).last_position / recording.size_bytes
-    note = f"The last {unread:.0%} of the file cannot be read, so it is used as far as it goes."
+    note = f"The last {unread:.0%} of the file cannot be read, so only the rest is used."
     return StepResult(
-        values={"duration_ms": duration_ms}, message=note if unread > _NOTED_SHARE else None
+        values={"duration_ms": duration_ms}, message=note if unread > _WARN_SHARE else None
     )
 
 
-def sound_of(
-    job: StreamContext, watch: ProgressCallback, recording: Recording | None = None
+def load_audio(
+    ctx: StreamContext, on_progress: ProgressCallback, recording: Recording | None = None
 ) -> Pcm:
-    """Taken out again whenever it is missing. Pass `recording` if it is at hand."""
-    path = job.scratch / "sound.pcm"
+    """Return the recording's audio, extracting it if it is missing."""
+    path = ctx.scratch / "sound.pcm"
     if path.exists():
         return Pcm(path)
-    several = len(job.stream.request.sources) > 1
-    recording = recording or recording_of(job, part_of(watch, 0, 0.5))
-    job.scratch.mkdir(parents=True, exist_ok=True)
-    disk.require_room(job.scratch, (recording.duration_ms or 0) * RATE // 1000 * 2)
-    return extract_sound(recording, path, part_of(watch, 0.5, 1) if several else watch)
+    several = len(ctx.stream.request.sources) > 1
+    recording = recording or open_recording(ctx, part_of(on_progress, 0, 0.5))
+    ctx.scratch.mkdir(parents=True, exist_ok=True)
+    disk.require_room(ctx.scratch, (recording.duration_ms or 0) * RATE // 1000 * 2)
+    return extract_sound(recording, path, part_of(on_progress, 0.5, 1) if several else on_progress)
 
 
-def recording_of(job: StreamContext, watch: ProgressCallback) -> Recording:
-    """The recording as one file. It is only ever read."""
-    if joined := joined_in(job.scratch):
+def open_recording(ctx: StreamContext, on_progress: ProgressCallback) -> Recording:
+    """Open the recording as one file, joining its fragments if it has several."""
+    if joined := joined_file(ctx.scratch):
         return probing.probe(joined)
-    parts = [probing.probe(path) for path in unchanged_sources(job.stream)]
+    parts = [probing.probe(path) for path in unchanged_sources(ctx.stream)]
     if len(parts) == 1:
         return parts[0]
-    job.scratch.mkdir(parents=True, exist_ok=True)
-    disk.require_room(job.scratch, sum(part.path.stat().st_size for part in parts))
-    return probing.probe(cutting.join_fragments(parts, job.scratch / "joined", watch))
+    ctx.scratch.mkdir(parents=True, exist_ok=True)
+    disk.require_room(ctx.scratch, sum(part.path.stat().st_size for part in parts))
+    return probing.probe(cutting.join_fragments(parts, ctx.scratch / "joined", on_progress))
 
 
-def joined_in(scratch: Path) -> Path | None:
+def joined_file(scratch: Path) -> Path | None:
     return next(scratch.glob("joined.*"), None)
 
 
@@ -71,5 +71,5 @@ def unchanged_sources(stream: Stream) -> list[Path]:
     return [source.path for source in stream.request.sources]
 
 
-def clear_scratch(job: StreamContext) -> None:
-    shutil.rmtree(job.scratch, ignore_errors=True)
+def clear_scratch(ctx: StreamContext) -> None:
+    shutil.rmtree(ctx.scratch, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""publish, comment, collection_a and collection_b: the four steps that a publisher does."""
+"""The `publish`, `comment`, `collection_a` and `collection_b` steps."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,18 +13,18 @@ from resources.errors import WorkError
 from resources.store.database import upsert
 
 
-def run(step: StepName, job: StreamContext) -> StepResult:
-    publisher, release = publisher_of(job.stream, job.lease.home.settings), release_of(job.stream)
-    journal = StoredPublicationLog(job)
+def run(step: StepName, ctx: StreamContext) -> StepResult:
+    publisher, release = publisher_of(ctx.stream, ctx.lease.home.settings), release_of(ctx.stream)
+    journal = StoredPublicationLog(ctx)
     if step is StepName.PUBLISH:
         for path in (release.songs_only, *(track.clip for track in release.tracks)):
             if not path.exists():
-                raise WorkError("clip_missing", f"{path} is gone, and is made again on a retry.")
-        receipt = publisher.publish(release, journal, job.watch)
+                raise WorkError("clip_missing", f"{path} is missing. A retry cuts it again.")
+        receipt = publisher.publish(release, journal, ctx.watch)
     elif step is StepName.COMMENT:
-        receipt = publisher.comment(release, journal, job.watch)
+        receipt = publisher.comment(release, journal, ctx.watch)
     else:
-        receipt = publisher.collect(COLLECTIONS[step], release, journal, job.watch)
+        receipt = publisher.collect(COLLECTIONS[step], release, journal, ctx.watch)
     ids = (
         {"aid": receipt.aid, "bvid": receipt.bvid}
         if step is StepName.PUBLISH and receipt.bvid
@@ -34,11 +34,11 @@ def run(step: StepName, job: StreamContext) -> StepResult:
 
 
 class StoredPublicationLog:
-    """It outlives new cuts and a change of publisher, so nothing is ever published twice."""
+    """What was published. It outlives new cuts and publishers, so nothing is published twice."""
 
-    def __init__(self, job: StreamContext) -> None:
-        self._lease = job.lease
-        self._key = {"task_id": job.stream.id, "publisher": job.stream.request.publisher}
+    def __init__(self, ctx: StreamContext) -> None:
+        self._lease = ctx.lease
+        self._key = {"task_id": ctx.stream.id, "publisher": ctx.stream.request.publisher}
 
     def read(self) -> dict[str, Any]:
         with self._lease.fenced() as tx:

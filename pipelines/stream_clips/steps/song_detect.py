@@ -1,4 +1,4 @@
-"""song_detect: find the songs, name them, and write the list that a person may correct."""
+"""The `song_detect` step: finds and names the songs, and writes the set list."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -11,8 +11,8 @@ from pipelines.stream_clips import detection, lifecycle, naming, set_list
 from pipelines.stream_clips.records import FoundSong
 from pipelines.stream_clips.songs import StreamSong
 from pipelines.stream_clips.step_record import StepResult, StreamContext
-from pipelines.stream_clips.steps.ingest import sound_of
-from pipelines.stream_clips.steps.transcribe import forget_sound, transcript_of
+from pipelines.stream_clips.steps.ingest import load_audio
+from pipelines.stream_clips.steps.transcribe import delete_sound_features, load_transcript
 from resources.errors import ErrorKind
 from resources.limits.structured_model import StructuredModel
 from resources.llm.errors import ModelError
@@ -26,29 +26,29 @@ if TYPE_CHECKING:
 ClientFor = Callable[[str], "ModelClient"]
 
 
-def song_detect(job: StreamContext, client_for: ClientFor) -> StepResult:
-    request, notes = job.stream.request, []
-    cues, sound = transcript_of(job)
-    songs = list(job.stream.songs or ())
-    if job.stream.songs is None:
+def song_detect(ctx: StreamContext, client_for: ClientFor) -> StepResult:
+    request, notes = ctx.stream.request, []
+    cues, sound = load_transcript(ctx)
+    songs = list(ctx.stream.songs or ())
+    if ctx.stream.songs is None:
         songbook = naming.read_songbook(request.songbook) if request.songbook else None
-        found = detection.detect(sound_of(job, part_of(job.watch, 0, 0)), sound, cues, job.watch)
+        found = detection.detect(load_audio(ctx, part_of(ctx.watch, 0, 0)), sound, cues, ctx.watch)
         named = naming.name_songs(found.songs, cues, songbook)
         songs = [FoundSong(**song.model_dump()) for song in named]
-        with job.lease.fenced() as tx:
-            lifecycle.save(tx, job.stream.id, songs=songs, timeline=found.timeline)
-            forget_sound(tx, job.stream.id)
-        (job.scratch / "sound.pcm").unlink(missing_ok=True)
+        with ctx.lease.fenced() as tx:
+            lifecycle.save(tx, ctx.stream.id, songs=songs, timeline=found.timeline)
+            delete_sound_features(tx, ctx.stream.id)
+        (ctx.scratch / "sound.pcm").unlink(missing_ok=True)
         if songbook and songbook.skipped:
             notes.append(f"Songbook files that cannot be used: {len(songbook.skipped)}.")
             notes += songbook.skipped[:3]
     if request.model:
-        _ask_the_model(job, songs, cues, request.model, client_for)
-    return StepResult(files=write_lists(job.results, songs), message=" ".join(notes) or None)
+        _name_with_model(ctx, songs, cues, request.model, client_for)
+    return StepResult(files=write_lists(ctx.results, songs), message=" ".join(notes) or None)
 
 
 def write_lists(folder: Path, songs: Sequence[FoundSong]) -> dict[str, Path]:
-    """An existing `songs.txt` is the person's to change, never ours."""
+    """Write `songs.json`, and `songs.txt` unless it exists, since a person may have edited it."""
     text, data = folder / "songs.txt", folder / "songs.json"
     if not text.exists():
         write_atomic(text, set_list.to_text(lifecycle.plain(songs)).encode())
@@ -57,30 +57,30 @@ def write_lists(folder: Path, songs: Sequence[FoundSong]) -> dict[str, Path]:
     return {lifecycle.SET_LIST: text, "songs_json": data}
 
 
-def _ask_the_model(
-    job: StreamContext,
+def _name_with_model(
+    ctx: StreamContext,
     songs: list[FoundSong],
     cues: Sequence[SpeechCue],
     model: str,
     client_for: ClientFor,
 ) -> None:
-    """Each answer is saved with its cost, so that no song is asked about twice."""
+    """Ask about each unnamed song. An answer is saved with its cost, so none is paid twice."""
     model_calls, found = None, lifecycle.plain(songs)
     for index, song in enumerate(found):
-        is_open = not song.title and not songs[index].asked
-        question = naming.naming_question(song, cues, found) if is_open else None
+        needs_title = not song.title and not songs[index].asked
+        question = naming.naming_question(song, cues, found) if needs_title else None
         if question is None:
             continue
 
-        def keep(tx: sa.Connection, answer: StreamSong, index: int = index) -> None:
+        def save_answer(tx: sa.Connection, answer: StreamSong, index: int = index) -> None:
             songs[index] = FoundSong(**answer.model_dump(), asked=True)
-            lifecycle.save(tx, job.stream.id, songs=songs)
+            lifecycle.save(tx, ctx.stream.id, songs=songs)
 
-        model_calls = model_calls or StructuredModel(job.lease, client_for(model), model)
+        model_calls = model_calls or StructuredModel(ctx.lease, client_for(model), model)
         try:
-            model_calls.ask(f"{job.stream.id}/song {index + 1}", question, keep)
+            model_calls.ask(f"{ctx.stream.id}/song {index + 1}", question, save_answer)
         except ModelError as error:
             if error.kind is not ErrorKind.REJECTED:
                 raise
-            with job.lease.fenced() as tx:  # A song without a name is still a song.
-                keep(tx, song)
+            with ctx.lease.fenced() as tx:  # A song without a name is still a song.
+                save_answer(tx, song)
