@@ -18,7 +18,6 @@ gc.set_threshold(100_000, 20, 20)
 # The quick tier, `./run test`, needs only the core install. These paths are relative to tests/.
 _QUICK = (
     "backline/cli",
-    "contract/test_boundaries.py",
     "pipelines/core",
     "pipelines/song_analysis",
     "resources/limits",
