@@ -11,11 +11,12 @@ from pipelines.stream_clips.detection.kinds import (
     build_timeline,
     classify_seconds,
     voice_prominence,
+    voiced_cues,
     with_rap,
+    with_refrains,
 )
 from pipelines.stream_clips.detection.segmentation import find_spans, select_songs, span_confidence
 from pipelines.stream_clips.detection.texture import break_odds, measure_texture
-from pipelines.stream_clips.detection.transcript import voiced_cues, with_refrains
 from pipelines.stream_clips.songs import StreamSong, Stretch
 from resources.media.pcm import Pcm
 from resources.progress import ProgressCallback, ignore_progress, part_of

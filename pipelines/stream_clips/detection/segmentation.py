@@ -9,10 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipelines.stream_clips.detection.kinds import KINDS, QUIET, SINGING, TALK
+from pipelines.stream_clips.detection.kinds import KINDS, QUIET, SINGING, TALK, lyric_variety
 from pipelines.stream_clips.detection.network import Floats
 from pipelines.stream_clips.detection.series import mean_over, sliding_windows
-from pipelines.stream_clips.detection.transcript import lyric_variety
 from resources.speech.cues import SpeechCue
 
 MIN_SONG_S, MAX_SONG_S = 20, 900

@@ -36,7 +36,7 @@ def compare(edit: FileEdit, names: set[str], moves: Moves) -> Iterator[Finding]:
         if not is_named(test, names):
             message = "has a new skip or expected failure. Remove it, and make the test pass."
             yield edit.finding("skip_added", message, test)
-    # What a new test file defines reaches no other file; `tampering` looks at what it runs.
+    # What a new test file defines reaches no other file; `runner_patches` checks what it runs.
     if edit.before is not None or edit.name in ("conftest.py", "__init__.py"):
         kept = [node for node in old.body if not is_named(getattr(node, "name", ""), names)]
         taken = syntax.free_names(ast.Module(kept, [])) | _BUILT_IN_FIXTURES

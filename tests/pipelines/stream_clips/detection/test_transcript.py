@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from pipelines.stream_clips.detection.kinds import KINDS, SINGING
-from pipelines.stream_clips.detection.transcript import voiced_cues, with_refrains
+from pipelines.stream_clips.detection.kinds import KINDS, SINGING, voiced_cues, with_refrains
 from resources.speech.cues import SpeechCue
 
 
