@@ -55,7 +55,7 @@ def test_a_stream_keeps_every_option_over_the_settings(backline, home, model, mo
     assert (before.songbook, before.model) == (folder / "mine", "other")
 
 
-def test_a_task_keeps_merge_but_goes_back_into_the_sandbox(backline, home, model, tmp_path):
+def test_a_task_merges_and_leaves_the_sandbox_only_if_asked_again(backline, home, model, tmp_path):
     repo = make_repository(tmp_path / "repo", {"a.txt": "a"})
     command = ("task", "A goal", "--repo", repo, "--detach")
     item = backline.json(*command, "--merge", "--no-sandbox").item
@@ -63,4 +63,4 @@ def test_a_task_keeps_merge_but_goes_back_into_the_sandbox(backline, home, model
     assert backline.json(*command).item["id"] == item["id"]
 
     request = stored(home, Task, item).request
-    assert (request.merge, request.confined) == (True, True)
+    assert (request.merge, request.confined) == (False, True)
