@@ -1,14 +1,15 @@
-"""The Dagster assets of tasks, one for each stage, and of the bugs that people report."""
+"""The Dagster ops and assets of tasks, one asset for each stage, and of reported bugs."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any
 
 import dagster as dg
 
-from pipelines.agent_org import commands, conclusion, ops
+from pipelines.agent_org import commands, conclusion
 from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.kind import BUGS, JOBS, TASKS
+from pipelines.agent_org.records import Bug
 from pipelines.agent_org.request import BugRequest, TaskRequest
 from pipelines.agent_org.roles.coder import Coder
 from pipelines.agent_org.roles.plan import fenced
@@ -16,11 +17,26 @@ from pipelines.agent_org.roles.planner import Planner
 from pipelines.agent_org.roles.validator import Validator
 from pipelines.agent_org.root_cause.tracer import Tracer
 from pipelines.agent_org.states import GraphState, TaskState
+from pipelines.agent_org.steps import TaskStepRecord
 from pipelines.agent_org.work_graph.records import Stage
 from pipelines.agent_org.work_graph.runner import GraphRunner
 from pipelines.core.dagster.jobs import command_job
-from pipelines.core.dagster.ops import item_job, partitions_of
+from pipelines.core.dagster.ops import (
+    AFTER,
+    MAYBE,
+    execute,
+    execute_parallel,
+    item_job,
+    partitions_of,
+)
+from pipelines.core.dagster.resources import HomeResource
+from pipelines.core.kind import Item
 from pipelines.core.run_lease import RunLease
+from pipelines.core.steps import run_step
+from resources.llm.resource import ModelResource
+
+Context = dg.OpExecutionContext
+
 
 GROUP = "tasks"
 tasks = partitions_of(TASKS)
@@ -32,6 +48,95 @@ _SHOWN = {
 }
 _NEXT_ASSET = {TaskState.PLANNING: "task_change", TaskState.CODING: "task_verdict"}
 _CHARACTERS_SHOWN = 20_000
+
+
+def fan_out(
+    name: str, about: str, keys: Callable[[TaskContext], list[str]], *, first: bool = False
+) -> dg.OpDefinition:
+    @dg.op(
+        name=name, description=about, ins=None if first else AFTER, out=dg.DynamicOut(dg.Nothing)
+    )
+    def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
+        ctx, found = _task_context(context, home, model), []
+        execute(context, ctx.lease, _as_step(name, ctx, lambda: found.extend(keys(ctx))))
+        for key in found:
+            yield dg.DynamicOutput(None, mapping_key=key)
+
+    return op
+
+
+def branch(name: str, about: str, work: Callable[[TaskContext, str], None]) -> dg.OpDefinition:
+    @dg.op(name=name, description=about, ins=AFTER, out=dg.Out(dg.Nothing))
+    def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
+        ctx = _task_context(context, home, model)
+        try:
+            key = context.get_mapping_key() or ""
+            execute_parallel(
+                context, ctx.lease, _as_step(f"{name}/{key}", ctx, partial(work, ctx, key))
+            )
+        except dg.Failure:
+            yield dg.Output(None)  # The branch shows red, and the merge decides what that means.
+            raise
+        yield dg.Output(None)
+
+    return op
+
+
+def step(name: str, about: str, work: Callable[[TaskContext], None]) -> dg.OpDefinition:
+    @dg.op(name=name, description=about, ins=AFTER, out=MAYBE)
+    def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
+        ctx = _task_context(context, home, model)
+        if execute(context, ctx.lease, _as_step(name, ctx, partial(work, ctx))):
+            yield dg.Output(None)
+
+    return op
+
+
+def last_step(
+    name: str,
+    about: str,
+    work: Callable[[TaskContext], None],
+    result: Callable[[RunLease], dict[str, Any] | None],
+    feeds: str | None = None,
+) -> dg.OpDefinition:
+    """Define an asset's last op. `result` gives its metadata, or None if it was not made.
+
+    `feeds` is the next stage's asset, which needs the lease if it is in the same run.
+    """
+
+    @dg.op(name=name, description=about, ins=AFTER, out=MAYBE)
+    def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
+        ctx = _task_context(context, home, model)
+        metadata = cache(partial(result, ctx.lease))
+
+        def is_last() -> bool:
+            is_followed = metadata() and feeds and context.job_def.graph.has_node_named(feeds)
+            return not (ctx.lease.control.managed or is_followed)
+
+        done = execute(context, ctx.lease, _as_step(name, ctx, partial(work, ctx)), is_last=is_last)
+        if done and metadata():
+            yield dg.Output(None, metadata=metadata())
+
+    return op
+
+
+def _as_step(name: str, ctx: TaskContext, work: Callable[[], None]) -> Callable[[], None]:
+    record = TaskStepRecord(f"{ctx.lease.item_id}#{name}")
+    return partial(run_step, ctx.lease, record, lambda _step: work())
+
+
+def _task_context(context: Context, home: HomeResource, model: ModelResource) -> TaskContext:
+    key = context.partition_key
+    item = Item(BUGS if key.startswith(BUGS.name) else TASKS, key)
+
+    def begin(lease: RunLease) -> TaskContext:
+        with lease.home.store.read() as tx:
+            task_id = key if item.kind is TASKS else Bug.load(tx, key).task_id
+        if task_id is None:
+            raise dg.Failure(f"{key} belongs to no task, so there is nothing to trace.")
+        return TaskContext(lease, task_id, partial(model.client, lease.home.settings))
+
+    return home.work_on(context, item, begin)
 
 
 def _work_graph(
@@ -46,14 +151,14 @@ def _work_graph(
     def runner(ctx: TaskContext) -> GraphRunner:
         return GraphRunner(ctx, stage(ctx))
 
-    plan = ops.fan_out(
+    plan = fan_out(
         f"{role}_plan_graph",
         "Plans the work graph, passes it through the gate, and fans out what can run.",
         lambda ctx: runner(ctx).plan(),
         first=after is None,
     )
-    work = ops.branch(f"{role}_work", "Does one branch.", lambda ctx, name: runner(ctx).work(name))
-    merge = ops.step(
+    work = branch(f"{role}_work", "Does one branch.", lambda ctx, name: runner(ctx).work(name))
+    merge = step(
         f"{role}_merge", "Merges by code, or by an adjudicator.", lambda ctx: runner(ctx).merge()
     )
     verifying = (
@@ -62,9 +167,9 @@ def _work_graph(
         lambda ctx: runner(ctx).verify(),
     )
     if ends:
-        verify = ops.last_step(*verifying, partial(_made, ends), _NEXT_ASSET[ends])
+        verify = last_step(*verifying, partial(_made, ends), _NEXT_ASSET[ends])
     else:
-        verify = ops.step(*verifying)
+        verify = step(*verifying)
     branches = plan() if after is None else plan(after)
     return verify(merge(branches.map(work).collect()))
 
@@ -91,8 +196,8 @@ def _record(ctx: TaskContext) -> None:
 
 def _votes(name: str, after: Any = None) -> Any:
     about = "Traces a fault from its test to its requirement, and fans out the three views."
-    trace = ops.fan_out(f"{name}_trace_lineage", about, _views, first=after is None)
-    judge = ops.branch(f"{name}_judge", "One view votes on the root cause.", _judge)
+    trace = fan_out(f"{name}_trace_lineage", about, _views, first=after is None)
+    judge = branch(f"{name}_judge", "One view votes on the root cause.", _judge)
     return (trace() if after is None else trace(after)).map(judge).collect()
 
 
@@ -137,16 +242,16 @@ def task_change(before: Any) -> Any:
 def task_verdict(before: Any) -> Any:
     """The tests as the Validator ran them on a clean checkout, and the cause if they failed."""
     verified = _work_graph("validator", Validator, after=before)
-    recorded = ops.step("validator_record_bug", _RECORDS, _record)(_votes("validator", verified))
+    recorded = step("validator_record_bug", _RECORDS, _record)(_votes("validator", verified))
     about = "Begins the next round, or ends the task, with its merge if one was asked for."
     made = partial(_made, TaskState.VALIDATING)
-    return ops.last_step("validator_conclude", about, conclusion.conclude, made)(recorded)
+    return last_step("validator_conclude", about, conclusion.conclude, made)(recorded)
 
 
 @dg.graph_asset(group_name=GROUP, partitions_def=reports)
 def bug_record() -> Any:
     """A person's report, filled in with its lineage, cause and route."""
-    return ops.last_step("report_record_bug", _RECORDS, _record, _recorded)(_votes("report"))
+    return last_step("report_record_bug", _RECORDS, _record, _recorded)(_votes("report"))
 
 
 submit_task = command_job("submit_task", "Queues a coding task.", TaskRequest, commands.submit)

@@ -48,7 +48,7 @@ def catching_interrupts() -> Iterator[threading.Event]:
 
 
 @dataclass(frozen=True)
-class _Run:
+class _ForegroundRun:
     item: Item
     future: Future[bool]
     claimed_at: datetime
@@ -74,7 +74,7 @@ class Foreground:
         self._unfinished = set(self._ids)
         self._failed: set[str] = set()
         self._interrupted = interrupted
-        self._runs: dict[str, _Run] = {}
+        self._runs: dict[str, _ForegroundRun] = {}
         self._pools = {
             each: ThreadPoolExecutor(each.runs.slots_in(home), "run")
             for each in self._kinds
@@ -148,7 +148,9 @@ class Foreground:
                         claimed[run_id] = each
         for run_id, each in claimed.items():
             pool = self._pools[each.item.kind]
-            self._runs[run_id] = _Run(each.item, pool.submit(self._run, run_id, each), now)
+            self._runs[run_id] = _ForegroundRun(
+                each.item, pool.submit(self._run, run_id, each), now
+            )
 
     def _run(self, run_id: str, work: Due) -> bool:
         with self._home.store.read() as tx:

@@ -27,7 +27,7 @@ _LOW_DISK_BYTES = 500 * disk.MEGABYTE
 _TOP_LEVEL_PACKAGES = ("pipelines", "resources", "schedules", "sensors")
 
 
-class Check(Frozen):
+class Diagnosis(Frozen):
     """The result of one check. A problem that does not stop songs is only a warning."""
 
     name: str
@@ -36,12 +36,14 @@ class Check(Frozen):
     fix: str | None = None
 
 
-def examine() -> Iterator[Check]:
+def examine() -> Iterator[Diagnosis]:
     """Run every check. None makes a paid call, and a failed one does not stop the others."""
     try:
         settings = load_settings()
     except BacklineError as error:
-        yield Check(name="settings", status="failed", found=str(error), fix="Correct the setting.")
+        yield Diagnosis(
+            name="settings", status="failed", found=str(error), fix="Correct the setting."
+        )
     else:
         yield (home := _home(settings))
         if home.status == "ok":
@@ -54,18 +56,18 @@ def examine() -> Iterator[Check]:
     yield _packages()
 
 
-def _home(settings: Settings) -> Check:
+def _home(settings: Settings) -> Diagnosis:
     try:
         settings.home.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=settings.home).close()
     except OSError as error:
         found = f"{settings.home} cannot be written to: {error.strerror}."
         fix = "Set BACKLINE_HOME to a folder that you can write to."
-        return Check(name="home", status="failed", found=found, fix=fix)
-    return Check(name="home", status="ok", found=str(settings.home))
+        return Diagnosis(name="home", status="failed", found=found, fix=fix)
+    return Diagnosis(name="home", status="ok", found=str(settings.home))
 
 
-def _database() -> Check:
+def _database() -> Diagnosis:
     fix = "Check BACKLINE_DATABASE_URL and its server, or `backline restore` a backup."
     try:
         store = open_home().store
@@ -75,49 +77,49 @@ def _database() -> Check:
                 tx.scalar(sa.text("PRAGMA quick_check")) if tx.dialect.name == "sqlite" else "ok"
             )
     except BacklineError as error:
-        return Check(name="database", status="failed", found=str(error), fix=fix)
+        return Diagnosis(name="database", status="failed", found=str(error), fix=fix)
     if damage != "ok":
-        return Check(name="database", status="failed", found=f"{store.name}: {damage}", fix=fix)
-    return Check(name="database", status="ok", found=f"{store.name}, schema {revision}")
+        return Diagnosis(name="database", status="failed", found=f"{store.name}: {damage}", fix=fix)
+    return Diagnosis(name="database", status="ok", found=f"{store.name}, schema {revision}")
 
 
-def _disk(settings: Settings) -> Check:
+def _disk(settings: Settings) -> Diagnosis:
     free = disk.free_bytes(settings.home)
     found = f"{free // disk.MEGABYTE:,} MB free"
     if free >= _LOW_DISK_BYTES:
-        return Check(name="disk", status="ok", found=found)
+        return Diagnosis(name="disk", status="ok", found=found)
     fix = "Free some space, or lower BACKLINE_LOG_MB."
     full = free < disk.LEAST_BYTES
-    return Check(name="disk", status="failed" if full else "warning", found=found, fix=fix)
+    return Diagnosis(name="disk", status="failed" if full else "warning", found=found, fix=fix)
 
 
-def _model(settings: Settings) -> Check:
+def _model(settings: Settings) -> Diagnosis:
     status, found, fix = check_model(settings)
-    return Check(name="model", status=status, found=found, fix=fix)
+    return Diagnosis(name="model", status=status, found=found, fix=fix)
 
 
-def _ffmpeg() -> Check:
+def _ffmpeg() -> Diagnosis:
     if (path := find_ffmpeg()) and _works(path, "-version"):
-        return Check(name="ffmpeg", status="ok", found=path)
+        return Diagnosis(name="ffmpeg", status="ok", found=path)
     fix = "Streams need it. Install ffmpeg, or Backline's 'streams' extra, which includes one."
-    return Check(name="ffmpeg", status="warning", found="There is no working ffmpeg.", fix=fix)
+    return Diagnosis(name="ffmpeg", status="warning", found="There is no working ffmpeg.", fix=fix)
 
 
-def _git() -> Check:
+def _git() -> Diagnosis:
     if (path := shutil.which("git")) and _works(path, "--version"):
-        return Check(name="git", status="ok", found=path)
+        return Diagnosis(name="git", status="ok", found=path)
     fix = "Coding tasks need it. Install it: apt install git"
-    return Check(name="git", status="warning", found="There is no working git.", fix=fix)
+    return Diagnosis(name="git", status="warning", found="There is no working git.", fix=fix)
 
 
-def _sandbox() -> Check:
+def _sandbox() -> Diagnosis:
     if cause := why_unavailable():
         fix = "Coding tasks need it, unless you pass --no-sandbox. Songs and streams do not."
-        return Check(name="sandbox", status="warning", found=cause, fix=fix)
-    return Check(name="sandbox", status="ok", found="bubblewrap")
+        return Diagnosis(name="sandbox", status="warning", found=cause, fix=fix)
+    return Diagnosis(name="sandbox", status="ok", found="bubblewrap")
 
 
-def _packages() -> Check:
+def _packages() -> Diagnosis:
     """Warn if another package in this environment has one of our top-level names."""
     ours, environment = Path(__file__).resolve().parents[2], Path(sys.prefix).resolve()
     folders = {Path(each).resolve() for each in sys.path} | {environment.parent}
@@ -130,10 +132,10 @@ def _packages() -> Check:
             if any(path.glob("*.py")) or os.access(path.with_suffix(".py"), os.F_OK):
                 clashes.append(str(path))
     if not clashes:
-        return Check(name="packages", status="ok", found=str(ours))
+        return Diagnosis(name="packages", status="ok", found=str(ours))
     found = f"Backline's top-level packages shadow, or are shadowed by: {', '.join(clashes)}."
     fix = "Uninstall Backline from this environment, and use `uv tool install` or `pipx install`."
-    return Check(name="packages", status="warning", found=found, fix=fix)
+    return Diagnosis(name="packages", status="warning", found=found, fix=fix)
 
 
 def _works(*command: str) -> bool:

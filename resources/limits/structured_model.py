@@ -9,9 +9,8 @@ import sqlalchemy as sa
 from resources.digest import digest
 from resources.errors import ErrorKind
 from resources.frozen import Frozen
-from resources.limits.account import Lease
+from resources.limits.account import Lease, Meter
 from resources.limits.holds import Held
-from resources.limits.meter import Meter
 from resources.limits.tables import unusable_replies
 from resources.llm.errors import CallAborted, ModelError
 from resources.llm.messages import Answer, Message, Prompt, Question, Reply

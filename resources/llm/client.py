@@ -21,8 +21,7 @@ from resources.llm.dialect import Dialect
 from resources.llm.errors import CallAborted, ModelError, classify
 from resources.llm.messages import Call, Reply
 from resources.llm.replies import read_reply
-from resources.llm.sharing import keep_within
-from resources.llm.throttle import Throttle
+from resources.llm.throttle import Throttle, keep_within
 from resources.settings import Settings
 from resources.store.database import Store
 from resources.text import storable

@@ -1,18 +1,22 @@
 """Limit concurrent calls: fewer after a 429, and more again as calls succeed."""
 
 import asyncio
+import atexit
 import math
 import time
 from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from resources.backoff import backoff
+from resources.limits.shares import CallShare
+from resources.store.database import StoreError
 
 # The first call goes alone this long, so that a wrong key or wording costs one call, not many.
 HEAD_START_SECONDS = 0.2
 # The step back up to a number of calls that was refused takes this many times longer.
 _RECOVERY_SLOWDOWN = 6
+_POLL_SECONDS = 0.1
 
 
 class Throttle:
@@ -110,3 +114,36 @@ class Throttle:
     def _pause(self, seconds: float) -> None:
         self._paused_until = max(self._paused_until, time.monotonic() + seconds)
         asyncio.get_running_loop().call_later(seconds + 0.002, self._admit)
+
+
+async def keep_within(share: CallShare, throttle: Throttle) -> None:
+    """Renew the share for ever, on the throttle's loop. It is released while no call waits."""
+
+    def release() -> None:
+        with suppress(StoreError):
+            share.renew(0, 0)
+
+    throttle.allow(0)
+    while True:
+        await throttle.asked.wait()
+        # Another machine cannot see that this process has ended, and would wait for the share to
+        # expire.
+        atexit.register(release)
+        while await _renew(share, throttle):
+            await asyncio.sleep(_POLL_SECONDS)
+        atexit.unregister(release)
+
+
+async def _renew(share: CallShare, throttle: Throttle) -> bool:
+    """Renew the share, and return whether it is still needed."""
+    wanted, asked_at = throttle.wanted, time.monotonic()
+    if not wanted:
+        throttle.allow(0)
+        throttle.asked.clear()
+    try:
+        allowed = await asyncio.to_thread(share.renew, wanted, throttle.in_use)
+    except Exception as error:
+        throttle.fail_blocked_calls(error)
+    else:
+        throttle.allow(allowed, until=asked_at + share.good_for_seconds)
+    return bool(wanted)

@@ -1,6 +1,7 @@
 """Back up and restore a home's database, and move it from SQLite to PostgreSQL."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -9,17 +10,24 @@ from pathlib import Path
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
+from sqlalchemy.engine.interfaces import ReflectedColumn
 
 from resources import clock
-from resources.errors import Refused
+from resources.errors import BacklineError, Refused
 from resources.store.copies import dump_postgres, restore_postgres, snapshot_sqlite
-from resources.store.database import SQLITE_FILE, Store, open_store, postgres_url
+from resources.store.database import SQLITE_FILE, Store, open_store, postgres_url, sqlite_url
 from resources.store.leases import WorkerStatus, worker_status
-from resources.store.row_copy import copy_rows, upgraded_copy
-from resources.store.schema import VERSION_TABLE, stored_revision
-from resources.store.tables import leases
+from resources.store.schema import (
+    VERSION_TABLE,
+    head_revision,
+    migrate,
+    stored_revision,
+    usable_revision,
+)
+from resources.store.tables import Json, leases, oldest_reader
 
 _SQLITE_START, _DUMP_START = b"SQLite format 3\0", b"PGDMP"
+_BATCH = 1000
 
 
 def back_up(home: Path, url: str | None, path: Path | None) -> Path:
@@ -131,3 +139,75 @@ def _new_file(path: Path) -> Iterator[Path]:
             if os.path.lexists(path):
                 raise taken from None
             part.rename(path)
+
+
+@contextmanager
+def upgraded_copy(file: Path, scratch: Path) -> Iterator[Store]:
+    """The file's contents at this release's schema. The file itself is only read."""
+    with tempfile.TemporaryDirectory(prefix=".copy-", dir=scratch) as name:
+        copy = (folder := Path(name)) / "copy.db"
+        # SQLite would make a journal beside a file that has none, and a backup may be read-only.
+        (snapshot_sqlite if Path(f"{file}-wal").exists() else shutil.copyfile)(file, copy)
+        with closing(Store(sqlite_url(copy), folder, str(file))) as store:
+            with store.read() as tx:
+                revision = usable_revision(tx, store.name)
+                damage = tx.scalar(sa.text("PRAGMA quick_check"))
+            if not revision or damage != "ok":
+                raise Refused(f"{file} is empty or damaged. Nothing was copied.")
+            if revision > head_revision():
+                raise Refused(f"A newer release wrote {file} (schema {revision}). Use that one.")
+            migrate(store, folder)
+            yield store
+
+
+def copy_rows(source: Store, target: Store) -> dict[str, int]:
+    """Copy all rows in one transaction. Return the number of rows in each table."""
+    try:
+        with source.read() as old, target.write() as new:
+            tables = _tables(old)
+            _require_empty(new, tables, target.name)
+            return {table.name: _copy(old, new, table) for table in tables}
+    except (sa.exc.IntegrityError, sa.exc.ProgrammingError) as error:
+        cause = str(error.orig).splitlines()[0]
+        raise BacklineError(
+            f"{target.name} did not take the rows of {source.name}: {cause}. Nothing was copied."
+        ) from None
+
+
+def _tables(tx: sa.Connection) -> list[sa.Table]:
+    """Reflect the file's tables, so that none is missed, in foreign-key order."""
+
+    def portable(_inspector: object, _table: object, column: ReflectedColumn) -> None:
+        kind = column["type"]
+        column["type"] = Json if isinstance(kind, sa.JSON) else kind.as_generic()
+
+    found = sa.MetaData()
+    sa.event.listen(found, "column_reflect", portable)
+    found.reflect(tx)
+    return [t for t in found.sorted_tables if t.name not in (VERSION_TABLE, oldest_reader.name)]
+
+
+def _require_empty(tx: sa.Connection, tables: list[sa.Table], name: str) -> None:
+    if tx.dialect.name == "postgresql":
+        names = ", ".join(map(tx.dialect.identifier_preparer.format_table, tables))
+        tx.exec_driver_sql(f"LOCK TABLE {names} IN EXCLUSIVE MODE")
+    if used := [table.name for table in tables if _count(tx, table)]:
+        raise Refused(
+            f"The database {name} is not empty: it has rows in {', '.join(used)}. "
+            "Use a new one. Nothing was copied."
+        )
+
+
+def _copy(old: sa.Connection, new: sa.Connection, table: sa.Table) -> int:
+    for rows in old.execute(table.select()).mappings().partitions(_BATCH):
+        new.execute(table.insert(), [dict(row) for row in rows])
+    if (count := _count(new, table)) != (wanted := _count(old, table)):
+        raise BacklineError(f"{count} of {wanted} rows of {table.name} arrived. Nothing was kept.")
+    if new.dialect.name == "postgresql" and (serial := table.autoincrement_column) is not None:
+        sequence = sa.func.pg_get_serial_sequence(table.name, serial.name)
+        new.execute(sa.select(sa.func.setval(sequence, sa.func.max(serial))))
+    return count
+
+
+def _count(tx: sa.Connection, table: sa.Table) -> int:
+    return tx.execute(sa.select(sa.func.count()).select_from(table)).scalar_one()

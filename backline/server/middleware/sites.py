@@ -1,13 +1,13 @@
 """Refuse requests that other web sites make through the user's browser."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Collection
 
 from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-
-from backline.server.middleware.gate import Gate
+from starlette.websockets import WebSocketClose
 
 # Any port, since a tunnel or the supervisor has one of its own.
 _LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d{1,5})?", re.IGNORECASE)
@@ -15,6 +15,23 @@ _NO_FRAMES = [
     (b"x-frame-options", b"DENY"),
     (b"content-security-policy", b"frame-ancestors 'none'"),
 ]
+
+
+class Gate(ABC):
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    @abstractmethod
+    def refusal(self, request: HTTPConnection) -> Response | None: ...
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = None if scope["type"] == "lifespan" else self.refusal(HTTPConnection(scope))
+        if refusal is None:
+            await self._app(scope, receive, send)
+        elif scope["type"] == "websocket":
+            await WebSocketClose()(scope, receive, send)  # Before the handshake, this is a 403.
+        else:
+            await refusal(scope, receive, send)
 
 
 class LoopbackOnly(Gate):

@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from backline.server.middleware.body import BodyLimit
-from backline.server.middleware.gate import Gate
+from backline.server.middleware.sites import Gate
 
 SIGN_IN = "/sign-in"
 _COOKIE = "backline_console"

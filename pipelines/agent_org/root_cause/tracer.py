@@ -1,6 +1,6 @@
 """Tracing one bug to its root cause. A step whose part is already done does nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -9,10 +9,10 @@ import sqlalchemy as sa
 from pipelines.agent_org import artifacts, commands
 from pipelines.agent_org.agents.protocol import Assignment
 from pipelines.agent_org.context import TaskContext
-from pipelines.agent_org.records import Bug, Cause, Role, Vote
+from pipelines.agent_org.records import Bug, Cause, Link, Role, Route, Task, Vote
 from pipelines.agent_org.roles import briefing, skills
 from pipelines.agent_org.roles.plan import fenced
-from pipelines.agent_org.root_cause import bugs, lineage, voting
+from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TRACE, TraceState
 from pipelines.agent_org.tables import bugs as bug_rows
 from pipelines.core.errors import Failure
@@ -20,10 +20,12 @@ from pipelines.core.run_lease import NotRunnable
 from pipelines.core.steps import StepFailed
 from resources.errors import BacklineError
 from resources.frozen import Frozen
+from resources.git import Repository
 from resources.store.machines import move
 from resources.text import clipped
 
 _TRIES = 2
+VIEWS = ("correctness", "requirements", "skills")
 
 
 class Judgement(Frozen):
@@ -50,7 +52,7 @@ class Tracer:
         bug = self._bug()
         voted = {vote.view for vote in bug.votes or ()}
         is_open = bug.state is TraceState.JUDGING and bug.category is None
-        return [view for view in voting.VIEWS if is_open and view not in voted]
+        return [view for view in VIEWS if is_open and view not in voted]
 
     def judge(self, view: str) -> None:
         """Store one view's vote. Each view has its own conversation, and sees no other vote."""
@@ -77,9 +79,9 @@ class Tracer:
         if (bug := self._bug()).state is not TraceState.JUDGING:
             return
         if bug.category is None:
-            if len(bug.votes or ()) < len(voting.VIEWS):
+            if len(bug.votes or ()) < len(VIEWS):
                 return
-            if (vote := voting.agreed(bug.votes or ())) is None:
+            if (vote := agreed(bug.votes or ())) is None:
                 raise self._escalate(bug)
             bug = bug.model_copy(
                 update={"category": vote.cause, "role": vote.role, "detail": vote.detail}
@@ -88,7 +90,7 @@ class Tracer:
         habits = self._revise(bug, role) if role else None
         with self._in_state(TraceState.JUDGING) as tx:
             earlier = Bug.find(tx, bug_rows.c.item_id == bug.item_id, bug_rows.c.id != bug.id)
-            route = voting.route_for(bug, earlier[-1] if earlier else None)
+            route = route_for(bug, earlier[-1] if earlier else None)
             cause = bug.model_dump(include={"category", "role", "detail"})
             move(tx, TRACE, bug.id, TraceState.JUDGING, TraceState.RECORDED, route=route, **cause)
             if role:
@@ -99,7 +101,7 @@ class Tracer:
     def _read_lineage(self) -> None:
         for tries_left in reversed(range(_TRIES)):
             try:
-                links = lineage.trace(self._ctx.repo, self._ctx.task(), self._bug())
+                links = trace(self._ctx.repo, self._ctx.task(), self._bug())
             except BacklineError as error:
                 message = f"The bug's lineage cannot be read. {error}"
                 if not tries_left:
@@ -215,3 +217,41 @@ def _iterate_skill(tx: sa.Connection, bug: Bug, role: Role, habits: str | None) 
             TraceState.SKILL_UPDATE_FAILED,
             message=kept,
         )
+
+
+def trace(repo: Repository, task: Task, bug: Bug) -> list[Link]:
+    """Return the requirements whose checks failed, or all of them if none did."""
+    if task.plan is None:
+        return []
+    commits = tuple(repo.log(task.base_commit, task.head))
+    runs = task.verdict.runs if task.verdict and bug.faults else ()
+    failed = {run.command for run in runs if not run.passed}
+    links = [
+        Link(
+            requirement=f"{need.id}: {need.text}",
+            design=tuple(f"{d.id}: {d.change}" for d in task.plan.sdd if need.id in d.requirements),
+            commits=commits,
+            tests=tuple(c.command for c in task.plan.benchmark if need.id in c.requirements),
+        )
+        for need in task.plan.prd
+    ]
+    return [link for link in links if failed.intersection(link.tests)] or links
+
+
+def agreed(votes: Sequence[Vote]) -> Vote | None:
+    """Return the first of two votes for the same cause. An abstention agrees with nothing."""
+    causes = [vote.cause for vote in votes]
+    return next((vote for vote in votes if vote.cause and causes.count(vote.cause) >= 2), None)
+
+
+def route_for(bug: Bug, before: Bug | None) -> Route:
+    """Choose the route. A failure that survives a fix is replanned, whoever is blamed."""
+    is_the_plans = bug.category == "planning" or (
+        bug.category == "skill_defect" and bug.role == "planner"
+    )
+    came_twice = before is not None and bool(bug.faults) and _failure(before) == _failure(bug)
+    return "full_replan" if is_the_plans or came_twice else "fast_lane"
+
+
+def _failure(bug: Bug) -> set[tuple[str, str]]:
+    return {(fault.code, fault.subject) for fault in bug.faults or ()}

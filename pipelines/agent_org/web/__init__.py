@@ -44,7 +44,7 @@ class Graph:
 
 
 @dataclass(frozen=True)
-class Revision:
+class SkillChange:
     skill: skills.Skill
     lines: list[tuple[str, str]]
     version_in_use: int
@@ -126,14 +126,14 @@ def _node_states(graph: Fields, at: str, is_running: bool) -> dict[str, str]:
     return states
 
 
-def _revisions(tx: sa.Connection, bug_ids: Sequence[str]) -> dict[str | None, Revision]:
+def _revisions(tx: sa.Connection, bug_ids: Sequence[str]) -> dict[str | None, SkillChange]:
     found = {}
     for role in skills.ROLES if bug_ids else ():
         in_use = skills.current(tx, role).version
         for older, skill in pairwise(skills.versions(tx, role)):
             if skill.bug_id in bug_ids:
                 lines = documents.coloured(skill.diff_from(older))[2:]
-                found[skill.bug_id] = Revision(skill, lines, in_use)
+                found[skill.bug_id] = SkillChange(skill, lines, in_use)
     return found
 
 

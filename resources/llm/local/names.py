@@ -7,9 +7,10 @@ import os
 import re
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from resources.errors import MissingExtra, Refused
+from resources.frozen import Frozen
 from resources.text import printable
 
 DEFAULT_SOURCE = "unsloth/Qwen3.5-4B-GGUF:Qwen3.5-4B-Q4_K_M.gguf"
@@ -61,3 +62,10 @@ def _require_gguf(path: Path) -> None:
         raise Refused(f"The local model {path} cannot be read: {error.strerror}.") from None
     if magic != b"GGUF":
         raise Refused(f"The local model {path} is not a GGUF file. {_FORMS}")
+
+
+class ServerStatus(Frozen):
+    """A status message. `text` is the server's address when ready, or else a message to show."""
+
+    kind: Literal["notice", "ready", "download_failed"]
+    text: str

@@ -12,8 +12,7 @@ from pathlib import Path
 import psutil
 import xllamacpp
 
-from resources.llm.local.names import HubFile, weights_of
-from resources.llm.local.reports import ServerStatus
+from resources.llm.local.names import HubFile, ServerStatus, weights_of
 
 # Room for the longest request, a summary, and its reply.
 CONTEXT_TOKENS = 16_384

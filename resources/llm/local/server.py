@@ -13,8 +13,7 @@ from typing import IO
 
 from resources.errors import ErrorKind, Refused
 from resources.llm.errors import CallAborted, ModelError
-from resources.llm.local.names import full_name
-from resources.llm.local.reports import ServerStatus
+from resources.llm.local.names import ServerStatus, full_name
 from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from resources.text import excerpt
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from backline import registry
 from pipelines.agent_org.states import TASK
 from pipelines.core.web import diagram
-from pipelines.core.web.layout import BOX_HEIGHT, lay_out
+from pipelines.core.web.diagram import BOX_HEIGHT, lay_out
 
 NAMES = st.sampled_from("abcdefghij")
 
