@@ -15,9 +15,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from resources.media.containers import probe
 from resources.media.cutting import cut, join
 from resources.media.pictures import CRF, PRESET
-from resources.media.probing import probe
 from tests.support.recordings import ffmpeg
 
 TARGET = 0.2

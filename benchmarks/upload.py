@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from resources.progress import ignore_progress
-from resources.publishers.bilibili import Bilibili
+from resources.publishers.bilibili.publisher import Bilibili
 from resources.publishers.publisher import Publication
 from resources.settings import Settings
 from tests.support.fakes.bilibili_server import BilibiliServer

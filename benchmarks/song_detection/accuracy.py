@@ -18,7 +18,8 @@ from benchmarks.song_detection.recordings import BENCH, recordings
 from pipelines.stream_clips.detection import detect
 from resources.media.pcm import Pcm
 from resources.settings import load_settings
-from resources.speech import SpeechCue, open_transcriber
+from resources.speech import open_transcriber
+from resources.speech.cues import SpeechCue
 from resources.speech.windows import Sound
 
 CUES = TypeAdapter(list[SpeechCue])

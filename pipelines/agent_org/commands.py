@@ -16,7 +16,7 @@ from pipelines.agent_org.tables import org_tasks, work_graphs
 from pipelines.agent_org.user_text import clean, title_of
 from pipelines.core import commands as items
 from pipelines.core.kind import Item, RetryRequest, Source, find
-from resources.claude_code.command import require_claude
+from resources.claude_code.process import require_claude
 from resources.digest import digest
 from resources.errors import Refused
 from resources.git import Repository

@@ -23,7 +23,7 @@ def publisher_of(
     stream: Stream, settings: Settings, name: PublisherName | None = None
 ) -> Publisher:
     if (name or stream.request.publisher) == "bilibili":
-        from resources.publishers.bilibili import Bilibili
+        from resources.publishers.bilibili.publisher import Bilibili
 
         return Bilibili(settings)
     return Library(stream.request.library)

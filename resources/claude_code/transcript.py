@@ -1,21 +1,180 @@
-"""Collect the state of one Claude Code run from its events."""
+"""Read a run's state and cost from Claude Code's `stream-json` events, ignoring unknown fields."""
 
 import json
+import re
 from enum import Enum, auto
+from typing import Annotated, Any, Literal, Self
 
-from resources.claude_code.events import (
-    RateLimit,
-    RateLimitEvent,
-    ResultEvent,
-    System,
-    Turn,
-    read_event,
-)
-from resources.claude_code.usage import SessionUsage
+from pydantic import Field, TypeAdapter
+
+from resources.frozen import Frozen
+from resources.llm.messages import Usage
 from resources.text import excerpt
+
+Count = Annotated[int, Field(ge=0, le=10**12)]
+
+
+_REPORTS_TOTALS_FROM = (2, 1, 277)
+
 
 DENIALS_IN_A_ROW, DENIALS_IN_ALL = 3, 20
 _CLASSIFIER_OUTAGE = "cannot determine the safety of"
+
+
+class System(Frozen):
+    """The first line (`init`), a `permission_denied`, or a notice that does not matter here."""
+
+    type: Literal["system"]
+    subtype: str
+    claude_code_version: str | None = None
+    permission_mode: str | None = Field(None, alias="permissionMode")
+    tool_name: str | None = None
+    tool_use_id: str | None = None
+    decision_reason_type: str | None = None
+    decision_reason: str | None = None
+    message: str | None = None
+
+
+class Block(Frozen):
+    """A tool call or its result. The tool's output is not read, since it may be any file."""
+
+    type: str
+    id: str | None = None
+    input: Any = None
+    tool_use_id: str | None = None
+
+
+class MessageUsage(Frozen):
+    input_tokens: Count | None = None
+    cache_creation_input_tokens: Count | None = None
+    cache_read_input_tokens: Count | None = None
+    output_tokens: Count | None = None
+
+
+class TurnMessage(Frozen):
+    id: str | None = None
+    content: tuple[Block, ...] | str = ()
+    usage: MessageUsage | None = None
+
+
+class Turn(Frozen):
+    type: Literal["assistant", "user"]
+    message: TurnMessage = TurnMessage()
+    error: str | None = None
+
+
+class RateLimit(Frozen):
+    status: str
+    kind: str | None = Field(None, alias="rateLimitType")
+    resets_at: float | None = Field(None, alias="resetsAt")
+    error_code: str | None = Field(None, alias="errorCode")
+
+
+class RateLimitEvent(Frozen):
+    type: Literal["rate_limit_event"]
+    rate_limit_info: RateLimit
+
+
+class ModelUsage(Frozen):
+    input: Count = Field(0, alias="inputTokens")
+    cache_written: Count = Field(0, alias="cacheCreationInputTokens")
+    cache_read: Count = Field(0, alias="cacheReadInputTokens")
+    output: Count = Field(0, alias="outputTokens")
+
+
+class Denial(Frozen):
+    tool_name: str | None = None
+    tool_input: Any = None
+
+
+class ResultEvent(Frozen):
+    """The final event. An API error also has the subtype `success`, with `is_error` set."""
+
+    type: Literal["result"]
+    subtype: str
+    is_error: bool = False
+    result: str | None = None
+    errors: tuple[str, ...] | None = None
+    structured_output: Any = None
+    total_cost_usd: float | None = Field(None, ge=0, allow_inf_nan=False)
+    usage: MessageUsage | None = None
+    model_usage: dict[str, ModelUsage] | None = Field(None, alias="modelUsage")
+    permission_denials: tuple[Denial, ...] | None = None
+    api_error_status: int | None = None
+    terminal_reason: str | None = None
+
+
+Event = System | Turn | RateLimitEvent | ResultEvent
+_EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
+
+
+def read_event(line: bytes) -> Event | None:
+    """Parse one line. Return None for an unknown event or invalid JSON."""
+    try:
+        # Output that was cut short may hold half of a surrogate pair, which pydantic refuses.
+        whole = json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace")
+        return _EVENT.validate_json(whole)
+    except (ValueError, RecursionError):
+        return None
+
+
+class SessionUsage(Frozen):
+    """Tokens and cost. Cached tokens count as prompt tokens; `usd` is None until reported."""
+
+    prompt: int = 0
+    completion: int = 0
+    usd: float | None = None
+
+    @classmethod
+    def of_message(cls, usage: MessageUsage) -> Self:
+        read = (
+            usage.input_tokens,
+            usage.cache_creation_input_tokens,
+            usage.cache_read_input_tokens,
+        )
+        return cls(prompt=sum(filter(None, read)), completion=usage.output_tokens or 0)
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt + self.completion
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(self.prompt, self.completion)
+
+    def plus_tokens(self, other: "SessionUsage") -> "SessionUsage":
+        prompt, completion = self.prompt + other.prompt, self.completion + other.completion
+        return SessionUsage(prompt=prompt, completion=completion, usd=self.usd)
+
+
+def charge(
+    earlier: SessionUsage, streamed: SessionUsage, result: ResultEvent | None, version: str | None
+) -> tuple[SessionUsage, SessionUsage]:
+    """Return the charge for this run, and the `earlier` to pass for the session's next run."""
+    if result is None or not result.total_cost_usd:
+        return streamed, earlier.plus_tokens(streamed)
+    total = result.total_cost_usd
+    # A smaller total means that the count restarted from zero.
+    if not _reports_totals(version) or total < (earlier.usd or 0):
+        earlier = SessionUsage()
+    if models := (result.model_usage or {}).values():
+        prompt = sum(m.input + m.cache_written + m.cache_read for m in models) - earlier.prompt
+        reported = SessionUsage(
+            prompt=prompt, completion=sum(m.output for m in models) - earlier.completion
+        )
+    else:
+        reported = SessionUsage.of_message(result.usage or MessageUsage())
+    charged = SessionUsage(
+        prompt=max(reported.prompt, streamed.prompt),
+        completion=max(reported.completion, streamed.completion),
+        usd=total - (earlier.usd or 0),
+    )
+    return charged, earlier.plus_tokens(charged).model_copy(update={"usd": total})
+
+
+def _reports_totals(version: str | None) -> bool:
+    numbers = tuple(map(int, re.findall(r"\d{1,9}", version or "")[:3]))
+    return not numbers or numbers >= _REPORTS_TOTALS_FROM
 
 
 class Interruption(Enum):

@@ -1,7 +1,7 @@
 """Read and commit to a user's git repository without touching their uncommitted work."""
 
-from resources.git.errors import BranchMoved, GitError, WouldTouchWork
-from resources.git.merges import Merge
+from resources.git.command import BranchMoved, GitError, WouldTouchWork
+from resources.git.commits import Merge
 from resources.git.objects import Change
 from resources.git.repository import Repository
 

@@ -6,10 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from resources.fault_points import Point, around
-from resources.git.command import Git
-from resources.git.errors import BranchMoved, GitError, WouldTouchWork
+from resources.git.checkouts import Worktree, read_record_file, users_worktrees
+from resources.git.command import BranchMoved, Git, GitError, WouldTouchWork
 from resources.git.objects import ABSENT, changed_entries, find, is_ancestor
-from resources.git.worktrees import Worktree, read_record_file, users_worktrees
 from resources.text import printable
 
 _STALE_LOCK_SECONDS = 60

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from resources.git.errors import GitError
+from resources.errors import WorkError
 from resources.system.managed_process import environment_without_secrets
 from resources.text import printable
 
@@ -42,6 +42,21 @@ _KEPT_VARIABLES = {
 _VARIABLES = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
 
 GitResult = subprocess.CompletedProcess[bytes]
+
+
+class GitError(WorkError):
+    """Git could not do what was asked."""
+
+    def __init__(self, message: str, *, retryable: bool = False) -> None:
+        super().__init__("git_failed", message, retryable=retryable)
+
+
+class BranchMoved(GitError):
+    """A branch is no longer where it was last seen."""
+
+
+class WouldTouchWork(GitError):
+    """Moving a branch would disturb uncommitted work in the folder where it is checked out."""
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from resources.git.command import Git
-from resources.git.errors import GitError
+from resources.git.command import Git, GitError
 from resources.text import printable
 
 LARGE_BYTES = 8 * 2**20
@@ -73,18 +72,6 @@ def read(git: Git, commit: str, path: str) -> bytes | None:
     if entry is None:
         return None
     return entry.id.encode() if entry.mode == SUBMODULE else git.run("cat-file", "blob", entry.id)
-
-
-def diff(git: Git, old: str, new: str) -> str:
-    patch = git.using(f"core.bigFileThreshold={LARGE_BYTES}").run(
-        "diff-tree", "-p", "-M", "--no-ext-diff", "--no-textconv", old, new, "--"
-    )
-    return patch.decode(errors="replace").replace("\0", "\ufffd")
-
-
-def log(git: Git, old: str, new: str) -> list[str]:
-    lines = git.run("rev-list", "--no-commit-header", "--format=%h %s", f"{old}..{new}", "--")
-    return [printable(line) for line in lines.decode(errors="replace").split("\n") if line]
 
 
 def changed_entries(git: Git, old: str, new: str) -> dict[str, tuple[TreeEntry, TreeEntry]]:

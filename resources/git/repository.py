@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resources.errors import Refused
-from resources.git import branches, checkouts, commits, merges, objects
-from resources.git.command import Git
-from resources.git.errors import GitError
-from resources.git.merges import Merge
+from resources.git import branches, checkouts, commits, objects
+from resources.git.command import Git, GitError
+from resources.git.commits import Merge
 from resources.git.objects import Change
 from resources.text import printable
 
@@ -84,11 +83,16 @@ class Repository:
         return objects.read(self._git, self._id(commit), path)
 
     def diff(self, old: str, new: str) -> str:
-        return objects.diff(self._git, self._id(old), self._id(new))
+        git = self._git.using(f"core.bigFileThreshold={objects.LARGE_BYTES}")
+        flags = ("-p", "-M", "--no-ext-diff", "--no-textconv")
+        patch = git.run("diff-tree", *flags, self._id(old), self._id(new), "--")
+        return patch.decode(errors="replace").replace("\0", "\ufffd")
 
     def log(self, old: str, new: str) -> list[str]:
         """The short id and subject of each commit that `new` adds, newest first."""
-        return objects.log(self._git, self._id(old), self._id(new))
+        added = f"{self._id(old)}..{self._id(new)}"
+        lines = self._git.run("rev-list", "--no-commit-header", "--format=%h %s", added, "--")
+        return [printable(line) for line in lines.decode(errors="replace").split("\n") if line]
 
     def changes(self, old: str, new: str) -> list[Change]:
         """Every path that differs. A rename is a deletion and an addition."""
@@ -106,10 +110,7 @@ class Repository:
         checkouts.remove(self._git, self.git_dir, _canonical(folder))
 
     def commit_all(self, folder: Path, parent: str, message: str) -> str:
-        """Commit the folder's files, except ignored ones and caches.
-
-        Return `parent` if nothing changed.
-        """
+        """Commit the folder, less ignored files and caches. Return `parent` if nothing changed."""
         if not folder.is_dir():
             raise GitError(f"The checkout in {printable(str(folder))} is gone.")
         git = self._git.working_in(folder.resolve(), self.git_dir)
@@ -121,12 +122,12 @@ class Repository:
 
     def merge(self, ours: str, theirs: str, message: str) -> Merge:
         """Merge two commits, moving no branch."""
-        return merges.merge(self._git, self.git_dir, self._id(ours), self._id(theirs), message)
+        return commits.merge(self._git, self.git_dir, self._id(ours), self._id(theirs), message)
 
     def revert(self, old: str, new: str, onto: str, message: str) -> Merge:
         """Make one commit on `onto` that reverts `old..new`. No branch moves."""
         old, new, onto = map(self._id, (old, new, onto))
-        return merges.revert(self._git, self.git_dir, old, new, onto, message)
+        return commits.revert(self._git, self.git_dir, old, new, onto, message)
 
     def set_branch(self, name: str, commit: str) -> None:
         """Create or move a branch of ours. While the user has it checked out, it only advances."""

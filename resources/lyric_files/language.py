@@ -1,8 +1,20 @@
-"""Detect the language of a song, or of one column of a bilingual one."""
+"""Detect the script of a row, and the language of a song or of one column of a bilingual one."""
 
-from collections.abc import Sequence
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
-from resources.lyric_files.scripts import HAN, HANGUL, KANA, NO_LETTERS, main_script, script_of
+KANA, HAN, HANGUL, LATIN, NO_LETTERS = "KANA", "HAN", "HANGUL", "LATIN", ""
+
+HAN_CHARACTER = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f]")
+KANA_CHARACTER = re.compile("[ぁ-ゖァ-ヺｦ-ﾝ]")
+_HANGUL_CHARACTER = re.compile("[가-힣]")
+_OTHER_LETTER = re.compile(r"[^\W\d_A-Za-z\xaa-\u02ff\u1e00-\u1eff\uff21-\uff5aー]")
+_LETTER = re.compile(r"[^\W\d_]")
+_SCRIPT_SAMPLE = 200
+
 
 UNKNOWN = "und"
 
@@ -22,7 +34,67 @@ _WIDELY_SUNG = frozenset(
 )
 _PRIOR = {"en": 12.0, **dict.fromkeys(_WIDELY_SUNG, 8.0)}
 _CLEAR_MARGIN = 10.0
-_SAMPLE = 3_000
+_LANGUAGE_SAMPLE = 3_000
+
+
+def script_of(text: str) -> str:
+    """Return the text's script. Latin only wins alone, as songs in any script borrow English."""
+    text = text[:_SCRIPT_SAMPLE]
+    if _HANGUL_CHARACTER.search(text):
+        return HANGUL
+    if KANA_CHARACTER.search(text):
+        return HAN if _is_chinese_with_kana(text) else KANA
+    if HAN_CHARACTER.search(text):
+        return HAN
+    # One alone is a look-alike letter or part of an emoticon.
+    if not text.isascii() and len(letters := _OTHER_LETTER.findall(text)) > 1:
+        return unicodedata.name(letters[0], "OTHER").split()[0]
+    return LATIN if _LETTER.search(text) else NO_LETTERS
+
+
+def main_script(texts: Iterable[str]) -> str:
+    """The script that sets the language of these rows, which need not be the most frequent."""
+    texts = list(texts)
+    counts = Counter(map(script_of, texts))
+    del counts[NO_LETTERS]
+    total = counts.total()
+    latin = counts.pop(LATIN, 0)
+    # A Korean song may be mostly English lines. An English one has a foreign phrase at most.
+    if total - latin < 0.15 * total or not counts:
+        return LATIN if latin else NO_LETTERS
+    ideographic = counts.pop(KANA, 0) + counts.pop(HAN, 0)
+    if counts and max(counts.values()) >= ideographic:
+        return counts.most_common(1)[0][0]
+    return KANA if _is_japanese([t[:_SCRIPT_SAMPLE] for t in texts], ideographic) else HAN
+
+
+def _is_japanese(texts: list[str], ideographic_rows: int) -> bool:
+    kana = [set(KANA_CHARACTER.findall(text)) for text in texts]
+    # Chinese borrows の for show, so it counts for less than other kana.
+    if sum(0.3 if found == {"の"} else bool(found) for found in kana) > 0.2 * ideographic_rows:
+        return True
+    characters = set(HAN_CHARACTER.findall("".join(texts)))
+    return sum(map(_is_only_japanese, characters)) > sum(map(_is_only_chinese, characters))
+
+
+def _is_chinese_with_kana(text: str) -> bool:
+    han = HAN_CHARACTER.findall(text)
+    return len(han) > 2 * len(KANA_CHARACTER.findall(text)) and any(map(_is_only_chinese, han))
+
+
+# The national character sets serve as lists of which characters each language writes.
+@lru_cache(maxsize=16_384)
+def _is_only_chinese(character: str) -> bool:
+    is_japanese = character.encode("cp932", "ignore")
+    return bool(not is_japanese and _in_chinese_sets(character)) or character in "們這麼裡嗎"
+
+
+def _is_only_japanese(character: str) -> bool:
+    return bool(character.encode("shift_jis", "ignore")) and not _in_chinese_sets(character)
+
+
+def _in_chinese_sets(character: str) -> bool:
+    return bool(character.encode("gb2312", "ignore") or character.encode("cp950", "ignore"))
 
 
 def language_of(texts: Sequence[str]) -> str:
@@ -47,7 +119,7 @@ def are_different_languages(first: Sequence[str], second: Sequence[str]) -> bool
 
 
 def _scores(texts: Sequence[str]) -> dict[str, float]:
-    sample = " ".join(dict.fromkeys(texts))[:_SAMPLE].lower()
+    sample = " ".join(dict.fromkeys(texts))[:_LANGUAGE_SAMPLE].lower()
     if sum(map(str.isalpha, sample)) < 4:
         return {}
     import py3langid

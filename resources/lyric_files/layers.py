@@ -4,26 +4,48 @@ One cue says little: a kanji-only line looks Chinese, and a second row may be a 
 the layout is inferred from the whole song, and then applied to each cue.
 """
 
+import re
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import fmean
 
-from resources.lyric_files.language import are_different_languages, language_of
-from resources.lyric_files.parsed import Layer, LyricCue, LyricRow
-from resources.lyric_files.romanization import ROMANIZED_SCRIPTS, likeness
-from resources.lyric_files.scripts import (
+from resources.lyric_files.language import (
     HAN,
+    HAN_CHARACTER,
     HANGUL,
     KANA,
     LATIN,
     NO_LETTERS,
+    are_different_languages,
+    language_of,
     main_script,
     script_of,
 )
+from resources.lyric_files.lyrics import Layer, LyricCue, LyricRow
 
 _SAMPLE_CUES = 300
 _ROMANIZED_COLUMN = 0.68
 _ROMANIZED_ROW = 0.3
+_ROMAJI = re.compile(
+    r"(?:(?:t?ch|s?sh|t?ts|([kstpgdbzf])\1y?|[kgnhbpmr]y|[kgsztdnhbpmyrwfj])?[aiueo]|n|m(?=[bp]))++"
+)
+_PINYIN = re.compile(
+    r"[a-z]{1,6}[1-6]|(?:[zcs]h|[bpmfdtnlgkhjqxrzcsyw])?"
+    r"(?:iao|uai|[iu]?a(?:ng?(?![aeiou])|[io])?|i?o(?:ng|u)|er(?![aeiou])|[ei](?:ng?(?![aeiou]))"
+    r"|[uv](?:n(?![aeiou])|[eio])?|ei?|i[eu]?|o)"
+)
+_CYRILLIC = dict(
+    zip(
+        "абвгдеёжзийклмнопрстуфхцчшщыэюяіїє",
+        "a b v g d e yo zh z i y k l m n o p r s t u f kh ts ch sh sch y e yu ya i yi ye".split(),  # noqa: SIM905
+        strict=True,
+    )
+)
+_SAMPLE_CHARACTERS = 120
+
+ROMANIZED_SCRIPTS = (KANA, HANGUL, HAN, "CYRILLIC")
 
 
 @dataclass(frozen=True)
@@ -175,3 +197,42 @@ def _mark_translation(cue: LyricCue, layout: _Layout) -> LyricCue:
         # "Oh yeah" is left as it is by most translators.
         fitting = rows[1:] if rows[0].text == rows[1].text else []
     return _marked(cue, fitting, "translation")
+
+
+def likeness(latin: str, original: str, script: str) -> float:
+    """From 0 to 1: how much `latin` looks like `original` spelled out."""
+    original = original[:_SAMPLE_CHARACTERS]
+    words = _words(latin[:_SAMPLE_CHARACTERS])
+    # English words in the original are copied as they are, and tell nothing.
+    borrowed = set(_words(original))
+    words = [word for word in words if word not in borrowed]
+    letters = "".join(words)
+    if not letters:
+        return 0.0
+    if script == KANA:
+        return sum(len(word) for word in words if _ROMAJI.fullmatch(word)) / len(letters)
+    if script == HAN:
+        return _pinyin_likeness(words, len(HAN_CHARACTER.findall(original)))
+    spelled = set(pairwise("".join(map(_spelling, original.lower()))))
+    written = set(pairwise(letters))
+    return len(spelled & written) / max(1, len(written))
+
+
+def _words(text: str) -> list[str]:
+    unaccented = re.sub("[\u0300-\u036f'’]", "", unicodedata.normalize("NFKD", text.lower()))
+    return re.findall("[a-z]+[1-6]?", unaccented)
+
+
+def _pinyin_likeness(words: list[str], characters: int) -> float:
+    """Score how well the words split into pinyin syllables, one for each character."""
+    parsed = [(word, _PINYIN.findall(word)) for word in words]
+    syllables = sum(len(found) for word, found in parsed if "".join(found) == word)
+    other_words = sum("".join(found) != word for word, found in parsed)
+    return min(syllables, characters) / max(1, syllables + other_words, characters)
+
+
+def _spelling(character: str) -> str:
+    if "가" <= character <= "힣":
+        # Unicode names each syllable by its sound: HANGUL SYLLABLE RANG.
+        return unicodedata.name(character).split()[-1].lower()
+    return _CYRILLIC.get(character, "")

@@ -5,8 +5,8 @@ import re
 from itertools import pairwise
 
 from resources.lyric_files.characters import one_line, trimmed, unescaped
-from resources.lyric_files.limits import MAX_CUES, MAX_LINE_LENGTH, check_line_count
-from resources.lyric_files.parsed import LyricCue, LyricRow, ParsedFile, milliseconds
+from resources.lyric_files.lyrics import LyricCue, LyricRow, ParsedFile, milliseconds
+from resources.lyric_files.text_files import MAX_CUES, MAX_LINE_LENGTH, check_line_count
 
 # Hours need a fraction after them, because [00:21:25] is mm:ss:xx.
 _TIME = (

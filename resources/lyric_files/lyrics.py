@@ -1,10 +1,13 @@
-"""The contents of a lyric file, independent of its format."""
+"""The contents of a lyric file: a parser's timed rows, and the finished lyrics."""
 
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 from resources.frozen import Frozen
+from resources.lyric_files.text_files import MAX_LINE_LENGTH
 
 LyricFormat = Literal["lrc", "srt", "vtt", "ass", "text"]
+Layer = Literal["original", "translation", "romanization"]
 
 
 class WrittenReading(Frozen):
@@ -45,3 +48,56 @@ class Lyrics(Frozen):
     lines: tuple[LyricLine, ...]
     set_aside: tuple[SetAside, ...] = ()
     warnings: tuple[str, ...] = ()
+
+
+class LyricRow(NamedTuple):
+    """A row of text without its times and markup."""
+
+    number: int
+    text: str
+    end_ms: int | None = None
+    # The separator from the previous row if both are sung, or None for a line of its own.
+    joiner: str | None = None
+    # Set once it is known, from a style's name or from the song as a whole.
+    layer: Layer | None = None
+    times_sung: int = 1
+
+
+class LyricCue(NamedTuple):
+    """Rows that appear together. A timed cue with no rows is a pause."""
+
+    start_ms: int | None
+    rows: tuple[LyricRow, ...]
+
+
+@dataclass
+class ParsedFile:
+    """The parse result so far. Each stage of the reader adds to it."""
+
+    cues: list[LyricCue] = field(default_factory=list)
+    title: str | None = None
+    artist: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    # Keys alone, so that a row which is sung several times is listed once.
+    _aside: dict[tuple[int, str, str], None] = field(default_factory=dict)
+
+    def set_aside(self, number: int, text: str, reason: str) -> None:
+        self._aside[number, text.strip()[:MAX_LINE_LENGTH], reason] = None
+
+    def set_aside_broken(self, number: int, text: str, reason: str) -> None:
+        """Set a row aside and warn once, because sung words may be lost."""
+        self.set_aside(number, text, reason)
+        warning = "Some lines have broken times and were set aside. Fix them to include them."
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def all_set_aside(self) -> tuple[SetAside, ...]:
+        return tuple(
+            SetAside(line_number=number, text=text, reason=reason)
+            for number, text, reason in sorted(self._aside, key=lambda entry: entry[0])
+        )
+
+
+def milliseconds(hours: str | None, minutes: str | None, seconds: str, fraction: str | None) -> int:
+    whole = (int(hours or 0) * 60 + int(minutes or 0)) * 60 + int(seconds)
+    return whole * 1000 + int((fraction or "").ljust(3, "0")[:3])

@@ -4,11 +4,10 @@ import re
 from dataclasses import dataclass, field
 
 from resources.lyric_files.characters import trimmed
-from resources.lyric_files.credits import is_credit, is_notice
-from resources.lyric_files.limits import MAX_CUES, check_line_count, check_line_length
+from resources.lyric_files.filtering import is_credit, is_notice, is_section_header, split_repeat
 from resources.lyric_files.lrc import is_tag, read_tag
-from resources.lyric_files.marks import is_section_header, split_repeat
-from resources.lyric_files.parsed import LyricCue, LyricRow, ParsedFile
+from resources.lyric_files.lyrics import LyricCue, LyricRow, ParsedFile
+from resources.lyric_files.text_files import MAX_CUES, check_line_count, check_line_length
 
 _REPEAT_WORD = re.compile(r"\brepeat\b|\(|\)|\[|\]|:.*|[【】（）]")
 # Japanese sheets put a sign at the start of a stanza, and later only ask for the sign again.

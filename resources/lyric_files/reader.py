@@ -3,28 +3,31 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from resources.lyric_files.ass import looks_like_ass, parse_ass
-from resources.lyric_files.file_types import reject_document
 from resources.lyric_files.filtering import filter_rows
 from resources.lyric_files.language import language_of
 from resources.lyric_files.layers import assign_layers
-from resources.lyric_files.limits import (
+from resources.lyric_files.lrc import looks_like_lrc, parse_lrc
+from resources.lyric_files.lyrics import LyricFormat, LyricLine, Lyrics, ParsedFile
+from resources.lyric_files.plain_text import parse_plain_text
+from resources.lyric_files.subtitles import (
+    looks_like_ass,
+    looks_like_subtitles,
+    parse_ass,
+    parse_subtitles,
+)
+from resources.lyric_files.text_files import (
     MAX_BYTES,
     MAX_ROW_LENGTH,
     MAX_ROWS,
+    Decoded,
     Unusable,
     check_line_count,
     check_line_length,
+    decode,
     refusing,
+    reject_document,
 )
-from resources.lyric_files.lines import sung_lines
-from resources.lyric_files.lrc import looks_like_lrc, parse_lrc
-from resources.lyric_files.lyrics import LyricFormat, LyricLine, Lyrics
-from resources.lyric_files.parsed import ParsedFile
-from resources.lyric_files.plain_text import parse_plain_text
-from resources.lyric_files.subtitles import looks_like_subtitles, parse_subtitles
-from resources.lyric_files.text_files import Decoded, decode
-from resources.lyric_files.timeline import gather_companions, in_sung_order
+from resources.lyric_files.timeline import gather_companions, in_sung_order, sung_lines
 
 SUFFIXES = frozenset({".lrc", ".elrc", ".srt", ".vtt", ".ass", ".ssa", ".txt"})
 
@@ -132,9 +135,5 @@ def _lines(parsed: ParsedFile, language: str | None) -> tuple[LyricLine, ...]:
 
 def _language(lines: tuple[LyricLine, ...]) -> str:
     # Readings count, as they may be the only kana in a short song.
-    return language_of(
-        [
-            line.text + "".join(written.reading for written in line.readings)
-            for line in lines[:_LANGUAGE_SAMPLE_LINES]
-        ]
-    )
+    sample = lines[:_LANGUAGE_SAMPLE_LINES]
+    return language_of([line.text + "".join(r.reading for r in line.readings) for line in sample])

@@ -1,12 +1,25 @@
 """Read a user's text file: lyrics, a glossary, a song list, a songbook or cookies."""
 
 import codecs
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from resources.lyric_files.characters import CONTROL, normalized
-from resources.lyric_files.file_types import reject_known_binary
-from resources.lyric_files.limits import MAX_BYTES, Unusable, check_size, refusing
+from resources.errors import Refused
+from resources.lyric_files.characters import CONTROL, normalized, one_line
+
+MAX_BYTES = 5 * 1024 * 1024
+MAX_LINES = 10_000
+MAX_LINE_LENGTH = 2_000
+# Rows of any kind but blank. A trilingual SRT file of MAX_LINES cues has 50,000.
+MAX_ROWS = 60_000
+# Stamps or events: a line, its romanisation and its translation may yet fold into one.
+MAX_CUES = 4 * MAX_LINES
+# A row with its markup still in it. Karaoke effects take many characters for each sung one.
+MAX_ROW_LENGTH = 100 * MAX_LINE_LENGTH
+
 
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -25,6 +38,60 @@ _SUPERSETS = {
 # chardet knows Big5 only as big5hkscs, which maps these signs differently from Windows.
 _BIG5_SIGNS = str.maketrans("•､‾∼♁☉¥¢£", "‧﹑¯～⊕⊙￥￠￡")
 _LOW_CONFIDENCE = 0.05
+_SAVE_AS_TEXT = "Save the lyrics as plain text (.txt) first."
+_GIVE_LYRICS = "Give the song's lyric file (.lrc, .srt, .vtt, .ass or .txt)."
+
+_SIGNATURES = (
+    (rb"%PDF-\d", "a PDF", _SAVE_AS_TEXT),
+    (rb"PK\x03\x04", "a DOCX document or another ZIP archive", _SAVE_AS_TEXT),
+    (rb"\xd0\xcf\x11\xe0", "a Word or Office document", _SAVE_AS_TEXT),
+    (
+        rb"ID3[\x02-\x04]|fLaC[\x00\x80]|OggS\x00|\xff[\xf1\xf3\xf9\xfb].*\x00",
+        "audio",
+        _GIVE_LYRICS,
+    ),
+    (rb"RIFF....WAVE|FORM....AIF|MThd\x00", "audio", _GIVE_LYRICS),
+    (rb"\x00...ftyp|\x1a\x45\xdf\xa3|\x30\x26\xb2\x75", "audio or video", _GIVE_LYRICS),
+    (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", "an image", _GIVE_LYRICS),
+    (rb"\x1f\x8b\x08|Rar!\x1a|7z\xbc\xaf", "a compressed archive", "Unpack it first."),
+    (rb"krc1.*[\x00-\x08\x80-\xff]", "an encrypted KRC file", "Export it as LRC first."),
+)
+_DOCUMENTS = (
+    (r"\{\\rtf", "an RTF document", _SAVE_AS_TEXT),
+    (r"(?:<[?!][^<>]*>\s*)*<(?:!doctype html|html|head|body|meta)[\s>]", "HTML", _SAVE_AS_TEXT),
+    (r"<\?xml\s|<tt\s", "XML", "Convert it to LRC or SRT first."),
+    (r'(?:\[\s*)?\{\s*"(?![tc]")[^"\n]+"\s*:', "JSON", _GIVE_LYRICS),
+)
+
+
+class Unusable(Exception):
+    """Why a file cannot be read, worded to follow its name."""
+
+
+@contextmanager
+def refusing(name: str) -> Iterator[None]:
+    """Turn `Unusable` into one line that names the file."""
+    try:
+        yield
+    except Unusable as cause:
+        raise Refused(one_line(f"{name}: {cause}")) from None
+
+
+def check_line_count(count: int, allowed: int = MAX_LINES) -> None:
+    """Refuse too many lines. Early stages allow more, since rows may still be merged."""
+    if count > allowed:
+        raise Unusable(
+            f"it is over the limit of {MAX_LINES:,} lines, counting repeats. "
+            "Give one song's lyrics at a time."
+        )
+
+
+def check_line_length(text: str, number: int, allowed: int = MAX_LINE_LENGTH) -> None:
+    if len(text) > allowed:
+        raise Unusable(
+            f"line {number} is over the limit of {MAX_LINE_LENGTH:,} characters. "
+            "Put each sung line on a line of its own."
+        )
 
 
 class Decoded(NamedTuple):
@@ -43,7 +110,8 @@ def decode(data: bytes, name: str, encoding: str | None = None, *, strict: bool 
 
     with refusing(name):
         reject_known_binary(data)  # First, because "it is audio" helps more than "over 5 MB".
-        check_size(len(data))
+        if len(data) > MAX_BYTES:
+            raise Unusable("it is over the limit of 5 MB. Give one song's lyrics at a time.")
         if encoding is None or data.startswith(_BYTE_ORDER_MARKS):
             found = chardet.detect(
                 data,
@@ -93,3 +161,16 @@ def _decode_as(data: bytes, encoding: str) -> tuple[str, str]:
             f"'{encoding}' is not a known encoding. "
             "Give --encoding a name such as utf-8, gbk, big5, shift_jis, cp949 or cp1252."
         ) from None
+
+
+def reject_known_binary(data: bytes) -> None:
+    for signature, kind, advice in _SIGNATURES:
+        if re.match(signature, data[:64], re.DOTALL):
+            raise Unusable(f"it is {kind}, not a text file. {advice}")
+
+
+def reject_document(text: str) -> None:
+    opening = text.lstrip()[:1000]
+    for signature, kind, advice in _DOCUMENTS:
+        if re.match(signature, opening, re.IGNORECASE):
+            raise Unusable(f"it is {kind}, not a lyric file. {advice}")

@@ -1,6 +1,10 @@
-"""Open a recording with PyAV, and read its packets while skipping damaged ones."""
+"""Open and probe recordings with PyAV, skip damaged packets, and write media files atomically."""
 
+import os
+import shutil
+import uuid
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +14,10 @@ from av.container import InputContainer
 from av.stream import Disposition, Stream
 from av.video.stream import VideoStream
 
-from resources.media.errors import corrupt, unreadable
+from resources.digest import digest
+from resources.fault_points import Point, around
+from resources.frozen import Frozen
+from resources.media.errors import corrupt, no_sound, unreadable, unwritable
 from resources.media.ffmpeg import url
 
 # Only formats that hold their own media. A playlist would name other files, or addresses.
@@ -18,6 +25,30 @@ _FORMATS = "flv,live_flv,mov,matroska,mpegts,nut,mp3,aac,flac,ogg,wav,w64,aiff,c
 _SAFE = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
 _THOROUGH = {"probesize": str(200 * 2**20), "analyzeduration": str(120 * 10**6)}
 _MAX_CONSECUTIVE_ERRORS = 1000
+
+
+class Recording(Frozen):
+    """A recording. `duration_ms` is from the header; the extracted audio has the true length."""
+
+    path: Path
+    duration_ms: int | None
+    has_picture: bool
+    size_bytes: int
+
+
+def probe(path: Path) -> Recording:
+    with open_container(path) as container:
+        if not container.streams or next(packets_of(container, path), None) is None:
+            raise corrupt(path, "it ends before its first picture or sound")
+        if sound_of(container) is None:
+            raise no_sound(path)
+        claimed = (container.duration or 0) * 1000 // av.time_base
+        return Recording(
+            path=path.absolute(),
+            duration_ms=claimed if claimed > 0 else None,
+            has_picture=picture_of(container) is not None,
+            size_bytes=path.stat().st_size,
+        )
 
 
 def open_container(path: Path) -> InputContainer:
@@ -83,3 +114,25 @@ def _require_readable(path: Path) -> None:
             file.read(1)
     except OSError as error:
         raise unreadable(path, error) from None
+
+
+@contextmanager
+def atomic_output(out: Path) -> Iterator[Path]:
+    """Yield a temporary path that is renamed to `out` on success. Its folder is scratch space."""
+    # One folder per attempt, so that a resumed frozen worker cannot commit its successor's file.
+    stem = f".{digest(out.name)}."
+    folder = out.absolute().with_name(f"{stem}{uuid.uuid4().hex[:8]}.part")
+    try:
+        for left in folder.parent.glob(f"{stem}*part"):  # Left by `kill -9`.
+            shutil.rmtree(left, ignore_errors=True)
+        folder.mkdir(parents=True)
+        draft = folder / "draft"
+        yield draft
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        with around(Point.FILE_WRITE):
+            draft.replace(out)
+    except (OSError, av.FFmpegError) as error:
+        raise unwritable(out, OSError(error.errno, error.strerror or str(error))) from error
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)

@@ -1,16 +1,37 @@
-"""Cut clips from a recording, and join clips or fragments into one video."""
+"""Cut clips from a recording, and join clips or fragments, as MP4 with continuous timestamps."""
 
-from collections.abc import Sequence
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from pathlib import Path
+from typing import Any
+
+import av
+from av.stream import Stream
 
 from resources.errors import WorkError
-from resources.media.assembling import INDEXING_SHARE, Excerpt, assemble, concatenate
+from resources.media.aac import FRAME_SAMPLES
+from resources.media.containers import Recording, atomic_output, probe
 from resources.media.errors import named
-from resources.media.index import index_of
-from resources.media.pacing import throttled
-from resources.media.probing import Recording, probe
-from resources.media.soundtrack import BITS_PER_SECOND
-from resources.progress import ProgressCallback, ignore_progress, part_of
+from resources.media.ffmpeg import url
+from resources.media.index import INDEXING_SHARE, Excerpt, index_of
+from resources.media.nal import joined
+from resources.media.pictures import (
+    ENCODER_REORDERING,
+    TICK,
+    CutPlan,
+    Picture,
+    Target,
+    black,
+    copied,
+    encoded,
+    is_playable,
+    plan,
+    reordering,
+)
+from resources.media.sound import BITS_PER_SECOND, Soundtrack, soundtrack
+from resources.progress import ProgressCallback, ignore_progress, part_of, throttled
 
 _SHORTEST_SECONDS = 0.1
 # Songs have a higher bit rate than a stream's average, and re-encoding can add to it.
@@ -40,17 +61,19 @@ def cut(
 
 
 def join(
-    clips: Sequence[Path], stem: Path, on_progress: ProgressCallback = ignore_progress
+    paths: Sequence[Path], stem: Path, on_progress: ProgressCallback = ignore_progress
 ) -> Path:
-    """Join clips. Each starts at the sum of the `duration_ms` of those before it."""
-    return concatenate(clips, stem, on_progress)
+    """Join clips or fragments. Each starts at the sum of the `duration_ms` of those before it.
 
-
-def join_fragments(
-    recordings: Sequence[Recording], stem: Path, on_progress: ProgressCallback = ignore_progress
-) -> Path:
-    """One `.mp4`, or `.m4a` for sound alone, with no pause between the fragments."""
-    return concatenate([recording.path for recording in recordings], stem, on_progress)
+    Each keeps its resolution, so that none has to be re-encoded.
+    """
+    on_progress = throttled(on_progress)
+    share = INDEXING_SHARE / len(paths)
+    indexes = [
+        index_of(p, part_of(on_progress, n * share, (n + 1) * share)) for n, p in enumerate(paths)
+    ]
+    excerpts = [Excerpt(index, 0, index.end) for index in indexes]
+    return assemble(excerpts, stem, part_of(on_progress, INDEXING_SHARE, 1), one_shape=False)
 
 
 def duration_ms(path: Path) -> int:
@@ -67,3 +90,138 @@ def bytes_needed(
     picture = _SIZE_MARGIN * recording.size_bytes / seconds if recording.has_picture else 0
     sound = _SIZE_MARGIN * BITS_PER_SECOND / 8
     return round((picture + sound) * total_ms / 1000) + _SPARE_BYTES
+
+
+@dataclass(frozen=True)
+class _Scene:
+    """An excerpt snapped to frame boundaries, and its start time in the new file."""
+
+    excerpt: Excerpt
+    plan: CutPlan | None
+    at: float
+
+    @property
+    def seconds(self) -> float:
+        return self.excerpt.end - self.excerpt.start
+
+
+def joined_offsets(excerpts: Sequence[Excerpt]) -> list[tuple[float, Excerpt]]:
+    """Return each excerpt's start in the output of `join`, and the part used."""
+    return [(each.at, each.excerpt) for each in _scenes(excerpts, _codec(excerpts), False)]
+
+
+def assemble(
+    excerpts: Sequence[Excerpt], stem: Path, on_progress: ProgressCallback, *, one_shape: bool
+) -> Path:
+    codec = _codec(excerpts)
+    scenes = list(_scenes(excerpts, codec, one_shape))
+    seconds = scenes[-1].at + scenes[-1].seconds
+    plans = [scene.plan for scene in scenes if scene.plan]
+    out = stem.with_name(stem.name + (".mp4" if plans else ".m4a"))
+    sound = soundtrack([scene.excerpt for scene in scenes])
+    with atomic_output(out) as draft, av.open(url(draft), "w", format="mp4") as container:
+        tracks = []
+        if plans:
+            target = Target(codec, plans[0].main.shape, plans[0].rate)
+            pictures = _pictures(scenes, target, draft.parent, on_progress, seconds)
+            width, height = target.size
+            stream = container.add_mux_stream(codec, width=width, height=height, time_base=TICK)
+            tracks.append(
+                _picture_packets(pictures, stream, _reorder_depth(scenes), target.rate, seconds)
+            )
+        audio = container.add_stream("aac", rate=sound.format.rate, layout=sound.format.layout)
+        tracks.append(_sound_packets(sound, audio))
+        for time, packet in heapq.merge(*tracks, key=lambda timed: timed[0]):
+            container.mux(packet)
+            on_progress(time / seconds)
+    return out
+
+
+def _codec(excerpts: Sequence[Excerpt]) -> str:
+    """Return HEVC if every excerpt can be copied as HEVC, or else H.264."""
+    tracks = [excerpt.index.picture for excerpt in excerpts if excerpt.index.picture]
+    is_hevc = all(
+        track.codec == "hevc" and is_playable("hevc", next(iter(track.keyframes.values())).shape)
+        for track in tracks
+    )
+    return "hevc" if is_hevc else "h264"
+
+
+def _scenes(excerpts: Sequence[Excerpt], codec: str, one_shape: bool) -> Iterator[_Scene]:
+    at = 0.0
+    for excerpt in excerpts:
+        planned = None
+        if track := excerpt.index.picture:
+            planned = plan(track, excerpt.start, excerpt.end, codec, one_shape)
+            excerpt = replace(excerpt, start=planned.pieces[0].start, end=planned.pieces[-1].end)
+        yield _Scene(excerpt, planned, at)
+        at += excerpt.end - excerpt.start
+
+
+def _reorder_depth(scenes: Sequence[_Scene]) -> int:
+    depths = [ENCODER_REORDERING]
+    for scene in scenes:
+        if scene.plan and (track := scene.excerpt.index.picture):
+            depths += (reordering(track, piece) for piece in scene.plan.pieces if piece.copied)
+    return max(depths)
+
+
+def _pictures(
+    scenes: Sequence[_Scene],
+    target: Target,
+    scratch: Path,
+    on_progress: ProgressCallback,
+    seconds: float,
+) -> Iterator[Picture]:
+    def during(start: float, end: float) -> ProgressCallback:
+        return part_of(on_progress, start / seconds, end / seconds)
+
+    for scene in scenes:
+        index, planned, shift = scene.excerpt.index, scene.plan, scene.at - scene.excerpt.start
+        if index.picture is None or planned is None:
+            start, end = scene.at, scene.at + scene.seconds
+            yield from black(start, end, target, scratch, index.sound.path, during(start, end))
+            continue
+        target = Target(target.codec, planned.main.shape, planned.rate)
+        for piece in planned.pieces:
+            if piece.copied:
+                pictures = copied(index.picture, piece)
+            else:
+                progress = during(piece.start + shift, piece.end + shift)
+                pictures = encoded(index.picture, piece, target, scratch, progress)
+            for picture in pictures:
+                data, time = picture.data, picture.time + shift
+                if time < TICK and target.codec == "h264" and not piece.copied:
+                    # The MP4's header is made from the first packet, and some players look
+                    # nowhere else for the parameter sets of the pictures that are copied.
+                    data = _copied_sets(planned) + data
+                yield Picture(time, data, picture.is_key)
+
+
+def _copied_sets(planned: CutPlan) -> bytes:
+    return joined(next((p.key.parameter_sets for p in planned.pieces if p.copied), ()))
+
+
+def _picture_packets(
+    pictures: Iterator[Picture], stream: Stream, depth: int, rate: Fraction, seconds: float
+) -> "Iterator[tuple[float, av.Packet[Any]]]":
+    """Yield video packets. Each DTS is the sorted PTS from `depth` packets earlier."""
+    step, end = round(1 / rate / TICK), round(seconds / TICK)
+    waiting = [-step * n for n in range(depth, 0, -1)]
+    for picture in pictures:
+        packet = av.Packet(picture.data)
+        packet.stream, packet.time_base, packet.is_keyframe = stream, TICK, picture.is_key
+        packet.pts = pts = round(picture.time * TICK.denominator)
+        packet.dts = dts = heapq.heappushpop(waiting, pts)
+        packet.duration = max(min(step, end - pts), 1)
+        yield dts / TICK.denominator, packet
+
+
+def _sound_packets(sound: Soundtrack, stream: Stream) -> "Iterator[tuple[float, av.Packet[Any]]]":
+    tick = Fraction(1, sound.format.rate)
+    for number, data in enumerate(sound.packets, sound.first):
+        packet = av.Packet(data)
+        packet.stream, packet.time_base, packet.is_keyframe = stream, tick, True
+        packet.pts = packet.dts = number * FRAME_SAMPLES
+        packet.duration = FRAME_SAMPLES
+        yield number * FRAME_SAMPLES / sound.format.rate, packet

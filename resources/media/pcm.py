@@ -1,5 +1,7 @@
 """Random access to a recording's audio as a raw PCM file."""
 
+import io
+import wave
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,3 +30,12 @@ class Pcm:
         samples = np.fromfile(self.path, _SAMPLE, count, offset=offset).astype(np.float32)
         samples /= 32768
         return samples
+
+
+def wav(samples: bytes, rate: int) -> bytes:
+    """Return 16-bit mono samples as a WAV file."""
+    file = io.BytesIO()
+    with wave.open(file, "wb") as out:
+        out.setparams((1, _SAMPLE.itemsize, rate, 0, "NONE", ""))
+        out.writeframes(samples)
+    return file.getvalue()

@@ -1,19 +1,17 @@
 """Audio and still previews that any browser can play, on the same timeline as the cuts."""
 
-import io
 import tempfile
-import wave
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from resources.media.aac import SoundFormat
-from resources.media.assembling import Excerpt, concatenated_offsets
+from resources.media.cutting import joined_offsets
 from resources.media.ffmpeg import run_ffmpeg, url
-from resources.media.index import index_of
-from resources.media.pictures import isolate
-from resources.media.planning import plan
+from resources.media.index import Excerpt, index_of
+from resources.media.pcm import wav
+from resources.media.pictures import single_frame
 from resources.media.sound import samples
 from resources.progress import ProgressCallback
 
@@ -35,7 +33,7 @@ class RecordingPreview:
         """Index the files, which reads each of them once."""
         indexes = [index_of(path, on_progress) for path in paths]
         whole = [Excerpt(index, 0, index.end) for index in indexes]
-        return cls(concatenated_offsets(whole) if len(whole) > 1 else [(0, whole[0])])
+        return cls(joined_offsets(whole) if len(whole) > 1 else [(0, whole[0])])
 
     def sound(self, start_ms: int, end_ms: int) -> bytes:
         """A WAV file of just this length, silent where nothing was recorded."""
@@ -47,11 +45,7 @@ class RecordingPreview:
             if since < until:
                 pcm += b"".join(samples(part.index.sound, since, until, _SOUND))
         size = round((end - start) * _SOUND.rate) * _SAMPLE_BYTES
-        file = io.BytesIO()
-        with wave.open(file, "wb") as out:
-            out.setparams((1, _SAMPLE_BYTES, _SOUND.rate, 0, "NONE", ""))
-            out.writeframes(pcm[:size].ljust(size, b"\0"))
-        return file.getvalue()
+        return wav(bytes(pcm[:size].ljust(size, b"\0")), _SOUND.rate)
 
     def still(self, at_ms: int, on_progress: ProgressCallback) -> bytes | None:
         """A small JPEG, or None for sound alone. An error from `on_progress` stops ffmpeg."""
@@ -59,10 +53,9 @@ class RecordingPreview:
         if (track := part.index.picture) is None:
             return None
         moment = max(min(at_ms / 1000 - at + part.start, part.end - 0.5), 0)
-        planned = plan(track, moment, moment + 0.2, track.codec, one_shape=True)
         with tempfile.TemporaryDirectory() as folder:
             source, out = Path(folder, "source"), Path(folder, "still")
-            frame = isolate(track, planned.pieces[0], planned.rate, source, _SMALL, on_progress)
+            frame = single_frame(track, moment, source, _SMALL, on_progress)
             jpeg = ["-frames:v", "1", "-pix_fmt", "yuvj420p", "-q:v", "5", "-f", "mjpeg", url(out)]
             run_ffmpeg([*frame, *jpeg], track.path, on_progress=on_progress)
             return out.read_bytes()

@@ -5,18 +5,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from resources.media.aac import SoundFormat
-from resources.media.atomic_write import atomic_output
-from resources.media.containers import is_art, open_container, packets_of
+from resources.media.containers import Recording, atomic_output, is_art, open_container, packets_of
 from resources.media.cutting import duration_ms
 from resources.media.ffmpeg import reading, run_ffmpeg, url
 from resources.media.index import index_of
-from resources.media.pacing import throttled
-from resources.media.pictures import isolate
-from resources.media.planning import plan
-from resources.media.probing import Recording
+from resources.media.pictures import single_frame
 from resources.media.sound import samples
-from resources.media.tracks import PictureTrack, SoundTrack
-from resources.progress import ProgressCallback, ignore_progress
+from resources.media.tracks import SoundTrack
+from resources.progress import ProgressCallback, ignore_progress, throttled
 
 _IMAGES = "jpeg_pipe,png_pipe,bmp_pipe,webp_pipe"
 _WAVEFORM = "showwavespic=s=1280x720:colors=0x7fc8f8:scale=sqrt"
@@ -34,7 +30,7 @@ def cover(
     with atomic_output(out) as draft:
         source = draft.with_name("source")
         if index.picture:
-            arguments = _frame(index.picture, at, source, on_progress)
+            arguments = single_frame(index.picture, at, source, "null", on_progress)
         else:
             arguments = _art(recording.path, source) or _waveform(index.sound, at, source)
         jpeg = ["-frames:v", "1", "-pix_fmt", "yuvj420p", "-q:v", "3", "-f", "mjpeg", url(draft)]
@@ -66,13 +62,6 @@ def tag(
         output = ["-c", "copy", "-movflags", "+faststart", "-f", "mp4", url(draft)]
         run_ffmpeg([*inputs, *maps, *output], clip, length_ms / 1000, on_progress)
     return out
-
-
-def _frame(
-    track: PictureTrack, at: float, scratch: Path, on_progress: ProgressCallback
-) -> list[str]:
-    planned = plan(track, at, at + 0.2, track.codec, one_shape=True)
-    return isolate(track, planned.pieces[0], planned.rate, scratch, "null", on_progress)
 
 
 def _art(path: Path, scratch: Path) -> list[str] | None:

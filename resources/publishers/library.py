@@ -40,7 +40,7 @@ class Library:
     def publish(
         self, release: Publication, journal: PublishJournal, on_progress: ProgressCallback
     ) -> Receipt:
-        from resources.media import cutting, probing, tagging
+        from resources.media import containers, cutting, tagging
 
         folder, files = self._folder(release), self._files(release)
         *clips, joined, cover = files
@@ -55,7 +55,7 @@ class Library:
             for index, (track, clip) in enumerate(zip(release.tracks, clips, strict=True)):
                 picture = Path(scratch, "cover.jpg") if index else cover
                 middle_ms = cutting.duration_ms(track.clip) // 2
-                tagging.cover(probing.probe(track.clip), middle_ms, picture)
+                tagging.cover(containers.probe(track.clip), middle_ms, picture)
                 number = f"{index + 1}/{len(clips)}"
                 tags = _given(title=track.title, composer=track.artist, track=number, **album)
                 share = part_of(on_progress, index / len(clips) / 2, (index + 1) / len(clips) / 2)

@@ -1,7 +1,6 @@
 """Run a project's commands in a sandbox, without access to secrets or the user's files."""
 
-from resources.sandbox.bubblewrap import why_unavailable
-from resources.sandbox.process import CommandResult
+from resources.sandbox.process import CommandResult, why_unavailable
 from resources.sandbox.project import Project
 from resources.sandbox.runner import Sandbox
 

@@ -1,19 +1,23 @@
-"""Record a repository and the tools of the shell that submitted a task."""
+"""Record the tools of the shell that submitted a task, and build a command's environment."""
 
+import getpass
 import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 from pydantic import Field
 
 from resources.frozen import Frozen
-from resources.sandbox.bubblewrap import SYSTEM
-from resources.sandbox.git_mounts import untracked
-from resources.sandbox.toolchains import Toolchains, behind_shims
+from resources.sandbox.mounts import untracked
+from resources.sandbox.process import SYSTEM
+from resources.system.managed_process import environment_without_secrets
 
 _USUAL_PROGRAMS = ("git", "pytest", "uv", "ruff", "rg")
 _ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
@@ -29,13 +33,32 @@ _FOR_DOWNLOADS = re.compile(
 )
 # A user name, a query, or a part of the path that is long enough to be a token.
 _CREDENTIAL = re.compile(r"[@?]|/[\w=-]{20,}(/|$)")
+_RUNTIMES = ("python3", "python", "node", "go", "cargo", "java", "ruby", "bun", "deno", "conda")
+# Settings and credentials lie beside these, as ~/.cargo/credentials.toml and pip.conf do.
+_PARTS = (
+    *("bin", "lib", "lib64", "libexec", "include", "share", "pyvenv.cfg", "conda-meta"),
+    *("ssl/cacert.pem", "ssl/cert.pem", "Cellar", "opt"),
+)
+_MORE_PARTS = {
+    "go": ("src", "pkg", "go.env", "VERSION"),
+    "cargo": ("registry",),
+    "java": ("conf", "release", "jmods"),
+}
+_FIXED = {
+    "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONUNBUFFERED": "1",  # Otherwise the last output of a test that hangs is lost.
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+}
+# They name the user's own folders, where a set-up command must not install.
+_OWN_FOLDERS = ("VIRTUAL_ENV", "CONDA_PREFIX", "CARGO_HOME", "GOMODCACHE")
 
 
 class Project(Frozen):
-    """A repository and its tools.
-
-    It is stored with the task, so that a daemon with another PATH runs the same tools.
-    """
+    """A repository and its tools, stored so that a daemon with another PATH runs the same ones."""
 
     root: Path
     git_dir: Path
@@ -135,7 +158,7 @@ def _words(commands: Sequence[str]) -> Iterator[str]:
             yield from command.split()
 
 
-def _libraries(tools: Toolchains, path: Sequence[Path]) -> Iterator[tuple[str, str]]:
+def _libraries(tools: "Toolchains", path: Sequence[Path]) -> Iterator[tuple[str, str]]:
     """Yield variables for the library folders that tools would look for under the real HOME."""
     for name, usual, program, parts in (
         ("RUSTUP_HOME", ".rustup", "rustup", ("toolchains", "settings.toml")),
@@ -159,5 +182,126 @@ def _outermost(paths: Iterable[Path], root: Path) -> list[Path]:
     return kept
 
 
-def _joined(path: Sequence[Path]) -> str:
-    return os.pathsep.join(map(str, path))
+def _joined(paths: Iterable[Path]) -> str:
+    return os.pathsep.join(map(str, paths))
+
+
+class Toolchains:
+    """Collects the fewest paths that the programs on a PATH need, and the symlinks to them."""
+
+    def __init__(self) -> None:
+        self.shown: set[Path] = set()
+        self.links: dict[Path, Path] = {}
+        self._seen: set[Path] = set()
+
+    def show(self, path: Path) -> None:
+        if os.path.exists(path):  # noqa: PTH110 (Path.exists raises where it may not look)
+            self.shown.add(self.follow(path))
+
+    def add_folder(self, folder: Path) -> None:
+        """Add a folder of programs, unless it holds personal scripts, such as ~/bin."""
+        folder = self.follow(folder)
+        prefix = folder.parent
+        runtimes = [name for name in _RUNTIMES if os.access(folder / name, os.X_OK)]
+        if folder.name != "bin" or folder in self._seen:
+            return
+        self._seen.add(folder)
+        if runtimes and not _is_personal(prefix):
+            more = [part for name in runtimes for part in _MORE_PARTS.get(name, ())]
+            for part in (*_PARTS, *more):
+                self.show(prefix / part)
+            with suppress(OSError):
+                settings = (prefix / "pyvenv.cfg").read_text(errors="replace")
+                if base := re.search(r"(?m)^home *= *(/.*)$", settings):
+                    self.add_folder(Path(base[1].strip()))
+        for name in runtimes:
+            self.add_program(folder / name)
+
+    def add_program(self, program: Path) -> None:
+        """Add a program, its toolchain, and the interpreter in its shebang."""
+        if program in self._seen:
+            return
+        self._seen.add(program)
+        self.add_folder(program.parent)
+        if not shutil.which(program):
+            return
+        self.show(program)
+        self.add_folder(program.resolve().parent)
+        with suppress(OSError), program.open("rb") as file:
+            if interpreter := re.match(rb"#! *(/\S+)", file.readline(4096)):
+                self.add_program(Path(os.fsdecode(interpreter[1])))
+
+    def follow(self, path: Path, hops: int = 40) -> Path:
+        """Resolve a path, noting each link on the way."""
+        real = Path("/")
+        for part in path.parts[1:]:
+            real = real.parent if part == ".." else real / part
+            if hops and os.path.islink(real):  # noqa: PTH114
+                self.links[real] = real.readlink()
+                real = self.follow(real.parent / real.readlink(), hops - 1)
+        return real
+
+
+def behind_shims(folder: Path, root: Path) -> list[Path]:
+    """Resolve a shim folder of pyenv or the like for `root`. Return other folders unchanged."""
+    manager = folder.parent.name.lstrip(".")
+    if folder.name != "shims" or manager not in ("pyenv", "rbenv", "nodenv"):
+        return [folder]
+    program = shutil.which(manager) or folder.parent / "bin" / manager
+    with suppress(OSError, subprocess.SubprocessError):
+        chosen = subprocess.check_output(
+            [program, "prefix"],
+            cwd=root,
+            env=environment_without_secrets(),
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            timeout=30,
+        )
+        return [Path(prefix, "bin") for prefix in os.fsdecode(chosen).strip().split(":")]
+    return []
+
+
+def _is_personal(prefix: Path) -> bool:
+    home = Path.home().resolve()
+    return home.is_relative_to(prefix) or prefix.name == ".local" or (prefix / ".git").exists()
+
+
+def variables(
+    project: Project, home: Path, first: Iterable[Path], imports: Iterable[Path]
+) -> dict[str, str]:
+    """Build the environment from scratch, so that no secret is inherited. `first` leads PATH."""
+    path = dict.fromkeys([*first, *project.path, home / ".local/bin"])
+    found = {**_FIXED, **project.variables, "HOME": str(home), "PATH": _joined(path)}
+    with suppress(KeyError, OSError):
+        found["USER"] = getpass.getuser()
+    if joined := _joined(dict.fromkeys(imports)):
+        found["PYTHONPATH"] = joined
+    return found
+
+
+def for_set_up(project: Project) -> Project:
+    kept = {name: value for name, value in project.variables.items() if name not in _OWN_FOLDERS}
+    return project.model_copy(update={"variables": kept | project.download_variables})
+
+
+def after_set_up(project: Project, home: Path, environments: Iterable[Path]) -> Project:
+    """Drop the user's variables for tools that the set-up installed its own copy of."""
+    replaced = {
+        "CARGO_HOME": (home / ".cargo").exists(),
+        "GOMODCACHE": (home / "go").exists(),
+        "VIRTUAL_ENV": any(each.name != "node_modules" for each in environments),
+    }
+    kept = {name: value for name, value in project.variables.items() if not replaced.get(name)}
+    return project.model_copy(update={"variables": kept})
+
+
+def source_folders(project: Project, folder: Path) -> Iterator[Path]:
+    """Yield the worktree folders that must shadow an editable install of the repository."""
+    for programs in project.path:
+        for listing in programs.parent.glob("lib/python*/site-packages/*.pth"):
+            for line in listing.read_text(errors="replace").splitlines():
+                if Path(line).is_relative_to(project.root):
+                    yield folder / Path(line).relative_to(project.root)
+    if (folder / "src").is_dir() and not (folder / "src/__init__.py").exists():
+        yield folder / "src"
+    yield folder

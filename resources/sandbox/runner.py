@@ -4,20 +4,47 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from importlib.resources import files
 from pathlib import Path
+from shlex import quote
 
-from resources.sandbox import setup_outputs
-from resources.sandbox.bubblewrap import SYSTEM, Mount, command_line, hidden
-from resources.sandbox.dependency_mounts import folder_lock, mount_dependencies, refuse_links
-from resources.sandbox.git_mounts import git_mounts
-from resources.sandbox.process import CommandResult, failure, supervise
-from resources.sandbox.project import Project, is_environment, program_folders, within
-from resources.sandbox.variables import after_set_up, for_set_up, source_folders, variables
+from resources.sandbox.mounts import (
+    folder_lock,
+    git_mounts,
+    mount_dependencies,
+    refuse_links,
+    untracked,
+)
+from resources.sandbox.process import (
+    SYSTEM,
+    CommandResult,
+    Mount,
+    command_line,
+    failure,
+    hidden,
+    supervise,
+)
+from resources.sandbox.project import (
+    Project,
+    after_set_up,
+    for_set_up,
+    is_environment,
+    program_folders,
+    source_folders,
+    variables,
+    within,
+)
 from resources.settings import load_settings
 
 _HOME = Path("/run/backline/home")
 _LAYER_SECONDS = 120
 _USUAL_ENVIRONMENTS = (Path(".venv"), Path("venv"), Path("node_modules"))
+SET_UP_HOME = Path(".backline-home")  # In the set-up's folder, so that they are removed together.
+LAYER = Path(".backline-python")  # In that HOME.
+# Tools fail on a cache that they cannot write, and do well without one.
+_CACHES = ("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache")
+_HOME_CACHES = (".npm", ".cache/pip", ".cache/uv", ".cache/go-build")
+_SHARED_BY_TOOLS = (".cache", ".config", ".local", ".local/share", ".local/state")
 
 
 @dataclass(frozen=True)
@@ -25,9 +52,7 @@ class _View:
     """The mounts and options for one command, besides its worktree."""
 
     project: Project
-    dependencies: Mapping[Path, Path] = field(
-        default_factory=dict
-    )  # In the worktree: entry to source.
+    dependencies: Mapping[Path, Path] = field(default_factory=dict)  # Worktree entry to source.
     environments: tuple[Path, ...] = ()  # Entries whose programs come first.
     home: Path | None = None  # Writable, and kept. Without it, HOME lasts for one command.
     home_entries: Mapping[Path, Path] = field(default_factory=dict)
@@ -80,12 +105,12 @@ class Sandbox:
     def set_up(self, command: str, folder: Path, seconds: float) -> CommandResult:
         """Run the user's set-up command, with the network. Pass `folder` on as `prepared`."""
         folder = folder.resolve()
-        home = folder / setup_outputs.HOME
+        home = folder / SET_UP_HOME
         refuse_links(home)
         try:
             home.mkdir(exist_ok=True)
             own = replace(self._own_view(), home=home)
-            layer = self._run(setup_outputs.layer_command(), folder, _LAYER_SECONDS, own, {})
+            layer = self._run(layer_command(), folder, _LAYER_SECONDS, own, {})
             if layer.exit_code != 0 and not self._confined:
                 raise failure(f"pip would write to your own Python. {layer.output}")
             # The user's environments are left out, so that the command can make its own there.
@@ -108,9 +133,9 @@ class Sandbox:
         )
 
     def _prepared_view(self, folder: Path) -> _View:
-        home, created = folder / setup_outputs.HOME, setup_outputs.created(folder)
+        home, created = folder / SET_UP_HOME, created_in_checkout(folder)
         environments = tuple(entry for entry, at in created.items() if is_environment(at))
-        packages = setup_outputs.installed_packages(folder)
+        packages = installed_packages(folder)
         own = {
             at: to for at, to in self._own_view().dependencies.items() if not within(at, created)
         }
@@ -118,7 +143,7 @@ class Sandbox:
             after_set_up(self._project, home, environments),
             own | created,
             environments,
-            home_entries={entry: home / entry for entry in setup_outputs.created_at_home(folder)},
+            home_entries={entry: home / entry for entry in created_at_home(folder)},
             layered=packages is not None,
             packages=packages,
         )
@@ -146,7 +171,7 @@ class Sandbox:
                     (home / entry).parent.mkdir(parents=True, exist_ok=True)
                     (home / entry).symlink_to(source)
             first = [top / programs for programs in program_folders(view.environments)]
-            first += [home / setup_outputs.LAYER / "bin"] if view.layered else []
+            first += [home / LAYER / "bin"] if view.layered else []
             imports += [home / view.packages] if view.packages else []
             env = {**variables(view.project, home, first, imports), **env}
             return supervise(wrapper, command, folder, env, seconds, self._stopping)
@@ -179,7 +204,49 @@ class Sandbox:
 
 def _keep_plain_files(reports: Path) -> None:
     """Delete links and pipes. Reports are read on the host, where they could leak or hang."""
-    for parent, folders, files in os.walk(reports):
-        for path in (Path(parent, name) for name in (*folders, *files)):
+    for parent, folders, names in os.walk(reports):
+        for path in (Path(parent, name) for name in (*folders, *names)):
             if path.is_symlink() or not (path.is_file() or path.is_dir()):
                 path.unlink()
+
+
+def layer_command() -> str:
+    """Return the command that creates the virtual environment that `pip install` writes to."""
+    script = files(__package__).joinpath("python_layer.py").read_text()
+    return f'if command -v python3; then python3 -I -c {quote(script)} "$HOME/{LAYER}"; fi'
+
+
+def created_in_checkout(folder: Path) -> dict[Path, Path]:
+    """Map each entry that the set-up created in its checkout to its resolved path."""
+    return {
+        entry: (folder / entry).resolve()
+        for entry in untracked(folder)
+        if entry != SET_UP_HOME and entry.name not in _CACHES and _stays_in(folder / entry, folder)
+    }
+
+
+def created_at_home(folder: Path, below: Path = Path()) -> Iterator[Path]:
+    """Yield the entries that the set-up created in HOME.
+
+    Folders that all tools share are listed by child, so that they stay writable.
+    """
+    for path in (folder / SET_UP_HOME / below).glob("*"):
+        entry = below / path.name
+        if str(entry) in _HOME_CACHES or not _stays_in(path, folder):
+            continue
+        if str(entry) in _SHARED_BY_TOOLS:
+            yield from created_at_home(folder, entry)
+        else:
+            yield entry
+
+
+def installed_packages(folder: Path) -> Path | None:
+    """Return the folder in HOME where `pip install` put packages, if any."""
+    for package in (folder / SET_UP_HOME / LAYER).glob("lib/*/site-packages/*.dist-info"):
+        return package.parent.relative_to(folder / SET_UP_HOME)
+    return None
+
+
+def _stays_in(path: Path, folder: Path) -> bool:
+    """Whether `path` resolves inside `folder`. A mount would follow a link to anywhere."""
+    return path.exists() and path.resolve().is_relative_to(folder)

@@ -1,9 +1,7 @@
 """Transcribe through an OpenAI-compatible `/audio/transcriptions` endpoint."""
 
 import asyncio
-import io
 import json
-import wave
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -16,13 +14,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from resources.errors import ErrorKind, Refused, WorkError
 from resources.languages import language_tag
 from resources.llm.errors import classify
-from resources.media.pcm import RATE
+from resources.media.pcm import RATE, wav
 from resources.progress import ProgressCallback
 from resources.settings import Settings
 from resources.speech.cues import SpeechCue
-from resources.speech.language import whisper_code
-from resources.speech.polling import POLL_SECONDS
-from resources.speech.windows import Window
+from resources.speech.whisper import whisper_code
+from resources.speech.windows import POLL_SECONDS, Window
 from resources.text import excerpt, printable
 
 _PATH = "/audio/transcriptions"
@@ -144,11 +141,7 @@ class RemoteWhisper:
 def _wav(samples: NDArray[np.float32]) -> bytes:
     # Endpoints refuse a fraction of a second, which the end of a recording can be.
     samples = np.pad(samples, (0, max(RATE - len(samples), 0)))
-    file = io.BytesIO()
-    with wave.open(file, "wb") as writer:
-        writer.setparams((1, 2, RATE, len(samples), "NONE", ""))
-        writer.writeframes((samples * 32768).astype(np.int16).tobytes())
-    return file.getvalue()
+    return wav((samples * 32768).astype(np.int16).tobytes(), RATE)
 
 
 def _parsed(text: str) -> object:

@@ -18,8 +18,8 @@ import platformdirs
 from resources.digest import digest
 from resources.errors import WorkError
 from resources.progress import ProgressCallback, ignore_progress
-from resources.speech.polling import POLL_SECONDS, run_with_progress
 from resources.speech.whisper import Whisper
+from resources.speech.windows import POLL_SECONDS, run_with_progress
 from resources.system.files import resolve_path, safe_name
 from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from resources.text import printable
@@ -116,15 +116,8 @@ def _prepare(source: Source, target: Path, on_progress: ProgressCallback) -> Non
 
 def _run_preparation(source: Source, target: Path, on_progress: ProgressCallback) -> None:
     kind = "folder" if isinstance(source, Path) else "hub"
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "resources.speech.prepare",
-        kind,
-        str(source),
-        str(target),
-    ]
+    command = [sys.executable, "-P", "-m", "resources.speech.prepare"]
+    command += [kind, str(source), str(target)]
     # A private model needs the hub's token.
     env = environment_without_secrets() | {
         name: value for name, value in os.environ.items() if name.startswith("HF_")

@@ -1,7 +1,8 @@
-"""A Whisper model in CTranslate2: its encoder, language detection and decoder."""
+"""Transcribe on this machine, with a Whisper model in CTranslate2."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import ctranslate2
@@ -12,7 +13,16 @@ from tokenizers import Tokenizer
 
 from resources.errors import WorkError
 from resources.media.pcm import RATE
-from resources.speech.windows import FRAME_MS, WINDOW_MS, Frames
+from resources.progress import ProgressCallback, part_of
+from resources.speech.cues import SpeechCue
+from resources.speech.windows import (
+    FRAME_MS,
+    WINDOW_MS,
+    Frames,
+    Window,
+    encode_all,
+    run_with_progress,
+)
 from resources.text import excerpt, printable
 
 _WINDOW_SAMPLES = WINDOW_MS * RATE // 1000
@@ -20,6 +30,16 @@ _WINDOW_SAMPLES = WINDOW_MS * RATE // 1000
 _TINY_FINGERPRINT = (-0.859, -0.061, 0.727, 0.350, 0.630, 0.997, 0.134, 1.267)
 # Whisper's own limit. CTranslate2 writes at most half of the length that it is given.
 _MOST_TOKENS = 224
+_CONFIDENT = 0.7
+# The weight of a language that no other window detects, so that one song can still use it.
+_BASE_WEIGHT = 0.05
+_SHORTEST_REST_MS = 500
+# A longer remainder is decoded alone. A shorter one needs the previous phrase as context.
+_READABLE_ALONE_MS = 3_000
+# The fastest speech, which bounds the cost of a repetition loop.
+_MS_PER_TOKEN = 140
+_SPARE_TOKENS = 6
+_MIN_LOG_PROBABILITY = -1.25
 
 
 @dataclass(frozen=True)
@@ -95,10 +115,7 @@ class Whisper:
     def continue_text(
         self, frames: Frames, language: str, prefix: str, tokens: int
     ) -> tuple[str, float]:
-        """Decode up to `tokens` untimed tokens after `prefix`.
-
-        Return the text and log probability.
-        """
+        """Decode up to `tokens` untimed tokens after `prefix`, as text and log probability."""
         known = self._tokenizer.encode(prefix, add_special_tokens=False).ids
         (result,) = self._model.generate(
             _batch([frames]),
@@ -142,3 +159,96 @@ class Whisper:
 
 def _batch(arrays: Sequence[NDArray[np.float32]]) -> "ctranslate2.StorageView":
     return ctranslate2.StorageView.from_array(np.ascontiguousarray(arrays, np.float32))
+
+
+def choose_languages(probabilities: Sequence[Mapping[str, float]]) -> list[str]:
+    """Return each window's language. An uncertain window is weighted by the other windows."""
+    return [
+        _choice(own, [*probabilities[:index], *probabilities[index + 1 :]])
+        for index, own in enumerate(probabilities)
+    ]
+
+
+def whisper_code(language: str) -> str:
+    """Reduce a language tag to Whisper's code: `zh` for `zh-TW`."""
+    return language.strip().lower().replace("_", "-").partition("-")[0]
+
+
+def _choice(own: Mapping[str, float], others: Sequence[Mapping[str, float]]) -> str:
+    def weight(language: str) -> float:
+        support = sum(other.get(language, 0) for other in others) / max(len(others), 1)
+        return own[language] * (_BASE_WEIGHT + support)
+
+    likeliest = max(own, key=own.__getitem__)
+    return likeliest if own[likeliest] >= _CONFIDENT else max(own, key=weight)
+
+
+class LocalWhisper:
+    def __init__(self, model: Whisper, language: str | None) -> None:
+        if language and not model.knows(language):
+            raise WorkError(
+                "unknown_language",
+                f"The Whisper model {model.name} does not know the language {language!r}. "
+                "Set BACKLINE_WHISPER_LANGUAGE to a code such as en, ja or zh, or leave it unset.",
+            )
+        self.name = f"local:{model.name}"
+        self._model = model
+        self._language = language
+
+    def recognise(
+        self, windows: Sequence[Window], on_progress: ProgressCallback
+    ) -> list[SpeechCue]:
+        audible = [each for each in windows if not each.is_silent()]
+        if not audible:
+            return []
+        frames = encode_all(audible, self._model, part_of(on_progress, 0, 0.3))
+        languages = run_with_progress(
+            partial(self._languages, frames), part_of(on_progress, 0.3, 0.4)
+        )
+        readings = run_with_progress(
+            partial(self._model.read, frames, languages), part_of(on_progress, 0.4, 0.9)
+        )
+        return [
+            cue
+            for each in zip(audible, frames, languages, readings, strict=True)
+            for cue in run_with_progress(partial(self._cues, *each), part_of(on_progress, 0.9, 1))
+        ]
+
+    def _languages(self, frames: Sequence[Frames]) -> list[str]:
+        if self._language:
+            return [self._language] * len(frames)
+        return choose_languages([self._model.languages(each) for each in frames])
+
+    def _cues(
+        self, window: Window, frames: Frames, language: str, reading: Reading
+    ) -> list[SpeechCue]:
+        last = self._phrase_left_out(frames, language, reading, window.duration_ms)
+        return [
+            SpeechCue(
+                start_ms=window.start_ms + phrase.start_ms,
+                end_ms=window.start_ms + phrase.end_ms,
+                text=phrase.text,
+                language=language,
+                no_speech=reading.no_speech,
+                log_probability=reading.log_probability,
+            )
+            for phrase in (*reading.phrases, last)
+            if phrase
+        ]
+
+    def _phrase_left_out(
+        self, frames: Frames, language: str, reading: Reading, end_ms: int
+    ) -> Phrase | None:
+        """Decode the phrase that Whisper left for the next window, since our windows are fixed."""
+        start_ms = reading.left_from_ms
+        if start_ms is None or end_ms - start_ms < _SHORTEST_REST_MS:
+            return None
+        tokens = _SPARE_TOKENS + (end_ms - start_ms) // _MS_PER_TOKEN
+        if end_ms - start_ms >= _READABLE_ALONE_MS or not reading.phrases:
+            frames, prefix = frames[start_ms // FRAME_MS :], ""
+        else:
+            prefix = reading.phrases[-1].text
+        text, log_probability = self._model.continue_text(frames, language, prefix, tokens)
+        if log_probability < _MIN_LOG_PROBABILITY:
+            return None
+        return Phrase(start_ms, end_ms, text.lstrip(" .,!?。，、！？"))

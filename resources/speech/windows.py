@@ -3,19 +3,24 @@
 The windows lie on a fixed grid, so the features depend neither on the text nor on a restart.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
 from math import ceil
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from resources.media.pcm import Pcm
 from resources.progress import ProgressCallback, part_of
-from resources.speech.cleaning import is_silent
-from resources.speech.polling import run_with_progress
+from resources.speech.cues import is_silent
+
+POLL_SECONDS = 0.25
+
+_Result = TypeVar("_Result")
+
 
 if TYPE_CHECKING:
     from resources.speech.whisper import Whisper
@@ -28,6 +33,21 @@ _FEATURES = 768
 Sound = NDArray[np.float16]
 # An encoder's output: a row for each frame of a window.
 Frames = NDArray[np.float32]
+
+
+def run_with_progress(call: Callable[[], _Result], on_progress: ProgressCallback) -> _Result:
+    """Run `call` in a thread.
+
+    If `on_progress` raises, the call still finishes, so it must have no side effects.
+    """
+    on_progress(0)
+    # Not a daemon thread: one that returns from native code as Python exits aborts the process.
+    worker = ThreadPoolExecutor(1, thread_name_prefix="speech")
+    future = worker.submit(call)
+    worker.shutdown(wait=False)
+    while not wait([future], POLL_SECONDS).done:
+        on_progress(0)
+    return future.result()
 
 
 @dataclass(frozen=True)
@@ -60,10 +80,8 @@ def encode_all(
     windows: Sequence[Window], model: "Whisper", on_progress: ProgressCallback
 ) -> list[Frames]:
     return [
-        window.encoded_by(
-            model, part_of(on_progress, done / len(windows), (done + 1) / len(windows))
-        )
-        for done, window in enumerate(windows)
+        window.encoded_by(model, part_of(on_progress, n / len(windows), (n + 1) / len(windows)))
+        for n, window in enumerate(windows)
     ]
 
 

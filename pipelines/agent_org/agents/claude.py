@@ -18,11 +18,10 @@ from pipelines.agent_org.agents.protocol import (
     NeedsPerson,
 )
 from resources import clock
-from resources.claude_code import process, usage
-from resources.claude_code.command import CannotStart, Start
+from resources.claude_code import process
 from resources.claude_code.outcomes import ClaudeOutcome, NextStep, classify
-from resources.claude_code.transcript import SessionLog
-from resources.claude_code.usage import SessionUsage
+from resources.claude_code.process import CannotStart, Start
+from resources.claude_code.transcript import SessionLog, SessionUsage, charge
 from resources.errors import ErrorKind
 from resources.frozen import Frozen
 from resources.limits import budgets, ledger
@@ -138,7 +137,7 @@ class ClaudeCode:
                 _save(tx, journal, before)
             raise NeedsPerson("claude_unavailable", str(error)) from error
 
-        bill, charged = usage.charge(
+        bill, charged = charge(
             conversation.charged, transcript.streamed, transcript.result, transcript.version
         )
         ending = classify(transcript, clock.now())

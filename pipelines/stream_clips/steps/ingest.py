@@ -6,11 +6,11 @@ from pathlib import Path
 from pipelines.stream_clips.records import Stream
 from pipelines.stream_clips.step_record import StepResult, StreamContext
 from resources.errors import WorkError
-from resources.media import cutting, probing
+from resources.media import containers, cutting
+from resources.media.containers import Recording
 from resources.media.identity import content_id
 from resources.media.index import index_of
 from resources.media.pcm import RATE, Pcm
-from resources.media.probing import Recording
 from resources.media.sound import extract_sound
 from resources.progress import ProgressCallback, part_of
 from resources.system import disk
@@ -47,13 +47,14 @@ def load_audio(
 def open_recording(ctx: StreamContext, on_progress: ProgressCallback) -> Recording:
     """Open the recording as one file, joining its fragments if it has several."""
     if joined := joined_file(ctx.scratch):
-        return probing.probe(joined)
-    parts = [probing.probe(path) for path in unchanged_sources(ctx.stream)]
+        return containers.probe(joined)
+    parts = [containers.probe(path) for path in unchanged_sources(ctx.stream)]
     if len(parts) == 1:
         return parts[0]
     ctx.scratch.mkdir(parents=True, exist_ok=True)
-    disk.require_room(ctx.scratch, sum(part.path.stat().st_size for part in parts))
-    return probing.probe(cutting.join_fragments(parts, ctx.scratch / "joined", on_progress))
+    paths = [part.path for part in parts]
+    disk.require_room(ctx.scratch, sum(path.stat().st_size for path in paths))
+    return containers.probe(cutting.join(paths, ctx.scratch / "joined", on_progress))
 
 
 def joined_file(scratch: Path) -> Path | None:

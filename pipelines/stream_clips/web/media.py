@@ -10,8 +10,7 @@ from starlette.routing import Route
 
 from pipelines.core.web.pages import FILE_HEADERS, home_of, item_of
 from pipelines.stream_clips.records import Stream
-from resources.media.pacing import throttled
-from resources.progress import ProgressCallback
+from resources.progress import ProgressCallback, throttled
 
 if TYPE_CHECKING:
     from resources.media.previews import RecordingPreview

@@ -1,14 +1,39 @@
-"""Call Bilibili's two API hosts, the only hosts that receive the cookies."""
+"""Call Bilibili, and classify its errors: wait, ask a person, or check whether a write happened."""
 
-from collections.abc import Mapping
-from typing import Any, TypeVar
+import asyncio
+import logging
+import re
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import nullcontext
+from functools import cache
+from typing import Any, NamedTuple, Self, TypeVar
 from urllib.parse import unquote, urlsplit
 
+import httpx2
 from pydantic import ValidationError
 
+from resources.errors import WorkError
+from resources.fault_points import Point, around
 from resources.frozen import Frozen
-from resources.publishers.bilibili.connection import Connection, json_object
-from resources.publishers.bilibili.errors import BLOCKED, LOGGED_OUT, Unclear, failure
+from resources.progress import ProgressCallback
+from resources.publishers.bilibili.cookies import SETTING
+
+LOGGED_OUT = -101
+BLOCKED = -412
+
+
+_POLL_SECONDS = 0.25
+_TIMEOUT = httpx2.Timeout(60, connect=20)
+_HEADERS = {
+    "User-Agent": "Mozilla/5.0 (compatible; Backline)",
+    "Referer": "https://www.bilibili.com/",
+}
+
+# Loading them takes longer than a poll does.
+_certificates = cache(httpx2.create_ssl_context)
+
+_Result = TypeVar("_Result")
+
 
 _CODES_OF_STATUSES = {401: LOGGED_OUT, 403: -403, 406: 406, 412: BLOCKED, 429: -509}
 _SHORTEST_SECRET = 6
@@ -16,12 +41,134 @@ _SHORTEST_SECRET = 6
 _Reply = TypeVar("_Reply", bound=Frozen)
 
 
+class Declined(WorkError):
+    """The request certainly had no effect, so it may be made again."""
+
+
+class Unclear(WorkError):
+    """The request may have taken effect. A read can be repeated; a write must be looked for."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("site_trouble", message, retryable=True)
+
+
+class _ErrorRule(NamedTuple):
+    """How to handle an error code. Without a `wait`, a person must act."""
+
+    reason: str
+    advice: str
+    wait: float | None = None
+
+
+_CHECK = "If it lasts, open the upload page in a browser and pass any check that it shows."
+_ERROR_RULES = {
+    (601, 406): _ErrorRule("throttled", f"Uploads are limited for now. {_CHECK}", 1200),
+    (21070, 21186, -509, -799): _ErrorRule("throttled", "Requests came too fast.", 60),
+    (21540,): _ErrorRule("throttled", "There were too many requests.", 1800),
+    (137022, 21564, 21566): _ErrorRule("throttled", f"Submissions are limited. {_CHECK}", 6 * 3600),
+    (-352, BLOCKED): _ErrorRule(
+        "risk_control", f"Its risk control blocked this client. {_CHECK}", 3600
+    ),
+    (12006,): _ErrorRule("comment_not_found", "The comment is not there yet, or was removed.", 10),
+    (LOGGED_OUT, -111, -658): _ErrorRule(
+        "cookies_expired", f"Log in again, renew the cookies that {SETTING} gives, and retry."
+    ),
+    (12015,): _ErrorRule("captcha", "Post a comment in a browser, pass the captcha, and retry."),
+    (-102,): _ErrorRule("account_banned", "See the account's notices on the site."),
+    (-403, 12035): _ErrorRule("forbidden", "Check on the site that this account may do this."),
+    (-400, 21138): _ErrorRule("request_refused", "Check the [bilibili] settings, and retry."),
+    (-404,): _ErrorRule("not_found", "Check that it still exists and belongs to this account."),
+    (21058,): _ErrorRule("too_many_parts", "Set `parts = false`, and retry."),
+    (20086,): _ErrorRule("collection_refused", "Add the video to the collection on the site."),
+    (12002, 12052): _ErrorRule("comments_closed", "Open the video's comments, and retry."),
+    (12016, 12025): _ErrorRule("comment_refused", "Post and pin a reworded set list, and retry."),
+    (12029, 12030): _ErrorRule("pin_refused", "Unpin the comment that is pinned now, and retry."),
+}
+
+
+def failure(code: int, message: str) -> Declined | Unclear:
+    """Return the error for a code. Server faults, duplicates and unknown codes are `Unclear`."""
+    summary = f"Bilibili answered: {message or 'no'} (code {code})."
+    for codes, (reason, advice, wait) in _ERROR_RULES.items():
+        if code in codes:
+            return Declined(reason, f"{summary} {advice}", retryable=wait is not None, wait=wait)
+    return Unclear(summary)
+
+
+class Connection:
+    """HTTP for one step. `run` blocks on a request, which the progress callback can abort."""
+
+    def __init__(self, on_progress: ProgressCallback) -> None:
+        self.share = 0.0
+        self._watch = on_progress
+        self._client = httpx2.AsyncClient(
+            verify=_certificates(), timeout=_TIMEOUT, follow_redirects=False
+        )
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        logging.getLogger("httpx2").addFilter(_hide_csrf)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._runner:
+            self._runner.run(self._client.aclose())
+
+    def report_progress(self) -> None:
+        self._watch(self.share)
+
+    def run(
+        self, work: Coroutine[Any, Any, _Result], on_poll: Callable[[], None] = lambda: None
+    ) -> _Result:
+        loop = self._runner.get_loop()
+        task = loop.create_task(work)
+        try:
+            # Do not call the callback once there is a reply: if it raised, the reply would be lost.
+            while not loop.run_until_complete(asyncio.wait([task], timeout=_POLL_SECONDS))[0]:
+                on_poll()
+                self.report_progress()
+        finally:
+            task.cancel()
+            loop.run_until_complete(asyncio.gather(task, return_exceptions=True))
+        return task.result()
+
+    async def send(
+        self, method: str, url: str, headers: dict[str, str], **content: Any
+    ) -> httpx2.Response:
+        # Not built by the client, which would add the cookies that earlier replies set.
+        request = httpx2.Request(method, url, headers=_HEADERS | headers, **content)
+        # An exception's text can quote the request, so only its type is reported.
+        try:
+            with nullcontext() if method == "GET" else around(Point.SITE_WRITE):
+                return await self._client.send(request)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout):
+            message = f"{request.url.host} cannot be reached. Check the network."
+            raise Declined("unreachable", message, retryable=True, wait=30) from None
+        except httpx2.HTTPError as error:
+            raise Unclear(f"{request.url.host} did not answer ({type(error).__name__}).") from None
+
+
+def json_object(response: httpx2.Response) -> dict[str, Any]:
+    """Return the body as a JSON object, or {} for anything else, such as an error page."""
+    try:
+        body = response.json()
+    except ValueError:
+        return {}
+    return body if isinstance(body, dict) else {}
+
+
+def _hide_csrf(record: logging.LogRecord) -> bool:
+    """Redact the CSRF cookie's value from the URLs that the HTTP library logs."""
+    record.msg, record.args = re.sub(r"csrf=[^&\s]+", "csrf=…", record.getMessage()), ()
+    return True
+
+
 class _Login(Frozen):
     mid: int | None = None
 
 
 class Api:
-    """An authenticated API client. Each call names the model that validates its reply."""
+    """Calls the only two hosts that get the cookies. Each call names the model of its reply."""
 
     def __init__(self, connection: Connection, cookies: Mapping[str, str], url: str | None) -> None:
         self.connection = connection

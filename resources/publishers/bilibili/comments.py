@@ -7,9 +7,8 @@ from itertools import count
 
 from resources import clock
 from resources.frozen import Frozen
-from resources.publishers.bilibili.api import Api
+from resources.publishers.bilibili.api import Api, Declined, Unclear
 from resources.publishers.bilibili.archives import address_of
-from resources.publishers.bilibili.errors import Declined, Unclear
 from resources.publishers.bilibili.ledger import Intent, Ledger, Published, SiteWrite
 
 _PAGE_SIZE = 20

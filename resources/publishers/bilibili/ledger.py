@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from resources import clock
 from resources.errors import NotYet, WorkError
 from resources.frozen import Frozen
-from resources.publishers.bilibili.errors import Declined, Unclear
+from resources.publishers.bilibili.api import Declined, Unclear
 from resources.publishers.publisher import PublishJournal
 
 LONGEST_WAIT_SECONDS = 600.0

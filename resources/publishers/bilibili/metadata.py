@@ -1,15 +1,24 @@
-"""Build a video's fields, parts and set list, within the site's limits."""
+"""Build a video's fields, parts and set list from the settings, within the site's limits."""
 
 import re
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
+from string import Formatter
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, ValidationError, model_validator
 
 from resources import clock
+from resources.errors import WorkError
 from resources.frozen import Frozen
-from resources.publishers.bilibili import text
-from resources.publishers.bilibili.options import BilibiliOptions, wrong_setting
-from resources.publishers.publisher import Publication
+from resources.publishers.publisher import Collection, Publication
+from resources.settings import SETTINGS_FILE
+
+_OF_STREAM = ("title", "streamer", "room", "date", "count", "songs")
+_OF_SONG = (*_OF_STREAM, "number", "song", "artist")
+
 
 _TITLE_UNITS = 80
 _DESCRIPTION_UNITS = 2000
@@ -17,6 +26,93 @@ _SOURCE_UNITS = 200
 _TAG_UNITS = 20
 _COMMENT_UNITS = 1000
 _MOST_PARTS = 100
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_JOINER = "\u200d"
+# Skin tones, the letters of a regional flag, spelled-out Hangul, and half-width voicing marks.
+_MODIFIER = re.compile(r"[\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f\u1160-\u11ff\uff9e\uff9f]")
+_FLAG_LETTERS = re.compile(r"[\U0001f1e6-\U0001f1ff]+")
+
+
+def _validate_template(names: tuple[str, ...], template: str) -> str:
+    for _, name, spec, conversion in Formatter().parse(template):
+        if name is not None and (name not in names or spec or conversion):
+            known = ", ".join(f"{{{each}}}" for each in names)
+            raise ValueError(f"the only placeholders are {known}")
+    return template
+
+
+_Template = Annotated[str, AfterValidator(partial(_validate_template, _OF_STREAM))]
+_SongTemplate = Annotated[str, AfterValidator(partial(_validate_template, _OF_SONG))]
+
+
+class BilibiliOptions(Frozen):
+    """The `[bilibili]` settings. The manual's Bilibili guide explains each."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    title: _Template = "【歌切】{streamer} {date} {title}"
+    description: _Template = "{streamer} {date} {title}"
+    tags: tuple[_Template, ...] = Field(("翻唱", "歌切", "{streamer}"), min_length=1, max_length=10)
+    category: int = Field(31, gt=0)
+    cover: Path | None = None
+    original: bool = True
+    source: _Template = ""
+    private: bool = False
+    publish_after_hours: float | None = Field(None, gt=4, le=15 * 24)
+    parts: bool = False
+    part_title: _SongTemplate = "{number} {song}"
+    part_pause_seconds: float = Field(200, ge=0, le=86_400)
+    collection_a: int | str | None = None
+    collection_b: int | str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tags_in_one_string(cls, table: dict[str, Any]) -> dict[str, Any]:
+        tags = table.get("tags")
+        return table | {"tags": re.split("[,，]", tags)} if isinstance(tags, str) else table
+
+    @model_validator(mode="after")
+    def _a_repost_names_its_source(self) -> Self:
+        if not self.original and not self.source.strip():
+            raise ValueError("`original = false` needs a `source`")
+        return self
+
+    def collection(self, which: Collection) -> int | str | None:
+        """Return the collection's id or title. An empty title turns it off for one streamer."""
+        return (self.collection_a if which == "a" else self.collection_b) or None
+
+
+def options_for(table: Mapping[str, Any], release: Publication) -> BilibiliOptions:
+    """Return this streamer's options. All streamers' tables are validated, to fail early."""
+    shared = dict(table)
+    streamers = shared.pop("streamers", {})
+    if not isinstance(streamers, dict) or not all(isinstance(t, dict) for t in streamers.values()):
+        raise wrong_setting("streamers", 'write each as a table, [bilibili.streamers."Name"]')
+    default = _validated(shared, "")
+    own = {
+        name.strip().casefold(): _validated(shared | overrides, f'streamers."{name}".')
+        for name, overrides in streamers.items()
+    }
+    keys = (key.strip().casefold() for key in (release.streamer, release.room) if key)
+    return next((own[key] for key in keys if key in own), default)
+
+
+def wrong_setting(field: str, cause: str) -> WorkError:
+    name = f"bilibili.{field}".rstrip(".")
+    return WorkError(
+        "bad_settings", f"The setting {name} is wrong: {cause}. Correct it in {SETTINGS_FILE}."
+    )
+
+
+def _validated(table: dict[str, Any], prefix: str) -> BilibiliOptions:
+    try:
+        return BilibiliOptions.model_validate(table)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        unknown = problem["type"] == "extra_forbidden"
+        cause = "there is no such setting" if unknown else problem["msg"]
+        field = "".join(map(str, problem["loc"][:1]))
+        raise wrong_setting(prefix + field, cause.removeprefix("Value error, ")) from None
 
 
 class VideoPart(Frozen):
@@ -48,22 +144,22 @@ def build_metadata(release: Publication, options: BilibiliOptions) -> VideoMetad
         f"{f'{number}#00:00' if options.parts else _jump_link(track.at_ms)} {track.credited}"
         for number, track in enumerate(release.tracks, 1)
     )
-    comments = text.pages(rows, _COMMENT_UNITS)
+    comments = fit_pages(rows, _COMMENT_UNITS)
     return VideoMetadata(fields=fields, parts=tuple(parts), comments=tuple(comments))
 
 
 def _fields(options: BilibiliOptions, values: Mapping[str, str]) -> dict[str, Any]:
     tags = (
-        text.line(re.sub("[,，]", " ", tag.format_map(values)), _TAG_UNITS) for tag in options.tags
+        fit_line(re.sub("[,，]", " ", tag.format_map(values)), _TAG_UNITS) for tag in options.tags
     )
     source = "" if options.original else options.source.format_map(values)
     fields: dict[str, Any] = {
-        "title": text.line(options.title.format_map(values), _TITLE_UNITS),
-        "desc": text.paragraphs(options.description.format_map(values), _DESCRIPTION_UNITS),
+        "title": fit_line(options.title.format_map(values), _TITLE_UNITS),
+        "desc": fit_paragraphs(options.description.format_map(values), _DESCRIPTION_UNITS),
         "tag": ",".join(dict.fromkeys(filter(None, tags))),
         "tid": options.category,
         "copyright": 1 if options.original else 2,
-        "source": text.line(source, _SOURCE_UNITS),
+        "source": fit_line(source, _SOURCE_UNITS),
         "is_only_self": int(options.private),
         "desc_format_id": 0,
         "dynamic": "",
@@ -92,7 +188,7 @@ def _song_parts(
     parts = []
     for number, track in enumerate(release.tracks, 1):
         song = {"number": f"{number:02}", "song": track.title, "artist": track.artist or ""}
-        title = text.line(options.part_title.format_map({**values, **song}), _TITLE_UNITS)
+        title = fit_line(options.part_title.format_map({**values, **song}), _TITLE_UNITS)
         parts.append(VideoPart(file=track.clip, title=title or song["number"]))
     return parts
 
@@ -102,3 +198,46 @@ def _jump_link(ms: int) -> str:
     minutes, seconds = divmod(-(-ms // 1000), 60)
     hours, minutes = divmod(minutes, 60)
     return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes:02}:{seconds:02}"
+
+
+def utf16_units(text: str) -> int:
+    """Return the length as the site counts it."""
+    return len(text.encode("utf-16-le")) // 2
+
+
+def fit_line(text: str, limit: int) -> str:
+    return fit_paragraphs(" ".join(_UNPRINTABLE.sub(" ", text).split()), limit)
+
+
+def fit_paragraphs(text: str, limit: int) -> str:
+    """The text, or as many of its whole characters as fit before an ellipsis."""
+    text = _UNPRINTABLE.sub("", text).strip()
+    if utf16_units(text) <= limit:
+        return text
+    end = len(text.encode("utf-16-le")[: 2 * (limit - 1)].decode("utf-16-le", errors="ignore"))
+    while end and _is_inside_a_character(text, end):
+        end -= 1
+    return text[:end].rstrip() + "…"
+
+
+def fit_pages(lines: Iterable[str], limit: int) -> list[str]:
+    """The lines in as few texts as the limit allows. No line is divided between two."""
+    texts: list[str] = []
+    for fitted in (fit_line(each, limit) for each in lines):
+        if texts and utf16_units(joined := f"{texts[-1]}\n{fitted}") <= limit:
+            texts[-1] = joined
+        else:
+            texts.append(fitted)
+    return texts
+
+
+def _is_inside_a_character(text: str, at: int) -> bool:
+    return (
+        _JOINER in text[at - 1 : at + 1]
+        or unicodedata.category(text[at]).startswith("M")
+        or bool(_MODIFIER.match(text[at]))
+        or any(
+            run.start() < at < run.end() and (at - run.start()) % 2
+            for run in _FLAG_LETTERS.finditer(text, 0, at + 1)
+        )
+    )

@@ -3,29 +3,51 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from resources import clock
 from resources.errors import WorkError
+from resources.frozen import Frozen
 from resources.progress import ProgressCallback, part_of
-from resources.publishers.bilibili import review
-from resources.publishers.bilibili.api import Api
-from resources.publishers.bilibili.archives import address_of
+from resources.publishers.bilibili.api import Api, Connection, Declined
+from resources.publishers.bilibili.archives import (
+    PRIVATE,
+    SCHEDULED,
+    address_of,
+    archives_since,
+    details_of,
+    reviewed,
+    wait_for_opening,
+)
 from resources.publishers.bilibili.comments import CommentArea
-from resources.publishers.bilibili.connection import Connection
 from resources.publishers.bilibili.cookies import SETTING, read_cookies
-from resources.publishers.bilibili.covers import cover_key, upload_cover
-from resources.publishers.bilibili.errors import Declined
-from resources.publishers.bilibili.full_video import full_video_of
-from resources.publishers.bilibili.ledger import JournalData, Ledger, Published
-from resources.publishers.bilibili.metadata import VideoMetadata, build_metadata
-from resources.publishers.bilibili.options import BilibiliOptions, options_for, wrong_setting
-from resources.publishers.bilibili.seasons import add_episode, season_named
-from resources.publishers.bilibili.submitting import find_submitted, forget_dropped_uploads, submit
-from resources.publishers.bilibili.uploading import Upload, keys_of
+from resources.publishers.bilibili.ledger import (
+    JournalData,
+    Ledger,
+    Published,
+    Refusals,
+    SiteWrite,
+    Submission,
+)
+from resources.publishers.bilibili.metadata import (
+    BilibiliOptions,
+    VideoMetadata,
+    build_metadata,
+    options_for,
+    wrong_setting,
+)
+from resources.publishers.bilibili.seasons import add_episode, full_video_of, season_named
+from resources.publishers.bilibili.uploading import Upload, cover_key, keys_of, upload_cover
 from resources.publishers.publisher import Collection, Publication, PublishJournal, Receipt
 from resources.settings import Settings
 from resources.system.files import resolve_path
+
+# How far this machine's clock may be ahead of the site's.
+_CLOCK_ERROR = timedelta(days=2)
+_VIEW_TIMEOUT = timedelta(hours=1)
 
 
 class Bilibili:
@@ -69,13 +91,13 @@ class Bilibili:
         if entries.pinned and len(entries.comments) == len(video.submission.comments):
             return _receipt("set_list", video)
         with self._logged_in(ledger, on_progress) as (api, account):
-            state = review.reviewed(api, ledger, video.bvid).archive.state
-            if state == review.SCHEDULED:
-                review.wait_for_opening(ledger, video.bvid, video.submission.opens_at)
+            state = reviewed(api, ledger, video.bvid).archive.state
+            if state == SCHEDULED:
+                wait_for_opening(ledger, video.bvid, video.submission.opens_at)
             try:
                 CommentArea(api, ledger, video, account).post_set_list()
             except Declined as error:
-                if state != review.PRIVATE or error.reason not in ("comments_closed", "not_found"):
+                if state != PRIVATE or error.reason not in ("comments_closed", "not_found"):
                     raise
                 return Receipt(
                     note=f"{video.bvid} is private and takes no comments, so the set list was "
@@ -97,7 +119,7 @@ class Bilibili:
         with self._logged_in(ledger, on_progress) as (api, _):
             season = season_named(api, wanted)
             bvid = full_video_of(api, release, video) if collection == "a" else video.bvid
-            details = review.reviewed(api, ledger, bvid)
+            details = reviewed(api, ledger, bvid)
             add_episode(api, ledger, season, details)
         return Receipt(files={name: address_of(bvid)}, aid=details.archive.aid, bvid=bvid)
 
@@ -182,3 +204,104 @@ def _published(ledger: Ledger) -> Published:
 
 def _receipt(name: str, video: Published, note: str | None = None) -> Receipt:
     return Receipt(files={name: address_of(video.bvid)}, aid=video.aid, bvid=video.bvid, note=note)
+
+
+class _Created(Frozen):
+    aid: int
+    bvid: str
+
+
+def find_submitted(api: Api, ledger: Ledger) -> Published | None:
+    return ledger.reconcile(_submit_write(api, ledger))
+
+
+def submit(
+    api: Api, ledger: Ledger, metadata: VideoMetadata, keys: tuple[str, ...], cover: str
+) -> Published:
+    uploads = [ledger.entries.uploads[key] for key in keys]
+    opens = metadata.fields.get("dtime")
+    submission = Submission(
+        at=clock.now(),
+        title=metadata.fields["title"],
+        keys=keys,
+        filenames=tuple(upload.filename for upload in uploads),
+        comments=metadata.comments,
+        opens_at=datetime.fromtimestamp(opens, UTC) if opens else None,
+    )
+    videos = [
+        {**upload.model_dump(), "title": part.title, "desc": ""}
+        for part, upload in zip(metadata.parts, uploads, strict=True)
+    ]
+
+    def send() -> Published:
+        url, body = f"{api.member}/x/vu/web/add/v3", {"cover": cover, "videos": videos}
+        now_ms = round(submission.at.timestamp() * 1000)
+        created = api.post_json(_Created, url, metadata.fields | body, t=now_ms)
+        return Published(aid=created.aid, bvid=created.bvid, submission=submission)
+
+    # Keep earlier submissions, because one that seemed lost may still appear.
+    ledger.entries.submissions.append(submission)
+    try:
+        return ledger.attempt(_submit_write(api, ledger), send)
+    except Declined as error:
+        if error.reason not in ("request_refused", "not_found"):
+            raise
+        asked_at = ledger.entries.refusals.asked_at
+        asked_at.add(ledger.answers)
+        ledger.save()
+        if len(asked_at) == 1:
+            raise
+        action = "With nothing changed, `backline retry {id}` uploads it again."
+        message = f"{error} The upload may have expired."
+        raise Declined(error.reason, message, next_action=action) from None
+
+
+def forget_dropped_uploads(ledger: Ledger, request: str) -> None:
+    """Discard the uploads if the same request was refused twice.
+
+    The site refuses an expired upload with the same code as a wrong field.
+    """
+    entries, asked_at = ledger.entries, ledger.entries.refusals.asked_at
+    if entries.refusals.request != request:
+        entries.refusals = Refusals(request=request)
+    elif len(asked_at) > 1 and ledger.is_answered(max(asked_at)):
+        entries.uploads, entries.covers, entries.refusals = {}, {}, Refusals(request=request)
+        ledger.save()
+
+
+def _submit_write(api: Api, ledger: Ledger) -> SiteWrite[Published]:
+    submissions = ledger.entries.submissions
+    what = f"the video “{submissions[-1].title}”" if submissions else "the video"
+    where = "the creator centre's list of videos, also those in review"
+    return SiteWrite("submit", what, where, partial(_find_archive, api, ledger))
+
+
+def _find_archive(api: Api, ledger: Ledger) -> Published | None:
+    """Find the submitted archive by any of its server file names.
+
+    Titles are not unique, and a part may have been removed.
+    """
+    submissions, unseen = ledger.entries.submissions, None
+    for listed in archives_since(api, submissions[0].at - _CLOCK_ERROR):
+        try:
+            videos = details_of(api, listed.bvid).videos or ()
+        except Declined as error:
+            if error.reason != "not_found":
+                raise
+            videos = ()
+        if not videos and any(each.title == listed.title for each in submissions):
+            unseen = listed.bvid
+        names = {video.filename for video in videos}
+        if sharing := [each for each in reversed(submissions) if names & set(each.filenames)]:
+            closest = min(sharing, key=lambda each: len(names ^ set(each.filenames)))
+            return Published(aid=listed.aid, bvid=listed.bvid, submission=closest)
+    if unseen:
+        message = f"{unseen} has the submitted title, but its parts cannot be seen."
+        overdue = WorkError(
+            "unclear_result",
+            f"{message} Nothing is sent while it may be this video.",
+            next_action="Run `backline retry {id}` when it opens in the creator centre, or after "
+            "you have deleted or renamed it there.",
+        )
+        ledger.wait(f"open {unseen}", message, _VIEW_TIMEOUT, overdue)
+    return None

@@ -1,7 +1,9 @@
-"""Upload one file in parallel chunks, resuming an interrupted upload."""
+"""Upload a video's cover, and its files in parallel chunks, resuming an interrupted upload."""
 
 import asyncio
+import base64
 import hashlib
+import tempfile
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
@@ -9,10 +11,11 @@ from typing import Any
 
 from resources.backoff import backoff
 from resources.errors import WorkError
-from resources.publishers.bilibili.api import Api
-from resources.publishers.bilibili.connection import json_object
-from resources.publishers.bilibili.errors import Declined, Unclear
+from resources.frozen import Frozen
+from resources.publishers.bilibili.api import Api, Declined, Unclear, json_object
 from resources.publishers.bilibili.ledger import Ledger, Transfer, Uploaded, UploadToken
+from resources.publishers.bilibili.metadata import wrong_setting
+from resources.publishers.publisher import Publication
 
 _SAMPLES = 16
 _SAMPLE_BYTES = 2**16
@@ -207,3 +210,39 @@ def _fingerprint(path: Path) -> str:
             file.seek(max(size - _SAMPLE_BYTES, 0) * sample // _SAMPLES)
             digest.update(file.read(_SAMPLE_BYTES))
     return digest.hexdigest()[:32]
+
+
+class _StoredCover(Frozen):
+    url: str
+
+
+def cover_key(own: Path) -> str:
+    return hashlib.sha256(_read_jpeg(own)).hexdigest()
+
+
+def upload_cover(api: Api, release: Publication, own: Path | None) -> str:
+    """Upload the cover and return its URL. Repeating this has no visible effect."""
+    jpeg = _read_jpeg(own) if own else _first_song_frame(api, release)
+    cover = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+    return api.post_form(_StoredCover, f"{api.member}/x/vu/web/cover/up", cover=cover).url
+
+
+def _read_jpeg(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            if (start := file.read(2)) != b"\xff\xd8":
+                raise wrong_setting("cover", f"{path} is not a JPEG")
+            return start + file.read()
+    except OSError as error:
+        raise wrong_setting("cover", f"{path} cannot be read ({error.strerror})") from None
+
+
+def _first_song_frame(api: Api, release: Publication) -> bytes:
+    from resources.media import containers, tagging
+
+    song = containers.probe(release.tracks[0].clip if release.tracks else release.songs_only)
+    with tempfile.TemporaryDirectory() as scratch:
+        out, middle_ms = Path(scratch, "cover.jpg"), (song.duration_ms or 0) // 2
+        return tagging.cover(
+            song, middle_ms, out, lambda _: api.connection.report_progress()
+        ).read_bytes()

@@ -22,7 +22,7 @@ from pipelines.stream_clips.states import (
     StreamStepState,
 )
 from pipelines.stream_clips.steps.song_detect import write_lists
-from resources.media import cutting, probing
+from resources.media import cutting
 from resources.media.previews import RecordingPreview
 from resources.progress import ignore_progress
 from resources.store import leases
@@ -278,7 +278,7 @@ def test_ffmpeg_ends_with_its_request(console, home, tones, tmp_path, monkeypatc
 
 def test_fragments_sound_as_they_do_when_joined(tmp_path):
     paths = [make_recording(tmp_path / f"{since}.ts", 3, since=since) for since in (0, 30)]
-    joined = cutting.join_fragments([probing.probe(path) for path in paths], tmp_path / "joined")
+    joined = cutting.join(paths, tmp_path / "joined")
     heard = []
     for files in (paths, [joined]):
         (piece := tmp_path / "piece.wav").write_bytes(

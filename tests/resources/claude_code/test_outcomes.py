@@ -4,11 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from resources.claude_code.command import require_claude
-from resources.claude_code.events import ResultEvent
 from resources.claude_code.outcomes import NextStep, classify
-from resources.claude_code.transcript import SessionLog
-from resources.claude_code.usage import SessionUsage, charge
+from resources.claude_code.process import require_claude
+from resources.claude_code.transcript import ResultEvent, SessionLog, SessionUsage, charge
 from resources.errors import Refused
 from resources.settings import Settings
 from tests.support.fakes.claude_cli import ClaudeCli

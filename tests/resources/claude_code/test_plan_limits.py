@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from resources.claude_code.events import RateLimit
-from resources.claude_code.plan_limits import Limit, find_limit, reset_time
+from resources.claude_code.outcomes import Limit, find_limit, reset_time
+from resources.claude_code.transcript import RateLimit
 
 NOW = datetime(2026, 1, 30, 12, tzinfo=UTC)  # A Friday.
 HIT = "You've hit your"

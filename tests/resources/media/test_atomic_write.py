@@ -3,7 +3,7 @@
 import pytest
 
 from resources.errors import WorkError
-from resources.media.atomic_write import atomic_output
+from resources.media.containers import atomic_output
 
 
 def test_a_worker_that_wakes_neither_finishes_nor_removes_its_successors_draft(tmp_path):

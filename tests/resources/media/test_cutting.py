@@ -6,8 +6,8 @@ import pytest
 
 from resources.errors import WorkError
 from resources.media import index, tracks
-from resources.media.cutting import bytes_needed, cut, duration_ms, join, join_fragments
-from resources.media.probing import probe
+from resources.media.containers import probe
+from resources.media.cutting import bytes_needed, cut, duration_ms, join
 from resources.media.sound import extract_sound
 from resources.media.tagging import cover, tag
 from tests.support.browser import chromium
@@ -255,7 +255,7 @@ def test_fragments_of_different_sizes_are_joined_by_copy(tmp_path):
         make_recording(tmp_path / "a.flv", 4),
         make_recording(tmp_path / "b.ts", 6, since=4, size="384x216"),
     ]
-    joined = join_fragments([probe(part) for part in parts], tmp_path / "stream")
+    joined = join(parts, tmp_path / "stream")
     assert_holds(joined, 0, 9.96)
     assert sizes(joined) == {(192, 108), (384, 216)}
     assert share_copied(parts[0], joined) == 1
@@ -268,7 +268,7 @@ def test_fragments_with_nothing_in_common_are_joined_too(tmp_path):
         make_recording(tmp_path / "b.wav", 2, since=2, video=None, audio=()),
         make_recording(tmp_path / "c.ts", 2, since=4, video=HEVC, rate=48_000),
     ]
-    joined = join_fragments([probe(part) for part in parts], tmp_path / "stream")
+    joined = join(parts, tmp_path / "stream")
     assert_plays_evenly(joined)
     assert_sounds(joined, 0, 6)
     assert seen(joined)[-1][1] == 5.96

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from resources.errors import WorkError
+from resources.media.containers import probe
 from resources.media.identity import content_id
-from resources.media.probing import probe
 from tests.support.recordings import ffmpeg, make_recording
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from resources.media.containers import probe
 from resources.media.cutting import cut
-from resources.media.probing import probe
 from resources.media.sound import extract_sound
 from tests.support.recordings import (
     appended,

@@ -5,12 +5,11 @@ import signal
 import psutil
 import pytest
 
+from resources import progress
 from resources.errors import WorkError
-from resources.media import pacing
-from resources.media.atomic_write import atomic_output
-from resources.media.cutting import cut, join_fragments
+from resources.media.containers import atomic_output, probe
+from resources.media.cutting import cut, join
 from resources.media.ffmpeg import run_ffmpeg
-from resources.media.probing import probe
 from resources.media.sound import extract_sound
 from resources.media.tagging import tag
 
@@ -25,13 +24,13 @@ def running_ffmpegs():
     return [child for child in psutil.Process().children() if "ffmpeg" in child.name()]
 
 
-@pytest.mark.parametrize("work", [extract_sound, join_fragments, cut, tag])
+@pytest.mark.parametrize("work", [extract_sound, join, cut, tag])
 def test_stopped_work_leaves_no_process_and_no_file(flv, tmp_path, monkeypatch, work):
-    monkeypatch.setattr(pacing, "_EVERY_SECONDS", 0)
+    monkeypatch.setattr(progress, "_EVERY_SECONDS", 0)
     recording, folder = probe(flv), tmp_path / "out"
     arguments = {
         extract_sound: (recording, folder / "sound"),
-        join_fragments: ([recording, recording], folder / "stream"),
+        join: ([flv, flv], folder / "stream"),
         cut: (recording, 1000, 9000, folder / "clip"),
         tag: (cut(recording, 0, 2000, tmp_path / "clip"), folder / "tagged.mp4", {}, None),
     }

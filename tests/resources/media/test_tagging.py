@@ -4,8 +4,8 @@ from pathlib import Path
 import av
 import pytest
 
+from resources.media.containers import probe
 from resources.media.cutting import cut, duration_ms, join
-from resources.media.probing import probe
 from resources.media.sound import extract_sound
 from resources.media.tagging import cover, tag
 from tests.support.recordings import decoding_errors, ffmpeg, make_recording, seen

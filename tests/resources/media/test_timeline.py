@@ -1,6 +1,6 @@
 import pytest
 
-from resources.media.timeline import PacketRun, lay_out
+from resources.media.index import PacketRun, lay_out
 
 PICTURE, SOUND = 0, 1
 

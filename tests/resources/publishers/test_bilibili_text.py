@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from resources.publishers.bilibili import text
+from resources.publishers.bilibili.metadata import fit_line, fit_pages, utf16_units
 
 CHARACTERS = ["a", "歌", "𠮷", "e\u0301", "👍🏽", "👨‍👩‍👧", "🇯🇵", "❤️", "ｶﾞ", "\u1112\u1161\u11ab"]
 seeded = settings(derandomize=True, deadline=None, database=None)
@@ -12,16 +12,16 @@ seeded = settings(derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from(CHARACTERS), max_size=40), st.integers(1, 80))
 def test_text_is_cut_after_the_last_whole_character_that_fits(characters, limit):
     starts = ["".join(characters[:count]) + "…" for count in range(len(characters))]
-    fitting = [each for each in (*starts, "".join(characters)) if text.units(each) <= limit]
-    assert text.line("".join(characters), limit) == fitting[-1]
+    fitting = [each for each in (*starts, "".join(characters)) if utf16_units(each) <= limit]
+    assert fit_line("".join(characters), limit) == fitting[-1]
 
 
 @seeded
 @given(st.lists(st.text(st.characters(exclude_categories=()))), st.integers(1, 80))
 def test_any_lines_go_into_pages_within_the_limit(lines, limit):
-    pages = text.pages(lines, limit)
-    assert all(text.units(page) <= limit for page in pages)
-    assert "\n".join(pages) == "\n".join(text.line(each, limit) for each in lines)
+    pages = fit_pages(lines, limit)
+    assert all(utf16_units(page) <= limit for page in pages)
+    assert "\n".join(pages) == "\n".join(fit_line(each, limit) for each in lines)
 
 
 def test_the_site_takes_every_field_of_an_overlong_release(rig, site):

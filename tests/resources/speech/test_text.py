@@ -6,9 +6,9 @@ import sys
 import pysubs2
 import pytest
 
-from resources.speech import SpeechCue, to_srt
-from resources.speech.cleaning import clean
-from resources.speech.language import choose_languages
+from resources.speech import to_srt
+from resources.speech.cues import SpeechCue, clean
+from resources.speech.whisper import choose_languages
 
 
 @pytest.fixture

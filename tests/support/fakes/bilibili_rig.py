@@ -9,7 +9,7 @@ import pytest
 from resources import clock
 from resources.errors import NotYet, WorkError
 from resources.progress import ignore_progress
-from resources.publishers.bilibili import Bilibili
+from resources.publishers.bilibili.publisher import Bilibili
 from resources.publishers.publisher import Publication, PublishedSong
 from resources.settings import Settings
 

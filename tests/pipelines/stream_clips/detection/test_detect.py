@@ -9,7 +9,8 @@ import pytest
 from pipelines.stream_clips.detection import detect, drop_hallucinations
 from resources.errors import WorkError
 from resources.media.pcm import RATE, Pcm
-from resources.speech import SpeechCue, listen
+from resources.speech import listen
+from resources.speech.cues import SpeechCue
 from tests.support.shared_data import shared_data
 
 
