@@ -9,12 +9,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipelines.core import commands as items
-from pipelines.core import kind as core_kind
-from pipelines.core.kind import Item, RetryRequest
+from pipelines.core.kind import Item, RetryRequest, Source
 from pipelines.stream_clips import lifecycle, recorders, review, set_list
 from pipelines.stream_clips.kind import STREAMS
 from pipelines.stream_clips.publishing import COLLECTIONS, is_configured, publisher_of, release_of
-from pipelines.stream_clips.records import Source, Stream, StreamSpec
+from pipelines.stream_clips.records import SourceFile, Stream, StreamSpec
 from pipelines.stream_clips.request import StreamRequest
 from pipelines.stream_clips.songs import StreamSong
 from pipelines.stream_clips.states import RUN_ORDER, StepName, StreamStepState
@@ -92,16 +91,16 @@ def approve(home: Home, item: Item, cuts: Sequence[review.Cut], version: str) ->
     kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
         items.end_dead_lease(tx, item)
-        task, stream = items.lock(tx, item), Stream.load(tx, item.id)
+        stream_row, stream = items.lock(tx, item), Stream.load(tx, item.id)
         if (listed := review.listed(stream)) is None:
             raise Refused(f"The songs of {item.id} have not been found yet.")
-        if task.claim_token is not None:
+        if stream_row.claim_token is not None:
             raise Refused(f"{item.id} is running. Wait for it or cancel it, then approve again.")
         if version != listed.version:
             raise Refused("The songs were changed elsewhere meanwhile, so nothing was approved.")
         songs = review.corrected(cuts, listed.songs, stream.duration_ms or 0)
         # Stored first, since the file has whole seconds and takes the rest from what is stored.
-        lifecycle.take_new_cuts(tx, task, stream, songs, called="The list")
+        lifecycle.take_new_cuts(tx, stream_row, stream, songs, called="The list")
         _replace_set_list(listed, songs)
         items.retry_in(tx, item, RetryRequest())
         # Approving songs is no answer to what a failed step has asked.
@@ -159,7 +158,7 @@ def _resubmit(
         lifecycle.save(tx, item.id, request=spec, pause=None)
         if first := _first_affected(tx, Stream.load(tx, item.id), changes, home.settings):
             lifecycle.reopen(tx, item.id, first)
-    items.retry_in(tx, item, RetryRequest(core_kind.Source.RESUBMISSION))
+    items.retry_in(tx, item, RetryRequest(Source.RESUBMISSION))
     until = stream.until if is_running else last_step
     # A resubmission does not answer the question that a failed step has asked.
     lifecycle.save(tx, item.id, until=until, answers=stream.answers)
@@ -178,7 +177,7 @@ def _first_affected(
     return next((name for name in skipped if is_configured(name, stream, settings)), otherwise)
 
 
-def _source(path: Path) -> Source:
+def _source(path: Path) -> SourceFile:
     """Identify a readable file by its content. Ingest checks that it is a recording."""
     shown = printable(str(path))
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
@@ -189,4 +188,4 @@ def _source(path: Path) -> Source:
         raise Refused(f"{shown}: you may not read it.")
     if path.stat().st_size == 0:
         raise Refused(f"{shown}: the file is empty.")
-    return Source(path=absolute(path), content_id=content_id(path))
+    return SourceFile(path=absolute(path), content_id=content_id(path))

@@ -27,7 +27,7 @@ from resources import clock
 from resources.home import Home
 from resources.limits.holds import Hold
 
-tasks = stream_tasks.c
+streams = stream_tasks.c
 # What recorders write beside a recording: chat, pictures and notes.
 _SIDE_FILES = (".xml", ".json", ".jsonl", ".ass", ".srt", ".txt", ".log", ".jpg", ".jpeg", ".png")
 # With these, no person's answer is awaited: the recording cannot be done, or they stopped it.
@@ -38,26 +38,28 @@ _EXIT_CODES_BY_REASON = {
 }
 
 
-def _hold(tx: sa.Connection, task_id: str) -> Hold | None:
-    columns = tasks["state", "pause", "until", "available_at", "files", "reason", "message"]
-    task = tx.execute(sa.select(*columns).filter_by(id=task_id)).one()
-    if task.pause == "stopped":
-        return Hold(task.pause, f"Stopped after {task.until}, as asked.", None, RESUME_ACTION)
-    if task.pause == "review":
-        message = f"Check the times and titles in {task.files[SET_LIST]}."
-        return Hold(task.pause, message, next_action="Then run `backline resume {id}`.")
-    if task.state == StreamState.COLLECTION_SYNCED and not task.available_at:
-        return _failure_of_collection_a(tx, task_id)
-    if task.available_at and task.reason and task.available_at > clock.now():
+def _hold(tx: sa.Connection, stream_id: str) -> Hold | None:
+    columns = streams["state", "pause", "until", "available_at", "files", "reason", "message"]
+    stream_row = tx.execute(sa.select(*columns).filter_by(id=stream_id)).one()
+    if stream_row.pause == "stopped":
+        return Hold(
+            stream_row.pause, f"Stopped after {stream_row.until}, as asked.", None, RESUME_ACTION
+        )
+    if stream_row.pause == "review":
+        message = f"Check the times and titles in {stream_row.files[SET_LIST]}."
+        return Hold(stream_row.pause, message, next_action="Then run `backline resume {id}`.")
+    if stream_row.state == StreamState.COLLECTION_SYNCED and not stream_row.available_at:
+        return _failure_of_collection_a(tx, stream_id)
+    if stream_row.available_at and stream_row.reason and stream_row.available_at > clock.now():
         # Release 0.1.0 stored a long wait here.
-        return Hold.until_retry(task.reason, task.message, task.available_at)
+        return Hold.until_retry(stream_row.reason, stream_row.message, stream_row.available_at)
     return None
 
 
-def _failure_of_collection_a(tx: sa.Connection, task_id: str) -> Hold | None:
+def _failure_of_collection_a(tx: sa.Connection, stream_id: str) -> Hold | None:
     """Return the failure of the one step that can fail after its stream has ended."""
     failed = stream_steps.select().where(steps.state.in_(FAILED))
-    step = tx.execute(failed.filter_by(task_id=task_id, name=StepName.COLLECTION_A)).first()
+    step = tx.execute(failed.filter_by(task_id=stream_id, name=StepName.COLLECTION_A)).first()
     return (
         None
         if step is None
@@ -65,9 +67,9 @@ def _failure_of_collection_a(tx: sa.Connection, task_id: str) -> Hold | None:
     )
 
 
-def _details(tx: sa.Connection, task_id: str) -> Mapping[str, Any]:
-    stream = Stream.load(tx, task_id)
-    rows = {row.name: row for row in tx.execute(stream_steps.select().filter_by(task_id=task_id))}
+def _details(tx: sa.Connection, stream_id: str) -> Mapping[str, Any]:
+    stream = Stream.load(tx, stream_id)
+    rows = {row.name: row for row in tx.execute(stream_steps.select().filter_by(task_id=stream_id))}
     origin = stream.request.origin
     return {
         "streamer": origin.streamer,
@@ -94,9 +96,9 @@ def _details(tx: sa.Connection, task_id: str) -> Mapping[str, Any]:
     }
 
 
-def _progress(tx: sa.Connection, task_ids: Collection[str]) -> Progress | None:
+def _progress(tx: sa.Connection, stream_ids: Collection[str]) -> Progress | None:
     running = stream_steps.select().where(
-        steps.task_id.in_(task_ids), steps.state == StreamStepState.RUNNING
+        steps.task_id.in_(stream_ids), steps.state == StreamStepState.RUNNING
     )
     if (step := tx.execute(running).first()) is None:
         return None
@@ -128,7 +130,7 @@ STREAMS = Kind(
     exit_codes={str(state): code for state, code in EXIT_CODES.items()},
     exit_codes_by_reason=_EXIT_CODES_BY_REASON,
     lifecycle=Lifecycle(
-        ready=lambda: tasks.available_at <= clock.now(),
+        ready=lambda: streams.available_at <= clock.now(),
         retry=lifecycle.retry,
         cancel=lifecycle.cancel,
         fail=lifecycle.fail,

@@ -34,98 +34,107 @@ steps = stream_steps.c
 SET_LIST = "songs_txt"
 
 
-def step_id(task_id: str, name: StepName) -> str:
-    return f"{task_id}/{name}"
+def step_id(stream_id: str, name: StepName) -> str:
+    return f"{stream_id}/{name}"
 
 
-def create(tx: sa.Connection, task_id: str, **values: Any) -> bool:
+def create(tx: sa.Connection, stream_id: str, **values: Any) -> bool:
     """Add a stream and its steps. Return False if it exists already."""
-    row = STREAM.new_row(task_id, available_at=clock.now(), **to_jsonable_python(values))
+    row = STREAM.new_row(stream_id, available_at=clock.now(), **to_jsonable_python(values))
     if not insert_if_new(tx, stream_tasks, row):
         return False
     rows = [
-        STREAM_STEP.new_row(step_id(task_id, name), task_id=task_id, name=name) for name in StepName
+        STREAM_STEP.new_row(step_id(stream_id, name), task_id=stream_id, name=name)
+        for name in StepName
     ]
     tx.execute(stream_steps.insert(), rows)
     return True
 
 
-def save(tx: sa.Connection, task_id: str, **values: Any) -> None:
+def save(tx: sa.Connection, stream_id: str, **values: Any) -> None:
     """Store results. This never changes a state."""
     times = {name: values.pop(name) for name in ("available_at",) if name in values}
-    tx.execute(stream_tasks.update().filter_by(id=task_id), {**to_jsonable_python(values), **times})
+    tx.execute(
+        stream_tasks.update().filter_by(id=stream_id), {**to_jsonable_python(values), **times}
+    )
 
 
-def to_running(tx: sa.Connection, task: Row) -> None:
-    if task.state != StreamState.RUNNING:
-        move(tx, STREAM, task.id, task.state, StreamState.RUNNING)
+def to_running(tx: sa.Connection, item: Row) -> None:
+    if item.state != StreamState.RUNNING:
+        move(tx, STREAM, item.id, item.state, StreamState.RUNNING)
 
 
-def retry(tx: sa.Connection, task: Row, request: RetryRequest) -> bool:
+def retry(tx: sa.Connection, item: Row, request: RetryRequest) -> bool:
     """Take the cuts in `songs.txt`, and make the unfinished steps due."""
-    stream, done = Stream.load(tx, task.id), done_steps(tx, task.id)
+    stream, done = Stream.load(tx, item.id), done_steps(tx, item.id)
     if stream.until in done:
-        save(tx, task.id, until=None)
+        save(tx, item.id, until=None)
     # A button or a second submission does not show that anyone looked at the songs.
     if (
         request.is_decision
-        and tx.scalar(sa.select(stream_tasks.c.pause).filter_by(id=task.id)) == "review"
+        and tx.scalar(sa.select(stream_tasks.c.pause).filter_by(id=item.id)) == "review"
     ):
-        save(tx, task.id, approved=True)
+        save(tx, item.id, approved=True)
     asked = sa.exists().where(
-        steps.task_id == task.id,
+        steps.task_id == item.id,
         steps.state == StreamStepState.FAILED_MANUAL,
         steps.reason != "canceled",
     )
     if request.is_decision and tx.scalar(sa.select(asked)):
-        save(tx, task.id, answers=stream.answers + 1)
-    _take_set_list(tx, task, stream)
-    if task.reason == "clip_missing":
-        reopen(tx, task.id, StepName.SPLIT)
-    unfinished = stream_steps.update().where(steps.task_id == task.id, steps.state.not_in(DONE))
+        save(tx, item.id, answers=stream.answers + 1)
+    _take_set_list(tx, item, stream)
+    if item.reason == "clip_missing":
+        reopen(tx, item.id, StepName.SPLIT)
+    unfinished = stream_steps.update().where(steps.task_id == item.id, steps.state.not_in(DONE))
     if not tx.execute(unfinished, {"failures": 0}).rowcount:
         return False
-    if _state(tx, task.id) == StreamState.FAILED_MANUAL:
-        move(tx, STREAM, task.id, StreamState.FAILED_MANUAL, StreamState.RUNNING)
-        if StepName.COLLECTION_B in done_steps(tx, task.id):  # It succeeded just after a cancel.
-            move(tx, STREAM, task.id, StreamState.RUNNING, StreamState.COLLECTION_SYNCED)
-    save(tx, task.id, available_at=clock.now(), pause=None)
+    if _state(tx, item.id) == StreamState.FAILED_MANUAL:
+        move(tx, STREAM, item.id, StreamState.FAILED_MANUAL, StreamState.RUNNING)
+        if StepName.COLLECTION_B in done_steps(tx, item.id):  # It succeeded just after a cancel.
+            move(tx, STREAM, item.id, StreamState.RUNNING, StreamState.COLLECTION_SYNCED)
+    save(tx, item.id, available_at=clock.now(), pause=None)
     return True
 
 
-def done_steps(tx: sa.Connection, task_id: str) -> dict[str, str]:
+def done_steps(tx: sa.Connection, stream_id: str) -> dict[str, str]:
     """Return each step that needs no more work, with its state."""
-    done = sa.select(steps.name, steps.state).where(steps.task_id == task_id, steps.state.in_(DONE))
+    done = sa.select(steps.name, steps.state).where(
+        steps.task_id == stream_id, steps.state.in_(DONE)
+    )
     return {row.name: row.state for row in tx.execute(done)}
 
 
-def reopen(tx: sa.Connection, task_id: str, first: StepName) -> None:
+def reopen(tx: sa.Connection, stream_id: str, first: StepName) -> None:
     """Do `first` and the steps after it again, and keep what came before."""
-    again = sa.and_(steps.task_id == task_id, steps.name.in_(RUN_ORDER[RUN_ORDER.index(first) :]))
+    again = sa.and_(steps.task_id == stream_id, steps.name.in_(RUN_ORDER[RUN_ORDER.index(first) :]))
     fresh = dict.fromkeys(("started_at", "ended_at", "progress"))
     if move_where(tx, STREAM_STEP, again, ENDED, StreamStepState.PENDING, **fresh):
-        save(tx, task_id, available_at=clock.now())
-        state = _state(tx, task_id)
+        save(tx, stream_id, available_at=clock.now())
+        state = _state(tx, stream_id)
         if state != StreamState.RUNNING and first is not StepName.COLLECTION_A:
-            move(tx, STREAM, task_id, state, StreamState.RUNNING)
+            move(tx, STREAM, stream_id, state, StreamState.RUNNING)
 
 
-def cancel(tx: sa.Connection, task: Row) -> None:
-    fail(tx, task, Failure("canceled", "Canceled. Finished steps are kept."))
+def cancel(tx: sa.Connection, item: Row) -> None:
+    fail(tx, item, Failure("canceled", "Canceled. Finished steps are kept."))
 
 
-def fail(tx: sa.Connection, task: Row, failure: Failure) -> None:
+def fail(tx: sa.Connection, item: Row, failure: Failure) -> None:
     """End automatic work. A stream that has ended, with collection A still to do, is unchanged."""
-    if task.state in ACTIVE:
+    if item.state in ACTIVE:
         why = failure.columns(RETRY_ACTION)
-        move(tx, STREAM, task.id, task.state, StreamState.FAILED_MANUAL, **why)
-    save(tx, task.id, available_at=None, pause=None)
+        move(tx, STREAM, item.id, item.state, StreamState.FAILED_MANUAL, **why)
+    save(tx, item.id, available_at=None, pause=None)
 
 
-def recover(tx: sa.Connection, task: Row) -> None:
-    mine, ended = steps.task_id == task.id, clock.now()
-    if task.state == StreamState.FAILED_MANUAL:
-        why: dict[str, Any] = {"reason": task.reason, "message": task.message, "ended_at": ended}
+def recover(tx: sa.Connection, item: Row) -> None:
+    mine, ended = steps.task_id == item.id, clock.now()
+    if item.state == StreamState.FAILED_MANUAL:
+        why: dict[str, Any] = {
+            "reason": item.reason,
+            "message": item.message,
+            "ended_at": ended,
+        }
         move_where(
             tx, STREAM_STEP, mine, StreamStepState.RUNNING, StreamStepState.FAILED_MANUAL, **why
         )
@@ -143,11 +152,11 @@ def recover(tx: sa.Connection, task: Row) -> None:
         ended_at=ended,
         **why,
     )
-    if lost and task.state == StreamState.RUNNING:
-        move(tx, STREAM, task.id, StreamState.RUNNING, StreamState.FAILED_RETRYABLE, **why)
+    if lost and item.state == StreamState.RUNNING:
+        move(tx, STREAM, item.id, StreamState.RUNNING, StreamState.FAILED_RETRYABLE, **why)
 
 
-def end_without_songs(tx: sa.Connection, task: Row) -> None:
+def end_without_songs(tx: sa.Connection, item: Row) -> None:
     why: dict[str, Any] = {
         "reason": "no_songs",
         "message": "There are no songs in this recording, so nothing was cut or published.",
@@ -155,16 +164,16 @@ def end_without_songs(tx: sa.Connection, task: Row) -> None:
     move_where(
         tx,
         STREAM_STEP,
-        steps.task_id == task.id,
+        steps.task_id == item.id,
         StreamStepState.PENDING,
         StreamStepState.SKIPPED,
         **why,
     )
-    to_running(tx, task)
+    to_running(tx, item)
     move(
         tx,
         STREAM,
-        task.id,
+        item.id,
         StreamState.RUNNING,
         StreamState.COLLECTION_SYNCED,
         available_at=None,
@@ -172,27 +181,27 @@ def end_without_songs(tx: sa.Connection, task: Row) -> None:
     )
 
 
-def _take_set_list(tx: sa.Connection, task: Row, stream: Stream) -> None:
+def _take_set_list(tx: sa.Connection, item: Row, stream: Stream) -> None:
     """Take the cuts in `songs.txt`. Raises `Refused` if the list cannot be used."""
     path = (stream.files or {}).get(SET_LIST)
     if path is None or not Path(path).exists():
         return
     typed = read_set_list(Path(path), stream.duration_ms or 0, plain(stream.songs or ()))
-    take_new_cuts(tx, task, stream, typed, called=path)
+    take_new_cuts(tx, item, stream, typed, called=path)
 
 
 def take_new_cuts(
-    tx: sa.Connection, task: Row, stream: Stream, songs: Sequence[StreamSong], *, called: str
+    tx: sa.Connection, item: Row, stream: Stream, songs: Sequence[StreamSong], *, called: str
 ) -> None:
     """Queue a new split if the songs differ. `called` names the list in a refusal."""
     if list(map(what_is_published, songs)) == list(map(what_is_published, stream.songs or ())):
         return
-    if task.claim_token is not None:
-        raise Refused(f"{task.id} is at work on the old list. Cancel it or wait, then resume.")
-    if not songs and done_steps(tx, task.id).get(StepName.SPLIT) == StreamStepState.SUCCEEDED:
+    if item.claim_token is not None:
+        raise Refused(f"{item.id} is at work on the old list. Cancel it or wait, then resume.")
+    if not songs and done_steps(tx, item.id).get(StepName.SPLIT) == StreamStepState.SUCCEEDED:
         raise Refused(f"{called} has no songs, but some are already cut. Put at least one back.")
-    save(tx, task.id, songs=[FoundSong(**song.model_dump(), asked=True) for song in songs])
-    reopen(tx, task.id, StepName.SPLIT)
+    save(tx, item.id, songs=[FoundSong(**song.model_dump(), asked=True) for song in songs])
+    reopen(tx, item.id, StepName.SPLIT)
 
 
 def plain(songs: Sequence[FoundSong]) -> list[StreamSong]:
@@ -203,5 +212,5 @@ def what_is_published(song: StreamSong) -> tuple[object, ...]:
     return song.start_ms, song.end_ms, song.title, song.artist
 
 
-def _state(tx: sa.Connection, task_id: str) -> str:
-    return str(tx.scalar(sa.select(stream_tasks.c.state).filter_by(id=task_id)))
+def _state(tx: sa.Connection, stream_id: str) -> str:
+    return str(tx.scalar(sa.select(stream_tasks.c.state).filter_by(id=stream_id)))

@@ -12,7 +12,7 @@ from resources.frozen import Frozen
 from resources.publishers.publisher import PublisherName
 
 
-class Source(Frozen):
+class SourceFile(Frozen):
     path: Path
     content_id: str
 
@@ -20,7 +20,7 @@ class Source(Frozen):
 class StreamSpec(Frozen):
     """What was asked for. Several sources are the fragments of one stream, in order."""
 
-    sources: tuple[Source, ...]
+    sources: tuple[SourceFile, ...]
     origin: Origin
     songbook: Path | None = None
     model: str | None = None
@@ -57,6 +57,6 @@ class Stream(Frozen):
     bvid: str | None
 
     @classmethod
-    def load(cls, tx: sa.Connection, task_id: str) -> Self:
-        row = tx.execute(stream_tasks.select().filter_by(id=task_id)).one()
+    def load(cls, tx: sa.Connection, stream_id: str) -> Self:
+        row = tx.execute(stream_tasks.select().filter_by(id=stream_id)).one()
         return cls.model_validate(row, from_attributes=True)

@@ -39,12 +39,12 @@ class StepName(StrEnum):
     COLLECTION_B = "collection_b"
 
 
-# Collection A goes last, so that it can never hold the task back.
+# Collection A goes last, so that it can never hold the stream back.
 RUN_ORDER = (
     *(name for name in StepName if name is not StepName.COLLECTION_A),
     StepName.COLLECTION_A,
 )
-# Where a step's success leaves the task. The other two steps do not move it.
+# Where a step's success leaves the stream. The other two steps do not move it.
 MILESTONES = {
     StepName.TRANSCRIBE: StreamState.TRANSCRIBED,
     StepName.SONG_DETECT: StreamState.SONGS_DETECTED,

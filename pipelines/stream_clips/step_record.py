@@ -222,12 +222,12 @@ def _progress_callback(lease: RunLease, step: Row) -> ProgressCallback:
     return watch
 
 
-def _advance(tx: sa.Connection, task: Row, done: StepName) -> None:
+def _advance(tx: sa.Connection, item: Row, done: StepName) -> None:
     if done in MILESTONES:
-        lifecycle.to_running(tx, task)
-        move(tx, STREAM, task.id, StreamState.RUNNING, MILESTONES[done])
+        lifecycle.to_running(tx, item)
+        move(tx, STREAM, item.id, StreamState.RUNNING, MILESTONES[done])
     if done is RUN_ORDER[-1]:
-        lifecycle.save(tx, task.id, available_at=None, reason=None, message=None)
+        lifecycle.save(tx, item.id, available_at=None, reason=None, message=None)
 
 
 def _pause_before(done: Sequence[StepName], stream: Stream) -> str | None:

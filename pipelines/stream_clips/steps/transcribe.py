@@ -61,5 +61,5 @@ def load_transcript(ctx: StreamContext) -> tuple[list[SpeechCue], NDArray[np.flo
     return cues, np.frombuffer(sound, _FEATURE).reshape(-1, _FEATURES_PER_SECOND)
 
 
-def delete_sound_features(tx: sa.Connection, task_id: str) -> None:
-    tx.execute(transcript_chunks.update().filter_by(task_id=task_id), {"sound": None})
+def delete_sound_features(tx: sa.Connection, stream_id: str) -> None:
+    tx.execute(transcript_chunks.update().filter_by(task_id=stream_id), {"sound": None})
