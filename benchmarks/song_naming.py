@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipelines.stream_clips.naming import Songbook, name_songs, read_songbook
-from pipelines.stream_clips.naming.songbook import SongbookEntry
+from pipelines.stream_clips.naming.songbook import Songbook, SongbookEntry, read_songbook
+from pipelines.stream_clips.naming.titles import name_songs
 from pipelines.stream_clips.songs import StreamSong
 from resources.speech.cues import SpeechCue
 

@@ -11,7 +11,7 @@ from rich.text import Text
 from pipelines.core.cli import flags
 from pipelines.core.cli.terminal import View, console, table
 from pipelines.song_analysis.exports import FORMATS
-from pipelines.song_analysis.exports.timing import clock
+from pipelines.song_analysis.exports.text import clock
 from pipelines.song_analysis.request import SongRequest
 from pipelines.song_analysis.result import Line, Song
 from resources.errors import Refused
@@ -116,10 +116,10 @@ def correct(item_id: str, line: int, as_json: bool, **options: Any) -> None:
     """Correct a line's translation or reading. LINE is its number in `show`."""
     from pipelines.core.cli import printing
     from pipelines.core.cli.running import open_item
-    from pipelines.song_analysis import corrections
+    from pipelines.song_analysis import commands
 
     home, item = open_item(item_id, "song")
-    corrections.correct(home, item, line, **options)
+    commands.correct(home, item, line, **options)
     printing.items(home, [item], as_json=as_json)
 
 
@@ -132,10 +132,10 @@ def correct(item_id: str, line: int, as_json: bool, **options: Any) -> None:
 def redo(item_id: str, line: int, hint: str | None, detach: bool, as_json: bool) -> None:
     """Ask the model about one line again. LINE is its number in `show`."""
     from pipelines.core.cli.running import open_item, run_item
-    from pipelines.song_analysis import corrections
+    from pipelines.song_analysis import commands
 
     home, item = open_item(item_id, "song")
-    run_item(home, lambda: corrections.redo(home, item, line, hint), detach=detach, as_json=as_json)
+    run_item(home, lambda: commands.redo(home, item, line, hint), detach=detach, as_json=as_json)
 
 
 @click.command()
@@ -145,15 +145,13 @@ def redo(item_id: str, line: int, hint: str | None, detach: bool, as_json: bool)
 def vocabulary(top: int, out: Path | None, as_json: bool) -> None:
     """The words of all songs: how often, and in which songs."""
     from pipelines.core.cli import printing
-    from pipelines.song_analysis.library import write_vocabulary
+    from pipelines.song_analysis.commands import write_vocabulary
     from resources.home import open_home
 
     found = write_vocabulary(open_home(), out)
     if as_json:
-        click.echo(
-            found.words.to_json(orient="records", lines=True, force_ascii=False).strip(),
-            nl=len(found.words) > 0,
-        )
+        rows = found.words.to_json(orient="records", lines=True, force_ascii=False)
+        click.echo(rows.strip(), nl=len(found.words) > 0)
         return
     printing.frame(found.words.head(top).drop(columns=["language", "pos", "song_count"]))
     click.echo(f"\nSongs: {found.songs:,}. Words: {len(found.words):,}. All are in {found.path}")
@@ -190,9 +188,8 @@ def show_song(title: str, details: Mapping[str, Any]) -> None:
         level = f"Difficulty: {summary.difficulty}. {summary.difficulty_reason}"
         out.print(Text(summary.theme, "bold"), Text(f"{summary.story}\n{level}\n"), sep="\n")
     for part in song.set_aside[:_SET_ASIDE_SHOWN]:
-        out.print(
-            Text(f"Set aside, line {part.line_number} ({part.reason}): {part.text[:80]}", "dim")
-        )
+        note = f"Set aside, line {part.line_number} ({part.reason}): {part.text[:80]}"
+        out.print(Text(note, "dim"))
     if len(song.set_aside) > _SET_ASIDE_SHOWN:
         out.print(Text(f"…and {len(song.set_aside) - _SET_ASIDE_SHOWN} more; see --json.", "dim"))
     for warning in song.warnings:

@@ -8,18 +8,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipelines.core.kind import Inbox, Item, Kind, Lifecycle, Progress, Runs
-from pipelines.song_analysis import lifecycle
+from pipelines.song_analysis import lifecycle, states
 from pipelines.song_analysis.assembly import assemble
 from pipelines.song_analysis.lifecycle import tasks
 from pipelines.song_analysis.records import SongRecord
-from pipelines.song_analysis.states import (
-    ACTIVE,
-    EXIT_CODES,
-    SONG,
-    SONG_STEP,
-    SongStepState,
-    SongStepType,
-)
+from pipelines.song_analysis.states import SONG, SONG_STEP, SongStepState, SongStepType
 from resources.errors import Refused
 from resources.home import Home
 
@@ -59,10 +52,10 @@ SONGS = Kind(
     name="song",
     machine=SONG,
     step_machines=(SONG_STEP,),
-    active=ACTIVE,
-    exit_codes={str(state): code for state, code in EXIT_CODES.items()},
+    active=states.ACTIVE,
+    exit_codes={str(state): code for state, code in states.EXIT_CODES.items()},
     lifecycle=Lifecycle(
-        ready=lambda: SONG.table.c.state.in_(ACTIVE),
+        ready=lambda: SONG.table.c.state.in_(states.ACTIVE),
         retry=lifecycle.retry,
         cancel=lifecycle.cancel,
         fail=lifecycle.fail,

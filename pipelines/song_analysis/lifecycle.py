@@ -21,12 +21,7 @@ from resources.store.machines import move, move_where
 from resources.store.tables import Row
 
 tasks = analysis_tasks.c
-_SINGLE_TASKS = (
-    SongStepType.START,
-    SongStepType.SUMMARIZE,
-    SongStepType.ASSEMBLE,
-    SongStepType.VALIDATE,
-)
+_SINGLE_TASKS = [each for each in SongStepType if each is not SongStepType.LINE]
 
 
 def step_id(job_id: str, key: str) -> str:
@@ -47,13 +42,8 @@ def create(tx: sa.Connection, job_id: str, **values: Any) -> bool:
     ]
     tx.execute(analysis_tasks.insert(), rows)
     move(tx, SONG, job_id, SongState.PENDING, SongState.QUEUED)
-    move(
-        tx,
-        SONG_STEP,
-        step_id(job_id, SongStepType.START),
-        SongStepState.PENDING,
-        SongStepState.QUEUED,
-    )
+    start = step_id(job_id, SongStepType.START)
+    move(tx, SONG_STEP, start, SongStepState.PENDING, SongStepState.QUEUED)
     return True
 
 
@@ -66,14 +56,8 @@ def retry(tx: sa.Connection, song: Row, _request: RetryRequest) -> bool:
     move(tx, SONG, song.id, song.state, SongState.QUEUED)
     mine = tasks.job_id == song.id
     around = sa.and_(mine, tasks.type != SongStepType.LINE)
-    move_where(
-        tx,
-        SONG_STEP,
-        mine,
-        (SongStepState.FAILED, SongStepState.CANCELED),
-        SongStepState.QUEUED,
-        attempts=0,
-    )
+    unfinished = (SongStepState.FAILED, SongStepState.CANCELED)
+    move_where(tx, SONG_STEP, mine, unfinished, SongStepState.QUEUED, attempts=0)
     move_where(tx, SONG_STEP, around, SongStepState.SUCCEEDED, SongStepState.QUEUED, attempts=0)
     return True
 
@@ -107,20 +91,11 @@ def interrupt_steps(
     tx: sa.Connection, song: Row, which: sa.ColumnElement[bool], reason: str
 ) -> None:
     """Take unfinished tasks out of `running`: to wait, or canceled if the job is over."""
+    running, waiting = SongStepState.RUNNING, SongStepState.RETRY_WAIT
     if song.state in ACTIVE and song.state != SongState.CANCELING:
-        move_where(
-            tx,
-            SONG_STEP,
-            which,
-            SongStepState.RUNNING,
-            SongStepState.RETRY_WAIT,
-            reason=reason,
-            claim_token=None,
-        )
+        move_where(tx, SONG_STEP, which, running, waiting, reason=reason, claim_token=None)
     else:
-        move_where(
-            tx, SONG_STEP, which, SongStepState.RUNNING, SongStepState.CANCELING, claim_token=None
-        )
+        move_where(tx, SONG_STEP, which, running, SongStepState.CANCELING, claim_token=None)
         move_where(tx, SONG_STEP, which, SongStepState.CANCELING, SongStepState.CANCELED)
 
 
@@ -141,20 +116,13 @@ def _park(tx: sa.Connection, song: Row, hold: Hold) -> None:
     """Mark every unfinished line with what the song waits for."""
     queued, parked = SongStepState.QUEUED, SongStepState.RETRY_WAIT
     move_where(tx, SONG_STEP, lines_of(song.id), queued, parked, reason=hold.reason)
-    waiting = analysis_tasks.update().where(
-        tasks.job_id == song.id, tasks.state == SongStepState.RETRY_WAIT
-    )
+    waiting = analysis_tasks.update().filter_by(job_id=song.id, state=parked)
     tx.execute(waiting, {"reason": hold.reason, "message": None, "available_at": hold.until})
 
 
 def _cancel_waiting_tasks(tx: sa.Connection, job_id: str) -> None:
-    move_where(
-        tx,
-        SONG_STEP,
-        tasks.job_id == job_id,
-        (SongStepState.QUEUED, SongStepState.RETRY_WAIT),
-        SongStepState.CANCELED,
-    )
+    waiting = (SongStepState.QUEUED, SongStepState.RETRY_WAIT)
+    move_where(tx, SONG_STEP, tasks.job_id == job_id, waiting, SongStepState.CANCELED)
 
 
 def _mark_canceled(tx: sa.Connection, job_id: str, state: str) -> None:

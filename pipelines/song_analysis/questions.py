@@ -189,9 +189,8 @@ def _window_starts(texts: Sequence[str]) -> list[int]:
 
 def _source_name(language: str) -> str:
     # The source's script is visible in the lyrics, so plain "Chinese" is enough.
-    return {"und": "the language that you see", "zh": "Chinese"}.get(language) or language_name(
-        language
-    )
+    names = {"und": "the language that you see", "zh": "Chinese"}
+    return names.get(language) or language_name(language)
 
 
 def _json(**fields: object) -> str:

@@ -13,7 +13,7 @@ from pipelines.core.request import (
     checked,
     field,
 )
-from pipelines.song_analysis.exports import check_audio
+from pipelines.song_analysis.exports import audio_url
 from resources.system.files import absolute
 
 
@@ -24,7 +24,7 @@ def _language(typed: str) -> str:
 
 
 def _playable(path: Path) -> Path:
-    check_audio(path)
+    audio_url(path)  # Refuses what the study sheet could not play, before anything is paid for.
     return absolute(path)
 
 

@@ -66,6 +66,7 @@ SONG = Machine(
     },
 )
 
+_AGAIN = "a person asks again, or its input changed"
 SONG_STEP = Machine(
     "analysis_task",
     analysis_tasks,
@@ -84,10 +85,7 @@ SONG_STEP = Machine(
         (SongStepState.CANCELING, SongStepState.CANCELED): "the worker has stopped it",
         (SongStepState.FAILED, SongStepState.QUEUED): "retry",
         (SongStepState.CANCELED, SongStepState.QUEUED): "retry",
-        (
-            SongStepState.SUCCEEDED,
-            SongStepState.QUEUED,
-        ): "a person asks again, or its input changed",
+        (SongStepState.SUCCEEDED, SongStepState.QUEUED): _AGAIN,
     },
     item_column="job_id",
 )

@@ -1,34 +1,47 @@
-"""The five steps of a song, as one run does them."""
+"""The five steps of a song: how each is stored, and how one run does them."""
 
 import threading
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
 from pipelines.core import views
+from pipelines.core.errors import Failure
 from pipelines.core.run_lease import NotRunnable, RunLease, RunStopped
-from pipelines.core.steps import StepContext, fail_item, run_step
-from pipelines.song_analysis import assembly, exports, planning, validation
+from pipelines.core.steps import StepContext, StepFailed, StepRecord, fail_item, run_step
+from pipelines.song_analysis import assembly, exports, lifecycle, readings
+from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.lifecycle import lines_of, step_id, tasks
 from pipelines.song_analysis.questions import Questions
 from pipelines.song_analysis.records import LineAnswer, LinePlan, SongRecord, SummaryAnswer
 from pipelines.song_analysis.result import Song
-from pipelines.song_analysis.states import SONG, SongState, SongStepState, SongStepType
-from pipelines.song_analysis.step_record import Columns, SongStepRecord, require_state
+from pipelines.song_analysis.states import SONG, SONG_STEP, SongState, SongStepState, SongStepType
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
-from pipelines.song_analysis.validation import CheckOutcome, name_lines
+from pipelines.song_analysis.validation import SongOutcome, judge
+from resources import clock
 from resources.digest import digest
-from resources.errors import Rejected
+from resources.errors import ErrorKind, Rejected
 from resources.limits.structured_model import StructuredModel
 from resources.llm.errors import ModelError
-from resources.store.machines import move
+from resources.lyric_files.lyrics import Lyrics, WrittenReading
+from resources.store.machines import move, move_where
 from resources.store.tables import Row
 from resources.system import imports
+
+# A result is the values of the step's columns.
+Columns = Mapping[str, Any]
+_Step = StepContext[Columns]
+
+_STEP = analysis_tasks.select().where(tasks.id == sa.bindparam("step"))
+# When one of these fails there is no result at all, so the song fails with it.
+_ESSENTIAL = (SongStepType.START, SongStepType.ASSEMBLE, SongStepType.VALIDATE)
+
 
 if TYPE_CHECKING:
     from resources.llm.client import ModelClient
@@ -38,17 +51,67 @@ _ENDED = (SongStepState.SUCCEEDED, SongStepState.FAILED)
 _EXPORTERS = [f"{exports.__name__}.{name}" for name in ("vocabulary", "sheet")]
 
 
-@dataclass(frozen=True)
-class SongOutcome:
-    song: Song
-    findings: list[CheckOutcome]
-    files: dict[str, str]
-    state: SongState
-    reason: str | None = None
-    message: str | None = None
+def _require_state(song: Row, state: SongState) -> None:
+    if song.state != state:
+        raise NotRunnable(f"{song.id} is {song.state}, not {state}.")
 
 
-_Step = StepContext[Columns]
+class SongStepRecord(StepRecord[Columns]):
+    """A step that runs while its song is in the state `during`. `row` is set by the claim."""
+
+    row: Row
+
+    def __init__(self, step_id: str, during: SongState, run_id: str) -> None:
+        self._id = step_id
+        self._during = during
+        self._run_id = run_id
+
+    def claim(self, tx: sa.Connection, item: Row) -> bool:
+        _require_state(item, self._during)
+        step = self.row = tx.execute(_STEP, {"step": self._id}).one()
+        if step.state == SongStepState.SUCCEEDED:
+            return False
+        if step.state == SongStepState.FAILED:
+            raise StepFailed(Failure(step.reason, step.message, kind=ErrorKind.REJECTED))
+        if step.state != SongStepState.QUEUED:
+            move(tx, SONG_STEP, step.id, step.state, SongStepState.QUEUED)
+        claim: Columns = {
+            "claim_token": self._run_id,
+            "started_at": clock.now(),
+            "available_at": None,
+        }
+        move(tx, SONG_STEP, step.id, SongStepState.QUEUED, SongStepState.RUNNING, **claim)
+        return True
+
+    def attempts(self, tx: sa.Connection) -> int:
+        return int(self.row.attempts)
+
+    def succeed(self, tx: sa.Connection, result: Columns) -> None:
+        self._move(tx, SongStepState.SUCCEEDED, **result)
+
+    def wait(
+        self, tx: sa.Connection, item: Row, failure: Failure, attempts: int, until: datetime | None
+    ) -> None:
+        why = failure.columns()
+        self._move(tx, SongStepState.RETRY_WAIT, attempts=attempts, available_at=until, **why)
+
+    def fail(self, tx: sa.Connection, item: Row, failure: Failure, attempts: int) -> None:
+        self._move(tx, SongStepState.FAILED, attempts=attempts, **failure.columns())
+
+    def item_failure(self, failure: Failure) -> Failure | None:
+        return failure if self.row.type in _ESSENTIAL else None
+
+    def is_current(self, item: Row) -> bool:
+        return item.state not in (SongState.QUEUED, SongState.CANCELING, SongState.CANCELED)
+
+    def interrupt(self, tx: sa.Connection, item: Row) -> None:
+        lifecycle.interrupt_steps(tx, item, tasks.id == self._id, "interrupted")
+        if item.state == SongState.CANCELING:
+            lifecycle.finish_cancel(tx, item.id)
+
+    def _move(self, tx: sa.Connection, state: SongStepState, **values: Any) -> None:
+        old, token = SongStepState.RUNNING, self._run_id
+        move(tx, SONG_STEP, self._id, old, state, token=token, claim_token=None, **values)
 
 
 class SongRun:
@@ -132,17 +195,17 @@ class SongRun:
 
     def _plan(self, step: _Step, _row: Row) -> None:
         with self.lease.home.store.read() as tx:
-            planned = planning.is_planned(tx, self._song.id)
-        plans = [] if planned else planning.plan_lines(self._song.lyrics, self.lease.stopping)
+            planned = tx.scalar(sa.select(sa.exists().where(lines_of(self._song.id))))
+        plans = [] if planned else _plan_lines(self._song.lyrics, self.lease.stopping)
         with self.lease.fenced_row() as (tx, job):
             self._require_running(job, SongState.PLANNING)
             if plans:
-                planning.queue_lines(tx, self._song, plans)
+                _queue_lines(tx, self._song, plans)
             step.succeed_in(tx, {})
             move(tx, SONG, job.id, SongState.PLANNING, SongState.RUNNING)
 
     def _require_running(self, job: Row, state: SongState) -> None:
-        require_state(job, state)
+        _require_state(job, state)
         if self.lease.stopping():
             raise RunStopped
 
@@ -164,9 +227,7 @@ class SongRun:
             rows = sorted(rows, key=lambda row: row.plan["numbers"][0])
             lines = [(row.plan["text"], (row.result or {}).get("translation")) for row in rows]
             fingerprint = digest(lines, order.target_language, order.model, length=32)
-            known = tx.scalar(
-                sa.select(tasks.result).where(tasks.fingerprint == fingerprint).limit(1)
-            )
+            known = tx.scalar(sa.select(tasks.result).filter_by(fingerprint=fingerprint).limit(1))
 
         def save(tx: sa.Connection, answer: SummaryAnswer | None) -> None:
             result = answer and answer.model_dump(mode="json")
@@ -210,31 +271,93 @@ class SongRun:
         job_id = self._song.id
         with self.lease.home.store.read() as tx:
             files = tx.scalar(sa.select(analysis_jobs.c.files).where(analysis_jobs.c.id == job_id))
-            summary = tx.execute(
-                analysis_tasks.select().where(tasks.id == step_id(job_id, SongStepType.SUMMARIZE))
-            ).one()
+            summary_id = step_id(job_id, SongStepType.SUMMARIZE)
+            summary = tx.execute(analysis_tasks.select().filter_by(id=summary_id)).one()
         try:
             song = Song.model_validate_json(Path((files or {})["json"]).read_bytes())
         except (KeyError, OSError, ValueError):
             raise Rejected("validation_failed", "The written result cannot be read back.") from None
-        return _judge(song, validation.validate(song, self._song.lyrics), files or {}, summary)
+        return judge(song, self._song.lyrics, files or {}, summary)
 
 
-def _judge(
-    song: Song, findings: list[CheckOutcome], files: dict[str, str], summary: Row
-) -> SongOutcome:
-    failed = [line for line in song.lines if line.state != SongStepState.SUCCEEDED]
-    if wrong := next((finding for finding in findings if finding.is_fatal), None):
-        message = f"The result fails the check {wrong.check} at {name_lines(wrong.lines)}."
-        return SongOutcome(song, findings, files, SongState.FAILED, "validation_failed", message)
-    if len(failed) == len(song.lines):
-        message = f"Every line failed. {failed[0].message}"
-        return SongOutcome(song, findings, files, SongState.FAILED, "all_lines_failed", message)
-    if failed:
-        which = name_lines([line.number for line in failed]).capitalize()
-        message = f"{which} of {len(song.lines)} failed. {failed[0].message}"
-        return SongOutcome(song, findings, files, SongState.PARTIAL, "lines_failed", message)
-    if summary.state != SongStepState.SUCCEEDED:
-        message = f"The summary failed. {summary.message}"
-        return SongOutcome(song, findings, files, SongState.PARTIAL, "summary_failed", message)
-    return SongOutcome(song, findings, files, SongState.SUCCEEDED)
+def _plan_lines(lyrics: Lyrics, stopping: Callable[[], bool]) -> list[LinePlan]:
+    """Return one plan per distinct line. A reading written once applies to its repeats."""
+    written = {line.text: line.readings for line in reversed(lyrics.lines) if line.readings}
+    numbers_by_line: dict[tuple[str, tuple[WrittenReading, ...]], list[int]] = defaultdict(list)
+    for number, line in enumerate(lyrics.lines, 1):
+        numbers_by_line[line.text, line.readings or written.get(line.text, ())].append(number)
+    plans = []
+    for (text, line_readings), numbers in numbers_by_line.items():
+        if stopping():
+            break
+        repeats = [lyrics.lines[number - 1] for number in numbers]
+        plan = LinePlan(
+            numbers=tuple(numbers),
+            text=text,
+            written=line_readings,
+            file_translation=next((s.translation for s in repeats if s.translation), None),
+            file_romanization=next((s.romanization for s in repeats if s.romanization), None),
+            words=readings.look_up(text, lyrics.language, line_readings),
+        )
+        plans.append(plan)
+    return plans
+
+
+def _queue_lines(tx: sa.Connection, record: SongRecord, plans: Sequence[LinePlan]) -> None:
+    """Create the line tasks. Those that an earlier version answered succeed at once."""
+    fingerprints = {plan.key: _fingerprint(record, plan) for plan in plans}
+    earlier = _earlier_versions(tx, record, set(fingerprints.values()))
+    # Another model's answers are not reused, but a person's corrections to them are.
+    results = {e.fingerprint: e.result for e in earlier if e.result and e.model == record.model}
+    corrections = {e.fingerprint: e.correction for e in earlier if e.correction is not None}
+    rows = [
+        SONG_STEP.new_row(
+            step_id(record.id, plan.key),
+            job_id=record.id,
+            type=SongStepType.LINE,
+            plan=plan.model_dump(mode="json", exclude_defaults=True),
+            fingerprint=fingerprints[plan.key],
+            result=results.get(fingerprints[plan.key]) if record.model else None,
+            correction=corrections.get(fingerprints[plan.key]),
+        )
+        for plan in plans
+    ]
+    tx.execute(analysis_tasks.insert(), rows)
+    move_where(tx, SONG_STEP, lines_of(record.id), SongStepState.PENDING, SongStepState.QUEUED)
+    answered = sa.and_(lines_of(record.id), tasks.result.is_not(None))
+    running = SongStepState.RUNNING
+    if move_where(tx, SONG_STEP, answered, SongStepState.QUEUED, running):
+        move_where(tx, SONG_STEP, answered, running, SongStepState.SUCCEEDED, reason="reused")
+
+
+def _fingerprint(record: SongRecord, plan: LinePlan) -> str:
+    return digest(
+        plan.text,
+        [(each.start, each.end, each.reading) for each in plan.written],
+        plan.file_translation,
+        terms_in(plan.text, record.glossary),
+        record.lyrics.language,
+        record.target_language,
+        length=32,
+    )
+
+
+def _earlier_versions(tx: sa.Connection, record: SongRecord, wanted: Collection[str]) -> list[Row]:
+    """Return matching steps, oldest first, from the same file or a song with half the lines.
+
+    The same words in another song may mean something else, so those are asked again.
+    """
+    jobs = analysis_jobs.c
+    rows = tx.execute(
+        sa.select(tasks.job_id, tasks.fingerprint, tasks.result, tasks.correction)
+        .add_columns(jobs.source, jobs.model)
+        .join(analysis_jobs)
+        .where(tasks.fingerprint.in_(wanted))
+        .order_by(jobs.created_at)
+    ).all()
+    shared = Counter(row.job_id for row in rows)
+    return [
+        row
+        for row in rows
+        if (record.source and row.source == record.source) or 2 * shared[row.job_id] >= len(wanted)
+    ]

@@ -43,7 +43,7 @@ def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
     if len(request.path) > 1 and not request.join:
         raise Refused("path: Give one recording, or set `join` for the fragments of one stream.")
     if songbook := request.songbook or settings.songbook:
-        from pipelines.stream_clips.naming import check_songbook
+        from pipelines.stream_clips.naming.songbook import check_songbook
 
         # Now, so that a wrong path is not found out after an hour of transcribing.
         with nullcontext() if request.songbook else blaming_setting("BACKLINE_SONGBOOK"):
@@ -51,9 +51,8 @@ def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
     if request.dry_run:  # The publisher is not stored either, or a later `resume` would post.
         request = request.model_copy(update={"publish": None, "until": StepName.SPLIT})
     model = choose_model(settings, request.model)
-    by_content = {
-        source.content_id: source for source in map(_source, recorders.in_order(request.path))
-    }
+    files = map(_source, recorders.in_order(request.path))
+    by_content = {source.content_id: source for source in files}
     sources = tuple(by_content.values())
     item = Item(STREAMS, f"{STREAMS.name}-{digest(list(by_content))}")
     origin = recorders.describe(sources[0].path)

@@ -59,20 +59,10 @@ def _step_asset(name: StepName, after: StepName | None) -> dg.AssetsDefinition:
     return step
 
 
-def _work(name: StepName, model: ModelResource, job: StreamContext) -> StepResult:
-    from pipelines.stream_clips.steps import ingest, publish, song_detect, split, transcribe
+def _work(name: StepName, model: ModelResource, ctx: StreamContext) -> StepResult:
+    from pipelines.stream_clips import steps  # It needs the `streams` extra.
 
-    match name:
-        case StepName.INGEST:
-            return ingest.ingest(job)
-        case StepName.TRANSCRIBE:
-            return transcribe.transcribe(job)
-        case StepName.SONG_DETECT:
-            return song_detect.song_detect(job, partial(model.client, job.lease.home.settings))
-        case StepName.SPLIT:
-            return split.split(job)
-        case _:
-            return publish.run(name, job)
+    return steps.work(name, partial(model.client, ctx.lease.home.settings), ctx)
 
 
 def _metadata(lease: RunLease, name: StepName) -> dict[str, Any] | None:

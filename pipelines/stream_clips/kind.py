@@ -9,19 +9,10 @@ import sqlalchemy as sa
 
 from pipelines.core.errors import RESUME_ACTION
 from pipelines.core.kind import Inbox, Item, Kind, Lifecycle, Progress, Runs
-from pipelines.stream_clips import lifecycle
+from pipelines.stream_clips import lifecycle, states
 from pipelines.stream_clips.lifecycle import SET_LIST, steps
 from pipelines.stream_clips.records import Stream
-from pipelines.stream_clips.states import (
-    ACTIVE,
-    EXIT_CODES,
-    FAILED,
-    STREAM,
-    STREAM_STEP,
-    StepName,
-    StreamState,
-    StreamStepState,
-)
+from pipelines.stream_clips.states import StepName, StreamState, StreamStepState
 from pipelines.stream_clips.tables import stream_steps, stream_tasks
 from resources import clock
 from resources.home import Home
@@ -58,13 +49,11 @@ def _hold(tx: sa.Connection, stream_id: str) -> Hold | None:
 
 def _failure_of_collection_a(tx: sa.Connection, stream_id: str) -> Hold | None:
     """Return the failure of the one step that can fail after its stream has ended."""
-    failed = stream_steps.select().where(steps.state.in_(FAILED))
+    failed = stream_steps.select().where(steps.state.in_(states.FAILED))
     step = tx.execute(failed.filter_by(task_id=stream_id, name=StepName.COLLECTION_A)).first()
-    return (
-        None
-        if step is None
-        else Hold(step.reason, f"{step.name}: {step.message}", None, step.next_action)
-    )
+    if step is None:
+        return None
+    return Hold(step.reason, f"{step.name}: {step.message}", None, step.next_action)
 
 
 def _details(tx: sa.Connection, stream_id: str) -> Mapping[str, Any]:
@@ -124,10 +113,10 @@ def _submit_file(home: Home, path: Path) -> Item:
 
 STREAMS = Kind(
     name="stream",
-    machine=STREAM,
-    step_machines=(STREAM_STEP,),
-    active=ACTIVE,
-    exit_codes={str(state): code for state, code in EXIT_CODES.items()},
+    machine=states.STREAM,
+    step_machines=(states.STREAM_STEP,),
+    active=states.ACTIVE,
+    exit_codes={str(state): code for state, code in states.EXIT_CODES.items()},
     exit_codes_by_reason=_EXIT_CODES_BY_REASON,
     lifecycle=Lifecycle(
         ready=lambda: streams.available_at <= clock.now(),

@@ -54,9 +54,7 @@ def create(tx: sa.Connection, stream_id: str, **values: Any) -> bool:
 def save(tx: sa.Connection, stream_id: str, **values: Any) -> None:
     """Store results. This never changes a state."""
     times = {name: values.pop(name) for name in ("available_at",) if name in values}
-    tx.execute(
-        stream_tasks.update().filter_by(id=stream_id), {**to_jsonable_python(values), **times}
-    )
+    tx.execute(stream_tasks.update().filter_by(id=stream_id), to_jsonable_python(values) | times)
 
 
 def to_running(tx: sa.Connection, item: Row) -> None:
@@ -65,15 +63,13 @@ def to_running(tx: sa.Connection, item: Row) -> None:
 
 
 def retry(tx: sa.Connection, item: Row, request: RetryRequest) -> bool:
-    """Take the cuts in `songs.txt`, and make the unfinished steps due."""
+    """Take the cuts in `songs.txt`, or refuse them, and make the unfinished steps due."""
     stream, done = Stream.load(tx, item.id), done_steps(tx, item.id)
     if stream.until in done:
         save(tx, item.id, until=None)
     # A button or a second submission does not show that anyone looked at the songs.
-    if (
-        request.is_decision
-        and tx.scalar(sa.select(stream_tasks.c.pause).filter_by(id=item.id)) == "review"
-    ):
+    pause = sa.select(stream_tasks.c.pause).filter_by(id=item.id)
+    if request.is_decision and tx.scalar(pause) == "review":
         save(tx, item.id, approved=True)
     asked = sa.exists().where(
         steps.task_id == item.id,
@@ -82,7 +78,9 @@ def retry(tx: sa.Connection, item: Row, request: RetryRequest) -> bool:
     )
     if request.is_decision and tx.scalar(sa.select(asked)):
         save(tx, item.id, answers=stream.answers + 1)
-    _take_set_list(tx, item, stream)
+    if (path := (stream.files or {}).get(SET_LIST)) and Path(path).exists():
+        typed = read_set_list(Path(path), stream.duration_ms or 0, plain(stream.songs or ()))
+        take_new_cuts(tx, item, stream, typed, called=path)
     if item.reason == "clip_missing":
         reopen(tx, item.id, StepName.SPLIT)
     unfinished = stream_steps.update().where(steps.task_id == item.id, steps.state.not_in(DONE))
@@ -98,9 +96,7 @@ def retry(tx: sa.Connection, item: Row, request: RetryRequest) -> bool:
 
 def done_steps(tx: sa.Connection, stream_id: str) -> dict[str, str]:
     """Return each step that needs no more work, with its state."""
-    done = sa.select(steps.name, steps.state).where(
-        steps.task_id == stream_id, steps.state.in_(DONE)
-    )
+    done = stream_steps.select().filter_by(task_id=stream_id).where(steps.state.in_(DONE))
     return {row.name: row.state for row in tx.execute(done)}
 
 
@@ -128,66 +124,25 @@ def fail(tx: sa.Connection, item: Row, failure: Failure) -> None:
 
 
 def recover(tx: sa.Connection, item: Row) -> None:
-    mine, ended = steps.task_id == item.id, clock.now()
+    mine, running, now = steps.task_id == item.id, StreamStepState.RUNNING, clock.now()
     if item.state == StreamState.FAILED_MANUAL:
-        why: dict[str, Any] = {
-            "reason": item.reason,
-            "message": item.message,
-            "ended_at": ended,
-        }
-        move_where(
-            tx, STREAM_STEP, mine, StreamStepState.RUNNING, StreamStepState.FAILED_MANUAL, **why
-        )
+        why: dict[str, Any] = {"reason": item.reason, "message": item.message, "ended_at": now}
+        move_where(tx, STREAM_STEP, mine, running, StreamStepState.FAILED_MANUAL, **why)
         return
-    why = {
-        "reason": "worker_lost",
-        "message": "Its worker stopped. It continues from its checkpoint.",
-    }
-    lost = move_where(
-        tx,
-        STREAM_STEP,
-        mine,
-        StreamStepState.RUNNING,
-        StreamStepState.FAILED_RETRYABLE,
-        ended_at=ended,
-        **why,
-    )
+    message = "Its worker stopped. It continues from its checkpoint."
+    why, failed = {"reason": "worker_lost", "message": message}, StreamStepState.FAILED_RETRYABLE
+    lost = move_where(tx, STREAM_STEP, mine, running, failed, ended_at=now, **why)
     if lost and item.state == StreamState.RUNNING:
         move(tx, STREAM, item.id, StreamState.RUNNING, StreamState.FAILED_RETRYABLE, **why)
 
 
 def end_without_songs(tx: sa.Connection, item: Row) -> None:
-    why: dict[str, Any] = {
-        "reason": "no_songs",
-        "message": "There are no songs in this recording, so nothing was cut or published.",
-    }
-    move_where(
-        tx,
-        STREAM_STEP,
-        steps.task_id == item.id,
-        StreamStepState.PENDING,
-        StreamStepState.SKIPPED,
-        **why,
-    )
+    message = "There are no songs in this recording, so nothing was cut or published."
+    why: dict[str, Any] = {"reason": "no_songs", "message": message}
+    mine, last = steps.task_id == item.id, StreamState.COLLECTION_SYNCED
+    move_where(tx, STREAM_STEP, mine, StreamStepState.PENDING, StreamStepState.SKIPPED, **why)
     to_running(tx, item)
-    move(
-        tx,
-        STREAM,
-        item.id,
-        StreamState.RUNNING,
-        StreamState.COLLECTION_SYNCED,
-        available_at=None,
-        **why,
-    )
-
-
-def _take_set_list(tx: sa.Connection, item: Row, stream: Stream) -> None:
-    """Take the cuts in `songs.txt`. Raises `Refused` if the list cannot be used."""
-    path = (stream.files or {}).get(SET_LIST)
-    if path is None or not Path(path).exists():
-        return
-    typed = read_set_list(Path(path), stream.duration_ms or 0, plain(stream.songs or ()))
-    take_new_cuts(tx, item, stream, typed, called=path)
+    move(tx, STREAM, item.id, StreamState.RUNNING, last, available_at=None, **why)
 
 
 def take_new_cuts(

@@ -1,4 +1,4 @@
-"""What a recording's row holds, as typed values."""
+"""What a recording's row holds, as typed values, and where its files are."""
 
 from pathlib import Path
 from typing import Any, Self
@@ -8,7 +8,9 @@ import sqlalchemy as sa
 from pipelines.stream_clips.recorders import Origin
 from pipelines.stream_clips.songs import StreamSong, Stretch
 from pipelines.stream_clips.tables import stream_tasks
+from resources.errors import WorkError
 from resources.frozen import Frozen
+from resources.media.identity import content_id
 from resources.publishers.publisher import PublisherName
 
 
@@ -60,3 +62,18 @@ class Stream(Frozen):
     def load(cls, tx: sa.Connection, stream_id: str) -> Self:
         row = tx.execute(stream_tasks.select().filter_by(id=stream_id)).one()
         return cls.model_validate(row, from_attributes=True)
+
+
+def joined_file(scratch: Path) -> Path | None:
+    return next(scratch.glob("joined.*"), None)
+
+
+def unchanged_sources(stream: Stream) -> list[Path]:
+    for source in stream.request.sources:
+        if not source.path.is_file():
+            action = "If it was moved, run `backline stream` on it again."
+            raise WorkError("recording_missing", f"{source.path} is gone.", next_action=action)
+        if content_id(source.path) != source.content_id:
+            action = "Run `backline stream` on it as a new recording."
+            raise WorkError("recording_changed", f"{source.path} has changed.", next_action=action)
+    return [source.path for source in stream.request.sources]

@@ -57,9 +57,11 @@ DONE = (StreamStepState.SUCCEEDED, StreamStepState.SKIPPED)
 FAILED = (StreamStepState.FAILED_RETRYABLE, StreamStepState.FAILED_MANUAL)
 ENDED = (*DONE, StreamStepState.FAILED_MANUAL)
 
-_AT_WORK = [
-    s for s in StreamState if s not in (StreamState.COLLECTION_SYNCED, StreamState.FAILED_MANUAL)
-]
+EXIT_CODES = {StreamState.COLLECTION_SYNCED: 0, StreamState.FAILED_MANUAL: 3}
+_AT_WORK = [state for state in StreamState if state not in EXIT_CODES]
+ACTIVE = frozenset(_AT_WORK)
+_TRANSIENT = "a transient error, a quota or a lost worker"
+_MANUAL = "a person is needed, or cancel"
 
 STREAM = Machine(
     "stream_task",
@@ -70,14 +72,8 @@ STREAM = Machine(
         **{(StreamState.RUNNING, state): f"{name} succeeds" for name, state in MILESTONES.items()},
         **{(state, StreamState.RUNNING): "a step starts" for state in MILESTONES.values()},
         (StreamState.COLLECTION_SYNCED, StreamState.RUNNING): "new cuts, or another publisher",
-        (
-            StreamState.RUNNING,
-            StreamState.FAILED_RETRYABLE,
-        ): "a transient error, a quota or a lost worker",
-        **{
-            (state, StreamState.FAILED_MANUAL): "a person is needed, or cancel"
-            for state in _AT_WORK
-        },
+        (StreamState.RUNNING, StreamState.FAILED_RETRYABLE): _TRANSIENT,
+        **{(state, StreamState.FAILED_MANUAL): _MANUAL for state in _AT_WORK},
         (StreamState.FAILED_RETRYABLE, StreamState.RUNNING): "the wait is over",
         (StreamState.FAILED_MANUAL, StreamState.RUNNING): "retry",
     },
@@ -91,17 +87,11 @@ STREAM_STEP = Machine(
         (StreamStepState.PENDING, StreamStepState.RUNNING): "claimed",
         (StreamStepState.PENDING, StreamStepState.SKIPPED): "no songs, or no such collection",
         (StreamStepState.RUNNING, StreamStepState.SUCCEEDED): "result saved",
-        (
-            StreamStepState.RUNNING,
-            StreamStepState.FAILED_RETRYABLE,
-        ): "a transient error, a quota or a lost worker",
-        (StreamStepState.RUNNING, StreamStepState.FAILED_MANUAL): "a person is needed, or cancel",
+        (StreamStepState.RUNNING, StreamStepState.FAILED_RETRYABLE): _TRANSIENT,
+        (StreamStepState.RUNNING, StreamStepState.FAILED_MANUAL): _MANUAL,
         (StreamStepState.FAILED_RETRYABLE, StreamStepState.RUNNING): "the wait is over",
         (StreamStepState.FAILED_MANUAL, StreamStepState.RUNNING): "retry",
         **{(state, StreamStepState.PENDING): "new cuts, or another publisher" for state in ENDED},
     },
     item_column="task_id",
 )
-
-EXIT_CODES = {StreamState.COLLECTION_SYNCED: 0, StreamState.FAILED_MANUAL: 3}
-ACTIVE = frozenset(StreamState) - frozenset(EXIT_CODES)

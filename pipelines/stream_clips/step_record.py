@@ -12,20 +12,11 @@ import sqlalchemy as sa
 from pipelines.core.errors import Failure
 from pipelines.core.run_lease import NotRunnable, RunLease, RunStopped
 from pipelines.core.steps import StepContext, StepRecord, run_step
-from pipelines.stream_clips import lifecycle
+from pipelines.stream_clips import lifecycle, states
 from pipelines.stream_clips.lifecycle import step_id
 from pipelines.stream_clips.publishing import is_configured
 from pipelines.stream_clips.records import Stream
-from pipelines.stream_clips.states import (
-    DONE,
-    MILESTONES,
-    RUN_ORDER,
-    STREAM,
-    STREAM_STEP,
-    StepName,
-    StreamState,
-    StreamStepState,
-)
+from pipelines.stream_clips.states import STREAM, StepName, StreamState, StreamStepState
 from pipelines.stream_clips.tables import stream_steps
 from resources import clock
 from resources.progress import ProgressCallback
@@ -74,9 +65,8 @@ def run_stream_step(
     record = StreamStepRecord(lease.item_id, name, lease.home.settings)
 
     def run(step: StepContext[StepResult]) -> None:
-        step.succeed(
-            work(StreamContext(lease, record.stream, _progress_callback(lease, record.row)))
-        )
+        watch = _progress_callback(lease, record.row)
+        step.succeed(work(StreamContext(lease, record.stream, watch)))
 
     run_step(lease, record, run)
 
@@ -96,9 +86,9 @@ class StreamStepRecord(StepRecord[StepResult]):
     def claim(self, tx: sa.Connection, item: Row) -> bool:
         step = self.row = tx.execute(stream_steps.select().filter_by(id=self._id)).one()
         stream = self.stream = Stream.load(tx, item.id)
-        if step.state in DONE:
+        if step.state in states.DONE:
             return False
-        name, before = self._name, RUN_ORDER[: RUN_ORDER.index(self._name)]
+        name, before = self._name, states.RUN_ORDER[: states.RUN_ORDER.index(self._name)]
         done = lifecycle.done_steps(tx, item.id)
         if item.state == StreamState.FAILED_MANUAL:
             raise NotRunnable(item.message)
@@ -110,43 +100,24 @@ class StreamStepRecord(StepRecord[StepResult]):
         if StepName.SONG_DETECT in before and not stream.songs:
             lifecycle.end_without_songs(tx, item)
             return False
-        if step.state == StreamStepState.PENDING and not is_configured(
-            name, stream, self._settings
-        ):
-            move(
-                tx,
-                STREAM_STEP,
-                step.id,
-                step.state,
-                StreamStepState.SKIPPED,
-                reason="not_configured",
-            )
+        is_new = step.state == StreamStepState.PENDING
+        if is_new and not is_configured(name, stream, self._settings):
+            self._move(tx, step.state, StreamStepState.SKIPPED, reason="not_configured")
             _advance(tx, item, name)
             return False
-        if name in MILESTONES or item.state == StreamState.FAILED_RETRYABLE:
+        if name in states.MILESTONES or item.state == StreamState.FAILED_RETRYABLE:
             lifecycle.to_running(tx, item)
-        retries = step.retries + (step.state != StreamStepState.PENDING)
+        retries = step.retries + (not is_new)
         fresh: dict[str, Any] = {"started_at": clock.now(), "ended_at": None, "expected_at": None}
-        move(
-            tx,
-            STREAM_STEP,
-            step.id,
-            step.state,
-            StreamStepState.RUNNING,
-            retries=retries,
-            progress=0,
-            **fresh,
-        )
+        self._move(tx, step.state, StreamStepState.RUNNING, retries=retries, progress=0, **fresh)
         return True
 
     def attempts(self, tx: sa.Connection) -> int:
         return int(self.row.failures)
 
     def succeed(self, tx: sa.Connection, result: StepResult) -> None:
-        item, stream = (
-            leases.lock(tx, STREAM.table, self._stream_id),
-            Stream.load(tx, self._stream_id),
-        )
+        item = leases.lock(tx, STREAM.table, self._stream_id)
+        stream = Stream.load(tx, self._stream_id)
         self._end(tx, StreamStepState.SUCCEEDED, progress=1, message=result.message)
         lifecycle.save(tx, item.id, files={**(stream.files or {}), **result.files}, **result.values)
         # If it was canceled a moment ago, the step's work is kept all the same.
@@ -159,14 +130,8 @@ class StreamStepRecord(StepRecord[StepResult]):
         self._end_with(tx, StreamStepState.FAILED_RETRYABLE, failure, attempts)
         if self._name is not StepName.COLLECTION_A:
             lifecycle.to_running(tx, item)
-            move(
-                tx,
-                STREAM,
-                item.id,
-                StreamState.RUNNING,
-                StreamState.FAILED_RETRYABLE,
-                **failure.columns(),
-            )
+            why = failure.columns()
+            move(tx, STREAM, item.id, StreamState.RUNNING, StreamState.FAILED_RETRYABLE, **why)
 
     def fail(self, tx: sa.Connection, item: Row, failure: Failure, attempts: int) -> None:
         self._end_with(tx, StreamStepState.FAILED_MANUAL, failure, attempts)
@@ -185,15 +150,10 @@ class StreamStepRecord(StepRecord[StepResult]):
             lifecycle.save(tx, self._stream_id, **self.item_failure(failure).columns())
 
     def _end(self, tx: sa.Connection, state: StreamStepState, **values: Any) -> None:
-        move(
-            tx,
-            STREAM_STEP,
-            self._id,
-            StreamStepState.RUNNING,
-            state,
-            ended_at=clock.now(),
-            **values,
-        )
+        self._move(tx, StreamStepState.RUNNING, state, ended_at=clock.now(), **values)
+
+    def _move(self, tx: sa.Connection, old: str, new: str, **values: Any) -> None:
+        move(tx, states.STREAM_STEP, self._id, old, new, **values)
 
 
 def _progress_callback(lease: RunLease, step: Row) -> ProgressCallback:
@@ -223,10 +183,10 @@ def _progress_callback(lease: RunLease, step: Row) -> ProgressCallback:
 
 
 def _advance(tx: sa.Connection, item: Row, done: StepName) -> None:
-    if done in MILESTONES:
+    if done in states.MILESTONES:
         lifecycle.to_running(tx, item)
-        move(tx, STREAM, item.id, StreamState.RUNNING, MILESTONES[done])
-    if done is RUN_ORDER[-1]:
+        move(tx, STREAM, item.id, StreamState.RUNNING, states.MILESTONES[done])
+    if done is states.RUN_ORDER[-1]:
         lifecycle.save(tx, item.id, available_at=None, reason=None, message=None)
 
 

@@ -29,8 +29,7 @@ _LOADED_LATE = (
     "resources.publishers.library",
     "resources.publishers.bilibili.publisher",
     "resources.media.cutting",
-    "pipelines.stream_clips.steps.split",
-    "pipelines.stream_clips.steps.publish",
+    "pipelines.stream_clips.steps",
 )
 for module in _LOADED_LATE:
     importlib.import_module(module)

@@ -61,7 +61,7 @@ def test_a_kill_in_any_other_phase_repeats_no_finished_work(
     hook.mkdir()
     (hook / "sitecustomize.py").write_text(
         "import os\n"
-        "from pipelines.song_analysis.step_record import SongStepRecord\n"
+        "from pipelines.song_analysis.steps import SongStepRecord\n"
         "succeed = SongStepRecord.succeed\n"
         "def die(self, tx, result):\n"
         "    succeed(self, tx, result)\n"

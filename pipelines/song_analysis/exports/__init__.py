@@ -1,17 +1,33 @@
 """Export an analysed song in each supported format.
 
-`--help` lists the formats, so a writer and its libraries are imported only when it is used.
+`--help` lists the formats, so a writer that needs a library is imported only when it is used.
 """
 
+import base64
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipelines.song_analysis.exports.timing import has_times
+from pipelines.song_analysis.exports.lrc import to_lrc
+from pipelines.song_analysis.exports.markdown import to_markdown
+from pipelines.song_analysis.exports.text import has_times
 from pipelines.song_analysis.result import Song
 from resources.errors import Refused
 
-__all__ = ["FORMATS", "Format", "check_audio", "render", "usual_formats"]
+MAX_AUDIO_MB = 60
+
+# The content decides, since a browser does not care what the file was called.
+_SIGNATURES = {
+    "audio/aac": rb"\xff[\xf0\xf1\xf8\xf9]",
+    "audio/mpeg": rb"ID3|\xff[\xe2\xe3\xf2\xf3\xfa\xfb]",
+    "audio/mp4": rb"....ftyp",
+    "audio/ogg": rb"OggS",
+    "audio/flac": rb"fLaC",
+    "audio/wav": rb"RIFF....WAVE",
+    "audio/webm": rb"\x1a\x45\xdf\xa3",
+}
+_CONVERT = "Convert it, for example with: ffmpeg -i FILE song.mp3"
 
 
 @dataclass(frozen=True)
@@ -45,13 +61,6 @@ def usual_formats(song: Song) -> tuple[str, ...]:
     )
 
 
-def check_audio(path: Path) -> None:
-    """Refuse a recording that the study sheet could not play, before anything is paid for."""
-    from pipelines.song_analysis.exports.sheet.audio import data_url
-
-    data_url(path)
-
-
 def render(song: Song, format: str, *, audio: Path | None = None) -> bytes:
     """The content of one export. Only the study sheet uses `audio`."""
     if format in FORMATS and FORMATS[format].needs_times and not has_times(song):
@@ -63,25 +72,17 @@ def render(song: Song, format: str, *, audio: Path | None = None) -> bytes:
         case "json":
             return f"{song.model_dump_json(indent=2)}\n".encode()
         case "md":
-            from pipelines.song_analysis.exports.markdown import to_markdown
-
             return to_markdown(song).encode()
         case "lrc":
-            from pipelines.song_analysis.exports.lrc import to_lrc
-
             return to_lrc(song).encode()
-        case "srt":
-            from pipelines.song_analysis.exports.subtitles import to_srt
+        case "srt" | "ass":
+            from pipelines.song_analysis.exports.subtitles import to_ass, to_srt
 
-            return to_srt(song).encode()
-        case "ass":
-            from pipelines.song_analysis.exports.subtitles import to_ass
-
-            return to_ass(song).encode()
+            return (to_srt(song) if format == "srt" else to_ass(song)).encode()
         case "html":
             from pipelines.song_analysis.exports.sheet import to_html
 
-            return to_html(song, audio).encode()
+            return to_html(song, audio_url(audio) if audio else None).encode()
         case "csv":
             from pipelines.song_analysis.exports.vocabulary import to_csv, vocabulary
 
@@ -91,3 +92,24 @@ def render(song: Song, format: str, *, audio: Path | None = None) -> bytes:
 
             return to_deck(song)
     raise Refused(f"There is no format '{format}'. Choose one of: {', '.join(FORMATS)}.")
+
+
+def audio_url(path: Path) -> str:
+    """Return a recording as a data URL, or refuse one that the study sheet could not play."""
+    limit = MAX_AUDIO_MB * 1_000_000
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        raise Refused(
+            f"The audio file {path} cannot be read: {error.strerror}. Check the path of --audio."
+        ) from error
+    if len(content) > limit:
+        raise Refused(f"{path} is over the {MAX_AUDIO_MB} MB that a sheet can hold. {_CONVERT}")
+    for media_type, signature in _SIGNATURES.items():
+        if re.match(signature, content, re.DOTALL):
+            return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+    raise Refused(
+        f"{path} is not audio that a browser plays (MP3, M4A, AAC, Ogg, FLAC, WAV or WebM). "
+        f"{_CONVERT}"
+    )

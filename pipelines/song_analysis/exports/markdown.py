@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from pipelines.song_analysis.exports.text import one_row, remarks, romanization, translation
-from pipelines.song_analysis.exports.timing import clock
+from pipelines.song_analysis.exports.text import clock, one_row, remarks, romanization, translation
 from pipelines.song_analysis.result import Line, Song, Summary
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#$]")

@@ -2,8 +2,7 @@
 
 from pysubs2 import Color, SSAEvent, SSAFile, SSAStyle
 
-from pipelines.song_analysis.exports.text import one_row, rows, translation
-from pipelines.song_analysis.exports.timing import cues
+from pipelines.song_analysis.exports.text import cues, one_row, rows, translation
 from pipelines.song_analysis.result import Song
 from resources import subtitles
 

@@ -8,7 +8,7 @@ from typing import Self
 
 from pipelines.song_analysis.readings.chinese import pinyin
 from pipelines.song_analysis.readings.editing import set_reading
-from pipelines.song_analysis.readings.japanese import furigana, kana
+from pipelines.song_analysis.readings.japanese import kana
 from pipelines.song_analysis.readings.lookup import apply_readings
 from pipelines.song_analysis.readings.scripts import has_han, has_hangul, has_kana, primary_language
 from pipelines.song_analysis.result import Word
@@ -131,7 +131,7 @@ def _cost(word: Word, current: Sequence[str], typed: _TypedReading, start: int, 
         abs(end - start - len(current)) + (share[0] != was[:1]) + (share[-1] != was[-1:])
     )
     if has_kana(share) and not has_hangul(word.surface):
-        cost += _MISMATCH_COST * (furigana.place(word.surface, share) is None)
+        cost += _MISMATCH_COST * (kana.furigana(word.surface, share) is None)
         cost += _MISMATCH_COST * (share[0] in "っんーぁぃぅぇぉゃゅょ")
     return cost
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from pipelines.song_analysis.readings import korean
-from pipelines.song_analysis.readings.japanese import furigana, kana, romaji
+from pipelines.song_analysis.readings.japanese import kana, romaji
 from pipelines.song_analysis.readings.scripts import (
     HAN,
     has_han,
@@ -29,7 +29,7 @@ def ruby(word: Word) -> list[tuple[str, str | None]]:
         return [(surface, None)]
     pieces = None
     if has_kana(reading):
-        pieces = furigana.place(surface, reading)
+        pieces = kana.furigana(surface, reading)
     elif has_han(surface):
         pieces = _pinyin_per_character(surface, reading)
     return pieces or [(surface, reading)]
@@ -42,11 +42,8 @@ def line_reading(words: Sequence[Word], language: str) -> str | None:
         return None
     shown = [above or kana.full_width(text) for text, above in pieces]
     has_pinyin = any(above and has_han(text) and not has_kana(above) for text, above in pieces)
-    return (
-        _spaced(shown)
-        if has_pinyin and primary_language(language) not in ("ja", "ko")
-        else "".join(shown)
-    )
+    is_spaced = has_pinyin and primary_language(language) not in ("ja", "ko")
+    return _spaced(shown) if is_spaced else "".join(shown)
 
 
 def line_romanization(words: Sequence[Word], language: str) -> str | None:

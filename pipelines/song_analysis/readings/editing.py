@@ -47,9 +47,8 @@ def merge_words(words: Sequence[Word]) -> Word:
     if len(words) == 1:
         return words[0]
     meaning = "; ".join(filter(None, (part.meaning for part in words))) or None
-    word = plain.word("".join(part.surface for part in words)).model_copy(
-        update={"meaning": meaning}
-    )
+    surface = "".join(part.surface for part in words)
+    word = plain.word(surface).model_copy(update={"meaning": meaning})
     sources = {part.reading_source for part in words if part.reading}
     source = next((s for s in ("person", "file", "model") if s in sources), "dictionary")
     is_incomplete = any(has_han(part.surface) and not part.reading for part in words)

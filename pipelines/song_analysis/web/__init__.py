@@ -13,8 +13,8 @@ from starlette.routing import Route
 from pipelines.core.kind import Item
 from pipelines.core.web import Fields, ItemPage, SubmitForm, Web
 from pipelines.core.web.pages import FILE_HEADERS, Form, action, home_of, item_of
-from pipelines.song_analysis import assembly, commands, corrections, exports
-from pipelines.song_analysis.exports.timing import has_times
+from pipelines.song_analysis import assembly, commands, exports
+from pipelines.song_analysis.exports.text import has_times
 from pipelines.song_analysis.readings.display import ruby
 from pipelines.song_analysis.records import SongRecord
 from pipelines.song_analysis.request import SongRequest
@@ -69,10 +69,10 @@ def correct(request: Request, form: Form) -> str:
     typed = {name: form.text(name) for name in ("translation", "reading")}
     changed = {name: text for name, text in typed.items() if text != form.text(f"old_{name}")}
     if form.flag("clear"):
-        corrections.correct(home, item, number, clear=True)
+        commands.correct(home, item, number, clear=True)
     elif any(changed.values()):
         translation, reading = changed.get("translation"), changed.get("reading")
-        corrections.correct(home, item, number, translation=translation, reading=reading)
+        commands.correct(home, item, number, translation=translation, reading=reading)
     else:
         raise Refused("Change the translation or the reading first.")
     return _line_address(item.id, number)
@@ -80,7 +80,7 @@ def correct(request: Request, form: Form) -> str:
 
 def redo(request: Request, form: Form) -> str:
     item, number = item_of(request, "song"), request.path_params["line"]
-    corrections.redo(home_of(request), item, number, form.text("hint"))
+    commands.redo(home_of(request), item, number, form.text("hint"))
     return _line_address(item.id, number)
 
 

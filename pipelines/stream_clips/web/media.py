@@ -1,5 +1,7 @@
 """A stream's sound, pictures and clips. An address holds a number, never a path."""
 
+import threading
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from anyio import from_thread
@@ -9,7 +11,8 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
 from pipelines.core.web.pages import FILE_HEADERS, home_of, item_of
-from pipelines.stream_clips.records import Stream
+from pipelines.stream_clips.records import Stream, joined_file, unchanged_sources
+from resources.home import Home
 from resources.progress import ProgressCallback, throttled
 
 if TYPE_CHECKING:
@@ -19,17 +22,21 @@ PIECE_MS = 10_000
 # A recording's id comes from its content, so a piece of it never changes.
 _CACHED = {**FILE_HEADERS, "Cache-Control": "private, max-age=3600"}
 _CLIENT_CLOSED = 499
+_KEPT_OPEN = 2
+# Opening reads gigabytes, so requests that arrive together wait for one reading.
+_opening = threading.Lock()
+_open: dict[tuple[tuple[Path, int, int] | None, ...], "RecordingPreview"] = {}
 
 
 def sound(request: Request) -> Response:
     start_ms = request.path_params["number"] * PIECE_MS
-    piece = _reel(request, start_ms).sound(start_ms, start_ms + PIECE_MS)
+    piece = _preview(request, start_ms).sound(start_ms, start_ms + PIECE_MS)
     return Response(piece, media_type="audio/wav", headers=_CACHED)
 
 
 def still(request: Request) -> Response:
     at_ms = request.path_params["ms"]
-    if picture := _reel(request, at_ms).still(at_ms, _until_disconnected(request)):
+    if picture := _preview(request, at_ms).still(at_ms, _until_disconnected(request)):
         return Response(picture, media_type="image/jpeg", headers=_CACHED)
     return Response(status_code=204, headers=_CACHED)
 
@@ -49,16 +56,14 @@ def _stream(request: Request) -> Stream:
         return Stream.load(tx, item.id)
 
 
-def _reel(request: Request, at_ms: int) -> "RecordingPreview":
+def _preview(request: Request, at_ms: int) -> "RecordingPreview":
     from resources.speech import require_extra
 
     stream = _stream(request)
     if stream.duration_ms is None or at_ms > stream.duration_ms:
         raise HTTPException(404, f"{stream.id} has nothing at that time.")
     require_extra("Listening to a recording")
-    from pipelines.stream_clips.playback import reel_of
-
-    return reel_of(home_of(request), stream, _until_disconnected(request))
+    return _open_preview(home_of(request), stream, _until_disconnected(request))
 
 
 def _until_disconnected(request: Request) -> ProgressCallback:
@@ -76,3 +81,29 @@ ROUTES = [
     Route("/items/{id}/still/{ms:int}", still),
     Route("/items/{id}/clips/{number:int}", clip),
 ]
+
+
+def _open_preview(home: Home, stream: Stream, on_progress: ProgressCallback) -> "RecordingPreview":
+    """Open a recording. Raise `WorkError` if it is missing or has changed."""
+    from resources.media.previews import RecordingPreview  # It needs the `streams` extra.
+
+    joined = joined_file(home.work / stream.id)
+    paths = [joined] if joined else [source.path for source in stream.request.sources]
+    version = tuple(map(_version, paths))
+    if preview := _open.get(version):
+        return preview
+    with _opening:
+        if version not in _open:
+            checked = paths if joined else unchanged_sources(stream)
+            _open[version] = RecordingPreview.of(checked, on_progress)
+            for old in list(_open)[:-_KEPT_OPEN]:
+                del _open[old]
+        return _open[version]
+
+
+def _version(path: Path) -> tuple[Path, int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return path, status.st_size, status.st_mtime_ns

@@ -21,7 +21,7 @@ from pipelines.stream_clips.states import (
     StreamState,
     StreamStepState,
 )
-from pipelines.stream_clips.steps.song_detect import write_lists
+from pipelines.stream_clips.steps import write_lists
 from resources.media import cutting
 from resources.media.previews import RecordingPreview
 from resources.progress import ignore_progress

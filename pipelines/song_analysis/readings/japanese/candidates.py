@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from pipelines.song_analysis.readings.japanese import furigana, jmdict, kana, sudachi
+from pipelines.song_analysis.readings.japanese import jmdict, kana, sudachi
 from pipelines.song_analysis.readings.japanese.romaji import PARTICLES
 from pipelines.song_analysis.readings.scripts import DIGITS, HAN
 
@@ -103,7 +103,7 @@ def first_part(kanji: str, reading: str, cut: int) -> str | None:
 
 def stem(surface: str, reading: str) -> str:
     """Return the reading of a word's leading kanji, which inflection does not change."""
-    pieces = furigana.place(surface, reading)
+    pieces = kana.furigana(surface, reading)
     return (pieces[0][1] or "") if pieces else reading
 
 

@@ -2,8 +2,7 @@
 
 import re
 
-from pipelines.song_analysis.readings.japanese import furigana
-from pipelines.song_analysis.readings.japanese.kana import hiragana
+from pipelines.song_analysis.readings.japanese.kana import furigana, hiragana
 from pipelines.song_analysis.result import Word
 
 _ROWS = {
@@ -34,7 +33,7 @@ _ENDS_IN_THE_PARTICLE = re.compile(
 def of_word(word: Word, reading: str) -> str:
     """The romaji of `word` when it is read as `reading`."""
     # Vowels do not merge across the edge of a kanji: 思う is omou, but 行こう is ikō.
-    pieces = furigana.place(word.surface, reading) or [(word.surface, reading)]
+    pieces = furigana(word.surface, reading) or [(word.surface, reading)]
     kana = hiragana(_BREAK.join(above or _as_spoken(text, word) for text, above in pieces))
     kana = re.sub(f"{_BREAK}(?=[ぁぃぅぇぉゃゅょー])", "", kana)
     if word.pos == "verb" and kana.endswith("う") and word.base == word.surface:

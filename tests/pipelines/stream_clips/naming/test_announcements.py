@@ -2,8 +2,8 @@
 
 import pytest
 
-from pipelines.stream_clips.naming import Songbook, name_songs
-from pipelines.stream_clips.naming.songbook import make_entry
+from pipelines.stream_clips.naming.songbook import Songbook, make_entry
+from pipelines.stream_clips.naming.titles import name_songs
 from pipelines.stream_clips.songs import StreamSong
 from resources.speech.cues import SpeechCue
 

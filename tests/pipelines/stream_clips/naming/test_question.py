@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pipelines.stream_clips.naming import naming_question
+from pipelines.stream_clips.naming.titles import naming_question
 from pipelines.stream_clips.songs import StreamSong
 from resources.llm.replies import Malformed
 from resources.speech.cues import SpeechCue

@@ -1,6 +1,6 @@
 import pytest
 
-from pipelines.stream_clips.naming import check_songbook, read_songbook
+from pipelines.stream_clips.naming.songbook import check_songbook, read_songbook
 from resources import lyric_files
 from resources.errors import Refused
 from tests.support.shared_data import shared_data

@@ -1,0 +1,307 @@
+"""The work of each step. It needs the `streams` extra, so it is imported only when a step runs."""
+
+import json
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from pipelines.stream_clips import detection, lifecycle, set_list
+from pipelines.stream_clips.naming.songbook import read_songbook
+from pipelines.stream_clips.naming.titles import name_songs, naming_question
+from pipelines.stream_clips.publishing import COLLECTIONS, publisher_of, release_of
+from pipelines.stream_clips.records import FoundSong, joined_file, unchanged_sources
+from pipelines.stream_clips.songs import StreamSong
+from pipelines.stream_clips.states import StepName
+from pipelines.stream_clips.step_record import StepResult, StreamContext
+from pipelines.stream_clips.tables import publications, transcript_chunks
+from resources import speech
+from resources.errors import ErrorKind, WorkError
+from resources.limits.structured_model import StructuredModel
+from resources.llm.errors import ModelError
+from resources.media import containers, cutting
+from resources.media.containers import Recording
+from resources.media.index import index_of
+from resources.media.pcm import RATE, Pcm
+from resources.media.sound import extract_sound
+from resources.progress import ProgressCallback, part_of
+from resources.speech.cues import SpeechCue
+from resources.store.database import upsert
+from resources.system import disk
+from resources.system.files import safe_name, write_atomic
+
+if TYPE_CHECKING:
+    from resources.llm.client import ModelClient
+
+# A smaller unread share is only an index or a last packet, and gets no warning.
+_WARN_SHARE = 0.1
+chunks = transcript_chunks.c
+_APPROXIMATE_CHUNK_MS = 120_000
+_FEATURE = np.dtype("<f2")
+_FEATURES_PER_SECOND = 768
+ClientFor = Callable[[str], "ModelClient"]
+# Cutting's rough share of the step's time. The rest is for joining.
+_CUTTING_SHARE = 0.8
+
+
+def work(name: StepName, client_for: ClientFor, ctx: StreamContext) -> StepResult:
+    match name:
+        case StepName.INGEST:
+            return ingest(ctx)
+        case StepName.TRANSCRIBE:
+            return transcribe(ctx)
+        case StepName.SONG_DETECT:
+            return song_detect(ctx, client_for)
+        case StepName.SPLIT:
+            return split(ctx)
+        case _:
+            return publish(name, ctx)
+
+
+def ingest(ctx: StreamContext) -> StepResult:
+    """Check that the recording is usable, and extract its audio."""
+    recording = open_recording(ctx, part_of(ctx.watch, 0, 0.5))
+    duration_ms = load_audio(ctx, ctx.watch, recording).duration_ms
+    finished = part_of(ctx.watch, 1, 1)
+    unread = 1 - index_of(recording.path, finished).last_position / recording.size_bytes
+    note = f"The last {unread:.0%} of the file cannot be read, so only the rest is used."
+    message = note if unread > _WARN_SHARE else None
+    return StepResult(values={"duration_ms": duration_ms}, message=message)
+
+
+def load_audio(
+    ctx: StreamContext, on_progress: ProgressCallback, recording: Recording | None = None
+) -> Pcm:
+    """Return the recording's audio, extracting it if it is missing."""
+    path = ctx.scratch / "sound.pcm"
+    if path.exists():
+        return Pcm(path)
+    several = len(ctx.stream.request.sources) > 1
+    recording = recording or open_recording(ctx, part_of(on_progress, 0, 0.5))
+    ctx.scratch.mkdir(parents=True, exist_ok=True)
+    disk.require_room(ctx.scratch, (recording.duration_ms or 0) * RATE // 1000 * 2)
+    return extract_sound(recording, path, part_of(on_progress, 0.5, 1) if several else on_progress)
+
+
+def open_recording(ctx: StreamContext, on_progress: ProgressCallback) -> Recording:
+    """Open the recording as one file, joining its fragments if it has several."""
+    if joined := joined_file(ctx.scratch):
+        return containers.probe(joined)
+    parts = [containers.probe(path) for path in unchanged_sources(ctx.stream)]
+    if len(parts) == 1:
+        return parts[0]
+    ctx.scratch.mkdir(parents=True, exist_ok=True)
+    paths = [part.path for part in parts]
+    disk.require_room(ctx.scratch, sum(path.stat().st_size for path in paths))
+    return containers.probe(cutting.join(paths, ctx.scratch / "joined", on_progress))
+
+
+def transcribe(ctx: StreamContext) -> StepResult:
+    """Transcribe the audio. Each chunk is saved, so that a kill loses one chunk at most."""
+    waiting = part_of(ctx.watch, 0, 0)
+    audio = load_audio(ctx, waiting)
+    last_end = sa.select(sa.func.max(chunks.end_ms)).filter_by(task_id=ctx.stream.id)
+    with ctx.lease.home.store.read() as tx:
+        done_ms = tx.scalar(last_end) or 0
+    total_ms = audio.duration_ms
+    transcriber = None
+    while done_ms < total_ms:
+        transcriber = transcriber or speech.open_transcriber(ctx.lease.home.settings, waiting)
+        end_ms = min(done_ms + _APPROXIMATE_CHUNK_MS, total_ms)
+        on_progress = part_of(ctx.watch, done_ms / total_ms, end_ms / total_ms)
+        chunk = transcriber.transcribe(audio, done_ms, on_progress)
+        row = {
+            "task_id": ctx.stream.id,
+            "start_ms": chunk.start_ms,
+            "end_ms": chunk.end_ms,
+            "cues": [cue.model_dump(exclude_none=True) for cue in chunk.cues],
+            "sound": chunk.sound.astype(_FEATURE).tobytes(),
+        }
+        with ctx.lease.fenced() as tx:
+            tx.execute(transcript_chunks.insert(), row)
+        done_ms = chunk.end_ms
+    path = ctx.results / "transcript.srt"
+    write_atomic(path, speech.to_srt(detection.drop_hallucinations(*load_transcript(ctx))).encode())
+    return StepResult(files={"transcript": path})
+
+
+def load_transcript(ctx: StreamContext) -> tuple[list[SpeechCue], NDArray[np.float16]]:
+    """Return all cues, hallucinations included, and the sound features of every second."""
+    cues: list[SpeechCue] = []
+    sound = bytearray()
+    query = transcript_chunks.select().filter_by(task_id=ctx.stream.id).order_by(chunks.start_ms)
+    with ctx.lease.home.store.read() as tx:
+        for row in tx.execute(query):
+            cues += map(SpeechCue.model_validate, row.cues)
+            sound += row.sound or b""
+    return cues, np.frombuffer(sound, _FEATURE).reshape(-1, _FEATURES_PER_SECOND)
+
+
+def song_detect(ctx: StreamContext, client_for: ClientFor) -> StepResult:
+    """Find and name the songs, and write the set list."""
+    request, notes = ctx.stream.request, []
+    cues, sound = load_transcript(ctx)
+    songs = list(ctx.stream.songs or ())
+    if ctx.stream.songs is None:
+        songbook = read_songbook(request.songbook) if request.songbook else None
+        found = detection.detect(load_audio(ctx, part_of(ctx.watch, 0, 0)), sound, cues, ctx.watch)
+        named = name_songs(found.songs, cues, songbook)
+        songs = [FoundSong(**song.model_dump()) for song in named]
+        with ctx.lease.fenced() as tx:
+            lifecycle.save(tx, ctx.stream.id, songs=songs, timeline=found.timeline)
+            tx.execute(transcript_chunks.update().filter_by(task_id=ctx.stream.id), {"sound": None})
+        (ctx.scratch / "sound.pcm").unlink(missing_ok=True)
+        if songbook and songbook.skipped:
+            notes.append(f"Songbook files that cannot be used: {len(songbook.skipped)}.")
+            notes += songbook.skipped[:3]
+    if request.model:
+        _name_with_model(ctx, songs, cues, request.model, client_for)
+    return StepResult(files=write_lists(ctx.results, songs), message=" ".join(notes) or None)
+
+
+def write_lists(folder: Path, songs: Sequence[FoundSong]) -> dict[str, Path]:
+    """Write `songs.json`, and `songs.txt` unless it exists, since a person may have edited it."""
+    text, data = folder / "songs.txt", folder / "songs.json"
+    if not text.exists():
+        write_atomic(text, set_list.to_text(lifecycle.plain(songs)).encode())
+    rows = [song.as_json() for song in songs]
+    write_atomic(data, f"{json.dumps({'songs': rows}, ensure_ascii=False, indent=2)}\n".encode())
+    return {lifecycle.SET_LIST: text, "songs_json": data}
+
+
+def _name_with_model(
+    ctx: StreamContext,
+    songs: list[FoundSong],
+    cues: Sequence[SpeechCue],
+    model: str,
+    client_for: ClientFor,
+) -> None:
+    """Ask about each unnamed song. An answer is saved with its cost, so none is paid twice."""
+    model_calls, found = None, lifecycle.plain(songs)
+    for index, song in enumerate(found):
+        needs_title = not song.title and not songs[index].asked
+        question = naming_question(song, cues, found) if needs_title else None
+        if question is None:
+            continue
+
+        def save_answer(tx: sa.Connection, answer: StreamSong, index: int = index) -> None:
+            songs[index] = FoundSong(**answer.model_dump(), asked=True)
+            lifecycle.save(tx, ctx.stream.id, songs=songs)
+
+        model_calls = model_calls or StructuredModel(ctx.lease, client_for(model), model)
+        try:
+            model_calls.ask(f"{ctx.stream.id}/song {index + 1}", question, save_answer)
+        except ModelError as error:
+            if error.kind is not ErrorKind.REJECTED:
+                raise
+            with ctx.lease.fenced() as tx:  # A song without a name is still a song.
+                save_answer(tx, song)
+
+
+def split(ctx: StreamContext) -> StepResult:
+    """Cut a clip for each song, and join the clips into one file.
+
+    A cut is kept under its times in a hidden folder, and linked under its title. So a retry, or a
+    person's change to one song, cuts only what is new.
+    """
+    songs, cuts, clips = ctx.stream.songs or (), ctx.results / ".cuts", ctx.results / "clips"
+    cuts.mkdir(parents=True, exist_ok=True)
+    clips.mkdir(exist_ok=True)
+    _cut_missing(ctx, songs, cuts)
+    paths = [path for song in songs for path in _existing_cut(song, cuts)]
+    disk.require_room(ctx.results, sum(path.stat().st_size for path in paths))
+    joined = cutting.join(paths, ctx.results / "songs-only", part_of(ctx.watch, _CUTTING_SHARE, 1))
+
+    names = [
+        clips / f"{number:02} {safe_name(song.title or 'Untitled')}{cut.suffix}"
+        for number, (song, cut) in enumerate(zip(songs, paths, strict=True), 1)
+    ]
+    for old in ctx.stream.clips or ():
+        old.unlink(missing_ok=True)
+    ctx.checkpoint(clips=names)
+    for unused in set(cuts.iterdir()) - set(paths):
+        if unused.is_dir():  # The scratch folder of a cut whose worker was killed.
+            shutil.rmtree(unused, ignore_errors=True)
+        else:
+            unused.unlink()
+    done = []
+    for song, cut, clip in zip(songs, paths, names, strict=True):
+        _link(cut, clip)
+        done.append(song.model_copy(update={"clip": clip, "clip_ms": cutting.duration_ms(cut)}))
+    shutil.rmtree(ctx.scratch, ignore_errors=True)
+    files = {"clips": clips, "songs_only": joined, **write_lists(ctx.results, done)}
+    return StepResult(files=files, values={"songs": done})
+
+
+def _cut_missing(ctx: StreamContext, songs: Sequence[FoundSong], cuts: Path) -> None:
+    missing = [song for song in songs if not _existing_cut(song, cuts)]
+    if not missing:
+        return
+    recording = open_recording(ctx, part_of(ctx.watch, 0, 0))
+    total_ms, done_ms = _length(missing), 0
+    needed = cutting.bytes_needed(recording, total_ms + _length(songs), part_of(ctx.watch, 0, 0))
+    disk.require_room(cuts, needed)
+    on_progress = part_of(ctx.watch, 0, _CUTTING_SHARE)
+    for song in missing:
+        before_ms, done_ms = done_ms, done_ms + _length([song])
+        share = part_of(on_progress, before_ms / total_ms, done_ms / total_ms)
+        cutting.cut(recording, song.start_ms, song.end_ms, cuts / _times(song), share)
+
+
+def _existing_cut(song: FoundSong, cuts: Path) -> list[Path]:
+    return list(cuts.glob(f"{_times(song)}.m[p4][4a]"))[:1]
+
+
+def _link(cut: Path, clip: Path) -> None:
+    clip.unlink(missing_ok=True)
+    try:
+        clip.hardlink_to(cut)
+    except OSError:  # Some file systems have no links.
+        shutil.copyfile(cut, clip)
+
+
+def _times(song: FoundSong) -> str:
+    return f"{song.start_ms}-{song.end_ms}"
+
+
+def _length(songs: Sequence[FoundSong]) -> int:
+    return sum(song.end_ms - song.start_ms for song in songs)
+
+
+def publish(step: StepName, ctx: StreamContext) -> StepResult:
+    """Do the `publish`, `comment`, `collection_a` or `collection_b` step."""
+    publisher, release = publisher_of(ctx.stream, ctx.lease.home.settings), release_of(ctx.stream)
+    journal = StoredPublicationLog(ctx)
+    if step is StepName.PUBLISH:
+        for path in (release.songs_only, *(track.clip for track in release.tracks)):
+            if not path.exists():
+                raise WorkError("clip_missing", f"{path} is missing. A retry cuts it again.")
+        receipt = publisher.publish(release, journal, ctx.watch)
+    elif step is StepName.COMMENT:
+        receipt = publisher.comment(release, journal, ctx.watch)
+    else:
+        receipt = publisher.collect(COLLECTIONS[step], release, journal, ctx.watch)
+    has_ids = step is StepName.PUBLISH and receipt.bvid
+    ids = {"aid": receipt.aid, "bvid": receipt.bvid} if has_ids else {}
+    return StepResult(files=receipt.files, values=ids, message=receipt.note)
+
+
+class StoredPublicationLog:
+    """What was published. It outlives new cuts and publishers, so nothing is published twice."""
+
+    def __init__(self, ctx: StreamContext) -> None:
+        self._lease = ctx.lease
+        self._key = {"task_id": ctx.stream.id, "publisher": ctx.stream.request.publisher}
+
+    def read(self) -> dict[str, Any]:
+        with self._lease.fenced() as tx:
+            return tx.scalar(sa.select(publications.c.journal).filter_by(**self._key)) or {}
+
+    def write(self, entries: Mapping[str, Any]) -> None:
+        journal = {"journal": dict(entries)}
+        with self._lease.fenced() as tx:
+            upsert(tx, publications, self._key | journal)
