@@ -13,13 +13,9 @@ from pathlib import Path
 
 import psutil
 
-from pipelines.song_analysis.readings import (
-    ProposedWord,
-    credits,
-    line_reading,
-    look_up,
-    reconcile,
-)
+from pipelines.song_analysis.readings.display import line_reading
+from pipelines.song_analysis.readings.lookup import credits, look_up
+from pipelines.song_analysis.readings.reconciliation import ProposedWord, reconcile
 from pipelines.song_analysis.result import Word
 
 LABELS = Path(__file__).with_name("data") / "readings.txt"

@@ -1,34 +1,37 @@
-"""Builds a song's result from its steps, finished or not, and writes its exports."""
+"""Builds a song's result from its steps, finished or not, writes its exports and checks them."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from pipelines.song_analysis import exports, readings
+from pipelines.song_analysis import exports, records
 from pipelines.song_analysis.glossary import phrase, terms_in
 from pipelines.song_analysis.lifecycle import tasks
-from pipelines.song_analysis.records import (
-    Correction,
-    LineAnswer,
-    LinePlan,
-    SongRecord,
-    SummaryAnswer,
-    Term,
-)
+from pipelines.song_analysis.readings import display, lookup
+from pipelines.song_analysis.records import LineAnswer, LinePlan, SongRecord, Term
 from pipelines.song_analysis.result import Line, Song
-from pipelines.song_analysis.states import SongStepState, SongStepType
+from pipelines.song_analysis.states import SongState, SongStepState, SongStepType
 from pipelines.song_analysis.tables import analysis_tasks
 from resources.errors import Refused
 from resources.home import Home
+from resources.lyric_files.lyrics import Lyrics
 from resources.store.tables import Row
 from resources.system.files import write_or_explain
+
+CHECKS = {
+    "lines_in_order": "Every sung line of the file is in the result, in order.",
+    "times_kept": "Every line has the times that the file gave it.",
+    "words_join": "The words of every line join back into the line.",
+    "lines_analysed": "Every line was analysed.",
+}
 
 
 def assemble(tx: sa.Connection, record: SongRecord) -> Song:
     rows = tx.execute(analysis_tasks.select().where(tasks.job_id == record.id)).all()
     result = next(row.result for row in rows if row.type == SongStepType.SUMMARIZE)
-    summary = SummaryAnswer.model_validate(result) if result else None
+    summary = records.SummaryAnswer.model_validate(result) if result else None
     terms = _repeated_terms(record, summary.terms) if summary else []
     by_number: dict[int, Line] = {}
     for row in rows:
@@ -60,7 +63,7 @@ def assemble(tx: sa.Connection, record: SongRecord) -> Song:
         lines=tuple(lines),
         set_aside=record.lyrics.set_aside,
         warnings=record.lyrics.warnings,
-        credits=readings.credits(record.lyrics.language),
+        credits=lookup.credits(record.lyrics.language),
     )
 
 
@@ -82,11 +85,11 @@ def write_files(
 def _build_line(record: SongRecord, plan: LinePlan, task: Row, terms: Sequence[Term]) -> Line:
     language = record.lyrics.language
     answer = LineAnswer.model_validate(task.result) if task.result else LineAnswer(words=plan.words)
-    correction = Correction.model_validate(task.correction or {})
+    correction = records.Correction.model_validate(task.correction or {})
     words = answer.words
     for fix in correction.readings:
         with suppress(Refused):  # It was valid when made, and the line is the same.
-            words = readings.with_reading(words, language, fix.reading, fix.word)
+            words = lookup.with_reading(words, language, fix.reading, fix.word)
     translation = answer.translation and _unify_terms(plan.text, answer.translation, terms)
     corrected = {"translation": correction.translation, "reading": correction.readings}
     return Line.model_validate(
@@ -97,8 +100,8 @@ def _build_line(record: SongRecord, plan: LinePlan, task: Row, terms: Sequence[T
             "reason": task.reason,
             "message": task.message,
             "translation": correction.translation or translation,
-            "reading": readings.line_reading(words, language),
-            "romanization": readings.line_romanization(words, language),
+            "reading": display.line_reading(words, language),
+            "romanization": display.line_romanization(words, language),
             "words": words,
             "notes": answer.notes,
             "file_translation": plan.file_translation,
@@ -137,3 +140,70 @@ def _replace(translation: str, old: str, new: str) -> str:
     return phrase(old).sub(
         lambda found: capital if found.start() == 0 and found[0][0].isupper() else new, translation
     )
+
+
+@dataclass(frozen=True)
+class CheckOutcome:
+    """The result of one check. `lines` are the numbers of the lines that fail it."""
+
+    check: str
+    lines: tuple[int, ...]
+
+    @property
+    def passed(self) -> bool:
+        return not self.lines
+
+    @property
+    def is_fatal(self) -> bool:
+        """True if the result is wrong. A line without an analysis only makes it partial."""
+        return not self.passed and self.check != "lines_analysed"
+
+
+def validate(song: Song, lyrics: Lyrics) -> list[CheckOutcome]:
+    failing: dict[str, list[int]] = {check: [] for check in CHECKS}
+    for number, (line, lyric) in enumerate(zip(song.lines, lyrics.lines, strict=False), 1):
+        if (line.number, line.text) != (number, lyric.text):
+            failing["lines_in_order"].append(number)
+        if (line.start_ms, line.end_ms) != (lyric.start_ms, lyric.end_ms):
+            failing["times_kept"].append(number)
+        if "".join(word.surface for word in line.words) != line.text:
+            failing["words_join"].append(number)
+        if line.state != SongStepState.SUCCEEDED or (song.model and not line.translation):
+            failing["lines_analysed"].append(number)
+    fewer, more = sorted((len(song.lines), len(lyrics.lines)))
+    failing["lines_in_order"] += range(fewer + 1, more + 1)
+    return [CheckOutcome(check, tuple(lines)) for check, lines in failing.items()]
+
+
+def name_lines(numbers: Sequence[int]) -> str:
+    shown = ", ".join(map(str, numbers[:8])) + (", …" if len(numbers) > 8 else "")
+    return f"line {shown}" if len(numbers) == 1 else f"lines {shown}"
+
+
+@dataclass(frozen=True)
+class SongOutcome:
+    song: Song
+    findings: list[CheckOutcome]
+    files: dict[str, str]
+    state: SongState
+    reason: str | None = None
+    message: str | None = None
+
+
+def judge(song: Song, lyrics: Lyrics, files: dict[str, str], summary: Row) -> SongOutcome:
+    findings = validate(song, lyrics)
+    failed = [line for line in song.lines if line.state != SongStepState.SUCCEEDED]
+    if wrong := next((finding for finding in findings if finding.is_fatal), None):
+        message = f"The result fails the check {wrong.check} at {name_lines(wrong.lines)}."
+        return SongOutcome(song, findings, files, SongState.FAILED, "validation_failed", message)
+    if len(failed) == len(song.lines):
+        message = f"Every line failed. {failed[0].message}"
+        return SongOutcome(song, findings, files, SongState.FAILED, "all_lines_failed", message)
+    if failed:
+        which = name_lines([line.number for line in failed]).capitalize()
+        message = f"{which} of {len(song.lines)} failed. {failed[0].message}"
+        return SongOutcome(song, findings, files, SongState.PARTIAL, "lines_failed", message)
+    if summary.state != SongStepState.SUCCEEDED:
+        message = f"The summary failed. {summary.message}"
+        return SongOutcome(song, findings, files, SongState.PARTIAL, "summary_failed", message)
+    return SongOutcome(song, findings, files, SongState.SUCCEEDED)

@@ -37,12 +37,15 @@ def song(files: Sequence[Path], detach: bool, as_json: bool, **options: Any) -> 
     from pipelines.core.cli.running import run_files
     from pipelines.song_analysis import commands
     from resources.home import open_home
+    from resources.lyric_files import MAX_BYTES
 
     home, paths = open_home(), list(_expand(files))
     request = SongRequest.parse({"path": paths[0], **options})
     if request.audio and len(paths) > 1:
         raise Refused("--audio belongs to one song, but several were given.")
-    piped = _read_standard_input() if Path("-") in paths else b""
+    if Path("-") in paths and sys.stdin.isatty():
+        click.echo("Paste the lyrics, then press Ctrl-D.", err=True)
+    piped = sys.stdin.buffer.read(MAX_BYTES + 1) if Path("-") in paths else b""
 
     def submit(path: Path) -> "Item":
         if path == Path("-"):
@@ -60,18 +63,8 @@ def _expand(paths: Sequence[Path]) -> Iterator[Path]:
 
     for path in dict.fromkeys(paths):
         inside = sorted(path.rglob("*")) if path.is_dir() else []
-        found = [
-            each for each in inside if each.is_file() and is_lyric_file(each.relative_to(path))
-        ]
+        found = [p for p in inside if p.is_file() and is_lyric_file(p.relative_to(path))]
         yield from found or [path]
-
-
-def _read_standard_input() -> bytes:
-    from resources.lyric_files import MAX_BYTES
-
-    if sys.stdin.isatty():
-        click.echo("Paste the lyrics, then press Ctrl-D.", err=True)
-    return sys.stdin.buffer.read(MAX_BYTES + 1)
 
 
 @click.command()
@@ -169,12 +162,10 @@ def show_song(title: str, details: Mapping[str, Any]) -> None:
     song, out = Song.model_validate(details), console()
     by = f" · {song.artist}" if song.artist else ""
     out.print(Text.assemble((title, "bold"), f"{by} · {song.language} → {song.to}\n"))
+    starts = [line.start_ms for line in song.lines]
     columns = {
         "#": [Text(str(line.number), "dim") for line in song.lines],
-        "Time": [
-            Text("" if line.start_ms is None else clock(line.start_ms), "dim")
-            for line in song.lines
-        ],
+        "Time": [Text("" if ms is None else clock(ms), "dim") for ms in starts],
         "Line": [_with_readings(line) for line in song.lines],
         "Translation": [_translation(line) for line in song.lines],
         "Words": [Text("" if song.model else _words(line)) for line in song.lines],

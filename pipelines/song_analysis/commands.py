@@ -10,10 +10,11 @@ import sqlalchemy as sa
 
 from pipelines.core import commands as items
 from pipelines.core.kind import Item, RetryRequest, Source
-from pipelines.song_analysis import assembly, commands, exports, lifecycle, readings
+from pipelines.song_analysis import assembly, commands, exports, lifecycle
 from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.lifecycle import lines_of, tasks
+from pipelines.song_analysis.readings.lookup import with_reading
 from pipelines.song_analysis.records import Correction, LinePlan, ReadingFix, SongRecord
 from pipelines.song_analysis.request import SongRequest
 from pipelines.song_analysis.result import Song
@@ -193,7 +194,7 @@ def correct(
         if reading is not None:
             fix = ReadingFix(reading=_typed(reading, "reading"), word=word)
             song = assembly.assemble(tx, SongRecord.load(tx, item.id))
-            readings.with_reading(song.lines[number - 1].words, song.language, fix.reading, word)
+            with_reading(song.lines[number - 1].words, song.language, fix.reading, word)
             # A reading of the whole line replaces all before it, and a word's replaces its own.
             fixes = (*(each for each in fixes if word not in (None, each.word)), fix)
         text = old.translation if translation is None else _typed(translation, "translation")

@@ -23,11 +23,11 @@ from pipelines.core.dagster.ops import (
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Item
 from pipelines.song_analysis import commands, exports
+from pipelines.song_analysis.assembly import CHECKS, SongOutcome, name_lines
 from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.request import SongRequest
 from pipelines.song_analysis.states import SongState, SongStepState
 from pipelines.song_analysis.steps import SongRun
-from pipelines.song_analysis.validation import CHECKS, SongOutcome, name_lines
 from resources.llm.resource import ModelResource
 
 ASSET = "song_analysis"

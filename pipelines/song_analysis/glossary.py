@@ -105,13 +105,10 @@ def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
 
     separator = max(separators, key=lines_with)
     if isinstance(separator, str):
-        reader = csv.reader(
-            io.StringIO("\n".join(lines)), delimiter=separator, skipinitialspace=True
-        )
+        file = io.StringIO("\n".join(lines))
+        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
         split = ((reader.line_num, cells) for cells in reader)
     else:
-        split = (
-            (number, separator.split(line, maxsplit=1)) for number, line in enumerate(lines, 1)
-        )
+        split = ((n, separator.split(line, maxsplit=1)) for n, line in enumerate(lines, 1))
     for number, cells in split:
         yield number, [" ".join(cell.split()) for cell in cells if cell.strip()]

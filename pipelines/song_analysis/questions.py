@@ -11,8 +11,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from pipelines.song_analysis import readings
 from pipelines.song_analysis.glossary import terms_in
+from pipelines.song_analysis.readings.reconciliation import ProposedWord, reconcile
 from pipelines.song_analysis.records import LineAnswer, LinePlan, SongRecord, SummaryAnswer, Term
 from pipelines.song_analysis.result import KeyWord, Note, Summary
 from resources.frozen import Frozen
@@ -137,7 +137,7 @@ class Questions:
     def _read_line(self, plan: LinePlan, glossary: dict[str, str], text: str) -> LineAnswer:
         reply = parse(text, LineAnalysis)
         proposed = [
-            readings.ProposedWord(
+            ProposedWord(
                 surface=word.surface,
                 base=word.base or None,
                 reading=word.reading or None,
@@ -146,7 +146,7 @@ class Questions:
             )
             for word in reply.words
         ]
-        split = readings.reconcile(plan.text, self._record.lyrics.language, plan.written, proposed)
+        split = reconcile(plan.text, self._record.lyrics.language, plan.written, proposed)
         warnings = []
         if split.repaired:
             warnings.append("The model's words did not make up the line; the dictionary fixed it.")

@@ -15,15 +15,16 @@ from pipelines.core import views
 from pipelines.core.errors import Failure
 from pipelines.core.run_lease import NotRunnable, RunLease, RunStopped
 from pipelines.core.steps import StepContext, StepFailed, StepRecord, fail_item, run_step
-from pipelines.song_analysis import assembly, exports, lifecycle, readings
+from pipelines.song_analysis import assembly, exports, lifecycle
+from pipelines.song_analysis.assembly import SongOutcome, judge
 from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.lifecycle import lines_of, step_id, tasks
 from pipelines.song_analysis.questions import Questions
+from pipelines.song_analysis.readings.lookup import look_up
 from pipelines.song_analysis.records import LineAnswer, LinePlan, SongRecord, SummaryAnswer
 from pipelines.song_analysis.result import Song
 from pipelines.song_analysis.states import SONG, SONG_STEP, SongState, SongStepState, SongStepType
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
-from pipelines.song_analysis.validation import SongOutcome, judge
 from resources import clock
 from resources.digest import digest
 from resources.errors import ErrorKind, Rejected
@@ -297,7 +298,7 @@ def _plan_lines(lyrics: Lyrics, stopping: Callable[[], bool]) -> list[LinePlan]:
             written=line_readings,
             file_translation=next((s.translation for s in repeats if s.translation), None),
             file_romanization=next((s.romanization for s in repeats if s.romanization), None),
-            words=readings.look_up(text, lyrics.language, line_readings),
+            words=look_up(text, lyrics.language, line_readings),
         )
         plans.append(plan)
     return plans

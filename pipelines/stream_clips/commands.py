@@ -1,8 +1,9 @@
-"""Submitting and approving recordings, for the command line, the console, the inbox and jobs."""
+"""Submitting and reviewing recordings, for the command line, the console, the inbox and jobs."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,24 +11,55 @@ import sqlalchemy as sa
 
 from pipelines.core import commands as items
 from pipelines.core.kind import Item, RetryRequest, Source
-from pipelines.stream_clips import lifecycle, recorders, review, set_list
+from pipelines.stream_clips import lifecycle, recorders, set_list
 from pipelines.stream_clips.kind import STREAMS
+from pipelines.stream_clips.lifecycle import SET_LIST, plain, what_is_published
 from pipelines.stream_clips.publishing import COLLECTIONS, is_configured, publisher_of, release_of
 from pipelines.stream_clips.records import SourceFile, Stream, StreamSpec
 from pipelines.stream_clips.request import StreamRequest
+from pipelines.stream_clips.set_list import read_set_list
 from pipelines.stream_clips.songs import StreamSong
 from pipelines.stream_clips.states import RUN_ORDER, StepName, StreamStepState
+from resources.clock import clock_time
 from resources.digest import digest
 from resources.errors import Refused, blaming_setting
+from resources.frozen import Frozen
 from resources.home import Home
 from resources.limits import budgets
 from resources.llm.providers import choose_model
+from resources.lyric_files.characters import one_line, trimmed
 from resources.media.identity import content_id
 from resources.publishers.publisher import PublisherName
 from resources.settings import Settings
 from resources.store.frozen_workers import kill_frozen_workers
 from resources.system.files import absolute, make_folder, write_or_explain
 from resources.text import printable
+
+SHORTEST_MS = 1000
+LONGEST_NAME = 200
+_MAX_SONGS = 1000
+
+
+class Cut(Frozen):
+    """A song's times and names, as a person gives them."""
+
+    start_ms: int
+    end_ms: int
+    title: str | None = None
+    artist: str | None = None
+
+
+@dataclass(frozen=True)
+class CurrentSetList:
+    """What `resume` would cut now. If `songs.txt` has a `problem`, these are the stored songs."""
+
+    path: Path
+    songs: Sequence[StreamSong]
+    problem: str | None = None
+
+    @property
+    def version(self) -> str:
+        return digest([what_is_published(song) for song in self.songs])
 
 
 def submit_dropped_file(home: Home, path: Path) -> Item:
@@ -85,19 +117,19 @@ def _last_step(request: StreamRequest) -> StepName | None:
     return StepName(request.until) if request.until and request.until not in COLLECTIONS else None
 
 
-def approve(home: Home, item: Item, cuts: Sequence[review.Cut], version: str) -> None:
+def approve(home: Home, item: Item, cuts: Sequence[Cut], version: str) -> None:
     """Correct `songs.txt` and resume, in one move. `version` is that of the list they edited."""
     kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
         items.end_dead_lease(tx, item)
         stream_row, stream = items.lock(tx, item), Stream.load(tx, item.id)
-        if (listed := review.listed(stream)) is None:
+        if (listed := current_set_list(stream)) is None:
             raise Refused(f"The songs of {item.id} have not been found yet.")
         if stream_row.claim_token is not None:
             raise Refused(f"{item.id} is running. Wait for it or cancel it, then approve again.")
         if version != listed.version:
             raise Refused("The songs were changed elsewhere meanwhile, so nothing was approved.")
-        songs = review.corrected(cuts, listed.songs, stream.duration_ms or 0)
+        songs = corrected(cuts, listed.songs, stream.duration_ms or 0)
         # Stored first, since the file has whole seconds and takes the rest from what is stored.
         lifecycle.take_new_cuts(tx, stream_row, stream, songs, called="The list")
         _replace_set_list(listed, songs)
@@ -106,7 +138,7 @@ def approve(home: Home, item: Item, cuts: Sequence[review.Cut], version: str) ->
         lifecycle.save(tx, item.id, approved=True, answers=stream.answers)
 
 
-def _replace_set_list(listed: review.CurrentSetList, songs: Sequence[StreamSong]) -> None:
+def _replace_set_list(listed: CurrentSetList, songs: Sequence[StreamSong]) -> None:
     """Write `songs.txt`. If a person has edited the old file, keep a copy beside it."""
     path = listed.path
     if songs == listed.songs and not listed.problem:
@@ -188,3 +220,67 @@ def _source(path: Path) -> SourceFile:
     if path.stat().st_size == 0:
         raise Refused(f"{shown}: the file is empty.")
     return SourceFile(path=absolute(path), content_id=content_id(path))
+
+
+def current_set_list(stream: Stream) -> CurrentSetList | None:
+    """Return the current set list, or None until the songs are found."""
+    if (name := (stream.files or {}).get(SET_LIST)) is None:
+        return None
+    path, known = Path(name), plain(stream.songs or ())
+    if not path.exists():
+        return CurrentSetList(path, known)
+    try:
+        return CurrentSetList(path, read_set_list(path, stream.duration_ms or 0, known))
+    except Refused as problem:
+        return CurrentSetList(path, known, str(problem))
+
+
+def is_unapproved(stream: Stream, now: CurrentSetList) -> bool:
+    """Whether approving the list as it stands would change anything."""
+    stored = CurrentSetList(now.path, stream.songs or ())
+    is_awaited = stream.request.review and not stream.approved
+    return is_awaited or now.problem is not None or now.version != stored.version
+
+
+def corrected(
+    cuts: Sequence[Cut], known: Sequence[StreamSong], duration_ms: int
+) -> list[StreamSong]:
+    """Validate the cuts and return them as songs in order of time, or raise `Refused`."""
+    if len(cuts) > _MAX_SONGS:
+        raise Refused(f"A recording can have {_MAX_SONGS:,} songs at most.")
+    songs: dict[tuple[int, int], StreamSong] = {}
+    for number, cut in enumerate(cuts, 1):
+        # `songs.txt` shows whole seconds, so it could not tell two such songs apart.
+        seconds = cut.start_ms // 1000, cut.end_ms // 1000
+        if problem := _problem(cut, duration_ms):
+            raise Refused(f"Song {number} {problem}")
+        if seconds in songs:
+            raise Refused(f"Song {number} has the same times as another. Drop one of them.")
+        songs[seconds] = _song(cut, known)
+    return sorted(songs.values(), key=lambda song: (song.start_ms, song.end_ms))
+
+
+def _problem(cut: Cut, duration_ms: int) -> str | None:
+    if cut.start_ms < 0 or cut.end_ms > duration_ms:
+        return f"lies outside the recording, which ends at {clock_time(duration_ms)}. Move it in."
+    if cut.end_ms - cut.start_ms < SHORTEST_MS:
+        return "must end at least a second after it starts. Move an edge, or drop it."
+    if max(len(cut.title or ""), len(cut.artist or "")) > LONGEST_NAME:
+        return f"has a title or an artist of over {LONGEST_NAME} characters. Shorten it."
+    return None
+
+
+def _song(cut: Cut, known: Sequence[StreamSong]) -> StreamSong:
+    """Build a song from a cut. Unchanged times keep their confidence, and names their source."""
+    title, artist = (trimmed(one_line(name or "")) or None for name in (cut.title, cut.artist))
+    near = [song for song in known if song.start_ms < cut.end_ms and cut.start_ms < song.end_ms]
+    same_times = (s for s in near if (s.start_ms, s.end_ms) == (cut.start_ms, cut.end_ms))
+    same_names = (s for s in near if (s.title, s.artist) == (title, artist))
+    return StreamSong(
+        start_ms=cut.start_ms,
+        end_ms=cut.end_ms,
+        title=title,
+        artist=artist,
+        confidence=next((song.confidence for song in same_times), 1.0),
+        named_by=next((song.named_by for song in same_names), "person" if title else None),
+    )

@@ -86,9 +86,8 @@ def _details(tx: sa.Connection, stream_id: str) -> Mapping[str, Any]:
 
 
 def _progress(tx: sa.Connection, stream_ids: Collection[str]) -> Progress | None:
-    running = stream_steps.select().where(
-        steps.task_id.in_(stream_ids), steps.state == StreamStepState.RUNNING
-    )
+    mine = stream_steps.select().where(steps.task_id.in_(stream_ids))
+    running = mine.filter_by(state=StreamStepState.RUNNING)
     if (step := tx.execute(running).first()) is None:
         return None
     left = f", {_time_until(step.expected_at)} left" if step.expected_at else ""

@@ -53,9 +53,8 @@ def describe(path: Path) -> Origin:
     if name := _OBS.fullmatch(stem):
         return Origin(started_at=_parse_time(name["time"]))
     if name := _BILIUP.fullmatch(stem):
-        return Origin(
-            streamer=name["name"].strip(" _-") or None, started_at=_parse_time(name["time"])
-        )
+        streamer = name["name"].strip(" _-") or None
+        return Origin(streamer=streamer, started_at=_parse_time(name["time"]))
     if name := _DOUYIN_LIVE_RECORDER.fullmatch(stem):
         streamer, title = _streamer_and_title(name["name"], folder)
         return Origin(streamer=streamer, title=title, started_at=_parse_time(name["time"]))

@@ -205,17 +205,14 @@ def _table_row(cells: list[str], columns: Sequence[str | None]) -> SetListRow | 
     if len(found) < 2 or any(cells[found[0][0] + 1 : found[1][0]]):
         return None
     (first, start), (second, end) = found[:2]
-    before, after = (
-        [cell for cell in part if cell] for part in (cells[:first], cells[second + 1 :])
-    )
+    before = [cell for cell in cells[:first] if cell]
+    after = [cell for cell in cells[second + 1 :] if cell]
     if before and (LIST_MARK.fullmatch(before[0]) or before[0].isdecimal()):
         del before[0]
     names = before + after
     for _, time in found[2:]:
-        if (
-            abs(milliseconds(end) - milliseconds(start) - milliseconds(time)) <= 1000
-            and time[0] in names
-        ):
+        length_ms = milliseconds(end) - milliseconds(start)
+        if abs(length_ms - milliseconds(time)) <= 1000 and time[0] in names:
             names.remove(time[0])  # A column of lengths.
     if len(names) > 1 and _SHARE.fullmatch(names[-1]):
         del names[-1]
@@ -244,16 +241,14 @@ def _typed_row(line: str) -> SetListRow:
         del before[0]
     if before and after and not re.match(r"[\s\])】]*[|\t]", mask[right:]):
         raise LineError("there are words on both sides of the times. Keep the title on one side.")
-    return SetListRow(
-        milliseconds(start), milliseconds(end), *_title_and_artist(before + after, typed=True)
-    )
+    names = before + after
+    return SetListRow(milliseconds(start), milliseconds(end), *_title_and_artist(names, typed=True))
 
 
 def _cells(line: str, mask: str, start: int, end: int) -> list[str]:
     """Return the text between bars or tabs, without the punctuation next to the times."""
-    cells = (
-        line[slice(*cell.span())] for cell in re.compile(r"[^|\t]+").finditer(mask, start, end)
-    )
+    found = re.compile(r"[^|\t]+").finditer(mask, start, end)
+    cells = (line[slice(*cell.span())] for cell in found)
     loose = rf"^\s*(?:[{DASHES}/]+(?:\s|$)|[:：,，;、]+)|(?:\s[{DASHES}/@]+|[:：,，;]+)\s*$"
     return [bare for cell in cells if (bare := trimmed(re.sub(loose, "", cell)))]
 
@@ -297,7 +292,8 @@ def start_and_end(mask: str) -> tuple[re.Match[str], re.Match[str]]:
         raise LineError(
             "it has more than two times. Put one song on a line, and a title with a time in quotes."
         )
-    if bare := _BARE_NUMBERS.search(TIME.sub("_", mask), len(_list_mark(mask))):
+    mark = LIST_MARK.match(mask)
+    if bare := _BARE_NUMBERS.search(TIME.sub("_", mask), mark.end() if mark else 0):
         raise LineError(
             f"{bare[0]} could be minutes or seconds. Write times with colons, as in {_EXAMPLE}."
         )
@@ -316,8 +312,3 @@ def milliseconds(time: re.Match[str]) -> int:
     else:
         hours, minutes, seconds = (float(part or 0) for part in time.group("h", "m", "s"))
     return round(min((hours * 60 + minutes) * 60 + seconds, 1e9) * 1000)
-
-
-def _list_mark(mask: str) -> str:
-    mark = LIST_MARK.match(mask)
-    return mark[0] if mark else ""

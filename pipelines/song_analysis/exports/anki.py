@@ -59,13 +59,10 @@ def to_deck(song: Song) -> bytes:
         ids = itertools.count(int(now * 1000))
         genanki.Package(deck).write_to_db(collection.cursor(), now, ids)
         collection.commit()
-        return _package(collection.serialize())
-
-
-def _package(collection: bytes) -> bytes:
+        database = collection.serialize()
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as package:
-        package.writestr("collection.anki2", collection)
+        package.writestr("collection.anki2", database)
         package.writestr("media", "{}")
     return content.getvalue()
 

@@ -4,15 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from pipelines.song_analysis.readings import korean
+from pipelines.song_analysis.readings import korean, scripts
 from pipelines.song_analysis.readings.japanese import kana, romaji
-from pipelines.song_analysis.readings.scripts import (
-    HAN,
-    has_han,
-    has_hangul,
-    has_kana,
-    primary_language,
-)
+from pipelines.song_analysis.readings.scripts import HAN, has_han, has_hangul, has_kana
 from pipelines.song_analysis.result import Word
 
 _CHINESE_UNIT = re.compile(f"[{HAN}]|[^\\W_{HAN}]+|[\\W_]+")
@@ -42,7 +36,7 @@ def line_reading(words: Sequence[Word], language: str) -> str | None:
         return None
     shown = [above or kana.full_width(text) for text, above in pieces]
     has_pinyin = any(above and has_han(text) and not has_kana(above) for text, above in pieces)
-    is_spaced = has_pinyin and primary_language(language) not in ("ja", "ko")
+    is_spaced = has_pinyin and scripts.primary_language(language) not in ("ja", "ko")
     return _spaced(shown) if is_spaced else "".join(shown)
 
 
@@ -56,7 +50,7 @@ def line_romanization(words: Sequence[Word], language: str) -> str | None:
         shown = word.romanization if word.romanization is not None else word.surface
         if previous and (tied := romaji.joined(previous, word)) is not None:
             parts[-1] += tied
-        elif previous and _is_one_korean_word(previous, word, primary_language(language)):
+        elif previous and _is_one_korean_word(previous, word, scripts.primary_language(language)):
             parts[-1] += shown
         else:
             parts.append(shown)

@@ -24,9 +24,8 @@ def set_reading(word: Word, reading: str, source: ReadingSource) -> Word:
         romanization = pinyin.as_one_word(reading)
     else:
         romanization = reading
-    return word.model_copy(
-        update={"reading": reading, "romanization": romanization, "reading_source": source}
-    )
+    read = {"reading": reading, "romanization": romanization, "reading_source": source}
+    return word.model_copy(update=read)
 
 
 def _is_pinyin(surface: str, reading: str) -> bool:
@@ -64,14 +63,8 @@ def merge_words(words: Sequence[Word]) -> Word:
         romanization = pinyin.as_one_word(readings[0])
     else:
         romanization = _romaji(words) if is_japanese else "".join(map(_in_latin, words))
-    return word.model_copy(
-        update={
-            "reading": readings[0],
-            "romanization": romanization,
-            "reading_source": source,
-            "candidates": readings,
-        }
-    )
+    read = {"reading": readings[0], "romanization": romanization, "reading_source": source}
+    return word.model_copy(update={**read, "candidates": readings})
 
 
 def _in_latin(word: Word) -> str:

@@ -95,8 +95,5 @@ def _linked(boundary: re.Match[str]) -> str:
 
 def _across(boundary: re.Match[str]) -> str:
     """Respell a stem boundary: the first stem ends as a word does, and an i or y gains an n."""
-    return (
-        boundary[1].translate(_UNRELEASED)
-        + (_N if boundary[2] in _I_OR_Y else _SILENT)
-        + boundary[2]
-    )
+    onset = _N if boundary[2] in _I_OR_Y else _SILENT
+    return boundary[1].translate(_UNRELEASED) + onset + boundary[2]

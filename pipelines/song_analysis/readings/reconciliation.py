@@ -6,20 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from pipelines.song_analysis.readings import korean
+from pipelines.song_analysis.readings import korean, lookup
 from pipelines.song_analysis.readings.chinese import characters
 from pipelines.song_analysis.readings.chinese import words as chinese
 from pipelines.song_analysis.readings.editing import merge_words, set_reading
 from pipelines.song_analysis.readings.japanese import candidates
 from pipelines.song_analysis.readings.japanese import words as japanese
 from pipelines.song_analysis.readings.japanese.kana import hiragana
-from pipelines.song_analysis.readings.lookup import (
-    Spans,
-    apply_readings,
-    reading_language,
-    split,
-    with_meanings,
-)
+from pipelines.song_analysis.readings.lookup import Spans
 from pipelines.song_analysis.readings.scripts import clusters, has_han, has_hangul, primary_language
 from pipelines.song_analysis.result import Word
 from resources.frozen import Frozen
@@ -63,7 +57,7 @@ def reconcile(
 ) -> Reconciled:
     """Use the model's words where they fit and the dictionary's elsewhere. They join to `text`."""
     language = primary_language(language)
-    line = Spans(split(text, language), language)
+    line = Spans(lookup.split(text, language), language)
     places = locate(text, [proposal.surface for proposal in proposed])
     repaired = len(places) < sum(bool(fold(proposal.surface)) for proposal in proposed)
     repaired |= fold(text) != "".join(fold(text[place.start : place.end]) for place in places)
@@ -75,8 +69,8 @@ def reconcile(
         words.append(_apply_proposal(merge_words(line.between(start, end)), proposal, language))
         position = end
     words += line.between(position, len(text))
-    words = apply_readings(words, language, written, "file")
-    return Reconciled(words=with_meanings(words, language), repaired=repaired)
+    words = lookup.apply_readings(words, language, written, "file")
+    return Reconciled(words=lookup.with_meanings(words, language), repaired=repaired)
 
 
 def _proposal_spans(
@@ -112,7 +106,7 @@ def _allowed(word: Word, reading: str, language: str) -> str | None:
         return korean.allowed(word, reading)
     if not (candidates.needs_reading(word.surface) and word.surface.isprintable()):
         return None
-    reader = reading_language(word, language)
+    reader = lookup.reading_language(word, language)
     if reader == "ja":
         return japanese.allowed(word, reading)
     return chinese.allowed(word, reading) if reader == "zh" else None

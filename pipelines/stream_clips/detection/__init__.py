@@ -22,8 +22,6 @@ from resources.media.pcm import Pcm
 from resources.progress import ProgressCallback, ignore_progress, part_of
 from resources.speech.cues import SpeechCue
 
-__all__ = ["Detection", "detect", "drop_hallucinations"]
-
 
 @dataclass(frozen=True)
 class Detection:

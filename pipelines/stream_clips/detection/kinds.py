@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.stream_clips.detection.network import Floats, load_network
-from pipelines.stream_clips.detection.series import mean_over, runs_of, sliding_windows
-from pipelines.stream_clips.detection.texture import Texture
+from pipelines.stream_clips.detection.texture import Texture, mean_over, runs_of, sliding_windows
 from pipelines.stream_clips.songs import Sound, Stretch
 from resources.speech.cues import SpeechCue
 
@@ -67,9 +66,8 @@ def with_rap(kinds: Floats, texture: Texture) -> Floats:
     level hardly varies, and it falls on the beat, so its attacks repeat.
     """
     beat = mean_over(texture.rhythm, -_RAP_WINDOW_S, _RAP_WINDOW_S).max(axis=1)
-    spread = sliding_windows(texture.loudness.mean(axis=1), -_RAP_WINDOW_S, _RAP_WINDOW_S).std(
-        axis=1
-    )
+    levels = texture.loudness.mean(axis=1)
+    spread = sliding_windows(levels, -_RAP_WINDOW_S, _RAP_WINDOW_S).std(axis=1)
     signs = _ramp(beat, *_BEAT) * _ramp(spread, *_LEVEL_SPREAD_DB)
     lasting = mean_over(signs * kinds[:, TALK], -_RAP_WINDOW_S, _RAP_WINDOW_S)
     before, after = sliding_windows(lasting, -_DROP_S, 0), sliding_windows(lasting, 0, _DROP_S)
@@ -94,12 +92,8 @@ def _ramp(values: Floats, none: float, full: float) -> Floats:
 def build_timeline(kinds: Floats, duration_ms: int) -> tuple[Stretch, ...]:
     likeliest = np.argmax(mean_over(kinds, -_SMOOTHING_S, _SMOOTHING_S + 1), axis=1)
     return tuple(
-        Stretch(
-            start_ms=start * 1000,
-            end_ms=min(end * 1000, duration_ms),
-            sound=KINDS[likeliest[start]],
-        )
-        for start, end in runs_of(likeliest)
+        Stretch(start_ms=at * 1000, end_ms=min(end * 1000, duration_ms), sound=KINDS[likeliest[at]])
+        for at, end in runs_of(likeliest)
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pipelines.stream_clips.detection.kinds import KINDS, QUIET, SINGING, TALK, lyric_variety
 from pipelines.stream_clips.detection.network import Floats
-from pipelines.stream_clips.detection.series import mean_over, sliding_windows
+from pipelines.stream_clips.detection.texture import mean_over, sliding_windows
 from resources.speech.cues import SpeechCue
 
 MIN_SONG_S, MAX_SONG_S = 20, 900

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipelines.stream_clips.detection.network import Floats, load_network
-from pipelines.stream_clips.detection.series import mean_over, sliding_windows
 from resources.media.pcm import RATE, Pcm
 from resources.progress import ProgressCallback, ignore_progress
 
@@ -118,11 +118,8 @@ def _rhythm(bands: Floats) -> Floats:
 
 def break_odds(texture: Texture) -> Floats:
     """Return the log odds that the music changes at the start of each second."""
-    probability = (
-        load_network("breaks")
-        .probabilities(contrasts(texture))[:, 1]
-        .clip(1 - _MAX_PROBABILITY, _MAX_PROBABILITY)
-    )
+    predicted = load_network("breaks").probabilities(contrasts(texture))[:, 1]
+    probability = predicted.clip(1 - _MAX_PROBABILITY, _MAX_PROBABILITY)
     odds: Floats = np.log(probability / (1 - probability))
     return odds
 
@@ -172,3 +169,27 @@ def _correlation(one: Floats, other: Floats) -> Floats:
     scale = np.linalg.norm(one, axis=1) * np.linalg.norm(other, axis=1)
     correlation: Floats = (one * other).sum(axis=1) / (scale + 1e-9)
     return correlation
+
+
+def mean_over(values: Floats, first: int, last: int) -> Floats:
+    """Return the mean from `t + first` up to `t + last` for each `t`, repeating the end rows."""
+    reach = max(abs(first), abs(last))
+    padding = [(reach + 1, reach)] + [(0, 0)] * (values.ndim - 1)
+    totals = np.pad(values, padding, mode="edge").cumsum(axis=0, dtype=np.float64)
+    sums = totals[reach + last :][: len(values)] - totals[reach + first :][: len(values)]
+    means: Floats = (sums / (last - first)).astype(np.float32)
+    return means
+
+
+def sliding_windows(values: Floats, first: int, last: int) -> Floats:
+    """Return a view of the values from `t + first` up to `t + last` for each `t`."""
+    reach = max(abs(first), abs(last))
+    padded = np.pad(values, reach, mode="edge")
+    spans = np.lib.stride_tricks.sliding_window_view(padded, last - first)
+    return spans[reach + first :][: len(values)]
+
+
+def runs_of(values: NDArray[np.intp]) -> list[tuple[int, int]]:
+    """The start and end of each run of equal values."""
+    starts = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist()]
+    return list(zip(starts, [*starts[1:], len(values)], strict=True))

@@ -4,16 +4,17 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.stream_clips.naming.phonetics import phonetic, spellings
 from resources import lyric_files
 from resources.errors import Refused
 from resources.text import printable
@@ -38,6 +39,13 @@ MIN_LETTERS = 90
 MIN_SHARE = 0.3
 # Versions of a song that are this near the best one fit equally well.
 _TIE_RATIO = 0.9
+_KANA = re.compile(r"[ぁ-ゖァ-ヺ]")
+_HAN = re.compile(r"[㐀-鿿]")
+_DOUBLED = re.compile(r"(.)\1+")
+# Sounds that singing blurs, in pinyin too: zh and z, ch and c, -ng and -n.
+_ALIKE_PAIRS = (("ph", "f"), ("ng", "n"), ("qu", "k"))
+_ALIKE = str.maketrans("cqzvyw", "kksbiu", "h")
+_MAX_JAPANESE_LENGTH = 4000
 
 
 class Shortlist:
@@ -59,9 +67,8 @@ class Shortlist:
         )
         rarity = np.log1p(len(self._sizes) / songs_with)[which]
         # A long text shares more by chance.
-        scores = np.bincount(self._owners[shared], rarity, len(self._sizes)) / np.sqrt(
-            self._sizes + 1
-        )
+        totals = np.bincount(self._owners[shared], rarity, len(self._sizes))
+        scores = totals / np.sqrt(self._sizes + 1)
         return [
             int(at) for at in np.argsort(-scores, kind="stable")[:_SHORTLIST_LENGTH] if scores[at]
         ]
@@ -268,3 +275,71 @@ def _chance_similarity(passages: list[str], lyrics: str) -> float:
 def _is_vocalise(passage: str) -> bool:
     """True for passages such as "la la la" and "oh yeah, oh yeah", which fit every song."""
     return len({passage[at : at + 3] for at in range(len(passage) - 2)}) * 2 < len(passage)
+
+
+def phonetic(lines: Sequence[str], *, japanese: bool | None = None) -> list[str]:
+    """Spell each line in lower-case letters. All lines together decide if kanji are Japanese."""
+    lines = [unicodedata.normalize("NFKC", line) for line in lines]
+    if _is_japanese("".join(lines)) if japanese is None else japanese:
+        tokenizer = _japanese_dictionary().tokenizer()
+        lines = [_in_kana(line, tokenizer) for line in lines]
+    return [_blurred("".join(map(_letters, line))) for line in lines]
+
+
+def spellings(title: str) -> set[str]:
+    """Return every way a title may sound, since one in kanji alone may be either language."""
+    languages = (False, True) if _HAN.search(title) else (False,)
+    return {phonetic([title], japanese=japanese)[0] for japanese in languages} - {""}
+
+
+def _is_japanese(text: str) -> bool:
+    han = len(_HAN.findall(text))
+    return han > 0 and len(_KANA.findall(text)) * 4 > han
+
+
+def _in_kana(line: str, tokenizer: Any) -> str:
+    if not _HAN.search(line):
+        return line
+    return "".join(
+        (_HAN.search(word.surface()) and word.reading_form()) or word.surface()
+        for word in tokenizer.tokenize(line[:_MAX_JAPANESE_LENGTH])
+    )
+
+
+def _blurred(letters: str) -> str:
+    for written, heard in _ALIKE_PAIRS:
+        letters = letters.replace(written, heard)
+    return _DOUBLED.sub(r"\1", letters.translate(_ALIKE))
+
+
+@cache
+def _letters(character: str) -> str:
+    if _HAN.match(character):
+        return _pinyin(character)
+    if _KANA.match(character) or "가" <= character <= "힣":
+        # Unicode names these by their sound: KATAKANA LETTER KA, HANGUL SYLLABLE HAN.
+        sound = unicodedata.name(character).rpartition(" ")[2].lower()
+        return "" if character in "っッ" else sound
+    parts = unicodedata.normalize("NFKD", character.casefold())
+    return "".join(part for part in parts if part.isalnum() and part != "ー")
+
+
+def _pinyin(character: str) -> str:
+    from pypinyin import lazy_pinyin
+
+    # Without tones, which a melody overrides.
+    return "".join(lazy_pinyin(_to_simplified().convert(character)))
+
+
+@cache
+def _to_simplified() -> Any:
+    import opencc
+
+    return opencc.OpenCC("tw2s")
+
+
+@cache
+def _japanese_dictionary() -> Any:
+    from sudachipy import Dictionary
+
+    return Dictionary(dict="small")

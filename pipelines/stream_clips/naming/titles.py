@@ -11,8 +11,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from pipelines.stream_clips.naming.phonetics import spellings
-from pipelines.stream_clips.naming.songbook import Songbook, SongbookEntry, identify_song
+from pipelines.stream_clips.naming.songbook import Songbook, SongbookEntry, identify_song, spellings
 from pipelines.stream_clips.songs import StreamSong
 from resources.frozen import Frozen
 from resources.llm.messages import Message, Prompt, Question
@@ -272,9 +271,8 @@ def _read_reply(song: StreamSong, transcript: dict[str, list[str]], text: str) -
     # Lyrics from around the song are those of its neighbours. Only its title counts there.
     if not ("song" in found_in or (found_in and _mentions_title(reply.evidence, title))):
         return song
-    return song.model_copy(
-        update={"title": title, "artist": _clean_name(reply.artist), "named_by": "model"}
-    )
+    names = {"title": title, "artist": _clean_name(reply.artist), "named_by": "model"}
+    return song.model_copy(update=names)
 
 
 def _mentions_title(words: str, title: str) -> bool:

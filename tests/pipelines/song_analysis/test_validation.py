@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from pipelines.song_analysis import assembly
+from pipelines.song_analysis.assembly import validate
 from pipelines.song_analysis.result import Song
-from pipelines.song_analysis.validation import validate
 from resources.lyric_files import read_file
 from tests.support.driver import verses
 

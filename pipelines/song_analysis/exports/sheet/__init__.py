@@ -10,10 +10,10 @@ import jinja2
 from babel import Locale, UnknownLocaleError
 
 from pipelines.song_analysis.exports import text
-from pipelines.song_analysis.readings import ruby
+from pipelines.song_analysis.readings.display import ruby
 from pipelines.song_analysis.result import Line, Song, Word
 
-DICTIONARY_LANGUAGE = "en"
+_DICTIONARY_TAG = "en"
 
 
 def to_html(song: Song, audio_url: str | None) -> str:
@@ -125,9 +125,7 @@ def _rows(song: Song) -> list[SheetRow]:
                 # An empty tag is HTML's "unknown": a file does not name its translation's language.
                 translation_language=song.to if line.translation else "",
                 second_translation=from_file if from_file != translation else "",
-                meaning_language=(
-                    song.to if song.model and line.translation else DICTIONARY_LANGUAGE
-                ),
+                meaning_language=song.to if song.model and line.translation else _DICTIONARY_TAG,
                 remarks=text.remarks(line),
                 is_repeat=analysis in seen,
             )

@@ -26,9 +26,8 @@ def usual_reading(word: str) -> str | None:
     if start < 0:
         return None
     start += len(key)
-    choices, _ = json.JSONDecoder().raw_decode(
-        table[start : start + 2000].decode(errors="ignore").lstrip()
-    )
+    rest = table[start : start + 2000].decode(errors="ignore").lstrip()
+    choices, _ = json.JSONDecoder().raw_decode(rest)
     return " ".join(choice[0] for choice in choices)
 
 

@@ -30,9 +30,8 @@ def marked(numbered: str) -> str:
 
 @lru_cache(maxsize=4096)
 def toneless(text: str) -> str:
-    return unicodedata.normalize(
-        "NFC", unicodedata.normalize("NFD", text).translate(_WITHOUT_TONES)
-    )
+    decomposed = unicodedata.normalize("NFD", text)
+    return unicodedata.normalize("NFC", decomposed.translate(_WITHOUT_TONES))
 
 
 def tone(syllable: str) -> int:

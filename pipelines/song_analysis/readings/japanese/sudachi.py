@@ -35,9 +35,7 @@ def morphemes(text: str) -> Iterator[Morpheme]:
     _, tokenizer = _sudachi()
     for start in range(0, len(text), _MAX_TEXT_LENGTH):
         with _lock:
-            found = [
-                _morpheme(m) for m in tokenizer.tokenize(text[start : start + _MAX_TEXT_LENGTH])
-            ]
+            found = list(map(_morpheme, tokenizer.tokenize(text[start : start + _MAX_TEXT_LENGTH])))
         yield from (morpheme for morpheme in found if morpheme.surface)
 
 

@@ -34,9 +34,8 @@ def split(text: str, *, follows_a_word: bool = False) -> list[Word]:
     """Split text into words. `follows_a_word` means that a word in another script precedes it."""
     # With a placeholder for that word, Sudachi sees the は of "loveはいらない" as a particle.
     found = list(sudachi.morphemes(_PLACEHOLDER + text)) if follows_a_word else []
-    found = (
-        found[1:] if found and found[0].surface == _PLACEHOLDER else list(sudachi.morphemes(text))
-    )
+    has_placeholder = found and found[0].surface == _PLACEHOLDER
+    found = found[1:] if has_placeholder else list(sudachi.morphemes(text))
     found = _with_classical_adjectives(found)
     groups: list[list[Morpheme]] = []
     for index, morpheme in enumerate(found):
@@ -115,10 +114,8 @@ def _continues(group: Sequence[Morpheme], morpheme: Morpheme) -> bool:
     if kind == "接尾辞":
         return last.tags[0] != "助詞"
     if last.is_numeral:
-        is_counter = (
-            morpheme.tags[2].startswith("助数詞") or morpheme.surface in candidates.NATIVE_COUNTERS
-        )
-        return morpheme.is_numeral or is_counter
+        is_native = morpheme.surface in candidates.NATIVE_COUNTERS
+        return morpheme.is_numeral or morpheme.tags[2].startswith("助数詞") or is_native
     if last.tags[0] in _INFLECTING:
         if kind == "助動詞":
             # The past tense of 飛ぶ ends in だ too, but is no copula.
@@ -138,13 +135,8 @@ def _word(group: Sequence[Morpheme]) -> Word:
     word = Word(surface=surface, base=base, pos=pos, candidates=readings)
     if not readings:
         return word
-    return word.model_copy(
-        update={
-            "reading": readings[0],
-            "romanization": romaji.of_word(word, readings[0]),
-            "reading_source": "dictionary",
-        }
-    )
+    read = {"reading": readings[0], "romanization": romaji.of_word(word, readings[0])}
+    return word.model_copy(update={**read, "reading_source": "dictionary"})
 
 
 def _readings(surface: str, group: Sequence[Morpheme]) -> tuple[str, ...]:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from pipelines.song_analysis.readings import credits, line_reading, line_romanization, look_up, ruby
+from pipelines.song_analysis.readings.display import line_reading, line_romanization, ruby
+from pipelines.song_analysis.readings.lookup import credits, look_up
 from resources.lyric_files.lyrics import WrittenReading
 
 

@@ -2,13 +2,8 @@
 
 import pytest
 
-from pipelines.song_analysis.readings import (
-    line_reading,
-    line_romanization,
-    look_up,
-    ruby,
-    with_reading,
-)
+from pipelines.song_analysis.readings.display import line_reading, line_romanization, ruby
+from pipelines.song_analysis.readings.lookup import look_up, with_reading
 from resources.errors import Refused
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from pipelines.song_analysis.readings import line_reading, line_romanization, look_up, ruby
+from pipelines.song_analysis.readings.display import line_reading, line_romanization, ruby
+from pipelines.song_analysis.readings.lookup import look_up
 from resources.lyric_files.lyrics import WrittenReading
 
 

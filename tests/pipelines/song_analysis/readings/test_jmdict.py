@@ -30,7 +30,9 @@ INSERT INTO SenseGloss VALUES (1, 'spicy'), (1, 'hot'), (2, 'painful'), (3, 'too
 """
 PROGRAM = """
 import json
-from pipelines.song_analysis.readings import *
+from pipelines.song_analysis.readings.display import ruby, line_reading, line_romanization
+from pipelines.song_analysis.readings.lookup import credits, look_up, with_reading
+from pipelines.song_analysis.readings.reconciliation import ProposedWord, reconcile
 def meaning(text, reading):
     proposed = [ProposedWord(surface=text, reading=reading)]
     return reconcile(text, "ja", (), proposed).words[0].meaning

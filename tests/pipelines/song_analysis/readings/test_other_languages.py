@@ -4,15 +4,9 @@ import unicodedata
 
 import pytest
 
-from pipelines.song_analysis.readings import (
-    ProposedWord,
-    credits,
-    line_reading,
-    line_romanization,
-    look_up,
-    reconcile,
-    ruby,
-)
+from pipelines.song_analysis.readings.display import line_reading, line_romanization, ruby
+from pipelines.song_analysis.readings.lookup import credits, look_up
+from pipelines.song_analysis.readings.reconciliation import ProposedWord, reconcile
 
 
 @pytest.mark.parametrize("form", ["NFC", "NFD"])

@@ -5,15 +5,9 @@ from contextlib import suppress
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from pipelines.song_analysis.readings import (
-    ProposedWord,
-    line_reading,
-    line_romanization,
-    look_up,
-    reconcile,
-    ruby,
-    with_reading,
-)
+from pipelines.song_analysis.readings.display import line_reading, line_romanization, ruby
+from pipelines.song_analysis.readings.lookup import look_up, with_reading
+from pipelines.song_analysis.readings.reconciliation import ProposedWord, reconcile
 from pipelines.song_analysis.readings.scripts import is_attached
 from resources.errors import Refused
 from resources.lyric_files.lyrics import WrittenReading

@@ -2,13 +2,9 @@
 
 import pytest
 
-from pipelines.song_analysis.readings import (
-    ProposedWord,
-    line_reading,
-    line_romanization,
-    look_up,
-    reconcile,
-)
+from pipelines.song_analysis.readings.display import line_reading, line_romanization
+from pipelines.song_analysis.readings.lookup import look_up
+from pipelines.song_analysis.readings.reconciliation import ProposedWord, reconcile
 from resources.lyric_files.lyrics import WrittenReading
 
 
