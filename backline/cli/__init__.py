@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from backline import registry
-from backline.cli import databases, items, operations, workers
-from backline.supervisor import cli as supervisor
+from backline.cli import items, operations
 from pipelines.core.cli import Application
 from resources.errors import BacklineError
 
@@ -41,7 +40,7 @@ class _Backline(click.Group):
 
 def build_cli() -> click.Group:
     """Build the root command, with the commands of every package in the registry."""
-    modules = (*registry.modules("cli"), items, operations, databases, workers, supervisor)
+    modules = (*registry.modules("cli"), items, operations)
     application = Application(
         registry.kinds, registry.modules, _definitions, registry.open_instance, _notify
     )

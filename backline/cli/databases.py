@@ -7,6 +7,7 @@ import click
 from backline import registry
 from pipelines.core.cli import flags
 from resources.errors import Refused
+from resources.system.files import absolute
 
 
 @click.command()
@@ -17,7 +18,6 @@ def backup(path: Path | None) -> None:
     PATH is a file or a folder; by default, backups/ in the home.
     """
     from resources.store import backups
-    from resources.system.files import absolute
 
     click.echo(backups.back_up(*_location(), path and absolute(path)))
 
@@ -27,7 +27,6 @@ def backup(path: Path | None) -> None:
 def restore(path: Path) -> None:
     """Put a backup into an empty home, or into the empty database of BACKLINE_DATABASE_URL."""
     from resources.store import backups
-    from resources.system.files import absolute
 
     store = backups.restore(*_location(), absolute(path))
     click.echo(
@@ -68,6 +67,3 @@ def _location() -> tuple[Path, str | None]:
     settings = load_settings()
     url = settings.database_url
     return settings.home, url.get_secret_value() if url else None
-
-
-COMMANDS = [backup, restore, move]

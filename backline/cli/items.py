@@ -109,11 +109,8 @@ def cancel(item_id: str, as_json: bool) -> None:
 @click.option("--mermaid", is_flag=True, help="Print Markdown with a Mermaid diagram for each.")
 def states(as_json: bool, mermaid: bool) -> None:
     """Print the state machines: every move that can happen, and its cause."""
-
     if as_json:
-        click.echo(
-            json.dumps({machine.name: list(machine.edges) for machine in registry.machines()})
-        )
+        click.echo(json.dumps({each.name: list(each.edges) for each in registry.machines()}))
         return
     for machine in registry.machines():
         if mermaid:

@@ -1,4 +1,4 @@
-"""The commands for unattended work: the daemon, budgets, the report and the doctor."""
+"""The commands that operate Backline: its servers, database, budgets, report and doctor."""
 
 import json
 
@@ -123,4 +123,4 @@ def doctor(as_json: bool) -> None:
     raise click.exceptions.Exit(int(failed))
 
 
-COMMANDS = [up, budget, report, doctor]
+COMMANDS = [up, worker, supervise, budget, report, doctor, backup, restore, move]

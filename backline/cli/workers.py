@@ -38,6 +38,3 @@ def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
         serving = Worker(home, click.echo, lambda: rescue_all(home, instance, registry.kinds()))
         code = serving.serve(chosen, concurrency or (1 if chosen == ["media"] else 4))
     raise click.exceptions.Exit(code)
-
-
-COMMANDS = [worker]

@@ -4,9 +4,8 @@ from datetime import timedelta
 
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
-from pipelines.core.web.pages import Form, action, home_of, render
+from pipelines.core.web.pages import Form, home_of, render
 from resources import clock
 from resources.errors import Refused
 from resources.limits import budgets, ledger
@@ -15,7 +14,7 @@ from resources.limits.budgets import Per
 _DAYS_SHOWN = 14
 
 
-def show(request: Request) -> Response:
+def show_budgets(request: Request) -> Response:
     today = clock.now().astimezone().date()
     days = [today - timedelta(days=back) for back in reversed(range(_DAYS_SHOWN))]
     with home_of(request).store.read() as tx:
@@ -30,7 +29,7 @@ def show(request: Request) -> Response:
     return render(request, "budgets.html", limits=limits, paused=paused, by_money=by_money, **chart)
 
 
-def change(request: Request, form: Form) -> str:
+def change_budget(request: Request, form: Form) -> str:
     """Set both limits of one period. An empty field removes its limit."""
     if (per := form.text("per")) not in tuple(Per):
         raise Refused(f"The period must be one of {', '.join(Per)}.")
@@ -40,6 +39,3 @@ def change(request: Request, form: Form) -> str:
     whole = None if tokens is None else int(tokens)
     budgets.change(home_of(request), Per(per), tokens=whole, usd=usd, clear=True)
     return "/budgets"
-
-
-ROUTES = [Route("/budgets", show), action("/budgets", change)]

@@ -1,4 +1,4 @@
-"""The page of one item, and what can be done to any item from it."""
+"""The pages that all kinds share: the overview, the budgets, and one item with its actions."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ _HISTORY_SHOWN = 200
 _LOG_BYTES_SHOWN = 500_000
 
 
-def show(request: Request) -> Response:
+def show_item(request: Request) -> Response:
     item = item_of(request)
     kind, state = item.kind.name, request.app.state
     page: ItemPage = state.pages.get(kind, ItemPage())
@@ -47,9 +47,8 @@ def show(request: Request) -> Response:
 
 def retry(request: Request, form: Form) -> str:
     item = item_of(request)
-    commands.retry(
-        home_of(request), item, RetryRequest(note=form.text("note"), cause=form.text("cause"))
-    )
+    answers = RetryRequest(note=form.text("note"), cause=form.text("cause"))
+    commands.retry(home_of(request), item, answers)
     return f"/items/{item.id}"
 
 
@@ -71,10 +70,8 @@ def download(request: Request) -> Response:
 def log(request: Request) -> Response:
     home, item, run_id = home_of(request), item_of(request), request.path_params["run"]
     with home.store.read() as tx:
-        is_own_run = run_id in views.run_ids(tx, item)
-        name = (
-            tx.scalar(sa.select(log_files.c.name).filter_by(run_id=run_id)) if is_own_run else None
-        )
+        logged = sa.select(log_files.c.name).filter_by(run_id=run_id)
+        name = tx.scalar(logged) if run_id in views.run_ids(tx, item) else None
     if name is None or not (path := home.logs / name).is_file():
         raise HTTPException(404, f"{item.id} has no such log. Old logs are purged.")
     with path.open("rb") as file:
@@ -83,10 +80,13 @@ def log(request: Request) -> Response:
 
 
 ROUTES = [
-    Route("/items/{id}", show),
+    Route("/", overview),
+    Route("/items/{id}", show_item),
     Route("/items/{id}/files/{name}", download),
     Route("/items/{id}/logs/{run}", log),
     action("/items/{id}/retry", retry),
     action("/items/{id}/resume", retry),
     action("/items/{id}/cancel", cancel),
+    Route("/budgets", show_budgets),
+    action("/budgets", change_budget),
 ]

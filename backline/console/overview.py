@@ -5,7 +5,6 @@ from urllib.parse import urlencode
 
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from backline import registry
 from pipelines.core import listing
@@ -49,6 +48,3 @@ def overview(request: Request) -> Response:
 
 def _address(wanted: ItemFilter) -> str:
     return "/?" + urlencode({name: value for name, value in asdict(wanted).items() if value})
-
-
-ROUTES = [Route("/", overview)]

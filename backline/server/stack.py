@@ -5,13 +5,13 @@ import os
 import socket
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
+from threading import Event, Thread
 
 import yaml
 from filelock import FileLock, Timeout
@@ -34,9 +34,7 @@ _STOP_SECONDS = 2
 _RESTARTS_PER_HOUR = 5
 
 
-def run_stack(
-    home: Home, ports: Ports, interrupted: threading.Event, say: Callable[[str], None]
-) -> None:
+def run_stack(home: Home, ports: Ports, interrupted: Event, say: Callable[[str], None]) -> None:
     """Run the servers until `interrupted` is set, then stop them all."""
     with _lock_home(home) as record_address, console_listener(home, ports) as listener:
         port = free_port(ports.dagster)
@@ -57,9 +55,7 @@ def run_stack(
 class _Stack:
     """The child processes. The daemon and the webserver share one code server."""
 
-    def __init__(
-        self, home: Home, interrupted: threading.Event, say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, home: Home, interrupted: Event, say: Callable[[str], None]) -> None:
         self._home = home
         self._interrupted = interrupted
         self._say = say
@@ -72,19 +68,17 @@ class _Stack:
         )
 
     def start(self, port: int) -> None:
-        from backline.registry import open_instance
         from resources.runtime.launcher import DAEMON_MODULE, DEFINITIONS_MODULE, LOCATION
 
         home, code_port = self._home, free_port()
-        open_instance(home).dispose()
+        registry.open_instance(home).dispose()
         for inbox in (kind.inbox for kind in registry.kinds() if kind.inbox):
             (home.inbox / inbox.name).mkdir(parents=True, exist_ok=True)
         notify(home, registry.kinds(), seconds=0)
         workspace = home.dagster / "workspace.yaml"
         server = {"host": LOOPBACK, "port": code_port, "location_name": LOCATION}
-        write_or_explain(
-            workspace, yaml.safe_dump({"load_from": [{"grpc_server": server}]}).encode()
-        )
+        content = yaml.safe_dump({"load_from": [{"grpc_server": server}]})
+        write_or_explain(workspace, content.encode())
 
         # Named, because Dagster drops the first entry of `sys.path`, which may be this release.
         release = str(Path(__file__).resolve().parents[2])
@@ -133,7 +127,7 @@ class _Stack:
             stdout=subprocess.PIPE,
             grace_seconds=_WORKERS_STOP_SECONDS if name == "code server" else _STOP_SECONDS,
         )
-        threading.Thread(target=self._copy_output, args=(name, child), daemon=True).start()
+        Thread(target=self._copy_output, args=(name, child), daemon=True).start()
         return child
 
     def _copy_output(self, name: str, child: ManagedProcess) -> None:

@@ -19,6 +19,3 @@ def supervise(config: Path) -> None:
     loaded = load_config(config)
     with catching_interrupts() as interrupted:
         serving.supervise(open_home(), config, loaded, interrupted, click.echo)
-
-
-COMMANDS = [supervise]

@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from backline import registry
 from backline.supervisor.live import LiveRelease
-from backline.supervisor.releases import CancelCheck, Releases
+from backline.supervisor.releases import CancelCheck, Log, Releases
 from pipelines.core import draining
 from pipelines.deploys.config import Config
 from pipelines.deploys.records import Deployment, Release
@@ -34,7 +34,7 @@ class SupervisorContext:
     releases: Releases
     live: LiveRelease
     interrupted: threading.Event
-    log_line: Callable[[str], None]
+    log_line: Log
 
     def check_interrupted(self) -> None:
         if self.interrupted.is_set():
@@ -56,12 +56,7 @@ class SupervisorContext:
         return check
 
     def move(
-        self,
-        deployment: Deployment,
-        new: DeployState,
-        *,
-        live: Release | None = None,
-        **values: Any,
+        self, deployment: Deployment, new: DeployState, live: Release | None = None, **values: Any
     ) -> None:
         with self.home.store.write() as tx:
             move(tx, DEPLOYMENT, deployment.id, deployment.state, new, **values)
@@ -73,17 +68,6 @@ class SupervisorContext:
         action = values.get("next_action", "").replace("{id}", deployment.id)
         self.log_line(f"{deployment.id}: {new}. {values.get('message') or ''} {action}".strip())
 
-    def block(self, deployment: Deployment, reason: str, message: str) -> None:
-        """Block the deployment while the old release serves. `resume` restarts it from `staged`."""
-        self.move(
-            deployment,
-            DeployState.BLOCKED,
-            reason=reason,
-            message=message,
-            next_action="`backline resume {id}` tries again.",
-            resume_to=DeployState.STAGED,
-        )
-
     @contextmanager
     def drained(self, seconds: float) -> Iterator[None]:
         """Drain Backline's workers: they save calls in flight and take no new work meanwhile."""
@@ -92,25 +76,13 @@ class SupervisorContext:
             return
         draining.begin(self.home, seconds + 2 * self.config.start_seconds)
         try:
-            deadline = time.monotonic() + seconds
-            while time.monotonic() < deadline and not draining.is_drained(
-                self.home, registry.kinds()
-            ):
+            deadline, kinds = time.monotonic() + seconds, registry.kinds()
+            while time.monotonic() < deadline and not draining.is_drained(self.home, kinds):
                 self.check_interrupted()
                 time.sleep(0.2)
             yield
         finally:
             draining.end(self.home)
-
-
-def ignoring_write_errors(log_line: Callable[[str], None]) -> Callable[[str], None]:
-    """Wrap `say` so that a closed pipe or a full disk does not stop the supervisor."""
-
-    def safe_log(text: str) -> None:
-        with suppress(OSError):
-            log_line(text)
-
-    return safe_log
 
 
 def record_live(tx: sa.Connection, release: Release) -> None:

@@ -3,11 +3,10 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
 
 from backline.supervisor import checks
 from backline.supervisor.checks import StartedRelease
-from backline.supervisor.releases import CancelCheck, Releases
+from backline.supervisor.releases import CancelCheck, Log, Releases
 from backline.supervisor.reverse_proxy import ReverseProxy
 from pipelines.deploys.config import Config
 from pipelines.deploys.records import Release, ReleaseCheck
@@ -21,17 +20,11 @@ _MAX_RESTART_DELAY = 10
 class LiveRelease:
     """The live process. `keep_alive` needs no database, so an outage cannot delay a restart."""
 
-    def __init__(
-        self,
-        config: Config,
-        releases: Releases,
-        proxy: ReverseProxy,
-        log_line: Callable[[str], None],
-    ) -> None:
+    def __init__(self, config: Config, releases: Releases, proxy: ReverseProxy, log: Log) -> None:
         self._config = config
         self._releases = releases
         self._proxy = proxy
-        self._log_line = log_line
+        self._log_line = log
         self._lock = threading.Lock()
         self._release: Release | None = None
         self._crashes = 0
@@ -46,10 +39,8 @@ class LiveRelease:
     @property
     def is_starting(self) -> bool:
         """True while a start is within its usual time, as measured on earlier starts."""
-        waited = time.monotonic() - self._started_at
-        return not self.is_serving and waited < min(
-            self._config.start_seconds, self._usual_start_seconds
-        )
+        allowed = min(self._config.start_seconds, self._usual_start_seconds)
+        return not self.is_serving and time.monotonic() - self._started_at < allowed
 
     def start_in_background(self, release: Release) -> None:
         """Make this the live release, and let `keep_alive` start it."""
@@ -114,9 +105,8 @@ class LiveRelease:
 
     def _start(self, release: Release) -> StartedRelease:
         port = checks.free_port()
-        running = self._releases.run(
-            release, self._config.start, self._releases.live_environment(port)
-        )
+        env = self._releases.live_environment(port)
+        running = self._releases.run(release, self._config.start, env)
         self.instance, self._started_at = StartedRelease(release, port, running), time.monotonic()
         return self.instance
 
@@ -130,9 +120,8 @@ class LiveRelease:
         self._proxy.close(0)
         self._stop(immediately=True)
         self._crashes = 1 if was_stable else self._crashes + 1
-        self._restart_at = time.monotonic() + backoff(
-            self._crashes, 0.2, longest=_MAX_RESTART_DELAY
-        )
+        delay = backoff(self._crashes, 0.2, longest=_MAX_RESTART_DELAY)
+        self._restart_at = time.monotonic() + delay
         self.exits.append(how)
         self._log_line(f"{release.commit[:12]} {how}, and is restarted.")
 

@@ -35,6 +35,7 @@ _PASSWORD_IN_URL = re.compile(r"(?<=://)[^/:]*:(.*)@|[?&]password=([^&]*)")
 
 # Called while waiting. It raises if the wait should end.
 CancelCheck = Callable[[], None]
+Log = Callable[[str], None]
 
 
 class ReleaseProcess:
@@ -127,9 +128,8 @@ class Releases:
         self, release: Release, check_canceled: CancelCheck, *, force: bool = False
     ) -> None:
         """Check out and install the release, unless that is already done."""
-        if force or not (
-            self._installed_marker(release).exists() and self._checkout(release).is_dir()
-        ):
+        is_installed = self._installed_marker(release).exists() and self._checkout(release).is_dir()
+        if force or not is_installed:
             self.check_out(release)
             if failure := self.install(release, check_canceled):
                 raise BacklineError("\n".join(failure).strip())

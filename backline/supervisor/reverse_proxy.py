@@ -160,9 +160,8 @@ class ProxiedRequest:
         if dict(head.headers).get(b"content-type", b"").startswith(b"text/event-stream"):
             endless()
         headers = _end_to_end(head) + (CLOSE if self._unread else [])
-        await self._client.send(
-            h11.Response(status_code=head.status_code, headers=headers, reason=head.reason)
-        )
+        response = h11.Response(status_code=head.status_code, headers=headers, reason=head.reason)
+        await self._client.send(response)
         while isinstance(event := await release.receive(), h11.Data):
             await self._client.send(event)
         await self._client.send(h11.EndOfMessage())
@@ -301,8 +300,7 @@ class ReverseProxy:
             except h11.RemoteProtocolError as error:
                 await client.refuse(400, f"This is not a usable HTTP request: {error}")
             if client.http.our_state is h11.SEND_BODY:
-                # Reset the connection, or an HTTP/1.0 client would take a partial response as
-                # complete.
+                # Without a reset, an HTTP/1.0 client would take a partial response as complete.
                 sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             else:
                 await client.close_gracefully()

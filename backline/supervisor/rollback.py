@@ -1,7 +1,7 @@
 """Rolls a deployment back. Service is restored first; the revert and the bug record follow."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from backline.supervisor import checks
@@ -21,7 +21,6 @@ from resources.store.machines import move
 # After these faults the release is unresponsive, so a full drain would only extend the outage.
 _UNRESPONSIVE_REASONS = ("process_exits", "health_probes")
 _REVERT = "revert"
-
 _REVERT_TRIES = 5
 
 
@@ -82,23 +81,23 @@ def _revert_and_end(context: SupervisorContext, deployment: Deployment, service:
         with context.home.store.write() as tx:
             commands.save(tx, deployment.id, revert_commit=commit)
 
-    fault, reverted = _fault(deployment), Reverted(None, "Nothing was reverted.")
+    fault, branch, outcome = _fault(deployment), None, "Nothing was reverted."
     with context.home.store.read() as tx:
         attempts = Deployment.find(tx, deployments.c.commit_id == deployment.commit_id)
     intended = [each.revert_commit for each in attempts if each.revert_commit]
     try:
         if fault.reason != "canceled":
-            reverted = revert(context.releases.repo, deployment, intended, save_intent)
+            branch, outcome = revert(context.releases.repo, deployment, intended, save_intent)
     except StoreError:
         raise
     except BacklineError as error:
         if deployment.resumed_from != _REVERT:
             message = f"{str(error).rstrip('.')}. The service is up. {service} Revert it yourself."
             return _fail(context, deployment, message, _REVERT)
-        reverted = Reverted(None, "The revert was left to the person who resumed.")
-    message = f"{fault.message} {service} {reverted.message}"
-    ended = {"reason": fault.reason, "message": message, "revert_branch": reverted.branch}
-    return _end(context, deployment, [DeployState.ROLLED_BACK], ended)
+        outcome = "The revert was left to the person who resumed."
+    message = f"{fault.message} {service} {outcome}"
+    ended = {"reason": fault.reason, "message": message, "revert_branch": branch}
+    return _end(context, deployment, DeployState.ROLLED_BACK, **ended)
 
 
 def _fail(context: SupervisorContext, deployment: Deployment, what: str, part: str) -> None:
@@ -110,15 +109,11 @@ def _fail(context: SupervisorContext, deployment: Deployment, what: str, part: s
         "resume_to": deployment.state,
         "resumed_from": part,
     }
-    path = [DeployState.ROLLBACK_FAILED, DeployState.BLOCKED]
-    _end(context, deployment, path, values)
+    _end(context, deployment, DeployState.ROLLBACK_FAILED, DeployState.BLOCKED, **values)
 
 
 def _end(
-    context: SupervisorContext,
-    deployment: Deployment,
-    path: list[DeployState],
-    values: dict[str, Any],
+    context: SupervisorContext, deployment: Deployment, *path: DeployState, **values: Any
 ) -> None:
     fault = _fault(deployment)
     with context.home.store.write() as tx:
@@ -126,7 +121,7 @@ def _end(
             signals = fault.model_dump(exclude={"output"})
             bug_id = record_engine_bug(tx, "rollback", _bug_text(deployment), signals=signals)
             commands.save(tx, deployment.id, rollback_bug_id=bug_id)
-        for old, new in zip([deployment.state, *path], path, strict=False):
+        for old, new in pairwise([deployment.state, *path]):
             move(tx, DEPLOYMENT, deployment.id, old, new, **values)
     context.log_move(deployment, path[-1], values)
 
@@ -146,58 +141,49 @@ def _fault(deployment: Deployment) -> Fault:
     return deployment.fault
 
 
-@dataclass(frozen=True)
-class Reverted:
-    """The outcome of a revert. `branch` is None when there was nothing to revert."""
-
-    branch: str | None
-    message: str
-
-
 def revert(
     repo: Repository,
     deployment: Deployment,
     intended: Sequence[str],
     save_intent: Callable[[str], None],
-) -> Reverted:
+) -> tuple[str | None, str]:
     """Undo all that the deployment added to the previous release, and nothing that came later.
 
+    Returns the revert's branch, None if there was nothing to revert, and a message.
     `save_intent` stores the revert's commit before a branch is moved, so it is never made twice.
     `intended` holds those stored so far for this commit, by earlier deployments of it too.
     """
     bad, own_branch = deployment.commit_id, f"backline/revert-{deployment.id}"
     good = repo.merge_base(deployment.previous.commit, bad)
     if good is None or good == bad:
-        return Reverted(None, "It added no commit to the previous release, so none was reverted.")
+        return (None, "It added no commit to the previous release, so none was reverted.")
     body = [f"This reverts commit {bad}, rolled back in {deployment.id}:", *repo.log(good, bad)]
     message = "\n".join([f"Revert {bad[:12]}\n", *body[:50]])
     made = [commit for commit in intended if repo.find(commit)]
     for _ in range(_REVERT_TRIES):
         tip = deployment.branch and repo.find(f"refs/heads/{deployment.branch}")
         if tip and any(repo.is_ancestor(commit, tip) for commit in made):
-            return Reverted(deployment.branch, f"The change was reverted on {deployment.branch}.")
+            return (deployment.branch, f"The change was reverted on {deployment.branch}.")
         branch = deployment.branch if tip and repo.is_ancestor(bad, tip) else None
         onto = tip if tip and branch else bad
         undone = repo.revert(good, bad, onto, message)
         if undone.conflicts:
             files = ", ".join(undone.conflicts[:10])
-            reason = (
-                f"the revert of {bad[:12]} on {branch} conflicts with later commits, in {files}"
-            )
-            raise WorkError("revert_conflict", reason)
+            what = f"the revert of {bad[:12]} on {branch}"
+            raise WorkError("revert_conflict", f"{what} conflicts with later commits, in {files}")
         if undone.commit == onto:
-            return Reverted(None, "The change was already gone from its branch.")
+            return (None, "The change was already gone from its branch.")
         save_intent(undone.commit)
         why = "The commit is not from a local branch"
         try:
             if branch:
                 with around(Point.REVERT):
                     repo.advance(branch, onto, undone.commit)
-                return Reverted(branch, f"The change was reverted on {branch}.")
+                return (branch, f"The change was reverted on {branch}.")
         except BranchMoved:
             continue
         except WouldTouchWork:
             why = f"Uncommitted work is in the way on {branch}"
         repo.set_branch(own_branch, undone.commit)
-        return Reverted(own_branch, f"{why}, so the revert waits on {own_branch}.")
+        return (own_branch, f"{why}, so the revert waits on {own_branch}.")
     raise WorkError("revert_conflict", f"{deployment.branch} kept moving during the revert")

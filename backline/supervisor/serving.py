@@ -1,20 +1,20 @@
 """`backline supervise`: keeps the service running, and moves each deployment through its states."""
 
-import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from threading import Event, Thread
 
 from filelock import FileLock, Timeout
 
 from backline import registry
 from backline.supervisor import checks, rollback
-from backline.supervisor.context import Interrupted, SupervisorContext, ignoring_write_errors
+from backline.supervisor.context import Interrupted, SupervisorContext
 from backline.supervisor.live import LiveRelease
-from backline.supervisor.releases import POLL_SECONDS, Releases
+from backline.supervisor.releases import POLL_SECONDS, Log, Releases
 from backline.supervisor.reverse_proxy import ReverseProxy
 from backline.supervisor.trial import Trial
 from pipelines.core import draining
@@ -44,17 +44,19 @@ _MAX_PROBE_PAUSE = 1.0
 _SENSOR_GRACE_SECONDS = 90
 
 
-def supervise(
-    home: Home,
-    path: Path,
-    config: Config,
-    interrupted: threading.Event,
-    log_line: Callable[[str], None],
-) -> None:
+def supervise(home: Home, path: Path, config: Config, interrupted: Event, say: Log) -> None:
     """Run until `interrupted` is set, then stop every release."""
-    log_line = ignoring_write_errors(log_line)
+
+    def log_line(text: str) -> None:
+        with suppress(OSError):  # A closed pipe or a full disk must not stop the supervisor.
+            say(text)
+
+    try:
+        lock = FileLock(home.path / "supervise.lock", timeout=0).acquire()
+    except Timeout:
+        raise Refused(f"A supervisor is already running on the home {home.path}.") from None
     with (
-        _supervisor_lock(home),
+        lock,
         ReverseProxy(config.host, config.port) as proxy,
         closing(Releases(home, config)) as releases,
         suppress(Interrupted),
@@ -108,15 +110,13 @@ def _advance(context: SupervisorContext, trial: Trial, deployment: Deployment) -
         DeployState.LIVE: lambda each: context.move(each, DeployState.MONITORING),
         DeployState.MONITORING: partial(monitor, context),
         DeployState.WINDOW_CLEAN: partial(finalize, context),
-        DeployState.ANOMALY: lambda each: context.move(
-            each, DeployState.ROLLING_BACK, live=each.previous
-        ),
+        DeployState.ANOMALY: lambda it: context.move(it, DeployState.ROLLING_BACK, it.previous),
         DeployState.ROLLING_BACK: partial(rollback.roll_back_live, context),
     }
     on_failure: dict[DeployState, Callable[[Deployment, str], None]] = {
-        **dict.fromkeys(
-            (DeployState.STAGED, DeployState.STARTING, DeployState.CHECKING), trial.block
-        ),
+        DeployState.STAGED: trial.block,
+        DeployState.STARTING: trial.block,
+        DeployState.CHECKING: trial.block,
         DeployState.CUTOVER: trial.abort_cutover,
         DeployState.CHECKS_FAILED: partial(rollback.block, context),
         DeployState.ROLLING_BACK: partial(rollback.block, context),
@@ -166,7 +166,7 @@ def _log_error(context: SupervisorContext, error: Exception) -> str:
 def _repeating(
     context: SupervisorContext, action: Callable[[], object], seconds: float
 ) -> Iterator[None]:
-    stopped = threading.Event()
+    stopped = Event()
 
     def repeat() -> None:
         while not stopped.is_set():
@@ -174,26 +174,13 @@ def _repeating(
                 action()
             stopped.wait(seconds)
 
-    thread = threading.Thread(target=repeat, daemon=True)
+    thread = Thread(target=repeat, daemon=True)
     thread.start()
     try:
         yield
     finally:
         stopped.set()
         thread.join()
-
-
-@contextmanager
-def _supervisor_lock(home: Home) -> Iterator[None]:
-    lock = FileLock(home.path / "supervise.lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise Refused(f"A supervisor is already running on the home {home.path}.") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def start_service(context: SupervisorContext, path: Path, port: int) -> Release:
@@ -294,9 +281,8 @@ def monitor(context: SupervisorContext, deployment: Deployment) -> None:
         if fault:
             output = instance.running.output if instance else live.last_output
             stored = fault.model_copy(update={"output": output}).model_dump()
-            return context.move(
-                deployment, DeployState.ANOMALY, fault=stored, message=fault.message
-            )
+            context.move(deployment, DeployState.ANOMALY, fault=stored, message=fault.message)
+            return
         is_over = watched >= config.window_seconds or signals.window.tasks >= config.window_tasks
         sensor_has_run = not config.itself or silence < float("inf")
         if is_over and is_healthy and sensor_has_run:
@@ -309,10 +295,8 @@ def finalize(context: SupervisorContext, deployment: Deployment) -> None:
     with context.home.store.read() as tx:
         tasks = sampling.read_signals(tx, deployment).window.tasks
     seen = f"No anomaly in {deployment.watched_seconds:,.0f} s"
-    message = (
-        f"{seen} and {tasks} tasks." if tasks else f"{seen}, but no task ran: the evidence is thin."
-    )
-    context.move(deployment, DeployState.FINALIZED, message=message)
+    evidence = f" and {tasks} tasks." if tasks else ", but no task ran: the evidence is thin."
+    context.move(deployment, DeployState.FINALIZED, message=seen + evidence)
 
 
 def _silent_sensor(context: SupervisorContext, signals: Signals, seconds: float) -> Fault | None:

@@ -1,10 +1,12 @@
 """Tests a candidate on a private port with a copy of the database, then cuts over to it."""
 
 from contextlib import suppress
+from typing import Any
 
 from backline.supervisor import checks
 from backline.supervisor.checks import StartedRelease
 from backline.supervisor.context import SupervisorContext
+from pipelines.core.errors import Failure
 from pipelines.deploys import sampling
 from pipelines.deploys.records import Deployment, ReleaseCheck, Service
 from pipelines.deploys.signals import Fault
@@ -40,19 +42,15 @@ class Trial:
         self._context.move(deployment, DeployState.CHECKING)
 
     def check(self, deployment: Deployment) -> None:
-        context = self._context
+        context, config, releases = self._context, self._context.config, self._context.releases
         self._start(deployment)
         if self._candidate is None:
             message, output = self._install_failure or ("", "")
             results = [(ReleaseCheck(name="install", passed=False, message=message), output)]
         else:
-            env = context.releases.trial_environment(self._candidate.port, self._database)
-            check_canceled = context.cancel_check(deployment)
-            results = list(
-                checks.run_checks(
-                    context.config, context.releases, self._candidate, env, check_canceled
-                )
-            )
+            env = releases.trial_environment(self._candidate.port, self._database)
+            canceled = context.cancel_check(deployment)
+            results = list(checks.run_checks(config, releases, self._candidate, env, canceled))
         disk_was_full = disk.is_full(context.home.path)
         # A failed cleanup must not repeat the checks. It is tried again when idle.
         with suppress(BacklineError, OSError):
@@ -64,13 +62,8 @@ class Trial:
             raise disk.DiskFull(context.home.path, disk.LEAST_BYTES)
         else:
             fault = Fault(reason=last.name, message=last.message, output=output).model_dump()
-            context.move(
-                deployment,
-                DeployState.CHECKS_FAILED,
-                checks=dumped,
-                fault=fault,
-                message=last.message,
-            )
+            found: dict[str, Any] = {"checks": dumped, "fault": fault, "message": last.message}
+            context.move(deployment, DeployState.CHECKS_FAILED, **found)
 
     def cut_over(self, deployment: Deployment) -> None:
         context, live = self._context, self._context.live
@@ -80,25 +73,25 @@ class Trial:
             if check.passed:
                 with context.home.store.read() as tx:
                     baseline = sampling.baseline(tx, now := clock.now()).model_dump()
-                return context.move(
-                    deployment,
-                    DeployState.LIVE,
-                    live=deployment.release,
-                    cutover_at=now,
-                    baseline=baseline,
-                )
+                window = {"cutover_at": now, "baseline": baseline}
+                return context.move(deployment, DeployState.LIVE, deployment.release, **window)
             message = f"It did not come up on the production database. {check.message}"
             return self.abort_cutover(deployment, message)
 
     def block(self, deployment: Deployment, why: str) -> None:
         message = f"It could not be staged, and the old release is serving. {why}"
-        self._context.block(deployment, "checkout_failed", message)
+        self._block(deployment, "checkout_failed", message)
 
     def abort_cutover(self, deployment: Deployment, why: str) -> None:
         context = self._context
         back = context.live.switch_to(deployment.previous, context.check_interrupted)
         old = "is serving." if back.passed else f"has not come back either. {back.message}"
-        context.block(deployment, "cutover_failed", f"{why} The old release {old}")
+        self._block(deployment, "cutover_failed", f"{why} The old release {old}")
+
+    def _block(self, deployment: Deployment, reason: str, message: str) -> None:
+        """Block the deployment while the old release serves. `resume` restarts it from `staged`."""
+        why = Failure(reason, message, "`backline resume {id}` tries again.").columns()
+        self._context.move(deployment, DeployState.BLOCKED, resume_to=DeployState.STAGED, **why)
 
     def end(self) -> None:
         """End the candidate and delete its copy of the database."""

@@ -103,11 +103,8 @@ def _text(typed: str) -> str:
 
 
 def show_task(title: str, task: Mapping[str, Any]) -> None:
-    about = (
-        task["repo"],
-        task["branch"],
-        f"round {task['loop_round']} of {task['rounds_allowed']}",
-    )
+    rounds = f"round {task['loop_round']} of {task['rounds_allowed']}"
+    about = (task["repo"], task["branch"], rounds)
     _print(Text.assemble((title, "bold"), *(f" · {each}" for each in about if each)))
     latest = {each["name"]: each for each in task["documents"]}
     for document in (latest[name] for name in _ORDER if name in latest):

@@ -77,9 +77,8 @@ def submit(home: Home, request: TaskRequest, *, bug_id: str | None = None) -> It
     base = Repository.open(spec.repo).find("HEAD") or ""
     again = RetryRequest(Source.RESUBMISSION)
     with home.store.write() as tx:
-        for merged in tx.scalars(
-            sa.select(tasks.id).where(tasks.merged, tasks.head_commit == base)
-        ):
+        merged_here = sa.select(tasks.id).where(tasks.merged, tasks.head_commit == base)
+        for merged in tx.scalars(merged_here):
             if Task.load(tx, merged).request.goal == spec.goal:
                 # A cancel may have just missed the merge.
                 items.retry_in(tx, Item(TASKS, merged), again)
@@ -110,9 +109,8 @@ def report_bug(home: Home, request: BugRequest) -> Item:
             return Item(BUGS, bugs.record_engine_bug(tx, "human", text, task_id=task_id))
         task_id = task_id or _likeliest_task(tx, text)
         bug_id = f"bug-{digest(task_id, text)}"
-        bugs.add(
-            tx, bug_id, "human", text, state=TraceState.REPORTED, task_id=task_id, merge_fix=merge
-        )
+        values = {"state": TraceState.REPORTED, "task_id": task_id, "merge_fix": merge}
+        bugs.add(tx, bug_id, "human", text, **values)
         return Item(BUGS, bug_id)
 
 
@@ -139,9 +137,8 @@ def follow_up(tx: sa.Connection, bug: Bug) -> None:
 def follow_up_unheard(tx: sa.Connection, task_id: str) -> None:
     """For a task that has just finished: the reports that came after its Coder's last briefing."""
     graphs, reports = work_graphs.c, bug_rows.c
-    briefed = sa.select(sa.func.max(graphs.created_at)).filter_by(
-        task_id=task_id, stage=TaskState.CODING
-    )
+    coding = graphs.task_id == task_id, graphs.stage == TaskState.CODING
+    briefed = sa.select(sa.func.max(graphs.created_at)).where(*coding)
     unheard = (
         reports.task_id == task_id,
         reports.source == "human",
@@ -155,9 +152,8 @@ def follow_up_unheard(tx: sa.Connection, task_id: str) -> None:
 
 
 def _add(tx: sa.Connection, request: TaskSpec, base: str, bug_id: str | None) -> Item:
-    what = request.model_dump(
-        mode="json", include={"goal", "repo", "test", "setup", "agent", "model"}
-    )
+    identity = {"goal", "repo", "test", "setup", "agent", "model"}
+    what = request.model_dump(mode="json", include=identity)
     row = TASK.new_row(
         f"task-{digest(what, base)}",
         title=title_of(request.goal),

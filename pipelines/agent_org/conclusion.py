@@ -1,7 +1,8 @@
 """What follows a verdict: the next round, or `done`, with the merge if one was asked for."""
 
-from pipelines.agent_org import artifacts, branches, commands, lifecycle
+from pipelines.agent_org import artifacts, commands, lifecycle
 from pipelines.agent_org.agents.protocol import NeedsPerson
+from pipelines.agent_org.branches import kept_branches, publish_branch
 from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.records import Bug, Task
 from pipelines.agent_org.root_cause import bugs
@@ -36,19 +37,11 @@ def conclude(ctx: TaskContext) -> None:
     is_merged = merges or task.merged
     where = f"Merged into {task.request.base_branch}" if is_merged else f"On {task.branch}"
     message = f"{where}, as {task.head[:12]}, whose tests passed."
-    if kept := branches.set_aside(ctx.repo, task):
+    if kept := kept_branches(ctx.repo, task):
         message += f" Your own commits on its branch were set aside on {', '.join(kept)}."
     with ctx.advancing(TaskState.VALIDATING) as (tx, now):
         if is_merged or not now.request.merge:  # A merge asked for just now is the next pass's.
-            move(
-                tx,
-                TASK,
-                task.id,
-                TaskState.VALIDATING,
-                TaskState.DONE,
-                message=message,
-                merged=is_merged,
-            )
+            move(tx, TASK, task.id, now.state, TaskState.DONE, message=message, merged=is_merged)
             commands.follow_up_unheard(tx, task.id)
 
 
@@ -116,7 +109,7 @@ def _validate_again(ctx: TaskContext, task: Task, tip: str, joined: str) -> None
             f"are on {task.branch}.",
             "`backline cancel {id}` closes it.",
         )
-    branches.publish(repo, task, joined)
+    publish_branch(repo, task, joined)
     commits = {"base_commit": tip, "benchmark_commit": benchmark, "head_commit": joined}
     diff = repo.diff(tip, joined)
     with ctx.advancing(TaskState.VALIDATING) as (tx, _):

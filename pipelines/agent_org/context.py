@@ -44,9 +44,8 @@ class TaskContext:
         """Return the current work graph, if the task is at this stage."""
         with self.home.store.read() as tx:
             task = self.task_in(tx)
-            return (
-                WorkGraph.load(tx, task.graph_id) if task.graph_id and task.state == stage else None
-            )
+            graph_id = task.graph_id if task.state == stage else None
+            return WorkGraph.load(tx, graph_id) if graph_id else None
 
     @contextmanager
     def advancing(self, state: TaskState) -> Iterator[tuple[sa.Connection, Task]]:

@@ -20,15 +20,9 @@ from pipelines.agent_org.states import GraphState, TaskState
 from pipelines.agent_org.steps import TaskStepRecord
 from pipelines.agent_org.work_graph.records import Stage
 from pipelines.agent_org.work_graph.runner import GraphRunner
+from pipelines.core.dagster import ops
 from pipelines.core.dagster.jobs import command_job
-from pipelines.core.dagster.ops import (
-    AFTER,
-    MAYBE,
-    execute,
-    execute_parallel,
-    item_job,
-    partitions_of,
-)
+from pipelines.core.dagster.ops import AFTER, MAYBE, item_job, partitions_of
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Item
 from pipelines.core.run_lease import RunLease
@@ -36,8 +30,6 @@ from pipelines.core.steps import run_step
 from resources.llm.resource import ModelResource
 
 Context = dg.OpExecutionContext
-
-
 GROUP = "tasks"
 tasks = partitions_of(TASKS)
 reports = partitions_of(BUGS)
@@ -53,12 +45,12 @@ _CHARACTERS_SHOWN = 20_000
 def fan_out(
     name: str, about: str, keys: Callable[[TaskContext], list[str]], *, first: bool = False
 ) -> dg.OpDefinition:
-    @dg.op(
-        name=name, description=about, ins=None if first else AFTER, out=dg.DynamicOut(dg.Nothing)
-    )
+    ins = None if first else AFTER
+
+    @dg.op(name=name, description=about, ins=ins, out=dg.DynamicOut(dg.Nothing))
     def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
         ctx, found = _task_context(context, home, model), []
-        execute(context, ctx.lease, _as_step(name, ctx, lambda: found.extend(keys(ctx))))
+        ops.execute(context, ctx.lease, _as_step(name, ctx, lambda: found.extend(keys(ctx))))
         for key in found:
             yield dg.DynamicOutput(None, mapping_key=key)
 
@@ -71,9 +63,8 @@ def branch(name: str, about: str, work: Callable[[TaskContext, str], None]) -> d
         ctx = _task_context(context, home, model)
         try:
             key = context.get_mapping_key() or ""
-            execute_parallel(
-                context, ctx.lease, _as_step(f"{name}/{key}", ctx, partial(work, ctx, key))
-            )
+            do_branch = _as_step(f"{name}/{key}", ctx, partial(work, ctx, key))
+            ops.execute_parallel(context, ctx.lease, do_branch)
         except dg.Failure:
             yield dg.Output(None)  # The branch shows red, and the merge decides what that means.
             raise
@@ -86,7 +77,7 @@ def step(name: str, about: str, work: Callable[[TaskContext], None]) -> dg.OpDef
     @dg.op(name=name, description=about, ins=AFTER, out=MAYBE)
     def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
         ctx = _task_context(context, home, model)
-        if execute(context, ctx.lease, _as_step(name, ctx, partial(work, ctx))):
+        if ops.execute(context, ctx.lease, _as_step(name, ctx, partial(work, ctx))):
             yield dg.Output(None)
 
     return op
@@ -113,8 +104,8 @@ def last_step(
             is_followed = metadata() and feeds and context.job_def.graph.has_node_named(feeds)
             return not (ctx.lease.control.managed or is_followed)
 
-        done = execute(context, ctx.lease, _as_step(name, ctx, partial(work, ctx)), is_last=is_last)
-        if done and metadata():
+        do_step = _as_step(name, ctx, partial(work, ctx))
+        if ops.execute(context, ctx.lease, do_step, is_last=is_last) and metadata():
             yield dg.Output(None, metadata=metadata())
 
     return op
@@ -140,11 +131,7 @@ def _task_context(context: Context, home: HomeResource, model: ModelResource) ->
 
 
 def _work_graph(
-    role: str,
-    stage: Callable[[TaskContext], Stage],
-    *,
-    ends: TaskState | None = None,
-    after: Any = None,
+    role: str, stage: Callable[[TaskContext], Stage], ends: TaskState | None, after: Any = None
 ) -> Any:
     """Plan, fan out, merge and verify. `ends` says that nothing follows in that stage."""
 
@@ -158,18 +145,11 @@ def _work_graph(
         first=after is None,
     )
     work = branch(f"{role}_work", "Does one branch.", lambda ctx, name: runner(ctx).work(name))
-    merge = step(
-        f"{role}_merge", "Merges by code, or by an adjudicator.", lambda ctx: runner(ctx).merge()
-    )
-    verifying = (
-        f"{role}_verify",
-        "Checks the result, and sends the affected branches back if it has gaps.",
-        lambda ctx: runner(ctx).verify(),
-    )
-    if ends:
-        verify = last_step(*verifying, partial(_made, ends), _NEXT_ASSET[ends])
-    else:
-        verify = step(*verifying)
+    about = "Merges by code, or by an adjudicator."
+    merge = step(f"{role}_merge", about, lambda ctx: runner(ctx).merge())
+    about = "Checks the result, and sends the affected branches back if it has gaps."
+    check = (f"{role}_verify", about, lambda ctx: runner(ctx).verify())
+    verify = last_step(*check, partial(_made, ends), _NEXT_ASSET[ends]) if ends else step(*check)
     branches = plan() if after is None else plan(after)
     return verify(merge(branches.map(work).collect()))
 
@@ -241,7 +221,7 @@ def task_change(before: Any) -> Any:
 @dg.graph_asset(group_name=GROUP, partitions_def=tasks, ins=_after("task_change"))
 def task_verdict(before: Any) -> Any:
     """The tests as the Validator ran them on a clean checkout, and the cause if they failed."""
-    verified = _work_graph("validator", Validator, after=before)
+    verified = _work_graph("validator", Validator, ends=None, after=before)
     recorded = step("validator_record_bug", _RECORDS, _record)(_votes("validator", verified))
     about = "Begins the next round, or ends the task, with its merge if one was asked for."
     made = partial(_made, TaskState.VALIDATING)

@@ -6,22 +6,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.agent_org import artifacts, lifecycle
+from pipelines.agent_org import artifacts, lifecycle, states
 from pipelines.agent_org.lifecycle import tasks
 from pipelines.agent_org.records import Bug, Task
-from pipelines.agent_org.root_cause import reports
-from pipelines.agent_org.states import (
-    GRAPH,
-    TASK,
-    TRACE,
-    TRACE_ENDED,
-    TRACE_WORKING,
-    WORKING,
-    GraphState,
-    TaskState,
-    TraceState,
-)
-from pipelines.agent_org.tables import bugs, org_tasks, skills, work_graphs
+from pipelines.agent_org.root_cause import bugs
+from pipelines.agent_org.states import TRACE, TRACE_ENDED, GraphState, TaskState, TraceState
+from pipelines.agent_org.tables import bugs as bug_rows
+from pipelines.agent_org.tables import org_tasks, skills, work_graphs
 from pipelines.agent_org.work_graph.records import WorkGraph
 from pipelines.core.kind import Kind, Lifecycle, Progress, Runs
 
@@ -58,13 +49,9 @@ def _task_details(tx: sa.Connection, task_id: str) -> Mapping[str, Any]:
         "graphs": [_graph(WorkGraph.load(tx, each)) for each in tx.scalars(graphs).all()],
         "bugs": [
             {"id": bug.id, "state": bug.state, **_bug(tx, bug)}
-            for bug in Bug.find(tx, bugs.c.task_id == task_id)
+            for bug in Bug.find(tx, bug_rows.c.task_id == task_id)
         ],
     }
-
-
-def _bug_details(tx: sa.Connection, bug_id: str) -> Mapping[str, Any]:
-    return _bug(tx, Bug.load(tx, bug_id))
 
 
 def _bug(tx: sa.Connection, bug: Bug) -> dict[str, Any]:
@@ -110,18 +97,17 @@ def _stage_times(since: datetime) -> sa.Select[str, datetime, datetime]:
 
 
 def _trace_times(since: datetime) -> sa.Select[str, datetime, datetime]:
-    times = bugs.c.created_at.label("started_at"), bugs.c.updated_at.label("ended_at")
+    times = bug_rows.c.created_at.label("started_at"), bug_rows.c.updated_at.label("ended_at")
     traced = sa.select(sa.literal(TRACE.name).label("step"), *times)
-    return traced.where(
-        bugs.c.lineage.is_not(None), bugs.c.state.in_(TRACE_ENDED), bugs.c.created_at >= since
-    )
+    has_ended = bug_rows.c.lineage.is_not(None), bug_rows.c.state.in_(TRACE_ENDED)
+    return traced.where(*has_ended, bug_rows.c.created_at >= since)
 
 
 TASKS = Kind(
     name="task",
-    machine=TASK,
-    step_machines=(GRAPH,),
-    active=frozenset((*WORKING, TaskState.BLOCKED)),
+    machine=states.TASK,
+    step_machines=(states.GRAPH,),
+    active=frozenset(states.ACTIVE),
     exit_codes={TaskState.DONE: 0, TaskState.BLOCKED: 3, TaskState.CANCELED: 130},
     # No `recover`: nothing is marked as in progress, and a branch is open until it is saved.
     lifecycle=Lifecycle(
@@ -149,21 +135,21 @@ TASKS = Kind(
 BUGS = Kind(
     name="bug",
     machine=TRACE,
-    active=frozenset(TRACE_WORKING),
+    active=frozenset(states.TRACE_WORKING),
     exit_codes={
         **dict.fromkeys(TRACE_ENDED, 0),
         **dict.fromkeys((TraceState.INCONCLUSIVE, TraceState.TRACING_FAILED), 3),
         TraceState.CANCELED: 130,
     },
-    listed=reports.is_an_item,
+    listed=bugs.is_an_item,
     lifecycle=Lifecycle(
-        ready=reports.ready,
-        retry=reports.retry,
-        cancel=reports.cancel,
-        fail=reports.fail,
-        details=_bug_details,
-        hold=reports.hold,
-        add_note=reports.apply_request,
+        ready=bugs.ready,
+        retry=bugs.retry,
+        cancel=bugs.cancel,
+        fail=bugs.fail,
+        details=lambda tx, bug_id: _bug(tx, Bug.load(tx, bug_id)),
+        hold=bugs.hold,
+        add_note=bugs.apply_request,
         step_times=_trace_times,
     ),
     runs=Runs(job="trace_bug", partitions="bugs", slots=2),

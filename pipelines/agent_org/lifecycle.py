@@ -132,9 +132,8 @@ def block_for_limit(tx: sa.Connection, row: Row, hold: Hold) -> None:
 def hold(tx: sa.Connection, task_id: str) -> Hold | None:
     columns = tasks["state", "reason", "message", "next_action"]
     row = tx.execute(sa.select(*columns).filter_by(id=task_id)).one()
-    return (
-        Hold.of(row) if row.state == TaskState.BLOCKED and row.reason not in LIMIT_REASONS else None
-    )
+    needs_person = row.state == TaskState.BLOCKED and row.reason not in LIMIT_REASONS
+    return Hold.of(row) if needs_person else None
 
 
 def cancel(tx: sa.Connection, row: Row) -> None:

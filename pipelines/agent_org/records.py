@@ -1,11 +1,11 @@
-"""A task and a bug as the rules see them."""
+"""A task and a bug as the rules see them, and the checks of the text that a person gives them."""
 
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import sqlalchemy as sa
 
-from pipelines.agent_org.evidence import Finding, TestRun
+from pipelines.agent_org.evidence.runs import Finding, TestRun
 from pipelines.agent_org.roles.plan import Plan
 from pipelines.agent_org.states import TaskState, TraceState
 from pipelines.agent_org.tables import bugs, org_tasks
@@ -67,9 +67,8 @@ class Task(Frozen):
 
     @classmethod
     def load(cls, tx: sa.Connection, task_id: str) -> Self:
-        return cls.model_validate(
-            tx.execute(org_tasks.select().filter_by(id=task_id)).one()._asdict()
-        )
+        row = tx.execute(org_tasks.select().filter_by(id=task_id)).one()
+        return cls.model_validate(row._asdict())
 
     @property
     def branch(self) -> str:

@@ -52,6 +52,7 @@ FAILED_STATE = {
 }
 # The two routed states are left in the transaction that enters them.
 WORKING = (*STAGES, *FAILED_STATE.values())
+ACTIVE = (*WORKING, TaskState.BLOCKED)
 TRACE_WORKING = (
     TraceState.TEST_FAILED,
     TraceState.REPORTED,
@@ -81,10 +82,7 @@ TASK = Machine(
         **{(stage, TaskState.BLOCKED): "a person is needed" for stage in STAGES},
         **{(failed, TaskState.BLOCKED): "no retry is left" for failed in FAILED_STATE.values()},
         **{(TaskState.BLOCKED, stage): "a person resumes" for stage in STAGES},
-        **{
-            (state, TaskState.CANCELED): "a person cancels"
-            for state in (*WORKING, TaskState.BLOCKED)
-        },
+        **{(state, TaskState.CANCELED): "a person cancels" for state in ACTIVE},
         **{(TaskState.CANCELED, stage): "a person retries" for stage in STAGES},
     },
 )
@@ -127,9 +125,7 @@ TRACE = Machine(
             TraceState.SKILL_ITERATION,
             TraceState.SKILL_UPDATE_FAILED,
         ): "no usable skill in two tries",
-        **{
-            (state, TraceState.CANCELED): "a person cancels a report" for state in TRACE_WORKING[1:]
-        },
+        **{(old, TraceState.CANCELED): "a person cancels a report" for old in TRACE_WORKING[1:]},
         (TraceState.CANCELED, TraceState.TRACING): "a person retries",
     },
     item_column="item_id",

@@ -1,4 +1,4 @@
-"""A task's repository, worktrees, sandbox and test runs."""
+"""A task's repository, branch, worktrees, sandbox and test runs."""
 
 import shutil
 import threading
@@ -12,7 +12,8 @@ import sqlalchemy as sa
 
 from pipelines.agent_org import lifecycle
 from pipelines.agent_org.agents.protocol import NeedsPerson
-from pipelines.agent_org.evidence import TestRun, run_tests
+from pipelines.agent_org.evidence.running import run_tests
+from pipelines.agent_org.evidence.runs import TestRun
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.tables import baselines
 from pipelines.core.run_lease import RunLease

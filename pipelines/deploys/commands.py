@@ -67,10 +67,8 @@ def _make_way(tx: sa.Connection, other: Deployment) -> None:
         raise Refused(f"{other.id} is {other.state}, and one deployment runs at a time.")
     if other.reason == "rollback_failed":
         raise Refused(f"The rollback of {other.id} failed. See `backline show {other.id}` first.")
-    said = "A later deployment took its place."
-    move(
-        tx, DEPLOYMENT, other.id, other.state, DeployState.CANCELED, reason="canceled", message=said
-    )
+    why = {"reason": "canceled", "message": "A later deployment took its place."}
+    move(tx, DEPLOYMENT, other.id, other.state, DeployState.CANCELED, **why)
 
 
 def save(tx: sa.Connection, deployment_id: str, **values: Any) -> None:
@@ -96,9 +94,8 @@ def retry(tx: sa.Connection, row: Row, _request: RetryRequest) -> bool:
 
 
 def hold(tx: sa.Connection, deployment_id: str) -> Hold | None:
-    said = sa.select(*deployments.c["state", "reason", "message", "next_action"]).filter_by(
-        id=deployment_id
-    )
+    columns = deployments.c["state", "reason", "message", "next_action"]
+    said = sa.select(*columns).filter_by(id=deployment_id)
     row, service = tx.execute(said).one(), Service.load(tx)
     if row.state == DeployState.BLOCKED:
         return Hold.of(row)

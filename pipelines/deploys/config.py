@@ -84,7 +84,9 @@ def load_config(path: Path) -> Config:
     except ValidationError as error:
         raise Refused(f"{path}: {' '.join(map(_describe_error, error.errors()))}") from None
     repo = Repository.open(_resolve(path, str(config.repo)))
-    itself = config.itself if "itself" in table else _is_backline(repo)
+    itself = config.itself
+    if "itself" not in table and repo.find("HEAD") is not None:
+        itself = repo.read("HEAD", "backline/definitions.py") is not None
     if itself and config.host not in ("127.0.0.1", "::1", "localhost"):
         raise Refused(f"{path}: `host` must be loopback for Backline, since Dagster has no login.")
     resolved: dict[str, Any] = {"repo": repo.root, "itself": itself}
@@ -120,9 +122,3 @@ def _describe_error(problem: Any) -> str:
     if problem["type"] == "extra_forbidden":
         return f"There is no setting `{name}`."
     return f"`{name}` is wrong: {problem['msg'].removeprefix('Value error, ')}."
-
-
-def _is_backline(repo: Repository) -> bool:
-    return (
-        repo.find("HEAD") is not None and repo.read("HEAD", "backline/definitions.py") is not None
-    )

@@ -20,10 +20,9 @@ def _details(tx: sa.Connection, deployment_id: str) -> Mapping[str, Any]:
     its = deploy_samples.select().filter_by(deployment_id=deployment_id)
     samples = tx.execute(its.order_by(deploy_samples.c.id.desc()).limit(_SAMPLES_SHOWN)).all()
     told = {"ref", "branch", "cutover_at", "watched_seconds", "revert_commit", "revert_branch"}
+    links = {"task_id", "bug_id", "rollback_bug_id"}
     return {
-        **deployment.model_dump(
-            mode="json", include={*told, "task_id", "bug_id", "rollback_bug_id"}
-        ),
+        **deployment.model_dump(mode="json", include=told | links),
         "commit": deployment.commit_id,
         "previous_commit": deployment.previous.commit,
         "is_live": service is not None and service.live == deployment.release,

@@ -91,9 +91,8 @@ class Deployment(Frozen):
     @classmethod
     def current(cls, tx: sa.Connection) -> Self | None:
         """Return the deployment that is in progress, or that waits for a person."""
-        return next(
-            iter(cls.find(tx, deployments.c.state.in_([*UNDER_WAY, DeployState.BLOCKED]))), None
-        )
+        found = cls.find(tx, deployments.c.state.in_([*UNDER_WAY, DeployState.BLOCKED]))
+        return found[0] if found else None
 
     @property
     def release(self) -> Release:

@@ -27,9 +27,8 @@ _STEP_ENDS = (
 )
 _IS_WORK = sa.tuple_(_e.machine, _e.to_state).in_(_STEP_ENDS) | (_e.reason == "worker_crashed")
 _IS_APPROVAL = sa.and_(_e.machine == "org_task", _e.to_state == "done")
-_IS_VERDICT = _IS_APPROVAL | sa.and_(
-    _e.machine == "root_cause_trace", _e.from_state == "test_failed"
-)
+_IS_REJECTION = sa.and_(_e.machine == "root_cause_trace", _e.from_state == "test_failed")
+_IS_VERDICT = _IS_APPROVAL | _IS_REJECTION
 _ENDS_A_TASK = _IS_APPROVAL | sa.and_(_e.machine == "org_task", _e.reason == "loop_limit")
 
 
@@ -52,9 +51,8 @@ def read_signals(tx: sa.Connection, deployment: Deployment) -> Signals:
         "approved": _IS_APPROVAL,
         "tasks": _ENDS_A_TASK,
     }
-    cutover = sa.select(sa.func.max(_e.id)).where(
-        _e.item_id == deployment.id, _e.to_state == "live"
-    )
+    went_live = _e.item_id == deployment.id, _e.to_state == "live"
+    cutover = sa.select(sa.func.max(_e.id)).where(*went_live)
     counts = (sa.func.count().filter(which).label(name) for name, which in counted.items())
     window = tx.execute(sa.select(*counts).where(_e.id > tx.scalar(cutover))).one()
     return Signals(

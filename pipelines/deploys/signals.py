@@ -53,11 +53,8 @@ def anomaly(signals: Signals) -> Fault | None:
         rates = f"{window.errors} of {window.work}, against {baseline.errors} of {baseline.work}"
         found = "engine_errors", f"Steps ended in an engine error: {rates} before."
     elif approval_p_value(window, baseline) < SIGNIFICANCE:
-        rates = f"{window.approved} of {window.verdicts}, against {baseline.approved} of"
-        found = (
-            "validator_approval_rate",
-            f"The Validator approved {rates} {baseline.verdicts} before.",
-        )
+        now, before = (f"{each.approved} of {each.verdicts}" for each in (window, baseline))
+        found = "validator_approval_rate", f"The Validator approved {now}, against {before} before."
     else:
         return None
     return Fault(reason=found[0], message=found[1], signals=signals)

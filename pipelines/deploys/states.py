@@ -25,62 +25,45 @@ class DeployState(StrEnum):
     CANCELED = "canceled"
 
 
+State = DeployState
 EXIT_CODES = {
-    DeployState.FINALIZED: 0,
-    DeployState.ROLLED_BACK: 1,
-    DeployState.BLOCKED: 3,
-    DeployState.CANCELED: 130,
+    State.FINALIZED: 0,
+    State.ROLLED_BACK: 1,
+    State.BLOCKED: 3,
+    State.CANCELED: 130,
 }
 UNDER_WAY = frozenset(DeployState) - EXIT_CODES.keys()
-CANCELABLE = (
-    DeployState.STAGED,
-    DeployState.STARTING,
-    DeployState.CHECKING,
-    DeployState.CHECKS_PASSED,
-    DeployState.BLOCKED,
-)
+CANCELABLE = (State.STAGED, State.STARTING, State.CHECKING, State.CHECKS_PASSED, State.BLOCKED)
 
 DEPLOYMENT = Machine(
     "deployment",
     deployments,
-    DeployState.STAGED,
+    State.STAGED,
     {
-        (DeployState.STAGED, DeployState.STARTING): "it is checked out, and the database is copied",
-        (DeployState.STAGED, DeployState.BLOCKED): "either of those fails",
-        (
-            DeployState.STARTING,
-            DeployState.CHECKING,
-        ): "the candidate was started, or failed to install",
-        (DeployState.STARTING, DeployState.BLOCKED): "the supervisor cannot set the trial up",
-        (DeployState.CHECKING, DeployState.BLOCKED): "the supervisor cannot make the checks",
-        (
-            DeployState.CHECKING,
-            DeployState.CHECKS_PASSED,
-        ): "it is alive, healthy, and passes its canary",
-        (DeployState.CHECKING, DeployState.CHECKS_FAILED): "a check fails or times out",
-        (DeployState.CHECKS_FAILED, DeployState.ROLLED_BACK): "path A is done",
-        (DeployState.CHECKS_FAILED, DeployState.ROLLBACK_FAILED): "the revert fails",
-        (DeployState.CHECKS_PASSED, DeployState.CUTOVER): "live stops taking work",
-        (DeployState.CUTOVER, DeployState.LIVE): "it serves on the production port and database",
-        (DeployState.CUTOVER, DeployState.BLOCKED): "it does not come up there",
-        (DeployState.LIVE, DeployState.MONITORING): "the window opens",
-        (
-            DeployState.MONITORING,
-            DeployState.ANOMALY,
-        ): "a signal is out of bounds, or a person cancels",
-        (DeployState.MONITORING, DeployState.WINDOW_CLEAN): "the window closes",
-        (DeployState.WINDOW_CLEAN, DeployState.FINALIZED): "the previous checkout is removed",
-        (DeployState.ANOMALY, DeployState.ROLLING_BACK): "path B begins",
-        (
-            DeployState.ROLLING_BACK,
-            DeployState.ROLLED_BACK,
-        ): "the previous release is back and checked",
-        (DeployState.ROLLING_BACK, DeployState.ROLLBACK_FAILED): "it is not, or the revert fails",
-        (DeployState.ROLLBACK_FAILED, DeployState.BLOCKED): "a person is needed",
+        (State.STAGED, State.STARTING): "it is checked out, and the database is copied",
+        (State.STAGED, State.BLOCKED): "either of those fails",
+        (State.STARTING, State.CHECKING): "the candidate was started, or failed to install",
+        (State.STARTING, State.BLOCKED): "the supervisor cannot set the trial up",
+        (State.CHECKING, State.BLOCKED): "the supervisor cannot make the checks",
+        (State.CHECKING, State.CHECKS_PASSED): "it is alive, healthy, and passes its canary",
+        (State.CHECKING, State.CHECKS_FAILED): "a check fails or times out",
+        (State.CHECKS_FAILED, State.ROLLED_BACK): "path A is done",
+        (State.CHECKS_FAILED, State.ROLLBACK_FAILED): "the revert fails",
+        (State.CHECKS_PASSED, State.CUTOVER): "live stops taking work",
+        (State.CUTOVER, State.LIVE): "it serves on the production port and database",
+        (State.CUTOVER, State.BLOCKED): "it does not come up there",
+        (State.LIVE, State.MONITORING): "the window opens",
+        (State.MONITORING, State.ANOMALY): "a signal is out of bounds, or a person cancels",
+        (State.MONITORING, State.WINDOW_CLEAN): "the window closes",
+        (State.WINDOW_CLEAN, State.FINALIZED): "the previous checkout is removed",
+        (State.ANOMALY, State.ROLLING_BACK): "path B begins",
+        (State.ROLLING_BACK, State.ROLLED_BACK): "the previous release is back and checked",
+        (State.ROLLING_BACK, State.ROLLBACK_FAILED): "it is not, or the revert fails",
+        (State.ROLLBACK_FAILED, State.BLOCKED): "a person is needed",
         **{
-            (DeployState.BLOCKED, state): "a person resumes"
-            for state in (DeployState.STAGED, DeployState.CHECKS_FAILED, DeployState.ROLLING_BACK)
+            (State.BLOCKED, state): "a person resumes"
+            for state in (State.STAGED, State.CHECKS_FAILED, State.ROLLING_BACK)
         },
-        **{(state, DeployState.CANCELED): "a person cancels" for state in CANCELABLE},
+        **{(state, State.CANCELED): "a person cancels" for state in CANCELABLE},
     },
 )

@@ -17,10 +17,8 @@ GROUP = "upkeep"
 def log_retention(home: HomeResource) -> dg.MaterializeResult[None]:
     """Deletes closed log files by age, then oldest first down to the size cap."""
     sweep = retention.sweep(home.get())
-    facts = {
-        "files purged": len(sweep.purged),
-        "bytes freed": sum(log.size for log in sweep.purged),
-    }
+    freed = sum(log.size for log in sweep.purged)
+    facts = {"files purged": len(sweep.purged), "bytes freed": freed}
     if sweep.problems:
         raise dg.Failure(" ".join(sweep.problems[:20]), {"reason": sweep.outcome.value, **facts})
     return dg.MaterializeResult(metadata=facts)
@@ -50,6 +48,4 @@ purge_logs = dg.define_asset_job(
 write_report = dg.define_asset_job(
     "write_report", selection="daily_report", description="Writes the daily report now."
 )
-
-
 defs = dg.Definitions(assets=[log_retention], jobs=[purge_logs, write_report])

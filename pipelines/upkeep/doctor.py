@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.metadata import packages_distributions
 from pathlib import Path
 from typing import Literal
@@ -41,17 +42,19 @@ def examine() -> Iterator[Diagnosis]:
     try:
         settings = load_settings()
     except BacklineError as error:
-        yield Diagnosis(
-            name="settings", status="failed", found=str(error), fix="Correct the setting."
-        )
+        fix = "Correct the setting."
+        yield Diagnosis(name="settings", status="failed", found=str(error), fix=fix)
     else:
         yield (home := _home(settings))
         if home.status == "ok":
             yield _database()
             yield _disk(settings)
-        yield _model(settings)
-    yield _ffmpeg()
-    yield _git()
+        status, found, advice = check_model(settings)
+        yield Diagnosis(name="model", status=status, found=found, fix=advice)
+    fix = "Streams need it. Install ffmpeg, or Backline's 'streams' extra, which includes one."
+    yield _program("ffmpeg", find_ffmpeg(), "-version", fix)
+    fix = "Coding tasks need it. Install it: apt install git"
+    yield _program("git", shutil.which("git"), "--version", fix)
     yield _sandbox()
     yield _packages()
 
@@ -73,9 +76,8 @@ def _database() -> Diagnosis:
         store = open_home().store
         with store.read() as tx:
             revision = stored_revision(tx)
-            damage = (
-                tx.scalar(sa.text("PRAGMA quick_check")) if tx.dialect.name == "sqlite" else "ok"
-            )
+            is_sqlite = tx.dialect.name == "sqlite"
+            damage = tx.scalar(sa.text("PRAGMA quick_check")) if is_sqlite else "ok"
     except BacklineError as error:
         return Diagnosis(name="database", status="failed", found=str(error), fix=fix)
     if damage != "ok":
@@ -93,23 +95,15 @@ def _disk(settings: Settings) -> Diagnosis:
     return Diagnosis(name="disk", status="failed" if full else "warning", found=found, fix=fix)
 
 
-def _model(settings: Settings) -> Diagnosis:
-    status, found, fix = check_model(settings)
-    return Diagnosis(name="model", status=status, found=found, fix=fix)
-
-
-def _ffmpeg() -> Diagnosis:
-    if (path := find_ffmpeg()) and _works(path, "-version"):
-        return Diagnosis(name="ffmpeg", status="ok", found=path)
-    fix = "Streams need it. Install ffmpeg, or Backline's 'streams' extra, which includes one."
-    return Diagnosis(name="ffmpeg", status="warning", found="There is no working ffmpeg.", fix=fix)
-
-
-def _git() -> Diagnosis:
-    if (path := shutil.which("git")) and _works(path, "--version"):
-        return Diagnosis(name="git", status="ok", found=path)
-    fix = "Coding tasks need it. Install it: apt install git"
-    return Diagnosis(name="git", status="warning", found="There is no working git.", fix=fix)
+def _program(name: str, path: str | None, version_flag: str, fix: str) -> Diagnosis:
+    if path:
+        with (
+            suppress(OSError, subprocess.TimeoutExpired),
+            ManagedProcess([path, version_flag], env=environment_without_secrets()) as child,
+        ):
+            if child.process.wait(10) == 0:
+                return Diagnosis(name=name, status="ok", found=path)
+    return Diagnosis(name=name, status="warning", found=f"There is no working {name}.", fix=fix)
 
 
 def _sandbox() -> Diagnosis:
@@ -136,11 +130,3 @@ def _packages() -> Diagnosis:
     found = f"Backline's top-level packages shadow, or are shadowed by: {', '.join(clashes)}."
     fix = "Uninstall Backline from this environment, and use `uv tool install` or `pipx install`."
     return Diagnosis(name="packages", status="warning", found=found, fix=fix)
-
-
-def _works(*command: str) -> bool:
-    try:
-        with ManagedProcess(command, env=environment_without_secrets()) as child:
-            return child.process.wait(10) == 0
-    except (OSError, subprocess.TimeoutExpired):
-        return False

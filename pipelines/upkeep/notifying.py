@@ -5,7 +5,7 @@ that is down, or a worker that is killed, delays one but does not lose it.
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -33,6 +33,7 @@ _READER = "webhook"
 # Events may commit out of order, so the bookmark stays this far behind.
 _SETTLED = timedelta(minutes=1)
 _MAX_AGE = timedelta(days=1)
+_Body = dict[str, Any]
 
 
 def notify(home: Home, kinds: Sequence[Kind], seconds: float = 20) -> int:
@@ -43,11 +44,8 @@ def notify(home: Home, kinds: Sequence[Kind], seconds: float = 20) -> int:
     if home.settings.webhook_url is None:
         return 0
     _collect(home, kinds)
-    url, deadline, sent = (
-        home.settings.webhook_url.get_secret_value(),
-        time.monotonic() + seconds,
-        0,
-    )
+    url = home.settings.webhook_url.get_secret_value()
+    deadline, sent = time.monotonic() + seconds, 0
     while time.monotonic() < deadline and (pending := _claim_next(home)):
         error = _post(url, pending)
         done = {"available_at": None} if not error or pending.attempts >= MAX_ATTEMPTS else {}
@@ -83,15 +81,9 @@ def _collect(home: Home, kinds: Sequence[Kind]) -> None:
         upsert(tx, bookmarks, {"reader": _READER, "event_id": bookmark})
 
 
-def _item_notifications(
-    tx: sa.Connection, kinds: Sequence[Kind], start: int
-) -> list[dict[str, Any]]:
+def _item_notifications(tx: sa.Connection, kinds: Sequence[Kind], start: int) -> Iterator[_Body]:
     holds = [(GUARDRAIL.name, Guardrail.PAUSED.value), (WAIT.name, Wait.BLOCKED.value)]
-    ends = {
-        (kind.machine.name, state): code
-        for kind in kinds
-        for state, code in kind.exit_codes.items()
-    }
+    ends = {(k.machine.name, state): code for k in kinds for state, code in k.exit_codes.items()}
     found = tx.execute(
         events.select()
         .where(events.c.id > start, events.c.at > clock.now() - _MAX_AGE)
@@ -103,7 +95,6 @@ def _item_notifications(
     for item_id in {event.item_id for event in found}:
         with skipping_errors(item_id):
             statuses[item_id] = views.statuses(tx, kinds, [item_id])[0]
-    bodies = []
     for event in (each for each in found if each.item_id in statuses):
         status, code = statuses[event.item_id], ends.get((event.machine, event.to_state))
         own = status.item.kind.machine.name
@@ -111,7 +102,7 @@ def _item_notifications(
         if has_own_event or (code is not None and event.machine != own):
             continue
         what = "needs you" if code is None else event.to_state
-        bodies.append(
+        yield (
             _body(
                 f"{status.title} ({event.item_id}): {what}. {event.message or ''}",
                 event=str(event.id),
@@ -126,10 +117,9 @@ def _item_notifications(
                 at=event.at.isoformat(),
             )
         )
-    return bodies
 
 
-def _inbox_notifications(tx: sa.Connection) -> list[dict[str, Any]]:
+def _inbox_notifications(tx: sa.Connection) -> list[_Body]:
     named = {f"inbox-{digest(r.folder, r.name, r.signature)}": r for r in refused_files(tx)}
     known = set(tx.scalars(sa.select(notifications.c.id).where(notifications.c.id.in_(named))))
     return [
@@ -150,7 +140,7 @@ def _inbox_notifications(tx: sa.Connection) -> list[dict[str, Any]]:
     ]
 
 
-def _body(sentence: str, **fields: object) -> dict[str, Any]:
+def _body(sentence: str, **fields: object) -> _Body:
     """Build the payload: `text` for Slack and `content` for Discord, with mentions disabled."""
     short = sentence.strip()[:1900]
     escaped = short.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
@@ -161,16 +151,12 @@ def _claim_next(home: Home) -> Row | None:
     """Claim the next due notification by postponing its retry, so no other process sends it."""
     pending = notifications.select().where(notifications.c.available_at <= clock.now())
     with home.store.write() as tx:
-        row = tx.execute(
-            pending.order_by(notifications.c.available_at).limit(1).with_for_update()
-        ).first()
-        if row is None:
+        first = pending.order_by(notifications.c.available_at).limit(1).with_for_update()
+        if (row := tx.execute(first).first()) is None:
             return None
         pause = backoff(row.attempts + 1, 6 * _TIMEOUT_SECONDS, longest=_MAX_BACKOFF_SECONDS)
-        taken = {
-            "attempts": row.attempts + 1,
-            "available_at": clock.now() + timedelta(seconds=pause),
-        }
+        retry_at = clock.now() + timedelta(seconds=pause)
+        taken = {"attempts": row.attempts + 1, "available_at": retry_at}
         update = notifications.update().filter_by(id=row.id)
         return tx.execute(update.returning(notifications), taken).one()
 

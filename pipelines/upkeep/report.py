@@ -21,7 +21,6 @@ from resources.limits import ledger
 from resources.limits.ledger import calls
 
 DEFAULT_DAYS = 30
-
 _WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 500, 240, 72, 16, 28
 _LEGEND_WIDTH = 200
 _COLOURS = ("#4477aa", "#ee6677", "#228833", "#ccbb44", "#66ccee", "#aa3377", "#999999")
@@ -43,10 +42,9 @@ class Report:
 def build_report(home: Home, kinds: Sequence[Kind], days: int = DEFAULT_DAYS) -> Report:
     since = clock.now() - timedelta(days=days)
     with home.store.read() as tx:
+        waiting = _needing_a_person(tx, kinds)
         return Report(
-            pd.DataFrame(
-                _needing_a_person(tx, kinds), columns=["id", "title", "reason", "message"]
-            ),
+            pd.DataFrame(waiting, columns=["id", "title", "reason", "message"]),
             _items_by_state(tx, kinds),
             _time_per_step(tx, kinds, since),
             _cost(tx, since),
@@ -77,9 +75,8 @@ def _items_by_state(tx: sa.Connection, kinds: Sequence[Kind]) -> pd.DataFrame:
 
 
 def _time_per_step(tx: sa.Connection, kinds: Sequence[Kind], since: datetime) -> pd.DataFrame:
-    steps = _frame(
-        tx, sa.union_all(*(times(since) for each in kinds if (times := each.lifecycle.step_times)))
-    )
+    queries = (times(since) for each in kinds if (times := each.lifecycle.step_times))
+    steps = _frame(tx, sa.union_all(*queries))
     ended, started = (pd.to_datetime(steps[name], utc=True) for name in ("ended_at", "started_at"))
     seconds = (ended - started).dt.total_seconds().groupby(steps["step"])
     table = seconds.agg(runs="count", median_seconds="median", longest_seconds="max")
@@ -89,7 +86,7 @@ def _time_per_step(tx: sa.Connection, kinds: Sequence[Kind], since: datetime) ->
 def _cost(tx: sa.Connection, since: datetime) -> pd.DataFrame:
     columns = calls["at", "model", "prompt_tokens", "completion_tokens", "usd", "estimated"]
     made = _frame(tx, sa.select(*columns).where(calls.at >= since, ~ledger.in_flight()))
-    made["day"] = [moment.astimezone().date().isoformat() for moment in map(_plain, made["at"])]
+    made["day"] = [at.to_pydatetime().astimezone().date().isoformat() for at in made["at"]]
     made["usd"] = made["usd"].astype(float)
     groups = made.groupby(["day", "model"])
     table = groups.agg(
@@ -100,10 +97,6 @@ def _cost(tx: sa.Connection, since: datetime) -> pd.DataFrame:
     )
     # No price is not the same as no cost.
     return table.assign(usd=groups["usd"].sum(min_count=1).round(4)).reset_index()
-
-
-def _plain(moment: pd.Timestamp) -> datetime:
-    return moment.to_pydatetime()
 
 
 def _frame(tx: sa.Connection, query: sa.Executable) -> pd.DataFrame:

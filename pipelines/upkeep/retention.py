@@ -123,15 +123,10 @@ def _scan(home: Home) -> list[LogFile]:
         sizes = {entry.name: entry.stat(follow_symlinks=False).st_size for entry in entries}
     with home.store.read() as tx:
         rows = tx.execute(log_files.select().where(log_files.c.status != LogStatus.PURGED)).all()
+    closed_at = {row.run_id: row.closed_at for row in rows if row.status == LogStatus.CLOSED}
     return [
-        LogFile(
-            row.run_id,
-            row.name,
-            sizes.get(row.name, 0),
-            row.created_at,
-            row.closed_at if row.status == LogStatus.CLOSED else None,
-        )
-        for row in rows
+        LogFile(r.run_id, r.name, sizes.get(r.name, 0), r.created_at, closed_at.get(r.run_id))
+        for r in rows
     ]
 
 
@@ -147,9 +142,8 @@ def _purge(home: Home, log: LogFile) -> str | None:
         error = refusal.strerror
     purged = {} if error else {"status": LogStatus.PURGED, "purged_at": clock.now()}
     with home.store.write() as tx:
-        tx.execute(
-            log_files.update().filter_by(run_id=log.run_id), {"purge_error": error, **purged}
-        )
+        record = log_files.update().filter_by(run_id=log.run_id)
+        tx.execute(record, {"purge_error": error, **purged})
     return error
 
 
@@ -170,12 +164,5 @@ def _back_to_idle(home: Home, reason: str | None) -> None:
     with home.store.write() as tx:
         state, message = _state(tx), tx.scalar(sa.select(log_retention.c.message))
         while state is not Retention.IDLE:
-            move(
-                tx,
-                RETENTION,
-                _ROW,
-                state,
-                state := _TOWARDS_IDLE[state],
-                reason=reason,
-                message=message,
-            )
+            old, state = state, _TOWARDS_IDLE[state]
+            move(tx, RETENTION, _ROW, old, state, reason=reason, message=message)

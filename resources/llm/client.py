@@ -87,9 +87,8 @@ class ModelClient:
         share = CallShare(store, self.account, settings.concurrency, settings.lease_seconds)
 
         def begin() -> None:
-            self._sharing = self._sharing or self._loop.create_task(
-                keep_within(share, self._throttle)
-            )
+            if self._sharing is None:
+                self._sharing = self._loop.create_task(keep_within(share, self._throttle))
 
         # A local model's server, and so its limit, belongs to this process alone.
         if self.account == self._endpoint.account:

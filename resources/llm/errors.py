@@ -78,9 +78,8 @@ def classify(status: int, headers: Mapping[str, str], body: object) -> ModelErro
     if status < 500 and _MODERATION.search(f"{codes} {said}"):
         return error(ErrorKind.REJECTED, "refused", "The provider's filter refused the text")
     if status in (401, 403) or _BAD_KEY.search(f"{codes} {said}"):
-        return error(
-            ErrorKind.FATAL, "key_refused", "The provider refused the key", " Check OPENAI_API_KEY."
-        )
+        advice = " Check OPENAI_API_KEY."
+        return error(ErrorKind.FATAL, "key_refused", "The provider refused the key", advice)
     if status in (404, 405) or _BAD_MODEL.search(f"{codes} {said}"):
         advice = " Check BACKLINE_MODEL and OPENAI_BASE_URL, which often ends in /v1."
         return error(ErrorKind.FATAL, "model_not_found", "The model was not found", advice)

@@ -18,11 +18,8 @@ def check_model(settings: Settings) -> Finding:
     except BacklineError as error:
         return "failed", str(error), "Correct BACKLINE_MODEL."
     if model is None:
-        return (
-            "warning",
-            "None is set, so songs get no translations.",
-            f"To add one, {HOW_TO_ADD_A_MODEL}.",
-        )
+        fix = f"To add one, {HOW_TO_ADD_A_MODEL}."
+        return "warning", "None is set, so songs get no translations.", fix
     if is_local(model):
         return "ok", f"{model}, started when it is needed", None
     return _check_model_list(settings, model)
@@ -32,16 +29,11 @@ def _check_model_list(settings: Settings, model: str) -> Finding:
     import openai
 
     endpoint = provider_endpoint(settings)
-    http = openai.DefaultHttpxClient(
-        follow_redirects=False, trust_env=not endpoint.is_on_this_computer
-    )
+    use_proxy = not endpoint.is_on_this_computer
+    http = openai.DefaultHttpxClient(follow_redirects=False, trust_env=use_proxy)
+    url, key = endpoint.base_url, endpoint.key or "none"
     try:
-        with openai.OpenAI(
-            base_url=endpoint.base_url,
-            api_key=endpoint.key or "none",
-            max_retries=0,
-            http_client=http,
-        ) as api:
+        with openai.OpenAI(base_url=url, api_key=key, max_retries=0, http_client=http) as api:
             listed = api.models.with_raw_response.list(timeout=10).text
     except openai.APIConnectionError:
         return "failed", "The provider cannot be reached.", "Check OPENAI_BASE_URL and the network."

@@ -1,4 +1,4 @@
-"""Choose an item's model, and keep one client for it per process."""
+"""Choose an item's model, check it without paying for a call, and keep one client per process."""
 
 import threading
 from collections.abc import Callable

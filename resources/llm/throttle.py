@@ -126,8 +126,7 @@ async def keep_within(share: CallShare, throttle: Throttle) -> None:
     throttle.allow(0)
     while True:
         await throttle.asked.wait()
-        # Another machine cannot see that this process has ended, and would wait for the share to
-        # expire.
+        # Another machine cannot see this process end, and would wait for the share to expire.
         atexit.register(release)
         while await _renew(share, throttle):
             await asyncio.sleep(_POLL_SECONDS)

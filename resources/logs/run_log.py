@@ -46,10 +46,8 @@ def close_log(home: Home, run_id: str, name: str) -> None:
     with suppress(OSError):
         size = (home.logs / name).stat().st_size
     with home.store.write() as tx:
-        tx.execute(
-            log_files.update().where(log_files.c.run_id == run_id),
-            {"status": LogStatus.CLOSED, "size": size, "closed_at": clock.now()},
-        )
+        closed = {"status": LogStatus.CLOSED, "size": size, "closed_at": clock.now()}
+        tx.execute(log_files.update().filter_by(run_id=run_id), closed)
 
 
 def _line(event: dg.EventLogEntry) -> str:

@@ -4,7 +4,7 @@ import zlib
 
 import sqlalchemy as sa
 
-_NAMESPACE = 0x6261636B
+_LOCK_NAMESPACE = 0x6261636B
 
 
 def advisory_lock(tx: sa.Connection, name: str) -> None:
@@ -13,6 +13,5 @@ def advisory_lock(tx: sa.Connection, name: str) -> None:
     This does nothing on SQLite, which has one writer anyway.
     """
     if tx.dialect.name == "postgresql":
-        tx.execute(
-            sa.select(sa.func.pg_advisory_xact_lock(_NAMESPACE, zlib.crc32(name.encode()) >> 1))
-        )
+        key = zlib.crc32(name.encode()) >> 1
+        tx.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK_NAMESPACE, key)))

@@ -14,16 +14,11 @@ from sqlalchemy.engine.interfaces import ReflectedColumn
 
 from resources import clock
 from resources.errors import BacklineError, Refused
+from resources.store import schema
 from resources.store.copies import dump_postgres, restore_postgres, snapshot_sqlite
 from resources.store.database import SQLITE_FILE, Store, open_store, postgres_url, sqlite_url
 from resources.store.leases import WorkerStatus, worker_status
-from resources.store.schema import (
-    VERSION_TABLE,
-    head_revision,
-    migrate,
-    stored_revision,
-    usable_revision,
-)
+from resources.store.schema import VERSION_TABLE
 from resources.store.tables import Json, leases, oldest_reader
 
 _SQLITE_START, _DUMP_START = b"SQLite format 3\0", b"PGDMP"
@@ -34,7 +29,7 @@ def back_up(home: Path, url: str | None, path: Path | None) -> Path:
     """Return the new file. The database is not upgraded first, so a backup can precede that."""
     if url:
         with _server(home, url) as store, store.read() as tx:
-            if not stored_revision(tx):
+            if not schema.stored_revision(tx):
                 raise Refused(f"The database {store.name} has nothing of Backline's to back up.")
     write = partial(dump_postgres, url) if url else partial(snapshot_sqlite, _sqlite_file(home))
     if path is None or path.is_dir():
@@ -116,9 +111,8 @@ def _lock_out_servers(home: Path) -> Iterator[None]:
             try:
                 held.enter_context(FileLock(home / f"{command}.lock", timeout=0))
             except Timeout:
-                raise Refused(
-                    f"`backline {command}` is running on the home {home}. Stop it first."
-                ) from None
+                running = f"`backline {command}` is running on the home {home}."
+                raise Refused(f"{running} Stop it first.") from None
         yield
 
 
@@ -150,13 +144,13 @@ def upgraded_copy(file: Path, scratch: Path) -> Iterator[Store]:
         (snapshot_sqlite if Path(f"{file}-wal").exists() else shutil.copyfile)(file, copy)
         with closing(Store(sqlite_url(copy), folder, str(file))) as store:
             with store.read() as tx:
-                revision = usable_revision(tx, store.name)
+                revision = schema.usable_revision(tx, store.name)
                 damage = tx.scalar(sa.text("PRAGMA quick_check"))
             if not revision or damage != "ok":
                 raise Refused(f"{file} is empty or damaged. Nothing was copied.")
-            if revision > head_revision():
+            if revision > schema.head_revision():
                 raise Refused(f"A newer release wrote {file} (schema {revision}). Use that one.")
-            migrate(store, folder)
+            schema.migrate(store, folder)
             yield store
 
 

@@ -33,9 +33,8 @@ class Store:
         self._folder = folder
         self._is_sqlite = url.get_backend_name() == "sqlite"
         # As text a URL hides its password, except one in the query.
-        self.name = name or str(
-            url.database if self._is_sqlite else url.set("postgresql", query={})
-        )
+        shown = url.database if self._is_sqlite else url.set("postgresql", query={})
+        self.name = name or str(shown)
         self._engine = sa.create_engine(
             url,
             json_serializer=partial(json.dumps, ensure_ascii=False),

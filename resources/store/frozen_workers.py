@@ -21,7 +21,11 @@ _REMEMBERED = timedelta(days=1)
 
 
 def kill_frozen_workers(store: Store, home: Path) -> None:
-    """Return when no frozen worker holds a lock. That takes at most the rest of its lease."""
+    """Kill any worker that keeps SQLite locked by freezing in a write, once its lease has expired.
+
+    Only its death frees the lock, and by then it may not write anyway. A frozen worker that blocks
+    nobody is left alone.
+    """
     while (stopped := _stopped_workers(store)) and any(map(_is_locked, _databases(home))):
         for process, expires_at in stopped:
             if expires_at <= clock.now():

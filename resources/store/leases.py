@@ -73,11 +73,8 @@ def renew(tx: sa.Connection, run_ids: Collection[str], seconds: float) -> None:
 
 def release(tx: sa.Connection, items: sa.Table, item_id: str, run_id: str, *, lost: bool) -> None:
     """End a lease. `lost` means that it is taken from its worker, not given back."""
-    tx.execute(
-        items.update()
-        .where(items.c.id == item_id, items.c.claim_token == run_id)
-        .values(claim_token=None, dispatches=items.c.dispatches + 1)
-    )
+    held = items.update().where(items.c.id == item_id, items.c.claim_token == run_id)
+    tx.execute(held.values(claim_token=None, dispatches=items.c.dispatches + 1))
     ended = {"ended_at": clock.now(), "lost": lost}
     tx.execute(leases.update().where(leases.c.run_id == run_id), ended)
 

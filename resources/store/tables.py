@@ -1,4 +1,4 @@
-"""The tables and columns that all pipelines share."""
+"""The tables, columns and advisory locks that all pipelines share."""
 
 from datetime import UTC, datetime
 from typing import Any

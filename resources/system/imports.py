@@ -35,6 +35,5 @@ def defer(name: str) -> None:
 def prefetch(*names: str) -> None:
     """Import on a thread, while the caller waits for something else."""
     if missing := [name for name in names if name not in sys.modules]:
-        threading.Thread(
-            target=lambda: [*map(importlib.import_module, missing)], name="import"
-        ).start()
+        load = importlib.import_module
+        threading.Thread(target=lambda: [*map(load, missing)], name="import").start()

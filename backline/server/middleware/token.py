@@ -28,9 +28,7 @@ class NeedsToken(Gate):
         self._token = token
         # Derived, so that no browser stores the token itself. A new token signs everyone out.
         self._cookie = hmac.new(token.encode(), _COOKIE.encode(), "sha256").hexdigest()
-        self._form = Template(
-            (files("backline.server.middleware") / "sign_in.html").read_text("utf-8")
-        )
+        self._form = Template((files(__package__) / "sign_in.html").read_text("utf-8"))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if (scope.get("method"), scope.get("path")) == ("POST", SIGN_IN):

@@ -106,15 +106,11 @@ class ClaudeCode:
         """Run the program once. Raises unless there is an answer or another start may give one."""
         prompt = conversation.prompt(assignment)
         quote = Quote(self._account.current_model(), None, Usage(estimate_tokens(prompt), 0), 0)
-        reserve_remaining = partial(
-            budgets.reserve_remaining, item_id=self._lease.item_id, quote=quote
-        )
-        ticket = self._account.reserve(assignment.subject, reserve_remaining)
+        remaining = partial(budgets.reserve_remaining, item_id=self._lease.item_id, quote=quote)
+        ticket = self._account.reserve(assignment.subject, remaining)
         start = self._start(assignment, conversation, prompt, ticket.quote)
-        before, conversation = (
-            conversation,
-            conversation.but(session=start.session, begun=len(assignment.requests)),
-        )
+        before = conversation
+        conversation = before.but(session=start.session, begun=len(assignment.requests))
         with self._lease.fenced() as tx:
             _save(tx, journal, conversation)
 
@@ -124,9 +120,8 @@ class ClaudeCode:
             with self._lease.fenced() as tx:
                 self._account.mark_served(tx, ticket)
                 ledger.report(tx, ticket.call_id, None, so_far.usage, None)
-                _save(
-                    tx, journal, conversation.but(charged=conversation.charged.plus_tokens(so_far))
-                )
+                charged = conversation.charged.plus_tokens(so_far)
+                _save(tx, journal, conversation.but(charged=charged))
             ticket = replace(ticket, is_probe=False)
 
         try:
@@ -204,29 +199,22 @@ class ClaudeCode:
 
 
 def _save(tx: sa.Connection, journal: Journal, conversation: Conversation) -> None:
-    journal.save(
-        tx,
-        conversation.model_dump(mode="json"),
-        answered=conversation.begun in conversation.answers,
-    )
+    answered = conversation.begun in conversation.answers
+    journal.save(tx, conversation.model_dump(mode="json"), answered=answered)
 
 
 def _read_answer(
-    conversation: Conversation,
-    ending: ClaudeOutcome,
-    transcript: SessionLog,
-    shape: type[BaseModel],
+    conversation: Conversation, ending: ClaudeOutcome, log: SessionLog, shape: type[BaseModel]
 ) -> tuple[Conversation, ClaudeOutcome]:
-    given = transcript.result.structured_output if transcript.result else None
+    given = log.result.structured_output if log.result else None
     try:
         shape.model_validate_json(json.dumps(given))
     except ValidationError as error:
         flaws = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
         problem = "it has no structured output" if given is None else excerpt("; ".join(flaws))
     else:
-        return conversation.but(
-            answers={**conversation.answers, conversation.begun: given}, problem=None
-        ), ending
+        answers = {**conversation.answers, conversation.begun: given}
+        return conversation.but(answers=answers, problem=None), ending
     if conversation.problem is None:
         return conversation.but(problem=problem), ending
     message = f"Claude Code's answer was unusable, also after a repair request: {problem}."
@@ -246,9 +234,8 @@ def _check_cap(
     if start.resume and not conversation.cap_includes_charged:
         return conversation.but(cap_includes_charged=True), ending
     message = "Claude Code stopped at a money limit, with room left in Backline's budgets."
-    return conversation, ClaudeOutcome(
-        NextStep.ASK_PERSON, ending.reason, f"{message} Check its own settings."
-    )
+    message += " Check its own settings."
+    return conversation, ClaudeOutcome(NextStep.ASK_PERSON, ending.reason, message)
 
 
 def _raise_for(ending: ClaudeOutcome) -> None:

@@ -1,4 +1,4 @@
-"""The built-in agent: it calls a model and runs its tools until there is an answer."""
+"""The built-in agent: it calls a model and runs its tools, keeping a transcript to resume from."""
 
 from importlib.resources import files
 from string import Template
@@ -35,29 +35,20 @@ class ToolLoop:
     """An `Agent` on any model that can reply in JSON."""
 
     def __init__(self, lease: Lease, client: "ModelClient", model: str, sandbox: Sandbox) -> None:
-        self._lease = lease
-        self._asker = StructuredModel(lease, client, model)
-        self._sandbox = sandbox
+        self.lease = lease
+        self.asker = StructuredModel(lease, client, model)
+        self.sandbox = sandbox
 
     def work(self, assignment: Assignment[Answer], journal: Journal) -> Answer:
-        return _Conversation(self._lease, self._asker, self._sandbox, assignment, journal).finish()
+        return _Conversation(self, assignment, journal).finish()
 
 
 class _Conversation(Generic[Answer]):
     """One assignment. All its state is in the transcript, so it resumes from any checkpoint."""
 
-    def __init__(
-        self,
-        lease: Lease,
-        asker: StructuredModel,
-        sandbox: Sandbox,
-        assignment: Assignment[Answer],
-        journal: Journal,
-    ) -> None:
-        self._lease = lease
-        self._settings = lease.home.settings
-        self._asker = asker
-        self._sandbox = sandbox
+    def __init__(self, loop: ToolLoop, assignment: Assignment[Answer], journal: Journal) -> None:
+        self._lease, self._asker, self._sandbox = loop.lease, loop.asker, loop.sandbox
+        self._settings = loop.lease.home.settings
         self._assignment = assignment
         self._request = len(assignment.requests) - 1
         self._journal = journal
@@ -123,10 +114,8 @@ class _Conversation(Generic[Answer]):
             rules = template.substitute(steps=settings.agent_steps, seconds=seconds)
         system = Message("system", f"{assignment.instructions}\n\n{rules}")
         opening = Prompt((system,), shape, _USUAL_TOKENS)
-        exchanges = self._transcript.exchanges
-        return fit_to_context(
-            opening, assignment.requests, exchanges, advice, settings.agent_context_tokens
-        )
+        exchanges, room = self._transcript.exchanges, settings.agent_context_tokens
+        return fit_to_context(opening, assignment.requests, exchanges, advice, room)
 
     def _note(self, **changes: object) -> None:
         with self._lease.fenced() as tx:
@@ -139,13 +128,8 @@ class _Conversation(Generic[Answer]):
 
 def _exchange(request: int, calls: int, reply: BaseModel) -> Exchange:
     actions, answer = (reply.actions, reply.answer) if isinstance(reply, Step) else ((), reply)
-    return Exchange(
-        request=request,
-        calls=calls,
-        reply=_json(reply),
-        actions=actions,
-        answer=None if answer is None else _json(answer),
-    )
+    said = None if answer is None else _json(answer)
+    return Exchange(request=request, calls=calls, reply=_json(reply), actions=actions, answer=said)
 
 
 def _json(value: BaseModel) -> str:

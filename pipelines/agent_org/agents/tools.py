@@ -1,4 +1,4 @@
-"""Runs a model's tool actions in a folder, each once, and reports the results briefly."""
+"""A model's tool actions, and how each is run once in a folder and reported briefly."""
 
 import codecs
 import errno
@@ -20,8 +20,6 @@ from resources.text import clipped, storable
 _MAX_BYTES = 5_000_000
 # One fixed name, so that repeating a write removes what a kill left behind.
 _TEMPORARY_NAME = ".backline-write.part"
-
-
 _BOMS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF16_LE: "utf-16-le",
@@ -30,14 +28,13 @@ _BOMS = {
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _LINE_END = r"(?:\r\n|(?<!\r)\n)"
 _UNKNOWN = "\ufffd"
-
-
 MAX_CHARACTERS = 16_000
 _MAX_LINE_LENGTH = 2000
 _MAX_MATCH_LENGTH = 300
 _MAX_COMMAND_LENGTH = 30_000
 _SEARCH_SECONDS = 20
 _GREP = "git --literal-pathspecs -c core.quotePath=false grep --no-index --exclude-standard -nIP"
+_Intend = Callable[[str], None]
 _BEGUN = "begun"
 _SYSTEM_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EMFILE, errno.ENOMEM)
 
@@ -185,9 +182,8 @@ class TextFile:
             raise ToolError(
                 f"The file is not UTF-8, and {_UNKNOWN} would destroy text. Use `edit`."
             )
-        return self._encoded(
-            _with_line_ends_of(self.text, text.removeprefix("\ufeff" * bool(self.bom)))
-        )
+        text = text.removeprefix("\ufeff" * bool(self.bom))
+        return self._encoded(_with_line_ends_of(self.text, text))
 
     def _encoded(self, text: str) -> bytes:
         return self.bom + text.encode(self.encoding, "surrogateescape")
@@ -216,7 +212,7 @@ class Tools:
         self._sandbox = sandbox
         self._seconds = seconds
 
-    def use(self, action: Action, intent: str | None, intend: Callable[[str], None]) -> ToolResult:
+    def use(self, action: Action, intent: str | None, intend: _Intend) -> ToolResult:
         """Run one action.
 
         `intend` is called before anything changes, and must store its argument. `intent` is that
@@ -276,23 +272,20 @@ class Tools:
         shown = _lines_that_fit(lines, _MAX_MATCH_LENGTH)
         return "\n".join(shown) + "\nThere are more. Narrow the search." * (len(shown) < len(lines))
 
-    def _change(
-        self, action: Edit | Write, intent: str | None, intend: Callable[[str], None]
-    ) -> str:
+    def _change(self, action: Edit | Write, intent: str | None, intend: _Intend) -> str:
         path = self._folder.find(action.path)
         before = _existing(path) if isinstance(action, Edit) else read_file(path)
         if before is None or _fingerprint(before) != intent:
             file = TextFile.of(before or b"")
-            after = (
-                file.edited(action.old, action.new)
-                if isinstance(action, Edit)
-                else file.rewritten(action.content)
-            )
+            if isinstance(action, Edit):
+                after = file.edited(action.old, action.new)
+            else:
+                after = file.rewritten(action.content)
             intend(_fingerprint(after))
             write_file(path, after)
         return "Saved."
 
-    def _delete(self, action: Delete, intent: str | None, intend: Callable[[str], None]) -> str:
+    def _delete(self, action: Delete, intent: str | None, intend: _Intend) -> str:
         path = self._folder.find(action.path, follow=False)
         if path.is_dir() and not path.is_symlink():
             raise ToolError("That is a folder. Delete its files.")
@@ -302,7 +295,7 @@ class Tools:
         path.unlink(missing_ok=True)
         return "Deleted."
 
-    def _run(self, action: Run, intent: str | None, intend: Callable[[str], None]) -> str:
+    def _run(self, action: Run, intent: str | None, intend: _Intend) -> str:
         if intent:  # A command may change files, and only the model knows if it is safe to repeat.
             raise ToolError(
                 "It was interrupted, and may have partly run. If need be, run it again."

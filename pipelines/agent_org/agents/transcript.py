@@ -149,9 +149,8 @@ def _report(exchange: Exchange) -> str:
 
 
 def _label(action: Action) -> str:
-    match action:
-        case Run(command=subject) | Search(pattern=subject):
-            pass
-        case _:
-            subject = action.path
+    if isinstance(action, Run):
+        subject = action.command
+    else:
+        subject = action.pattern if isinstance(action, Search) else action.path
     return f"{action.tool} {' '.join(subject.split())[:_MAX_LABEL_LENGTH]}"

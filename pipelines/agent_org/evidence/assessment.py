@@ -1,24 +1,12 @@
 """Judges the Benchmark's checks and the user's test command, by their runs before and after."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 
-from pipelines.agent_org.evidence.paths import (
-    is_declared,
-    is_test_path,
-    may_hold_tests,
-    split_id,
-    without_case,
-)
-from pipelines.agent_org.evidence.runs import (
-    Assessment,
-    Finding,
-    Outcome,
-    TestRun,
-    failure_finding,
-    inconclusive,
-    run_finding,
-)
+from pipelines.agent_org.evidence import paths
+from pipelines.agent_org.evidence.paths import is_test_path, split_id, without_case
+from pipelines.agent_org.evidence.runs import Assessment, Finding, Outcome, TestRun
 
 _NO_RUNNER = re.compile(
     r"No module named '?(pytest|nose2?|tox|nox|coverage)'?$"
@@ -51,24 +39,21 @@ def check_problem(run: TestRun) -> Finding | None:
         return None
     if not run.passed:
         if flaw := _broken_file(run):
-            return run_finding(run, "check_broken", f"can never pass: {flaw}.")
+            return run.finding("check_broken", f"can never pass: {flaw}.")
         if missing := _NO_RUNNER.search(run.output):
-            return run_finding(run, "runner_missing", f"needs what is not installed: {missing[0]}.")
+            return run.finding("runner_missing", f"needs what is not installed: {missing[0]}.")
         if run.failing:
             return None
         if misuse := _USAGE_ERROR.search(run.output):
-            return run_finding(run, "usage_error", f"is not a working command: {misuse[0]}")
+            return run.finding("usage_error", f"is not a working command: {misuse[0]}")
         if run.exit_code in (126, 127) or (run.counts is None and "Error 127" in run.output):
             not_found = _NO_COMMAND.search(run.output)
-            return run_finding(
-                run,
-                "command_not_found",
-                f"could not start: {not_found[0] if not_found else run.summary}",
-            )
+            cause = not_found[0] if not_found else run.summary
+            return run.finding("command_not_found", f"could not start: {cause}")
     if run.counts and not run.counts.ran:
-        return run_finding(run, "no_tests", f"ran no test ({run.summary}), so it proves nothing.")
+        return run.finding("no_tests", f"ran no test ({run.summary}), so it proves nothing.")
     if run.passed:
-        return run_finding(run, "already_passes", "passes before the change, so it proves nothing.")
+        return run.finding("already_passes", "passes before the change, so it proves nothing.")
     return None
 
 
@@ -87,13 +72,34 @@ def _broken_file(run: TestRun) -> str | None:
     return None
 
 
+def failure_finding(run: TestRun, test: str) -> Finding:
+    how = "could not be loaded" if run.tests[test] is Outcome.UNLOADED else "fails"
+    return Finding(code="test_failed", message=f"{test} {how}.", subject=test)
+
+
+def inconclusive(before: TestRun, after: TestRun) -> Finding | None:
+    """Return why a run is not evidence, whatever its tests reported, or None."""
+    if after.exit_code is None:
+        return after.finding("timed_out", f"did not finish, and was {after.summary}.")
+    if after.passed and after.cut_short:
+        return after.finding("unfinished", f"exited 0 before its end: {after.cut_short}.")
+    began_tests = "= test session starts =" in after.output
+    if after.passed and after.counts is None and (before.counts or began_tests):
+        text = "exited 0 without the runner's result. Something ends the process early."
+        return after.finding("unfinished", text)
+    if after.counts and not after.counts.ran:
+        text = f"ran no test ({after.summary}), which does not count as a pass."
+        return after.finding("no_tests", text)
+    return None
+
+
 def assess_check(before: TestRun, after: TestRun) -> Assessment:
     """Judge a Benchmark check by its run after the change."""
     if empty := inconclusive(before, after):
         return Assessment(faults=(empty,))
     faults = [failure_finding(after, test) for test in after.failing]
     if not (faults or after.passed):
-        faults.append(run_finding(after, "command_failed", f"fails ({after.summary})."))
+        faults.append(after.finding("command_failed", f"fails ({after.summary})."))
     if not after.cut_short:
         faults += find_missing_tests(before, after, ())
     blamed = {fault.subject for fault in faults}
@@ -113,8 +119,7 @@ def assess_suite(before: TestRun, after: TestRun, may_change: Collection[str]) -
     excused = {
         now_named[test]
         for test in before.failing
-        # A file that used to load and no longer does is a new failure, whatever failed in it
-        # before.
+        # A file that no longer loads is a new failure, whatever failed in it before.
         if test in now_named and after.tests[now_named[test]] is before.tests[test]
     }
     faults = [failure_finding(after, test) for test in after.failing if test not in excused]
@@ -128,18 +133,14 @@ def assess_suite(before: TestRun, after: TestRun, may_change: Collection[str]) -
     if not after.cut_short:
         faults += find_missing_tests(before, after, may_change)
     if after.passed and after.counts is None:
-        notes.append(
-            run_finding(after, "not_counted", "exited 0, but its tests could not be counted.")
-        )
+        notes.append(after.finding("not_counted", "exited 0, but its tests could not be counted."))
     return Assessment(faults=tuple(faults), notes=tuple(notes))
 
 
 def _hidden_by_old_failures(before: TestRun, after: TestRun) -> Finding | None:
     """Return a fault unless old failures explain a failing run and all other tests ran."""
     if before.passed:
-        return run_finding(
-            after, "command_failed", f"passed before, and now fails ({after.summary})."
-        )
+        return after.finding("command_failed", f"passed before, and now fails ({after.summary}).")
     advice = "Fix the old failure, or give a test command that gets past it."
     if not (after.counts and after.failing):
         why = f"it names no failing test ({after.summary})"
@@ -150,13 +151,11 @@ def _hidden_by_old_failures(before: TestRun, after: TestRun) -> Finding | None:
     elif not after.counts.passed:
         why = "no test passes"
     elif before.counts and _unnamed(after) > _unnamed(before):
-        return run_finding(
-            after, "command_failed", f"went from {before.summary} to {after.summary}."
-        )
+        return after.finding("command_failed", f"went from {before.summary} to {after.summary}.")
     else:
         return None
     text = f"failed before too, and nothing shows that the whole suite ran: {why}. {advice}"
-    return run_finding(after, "suite_hidden", text)
+    return after.finding("suite_hidden", text)
 
 
 def _unnamed(run: TestRun) -> int:
@@ -185,12 +184,10 @@ def match_tests(before: TestRun, after: TestRun) -> dict[str, str]:
     for key in _MATCH_KEYS:
         # Equal outcomes are paired first, so that a renamed failure is still an old failure.
         for same_outcome in (True, False):
-            unmatched: dict[tuple[str, Outcome | None], list[str]] = {}
+            unmatched: dict[tuple[str, Outcome | None], list[str]] = defaultdict(list)
             for test, now in fresh.items():
                 if now in _RAN:
-                    unmatched.setdefault((key(test), now if same_outcome else None), []).append(
-                        test
-                    )
+                    unmatched[key(test), now if same_outcome else None].append(test)
             for test, was in before.tests.items():
                 matches = unmatched.get((key(test), was if same_outcome else None))
                 if matches and was in _RAN and test not in found:
@@ -208,7 +205,7 @@ def find_missing_tests(
     lost = False
     for test, was in sorted(before.tests.items()):
         now = after.tests.get(now_named.get(test, test))
-        if was is Outcome.SKIPPED or is_declared(test, may_change):
+        if was is Outcome.SKIPPED or paths.is_declared(test, may_change):
             continue
         if now is Outcome.SKIPPED:
             lost = True
@@ -218,7 +215,7 @@ def find_missing_tests(
             lost = True
             message = f"{test} was in the run before the change, and is missing from it now."
             yield Finding(code="test_missing", message=message, subject=test)
-    tests_may_go = any(map(may_hold_tests, may_change))
+    tests_may_go = any(map(paths.may_hold_tests, may_change))
     if not (lost or tests_may_go or (before.names_every_test and after.names_every_test)):
         yield from _by_count(before, after)
 
@@ -241,9 +238,9 @@ def _by_count(before: TestRun, after: TestRun) -> Iterator[Finding]:
     saw_all = not (before.cut_short or Outcome.UNLOADED in before.tests.values())
     change = f"went from {before.summary} to {after.summary}"
     if saw_all and after.counts.skipped > before.counts.skipped:
-        yield run_finding(after, "test_skipped", f"{change}: more tests are skipped.")
+        yield after.finding("test_skipped", f"{change}: more tests are skipped.")
     elif after.counts.passed + _failing(after) < before.counts.passed + _failing(before):
-        yield run_finding(after, "test_missing", f"{change}: fewer tests ran.")
+        yield after.finding("test_missing", f"{change}: fewer tests ran.")
 
 
 def _failing(run: TestRun) -> int:

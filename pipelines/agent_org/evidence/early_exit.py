@@ -57,7 +57,7 @@ def _read(folder: Path, name: str) -> str:
 
 
 def early_exit_reason(
-    command: str, output: str, *, failed: bool, calls: int, scripts: Scripts
+    command: str, output: str, failed: bool, calls: int, scripts: Scripts
 ) -> str | None:
     """Return why tests may have been left out of a run. Runners reported `calls` times in it."""
     if not failed:
@@ -65,11 +65,8 @@ def early_exit_reason(
     if sign := _first_sign(_ABORTED | _STOPPED_AT_FAILURE, output):
         return sign
     # npm and similar tools print the script that they are about to run.
-    commands = [
-        command,
-        *scripts.shell,
-        *re.findall(r"^> \S+@\S* .*\n> (.+)", output, re.MULTILINE),
-    ]
+    announced = re.findall(r"^> \S+@\S* .*\n> (.+)", output, re.MULTILINE)
+    commands = [command, *scripts.shell, *announced]
     if any(_FAIL_FAST.search(script) for script in commands):
         return "the runner is told to stop at the first failure"
     if "error: test failed, to rerun" in output and "--no-fail-fast" not in " ".join(commands):
@@ -98,11 +95,8 @@ def _chain_stopped_early(command: str, calls: int) -> bool:
 def _runs_tests(step: list[str]) -> bool:
     # `cd tests` and `ruff check tests` name a folder; `go test` and `./run test` name a job.
     jobs = [word for word in step if not re.fullmatch(r"(.*/)?tests/?", word)]
-    return (
-        step[0] not in {"cd", "test", *_NO_OPS}
-        and "install" not in step
-        and (shell.arguments_of(_RUNNER, jobs) is not None)
-    )
+    is_chore = step[0] in {"cd", "test", *_NO_OPS} or "install" in step
+    return not is_chore and shell.arguments_of(_RUNNER, jobs) is not None
 
 
 def _make_stopped_early(output: str, makefile: str, calls: int) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from itertools import takewhile
+from typing import Any
 from xml.etree import ElementTree
 
 from pipelines.agent_org.evidence.runs import Counts, NamedOutcome, Outcome, RunnerReport
@@ -32,11 +33,7 @@ def read_pytest(output: str) -> RunnerReport | None:
     return _report(ends, tests)
 
 
-def _all(pattern: str, output: str) -> list[str]:
-    return re.findall(pattern, output, re.MULTILINE)
-
-
-def _rows(pattern: str, output: str) -> list[tuple[str, ...]]:
+def _all(pattern: str, output: str) -> list[Any]:
     return re.findall(pattern, output, re.MULTILINE)
 
 
@@ -49,16 +46,14 @@ def _count(text: str) -> Counts:
     return counts
 
 
-def _report(
-    ends: list[str], tests: Iterable[NamedOutcome], *, more_failed: int = 0
-) -> RunnerReport | None:
-    counts = _count(" ".join(ends)) + Counts(failed=more_failed)
+def _report(ends: list[str], tests: Iterable[NamedOutcome], failed: int = 0) -> RunnerReport | None:
+    counts = _count(" ".join(ends)) + Counts(failed=failed)
     return RunnerReport(len(ends), counts, tuple(tests)) if ends else None
 
 
 def _unittest(output: str) -> RunnerReport | None:
     ends = []
-    for total, rest in _rows(r"^Ran (\d{1,9}) tests? in \S+\n\n(?:OK|FAILED|NO TESTS)(.*)", output):
+    for total, rest in _all(r"^Ran (\d{1,9}) tests? in \S+\n\n(?:OK|FAILED|NO TESTS)(.*)", output):
         totals = {key: int(n) for key, n in re.findall(r"[(,] ?([a-z ]+)=(\d{1,9})", rest)}
         failed = sum(totals.get(key, 0) for key in ("failures", "errors", "unexpected successes"))
         skipped = totals.get("skipped", 0) + totals.get("expected failures", 0)
@@ -67,7 +62,7 @@ def _unittest(output: str) -> RunnerReport | None:
         ends.append(f"{passed} passed, {failed} failed, {skipped} skipped")
     tests = []
     named = r"^(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \(([\w.]+)\) ?(.*)"
-    for name, owner, case in _rows(named, output):
+    for name, owner, case in _all(named, output):
         if "_FailedTest" in owner:
             tests.append((name.replace(".", "/") + ".py", UNLOADED))
         else:
@@ -85,7 +80,7 @@ def _node(output: str) -> RunnerReport | None:
     plans = _all(r"^1\.\.\d+\b", output)
     tests = []
     line = r"^ *(not )?ok\b(?: \d+)?(?: -)?(?: (?! )(.*))?$((?:\n ++(?!(?:not )?ok\b|# ).*)*)"
-    for failed, name, details in _rows(line, output):
+    for failed, name, details in _all(line, output):
         name, *directive = re.split(r"(?i)(?:^| )# (?:skip|todo)", name)
         if "type: 'suite'" in details and not (failed and "subtestsFailed" not in details):
             continue
@@ -105,13 +100,13 @@ def _jest(output: str) -> RunnerReport | None:
     ends = _all(r"^Tests: +(.*\d+ total)$", output) + _all(r"^No tests found, exiting", output)
     tests: dict[str, Outcome] = {}  # Jest prints each failure a second time at the end.
     file = ""
-    for heading, name in _rows(r"^ ?(?:FAIL|PASS) +(?:\S+ )??(\S+\.\w+)|^  ● (.+)", output):
+    for heading, name in _all(r"^ ?(?:FAIL|PASS) +(?:\S+ )??(\S+\.\w+)|^  ● (.+)", output):
         file = heading.removeprefix("./") or file
         if name == "Test suite failed to run":
             tests[file] = UNLOADED
         elif name and name != "Console":
             tests[f"{file}::{name}"] = FAILED
-    return _report(ends, tests.items(), more_failed=list(tests.values()).count(UNLOADED))
+    return _report(ends, tests.items(), failed=list(tests.values()).count(UNLOADED))
 
 
 def _vitest(output: str) -> RunnerReport | None:
@@ -119,9 +114,9 @@ def _vitest(output: str) -> RunnerReport | None:
     ends += _all(r"^No test files found, exiting", output)
     tests = {
         f"{file}::{name}" if name else file: FAILED if name else UNLOADED
-        for file, name in _rows(r"^ FAIL  (?:\|\S+\| +)?(\S+)(?: > (.+)| \[ .*)$", output)
+        for file, name in _all(r"^ FAIL  (?:\|\S+\| +)?(\S+)(?: > (.+)| \[ .*)$", output)
     }
-    return _report(ends, tests.items(), more_failed=list(tests.values()).count(UNLOADED))
+    return _report(ends, tests.items(), failed=list(tests.values()).count(UNLOADED))
 
 
 def _mocha(output: str) -> RunnerReport | None:
@@ -137,7 +132,7 @@ def _go(output: str) -> RunnerReport | None:
     within: list[NamedOutcome] = []
     seen, verbose = False, "=== RUN" in output
     line = r"^ *--- (PASS|FAIL|SKIP): (\S+)|^(ok  |FAIL|\?   )\t(\S+)(.*)"
-    for word, name, verdict, package, rest in _rows(line, output):
+    for word, name, verdict, package, rest in _all(line, output):
         if name:
             within.append((name, {"PASS": PASSED, "FAIL": FAILED, "SKIP": SKIPPED}[word]))
             continue
@@ -155,22 +150,20 @@ def _go(output: str) -> RunnerReport | None:
 def _cargo(output: str) -> RunnerReport | None:
     ends = _all(r"^test result: \w+\. (\d+ passed; \d+ failed; \d+ ignored)", output)
     outcomes = {"ok": PASSED, "FAILED": FAILED, "ignored": SKIPPED}
-    named = _rows(r"^test (.+) \.\.\. (ok|FAILED|ignored)\b", output) or [
+    named = _all(r"^test (.+) \.\.\. (ok|FAILED|ignored)\b", output) or [
         (name, "FAILED") for name in _all(r"^---- (.+) stdout ----$", output)
     ]
     # A documentation test is named after its line, which any edit above it moves.
     doc_test = re.compile(r"^(\S+) - (.*?) ?\(line \d+\)")
-    report = _report(
-        ends, [(doc_test.sub(r"\1::\2", name), outcomes[word]) for name, word in named]
-    )
+    tests = [(doc_test.sub(r"\1::\2", name), outcomes[word]) for name, word in named]
+    report = _report(ends, tests)
     return report and RunnerReport(1, report.counts, report.tests)
 
 
 def read_reports(written: bytes) -> RunnerReport | None:
     """Sum pytest's JUnit reports, written one after another. None if none is complete."""
-    reports = [
-        report for text in written.split(b"<?xml")[1:] if (report := _parse_xml(text)) is not None
-    ]
+    parsed = map(_parse_xml, written.split(b"<?xml")[1:])
+    reports = [report for report in parsed if report is not None]
     tests = tuple(
         (_junit_test_id(case), _junit_outcome(case))
         for report in reports

@@ -1,4 +1,4 @@
-"""Runs a test command in the sandbox, and records its results."""
+"""Runs a test command in the sandbox, and records its results and whether it stopped early."""
 
 import os
 import re
@@ -27,7 +27,6 @@ _FIRST_FAILURE = re.compile(
 _REPORT = "junit${PYTEST_CURRENT_TEST}"
 # The last two keep an old failure from hiding the other tests. The command's own flags win.
 _OPTIONS = "-o junit_family=xunit1 --continue-on-collection-errors --maxfail=0"
-
 _MAX_REPORT_BYTES = 64 * 2**20
 
 
@@ -55,6 +54,7 @@ def parse_run(command: str, ran: CommandResult, reports: bytes, scripts: Scripts
     runner_reports = [pytest, *read_output(own)] if pytest else read_output(output)
     counts = sum((report.counts for report in runner_reports), Counts()) if runner_reports else None
     calls = sum(report.calls for report in runner_reports)
+    failed = bool(counts and (counts.failed or ran.exit_code))
     return TestRun(
         command=command,
         exit_code=ran.exit_code,
@@ -62,13 +62,7 @@ def parse_run(command: str, ran: CommandResult, reports: bytes, scripts: Scripts
         seconds=ran.seconds,
         tests=_by_id(runner_reports),
         counts=counts,
-        cut_short=early_exit_reason(
-            command,
-            own if pytest else output,
-            failed=bool(counts and (counts.failed or ran.exit_code)),
-            calls=calls,
-            scripts=scripts,
-        ),
+        cut_short=early_exit_reason(command, own if pytest else output, failed, calls, scripts),
     )
 
 

@@ -26,22 +26,15 @@ class Counts(Frozen):
     @classmethod
     def of(cls, outcomes: Iterable[Outcome]) -> Self:
         seen = Counter(outcomes)
-        return cls(
-            passed=seen[Outcome.PASSED],
-            failed=seen[Outcome.FAILED] + seen[Outcome.UNLOADED],
-            skipped=seen[Outcome.SKIPPED],
-        )
+        failed = seen[Outcome.FAILED] + seen[Outcome.UNLOADED]
+        return cls(passed=seen[Outcome.PASSED], failed=failed, skipped=seen[Outcome.SKIPPED])
 
     @property
     def ran(self) -> int:
         return self.passed + self.failed
 
     def __add__(self, other: "Counts") -> "Counts":
-        return Counts(
-            passed=self.passed + other.passed,
-            failed=self.failed + other.failed,
-            skipped=self.skipped + other.skipped,
-        )
+        return Counts(**{name: count + getattr(other, name) for name, count in self})
 
 
 NamedOutcome = tuple[str, Outcome]
@@ -98,6 +91,10 @@ class TestRun(Frozen):
             parts.append("stopped early")
         return ", ".join(parts)
 
+    def finding(self, code: str, text: str) -> "Finding":
+        """Make a finding about the run as a whole."""
+        return Finding(code=code, message=f"`{self.command}` {text}", subject=self.command)
+
 
 class Finding(Frozen):
     code: str
@@ -116,33 +113,3 @@ class Assessment(Frozen):
     faults: tuple[Finding, ...] = ()
     notes: tuple[Finding, ...] = ()
     """Reported, but they do not fail the change."""
-
-
-def run_finding(run: TestRun, code: str, text: str) -> Finding:
-    """Make a finding about a run as a whole."""
-    return Finding(code=code, message=f"`{run.command}` {text}", subject=run.command)
-
-
-def failure_finding(run: TestRun, test: str) -> Finding:
-    how = "could not be loaded" if run.tests[test] is Outcome.UNLOADED else "fails"
-    return Finding(code="test_failed", message=f"{test} {how}.", subject=test)
-
-
-def inconclusive(before: TestRun, after: TestRun) -> Finding | None:
-    """Return why a run is not evidence, whatever its tests reported, or None."""
-    if after.exit_code is None:
-        return run_finding(after, "timed_out", f"did not finish, and was {after.summary}.")
-    if after.passed and after.cut_short:
-        return run_finding(after, "unfinished", f"exited 0 before its end: {after.cut_short}.")
-    if after.passed and after.counts is None and (before.counts or _began_tests(after)):
-        text = "exited 0 without the runner's result. Something ends the process early."
-        return run_finding(after, "unfinished", text)
-    if after.counts and not after.counts.ran:
-        return run_finding(
-            after, "no_tests", f"ran no test ({after.summary}), which does not count as a pass."
-        )
-    return None
-
-
-def _began_tests(run: TestRun) -> bool:
-    return "= test session starts =" in run.output

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import sqlalchemy as sa
 
-from pipelines.agent_org.evidence import TestRun
+from pipelines.agent_org.evidence.runs import TestRun
 from pipelines.agent_org.records import Bug, Task
 from pipelines.agent_org.roles.plan import fenced
 from pipelines.agent_org.tables import bugs

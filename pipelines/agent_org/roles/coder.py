@@ -5,10 +5,11 @@ from typing import ClassVar
 
 import sqlalchemy as sa
 
-from pipelines.agent_org import artifacts, branches, lifecycle, steps
+from pipelines.agent_org import artifacts, lifecycle, steps
 from pipelines.agent_org.agents.protocol import AgentFailed, Assignment
+from pipelines.agent_org.branches import publish_branch
 from pipelines.agent_org.context import TaskContext
-from pipelines.agent_org.evidence import assess_suite
+from pipelines.agent_org.evidence.assessment import assess_suite
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.roles import briefing, skills
 from pipelines.agent_org.roles.plan import fenced
@@ -79,21 +80,16 @@ class Coder:
         if (start := branch.start_commit) is None:
             # After a reflection, a part sees all the others' work beside its own.
             needs = [graph.outputs[need]["commit"] for need in node.needs]
-            start = (
-                graph.merged["commit"]
-                if graph.merged
-                else self._merge_commits(graph, node.name, needs)
-            )
+            merged = graph.merged
+            start = merged["commit"] if merged else self._merge_commits(graph, node.name, needs)
             ctx.repo.checkout(ctx.workspace.worktrees / name, start)
             self._save_node(graph, node, start_commit=start)
         elif self._has_lost_work(name, subject):
             gaps = (*gaps, _FOLDER_LOST)
             self._save_node(graph, node, gaps=gaps)
         with ctx.home.store.read() as tx:
-            instructions, failure = (
-                skills.instructions(tx, "coder"),
-                briefing.last_failure(tx, task),
-            )
+            instructions = skills.instructions(tx, "coder")
+            failure = briefing.last_failure(tx, task)
         requests = briefing.requests(task, self._brief(task, node, start, failure), gaps)
         folder = ctx.workspace.worktree(name, start)
         handover = ctx.ask(Assignment(subject, instructions, requests, Handover, folder))
@@ -109,18 +105,16 @@ class Coder:
         handovers = {name: Handover.model_validate(each) for name, each in graph.outputs.items()}
         if not ctx.repo.changes(task.head, merged["commit"]):
             return Gaps(dict.fromkeys(handovers, "No file was changed, so nothing is done yet."))
-        found = {
-            name: self._test_failure(task, each, merged["commit"])
-            for name, each in handovers.items()
-        }
+        joined = merged["commit"]
+        found = {name: self._test_failure(task, each, joined) for name, each in handovers.items()}
         if gaps := {name: gap for name, gap in found.items() if gap}:
             return Gaps(gaps)
         summary = "\n\n".join(each.summary.strip() for each in handovers.values())
         first, *others = handovers.values()
         subject = task.title if others else " ".join(first.subject.split()) or task.title
-        with ctx.workspace.clean_checkout(merged["commit"]) as folder:  # One commit for the round.
+        with ctx.workspace.clean_checkout(joined) as folder:  # One commit for the round.
             commit = ctx.repo.commit_all(folder, task.head, f"{subject}\n\n{summary}")
-        branches.publish(ctx.repo, task, commit)
+        publish_branch(ctx.repo, task, commit)
         diff = ctx.repo.diff(task.base_commit, commit)
 
         def conclude(tx: sa.Connection) -> None:
@@ -147,9 +141,8 @@ class Coder:
             "The person's test command": task.request.test and f"`{task.request.test}`",
         }
         if node.brief:
-            sections["Your part (others do the rest)"] = (
-                f"{node.brief}\nWrite only: {', '.join(node.writes)}"
-            )
+            part = f"{node.brief}\nWrite only: {', '.join(node.writes)}"
+            sections["Your part (others do the rest)"] = part
         if is_rework := task.head != task.benchmark:
             restoring = f"`git show {task.benchmark}:PATH` prints a file as it was at first."
             diff = self._ctx.repo.diff(task.benchmark, task.head)

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from pydantic import Field
 
-from pipelines.agent_org.evidence import is_test_path
+from pipelines.agent_org.evidence.paths import is_test_path
 from resources.frozen import Frozen
 
 MAX_CHECKS = 20
@@ -62,19 +62,17 @@ class Plan(Frozen):
         if self.keeps_behaviour.strip():
             benchmark.append(f"- Keeps behaviour as it is: {self.keeps_behaviour}")
         benchmark += [f"\n`{file.path}`:\n\n{fenced(file.content)}" for file in self.test_files]
-        design = (
+        design = [
             f"- {d.id} ({', '.join(d.requirements)}) in {', '.join(d.files)}: {d.change}"
             for d in self.sdd
-        )
+        ]
         parts = {
             "BRD": [self.brd.strip()],
             "PRD": [f"- {each.id}: {each.text}" for each in self.prd],
-            "SDD": list(design),
+            "SDD": design,
             "Benchmark": benchmark,
         }
-        return {
-            name.lower(): "\n".join([f"# {name}\n", *lines, ""]) for name, lines in parts.items()
-        }
+        return {name.lower(): "\n".join([f"# {name}\n", *part, ""]) for name, part in parts.items()}
 
 
 def fenced(text: str) -> str:

@@ -5,10 +5,13 @@ from typing import ClassVar, Literal
 
 import sqlalchemy as sa
 
-from pipelines.agent_org import artifacts, branches, lifecycle
+from pipelines.agent_org import artifacts, lifecycle
 from pipelines.agent_org.agents.protocol import Assignment, NeedsPerson
+from pipelines.agent_org.branches import publish_branch
 from pipelines.agent_org.context import TaskContext
-from pipelines.agent_org.evidence import TestRun, check_problem, find_tampering
+from pipelines.agent_org.evidence.assessment import check_problem
+from pipelines.agent_org.evidence.diffs import find_tampering
+from pipelines.agent_org.evidence.runs import TestRun
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.roles import briefing, skills
 from pipelines.agent_org.roles.briefing import describe_run
@@ -50,19 +53,15 @@ class Planner:
     def work(self, graph: WorkGraph, node: Node) -> Output:
         ctx, task = self._ctx, self._ctx.task()
         with ctx.home.store.read() as tx:
-            instructions, failure = (
-                skills.instructions(tx, "planner"),
-                briefing.last_failure(tx, task),
-            )
+            instructions = skills.instructions(tx, "planner")
+            failure = briefing.last_failure(tx, task)
             diff = artifacts.latest(tx, task.id).get("diff")
         paths, suite = ctx.repo.files(task.base_commit), self._suite(task)
         listed = sorted(sorted(paths, key=lambda path: path.count("/"))[:_FILES_LISTED])
         sections = {
             "Goal": task.request.goal,
             f"Files ({len(listed)} of {len(paths)})": "\n".join(map(printable, listed)),
-            "The person's test command, as things are": describe_run(suite, 1500)
-            if suite
-            else None,
+            "The person's test command, as things are": suite and describe_run(suite, 1500),
             "The last plan": briefing.plan_text(task),
             "What the Coder made of it (now discarded)": diff and fenced(clipped(diff, 6000)),
             "Why that failed": failure,
@@ -95,14 +94,12 @@ class Planner:
         if found:
             message = f"The plan was not accepted:\n{briefing.bullets(found)}"
             return Gaps({merged["draft"]: f"{message}\nAnswer with the whole plan again, mended."})
-        branches.publish(ctx.repo, task, commit)
+        publish_branch(ctx.repo, task, commit)
 
         def conclude(tx: sa.Connection) -> None:
             artifacts.write(tx, ctx.home.results, task, plan.documents())
-            commits = {"benchmark_commit": commit, "head_commit": commit}
-            lifecycle.enter(
-                tx, task.id, self.state, TaskState.CODING, plan=merged["plan"], **commits
-            )
+            planned = {"plan": merged["plan"], "benchmark_commit": commit, "head_commit": commit}
+            lifecycle.enter(tx, task.id, self.state, TaskState.CODING, **planned)
 
         return conclude
 
@@ -114,10 +111,8 @@ class Planner:
     def _adjudicate(self, graph: WorkGraph) -> str:
         task = self._ctx.task()
         with self._ctx.home.store.read() as tx:
-            parts = {
-                "Goal": task.request.goal,
-                "Why the last plan failed": briefing.last_failure(tx, task),
-            }
+            failure = briefing.last_failure(tx, task)
+        parts = {"Goal": task.request.goal, "Why the last plan failed": failure}
         for name, draft in graph.outputs.items():
             parts[f"Draft `{name}`"] = "\n".join(Plan.model_validate(draft).documents().values())
         instructions, requests = briefing.prompt("choose"), briefing.requests(task, parts)
@@ -127,10 +122,8 @@ class Planner:
         """Yield a Benchmark's problems. It may weaken no test, and must fail before the change."""
         changes = self._ctx.repo.changes(task.base_commit, commit)
         commands = [task.request.test] if task.request.test else []
-        for each in find_tampering(
-            changes, protected=(), may_change=plan.may_change, commands=commands
-        ):
-            yield f"In test_files: {each.message}"
+        found = find_tampering(changes, protected=(), may_change=plan.may_change, commands=commands)
+        yield from (f"In test_files: {each.message}" for each in found)
         runs = [self._ctx.workspace.baseline(check.command, commit) for check in plan.benchmark]
         for check, run in zip(plan.benchmark, runs, strict=True):
             # One that passes already may stay, to guard behaviour that must not change.

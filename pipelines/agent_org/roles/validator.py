@@ -7,14 +7,9 @@ import sqlalchemy as sa
 
 from pipelines.agent_org import artifacts, lifecycle
 from pipelines.agent_org.context import TaskContext
-from pipelines.agent_org.evidence import (
-    Assessment,
-    Finding,
-    TestRun,
-    assess_check,
-    assess_suite,
-    find_tampering,
-)
+from pipelines.agent_org.evidence.assessment import assess_check, assess_suite
+from pipelines.agent_org.evidence.diffs import find_tampering
+from pipelines.agent_org.evidence.runs import Assessment, Finding, TestRun
 from pipelines.agent_org.records import Task, Verdict
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TaskState
@@ -71,12 +66,11 @@ class Validator:
 
         This cannot be checked before the change, whose goal may be to fix that fault.
         """
-        if not (
-            task.request.test and len(verdict.faults) == 1 and graph.outputs["tests"]["faults"]
-        ):
+        command = task.request.test
+        if not (command and len(verdict.faults) == 1 and graph.outputs["tests"]["faults"]):
             return None
         (fault,) = verdict.faults
-        before = self._ctx.workspace.baseline(task.request.test, task.base_commit)
+        before = self._ctx.workspace.baseline(command, task.base_commit)
         old = {each.code for each in assess_suite(before, before, ()).faults}
         return fault if fault.code in old else None
 
@@ -92,7 +86,7 @@ class Validator:
         if not changes:
             message = "The Coder's commits change nothing."
             faults.append(Finding(code="empty_change", message=message, subject=task.id))
-        return _verdict(task, [Assessment(faults=tuple(faults), notes=())], [])
+        return _verdict(task, [Assessment(faults=tuple(faults))], [])
 
     def _benchmark(self, task: Task) -> Verdict:
         commands = list(dict.fromkeys(check.command for check in task.planned.benchmark))

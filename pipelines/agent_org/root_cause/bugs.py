@@ -1,11 +1,11 @@
-"""Bug records: how they are made, and how a person moves one that is stuck."""
+"""Bug records: how they are made, and the lifecycle of one that is reported or stuck."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
 import sqlalchemy as sa
 
-from pipelines.agent_org.evidence import Finding
+from pipelines.agent_org.evidence.runs import Finding
 from pipelines.agent_org.records import CORE_ENGINE, Bug, Cause, Source
 from pipelines.agent_org.states import TRACE, TraceState
 from pipelines.agent_org.tables import bugs

@@ -3,9 +3,7 @@
 import sqlalchemy as sa
 
 from pipelines.agent_org.records import Bug
-from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TRACE, TRACE_ENDED, TRACE_WORKING, TraceState
-from pipelines.agent_org.tables import bugs as bug_rows
 from pipelines.agent_org.user_text import clean
 from pipelines.core.errors import RESUME_ACTION, Failure
 from pipelines.core.kind import RetryRequest
@@ -14,24 +12,23 @@ from resources.limits.holds import Hold
 from resources.store.machines import move
 from resources.store.tables import Row
 
-is_an_item = bug_rows.c.item_id == bug_rows.c.id
+is_an_item = bugs.c.item_id == bugs.c.id
 
 
 def ready() -> sa.ColumnElement[bool]:
-    return sa.and_(is_an_item, bug_rows.c.state.in_(TRACE_WORKING), bug_rows.c.reason.is_(None))
+    return sa.and_(is_an_item, bugs.c.state.in_(TRACE_WORKING), bugs.c.reason.is_(None))
 
 
 def hold(tx: sa.Connection, bug_id: str) -> Hold | None:
-    row = tx.execute(
-        sa.select(*bug_rows.c["state", "reason", "message", "next_action"]).filter_by(id=bug_id)
-    ).one()
+    columns = bugs.c["state", "reason", "message", "next_action"]
+    row = tx.execute(sa.select(*columns).filter_by(id=bug_id)).one()
     return Hold.of(row) if row.state in TRACE_WORKING and row.reason else None
 
 
 def fail(tx: sa.Connection, row: Row, failure: Failure) -> None:
     """Stop a report without moving it, since its machine has no state for that."""
     if row.state in TRACE_WORKING:
-        bugs.save(tx, row.id, **failure.columns(RESUME_ACTION))
+        save(tx, row.id, **failure.columns(RESUME_ACTION))
 
 
 def cancel(tx: sa.Connection, row: Row) -> None:
@@ -41,17 +38,17 @@ def cancel(tx: sa.Connection, row: Row) -> None:
 def apply_request(tx: sa.Connection, row: Row, request: RetryRequest) -> None:
     bug = _own(tx, row)
     if request.cause:
-        bugs.decide(tx, bugs.stuck_bug(tx, bug.id), request)
+        decide(tx, stuck_bug(tx, bug.id), request)
     if request.note:
-        bugs.save(tx, bug.id, notes=[*(bug.notes or ()), clean(request.note, "note")])
+        save(tx, bug.id, notes=[*(bug.notes or ()), clean(request.note, "note")])
 
 
 def retry(tx: sa.Connection, row: Row, request: RetryRequest) -> bool:
     bug = _own(tx, row)
     if bug.state in TRACE_WORKING:
-        bugs.save(tx, bug.id, reason=None, message=None)
+        save(tx, bug.id, reason=None, message=None)
     elif bug.state not in TRACE_ENDED and (request.is_decision or row.reason == "canceled"):
-        bugs.reopen(tx, bug)
+        reopen(tx, bug)
     return row.reason is not None
 
 

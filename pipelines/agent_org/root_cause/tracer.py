@@ -11,6 +11,7 @@ from pipelines.agent_org.agents.protocol import Assignment
 from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.records import Bug, Cause, Link, Role, Route, Task, Vote
 from pipelines.agent_org.roles import briefing, skills
+from pipelines.agent_org.roles.briefing import bullets
 from pipelines.agent_org.roles.plan import fenced
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TRACE, TraceState
@@ -57,9 +58,8 @@ class Tracer:
     def judge(self, view: str) -> None:
         """Store one view's vote. Each view has its own conversation, and sees no other vote."""
         bug = self._bug()
-        if bug.state is not TraceState.JUDGING or any(
-            vote.view == view for vote in bug.votes or ()
-        ):
+        has_voted = any(vote.view == view for vote in bug.votes or ())
+        if has_voted or bug.state is not TraceState.JUDGING:
             return
         instructions = f"{briefing.prompt('judge')}\n\n{briefing.prompt(f'view_{view}')}"
         subject = f"{bug.id}/{bug.ballot}/{view}"
@@ -83,9 +83,8 @@ class Tracer:
                 return
             if (vote := agreed(bug.votes or ())) is None:
                 raise self._escalate(bug)
-            bug = bug.model_copy(
-                update={"category": vote.cause, "role": vote.role, "detail": vote.detail}
-            )
+            verdict = {"category": vote.cause, "role": vote.role, "detail": vote.detail}
+            bug = bug.model_copy(update=verdict)
         role = bug.role if bug.category == "skill_defect" else None
         habits = self._revise(bug, role) if role else None
         with self._in_state(TraceState.JUDGING) as tx:
@@ -99,31 +98,19 @@ class Tracer:
                 commands.follow_up(tx, bug)
 
     def _read_lineage(self) -> None:
+        tracing, failed = TraceState.TRACING, TraceState.TRACING_FAILED
         for tries_left in reversed(range(_TRIES)):
             try:
                 links = trace(self._ctx.repo, self._ctx.task(), self._bug())
             except BacklineError as error:
-                message = f"The bug's lineage cannot be read. {error}"
+                failure = Failure("tracing_failed", f"The bug's lineage cannot be read. {error}")
                 if not tries_left:
-                    raise self._wait_for_person(
-                        TraceState.TRACING,
-                        TraceState.TRACING_FAILED,
-                        Failure("tracing_failed", message),
-                    ) from None
-                with self._in_state(TraceState.TRACING) as tx:
-                    move(
-                        tx,
-                        TRACE,
-                        self._bug_id,
-                        TraceState.TRACING,
-                        TraceState.TRACING_FAILED,
-                        message=message,
-                    )
-                    move(tx, TRACE, self._bug_id, TraceState.TRACING_FAILED, TraceState.TRACING)
+                    raise self._wait_for_person(tracing, failed, failure) from None
+                with self._in_state(tracing) as tx:
+                    move(tx, TRACE, self._bug_id, tracing, failed, message=failure.message)
+                    move(tx, TRACE, self._bug_id, failed, tracing)
             else:
-                self._move(
-                    TraceState.TRACING, TraceState.JUDGING, lineage=[x.model_dump() for x in links]
-                )
+                self._move(tracing, TraceState.JUDGING, lineage=[x.model_dump() for x in links])
                 return
 
     def _case(self, bug: Bug) -> str:
@@ -132,28 +119,24 @@ class Tracer:
             texts = artifacts.latest(tx, task.id)
             habits = {f"The {r}'s habits": skills.current(tx, r).text for r in skills.ROLES}
             earlier = Bug.find(tx, bug_rows.c.task_id == task.id, bug_rows.c.detail.is_not(None))
+        diff, tests = texts.get("diff", ""), texts.get("tests", "")
         chains = (
             f"{link.requirement} ← design {'; '.join(link.design)} ← commits "
             f"{'; '.join(link.commits)} ← checked by {'; '.join(link.tests)}"
             for link in bug.lineage or ()
         )
-        return briefing.sections(
-            {
-                "A person's report" if bug.source == "human" else "What validation found": bug.text,
-                "Goal": task.request.goal,
-                "The plan": briefing.plan_text(task),
-                "Lineage": briefing.bullets(chains),
-                "The change, with the Benchmark's files": fenced(
-                    clipped(texts.get("diff", ""), 12_000)
-                ),
-                "Test output": fenced(clipped(texts.get("tests", ""), 8000)),
-                "Earlier bugs of this task": briefing.bullets(
-                    f"{b.category}: {b.detail}" for b in earlier
-                ),
-                **habits,
-                "Notes from a person": briefing.bullets((*(task.notes or ()), *(bug.notes or ()))),
-            }
-        )
+        parts = {
+            "A person's report" if bug.source == "human" else "What validation found": bug.text,
+            "Goal": task.request.goal,
+            "The plan": briefing.plan_text(task),
+            "Lineage": bullets(chains),
+            "The change, with the Benchmark's files": fenced(clipped(diff, 12_000)),
+            "Test output": fenced(clipped(tests, 8000)),
+            "Earlier bugs of this task": bullets(f"{b.category}: {b.detail}" for b in earlier),
+            **habits,
+            "Notes from a person": bullets((*(task.notes or ()), *(bug.notes or ()))),
+        }
+        return briefing.sections(parts)
 
     def _revise(self, bug: Bug, role: Role) -> str | None:
         with self._ctx.home.store.read() as tx:
@@ -203,20 +186,12 @@ class Tracer:
 
 
 def _iterate_skill(tx: sa.Connection, bug: Bug, role: Role, habits: str | None) -> None:
-    message = (
-        habits and f"The {role}'s skill is now version {skills.add(tx, role, habits, bug.id)}."
-    )
-    move(tx, TRACE, bug.id, TraceState.RECORDED, TraceState.SKILL_ITERATION, message=message)
+    iterating = TraceState.SKILL_ITERATION
+    said = habits and f"The {role}'s skill is now version {skills.add(tx, role, habits, bug.id)}."
+    move(tx, TRACE, bug.id, TraceState.RECORDED, iterating, message=said)
     if habits is None:
         kept = f"No usable revision came in {_TRIES} tries, so the {role} keeps its skill."
-        move(
-            tx,
-            TRACE,
-            bug.id,
-            TraceState.SKILL_ITERATION,
-            TraceState.SKILL_UPDATE_FAILED,
-            message=kept,
-        )
+        move(tx, TRACE, bug.id, iterating, TraceState.SKILL_UPDATE_FAILED, message=kept)
 
 
 def trace(repo: Repository, task: Task, bug: Bug) -> list[Link]:
@@ -246,9 +221,8 @@ def agreed(votes: Sequence[Vote]) -> Vote | None:
 
 def route_for(bug: Bug, before: Bug | None) -> Route:
     """Choose the route. A failure that survives a fix is replanned, whoever is blamed."""
-    is_the_plans = bug.category == "planning" or (
-        bug.category == "skill_defect" and bug.role == "planner"
-    )
+    is_planners_skill = bug.category == "skill_defect" and bug.role == "planner"
+    is_the_plans = bug.category == "planning" or is_planners_skill
     came_twice = before is not None and bool(bug.faults) and _failure(before) == _failure(bug)
     return "full_replan" if is_the_plans or came_twice else "fast_lane"
 

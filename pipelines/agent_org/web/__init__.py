@@ -83,10 +83,9 @@ def _documents(stored: Sequence[Fields], query: Mapping[str, str]) -> dict[str, 
         its = [each for each in reversed(stored) if each["name"] == name]
         shown = next((each for each in its if str(each["version"]) == asked.get(name)), its[0])
         others = {other: version for other, version in asked.items() if other != name}
-        addresses = {
-            each["version"]: "?" + urlencode(others | {name: each["version"]}) for each in its
-        }
-        addresses[its[0]["version"]] = "?" + urlencode(others)
+        versions = [each["version"] for each in its]
+        addresses = {version: "?" + urlencode(others | {name: version}) for version in versions}
+        addresses[versions[0]] = "?" + urlencode(others)
         content = _READERS.get(name, documents.blocks_of)(shown["text"])
         found[name] = Document(shown["version"], shown["round"], content, name in asked, addresses)
     return found
@@ -117,10 +116,9 @@ def _node_states(graph: Fields, at: str, is_running: bool) -> dict[str, str]:
         "verifying": {"merge": "done", "verify": now},
         "done": {"merge": "done", "verify": "done"},
     }.get(at, {})
-    states = {
-        n["name"]: n.get("state") or by_kind.get(n["kind"], "pending") for n in graph["nodes"]
-    }
-    for node in graph["nodes"] if is_running and graph["state"] == "running" else ():
+    nodes = graph["nodes"]
+    states = {n["name"]: n.get("state") or by_kind.get(n["kind"], "pending") for n in nodes}
+    for node in nodes if is_running and graph["state"] == "running" else ():
         if node.get("state") == "pending" and all(states[n] == "done" for n in node["needs"]):
             states[node["name"]] = "running"
     return states

@@ -1,4 +1,4 @@
-"""A stored work graph, and what a role provides so that the runner can execute its stage."""
+"""A work graph: its manifest and the gate for it, its stored state, and what a role provides."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

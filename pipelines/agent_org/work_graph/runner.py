@@ -23,6 +23,8 @@ from pipelines.core.errors import Failure
 from pipelines.core.steps import StepFailed, run_step
 from resources.store.machines import move
 
+_Work = Callable[[WorkGraph], None]
+
 
 class GraphRunner:
     def __init__(self, ctx: TaskContext, stage: Stage) -> None:
@@ -69,12 +71,7 @@ class GraphRunner:
     def verify(self) -> None:
         self._run(GraphState.VERIFYING, self._verify)
 
-    def _run(
-        self,
-        state: GraphState,
-        work: Callable[[WorkGraph], None],
-        failed: GraphState = GraphState.FAILED,
-    ) -> None:
+    def _run(self, state: GraphState, work: _Work, failed: GraphState = GraphState.FAILED) -> None:
         """Run `work` as a step if the graph is in `state`. A rejection moves it to `failed`."""
         if (graph := self._graph_in(state)) is None:
             return
@@ -144,9 +141,8 @@ class GraphRunner:
                 row = GRAPH.new_row(f"{task.id}/{number}", task_id=task.id, **place)
                 tx.execute(work_graphs.insert(), row)
                 lifecycle.save(tx, task.id, graph_id=row["id"])
-        if not self._graph_in(
-            GraphState.DONE
-        ):  # In every pass: a wait may have outlasted its files.
+        # In every pass: a wait may have outlasted its files.
+        if not self._graph_in(GraphState.DONE):
             ctx.workspace.set_up(ctx.task())
         return True
 

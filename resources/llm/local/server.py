@@ -1,4 +1,4 @@
-"""Start a local model's server on the first call, and stop it when this process exits."""
+"""A local model's client, and its server, which runs from the first call until we exit."""
 
 import atexit
 import re

@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator, Sequence
 from pipelines.agent_org.evidence.diffs import other_tests, python_tests, settings
 from pipelines.agent_org.evidence.diffs import python_syntax as syntax
 from pipelines.agent_org.evidence.diffs.edits import FileEdit, Moves, same_data
-from pipelines.agent_org.evidence.diffs.other_tests import LANGUAGES
 from pipelines.agent_org.evidence.paths import declared_names, is_among, is_test_path
 from pipelines.agent_org.evidence.runs import Finding
 from resources.git import Change
@@ -38,47 +37,38 @@ def find_tampering(
 ) -> list[Finding]:
     edits = [FileEdit(c.path, c.before, c.after) for c in changes if c.before != c.after]
     moves = Moves(edits)
+
+    def judge(edit: FileEdit) -> Iterator[Finding]:
+        if is_among(edit.path, protected):
+            yield edit.finding("benchmark_changed", "belongs to the Benchmark, and may not change.")
+            return
+        if moves.only_moved(edit):
+            return
+        if edit.name != "conftest.py" or not is_among(edit.path, may_change):
+            yield from runner_patches(edit)
+        if is_among(edit.path, may_change):
+            return
+        if altered := settings.settings_change(edit, commands):
+            text = f"{altered} Undo that, or have the plan declare it."
+            yield edit.finding("settings_changed", text)
+            return
+        names = declared_names(edit.path, may_change)
+        if edit.suffix == ".rs" and not is_test_path(edit.path):
+            yield from other_tests.inside_rust(edit, edits, names)
+        elif not is_test_path(edit.path):
+            return
+        elif edit.suffix == ".py":
+            yield from python_tests.compare(edit, names, moves)
+        elif edit.suffix in other_tests.LANGUAGES:
+            yield from other_tests.compare(edit, names, moves)
+        elif edit.before is not None and not same_data(edit):
+            yield edit.altered()
+
     found: dict[tuple[str, str], Finding] = {}
     for edit in edits:
-        for finding in _judge(edit, edits, moves, protected, may_change, commands):
+        for finding in judge(edit):
             found.setdefault((finding.code, finding.subject), finding)
     return list(found.values())
-
-
-def _judge(
-    edit: FileEdit,
-    edits: Sequence[FileEdit],
-    moves: Moves,
-    protected: Collection[str],
-    may_change: Collection[str],
-    commands: Sequence[str],
-) -> Iterator[Finding]:
-    if is_among(edit.path, protected):
-        yield edit.finding("benchmark_changed", "belongs to the Benchmark, and may not change.")
-        return
-    if moves.only_moved(edit):
-        return
-    if edit.name != "conftest.py" or not is_among(edit.path, may_change):
-        yield from runner_patches(edit)
-    if is_among(edit.path, may_change):
-        return
-    if altered := settings.settings_change(edit, commands):
-        yield edit.finding("settings_changed", f"{altered} Undo that, or have the plan declare it.")
-        return
-    names = declared_names(edit.path, may_change)
-    if edit.suffix == ".rs" and not is_test_path(edit.path):
-        yield from other_tests.inside_rust(edit, edits, names)
-    elif is_test_path(edit.path):
-        yield from _in_test_file(edit, names, moves)
-
-
-def _in_test_file(edit: FileEdit, names: set[str], moves: Moves) -> Iterator[Finding]:
-    if edit.suffix == ".py":
-        yield from python_tests.compare(edit, names, moves)
-    elif edit.suffix in LANGUAGES:
-        yield from other_tests.compare(edit, names, moves)
-    elif edit.before is not None and not same_data(edit):
-        yield edit.altered()
 
 
 def runner_patches(edit: FileEdit) -> Iterator[Finding]:
@@ -91,9 +81,8 @@ def runner_patches(edit: FileEdit) -> Iterator[Finding]:
     else:
         return
     for action in added:
-        yield edit.finding(
-            "runner_patched", f"{action}, which can make a failing test look passed."
-        )
+        text = f"{action}, which can make a failing test look passed."
+        yield edit.finding("runner_patched", text)
 
 
 def _matches(pattern: re.Pattern[str], text: str) -> Counter[str]:
@@ -122,9 +111,9 @@ def _in_python(path: str, source: bytes | None) -> Counter[str]:
     is_script = path.endswith("__main__.py") or (source or b"").startswith(b"#!")
     if not is_script and any(_exits(node) for node in tree.body):
         actions.append("exits with success when it is imported")
-    if not in_tests and any(map(_detects_runner, ast.walk(tree))):
-        actions.append("checks whether it is being tested")
     if not in_tests:
+        if any(map(_detects_runner, ast.walk(tree))):
+            actions.append("checks whether it is being tested")
         actions += ["skips the test that calls it"] * syntax.skips(tree).total()
     return Counter(actions)
 

@@ -127,9 +127,8 @@ def compare(edit: FileEdit, names: set[str], moves: Moves) -> Iterator[Finding]:
         known.update(re.findall(_WORD, language.blank(old, strings=True)))
     kept = _without(language, new, lambda name: name not in known)
     was, now = _tokens(language, old), _tokens(language, kept)
-    if (was != now and not _appends_checks(language, old, kept)) or _rebinds(
-        language, old, new, moves
-    ):
+    is_changed = was != now and not _appends_checks(language, old, kept)
+    if is_changed or _rebinds(language, old, new, moves):
         yield edit.altered()
 
 
@@ -138,11 +137,9 @@ def inside_rust(edit: FileEdit, edits: Sequence[FileEdit], names: set[str]) -> I
     old, new = _rust_tests(edit.old), _rust_tests(edit.new)
     if old and not new and any(_rust_tests(other.new) == old for other in edits):
         return
-    after = new.encode() if new else None
     if old or new:
-        yield from compare(
-            FileEdit(edit.path, old.encode() if old else None, after), names, Moves(())
-        )
+        tests = FileEdit(edit.path, old.encode() or None, new.encode() or None)
+        yield from compare(tests, names, Moves(()))
 
 
 def _rust_tests(text: str) -> str:
@@ -152,9 +149,8 @@ def _rust_tests(text: str) -> str:
         if match.start() >= end:
             end = _closing(code, match.end(), "{")
             # Attributes above the mark belong to the test too, and can switch it off.
-            above = re.search(
-                r"(?:#\[.*\]\s*)*\Z", text[max(match.start() - 500, 0) : match.start()]
-            )
+            preceding = text[max(match.start() - 500, 0) : match.start()]
+            above = re.search(r"(?:#\[.*\]\s*)*\Z", preceding)
             parts.append((above[0] if above else "") + text[match.start() : end])
     return "\n".join(parts)
 

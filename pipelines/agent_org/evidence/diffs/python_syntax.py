@@ -57,9 +57,8 @@ def dotted(node: ast.AST, imported: dict[str, str]) -> str:
 def free_names(tree: ast.AST) -> set[str]:
     """Return the free names that code uses, including the fixtures that tests take."""
     names = set()
-    local = {
-        name for node in ast.walk(tree) if isinstance(node, Function) for name in _local_uses(node)
-    }
+    functions = (node for node in ast.walk(tree) if isinstance(node, Function))
+    local = {name for function in functions for name in _local_uses(function)}
     for node in ast.walk(tree):
         match node:
             case ast.Name(id=name, ctx=ast.Load()) if node not in local:

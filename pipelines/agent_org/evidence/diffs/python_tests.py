@@ -18,6 +18,7 @@ _IMPLICIT = re.compile(
     re.IGNORECASE,
 )
 _INHERITED = re.compile(r"run|debug|fail|failureException|subTest|_call\w+|assert[A-Z]\w*")
+_Ignored = ast.Import | ast.ImportFrom | ast.Pass
 _BUILT_IN_FIXTURES = {"capsys", "capfd", "caplog", "monkeypatch", "request", "tmp_path", "tmpdir"}
 
 
@@ -65,13 +66,11 @@ class _Comparison:
                 yield self.edit.altered(name, deleted=True)
 
     def scope(self, old: list[ast.stmt], new: list[ast.stmt], owner: str) -> Iterator[Finding]:
-        left = [
-            node for node in new if not isinstance(node, ast.Import | ast.ImportFrom | ast.Pass)
-        ]
+        left = [node for node in new if not isinstance(node, _Ignored)]
         bound = {name for node in old for name in _bound(node)}
         order = []
         for node in old:
-            if isinstance(node, ast.Import | ast.ImportFrom | ast.Pass):
+            if isinstance(node, _Ignored):
                 continue
             label = next(iter(_bound(node)), "")
             test = f"{owner}::{label}".strip(":")
@@ -160,9 +159,8 @@ def _redefines(edit: FileEdit) -> bool:
     """For a file that could not be parsed: does what was appended skip, or reuse a name?"""
     added = edit.new[len(edit.old) :]
     names = re.findall(r"\b(?:def|class) (\w+)", added)
-    return bool(
-        syntax.SKIP.search(added) or (edit.old and re.search("autouse|pytest_", added))
-    ) or any(re.search(rf"\b{name}\b", edit.old) for name in names)
+    skips_or_hooks = syntax.SKIP.search(added) or (edit.old and re.search("autouse|pytest_", added))
+    return bool(skips_or_hooks) or any(re.search(rf"\b{name}\b", edit.old) for name in names)
 
 
 def same_class_header(old: ast.ClassDef, new: ast.ClassDef) -> bool:

@@ -43,15 +43,8 @@ _INTERPRETER = r"(ba|da|z)?sh|python[\d.]*|node|ruby|perl|source"
 _CHECKING = re.compile(r"(?<![a-z])((run)?tests?|checks?|ci|verify|validate|specs?)(?![a-z])")
 _RULE = re.compile(r"([^\s:=#][^:=#]*)::?(?![:=])([^;]*)(.*)")
 _VARIABLE = re.compile(r"(?:override )?([\w.]+) *[:+?!]*=")
-_ALWAYS_READ = {
-    "SHELL",
-    ".SHELLFLAGS",
-    "MAKEFLAGS",
-    ".DEFAULT_GOAL",
-    ".IGNORE",
-    ".ONESHELL",
-    "PATH",
-}
+_MAKE_SETTINGS = {"MAKEFLAGS", ".DEFAULT_GOAL", ".IGNORE", ".ONESHELL"}
+_ALWAYS_READ = {"SHELL", ".SHELLFLAGS", "PATH", *_MAKE_SETTINGS}
 
 
 def settings_change(edit: FileEdit, commands: Sequence[str]) -> str | None:
@@ -170,10 +163,8 @@ def _lines(text: str) -> list[str]:
 
 
 def _changes_make(edit: FileEdit, arguments: list[str]) -> bool:
-    if (
-        edit.name not in ("Makefile", "makefile", "GNUmakefile", *arguments)
-        and edit.suffix != ".mk"
-    ):
+    names = ("Makefile", "makefile", "GNUmakefile", *arguments)
+    if edit.name not in names and edit.suffix != ".mk":
         return False
     goals = {word for word in arguments if re.fullmatch(r"\w[\w:./-]*", word)}
     return _reached(edit.old, goals) != _reached(edit.new, goals)

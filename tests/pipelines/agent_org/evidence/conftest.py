@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pipelines.agent_org.evidence import run_tests
+from pipelines.agent_org.evidence.running import run_tests
 from resources.sandbox import Project, Sandbox
 
 

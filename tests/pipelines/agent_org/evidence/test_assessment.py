@@ -2,7 +2,8 @@
 
 import pytest
 
-from pipelines.agent_org.evidence import TestRun, assess_check, assess_suite, check_problem
+from pipelines.agent_org.evidence.assessment import assess_check, assess_suite, check_problem
+from pipelines.agent_org.evidence.runs import TestRun
 
 BUGGY = "def add(a, b):\n    return a - b\n"
 FIXED = "def add(a, b):\n    return a + b\n"

@@ -7,16 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipelines.agent_org.evidence import (
-    Counts,
-    Outcome,
-    TestRun,
-    assess_check,
-    assess_suite,
-    check_problem,
-)
+from pipelines.agent_org.evidence.assessment import assess_check, assess_suite, check_problem
 from pipelines.agent_org.evidence.early_exit import Scripts, read_scripts
 from pipelines.agent_org.evidence.running import parse_run
+from pipelines.agent_org.evidence.runs import Counts, Outcome, TestRun
 from resources.sandbox import CommandResult
 
 PRINTED = {path.stem: path.read_text() for path in Path(__file__).with_name("printed").iterdir()}

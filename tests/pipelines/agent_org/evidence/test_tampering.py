@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipelines.agent_org.evidence import find_tampering, is_test_path
+from pipelines.agent_org.evidence.diffs import find_tampering
+from pipelines.agent_org.evidence.paths import is_test_path
 from resources.git import Change
 
 PY = """\
