@@ -1,14 +1,124 @@
 """The commands that operate Backline: its servers, database, budgets, report and doctor."""
 
 import json
+from pathlib import Path
 
 import click
 
 from backline import registry
 from pipelines.core.cli import flags
 from resources.errors import Refused
+from resources.system.files import absolute
+
+_QUEUES = ("media", "model")
+
 
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
+
+
+@click.command()
+@click.option(
+    "--queue",
+    "queues",
+    type=click.Choice(_QUEUES),
+    multiple=True,
+    help="media runs decode audio and video; model runs mostly wait for a model. Default: both.",
+)
+@click.option(
+    "--concurrency",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="Runs at once. By default 4, or 1 for media alone.",
+)
+def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
+    """Execute the runs that `backline up` sends through Redis, until Ctrl-C."""
+    from pipelines.core.recovery import rescue_all
+    from resources.home import open_home
+    from resources.settings import load_settings
+
+    if not load_settings().broker_url:
+        raise Refused("A worker needs BACKLINE_BROKER_URL, such as redis://host:6379/0.")
+    home, chosen = open_home(), sorted(set(queues or _QUEUES))
+    with registry.open_instance(home) as instance:
+        from resources.runtime.worker import Worker
+
+        # Only this machine can see a death at once. The sensor would wait for the lease.
+        serving = Worker(home, click.echo, lambda: rescue_all(home, instance, registry.kinds()))
+        code = serving.serve(chosen, concurrency or (1 if chosen == ["media"] else 4))
+    raise click.exceptions.Exit(code)
+
+
+@click.command()
+@click.argument("config", type=flags.PATH)
+def supervise(config: Path) -> None:
+    """Keep the service that CONFIG describes running, and carry out its deployments."""
+    from backline.supervisor import serving
+    from pipelines.core.foreground import catching_interrupts
+    from pipelines.deploys.config import load_config
+    from resources.home import open_home
+
+    loaded = load_config(config)
+    with catching_interrupts() as interrupted:
+        serving.supervise(open_home(), config, loaded, interrupted, click.echo)
+
+
+@click.command()
+@click.argument("path", type=flags.PATH, required=False)
+def backup(path: Path | None) -> None:
+    """Copy the database to a new file while work goes on, and print its path.
+
+    PATH is a file or a folder; by default, backups/ in the home.
+    """
+    from resources.store import backups
+
+    click.echo(backups.back_up(*_location(), path and absolute(path)))
+
+
+@click.command()
+@click.argument("path", type=flags.PATH)
+def restore(path: Path) -> None:
+    """Put a backup into an empty home, or into the empty database of BACKLINE_DATABASE_URL."""
+    from resources.store import backups
+
+    store = backups.restore(*_location(), absolute(path))
+    click.echo(
+        f"Restored into {store.name}.\n"
+        "It knows nothing of what was paid for or published after the backup. Before `backline "
+        "up`, look through `backline list`, and cancel what has been finished since."
+    )
+
+
+@click.command()
+@click.argument("url", required=False)
+def move(url: str | None) -> None:
+    """Copy the home's SQLite database into an empty PostgreSQL one.
+
+    URL is BACKLINE_DATABASE_URL by default, which keeps a password off the command line.
+    """
+    from resources.store import backups
+
+    home, configured = _location()
+    if not (url := url or configured):
+        raise Refused("Set BACKLINE_DATABASE_URL to the new database, or give its URL.")
+    store, rows = backups.move(home, url)
+    items = sum(rows[kind.table.name] for kind in registry.kinds())
+    click.echo(
+        f"Copied to {store.name}. Items: {items:,}. Rows in all: {sum(rows.values()):,}.\n"
+        "Dagster's run history is not copied, so its UI starts empty. "
+        f"Results, logs and work in progress stay in {home}.\n"
+        "From now on, set BACKLINE_DATABASE_URL to that database for every command, or put "
+        "database_url in backline.toml. Without it Backline uses the old backline.db, which is "
+        "unchanged, and would do its unfinished items again."
+    )
+
+
+def _location() -> tuple[Path, str | None]:
+    """The home and the database's URL, with neither of them opened."""
+    from resources.settings import load_settings
+
+    settings = load_settings()
+    url = settings.database_url
+    return settings.home, url.get_secret_value() if url else None
 
 
 @click.command()

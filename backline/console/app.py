@@ -13,7 +13,7 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 from backline import registry
-from backline.console import items
+from backline.console import pages
 from pipelines.core.web import Web, advice
 from pipelines.core.web.pages import load_templates, render
 from resources.errors import BacklineError, Refused, WorkError
@@ -28,7 +28,7 @@ def create_app(home: Home, dagster_url: str) -> Starlette:
     webs: dict[Path, Web] = {
         Path(inspect.getfile(module)).parent: module.WEB for module in registry.modules("web")
     }
-    routes = list(items.ROUTES)
+    routes = list(pages.ROUTES)
     templates = load_templates([folder / "templates" for folder in (_HERE, *webs)])
     navigation = {"/": "Items", "/budgets": "Budgets"}
     static, shared_advice = StaticFiles(directory=_HERE / "static"), advice.load(_HERE)

@@ -13,11 +13,12 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from threading import Event, Thread
 
+import uvicorn
 import yaml
 from filelock import FileLock, Timeout
 
 from backline import registry
-from backline.server.console import serving_console
+from backline.server.middleware import guarded
 from backline.server.ports import LOOPBACK, Ports, console_listener, dagster_url, free_port, url_of
 from pipelines.upkeep.notifying import notify
 from resources.errors import BacklineError, Refused
@@ -32,6 +33,9 @@ _WORKERS_STOP_SECONDS = 10
 # The daemon and the webserver hold no work, but would wait for a sensor's tick or a client.
 _STOP_SECONDS = 2
 _RESTARTS_PER_HOUR = 5
+# A lyric file at its limit, with the form around it.
+_MAX_BODY_BYTES = 6 * 1024 * 1024
+_CONSOLE_STOP_SECONDS = 1
 
 
 def run_stack(home: Home, ports: Ports, interrupted: Event, say: Callable[[str], None]) -> None:
@@ -166,3 +170,27 @@ def _dagster(module: str, *arguments: str) -> tuple[str, ...]:
 
 def _python(module: str, *arguments: str) -> tuple[str, ...]:
     return sys.executable, "-P", "-m", module, *arguments
+
+
+@contextmanager
+def serving_console(home: Home, listener: socket.socket, dagster_url: str) -> Iterator[None]:
+    from backline.console.app import create_app
+
+    secret = home.settings.console_token
+    token = secret.get_secret_value() if secret else None
+    config = uvicorn.Config(
+        guarded(create_app(home, dagster_url), token=token, max_body_bytes=_MAX_BODY_BYTES),
+        loop="asyncio",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=_CONSOLE_STOP_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    thread = Thread(target=server.run, args=([listener],), name="console", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join(2 * _CONSOLE_STOP_SECONDS)

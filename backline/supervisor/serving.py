@@ -282,7 +282,7 @@ def monitor(context: SupervisorContext, deployment: Deployment) -> None:
             output = instance.running.output if instance else live.last_output
             stored = fault.model_copy(update={"output": output}).model_dump()
             context.move(deployment, DeployState.ANOMALY, fault=stored, message=fault.message)
-            return
+            return None
         is_over = watched >= config.window_seconds or signals.window.tasks >= config.window_tasks
         sensor_has_run = not config.itself or silence < float("inf")
         if is_over and is_healthy and sensor_has_run:

@@ -7,13 +7,12 @@ import sqlalchemy as sa
 from pipelines.agent_org import lifecycle
 from pipelines.agent_org.kind import BUGS, TASKS
 from pipelines.agent_org.lifecycle import tasks
-from pipelines.agent_org.records import Bug, Task, TaskSpec
+from pipelines.agent_org.records import Bug, Task, TaskSpec, clean, title_of
 from pipelines.agent_org.request import BugRequest, TaskRequest
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TASK, TRACE_ENDED, TaskState, TraceState
 from pipelines.agent_org.tables import bugs as bug_rows
 from pipelines.agent_org.tables import org_tasks, work_graphs
-from pipelines.agent_org.user_text import clean, title_of
 from pipelines.core import commands as items
 from pipelines.core.kind import Item, RetryRequest, Source, find
 from resources.claude_code.process import require_claude

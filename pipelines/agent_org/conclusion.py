@@ -2,11 +2,11 @@
 
 from pipelines.agent_org import artifacts, commands, lifecycle
 from pipelines.agent_org.agents.protocol import NeedsPerson
-from pipelines.agent_org.branches import kept_branches, publish_branch
 from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.records import Bug, Task
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TASK, GraphState, TaskState
+from pipelines.agent_org.workspace import kept_branches, publish_branch
 from resources.fault_points import Point, around
 from resources.git import BranchMoved, Repository, WouldTouchWork
 from resources.store.machines import move

@@ -5,11 +5,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.agent_org.records import Route, Task
+from pipelines.agent_org.records import Route, Task, clean
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import FAILED_STATE, TASK, WORKING, TaskState
 from pipelines.agent_org.tables import org_tasks
-from pipelines.agent_org.user_text import clean
 from pipelines.core.errors import INTERNAL_ERROR, RESUME_ACTION, RETRY_ACTION, Failure
 from pipelines.core.kind import RetryRequest
 from resources import clock

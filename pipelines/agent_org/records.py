@@ -9,14 +9,18 @@ from pipelines.agent_org.evidence.runs import Finding, TestRun
 from pipelines.agent_org.roles.plan import Plan
 from pipelines.agent_org.states import TaskState, TraceState
 from pipelines.agent_org.tables import bugs, org_tasks
+from resources.errors import Refused
 from resources.frozen import Frozen
 from resources.sandbox import Project
+from resources.text import storable
 
 Role = Literal["planner", "coder"]
 Cause = Literal["planning", "coder", "skill_defect"]
 Route = Literal["fast_lane", "full_replan"]
 Source = Literal["validator", "human", "engine", "rollback"]
 CORE_ENGINE = "core_engine"
+_MAX_CHARACTERS = 50_000
+_TITLE_CHARACTERS = 100
 
 
 class TaskSpec(Frozen):
@@ -136,3 +140,17 @@ class Bug(Frozen):
     def load(cls, tx: sa.Connection, bug_id: str) -> Self:
         (bug,) = cls.find(tx, bugs.c.id == bug_id)
         return bug
+
+
+def clean(typed: str, what: str) -> str:
+    """Return the text as it is stored, or refuse it if it is empty or too long."""
+    if not (text := storable(typed).strip()):
+        raise Refused(f"The {what} is empty.")
+    if len(text) > _MAX_CHARACTERS:
+        raise Refused(f"The {what} is over {_MAX_CHARACTERS:,} characters. Shorten it.")
+    return text
+
+
+def title_of(text: str) -> str:
+    line = " ".join(text.partition("\n")[0].split())
+    return line if len(line) <= _TITLE_CHARACTERS else f"{line[: _TITLE_CHARACTERS - 1]}…"

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
+from itertools import count, takewhile
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -112,3 +113,24 @@ class TaskWorkspace:
         for folder in list(self.worktrees.glob("*/")):
             self.repo.remove_checkout(folder)
         shutil.rmtree(self.worktrees, ignore_errors=True)
+
+
+def publish_branch(repo: Repository, task: Task, commit: str) -> None:
+    """Move the branch, first saving any commits by a person on a `-kept-` branch."""
+    tip = repo.find(f"refs/heads/{task.branch}")
+    # The same files in another commit are our own, from before a kill.
+    if tip and tip != task.head and repo.changes(tip, commit):
+        kept = kept_branches(repo, task)
+        refs = (task.head, commit, *(f"refs/heads/{name}" for name in kept))
+        if not any(repo.is_ancestor(tip, ref) for ref in refs):
+            repo.set_branch(_kept_branch(task, len(kept) + 1), tip)
+    repo.set_branch(task.branch, commit)
+
+
+def kept_branches(repo: Repository, task: Task) -> list[str]:
+    names = (_kept_branch(task, number) for number in count(1))
+    return list(takewhile(lambda name: repo.find(f"refs/heads/{name}"), names))
+
+
+def _kept_branch(task: Task, number: int) -> str:
+    return f"{task.branch}-kept-{number}"

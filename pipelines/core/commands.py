@@ -14,8 +14,7 @@ from resources.home import Home
 from resources.limits import holds, ledger, quota
 from resources.limits.structured_model import forget_failed_questions
 from resources.store import leases
-from resources.store.frozen_workers import kill_frozen_workers
-from resources.store.leases import WorkerStatus
+from resources.store.leases import WorkerStatus, kill_frozen_workers
 from resources.store.tables import Row
 
 CANCELING = "canceling"

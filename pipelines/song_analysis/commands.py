@@ -28,7 +28,7 @@ from resources.limits import budgets
 from resources.llm.providers import choose_model
 from resources.lyric_files import SUFFIXES, read_bytes, read_file
 from resources.lyric_files.lyrics import Lyrics
-from resources.store.frozen_workers import kill_frozen_workers
+from resources.store.leases import kill_frozen_workers
 from resources.store.machines import move_where
 from resources.store.tables import Row
 from resources.system.files import absolute, make_folder, safe_name, write_or_explain

@@ -31,7 +31,7 @@ from resources.lyric_files.characters import one_line, trimmed
 from resources.media.identity import content_id
 from resources.publishers.publisher import PublisherName
 from resources.settings import Settings
-from resources.store.frozen_workers import kill_frozen_workers
+from resources.store.leases import kill_frozen_workers
 from resources.system.files import absolute, make_folder, write_or_explain
 from resources.text import printable
 

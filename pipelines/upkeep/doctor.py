@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from resources.errors import BacklineError
 from resources.frozen import Frozen
 from resources.home import open_home
-from resources.llm.health_check import check_model
+from resources.llm.providers import check_model
 from resources.media.ffmpeg import find_ffmpeg
 from resources.sandbox import why_unavailable
 from resources.settings import Settings, load_settings

@@ -2,10 +2,10 @@
 
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
-from resources.errors import ErrorKind, Refused
-from resources.llm.errors import ModelError
+from resources.errors import BacklineError, ErrorKind, Refused
+from resources.llm.errors import ModelError, classify
 from resources.llm.local.names import full_name, is_local
 from resources.settings import DEFAULT_MODEL, Price, Settings
 from resources.system import imports
@@ -23,6 +23,7 @@ for _types in ("openai.types", "openai.types.chat", "openai.types.responses"):
 
 _clients: dict[str, "ModelClient"] = {}
 _lock = threading.Lock()
+Finding = tuple[Literal["ok", "warning", "failed"], str, str | None]
 
 
 def choose_model(settings: Settings, asked: str | None) -> str | None:
@@ -52,7 +53,7 @@ def provider_endpoint(settings: Settings) -> "Endpoint":
 
 def client_for(settings: Settings, model: str) -> "ModelClient":
     from resources.llm.client import ModelClient
-    from resources.llm.local.client import LocalClient
+    from resources.llm.local.server import LocalClient
 
     if is_local(model):
         return _shared(model, settings, lambda: LocalClient(model, settings))
@@ -69,3 +70,39 @@ def _shared(owner: str, settings: Settings, make: Callable[[], "ModelClient"]) -
         if name not in _clients:
             _clients[name] = make()
         return _clients[name]
+
+
+def check_model(settings: Settings) -> Finding:
+    """Return the status, what was found, and how to fix it."""
+    try:
+        model = choose_model(settings, None)
+    except BacklineError as error:
+        return "failed", str(error), "Correct BACKLINE_MODEL."
+    if model is None:
+        fix = f"To add one, {HOW_TO_ADD_A_MODEL}."
+        return "warning", "None is set, so songs get no translations.", fix
+    if is_local(model):
+        return "ok", f"{model}, started when it is needed", None
+    return _check_model_list(settings, model)
+
+
+def _check_model_list(settings: Settings, model: str) -> Finding:
+    import openai
+
+    endpoint = provider_endpoint(settings)
+    use_proxy = not endpoint.is_on_this_computer
+    http = openai.DefaultHttpxClient(follow_redirects=False, trust_env=use_proxy)
+    url, key = endpoint.base_url, endpoint.key or "none"
+    try:
+        with openai.OpenAI(base_url=url, api_key=key, max_retries=0, http_client=http) as api:
+            listed = api.models.with_raw_response.list(timeout=10).text
+    except openai.APIConnectionError:
+        return "failed", "The provider cannot be reached.", "Check OPENAI_BASE_URL and the network."
+    except openai.APIStatusError as error:
+        if classify(error.status_code, {}, error.body).reason == "key_refused":
+            return "failed", "The provider refused the key.", "Set OPENAI_API_KEY to a valid one."
+        found = f"The provider answers, but lists no models (HTTP {error.status_code})."
+        return "warning", found, "If calls fail, check OPENAI_BASE_URL; it often ends in /v1."
+    if model not in listed:
+        return "warning", f"The provider does not list {model}.", "Check BACKLINE_MODEL."
+    return "ok", model, None

@@ -14,8 +14,8 @@ import sqlalchemy as sa
 
 from resources.errors import BacklineError, Refused
 from resources.fault_points import Point, reach
-from resources.store.advisory_locks import advisory_lock
 from resources.store.schema import migrate, usable_revision
+from resources.store.tables import advisory_lock
 from resources.system import disk
 
 BUSY_SECONDS = 30

@@ -10,8 +10,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from resources.errors import Refused
-from resources.store.advisory_locks import advisory_lock
-from resources.store.tables import oldest_reader
+from resources.store.tables import advisory_lock, oldest_reader
 
 if TYPE_CHECKING:
     from resources.store.database import Store

@@ -1,5 +1,6 @@
 """The tables, columns and advisory locks that all pipelines share."""
 
+import zlib
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,6 +12,7 @@ metadata = sa.MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_
 
 Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 Json = sa.JSON(none_as_null=True)
+_LOCK_NAMESPACE = 0x6261636B
 
 
 class Moment(sa.TypeDecorator[datetime]):
@@ -87,3 +89,13 @@ leases = sa.Table(
 oldest_reader = sa.Table(
     "oldest_reader", metadata, sa.Column("revision", sa.Text, primary_key=True)
 )
+
+
+def advisory_lock(tx: sa.Connection, name: str) -> None:
+    """Hold the named lock until the transaction ends. Take it before row locks, or risk deadlock.
+
+    This does nothing on SQLite, which has one writer anyway.
+    """
+    if tx.dialect.name == "postgresql":
+        key = zlib.crc32(name.encode()) >> 1
+        tx.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK_NAMESPACE, key)))

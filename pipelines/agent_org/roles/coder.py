@@ -7,7 +7,6 @@ import sqlalchemy as sa
 
 from pipelines.agent_org import artifacts, lifecycle, steps
 from pipelines.agent_org.agents.protocol import AgentFailed, Assignment
-from pipelines.agent_org.branches import publish_branch
 from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.evidence.assessment import assess_suite
 from pipelines.agent_org.records import Task
@@ -15,8 +14,15 @@ from pipelines.agent_org.roles import briefing, skills
 from pipelines.agent_org.roles.plan import fenced
 from pipelines.agent_org.states import TaskState
 from pipelines.agent_org.tables import work_nodes
-from pipelines.agent_org.work_graph.manifest import Manifest, Node
-from pipelines.agent_org.work_graph.records import Conclusion, Gaps, Output, WorkGraph
+from pipelines.agent_org.work_graph.records import (
+    Conclusion,
+    Gaps,
+    Manifest,
+    Node,
+    Output,
+    WorkGraph,
+)
+from pipelines.agent_org.workspace import publish_branch
 from resources.frozen import Frozen
 from resources.text import clipped, printable
 

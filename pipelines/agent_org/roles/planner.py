@@ -7,7 +7,6 @@ import sqlalchemy as sa
 
 from pipelines.agent_org import artifacts, lifecycle
 from pipelines.agent_org.agents.protocol import Assignment, NeedsPerson
-from pipelines.agent_org.branches import publish_branch
 from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.evidence.assessment import check_problem
 from pipelines.agent_org.evidence.diffs import find_tampering
@@ -17,8 +16,15 @@ from pipelines.agent_org.roles import briefing, skills
 from pipelines.agent_org.roles.briefing import describe_run
 from pipelines.agent_org.roles.plan import Plan, fenced, plan_problems
 from pipelines.agent_org.states import TaskState
-from pipelines.agent_org.work_graph.manifest import Manifest, Node
-from pipelines.agent_org.work_graph.records import Conclusion, Gaps, Output, WorkGraph
+from pipelines.agent_org.work_graph.records import (
+    Conclusion,
+    Gaps,
+    Manifest,
+    Node,
+    Output,
+    WorkGraph,
+)
+from pipelines.agent_org.workspace import publish_branch
 from resources.frozen import Frozen
 from resources.git import GitError
 from resources.text import clipped, printable
@@ -58,10 +64,11 @@ class Planner:
             diff = artifacts.latest(tx, task.id).get("diff")
         paths, suite = ctx.repo.files(task.base_commit), self._suite(task)
         listed = sorted(sorted(paths, key=lambda path: path.count("/"))[:_FILES_LISTED])
+        as_things_are = describe_run(suite, 1500) if suite else None
         sections = {
             "Goal": task.request.goal,
             f"Files ({len(listed)} of {len(paths)})": "\n".join(map(printable, listed)),
-            "The person's test command, as things are": suite and describe_run(suite, 1500),
+            "The person's test command, as things are": as_things_are,
             "The last plan": briefing.plan_text(task),
             "What the Coder made of it (now discarded)": diff and fenced(clipped(diff, 6000)),
             "Why that failed": failure,

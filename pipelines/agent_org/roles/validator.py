@@ -13,8 +13,7 @@ from pipelines.agent_org.evidence.runs import Assessment, Finding, TestRun
 from pipelines.agent_org.records import Task, Verdict
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TaskState
-from pipelines.agent_org.work_graph.manifest import Manifest, Node
-from pipelines.agent_org.work_graph.records import Conclusion, Output, WorkGraph
+from pipelines.agent_org.work_graph.records import Conclusion, Manifest, Node, Output, WorkGraph
 from pipelines.core.errors import Failure
 
 

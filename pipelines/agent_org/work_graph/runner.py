@@ -17,8 +17,7 @@ from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.states import GRAPH, GraphState, TaskState
 from pipelines.agent_org.steps import TaskStepRecord
 from pipelines.agent_org.tables import work_graphs, work_nodes
-from pipelines.agent_org.work_graph.manifest import flaws
-from pipelines.agent_org.work_graph.records import Gaps, Stage, WorkGraph
+from pipelines.agent_org.work_graph.records import Gaps, Stage, WorkGraph, flaws
 from pipelines.core.errors import Failure
 from pipelines.core.steps import StepFailed, run_step
 from resources.store.machines import move

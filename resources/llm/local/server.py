@@ -12,13 +12,19 @@ from contextlib import suppress
 from typing import IO
 
 from resources.errors import ErrorKind, Refused
+from resources.llm.client import Endpoint, ModelClient
+from resources.llm.dialect import Dialect
 from resources.llm.errors import CallAborted, ModelError
 from resources.llm.local.names import ServerStatus, full_name
+from resources.llm.messages import Call, Reply
+from resources.settings import Settings
 from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from resources.text import excerpt
 
 _POLL_SECONDS = 0.1
 _LLAMA_ERROR = re.compile(r"^[\d.]+ E (.+)", re.MULTILINE)
+# A CPU can need minutes to read a song before it writes the first word.
+CALL_SECONDS = 900.0
 
 
 class LocalServer:
@@ -104,3 +110,23 @@ def _cause_in(log: IO[bytes]) -> str:
     text = log.read().decode(errors="replace").strip()
     first = _LLAMA_ERROR.search(text)
     return first[1] if first else text.rpartition("\n")[2]
+
+
+class LocalClient(ModelClient):
+    """A client that starts its server on the first call, so unused models are never loaded."""
+
+    def __init__(self, model: str, settings: Settings) -> None:
+        self._model = model
+        self._server = LocalServer(model)
+        # The server has one slot. A second call would use up its deadline in the queue.
+        overrides: dict[str, float] = {"concurrency": 1}
+        if "call_seconds" not in settings.model_fields_set:
+            overrides["call_seconds"] = CALL_SECONDS
+        endpoint = Endpoint("http://127.0.0.1", self._server.key, Dialect(bounded=True))
+        super().__init__(endpoint, settings.model_copy(update=overrides))
+        self.account = "local"
+
+    def send(self, call: Call, stopping: Callable[[], bool]) -> Reply:
+        self._openai.base_url = self._server.url(stopping)
+        call.model = self._model  # The fallback model is a provider's, and is not served here.
+        return super().send(call, stopping)

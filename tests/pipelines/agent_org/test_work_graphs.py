@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipelines.agent_org.roles import validator
-from pipelines.agent_org.work_graph.manifest import Manifest, Node, flaws
+from pipelines.agent_org.work_graph.records import Manifest, Node, flaws
 from tests.support.driver import moves, path_of
 from tests.support.fakes.model_server import completion
 from tests.support.fakes.scripted_agents import FIX, PLAN, coder_reply, plans, step, text_of, write

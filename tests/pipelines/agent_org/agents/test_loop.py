@@ -10,11 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import Field
 
-from pipelines.agent_org.agents.loop import ToolLoop
+from pipelines.agent_org.agents.loop import Exchange, ToolLoop, fit_to_context
 from pipelines.agent_org.agents.protocol import AgentFailed, Assignment
-from pipelines.agent_org.agents.steps import Read
-from pipelines.agent_org.agents.tools import ToolResult
-from pipelines.agent_org.agents.transcript import Exchange, fit_to_context
+from pipelines.agent_org.agents.tools import Read, ToolResult
 from resources.frozen import Frozen
 from resources.home import Home
 from resources.limits import budgets, holds

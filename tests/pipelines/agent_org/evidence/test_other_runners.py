@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipelines.agent_org.evidence.assessment import assess_check, assess_suite, check_problem
-from pipelines.agent_org.evidence.early_exit import Scripts, read_scripts
-from pipelines.agent_org.evidence.running import parse_run
+from pipelines.agent_org.evidence.running import Scripts, parse_run, read_scripts
 from pipelines.agent_org.evidence.runs import Counts, Outcome, TestRun
 from resources.sandbox import CommandResult
 

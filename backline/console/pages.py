@@ -1,6 +1,9 @@
 """The pages that all kinds share: the overview, the budgets, and one item with its actions."""
 
+from dataclasses import asdict, replace
+from datetime import timedelta
 from pathlib import Path
+from urllib.parse import urlencode
 
 import sqlalchemy as sa
 from starlette.exceptions import HTTPException
@@ -8,14 +11,89 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from pipelines.core import commands, views
+from backline import registry
+from pipelines.core import commands, listing, views
+from pipelines.core.inbox import refused_files
 from pipelines.core.kind import RetryRequest
+from pipelines.core.listing import ItemFilter
 from pipelines.core.web import ItemPage, advice, diagram
 from pipelines.core.web.pages import FILE_HEADERS, Form, action, home_of, item_of, render
+from resources import clock
+from resources.errors import Refused
+from resources.limits import budgets, ledger
+from resources.limits.budgets import Per
 from resources.logs.tables import LogStatus, log_files
+from resources.text import storable
+
+_PAGE = 25
+_NEEDS_SHOWN = 6
+
+
+_DAYS_SHOWN = 14
+
 
 _HISTORY_SHOWN = 200
 _LOG_BYTES_SHOWN = 500_000
+
+
+def overview(request: Request) -> Response:
+    asked = {
+        name: storable(request.query_params.get(name, "")).strip() for name in asdict(ItemFilter())
+    }
+    wanted = ItemFilter(
+        asked["kind"], asked["state"], asked["words"], bool(asked["needs_person"]), asked["after"]
+    )
+    kinds = request.app.state.kinds
+    is_plain = wanted == ItemFilter()
+    with home_of(request).store.read() as tx:
+        page = listing.page(tx, kinds, wanted, _PAGE)
+        needs = is_plain and listing.page(tx, kinds, ItemFilter(needs_person=True), _NEEDS_SHOWN)
+        refused = refused_files(tx)[:_NEEDS_SHOWN] if is_plain else []
+    return render(
+        request,
+        "overview.html",
+        page=page,
+        needs=needs,
+        refused=refused,
+        wanted=wanted,
+        is_plain=is_plain,
+        kinds=[each.name for each in kinds],
+        states=registry.item_states(),
+        forms=request.app.state.forms,
+        newest=wanted.after and _address(replace(wanted, after="")),
+        older=page.more_after and _address(replace(wanted, after=page.more_after)),
+    )
+
+
+def _address(wanted: ItemFilter) -> str:
+    return "/?" + urlencode({name: value for name, value in asdict(wanted).items() if value})
+
+
+def show_budgets(request: Request) -> Response:
+    today = clock.now().astimezone().date()
+    days = [today - timedelta(days=back) for back in reversed(range(_DAYS_SHOWN))]
+    with home_of(request).store.read() as tx:
+        limits = {each.per: each for each in budgets.current(tx)}
+        spent = {day: ledger.spend_on(tx, day) for day in days}
+        paused = budgets.paused_count(tx)
+    per_day = limits[Per.DAY]
+    by_money = per_day.usd is not None and per_day.tokens is None
+    used = {day: (s.usd or 0) if by_money else s.total_tokens for day, s in spent.items()}
+    limit = per_day.usd if by_money else per_day.tokens
+    chart = {"used": used, "limit": limit, "top": max(*used.values(), limit or 0) or 1}
+    return render(request, "budgets.html", limits=limits, paused=paused, by_money=by_money, **chart)
+
+
+def change_budget(request: Request, form: Form) -> str:
+    """Set both limits of one period. An empty field removes its limit."""
+    if (per := form.text("per")) not in tuple(Per):
+        raise Refused(f"The period must be one of {', '.join(Per)}.")
+    tokens, usd = form.number("tokens"), form.number("usd")
+    if tokens is not None and not tokens.is_integer():
+        raise Refused("The limit in tokens must be a whole number.")
+    whole = None if tokens is None else int(tokens)
+    budgets.change(home_of(request), Per(per), tokens=whole, usd=usd, clear=True)
+    return "/budgets"
 
 
 def show_item(request: Request) -> Response:
