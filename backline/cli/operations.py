@@ -11,8 +11,6 @@ from resources.errors import Refused
 from resources.system.files import absolute
 
 _QUEUES = ("media", "model")
-
-
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 

@@ -156,14 +156,14 @@ def revert(
     bad, own_branch = deployment.commit_id, f"backline/revert-{deployment.id}"
     good = repo.merge_base(deployment.previous.commit, bad)
     if good is None or good == bad:
-        return (None, "It added no commit to the previous release, so none was reverted.")
+        return None, "It added no commit to the previous release, so none was reverted."
     body = [f"This reverts commit {bad}, rolled back in {deployment.id}:", *repo.log(good, bad)]
     message = "\n".join([f"Revert {bad[:12]}\n", *body[:50]])
     made = [commit for commit in intended if repo.find(commit)]
     for _ in range(_REVERT_TRIES):
         tip = deployment.branch and repo.find(f"refs/heads/{deployment.branch}")
         if tip and any(repo.is_ancestor(commit, tip) for commit in made):
-            return (deployment.branch, f"The change was reverted on {deployment.branch}.")
+            return deployment.branch, f"The change was reverted on {deployment.branch}."
         branch = deployment.branch if tip and repo.is_ancestor(bad, tip) else None
         onto = tip if tip and branch else bad
         undone = repo.revert(good, bad, onto, message)
@@ -172,18 +172,18 @@ def revert(
             what = f"the revert of {bad[:12]} on {branch}"
             raise WorkError("revert_conflict", f"{what} conflicts with later commits, in {files}")
         if undone.commit == onto:
-            return (None, "The change was already gone from its branch.")
+            return None, "The change was already gone from its branch."
         save_intent(undone.commit)
         why = "The commit is not from a local branch"
         try:
             if branch:
                 with around(Point.REVERT):
                     repo.advance(branch, onto, undone.commit)
-                return (branch, f"The change was reverted on {branch}.")
+                return branch, f"The change was reverted on {branch}."
         except BranchMoved:
             continue
         except WouldTouchWork:
             why = f"Uncommitted work is in the way on {branch}"
         repo.set_branch(own_branch, undone.commit)
-        return (own_branch, f"{why}, so the revert waits on {own_branch}.")
+        return own_branch, f"{why}, so the revert waits on {own_branch}."
     raise WorkError("revert_conflict", f"{deployment.branch} kept moving during the revert")

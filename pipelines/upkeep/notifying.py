@@ -102,20 +102,17 @@ def _item_notifications(tx: sa.Connection, kinds: Sequence[Kind], start: int) ->
         if has_own_event or (code is not None and event.machine != own):
             continue
         what = "needs you" if code is None else event.to_state
-        yield (
-            _body(
-                f"{status.title} ({event.item_id}): {what}. {event.message or ''}",
-                event=str(event.id),
-                id=event.item_id,
-                kind=status.item.kind.name,
-                title=status.title,
-                state=status.state if code is None else event.to_state,
-                reason=event.reason,
-                message=event.message,
-                needs_person=event.reason != "canceled"
-                and code in (None, *views.NEEDS_PERSON_CODES),
-                at=event.at.isoformat(),
-            )
+        yield _body(
+            f"{status.title} ({event.item_id}): {what}. {event.message or ''}",
+            event=str(event.id),
+            id=event.item_id,
+            kind=status.item.kind.name,
+            title=status.title,
+            state=status.state if code is None else event.to_state,
+            reason=event.reason,
+            message=event.message,
+            needs_person=event.reason != "canceled" and code in (None, *views.NEEDS_PERSON_CODES),
+            at=event.at.isoformat(),
         )
 
 
