@@ -49,7 +49,6 @@ _LIMIT_MESSAGE = re.compile(
     re.I,
 )
 
-
 _ABORTED = "too many classifier denials"
 _UNKNOWN_SESSION = re.compile(r"no conversation found|session\b.{0,60}\bnot found", re.I)
 _NO_CREDIT = re.compile(r"credit balance is too low|usage credits required", re.I)
@@ -208,24 +207,21 @@ def _failure(transcript: SessionLog, error_text: str, now: datetime) -> ClaudeOu
         advice = "Start `claude` and log in. An ANTHROPIC_API_KEY is not passed on to it."
         return outcome(NextStep.ASK_PERSON, "not_logged_in", "is not logged in", advice)
     if limit := find_limit(event, error_text, now):
-        return ClaudeOutcome(
-            NextStep.WAIT, "usage_limit", f"Claude Code is at a limit ({quoted}).", limit
-        )
+        message = f"Claude Code is at a limit ({quoted})."
+        return ClaudeOutcome(NextStep.WAIT, "usage_limit", message, limit)
     if _UNKNOWN_SESSION.search(error_text):
         return outcome(NextStep.NEW_SESSION, "session_unknown", "does not know the session")
     if not transcript.streamed.tokens and _NO_SANDBOX.search(error_text):
+        what = "cannot start its sandbox"
         advice = "Install what it needs: on Linux, bubblewrap and socat."
-        return outcome(
-            NextStep.ASK_PERSON, "sandbox_unavailable", "cannot start its sandbox", advice
-        )
+        return outcome(NextStep.ASK_PERSON, "sandbox_unavailable", what, advice)
     if result is None:
         if _BAD_FLAG.search(error_text):
             return outcome(NextStep.ASK_PERSON, "claude_outdated", "refused a flag", "Update it.")
         return outcome(NextStep.RETRY, "claude_crashed", "ended without a result")
     if result.terminal_reason == "prompt_too_long":
-        return outcome(
-            NextStep.GIVE_UP, "request_too_large", "ran out of context", "Split the goal."
-        )
+        advice = "Split the goal."
+        return outcome(NextStep.GIVE_UP, "request_too_large", "ran out of context", advice)
     if error == "invalid_request" or (400 <= status < 500 and status not in (408, 409, 429)):
         advice = "Check BACKLINE_CLAUDE_MODEL and the account."
         return outcome(NextStep.ASK_PERSON, "request_rejected", "had its request rejected", advice)

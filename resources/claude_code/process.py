@@ -30,7 +30,6 @@ _WITHHELD = (
 )
 _SANDBOX = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
 
-
 _POLL_SECONDS = 0.1
 # Time to report its cost after an interrupt, or to save its session after the result.
 GRACE_SECONDS = 5.0

@@ -13,9 +13,7 @@ from resources.text import excerpt
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
 
-
 _REPORTS_TOTALS_FROM = (2, 1, 277)
-
 
 DENIALS_IN_A_ROW, DENIALS_IN_ALL = 3, 20
 _CLASSIFIER_OUTAGE = "cannot determine the safety of"
@@ -127,11 +125,8 @@ class SessionUsage(Frozen):
 
     @classmethod
     def of_message(cls, usage: MessageUsage) -> Self:
-        read = (
-            usage.input_tokens,
-            usage.cache_creation_input_tokens,
-            usage.cache_read_input_tokens,
-        )
+        cached = usage.cache_creation_input_tokens, usage.cache_read_input_tokens
+        read = usage.input_tokens, *cached
         return cls(prompt=sum(filter(None, read)), completion=usage.output_tokens or 0)
 
     @property
@@ -159,9 +154,8 @@ def charge(
         earlier = SessionUsage()
     if models := (result.model_usage or {}).values():
         prompt = sum(m.input + m.cache_written + m.cache_read for m in models) - earlier.prompt
-        reported = SessionUsage(
-            prompt=prompt, completion=sum(m.output for m in models) - earlier.completion
-        )
+        completion = sum(m.output for m in models) - earlier.completion
+        reported = SessionUsage(prompt=prompt, completion=completion)
     else:
         reported = SessionUsage.of_message(result.usage or MessageUsage())
     charged = SessionUsage(
@@ -234,9 +228,8 @@ class SessionLog:
             key, usage = message.id or object(), SessionUsage.of_message(message.usage)
             seen = self._messages.get(key, SessionUsage())
             self._messages[key] = usage
-            more = SessionUsage(
-                prompt=usage.prompt - seen.prompt, completion=usage.completion - seen.completion
-            )
+            prompt, completion = usage.prompt - seen.prompt, usage.completion - seen.completion
+            more = SessionUsage(prompt=prompt, completion=completion)
             self.streamed = self.streamed.plus_tokens(more)
         for block in () if isinstance(message.content, str) else message.content:
             if block.type == "tool_use":

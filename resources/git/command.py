@@ -69,9 +69,8 @@ class Git:
     locks: tuple[int, ...] = ()
 
     def using(self, *settings: str, **variables: str) -> "Git":
-        return replace(
-            self, settings=self.settings + settings, variables={**self.variables, **variables}
-        )
+        variables = {**self.variables, **variables}
+        return replace(self, settings=self.settings + settings, variables=variables)
 
     def working_in(self, folder: Path, git_dir: Path) -> "Git":
         """Return git for one of our folders, ignoring any `.git` inside it."""

@@ -11,16 +11,8 @@ from resources.git.command import Git, GitError, as_input, scratch_folder
 from resources.git.objects import FILE, LINK, SUBMODULE, changed_entries, entries
 from resources.text import printable
 
-_ALWAYS_IGNORED = (
-    "__pycache__",
-    "*.pyc",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-    "node_modules",
-    ".venv",
-    ".coverage",
-)
+_CACHES = ("__pycache__", "*.pyc", ".pytest_cache", ".mypy_cache", ".ruff_cache")
+_ALWAYS_IGNORED = (*_CACHES, "node_modules", ".venv", ".coverage")
 _IDENTITY = {"user.name": "Backline", "user.email": "backline@localhost"}
 
 

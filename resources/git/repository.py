@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resources.errors import Refused
-from resources.git import branches, checkouts, commits, objects
+from resources.git import branches, commits, objects
 from resources.git.command import Git, GitError
 from resources.git.commits import Merge
 from resources.git.objects import Change
@@ -45,9 +45,7 @@ class Repository:
             if not (objects.find(git, "HEAD") or git.line("rev-list", "-n1", "--all")):
                 raise Refused(f"{git.place} has no commits. Make a first commit.")
         except (GitError, OSError) as error:
-            causes = (
-                f"{git.place} {why}." for pattern, why in _CAUSES.items() if pattern in str(error)
-            )
+            causes = (f"{git.place} {why}." for sign, why in _CAUSES.items() if sign in str(error))
             raise Refused(next(causes, str(error))) from None
         return cls(root, git_dir)
 
@@ -100,14 +98,14 @@ class Repository:
 
     def checkout(self, folder: Path, commit: str) -> None:
         """Make a fresh detached worktree in place of whatever `folder` held."""
-        checkouts.make(self._git, self.git_dir, _canonical(folder), self._id(commit))
+        branches.make_checkout(self._git, self.git_dir, _canonical(folder), self._id(commit))
 
     def has_checkout(self, folder: Path) -> bool:
         """Whether `folder` holds a complete checkout."""
-        return checkouts.is_complete(self.git_dir, _canonical(folder))
+        return branches.has_checkout(self.git_dir, _canonical(folder))
 
     def remove_checkout(self, folder: Path) -> None:
-        checkouts.remove(self._git, self.git_dir, _canonical(folder))
+        branches.remove_checkout(self._git, self.git_dir, _canonical(folder))
 
     def commit_all(self, folder: Path, parent: str, message: str) -> str:
         """Commit the folder, less ignored files and caches. Return `parent` if nothing changed."""

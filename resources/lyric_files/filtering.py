@@ -176,9 +176,7 @@ def is_credit(text: str) -> bool:
     if byline := _BYLINE.fullmatch(text):
         return not byline["name"] or _is_name(byline["name"])
     labelled = _LABELLED.fullmatch(text)
-    if not labelled:
-        return False
-    if not (_LABEL.fullmatch(labelled[1]) and _ROLE.search(labelled[1])):
+    if not (labelled and _LABEL.fullmatch(labelled[1]) and _ROLE.search(labelled[1])):
         return False
     return not _WEAK_LABEL.fullmatch(labelled[1].strip()) or _is_name(labelled[2])
 

@@ -15,7 +15,6 @@ _OTHER_LETTER = re.compile(r"[^\W\d_A-Za-z\xaa-\u02ff\u1e00-\u1eff\uff21-\uff5aã
 _LETTER = re.compile(r"[^\W\d_]")
 _SCRIPT_SAMPLE = 200
 
-
 UNKNOWN = "und"
 
 _LANGUAGE_BY_SCRIPT = {

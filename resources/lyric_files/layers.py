@@ -36,13 +36,8 @@ _PINYIN = re.compile(
     r"(?:iao|uai|[iu]?a(?:ng?(?![aeiou])|[io])?|i?o(?:ng|u)|er(?![aeiou])|[ei](?:ng?(?![aeiou]))"
     r"|[uv](?:n(?![aeiou])|[eio])?|ei?|i[eu]?|o)"
 )
-_CYRILLIC = dict(
-    zip(
-        "абвгдеёжзийклмнопрстуфхцчшщыэюяіїє",
-        "a b v g d e yo zh z i y k l m n o p r s t u f kh ts ch sh sch y e yu ya i yi ye".split(),  # noqa: SIM905
-        strict=True,
-    )
-)
+_SPELLINGS = "a b v g d e yo zh z i y k l m n o p r s t u f kh ts ch sh sch y e yu ya i yi ye"
+_CYRILLIC = dict(zip("абвгдеёжзийклмнопрстуфхцчшщыэюяіїє", _SPELLINGS.split(), strict=True))
 _SAMPLE_CHARACTERS = 120
 
 ROMANIZED_SCRIPTS = (KANA, HANGUL, HAN, "CYRILLIC")
@@ -78,9 +73,8 @@ def _unmarked_rows(cue: LyricCue) -> list[LyricRow]:
 def _marked(cue: LyricCue, rows: list[LyricRow], layer: Layer) -> LyricCue:
     # By identity, since a translation can equal its line.
     chosen = set(map(id, rows))
-    return LyricCue(
-        cue.start_ms, tuple(r._replace(layer=layer) if id(r) in chosen else r for r in cue.rows)
-    )
+    marked = (row._replace(layer=layer) if id(row) in chosen else row for row in cue.rows)
+    return LyricCue(cue.start_ms, tuple(marked))
 
 
 def _apply_style_names(cue: LyricCue) -> LyricCue:

@@ -3,39 +3,23 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from resources.lyric_files import subtitles, text_files
 from resources.lyric_files.filtering import filter_rows
 from resources.lyric_files.language import language_of
 from resources.lyric_files.layers import assign_layers
 from resources.lyric_files.lrc import looks_like_lrc, parse_lrc
 from resources.lyric_files.lyrics import LyricFormat, LyricLine, Lyrics, ParsedFile
 from resources.lyric_files.plain_text import parse_plain_text
-from resources.lyric_files.subtitles import (
-    looks_like_ass,
-    looks_like_subtitles,
-    parse_ass,
-    parse_subtitles,
-)
-from resources.lyric_files.text_files import (
-    MAX_BYTES,
-    MAX_ROW_LENGTH,
-    MAX_ROWS,
-    Decoded,
-    Unusable,
-    check_line_count,
-    check_line_length,
-    decode,
-    refusing,
-    reject_document,
-)
+from resources.lyric_files.text_files import Decoded, Unusable, decode, refusing
 from resources.lyric_files.timeline import gather_companions, in_sung_order, sung_lines
 
 SUFFIXES = frozenset({".lrc", ".elrc", ".srt", ".vtt", ".ass", ".ssa", ".txt"})
 
 _PARSERS: dict[LyricFormat, Callable[[list[tuple[int, str]], ParsedFile], None]] = {
     "lrc": parse_lrc,
-    "srt": parse_subtitles,
-    "vtt": parse_subtitles,
-    "ass": parse_ass,
+    "srt": subtitles.parse_subtitles,
+    "vtt": subtitles.parse_subtitles,
+    "ass": subtitles.parse_ass,
     "text": parse_plain_text,
 }
 _FORMAT_SAMPLE_ROWS = 2_000
@@ -62,7 +46,7 @@ def _first_bytes(path: Path) -> bytes:
             raise Unusable("it is a folder, not a file. Name a lyric file inside it.")
         # A pipe has no size to ask for, so one byte too many is what shows a file is too large.
         with path.open("rb") as file:
-            return file.read(MAX_BYTES + 1)
+            return file.read(text_files.MAX_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         raise Unusable("there is no such file. Check the path.") from None
     except PermissionError:
@@ -73,7 +57,7 @@ def _first_bytes(path: Path) -> bytes:
 
 def _read(decoded: Decoded, language: str | None) -> Lyrics:
     parsed = ParsedFile(warnings=list(decoded.warnings))
-    reject_document(decoded.text)
+    text_files.reject_document(decoded.text)
     rows = _numbered_rows(decoded.text)
     form = _format_of([row for _, row in rows[:_FORMAT_SAMPLE_ROWS]])
     _PARSERS[form](rows, parsed)
@@ -98,8 +82,8 @@ def _numbered_rows(text: str) -> list[tuple[int, str]]:
     for number, row in enumerate(text.split("\n"), 1):
         if row and (row := row.strip()):
             rows.append((number, row))
-            check_line_count(len(rows), MAX_ROWS)
-            check_line_length(row, number, MAX_ROW_LENGTH)
+            text_files.check_line_count(len(rows), text_files.MAX_ROWS)
+            text_files.check_line_length(row, number, text_files.MAX_ROW_LENGTH)
     if not rows:
         raise Unusable("it is empty.")
     return rows
@@ -108,9 +92,9 @@ def _numbered_rows(text: str) -> list[tuple[int, str]]:
 def _format_of(rows: list[str]) -> LyricFormat:
     if rows[0].startswith("WEBVTT"):
         return "vtt"
-    if looks_like_ass(rows):
+    if subtitles.looks_like_ass(rows):
         return "ass"
-    if looks_like_subtitles(rows):
+    if subtitles.looks_like_subtitles(rows):
         return "srt"
     return "lrc" if looks_like_lrc(rows) else "text"
 
@@ -118,7 +102,7 @@ def _format_of(rows: list[str]) -> LyricFormat:
 def _lines(parsed: ParsedFile, language: str | None) -> tuple[LyricLine, ...]:
     ordered = in_sung_order(parsed.cues)
     cues = gather_companions(ordered)
-    check_line_count(len(cues))
+    text_files.check_line_count(len(cues))
     lines = sung_lines(assign_layers(cues, language, parsed.warnings), parsed)
     if not lines:
         reasons = dict.fromkeys(part.reason for part in parsed.all_set_aside())

@@ -236,9 +236,8 @@ def _event(fields: dict[str, str], number: int) -> LyricCue | None:
     rows = cue_rows(texts, milliseconds(*end.group(1, 2, 3, 4)))
     style = fields.get("style", "").strip().lower()
     layer = next((layer for layer, name in _STYLE_LAYERS if name.search(style)), None)
-    return LyricCue(
-        milliseconds(*start.group(1, 2, 3, 4)), tuple(row._replace(layer=layer) for row in rows)
-    )
+    marked = tuple(row._replace(layer=layer) for row in rows)
+    return LyricCue(milliseconds(*start.group(1, 2, 3, 4)), marked)
 
 
 def _event_text(text: str) -> str:

@@ -20,7 +20,6 @@ MAX_CUES = 4 * MAX_LINES
 # A row with its markup still in it. Karaoke effects take many characters for each sung one.
 MAX_ROW_LENGTH = 100 * MAX_LINE_LENGTH
 
-
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "iso2022_jp_2", "cp949", "koi8-r", "cp874"),
@@ -45,12 +44,8 @@ _SIGNATURES = (
     (rb"%PDF-\d", "a PDF", _SAVE_AS_TEXT),
     (rb"PK\x03\x04", "a DOCX document or another ZIP archive", _SAVE_AS_TEXT),
     (rb"\xd0\xcf\x11\xe0", "a Word or Office document", _SAVE_AS_TEXT),
-    (
-        rb"ID3[\x02-\x04]|fLaC[\x00\x80]|OggS\x00|\xff[\xf1\xf3\xf9\xfb].*\x00",
-        "audio",
-        _GIVE_LYRICS,
-    ),
-    (rb"RIFF....WAVE|FORM....AIF|MThd\x00", "audio", _GIVE_LYRICS),
+    (rb"ID3[\x02-\x04]|fLaC[\x00\x80]|OggS\x00|MThd\x00", "audio", _GIVE_LYRICS),
+    (rb"\xff[\xf1\xf3\xf9\xfb].*\x00|RIFF....WAVE|FORM....AIF", "audio", _GIVE_LYRICS),
     (rb"\x00...ftyp|\x1a\x45\xdf\xa3|\x30\x26\xb2\x75", "audio or video", _GIVE_LYRICS),
     (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", "an image", _GIVE_LYRICS),
     (rb"\x1f\x8b\x08|Rar!\x1a|7z\xbc\xaf", "a compressed archive", "Unpack it first."),

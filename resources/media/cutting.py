@@ -11,25 +11,14 @@ import av
 from av.stream import Stream
 
 from resources.errors import WorkError
+from resources.media import pictures
 from resources.media.aac import FRAME_SAMPLES
 from resources.media.containers import Recording, atomic_output, probe
 from resources.media.errors import named
 from resources.media.ffmpeg import url
 from resources.media.index import INDEXING_SHARE, Excerpt, index_of
 from resources.media.nal import joined
-from resources.media.pictures import (
-    ENCODER_REORDERING,
-    TICK,
-    CutPlan,
-    Picture,
-    Target,
-    black,
-    copied,
-    encoded,
-    is_playable,
-    plan,
-    reordering,
-)
+from resources.media.pictures import TICK, CutPlan, Picture, Target
 from resources.media.sound import BITS_PER_SECOND, Soundtrack, soundtrack
 from resources.progress import ProgressCallback, ignore_progress, part_of, throttled
 
@@ -123,12 +112,11 @@ def assemble(
         tracks = []
         if plans:
             target = Target(codec, plans[0].main.shape, plans[0].rate)
-            pictures = _pictures(scenes, target, draft.parent, on_progress, seconds)
+            frames = _pictures(scenes, target, draft.parent, on_progress, seconds)
             width, height = target.size
             stream = container.add_mux_stream(codec, width=width, height=height, time_base=TICK)
-            tracks.append(
-                _picture_packets(pictures, stream, _reorder_depth(scenes), target.rate, seconds)
-            )
+            depth = _reorder_depth(scenes)
+            tracks.append(_picture_packets(frames, stream, depth, target.rate, seconds))
         audio = container.add_stream("aac", rate=sound.format.rate, layout=sound.format.layout)
         tracks.append(_sound_packets(sound, audio))
         for time, packet in heapq.merge(*tracks, key=lambda timed: timed[0]):
@@ -141,7 +129,8 @@ def _codec(excerpts: Sequence[Excerpt]) -> str:
     """Return HEVC if every excerpt can be copied as HEVC, or else H.264."""
     tracks = [excerpt.index.picture for excerpt in excerpts if excerpt.index.picture]
     is_hevc = all(
-        track.codec == "hevc" and is_playable("hevc", next(iter(track.keyframes.values())).shape)
+        track.codec == "hevc"
+        and pictures.is_playable("hevc", next(iter(track.keyframes.values())).shape)
         for track in tracks
     )
     return "hevc" if is_hevc else "h264"
@@ -152,17 +141,18 @@ def _scenes(excerpts: Sequence[Excerpt], codec: str, one_shape: bool) -> Iterato
     for excerpt in excerpts:
         planned = None
         if track := excerpt.index.picture:
-            planned = plan(track, excerpt.start, excerpt.end, codec, one_shape)
+            planned = pictures.plan(track, excerpt.start, excerpt.end, codec, one_shape)
             excerpt = replace(excerpt, start=planned.pieces[0].start, end=planned.pieces[-1].end)
         yield _Scene(excerpt, planned, at)
         at += excerpt.end - excerpt.start
 
 
 def _reorder_depth(scenes: Sequence[_Scene]) -> int:
-    depths = [ENCODER_REORDERING]
+    depths = [pictures.ENCODER_REORDERING]
     for scene in scenes:
         if scene.plan and (track := scene.excerpt.index.picture):
-            depths += (reordering(track, piece) for piece in scene.plan.pieces if piece.copied)
+            copied = (piece for piece in scene.plan.pieces if piece.copied)
+            depths += (pictures.reordering(track, piece) for piece in copied)
     return max(depths)
 
 
@@ -180,35 +170,33 @@ def _pictures(
         index, planned, shift = scene.excerpt.index, scene.plan, scene.at - scene.excerpt.start
         if index.picture is None or planned is None:
             start, end = scene.at, scene.at + scene.seconds
-            yield from black(start, end, target, scratch, index.sound.path, during(start, end))
+            progress = during(start, end)
+            yield from pictures.black(start, end, target, scratch, index.sound.path, progress)
             continue
         target = Target(target.codec, planned.main.shape, planned.rate)
         for piece in planned.pieces:
             if piece.copied:
-                pictures = copied(index.picture, piece)
+                frames = pictures.copied(index.picture, piece)
             else:
                 progress = during(piece.start + shift, piece.end + shift)
-                pictures = encoded(index.picture, piece, target, scratch, progress)
-            for picture in pictures:
+                frames = pictures.encoded(index.picture, piece, target, scratch, progress)
+            for picture in frames:
                 data, time = picture.data, picture.time + shift
                 if time < TICK and target.codec == "h264" and not piece.copied:
                     # The MP4's header is made from the first packet, and some players look
                     # nowhere else for the parameter sets of the pictures that are copied.
-                    data = _copied_sets(planned) + data
+                    sets = next((p.key.parameter_sets for p in planned.pieces if p.copied), ())
+                    data = joined(sets) + data
                 yield Picture(time, data, picture.is_key)
 
 
-def _copied_sets(planned: CutPlan) -> bytes:
-    return joined(next((p.key.parameter_sets for p in planned.pieces if p.copied), ()))
-
-
 def _picture_packets(
-    pictures: Iterator[Picture], stream: Stream, depth: int, rate: Fraction, seconds: float
+    frames: Iterator[Picture], stream: Stream, depth: int, rate: Fraction, seconds: float
 ) -> "Iterator[tuple[float, av.Packet[Any]]]":
     """Yield video packets. Each DTS is the sorted PTS from `depth` packets earlier."""
     step, end = round(1 / rate / TICK), round(seconds / TICK)
     waiting = [-step * n for n in range(depth, 0, -1)]
-    for picture in pictures:
+    for picture in frames:
         packet = av.Packet(picture.data)
         packet.stream, packet.time_base, packet.is_keyframe = stream, TICK, picture.is_key
         packet.pts = pts = round(picture.time * TICK.denominator)

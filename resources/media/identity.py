@@ -12,10 +12,7 @@ _BLOCK_BYTES = 64 * 1024
 
 
 def content_id(path: Path) -> str:
-    """A digest of the size and of blocks spread from the first byte to the last.
-
-    A file of up to 8 MiB is covered whole.
-    """
+    """A digest of the size and of evenly spread blocks, which cover a file of up to 8 MiB whole."""
     try:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size

@@ -28,7 +28,6 @@ LONGEST_GAP_SECONDS = 600.0
 # Tracks whose ends are this close together were interrupted by the same event.
 _TOGETHER_SECONDS = 5.0
 
-
 INDEXING_SHARE = 0.3
 _PACKETS_PER_REPORT = 64
 

@@ -23,7 +23,6 @@ _LONGEST_STILL_SECONDS = 0.3
 _PLAYABLE_PIXELS = {"h264": ("yuv420p", "yuvj420p"), "hevc": ("yuv420p", "yuvj420p", "yuv420p10le")}
 USUAL_RATE = Fraction(30)
 
-
 PRESET = "veryfast"
 CRF = "18"
 # The most that either encoder reorders pictures.
@@ -277,19 +276,15 @@ def _encode(
     """Encode `source`, a list of input arguments that ends with its filter graph."""
     shape, out = target.shape, scratch / "encoded.mp4"
     count = max(round(seconds * target.rate), 1)
-    run_ffmpeg(
-        [
-            *source[:-1],
-            f"{source[-1]},setsar={shape.pixel_aspect}",
-            *("-frames:v", str(count), "-r", str(target.rate)),
-            *("-pix_fmt", shape.pixels if is_playable(target.codec, shape) else "yuv420p"),
-            *_ENCODERS[target.codec],
-            *("-preset", PRESET, "-crf", CRF, "-f", "mp4", url(out)),
-        ],
-        about,
-        seconds,
-        on_progress,
-    )
+    arguments = [
+        *source[:-1],
+        f"{source[-1]},setsar={shape.pixel_aspect}",
+        *("-frames:v", str(count), "-r", str(target.rate)),
+        *("-pix_fmt", shape.pixels if is_playable(target.codec, shape) else "yuv420p"),
+        *_ENCODERS[target.codec],
+        *("-preset", PRESET, "-crf", CRF, "-f", "mp4", url(out)),
+    ]
+    run_ffmpeg(arguments, about, seconds, on_progress)
     return scan(out, lambda _: on_progress(1))[1]
 
 

@@ -24,10 +24,7 @@ _PREROLL_PACKETS = 8
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """An indexed track.
-
-    `times` are on the timeline and `stamps` are as in the file, both in seconds and in file order.
-    """
+    """A track in file order. `times` are seconds on the timeline, and `stamps` in the file."""
 
     path: Path
     stream: int

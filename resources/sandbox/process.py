@@ -49,12 +49,8 @@ _SETTINGS_IN_SYSTEM = tuple(
     Path(prefix, name) for prefix in ("/usr", "/usr/local") for name in ("etc/npmrc", "pip.conf")
 )
 _ISOLATION_FLAGS = (
-    "--unshare-all",
-    "--cap-drop",
-    "ALL",
-    "--die-with-parent",
-    "--new-session",
-    "--as-pid-1",
+    *("--unshare-all", "--cap-drop", "ALL"),
+    *("--die-with-parent", "--new-session", "--as-pid-1"),
 )
 
 

@@ -108,6 +108,43 @@ class Project(Frozen):
             download_variables=downloads,
         )
 
+    def command_variables(
+        self, home: Path, first: Iterable[Path], imports: Iterable[Path]
+    ) -> dict[str, str]:
+        """Build the environment anew, so that no secret is inherited. `first` leads PATH."""
+        path = dict.fromkeys([*first, *self.path, home / ".local/bin"])
+        found = {**_FIXED, **self.variables, "HOME": str(home), "PATH": _joined(path)}
+        with suppress(KeyError, OSError):
+            found["USER"] = getpass.getuser()
+        if joined := _joined(dict.fromkeys(imports)):
+            found["PYTHONPATH"] = joined
+        return found
+
+    def for_set_up(self) -> Self:
+        kept = {name: value for name, value in self.variables.items() if name not in _OWN_FOLDERS}
+        return self.model_copy(update={"variables": kept | self.download_variables})
+
+    def after_set_up(self, home: Path, environments: Iterable[Path]) -> Self:
+        """Drop the user's variables for tools that the set-up installed its own copy of."""
+        replaced = {
+            "CARGO_HOME": (home / ".cargo").exists(),
+            "GOMODCACHE": (home / "go").exists(),
+            "VIRTUAL_ENV": any(each.name != "node_modules" for each in environments),
+        }
+        kept = {name: value for name, value in self.variables.items() if not replaced.get(name)}
+        return self.model_copy(update={"variables": kept})
+
+    def source_folders(self, folder: Path) -> Iterator[Path]:
+        """Yield the worktree folders that must shadow an editable install of the repository."""
+        for programs in self.path:
+            for listing in programs.parent.glob("lib/python*/site-packages/*.pth"):
+                for line in listing.read_text(errors="replace").splitlines():
+                    if Path(line).is_relative_to(self.root):
+                        yield folder / Path(line).relative_to(self.root)
+        if (folder / "src").is_dir() and not (folder / "src/__init__.py").exists():
+            yield folder / "src"
+        yield folder
+
 
 def is_environment(folder: Path) -> bool:
     signs = (folder / "pyvenv.cfg", folder / "conda-meta")
@@ -117,16 +154,13 @@ def is_environment(folder: Path) -> bool:
 
 def program_folders(environments: Iterable[Path]) -> list[Path]:
     """Return the `bin` folders of the top-level environments, `.venv` first."""
-    top = sorted((each for each in environments if len(each.parts) == 1), key=_sort_key)
+    top = [each for each in environments if len(each.parts) == 1]
+    top.sort(key=lambda each: (each.name not in (".venv", "venv"), each.name))
     return [each / (".bin" if each.name == "node_modules" else "bin") for each in top]
 
 
 def within(path: Path, folders: Iterable[Path]) -> bool:
     return any(path.is_relative_to(folder) for folder in folders)
-
-
-def _sort_key(environment: Path) -> tuple[bool, str]:
-    return environment.name not in (".venv", "venv"), environment.name
 
 
 def _common_git_dir(git_dir: Path) -> Path:
@@ -264,44 +298,3 @@ def behind_shims(folder: Path, root: Path) -> list[Path]:
 def _is_personal(prefix: Path) -> bool:
     home = Path.home().resolve()
     return home.is_relative_to(prefix) or prefix.name == ".local" or (prefix / ".git").exists()
-
-
-def variables(
-    project: Project, home: Path, first: Iterable[Path], imports: Iterable[Path]
-) -> dict[str, str]:
-    """Build the environment from scratch, so that no secret is inherited. `first` leads PATH."""
-    path = dict.fromkeys([*first, *project.path, home / ".local/bin"])
-    found = {**_FIXED, **project.variables, "HOME": str(home), "PATH": _joined(path)}
-    with suppress(KeyError, OSError):
-        found["USER"] = getpass.getuser()
-    if joined := _joined(dict.fromkeys(imports)):
-        found["PYTHONPATH"] = joined
-    return found
-
-
-def for_set_up(project: Project) -> Project:
-    kept = {name: value for name, value in project.variables.items() if name not in _OWN_FOLDERS}
-    return project.model_copy(update={"variables": kept | project.download_variables})
-
-
-def after_set_up(project: Project, home: Path, environments: Iterable[Path]) -> Project:
-    """Drop the user's variables for tools that the set-up installed its own copy of."""
-    replaced = {
-        "CARGO_HOME": (home / ".cargo").exists(),
-        "GOMODCACHE": (home / "go").exists(),
-        "VIRTUAL_ENV": any(each.name != "node_modules" for each in environments),
-    }
-    kept = {name: value for name, value in project.variables.items() if not replaced.get(name)}
-    return project.model_copy(update={"variables": kept})
-
-
-def source_folders(project: Project, folder: Path) -> Iterator[Path]:
-    """Yield the worktree folders that must shadow an editable install of the repository."""
-    for programs in project.path:
-        for listing in programs.parent.glob("lib/python*/site-packages/*.pth"):
-            for line in listing.read_text(errors="replace").splitlines():
-                if Path(line).is_relative_to(project.root):
-                    yield folder / Path(line).relative_to(project.root)
-    if (folder / "src").is_dir() and not (folder / "src/__init__.py").exists():
-        yield folder / "src"
-    yield folder

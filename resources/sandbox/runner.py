@@ -8,32 +8,9 @@ from importlib.resources import files
 from pathlib import Path
 from shlex import quote
 
-from resources.sandbox.mounts import (
-    folder_lock,
-    git_mounts,
-    mount_dependencies,
-    refuse_links,
-    untracked,
-)
-from resources.sandbox.process import (
-    SYSTEM,
-    CommandResult,
-    Mount,
-    command_line,
-    failure,
-    hidden,
-    supervise,
-)
-from resources.sandbox.project import (
-    Project,
-    after_set_up,
-    for_set_up,
-    is_environment,
-    program_folders,
-    source_folders,
-    variables,
-    within,
-)
+from resources.sandbox import mounts, process
+from resources.sandbox.process import SYSTEM, CommandResult, Mount, failure
+from resources.sandbox.project import Project, is_environment, program_folders, within
 from resources.settings import load_settings
 
 _HOME = Path("/run/backline/home")
@@ -106,7 +83,7 @@ class Sandbox:
         """Run the user's set-up command, with the network. Pass `folder` on as `prepared`."""
         folder = folder.resolve()
         home = folder / SET_UP_HOME
-        refuse_links(home)
+        mounts.refuse_links(home)
         try:
             home.mkdir(exist_ok=True)
             own = replace(self._own_view(), home=home)
@@ -115,7 +92,7 @@ class Sandbox:
                 raise failure(f"pip would write to your own Python. {layer.output}")
             # The user's environments are left out, so that the command can make its own there.
             view = _View(
-                for_set_up(self._project),
+                self._project.for_set_up(),
                 environments=_USUAL_ENVIRONMENTS,
                 home=home,
                 layered=True,
@@ -127,20 +104,17 @@ class Sandbox:
 
     def _own_view(self) -> _View:
         root = self._project.root
-        dependencies = {entry: (root / entry).resolve() for entry in self._project.environments}
-        return _View(
-            self._project, {entry: at for entry, at in dependencies.items() if at.is_dir()}
-        )
+        sources = {entry: (root / entry).resolve() for entry in self._project.environments}
+        return _View(self._project, {entry: at for entry, at in sources.items() if at.is_dir()})
 
     def _prepared_view(self, folder: Path) -> _View:
         home, created = folder / SET_UP_HOME, created_in_checkout(folder)
         environments = tuple(entry for entry, at in created.items() if is_environment(at))
         packages = installed_packages(folder)
-        own = {
-            at: to for at, to in self._own_view().dependencies.items() if not within(at, created)
-        }
+        usual = self._own_view().dependencies
+        own = {at: to for at, to in usual.items() if not within(at, created)}
         return _View(
-            after_set_up(self._project, home, environments),
+            self._project.after_set_up(home, environments),
             own | created,
             environments,
             home_entries={entry: home / entry for entry in created_at_home(folder)},
@@ -151,30 +125,28 @@ class Sandbox:
     def _run(
         self, command: str, folder: Path, seconds: float, view: _View, env: Mapping[str, str]
     ) -> CommandResult:
-        dependencies = {
-            entry: source for entry, source in view.dependencies.items() if source != folder / entry
-        }
+        dependencies = {at: to for at, to in view.dependencies.items() if to != folder / at}
         with (
-            folder_lock(folder, self._stopping),
-            mount_dependencies(folder, dependencies, mounted=self._confined) as placed,
+            mounts.folder_lock(folder, self._stopping),
+            mounts.mount_dependencies(folder, dependencies, mounted=self._confined) as placed,
             tempfile.TemporaryDirectory(prefix="backline-", ignore_cleanup_errors=True) as name,
         ):
             view = replace(view, dependencies={entry: dependencies[entry] for entry in placed})
             if self._confined:
                 top, home, imports = self._project.root, _HOME, []
-                mounts = self._mounts(folder, view, Path(name))
-                wrapper = command_line(mounts, top, network=view.network)
+                visible = self._mounts(folder, view, Path(name))
+                wrapper = process.command_line(visible, top, network=view.network)
             else:
                 top, home, wrapper = folder, view.home or Path(name), []
-                imports = list(source_folders(self._project, folder))
+                imports = list(self._project.source_folders(folder))
                 for entry, source in view.home_entries.items():
                     (home / entry).parent.mkdir(parents=True, exist_ok=True)
                     (home / entry).symlink_to(source)
             first = [top / programs for programs in program_folders(view.environments)]
             first += [home / LAYER / "bin"] if view.layered else []
             imports += [home / view.packages] if view.packages else []
-            env = {**variables(view.project, home, first, imports), **env}
-            return supervise(wrapper, command, folder, env, seconds, self._stopping)
+            env = {**view.project.command_variables(home, first, imports), **env}
+            return process.supervise(wrapper, command, folder, env, seconds, self._stopping)
 
     def _mounts(self, folder: Path, view: _View, scratch: Path) -> Iterator[Mount]:
         project, root = self._project, self._project.root
@@ -189,16 +161,16 @@ class Sandbox:
             if path.is_dir() and within(path, (*SYSTEM, *shown)) and not within(path, [root]):
                 yield Mount("tmpfs", path)
         yield Mount("bind", root, folder)
-        yield from git_mounts(folder, root, project.git_dir, scratch, [*view.dependencies])
+        yield from mounts.git_mounts(folder, root, project.git_dir, scratch, [*view.dependencies])
         for entry, source in view.dependencies.items():
             yield Mount("ro-bind", root / entry, source)
             if (source / "pip.conf").is_file():  # It may name an index with its password.
-                yield hidden(root / entry / "pip.conf")
+                yield process.hidden(root / entry / "pip.conf")
         yield Mount("bind", _HOME, view.home) if view.home else Mount("tmpfs", _HOME)
         yield from (Mount("ro-bind", _HOME / at, to) for at, to in view.home_entries.items())
         if view.reports:
             if view.reports.is_relative_to(root):
-                refuse_links(folder / view.reports.relative_to(root))
+                mounts.refuse_links(folder / view.reports.relative_to(root))
             yield Mount("bind", view.reports, view.reports)
 
 
@@ -220,7 +192,7 @@ def created_in_checkout(folder: Path) -> dict[Path, Path]:
     """Map each entry that the set-up created in its checkout to its resolved path."""
     return {
         entry: (folder / entry).resolve()
-        for entry in untracked(folder)
+        for entry in mounts.untracked(folder)
         if entry != SET_UP_HOME and entry.name not in _CACHES and _stays_in(folder / entry, folder)
     }
 

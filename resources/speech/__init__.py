@@ -11,7 +11,6 @@ from resources.media.pcm import Pcm
 from resources.progress import ProgressCallback, ignore_progress, part_of
 from resources.settings import Settings
 from resources.speech.cues import SpeechCue, clean
-from resources.speech.whisper import whisper_code
 from resources.speech.windows import WINDOW_MS, Sound, Window, sound_of, sound_of_all, window_at
 
 if TYPE_CHECKING:
@@ -85,9 +84,8 @@ def open_transcriber(
     model = load_model(source, part_of(on_progress, 0, 0.5))
     local = LocalWhisper(model, language)
     shares_encoder = source == TINY or model.has_tiny_encoder()
-    return Transcriber(
-        local, model if shares_encoder else load_model(TINY, part_of(on_progress, 0.5, 1))
-    )
+    tiny = model if shares_encoder else load_model(TINY, part_of(on_progress, 0.5, 1))
+    return Transcriber(local, tiny)
 
 
 def listen(audio: Pcm, on_progress: ProgressCallback = ignore_progress) -> Sound:
@@ -100,6 +98,11 @@ def listen(audio: Pcm, on_progress: ProgressCallback = ignore_progress) -> Sound
 
 def to_srt(cues: Iterable[SpeechCue]) -> str:
     return subtitles.to_srt((c.start_ms, c.end_ms, [" ".join(c.text.split())]) for c in cues)
+
+
+def whisper_code(language: str) -> str:
+    """Reduce a language tag to Whisper's code: `zh` for `zh-TW`."""
+    return language.strip().lower().replace("_", "-").partition("-")[0]
 
 
 def require_extra(feature: str) -> None:

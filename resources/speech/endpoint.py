@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 
 import httpx2
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from resources.errors import ErrorKind, Refused, WorkError
@@ -17,8 +16,8 @@ from resources.llm.errors import classify
 from resources.media.pcm import RATE, wav
 from resources.progress import ProgressCallback
 from resources.settings import Settings
+from resources.speech import whisper_code
 from resources.speech.cues import SpeechCue
-from resources.speech.whisper import whisper_code
 from resources.speech.windows import POLL_SECONDS, Window
 from resources.text import excerpt, printable
 
@@ -74,7 +73,10 @@ class RemoteWhisper:
         if all(window.is_silent() for window in windows):
             return []
         start_ms = windows[0].start_ms
-        upload = _wav(windows[0].audio.read(start_ms, windows[-1].end_ms))
+        samples = windows[0].audio.read(start_ms, windows[-1].end_ms)
+        # Endpoints refuse a fraction of a second, which the end of a recording can be.
+        samples = np.pad(samples, (0, max(RATE - len(samples), 0)))
+        upload = wav((samples * 32768).astype(np.int16).tobytes(), RATE)
         transcript = asyncio.run(self._call_with_progress(upload, on_progress))
         language = self._form.get("language") or _code_of(transcript.language)
         return [
@@ -136,12 +138,6 @@ class RemoteWhisper:
 
     def _redact(self, text: str) -> str:
         return text.replace(self._key, "[key]") if self._key else text
-
-
-def _wav(samples: NDArray[np.float32]) -> bytes:
-    # Endpoints refuse a fraction of a second, which the end of a recording can be.
-    samples = np.pad(samples, (0, max(RATE - len(samples), 0)))
-    return wav((samples * 32768).astype(np.int16).tobytes(), RATE)
 
 
 def _parsed(text: str) -> object:

@@ -45,9 +45,8 @@ def source_of(model: str, start_folder: Path | None) -> Source:
 
 
 def load_model(source: Source, on_progress: ProgressCallback) -> Whisper:
-    return run_with_progress(
-        partial(Whisper, printable(str(source)), folder_of(source, on_progress)), on_progress
-    )
+    folder = folder_of(source, on_progress)
+    return run_with_progress(partial(Whisper, printable(str(source)), folder), on_progress)
 
 
 def folder_of(source: Source, on_progress: ProgressCallback = ignore_progress) -> Path:

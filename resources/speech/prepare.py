@@ -25,7 +25,6 @@ from resources.text import excerpt
 
 _Weights = dict[str, NDArray[Any]]
 
-
 _CONVERTIBLE = ["config.json", "generation_config.json", "tokenizer.json", "model.safetensors"]
 _FILES = [*_CONVERTIBLE, "model-*.safetensors", "model.bin", "vocabulary.*"]
 
@@ -44,12 +43,9 @@ def convert(source: Path, target: Path) -> None:
         for file in files
         for name, tensor in load_file(file).items()
     }
-    spec = WhisperSpec(
-        shape["encoder_layers"],
-        shape["encoder_attention_heads"],
-        shape["decoder_layers"],
-        shape["decoder_attention_heads"],
-    )
+    encoder = shape["encoder_layers"], shape["encoder_attention_heads"]
+    decoder = shape["decoder_layers"], shape["decoder_attention_heads"]
+    spec = WhisperSpec(*encoder, *decoder)
     _fill_encoder(spec.encoder, weights)
     _fill_decoder(spec.decoder, weights)
     generation = json.loads((source / "generation_config.json").read_bytes())

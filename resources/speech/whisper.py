@@ -169,11 +169,6 @@ def choose_languages(probabilities: Sequence[Mapping[str, float]]) -> list[str]:
     ]
 
 
-def whisper_code(language: str) -> str:
-    """Reduce a language tag to Whisper's code: `zh` for `zh-TW`."""
-    return language.strip().lower().replace("_", "-").partition("-")[0]
-
-
 def _choice(own: Mapping[str, float], others: Sequence[Mapping[str, float]]) -> str:
     def weight(language: str) -> float:
         support = sum(other.get(language, 0) for other in others) / max(len(others), 1)

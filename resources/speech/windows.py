@@ -36,10 +36,7 @@ Frames = NDArray[np.float32]
 
 
 def run_with_progress(call: Callable[[], _Result], on_progress: ProgressCallback) -> _Result:
-    """Run `call` in a thread.
-
-    If `on_progress` raises, the call still finishes, so it must have no side effects.
-    """
+    """Run `call` in a thread. It finishes even if `on_progress` raises, so must change nothing."""
     on_progress(0)
     # Not a daemon thread: one that returns from native code as Python exits aborts the process.
     worker = ThreadPoolExecutor(1, thread_name_prefix="speech")

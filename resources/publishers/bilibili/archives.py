@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from itertools import count
 
-from pydantic import Field
+from pydantic import AliasPath, Field
 
 from resources import clock
 from resources.errors import NotYet, WorkError
@@ -13,6 +13,7 @@ from resources.publishers.bilibili.api import Api, Declined
 from resources.publishers.bilibili.ledger import LONGEST_WAIT_SECONDS, Ledger
 
 _PAGE_SIZE = 20
+_ANY_STATUS = "is_pubing,pubed,not_pubed"
 PRIVATE = -50
 SCHEDULED = -40
 FAILED = {-2, -3, -4, -5, -11, -12, -14, -16, -100}
@@ -49,28 +50,22 @@ class _Row(Frozen):
     archive: ListedArchive = Field(alias="Archive")
 
 
-class _Paging(Frozen):
-    count: int
-
-
 class _ArchivePage(Frozen):
     arc_audits: tuple[_Row, ...] | None = None
-    page: _Paging
+    total: int = Field(validation_alias=AliasPath("page", "count"))
 
 
 def archives_since(api: Api, moment: datetime | None) -> Iterator[ListedArchive]:
     """Yield the archives created since `moment`, newest first, in any state."""
     url, seen = f"{api.member}/x/web/archives", 0
     for number in count(1):
-        page = api.get(
-            _ArchivePage, url, status="is_pubing,pubed,not_pubed", pn=number, ps=_PAGE_SIZE
-        )
+        page = api.get(_ArchivePage, url, status=_ANY_STATUS, pn=number, ps=_PAGE_SIZE)
         for row in page.arc_audits or ():
             if moment and row.archive.ctime < moment.timestamp():
                 return
             seen += 1
             yield row.archive
-        if not page.arc_audits or seen >= page.page.count:
+        if not page.arc_audits or seen >= page.total:
             return
 
 

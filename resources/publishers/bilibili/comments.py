@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import count
 
+from pydantic import AliasPath, Field
+
 from resources import clock
 from resources.frozen import Frozen
 from resources.publishers.bilibili.api import Api, Declined, Unclear
@@ -19,13 +21,9 @@ class _Posted(Frozen):
     rpid: int
 
 
-class _Content(Frozen):
-    message: str
-
-
 class _Comment(_Posted):
     mid: int
-    content: _Content
+    message: str = Field(validation_alias=AliasPath("content", "message"))
 
 
 class _Upper(Frozen):
@@ -124,7 +122,7 @@ class CommentArea:
 
     def _find(self, message: str, root: int | None) -> int | None:
         for comment in self._comments(root):
-            if comment.mid == self._account and _words(comment.content.message) == _words(message):
+            if comment.mid == self._account and _words(comment.message) == _words(message):
                 return comment.rpid
         return None
 

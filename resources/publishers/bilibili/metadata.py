@@ -19,7 +19,6 @@ from resources.settings import SETTINGS_FILE
 _OF_STREAM = ("title", "streamer", "room", "date", "count", "songs")
 _OF_SONG = (*_OF_STREAM, "number", "song", "artist")
 
-
 _TITLE_UNITS = 80
 _DESCRIPTION_UNITS = 2000
 _SOURCE_UNITS = 200
@@ -166,11 +165,8 @@ def _fields(options: BilibiliOptions, values: Mapping[str, str]) -> dict[str, An
         "recreate": -1,
         "subtitle": {"open": 0, "lan": ""},
     }
-    needed = {
-        "title": fields["title"],
-        "tags": fields["tag"],
-        "source": options.original or fields["source"],
-    }
+    needed = {"title": fields["title"], "tags": fields["tag"]}
+    needed["source"] = options.original or fields["source"]
     for name, filled in needed.items():
         if not filled:
             raise wrong_setting(name, "it comes out empty for this recording")

@@ -12,18 +12,10 @@ from resources import clock
 from resources.errors import WorkError
 from resources.frozen import Frozen
 from resources.progress import ProgressCallback, part_of
-from resources.publishers.bilibili.api import Api, Connection, Declined
-from resources.publishers.bilibili.archives import (
-    PRIVATE,
-    SCHEDULED,
-    address_of,
-    archives_since,
-    details_of,
-    reviewed,
-    wait_for_opening,
-)
+from resources.publishers.bilibili import archives
+from resources.publishers.bilibili.api import SETTING, Api, Connection, Declined, read_cookies
+from resources.publishers.bilibili.archives import address_of, archives_since, details_of
 from resources.publishers.bilibili.comments import CommentArea
-from resources.publishers.bilibili.cookies import SETTING, read_cookies
 from resources.publishers.bilibili.ledger import (
     JournalData,
     Ledger,
@@ -91,13 +83,16 @@ class Bilibili:
         if entries.pinned and len(entries.comments) == len(video.submission.comments):
             return _receipt("set_list", video)
         with self._logged_in(ledger, on_progress) as (api, account):
-            state = reviewed(api, ledger, video.bvid).archive.state
-            if state == SCHEDULED:
-                wait_for_opening(ledger, video.bvid, video.submission.opens_at)
+            state = archives.reviewed(api, ledger, video.bvid).archive.state
+            if state == archives.SCHEDULED:
+                archives.wait_for_opening(ledger, video.bvid, video.submission.opens_at)
             try:
                 CommentArea(api, ledger, video, account).post_set_list()
             except Declined as error:
-                if state != PRIVATE or error.reason not in ("comments_closed", "not_found"):
+                if state != archives.PRIVATE or error.reason not in (
+                    "comments_closed",
+                    "not_found",
+                ):
                     raise
                 return Receipt(
                     note=f"{video.bvid} is private and takes no comments, so the set list was "
@@ -119,7 +114,7 @@ class Bilibili:
         with self._logged_in(ledger, on_progress) as (api, _):
             season = season_named(api, wanted)
             bvid = full_video_of(api, release, video) if collection == "a" else video.bvid
-            details = reviewed(api, ledger, bvid)
+            details = archives.reviewed(api, ledger, bvid)
             add_episode(api, ledger, season, details)
         return Receipt(files={name: address_of(bvid)}, aid=details.archive.aid, bvid=bvid)
 
@@ -145,9 +140,8 @@ class Bilibili:
         if picture not in entries.covers:
             entries.covers[picture] = upload_cover(api, release, own)
             ledger.save()
-        self._upload(
-            api, ledger, metadata, keys, options.part_pause_seconds if options.parts else 0
-        )
+        pause = options.part_pause_seconds if options.parts else 0
+        self._upload(api, ledger, metadata, keys, pause)
         if existing := find_submitted(api, ledger):
             return existing
         # Built again, because a scheduled time counts from now and an upload can take hours.
@@ -277,10 +271,7 @@ def _submit_write(api: Api, ledger: Ledger) -> SiteWrite[Published]:
 
 
 def _find_archive(api: Api, ledger: Ledger) -> Published | None:
-    """Find the submitted archive by any of its server file names.
-
-    Titles are not unique, and a part may have been removed.
-    """
+    """Find the archive by any of its file names: titles repeat, and parts can be removed."""
     submissions, unseen = ledger.entries.submissions, None
     for listed in archives_since(api, submissions[0].at - _CLOCK_ERROR):
         try:

@@ -8,14 +8,9 @@ from itertools import count
 
 from resources.errors import WorkError
 from resources.frozen import Frozen
+from resources.publishers.bilibili import archives
 from resources.publishers.bilibili.api import Api, Declined
-from resources.publishers.bilibili.archives import (
-    FAILED,
-    Details,
-    ListedArchive,
-    archives_since,
-    details_of,
-)
+from resources.publishers.bilibili.archives import Details, ListedArchive
 from resources.publishers.bilibili.ledger import Ledger, Published, SiteWrite
 from resources.publishers.publisher import Publication
 
@@ -106,11 +101,9 @@ def add_episode(api: Api, ledger: Ledger, season: Season, details: Details) -> N
 
 
 def _seasons(api: Api) -> Iterator[Season]:
-    seen = 0
+    url, seen = f"{api.member}/x2/creative/web/seasons", 0
     for number in count(1):
-        page = api.get(
-            _SeasonPage, f"{api.member}/x2/creative/web/seasons", pn=number, ps=_PAGE_SIZE
-        )
+        page = api.get(_SeasonPage, url, pn=number, ps=_PAGE_SIZE)
         yield from page.seasons or ()
         seen += len(page.seasons or ())
         if not page.seasons or seen >= page.total:
@@ -126,10 +119,10 @@ def full_video_of(api: Api, release: Publication, songs_only: Published) -> str:
     shortest = max((track.in_stream_ms for track in release.tracks), default=0) // 1000
     matches = [
         archive
-        for archive in archives_since(api, at + _EARLIEST if at else None)
+        for archive in archives.archives_since(api, at + _EARLIEST if at else None)
         if archive.aid != songs_only.aid
         and archive.title != songs_only.submission.title
-        and archive.state not in FAILED
+        and archive.state not in archives.FAILED
         # An archive has no duration until it is transcoded.
         and (not archive.duration or archive.duration >= shortest)
         and _has_title(archive, release.title)
@@ -157,7 +150,7 @@ def _checked(api: Api, given: str, songs_only: Published) -> str:
         message = f"{bvid} is the songs-only video, not the full-length stream. {_ADVICE}"
         raise WorkError("full_video_not_found", message)
     try:
-        return details_of(api, bvid).archive.bvid
+        return archives.details_of(api, bvid).archive.bvid
     except Declined as error:
         if error.reason not in ("not_found", "forbidden", "request_refused"):
             raise
@@ -170,12 +163,12 @@ def _has_title(archive: ListedArchive, title: str) -> bool:
     return bool(wanted) and wanted in its
 
 
-def _of_that_day(archives: list[ListedArchive], title: str, at: datetime) -> list[ListedArchive]:
+def _of_that_day(listed: list[ListedArchive], title: str, at: datetime) -> list[ListedArchive]:
     """Keep the archives of that day, by the date in the title or else by the upload time."""
-    dated = [each for each in archives if _is_dated(each, at)]
+    dated = [each for each in listed if _is_dated(each, at)]
     return dated or [
         each
-        for each in archives
+        for each in listed
         if _dates(each.title) <= _dates(title) and each.ctime <= (at + _LATEST).timestamp()
     ]
 

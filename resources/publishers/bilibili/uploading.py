@@ -138,11 +138,7 @@ class Upload:
             "total": self._size,
         }
         await self._request(
-            transfer.ticket,
-            "PUT",
-            query,
-            lambda: {"content": self._pieces(start, size)},
-            {"Content-Length": str(size)},
+            transfer.ticket, "PUT", query, lambda: {"content": self._pieces(start, size)}, size
         )
 
     async def _pieces(self, start: int, size: int) -> AsyncIterator[bytes]:
@@ -162,11 +158,11 @@ class Upload:
         method: str,
         query: dict[str, Any],
         body: Callable[[], dict[str, Any]] = dict,
-        headers: dict[str, str] | None = None,
+        size: int | None = None,
     ) -> dict[str, Any]:
         """Send a request with retries. This is safe: uploads alone never create a video."""
         url = f"{self._api.scheme}:{ticket.endpoint}/{ticket.upos_uri.removeprefix('upos://')}"
-        headers = {"X-Upos-Auth": ticket.auth, **(headers or {})}
+        headers = {"X-Upos-Auth": ticket.auth} | ({"Content-Length": str(size)} if size else {})
         for failures in range(_ATTEMPTS):
             if failures:
                 await asyncio.sleep(backoff(failures, self._first_wait))
@@ -243,6 +239,5 @@ def _first_song_frame(api: Api, release: Publication) -> bytes:
     song = containers.probe(release.tracks[0].clip if release.tracks else release.songs_only)
     with tempfile.TemporaryDirectory() as scratch:
         out, middle_ms = Path(scratch, "cover.jpg"), (song.duration_ms or 0) // 2
-        return tagging.cover(
-            song, middle_ms, out, lambda _: api.connection.report_progress()
-        ).read_bytes()
+        tagging.cover(song, middle_ms, out, lambda _: api.connection.report_progress())
+        return out.read_bytes()

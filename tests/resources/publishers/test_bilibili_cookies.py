@@ -3,7 +3,7 @@ import json
 import pytest
 
 from resources.errors import WorkError
-from resources.publishers.bilibili.cookies import read_cookies
+from resources.publishers.bilibili.api import read_cookies
 from resources.settings import Settings
 
 LOGIN = {"SESSDATA": "ab12%2C1799999999%2Ccd*c1", "bili_jct": "0123abcd"}
