@@ -39,7 +39,8 @@ class MissingExtra(SetupError):
     def __init__(self, feature: str, extra: str) -> None:
         super().__init__(
             f"{feature} needs the '{extra}' extra. "
-            f"Install it from Backline's folder: pip install '.[{extra}]'"
+            f"In Backline's folder, run: uv tool install --force '.[{extra}]' (list any other "
+            f"extras too), or in a virtual environment: pip install '.[{extra}]'"
         )
 
 

@@ -135,7 +135,7 @@ class Foreground:
         if not any(status.is_ready and status.run_id is None for status in statuses):
             return
         disk.require_room(home.path)
-        # A run frees its item a moment before it ends, and only its end says whether to go on.
+        # A run frees its item a moment before it ends, and only its end says whether to continue.
         wanted = self._unfinished - self._failed - {run.item.id for run in self._runs.values()}
         claimed, now = {}, clock.now()
         commands.time_out(home, self._application.kinds())
