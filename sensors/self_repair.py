@@ -12,6 +12,7 @@ from pipelines.agent_org.request import TaskRequest
 from pipelines.agent_org.root_cause import bugs as bug_records
 from pipelines.agent_org.states import TaskState
 from pipelines.agent_org.tables import bugs, org_tasks
+from pipelines.core.errors import skipping_errors
 from pipelines.deploys import commands as deploys
 from pipelines.deploys.config import Policy, RepairConfig
 from pipelines.deploys.records import Deployment, Service
@@ -82,8 +83,12 @@ def _open_tasks(home: Home, policy: Policy, how: RepairConfig, since: datetime) 
                 bug_records.save(tx, bug.id, reason=_GIVEN_UP, message=reason)
             continue
         goal = f"Mend {bug.id}: {bug.text}"[:40_000]
-        request = TaskRequest(goal=goal, repo=policy.repo, merge=True, **how.model_dump())
-        yield f"Opened {tasks.submit(home, request, bug_id=bug.id).id}."
+        with skipping_errors(bug.id):
+            try:
+                request = TaskRequest(goal=goal, repo=policy.repo, merge=True, **how.model_dump())
+                yield f"Opened {tasks.submit(home, request, bug_id=bug.id).id}."
+            except Refused as refusal:
+                yield f"Waiting. {refusal}"
 
 
 def _reason_to_give_up(tx: sa.Connection, bug: Bug) -> str | None:

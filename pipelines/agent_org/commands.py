@@ -88,9 +88,9 @@ def submit(home: Home, request: TaskRequest, *, bug_id: str | None = None) -> It
         if not task.merged:  # How it is run and delivered may change; what it is may not.
             # `merge` and `no_sandbox` act on a person's behalf, so each submission restates them.
             lifecycle.save(tx, task.id, request=spec.model_dump(mode="json"))
-        if row.state in (TaskState.BLOCKED, TaskState.CANCELED):
+        if row.state != TaskState.DONE:
             items.retry_in(tx, item, again)
-        elif row.state == TaskState.DONE and request.merge and not task.merged:
+        elif request.merge and not task.merged:
             move(tx, TASK, task.id, TaskState.DONE, TaskState.VALIDATING)
             items.dispatch_again(tx, item)
         return item

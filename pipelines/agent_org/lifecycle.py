@@ -16,7 +16,7 @@ from resources.limits import holds
 from resources.limits.holds import Hold
 from resources.settings import load_settings
 from resources.store.machines import move
-from resources.store.tables import Row, leases
+from resources.store.tables import Row, events, leases
 
 ROUNDS = 3
 RETRIES = 2
@@ -165,8 +165,8 @@ def retry(tx: sa.Connection, row: Row, request: RetryRequest) -> bool:
         return False
     task, stuck = Task.load(tx, row.id), bugs.stuck_bug(tx, row.id)
     out_of_rounds, out_of_retries = _is_out_of_rounds(tx, task), task.retry_count > RETRIES
-    needs_decision = out_of_rounds or out_of_retries or stuck or row.reason in DECISION_REASONS
-    if needs_decision and not request.is_decision:
+    is_at_a_limit = out_of_rounds or out_of_retries or _last_reason(tx, row) in DECISION_REASONS
+    if (is_at_a_limit or stuck) and not request.is_decision:
         return False
     if out_of_rounds:
         save(tx, task.id, rounds_allowed=task.loop_round + 1)
@@ -176,6 +176,13 @@ def retry(tx: sa.Connection, row: Row, request: RetryRequest) -> bool:
     if stuck:
         bugs.reopen(tx, stuck)
     return True
+
+
+def _last_reason(tx: sa.Connection, row: Row) -> str | None:
+    """Return why the task stopped, looking past a cancel, which overwrites `reason`."""
+    moves = sa.select(events.c.reason).filter_by(item_id=row.id, machine=TASK.name)
+    before_cancel = moves.where(events.c.to_state != TaskState.CANCELED)
+    return tx.scalar(before_cancel.order_by(events.c.id.desc()).limit(1))
 
 
 def _is_out_of_rounds(tx: sa.Connection, task: Task) -> bool:

@@ -61,8 +61,9 @@ class RunLease:
             leases.lock_claims(tx)
             held = self._claim(tx, source)
             if held:
-                clear_delay(tx, self.item_id)
-                leases.mark_started(tx, self.run_id)
+                # Once only: a stock executor acquires in each step, also after one has parked.
+                if leases.mark_started(tx, self.run_id):
+                    clear_delay(tx, self.item_id)
                 leases.renew(tx, [self.run_id], self.home.settings.lease_seconds)
         if held:
             self._watcher.start()

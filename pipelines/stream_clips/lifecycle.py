@@ -65,7 +65,7 @@ def to_running(tx: sa.Connection, item: Row) -> None:
 def retry(tx: sa.Connection, item: Row, request: RetryRequest) -> bool:
     """Take the cuts in `songs.txt`, or refuse them, and make the unfinished steps due."""
     stream, done = Stream.load(tx, item.id), done_steps(tx, item.id)
-    if stream.until in done:
+    if request.is_decision and stream.until in done:
         save(tx, item.id, until=None)
     # A button or a second submission does not show that anyone looked at the songs.
     pause = sa.select(stream_tasks.c.pause).filter_by(id=item.id)

@@ -1,5 +1,6 @@
 """Closing Dagster runs whose worker is gone. Left alone, they stay started and keep their slots."""
 
+import logging
 import time
 from collections.abc import Callable
 
@@ -10,6 +11,7 @@ from resources.system.processes import ProcessId
 from resources.text import excerpt
 
 WORKER_TAG = ".dagster/backline_worker"  # The UI hides tags with this prefix.
+_LOST_BY_REDIS = "Redis lost the run before a worker took it."
 _Status = dg.DagsterRunStatus
 _UNFINISHED = [_Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.CANCELING]
 
@@ -25,32 +27,32 @@ def has_worker(run: dg.DagsterRun) -> bool:
 
 def close_dead_runs(
     instance: dg.DagsterInstance, lease_is_lost: Callable[[str], bool | None], start_seconds: float
-) -> int:
-    """Close them and return their number. `lease_is_lost` is None for a run with no lease."""
-    closed = 0
+) -> None:
+    """Close them. `lease_is_lost` is None for a run with no lease."""
     records = instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED))
     launcher = instance.run_launcher
     lost_runs = launcher.lost_runs(records) if records and isinstance(launcher, Launcher) else {}
     for record in records:
         run_id = record.dagster_run.run_id
-        if not _is_dead(record, lease_is_lost(run_id), lost_runs.get(run_id), start_seconds):
-            continue
-        # A worker that ends in good order is gone too, just after it has finished its run.
-        run = instance.get_run_by_id(run_id)
-        if run is None or run.is_finished:
-            continue
-        if run.status is _Status.CANCELING:
-            instance.report_run_canceled(run, "The run was terminated, and its worker is gone.")
-        elif has_worker(run):
-            instance.report_run_failed(run, "The run's worker is gone. Finished work is kept.")
-        elif run_id in lost_runs:
-            instance.report_run_failed(run, "Redis lost the run before a worker took it.")
-        else:
-            late = f"No worker started in {start_seconds:g} s (BACKLINE_START_SECONDS)."
-            instance.report_run_failed(run, late)
-        instance.event_log_storage.free_concurrency_slots_for_run(run_id)
-        closed += 1
-    return closed
+        try:
+            if _is_dead(record, lease_is_lost(run_id), lost_runs.get(run_id), start_seconds):
+                late = f"No worker started in {start_seconds:g} s (BACKLINE_START_SECONDS)."
+                _close(instance, run_id, _LOST_BY_REDIS if run_id in lost_runs else late)
+        except Exception:  # The other runs must still be closed.
+            logging.getLogger(__name__).exception("Skipped the run %s.", run_id)
+
+
+def _close(instance: dg.DagsterInstance, run_id: str, why_no_worker: str) -> None:
+    # A worker that ends normally is gone too, just after it has finished its run.
+    run = instance.get_run_by_id(run_id)
+    if run is None or run.is_finished:
+        return
+    if run.status is _Status.CANCELING:
+        instance.report_run_canceled(run, "The run was terminated, and its worker is gone.")
+    else:
+        gone = "The run's worker is gone. Finished work is kept."
+        instance.report_run_failed(run, gone if has_worker(run) else why_no_worker)
+    instance.event_log_storage.free_concurrency_slots_for_run(run_id)
 
 
 def failure_message(instance: dg.DagsterInstance, run_id: str) -> str:

@@ -66,9 +66,10 @@ def claim(
     return True
 
 
-def mark_started(tx: sa.Connection, run_id: str) -> None:
+def mark_started(tx: sa.Connection, run_id: str) -> bool:
+    """Record that the lease's run has started. Return False if that was already recorded."""
     waiting = leases.update().where(leases.c.run_id == run_id, leases.c.started_at.is_(None))
-    tx.execute(waiting, {"started_at": clock.now()})
+    return bool(tx.execute(waiting, {"started_at": clock.now()}).rowcount)
 
 
 def renew(tx: sa.Connection, run_ids: Collection[str], seconds: float) -> None:

@@ -13,11 +13,12 @@ from backline.registry import open_instance
 from pipelines.core.kind import Item
 from pipelines.core.run_lease import RunLease
 from pipelines.song_analysis.kind import SONGS
+from resources.home import open_home
 from resources.runtime.control import RunControl
 from resources.runtime.instance import BACKFILL_TAG, SLOTS_TAG
 from resources.runtime.launcher import run_here
 from tests.pipelines.stream_clips.conftest import endpoint, tones, whisper  # noqa: F401
-from tests.support.driver import verses
+from tests.support.driver import launch_in_dagster, verses
 from tests.support.fakes.model_server import error
 from tests.support.fakes.scripted_agents import FILES, GOAL, TESTS, ScriptedAgents
 from tests.support.graphql_page import PAGE
@@ -207,6 +208,10 @@ def test_a_backfill_leaves_a_stopped_stream_and_transcribes_none_twice(
     stream_id = launch("submit_stream", path=str(tones), until="ingest")["backline/id"]
     assert list(backfill(stream_id, every)) == steps[:1]
     assert (backfill(stream_id, every), endpoint.uploads) == ({}, [])
+    launch("submit_stream", path=str(tones), until="ingest")
+    for tags in ({BACKFILL_TAG: "abcdefgh"}, {}):
+        launch_in_dagster(open_home(), stream_id, tags)
+        assert (backline.show(stream_id)["reason"], endpoint.uploads) == ("stopped", [])
 
     launch("resume_item", id=stream_id)
     assert list(backfill(stream_id, every)) == steps

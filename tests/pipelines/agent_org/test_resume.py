@@ -10,7 +10,7 @@ from pipelines.agent_org.records import Task
 from pipelines.agent_org.states import FAILED_STATE, STAGES, TaskState
 from pipelines.core import commands
 from pipelines.core.errors import Failure
-from pipelines.core.kind import Item, RetryRequest
+from pipelines.core.kind import Item, RetryRequest, Source
 from tests.support.driver import eventually, moves
 from tests.support.fakes import claude_cli
 from tests.support.fakes.model_server import error
@@ -170,3 +170,16 @@ def test_any_order_of_events_stays_within_the_state_machine_and_the_limits(task,
             trial.rollback()
 
     holds()
+
+
+@pytest.mark.parametrize("reason", lifecycle.DECISION_REASONS)
+def test_a_cancel_does_not_hide_that_a_task_needs_a_decision(task, home, reason):
+    item = Item(TASKS, task("--detach").item["id"])
+    with home.store.write() as tx:
+        lifecycle.block(tx, item.id, TaskState.QUEUED, Failure(reason, "No."))
+        commands.cancel_in(tx, item)
+
+        for source in reversed(Source):  # A person comes last.
+            commands.retry_in(tx, item, RetryRequest(source))
+            expected = "queued" if source is Source.PERSON else "canceled"
+            assert Task.load(tx, item.id).state == expected

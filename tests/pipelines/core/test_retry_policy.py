@@ -1,8 +1,17 @@
+from datetime import timedelta
+
 import pytest
 
 from pipelines.core.errors import Action, Failure, decide
+from pipelines.core.kind import Item
+from pipelines.core.run_lease import RunLease
+from pipelines.core.scheduling import delay
+from pipelines.song_analysis.kind import SONGS
+from resources import clock
 from resources.errors import ErrorKind
+from resources.runtime.control import RunControl
 from resources.settings import load_settings
+from tests.support.driver import verses
 
 
 @pytest.mark.parametrize(
@@ -23,3 +32,17 @@ def test_what_follows_each_kind_of_error(kind, details, before, action, after):
     decision = decide(Failure("reason", "Message.", kind=kind, **details), before, load_settings())
 
     assert (decision.action, decision.attempts) == (action, after)
+
+
+def test_a_later_step_of_a_parked_run_keeps_the_wait(backline, home):
+    item = Item(SONGS, backline.json("song", backline.write(verses(1)), "--detach").item["id"])
+    steps = [RunLease(home, item, "a run", RunControl(managed=False), lambda: None) for _ in "ab"]
+    steps[0].acquire(None)
+    with home.store.write() as tx:
+        delay(tx, item.id, clock.now() + timedelta(minutes=5), "provider_error", "It failed.")
+
+    steps[1].acquire(None)
+
+    assert backline.show(item.id)["reason"] == "provider_error"
+    for step in steps:
+        step.close()
