@@ -182,7 +182,8 @@ def _last_reason(tx: sa.Connection, row: Row) -> str | None:
     """Return why the task stopped, looking past a cancel, which overwrites `reason`."""
     moves = sa.select(events.c.reason).filter_by(item_id=row.id, machine=TASK.name)
     before_cancel = moves.where(events.c.to_state != TaskState.CANCELED)
-    return tx.scalar(before_cancel.order_by(events.c.id.desc()).limit(1))
+    reason: str | None = tx.scalar(before_cancel.order_by(events.c.id.desc()).limit(1))
+    return reason
 
 
 def _is_out_of_rounds(tx: sa.Connection, task: Task) -> bool:

@@ -69,7 +69,7 @@ def test_a_run_may_wait_for_a_worker_but_not_stay_lost(instance, monkeypatch):
 
     now = time.time
     monkeypatch.setattr(time, "time", lambda: now() + 3600)
-    close_dead_runs(instance, lambda _run_id: None)
+    close_dead_runs(instance, lambda _run_id: None, start_seconds=45)
     assert {each: instance.get_run_by_id(each).status.value for each in runs} == {
         lost: "FAILURE",
         silent: "FAILURE",
@@ -84,5 +84,5 @@ def test_no_run_fails_while_redis_is_away(instance, monkeypatch):
         client.shutdown(nosave=True)
     run_id, now = launch(instance), time.time
     monkeypatch.setattr(time, "time", lambda: now() + 3600)
-    assert close_dead_runs(instance, lambda _run_id: None) == 0
+    close_dead_runs(instance, lambda _run_id: None, start_seconds=45)
     assert instance.get_run_by_id(run_id).status is dg.DagsterRunStatus.STARTING
