@@ -93,7 +93,7 @@ def test_a_failed_step_fails_the_run_calls_its_hook_and_blocks_only_what_needs_i
 
 
 @pytest.mark.parametrize(
-    ("ending", "status", "rest"),
+    ("stop_reason", "status", "rest"),
     [
         (StopReason.PARKED, "SUCCESS", "SKIPPED"),
         (StopReason.FAILED, "FAILURE", None),
