@@ -49,10 +49,9 @@ def settle(backline, later):
 
     def settle():
         for _ in range(40):
-            if (
-                not backline.run_what_is_due("dispatch")
-                and not backline.only_item()["available_at"]
-            ):
+            # Read first: a wait that ends between the two would look like no wait at all.
+            waits = backline.only_item()["available_at"]
+            if not backline.run_what_is_due("dispatch") and not waits:
                 return backline.only_item()
             later(minutes=11)
         pytest.fail("it waits for ever")
