@@ -58,7 +58,7 @@ def test_a_candidate_is_healthy_runs_its_canary_and_leaves_the_queue(backline, m
 
 def test_a_candidate_takes_no_old_item_and_writes_no_result_elsewhere(backline, queued):
     retried = backline.start("retry", queued["id"]).finish()
-    assert (retried.code, "only a new song" in retried.err) == (2, True)
+    assert (retried.code, "only a new item" in retried.err) == (2, True)
     out = backline.folder / "out"
     assert backline("song", backline.write(["A canary sings"]), "--out", out).code == 2
 
