@@ -10,6 +10,7 @@ import click
 
 from backline import registry
 from backline.cli import items, operations
+from backline.supervisor import cli as supervisor
 from pipelines.core.cli import Application
 from resources.errors import BacklineError
 
@@ -40,7 +41,7 @@ class _Backline(click.Group):
 
 def build_cli() -> click.Group:
     """Build the root command, with the commands of every package in the registry."""
-    modules = (*registry.modules("cli"), items, operations)
+    modules = (*registry.modules("cli"), items, operations, supervisor)
     application = Application(
         registry.kinds, registry.modules, _definitions, registry.open_instance, _notify
     )

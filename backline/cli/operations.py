@@ -47,20 +47,6 @@ def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
 
 
 @click.command()
-@click.argument("config", type=flags.PATH)
-def supervise(config: Path) -> None:
-    """Keep the service that CONFIG describes running, and carry out its deployments."""
-    from backline.supervisor import serving
-    from pipelines.core.foreground import catching_interrupts
-    from pipelines.deploys.config import load_config
-    from resources.home import open_home
-
-    loaded = load_config(config)
-    with catching_interrupts() as interrupted:
-        serving.supervise(open_home(), config, loaded, interrupted, click.echo)
-
-
-@click.command()
 @click.argument("path", type=flags.PATH, required=False)
 def backup(path: Path | None) -> None:
     """Copy the database to a new file while work goes on, and print its path.
@@ -231,4 +217,4 @@ def doctor(as_json: bool) -> None:
     raise click.exceptions.Exit(int(failed))
 
 
-COMMANDS = [up, worker, supervise, budget, report, doctor, backup, restore, move]
+COMMANDS = [up, worker, budget, report, doctor, backup, restore, move]

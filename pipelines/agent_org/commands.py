@@ -133,8 +133,8 @@ def follow_up(tx: sa.Connection, bug: Bug) -> None:
     return bugs.save(tx, bug.id, message=said)
 
 
-def follow_up_unheard(tx: sa.Connection, task_id: str) -> None:
-    """For a task that has just finished: the reports that came after its Coder's last briefing."""
+def follow_up_late_reports(tx: sa.Connection, task_id: str) -> None:
+    """Open a task for each report that came after the last briefing of this task's Coder."""
     graphs, reports = work_graphs.c, bug_rows.c
     coding = graphs.task_id == task_id, graphs.stage == TaskState.CODING
     briefed = sa.select(sa.func.max(graphs.created_at)).where(*coding)

@@ -42,7 +42,7 @@ def conclude(ctx: TaskContext) -> None:
     with ctx.advancing(TaskState.VALIDATING) as (tx, now):
         if is_merged or not now.request.merge:  # A merge asked for just now is the next pass's.
             move(tx, TASK, task.id, now.state, TaskState.DONE, message=message, merged=is_merged)
-            commands.follow_up_unheard(tx, task.id)
+            commands.follow_up_late_reports(tx, task.id)
 
 
 def _merge(ctx: TaskContext, task: Task) -> bool:

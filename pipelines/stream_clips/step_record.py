@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.core.errors import Failure
+from pipelines.core.errors import RESUME_ACTION, Failure
 from pipelines.core.run_lease import NotRunnable, RunLease, RunStopped
 from pipelines.core.steps import StepContext, StepRecord, run_step
 from pipelines.stream_clips import lifecycle, states
@@ -127,6 +127,10 @@ class StreamStepRecord(StepRecord[StepResult]):
     def wait(
         self, tx: sa.Connection, item: Row, failure: Failure, attempts: int, until: datetime | None
     ) -> None:
+        if until is None:  # Only a person can end this wait, as at a budget.
+            self.fail(tx, item, failure, attempts)
+            lifecycle.fail(tx, item, replace(self.item_failure(failure), next_action=RESUME_ACTION))
+            return
         self._end_with(tx, StreamStepState.FAILED_RETRYABLE, failure, attempts)
         if self._name is not StepName.COLLECTION_A:
             lifecycle.to_running(tx, item)

@@ -23,14 +23,14 @@ _STOP_SECONDS = 10
 
 
 class Worker:
-    """A Celery worker. `after_a_death` is called when a run's process is killed or crashes."""
+    """A Celery worker. `on_run_death` is called when a run's process is killed or crashes."""
 
     def __init__(
         self, home: Home, say: Callable[[str], None], on_run_death: Callable[[], object]
     ) -> None:
         self._home = home
         self._say = say
-        self._after_a_death = on_run_death
+        self._on_run_death = on_run_death
         self._broker = Broker(home.settings)
         self._stopping = threading.Event()
 
@@ -85,6 +85,6 @@ class Worker:
                 child.wait(_BEAT_SECONDS)
         if code := child.process.returncode:
             self._say(f"Run {run_id} died with code {code}.")
-            self._after_a_death()
+            self._on_run_death()
         else:
             self._say(f"Run {run_id} has ended.")

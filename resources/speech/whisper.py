@@ -81,7 +81,8 @@ class Whisper:
         """Whether this is whisper-tiny's encoder, whatever its name or its folder."""
         frames = np.array(self._model.encode(_batch([np.zeros((self._model.n_mels, 100), "f")])))
         means = frames[0, :, : len(_TINY_FINGERPRINT)].mean(axis=0)
-        return np.allclose(means, _TINY_FINGERPRINT, atol=0.1)
+        # In int8, the values differ by up to 0.13 from one kind of CPU to another.
+        return np.allclose(means, _TINY_FINGERPRINT, atol=0.25)
 
     def knows(self, language: str) -> bool:
         if not self._model.is_multilingual:

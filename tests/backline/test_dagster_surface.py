@@ -136,7 +136,7 @@ def test_a_run_that_has_parked_its_item_does_not_take_it_for_stolen(backline, ho
 
     assert looked.wait(60)
     lease.close()
-    assert control.ending is None
+    assert control.stop_reason is None
 
 
 def test_only_long_work_takes_a_slot_in_the_queue(launch, backline):

@@ -167,6 +167,8 @@ def test_a_budget_pauses_the_item_until_it_is_raised(subject, backline, model):
     assert (item["reason"], item["needs_person"], model.requests) == ("budget_exceeded", True, [])
     assert item["message"].count(f"`backline resume {item_id}`") == 1
     backline("budget", "--per", "item", "--clear")
+    if item["state"] not in kind_of(item_id).active:
+        backline("resume", item_id, "--detach")
     assert is_finished(run_until_idle(backline, item_id))
 
 

@@ -12,6 +12,7 @@ import pytest
 from backline.definitions import defs
 from backline.registry import open_instance
 from pipelines.song_analysis.kind import SONGS
+from resources import clock
 from resources.logs.tables import log_files
 from resources.store import leases
 from resources.store.tables import leases as lease_rows
@@ -206,8 +207,8 @@ def test_an_item_that_cannot_be_rescued_does_not_keep_the_others_waiting(backlin
     with home.store.write() as tx:
         for song in songs:
             leases.claim(tx, SONGS.table, song, f"run of {song}", -1, mine=False)
-        damaged = lease_rows.update().filter_by(item_id=songs[0])
-        tx.execute(damaged, {"process": {"pid": "damaged"}})
+        tx.execute(SONGS.table.update().filter_by(id=songs[0]), {"crashes": "damaged"})
+        tx.execute(lease_rows.update(), {"started_at": clock.now()})
 
     assert backline.tick("rescue").skip_message == f"Freed {songs[1]}."
 

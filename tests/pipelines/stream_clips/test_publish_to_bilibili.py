@@ -252,7 +252,7 @@ def test_a_drain_waits_for_each_request_in_flight(
         if name in unmet:
             unmet.remove(name)
             draining.begin(home, 86_400)
-            eventually(lambda: control_of(backline.runs()[-1].run_id).ending)
+            eventually(lambda: control_of(backline.runs()[-1].run_id).stop_reason)
             time.sleep(0.6)  # The step is asked twice meanwhile whether to give up.
 
     def until_drained():

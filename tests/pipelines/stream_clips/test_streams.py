@@ -11,7 +11,7 @@ import pytest
 import sqlalchemy as sa
 from filelock import FileLock
 
-from pipelines.stream_clips.states import STREAM, STREAM_STEP, StepName
+from pipelines.stream_clips.states import ACTIVE, STREAM, STREAM_STEP, StepName
 from resources.store.tables import events
 from tests.pipelines.stream_clips.stream_json import recut, starts, states
 from tests.support.driver import eventually, moves
@@ -262,7 +262,9 @@ def test_real_work_reaches_every_edge_of_both_machines(backline, home, tones, en
             pairs = sa.select(events.c.from_state, events.c.to_state).filter_by(
                 machine=machine.name
             )
-            assert {tuple(pair) for pair in tx.execute(pairs)} == set(machine.edges)
+            # A cancel takes these from any state between two steps.
+            cancels = {(old, "failed_manual") for old in ACTIVE - {"running"} if machine is STREAM}
+            assert {tuple(pair) for pair in tx.execute(pairs)} == set(machine.edges) - cancels
 
 
 def test_collection_a_fails_by_itself_and_leaves_the_task_as_it_is(backline, home, tones):

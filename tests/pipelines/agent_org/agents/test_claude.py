@@ -256,8 +256,8 @@ def test_an_answer_and_its_cost_are_saved_together_or_not_at_all(task, cli, monk
     cli.script("Report", answer(DONE))
     save = task.save
 
-    def failing(tx, checkpoint):
-        save(tx, checkpoint)
+    def failing(tx, checkpoint, **options):
+        save(tx, checkpoint, **options)
         if checkpoint["answers"]:
             raise OSError("the disk is full")
 

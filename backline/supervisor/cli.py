@@ -1,0 +1,24 @@
+"""The `supervise` command."""
+
+from pathlib import Path
+
+import click
+
+from pipelines.core.cli import flags
+
+
+@click.command()
+@click.argument("config", type=flags.PATH)
+def supervise(config: Path) -> None:
+    """Keep the service that CONFIG describes running, and carry out its deployments."""
+    from backline.supervisor import serving
+    from pipelines.core.foreground import catching_interrupts
+    from pipelines.deploys.config import load_config
+    from resources.home import open_home
+
+    loaded = load_config(config)
+    with catching_interrupts() as interrupted:
+        serving.supervise(open_home(), config, loaded, interrupted, click.echo)
+
+
+COMMANDS = [supervise]
