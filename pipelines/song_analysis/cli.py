@@ -35,7 +35,7 @@ def song(files: Sequence[Path], detach: bool, as_json: bool, **options: Any) -> 
     FILE is LRC, SRT, VTT, ASS or plain text, a folder of them, or - for standard input.
     """
     from pipelines.core.cli.running import run_files
-    from pipelines.song_analysis import commands
+    from pipelines.song_analysis import submission
     from resources.home import open_home
     from resources.lyric_files import MAX_BYTES
 
@@ -49,17 +49,17 @@ def song(files: Sequence[Path], detach: bool, as_json: bool, **options: Any) -> 
 
     def submit(path: Path) -> "Item":
         if path == Path("-"):
-            return commands.submit_text(home, piped, "standard input", request)
+            return submission.submit_text(home, piped, "standard input", request)
         if path.is_dir():
             raise Refused(f"{path}: the folder has no lyric files (LRC, SRT, VTT, ASS or TXT).")
-        return commands.submit_file(home, path, request)
+        return submission.submit_file(home, path, request)
 
     run_files(home, paths, submit, detach=detach, as_json=as_json)
 
 
 def _expand(paths: Sequence[Path]) -> Iterator[Path]:
     """Replace each folder by its lyric files. Keep an empty folder, so that it is refused."""
-    from pipelines.song_analysis.commands import is_lyric_file
+    from pipelines.song_analysis.submission import is_lyric_file
 
     for path in dict.fromkeys(paths):
         inside = sorted(path.rglob("*")) if path.is_dir() else []

@@ -1,7 +1,6 @@
-"""What the command line, the console, the inbox and the jobs can do with songs."""
+"""What the command line, the console, the inbox and the jobs can do with a stored song."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,29 +8,20 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from pipelines.core import commands as items
-from pipelines.core.kind import Item, RetryRequest, Source
-from pipelines.song_analysis import assembly, commands, exports, lifecycle
-from pipelines.song_analysis.glossary import terms_in
-from pipelines.song_analysis.kind import SONGS
+from pipelines.core.kind import Item, RetryRequest
+from pipelines.song_analysis import assembly, commands, exports
 from pipelines.song_analysis.lifecycle import lines_of, tasks
 from pipelines.song_analysis.readings.lookup import with_reading
 from pipelines.song_analysis.records import Correction, LinePlan, ReadingFix, SongRecord
-from pipelines.song_analysis.request import SongRequest
 from pipelines.song_analysis.result import Song
 from pipelines.song_analysis.states import ACTIVE, SONG_STEP, SongState, SongStepState
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
 from resources.digest import digest
-from resources.errors import Refused, blaming_setting
+from resources.errors import Refused
 from resources.home import Home
-from resources.languages import language_tag, users_language
-from resources.limits import budgets
-from resources.llm.providers import choose_model
-from resources.lyric_files import SUFFIXES, read_bytes, read_file
-from resources.lyric_files.lyrics import Lyrics
-from resources.store.leases import kill_frozen_workers
 from resources.store.machines import move_where
 from resources.store.tables import Row
-from resources.system.files import absolute, make_folder, safe_name, write_or_explain
+from resources.system.files import absolute, write_or_explain
 from resources.text import printable
 
 if TYPE_CHECKING:
@@ -41,41 +31,8 @@ jobs = analysis_jobs.c
 _LONGEST_TEXT = 2000
 
 
-def is_lyric_file(relative: Path) -> bool:
-    """Whether to take a file from a folder: not hidden ones, and not our own exports."""
-    name = relative.name.lower()
-    ours = name.endswith(tuple(format.suffix for format in exports.FORMATS.values()))
-    hidden = any(part.startswith((".", "~$")) for part in relative.parts)
-    return relative.suffix.lower() in SUFFIXES and not ours and not hidden
-
-
 def has_no_model(tx: sa.Connection, job_ids: Sequence[str]) -> bool:
     return bool(tx.scalar(sa.select(sa.exists().where(jobs.id.in_(job_ids), jobs.model.is_(None)))))
-
-
-def submit(home: Home, request: SongRequest) -> Item:
-    return submit_file(home, request.path, request)
-
-
-def submit_file(home: Home, path: Path, request: SongRequest, *, retry: bool = True) -> Item:
-    """Submit a file with the request's options. `retry` also retries a song that exists."""
-    lyrics = read_file(path, encoding=request.encoding, language=request.source_language)
-    source = printable(str(path.resolve())) if path.is_file() else None
-    return _submit(home, lyrics, printable(path.stem), source, request, retry)
-
-
-def submit_dropped_file(home: Home, path: Path) -> Item:
-    """Submit an inbox file. Never retry, because a sync tool may touch a canceled song's file."""
-    return submit_file(home, path, SongRequest(path=path), retry=False)
-
-
-def submit_text(
-    home: Home, data: bytes, name: str, request: SongRequest, *, title: str | None = None
-) -> Item:
-    """Submit lyrics that were piped, pasted or uploaded. Messages call them `name`."""
-    lyrics = read_bytes(data, name, encoding=request.encoding, language=request.source_language)
-    title = title or lyrics.title or lyrics.lines[0].text[:30]
-    return _submit(home, lyrics, title, None, request, retry=True)
 
 
 def export(
@@ -97,78 +54,10 @@ def export(
     written = assembly.write_files(home, record.model_copy(update=where), song, names)
     if out is None:
         audio = absolute(audio) if audio else record.audio
-        kept = {"files": files | written, "audio": _stored(audio)}
+        kept = {"files": files | written, "audio": str(audio) if audio else None}
         with home.store.write() as tx:
             tx.execute(analysis_jobs.update().where(jobs.id == job_id), kept)
     return written
-
-
-def _submit(
-    home: Home, lyrics: Lyrics, name: str, source: str | None, request: SongRequest, retry: bool
-) -> Item:
-    """Create the song, or retry the one that the same lyrics made before."""
-    target = request.to or home.settings.to
-    with nullcontext() if request.to else blaming_setting("BACKLINE_TO"):
-        to = language_tag(target) if target else users_language()
-    model = choose_model(home.settings, request.model)
-    glossary = terms_in("\n".join(line.text for line in lyrics.lines), request.terms)
-    item = Item(SONGS, _song_id(lyrics, to, model, glossary))
-    if request.out:
-        make_folder(request.out)
-    kill_frozen_workers(home.store, home.path)
-    with home.store.write() as tx:
-        budgets.require_price(tx, home.settings, model)
-        stem = _free_stem(tx, item.id, f"{safe_name(name)}.{to}", source, request.out)
-        where = {"out_dir": _stored(request.out), "file_stem": stem, "source": source}
-        audio = {"audio": str(request.audio)} if request.audio else {}
-        created = lifecycle.create(
-            tx,
-            item.id,
-            title=lyrics.title or name,
-            lyrics=lyrics.model_dump(mode="json", exclude_defaults=True),
-            target_language=to,
-            model=model,
-            glossary=glossary,
-            **where,
-            **audio,
-        )
-        if created or not retry:
-            return item
-        if changes := {**(where if request.out else {}), **audio}:
-            tx.execute(analysis_jobs.update().where(jobs.id == item.id), changes)
-        finished = items.lock(tx, item).state == SongState.SUCCEEDED
-    if not finished:
-        items.retry(home, item, RetryRequest(Source.RESUBMISSION))
-    elif not home.settings.candidate:  # Its folder holds the live release's files.
-        export(home, item.id)
-    return item
-
-
-def _song_id(lyrics: Lyrics, to: str, model: str | None, glossary: Mapping[str, str]) -> str:
-    """Derive the id from the lines, so that encoding, file name and credits do not change it."""
-    lines = [
-        [line.text, line.start_ms, line.end_ms, line.translation, line.romanization]
-        + [(each.start, each.end, each.reading) for each in line.readings]
-        for line in lyrics.lines
-    ]
-    return f"{SONGS.name}-{digest(lines, lyrics.language, to, model, glossary)}"
-
-
-def _free_stem(
-    tx: sa.Connection, job_id: str, stem: str, source: str | None, out: Path | None
-) -> str:
-    """Name the exports, with a suffix if another source file has taken the name in `out`."""
-    others = sa.exists().where(
-        jobs.file_stem == stem,
-        jobs.out_dir == _stored(out),
-        jobs.id != job_id,
-        jobs.source.is_distinct_from(source) if source else sa.true(),
-    )
-    return f"{stem}.{job_id[-6:]}" if out and tx.scalar(sa.select(others)) else stem
-
-
-def _stored(path: Path | None) -> str | None:
-    return str(path) if path else None
 
 
 def correct(

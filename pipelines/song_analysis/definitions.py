@@ -22,7 +22,7 @@ from pipelines.core.dagster.ops import (
 )
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Item
-from pipelines.song_analysis import commands, exports
+from pipelines.song_analysis import commands, exports, submission
 from pipelines.song_analysis.assembly import CHECKS, SongOutcome, name_lines
 from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.request import SongRequest
@@ -172,7 +172,7 @@ def song_vocabulary(home: HomeResource) -> dg.MaterializeResult[None]:
 
 _ABOUT = "Does what is unfinished of one song. Add a new song with submit_song."
 submit_song = command_job(
-    "submit_song", "Queues a lyric file for analysis.", SongRequest, commands.submit
+    "submit_song", "Queues a lyric file for analysis.", SongRequest, submission.submit
 )
 defs = dg.Definitions(
     assets=[song_analysis, song_vocabulary],

@@ -36,9 +36,9 @@ def _step_times(since: datetime) -> sa.Select[str, datetime, datetime]:
 
 
 def _submit_file(home: Home, path: Path) -> Item:
-    from pipelines.song_analysis import commands  # It imports this module.
+    from pipelines.song_analysis import submission  # It imports this module.
 
-    return commands.submit_dropped_file(home, path)
+    return submission.submit_dropped_file(home, path)
 
 
 def _check_canary(home: Home, song_id: str) -> None:

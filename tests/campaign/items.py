@@ -8,7 +8,7 @@ from pathlib import Path
 from pipelines.agent_org import commands as tasks
 from pipelines.agent_org.request import TaskRequest
 from pipelines.deploys import commands as deploys
-from pipelines.song_analysis import commands as songs
+from pipelines.song_analysis import submission as songs
 from pipelines.stream_clips import commands as streams
 from pipelines.stream_clips import lifecycle
 from pipelines.stream_clips.records import FoundSong

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from pipelines.song_analysis import commands
+from pipelines.song_analysis import submission
 from resources.errors import MissingExtra
 from tests.support.driver import verses
 
@@ -71,7 +71,7 @@ def test_folders_and_odd_names_are_taken_and_unfinished_downloads_are_not(inbox,
 def test_an_error_that_is_not_a_files_fault_leaves_it_new_and_spares_the_rest(
     inbox, look, later, monkeypatch, error
 ):
-    submit = commands.submit_dropped_file
+    submit = submission.submit_dropped_file
 
     def fails_for_one(home, path):
         if path.name == "a.txt":
@@ -81,7 +81,7 @@ def test_an_error_that_is_not_a_files_fault_leaves_it_new_and_spares_the_rest(
     for name, line in zip("ab", verses(2), strict=True):
         (inbox / f"{name}.txt").write_text(line)
     with monkeypatch.context() as patch:
-        patch.setattr(commands, "submit_dropped_file", fails_for_one)
+        patch.setattr(submission, "submit_dropped_file", fails_for_one)
         assert [song["title"] for song in look(2)] == ["b"]
 
     later(minutes=1)

@@ -13,7 +13,7 @@ from starlette.routing import Route
 from pipelines.core.kind import Item
 from pipelines.core.web import Fields, ItemPage, SubmitForm, Web
 from pipelines.core.web.pages import FILE_HEADERS, Form, action, home_of, item_of
-from pipelines.song_analysis import assembly, commands, exports
+from pipelines.song_analysis import assembly, commands, exports, submission
 from pipelines.song_analysis.exports.text import has_times
 from pipelines.song_analysis.readings.display import ruby
 from pipelines.song_analysis.records import SongRecord
@@ -54,10 +54,10 @@ def submit_lyrics(home: Home, form: Form) -> Item | None:
     if isinstance(upload, UploadFile) and upload.filename:
         name = Path(printable(upload.filename))
         request = form.parse(SongRequest, path=name)
-        return commands.submit_text(home, upload.file.read(), name.name, request, title=name.stem)
+        return submission.submit_text(home, upload.file.read(), name.name, request, title=name.stem)
     if lyrics := form.text("lyrics"):
         request = form.parse(SongRequest, path=Path("-"), encoding=None)
-        return commands.submit_text(home, lyrics.encode(), "The pasted text", request)
+        return submission.submit_text(home, lyrics.encode(), "The pasted text", request)
     if not form.text("path"):
         raise Refused("Choose a lyric file, or paste the lyrics.")
     return None
@@ -115,7 +115,7 @@ WEB = Web(
             "Analyse a song",
             "Analyse",
             SongRequest,
-            commands.submit,
+            submission.submit,
             template="song_form.html",
             submit_extra=submit_lyrics,
         )
