@@ -167,8 +167,8 @@ def up(port: int, console_port: int | None, console_host: str) -> None:
     """Run the console, Dagster's UI and the daemon, until Ctrl-C."""
     from backline.server.ports import Ports
     from backline.server.stack import run_stack
-    from pipelines.core.foreground import catching_interrupts
     from resources.home import open_home
+    from resources.system.interrupts import catching_interrupts
 
     with catching_interrupts() as interrupted:
         run_stack(open_home(), Ports(port, console_port, console_host), interrupted, click.echo)

@@ -12,9 +12,9 @@ from pipelines.core.cli import flags
 def supervise(config: Path) -> None:
     """Keep the service that CONFIG describes running, and carry out its deployments."""
     from backline.supervisor import serving
-    from pipelines.core.foreground import catching_interrupts
     from pipelines.deploys.config import load_config
     from resources.home import open_home
+    from resources.system.interrupts import catching_interrupts
 
     loaded = load_config(config)
     with catching_interrupts() as interrupted:

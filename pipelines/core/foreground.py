@@ -1,12 +1,10 @@
 """Running items to their end in this process, as real Dagster runs, with no daemon."""
 
-import signal
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
@@ -30,21 +28,6 @@ if TYPE_CHECKING:
 
 LONGEST_WAIT = timedelta(minutes=10)
 _TICK_SECONDS = 0.5
-
-
-@contextmanager
-def catching_interrupts() -> Iterator[threading.Event]:
-    """Turn Ctrl-C and SIGTERM into a flag, so that they never land inside a transaction."""
-    interrupted = threading.Event()
-    before = {
-        number: signal.signal(number, lambda *_: interrupted.set())
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        yield interrupted
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 @dataclass(frozen=True)

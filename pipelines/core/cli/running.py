@@ -11,11 +11,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from pipelines.core.cli import application, printing
-from pipelines.core.foreground import Foreground, catching_interrupts
+from pipelines.core.foreground import Foreground
 from pipelines.core.kind import Item, find
 from pipelines.core.views import Status
 from resources.errors import Refused
 from resources.home import Home, open_home
+from resources.system.interrupts import catching_interrupts
 from resources.text import printable
 
 CANCELED = 130
