@@ -52,6 +52,8 @@ class Price(Frozen):
 
     input: float = Field(ge=0, allow_inf_nan=False)
     output: float = Field(ge=0, allow_inf_nan=False)
+    # For input that the provider reads from its cache. None means the same as `input`.
+    cached_input: float | None = Field(None, ge=0, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
@@ -62,8 +64,10 @@ class Price(Frozen):
             return {"input": value[0], "output": value[1]}
         return value
 
-    def of(self, prompt_tokens: int, completion_tokens: int) -> float:
-        return (prompt_tokens * self.input + completion_tokens * self.output) / 1e6
+    def of(self, prompt_tokens: int, completion_tokens: int, cached_tokens: int = 0) -> float:
+        cached = self.input if self.cached_input is None else self.cached_input
+        sent = (prompt_tokens - cached_tokens) * self.input + cached_tokens * cached
+        return (sent + completion_tokens * self.output) / 1e6
 
 
 class Settings(BaseSettings):

@@ -10,7 +10,7 @@ from pipelines.song_analysis import exports, records
 from pipelines.song_analysis.glossary import phrase, terms_in
 from pipelines.song_analysis.lifecycle import tasks
 from pipelines.song_analysis.readings import display, lookup
-from pipelines.song_analysis.records import LineAnswer, LinePlan, SongRecord, Term
+from pipelines.song_analysis.records import LineAnswer, LinePlan, RevisedLine, SongRecord, Term
 from pipelines.song_analysis.result import Line, Song
 from pipelines.song_analysis.states import SongState, SongStepState, SongStepType
 from pipelines.song_analysis.tables import analysis_tasks
@@ -37,7 +37,7 @@ def assemble(tx: sa.Connection, record: SongRecord) -> Song:
     for row in rows:
         if row.type == SongStepType.LINE:
             plan = LinePlan.model_validate(row.plan)
-            by_number |= dict.fromkeys(plan.numbers, _build_line(record, plan, row, terms))
+            by_number |= dict.fromkeys(plan.numbers, _build_line(record, plan, row))
 
     lines = []
     for number, lyric in enumerate(record.lyrics.lines, 1):
@@ -52,6 +52,9 @@ def assemble(tx: sa.Connection, record: SongRecord) -> Song:
             "file_romanization": lyric.romanization or line.file_romanization,
         }
         lines.append(line.model_copy(update=position))
+    for sentence in summary.sentences if summary else ():
+        _revise(lines, sentence)
+    lines = [_with_unified_terms(line, terms) for line in lines]
     return Song(
         id=record.id,
         title=record.title,
@@ -59,6 +62,8 @@ def assemble(tx: sa.Connection, record: SongRecord) -> Song:
         language=record.lyrics.language,
         to=record.target_language,
         model=record.model,
+        level=record.guidance.level,
+        instructions=record.guidance.instructions,
         summary=summary.summary if summary else None,
         lines=tuple(lines),
         set_aside=record.lyrics.set_aside,
@@ -82,15 +87,16 @@ def write_files(
     return written
 
 
-def _build_line(record: SongRecord, plan: LinePlan, task: Row, terms: Sequence[Term]) -> Line:
+def _build_line(record: SongRecord, plan: LinePlan, task: Row) -> Line:
     language = record.lyrics.language
     answer = LineAnswer.model_validate(task.result) if task.result else LineAnswer(words=plan.words)
     correction = records.Correction.model_validate(task.correction or {})
     words = answer.words
+    if answer.translation is None:  # The meanings are the dictionary's, so they are the base's.
+        words = tuple(word.model_copy(update={"base_meaning": word.meaning}) for word in words)
     for fix in correction.readings:
         with suppress(Refused):  # It was valid when made, and the line is the same.
             words = lookup.with_reading(words, language, fix.reading, fix.word)
-    translation = answer.translation and _unify_terms(plan.text, answer.translation, terms)
     corrected = {"translation": correction.translation, "reading": correction.readings}
     return Line.model_validate(
         {
@@ -99,7 +105,7 @@ def _build_line(record: SongRecord, plan: LinePlan, task: Row, terms: Sequence[T
             "state": task.state,
             "reason": task.reason,
             "message": task.message,
-            "translation": correction.translation or translation,
+            "translation": correction.translation or answer.translation,
             "reading": display.line_reading(words, language),
             "romanization": display.line_romanization(words, language),
             "words": words,
@@ -110,6 +116,24 @@ def _build_line(record: SongRecord, plan: LinePlan, task: Row, terms: Sequence[T
             "warnings": answer.warnings,
         }
     )
+
+
+def _revise(lines: list[Line], sentence: Sequence[RevisedLine]) -> None:
+    """Apply the summary's wording wherever the sentence's lines are sung in a row.
+
+    A line that has since been answered anew voids it there. A corrected line is never changed.
+    """
+    for start in range(len(lines) - len(sentence) + 1):
+        pairs = list(zip(lines[start : start + len(sentence)], sentence, strict=True))
+        if all(
+            line.text == part.text
+            and (line.translation == part.old or "translation" in line.corrected)
+            for line, part in pairs
+        ):
+            for index, (line, part) in enumerate(pairs, start):
+                if part.new and "translation" not in line.corrected:
+                    revised = {"translation": part.new, "revised": True}
+                    lines[index] = line.model_copy(update=revised)
 
 
 def _repeated_terms(record: SongRecord, terms: Sequence[Term]) -> list[Term]:
@@ -123,16 +147,18 @@ def _repeated_terms(record: SongRecord, terms: Sequence[Term]) -> list[Term]:
     ]
 
 
-def _unify_terms(text: str, translation: str, terms: Sequence[Term]) -> str:
+def _with_unified_terms(line: Line, terms: Sequence[Term]) -> Line:
+    if not (translation := line.translation) or "translation" in line.corrected:
+        return line
     for term in terms:
-        if not phrase(term.term).search(text):
+        if not phrase(term.term).search(line.text):
             continue
         for other in sorted(filter(None, term.instead_of), key=len, reverse=True):
             # "home" is also part of "old home", which is right already.
             if phrase(other).search(term.use) and phrase(term.use).search(translation):
                 continue
             translation = _replace(translation, other, term.use)
-    return translation
+    return line.model_copy(update={"translation": translation})
 
 
 def _replace(translation: str, old: str, new: str) -> str:

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from pipelines.core.errors import RETRY_ACTION, Failure
 from pipelines.core.kind import RetryRequest
+from pipelines.song_analysis.records import Guidance
 from pipelines.song_analysis.states import (
     ACTIVE,
     SONG,
@@ -33,7 +34,7 @@ def lines_of(job_id: str) -> sa.ColumnElement[bool]:
     return sa.and_(tasks.job_id == job_id, tasks.type == SongStepType.LINE)
 
 
-def create(tx: sa.Connection, job_id: str, **values: Any) -> bool:
+def create(tx: sa.Connection, job_id: str, guidance: Guidance, **values: Any) -> bool:
     """Queue a new song. Return False if it exists already."""
     if not insert_if_new(tx, analysis_jobs, SONG.new_row(job_id, **values)):
         return False
@@ -43,7 +44,8 @@ def create(tx: sa.Connection, job_id: str, **values: Any) -> bool:
     tx.execute(analysis_tasks.insert(), rows)
     move(tx, SONG, job_id, SongState.PENDING, SongState.QUEUED)
     start = step_id(job_id, SongStepType.START)
-    move(tx, SONG_STEP, start, SongStepState.PENDING, SongStepState.QUEUED)
+    plan = guidance.model_dump(exclude_none=True) or None
+    move(tx, SONG_STEP, start, SongStepState.PENDING, SongStepState.QUEUED, plan=plan)
     return True
 
 

@@ -5,10 +5,23 @@ from typing import Self
 
 import sqlalchemy as sa
 
-from pipelines.song_analysis.result import Note, Summary, Word
-from pipelines.song_analysis.tables import analysis_jobs
+from pipelines.song_analysis.result import Level, Note, Summary, Word
+from pipelines.song_analysis.states import SongStepType
+from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
 from resources.frozen import Frozen
 from resources.lyric_files.lyrics import Lyrics, WrittenReading
+
+
+class Guidance(Frozen):
+    """What the learner wants of every answer. It is stored as the plan of the start step."""
+
+    level: Level | None = None
+    instructions: str | None = None
+
+    def for_digest(self) -> list[dict[str, str]]:
+        """Return what it adds to an id or a fingerprint: nothing, if nothing is set."""
+        given = self.model_dump(exclude_none=True)
+        return [given] if given else []
 
 
 class SongRecord(Frozen):
@@ -24,11 +37,14 @@ class SongRecord(Frozen):
     file_stem: str
     out_dir: Path | None
     audio: Path | None
+    guidance: Guidance = Guidance()
 
     @classmethod
     def load(cls, tx: sa.Connection, job_id: str) -> Self:
-        row = tx.execute(analysis_jobs.select().where(analysis_jobs.c.id == job_id)).one()
-        return cls.model_validate(row, from_attributes=True)
+        start = sa.select(analysis_tasks.c.plan).filter_by(id=f"{job_id}/{SongStepType.START}")
+        query = sa.select(analysis_jobs, start.scalar_subquery().label("guidance"))
+        row = tx.execute(query.where(analysis_jobs.c.id == job_id)).one()
+        return cls.model_validate({**row._mapping, "guidance": row.guidance or {}})
 
     def playable_audio(self) -> Path | None:
         """Return the audio file, or None if it has been moved, which must not fail the song."""
@@ -66,9 +82,18 @@ class Term(Frozen):
     instead_of: tuple[str, ...]
 
 
+class RevisedLine(Frozen):
+    """A line of a longer sentence. `new` replaces `old`, and is None if the line was fixed."""
+
+    text: str
+    old: str
+    new: str | None = None
+
+
 class SummaryAnswer(Frozen):
     summary: Summary
     terms: tuple[Term, ...] = ()
+    sentences: tuple[tuple[RevisedLine, ...], ...] = ()
 
 
 class ReadingFix(Frozen):

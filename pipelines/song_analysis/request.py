@@ -14,7 +14,12 @@ from pipelines.core.request import (
     field,
 )
 from pipelines.song_analysis.exports import audio_url
+from pipelines.song_analysis.result import Level
+from resources.errors import Refused
 from resources.system.files import absolute
+from resources.text import printable
+
+_LONGEST_INSTRUCTIONS = 2000
 
 
 def _language(typed: str) -> str:
@@ -26,6 +31,12 @@ def _language(typed: str) -> str:
 def _playable(path: Path) -> Path:
     audio_url(path)  # Refuses what the study sheet could not play, before anything is paid for.
     return absolute(path)
+
+
+def _instructions(typed: str) -> str | None:
+    if len(typed) > _LONGEST_INSTRUCTIONS:
+        raise Refused(f"It is over the limit of {_LONGEST_INSTRUCTIONS:,} characters.")
+    return printable(" ".join(typed.split())) or None
 
 
 class SongRequest(Request):
@@ -44,6 +55,10 @@ class SongRequest(Request):
         field("The language that is sung.", None, label="Sung in", alias="from", metavar="LANG")
     )
     model: str | None = field("The provider's model, or `local`.", None, metavar="NAME")
+    level: Level | None = field("Your level, which decides what the notes explain.", None)
+    instructions: Annotated[str | None, checked(_instructions)] = field(
+        "What the model should know or do, for the whole song.", None, metavar="TEXT"
+    )
     glossary: OptionalInputPath = field(
         "A file of terms to translate one way.", None, metavar="FILE"
     )

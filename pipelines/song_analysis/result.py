@@ -6,6 +6,7 @@ from resources.frozen import Frozen
 from resources.lyric_files.lyrics import SetAside
 
 ReadingSource = Literal["dictionary", "model", "file", "person"]
+Level = Literal["beginner", "intermediate", "advanced"]
 
 
 class Word(Frozen):
@@ -13,6 +14,7 @@ class Word(Frozen):
 
     Spaces and punctuation are therefore pieces too; `is_lexical` tells them from real words.
     `reading` is kana for Japanese, pinyin for Chinese and romanisation for Korean.
+    `meaning` is what the surface means in its line, and `base_meaning` what `base` means.
     """
 
     surface: str
@@ -21,6 +23,7 @@ class Word(Frozen):
     romanization: str | None = None
     pos: str | None = None
     meaning: str | None = None
+    base_meaning: str | None = None
     reading_source: ReadingSource | None = None
     candidates: tuple[str, ...] = ()
 
@@ -35,7 +38,10 @@ class Note(Frozen):
 
 
 class Line(Frozen):
-    """One sung line. A line that the model has not answered still has the dictionary's words."""
+    """One sung line. A line that the model has not answered still has the dictionary's words.
+
+    `revised` is true if the summary call rewrote the translation, to fit a neighbouring line.
+    """
 
     number: int
     text: str
@@ -51,7 +57,8 @@ class Line(Frozen):
     notes: tuple[Note, ...] = ()
     file_translation: str | None = None
     file_romanization: str | None = None
-    corrected: tuple[Literal["translation", "reading"], ...] = ()
+    corrected: tuple[Literal["translation", "reading", "meaning", "note", "split"], ...] = ()
+    revised: bool = False
     warnings: tuple[str, ...] = ()
 
 
@@ -66,7 +73,7 @@ class KeyWord(Frozen):
 class Summary(Frozen):
     theme: str
     story: str
-    difficulty: Literal["beginner", "intermediate", "advanced"]
+    difficulty: Level
     difficulty_reason: str
     key_words: tuple[KeyWord, ...] = ()
 
@@ -80,6 +87,8 @@ class Song(Frozen):
     language: str
     to: str
     model: str | None = None
+    level: Level | None = None
+    instructions: str | None = None
     summary: Summary | None = None
     lines: tuple[Line, ...]
     set_aside: tuple[SetAside, ...] = ()

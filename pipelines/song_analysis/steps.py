@@ -19,7 +19,7 @@ from pipelines.song_analysis import assembly, exports, lifecycle
 from pipelines.song_analysis.assembly import SongOutcome, judge
 from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.lifecycle import lines_of, step_id, tasks
-from pipelines.song_analysis.questions import Questions
+from pipelines.song_analysis.questions import Questions, Translated
 from pipelines.song_analysis.readings.lookup import look_up
 from pipelines.song_analysis.records import LineAnswer, LinePlan, SongRecord, SummaryAnswer
 from pipelines.song_analysis.result import Song
@@ -224,24 +224,27 @@ class SongRun:
     def _summarize(self, step: _Step, summary: Row) -> None:
         order = self._song
         with self.lease.home.store.read() as tx:
-            rows = tx.execute(sa.select(tasks.plan, tasks.result).where(lines_of(order.id))).all()
+            columns = sa.select(tasks.plan, tasks.result, tasks.correction)
+            rows = tx.execute(columns.where(lines_of(order.id))).all()
             rows = sorted(rows, key=lambda row: row.plan["numbers"][0])
             lines = [(row.plan["text"], (row.result or {}).get("translation")) for row in rows]
-            fingerprint = digest(lines, order.target_language, order.model, length=32)
+            asked = (order.target_language, order.model, *order.guidance.for_digest())
+            fingerprint = digest(lines, *asked, length=32)
             known = tx.scalar(sa.select(tasks.result).filter_by(fingerprint=fingerprint).limit(1))
 
         def save(tx: sa.Connection, answer: SummaryAnswer | None) -> None:
             result = answer and answer.model_dump(mode="json")
             step.succeed_in(tx, {"result": result, "fingerprint": answer and fingerprint})
 
+        translated = {row.plan["text"]: _translated(row) for row in rows}
         if self._model is None or known:
             with self.lease.fenced() as tx:
                 save(tx, SummaryAnswer.model_validate(known) if known else None)
-        elif not any(translation for _, translation in lines):
+        elif not any(line.translation for line in translated.values()):
             raise Rejected("no_lines", "There is no translated line to summarize.")
         else:
             imports.prefetch(*_EXPORTERS)
-            self._model.ask(summary.id, self._questions.about_song(lines), save)
+            self._model.ask(summary.id, self._questions.about_song(translated), save)
 
     def _write_files(self) -> dict[str, str]:
         with self.lease.fenced() as tx:
@@ -281,6 +284,12 @@ class SongRun:
         return judge(song, self._song.lyrics, files or {}, summary)
 
 
+def _translated(line: Row) -> Translated:
+    typed = (line.correction or {}).get("translation")
+    is_fixed = bool(typed or line.plan.get("hint"))
+    return Translated(typed or (line.result or {}).get("translation"), is_fixed)
+
+
 def _plan_lines(lyrics: Lyrics, stopping: Callable[[], bool]) -> list[LinePlan]:
     """Return one plan per distinct line. A reading written once applies to its repeats."""
     written = {line.text: line.readings for line in reversed(lyrics.lines) if line.readings}
@@ -308,8 +317,10 @@ def _queue_lines(tx: sa.Connection, record: SongRecord, plans: Sequence[LinePlan
     """Create the line tasks. Those that an earlier version answered succeed at once."""
     fingerprints = {plan.key: _fingerprint(record, plan) for plan in plans}
     earlier = _earlier_versions(tx, record, set(fingerprints.values()))
-    # Another model's answers are not reused, but a person's corrections to them are.
-    results = {e.fingerprint: e.result for e in earlier if e.result and e.model == record.model}
+    # Answers from another model or with other guidance are not reused, but corrections are.
+    alike = {e.job_id for e in earlier if e.model == record.model}
+    alike = {each for each in alike if SongRecord.load(tx, each).guidance == record.guidance}
+    results = {e.fingerprint: e.result for e in earlier if e.result and e.job_id in alike}
     corrections = {e.fingerprint: e.correction for e in earlier if e.correction is not None}
     rows = [
         SONG_STEP.new_row(

@@ -11,6 +11,7 @@ from pipelines.core.kind import Item, RetryRequest, Source
 from pipelines.song_analysis import commands, exports, lifecycle
 from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.kind import SONGS
+from pipelines.song_analysis.records import Guidance
 from pipelines.song_analysis.request import SongRequest
 from pipelines.song_analysis.states import SongState
 from pipelines.song_analysis.tables import analysis_jobs
@@ -71,7 +72,10 @@ def _submit(
         to = language_tag(target) if target else users_language()
     model = choose_model(home.settings, request.model)
     glossary = terms_in("\n".join(line.text for line in lyrics.lines), request.terms)
-    item = Item(SONGS, _song_id(lyrics, to, model, glossary))
+    # Without a model there is nobody to guide, so the song stays the same one.
+    guidance = Guidance(level=request.level, instructions=request.instructions)
+    guidance = guidance if model else Guidance()
+    item = Item(SONGS, _song_id(lyrics, to, model, glossary, *guidance.for_digest()))
     if request.out:
         make_folder(request.out)
     kill_frozen_workers(home.store, home.path)
@@ -83,6 +87,7 @@ def _submit(
         created = lifecycle.create(
             tx,
             item.id,
+            guidance,
             title=lyrics.title or name,
             lyrics=lyrics.model_dump(mode="json", exclude_defaults=True),
             target_language=to,
@@ -103,14 +108,14 @@ def _submit(
     return item
 
 
-def _song_id(lyrics: Lyrics, to: str, model: str | None, glossary: Mapping[str, str]) -> str:
+def _song_id(lyrics: Lyrics, to: str, model: str | None, *options: Mapping[str, str]) -> str:
     """Derive the id from the lines, so that encoding, file name and credits do not change it."""
     lines = [
         [line.text, line.start_ms, line.end_ms, line.translation, line.romanization]
         + [(each.start, each.end, each.reading) for each in line.readings]
         for line in lyrics.lines
     ]
-    return f"{SONGS.name}-{digest(lines, lyrics.language, to, model, glossary)}"
+    return f"{SONGS.name}-{digest(lines, lyrics.language, to, model, *options)}"
 
 
 def _free_stem(

@@ -35,7 +35,9 @@ class Quote:
     share: Allowance = Allowance()
 
     def usd(self, usage: Usage) -> float | None:
-        return self.price.of(usage.prompt_tokens, usage.completion_tokens) if self.price else None
+        if self.price is None:
+            return None
+        return self.price.of(usage.prompt_tokens, usage.completion_tokens, usage.cached_tokens)
 
 
 class Spend(Frozen):

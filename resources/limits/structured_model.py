@@ -14,7 +14,7 @@ from resources.limits.holds import Held
 from resources.limits.tables import unusable_replies
 from resources.llm.errors import CallAborted, ModelError
 from resources.llm.messages import Answer, Message, Prompt, Question, Reply
-from resources.llm.replies import Malformed
+from resources.llm.replies import Declined, Malformed
 from resources.store.database import upsert
 from resources.text import storable
 
@@ -22,10 +22,14 @@ if TYPE_CHECKING:
     from resources.llm.client import ModelClient
 
 Save = Callable[[sa.Connection, Answer], None]
+Problem = Malformed | str | None
 
 
 class UnusableReply(Frozen):
-    """A reply that needs a repair. `max_tokens` is the limit for that repair."""
+    """A reply that needs a repair. `max_tokens` is the limit for that repair.
+
+    `refused` is the provider's own verdict, which is final. `declined` is read from the text.
+    """
 
     text: str
     problem: str
@@ -33,6 +37,7 @@ class UnusableReply(Frozen):
     refused: bool
     is_repair: bool
     max_tokens: int
+    declined: bool = False
 
 
 class StructuredModel:
@@ -130,23 +135,24 @@ def forget_failed_questions(tx: sa.Connection, item_id: str) -> None:
     tx.execute(unusable_replies.delete().filter_by(item_id=item_id, is_final=True))
 
 
-def _judge(question: Question[Answer], text: str) -> tuple[Answer | None, str | None]:
+def _judge(question: Question[Answer], text: str) -> tuple[Answer | None, Problem]:
     """Return the answer, if there is one, and what is wrong with the reply."""
     try:
         answer = question.read(text)
     except Malformed as problem:
-        return None, str(problem)
+        return None, problem
     return answer, question.flaw(answer)
 
 
-def _unusable(reply: Reply, problem: str | None, is_repair: bool, most: int) -> UnusableReply:
+def _unusable(reply: Reply, problem: Problem, is_repair: bool, most: int) -> UnusableReply:
     return UnusableReply(
         text=reply.text,
-        problem=storable(problem or ""),
+        problem=storable(str(problem or "")),
         cut_off=reply.cut_off,
         refused=bool(reply.refusal),
         is_repair=is_repair,
         max_tokens=most,
+        declined=isinstance(problem, Declined),
     )
 
 
@@ -169,4 +175,4 @@ def _error(reply: UnusableReply) -> ModelError:
         return ModelError(ErrorKind.REJECTED, "reply_cut_off", message)
     also = ", also after a repair request" if reply.is_repair else ""
     message = f"The model's reply was unusable{also}: {reply.problem}."
-    return ModelError(ErrorKind.REJECTED, "invalid_reply", message)
+    return ModelError(ErrorKind.REJECTED, "refused" if reply.declined else "invalid_reply", message)

@@ -61,8 +61,11 @@ class Call:
 
 @dataclass(frozen=True)
 class Usage:
+    """`cached_tokens` are the part of `prompt_tokens` that the provider read from its cache."""
+
     prompt_tokens: int
     completion_tokens: int
+    cached_tokens: int = 0
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,10 @@ class Malformed(ValueError):
     """The reply is not what was asked for. The message tells the model what to fix."""
 
 
+class Declined(Malformed):
+    """The model answers that it will not do the work."""
+
+
 def read_reply(headers: Mapping[str, str], content: bytes) -> Reply:
     try:
         body = json.loads(content)
@@ -134,8 +138,11 @@ def _usage(usage: object) -> Usage | None:
     )
     if prompt is None or completion is None or prompt + completion == 0:
         return None
+    details = usage.get("prompt_tokens_details")
+    cached = _count(details.get("cached_tokens")) if isinstance(details, dict) else None
+    cached = cached or _count(usage.get("prompt_cache_hit_tokens"))  # DeepSeek's name for it.
     # Gemini bills its thinking, but counts it in the total alone.
-    return Usage(prompt, max(completion, (total or 0) - prompt))
+    return Usage(prompt, max(completion, (total or 0) - prompt), min(cached or 0, prompt))
 
 
 def _count(value: object) -> int | None:

@@ -132,7 +132,7 @@ def _with_meaning(word: Word, language: str) -> Word:
         meaning = chinese.meaning(word)
     elif language == "ja" and (has_han(word.surface) or has_kana(word.surface)):
         meaning = japanese.meaning(word)
-    return word.model_copy(update={"meaning": meaning}) if meaning else word
+    return word.model_copy(update={"meaning": meaning, "base_meaning": meaning})
 
 
 def apply_readings(

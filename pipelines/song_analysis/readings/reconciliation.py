@@ -43,6 +43,7 @@ class ProposedWord(Frozen):
     reading: str | None = None
     pos: str | None = None
     meaning: str | None = None
+    base_meaning: str | None = None
 
 
 class Reconciled(Frozen):
@@ -96,6 +97,7 @@ def _apply_proposal(word: Word, proposal: ProposedWord, language: str) -> Word:
         if reading not in word.candidates:
             word = word.model_copy(update={"candidates": (*word.candidates, reading)})
     given = {"base": proposal.base, "pos": proposal.pos, "meaning": proposal.meaning}
+    given["base_meaning"] = proposal.base_meaning
     return word.model_copy(
         update={field: value.strip() for field, value in given.items() if value and value.strip()}
     )
