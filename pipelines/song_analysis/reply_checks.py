@@ -51,8 +51,8 @@ _CANNOT = re.compile(
 _ABOUT_THE_REQUEST = re.compile(
     r"copyright|\blyrics\b|(?:this|that|your) request|as an ai|language model"
     r"|translat\w+ (?:of )?(?:this|that|the) (?:song|line|text)|(?:assist|help) with th"
-    r"|版[权權]|歌[词詞]|[请請]求|著作[権權]|リクエスト|저작권|가사|derechos de autor|droits? d.auteur"
-    r"|urheberrecht|direitos autorais|авторск",
+    r"|版[权權]|歌[词詞]|[请請]求|著作[権權]|リクエスト|저작권|가사|derechos de autor"
+    r"|droits? d.auteur|urheberrecht|direitos autorais|авторск",
     re.IGNORECASE,
 )
 
