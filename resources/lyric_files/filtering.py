@@ -48,6 +48,8 @@ _NOTICE = re.compile(
     r"|.{0,20}(?:未[经經].{0,12}[许許授][可权權].{0,6}不得|享有本翻译作品|[纯純]音[乐樂].{0,3}[请請]欣[赏賞])",
     re.IGNORECASE,
 )
+_DASH = re.compile(" [-–—－] ")
+_MINOR_WORDS = re.compile(r"\b(?:a|an|the|of|in|on|to|for|feat|ft|no|ver)\b")
 _TITLE_LABEL = re.compile(r"title|歌名|歌曲名?|曲名|タイトル|제목", re.IGNORECASE)
 _ARTIST_LABEL = re.compile(r"artist|singer|歌手|演唱者?|アーティスト|가수", re.IGNORECASE)
 _SECTION = (
@@ -104,7 +106,7 @@ def filter_rows(parsed: ParsedFile) -> None:
         kept: list[LyricRow] = []
         for row in cue.rows:
             if row not in verdicts:
-                is_heading = not has_begun and _is_heading(row.text, cue, parsed)
+                is_heading = not has_begun and _is_heading(row, index, parsed)
                 if is_heading:
                     parsed.set_aside(row.number, without_ruby(row.text), "title and artist")
                 verdicts[row] = None if is_heading else _sung_part(row, parsed)
@@ -124,17 +126,45 @@ def _unknown_roles(cues: list[LyricCue]) -> Iterator[LyricRow]:
             yield from (row for row in block[known[0] : known[-1]] if not is_credit(row.text))
 
 
-def _is_heading(text: str, cue: LyricCue, parsed: ParsedFile) -> bool:
-    """Whether the row is a "Title - Artist" heading. The title alone is often a sung line."""
-    has_dash = " - " in text or (parsed.title and parsed.artist and "-" in text)
-    if not has_dash or len(text) > 300:
+def _is_heading(row: LyricRow, index: int, parsed: ParsedFile) -> bool:
+    """Whether a row above the first sung one names the song, as in "Title - Artist"."""
+    text, cue = row.text, parsed.cues[index]
+    if len(text) > 300 or index > 20:
         return False
     names = [name.casefold() for name in (parsed.title, parsed.artist) if name]
-    if names and all(name in text.casefold() for name in names):
-        return len(names) == 2 or (cue.start_ms or 0) < 1000
-    # With no tags to compare, it takes credits straight below to show that this is a heading.
-    below = [row for other in parsed.cues[1:2] for row in other.rows]
-    return cue is parsed.cues[0] and any(is_credit(row.text) for row in below)
+    is_early = (cue.start_ms or 0) < 1000
+    has_dash = bool(_DASH.search(text)) or (len(names) == 2 and "-" in text)
+    has_names = bool(names) and all(name in text.casefold() for name in names)
+    if has_dash and has_names and (len(names) == 2 or is_early):
+        return True
+    below = [
+        each
+        for other in parsed.cues[index + 1 : index + 40]
+        if other.start_ms is None or other.start_ms != cue.start_ms or is_credit(_first(other))
+        for each in other.rows
+        if not _FILLER.fullmatch(each.text)
+    ]
+    if not below or is_credit(text):
+        return False
+    if not has_dash:
+        # The title alone is often a sung line too, but then no credits and lyrics follow it.
+        rest = [each.text for each in below if each.text.casefold() not in names]
+        is_named = text.casefold() in names or (cue.start_ms == 0 and row.end_ms is None)
+        return is_named and bool(rest) and is_credit(rest[0]) and not all(map(is_credit, rest))
+    if is_credit(below[0].text):
+        return True
+    if cue.start_ms is None:
+        stands_apart = len(below) > 1 and below[0].number - row.number > (
+            below[1].number - below[0].number
+        )
+    else:
+        stands_apart = is_early
+    is_capitalized = not any(word[0].islower() for word in _MINOR_WORDS.sub("", text).split())
+    return stands_apart and is_capitalized and not any(_DASH.search(each.text) for each in below)
+
+
+def _first(cue: LyricCue) -> str:
+    return cue.rows[0].text if cue.rows else ""
 
 
 def _sung_part(row: LyricRow, parsed: ParsedFile) -> LyricRow | None:

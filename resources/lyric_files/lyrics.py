@@ -1,13 +1,19 @@
 """The contents of a lyric file: a parser's timed rows, and the finished lyrics."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from resources.frozen import Frozen
 from resources.lyric_files.text_files import MAX_LINE_LENGTH
 
+# Earlier releases accept no other stored value. TTML counts as "vtt", and QRC and KRC as "lrc".
 LyricFormat = Literal["lrc", "srt", "vtt", "ass", "text"]
 Layer = Literal["original", "translation", "romanization"]
+NumberedRows = list[tuple[int, str]]
+
+# Raise this when files that could already be read come out as other lines.
+READER_VERSION = 2
 
 
 class WrittenReading(Frozen):
@@ -16,6 +22,15 @@ class WrittenReading(Frozen):
     start: int
     end: int
     reading: str
+
+
+class WordTime(Frozen):
+    """When the file says that `text[start:end]` is sung."""
+
+    start: int
+    end: int
+    start_ms: int
+    end_ms: int | None = None
 
 
 class LyricLine(Frozen):
@@ -27,6 +42,7 @@ class LyricLine(Frozen):
     translation: str | None = None
     romanization: str | None = None
     readings: tuple[WrittenReading, ...] = ()
+    word_times: tuple[WordTime, ...] = ()
 
 
 class SetAside(Frozen):
@@ -48,6 +64,19 @@ class Lyrics(Frozen):
     lines: tuple[LyricLine, ...]
     set_aside: tuple[SetAside, ...] = ()
     warnings: tuple[str, ...] = ()
+    reader_version: int = 1
+
+
+class TimedPiece(NamedTuple):
+    """A word or syllable as the file writes it. Its times count from the start of its cue."""
+
+    text: str
+    start_ms: int
+    end_ms: int | None
+
+    def shifted(self, ms: int) -> "TimedPiece":
+        end_ms = None if self.end_ms is None else self.end_ms + ms
+        return TimedPiece(self.text, self.start_ms + ms, end_ms)
 
 
 class LyricRow(NamedTuple):
@@ -61,6 +90,9 @@ class LyricRow(NamedTuple):
     # Set once it is known, from a style's name or from the song as a whole.
     layer: Layer | None = None
     times_sung: int = 1
+    pieces: tuple[TimedPiece, ...] = ()
+    # The text as it was parsed, with its tabs and runs of spaces marked. See `columns.with_gaps`.
+    gaps: str = ""
 
 
 class LyricCue(NamedTuple):
@@ -75,6 +107,8 @@ class ParsedFile:
     """The parse result so far. Each stage of the reader adds to it."""
 
     cues: list[LyricCue] = field(default_factory=list)
+    # The sung language, if a person named it.
+    language: str | None = None
     title: str | None = None
     artist: str | None = None
     warnings: list[str] = field(default_factory=list)
@@ -96,6 +130,12 @@ class ParsedFile:
             SetAside(line_number=number, text=text, reason=reason)
             for number, text, reason in sorted(self._aside, key=lambda entry: entry[0])
         )
+
+
+def name_rows(rows: Iterable[LyricRow]) -> str:
+    numbers = sorted({row.number for row in rows})
+    shown = ", ".join(map(str, numbers[:8])) + (", …" if numbers[8:] else "")
+    return f"{'lines' if numbers[1:] else 'line'} {shown} of the file"
 
 
 def milliseconds(hours: str | None, minutes: str | None, seconds: str, fraction: str | None) -> int:

@@ -1,19 +1,30 @@
 """Read a lyric file: decode, parse, filter, sort, and classify its rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from resources.lyric_files import subtitles, text_files
+from resources.lyric_files.columns import split_columns
+from resources.lyric_files.containers import unwrapped
 from resources.lyric_files.filtering import filter_rows
 from resources.lyric_files.language import language_of
 from resources.lyric_files.layers import assign_layers
 from resources.lyric_files.lrc import looks_like_lrc, parse_lrc
-from resources.lyric_files.lyrics import LyricFormat, LyricLine, Lyrics, ParsedFile
+from resources.lyric_files.lyrics import READER_VERSION, LyricFormat, LyricLine, Lyrics, ParsedFile
+from resources.lyric_files.pasted_ruby import mark_pasted_ruby
 from resources.lyric_files.plain_text import parse_plain_text
 from resources.lyric_files.text_files import Decoded, Unusable, decode, refusing
 from resources.lyric_files.timeline import gather_companions, in_sung_order, sung_lines
+from resources.lyric_files.ttml import looks_like_ttml, parse_ttml
 
-SUFFIXES = frozenset({".lrc", ".elrc", ".srt", ".vtt", ".ass", ".ssa", ".txt"})
+# Of several files for one track, the first in this order is read.
+SUFFIXES_BY_DETAIL = (
+    *(".lrc", ".elrc", ".lrcx", ".ttml", ".qrc", ".krc", ".yrc"),
+    *(".srt", ".vtt", ".ass", ".ssa", ".txt"),
+)
+SUFFIXES = frozenset(SUFFIXES_BY_DETAIL)
 
 _PARSERS: dict[LyricFormat, Callable[[list[tuple[int, str]], ParsedFile], None]] = {
     "lrc": parse_lrc,
@@ -28,8 +39,10 @@ _LANGUAGE_SAMPLE_LINES = 1_000
 
 def read_file(path: Path, *, encoding: str | None = None, language: str | None = None) -> Lyrics:
     """The lyrics in a file or a named pipe, or `Refused`."""
-    with refusing(str(path)):
-        return _read(decode(_first_bytes(path), str(path), encoding), language)
+    with refusing(str(path)), open_file(path) as file:
+        # A pipe has no size to ask for, so one byte too many is what shows a file is too large.
+        data = file.read(text_files.MAX_BYTES + 1)
+    return read_bytes(data, str(path), encoding=encoding, language=language)
 
 
 def read_bytes(
@@ -40,13 +53,14 @@ def read_bytes(
         return _read(decode(data, name, encoding), language)
 
 
-def _first_bytes(path: Path) -> bytes:
+@contextmanager
+def open_file(path: Path) -> Iterator[BinaryIO]:
+    """Open a file to read, and turn the system's errors into `Unusable`."""
     try:
         if path.is_dir():
             raise Unusable("it is a folder, not a file. Name a lyric file inside it.")
-        # A pipe has no size to ask for, so one byte too many is what shows a file is too large.
         with path.open("rb") as file:
-            return file.read(text_files.MAX_BYTES + 1)
+            yield file
     except (FileNotFoundError, NotADirectoryError, ValueError):
         raise Unusable("there is no such file. Check the path.") from None
     except PermissionError:
@@ -56,11 +70,8 @@ def _first_bytes(path: Path) -> bytes:
 
 
 def _read(decoded: Decoded, language: str | None) -> Lyrics:
-    parsed = ParsedFile(warnings=list(decoded.warnings))
-    text_files.reject_document(decoded.text)
-    rows = _numbered_rows(decoded.text)
-    form = _format_of([row for _, row in rows[:_FORMAT_SAMPLE_ROWS]])
-    _PARSERS[form](rows, parsed)
+    parsed = ParsedFile(language=language, warnings=list(decoded.warnings))
+    form = _parse(unwrapped(decoded.text, parsed), parsed)
     filter_rows(parsed)
     lines = _lines(parsed, language)
     if form != "text" and any(line.start_ms is None for line in lines):
@@ -74,7 +85,19 @@ def _read(decoded: Decoded, language: str | None) -> Lyrics:
         lines=lines,
         set_aside=parsed.all_set_aside(),
         warnings=tuple(parsed.warnings),
+        reader_version=READER_VERSION,
     )
+
+
+def _parse(text: str, parsed: ParsedFile) -> LyricFormat:
+    if looks_like_ttml(text):
+        parse_ttml(text, parsed)
+        return "vtt" if any(cue.start_ms is not None for cue in parsed.cues) else "text"
+    text_files.reject_document(text)
+    rows = _numbered_rows(text)
+    form = _format_of([row for _, row in rows[:_FORMAT_SAMPLE_ROWS]])
+    _PARSERS[form](rows, parsed)
+    return form
 
 
 def _numbered_rows(text: str) -> list[tuple[int, str]]:
@@ -103,7 +126,8 @@ def _lines(parsed: ParsedFile, language: str | None) -> tuple[LyricLine, ...]:
     ordered = in_sung_order(parsed.cues)
     cues = gather_companions(ordered)
     text_files.check_line_count(len(cues))
-    lines = sung_lines(assign_layers(cues, language, parsed.warnings), parsed)
+    layered = assign_layers(split_columns(cues, parsed), language, parsed.warnings)
+    lines = sung_lines(mark_pasted_ruby(layered, parsed), parsed)
     if not lines:
         reasons = dict.fromkeys(part.reason for part in parsed.all_set_aside())
         detail = f" (set aside: {'; '.join(reasons)})" if reasons else ""

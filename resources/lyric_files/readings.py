@@ -7,18 +7,18 @@ from typing import Any
 
 from resources.lyric_files.lyrics import WrittenReading
 
-_KANJI = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f々〆ヶ"
+KANJI = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f々〆ヶ"
 # Ruby travels inside a row's text as Unicode's annotation characters, which decoding has removed
 # from the file. That way no stage has to keep offsets right while it cuts and joins rows.
 _RUBY = "\ufff9(?P<base>[^\ufff9-\ufffb]*+)\ufffa(?P<ruby>[^\ufff9-\ufffb]*+)\ufffb"
 _BRACKET = r"[(（《\[【{〔](?P<kana>[ぁ-ゖァ-ヺー・]{1,30})[)）》\]】}〕]"
 _READING = re.compile(f"{_RUBY}|{_BRACKET}")
 _STRAY_MARK = re.compile("[\ufff9-\ufffb]")
-_WORD_BEFORE = re.compile(f"(?P<bar>[|｜])?(?P<kanji>[{_KANJI}]{{1,12}})(?P<tail>[ぁ-ゖ]{{0,3}})$")
+_WORD_BEFORE = re.compile(f"(?P<bar>[|｜])?(?P<kanji>[{KANJI}]{{1,12}})(?P<tail>[ぁ-ゖ]{{0,3}})$")
 _SHOUT = re.compile(
     r"(?:ラ{2,}|ナ{3,}|イ[ェエ][ーイ]+|ウォ[ーウォ]+|ヘイ|オー|フー|ワオ|ソレ|ハイ){1,9}"
 )
-_TO_KATAKANA = {code: code + 0x60 for code in range(ord("ぁ"), ord("ゖ") + 1)}
+TO_KATAKANA = {code: code + 0x60 for code in range(ord("ぁ"), ord("ゖ") + 1)}
 # 志 is こころざし: no kanji has a longer reading in common use.
 _MAX_KANA_PER_KANJI = 5
 
@@ -69,30 +69,35 @@ def _clean(text: str) -> str:
 def _length_read(word: re.Match[str], reading: str, following: str) -> int:
     """Return how many characters before the bracket the reading covers; 0 for a backing vocal."""
     kanji, tail = word["kanji"], word["tail"]
-    sound = reading.translate(_TO_KATAKANA)
+    sound = reading.translate(TO_KATAKANA)
     endings = [kanji[start:] + tail for start in range(len(kanji))]
     if tail:
         # 想い(おもい) is a reading and 愛してる(ずっと) is not. Only a dictionary can tell.
-        known = (len(e) for e in endings if reading.endswith(tail) and sound in _readings_of(e))
+        known = (len(e) for e in endings if reading.endswith(tail) and sound in readings_of(e))
         return next(known, 0)
     if len(reading) > _MAX_KANA_PER_KANJI * len(kanji) or _SHOUT.fullmatch(reading):
         return 0
     if word["bar"] or len(kanji) == 1:
         return len(kanji)
     # In 毎日故郷(ふるさと) the reading is the last word's alone.
-    inflected = sound + following.translate(_TO_KATAKANA)
+    inflected = sound + following.translate(TO_KATAKANA)
     for ending in endings:
-        if sound in _readings_of(ending) or inflected in _readings_of(ending + following):
+        if sound in readings_of(ending) or inflected in readings_of(ending + following):
             return len(ending)
     # A poetic reading is in no dictionary, but the word that it is given to usually is.
     if len(kanji) > len(reading):
-        return next((len(ending) for ending in endings if _readings_of(ending)), len(kanji))
+        return next((len(ending) for ending in endings if readings_of(ending)), len(kanji))
     return len(kanji)
 
 
 @lru_cache(maxsize=4096)
-def _readings_of(word: str) -> frozenset[str]:
+def readings_of(word: str) -> frozenset[str]:
     return frozenset(entry.reading_form() for entry in _dictionary().lookup(word))
+
+
+def read_aloud(text: str) -> str:
+    """Return the text's most likely reading, in katakana."""
+    return "".join(word.reading_form() for word in _dictionary().tokenizer().tokenize(text))
 
 
 @cache

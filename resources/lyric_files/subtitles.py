@@ -5,13 +5,22 @@ rest of the file is kept.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from resources.lyric_files.characters import trimmed, unescaped
-from resources.lyric_files.lyrics import Layer, LyricCue, LyricRow, ParsedFile, milliseconds
+from resources.lyric_files.columns import with_gaps
+from resources.lyric_files.lyrics import (
+    Layer,
+    LyricCue,
+    LyricRow,
+    ParsedFile,
+    TimedPiece,
+    milliseconds,
+)
 from resources.lyric_files.readings import ruby
 from resources.lyric_files.text_files import MAX_CUES, MAX_LINE_LENGTH, MAX_ROWS, check_line_count
+from resources.lyric_files.word_times import pieces_between
 
 _TIME = r"(?:(?:(\d{1,3}):)?(\d{1,3}):)?(\d{1,2})(?:[.,:](\d{1,3}))?"
 _ARROW = r"(?:[-–—]{1,3} ?>|→)"
@@ -26,6 +35,7 @@ _TAG = re.compile(
     r"|<(?:font|span|lang)\s[^<>]*+>|<[\d:.]{5,12}>|\{\\[^{}]*+\}|<rp>[^<>]*+</rp>",
     re.IGNORECASE,
 )
+_WORD_TIME = re.compile(f"<{_TIME}>")
 _VOICE = re.compile(r"<v(?:\.[^<>\s]*+)?\s([^<>]*+)>")
 _RUBY_TEXT = re.compile(r"<rt(?:\.[^<>\s]*+)?>")
 _RUBY_BOUNDARY = re.compile(r"(<ruby(?:\.[^<>\s]*+)?>|</rt>|</ruby>)")
@@ -37,6 +47,7 @@ Block = list[tuple[int, str]]
 _USUAL_FIELDS = "layer,start,end,style,name,marginl,marginr,marginv,effect,text"
 _ASS_TIME = re.compile(r"(\d{1,2}):(\d{1,2}):(\d{1,2})(?:[.,:](\d{1,3}))?")
 _OVERRIDE = re.compile(r"(?<!\\)\{([^{}]*+)\}")
+_KARAOKE = re.compile(r"\\(?:k[fo]?|K)(\d{1,6})")
 _DRAWING = re.compile(r"\\p(\d)")
 _FURIGANA = re.compile(r"([^|｜]+)[|｜][<!]?([ぁ-ヿ]+)")
 _TEMPLATED = re.compile(
@@ -74,6 +85,7 @@ def parse_subtitles(rows: list[tuple[int, str]], parsed: ParsedFile) -> None:
             sung = cue_rows(
                 [(n, part) for n, row in block[at + 1 :] for part in _plain_rows(row, n, parsed)],
                 milliseconds(*times.group(5, 6, 7, 8)),
+                _timed_words(" ".join(row for _, row in block[at + 1 :]), start),
             )
             if not sung:
                 parsed.set_aside(number, whole, "cue without text")
@@ -81,6 +93,13 @@ def parse_subtitles(rows: list[tuple[int, str]], parsed: ParsedFile) -> None:
         else:
             parsed.set_aside_broken(number, whole, "cue with broken times")
     _remove_rolling_copies(parsed)
+
+
+def _timed_words(text: str, start_ms: int) -> list[TimedPiece]:
+    pieces = pieces_between(
+        _WORD_TIME, text, lambda at: milliseconds(*at.group(1, 2, 3, 4)) - start_ms
+    )
+    return [piece._replace(text=_without_markup(_VOICE.sub("", piece.text))) for piece in pieces]
 
 
 def _remove_rolling_copies(parsed: ParsedFile) -> None:
@@ -104,13 +123,16 @@ def _is_flash(cue: LyricCue) -> bool:
     return 0 < (cue.rows[0].end_ms or 0) - (cue.start_ms or 0) <= _FLASH_MS
 
 
-def cue_rows(texts: list[tuple[int, str]], end_ms: int) -> tuple[LyricRow, ...]:
+def cue_rows(
+    texts: list[tuple[int, str]], end_ms: int | None, pieces: Sequence[TimedPiece] = ()
+) -> tuple[LyricRow, ...]:
     """The rows of one cue, tied together so that those in one language stay one line."""
     check_line_count(len(texts), MAX_ROWS)
-    kept = [(number, text) for number, raw in texts if (text := trimmed(raw))]
+    kept = [(number, text, raw) for number, raw in texts if (text := trimmed(raw))]
+    timed = tuple(pieces)
     return tuple(
-        LyricRow(number, text, end_ms, "\n" if index else None)
-        for index, (number, text) in enumerate(kept)
+        LyricRow(number, text, end_ms, "\n" if index else None, pieces=timed, gaps=with_gaps(raw))
+        for index, (number, text, raw) in enumerate(kept)
     )
 
 
@@ -233,11 +255,24 @@ def _event(fields: dict[str, str], number: int) -> LyricCue | None:
     if not (start and end and "text" in fields):
         return None
     texts = [(number, text) for text in _event_text(fields["text"]).split("\n")]
-    rows = cue_rows(texts, milliseconds(*end.group(1, 2, 3, 4)))
+    rows = cue_rows(texts, milliseconds(*end.group(1, 2, 3, 4)), _syllables(fields["text"]))
     style = fields.get("style", "").strip().lower()
     layer = next((layer for layer, name in _STYLE_LAYERS if name.search(style)), None)
     marked = tuple(row._replace(layer=layer) for row in rows)
     return LyricCue(milliseconds(*start.group(1, 2, 3, 4)), marked)
+
+
+def _syllables(text: str) -> list[TimedPiece]:
+    """Return the pieces that karaoke tags time. Each tag gives a length in centiseconds."""
+    pieces: list[TimedPiece] = []
+    for index, part in enumerate(_OVERRIDE.split(text)):
+        if index % 2:
+            for length in _KARAOKE.findall(part):
+                start = (pieces[-1].end_ms or 0) if pieces else 0
+                pieces.append(TimedPiece("", start, start + 10 * int(length)))
+        elif pieces:
+            pieces[-1] = pieces[-1]._replace(text=pieces[-1].text + _event_text(part))
+    return pieces
 
 
 def _event_text(text: str) -> str:

@@ -37,25 +37,32 @@ _SUPERSETS = {
 # chardet knows Big5 only as big5hkscs, which maps these signs differently from Windows.
 _BIG5_SIGNS = str.maketrans("•､‾∼♁☉¥¢£", "‧﹑¯～⊕⊙￥￠￡")
 _LOW_CONFIDENCE = 0.05
+# With few bytes outside ASCII, chardet is wrong at a higher confidence: (bytes, confidence).
+_FEW_LINES = (100, 0.2)
+_FEW_CJK_CHARACTERS = (24, 0.9)
 _SAVE_AS_TEXT = "Save the lyrics as plain text (.txt) first."
-_GIVE_LYRICS = "Give the song's lyric file (.lrc, .srt, .vtt, .ass or .txt)."
+_GIVE_LYRICS = "Give the song's lyric file (such as .lrc, .srt, .ttml or .txt)."
+_GIVE_TRACK = "Give it as a file whose name ends in its format, such as .mp3 or .flac."
+_EXPORT_AS_LRC = "Export it as LRC first."
 
 _SIGNATURES = (
     (rb"%PDF-\d", "a PDF", _SAVE_AS_TEXT),
     (rb"PK\x03\x04", "a DOCX document or another ZIP archive", _SAVE_AS_TEXT),
     (rb"\xd0\xcf\x11\xe0", "a Word or Office document", _SAVE_AS_TEXT),
-    (rb"ID3[\x02-\x04]|fLaC[\x00\x80]|OggS\x00|MThd\x00", "audio", _GIVE_LYRICS),
-    (rb"\xff[\xf1\xf3\xf9\xfb].*\x00|RIFF....WAVE|FORM....AIF", "audio", _GIVE_LYRICS),
+    (rb"ID3[\x02-\x04]|fLaC[\x00\x80]|OggS\x00|MThd\x00", "audio", _GIVE_TRACK),
+    (rb"\xff[\xf1\xf3\xf9\xfb].*\x00|RIFF....WAVE|FORM....AIF", "audio", _GIVE_TRACK),
     (rb"\x00...ftyp|\x1a\x45\xdf\xa3|\x30\x26\xb2\x75", "audio or video", _GIVE_LYRICS),
     (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", "an image", _GIVE_LYRICS),
     (rb"\x1f\x8b\x08|Rar!\x1a|7z\xbc\xaf", "a compressed archive", "Unpack it first."),
-    (rb"krc1.*[\x00-\x08\x80-\xff]", "an encrypted KRC file", "Export it as LRC first."),
+    (rb"krc1.*[\x00-\x08\x80-\xff]", "an encrypted KRC file", _EXPORT_AS_LRC),
+    (rb"\x98\x25\xb0\xac\xe3\x02", "an encrypted QRC file", _EXPORT_AS_LRC),
 )
 _DOCUMENTS = (
     (r"\{\\rtf", "an RTF document", _SAVE_AS_TEXT),
     (r"(?:<[?!][^<>]*>\s*)*<(?:!doctype html|html|head|body|meta)[\s>]", "HTML", _SAVE_AS_TEXT),
-    (r"<\?xml\s|<tt\s", "XML", "Convert it to LRC or SRT first."),
-    (r'(?:\[\s*)?\{\s*"(?![tc]")[^"\n]+"\s*:', "JSON", _GIVE_LYRICS),
+    (r"<\?xml\s", "XML other than TTML or QRC", "Convert it to LRC or SRT first."),
+    (r"(?=[a-f]*\d)[0-9a-f]{128}", "encrypted QRC or other hexadecimal data", _EXPORT_AS_LRC),
+    (r'(?:\[\s*)?\{\s*"(?![tc]")[^"\n]+"\s*:', "JSON other than LRCLIB's", _GIVE_LYRICS),
 )
 
 
@@ -119,8 +126,8 @@ def decode(data: bytes, name: str, encoding: str | None = None, *, strict: bool 
                 raise Unusable("it is binary data. If it is text, give its --encoding.")
             text = data.decode(codec, "replace")
             text = text.translate(_BIG5_SIGNS) if codec == "big5hkscs" else text
-            uncertain = found["confidence"] < _LOW_CONFIDENCE and not text.isascii()
-            if uncertain and strict:
+            uncertain = not text.isascii() and found["confidence"] < _confidence_needed(data, text)
+            if uncertain and strict and found["confidence"] < _LOW_CONFIDENCE:
                 raise Unusable("its encoding is uncertain. Save it as UTF-8.")
         else:
             (text, codec), uncertain = _decode_as(data, encoding), False
@@ -134,6 +141,12 @@ def decode(data: bytes, name: str, encoding: str | None = None, *, strict: bool 
     if CONTROL.search(text.rstrip("\x00\x1a")):
         warnings.append("Control characters were removed from the text.")
     return Decoded(normalized(text), codec, tuple(warnings))
+
+
+def _confidence_needed(data: bytes, text: str) -> float:
+    evidence = len(data.translate(None, bytes(range(128))))
+    limits = (_FEW_LINES, _FEW_CJK_CHARACTERS) if len(text) < len(data) else (_FEW_LINES,)
+    return max([_LOW_CONFIDENCE, *(needed for size, needed in limits if evidence <= size)])
 
 
 def decode_file(path: Path, name: str, *, strict: bool = True) -> str:

@@ -9,6 +9,7 @@ from resources.lyric_files.language import HAN, KANA, LATIN, main_script, script
 from resources.lyric_files.lyrics import LyricCue, LyricLine, LyricRow, ParsedFile
 from resources.lyric_files.readings import split_readings, without_ruby
 from resources.lyric_files.text_files import check_line_count, check_line_length
+from resources.lyric_files.word_times import word_times
 
 _BAR = re.compile(r"( \| | / |　/　)")
 # Tools that merge a translation in round its times differently.
@@ -137,6 +138,7 @@ def sung_lines(cues: list[LyricCue], parsed: ParsedFile) -> tuple[LyricLine, ...
             translation=translation,
             romanization=romanization,
             readings=readings,
+            word_times=() if start_ms is None else word_times(text, row.pieces, start_ms),
         )
         lines.extend([line] * row.times_sung)
     return tuple(lines)
