@@ -48,6 +48,7 @@ def assemble(tx: sa.Connection, record: SongRecord) -> Song:
             "number": number,
             "start_ms": lyric.start_ms,
             "end_ms": lyric.end_ms,
+            "word_times": lyric.word_times,
             "file_translation": lyric.translation or line.file_translation,
             "file_romanization": lyric.romanization or line.file_romanization,
         }

@@ -15,6 +15,7 @@ from pipelines.song_analysis.exports.text import clock
 from pipelines.song_analysis.request import SongRequest
 from pipelines.song_analysis.result import Line, Song
 from resources.errors import Refused
+from resources.text import printable
 
 if TYPE_CHECKING:
     import sqlalchemy as sa
@@ -32,7 +33,8 @@ _SET_ASIDE_SHOWN = 8
 def song(files: Sequence[Path], detach: bool, as_json: bool, **options: Any) -> None:
     """Analyse lyrics line by line.
 
-    FILE is LRC, SRT, VTT, ASS or plain text, a folder of them, or - for standard input.
+    FILE is a lyric file (LRC, SRT, VTT, ASS, TTML, QRC, KRC, LRCLIB's JSON or plain text), an
+    audio file with lyrics in its tags or beside it, a folder of them, or - for standard input.
     """
     from pipelines.core.cli.running import run_files
     from pipelines.song_analysis import submission
@@ -51,19 +53,24 @@ def song(files: Sequence[Path], detach: bool, as_json: bool, **options: Any) -> 
         if path == Path("-"):
             return submission.submit_text(home, piped, "standard input", request)
         if path.is_dir():
-            raise Refused(f"{path}: the folder has no lyric files (LRC, SRT, VTT, ASS or TXT).")
-        return submission.submit_file(home, path, request)
+            raise Refused(f"{path}: the folder has no lyric files, and no audio with lyrics.")
+        item = submission.submit_file(home, path, request)
+        if detach or len(paths) > 1:  # Only a single song is printed with its warnings.
+            for warning in submission.warnings_of(home, item):
+                click.echo(printable(f"Warning: {path}: {warning}"), err=True)
+        return item
 
     run_files(home, paths, submit, detach=detach, as_json=as_json)
 
 
 def _expand(paths: Sequence[Path]) -> Iterator[Path]:
-    """Replace each folder by its lyric files. Keep an empty folder, so that it is refused."""
-    from pipelines.song_analysis.submission import is_lyric_file
+    """Replace each folder by its songs. Keep an empty folder, so that it is refused."""
+    from pipelines.song_analysis.folders import find_songs, one_per_track
 
-    for path in dict.fromkeys(paths):
-        inside = sorted(path.rglob("*")) if path.is_dir() else []
-        found = [p for p in inside if p.is_file() and is_lyric_file(p.relative_to(path))]
+    for path in one_per_track(list(dict.fromkeys(paths))):
+        found, wordless = find_songs(path) if path.is_dir() else ([], [])
+        for track in wordless:
+            click.echo(printable(f"Skipped {track}: it has no lyrics."), err=True)
         yield from found or [path]
 
 

@@ -14,6 +14,8 @@ from resources.lyric_files import MAX_BYTES, decode
 _MAX_LINE_LENGTH = 2000
 _ARROW = re.compile(r"\s*(?:=>|->|→|=|＝)\s*")
 _COLON = re.compile(r"\s*(?::\s|：)\s*")
+# JSON can escape what no text may hold, and what the database cannot store.
+_NOT_TEXT = re.compile(r"[\x00\x1b\ud800-\udfff]")
 _HEADERS = {"term", "source", "original", "word", "原文", "术语", "術語", "用語", "용어"}
 _TRANSLATION_HEADERS = {"translation", "target", "meaning", "译文", "譯文", "翻译", "訳", "번역"}
 
@@ -67,11 +69,16 @@ def _entries(text: str, path: Path) -> Iterator[tuple[int, str, str]]:
     if text.lstrip().startswith("{"):
         try:
             table = json.loads(text)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise Refused(f"{path}: the glossary is not valid JSON: {error}.") from None
         for term, translation in table.items():
             if not isinstance(translation, str):
                 raise Refused(f"{path}: the translation of {term!r} must be text.")
+            if broken := _NOT_TEXT.search(term + translation):
+                raise Refused(
+                    f"{path}: the entry for {term!r} has {broken[0]!a}, which is a control code or "
+                    "half of a character such as an emoji. Remove it, or type it again."
+                )
             yield 1, term.strip(), translation.strip()
         return
     rows = [(number, cells) for number, cells in _rows(text) if cells]

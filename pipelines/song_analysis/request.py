@@ -41,7 +41,8 @@ def _instructions(typed: str) -> str | None:
 
 class SongRequest(Request):
     path: InputPath = field(
-        "A lyric file. A relative path starts where `up` was started.", label="A lyric file's path"
+        "A lyric file or an audio file. A relative path starts where `up` was started.",
+        label="A lyric file's path",
     )
     to: Annotated[str | None, checked(_language)] = field(
         "Translate into this language. Default: your locale's.",

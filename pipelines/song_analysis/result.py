@@ -3,7 +3,7 @@
 from typing import Literal
 
 from resources.frozen import Frozen
-from resources.lyric_files.lyrics import SetAside
+from resources.lyric_files.lyrics import SetAside, WordTime
 
 ReadingSource = Literal["dictionary", "model", "file", "person"]
 Level = Literal["beginner", "intermediate", "advanced"]
@@ -57,6 +57,7 @@ class Line(Frozen):
     notes: tuple[Note, ...] = ()
     file_translation: str | None = None
     file_romanization: str | None = None
+    word_times: tuple[WordTime, ...] = ()
     corrected: tuple[Literal["translation", "reading", "meaning", "note", "split"], ...] = ()
     revised: bool = False
     warnings: tuple[str, ...] = ()

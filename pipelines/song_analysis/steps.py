@@ -15,7 +15,7 @@ from pipelines.core import views
 from pipelines.core.errors import Failure
 from pipelines.core.run_lease import NotRunnable, RunLease, RunStopped
 from pipelines.core.steps import StepContext, StepFailed, StepRecord, fail_item, run_step
-from pipelines.song_analysis import assembly, exports, lifecycle
+from pipelines.song_analysis import assembly, exports, lifecycle, rereading
 from pipelines.song_analysis.assembly import SongOutcome, judge
 from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.lifecycle import lines_of, step_id, tasks
@@ -322,6 +322,10 @@ def _queue_lines(tx: sa.Connection, record: SongRecord, plans: Sequence[LinePlan
     alike = {each for each in alike if SongRecord.load(tx, each).guidance == record.guidance}
     results = {e.fingerprint: e.result for e in earlier if e.result and e.job_id in alike}
     corrections = {e.fingerprint: e.correction for e in earlier if e.correction is not None}
+    old_results, old_corrections = rereading.take_over(tx, record, plans)
+    for key, fingerprint in fingerprints.items():
+        results.setdefault(fingerprint, old_results.get(key))
+        corrections.setdefault(fingerprint, old_corrections.get(key))
     rows = [
         SONG_STEP.new_row(
             step_id(record.id, plan.key),

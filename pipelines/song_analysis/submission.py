@@ -1,41 +1,35 @@
 """Submit a song: read its lyrics, derive its id, and create or retry it."""
 
+import hashlib
+import io
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from pipelines.core import commands as items
 from pipelines.core.kind import Item, RetryRequest, Source
-from pipelines.song_analysis import commands, exports, lifecycle
+from pipelines.song_analysis import commands, exports, lifecycle, rereading
 from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.kind import SONGS
-from pipelines.song_analysis.records import Guidance
+from pipelines.song_analysis.records import Guidance, SongRecord
 from pipelines.song_analysis.request import SongRequest
 from pipelines.song_analysis.states import SongState
 from pipelines.song_analysis.tables import analysis_jobs
 from resources.digest import digest
-from resources.errors import blaming_setting
+from resources.errors import Refused, blaming_setting
 from resources.home import Home
 from resources.languages import language_tag, users_language
 from resources.limits import budgets
 from resources.llm.providers import choose_model
-from resources.lyric_files import SUFFIXES, read_bytes, read_file
+from resources.lyric_files import read_bytes, read_file, tracks
 from resources.lyric_files.lyrics import Lyrics
 from resources.store.leases import kill_frozen_workers
-from resources.system.files import make_folder, safe_name
+from resources.system.files import absolute, make_folder, safe_name, write_or_explain
 from resources.text import printable
 
 jobs = analysis_jobs.c
-
-
-def is_lyric_file(relative: Path) -> bool:
-    """Whether to take a file from a folder: not hidden ones, and not our own exports."""
-    name = relative.name.lower()
-    ours = name.endswith(tuple(format.suffix for format in exports.FORMATS.values()))
-    hidden = any(part.startswith((".", "~$")) for part in relative.parts)
-    return relative.suffix.lower() in SUFFIXES and not ours and not hidden
 
 
 def submit(home: Home, request: SongRequest) -> Item:
@@ -43,15 +37,38 @@ def submit(home: Home, request: SongRequest) -> Item:
 
 
 def submit_file(home: Home, path: Path, request: SongRequest, *, retry: bool = True) -> Item:
-    """Submit a file with the request's options. `retry` also retries a song that exists."""
-    lyrics = read_file(path, encoding=request.encoding, language=request.source_language)
-    source = printable(str(path.resolve())) if path.is_file() else None
+    """Submit a lyric file or a track. `retry` also retries a song that exists."""
+    options = {"encoding": request.encoding, "language": request.source_language}
+    if tracks.is_audio(path):
+        lyrics, file = tracks.read_track(path, **options)
+        lyrics, request = _with_player(lyrics, request, path)
+    else:
+        lyrics, file = read_file(path, **options), path
+    source = printable(str(file.resolve())) if file.is_file() else None
     return _submit(home, lyrics, printable(path.stem), source, request, retry)
 
 
 def submit_dropped_file(home: Home, path: Path) -> Item:
-    """Submit an inbox file. Never retry, because a sync tool may touch a canceled song's file."""
+    """Submit an inbox file. Never retry, because a sync tool may touch a canceled song's file.
+
+    A track and its lyric file are one song, whichever arrives first.
+    """
+    if tracks.has_lyrics_format(path):
+        for track in filter(tracks.is_audio, tracks.files_beside(path)):
+            with suppress(Refused):  # The lyric file alone may still do.
+                return submit_file(home, track, SongRequest(path=track), retry=False)
     return submit_file(home, path, SongRequest(path=path), retry=False)
+
+
+def submit_upload(home: Home, data: bytes, name: Path, request: SongRequest) -> Item:
+    """Submit an uploaded lyric file or track. A track is kept in the home, for the player."""
+    if not tracks.is_audio(name):
+        return submit_text(home, data, name.name, request, title=name.stem)
+    lyrics = tracks.read_tagged(io.BytesIO(data), name.name, language=request.source_language)
+    kept = home.path / "uploads" / f"{hashlib.sha256(data).hexdigest()[:32]}{name.suffix.lower()}"
+    write_or_explain(kept, data)
+    lyrics, request = _with_player(lyrics, request, kept)
+    return _submit(home, lyrics, name.stem, None, request, retry=True)
 
 
 def submit_text(
@@ -61,6 +78,26 @@ def submit_text(
     lyrics = read_bytes(data, name, encoding=request.encoding, language=request.source_language)
     title = title or lyrics.title or lyrics.lines[0].text[:30]
     return _submit(home, lyrics, title, None, request, retry=True)
+
+
+def warnings_of(home: Home, item: Item) -> tuple[str, ...]:
+    with home.store.read() as tx:
+        return SongRecord.load(tx, item.id).lyrics.warnings
+
+
+def _with_player(lyrics: Lyrics, request: SongRequest, track: Path) -> tuple[Lyrics, SongRequest]:
+    """Attach a track to the study sheet, or warn if the sheet cannot play it."""
+    if request.audio:
+        return lyrics, request
+    try:
+        exports.audio_url(track)
+    except Refused as refusal:
+        return _warned(lyrics, f"The study sheet has no player. {refusal}"), request
+    return lyrics, request.model_copy(update={"audio": absolute(track)})
+
+
+def _warned(lyrics: Lyrics, warning: str) -> Lyrics:
+    return lyrics.model_copy(update={"warnings": (*lyrics.warnings, printable(warning))})
 
 
 def _submit(
@@ -89,33 +126,56 @@ def _submit(
             item.id,
             guidance,
             title=lyrics.title or name,
-            lyrics=lyrics.model_dump(mode="json", exclude_defaults=True),
+            lyrics=_as_json(lyrics),
             target_language=to,
             model=model,
             glossary=glossary,
             **where,
             **audio,
         )
-        if created or not retry:
-            return item
-        if changes := {**(where if request.out else {}), **audio}:
-            tx.execute(analysis_jobs.update().where(jobs.id == item.id), changes)
         finished = items.lock(tx, item).state == SongState.SUCCEEDED
+        record = SongRecord.load(tx, item.id)
+        if created:
+            if notice := rereading.notice(tx, record):
+                _update(tx, item, lyrics=_as_json(_warned(lyrics, notice)))
+            return item
+        if not retry and (record.audio or not audio):
+            return item
+        completed = _as_json(_completed(record.lyrics, lyrics))
+        _update(tx, item, lyrics=completed, **(where if request.out else {}), **audio)
     if not finished:
-        items.retry(home, item, RetryRequest(Source.RESUBMISSION))
+        if retry:
+            items.retry(home, item, RetryRequest(Source.RESUBMISSION))
     elif not home.settings.candidate:  # Its folder holds the live release's files.
         commands.export(home, item.id)
     return item
 
 
+def _completed(stored: Lyrics, read: Lyrics) -> Lyrics:
+    """Add what the same lines now come with: word times, an artist, a newer reader's warnings."""
+    has_word_times = any(line.word_times for line in read.lines)
+    is_newer = read.reader_version > stored.reader_version
+    return stored.model_copy(
+        update={
+            "lines": read.lines if has_word_times else stored.lines,
+            "artist": stored.artist or read.artist,
+            "warnings": read.warnings if is_newer else stored.warnings,
+            "reader_version": read.reader_version,
+        }
+    )
+
+
+def _update(tx: sa.Connection, item: Item, **values: object) -> None:
+    tx.execute(analysis_jobs.update().where(jobs.id == item.id), values)
+
+
+def _as_json(lyrics: Lyrics) -> dict[str, object]:
+    return lyrics.model_dump(mode="json", exclude_defaults=True)
+
+
 def _song_id(lyrics: Lyrics, to: str, model: str | None, *options: Mapping[str, str]) -> str:
     """Derive the id from the lines, so that encoding, file name and credits do not change it."""
-    lines = [
-        [line.text, line.start_ms, line.end_ms, line.translation, line.romanization]
-        + [(each.start, each.end, each.reading) for each in line.readings]
-        for line in lyrics.lines
-    ]
-    return f"{SONGS.name}-{digest(lines, lyrics.language, to, model, *options)}"
+    return f"{SONGS.name}-{digest(*rereading.identity(lyrics), to, model, *options)}"
 
 
 def _free_stem(

@@ -69,8 +69,8 @@ def pair_blocks(
     for number, label in labels.items():
         parsed.set_aside(number, label, "label of a block")
     if filled[0] is not heading:
-        for row in sung_rows(heading.rows):
-            parsed.set_aside(row.number, row.text, "heading above the first block")
+        for above in sung_rows(heading.rows):
+            parsed.set_aside(above.number, above.text, "heading above the first block")
     for block in filled:
         block.sung = sung_rows(block.rows)
     _add_cues(filled, parsed)

@@ -129,7 +129,7 @@ def _unknown_roles(cues: list[LyricCue]) -> Iterator[LyricRow]:
 def _is_heading(row: LyricRow, index: int, parsed: ParsedFile) -> bool:
     """Whether a row above the first sung one names the song, as in "Title - Artist"."""
     text, cue = row.text, parsed.cues[index]
-    if len(text) > 300 or index > 20:
+    if len(text) > 300 or index > 100:
         return False
     names = [name.casefold() for name in (parsed.title, parsed.artist) if name]
     is_early = (cue.start_ms or 0) < 1000
@@ -139,12 +139,12 @@ def _is_heading(row: LyricRow, index: int, parsed: ParsedFile) -> bool:
         return True
     below = [
         each
-        for other in parsed.cues[index + 1 : index + 40]
+        for other in parsed.cues[index + 1 : index + 60]
         if other.start_ms is None or other.start_ms != cue.start_ms or is_credit(_first(other))
         for each in other.rows
         if not _FILLER.fullmatch(each.text)
     ]
-    if not below or is_credit(text):
+    if not below or _why_not_sung(text):
         return False
     if not has_dash:
         # The title alone is often a sung line too, but then no credits and lyrics follow it.

@@ -20,9 +20,10 @@ MAX_CUES = 4 * MAX_LINES
 # A row with its markup still in it. Karaoke effects take many characters for each sung one.
 MAX_ROW_LENGTH = 100 * MAX_LINE_LENGTH
 
+_CJK_ENCODINGS = ("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949")
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "iso2022_jp_2", "cp949", "koi8-r", "cp874"),
+    *(*_CJK_ENCODINGS, "iso2022_jp_2", "koi8-r", "cp874"),
     *(f"cp{page}" for page in range(1250, 1259)),
 )
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
@@ -37,9 +38,6 @@ _SUPERSETS = {
 # chardet knows Big5 only as big5hkscs, which maps these signs differently from Windows.
 _BIG5_SIGNS = str.maketrans("•､‾∼♁☉¥¢£", "‧﹑¯～⊕⊙￥￠￡")
 _LOW_CONFIDENCE = 0.05
-# With few bytes outside ASCII, chardet is wrong at a higher confidence: (bytes, confidence).
-_FEW_LINES = (100, 0.2)
-_FEW_CJK_CHARACTERS = (24, 0.9)
 _SAVE_AS_TEXT = "Save the lyrics as plain text (.txt) first."
 _GIVE_LYRICS = "Give the song's lyric file (such as .lrc, .srt, .ttml or .txt)."
 _GIVE_TRACK = "Give it as a file whose name ends in its format, such as .mp3 or .flac."
@@ -126,7 +124,7 @@ def decode(data: bytes, name: str, encoding: str | None = None, *, strict: bool 
                 raise Unusable("it is binary data. If it is text, give its --encoding.")
             text = data.decode(codec, "replace")
             text = text.translate(_BIG5_SIGNS) if codec == "big5hkscs" else text
-            uncertain = not text.isascii() and found["confidence"] < _confidence_needed(data, text)
+            uncertain = not text.isascii() and found["confidence"] < _confidence_needed(data, codec)
             if uncertain and strict and found["confidence"] < _LOW_CONFIDENCE:
                 raise Unusable("its encoding is uncertain. Save it as UTF-8.")
         else:
@@ -143,10 +141,12 @@ def decode(data: bytes, name: str, encoding: str | None = None, *, strict: bool 
     return Decoded(normalized(text), codec, tuple(warnings))
 
 
-def _confidence_needed(data: bytes, text: str) -> float:
+def _confidence_needed(data: bytes, codec: str) -> float:
+    """Ask for more where few bytes are outside ASCII, as chardet is then wrong more often."""
     evidence = len(data.translate(None, bytes(range(128))))
-    limits = (_FEW_LINES, _FEW_CJK_CHARACTERS) if len(text) < len(data) else (_FEW_LINES,)
-    return max([_LOW_CONFIDENCE, *(needed for size, needed in limits if evidence <= size)])
+    if codec in _CJK_ENCODINGS and evidence <= 24:
+        return 0.9
+    return 0.2 if evidence <= 100 and not codec.startswith("utf") else _LOW_CONFIDENCE
 
 
 def decode_file(path: Path, name: str, *, strict: bool = True) -> str:

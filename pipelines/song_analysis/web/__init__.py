@@ -54,7 +54,7 @@ def submit_lyrics(home: Home, form: Form) -> Item | None:
     if isinstance(upload, UploadFile) and upload.filename:
         name = Path(printable(upload.filename))
         request = form.parse(SongRequest, path=name)
-        return submission.submit_text(home, upload.file.read(), name.name, request, title=name.stem)
+        return submission.submit_upload(home, upload.file.read(), name, request)
     if lyrics := form.text("lyrics"):
         request = form.parse(SongRequest, path=Path("-"), encoding=None)
         return submission.submit_text(home, lyrics.encode(), "The pasted text", request)

@@ -67,3 +67,12 @@ def test_swapped_columns_and_a_code_fence_give_the_same_glossary(tmp_path, text)
     path = tmp_path / "glossary.csv"
     path.write_text(text, encoding="utf-8")
     assert read_glossary(path) == {"故郷": "home"}
+
+
+@pytest.mark.parametrize("entry", [r'"river": "Fluss \ud83d"', r'"\udc00": "x"', r'"a": "\u0000"'])
+def test_json_that_escapes_half_a_character_is_refused_in_one_printable_line(tmp_path, entry):
+    path = tmp_path / "terms.json"
+    path.write_text(f"{{{entry}}}")
+    with pytest.raises(Refused, match="half of a character") as refusal:
+        read_glossary(path)
+    assert str(refusal.value).isprintable()
