@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from resources.lyric_files.language import LATIN, language_of, main_script
+from resources.lyric_files.language import LATIN, are_different_languages, language_of, main_script
 from resources.lyric_files.lyrics import Layer, LyricCue, LyricRow, NumberedRows, ParsedFile
 
 _LANGUAGE = (
@@ -58,9 +58,12 @@ def pair_blocks(
     has_lyrics = any(block.layer in (None, "original") for block in filled)
     if heading.rows and (len(heading.rows) > _MAX_HEADING_ROWS or not has_lyrics):
         filled.insert(0, heading)
-    if len(filled) < 2:
+    if len(filled) < 2 or (len(labels) == 1 and _are_one_language(*filled)):
         return False
-    if not any(block.layer for block in filled):
+    kinds = {block.layer for block in filled}
+    if kinds == {"original"}:
+        return False
+    if kinds == {None}:
         parsed.warnings.append(
             "Parts of the file are labelled with languages, and all were read as sung. "
             "If one is a translation, label it `Translation`."
@@ -81,7 +84,15 @@ def _is_label(row: str) -> bool:
     return len(row) <= 50 and any(map(str.isalpha, row)) and bool(_LABEL.fullmatch(row))
 
 
+def _are_one_language(above: _Block, below: _Block) -> bool:
+    """Whether a single label has one language on both sides, as a sung word "Original" would."""
+    first, second = ([row for _, row in block.rows] for block in (above, below))
+    return main_script(first) == main_script(second) and not are_different_languages(first, second)
+
+
 def _layer_of(label: str) -> Layer | None:
+    if re.fullmatch(rf"\W*(?:{_LYRICS})\W*", label, re.IGNORECASE):
+        return "original"
     return next((layer for layer, words in _WORDS.items() if re.search(words, label, re.I)), None)
 
 

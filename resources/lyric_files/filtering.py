@@ -105,6 +105,8 @@ def filter_rows(parsed: ParsedFile) -> None:
     for index, cue in enumerate(parsed.cues):
         kept: list[LyricRow] = []
         for row in cue.rows:
+            if row.layer and not kept and not cue.rows[0].layer:
+                continue  # It translates or romanises a row that was set aside.
             if row not in verdicts:
                 is_heading = not has_begun and _is_heading(row, index, parsed)
                 if is_heading:

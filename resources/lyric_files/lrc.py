@@ -165,9 +165,9 @@ def _add_krc_layers(
                 f"{len(timed)}, so it was not used."
             )
             continue
-        for (starts, rows), text in zip(timed, texts, strict=True):
+        for (_, rows), text in zip(timed, texts, strict=True):
             if text:
-                blocks.append((starts, [LyricRow(rows[0].number, text, layer=layer)]))
+                rows.insert(1, LyricRow(rows[0].number, text, layer=layer))
 
 
 def _after_tags(row: str) -> int:

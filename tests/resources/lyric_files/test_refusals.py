@@ -2,6 +2,7 @@
 
 import os
 import threading
+from itertools import combinations
 from pathlib import Path
 
 import pytest
@@ -104,3 +105,22 @@ def test_a_file_cut_inside_a_character_is_read_with_a_warning():
     lyrics = read_bytes("兎追いしかの山\n小鮒釣りしかの川".encode()[:-1], "song")
     assert lyrics.lines[0].text == "兎追いしかの山"
     assert "--encoding" in lyrics.warnings[0]
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "cp932", "big5", "euc_jp"])
+def test_a_few_lines_in_a_legacy_encoding_are_right_or_give_a_warning(encoding):
+    rows = [
+        "長亭外",
+        "古道邊",
+        "芳草碧連天",
+        "夕陽山外山",
+        "天之涯",
+        "月亮",
+        "忘れがたき故郷",
+        "さくら",
+    ]
+    for count in (1, 2, 3):
+        for chosen in combinations(rows, count):
+            data = "\n".join(chosen).encode(encoding, "ignore")
+            text, _, warnings = decode(data, "song")
+            assert text == data.decode(encoding) or "--encoding" in warnings[0]
