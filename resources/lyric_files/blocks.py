@@ -46,7 +46,7 @@ def pair_blocks(
     rows: NumberedRows, parsed: ParsedFile, sung_rows: Callable[[NumberedRows], list[LyricRow]]
 ) -> bool:
     """Add a cue for each line with its companions. Return False if there are no such blocks."""
-    labels = {number: row for number, row in rows if _is_label(row)}
+    labels = {number: row for number, row in rows if is_label(row)}
     blocks = {"": (block := _Block("", None))}
     for number, row in rows:
         if number in labels:
@@ -80,7 +80,7 @@ def pair_blocks(
     return True
 
 
-def _is_label(row: str) -> bool:
+def is_label(row: str) -> bool:
     return len(row) <= 50 and any(map(str.isalpha, row)) and bool(_LABEL.fullmatch(row))
 
 

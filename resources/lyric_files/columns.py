@@ -11,6 +11,7 @@ from statistics import median
 from resources.lyric_files.language import (
     HAN,
     HAN_CHARACTER,
+    HANGUL,
     KANA,
     KANA_CHARACTER,
     LATIN,
@@ -19,6 +20,7 @@ from resources.lyric_files.language import (
     main_script,
     script_of,
 )
+from resources.lyric_files.layers import likeness
 from resources.lyric_files.lyrics import LyricCue, LyricRow, ParsedFile, name_rows
 
 _THIN_SPACE = "\u2002-\u200a\u202f"
@@ -37,6 +39,8 @@ _SCRIPT_CHANGE = re.compile(
 _HANGUL_CHARACTER = re.compile("[가-힣]")
 _SAMPLE_ROWS = 300
 _MAX_COLUMNS = 3
+# The least `_length` of an English translation, as a multiple of its line's.
+_SHORTEST_ENGLISH = {KANA: 1.25, HAN: 1.1, HANGUL: 0.95}
 
 
 def with_gaps(raw: str) -> str:
@@ -55,13 +59,13 @@ def split_columns(cues: list[LyricCue], parsed: ParsedFile) -> list[LyricCue]:
     unsure: list[LyricRow] = []
     for separator in (*_DELIBERATE, _WIDE_SPACE):
         table = {row: cells for row in sample if (cells := _parts(row, separator)[::2])[1:]}
-        if _is_translated(list(table.values()), len(sample), separator is not _WIDE_SPACE):
+        if _has_columns(table, sample, is_deliberate=separator is not _WIDE_SPACE):
             return _split(cues, set(rows), separator, list(table.values()), parsed)
         mixed = [row for row, cells in table.items() if _changes_script(cells)]
         if separator is not _WIDE_SPACE or len(mixed) * 3 > len(sample):
             unsure += mixed
     loose = {row: cells for row in sample if (cells := _at_script_change(row.text))}
-    if len(sample) > 2 and _is_translated(list(loose.values()), len(sample), False):
+    if len(sample) > 2 and _has_columns(loose, sample, is_deliberate=False):
         unsure += [row for row in loose if " | " not in row.text and " / " not in row.text]
     _warn_of_whole_rows(unsure, parsed)
     return cues
@@ -90,10 +94,27 @@ def _changes_script(cells: list[str]) -> bool:
     return len(scripts) > 1
 
 
-def _is_translated(table: list[list[str]], row_count: int, is_deliberate: bool) -> bool:
-    """Whether the last cells of these rows could be translations of the first."""
-    if len(table) < max(2, row_count * (0.5 if is_deliberate else 0.7)):
+def _has_columns(
+    split: dict[LyricRow, list[str]], rows: list[LyricRow], *, is_deliberate: bool
+) -> bool:
+    table = list(split.values())
+    if len(table) < max(2, len(rows) * (0.5 if is_deliberate else 0.7)):
         return False
+    if is_deliberate:  # Of three columns, the outer two may both be in Latin letters.
+        return _is_translated(table, 0.5) or _is_translated([cells[:2] for cells in table], 0.5)
+    ours, theirs = (main_script(cells[end] for cells in table) for end in (0, -1))
+    if theirs != LATIN or ours == LATIN:
+        return _is_translated(table, 0.5)
+    # Many songs end their lines in English, so here it takes more to call it a translation.
+    untranslated = sum(row not in split and script_of(row.text) != LATIN for row in rows)
+    if untranslated * 10 > len(rows) or _sings_english(table):
+        return False
+    is_romanized = median(likeness(cells[-1], cells[0], ours) for cells in table) > 0.8
+    return _is_translated(table, 0.5 if is_romanized else _SHORTEST_ENGLISH.get(ours, 0.8))
+
+
+def _is_translated(table: list[list[str]], least_ratio: float) -> bool:
+    """Whether the last cells of these rows could be translations of the first."""
     first, last = [cells[0] for cells in table], [cells[-1] for cells in table]
     ours, theirs = main_script(first), main_script(last)
     if NO_LETTERS in (ours, theirs):
@@ -104,10 +125,8 @@ def _is_translated(table: list[list[str]], row_count: int, is_deliberate: bool) 
     # A refrain follows many different lines. A translation follows one.
     if fitting < 0.85 * len(table) or len(set(last)) < 0.7 * len(set(first)):
         return False
-    if theirs == LATIN != ours and not is_deliberate and _sings_english(table):
-        return False
     ratio = median(_length(cells[-1]) / max(1, _length(cells[0])) for cells in table)
-    return (0.5 if is_deliberate or theirs != LATIN else 0.9) <= ratio <= 4
+    return least_ratio <= ratio <= 4
 
 
 def _sings_english(table: list[list[str]]) -> bool:
@@ -136,7 +155,9 @@ def _split(
 ) -> list[LyricCue]:
     scripts = main_script(c[0] for c in table), main_script(c[-1] for c in table)
     width = Counter(map(len, table)).most_common(1)[0][0]
-    has_middle = width == _MAX_COLUMNS and scripts[0] != main_script(c[1] for c in table)
+    has_middle = width == _MAX_COLUMNS and (
+        separator is not _WIDE_SPACE or scripts[0] != main_script(c[1] for c in table)
+    )
     columns: dict[LyricRow, tuple[LyricRow, ...]] = {}
     unsure = []
     for row in rows:

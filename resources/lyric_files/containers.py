@@ -13,17 +13,20 @@ LRCLIB_FIELD = re.compile(r'"(?:synced|plain)Lyrics"\s*:')
 _QRC = re.compile(r"\s*+(?:<\?xml[^<>]*+>\s*+)?<QrcInfos")
 # An XML parser would turn the attribute's line breaks into spaces, and refuse its bare quotes.
 _QRC_CONTENT = re.compile(r'LyricContent="(.*?)(?:" {0,9}/>|\Z)', re.DOTALL)
+# Text that is copied from a chat or a forum often has these around it.
+_CODE_FENCE = re.compile(r"^```\w{0,10}$", re.MULTILINE)
 _LINE_BREAK = re.compile("&#(?:10|x0?[aA]);")
 
 
 def unwrapped(text: str, parsed: ParsedFile) -> str:
     """Return the LRC or plain text inside `text`, or else `text` itself."""
+    text = _CODE_FENCE.sub("", text)
     if _QRC.match(text):
         content = _QRC_CONTENT.search(text)
         if not content or not content[1].strip():
             raise Unusable("it is a QRC file without lyrics.")
         return "\n" * text.count("\n", 0, content.start()) + _LINE_BREAK.sub("\n", content[1])
-    if text.lstrip().startswith(("{", "[")) and LRCLIB_FIELD.search(text):
+    if LRCLIB_FIELD.search(text):
         return _from_lrclib(text, parsed)
     return text
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
+from resources.lyric_files.language import LATIN, script_of
 from resources.lyric_files.lyrics import LyricCue, LyricRow, ParsedFile
 from resources.lyric_files.readings import without_ruby
 from resources.lyric_files.text_files import MAX_ROWS, check_line_count, check_line_length
@@ -149,6 +150,10 @@ def _is_heading(row: LyricRow, index: int, parsed: ParsedFile) -> bool:
     if not below or _why_not_sung(text):
         return False
     if not has_dash:
+        if parsed.artist and parsed.artist.casefold() == text.casefold():
+            return parsed.artist != parsed.title and cue.start_ms is not None
+        if text == parsed.title and below[0].text == parsed.artist != parsed.title:
+            return True
         # The title alone is often a sung line too, but then no credits and lyrics follow it.
         rest = [each.text for each in below if each.text.casefold() not in names]
         is_named = text.casefold() in names or (cue.start_ms == 0 and row.end_ms is None)
@@ -162,7 +167,8 @@ def _is_heading(row: LyricRow, index: int, parsed: ParsedFile) -> bool:
     else:
         stands_apart = is_early
     is_capitalized = not any(word[0].islower() for word in _MINOR_WORDS.sub("", text).split())
-    return stands_apart and is_capitalized and not any(_DASH.search(each.text) for each in below)
+    is_name = is_capitalized or (cue.start_ms == 0 and script_of(text) != LATIN)
+    return stands_apart and is_name and not any(_DASH.search(each.text) for each in below)
 
 
 def _first(cue: LyricCue) -> str:

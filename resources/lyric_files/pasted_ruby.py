@@ -1,11 +1,21 @@
 """Find the readings that copying a web page leaves after their kanji, as in 窓まどを開あけて."""
 
 import re
+from functools import lru_cache
 
 from resources.lyric_files.lyrics import LyricCue, LyricRow, ParsedFile, name_rows
-from resources.lyric_files.readings import KANJI, TO_KATAKANA, read_aloud, readings_of, ruby
+from resources.lyric_files.readings import (
+    KANJI,
+    TO_KATAKANA,
+    has_standard_ending,
+    read_aloud,
+    readings_of,
+    ruby,
+)
 
 _RUN = re.compile(f"([{KANJI}]{{1,12}}+)([ぁ-ゖー]{{0,24}})")
+# Nouns that come from verbs but are written without an ending: 光, and not 光り.
+_NOUNS = "謡虞趣氷印頂帯畳卸煙恋志次隣富恥話光舞折係掛組肥並巻割境"
 _AFTER_A_NOUN = ("", *"のをがはにもでとへだ")
 _FIRST_RUNS = 8
 _SAMPLE_RUNS = 60
@@ -55,6 +65,7 @@ def _has_unknown_reading(row: LyricRow) -> bool:
     return any(kana and not _reading(kanji, kana) for kanji, kana in _RUN.findall(row.text))
 
 
+@lru_cache(maxsize=4096)
 def _reading(kanji: str, kana: str) -> str:
     """Return the start of `kana` that is the reading of `kanji`, or "" if none is."""
     sound = kana.translate(TO_KATAKANA)
@@ -67,6 +78,8 @@ def _reading(kanji: str, kana: str) -> str:
         is_usual = read_aloud(kanji + rest) == sound
         if known or is_usual:
             # 話はなし is 話 before を, and 話し before て.
-            is_noun = length in known and rest[:1] in _AFTER_A_NOUN
-            ranked.append((max(known, default=length), is_usual, is_noun, -length))
+            is_noun = length in known and kanji[-1] in _NOUNS and rest[:1] in _AFTER_A_NOUN
+            end = max(known, default=length)
+            is_standard = has_standard_ending(kanji + kana[length:end], sound[:end])
+            ranked.append((end, is_standard, is_usual, is_noun, -length))
     return kana[: -max(ranked)[-1]] if ranked else ""

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from resources.lyric_files.blocks import pair_blocks
+from resources.lyric_files.blocks import is_label, pair_blocks
 from resources.lyric_files.characters import trimmed
 from resources.lyric_files.columns import with_gaps
 from resources.lyric_files.filtering import (
@@ -109,6 +109,9 @@ def _strip_genius_title(rows: list[tuple[int, str]], parsed: ParsedFile) -> list
 
 def _strip_page_title(rows: list[tuple[int, str]], parsed: ParsedFile) -> list[tuple[int, str]]:
     """Set aside a first row such as `Amazing Grace Lyrics` that stands apart from the song."""
+    if len(rows) > 1 and is_label(rows[0][1]):
+        parsed.set_aside(*rows[0], "label of a block")
+        return rows[1:]
     if len(rows) < 3 or not (found := _PAGE_TITLE.fullmatch(rows[0][1])):
         return rows
     stands_apart = rows[1][0] - rows[0][0] > rows[2][0] - rows[1][0]

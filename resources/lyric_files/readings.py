@@ -13,6 +13,7 @@ KANJI = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f々〆ヶ"
 _RUBY = "\ufff9(?P<base>[^\ufff9-\ufffb]*+)\ufffa(?P<ruby>[^\ufff9-\ufffb]*+)\ufffb"
 _BRACKET = r"[(（《\[【{〔](?P<kana>[ぁ-ゖァ-ヺー・]{1,30})[)）》\]】}〕]"
 _READING = re.compile(f"{_RUBY}|{_BRACKET}")
+_ALL_KANJI = re.compile(f"[{KANJI}]")
 _STRAY_MARK = re.compile("[\ufff9-\ufffb]")
 _WORD_BEFORE = re.compile(f"(?P<bar>[|｜])?(?P<kanji>[{KANJI}]{{1,12}})(?P<tail>[ぁ-ゖ]{{0,3}})$")
 _SHOUT = re.compile(
@@ -93,6 +94,15 @@ def _length_read(word: re.Match[str], reading: str, following: str) -> int:
 @lru_cache(maxsize=4096)
 def readings_of(word: str) -> frozenset[str]:
     return frozenset(entry.reading_form() for entry in _dictionary().lookup(word))
+
+
+def has_standard_ending(word: str, sound: str) -> bool:
+    """Whether the word, read as `sound`, has the usual kana after its kanji: 止まる, not 止る."""
+    return any(
+        _ALL_KANJI.sub("", entry.dictionary_form()) == _ALL_KANJI.sub("", entry.normalized_form())
+        for entry in _dictionary().lookup(word)
+        if entry.reading_form() == sound
+    )
 
 
 def read_aloud(text: str) -> str:

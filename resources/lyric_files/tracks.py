@@ -52,15 +52,19 @@ def has_lyrics_format(path: Path) -> bool:
 def track_name(path: Path) -> Path:
     """Return what a track and its lyric files share: `a.flac`, `A.lrc` and `a.flac.lrc` agree."""
     stem = Path(path.stem).stem if is_audio(Path(path.stem)) else path.stem
-    return path.parent / unicodedata.normalize("NFC", stem).casefold()
+    return path.parent / _folded(stem)
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def files_beside(path: Path) -> list[Path]:
     """Return the other files of the same track."""
-    name = track_name(path)
-    with suppress(OSError):
-        others = (each for each in path.parent.iterdir() if each != path)
-        return sorted(each for each in others if track_name(each) == name and each.is_file())
+    track = track_name(path)
+    with suppress(OSError), os.scandir(path.parent) as entries:
+        alike = {Path(each) for each in entries if _folded(each.name).startswith(track.name)}
+        return sorted(p for p in alike - {path} if track_name(p) == track and p.is_file())
     return []
 
 

@@ -1,5 +1,7 @@
 """Rows and pages that hold more than the sung words: columns, blocks, ruby and titles."""
 
+from itertools import permutations
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -57,11 +59,12 @@ def test_a_line_and_its_translation_in_one_row_come_apart(pair, separator, form,
     assert (column(lyrics), column(lyrics, "translation")) == (sung, translated)
 
 
-def test_three_columns_are_told_apart_in_any_order():
-    lyrics = read(joined("\t", ROMAJI, JA, EN))
-    assert [column(lyrics, name) for name in ("text", "romanization", "translation")] == [
-        *(JA, ROMAJI, EN)
-    ]
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_three_columns_below_a_header_are_told_apart_in_any_order(order):
+    columns = [["Japanese", *JA], ["Romaji", *ROMAJI], ["English", *EN]]
+    lyrics = read(joined("\t", *(columns[index] for index in order)))
+    assert (column(lyrics), column(lyrics, "romanization")) == (JA, ROMAJI)
+    assert column(lyrics, "translation") == EN
 
 
 def test_gaps_inside_a_line_and_its_translation_stay():
@@ -74,6 +77,9 @@ def test_gaps_inside_a_line_and_its_translation_stay():
 
 MIXED = {
     "short phrases": joined("  ", JA, ["oh baby", "shining", "for you", "my name"]),
+    "half a line of english": joined(
+        "  ", JA, ["Take me higher", "Shining like a star", "On my way tonight", "Never let me go"]
+    ),
     "a refrain": joined("  ", KO, ["I will be there for you tonight"] * 4),
     "either order": [*joined("  ", KO[:2], EN[2:]), *joined("  ", EN[:2], KO[2:])],
     "a few rows": [*JA, *joined("  ", JA[:2], EN[2:])],
@@ -150,12 +156,14 @@ def test_pasted_ruby_becomes_readings():
             "光ひかりの中なかで話はなして",
             "この想おもいを明日あした届とどけたい",
             "運命さだめを信しんじて",
+            "笑わらい合あう別わかれも止とまる限かぎり",
         ]
     )
     assert column(lyrics)[:4] == [
         *("兎追いしかの山", "夢は今もめぐりて", "光の中で話して", "この想いを明日届けたい")
     ]
     assert [each.reading for each in lyrics.lines[2].readings] == ["ひかり", "なか", "はな"]
+    assert lyrics.lines[5].text == "笑い合う別れも止まる限り"
     assert "line 5 of the file" in lyrics.warnings[1]
 
 
@@ -169,6 +177,8 @@ def test_kana_that_happen_to_read_their_kanji_stay():
     [
         ["[00:00.00]朝 - 某人", "[00:00.00]//", "[00:01.00]词：某人", "[00:01.00]//"],
         ["[00:00.00]Song of the Morning - Anon"],
+        ["[00:00.00]朝 - yama"],
+        ["[ti:朝]", "[ar:某人]", "[00:01.00]朝", "[00:02.00]某人"],
         ["[ti:朝]", "[00:01.00]朝", "[00:02.00]作詞：某人"],
     ],
 )
