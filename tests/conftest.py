@@ -27,7 +27,7 @@ _QUICK = (
     "test_docs.py",
 )
 # It leaves out a test whose path, id or arguments match one of these.
-_NEEDS_MORE = "anki|postgres|new_database|browser|test_sheet"
+_NEEDS_MORE = "anki|postgres|new_database|browser|test_sheet|song_analysis.test_submission"
 _SLOW = (
     "test_in_dagster|test_study_features|every_edge|long_song|canceling|_kill|two_processes"
     "|drain|probe|no_credit"

@@ -62,3 +62,14 @@ def test_a_limit_is_set_and_removed_and_a_wrong_one_changes_nothing(console, bac
     assert limit_per_day() == 1200
     console.post("/budgets", data={"per": "day"})
     assert limit_per_day() is None
+
+
+def test_an_uploaded_ttml_file_becomes_a_song(page, backline):
+    ttml = b'<tt xmlns="http://www.w3.org/ns/ttml"><body><p begin="5s">How sweet</p></body></tt>'
+    page.goto("/")
+    upload = page.locator("form[action='/songs'] input[type=file]")
+    upload.set_input_files({"name": "grace.ttml", "mimeType": "text/xml", "buffer": ttml})
+    upload.evaluate("input => input.form.requestSubmit()")
+    page.locator("#state").get_by_text("queued").wait_for()
+    song = backline.only_item()
+    assert (song["title"], song["lines"][0]["start_ms"]) == ("grace", 5000)
