@@ -108,11 +108,15 @@ class Settings(BaseSettings):
     agent: Literal["loop", "claude"] = "loop"
     agent_steps: int = Field(40, ge=1)
     agent_context_tokens: int = Field(60_000, ge=4000)
+    agent_max_tokens: int = Field(16_384, ge=16)
     claude_command: str = "claude"
     claude_model: str | None = None
     claude_fallback_model: str = "sonnet"
     claude_seconds: float = Field(3600, gt=0)
     test_seconds: float = Field(600, gt=0)
+    sandbox_memory_mb: int = Field(8192, ge=1)
+    sandbox_processes: int = Field(1024, ge=4)
+    sandbox_disk_mb: int = Field(10_240, ge=1)
     max_goals: int = Field(2, ge=1)
 
     concurrency: int = Field(16, ge=1, le=256)

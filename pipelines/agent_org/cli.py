@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 from rich.text import Text
@@ -18,6 +18,7 @@ from resources.text import from_unicode
 
 if TYPE_CHECKING:
     from pipelines.core.kind import Item
+    from resources.home import Home
 
 _ORDER = ("brd", "prd", "sdd", "benchmark", "diff", "tests")
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -25,30 +26,63 @@ _LINES_SHOWN = 200
 
 
 @click.command()
-@click.argument("goal")
+@click.argument("goal", required=False)
 @click.option("--repo", type=flags.PATH, default=".", metavar="PATH", help="Default: this folder.")
 @flags.options_of(TaskRequest)
+@click.option("--check", is_flag=True, help="Only check that the tests run in the sandbox.")
 @flags.detach
 @flags.as_json
-def task(goal: str, detach: bool, as_json: bool, **options: Any) -> None:
+def task(goal: str | None, check: bool, detach: bool, as_json: bool, **options: Any) -> None:
     """Turn a goal into a branch whose acceptance tests pass.
 
     The work starts from the repository's last commit. GOAL may be -, for standard input.
     """
     from pipelines.agent_org import commands
+    from pipelines.agent_org.environment.spec import notices
+    from pipelines.agent_org.records import Task
     from pipelines.core.cli.running import run_item
     from resources.git import Repository
     from resources.home import open_home
 
-    home, request = open_home(), TaskRequest.parse({"goal": _text(goal), **options})
+    if goal is None and not check:
+        raise click.UsageError("Missing argument 'GOAL'.")
+    home, request = open_home(), TaskRequest.parse({"goal": _text(goal or ""), **options})
+    if sys.stdin.isatty() and sys.stderr.isatty() and not (as_json or request.trust):
+        _offer_trust(home, request)
+    if check:
+        _check(home, request, as_json)
 
     def submit() -> "Item":
         item = commands.submit(home, request)
+        with home.store.read() as tx:
+            said = list(notices(Task.load(tx, item.id).request))
         if Repository.open(absolute(request.repo)).has_uncommitted_work():
-            click.echo("Your uncommitted work is left alone; the task does not see it.", err=True)
+            said.append("Your uncommitted work is left alone; the task does not see it.")
+        for line in said:
+            click.echo(line, err=True)
         return item
 
     run_item(home, submit, detach=detach, as_json=as_json)
+
+
+def _offer_trust(home: "Home", request: TaskRequest) -> None:
+    from pipelines.agent_org.environment.config import CONFIG_FILE, RepositoryConfig
+    from pipelines.agent_org.environment.spec import open_repository
+
+    repo, commit = open_repository(request.repo)
+    config = RepositoryConfig.read(repo, commit)
+    question = f"{CONFIG_FILE} asks for {config.needing_trust}. Accept that for this repository?"
+    if not config.is_trusted(home, repo) and click.confirm(question, err=True):
+        config.trust(home, repo)
+
+
+def _check(home: "Home", request: TaskRequest, as_json: bool) -> NoReturn:
+    from pipelines.agent_org.environment import preflight
+
+    found = preflight.check(home, request)
+    fields = {"test": found.test, **found.counts.model_dump(), "message": found.message}
+    click.echo(json.dumps(fields) if as_json else found.message)
+    sys.exit(0 if found.usable else 1)
 
 
 @click.command()

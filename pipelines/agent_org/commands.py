@@ -5,9 +5,10 @@ import re
 import sqlalchemy as sa
 
 from pipelines.agent_org import lifecycle
+from pipelines.agent_org.environment.spec import open_repository, resolve
 from pipelines.agent_org.kind import BUGS, TASKS
 from pipelines.agent_org.lifecycle import tasks
-from pipelines.agent_org.records import Bug, Task, TaskSpec, clean, title_of
+from pipelines.agent_org.records import Bug, Decisions, Task, TaskSpec, clean, title_of
 from pipelines.agent_org.request import BugRequest, TaskRequest
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TASK, TRACE_ENDED, TaskState, TraceState
@@ -22,25 +23,15 @@ from resources.git import Repository
 from resources.home import Home
 from resources.limits.budgets import require_price
 from resources.llm.providers import HOW_TO_ADD_A_MODEL, choose_model
-from resources.sandbox import Project, why_unavailable
 from resources.store.database import insert_if_new
 from resources.store.machines import move
-from resources.system.files import absolute
-from resources.text import printable, storable
 
 _TASKS_SEARCHED = 50
 
 
-def _spec_for(home: Home, request: TaskRequest) -> TaskSpec:
+def _spec_for(home: Home, request: TaskRequest, repository: Repository, base: str) -> TaskSpec:
     """Fill the request in from the settings and the repository. Refuse what cannot work."""
-    settings, goal = home.settings, clean(request.goal, "goal")
-    repository = Repository.open(absolute(request.repo))
-    branch = repository.current_branch()
-    if repository.find("HEAD") is None:
-        raise Refused(f"The branch {branch} has no commits. Make one, or switch to another.")
-    for name in (str(repository.root), str(repository.git_dir), branch or ""):
-        if storable(name) != name:
-            raise Refused(f"{printable(name)} is not a plain UTF-8 name. Rename it.")
+    settings, goal, branch = home.settings, clean(request.goal, "goal"), repository.current_branch()
     if (agent := request.agent or settings.agent) == "claude":
         require_claude(settings)
         model = request.model or settings.claude_model
@@ -49,31 +40,34 @@ def _spec_for(home: Home, request: TaskRequest) -> TaskSpec:
     else:
         with home.store.read() as tx:
             require_price(tx, settings, model)
-    if not request.no_sandbox and (cause := why_unavailable()):
-        raise Refused(f"{cause} --no-sandbox runs the agents' commands with all your rights.")
     if branch is None and request.merge:
         raise Refused(f"--merge needs a branch, and {repository.root} has a detached HEAD.")
-    test = None if request.test is None else clean(request.test, "test command")
-    setup = None if request.setup is None else clean(request.setup, "set-up command")
-    own_commands = [command for command in (test, setup) if command]
     return TaskSpec(
+        **dict(resolve(home, request, repository, base)),
         goal=goal,
-        repo=repository.root,
-        project=Project.here(repository.root, repository.git_dir, commands=own_commands),
         base_branch=branch,
-        test=test,
-        setup=setup,
         merge=request.merge,
         agent=agent,
         model=model,
-        confined=not request.no_sandbox,
     )
+
+
+def _resubmitted(task: Task, request: TaskRequest, spec: TaskSpec) -> TaskSpec:
+    """Return the new spec, keeping the person's decisions and the options that they left unset."""
+    old = task.request
+    kept: dict[str, object] = {"decisions": old.decisions}
+    for name in ("include", "env"):
+        if not getattr(request, name):
+            kept[name] = tuple(dict.fromkeys((*getattr(old, name), *getattr(spec, name))))
+    if task.plan:  # Its evidence is of the commands that it began with.
+        kept |= {"test": old.test, "lint": old.lint}
+    return spec.model_copy(update=kept)
 
 
 def submit(home: Home, request: TaskRequest, *, bug_id: str | None = None) -> Item:
     """Create the task, or retry the one with the same goal on the same commit."""
-    spec = _spec_for(home, request)
-    base = Repository.open(spec.repo).find("HEAD") or ""
+    repository, base = open_repository(request.repo)
+    spec = _spec_for(home, request, repository, base)
     again = RetryRequest(Source.RESUBMISSION)
     with home.store.write() as tx:
         merged_here = sa.select(tasks.id).where(tasks.merged, tasks.head_commit == base)
@@ -87,6 +81,7 @@ def submit(home: Home, request: TaskRequest, *, bug_id: str | None = None) -> It
         task = Task.load(tx, item.id)
         if not task.merged:  # How it is run and delivered may change; what it is may not.
             # `merge` and `no_sandbox` act on a person's behalf, so each submission restates them.
+            spec = _resubmitted(task, request, spec)
             lifecycle.save(tx, task.id, request=spec.model_dump(mode="json"))
         if row.state != TaskState.DONE:
             items.retry_in(tx, item, again)
@@ -127,6 +122,7 @@ def follow_up(tx: sa.Connection, bug: Bug) -> None:
         "goal": f"Fix: {told}\n\nIt came with the work on this goal: {task.request.goal}",
         "base_branch": branch if base == tip else task.branch,
         "merge": bug.merge_fix,
+        "decisions": Decisions(),
     }
     fix = _add(tx, task.request.model_copy(update=changes), base, bug.id)
     said = f"{fix.id} is queued to fix it. `backline resume {fix.id}` or `backline up` starts it."
@@ -153,6 +149,7 @@ def follow_up_late_reports(tx: sa.Connection, task_id: str) -> None:
 def _add(tx: sa.Connection, request: TaskSpec, base: str, bug_id: str | None) -> Item:
     identity = {"goal", "repo", "test", "setup", "agent", "model"}
     what = request.model_dump(mode="json", include=identity)
+    what |= dict.fromkeys(identity & request.origins.keys())  # Only a typed command counts.
     row = TASK.new_row(
         f"task-{digest(what, base)}",
         title=title_of(request.goal),

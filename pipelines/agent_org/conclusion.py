@@ -3,6 +3,7 @@
 from pipelines.agent_org import artifacts, commands, lifecycle
 from pipelines.agent_org.agents.protocol import NeedsPerson
 from pipelines.agent_org.context import TaskContext
+from pipelines.agent_org.environment.spec import NO_TEST_COMMAND
 from pipelines.agent_org.records import Bug, Task
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TASK, GraphState, TaskState
@@ -37,6 +38,8 @@ def conclude(ctx: TaskContext) -> None:
     is_merged = merges or task.merged
     where = f"Merged into {task.request.base_branch}" if is_merged else f"On {task.branch}"
     message = f"{where}, as {task.head[:12]}, whose tests passed."
+    if task.request.test is None:
+        message += f" {NO_TEST_COMMAND} Give one with --test."
     if kept := kept_branches(ctx.repo, task):
         message += f" Your own commits on its branch were set aside on {', '.join(kept)}."
     with ctx.advancing(TaskState.VALIDATING) as (tx, now):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ import sqlalchemy as sa
 from pipelines.agent_org import steps
 from pipelines.agent_org.agents.protocol import Agent, Answer, Assignment
 from pipelines.agent_org.records import Task
+from pipelines.agent_org.roles import briefing
 from pipelines.agent_org.states import TaskState
 from pipelines.agent_org.work_graph.records import WorkGraph
 from pipelines.agent_org.workspace import TaskWorkspace
@@ -78,5 +80,16 @@ class TaskContext:
             return ClaudeCode(self.lease, model, confined=self.request.confined)
         return ToolLoop(self.lease, self._client_for(model), model, self.workspace.sandbox)
 
+    @cached_property
+    def _conventions(self) -> str:
+        return briefing.conventions(self.repo, self.task().base_commit)
+
     def ask(self, assignment: Assignment[Answer]) -> Answer:
+        """Ask the agent, with the repository's own instructions, and without the user's secrets."""
+        mask = self.workspace.inputs.mask_source
+        assignment = replace(
+            assignment,
+            instructions=f"{assignment.instructions}\n\n{self._conventions}".strip(),
+            requests=tuple(map(mask, assignment.requests)),
+        )
         return steps.run_agent(self.lease, self._agent, assignment)

@@ -22,6 +22,7 @@ JOBS = {
     TaskState.VALIDATING: "validate_task",
 }
 graphs = work_graphs.c
+_INTERNAL = {"project", "confined", "origins", "untrusted", "decisions"}
 
 
 def _task_details(tx: sa.Connection, task_id: str) -> Mapping[str, Any]:
@@ -29,7 +30,7 @@ def _task_details(tx: sa.Connection, task_id: str) -> Mapping[str, Any]:
     graphs = sa.select(work_graphs.c.id).filter_by(task_id=task_id).order_by(work_graphs.c.number)
     verdict = task.verdict
     return {
-        **task.request.model_dump(mode="json", exclude={"project", "confined"}),
+        **task.request.model_dump(mode="json", exclude=_INTERNAL),
         "sandbox": task.request.confined,
         **task.model_dump(mode="json", include={"stage", "loop_round", "rounds_allowed"}),
         **task.model_dump(mode="json", include={"retry_count", "base_commit", "merged", "bug_id"}),

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pipelines.agent_org.records import Route, Task, clean
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import FAILED_STATE, TASK, WORKING, TaskState
-from pipelines.agent_org.tables import org_tasks
+from pipelines.agent_org.tables import org_tasks, work_graphs
 from pipelines.core.errors import INTERNAL_ERROR, RESUME_ACTION, RETRY_ACTION, Failure
 from pipelines.core.kind import RetryRequest
 from resources import clock
@@ -27,6 +27,9 @@ LIMIT_REASONS = (
     "platform_quota_exhausted",
     "usage_limit_wait_timeout",
 )
+# The pre-flight check's findings. A person's `resume` says that the goal is to fix them.
+BROKEN_TESTS = ("tests_unloadable", "tests_hang")
+DEPENDENCIES_CHANGED = "dependencies_changed"
 # Only `resume` or `retry` gets past these: no button, backfill or second submission does.
 DECISION_REASONS = (
     "loop_limit",
@@ -34,6 +37,7 @@ DECISION_REASONS = (
     "inconclusive_root_cause",
     "classifier_blocked",
     "suite_hidden",
+    DEPENDENCIES_CHANGED,
 )
 # A started task that no run has touched for this long gives up its slot.
 _ABANDONED_AFTER = timedelta(seconds=60)
@@ -69,6 +73,11 @@ def free_slots(tx: sa.Connection) -> int:
 
 def save(tx: sa.Connection, task_id: str, **values: Any) -> None:
     tx.execute(org_tasks.update().filter_by(id=task_id), {"updated_at": clock.now(), **values})
+
+
+def decide(tx: sa.Connection, task_id: str, **decisions: Any) -> None:
+    spec = Task.load(tx, task_id).request.model_dump(mode="json")
+    save(tx, task_id, request=spec | {"decisions": spec["decisions"] | decisions})
 
 
 def enter(tx: sa.Connection, task_id: str, old: TaskState, stage: TaskState, **values: Any) -> None:
@@ -121,6 +130,12 @@ _NEXT_ACTIONS = {
     "suite_too_slow": "Raise BACKLINE_TEST_SECONDS, then `backline resume {id}`.",
     "test_command_unusable": "Install what it needs and give the task again, or give it with "
     "--setup or another --test.",
+    "variable_missing": "Set it there, then `backline resume {id}`. `backline up` needs a restart.",
+    **dict.fromkeys(
+        BROKEN_TESTS,
+        "Give the task again with that fix. If this is what the goal is to fix, "
+        "`backline resume {id}`.",
+    ),
 }
 
 
@@ -165,9 +180,16 @@ def retry(tx: sa.Connection, row: Row, request: RetryRequest) -> bool:
         return False
     task, stuck = Task.load(tx, row.id), bugs.stuck_bug(tx, row.id)
     out_of_rounds, out_of_retries = _is_out_of_rounds(tx, task), task.retry_count > RETRIES
-    is_at_a_limit = out_of_rounds or out_of_retries or _last_reason(tx, row) in DECISION_REASONS
+    reason = _last_reason(tx, row)
+    is_at_a_limit = out_of_rounds or out_of_retries or reason in DECISION_REASONS
     if (is_at_a_limit or stuck) and not request.is_decision:
         return False
+    # Only an answer to the block itself decides: the retry of a canceled task is asked again.
+    if request.is_decision and row.reason in BROKEN_TESTS:
+        decide(tx, task.id, fixes_tests=True)
+    if row.reason == DEPENDENCIES_CHANGED:
+        merged = tx.scalar(sa.select(work_graphs.c.merged).filter_by(id=task.graph_id))
+        decide(tx, task.id, accepted_commit=merged["commit"])
     if out_of_rounds:
         save(tx, task.id, rounds_allowed=task.loop_round + 1)
     if out_of_retries:

@@ -23,19 +23,43 @@ _MAX_CHARACTERS = 50_000
 _TITLE_CHARACTERS = 100
 
 
-class TaskSpec(Frozen):
+class EnvironmentSpec(Frozen):
+    """What a task's commands are, and what they run with. `env` holds only names."""
+
+    repo: Path
+    project: Project
+    test: str | None
+    setup: str | None
+    lint: str | None = None
+    include: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    confined: bool
+    origins: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """Where each command that the person did not type came from."""
+    untrusted: str | None = None
+    """What the repository's config file asks for, and the person has not accepted."""
+
+
+class Decisions(Frozen):
+    """What a person has allowed by resuming the task."""
+
+    fixes_tests: bool = False
+    """The goal is to fix the tests that fail the pre-flight check."""
+    accepted_commit: str | None = None
+    """The Coder's commit whose manifests may be installed."""
+    installed_commit: str | None = None
+    """The base with those manifests, once the set-up has passed on it."""
+
+
+class TaskSpec(EnvironmentSpec):
     """What the person asked for. `base_branch` is None for a detached HEAD."""
 
     goal: str
-    repo: Path
-    project: Project
     base_branch: str | None
-    test: str | None
-    setup: str | None
     merge: bool
     agent: Literal["loop", "claude"]
     model: str | None
-    confined: bool
+    decisions: Decisions = Decisions()
 
 
 class Verdict(Frozen):

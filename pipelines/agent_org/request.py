@@ -1,8 +1,32 @@
 """What a person can ask for when submitting a coding task or reporting a bug."""
 
-from typing import Literal
+import re
+from typing import Annotated, Literal
 
-from pipelines.core.request import InputPath, Request, field
+import pydantic
+
+from pipelines.core.request import InputPath, Request, checked, field
+from resources.errors import Refused
+from resources.text import printable
+
+
+def _paths(paths: tuple[str, ...]) -> tuple[str, ...]:
+    for path in paths:
+        if not path.strip() or printable(path) != path:
+            raise Refused(f"{path!r} is not a path")
+    return paths
+
+
+def _names(names: tuple[str, ...]) -> tuple[str, ...]:
+    # The text is not quoted, since it may be NAME=SECRET.
+    if not all(re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) for name in names):
+        raise Refused("Give only a variable's name. Its value comes from the environment")
+    return names
+
+
+_ONE_OR_MORE = pydantic.BeforeValidator(lambda typed: [typed] if isinstance(typed, str) else typed)
+Included = Annotated[tuple[str, ...], _ONE_OR_MORE, checked(_paths)]
+Variables = Annotated[tuple[str, ...], _ONE_OR_MORE, checked(_names)]
 
 
 class TaskRequest(Request):
@@ -13,7 +37,7 @@ class TaskRequest(Request):
         placeholder="~/code/project",
     )
     test: str | None = field(
-        "The command that runs the project's tests, which must keep passing.",
+        "The command that runs the project's tests, which must keep passing. Default: detected.",
         None,
         label="The command that runs its tests",
         metavar="COMMAND",
@@ -32,6 +56,21 @@ class TaskRequest(Request):
     )
     merge: bool = field("Merge the validated commit into the current branch.", False, common=True)
     model: str | None = field("The agents' model.", None, metavar="NAME")
+    include: Included = field(
+        "A git-ignored file or folder that the tests need, from the repository's root.",
+        (),
+        label="Ignored files that the tests need, one a line",
+        metavar="PATH",
+        multiline=True,
+    )
+    env: Variables = field(
+        "The name of a variable that the tests need. Its value is never stored.",
+        (),
+        label="Variables that the tests need, one name a line",
+        metavar="NAME",
+        multiline=True,
+    )
+    trust: bool = field("Accept the `setup`, `include` and `env` in .backline.toml.", False)
     no_sandbox: bool = field("Run the agents' commands with all your rights.", False)
 
 

@@ -1,106 +1,131 @@
-"""A task's repository, branch, worktrees, sandbox and test runs."""
+"""A task's environment with what is stored about it: its set-up, its baselines and its branch."""
 
-import shutil
-import threading
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from functools import cached_property
+from collections.abc import Callable
 from itertools import count, takewhile
-from pathlib import Path
 
 import sqlalchemy as sa
 
 from pipelines.agent_org import lifecycle
 from pipelines.agent_org.agents.protocol import NeedsPerson
-from pipelines.agent_org.evidence.running import run_tests
+from pipelines.agent_org.environment import manifests
+from pipelines.agent_org.environment.preflight import Preflight
+from pipelines.agent_org.environment.prepared import Environment
+from pipelines.agent_org.evidence.diffs.edits import FileEdit
 from pipelines.agent_org.evidence.runs import TestRun
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.tables import baselines
 from pipelines.core.run_lease import RunLease
 from resources.digest import digest
-from resources.errors import Refused
 from resources.git import Repository
-from resources.sandbox import Sandbox, why_unavailable
+from resources.sandbox import why_unavailable
 from resources.store.database import insert_if_new
+from resources.text import clipped, storable
 
-_SET_UP_SECONDS = 1800
+_DIFF_SHOWN = 6000
 
 
-class TaskWorkspace:
+class TaskWorkspace(Environment):
     def __init__(self, lease: RunLease, task: Task) -> None:
+        folder, seconds = lease.home.work / task.id, lease.home.settings.test_seconds
+        super().__init__(task.request, task.base_commit, folder, seconds, lease.stopping)
         self._lease = lease
         self._task_id = task.id
-        self._request = task.request
-        self.worktrees = lease.home.work / task.id
-        self._seconds = lease.home.settings.test_seconds
-        # Outside a sandbox, test runs share this machine's ports and /tmp.
-        self._test_lock = nullcontext() if task.request.confined else threading.Lock()
-
-    @cached_property
-    def repo(self) -> Repository:
-        try:
-            return Repository.open(self._request.repo)
-        except Refused as error:
-            raise NeedsPerson("repository_unusable", str(error)) from None
-
-    @cached_property
-    def sandbox(self) -> Sandbox:
-        return Sandbox(
-            self._request.project,
-            confined=self._request.confined,
-            prepared=self.worktrees / "set-up" if self._request.setup else None,
-            stopping=self._lease.stopping,
-        )
 
     def inspect(self, task: Task) -> None:
-        """Check the repository and the sandbox before anything is paid for."""
+        """Check the repository, the sandbox and its inputs before anything is paid for."""
         if self.repo.find(base := task.base_commit) is None:
             raise NeedsPerson("repository_unusable", f"{self.repo.root} has lost commit {base}.")
-        if self._request.confined and (cause := why_unavailable()):
+        if self.spec.confined and (cause := why_unavailable()):
             raise NeedsPerson("sandbox_unavailable", cause)
+        self.require_inputs()
 
     def set_up(self, task: Task) -> None:
-        """Run the person's set-up command, on their own commit, never on an agent's."""
-        folder = self.worktrees / "set-up"
-        if not self._request.setup or (task.is_set_up and folder.exists()):
-            return
+        """Run the set-up on the person's commit and the manifests that they have accepted."""
+        if self.spec.setup and not (task.is_set_up and self.set_up_folder.exists()):
+            self._set_up_at(self._installed_commit(task))
+
+    def preflight(self, task: Task) -> TestRun | None:
+        """Return the run of the person's tests on the base, or block if they cannot run."""
+        check, base = Preflight(self, task.base_commit), task.base_commit
+
+        def problem(run: TestRun) -> NeedsPerson | None:
+            found = check.problem(run)
+            is_goal = task.request.decisions.fixes_tests
+            return None if found and is_goal and found.reason in lifecycle.BROKEN_TESTS else found
+
+        run = None
+        if self.spec.test:
+            # A run that blocks is repeated, since the person may have fixed its cause.
+            run = self.baseline(
+                self.spec.test, base, lambda r: r.exit_code is None or not problem(r)
+            )
+            if found := problem(run):
+                raise found
+        if self.spec.lint:
+            lint = self.baseline(self.spec.lint, base, lambda run: not check.start_problem(run))
+            if found := check.start_problem(lint):
+                raise found
+        return run
+
+    def install_dependencies(self, task: Task, commit: str) -> str | None:
+        """Set up again if `commit` changes the dependencies. Return the error if that fails.
+
+        The set-up has the network, so the task blocks until a person has accepted the change.
+        """
+        edits = manifests.changed_manifests(self.repo.changes(task.base_commit, commit))
+        if not any(
+            map(manifests.changes_dependencies, self._since(self._installed_commit(task), edits))
+        ):
+            return None
+        accepted = task.request.decisions.accepted_commit
+        if accepted is None or self._since(accepted, edits):
+            diff = storable(self.inputs.mask_source("\n".join(map(manifests.describe, edits))))
+            message = f"The Coder changed the dependencies, in commit {commit[:12]}:\n"
+            raise NeedsPerson(
+                lifecycle.DEPENDENCIES_CHANGED,
+                message + clipped(diff, _DIFF_SHOWN),
+                next_action="If you accept that, `backline resume {id}` runs the set-up again."
+                if self.spec.setup
+                else "If you accept that, install them yourself, then `backline resume {id}`.",
+            )
+        files = {edit.path: edit.after or b"" for edit in edits}
+        installed = self.repo.commit_files(task.base_commit, files, "Change the dependencies")
+        try:
+            self._set_up_at(installed)
+        except NeedsPerson as error:
+            return str(error)
+        with self._lease.fenced() as tx:
+            lifecycle.decide(tx, task.id, installed_commit=installed)
+        return None
+
+    def _since(self, commit: str, edits: list[FileEdit]) -> list[FileEdit]:
+        """Return what these files would change in `commit`."""
+        found = (
+            FileEdit(each.path, self.repo.read(commit, each.path), each.after) for each in edits
+        )
+        return [edit for edit in found if edit.before != edit.after]
+
+    def _installed_commit(self, task: Task) -> str:
+        if (installed := task.request.decisions.installed_commit) is None:
+            return task.base_commit
+        return self.repo.merge(task.base_commit, installed, "Merge the dependencies").commit
+
+    def _set_up_at(self, commit: str) -> None:
         self._save_set_up(False)
-        self.repo.checkout(folder, task.base_commit)
-        ran = self.sandbox.set_up(self._request.setup, folder, _SET_UP_SECONDS)
-        if ran.exit_code != 0:
-            how = "ran out of time" if ran.exit_code is None else f"exited with {ran.exit_code}"
-            message = f"The set-up command {how}.\n{ran.output.strip()[-600:]}".strip()
-            raise NeedsPerson("setup_failed", message)
+        self.run_set_up(commit)
         self._save_set_up(True)
 
     def _save_set_up(self, done: bool) -> None:
         with self._lease.fenced() as tx:
             lifecycle.save(tx, self._task_id, is_set_up=done)
 
-    def worktree(self, name: str, commit: str) -> Path:
-        """Return the existing worktree of this name, or create one at `commit`."""
-        if not self.repo.has_checkout(folder := self.worktrees / name):
-            self.repo.checkout(folder, commit)
-        return folder
-
-    @contextmanager
-    def clean_checkout(self, commit: str) -> Iterator[Path]:
-        folder = self.worktree(f"clean-{uuid.uuid4().hex[:8]}", commit)
-        try:
-            yield folder
-        finally:
-            self.repo.remove_checkout(folder)
-
-    def test(self, command: str, commit: str) -> TestRun:
-        with self._test_lock, self.clean_checkout(commit) as folder:
-            return run_tests(self.sandbox, command, folder, self._seconds)
-
     def baseline(
         self, command: str, commit: str, should_cache: Callable[[TestRun], bool] = lambda run: True
     ) -> TestRun:
-        """Return the test run before the change. It is cached for each time limit."""
-        key = {"task_id": self._task_id, "digest": digest(commit, command, self._seconds)}
+        """Return the test run before the change. It is cached for each time limit and input."""
+        inputs = [*self.spec.include, *self.spec.env]
+        inputs += [self.spec.setup or ""] * ("setup" in self.spec.origins)
+        key = {"task_id": self._task_id, "digest": digest(commit, command, self.seconds, *inputs)}
         with self._lease.home.store.read() as tx:
             if cached := tx.scalar(sa.select(baselines.c.run).filter_by(**key)):
                 return TestRun.model_validate(cached)
@@ -108,11 +133,6 @@ class TaskWorkspace:
             with self._lease.fenced() as tx:
                 insert_if_new(tx, baselines, {**key, "run": run.model_dump(mode="json")})
         return run
-
-    def clean_up(self) -> None:
-        for folder in list(self.worktrees.glob("*/")):
-            self.repo.remove_checkout(folder)
-        shutil.rmtree(self.worktrees, ignore_errors=True)
 
 
 def publish_branch(repo: Repository, task: Task, commit: str) -> None:

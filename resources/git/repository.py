@@ -61,6 +61,16 @@ class Repository:
         """Whether anything is changed, staged, or new and not ignored."""
         return bool(self._git.records("status", "--untracked-files=normal"))
 
+    def untracked(self, *, ignored: bool) -> list[str]:
+        """The checkout's ignored or other untracked entries. A whole folder ends with a slash."""
+        flags = ("--others", "--exclude-standard", "--directory", *["--ignored"] * ignored)
+        return self._git.records("ls-files", *flags)
+
+    def contains_text(self, commit: str, text: str) -> bool:
+        """Whether a file in the commit has this line of text, which stays off the command line."""
+        search = ("grep", "--quiet", "--fixed-strings", "-f", "-", self._id(commit), "--")
+        return not self._git.attempt(*search, stdin=text.encode(errors="replace")).returncode
+
     def is_ancestor(self, a: str, b: str) -> bool:
         """Whether `b` is `a` or follows from it."""
         return objects.is_ancestor(self._git, self._id(a), self._id(b))

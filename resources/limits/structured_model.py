@@ -47,11 +47,13 @@ class StructuredModel:
     stored with its cost, so after a wait or a crash the next call is its repair request.
     """
 
-    def __init__(self, lease: Lease, client: "ModelClient", model: str) -> None:
+    def __init__(
+        self, lease: Lease, client: "ModelClient", model: str, max_tokens: int | None = None
+    ) -> None:
         self._lease = lease
         self._client = client
         self._meter = Meter(lease, client, model)
-        self._max_tokens = lease.home.settings.max_tokens
+        self._max_tokens = max_tokens or lease.home.settings.max_tokens
         with lease.home.store.read() as tx:
             rows = tx.execute(unusable_replies.select().filter_by(item_id=lease.item_id))
             self._unusable = {

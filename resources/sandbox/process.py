@@ -4,6 +4,7 @@ import os
 import re
 import select
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -11,6 +12,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +21,7 @@ import psutil
 from resources.errors import WorkError
 from resources.frozen import Frozen
 from resources.llm.errors import CallAborted
+from resources.sandbox.limits import LimitMonitor, descendants
 from resources.system.managed_process import ManagedProcess
 
 _ESCAPES = re.compile(
@@ -32,11 +35,15 @@ _MARK = "BACKLINE_COMMAND"
 _STARTED = "[started]"
 # The printed marker distinguishes a failed sandbox from a failed command. In bubblewrap this shell
 # is process 1, so every other process dies with it.
-_LAUNCHER = f'printf "{_STARTED}"; "$0" -c "$1"; exit $?'
+_LAUNCHER = f'printf "{_STARTED}"; ulimit -c 0; "$0" -c "$1"; exit $?'
+_KILLED = 128 + 9
+_STACK_DUMP_SECONDS = 2
 _MAX_COMMAND_BYTES = 120_000  # Linux takes 128 kB in one argument.
 SYSTEM = tuple(
     Path("/", name) for name in ("usr", "bin", "sbin", "lib", "lib32", "lib64", "nix/store")
 )
+TEMPORARY = (Path("/tmp"), Path("/var/tmp"))
+_NODE_CACHE = re.compile(r"\.(cache|tmp|vite.*)")
 # Listed one by one, because root could read every secret in /etc.
 _ETC = (
     *("alternatives", "ld.so.*", "passwd", "group", "nsswitch.conf", "hosts", "localtime"),
@@ -60,6 +67,7 @@ class CommandResult(Frozen):
     exit_code: int | None
     output: str
     seconds: float
+    over_limit: str | None = None  # The limit on memory, processes or disk that ended it.
 
 
 class Output:
@@ -99,6 +107,7 @@ def supervise(
     env: Mapping[str, str],
     seconds: float,
     stopping: Callable[[], bool],
+    monitor: LimitMonitor | None = None,
 ) -> CommandResult:
     """Run a shell command under `wrapper`. Nothing that it started is left afterwards."""
     script = command.encode(errors="replace")
@@ -112,13 +121,18 @@ def supervise(
         line, env={**env, _MARK: mark}, cwd=folder, stdout=subprocess.PIPE, grace_seconds=0
     )
     assert child.process.stdout
+    over_limit = None
     with child, child.process.stdout as pipe:
         try:
             while (code := child.process.poll()) is None and time.monotonic() < began + seconds:
                 if stopping():
                     raise CallAborted
+                if over_limit := monitor and monitor.exceeded(child.process.pid):
+                    break
                 if not _read(pipe.fileno(), output, POLL_SECONDS):
                     child.wait(0.005)
+            if code is None and not over_limit:
+                _dump_python_stacks(child.process.pid, pipe.fileno(), output)
         finally:
             _kill_tree(child.process, None if wrapper else mark)
         _read(pipe.fileno(), output, 0)
@@ -128,7 +142,22 @@ def supervise(
         raise failure(startup_output.strip() or f"it ended with status {code}.")
     if code is not None and code < 0 and wrapper:
         raise failure(f"signal {-code} ended it from outside.")
-    return CommandResult(exit_code=code, output=text, seconds=elapsed)
+    if over_limit := over_limit or (monitor and monitor.exceeded_at_exit()):
+        code, text = _KILLED, f"{text}\nThe command was stopped. {over_limit}\n"
+    return CommandResult(exit_code=code, output=text, seconds=elapsed, over_limit=over_limit)
+
+
+def _dump_python_stacks(pid: int, pipe: int, output: Output) -> None:
+    """Abort each Python process, whose fault handler then prints where it hangs."""
+    aborted = []
+    for process in descendants(pid):
+        with suppress(psutil.Error):
+            if Path(process.exe()).name.startswith("python"):
+                process.send_signal(signal.SIGABRT)
+                aborted.append(process)
+    deadline = time.monotonic() + _STACK_DUMP_SECONDS
+    while any(each.is_running() for each in aborted) and time.monotonic() < deadline:
+        _read(pipe, output, POLL_SECONDS)
 
 
 def _read(pipe: int, output: Output, seconds: float) -> bool:
@@ -142,10 +171,7 @@ def _read(pipe: int, output: Output, seconds: float) -> bool:
 
 def _kill_tree(process: subprocess.Popen[bytes], mark: str | None) -> None:
     """Kill the tree. Without a namespace, a detached child is found by the `mark` it inherited."""
-    tree = []
-    if process.poll() is None:
-        with suppress(psutil.Error):
-            tree = psutil.Process(process.pid).children(recursive=True)
+    tree = descendants(process.pid) if process.poll() is None else []
     if mark:
         tree += [each for each in psutil.process_iter() if _mark_of(each) == mark]
     for each in tree:
@@ -167,9 +193,41 @@ def _mark_of(process: psutil.Process) -> str | None:
 class Mount:
     """A bubblewrap mount option. `at` is the path inside the sandbox."""
 
-    how: Literal["ro-bind", "ro-bind-try", "bind", "symlink", "tmpfs"]
+    how: Literal["ro-bind", "ro-bind-try", "bind", "symlink", "tmpfs", "tmp-overlay"]
     at: Path
     source: Path | None = None
+
+    @property
+    def arguments(self) -> list[str]:
+        if self.how == "tmp-overlay":
+            return ["--overlay-src", str(self.source), "--tmp-overlay", str(self.at)]
+        return [f"--{self.how}", *([str(self.source)] if self.source else []), str(self.at)]
+
+
+def writable_view(source: Path, at: Path) -> Iterator[Mount]:
+    """Show a folder so that a command's writes last only while it runs, and never reach `source`.
+
+    Without overlays it is read-only, except for the caches at the top of a `node_modules`.
+    """
+    if can_overlay(source):
+        yield Mount("tmp-overlay", at, source)
+    elif at.name == "node_modules":
+        yield Mount("tmpfs", at)
+        for child in source.iterdir():
+            if child.is_symlink():
+                yield Mount("symlink", at / child.name, child.readlink())
+            elif not _NODE_CACHE.fullmatch(child.name):
+                yield Mount("ro-bind", at / child.name, child)
+    else:
+        yield Mount("ro-bind", at, source)
+
+
+@cache
+def can_overlay(source: Path) -> bool:
+    """Try an overlay, which needs bubblewrap 0.11, Linux 5.11 and a file system that allows it."""
+    line = command_line([Mount("tmp-overlay", Path("/mnt"), source)], Path("/"))
+    probe = [*line, "/bin/sh", "-c", ": > /mnt/.backline-probe"]
+    return subprocess.run(probe, env={}, capture_output=True).returncode == 0
 
 
 def hidden(file: Path) -> Mount:
@@ -187,7 +245,7 @@ def command_line(mounts: Iterable[Mount], start_in: Path, *, network: bool = Fal
     for mount in ordered:
         if mount.how == "symlink" and bound.intersection([mount.at, *mount.at.parents]):
             continue  # The folder mounted there already has the link.
-        line += [f"--{mount.how}", *([str(mount.source)] if mount.source else []), str(mount.at)]
+        line += mount.arguments
     # Root needs no capability to write the kernel's settings in /proc.
     return [*line, "--remount-ro", "/proc", "--remount-ro", "/", "--chdir", str(start_in), "--"]
 
@@ -214,8 +272,7 @@ def why_unavailable() -> str | None:
 
 
 def _system(network: bool) -> Iterator[Mount]:
-    yield Mount("tmpfs", Path("/tmp"))
-    yield Mount("tmpfs", Path("/var/tmp"))
+    yield from (Mount("tmpfs", path) for path in TEMPORARY)
     for path in SYSTEM:
         if path.is_symlink():
             yield Mount("symlink", path, path.readlink())

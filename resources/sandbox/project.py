@@ -1,17 +1,20 @@
 """Record the tools of the shell that submitted a task, and build a command's environment."""
 
+import base64
 import getpass
+import hashlib
 import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+import platformdirs
 from pydantic import Field
 
 from resources.frozen import Frozen
@@ -19,7 +22,7 @@ from resources.sandbox.mounts import untracked
 from resources.sandbox.process import SYSTEM
 from resources.system.managed_process import environment_without_secrets
 
-_USUAL_PROGRAMS = ("git", "pytest", "uv", "ruff", "rg")
+_USUAL_PROGRAMS = ("git", "pytest", "uv", "poetry", "pnpm", "yarn", "ruff", "rg")
 _ACTIVE = ("VIRTUAL_ENV", "CONDA_PREFIX")
 _PASSED = (*_ACTIVE, "JAVA_HOME", "GOROOT", "RUSTUP_TOOLCHAIN", "TZ")
 _CERTIFICATES = (
@@ -48,13 +51,25 @@ _FIXED = {
     "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
     "PYTHONDONTWRITEBYTECODE": "1",
     "PYTHONUNBUFFERED": "1",  # Otherwise the last output of a test that hangs is lost.
+    "PYTHONFAULTHANDLER": "1",  # Prints the stack of a test that hangs.
+    "POETRY_VIRTUALENVS_IN_PROJECT": "true",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
     "GIT_OPTIONAL_LOCKS": "0",
     "TERM": "dumb",
     "NO_COLOR": "1",
 }
+# Otherwise these tools try to download or rebuild what is already installed.
+OFFLINE = {
+    "UV_NO_SYNC": "1",
+    "UV_OFFLINE": "1",
+    "CARGO_NET_OFFLINE": "true",
+    "GOPROXY": "off",
+    "npm_config_offline": "true",
+    "npm_config_update_notifier": "false",
+    "pnpm_config_verify_deps_before_run": "false",
+}
 # They name the user's own folders, where a set-up command must not install.
-_OWN_FOLDERS = ("VIRTUAL_ENV", "CONDA_PREFIX", "CARGO_HOME", "GOMODCACHE")
+_OWN_FOLDERS = ("VIRTUAL_ENV", "CONDA_PREFIX", "CARGO_HOME", "GOMODCACHE", "COREPACK_HOME")
 
 
 class Project(Frozen):
@@ -76,7 +91,10 @@ class Project(Frozen):
         tools.follow(root.absolute())
         root, git_dir = root.resolve(), _common_git_dir(git_dir.resolve())
         environments = [entry for entry in untracked(root) if is_environment(root / entry)]
-        path = list(dict.fromkeys(_search_path(root, environments)))
+        variables = {name: os.environ[name] for name in _PASSED if os.environ.get(name)}
+        if not variables.get("VIRTUAL_ENV") and (poetry := _poetry_environment(root)):
+            variables["VIRTUAL_ENV"] = str(poetry)
+        path = list(dict.fromkeys(_search_path(root, environments, variables)))
         for folder in (*path, *(root / entry / "bin" for entry in environments)):
             tools.add_folder(folder)
         for word in (*_USUAL_PROGRAMS, *_words(commands)):
@@ -85,7 +103,6 @@ class Project(Frozen):
                 tools.add_program(Path(word))
             elif "/" not in word and (found := shutil.which(word, path=_joined(path))):
                 tools.add_program(Path(found))
-        variables = {name: os.environ[name] for name in _PASSED if os.environ.get(name)}
         variables |= _libraries(tools, path)
         downloads = {
             name: value
@@ -129,6 +146,7 @@ class Project(Frozen):
         replaced = {
             "CARGO_HOME": (home / ".cargo").exists(),
             "GOMODCACHE": (home / "go").exists(),
+            "COREPACK_HOME": (home / ".cache/node/corepack").exists(),
             "VIRTUAL_ENV": any(each.name != "node_modules" for each in environments),
         }
         kept = {name: value for name, value in self.variables.items() if not replaced.get(name)}
@@ -169,11 +187,24 @@ def _common_git_dir(git_dir: Path) -> Path:
     return (git_dir / pointer.read_text().strip()).resolve() if pointer.is_file() else git_dir
 
 
-def _search_path(root: Path, environments: Sequence[Path]) -> Iterator[Path]:
-    active = [Path(os.environ[name]) for name in _ACTIVE if os.environ.get(name)]
+def _poetry_environment(root: Path) -> Path | None:
+    """Find the environment that Poetry keeps outside the project, named by a hash of its path.
+
+    Asking Poetry would run the repository's plugins outside the sandbox.
+    """
+    cache = os.environ.get("POETRY_CACHE_DIR") or platformdirs.user_cache_dir("pypoetry")
+    folder = Path(os.environ.get("POETRY_VIRTUALENVS_PATH") or Path(cache, "virtualenvs"))
+    name = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(root)).digest()).decode()[:8]
+    return max(folder.glob(f"*-{name}-py*"), key=lambda each: each.stat().st_mtime, default=None)
+
+
+def _search_path(
+    root: Path, environments: Sequence[Path], variables: Mapping[str, str]
+) -> Iterator[Path]:
+    active = [Path(variables[name]) for name in _ACTIVE if name in variables]
     yield from (prefix / "bin" for prefix in active if prefix.is_relative_to(root))
     yield from (root / folder for folder in program_folders(environments))
-    if virtual := os.environ.get("VIRTUAL_ENV"):
+    if virtual := variables.get("VIRTUAL_ENV"):
         yield Path(virtual, "bin").absolute()
     for folder in os.get_exec_path():
         if folder.startswith("/"):
@@ -198,6 +229,7 @@ def _libraries(tools: "Toolchains", path: Sequence[Path]) -> Iterator[tuple[str,
         ("RUSTUP_HOME", ".rustup", "rustup", ("toolchains", "settings.toml")),
         ("CARGO_HOME", ".cargo", "cargo", ("registry",)),
         ("GOMODCACHE", "go/pkg/mod", "go", ("*",)),
+        ("COREPACK_HOME", ".cache/node/corepack", "node", ("*",)),
         ("PYTHONUSERBASE", ".local", "python3", ("lib/python*",)),
     ):
         folder = Path(os.environ.get(name) or Path.home() / usual).absolute()

@@ -1,16 +1,20 @@
 """Run a command in a worktree, with the project's tools and none of the user's other files."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
 from shlex import quote
 
 from resources.sandbox import mounts, process
+from resources.sandbox.limits import LimitMonitor, Limits
+from resources.sandbox.private_inputs import PrivateInputs
 from resources.sandbox.process import SYSTEM, CommandResult, Mount, failure
-from resources.sandbox.project import Project, is_environment, program_folders, within
+from resources.sandbox.project import OFFLINE, Project, is_environment, program_folders, within
 from resources.settings import load_settings
 
 _HOME = Path("/run/backline/home")
@@ -39,6 +43,16 @@ class _View:
     network: bool = False
 
 
+@dataclass(frozen=True)
+class Launch:
+    """How to start a command in a worktree. `wrapper` precedes it, and is empty if unconfined."""
+
+    wrapper: list[str]
+    variables: dict[str, str] = field(repr=False)
+    mounts: list[Mount]
+    monitor: LimitMonitor
+
+
 class Sandbox:
     """Runs commands for one project. Thread-safe; commands in one folder run one at a time."""
 
@@ -48,13 +62,24 @@ class Sandbox:
         *,
         confined: bool = True,
         prepared: Path | None = None,
+        inputs: PrivateInputs | None = None,
         stopping: Callable[[], bool] = lambda: False,
     ) -> None:
         self._project = project
         self._confined = confined
         self._prepared = prepared.resolve() if prepared else None
         self._stopping = stopping
-        self._private = (load_settings().home.resolve(), Path.home().resolve())
+        self.inputs = inputs or PrivateInputs()
+        settings = load_settings()
+        self._limits = Limits.of(settings)
+        self._private = (settings.home.resolve(), Path.home().resolve())
+
+    def launch(self, folder: Path) -> AbstractContextManager[Launch]:
+        """Prepare a worktree as `run` does, for a caller that starts its own commands.
+
+        Meanwhile the folder is locked. The caller must pass output through `inputs.mask`.
+        """
+        return self._launch(folder.resolve(), self._view())
 
     def run(
         self,
@@ -67,7 +92,7 @@ class Sandbox:
     ) -> CommandResult:
         """Run a shell command in the worktree `folder`, without the network."""
         try:
-            view = self._prepared_view(self._prepared) if self._prepared else self._own_view()
+            view = self._view()
             if reports:
                 reports.mkdir(parents=True, exist_ok=True)
                 view = replace(view, reports=reports.resolve())
@@ -102,6 +127,9 @@ class Sandbox:
         except OSError as error:
             raise failure(f"{error}.") from error
 
+    def _view(self) -> _View:
+        return self._prepared_view(self._prepared) if self._prepared else self._own_view()
+
     def _own_view(self) -> _View:
         root = self._project.root
         sources = {entry: (root / entry).resolve() for entry in self._project.environments}
@@ -125,7 +153,21 @@ class Sandbox:
     def _run(
         self, command: str, folder: Path, seconds: float, view: _View, env: Mapping[str, str]
     ) -> CommandResult:
+        with self._launch(folder, view) as launch:
+            env = {**launch.variables, **env}
+            ran = process.supervise(
+                launch.wrapper, command, folder, env, seconds, self._stopping, launch.monitor
+            )
+        return ran.model_copy(update={"output": self.inputs.mask(ran.output)})
+
+    @contextmanager
+    def _launch(self, folder: Path, view: _View) -> Iterator[Launch]:
         dependencies = {at: to for at, to in view.dependencies.items() if to != folder / at}
+        for entry, source in self.inputs.files.items():
+            if not within(entry, dependencies.keys() - {entry}):
+                mounts.refuse_links((folder / entry).parent)
+                (folder / entry).parent.mkdir(parents=True, exist_ok=True)
+                dependencies[entry] = source
         with (
             mounts.folder_lock(folder, self._stopping),
             mounts.mount_dependencies(folder, dependencies, mounted=self._confined) as placed,
@@ -134,10 +176,10 @@ class Sandbox:
             view = replace(view, dependencies={entry: dependencies[entry] for entry in placed})
             if self._confined:
                 top, home, imports = self._project.root, _HOME, []
-                visible = self._mounts(folder, view, Path(name))
+                visible = list(self._mounts(folder, view, Path(name)))
                 wrapper = process.command_line(visible, top, network=view.network)
             else:
-                top, home, wrapper = folder, view.home or Path(name), []
+                top, home, visible, wrapper = folder, view.home or Path(name), [], []
                 imports = list(self._project.source_folders(folder))
                 for entry, source in view.home_entries.items():
                     (home / entry).parent.mkdir(parents=True, exist_ok=True)
@@ -145,8 +187,14 @@ class Sandbox:
             first = [top / programs for programs in program_folders(view.environments)]
             first += [home / LAYER / "bin"] if view.layered else []
             imports += [home / view.packages] if view.packages else []
-            env = {**view.project.command_variables(home, first, imports), **env}
-            return process.supervise(wrapper, command, folder, env, seconds, self._stopping)
+            variables = view.project.command_variables(home, first, imports)
+            variables |= {**({} if view.network else OFFLINE), **self.inputs.variables}
+            in_memory = [each.at for each in visible if each.how in ("tmpfs", "tmp-overlay")]
+            in_memory += [*process.TEMPORARY, Path("/dev/shm")] if self._confined else []
+            on_disk = [folder, Path(name), *filter(None, [view.reports])]
+            yield Launch(
+                wrapper, variables, visible, LimitMonitor(self._limits, on_disk, in_memory)
+            )
 
     def _mounts(self, folder: Path, view: _View, scratch: Path) -> Iterator[Mount]:
         project, root = self._project, self._project.root
@@ -163,15 +211,24 @@ class Sandbox:
         yield Mount("bind", root, folder)
         yield from mounts.git_mounts(folder, root, project.git_dir, scratch, [*view.dependencies])
         for entry, source in view.dependencies.items():
-            yield Mount("ro-bind", root / entry, source)
+            yield from _disposable(source, root / entry, scratch)
             if (source / "pip.conf").is_file():  # It may name an index with its password.
                 yield process.hidden(root / entry / "pip.conf")
         yield Mount("bind", _HOME, view.home) if view.home else Mount("tmpfs", _HOME)
-        yield from (Mount("ro-bind", _HOME / at, to) for at, to in view.home_entries.items())
+        for entry, source in view.home_entries.items():
+            yield from _disposable(source, _HOME / entry, scratch)
         if view.reports:
             if view.reports.is_relative_to(root):
                 mounts.refuse_links(folder / view.reports.relative_to(root))
             yield Mount("bind", view.reports, view.reports)
+
+
+def _disposable(source: Path, at: Path, scratch: Path) -> Iterator[Mount]:
+    """Show a file or a folder that a command may write to without changing `source`."""
+    if source.is_dir():
+        yield from process.writable_view(source, at)
+    elif source.is_file():
+        yield Mount("bind", at, Path(shutil.copy2(source, tempfile.mkdtemp(dir=scratch))))
 
 
 def _keep_plain_files(reports: Path) -> None:

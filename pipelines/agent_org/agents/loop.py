@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.resources import files
 from string import Template
 from typing import TYPE_CHECKING, Any, Generic, Self
@@ -190,11 +191,27 @@ class ToolLoop:
 
     def __init__(self, lease: Lease, client: "ModelClient", model: str, sandbox: Sandbox) -> None:
         self.lease = lease
-        self.asker = StructuredModel(lease, client, model)
         self.sandbox = sandbox
+        settings = lease.home.settings
+        self._asker_for = partial(StructuredModel, lease, client, model)
+        self._max_tokens = max(settings.agent_max_tokens, settings.max_tokens)
+        self.asker = self._asker_for(self._max_tokens)
 
     def work(self, assignment: Assignment[Answer], journal: Journal) -> Answer:
+        max_tokens, usual = self._max_tokens, self.lease.home.settings.max_tokens
+        try:
+            return _Conversation(self, assignment, journal).finish()
+        except ModelError as error:
+            if max_tokens == usual or not _is_about_size(error):
+                raise
+        # The refused call was not billed, and the conversation continues from its checkpoint.
+        self._max_tokens, self.asker = usual, self._asker_for(usual)
         return _Conversation(self, assignment, journal).finish()
+
+
+def _is_about_size(error: ModelError) -> bool:
+    is_rejected = error.reason == "request_rejected" and "token" in str(error)
+    return is_rejected or error.reason == "request_too_large"
 
 
 class _Conversation(Generic[Answer]):

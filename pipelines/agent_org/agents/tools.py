@@ -308,6 +308,7 @@ class Tools:
         lines = list_folder(path) if path.is_dir() else TextFile.of(_existing(path)).lines()
         if not lines:
             return "It is empty."
+        lines = self._sandbox.inputs.mask_source("\n".join(lines)).split("\n")
         start = max(action.start_line, 1)
         if start > len(lines):
             raise ToolError(f"It has only {len(lines)} lines.")

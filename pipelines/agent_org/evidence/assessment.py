@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator
 from pipelines.agent_org.evidence import paths
 from pipelines.agent_org.evidence.paths import is_test_path, split_id, without_case
 from pipelines.agent_org.evidence.runs import Assessment, Finding, Outcome, TestRun
+from resources.text import clipped
 
 _NO_RUNNER = re.compile(
     r"No module named '?(pytest|nose2?|tox|nox|coverage)'?$"
@@ -135,6 +136,19 @@ def assess_suite(before: TestRun, after: TestRun, may_change: Collection[str]) -
     if after.passed and after.counts is None:
         notes.append(after.finding("not_counted", "exited 0, but its tests could not be counted."))
     return Assessment(faults=tuple(faults), notes=tuple(notes))
+
+
+def assess_lint(before: TestRun, after: TestRun) -> Assessment:
+    """Judge the lint command, which may fail as before, but with no more problems."""
+    if after.exit_code == 0:
+        return Assessment()
+    if before.exit_code == 0:
+        text = f"passed before, and now fails:\n{clipped(after.output.strip(), 1500)}"
+    elif after.exit_code is None or after.problems > before.problems:
+        text = f"went from {before.problems} problems to {after.problems}."
+    else:
+        return Assessment(notes=(after.finding("failed_before", "fails, as it did before."),))
+    return Assessment(faults=(after.finding("lint_worse", text),))
 
 
 def _hidden_by_old_failures(before: TestRun, after: TestRun) -> Finding | None:

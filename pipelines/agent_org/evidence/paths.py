@@ -30,6 +30,14 @@ def is_test_path(path: str) -> bool:
     return bool(_FOLDER.search(path) or _FILE.search(path))
 
 
+def is_test_file(path: str) -> bool:
+    """Whether a file is named as one that holds tests, and not their fixtures or data."""
+    if path.endswith(("conftest.py", ".snap", ".ambr", ".golden")):
+        return False
+    is_source = path.endswith((".js", ".mjs", ".cjs", ".ts", ".tsx", ".jsx", ".rs"))
+    return bool(_FILE.search(path) or (is_source and _FOLDER.search(path)))
+
+
 def may_hold_tests(entry: str) -> bool:
     """Whether an entry of `may_change` is about tests, and not only about settings."""
     is_folder = is_test_path(f"{entry}/")

@@ -28,6 +28,7 @@ _FIRST_FAILURE = re.compile(
 _REPORT = "junit${PYTEST_CURRENT_TEST}"
 # The last two keep an old failure from hiding the other tests. The command's own flags win.
 _OPTIONS = "-o junit_family=xunit1 --continue-on-collection-errors --maxfail=0"
+_PLACE = re.compile(r"^(?:.*?\w\.\w+[:(]\d+| +\d+:\d+ )", re.MULTILINE)
 _MAX_REPORT_BYTES = 64 * 2**20
 _RUNNER = r"py\.?test|unittest|tox|nox|jest|vitest|mocha|bats|--test|tests?(:.*)?|make"
 _NO_OPS = {"echo", "exit", "true", "tee", "tail", "head", "fi", "}"}
@@ -66,7 +67,10 @@ def run_tests(sandbox: Sandbox, command: str, folder: Path, seconds: float) -> T
             ran = sandbox.run(command, folder, seconds, env=env, reports=reports)
     if ran.exit_code and re.search(r"unrecognized arguments:.* --junitxml=", ran.output):
         ran = sandbox.run(command, folder, seconds)  # The project has switched reports off.
-    return parse_run(command, ran, bytes(written), scripts)
+    run = parse_run(command, ran, bytes(written), scripts)
+    # The output is masked already, but a report names a test with its parameters.
+    tests = {sandbox.inputs.mask(test): outcome for test, outcome in run.tests.items()}
+    return run.model_copy(update={"tests": tests})
 
 
 def parse_run(command: str, ran: CommandResult, reports: bytes, scripts: Scripts) -> TestRun:
@@ -87,6 +91,8 @@ def parse_run(command: str, ran: CommandResult, reports: bytes, scripts: Scripts
         tests=_by_id(runner_reports),
         counts=counts,
         cut_short=early_exit_reason(command, own if pytest else output, failed, calls, scripts),
+        over_limit=ran.over_limit,
+        problems=len(_PLACE.findall(output)) or len(output.strip().splitlines()),
     )
 
 

@@ -63,6 +63,10 @@ class TestRun(Frozen):
     """None when no known runner reported, and the exit code is all there is."""
     cut_short: str | None = None
     """Why part of the command may never have run."""
+    over_limit: str | None = None
+    """The limit on memory, processes or disk that ended it."""
+    problems: int = 0
+    """If it is a linter: the lines of its whole output that name a place, or else all of them."""
 
     @property
     def passed(self) -> bool:

@@ -9,7 +9,12 @@ from pipelines.agent_org.evidence.runs import TestRun
 from pipelines.agent_org.records import Bug, Task
 from pipelines.agent_org.roles.plan import fenced
 from pipelines.agent_org.tables import bugs
-from resources.text import clipped
+from resources.git import Repository
+from resources.text import clipped, printable, storable
+
+_AGENT_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
+_AGENT_FILE_CHARACTERS = 24_000
+_NESTED_LISTED = 30
 
 
 def prompt(name: str) -> str:
@@ -22,6 +27,22 @@ def sections(parts: Mapping[str, str | None]) -> str:
 
 def bullets(lines: Iterable[str] | None) -> str:
     return "\n".join(f"- {line}" for line in lines or ())
+
+
+def conventions(repo: Repository, commit: str) -> str:
+    """Return the repository's instructions for agents. Those in subfolders are only listed."""
+    paths = [path for path in repo.files(commit) if path.rpartition("/")[2] in _AGENT_FILES]
+    parts: dict[str, str | None] = {}
+    for path in (path for path in _AGENT_FILES if path in paths):
+        text = storable((repo.read(commit, path) or b"").decode("utf-8-sig", errors="replace"))
+        # A symlink reads as its target's path.
+        if "\n" not in text and (target := repo.read(commit, text.removeprefix("./"))):
+            text = storable(target.decode("utf-8-sig", errors="replace"))
+        if (shown := fenced(clipped(text, _AGENT_FILE_CHARACTERS))) not in parts.values():
+            parts[path] = shown
+    nested = [printable(path) for path in paths if path not in _AGENT_FILES]
+    parts["Read these before you work in their folders"] = bullets(nested[:_NESTED_LISTED])
+    return f"{prompt('conventions')}\n\n{sections(parts)}" if paths else ""
 
 
 def describe_run(run: TestRun, limit: int = 4000) -> str:

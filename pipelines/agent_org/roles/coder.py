@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from pipelines.agent_org import artifacts, lifecycle, steps
 from pipelines.agent_org.agents.protocol import AgentFailed, Assignment
 from pipelines.agent_org.context import TaskContext
+from pipelines.agent_org.evidence.additions import leaked_inputs, unplanned_files
 from pipelines.agent_org.evidence.assessment import assess_suite
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.roles import briefing, skills
@@ -30,6 +31,7 @@ _REFLECTIONS = 2
 # Below this many design entries and files, splitting the work costs more than it saves.
 _MIN_SIZE_TO_SPLIT = 3
 _FILE_CHARACTER_BUDGET = 24_000
+_FILES_NAMED = 20
 _FOLDER_LOST = (
     "Your folder was lost while the work was paused, and has been made again as you first found "
     "it. None of your changes since then is in it. Make them again, then answer."
@@ -112,6 +114,8 @@ class Coder:
         if not ctx.repo.changes(task.head, merged["commit"]):
             return Gaps(dict.fromkeys(handovers, "No file was changed, so nothing is done yet."))
         joined = merged["commit"]
+        if problem := self._unwanted_files(task, joined) or self._install_failure(task, joined):
+            return Gaps(dict.fromkeys(handovers, problem))
         found = {name: self._test_failure(task, each, joined) for name, each in handovers.items()}
         if gaps := {name: gap for name, gap in found.items() if gap}:
             return Gaps(gaps)
@@ -129,6 +133,17 @@ class Coder:
 
         return conclude
 
+    def _unwanted_files(self, task: Task, commit: str) -> str:
+        """Describe what must not be committed. This precedes the branch, whose history lasts."""
+        changes = self._ctx.repo.changes(task.head, commit)
+        found = [*unplanned_files(changes, _designed_files(task))]
+        found += leaked_inputs(changes, self._ctx.workspace.inputs)
+        return briefing.bullets(each.message for each in found[:_FILES_NAMED])
+
+    def _install_failure(self, task: Task, commit: str) -> str | None:
+        error = self._ctx.workspace.install_dependencies(task, commit)
+        return error and f"Your dependencies cannot be installed. {error}"
+
     def _has_lost_work(self, worktree: str, subject: str) -> bool:
         ctx = self._ctx
         is_gone = not ctx.repo.has_checkout(ctx.workspace.worktrees / worktree)
@@ -145,6 +160,7 @@ class Coder:
             "Goal": task.request.goal,
             "The plan": briefing.plan_text(task),
             "The person's test command": task.request.test and f"`{task.request.test}`",
+            "The lint command, which must not get worse": task.request.lint,
         }
         if node.brief:
             part = f"{node.brief}\nWrite only: {', '.join(node.writes)}"

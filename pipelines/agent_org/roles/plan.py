@@ -33,6 +33,16 @@ class Check(Frozen):
 class BenchmarkFile(Frozen):
     path: str
     content: str
+    append: bool = Field(False, description="True to add `content` to the end of an existing file.")
+
+    def whole(self, existing: bytes | None) -> bytes:
+        """Return the file's new content. An addition takes the old file's line ends."""
+        if not (self.append and existing):
+            return self.content.encode()
+        gap = "\n\n" if self.path.endswith(".py") else "\n"
+        added = "\n" * (not existing.endswith(b"\n")) + gap + self.content.lstrip("\r\n")
+        line_end = "\r\n" if b"\r\n" in existing else "\n"
+        return existing + added.replace("\r\n", "\n").replace("\n", line_end).encode()
 
 
 class ChangingTest(Frozen):
@@ -61,7 +71,10 @@ class Plan(Frozen):
         benchmark += [f"- May change: `{t.test}`. {t.reason}" for t in self.tests_to_change]
         if self.keeps_behaviour.strip():
             benchmark.append(f"- Keeps behaviour as it is: {self.keeps_behaviour}")
-        benchmark += [f"\n`{file.path}`:\n\n{fenced(file.content)}" for file in self.test_files]
+        for file in self.test_files:
+            benchmark.append(
+                f"\n{'Added to ' * file.append}`{file.path}`:\n\n{fenced(file.content)}"
+            )
         design = [
             f"- {d.id} ({', '.join(d.requirements)}) in {', '.join(d.files)}: {d.change}"
             for d in self.sdd

@@ -1,16 +1,19 @@
 """The Planner's stage: one draft, or two and an adjudicator after a plan has failed."""
 
+import posixpath
+from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import ClassVar, Literal
 
 import sqlalchemy as sa
 
 from pipelines.agent_org import artifacts, lifecycle
-from pipelines.agent_org.agents.protocol import Assignment, NeedsPerson
+from pipelines.agent_org.agents.protocol import Assignment
 from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.evidence.assessment import check_problem
 from pipelines.agent_org.evidence.diffs import find_tampering
-from pipelines.agent_org.evidence.runs import TestRun
+from pipelines.agent_org.evidence.paths import is_test_file
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.roles import briefing, skills
 from pipelines.agent_org.roles.briefing import describe_run
@@ -31,6 +34,7 @@ from resources.text import clipped, printable
 
 _REFLECTIONS = 2
 _FILES_LISTED = 300
+_FOLDERS_LISTED = 10
 _REPLAN_BRIEFS = {
     "mended": "Keep what was right in the last plan, and mend what made it fail.",
     "afresh": "Set the last plan's approach aside, and look for a different one.",
@@ -50,9 +54,7 @@ class Planner:
 
     def plan(self, graph: WorkGraph) -> Manifest:
         task = self._ctx.task()
-        if (run := self._suite(task)) and not _could_start(run):
-            message = f"`{run.command}` cannot start.\n{run.output.strip()[-400:]}"
-            raise NeedsPerson("test_command_unusable", message)
+        self._ctx.workspace.preflight(task)
         drafts = [Node(name=n, brief=b, required=False) for n, b in _REPLAN_BRIEFS.items()]
         return Manifest.around(drafts if task.plan else [Node(name="draft")], retries=_REFLECTIONS)
 
@@ -62,13 +64,15 @@ class Planner:
             instructions = skills.instructions(tx, "planner")
             failure = briefing.last_failure(tx, task)
             diff = artifacts.latest(tx, task.id).get("diff")
-        paths, suite = ctx.repo.files(task.base_commit), self._suite(task)
+        paths, suite = ctx.repo.files(task.base_commit), ctx.workspace.preflight(task)
         listed = sorted(sorted(paths, key=lambda path: path.count("/"))[:_FILES_LISTED])
         as_things_are = describe_run(suite, 1500) if suite else None
         sections = {
             "Goal": task.request.goal,
             f"Files ({len(listed)} of {len(paths)})": "\n".join(map(printable, listed)),
             "The person's test command, as things are": as_things_are,
+            "The lint command, which your test files must not make worse": task.request.lint,
+            "Where the tests are": _test_folders(paths),
             "The last plan": briefing.plan_text(task),
             "What the Coder made of it (now discarded)": diff and fenced(clipped(diff, 6000)),
             "Why that failed": failure,
@@ -89,7 +93,8 @@ class Planner:
         ctx, task, plan = self._ctx, self._ctx.task(), Plan.model_validate(merged["plan"])
         found = plan_problems(plan, set(ctx.repo.files(task.base_commit)))
         if not found:
-            files = {file.path: file.content.encode() for file in plan.test_files}
+            existing = partial(ctx.repo.read, task.base_commit)
+            files = {file.path: file.whole(existing(file.path)) for file in plan.test_files}
             try:
                 commit = ctx.repo.commit_files(task.base_commit, files, f"Test: {task.title}")
             except GitError as error:  # Such as a file in the place of a folder.
@@ -109,11 +114,6 @@ class Planner:
             lifecycle.enter(tx, task.id, self.state, TaskState.CODING, **planned)
 
         return conclude
-
-    def _suite(self, task: Task) -> TestRun | None:
-        if task.request.test is None:
-            return None
-        return self._ctx.workspace.baseline(task.request.test, task.base_commit, _could_start)
 
     def _adjudicate(self, graph: WorkGraph) -> str:
         task = self._ctx.task()
@@ -147,6 +147,11 @@ class Planner:
             )
 
 
-def _could_start(run: TestRun) -> bool:
-    found = check_problem(run)
-    return found is None or found.code not in ("runner_missing", "command_not_found")
+def _test_folders(paths: list[str]) -> str:
+    """List the folders with the most test files, each with an example of their names."""
+    tests = [printable(path) for path in paths if is_test_file(path)]
+    example = {posixpath.dirname(path): path for path in tests}
+    return briefing.bullets(
+        f"{folder or '.'}/ has {count}, such as {example[folder]}"
+        for folder, count in Counter(map(posixpath.dirname, tests)).most_common(_FOLDERS_LISTED)
+    )

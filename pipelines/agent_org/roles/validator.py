@@ -7,9 +7,11 @@ import sqlalchemy as sa
 
 from pipelines.agent_org import artifacts, lifecycle
 from pipelines.agent_org.context import TaskContext
-from pipelines.agent_org.evidence.assessment import assess_check, assess_suite
+from pipelines.agent_org.environment.config import CONFIG_FILE
+from pipelines.agent_org.environment.spec import DETECTED
+from pipelines.agent_org.evidence.assessment import assess_check, assess_lint, assess_suite
 from pipelines.agent_org.evidence.diffs import find_tampering
-from pipelines.agent_org.evidence.runs import Assessment, Finding, TestRun
+from pipelines.agent_org.evidence.runs import Assessment, Counts, Finding, TestRun
 from pipelines.agent_org.records import Task, Verdict
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TaskState
@@ -85,7 +87,15 @@ class Validator:
         if not changes:
             message = "The Coder's commits change nothing."
             faults.append(Finding(code="empty_change", message=message, subject=task.id))
-        return _verdict(task, [Assessment(faults=tuple(faults))], [])
+        if CONFIG_FILE not in task.request.goal and any(c.path == CONFIG_FILE for c in changes):
+            message = f"{CONFIG_FILE} was changed, which the goal does not ask for. Undo that."
+            faults.append(Finding(code="settings_changed", message=message, subject=CONFIG_FILE))
+        found, runs = [Assessment(faults=tuple(faults))], []
+        if lint := task.request.lint:
+            before = self._ctx.workspace.baseline(lint, task.base_commit)
+            runs.append(self._ctx.workspace.test(lint, task.head))
+            found.append(assess_lint(before, runs[0]))
+        return _verdict(task, found, runs)
 
     def _benchmark(self, task: Task) -> Verdict:
         commands = list(dict.fromkeys(check.command for check in task.planned.benchmark))
@@ -97,7 +107,17 @@ class Validator:
         command = task.request.test or ""
         before = self._ctx.workspace.baseline(command, task.base_commit)
         after = self._ctx.workspace.test(command, task.head)
-        return _verdict(task, [assess_suite(before, after, task.planned.may_change)], [after])
+        found = assess_suite(before, after, task.planned.may_change)
+        if (
+            task.request.origins.get("test") == DETECTED
+            and before.counts == after.counts == Counts()
+        ):
+            found = Assessment(notes=found.faults)  # The repository has no tests to keep passing.
+        if skipped := after.counts and after.counts.skipped:
+            text = f"skips {skipped} in the sandbox. If you skip fewer, see --env and --include."
+            notes = (*found.notes, after.finding("not_run", text))
+            found = Assessment(faults=found.faults, notes=notes)
+        return _verdict(task, [found], [after])
 
 
 def _verdict(task: Task, found: Sequence[Assessment], runs: Sequence[TestRun]) -> Verdict:

@@ -80,7 +80,7 @@ def _config_field(job_name: str, spec: Input) -> dg.Field:
     elif spec.choices and spec.default:
         shape = dg.Enum(f"{job_name}_{spec.name}", [dg.EnumValue(each) for each in spec.choices])
     description = spec.description + f" One of: {', '.join(spec.choices)}." * bool(spec.choices)
-    if spec.default is not None:
+    if spec.default not in (None, ()):
         return dg.Field(shape, default_value=spec.default, description=description)
     return dg.Field(shape if spec.required else dg.Noneable(shape), description=description)
 

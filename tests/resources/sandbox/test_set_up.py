@@ -40,7 +40,7 @@ def test_an_environment_that_it_makes_comes_before_the_users(repo, confined):
     assert "shop" in (own / "bin/where").read_text()
 
 
-def test_what_it_made_is_read_only_and_never_committed(repo):
+def test_what_it_made_is_never_changed_or_committed(repo):
     made = "src/shop/version.py built/a ~/.cache/tool/a"
     sandbox = prepare(repo, f"mkdir -p built ~/.cache/tool; echo made | tee {made}")
     seen = []
@@ -50,7 +50,7 @@ def test_what_it_made_is_read_only_and_never_committed(repo):
         return False
 
     watched = repo.sandbox(prepared=repo.work.with_name("prepared"), stopping=look_meanwhile)
-    assert watched.run(f"echo x | tee {made}", repo.work, 60).exit_code == 1
+    assert watched.run(f"echo x | tee {made}", repo.work, 60).exit_code == 0
     assert sandbox.run(f"cat {made}; touch ~/.cache/b", repo.work, 60).output == "made\n" * 3
     assert set(seen) == {""}
     assert not (repo.work / "src/shop/version.py").exists()
