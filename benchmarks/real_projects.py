@@ -76,7 +76,7 @@ PROJECTS = {
     "date-utils": Project(
         npm("@wojtekmaj/date-utils@1.5.1"),
         "npm install -s --ignore-scripts --legacy-peer-deps",
-        "npm run unit",
+        "npm run unit -- --run",
         _NODE,
         ("--test", "npm run unit"),
     ),

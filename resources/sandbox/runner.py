@@ -188,7 +188,11 @@ class Sandbox:
             first += [home / LAYER / "bin"] if view.layered else []
             imports += [home / view.packages] if view.packages else []
             variables = view.project.command_variables(home, first, imports)
-            variables |= {**({} if view.network else OFFLINE), **self.inputs.variables}
+            if not view.network:
+                variables |= OFFLINE
+                if (folder / "package.json").is_file():
+                    variables["CI"] = "true"  # Or some of Node's runners wait for changes.
+            variables |= self.inputs.variables
             in_memory = [each.at for each in visible if each.how in ("tmpfs", "tmp-overlay")]
             in_memory += [*process.TEMPORARY, Path("/dev/shm")] if self._confined else []
             on_disk = [folder, Path(name), *filter(None, [view.reports])]

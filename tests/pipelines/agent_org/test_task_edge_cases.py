@@ -32,7 +32,7 @@ def test_file_names_in_another_encoding_are_planned_around_and_guarded(task, age
     commit(repo, {os.fsdecode(b"test_caf\xe9.py"): "def test_it():\n    assert 1 + 1 == 2\n"})
     agents.script("Handover", coder_reply(FIX, {"tool": "run", "command": "rm test_caf*"}))
     agents.script("Judgement", "no idea")
-    (bug,) = task(test=None).item["bugs"]
+    (bug,) = task().item["bugs"]
     assert bug["source"] == "validator" and "test_caf" in bug["text"]
 
 
@@ -49,7 +49,7 @@ def test_an_engine_error_outside_a_work_graph_does_not_run_for_ever(task, backli
 
 
 def test_a_plan_that_runs_no_test_or_cannot_be_committed_is_sent_back(task, agents, repo):
-    commit(repo, {"tests/data/a.txt": "a"})
+    commit(repo, {"tests/data/a.txt": "a", "test_pages.py": None})
     check = [{"id": "C1", "requirements": ["R1"], "command": "true"}]
     agents.script(
         "Plan",
@@ -57,13 +57,14 @@ def test_a_plan_that_runs_no_test_or_cannot_be_committed_is_sent_back(task, agen
         plans(test_files=[*PLAN["test_files"], {"path": "tests/data", "content": ""}]),
         plans(),
     )
+    agents.script("Handover", coder_reply(FIX, tests=TESTS))
     assert task(test=None).item["state"] == "done"
     _, second, third = agents.asked("Plan")
     assert "No check runs a test" in second and "cannot be committed" in third
 
 
 def test_a_suite_that_an_old_failure_hides_blocks_without_a_vote_or_a_round(task, model):
-    test = f"echo 'lint: line too long' && false && {TESTS}"
+    test = f"{TESTS} && echo 'lint: line too long' && false && {TESTS}"
     item = task(test=test).item
     assert (item["reason"], item["loop_round"], len(model.requests)) == ("suite_hidden", 1, 2)
     assert task("--merge", test=test).item["reason"] == "suite_hidden" and len(model.requests) == 2
@@ -80,7 +81,7 @@ def test_a_suite_that_was_always_too_slow_is_run_again_with_more_time(
 
     with monkeypatch.context() as slow:
         slow.setattr(TaskWorkspace, "test", out_of_time)
-        item = task().item
+        item = backline.json("resume", task().item["id"]).item  # Past the pre-flight check.
     assert (item["reason"], item["bugs"]) == ("suite_too_slow", [])
     monkeypatch.setenv("BACKLINE_TEST_SECONDS", "4321")
     assert backline.json("resume", item["id"]).item["state"] == "done" and len(model.requests) == 2
