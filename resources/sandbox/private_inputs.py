@@ -98,7 +98,7 @@ def _pattern(value: str, name: str) -> str:
 def _spellings(value: str) -> Iterator[str]:
     """Yield patterns for a value: whole, escaped, by line, and as pytest shortens it."""
     lines = [line for line in value.splitlines() if len(line) >= _SHORTEST_PART]
-    yield from map(re.escape, dict.fromkeys([value, repr(value)[1:-1], *lines]))
+    yield from map(re.escape, dict.fromkeys([repr(value)[1:-1], value, *lines]))
     if len(value) > _SHORTEST_PART:
         start, end = (re.escape(part) for part in (value[:_SHORTEST_PART], value[-_SHORTEST_PART:]))
         yield rf"{start}\S{{0,{len(value)}}}?\.\.\.[^\s'\"]*"

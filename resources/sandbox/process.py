@@ -241,9 +241,10 @@ def command_line(mounts: Iterable[Mount], start_in: Path, *, network: bool = Fal
     line = [program, *_ISOLATION_FLAGS, *(["--share-net"] if network else [])]
     line += ["--proc", "/proc", "--dev", "/dev"]
     ordered = sorted([*_system(network), *mounts], key=lambda mount: len(mount.at.parts))
-    bound = {mount.at for mount in ordered if mount.how not in ("symlink", "tmpfs")}
+    kinds = {mount.at: mount.how for mount in ordered if mount.how != "symlink"}
     for mount in ordered:
-        if mount.how == "symlink" and bound.intersection([mount.at, *mount.at.parents]):
+        around = (kinds[at] for at in (mount.at, *mount.at.parents) if at in kinds)
+        if mount.how == "symlink" and next(around, "tmpfs") != "tmpfs":
             continue  # The folder mounted there already has the link.
         line += mount.arguments
     # Root needs no capability to write the kernel's settings in /proc.

@@ -189,15 +189,16 @@ class Preflight:
 
     def _hanging_test(self, output: str) -> str | None:
         """Name the test in Python's stack dump, or the last one that Go or cargo announced."""
-        frames = [
-            (re.sub(r".*/clean-\w+/", "", file).removeprefix(f"{self._repo.root}/"), line, name)
-            for file, line, name in _PYTHON_FRAME.findall(output)
-        ]
-        own = [
-            frame for frame in frames if frame[0][0] not in "/<" and "-packages/" not in frame[0]
-        ]
-        own.sort(key=lambda frame: (not frame[2].startswith("test"), not is_test_path(frame[0])))
-        for file, line, name in own:
+        frames = []
+        for escaped, line, name in _PYTHON_FRAME.findall(output):
+            path = escaped.encode().decode("unicode_escape", errors="replace")
+            file = re.sub(r".*/clean-\w+/", "", path).removeprefix(f"{self._repo.root}/")
+            if not file.startswith(("/", "<")) and "-packages/" not in file:
+                frames.append((printable(file), name, line))
+        if frames:
+            file, name, line = max(
+                frames, key=lambda f: (f[1].startswith("test"), is_test_path(f[0]))
+            )
             return f"{file}::{name}, at line {line}"
         announced = re.findall(r"(?m)^(?:=== RUN +|test (?=\S+ has been running))(\S+)", output)
         return str(announced[-1]) if announced else None
