@@ -143,6 +143,8 @@ def decode(data: bytes, name: str, encoding: str | None = None, *, strict: bool 
 
 def _confidence_needed(data: bytes, codec: str) -> float:
     """Ask for more where few bytes are outside ASCII, as chardet is then wrong more often."""
+    if codec in ("utf-16-le", "utf-16-be"):
+        return 1.0  # Without a byte order mark, it confuses the two for Chinese text.
     evidence = len(data.translate(None, bytes(range(128))))
     if codec in _CJK_ENCODINGS and evidence <= 24:
         return 0.9

@@ -94,8 +94,13 @@ def test_a_song_reads_back_from_any_form_and_encoding(data, language, form, line
     encoding = data.draw(st.sampled_from(legacy) | st.sampled_from(UNICODE))
 
     content = line_end.join(form(song)).encode(encoding)
-    lyrics = read_bytes(content, "song")
-    if encoding in legacy and any("--encoding" in warning for warning in lyrics.warnings):
+    try:
+        lyrics = read_bytes(content, "song")
+        messages = lyrics.warnings
+    except Refused as refusal:
+        messages = [str(refusal)]
+    if messages:
+        assert encoding in (*legacy, "utf-16-le", "utf-16-be") and "--encoding" in messages[0]
         lyrics = read_bytes(content, "song", encoding=encoding)
 
     expected = [(None if form is plain else ms, text) for ms, text in song]
