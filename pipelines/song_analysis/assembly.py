@@ -97,7 +97,7 @@ def _build_line(record: SongRecord, plan: LinePlan, task: Row) -> Line:
         words = tuple(word.model_copy(update={"base_meaning": word.meaning}) for word in words)
     for fix in correction.readings:
         with suppress(Refused):  # It was valid when made, and the line is the same.
-            words = lookup.with_reading(words, language, fix.reading, fix.word)
+            words = lookup.with_reading(words, language, fix.reading, fix.word, is_stored=True)
     corrected = {"translation": correction.translation, "reading": correction.readings}
     return Line.model_validate(
         {

@@ -6,6 +6,7 @@ from resources.frozen import Frozen
 from resources.lyric_files.lyrics import SetAside, WordTime
 
 ReadingSource = Literal["dictionary", "model", "file", "person"]
+ReadingStatus = Literal["uncertain", "unconfirmed"]
 Level = Literal["beginner", "intermediate", "advanced"]
 
 
@@ -14,6 +15,8 @@ class Word(Frozen):
 
     Spaces and punctuation are therefore pieces too; `is_lexical` tells them from real words.
     `reading` is kana for Japanese, pinyin for Chinese and romanisation for Korean.
+    It is `uncertain` if the dictionaries had to guess, and `unconfirmed` if it is a model's that
+    they lack. `dictionary_reading` then holds theirs.
     `meaning` is what the surface means in its line, and `base_meaning` what `base` means.
     """
 
@@ -26,6 +29,8 @@ class Word(Frozen):
     base_meaning: str | None = None
     reading_source: ReadingSource | None = None
     candidates: tuple[str, ...] = ()
+    reading_status: ReadingStatus | None = None
+    dictionary_reading: str | None = None
 
     @property
     def is_lexical(self) -> bool:

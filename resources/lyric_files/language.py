@@ -15,6 +15,13 @@ _OTHER_LETTER = re.compile(r"[^\W\d_A-Za-z\xaa-\u02ff\u1e00-\u1eff\uff21-\uff5a�
 _LETTER = re.compile(r"[^\W\d_]")
 _SCRIPT_SAMPLE = 200
 
+# Grammar words of one language that the other does not write. Mandarin has 唔 only as a hum.
+_CANTONESE = re.compile(
+    "[嘅喺咗哋冇佢啲嚟嘢噉咁嗰攞諗瞓㗎喎啱搵]|乜(?!斜)|(?<!理)(?<!不)睇"
+    "|(?<![唔咿支])唔(?![唔啊哦])(?=[\u4e00-\u9fff])|[點点]解(?![釋释決决脫脱])|邊度|屋企|鍾意"
+)
+_MANDARIN = re.compile("[的了們们這这那嗎吗他她沒没是在不]")
+
 UNKNOWN = "und"
 
 _LANGUAGE_BY_SCRIPT = {
@@ -102,6 +109,21 @@ def language_of(texts: Sequence[str]) -> str:
         return _LANGUAGE_BY_SCRIPT[script]
     scores = _scores([text for text in texts if script_of(text) == script])
     return max(scores, key=scores.__getitem__, default=UNKNOWN)
+
+
+def sung_language(texts: Sequence[str]) -> str:
+    """Return the language of a song's sung lines. Unlike `language_of`, it knows Cantonese."""
+    language = language_of(texts)
+    return "yue" if language == "zh" and _is_cantonese(texts) else language
+
+
+def _is_cantonese(texts: Sequence[str]) -> bool:
+    """True for written Cantonese. A Mandarin song that quotes a phrase of it stays Mandarin."""
+    lines = [text for text in dict.fromkeys(texts) if HAN_CHARACTER.search(text)]
+    cantonese = [line for line in lines if _CANTONESE.search(line)]
+    mandarin = [line for line in lines if _MANDARIN.search(line) and not _CANTONESE.search(line)]
+    has_variety = len(set(_CANTONESE.findall(" ".join(cantonese)))) > 1
+    return has_variety and len(cantonese) > len(mandarin) and 4 * len(cantonese) >= len(lines)
 
 
 def are_different_languages(first: Sequence[str], second: Sequence[str]) -> bool:

@@ -9,7 +9,7 @@ from resources.lyric_files import subtitles, text_files
 from resources.lyric_files.columns import split_columns
 from resources.lyric_files.containers import unwrapped
 from resources.lyric_files.filtering import filter_rows
-from resources.lyric_files.language import language_of
+from resources.lyric_files.language import sung_language
 from resources.lyric_files.layers import assign_layers
 from resources.lyric_files.lrc import looks_like_lrc, parse_lrc
 from resources.lyric_files.lyrics import READER_VERSION, LyricFormat, LyricLine, Lyrics, ParsedFile
@@ -144,4 +144,4 @@ def _lines(parsed: ParsedFile, language: str | None) -> tuple[LyricLine, ...]:
 def _language(lines: tuple[LyricLine, ...]) -> str:
     # Readings count, as they may be the only kana in a short song.
     sample = lines[:_LANGUAGE_SAMPLE_LINES]
-    return language_of([line.text + "".join(r.reading for r in line.readings) for line in sample])
+    return sung_language([line.text + "".join(r.reading for r in line.readings) for line in sample])

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from dataclasses import dataclass
 
+from pipelines.song_analysis.readings.display import reading_remark
 from pipelines.song_analysis.result import Line, Song
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ufeff]")
@@ -37,6 +38,7 @@ def remarks(line: Line) -> list[str]:
         found.append(f"Not analysed: {why}")
     if line.corrected:
         found.append(f"Corrected: {' and '.join(line.corrected)}")
+    found += dict.fromkeys(filter(None, map(reading_remark, line.words)))
     return [*found, *line.warnings]
 
 

@@ -1,9 +1,10 @@
-"""What the dictionary modules share: loading once, and shortening glosses."""
+"""What the dictionary modules share: loading once, word lists, and shortening glosses."""
 
 import textwrap
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache, wraps
+from importlib.resources import files
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -23,6 +24,14 @@ def once(load: Callable[[], T]) -> Callable[[], T]:
             return cached()
 
     return loaded
+
+
+@cache
+def own_words(package: str, name: str) -> dict[str, tuple[str, str]]:
+    """Read one of the package's word lists. Map each word to its part of speech and meaning."""
+    rows = (files(package) / name).read_text(encoding="utf-8").splitlines()
+    cells = (row.split("\t") for row in rows if not row.startswith("#"))
+    return {word: (pos, gloss) for spellings, pos, gloss in cells for word in spellings.split()}
 
 
 def short_meaning(glosses: Sequence[str]) -> str | None:

@@ -1,15 +1,16 @@
 """Show readings: above each word, and as a line of their own. No dictionary is needed."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 
-from pipelines.song_analysis.readings import korean, scripts
+from pipelines.song_analysis.readings import scripts
 from pipelines.song_analysis.readings.japanese import kana, romaji
+from pipelines.song_analysis.readings.korean.sounds import as_pronounced
 from pipelines.song_analysis.readings.scripts import HAN, has_han, has_hangul, has_kana
 from pipelines.song_analysis.result import Word
 
 _CHINESE_UNIT = re.compile(f"[{HAN}]|[^\\W_{HAN}]+|[\\W_]+")
+_MAX_OTHER_READINGS = 2
 _LATIN_PUNCTUATION = str.maketrans(
     {"、": ",", "，": ",", "。": ".", "！": "!", "？": "?", "：": ":", "；": ";", "　": " "}
     | {"「": "“", "」": "”", "『": "“", "』": "”", "（": "(", "）": ")", "・": " ", "〜": "~"}
@@ -29,9 +30,26 @@ def ruby(word: Word) -> list[tuple[str, str | None]]:
     return pieces or [(surface, reading)]
 
 
+def reading_remark(word: Word) -> str | None:
+    """Return a note for the reader if the word's reading may be wrong."""
+    if word.reading_status == "unconfirmed":
+        listed = (
+            f"; the dictionary has {word.dictionary_reading}" if word.dictionary_reading else ""
+        )
+        return f"Unconfirmed reading: {word.surface} {word.reading} is the model's{listed}"
+    if word.reading_status != "uncertain":
+        return None
+    if not word.reading:
+        return f"Uncertain reading: no dictionary has {word.surface}"
+    others = [other for other in word.candidates if other != word.reading][:_MAX_OTHER_READINGS]
+    return f"Uncertain reading: {word.surface} {word.reading}" + (
+        f", or else {', '.join(others)}" if others else ""
+    )
+
+
 def line_reading(words: Sequence[Word], language: str) -> str | None:
     """Return the line in kana, pinyin or Korean romanisation, or None if it needs none."""
-    pieces = [piece for word in _as_pronounced(words) for piece in ruby(word)]
+    pieces = [piece for word in as_pronounced(words) for piece in ruby(word)]
     if not any(above for _, above in pieces):
         return None
     shown = [above or kana.full_width(text) for text, above in pieces]
@@ -46,7 +64,7 @@ def line_romanization(words: Sequence[Word], language: str) -> str | None:
         return None
     parts: list[str] = []
     previous = None
-    for word in _as_pronounced(words):
+    for word in as_pronounced(words):
         shown = word.romanization if word.romanization is not None else word.surface
         if previous and (tied := romaji.joined(previous, word)) is not None:
             parts[-1] += tied
@@ -61,19 +79,6 @@ def line_romanization(words: Sequence[Word], language: str) -> str | None:
 def _is_one_korean_word(left: Word, right: Word, language: str) -> bool:
     in_korean = language == "ko" or has_hangul(left.surface)
     return bool(in_korean and left.is_lexical and has_hangul(right.surface))
-
-
-def _as_pronounced(words: Sequence[Word]) -> Iterator[Word]:
-    """Join Korean words to their endings, where sounds change: 꽃 + 이 is kkochi, not kkoti."""
-    for is_korean, run in groupby(words, key=_is_listed_korean):
-        if is_korean:
-            yield korean.joined(list(run))
-        else:
-            yield from run
-
-
-def _is_listed_korean(word: Word) -> bool:
-    return word.reading_source in ("dictionary", "model") and all(map(has_hangul, word.surface))
 
 
 def _pinyin_per_character(surface: str, reading: str) -> list[tuple[str, str | None]] | None:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from itertools import islice, product
 
-from pipelines.song_analysis.readings import korean, plain
-from pipelines.song_analysis.readings.chinese import pinyin
-from pipelines.song_analysis.readings.japanese import kana, romaji
+from pipelines.song_analysis.readings import plain
+from pipelines.song_analysis.readings.chinese import cantonese, pinyin
+from pipelines.song_analysis.readings.japanese import jmdict, kana, romaji
+from pipelines.song_analysis.readings.korean import sounds
 from pipelines.song_analysis.readings.scripts import has_han, has_hangul, has_kana
 from pipelines.song_analysis.result import ReadingSource, Word
 
@@ -14,13 +15,14 @@ _MAX_CANDIDATES = 32
 
 def set_reading(word: Word, reading: str, source: ReadingSource) -> Word:
     """Return the word with another reading, and the romanisation of that reading."""
+    word = word.model_copy(update={"reading_status": None, "dictionary_reading": None})
     if reading == word.reading:
         return word.model_copy(update={"reading_source": source})
     if has_kana(reading):
         romanization = romaji.of_word(word, reading)
     elif has_hangul(reading):
-        romanization = korean.romanize(reading)
-    elif _is_pinyin(word.surface, reading):
+        romanization = sounds.romanize(reading)
+    elif _is_pinyin(word.surface, reading) and not cantonese.syllables(reading):
         romanization = pinyin.as_one_word(reading)
     else:
         romanization = reading
@@ -33,9 +35,9 @@ def _is_pinyin(surface: str, reading: str) -> bool:
 
 
 def normalize_reading(surface: str, reading: str, language: str) -> str:
-    """Return a typed reading as it is, except that pinyin gets tone marks and spaces."""
+    """Return a typed reading as it is, but with spaces in Jyutping, and marks in pinyin."""
     if language not in ("ja", "ko") and has_han(surface):
-        syllables = pinyin.syllables(reading)
+        syllables = (cantonese if language == "yue" else pinyin).syllables(reading)
         if syllables and len(syllables) == len(surface):
             return " ".join(syllables)
     return kana.full_width(reading.strip())
@@ -54,17 +56,25 @@ def merge_words(words: Sequence[Word]) -> Word:
     if not sources or (is_incomplete and source == "dictionary"):
         return word
     is_japanese = any(has_kana(part.reading or "") for part in words)
-    is_chinese = not is_japanese and any(_is_pinyin(w.surface, w.reading or "") for w in words)
+    is_jyutping = any(has_han(w.surface) and cantonese.syllables(w.reading or "") for w in words)
+    is_pinyin = not is_japanese and any(_is_pinyin(w.surface, w.reading or "") for w in words)
+    is_chinese = is_jyutping or is_pinyin
     spoken = [part for part in words if part.is_lexical or not is_chinese]
     choices = (dict.fromkeys((part.reading or part.surface, *part.candidates)) for part in spoken)
     separator = " " if is_chinese else ""
     readings = tuple(map(separator.join, islice(product(*choices), _MAX_CANDIDATES)))
     if is_chinese:
-        romanization = pinyin.as_one_word(readings[0])
+        romanization = readings[0] if is_jyutping else pinyin.as_one_word(readings[0])
+    elif is_japanese:
+        romanization = _romaji(words)
     else:
-        romanization = _romaji(words) if is_japanese else "".join(map(_in_latin, words))
+        romanization = "".join(map(_in_latin, sounds.as_pronounced(words)))
+        if has_hangul(surface):
+            whole = sounds.word(surface).candidates if source == "dictionary" else ()
+            readings = tuple(dict.fromkeys((romanization, *whole)))
     read = {"reading": readings[0], "romanization": romanization, "reading_source": source}
-    return word.model_copy(update={**read, "candidates": readings})
+    status = "uncertain" if any(part.reading_status for part in words) else None
+    return word.model_copy(update={**read, "candidates": readings, "reading_status": status})
 
 
 def _in_latin(word: Word) -> str:
@@ -72,9 +82,17 @@ def _in_latin(word: Word) -> str:
 
 
 def _romaji(words: Sequence[Word]) -> str:
+    """Romanise merged words. A は or へ that starts them or lies in one word is no particle."""
+    surface = "".join(word.surface for word in words)
+    has_particle = any(word.surface in ("は", "へ") for word in words)
+    if has_particle and surface[-1] not in "はへ" and _is_one_word(surface):
+        whole = Word(surface=surface)
+        return romaji.of_word(whole, "".join(word.reading or word.surface for word in words))
     letters = ""
     for previous, word in zip((None, *words), words, strict=False):
         shown = _in_latin(word)
+        if previous is None and word.surface in ("は", "へ"):
+            shown = romaji.of_kana(word.surface)
         tied = romaji.joined(previous, word) if previous else None
         if tied is not None:
             letters += tied
@@ -85,3 +103,7 @@ def _romaji(words: Sequence[Word]) -> str:
         else:
             letters += shown
     return letters
+
+
+def _is_one_word(surface: str) -> bool:
+    return surface.isprintable() and any(not e.is_phrase for e in jmdict.entries(surface))

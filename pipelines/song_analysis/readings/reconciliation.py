@@ -5,14 +5,16 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Protocol
 
-from pipelines.song_analysis.readings import korean, lookup
-from pipelines.song_analysis.readings.chinese import characters
+from pipelines.song_analysis.readings import lookup
+from pipelines.song_analysis.readings.chinese import cantonese, characters
 from pipelines.song_analysis.readings.chinese import words as chinese
 from pipelines.song_analysis.readings.editing import merge_words, set_reading
-from pipelines.song_analysis.readings.japanese import candidates
+from pipelines.song_analysis.readings.japanese import candidates, romaji
 from pipelines.song_analysis.readings.japanese import words as japanese
 from pipelines.song_analysis.readings.japanese.kana import hiragana
+from pipelines.song_analysis.readings.korean import words as korean
 from pipelines.song_analysis.readings.lookup import Spans
 from pipelines.song_analysis.readings.scripts import clusters, has_han, has_hangul, primary_language
 from pipelines.song_analysis.result import Word
@@ -24,6 +26,16 @@ _SAME_WORD = str.maketrans("妳祢牠", "你你它")
 _MAX_CHAINS = 32
 # Latin, Greek, Cyrillic and the other alphabets before Thai put spaces between their words.
 _SPACED = re.compile("[0-9a-z\u00c0-\u0dff\u1e00-\u1fff]{2}")
+
+
+class _ReadingChecks(Protocol):
+    """A language's two checks. Each returns the proposed reading in standard form, or None."""
+
+    def allowed(self, word: Word, proposed: str) -> str | None: ...
+    def plausible(self, word: Word, proposed: str) -> str | None: ...
+
+
+_CHECKS: dict[str, _ReadingChecks] = {"ja": japanese, "zh": chinese, "yue": cantonese}
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,26 +104,34 @@ def _proposal_spans(
 
 
 def _apply_proposal(word: Word, proposal: ProposedWord, language: str) -> Word:
-    if proposal.reading and (reading := _allowed(word, proposal.reading, language)):
-        word = set_reading(word, reading, "model")
-        if reading not in word.candidates:
-            word = word.model_copy(update={"candidates": (*word.candidates, reading)})
-    given = {"base": proposal.base, "pos": proposal.pos, "meaning": proposal.meaning}
-    given["base_meaning"] = proposal.base_meaning
-    return word.model_copy(
+    given = proposal.model_dump(exclude={"surface", "reading"})
+    word = word.model_copy(
         update={field: value.strip() for field, value in given.items() if value and value.strip()}
     )
+    if proposal.reading and (checks := _checks_for(word, language)):
+        word = _with_proposed_reading(word, proposal.reading, checks)
+    if word.pos == "verb" and word.reading and word.reading.endswith("う"):
+        # The う of a verb is no long vowel, which only the model's split may have shown.
+        return word.model_copy(update={"romanization": romaji.of_word(word, word.reading)})
+    return word
 
 
-def _allowed(word: Word, reading: str, language: str) -> str | None:
+def _with_proposed_reading(word: Word, proposed: str, checks: _ReadingChecks) -> Word:
+    if reading := checks.allowed(word, proposed):
+        known = tuple(dict.fromkeys((*word.candidates, reading)))
+        return set_reading(word, reading, "model").model_copy(update={"candidates": known})
+    if reading := checks.plausible(word, proposed):
+        marked = {"reading_status": "unconfirmed", "dictionary_reading": word.reading}
+        return set_reading(word, reading, "model").model_copy(update=marked)
+    return word
+
+
+def _checks_for(word: Word, language: str) -> _ReadingChecks | None:
     if all(map(has_hangul, word.surface)):
-        return korean.allowed(word, reading)
+        return korean
     if not (candidates.needs_reading(word.surface) and word.surface.isprintable()):
         return None
-    reader = lookup.reading_language(word, language)
-    if reader == "ja":
-        return japanese.allowed(word, reading)
-    return chinese.allowed(word, reading) if reader == "zh" else None
+    return _CHECKS.get(lookup.reading_language(word, language))
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,12 +18,12 @@ has_kana = re.compile(f"(?![ーｰ])[{KANA}]").search
 has_hangul = re.compile(f"[{HANGUL}]").search
 
 _RUN = re.compile(
-    f"(?P<hangul>[{HANGUL}]+)"
+    f"(?P<hangul>[{HANGUL}]+(?: +[{HANGUL}]+)*)"
     f"|(?<![{DIGITS}])(?:[{DIGITS}]|{THOUSANDS})*+[{HAN}{KANA}]"
     f"(?:[{HAN}{KANA}{DIGITS}{GLYPH_VARIANTS}\u3099\u309a]|{THOUSANDS})*"
 )
-# Pinyin would misread these: Cantonese, Hokkien, Hakka, Wu, and hanja in Korean.
-_HAN_IS_NOT_MANDARIN = frozenset({"yue", "nan", "hak", "wuu", "ko"})
+# Pinyin would misread these: Hokkien, Hakka, Wu, and hanja in Korean.
+_HAN_IS_NOT_MANDARIN = frozenset({"nan", "hak", "wuu", "ko"})
 _SAME_LANGUAGE = {"jpn": "ja", "zho": "zh", "chi": "zh", "cmn": "zh", "kor": "ko"}
 
 
@@ -50,9 +50,9 @@ def language_runs(text: str, language: str) -> Iterator[tuple[str, str | None]]:
 def _language_of(run: str, line: str, language: str) -> str | None:
     if not has_han(run):
         return "ja" if has_kana(run) else None
-    if language == "zh":
+    if language in ("zh", "yue"):
         # Chinese borrows の as a stylish 的, which does not make its neighbours Japanese.
-        return "ja" if has_kana(run.replace("の", "")) else "zh"
+        return "ja" if has_kana(run.replace("の", "")) else language
     if language == "ja" or has_kana(line):
         return "ja"
     return None if language in _HAN_IS_NOT_MANDARIN else "zh"

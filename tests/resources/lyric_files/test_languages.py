@@ -178,3 +178,17 @@ def test_plain_rows_that_alternate_are_paired_with_a_warning():
 def test_a_song_with_one_line_translated_keeps_that_translation(form):
     lyrics = read(form([(JA[0], EN[0]), JA[1:2], JA[2:3]]))
     assert pairs(lyrics) == [(JA[0], EN[0]), (JA[1], None), (JA[2], None)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "language"),
+    [
+        ("我哋今晚唔返屋企 你喺邊度等緊我 佢嘅笑容好靚 冇咗你點算好", "yue"),
+        ("我哋今晚唔返屋企 月光照着长街 你喺边度等紧我 风吹过的夜", "yue"),
+        ("你在我的梦里 他说唔该 我们不再见 那是冇问题 这一夜的风", "zh"),
+        ("唔 唔 唔 我的爱 唔唔唔啊", "zh"),
+        ("床前明月光 疑是地上霜", "zh"),
+    ],
+)
+def test_only_written_cantonese_is_detected_as_cantonese(rows, language):
+    assert read_bytes("\n".join(rows.split()).encode(), "song.txt").language == language

@@ -1,23 +1,14 @@
 """Chinese words with their pinyin, and the check of a proposed reading."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 
-from pipelines.song_analysis.readings import dictionaries, plain
+from pipelines.song_analysis.readings import context_rules, dictionaries, plain
 from pipelines.song_analysis.readings.chinese import cedict, characters, pinyin
 from pipelines.song_analysis.readings.scripts import HAN, has_han
-from pipelines.song_analysis.result import Word
+from pipelines.song_analysis.result import ReadingStatus, Word
 
-# Standing alone, these are not read as they most often are inside words.
-_ALONE = {
-    "得": "de", "着": "zhe", "长": "cháng", "为": "wèi", "只": "zhǐ", "地": "dì", "谁": "shéi",
-    "啊": "a", "呀": "ya", "啦": "la", "吧": "ba", "哦": "ó", "干": "gān", "似": "sì", "子": "zǐ",
-}  # fmt: skip
-# Only a verb takes 着, 了, 过 or 得, so before them these have their verb's reading.
-_BEFORE_AN_ENDING = {
-    "长": "zhǎng", "数": "shǔ", "种": "zhòng", "弹": "tán", "背": "bēi", "还": "huán", "教": "jiāo",
-}  # fmt: skip
 _GRAMMAR = {
     "particle": "的 了 着 得 吗 吧 呢 啊 呀 啦 嘛 之",
     "pronoun": "我 你 妳 您 他 她 它 我们 你们 他们 她们 它们 咱们 自己 谁 什么 这 那",
@@ -26,26 +17,25 @@ _GRAMMAR = {
 }
 _PARTS_OF_SPEECH = {word: pos for pos, words in _GRAMMAR.items() for word in words.split()}
 _SANDHI = {"一": ("yī", "yí", "yì", "yi"), "不": ("bù", "bú", "bu"), "儿": ("r", "er", "ér")}
-_NUMERALS = frozenset("一二两三四五六七八九十几每这那")
-_PRONOUNS = frozenset(_GRAMMAR["pronoun"].split())
 
 # CC-CEDICT has no frequencies. These characters are nearly always words by themselves, which
 # settles ties such as 我的 + 确 against 我 + 的确.
 _STAND_ALONE = frozenset("的了着是在我你妳他她它不也都就和与把被让给又很吗吧呢啊呀这那有")
 # Headwords that a lyric almost always means as two words: 都会 is "will all", not "metropolis".
-_USUALLY_TWO_WORDS = ("都会", "中的", "我去", "我人", "美的", "得了", "到了", "着花", "不想")
+_RARE_AS_WORDS = """
+    都会 中的 我去 我人 美的 得了 到了 着花 不想 你我 中弹 着手 了得 得着 过得 得中 到得 得要 要得
+    在地 要地 会长 长多 起种 人种 没种 弹花 在教 高教 成教 在行 行好 一行 中行 心重 重地 了了
+    要着 花着 为上 有为 人为 大为 着数 和数 得数 高数 大数 真数 上都 中都 花都 高干 天干 转好 转去
+    转会 大转 中调 地调 人相 乐都 在朝 朝中 中朝 来朝 了当 过当 两当 不大 中转
+"""
+_USUALLY_TWO_WORDS = frozenset(_RARE_AS_WORDS.split())
+_MAX_FURTHER_LENGTH = 4
 
 
 def split(text: str) -> list[Word]:
     words: list[Word] = []
     for run in filter(None, re.split(f"([{HAN}]+)", text)):
-        if not has_han(run):
-            words += plain.split(run)
-            continue
-        surfaces = segment(run)
-        around = ["", *map(to_simplified, surfaces), ""]
-        for index, surface in enumerate(surfaces):
-            words.append(_word(surface, _in_context(*around[index : index + 3])))
+        words += _in_context(segment(run)) if has_han(run) else plain.split(run)
     return words
 
 
@@ -81,6 +71,26 @@ def allowed(word: Word, proposed: str) -> str | None:
     return " ".join(accepted)
 
 
+def plausible(word: Word, proposed: str) -> str | None:
+    """Return proposed pinyin that the dictionaries lack, if a singer could use it.
+
+    Songs and regions change tones, and a name or a rare compound may use any of a character's
+    readings. A listed word is not read with another of them: 音乐 is never yīn lè.
+    """
+    given = pinyin.syllables(proposed) or []
+    if len(given) != len(word.surface) or not any(map(pinyin.tone, given)):
+        return None
+    entries = find_entries(word.surface) if len(given) > 1 else ()
+    is_listed = any(not entry.is_minor for entry in entries)
+    for at, (character, syllable) in enumerate(zip(word.surface, given, strict=True)):
+        known = [e.reading.split()[at] for e in entries if len(e.reading.split()) == len(given)]
+        if not is_listed:
+            known += _candidates(character)
+        if pinyin.toneless(syllable) not in map(pinyin.toneless, known):
+            return None
+    return " ".join(given)
+
+
 def meaning(word: Word) -> str | None:
     entry = _entry(word.surface, word.reading or "")
     if entry and entry.variant_of:
@@ -101,24 +111,58 @@ def _is_variant(word: str, listed: Sequence[str], given_part: Sequence[str], sta
     )
 
 
-def _in_context(before: str, word: str, after: str) -> str | None:
-    """The reading of a lone character, where its neighbours tell."""
-    if word == "地" and len(before) > 1 and after and after != "的":
-        return "de"
-    if word == "得" and (before in _PRONOUNS or before in ("还", "就", "也", "都", "总")):
-        return "děi"
-    if word == "只" and before[-1:] in _NUMERALS:
-        return "zhī"
-    if word in _BEFORE_AN_ENDING and after in ("着", "了", "过", "得"):
-        return _BEFORE_AN_ENDING[word]
-    return _ALONE.get(word)
+def _in_context(surfaces: Sequence[str]) -> Iterator[Word]:
+    """Read each word of a run of characters, choosing by its neighbours where there is a choice."""
+    line = to_simplified("".join(surfaces))
+    classes = "".join(map(_word_class, surfaces))
+    start = 0
+    for index, surface in enumerate(surfaces):
+        options = _candidates(surface)
+        is_uncertain = has_rival_readings(surface)
+        by_class = [context_rules.context(classes, index, index + 1)] if len(surface) == 1 else []
+        for at in range(len(surface)):
+            if len({option.split()[at] for option in options}) < 2:
+                continue
+            around = context_rules.context(line, start + at, start + at + 1)
+            for rule in context_rules.matching(__package__, line[start + at], around, *by_class):
+                agreeing = tuple(option for option in options if option.split()[at] == rule.reading)
+                # A character's usual reading says little about a longer word.
+                if agreeing and (rule.context or len(surface) == 1):
+                    options, is_uncertain = agreeing, rule.is_uncertain
+                    break
+        yield _word(surface, options[0] if options else None, is_uncertain or not options)
+        start += len(surface)
+
+
+def _word_class(surface: str) -> str:
+    if _word(surface, None, False).pos == "verb":
+        return "V"
+    return "W" if len(surface) > 1 else "w"
+
+
+def has_rival_readings(surface: str) -> bool:
+    """True if the word has ordinary entries that differ by more than a neutral tone."""
+    entries = [entry for entry in find_entries(surface) if not entry.is_minor]
+    # An entry with far fewer senses than the fullest is a rare use: 雨 as yù.
+    readings = [e.reading.split() for e in entries if _is_rival(e, entries[0])]
+    return any(
+        first != second and pinyin.toneless(first) != second and pinyin.toneless(second) != first
+        for other in readings[1:]
+        for first, second in zip(readings[0], other, strict=False)
+    )
+
+
+def _is_rival(entry: cedict.CedictEntry, fullest: cedict.CedictEntry) -> bool:
+    is_literary = any("literary" in gloss for gloss in entry.glosses[:1])
+    return 2 * len(entry.glosses) >= len(fullest.glosses) and not is_literary
 
 
 @lru_cache(maxsize=4096)
-def _word(surface: str, preferred: str | None) -> Word:
+def _word(surface: str, preferred: str | None, is_uncertain: bool) -> Word:
     readings = sorted(_candidates(surface), key=lambda reading: reading != preferred)
+    status: ReadingStatus | None = "uncertain" if is_uncertain else None
     if not readings:
-        return plain.word(surface)
+        return plain.word(surface).model_copy(update={"reading_status": status})
     return Word(
         surface=surface,
         base=surface,
@@ -127,6 +171,7 @@ def _word(surface: str, preferred: str | None) -> Word:
         pos=_part_of_speech(surface, _entry(surface, readings[0])),
         reading_source="dictionary",
         candidates=tuple(readings),
+        reading_status=status,
     )
 
 
@@ -143,6 +188,8 @@ def _candidates(surface: str) -> tuple[str, ...]:
         readings.insert(0, usual)
     elif len(readings) == 1 and (full := _with_full_tone(surface, readings[0])):
         readings.insert(0, full)
+    if len(surface) == 3 and re.match("[^不]得", simplified) and readings:
+        readings.insert(0, readings[0].replace(" dé ", " de "))  # 看得见, as the grammars have it
     readings += (reading for entry in entries for reading in entry.other_readings)
     return tuple(r for r in dict.fromkeys(readings) if len(r.split()) == len(surface))
 
@@ -184,12 +231,18 @@ def _part_of_speech(surface: str, entry: cedict.CedictEntry | None) -> str | Non
     return "name" if entry.is_name else _PARTS_OF_SPEECH.get(to_simplified(surface))
 
 
-def segment(text: str) -> list[str]:
-    """Split Chinese characters into the fewest words, counting a name as slightly more than one."""
+def segment(text: str, also: Collection[str] = ()) -> list[str]:
+    """Split Chinese characters into the fewest words, counting a name as slightly more than one.
+
+    `also` lists further words, which win a tie.
+    """
     best: list[tuple[float, int]] = [(0.0, 0)] * (len(text) + 1)
     for start in reversed(range(len(text))):
         alone = 0.7 if characters.simplified(text[start]) in _STAND_ALONE else 1.0
         best[start] = (best[start + 1][0] + alone, start + 1)
+        for end in range(start + 1, min(start + _MAX_FURTHER_LENGTH, len(text)) + 1):
+            if text[start:end] in also:
+                best[start] = min(best[start], (best[end][0] + 0.6, end))
         for end in range(start + 2, len(text) + 1):
             word = text[start:end]
             if not (cedict.starts_a_word(word) or cedict.starts_a_word(to_simplified(word))):

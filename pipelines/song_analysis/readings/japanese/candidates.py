@@ -120,28 +120,41 @@ _IRREGULAR = {
     **{(number, "日"): stem + "か" for number, stem in enumerate(_DAYS, 2)},
     (14, "日"): "じゅうよっか", (20, "日"): "はつか", (24, "日"): "にじゅうよっか",
     (1, "人"): "ひとり", (2, "人"): "ふたり", (20, "歳"): "はたち", (4, "月"): "しがつ",
+    (20, "才"): "はたち", (3, "階"): "さんがい", (3, "軒"): "さんげん", (0, "時"): "れいじ",
 }  # fmt: skip
 _COUNTERS = {
     "日": "にち", "人": "にん", "月": "がつ", "時": "じ", "本": "ほん", "分": "ふん", "杯": "はい",
     "匹": "ひき", "歩": "ほ", "発": "はつ", "泊": "はく", "遍": "へん", "年": "ねん",
 }  # fmt: skip
 # These count with the native ひと, as in ひとつぶ.
-NATIVE_COUNTERS = frozenset("粒晩言口雫筋夏冬")
+NATIVE_COUNTERS = {
+    "粒": "つぶ", "晩": "ばん", "言": "こと", "口": "くち", "雫": "しずく", "筋": "すじ",
+    "夏": "なつ", "冬": "ふゆ", "間": "ま", "切れ": "きれ", "欠片": "かけら", "握り": "にぎり",
+    "駅": "えき", "束": "たば", "箱": "はこ", "皿": "さら", "部屋": "へや",
+}  # fmt: skip
 
 
 def read_number(numeral: str, counter: str = "", counter_reading: str = "") -> str | None:
     """Read a number with its counter: さんぼん for 3 and 本. None if it is not read by value."""
+    if counter == "日間":
+        days = read_number(numeral, "日")
+        return days and days + "かん"
+    if numeral.startswith("何"):
+        unit = _UNITS.get(numeral[1:], (0, None if numeral[1:] else ""))[1]
+        if unit is None:
+            return None
+        return _fused(_fused("なん", unit), _COUNTERS.get(counter, counter_reading))
     value = _value(unicodedata.normalize("NFKC", numeral).translate(_KANJI_DIGITS))
     if value is None:
         return None
     if (value, counter) in _IRREGULAR:
         return _IRREGULAR[value, counter]
-    if value == 1 and counter in NATIVE_COUNTERS:
-        return "ひと" + counter_reading
+    if value in (1, 2) and counter in NATIVE_COUNTERS:
+        return _NATIVE[value - 1] + NATIVE_COUNTERS[counter]
     number = _spoken(value) or "ぜろ"
     if counter in ("時", "時間", "人", "年", "年間", "円"):
         number = re.sub("よん$", "よ", number)
-    if counter in ("時", "月"):
+    if counter in ("時", "時間", "月") or (counter == "日" and value > 10):
         number = re.sub("なな$", "しち", re.sub("きゅう$", "く", number))
     return _fused(number, _COUNTERS.get(counter, counter_reading))
 
@@ -171,6 +184,10 @@ def _spoken(value: int) -> str:
 def _fused(number: str, counter: str) -> str:
     if not counter:
         return number
+    if counter == "つ":  # 百八つ: the last digit takes its native reading
+        digit = next((n for n in range(1, 10) if number.endswith(_DIGITS[n])), None)
+        if digit:
+            return number.removesuffix(_DIGITS[digit]) + _IRREGULAR[digit, "つ"]
     before_k_or_h = counter[0] in "かきくけこはひふへほ"
     if (number.endswith(("いち", "はち", "じゅう")) and kana.voiced(counter) != counter) or (
         number.endswith(("ろく", "ゃく")) and before_k_or_h

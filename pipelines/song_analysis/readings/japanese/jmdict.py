@@ -1,4 +1,4 @@
-"""Meanings and further readings from JMdict, when the `jmdict` extra is installed."""
+"""Meanings, compounds and further readings from JMdict, which is an indexed SQLite file."""
 
 import sqlite3
 import threading
@@ -16,23 +16,30 @@ CREDIT = (
     "CC BY-SA 3.0 (https://www.edrdg.org/edrdg/licence.html)"
 )
 
-_BY_KANJI = """
-    SELECT Kana.idseq, Kana.text, EXISTS (SELECT 1 FROM KJP WHERE kid = Kanji.ID)
+_FIRST_SENSE = "(SELECT min(ID) FROM Sense WHERE idseq = Kana.idseq)"
+_ENTRY = f"""
+    Kana.idseq, Kana.text,
+    Kana.ID = (SELECT min(ID) FROM Kana AS other WHERE other.idseq = Kana.idseq),
+    (SELECT group_concat(text, '|') FROM pos WHERE sid = {_FIRST_SENSE}),
+    EXISTS (SELECT 1 FROM KNP WHERE kid = Kana.ID) AS has_common_reading
+"""
+_BY_KANJI = f"""
+    SELECT {_ENTRY}, EXISTS (SELECT 1 FROM KJP WHERE kid = Kanji.ID) AS has_common_spelling
     FROM Kanji JOIN Kana USING (idseq)
     WHERE Kanji.text = ?1 AND NOT Kana.nokanji AND (
         NOT EXISTS (SELECT 1 FROM KNR WHERE kid = Kana.ID)
         OR EXISTS (SELECT 1 FROM KNR WHERE kid = Kana.ID AND +KNR.text = ?1))
-    ORDER BY 3 DESC, Kana.ID
+    ORDER BY has_common_spelling DESC, has_common_reading DESC, Kana.ID
 """
 # Among homophones, a word written in kana is most likely one that is usually written so.
-_BY_KANA = """
-    SELECT idseq, text, 2 * EXISTS (SELECT 1 FROM KNP WHERE kid = Kana.ID) + (
+_BY_KANA = f"""
+    SELECT {_ENTRY}, (
         NOT EXISTS (SELECT 1 FROM Kanji WHERE idseq = Kana.idseq)
-        OR EXISTS (
-            SELECT 1 FROM misc WHERE +misc.text LIKE '%kana alone%'
-            AND sid = (SELECT min(ID) FROM Sense WHERE idseq = Kana.idseq)))
-    FROM Kana WHERE text = ?1 ORDER BY 3 DESC, ID
+        OR EXISTS (SELECT 1 FROM misc WHERE +misc.text LIKE '%kana alone%' AND sid = {_FIRST_SENSE})
+    ) AS has_common_spelling
+    FROM Kana WHERE text = ?1 ORDER BY 2 * has_common_reading + has_common_spelling DESC, ID
 """
+_SPELLINGS = "SELECT Kanji.text FROM Kana JOIN Kanji USING (idseq) WHERE Kana.text = ?1"
 _SENSES = """
     SELECT (SELECT group_concat(text) FROM pos WHERE sid = Sense.ID),
            (SELECT group_concat(text, char(10)) FROM SenseGloss WHERE sid = Sense.ID)
@@ -42,9 +49,22 @@ _lock = threading.Lock()
 
 
 @dataclass(frozen=True, slots=True)
-class _JmdictEntry:
+class JmdictEntry:
+    """One reading of a word. `is_main` marks the first reading that its entry lists."""
+
     number: int
     reading: str
+    is_main: bool
+    is_common: bool
+    parts_of_speech: tuple[str, ...]
+
+    @property
+    def is_phrase(self) -> bool:
+        return any(pos.startswith(("expression", "interjection")) for pos in self.parts_of_speech)
+
+    @property
+    def is_affix(self) -> bool:
+        return all(pos.endswith(("suffix", "prefix", "counter")) for pos in self.parts_of_speech)
 
 
 def is_installed() -> bool:
@@ -52,14 +72,20 @@ def is_installed() -> bool:
 
 
 def readings(spelling: str) -> tuple[str, ...]:
-    return tuple(entry.reading for entry in _entries(spelling))
+    return tuple(entry.reading for entry in entries(spelling))
+
+
+def spellings(reading: str) -> tuple[str, ...]:
+    """Return the spellings in kanji of every word with this reading."""
+    return tuple(spelling for (spelling,) in _rows(_SPELLINGS, reading))
 
 
 @lru_cache(maxsize=4096)
 def glosses(base: str, stem: str, pos: str | None) -> tuple[str, ...]:
     """Return the first sense of `base` whose reading starts with `stem` and that matches `pos`."""
-    entries = _entries(base)
-    suited = [entry for entry in entries if entry.reading.startswith(stem)] or entries
+    found = entries(base)
+    exact = [entry for entry in found if entry.reading == stem]
+    suited = exact or [entry for entry in found if entry.reading.startswith(stem)] or found
     senses = [sense for entry in suited for sense in _rows(_SENSES, entry.number) if sense[1]]
     matching = [sense for sense in senses if pos and pos in (sense[0] or "")]
     # A particle's homophones are no guide to it: better no meaning than 利 for り.
@@ -68,9 +94,19 @@ def glosses(base: str, stem: str, pos: str | None) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=8192)
-def _entries(spelling: str) -> tuple[_JmdictEntry, ...]:
+def entries(spelling: str) -> tuple[JmdictEntry, ...]:
+    """Return the readings of a spelling, the common ones first."""
     rows = _rows(_BY_KANJI if has_han(spelling) else _BY_KANA, spelling)
-    return tuple(_JmdictEntry(int(number), hiragana(reading)) for number, reading, _ in rows)
+    return tuple(
+        JmdictEntry(
+            number=int(number),
+            reading="".join(filter(str.isalpha, hiragana(reading))),
+            is_main=bool(is_main),
+            is_common=bool(common_reading and common_spelling),
+            parts_of_speech=tuple((pos or "").split("|")),
+        )
+        for number, reading, is_main, pos, common_reading, common_spelling in rows
+    )
 
 
 def _rows(query: str, value: str | int) -> list[tuple[str, ...]]:

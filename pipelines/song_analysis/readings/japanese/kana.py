@@ -33,6 +33,10 @@ def hiragana(text: str) -> str:
     return unicodedata.normalize("NFKC", text).translate(_HIRAGANA)
 
 
+def katakana(text: str) -> str:
+    return re.sub("[ぁ-ゖ]", lambda match: chr(ord(match[0]) + 0x60), text)
+
+
 def full_width(text: str) -> str:
     """Half-width katakana as ordinary katakana, and everything else as it is."""
     return re.sub("[ｦ-ﾟ]+", lambda match: unicodedata.normalize("NFKC", match[0]), text)

@@ -15,12 +15,29 @@ _lock = threading.Lock()  # a tokenizer raises if two threads enter it
 
 @dataclass(frozen=True, slots=True)
 class Morpheme:
-    """`reading` is hiragana, or None for unknown kanji. `tags` is the UniDic part of speech."""
+    """`reading` is hiragana, or None for unknown kanji. `tags` is the UniDic part of speech.
+
+    `is_settled` means that a context rule chose the reading.
+    """
 
     surface: str
     base: str
     reading: str | None
     tags: tuple[str, ...]
+    is_uncertain: bool = False
+    is_settled: bool = False
+
+    @property
+    def inflects(self) -> bool:
+        return self.tags[0] in ("動詞", "形容詞", "助動詞")
+
+    @property
+    def is_function_word(self) -> bool:
+        return self.tags[0] in ("助詞", "助動詞")
+
+    @property
+    def is_counter(self) -> bool:
+        return self.tags[2].startswith("助数詞") or self.tags[0] == "接尾辞"
 
     @property
     def is_name(self) -> bool:

@@ -51,8 +51,36 @@ def test_meanings_come_with_their_credit():
     assert "CC BY-SA" in credit
 
 
-def test_cantonese_is_not_given_mandarin_readings():
-    assert line_reading(look_up("音樂", "yue"), "yue") is None
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("我还在等你还我的心", "wǒ hái zài děng nǐ huán wǒ de xīn"),
+        ("为你弹一首歌", "wèi nǐ tán yī shǒu gē"),
+        ("把这种思念种在树下", "bǎ zhè zhǒng sī niàn zhòng zài shù xià"),
+        ("背着吉他", "bēi zhe jí tā"),
+        ("妳教我寫第一行詩", "nǐ jiāo wǒ xiě dì yī háng shī"),
+        ("天和地都看得见", "tiān hé dì dōu kàn de jiàn"),
+    ],
+)
+def test_a_character_is_read_by_its_neighbours(text, expected):
+    assert line_reading(look_up(text, "zh"), "zh") == expected
+
+
+def test_only_a_guess_is_marked_uncertain():
+    assert [word.surface for word in look_up("我在雨中转", "zh") if word.reading_status] == ["转"]
+
+
+def test_cantonese_gets_jyutping_and_its_own_meanings():
+    words = look_up("佢嘅笑容好靚", "yue")
+    assert line_reading(words, "yue") == "keoi5 ge3 siu3 jung4 hou2 leng3"
+    assert line_romanization(words, "yue") == "keoi5 ge3 siu3 jung4 hou2 leng3"
+    assert [word.surface for word in words] == ["佢", "嘅", "笑容", "好", "靚"]
+    assert "possessive" in words[1].meaning
+    assert credits("yue") == credits("zh")
+
+
+def test_hokkien_is_not_given_mandarin_readings():
+    assert line_reading(look_up("音樂", "nan"), "nan") is None
 
 
 def test_a_compound_keeps_the_full_tone_of_the_word_it_starts_with():

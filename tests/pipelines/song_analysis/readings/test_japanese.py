@@ -121,3 +121,33 @@ def test_a_written_reading_outside_the_line_is_ignored():
 )
 def test_classical_forms_are_not_read_as_names_or_modern_words(text, reading):
     assert line_reading(look_up(text, "ja"), "ja") == reading
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("今君に", "いまきみに"),
+        ("その時君は", "そのとききみは"),
+        ("田中君と", "たなかくんと"),
+        ("3日間", "みっかかん"),
+        ("四月一日", "しがつついたち"),
+        ("何百回も", "なんびゃっかいも"),
+        ("世界中の大勢", "せかいじゅうのおおぜい"),
+        ("授業中に", "じゅぎょうちゅうに"),
+        ("愛しい人よ側にいて", "いとしいひとよそばにいて"),
+        ("お腹が空いた", "おなかがすいた"),
+        ("夜が明ける", "よがあける"),
+    ],
+)
+def test_a_word_is_read_by_its_neighbours(text, expected):
+    assert line_reading(look_up(text, "ja"), "ja") == expected
+
+
+def test_a_noun_written_half_in_kana_is_one_word():
+    assert [word.surface for word in look_up("恙なしや友がき", "ja")] == ["恙なし", "や", "友がき"]
+    assert [word.surface for word in look_up("友がきた", "ja")] == ["友", "が", "きた"]
+
+
+def test_only_a_guess_is_marked_uncertain():
+    words = look_up("私の故郷は山の中", "ja")
+    assert [word.surface for word in words if word.reading_status == "uncertain"] == ["故郷"]

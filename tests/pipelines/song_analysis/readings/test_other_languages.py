@@ -76,3 +76,32 @@ def test_korean_sounds_change_where_a_stem_ends(text, reading):
 def test_the_model_chooses_among_korean_readings(proposed, reading):
     words = [ProposedWord(surface=text, reading=said) for text, said in proposed.items()]
     assert line_romanization(reconcile("".join(proposed), "ko", (), words).words, "ko") == reading
+
+
+def test_korean_words_have_dictionary_forms_and_separate_particles():
+    words = [word for word in look_up("난 아름다운 너를 사랑했어 몰랐죠", "ko") if word.is_lexical]
+    assert [(word.surface, word.base, word.pos) for word in words] == [
+        ("난", "나", "pronoun"),
+        ("아름다운", "아름답다", "adjective"),
+        ("너", "너", "pronoun"),
+        ("를", "를", "particle"),
+        ("사랑했어", "사랑하다", "verb"),
+        ("몰랐죠", "모르다", "verb"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "reading"),
+    [
+        ("못 잊어", "mon nijeo"),
+        ("밥 먹어", "bam meogeo"),
+        ("할 일이 많다", "hal liri manta"),
+        ("십 리도 못 가서", "sim nido mot gaseo"),
+        ("못 해", "mo tae"),
+        ("너를 내게", "neoreul naege"),
+        ("밥, 먹어", "bap, meogeo"),
+        ("첫인상", "cheodinsang"),
+    ],
+)
+def test_korean_sounds_change_across_spaces_and_in_compounds(text, reading):
+    assert line_romanization(look_up(text, "ko"), "ko") == reading

@@ -40,18 +40,46 @@ def surfaces(reconciled):
         ("zh", "起来", "qǐ lái", "qǐ lái"),
         ("zh", "明天", "míng tian", "míng tian"),
         ("zh", "一点儿", "yìdiǎnr", "yì diǎn r"),
+        ("ja", "明後日", "あさって", "あさって"),
+        ("ja", "理由", "わけ", "わけ"),
+        ("yue", "行", "Hong4", "hong4"),
         ("zh", "还我", "huán wǒ", "huán wǒ"),
     ],
 )
 def test_a_reading_that_the_dictionaries_allow_is_the_models(language, text, given, kept):
     (word,) = reconcile(text, language, (), proposal(f"{text}={given}")).words
     assert (word.reading, word.reading_source) == (kept, "model")
+    assert word.reading_status is None
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "given", "listed", "romanized"),
+    [
+        ("ja", "運命", "さだめ", "うんめい", "sadame"),
+        ("ja", "強敵", "とも", "きょうてき", "tomo"),
+        ("ja", "旋律", "めろでぃー", "せんりつ", "merodī"),
+        ("ja", "地球", "このほし", "ちきゅう", "konohoshi"),
+        ("ja", "微笑んで", "たのしんで", "ほほえんで", "tanoshinde"),
+        ("zh", "明天", "míng tiàn", "míng tiān", "míngtiàn"),
+        ("yue", "山", "saan2", "saan1", "saan2"),
+        ("ko", "네가", "niga", "nega", "niga"),
+    ],
+)
+def test_a_plausible_reading_that_the_dictionaries_lack_is_kept_as_unconfirmed(
+    language, text, given, listed, romanized
+):
+    words = reconcile(text, language, (), proposal(f"{text}={given}")).words
+    assert [(w.reading, w.reading_status, w.dictionary_reading) for w in words] == [
+        (given, "unconfirmed", listed)
+    ]
+    assert line_romanization(words, language) == romanized
 
 
 @pytest.mark.parametrize(
     ("language", "text", "given", "kept"),
     [
-        ("ja", "山", "かわ", "やま"),
+        ("ja", "山", "ぬへもりぱ", "やま"),
+        ("ja", "言えた", "いう", "いえた"),
         ("ja", "山", "yama", "やま"),
         ("ja", "今日", "いまひ", "きょう"),
         ("ja", "食べる", "しょくべる", "たべる"),
@@ -59,7 +87,8 @@ def test_a_reading_that_the_dictionaries_allow_is_the_models(language, text, giv
         ("ja", "𪚲", "<b>", None),
         ("zh", "音樂", "yīn lè", "yīn yuè"),
         ("zh", "音樂", "yīn", "yīn yuè"),
-        ("zh", "山", "shàn", "shān"),
+        ("zh", "山", "hǎi", "shān"),
+        ("yue", "山", "shān", "saan1"),
         ("ko", "신라", "sinra", "silla"),
     ],
 )
@@ -120,6 +149,9 @@ def test_a_fragment_is_not_found_inside_a_longer_word():
         ("ja", "星空", ["星", "空"], "hoshi zora"),
         ("ja", "君は", ["君は"], "kimi wa"),
         ("ja", "故郷へ", ["故郷へ=ふるさとへ"], "furusato e"),
+        ("ja", "ここではきものを", ["ここ", "で", "はきもの", "を"], "koko de hakimono o"),
+        ("ja", "ここではきものを", ["ここ", "では", "きもの", "を"], "koko de wa kimono o"),
+        ("ko", "네가", ["네=ni", "가=ga"], "niga"),
         ("zh", "音乐", ["音", "乐"], "yīn yuè"),
         ("ko", "꽃이", ["꽃", "이"], "kkochi"),
     ],

@@ -1,0 +1,5 @@
+"""Korean words, their dictionary forms, and Revised Romanization."""
+
+from pipelines.song_analysis.readings.korean.sounds import romanize
+
+__all__ = ["romanize"]
