@@ -66,17 +66,28 @@ def plausible(word: Word, proposed: str) -> str | None:
     last_text, last_reading = pieces[-1]
     bare = reading if last_reading else reading.removesuffix(kana.hiragana(last_text))
     is_word = _is_word(reading) or (word.pos not in ("verb", "adjective") and _is_word(bare))
-    return reading if is_word or word.pos == "name" else None
+    return reading if is_word or word.pos == "name" or _is_loan_for(word, reading) else None
+
+
+def _is_loan_for(word: Word, reading: str) -> bool:
+    """True if `reading` is a foreign word with a meaning of `word`: メロディー for 旋律."""
+    loan, own = (
+        set(re.findall("[a-z]{4,}", " ".join(glosses).lower()))
+        for glosses in (
+            jmdict.glosses(kana.katakana(reading), "", None),
+            (*jmdict.glosses(word.surface, "", None), word.meaning or ""),
+        )
+    )
+    return bool(loan & own)
 
 
 def _is_word(reading: str) -> bool:
-    for spelling in (reading, kana.katakana(reading)):
-        if jmdict.entries(spelling) or sudachi.entries(spelling):
-            return True
+    if jmdict.entries(reading):
+        return True
     words = split(reading)
     content = [word for word in words if word.pos not in ("particle", "determiner", "pronoun")]
     is_phrase = len(words) == 1 or len(content) <= 1 + any(w.surface == "の" for w in words)
-    return is_phrase and all(jmdict.entries(word.base or "") for word in content)
+    return is_phrase and bool(content) and all(jmdict.entries(word.base or "") for word in content)
 
 
 def meaning(word: Word) -> str | None:

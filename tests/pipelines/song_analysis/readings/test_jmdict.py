@@ -14,7 +14,7 @@ from pipelines.song_analysis.readings.reconciliation import ProposedWord, reconc
         ("君は勉強した", "は", "topic"),
         ("君は勉強した", "勉強した", "study"),
         ("ここにいた", "いた", "to be;"),
-        ("風がふいて", "ふいて", "to blow"),
+        ("気がつく", "つく", "attached"),
         ("恙なしや友がき", "友がき", "friend"),
     ],
 )

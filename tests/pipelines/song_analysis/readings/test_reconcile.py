@@ -79,6 +79,7 @@ def test_a_plausible_reading_that_the_dictionaries_lack_is_kept_as_unconfirmed(
     ("language", "text", "given", "kept"),
     [
         ("ja", "山", "ぬへもりぱ", "やま"),
+        ("ja", "山", "ばなな", "やま"),
         ("ja", "言えた", "いう", "いえた"),
         ("ja", "山", "yama", "やま"),
         ("ja", "今日", "いまひ", "きょう"),
