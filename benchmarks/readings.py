@@ -5,6 +5,7 @@ python benchmarks/readings.py [--misses]
 
 import argparse
 import multiprocessing
+import re
 import time
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -14,11 +15,13 @@ from pathlib import Path
 import psutil
 
 from pipelines.song_analysis.readings.display import line_reading
-from pipelines.song_analysis.readings.lookup import credits, look_up
+from pipelines.song_analysis.readings.japanese.kana import hiragana
+from pipelines.song_analysis.readings.lookup import look_up
 from pipelines.song_analysis.readings.reconciliation import ProposedWord, reconcile
 from pipelines.song_analysis.result import Word
 
-LABELS = Path(__file__).with_name("data") / "readings.txt"
+DATA = Path(__file__).with_name("data")
+LABELS = DATA / "readings.txt"
 
 
 @dataclass(frozen=True)
@@ -70,22 +73,42 @@ def print_rates(*, with_misses: bool) -> None:
                 print(f"  {way}: {line.text} → {line_reading(getattr(line, way)(), language)}")
 
 
+def print_hard_lines(name: str, *, with_misses: bool) -> None:
+    """Print how many lines are right with no model, and how well the marks find the others."""
+    rows = (DATA / f"readings-{name}.tsv").read_text(encoding="utf-8").splitlines()
+    cells = [row.split("\t") for row in rows if not row.startswith("#")]
+    for language in ("ja", "zh"):
+        right, wrong = [], []
+        for tag, text, label in cells:
+            if tag.startswith(language):
+                words = look_up(text, tag)
+                given = hiragana(line_reading(words, tag) or text)
+                is_marked = any(word.reading_status for word in words)
+                (right if re.fullmatch(label, given) else wrong).append(is_marked)
+                if with_misses and not re.fullmatch(label, given):
+                    print(f"  {text} → {given}")
+        print(
+            f"{name} {language}: {len(right)} of {len(right) + len(wrong)} right; marked are "
+            f"{sum(wrong)} of the wrong lines and {sum(right)} of the right ones"
+        )
+
+
 def cost(languages: Sequence[str]) -> tuple[float, float, float]:
-    """Seconds to load, MB added, and milliseconds to reconcile a line not seen before."""
-    groups = [lines for tag, lines in labelled_lines().items() if tag[:2] in languages]
+    """CPU seconds to load, MB added, and milliseconds to reconcile a line not seen before."""
+    groups = [lines for tag, lines in labelled_lines().items() if tag.split("-")[0] in languages]
     process = psutil.Process()
-    memory, started = process.memory_info().rss, time.perf_counter()
+    memory, started = process.memory_info().rss, time.process_time()
     for lines in groups:
         lines[0].when_proposed()
-    loaded = time.perf_counter()
+    loaded = time.process_time()
     rest = [line.when_proposed() for lines in groups for line in lines[1:]]
-    per_line = (time.perf_counter() - loaded) / len(rest)
+    per_line = (time.process_time() - loaded) / len(rest)
     return loaded - started, (process.memory_info().rss - memory) / 1e6, per_line * 1000
 
 
 def print_costs() -> None:
     print(f"{'language':<10}{'load, s':>8}{'added RSS, MB':>15}{'reconcile, ms a line':>22}")
-    for languages in (["ja"], ["zh"], ["ko"], ["ja", "zh", "ko"]):
+    for languages in (["ja"], ["zh"], ["yue"], ["ko"]):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
             load, memory, per_line = fresh.submit(cost, languages).result()
         print(f"{' '.join(languages):<10}{load:>8.2f}{memory:>15.0f}{per_line:>22.2f}")
@@ -95,7 +118,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--misses", action="store_true", help="list the lines that are misread")
     arguments = parser.parse_args()
-    print(f"JMdict is {'installed' if credits('ja') else 'not installed'}.\n")
+    for name in ("held-out", "later"):
+        print_hard_lines(name, with_misses=False)  # Seeing their misses would be tuning on them.
+    print_hard_lines("tuning", with_misses=arguments.misses)
+    print()
     print_rates(with_misses=arguments.misses)
     print()
     print_costs()

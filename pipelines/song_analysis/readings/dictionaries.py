@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -24,6 +26,14 @@ def once(load: Callable[[], T]) -> Callable[[], T]:
             return cached()
 
     return loaded
+
+
+def package_file(package: str, name: str) -> Path:
+    """Return the path of a package's data file, without importing the package."""
+    found = find_spec(package)
+    if found is None or found.origin is None:
+        raise ModuleNotFoundError(f"No module named '{package}'", name=package)
+    return Path(found.origin).with_name(name)
 
 
 @cache

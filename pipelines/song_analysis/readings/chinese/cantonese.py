@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from itertools import islice, product
-from typing import Any
+from itertools import islice
 
 from pipelines.song_analysis.readings import dictionaries, plain
+from pipelines.song_analysis.readings.chinese import jyutping
 from pipelines.song_analysis.readings.chinese import words as mandarin
 from pipelines.song_analysis.readings.scripts import HAN, has_han
 from pipelines.song_analysis.result import Word
 
 _SYLLABLE = "[a-z]{1,6}[1-6]"
-_MAX_CANDIDATES = 16
 
 
 def split(text: str) -> list[Word]:
@@ -20,7 +19,7 @@ def split(text: str) -> list[Word]:
         if not has_han(run):
             words += plain.split(run)
             continue
-        sounds = (sound for _, sound in _converter().get_jyutping_list(run))
+        sounds = iter(jyutping.of_text(run))
         for surface in mandarin.segment(run, also=_own_words()):
             words.append(_word(surface, list(islice(sounds, len(surface)))))
     return words
@@ -35,6 +34,8 @@ def syllables(text: str) -> list[str] | None:
 def allowed(word: Word, proposed: str) -> str | None:
     """Return the proposed Jyutping, if each syllable is listed for its character."""
     given = syllables(proposed) or []
+    if " ".join(given) in word.candidates:
+        return " ".join(given)
     listed = _listed(word.surface)
     fits = len(given) == len(listed) and all(map(list.__contains__, listed, given))
     return " ".join(given) if fits else None
@@ -58,8 +59,7 @@ def _word(surface: str, sounds: Sequence[str | None]) -> Word:
     if not all(sounds):
         return plain.word(surface).model_copy(update={"reading_status": "uncertain"})
     reading = " ".join(filter(None, sounds))
-    others = map(" ".join, islice(product(*_listed(surface)), _MAX_CANDIDATES))
-    candidates = tuple(dict.fromkeys((reading, *(others if len(surface) == 1 else ()))))
+    candidates = tuple(dict.fromkeys((reading, *map(" ".join, jyutping.of_word(surface)))))
     is_own = surface in _own_words()
     # A character with two meanings in Mandarin nearly always has two sounds in Cantonese.
     is_uncertain = len(candidates) > 1 and not is_own and mandarin.has_rival_readings(surface)
@@ -76,15 +76,13 @@ def _word(surface: str, sounds: Sequence[str | None]) -> Word:
 
 
 def _listed(surface: str) -> list[list[str]]:
-    return [sounds for _, sounds in _converter().get_jyutping_candidates(surface)]
+    """Return the sounds that each character has by itself or in this word."""
+    return [
+        [reading[at] for reading in jyutping.of_word(surface)]
+        + [sound for (sound,) in jyutping.of_word(character)]
+        for at, character in enumerate(surface)
+    ]
 
 
 def _own_words() -> dict[str, tuple[str, str]]:
     return dictionaries.own_words(__package__, "cantonese.txt")
-
-
-@dictionaries.once
-def _converter() -> Any:
-    import ToJyutping
-
-    return ToJyutping

@@ -5,11 +5,9 @@ Importing pypinyin builds some 55 MB of objects, so its two tables are read as f
 
 import json
 from functools import lru_cache
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
-from pipelines.song_analysis.readings.dictionaries import once
+from pipelines.song_analysis.readings.dictionaries import once, package_file
 
 
 def readings(character: str) -> tuple[str, ...]:
@@ -39,20 +37,13 @@ def simplified(character: str) -> str:
 
 @once
 def _character_table() -> dict[str, str]:
-    table: dict[str, str] = json.loads(_pypinyin_file("pinyin_dict.json"))
+    table: dict[str, str] = json.loads(package_file("pypinyin", "pinyin_dict.json").read_bytes())
     return table
 
 
 @once
 def _phrase_table() -> bytes:
-    return _pypinyin_file("phrases_dict.json")
-
-
-def _pypinyin_file(name: str) -> bytes:
-    package = find_spec("pypinyin")
-    if package is None or package.origin is None:
-        raise ModuleNotFoundError("No module named 'pypinyin'", name="pypinyin")
-    return Path(package.origin).with_name(name).read_bytes()
+    return package_file("pypinyin", "phrases_dict.json").read_bytes()
 
 
 @once

@@ -1,7 +1,10 @@
 """Chinese words, pinyin and meanings from the dictionaries."""
 
+import random
+
 import pytest
 
+from pipelines.song_analysis.readings.chinese import jyutping
 from pipelines.song_analysis.readings.display import line_reading, line_romanization, ruby
 from pipelines.song_analysis.readings.lookup import credits, look_up
 from resources.lyric_files.lyrics import WrittenReading
@@ -77,6 +80,15 @@ def test_cantonese_gets_jyutping_and_its_own_meanings():
     assert [word.surface for word in words] == ["佢", "嘅", "笑容", "好", "靚"]
     assert "possessive" in words[1].meaning
     assert credits("yue") == credits("zh")
+
+
+def test_the_jyutping_table_is_read_as_its_own_package_reads_it():
+    import ToJyutping
+
+    characters = "".join(map(chr, random.Random(0).sample(range(0x4E00, 0x9FA6), 300)))
+    text = "我哋行去銀行睇長大嘅音樂會重要一齊返屋企" + characters
+    expected = [sound and sound.replace(" ", "") for _, sound in ToJyutping.get_jyutping_list(text)]
+    assert jyutping.of_text(text) == expected
 
 
 def test_hokkien_is_not_given_mandarin_readings():
