@@ -31,21 +31,24 @@ def list_items(states: tuple[str, ...], limit: int | None, as_json: bool) -> Non
         if as_json:
             printing.json_lines(tx, statuses)
         else:
-            printing.overview(statuses)
+            printing.overview(tx, statuses)
         for file in refused_files(tx):
             click.echo(f"Refused in the inbox: {file.problem}", err=as_json)
 
 
 @click.command()
 @flags.item_id
+@flags.opens
 @flags.as_json
-def show(item_id: str, as_json: bool) -> None:
-    """Show an item: its state, its result so far and its files."""
+def show(item_id: str, opens: bool, as_json: bool) -> None:
+    """Show an item: its state, its result so far and its files. ID may also be its title."""
     from pipelines.core.cli import printing
     from pipelines.core.cli.running import open_item
 
-    home, item = open_item(item_id)
-    printing.items(home, [item], as_json=as_json)
+    home, item = open_item(item_id, by_title=True)
+    (status,) = printing.items(home, [item], as_json=as_json)
+    if opens:
+        printing.open_page(status.files)
 
 
 def _retry(

@@ -1,5 +1,6 @@
 """The interface between the core and a kind of item. A pipeline provides nothing else to it."""
 
+import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -123,6 +124,8 @@ class Kind:
     inbox: Inbox | None = None
     # Selects the rows that are items. The others are part of an item, and are found only by id.
     listed: sa.ColumnElement[bool] = field(default_factory=sa.true)
+    # Its own columns in `list`, by heading.
+    list_columns: Mapping[str, sa.ColumnElement[Any]] = field(default_factory=dict)
     # Raises `Refused` unless a release on trial may run this item. None means that it never may.
     check_canary: Callable[[Home, str], None] | None = None
 
@@ -143,8 +146,11 @@ class Item:
     id: str
 
 
-def find(tx: sa.Connection, kinds: Sequence[Kind], typed: str) -> Item:
-    """Return the item with this id. The start of an id is enough, with or without its kind."""
+def find(tx: sa.Connection, kinds: Sequence[Kind], typed: str, *, by_title: bool = False) -> Item:
+    """Return the item with this id. The start of an id is enough, with or without its kind.
+
+    With `by_title`, so is its title, or a part that no other title has.
+    """
     start = typed.strip().lower()
     found = []
     if start and start.isascii() and start.isprintable():
@@ -153,8 +159,36 @@ def find(tx: sa.Connection, kinds: Sequence[Kind], typed: str) -> Item:
             spellings = (start, f"{kind.name}-{start}")
             matches = sa.or_(*(ids.startswith(each, autoescape=True) for each in spellings))
             found += [Item(kind, id_) for id_ in tx.scalars(sa.select(ids).where(matches).limit(3))]
+    is_whole_id = [item.id for item in found] == [start]
+    may_be_title = by_title and start and not is_whole_id
+    if may_be_title and (titled := _with_title(tx, kinds, typed, partly=not found)):
+        return titled
     if not found:
-        raise Refused(f"No item has the id {typed!r}. `backline list` shows them all.")
+        name = "id or title" if by_title else "id"
+        raise Refused(f"No item has the {name} {typed!r}. `backline list` shows them all.")
     if len(found) > 1:
         raise Refused(f"{typed!r} could be {found[0].id} or {found[1].id}. Type more of the id.")
     return found[0]
+
+
+def _with_title(
+    tx: sa.Connection, kinds: Sequence[Kind], typed: str, *, partly: bool
+) -> Item | None:
+    """Compare in Python, because SQLite ignores case in ASCII only."""
+
+    def key(title: str) -> str:
+        return " ".join(unicodedata.normalize("NFKC", title).casefold().split())
+
+    wanted = key(typed)
+    titles = {
+        Item(kind, row.id): row.title
+        for kind in kinds
+        for row in tx.execute(sa.select(*kind.table.c["id", "title"]).where(kind.listed))
+        if wanted in key(row.title)
+    }
+    whole = [item for item, title in titles.items() if key(title) == wanted]
+    found = whole or (list(titles) if partly else [])
+    if len(found) > 1:
+        some = ", ".join(f"{item.id} ({titles[item][:40]})" for item in found[:5])
+        raise Refused(f"{len(found)} items have the title {typed!r}, such as {some}. Give an id.")
+    return found[0] if found else None

@@ -134,6 +134,18 @@ def as_json(tx: sa.Connection, status: Status) -> dict[str, Any]:
     }
 
 
+def list_columns(tx: sa.Connection, shown: Sequence[Status]) -> dict[str, dict[str, str | None]]:
+    """Return, by item id, the cells that each item's kind adds to `list`."""
+    cells = {}
+    for kind in dict.fromkeys(status.item.kind for status in shown):
+        if columns := kind.list_columns:
+            oldest = min(status.created_at for status in shown)
+            query = sa.select(kind.table.c.id, *columns.values())
+            for item_id, *values in tx.execute(query.where(kind.table.c.created_at >= oldest)):
+                cells[item_id] = dict(zip(columns, values, strict=True))
+    return cells
+
+
 def run_ids(tx: sa.Connection, item: Item) -> list[str]:
     begun = leases.c.item_id == item.id, leases.c.started_at.is_not(None)
     return list(tx.scalars(sa.select(leases.c.run_id).where(*begun).order_by(leases.c.claimed_at)))

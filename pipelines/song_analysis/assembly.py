@@ -1,25 +1,30 @@
 """Builds a song's result from its steps, finished or not, writes its exports and checks them."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.song_analysis import exports, records
+from pipelines.song_analysis import corrections, exports, records, structure
+from pipelines.song_analysis.exports.entries import entries
+from pipelines.song_analysis.exports.options import DEFAULTS
 from pipelines.song_analysis.glossary import phrase, terms_in
 from pipelines.song_analysis.lifecycle import tasks
 from pipelines.song_analysis.readings import display, lookup
-from pipelines.song_analysis.records import LineAnswer, LinePlan, RevisedLine, SongRecord, Term
+from pipelines.song_analysis.readings.scripts import primary_language
+from pipelines.song_analysis.records import LinePlan, RevisedLine, SongRecord, Term
 from pipelines.song_analysis.result import Line, Song
 from pipelines.song_analysis.states import SongState, SongStepState, SongStepType
 from pipelines.song_analysis.tables import analysis_tasks
-from resources.errors import Refused
 from resources.home import Home
 from resources.lyric_files.lyrics import Lyrics
 from resources.store.tables import Row
 from resources.system.files import write_or_explain
 
+REDO_FAILED = "redo_failed"
+_MOST_WORDINGS = 4
 CHECKS = {
     "lines_in_order": "Every sung line of the file is in the result, in order.",
     "times_kept": "Every line has the times that the file gave it.",
@@ -40,6 +45,8 @@ def assemble(tx: sa.Connection, record: SongRecord) -> Song:
             by_number |= dict.fromkeys(plan.numbers, _build_line(record, plan, row))
 
     lines = []
+    in_chorus = structure.chorus(record.lyrics.lines)
+    stanzas = structure.stanzas(record.lyrics.lines, in_chorus)
     for number, lyric in enumerate(record.lyrics.lines, 1):
         line = by_number.get(number) or Line(
             number=number, text=lyric.text, state=SongStepState.PENDING
@@ -49,6 +56,8 @@ def assemble(tx: sa.Connection, record: SongRecord) -> Song:
             "start_ms": lyric.start_ms,
             "end_ms": lyric.end_ms,
             "word_times": lyric.word_times,
+            "stanza": stanzas[number - 1],
+            "chorus": in_chorus[number - 1],
             "file_translation": lyric.translation or line.file_translation,
             "file_romanization": lyric.romanization or line.file_romanization,
         }
@@ -56,7 +65,7 @@ def assemble(tx: sa.Connection, record: SongRecord) -> Song:
     for sentence in summary.sentences if summary else ():
         _revise(lines, sentence)
     lines = [_with_unified_terms(line, terms) for line in lines]
-    return Song(
+    song = Song(
         id=record.id,
         title=record.title,
         artist=record.lyrics.artist,
@@ -71,6 +80,7 @@ def assemble(tx: sa.Connection, record: SongRecord) -> Song:
         warnings=record.lyrics.warnings,
         credits=lookup.credits(record.lyrics.language),
     )
+    return _with_key_word_readings(song)
 
 
 def write_files(
@@ -81,7 +91,8 @@ def write_files(
     audio = record.playable_audio()
     written = {}
     for name in formats or exports.usual_formats(song):
-        content = exports.render(song, name, audio=audio)
+        options = record.export_options.get(name, DEFAULTS)
+        content = exports.render(song, name, audio=audio, options=options)
         path = folder / f"{record.file_stem}{exports.FORMATS[name].suffix}"
         write_or_explain(path, content)
         written[name] = str(path)
@@ -90,33 +101,51 @@ def write_files(
 
 def _build_line(record: SongRecord, plan: LinePlan, task: Row) -> Line:
     language = record.lyrics.language
-    answer = LineAnswer.model_validate(task.result) if task.result else LineAnswer(words=plan.words)
     correction = records.Correction.model_validate(task.correction or {})
-    words = answer.words
-    if answer.translation is None:  # The meanings are the dictionary's, so they are the base's.
-        words = tuple(word.model_copy(update={"base_meaning": word.meaning}) for word in words)
-    for fix in correction.readings:
-        with suppress(Refused):  # It was valid when made, and the line is the same.
-            words = lookup.with_reading(words, language, fix.reading, fix.word, is_stored=True)
-    corrected = {"translation": correction.translation, "reading": correction.readings}
+    answer = corrections.apply(correction, corrections.stored_answer(plan, task.result), language)
+    status = {"state": task.state, "reason": task.reason, "message": task.message}
+    if task.state == SongStepState.FAILED and correction.translation:
+        status = {"state": SongStepState.SUCCEEDED, "reason": "corrected"}
     return Line.model_validate(
         {
             "number": plan.numbers[0],
             "text": plan.text,
-            "state": task.state,
-            "reason": task.reason,
-            "message": task.message,
-            "translation": correction.translation or answer.translation,
-            "reading": display.line_reading(words, language),
-            "romanization": display.line_romanization(words, language),
-            "words": words,
+            **status,
+            "translation": answer.translation,
+            "reading": display.line_reading(answer.words, language),
+            "romanization": display.line_romanization(answer.words, language),
+            "words": answer.words,
             "notes": answer.notes,
             "file_translation": plan.file_translation,
             "file_romanization": plan.file_romanization,
-            "corrected": [part for part, given in corrected.items() if given],
+            "corrected": correction.parts(),
             "warnings": answer.warnings,
         }
     )
+
+
+def _with_key_word_readings(song: Song) -> Song:
+    """Give each key word the reading that it has in the song."""
+    if song.summary is None:
+        return song
+    sung = {word.surface: word.reading for line in song.lines[::-1] for word in line.words}
+    readings = sung | {entry.word: entry.reading for entry in entries(song)[::-1] if entry.reading}
+    keys = []
+    for key in song.summary.key_words:
+        reading = readings.get(key.word) or _reading_in_lines(song, key.word)
+        keys.append(key.model_copy(update={"reading": reading if reading != key.word else None}))
+    summary = song.summary.model_copy(update={"key_words": tuple(keys)})
+    return song.model_copy(update={"summary": summary})
+
+
+def _reading_in_lines(song: Song, text: str) -> str | None:
+    """Return the reading of a phrase or a part of a word, or the dictionary's if it is not sung."""
+    language = primary_language(song.language)
+    for line in song.lines:
+        if line.words and (start := line.text.find(text)) >= 0:
+            words = lookup.Spans(line.words, language).between(start, start + len(text))
+            return display.line_reading(words, language)
+    return display.line_reading(lookup.look_up(text, language), language)
 
 
 def _revise(lines: list[Line], sentence: Sequence[RevisedLine]) -> None:
@@ -216,6 +245,11 @@ class SongOutcome:
     reason: str | None = None
     message: str | None = None
 
+    def columns(self) -> dict[str, Any]:
+        """Return what the song's row says about its end."""
+        action = self.reason and "`backline retry {id}` asks again for what is missing."
+        return {"reason": self.reason, "message": self.message, "next_action": action}
+
 
 def judge(song: Song, lyrics: Lyrics, files: dict[str, str], summary: Row) -> SongOutcome:
     findings = validate(song, lyrics)
@@ -223,14 +257,37 @@ def judge(song: Song, lyrics: Lyrics, files: dict[str, str], summary: Row) -> So
     if wrong := next((finding for finding in findings if finding.is_fatal), None):
         message = f"The result fails the check {wrong.check} at {name_lines(wrong.lines)}."
         return SongOutcome(song, findings, files, SongState.FAILED, "validation_failed", message)
+    summary_failed = summary.state != SongStepState.SUCCEEDED
     if len(failed) == len(song.lines):
-        message = f"Every line failed. {failed[0].message}"
+        message = f"Every line failed. {_causes(failed)}"
         return SongOutcome(song, findings, files, SongState.FAILED, "all_lines_failed", message)
     if failed:
         which = name_lines([line.number for line in failed]).capitalize()
-        message = f"{which} of {len(song.lines)} failed. {failed[0].message}"
+        message = f"{which} of {len(song.lines)} failed. {_causes(failed)}"
+        message += f" The summary failed too. {summary.message}" * summary_failed
         return SongOutcome(song, findings, files, SongState.PARTIAL, "lines_failed", message)
-    if summary.state != SongStepState.SUCCEEDED:
+    if summary_failed:
         message = f"The summary failed. {summary.message}"
         return SongOutcome(song, findings, files, SongState.PARTIAL, "summary_failed", message)
-    return SongOutcome(song, findings, files, SongState.SUCCEEDED)
+    kept = [line for line in song.lines if line.reason == REDO_FAILED]
+    notes = [_causes(kept, numbered=True)] if kept else []
+    notes += [f"The summary: {summary.message}"] * (summary.reason == REDO_FAILED)
+    return SongOutcome(song, findings, files, SongState.SUCCEEDED, None, " ".join(notes) or None)
+
+
+def _causes(lines: Sequence[Line], *, numbered: bool = False) -> str:
+    """Name each distinct cause with its lines. A reason with many wordings shows the first few."""
+    numbers: dict[str, list[int]] = defaultdict(list)
+    wordings: Counter[str | None] = Counter()
+    for line in lines:
+        cause = line.message or ""
+        wordings[line.reason] += cause not in numbers
+        if cause not in numbers and wordings[line.reason] > _MOST_WORDINGS:
+            cause = f"Also {line.reason}."
+        numbers[cause].append(line.number)
+    if len(numbers) == 1 and not numbered:
+        return next(iter(numbers))
+    return " ".join(
+        f"{name_lines(each).capitalize()}: {cause.removesuffix('.')}."
+        for cause, each in numbers.items()
+    )

@@ -12,6 +12,13 @@ from pipelines.core.cli import flags
 from pipelines.core.cli.terminal import View, console, table
 from pipelines.song_analysis.exports import FORMATS
 from pipelines.song_analysis.exports.text import clock
+from pipelines.song_analysis.item_requests import (
+    CorrectRequest,
+    ExportFlags,
+    ExportRequest,
+    RedoRequest,
+    WordChoice,
+)
 from pipelines.song_analysis.request import SongRequest
 from pipelines.song_analysis.result import Line, Song
 from resources.errors import Refused
@@ -21,6 +28,7 @@ if TYPE_CHECKING:
     import sqlalchemy as sa
 
     from pipelines.core.kind import Item
+    from pipelines.song_analysis.library import Occurrence
 
 _SET_ASIDE_SHOWN = 8
 
@@ -28,9 +36,10 @@ _SET_ASIDE_SHOWN = 8
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=flags.PATH)
 @flags.options_of(SongRequest)
+@flags.opens
 @flags.detach
 @flags.as_json
-def song(files: Sequence[Path], detach: bool, as_json: bool, **options: Any) -> None:
+def song(files: Sequence[Path], opens: bool, detach: bool, as_json: bool, **options: Any) -> None:
     """Analyse lyrics line by line.
 
     FILE is a lyric file (LRC, SRT, VTT, ASS, TTML, QRC, KRC, LRCLIB's JSON or plain text), an
@@ -43,6 +52,8 @@ def song(files: Sequence[Path], detach: bool, as_json: bool, **options: Any) -> 
 
     home, paths = open_home(), list(_expand(files))
     request = SongRequest.parse({"path": paths[0], **options})
+    if opens and detach:
+        raise Refused("With --detach there is no sheet yet. Open it later with `show ID --open`.")
     if request.audio and len(paths) > 1:
         raise Refused("--audio belongs to one song, but several were given.")
     if Path("-") in paths and sys.stdin.isatty():
@@ -60,7 +71,7 @@ def song(files: Sequence[Path], detach: bool, as_json: bool, **options: Any) -> 
                 click.echo(printable(f"Warning: {path}: {warning}"), err=True)
         return item
 
-    run_files(home, paths, submit, detach=detach, as_json=as_json)
+    run_files(home, paths, submit, detach=detach, as_json=as_json, opens=opens)
 
 
 def _expand(paths: Sequence[Path]) -> Iterator[Path]:
@@ -83,78 +94,122 @@ def _expand(paths: Sequence[Path]) -> Iterator[Path]:
     type=click.Choice(list(FORMATS), case_sensitive=False),
     help="May be given several times. Default: all that the song has.",
 )
-@click.option("--out", type=flags.PATH, metavar="DIR", help="Write the files here.")
-@click.option("--audio", type=flags.PATH, metavar="FILE", help="A recording for the study sheet.")
+@flags.options_of(ExportFlags)
+@flags.opens
 @flags.as_json
 def export(
-    item_id: str, formats: Sequence[str], out: Path | None, audio: Path | None, as_json: bool
+    item_id: str, formats: Sequence[str], opens: bool, as_json: bool, **options: Any
 ) -> None:
     """Write a song's files again, with no model call."""
     from pipelines.core.cli import printing
     from pipelines.core.cli.running import open_item
     from pipelines.song_analysis import commands
 
-    home, item = open_item(item_id, "song")
-    written = commands.export(home, item.id, formats, out, audio)
+    home, item = open_item(item_id, "song", by_title=True)
+    formats = [*formats, "html"] if formats and opens else formats
+    request = ExportRequest.parse({"id": item.id, "format": formats or None, **options})
+    _, written = commands.export_as_requested(home, request)
     if as_json:
         printing.items(
             home, [item], as_json=True, extra=lambda it: {"files": {**it.files, **written}}
         )
     else:
         click.echo("\n".join(written.values()))
+    if opens:
+        printing.open_page(written)
 
 
 @click.command()
 @flags.item_id
 @click.argument("line", type=int)
-@click.option("--translation", metavar="TEXT", help="The line's translation.")
-@click.option("--reading", metavar="TEXT", help="The reading of the line, or of --word.")
-@click.option("--word", metavar="TEXT", help="The part of the line that --reading is for.")
-@click.option("--clear", is_flag=True, help="Drop the line's earlier corrections.")
+@flags.options_of(CorrectRequest)
 @flags.as_json
-def correct(item_id: str, line: int, as_json: bool, **options: Any) -> None:
-    """Correct a line's translation or reading. LINE is its number in `show`."""
+def correct(item_id: str, as_json: bool, **options: Any) -> None:
+    """Correct a line's translation, readings, meanings, notes or word split.
+
+    LINE is its number in `show`.
+    """
     from pipelines.core.cli import printing
     from pipelines.core.cli.running import open_item
     from pipelines.song_analysis import commands
 
-    home, item = open_item(item_id, "song")
-    commands.correct(home, item, line, **options)
+    home, item = open_item(item_id, "song", by_title=True)
+    commands.correct(home, CorrectRequest.parse({"id": item.id, **options}))
     printing.items(home, [item], as_json=as_json)
 
 
 @click.command()
 @flags.item_id
 @click.argument("line", type=int)
-@click.option("--hint", metavar="TEXT", help="What the model should know or do differently.")
+@flags.options_of(RedoRequest)
 @flags.detach
 @flags.as_json
-def redo(item_id: str, line: int, hint: str | None, detach: bool, as_json: bool) -> None:
+def redo(item_id: str, detach: bool, as_json: bool, **options: Any) -> None:
     """Ask the model about one line again. LINE is its number in `show`."""
     from pipelines.core.cli.running import open_item, run_item
     from pipelines.song_analysis import commands
 
-    home, item = open_item(item_id, "song")
-    run_item(home, lambda: commands.redo(home, item, line, hint), detach=detach, as_json=as_json)
+    home, item = open_item(item_id, "song", by_title=True)
+    request = RedoRequest.parse({"id": item.id, **options})
+    run_item(home, lambda: commands.redo(home, request), detach=detach, as_json=as_json)
 
 
 @click.command()
+@click.argument("word", required=False)
 @click.option("--top", type=click.IntRange(0), default=30, help="How many words to print.")
-@click.option("--out", type=flags.PATH, metavar="DIR", help="Write the CSV file here.")
+@click.option(
+    "--format",
+    type=click.Choice(["csv", "anki"], case_sensitive=False),
+    help="With anki, also write one deck for all songs.",
+)
+@click.option("--out", type=flags.PATH, metavar="DIR", help="Write the files here.")
+@flags.options_of(WordChoice)
 @flags.as_json
-def vocabulary(top: int, out: Path | None, as_json: bool) -> None:
-    """The words of all songs: how often, and in which songs."""
+def vocabulary(
+    word: str | None, top: int, format: str | None, out: Path | None, as_json: bool, **choice: Any
+) -> None:
+    """The words of all songs: how often, and in which songs. With WORD, the lines that have it."""
     from pipelines.core.cli import printing
-    from pipelines.song_analysis.commands import write_vocabulary
+    from pipelines.song_analysis import library
     from resources.home import open_home
 
-    found = write_vocabulary(open_home(), out)
+    if word is not None:
+        if format or out or any(choice.values()):
+            raise Refused("With a WORD no file is written, so the only flag is --json.")
+        _print_occurrences(word, library.find_word(open_home(), word), as_json)
+        return
+    home, options = open_home(), WordChoice.parse(choice).options()
+    deck = library.write_deck(home, out, options) if format == "anki" else None
+    found = library.write_vocabulary(home, out, options)
     if as_json:
         rows = found.words.to_json(orient="records", lines=True, force_ascii=False)
         click.echo(rows.strip(), nl=len(found.words) > 0)
-        return
-    printing.frame(found.words.head(top).drop(columns=["language", "pos", "song_count"]))
-    click.echo(f"\nSongs: {found.songs:,}. Words: {len(found.words):,}. All are in {found.path}")
+    else:
+        shown = found.words[options.function_words | ~found.words["function_word"].astype(bool)]
+        hidden = ["language", "pos", "song_count", "function_word"]
+        printing.frame(shown.head(top).drop(columns=hidden))
+        counts = f"Songs: {found.songs:,}. Words: {len(found.words):,}."
+        click.echo(f"\n{counts} All are in {found.path}")
+    if deck:
+        click.echo(f"The deck is {deck}", err=as_json)
+
+
+def _print_occurrences(word: str, found: Sequence["Occurrence"], as_json: bool) -> None:
+    if not found:
+        click.echo(f"No song has the word {word!r}.", err=as_json)
+    elif as_json:
+        click.echo("\n".join(each.model_dump_json() for each in found))
+    else:
+        rows = table("Word", "Song", "#", "Line")
+        for each in found:
+            sung = each.sung_meaning and f"{each.sung_form}: {each.sung_meaning}"
+            reading = each.reading if each.reading != each.word else ""
+            about = filter(None, (f"{each.word} {reading}", each.meaning, sung))
+            line = Text.assemble(each.line, (f"\n{each.translation}".rstrip(), "dim"))
+            line.highlight_words([each.sung_form], "bold")
+            where = Text.assemble(each.song, (f"\n{each.id}", "dim"))
+            rows.add_row(Text("\n".join(about)), where, str(each.number), line)
+        console().print(rows)
 
 
 def _no_model_hint(tx: "sa.Connection", ids: Sequence[str]) -> str | None:
@@ -205,7 +260,7 @@ def _translation(line: Line) -> Text:
         parts.append(Text(f"(corrected: {', '.join(line.corrected)})", "green"))
     if line.file_translation:
         parts.append(Text(f"file: {line.file_translation}", "dim"))
-    if line.state != "succeeded":
+    if line.state != "succeeded" or line.reason == "redo_failed":
         why = f": {line.reason}" if line.reason else ""
         parts.append(Text(f"({line.state}{why})", "red" if line.state == "failed" else "yellow"))
     return Text("\n").join(parts)

@@ -1,34 +1,34 @@
-"""What the command line, the console, the inbox and the jobs can do with a stored song."""
+"""What the command line, the console and the jobs can do with a song that exists."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from pipelines.core import commands as items
-from pipelines.core.kind import Item, RetryRequest
-from pipelines.song_analysis import assembly, commands, exports
-from pipelines.song_analysis.lifecycle import lines_of, tasks
-from pipelines.song_analysis.readings.lookup import with_reading
-from pipelines.song_analysis.records import Correction, LinePlan, ReadingFix, SongRecord
-from pipelines.song_analysis.result import Song
-from pipelines.song_analysis.states import ACTIVE, SONG_STEP, SongState, SongStepState
+from pipelines.core.kind import Item, RetryRequest, find
+from pipelines.song_analysis import assembly, corrections, exports, lifecycle
+from pipelines.song_analysis.exports.options import ExportOptions
+from pipelines.song_analysis.item_requests import CorrectRequest, ExportRequest, RedoRequest
+from pipelines.song_analysis.kind import SONGS
+from pipelines.song_analysis.lifecycle import lines_of, step_id, tasks
+from pipelines.song_analysis.records import Correction, LinePlan, SongRecord
+from pipelines.song_analysis.states import (
+    ACTIVE,
+    SONG,
+    SONG_STEP,
+    SongState,
+    SongStepState,
+    SongStepType,
+)
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
-from resources.digest import digest
 from resources.errors import Refused
 from resources.home import Home
-from resources.store.machines import move_where
+from resources.store.machines import move, move_where
 from resources.store.tables import Row
-from resources.system.files import absolute, write_or_explain
-from resources.text import printable
-
-if TYPE_CHECKING:
-    import pandas as pd
+from resources.system.files import absolute
 
 jobs = analysis_jobs.c
-_LONGEST_TEXT = 2000
 
 
 def has_no_model(tx: sa.Connection, job_ids: Sequence[str]) -> bool:
@@ -41,123 +41,109 @@ def export(
     formats: Sequence[str] | None = None,
     out: Path | None = None,
     audio: Path | None = None,
+    options: ExportOptions | None = None,
 ) -> dict[str, str]:
-    """Write files again from what is stored. Without `out`, they become the song's own."""
+    """Write files again from what is stored. Without `out`, they become the song's own.
+
+    Its own files keep their `options` for when they are written again without any.
+    """
     if audio:
         exports.audio_url(audio)  # Refuses what the study sheet could not play.
     with home.store.read() as tx:
         record = SongRecord.load(tx, job_id)
         song = assembly.assemble(tx, record)
         files = tx.scalar(sa.select(jobs.files).where(jobs.id == job_id)) or {}
-    where = {"out_dir": absolute(out) if out else record.out_dir, "audio": audio or record.audio}
     names = formats or [*dict.fromkeys([*exports.usual_formats(song), *files])]
-    written = assembly.write_files(home, record.model_copy(update=where), song, names)
+    chosen = {name: exports.used_options(song, name, options) for name in names} if options else {}
+    changes = {
+        "out_dir": absolute(out) if out else record.out_dir,
+        "audio": absolute(audio) if audio else record.audio,
+        "export_options": record.export_options | chosen,
+    }
+    record = record.model_copy(update=changes)
+    written = assembly.write_files(home, record, song, names)
     if out is None:
-        audio = absolute(audio) if audio else record.audio
-        kept = {"files": files | written, "audio": str(audio) if audio else None}
+        kept = {"files": files | written, "audio": record.audio and str(record.audio)}
+        plan = record.model_dump(mode="json", exclude_defaults=True).get("export_options")
+        assemble = step_id(job_id, SongStepType.ASSEMBLE)
         with home.store.write() as tx:
             tx.execute(analysis_jobs.update().where(jobs.id == job_id), kept)
+            if options:
+                tx.execute(analysis_tasks.update().filter_by(id=assemble), {"plan": plan})
     return written
 
 
-def correct(
-    home: Home,
-    item: Item,
-    number: int,
-    *,
-    translation: str | None = None,
-    reading: str | None = None,
-    word: str | None = None,
-    clear: bool = False,
-) -> None:
+def export_as_requested(home: Home, request: ExportRequest) -> tuple[Item, dict[str, str]]:
+    item = _song(home, request.id)
+    return item, export(
+        home, item.id, request.format, request.out, request.audio, request.options()
+    )
+
+
+def correct(home: Home, request: CorrectRequest) -> Item:
     """Correct a line wherever it is sung, and write the song's files again."""
-    if word is not None and reading is None:
-        raise Refused("--word says which word --reading is for, so give both.")
-    if not clear and translation is None and reading is None:
-        raise Refused("Give --translation, --reading or --clear.")
+    request.require_a_change()
+    item = _song(home, request.id)
     with home.store.write() as tx:
-        items.lock(tx, item)
-        step = _line_step(tx, item, number)
-        old = Correction() if clear else Correction.model_validate(step.correction or {})
-        fixes = old.readings
-        if reading is not None:
-            fix = ReadingFix(reading=_typed(reading, "reading"), word=word)
-            song = assembly.assemble(tx, SongRecord.load(tx, item.id))
-            with_reading(song.lines[number - 1].words, song.language, fix.reading, word)
-            # A reading of the whole line replaces all before it, and a word's replaces its own.
-            fixes = (*(each for each in fixes if word not in (None, each.word)), fix)
-        text = old.translation if translation is None else _typed(translation, "translation")
-        new = Correction(translation=text, readings=fixes).model_dump(mode="json")
-        tx.execute(analysis_tasks.update().where(tasks.id == step.id), {"correction": new})
-    commands.export(home, item.id)
+        row, record = items.lock(tx, item), SongRecord.load(tx, item.id)
+        step = _line_step(tx, record, request.line)
+        old, plan = (
+            Correction.model_validate(step.correction or {}),
+            LinePlan.model_validate(step.plan),
+        )
+        answer = corrections.stored_answer(plan, step.result)
+        new = corrections.add(old, request, plan, answer, record.lyrics.language)
+        stored = {"correction": new.model_dump(mode="json", exclude_defaults=True)}
+        tx.execute(analysis_tasks.update().where(tasks.id == step.id), stored)
+        if step.state == SongStepState.FAILED:
+            _judge_again(tx, row, record)
+    export(home, item.id)
+    return item
 
 
-def redo(home: Home, item: Item, number: int, hint: str | None = None) -> Item:
-    """Queue one line again. Its old answer stays until a new one is saved."""
+def redo(home: Home, request: RedoRequest) -> Item:
+    """Queue one line again. Its old answer stays unless a new one is saved."""
+    item = _song(home, request.id)
     with home.store.write() as tx:
         if (state := items.lock(tx, item).state) in ACTIVE:
             raise Refused(f"{item.id} is {state}. Wait for it to end, or cancel it first.")
-        if SongRecord.load(tx, item.id).model is None:
+        if (record := SongRecord.load(tx, item.id)).model is None:
             raise Refused(f"{item.id} was made without a model, so there is none to ask again.")
-        step = _line_step(tx, item, number)
-        plan = {**step.plan, "hint": _typed(hint, "hint") if hint else None}
-        tx.execute(analysis_tasks.update().where(tasks.id == step.id), {"plan": plan})
-        done, queued = SongStepState.SUCCEEDED, SongStepState.QUEUED
-        move_where(tx, SONG_STEP, tasks.id == step.id, done, queued, attempts=0)
+        step = _line_step(tx, record, request.line)
+        hint = corrections.typed(request.hint, "hint") if request.hint else None
+        this = tasks.id == step.id
+        tx.execute(analysis_tasks.update().where(this), {"plan": {**step.plan, "hint": hint}})
+        ended = (SongStepState.SUCCEEDED, SongStepState.FAILED)
+        move_where(tx, SONG_STEP, this, ended, SongStepState.QUEUED, attempts=0)
         items.retry_in(tx, item, RetryRequest())
     return item
 
 
-def _line_step(tx: sa.Connection, item: Item, number: int) -> Row:
-    count = len(SongRecord.load(tx, item.id).lyrics.lines)
-    if not 1 <= number <= count:
-        raise Refused(f"{item.id} has lines 1 to {count}, and no line {number}.")
-    for step in tx.execute(analysis_tasks.select().where(lines_of(item.id))).all():
-        if number in LinePlan.model_validate(step.plan).numbers:
-            return step
-    raise Refused(f"{item.id} has not been started. Run `backline retry {item.id}` first.")
-
-
-def _typed(text: str, what: str) -> str:
-    cleaned = printable(" ".join(text.split()))
-    if not cleaned:
-        raise Refused(f"The {what} is empty. To drop a correction, use --clear.")
-    if len(cleaned) > _LONGEST_TEXT:
-        raise Refused(f"The {what} is over the limit of {_LONGEST_TEXT:,} characters.")
-    return cleaned
-
-
-@dataclass(frozen=True)
-class Vocabulary:
-    words: "pd.DataFrame"
-    songs: int
-    path: Path
-
-
-def write_vocabulary(home: Home, folder: Path | None = None) -> Vocabulary:
-    from pipelines.song_analysis.exports.vocabulary import across, to_csv
-
-    credits_by_song = []
-
-    def songs(tx: sa.Connection) -> Iterator[Song]:
-        for song in _newest_versions(tx):
-            credits_by_song.append(song.credits)
-            yield song
-
+def _song(home: Home, typed: str) -> Item:
     with home.store.read() as tx:
-        words = across(songs(tx))
-    path = (folder or home.results) / "vocabulary.csv"
-    write_or_explain(path, to_csv(words, credits=sorted(set().union(*credits_by_song))))
-    return Vocabulary(words, len(credits_by_song), path)
+        return find(tx, [SONGS], typed, by_title=True)
 
 
-def _newest_versions(tx: sa.Connection) -> Iterator[Song]:
-    """Yield the newest version of each song, preferring one that a model analysed."""
-    finished = sa.select(jobs.id).where(jobs.state.in_((SongState.SUCCEEDED, SongState.PARTIAL)))
-    seen: set[str] = set()
-    for job_id in tx.scalars(finished.order_by(jobs.model.is_(None), jobs.created_at.desc())).all():
-        record = SongRecord.load(tx, job_id)
-        names = {digest([line.text for line in record.lyrics.lines]), record.source or job_id}
-        if seen.isdisjoint(names):
-            yield assembly.assemble(tx, record)
-        seen |= names
+def _line_step(tx: sa.Connection, record: SongRecord, number: int) -> Row:
+    count = len(record.lyrics.lines)
+    if not 1 <= number <= count:
+        raise Refused(f"{record.id} has lines 1 to {count}, and no line {number}.")
+    for step in tx.execute(analysis_tasks.select().where(lines_of(record.id))).all():
+        if number in step.plan["numbers"]:
+            return step
+    raise Refused(f"{record.id} has not been started. Run `backline retry {record.id}` first.")
+
+
+def _judge_again(tx: sa.Connection, row: Row, record: SongRecord) -> None:
+    """Update a song that ran to its end, after a failed line gained or lost a typed translation."""
+    is_judged = row.state in (SongState.SUCCEEDED, SongState.PARTIAL)
+    if not (is_judged or row.reason == "all_lines_failed"):
+        return
+    song, summary = assembly.assemble(tx, record), lifecycle.summary_step(tx, row.id)
+    outcome = assembly.judge(song, record.lyrics, row.files or {}, summary)
+    # Only a run fails a song.
+    state = SongState.PARTIAL if is_judged and outcome.state is SongState.FAILED else outcome.state
+    if state == row.state:
+        tx.execute(analysis_jobs.update().filter_by(id=row.id), outcome.columns())
+    else:
+        move(tx, SONG, row.id, row.state, state, **outcome.columns())

@@ -22,8 +22,9 @@ from pipelines.core.dagster.ops import (
 )
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Item
-from pipelines.song_analysis import commands, exports, submission
+from pipelines.song_analysis import commands, exports, library, submission
 from pipelines.song_analysis.assembly import CHECKS, SongOutcome, name_lines
+from pipelines.song_analysis.item_requests import CorrectRequest, ExportRequest, RedoRequest
 from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.request import SongRequest
 from pipelines.song_analysis.states import SongState, SongStepState
@@ -159,7 +160,7 @@ def song_analysis() -> dict[str, Any]:
 @dg.asset(deps=[song_analysis], group_name=GROUP, kinds={"pandas"})
 def song_vocabulary(home: HomeResource) -> dg.MaterializeResult[None]:
     """Every word of every song: how often it is sung, and in which songs."""
-    vocabulary = commands.write_vocabulary(home.get())
+    vocabulary = library.write_vocabulary(home.get())
     return dg.MaterializeResult(
         metadata={
             "songs": vocabulary.songs,
@@ -174,7 +175,17 @@ _ABOUT = "Does what is unfinished of one song. Add a new song with submit_song."
 submit_song = command_job(
     "submit_song", "Queues a lyric file for analysis.", SongRequest, submission.submit
 )
+_COMMANDS = [
+    command_job("correct_song", "Corrects a line of a song.", CorrectRequest, commands.correct),
+    command_job("redo_song", "Asks the model about one line again.", RedoRequest, commands.redo),
+    command_job(
+        "export_song",
+        "Writes a song's files again, with no model call.",
+        ExportRequest,
+        lambda home, request: commands.export_as_requested(home, request)[0],
+    ),
+]
 defs = dg.Definitions(
     assets=[song_analysis, song_vocabulary],
-    jobs=[item_job(SONGS, [song_analysis], _ABOUT), submit_song],
+    jobs=[item_job(SONGS, [song_analysis], _ABOUT), submit_song, *_COMMANDS],
 )

@@ -66,6 +66,11 @@ SONGS = Kind(
     ),
     runs=Runs(job="analyse_song", partitions="songs", slots=4),
     inbox=Inbox("songs", _submit_file),
+    list_columns={
+        "Language": SONG.table.c.lyrics["language"].as_string(),
+        "To": SONG.table.c.target_language,
+        "Model": SONG.table.c.model,
+    },
     check_canary=_check_canary,
 )
 KINDS = [SONGS]

@@ -34,6 +34,17 @@ def lines_of(job_id: str) -> sa.ColumnElement[bool]:
     return sa.and_(tasks.job_id == job_id, tasks.type == SongStepType.LINE)
 
 
+def is_settled() -> sa.ColumnElement[bool]:
+    """Select the failed lines whose translation a person has typed. They count as done."""
+    typed = tasks.correction["translation"].as_string().is_not(None)
+    return sa.and_(tasks.state == SongStepState.FAILED, typed)
+
+
+def summary_step(tx: sa.Connection, job_id: str) -> Row:
+    summary = step_id(job_id, SongStepType.SUMMARIZE)
+    return tx.execute(analysis_tasks.select().filter_by(id=summary)).one()
+
+
 def create(tx: sa.Connection, job_id: str, guidance: Guidance, **values: Any) -> bool:
     """Queue a new song. Return False if it exists already."""
     if not insert_if_new(tx, analysis_jobs, SONG.new_row(job_id, **values)):
@@ -59,7 +70,7 @@ def retry(tx: sa.Connection, song: Row, _request: RetryRequest) -> bool:
     mine = tasks.job_id == song.id
     around = sa.and_(mine, tasks.type != SongStepType.LINE)
     unfinished = (SongStepState.FAILED, SongStepState.CANCELED)
-    move_where(tx, SONG_STEP, mine, unfinished, SongStepState.QUEUED, attempts=0)
+    move_where(tx, SONG_STEP, mine & ~is_settled(), unfinished, SongStepState.QUEUED, attempts=0)
     move_where(tx, SONG_STEP, around, SongStepState.SUCCEEDED, SongStepState.QUEUED, attempts=0)
     return True
 

@@ -5,6 +5,7 @@ from typing import Self
 
 import sqlalchemy as sa
 
+from pipelines.song_analysis.exports.options import ExportOptions
 from pipelines.song_analysis.result import Level, Note, Summary, Word
 from pipelines.song_analysis.states import SongStepType
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
@@ -38,13 +39,19 @@ class SongRecord(Frozen):
     out_dir: Path | None
     audio: Path | None
     guidance: Guidance = Guidance()
+    # By format. They are stored as the plan of the assemble step.
+    export_options: dict[str, ExportOptions] = {}  # noqa: RUF012 (pydantic copies it)
 
     @classmethod
     def load(cls, tx: sa.Connection, job_id: str) -> Self:
-        start = sa.select(analysis_tasks.c.plan).filter_by(id=f"{job_id}/{SongStepType.START}")
-        query = sa.select(analysis_jobs, start.scalar_subquery().label("guidance"))
-        row = tx.execute(query.where(analysis_jobs.c.id == job_id)).one()
-        return cls.model_validate({**row._mapping, "guidance": row.guidance or {}})
+        steps = {"guidance": SongStepType.START, "export_options": SongStepType.ASSEMBLE}
+        plans = (
+            sa.select(analysis_tasks.c.plan).filter_by(id=f"{job_id}/{step}").label(name)
+            for name, step in steps.items()
+        )
+        query = sa.select(analysis_jobs, *plans).where(analysis_jobs.c.id == job_id)
+        row = tx.execute(query).mappings().one()
+        return cls.model_validate({**row, **{name: row[name] or {} for name in steps}})
 
     def playable_audio(self) -> Path | None:
         """Return the audio file, or None if it has been moved, which must not fail the song."""
@@ -103,8 +110,31 @@ class ReadingFix(Frozen):
     word: str | None = None
 
 
+class MeaningFix(Frozen):
+    """A person's meaning for a word, which is named by its sung or its dictionary form."""
+
+    word: str
+    meaning: str
+
+
 class Correction(Frozen):
     """A person's correction. It is stored apart from the answer, so no retry can undo it."""
 
     translation: str | None = None
     readings: tuple[ReadingFix, ...] = ()
+    meanings: tuple[MeaningFix, ...] = ()
+    # All of the line's notes, or None to keep the answer's.
+    notes: tuple[Note, ...] | None = None
+    # All of the line's words, as the person split it.
+    split: tuple[Word, ...] = ()
+
+    def parts(self) -> list[str]:
+        """Name what has been corrected."""
+        given = {
+            "translation": self.translation,
+            "reading": self.readings,
+            "meaning": self.meanings,
+            "note": self.notes is not None,
+            "split": self.split,
+        }
+        return [part for part, is_given in given.items() if is_given]

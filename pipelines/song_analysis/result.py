@@ -31,10 +31,25 @@ class Word(Frozen):
     candidates: tuple[str, ...] = ()
     reading_status: ReadingStatus | None = None
     dictionary_reading: str | None = None
+    meaning_corrected: bool = False
 
     @property
     def is_lexical(self) -> bool:
         return any(character.isalnum() for character in self.surface)
+
+    @property
+    def is_inflected(self) -> bool:
+        return (self.base or self.surface).strip().casefold() != self.surface.strip().casefold()
+
+    @property
+    def dictionary_form_meaning(self) -> str | None:
+        """What `base` means, or None if only another form's meaning is known."""
+        return self.base_meaning or (None if self.is_inflected else self.meaning)
+
+    @property
+    def sung_form_meaning(self) -> str | None:
+        """What the surface means, if it is an inflected form with a meaning of its own."""
+        return self.meaning if self.is_inflected and self.meaning != self.base_meaning else None
 
 
 class Note(Frozen):
@@ -52,6 +67,8 @@ class Line(Frozen):
     text: str
     start_ms: int | None = None
     end_ms: int | None = None
+    stanza: int = 1
+    chorus: bool = False
     state: str
     reason: str | None = None
     message: str | None = None
@@ -74,6 +91,7 @@ class KeyWord(Frozen):
     word: str
     meaning: str
     why: str
+    reading: str | None = None
 
 
 class Summary(Frozen):

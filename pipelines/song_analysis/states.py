@@ -38,6 +38,7 @@ class SongStepType(StrEnum):
     VALIDATE = "song_analysis_validate"
 
 
+_TYPED = "a person translates a failed line"
 SONG = Machine(
     "analysis_job",
     analysis_jobs,
@@ -60,6 +61,10 @@ SONG = Machine(
         (SongState.FINALIZING, SongState.RUNNING): "its run ends early",
         (SongState.CANCELING, SongState.CANCELED): "no task is running",
         (SongState.PARTIAL, SongState.QUEUED): "retry",
+        (SongState.PARTIAL, SongState.SUCCEEDED): _TYPED,
+        (SongState.FAILED, SongState.PARTIAL): _TYPED,
+        (SongState.FAILED, SongState.SUCCEEDED): _TYPED,
+        (SongState.SUCCEEDED, SongState.PARTIAL): "that translation is cleared",
         (SongState.FAILED, SongState.QUEUED): "retry",
         (SongState.CANCELED, SongState.QUEUED): "retry",
         (SongState.SUCCEEDED, SongState.QUEUED): "a person asks again",
@@ -76,7 +81,7 @@ SONG_STEP = Machine(
         (SongStepState.QUEUED, SongStepState.RUNNING): "claimed",
         (SongStepState.QUEUED, SongStepState.CANCELED): "the job ended",
         (SongStepState.QUEUED, SongStepState.RETRY_WAIT): "the song waits for a limit",
-        (SongStepState.RUNNING, SongStepState.SUCCEEDED): "result saved",
+        (SongStepState.RUNNING, SongStepState.SUCCEEDED): "result saved, or the earlier one kept",
         (SongStepState.RUNNING, SongStepState.RETRY_WAIT): "transient error, limit or lost worker",
         (SongStepState.RUNNING, SongStepState.FAILED): "attempts used up, or unusable reply",
         (SongStepState.RUNNING, SongStepState.CANCELING): "the job ended",

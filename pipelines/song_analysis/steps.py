@@ -14,9 +14,9 @@ import sqlalchemy as sa
 from pipelines.core import views
 from pipelines.core.errors import Failure
 from pipelines.core.run_lease import NotRunnable, RunLease, RunStopped
-from pipelines.core.steps import StepContext, StepFailed, StepRecord, fail_item, run_step
+from pipelines.core.steps import StepContext, StepFailed, StepRecord, run_step
 from pipelines.song_analysis import assembly, exports, lifecycle, rereading
-from pipelines.song_analysis.assembly import SongOutcome, judge
+from pipelines.song_analysis.assembly import REDO_FAILED, SongOutcome, judge
 from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.lifecycle import lines_of, step_id, tasks
 from pipelines.song_analysis.questions import Questions, Translated
@@ -28,8 +28,9 @@ from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
 from resources import clock
 from resources.digest import digest
 from resources.errors import ErrorKind, Rejected
-from resources.limits.structured_model import StructuredModel
+from resources.limits.structured_model import Save, StructuredModel
 from resources.llm.errors import ModelError
+from resources.llm.messages import Answer, Question
 from resources.lyric_files.lyrics import Lyrics, WrittenReading
 from resources.store.machines import move, move_where
 from resources.store.tables import Row
@@ -97,7 +98,11 @@ class SongStepRecord(StepRecord[Columns]):
         self._move(tx, SongStepState.RETRY_WAIT, attempts=attempts, available_at=until, **why)
 
     def fail(self, tx: sa.Connection, item: Row, failure: Failure, attempts: int) -> None:
-        self._move(tx, SongStepState.FAILED, attempts=attempts, **failure.columns())
+        if self.row.result is None:
+            self._move(tx, SongStepState.FAILED, attempts=attempts, **failure.columns())
+        else:
+            message = f"Asking again failed, so the earlier answer stays. {failure.message}"
+            self._move(tx, SongStepState.SUCCEEDED, reason=REDO_FAILED, message=message)
 
     def item_failure(self, failure: Failure) -> Failure | None:
         return failure if self.row.type in _ESSENTIAL else None
@@ -126,6 +131,7 @@ class SongRun:
             self._is_finished = views.status(tx, lease.item).is_finished
         self._questions = Questions(self._song)
         self._model: StructuredModel | None = None
+        self._no_client: ModelError | None = None
         self._started = False
         self._lock = threading.Lock()
 
@@ -134,7 +140,7 @@ class SongRun:
         self._begin()
         with self.lease.home.store.read() as tx:
             missing = sa.and_(lines_of(self._song.id), tasks.state != SongStepState.SUCCEEDED)
-            ids = tx.scalars(sa.select(tasks.id).where(missing))
+            ids = tx.scalars(sa.select(tasks.id).where(missing, ~lifecycle.is_settled()))
             return sorted((each.rpartition("/")[2] for each in ids), key=int)
 
     def analyse_line(self, key: str) -> None:
@@ -190,7 +196,7 @@ class SongRun:
                 try:
                     self._model = StructuredModel(self.lease, self._client_for(model), model)
                 except ModelError as error:
-                    fail_item(self.lease, error)
+                    self._no_client = error
             self._started = True
             return True
 
@@ -210,13 +216,26 @@ class SongRun:
         if self.lease.stopping():
             raise RunStopped
 
+    def _ask(self, step: Row, question: Question[Answer], save: Save[Answer]) -> None:
+        """Ask the model. If the step has an earlier answer, even a fatal error fails only it."""
+        try:
+            if self._model is None:
+                assert self._no_client is not None
+                raise self._no_client
+            self._model.ask(step.id, question, save)
+        except ModelError as error:
+            is_answered = step.result is not None or (step.correction or {}).get("translation")
+            if error.kind is ErrorKind.FATAL and is_answered:
+                raise Rejected(error.reason, str(error)) from None
+            raise
+
     def _analyse_line(self, step: _Step, row: Row) -> None:
         def save(tx: sa.Connection, answer: LineAnswer) -> None:
             step.succeed_in(tx, {"result": answer.model_dump(mode="json", exclude_defaults=True)})
 
         plan = LinePlan.model_validate(row.plan)
-        if self._model:
-            self._model.ask(row.id, self._questions.about_line(plan), save)
+        if self._song.model:
+            self._ask(row, self._questions.about_line(plan), save)
         else:
             with self.lease.fenced() as tx:
                 save(tx, LineAnswer(words=plan.words))
@@ -237,14 +256,14 @@ class SongRun:
             step.succeed_in(tx, {"result": result, "fingerprint": answer and fingerprint})
 
         translated = {row.plan["text"]: _translated(row) for row in rows}
-        if self._model is None or known:
+        if order.model is None or known:
             with self.lease.fenced() as tx:
                 save(tx, SummaryAnswer.model_validate(known) if known else None)
         elif not any(line.translation for line in translated.values()):
             raise Rejected("no_lines", "There is no translated line to summarize.")
         else:
             imports.prefetch(*_EXPORTERS)
-            self._model.ask(summary.id, self._questions.about_song(translated), save)
+            self._ask(summary, self._questions.about_song(translated), save)
 
     def _write_files(self) -> dict[str, str]:
         with self.lease.fenced() as tx:
@@ -265,8 +284,7 @@ class SongRun:
         with self.lease.fenced_row() as (tx, job):
             self._require_running(job, SongState.FINALIZING)
             step.succeed_in(tx, {})
-            action = outcome.reason and "`backline retry {id}` asks again for what is missing."
-            why = {"reason": outcome.reason, "message": outcome.message, "next_action": action}
+            why = outcome.columns()
             move(tx, SONG, job.id, job.state, outcome.state, token=self.lease.run_id, **why)
         report(outcome)
 
@@ -275,8 +293,7 @@ class SongRun:
         job_id = self._song.id
         with self.lease.home.store.read() as tx:
             files = tx.scalar(sa.select(analysis_jobs.c.files).where(analysis_jobs.c.id == job_id))
-            summary_id = step_id(job_id, SongStepType.SUMMARIZE)
-            summary = tx.execute(analysis_tasks.select().filter_by(id=summary_id)).one()
+            summary = lifecycle.summary_step(tx, job_id)
         try:
             song = Song.model_validate_json(Path((files or {})["json"]).read_bytes())
         except (KeyError, OSError, ValueError):

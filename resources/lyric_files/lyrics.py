@@ -34,7 +34,10 @@ class WordTime(Frozen):
 
 
 class LyricLine(Frozen):
-    """One sung line. A line that is sung twice appears twice."""
+    """One sung line. A line that is sung twice appears twice.
+
+    `stanza` changes where an untimed file has a blank row or a section header.
+    """
 
     text: str
     start_ms: int | None = None
@@ -43,6 +46,7 @@ class LyricLine(Frozen):
     romanization: str | None = None
     readings: tuple[WrittenReading, ...] = ()
     word_times: tuple[WordTime, ...] = ()
+    stanza: int = 0
 
 
 class SetAside(Frozen):
@@ -93,6 +97,7 @@ class LyricRow(NamedTuple):
     pieces: tuple[TimedPiece, ...] = ()
     # The text as it was parsed, with its tabs and runs of spaces marked. See `columns.with_gaps`.
     gaps: str = ""
+    stanza: int = 0
 
 
 class LyricCue(NamedTuple):

@@ -67,6 +67,7 @@ def _add_cues(rows: list[tuple[int, str]], parsed: ParsedFile) -> None:
             sections[name] = sung
         check_line_count(len(parsed.cues) + len(sung) * stanza.times_sung, MAX_CUES)
         if sung:
+            sung = [row._replace(stanza=len(parsed.cues)) for row in sung]
             parsed.cues.extend([LyricCue(None, (row,)) for row in sung] * stanza.times_sung)
 
 

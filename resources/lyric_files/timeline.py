@@ -139,6 +139,7 @@ def sung_lines(cues: list[LyricCue], parsed: ParsedFile) -> tuple[LyricLine, ...
             romanization=romanization,
             readings=readings,
             word_times=() if start_ms is None else word_times(text, row.pieces, start_ms),
+            stanza=row.stanza,
         )
         lines.extend([line] * row.times_sung)
     return tuple(lines)

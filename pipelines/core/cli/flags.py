@@ -13,6 +13,7 @@ PATH = click.Path(path_type=Path, readable=False, allow_dash=True)
 item_id = click.argument("item_id", metavar="ID")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object per line.")
 detach = click.option("--detach", is_flag=True, help="Only queue it, for `backline up` to run.")
+opens = click.option("--open", "opens", is_flag=True, help="Open the HTML result in your browser.")
 
 
 def options_of(request: type[Request]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

@@ -85,14 +85,29 @@ def json_lines(
         click.echo(line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029"))
 
 
-def overview(statuses: Sequence[Status]) -> None:
+def open_page(files: Mapping[str, str]) -> None:
+    """Open an item's HTML file in the browser, or say why not."""
+    import webbrowser
+
+    if "html" not in files:
+        click.echo("There is no page to open.", err=True)
+    elif not webbrowser.open(Path(files["html"]).absolute().as_uri()):
+        click.echo(f"No browser was found. Open {files['html']} yourself.", err=True)
+
+
+def overview(tx: sa.Connection, statuses: Sequence[Status]) -> None:
     if not statuses:
         click.echo("No items. `backline --help` lists the commands that add one.")
         return
-    rows = table("ID", "State", "Reason", "Title", "Updated")
+    own = views.list_columns(tx, statuses)
+    headers = [*dict.fromkeys(header for cells in own.values() for header in cells)]
+    rows = table("ID", "State", "Reason", "Title", *headers, "Updated")
+    rows.columns[0].no_wrap = True  # An id must stay whole, to be copied.
     for status in statuses:
         updated = status.updated_at.astimezone().strftime("%Y-%m-%d %H:%M")
-        rows.add_row(status.item.id, _state(status), status.reason, Text(status.title), updated)
+        cells = (Text(own.get(status.item.id, {}).get(header) or "") for header in headers)
+        title = Text(status.title)
+        rows.add_row(status.item.id, _state(status), status.reason, title, *cells, updated)
     console().print(rows)
 
 

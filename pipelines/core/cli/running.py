@@ -24,13 +24,14 @@ CANCELED = 130
 _EXIT_ORDER = (CANCELED, 1, Refused.exit_code, 3, 0)
 _PLAIN_LINE_SECONDS = 2
 _TITLE_WIDTH = 40
+_MOST_OPENED = 10
 
 
-def open_item(typed: str, kind: str | None = None) -> tuple[Home, Item]:
+def open_item(typed: str, kind: str | None = None, *, by_title: bool = False) -> tuple[Home, Item]:
     """Open the home and find the item whose id was typed. `kind` refuses any other kind."""
     home = open_home()
     with home.store.read() as tx:
-        item = find(tx, application().kinds(), typed)
+        item = find(tx, application().kinds(), typed, by_title=by_title)
     if kind not in (None, item.kind.name):
         raise Refused(f"This command is for a {kind}, and {item.id} is a {item.kind.name}.")
     return home, item
@@ -50,6 +51,7 @@ def run_files(
     detach: bool,
     as_json: bool,
     extra: printing.ExtraFields | None = None,
+    opens: bool = False,
 ) -> NoReturn:
     """Submit each file and run the items. A refused file does not stop the others."""
     items: dict[Item, Path] = {}
@@ -75,6 +77,7 @@ def run_files(
             as_json=as_json,
             refused=bool(refusals),
             extra=extra,
+            opens=opens,
         )
 
 
@@ -86,12 +89,16 @@ def _run(
     detach: bool,
     as_json: bool,
     refused: bool = False,
+    opens: bool = False,
     extra: printing.ExtraFields | None = None,
 ) -> NoReturn:
     if items and not detach:
         with _ProgressDisplay(home) as display:
             Foreground(application(), home, items, interrupted).run_until_done(display.show)
     statuses = printing.items(home, items, as_json=as_json, extra=extra)
+    if opens and not interrupted.is_set():
+        for status in statuses[:_MOST_OPENED]:
+            printing.open_page(status.files)
     codes = {0, *(status.exit_code for status in statuses if not detach)}
     if refused:
         codes.add(Refused.exit_code)

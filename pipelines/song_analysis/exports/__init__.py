@@ -11,7 +11,8 @@ from pathlib import Path
 
 from pipelines.song_analysis.exports.lrc import to_lrc
 from pipelines.song_analysis.exports.markdown import to_markdown
-from pipelines.song_analysis.exports.text import has_times
+from pipelines.song_analysis.exports.options import DEFAULTS, ExportOptions
+from pipelines.song_analysis.exports.text import has_times, word_key
 from pipelines.song_analysis.result import Song
 from resources.errors import Refused
 
@@ -61,7 +62,17 @@ def usual_formats(song: Song) -> tuple[str, ...]:
     )
 
 
-def render(song: Song, format: str, *, audio: Path | None = None) -> bytes:
+def used_options(song: Song, format: str, options: ExportOptions) -> ExportOptions:
+    """Return the part of `options` that changes this export, which is all that need be stored."""
+    if format not in ("csv", "anki"):
+        return ExportOptions(rows=options.rows)
+    sung = {word_key(word.base or word.surface) for line in song.lines for word in line.words}
+    return ExportOptions(known=options.known & sung, function_words=options.function_words)
+
+
+def render(
+    song: Song, format: str, *, audio: Path | None = None, options: ExportOptions = DEFAULTS
+) -> bytes:
     """The content of one export. Only the study sheet uses `audio`."""
     if format in FORMATS and FORMATS[format].needs_times and not has_times(song):
         raise Refused(
@@ -74,11 +85,11 @@ def render(song: Song, format: str, *, audio: Path | None = None) -> bytes:
         case "md":
             return to_markdown(song).encode()
         case "lrc":
-            return to_lrc(song).encode()
+            return to_lrc(song, options.rows).encode()
         case "srt" | "ass":
             from pipelines.song_analysis.exports.subtitles import to_ass, to_srt
 
-            return (to_srt(song) if format == "srt" else to_ass(song)).encode()
+            return (to_srt if format == "srt" else to_ass)(song, options.rows).encode()
         case "html":
             from pipelines.song_analysis.exports.sheet import to_html
 
@@ -86,11 +97,11 @@ def render(song: Song, format: str, *, audio: Path | None = None) -> bytes:
         case "csv":
             from pipelines.song_analysis.exports.vocabulary import to_csv, vocabulary
 
-            return to_csv(vocabulary(song), credits=song.credits)
+            return to_csv(vocabulary(song, options), credits=song.credits)
         case "anki":
             from pipelines.song_analysis.exports.anki import to_deck
 
-            return to_deck(song)
+            return to_deck(song, options)
     raise Refused(f"There is no format '{format}'. Choose one of: {', '.join(FORMATS)}.")
 
 

@@ -1,4 +1,4 @@
-"""Export a song's vocabulary as an Anki deck that a later export updates in place."""
+"""Export vocabulary as an Anki deck that a later export updates in place."""
 
 import hashlib
 import html
@@ -8,11 +8,14 @@ import re
 import sqlite3
 import time
 import zipfile
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from importlib.resources import files
 
 from pipelines.song_analysis.exports.entries import VocabularyEntry, entries
+from pipelines.song_analysis.exports.options import ExportOptions
 from pipelines.song_analysis.exports.text import one_row, translation
 from pipelines.song_analysis.result import Song
 from resources.errors import MissingExtra
@@ -20,6 +23,8 @@ from resources.errors import MissingExtra
 # Anki updates a note only while its type keeps the same id and the same fields.
 _NOTE_TYPE_ID = 1_786_204_913
 _FIELDS = ("Word", "Reading", "Meaning", "Part of speech", "Line", "Translation", "Source")
+_LIBRARY = "All songs"
+_MOST_SONGS_NAMED = 5
 
 _FRONT = '<div class="word">{{Word}}</div><div class="line">{{Line}}</div>'
 _BACK = (
@@ -28,8 +33,50 @@ _BACK = (
     '<div class="translation" dir="auto">{{Translation}}</div><div class="small">{{Source}}</div>'
 )
 
+# A word as one song has it.
+_Use = tuple[Song, VocabularyEntry]
 
-def to_deck(song: Song) -> bytes:
+
+@dataclass(frozen=True)
+class _Note:
+    """`identity` makes the note's guid, so its recipe can never change."""
+
+    identity: tuple[str | int, ...]
+    fields: list[str]
+    tags: list[str]
+
+
+def to_deck(song: Song, options: ExportOptions) -> bytes:
+    # Not `song.id`, which changes when a lyric is edited.
+    identity = (song.title, song.artist or "", song.language, song.to)
+    notes = []
+    homographs: Counter[str] = Counter()
+    for entry in entries(song):
+        # Nor the reading, so that correcting one keeps the card and its history. Words that are
+        # left out are counted too, so that leaving one out gives no other its identity.
+        spelling = entry.word.casefold()
+        homographs[spelling] += 1
+        if entry.needs_card(options):
+            notes.append(_note((*identity, spelling, homographs[spelling]), [(song, entry)]))
+    return _package(identity, _song_name(song), song.credits, notes)
+
+
+def to_library_deck(songs: Iterable[Song], options: ExportOptions) -> bytes:
+    """One note for each spelling of a language, starting with those that most songs have."""
+    words: dict[tuple[str, str], list[_Use]] = defaultdict(list)
+    for song in songs:
+        for entry in entries(song):
+            if entry.needs_card(options):
+                words[song.language, entry.word.casefold()].append((song, entry))
+    commonest = sorted(words, key=lambda word: -len(words[word]))
+    notes = [_note((_LIBRARY, *word), words[word]) for word in commonest]
+    credits = sorted({each for uses in words.values() for song, _ in uses for each in song.credits})
+    return _package((_LIBRARY,), _LIBRARY, credits, notes)
+
+
+def _package(
+    identity: Sequence[str], name: str, credits: Sequence[str], notes: Sequence[_Note]
+) -> bytes:
     try:
         import genanki
     except ImportError as error:
@@ -42,16 +89,12 @@ def to_deck(song: Song) -> bytes:
         templates=[{"name": "Recognise", "qfmt": _FRONT, "afmt": _BACK}],
         css=files(__package__).joinpath("anki.css").read_text(encoding="utf-8"),
     )
-    # Not `song.id`, which changes when a lyric is edited.
-    identity = (song.title, song.artist or "", song.language, song.to)
-    deck = genanki.Deck(_deck_id(*identity), _deck_name(song), _escape("\n".join(song.credits)))
-    homographs: Counter[str] = Counter()
-    for position, entry in enumerate(entries(song)):
-        # Nor the reading, so that correcting one keeps the card and its history.
-        spelling = entry.word.casefold()
-        homographs[spelling] += 1
-        guid = genanki.guid_for(*identity, spelling, homographs[spelling])
-        deck.add_note(genanki.Note(note_type, _fields(song, entry), guid=guid, due=position))
+    deck_id = int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:6])
+    # A double colon in a title would start a subdeck.
+    deck = genanki.Deck(deck_id, f"Backline::{re.sub(':+', ':', name)}", _escape_rows(credits))
+    for position, note in enumerate(notes):
+        guid = genanki.guid_for(*note.identity)
+        deck.add_note(genanki.Note(note_type, note.fields, tags=note.tags, guid=guid, due=position))
 
     # genanki's own `write_to_file` leaves a temporary file behind on every call.
     now = time.time()
@@ -67,10 +110,28 @@ def to_deck(song: Song) -> bytes:
     return content.getvalue()
 
 
-def _fields(song: Song, entry: VocabularyEntry) -> list[str]:
-    def in_language(markup: str) -> str:
-        return f'<span lang="{html.escape(song.language)}" dir="auto">{markup}</span>'
+def _note(identity: tuple[str | int, ...], uses: Sequence[_Use]) -> _Note:
+    """Build a word's note. It quotes one line for each of the word's readings."""
+    by_reading: dict[str, _Use] = {}
+    for song, entry in sorted(uses, key=lambda use: (not use[1].is_corrected, not use[1].meaning)):
+        if entry.reading or not by_reading:
+            by_reading.setdefault(entry.reading, (song, entry))
+    senses = [_sense(song, entry) for song, entry in by_reading.values()]
+    if len(senses) > 1:  # Numbers keep each reading with its meaning and its line.
+        senses = [[f"{n}. {part}" for part in sense] for n, sense in enumerate(senses, 1)]
+    names = [*dict.fromkeys(_song_name(song) for song, _ in (*by_reading.values(), *uses))]
+    more = ["…"] if len(names) > _MOST_SONGS_NAMED else []
+    credits = dict.fromkeys(each for song, _ in by_reading.values() for each in song.credits)
+    fields = [
+        _in_language(uses[0][0], _escape(uses[0][1].word)),
+        *map("<br>".join, zip(*senses, strict=True)),
+        _escape_rows([*names[:_MOST_SONGS_NAMED], *more, *credits]),
+    ]
+    return _Note(identity, fields, sorted({tag for use in uses for tag in _tags(*use)}))
 
+
+def _sense(song: Song, entry: VocabularyEntry) -> list[str]:
+    """Return the fields from Reading to Translation."""
     line, sung = entry.example
     quoted = "".join(
         f"<b>{_escape(word.surface)}</b>" if word is sung else _escape(word.surface)
@@ -79,28 +140,38 @@ def _fields(song: Song, entry: VocabularyEntry) -> list[str]:
     sounds = " · ".join(dict.fromkeys(filter(None, (entry.reading, entry.romanization))))
     if not sounds and sung.reading:
         sounds = f"{sung.surface}: {sung.reading}"
+    meanings = [entry.gloss]
+    if entry.meaning and sung.sung_form_meaning:
+        meanings.append(f"{sung.surface}: {sung.sung_form_meaning}")
     return [
-        in_language(_escape(entry.word)),
         _escape(sounds),
-        _escape(entry.meaning),
+        _escape_rows(meanings),
         _escape(entry.pos),
-        in_language(quoted),
+        _in_language(song, quoted),
         _escape(translation(line)),
-        _escape("\n".join([_song_name(song), *song.credits])),
     ]
+
+
+def _tags(song: Song, entry: VocabularyEntry) -> Iterator[str]:
+    for group, name in (("language", song.language), ("song", song.title), ("pos", entry.pos)):
+        if name := re.sub(r"[\W_]+", "_", name).strip("_"):
+            yield f"backline::{group}::{name}"
+    if song.summary and any(key.word == entry.word for key in song.summary.key_words):
+        yield "backline::key_word"
+    if entry.is_function_word:
+        yield "backline::function_word"
+
+
+def _in_language(song: Song, markup: str) -> str:
+    return f'<span lang="{html.escape(song.language)}" dir="auto">{markup}</span>'
 
 
 def _song_name(song: Song) -> str:
     return one_row(f"{song.title} ({song.artist})" if song.artist else song.title)
 
 
-def _deck_name(song: Song) -> str:
-    """Return the deck's name, without double colons from the title, which start a subdeck."""
-    return f"Backline::{re.sub(':+', ':', _song_name(song))}"
-
-
-def _deck_id(*identity: str) -> int:
-    return int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:6])
+def _escape_rows(rows: Iterable[str]) -> str:
+    return _escape("\n".join(rows))
 
 
 def _escape(text: str) -> str:

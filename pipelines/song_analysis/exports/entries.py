@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from pipelines.song_analysis.exports.options import ExportOptions
+from pipelines.song_analysis.exports.text import word_key
+from pipelines.song_analysis.function_words import is_function_word
 from pipelines.song_analysis.readings import korean
 from pipelines.song_analysis.readings.editing import set_reading
 from pipelines.song_analysis.readings.scripts import has_hangul
@@ -36,13 +39,46 @@ class VocabularyEntry:
         return next((word.pos for _, word in self.uses if word.pos), "")
 
     @property
+    def is_corrected(self) -> bool:
+        return any(word.meaning_corrected for _, word in self.uses)
+
+    @property
     def meaning(self) -> str:
-        return "; ".join(dict.fromkeys(word.meaning for _, word in self.uses if word.meaning))
+        """The dictionary form's meanings. One that a person gave replaces the others."""
+        known = [word for _, word in self.uses if word.dictionary_form_meaning]
+        words = [word for word in known if word.meaning_corrected] or known
+        senses = (
+            sense for word in words for sense in (word.dictionary_form_meaning or "").split("; ")
+        )
+        return "; ".join(dict.fromkeys(senses))
+
+    @property
+    def gloss(self) -> str:
+        """`meaning`, or if that is unknown, the sung forms, each with its own meaning."""
+        sung = (f"{w.surface}: {w.meaning}" for _, w in self.uses if w.sung_form_meaning)
+        return self.meaning or "; ".join(dict.fromkeys(sung))
+
+    @property
+    def is_function_word(self) -> bool:
+        return all(is_function_word(word) for _, word in self.uses)
+
+    def is_known(self, options: ExportOptions) -> bool:
+        return word_key(self.word) in options.known
+
+    def needs_card(self, options: ExportOptions) -> bool:
+        return not self.is_known(options) and (options.function_words or not self.is_function_word)
 
     @property
     def example(self) -> tuple[Line, Word]:
-        """The first use that has a meaning, so that a failed line is not the one quoted."""
-        return next((use for use in self.uses if use[1].meaning), self.uses[0])
+        """The first use that a person corrected, or else that was translated and has a meaning."""
+        return min(
+            self.uses,
+            key=lambda use: (
+                not use[1].meaning_corrected,
+                not use[1].meaning,
+                not use[0].translation,
+            ),
+        )
 
 
 def entries(song: Song) -> list[VocabularyEntry]:

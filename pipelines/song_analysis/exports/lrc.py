@@ -1,10 +1,11 @@
 """Bilingual LRC: each line, then its translation on the same stamp."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from pipelines.song_analysis.exports.text import one_row, translation
+from pipelines.song_analysis.exports.options import RowName
+from pipelines.song_analysis.exports.text import chosen_rows, one_row
 from pipelines.song_analysis.result import Line, Song
 
 # LRC has no escapes, so brackets that a player would act on become their full-width forms.
@@ -12,8 +13,8 @@ _STAMP_OR_TAG = re.compile(r"\[[^\[\]:]*:[^\[\]]*\]?|\[\d+,\d+\]|<\d+:[\d:.,]+>"
 _FULL_WIDTH = str.maketrans("[]<>", "［］＜＞")
 
 
-def to_lrc(song: Song) -> str:
-    return "".join(f"{row}\n" for row in (*_tags(song), *_lines(song)))
+def to_lrc(song: Song, rows: Sequence[RowName]) -> str:
+    return "".join(f"{row}\n" for row in (*_tags(song), *_lines(song, rows)))
 
 
 def _tags(song: Song) -> Iterator[str]:
@@ -22,12 +23,11 @@ def _tags(song: Song) -> Iterator[str]:
             yield f"[{name}:{one_row(value).translate(_FULL_WIDTH)}]"
 
 
-def _lines(song: Song) -> Iterator[str]:
+def _lines(song: Song, rows: Sequence[RowName]) -> Iterator[str]:
     for line, following in zip_longest(song.lines, song.lines[1:]):
         stamp = "" if line.start_ms is None else _stamp(line.start_ms)
-        yield stamp + _escape(line.text)
-        if translated := _escape(translation(line)):
-            yield stamp + translated
+        for text in chosen_rows(line, rows).values():
+            yield stamp + _escape(text)
         if line.end_ms is not None and _is_followed_by_silence(line, following):
             yield _stamp(line.end_ms)
 

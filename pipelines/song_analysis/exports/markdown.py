@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from pipelines.song_analysis.exports.text import clock, one_row, remarks, romanization, translation
-from pipelines.song_analysis.result import Line, Song, Summary
+from pipelines.song_analysis.result import Line, Song, Summary, Word
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#$]")
 _BLOCK_MARKER = re.compile(r"^(\d+(?=[.)])|(?=[-+=]))")
@@ -12,6 +12,9 @@ _BLOCK_MARKER = re.compile(r"^(\d+(?=[.)])|(?=[-+=]))")
 _ADDRESS = re.compile(
     r"((?:(?:https?|ftp)://|www\.|(?<![\w.+-])[\w.+-]+@)[^\s`|\\<>()\[\]]+)", re.IGNORECASE
 )
+
+
+_NO_POSITION = {"number": 0, "start_ms": None, "end_ms": None, "stanza": 0, "chorus": False}
 
 
 def to_markdown(song: Song) -> str:
@@ -28,7 +31,7 @@ def _blocks(song: Song) -> Iterator[str]:
     yield "## Lines"
     first_sung: dict[Line, int] = {}
     for line in song.lines:
-        untimed = line.model_copy(update={"number": 0, "start_ms": None, "end_ms": None})
+        untimed = line.model_copy(update=_NO_POSITION)
         yield from _line(line, first_sung.setdefault(untimed, line.number))
     if song.set_aside:
         yield "## Set aside"
@@ -47,8 +50,8 @@ def _summary(summary: Summary) -> Iterator[str]:
     yield _escape(summary.story)
     yield f"**Difficulty:** {summary.difficulty}. {_escape(summary.difficulty_reason)}"
     yield _table(
-        ("Key word", "Meaning", "Why"),
-        [(key.word, key.meaning, key.why) for key in summary.key_words],
+        ("Key word", "Reading", "Meaning", "Why"),
+        [(key.word, key.reading, key.meaning, key.why) for key in summary.key_words],
     )
 
 
@@ -67,13 +70,21 @@ def _line(line: Line, first_sung: int) -> Iterator[str]:
     yield _table(
         ("Word", "Reading", "Dictionary form", "Part of speech", "Meaning"),
         [
-            (word.surface, word.reading, word.base, word.pos, word.meaning)
+            (word.surface, word.reading, word.base, word.pos, _meanings(word))
             for word in line.words
             if word.is_lexical
         ],
     )
     notes = [f"{note.kind.capitalize()}: {note.text}" for note in line.notes]
     yield _bullets([*notes, *remarks(line)])
+
+
+def _meanings(word: Word) -> str | None:
+    """Return the word's meaning. Each of an inflected word's two is labelled with its form."""
+    if not word.is_inflected:
+        return word.meaning
+    forms = ((word.surface, word.sung_form_meaning), (word.base, word.base_meaning))
+    return " · ".join(f"{form}: {meaning}" for form, meaning in forms if meaning)
 
 
 def _bullets(items: Iterable[str]) -> str:

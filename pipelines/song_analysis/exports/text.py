@@ -1,9 +1,12 @@
 """What all export formats share: a line's unescaped text, and when it is on screen."""
 
 import re
+import unicodedata
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pipelines.song_analysis.exports.options import RowName
 from pipelines.song_analysis.readings.display import reading_remark
 from pipelines.song_analysis.result import Line, Song
 
@@ -31,13 +34,28 @@ def romanization(line: Line) -> str:
     return line.romanization or line.file_romanization or ""
 
 
+def chosen_rows(line: Line, names: Sequence[RowName]) -> dict[RowName, str]:
+    """Return those of the named rows that the line has. If it has none, return the original."""
+    texts = {
+        "original": line.text,
+        "romanization": romanization(line),
+        "translation": translation(line),
+    }
+    return {name: texts[name] for name in names if one_row(texts[name])} or {"original": line.text}
+
+
+def word_key(word: str) -> str:
+    """Return a word without its case, width and spaces, to compare it with a person's spelling."""
+    return "".join(unicodedata.normalize("NFKC", word).casefold().split()).strip("~〜")
+
+
 def remarks(line: Line) -> list[str]:
     """Return the line's failure, corrections and warnings, as notes for the reader."""
     found = []
     if line.translation is None and (why := line.message or line.reason):
         found.append(f"Not analysed: {why}")
     if line.corrected:
-        found.append(f"Corrected: {' and '.join(line.corrected)}")
+        found.append(f"Corrected: {', '.join(line.corrected)}")
     found += dict.fromkeys(filter(None, map(reading_remark, line.words)))
     return [*found, *line.warnings]
 

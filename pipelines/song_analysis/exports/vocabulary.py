@@ -5,40 +5,55 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from pipelines.song_analysis.exports.entries import entries
+from pipelines.song_analysis.exports.options import DEFAULTS, ExportOptions
 from pipelines.song_analysis.exports.text import one_row, translation
 from pipelines.song_analysis.result import Song
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def vocabulary(song: Song) -> pd.DataFrame:
+def vocabulary(song: Song, options: ExportOptions = DEFAULTS) -> pd.DataFrame:
     """One row for each distinct word, in the order in which they are first sung."""
     rows = []
     for entry in entries(song):
-        line, _ = entry.example
-        about = (entry.word, entry.reading, entry.romanization, entry.pos, entry.meaning)
-        rows.append((*about, len(entry.uses), one_row(line.text), one_row(translation(line))))
+        if not entry.is_known(options):
+            line, sung = entry.example
+            about = (entry.word, entry.reading, entry.romanization, entry.pos, entry.gloss)
+            use = (len(entry.uses), one_row(line.text), one_row(translation(line)))
+            form = (sung.surface if sung.is_inflected else "", sung.sung_form_meaning or "")
+            rows.append((*about, *use, *form, entry.is_function_word))
     columns = ["word", "reading", "romanization", "pos", "meaning", "count", "line", "translation"]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(rows, columns=[*columns, "sung_form", "sung_meaning", "function_word"])
 
 
-def across(songs: Iterable[Song]) -> pd.DataFrame:
+def across(songs: Iterable[Song], options: ExportOptions = DEFAULTS) -> pd.DataFrame:
     """One row for each distinct word of a library, the most frequent first."""
     word = ["language", "word", "reading"]
-    uses = pd.DataFrame(
-        [
-            (song.language, e.word, e.reading, e.pos, e.meaning, len(e.uses), song.id, song.title)
-            for song in songs
-            for e in entries(song)
-        ],
-        columns=[*word, "pos", "meaning", "count", "id", "title"],
-    )
-    table = uses.groupby(word, sort=False, as_index=False).agg(
-        pos=("pos", _first),
-        meaning=("meaning", _first),
-        count=("count", "sum"),
-        song_count=("id", "nunique"),
-        songs=("title", "; ".join),
+    rows: list[tuple[object, ...]] = []
+    for song in songs:
+        for entry in entries(song):
+            if not entry.is_known(options):
+                about = (
+                    song.language,
+                    entry.word,
+                    entry.reading,
+                    entry.pos,
+                    entry.is_function_word,
+                )
+                rank = (not entry.is_corrected, not entry.meaning, not entry.gloss, len(rows))
+                rows.append((*about, (rank, entry.gloss), len(entry.uses), song.id, song.title))
+    columns = [*word, "pos", "function_word", "ranked_meaning", "count", "id", "title"]
+    table = (
+        pd.DataFrame(rows, columns=columns)
+        .groupby(word, sort=False, as_index=False)
+        .agg(
+            pos=("pos", _first),
+            meaning=("ranked_meaning", lambda meanings: min(meanings)[1]),
+            count=("count", "sum"),
+            song_count=("id", "nunique"),
+            songs=("title", "; ".join),
+            function_word=("function_word", "all"),
+        )
     )
     return table.sort_values(["count", "song_count"], ascending=False, ignore_index=True)
 

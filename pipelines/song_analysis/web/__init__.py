@@ -14,7 +14,9 @@ from pipelines.core.kind import Item
 from pipelines.core.web import Fields, ItemPage, SubmitForm, Web
 from pipelines.core.web.pages import FILE_HEADERS, Form, action, home_of, item_of
 from pipelines.song_analysis import assembly, commands, exports, submission
+from pipelines.song_analysis.exports.options import DEFAULTS
 from pipelines.song_analysis.exports.text import has_times
+from pipelines.song_analysis.item_requests import CorrectRequest, RedoRequest
 from pipelines.song_analysis.readings.display import ruby
 from pipelines.song_analysis.records import SongRecord
 from pipelines.song_analysis.request import SongRequest
@@ -25,6 +27,7 @@ from resources.system.files import safe_name
 from resources.text import printable
 
 _LINES_PER_PAGE = 100
+_CORRECTED_FIELDS = ("translation", "reading", "split", "word", "meaning", "note")
 
 
 class SongPage(ItemPage):
@@ -66,21 +69,20 @@ def submit_lyrics(home: Home, form: Form) -> Item | None:
 def correct(request: Request, form: Form) -> str:
     home, item, number = home_of(request), item_of(request, "song"), request.path_params["line"]
     # The form comes filled in, and only what the person changed is a correction.
-    typed = {name: form.text(name) for name in ("translation", "reading")}
-    changed = {name: text for name, text in typed.items() if text != form.text(f"old_{name}")}
-    if form.flag("clear"):
-        commands.correct(home, item, number, clear=True)
-    elif any(changed.values()):
-        translation, reading = changed.get("translation"), changed.get("reading")
-        commands.correct(home, item, number, translation=translation, reading=reading)
-    else:
-        raise Refused("Change the translation or the reading first.")
+    typed = {name: form.text(name) for name in _CORRECTED_FIELDS}
+    changed = {
+        name: text for name, text in typed.items() if text and text != form.text(f"old_{name}")
+    }
+    if not (changed or form.flag("clear")):
+        raise Refused("Change the translation, or another field, first.")
+    wanted = {"clear": True} if form.flag("clear") else changed
+    commands.correct(home, CorrectRequest.parse({"id": item.id, "line": number, **wanted}))
     return _line_address(item.id, number)
 
 
 def redo(request: Request, form: Form) -> str:
     item, number = item_of(request, "song"), request.path_params["line"]
-    commands.redo(home_of(request), item, number, form.text("hint"))
+    commands.redo(home_of(request), RedoRequest(id=item.id, line=number, hint=form.text("hint")))
     return _line_address(item.id, number)
 
 
@@ -94,7 +96,8 @@ def export(request: Request) -> Response:
     audio = record.playable_audio()
     file = quote(f"{safe_name(song.title)}.{song.to}{exports.FORMATS[name].suffix}")
     headers = {**FILE_HEADERS, "Content-Disposition": f"attachment; filename*=utf-8''{file}"}
-    content = exports.render(song, name, audio=audio)
+    options = record.export_options.get(name, DEFAULTS)
+    content = exports.render(song, name, audio=audio, options=options)
     return Response(content, headers=headers, media_type="application/octet-stream")
 
 

@@ -47,6 +47,18 @@ def test_real_work_reaches_every_edge_of_both_machines(backline, model, home, la
     assert run(song, lambda request: error(400)) == "failed"
     assert run(song, lambda request: error(401)) == "failed"
 
+    def correct(*flags):
+        return backline.json("correct", song, 1, *flags).item["state"]
+
+    song = queue("typed", verses(1, "typed"))
+    assert run(song, lambda request: error(400)) == "failed"
+    assert correct("--translation", "Mine") == "partial"
+    assert run(song) == "succeeded"
+    assert (correct("--clear"), correct("--translation", "Mine")) == ("partial", "succeeded")
+    assert correct("--clear") == "partial"
+    assert run(song, lambda request: error(400)) == "failed"
+    assert correct("--translation", "Mine") == "succeeded"
+
     song = queue("stopped")
     cancel(song)
     stuck = threading.Event()

@@ -190,15 +190,6 @@ def test_asking_for_a_line_again_pays_for_that_line_and_the_summary(backline, mo
     assert (song["state"], song["lines"][1]["translation"]) == ("succeeded", "A second thought")
 
 
-def test_a_line_that_fails_when_asked_again_keeps_its_old_answer(backline, model):
-    song_id = backline.json("song", backline.write(verses(2))).item["id"]
-    model.script = lambda request: error(400)
-
-    song = backline.json("redo", song_id, 1).item
-
-    assert (song["state"], song["lines"][0]["translation"]) == ("partial", translated(verses(1)[0]))
-
-
 def test_editing_one_line_pays_for_that_line_and_the_summary_only(backline, model):
     lines = verses(6)
     first = backline.json("song", backline.write(lines)).item

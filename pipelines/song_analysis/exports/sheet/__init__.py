@@ -49,7 +49,9 @@ class SheetWord:
     word: Word
     parts: list[tuple[str, str | None]]
     sounds: list[str]
+    meaning: str | None
     base: str | None
+    base_meaning: str | None
     is_key: bool
 
     @property
@@ -69,6 +71,8 @@ class SheetRow:
     meaning_language: str
     remarks: list[str]
     is_repeat: bool
+    starts_stanza: bool
+    starts_chorus: bool
 
 
 @dataclass(frozen=True)
@@ -109,12 +113,14 @@ def _rows(song: Song) -> list[SheetRow]:
         for line in song.lines
     ]
     romanize = any(map(_romanization_adds_to_ruby, song.lines, pieces))
-    rows = []
+    rows: list[SheetRow] = []
     seen = set()
     for line, line_pieces in zip(song.lines, pieces, strict=True):
         translation = text.translation(line)
         from_file = (line.file_translation or "").strip()
         analysis = (line.text, line.words, line.notes)
+        previous = rows[-1].line if rows else None
+        starts_stanza = previous is not None and previous.stanza != line.stanza
         rows.append(
             SheetRow(
                 line=line,
@@ -125,13 +131,19 @@ def _rows(song: Song) -> list[SheetRow]:
                 # An empty tag is HTML's "unknown": a file does not name its translation's language.
                 translation_language=song.to if line.translation else "",
                 second_translation=from_file if from_file != translation else "",
-                meaning_language=song.to if song.model and line.translation else _DICTIONARY_TAG,
+                meaning_language=song.to if _is_answered(song, line) else _DICTIONARY_TAG,
                 remarks=text.remarks(line),
                 is_repeat=analysis in seen,
+                starts_stanza=starts_stanza,
+                starts_chorus=line.chorus and (starts_stanza or not (previous and previous.chorus)),
             )
         )
         seen.add(analysis)
     return rows
+
+
+def _is_answered(song: Song, line: Line) -> bool:
+    return bool(song.model and line.translation and line.reason != "corrected")
 
 
 def _piece(word: Word, key_words: set[str]) -> SheetWord:
@@ -141,7 +153,9 @@ def _piece(word: Word, key_words: set[str]) -> SheetWord:
         word=word,
         parts=ruby(word),
         sounds=[sound for sound in sounds.values() if sound != word.surface],
-        base=word.base if word.base != word.surface else None,
+        meaning=word.sung_form_meaning if word.is_inflected else word.meaning,
+        base=word.base if word.is_inflected else None,
+        base_meaning=word.base_meaning if word.is_inflected else None,
         is_key=word.surface in key_words or word.base in key_words,
     )
 

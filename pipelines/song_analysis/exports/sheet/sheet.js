@@ -45,7 +45,7 @@ function wordCards() {
 }
 
 function peeking() {
-  const partsOf = (name) => all(name === "readings" ? ".word:has(rt)" : `[data-part="${name}"]`);
+  const partsOf = (name) => all(`[data-part="${name}"]${name === "readings" ? ", .word:has(rt)" : ""}`);
 
   for (const box of all(".switches input")) {
     const cover = () => {

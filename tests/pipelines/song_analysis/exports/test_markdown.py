@@ -21,7 +21,7 @@ def test_the_whole_analysis_is_there():
         "### 1 (0:01) 兎追い、山",
         "うさぎおい、やま · usagi oi, yama",
         "> Chasing rabbits, the mountain",
-        "| 追い | おい | 追う | verb | to chase |",
+        "| 追い | おい | 追う | verb | 追い: to chase |",
         "- Grammar: がたき is the classical form of がたい.",
         "| 3 | 作詞: 高野辰之 | a credit |",
     ):

@@ -25,6 +25,9 @@ def test_each_real_word_is_listed_once_with_its_count_and_a_line():
         "count": 2,
         "line": "忘れがたき故郷",
         "translation": "The home I cannot forget",
+        "sung_form": "",
+        "sung_meaning": "",
+        "function_word": False,
     }
 
 
@@ -48,10 +51,12 @@ def test_a_dictionary_form_never_has_the_reading_of_another_form(surface, readin
     assert table(sung, columns=["reading", "romanization"]) == [expected]
 
 
-def test_forms_of_one_word_are_one_row_that_keeps_each_meaning():
+def test_forms_of_one_word_are_one_row_with_the_dictionary_forms_meaning():
     words = word("갔다", "gatda", meaning="went", base="가다"), word("가다", "gada", meaning="go")
-    rows = table(*words, columns=["word", "reading", "meaning", "count"])
-    assert rows == [["가다", "gada", "went; go", 2]]
+    rows = table(
+        *words, columns=["word", "reading", "meaning", "count", "sung_form", "sung_meaning"]
+    )
+    assert rows == [["가다", "gada", "go", 2, "갔다", "went"]]
 
 
 def test_one_spelling_with_two_readings_is_two_rows():
@@ -81,12 +86,13 @@ def test_a_library_counts_each_word_over_its_songs():
         "count": 3,
         "song_count": 2,
         "songs": "Hills; 故郷",
+        "function_word": False,
     }
     assert frame["count"].tolist() == [3, 2, 2, 2, 1, 1, 1]
 
 
 def test_an_empty_library_is_a_table_with_only_its_header():
-    header = "language,word,reading,pos,meaning,count,song_count,songs\r\n"
+    header = "language,word,reading,pos,meaning,count,song_count,songs,function_word\r\n"
     assert to_csv(across([])) == codecs.BOM_UTF8 + header.encode()
 
 
