@@ -30,7 +30,7 @@ _QUICK = (
 _NEEDS_MORE = "anki|postgres|new_database|browser|test_sheet|song_analysis.test_submission"
 _SLOW = (
     "test_in_dagster|test_study_features|every_edge|long_song|canceling|_kill|two_processes"
-    "|drain|probe|no_credit"
+    "|drain|probe|no_credit|song_analysis/test_(corrections|library|replies)"
 )
 _NOT_QUICK = re.compile(f"{_NEEDS_MORE}|{_SLOW}")
 

@@ -140,7 +140,7 @@ def _judge_again(tx: sa.Connection, row: Row, record: SongRecord) -> None:
     if not (is_judged or row.reason == "all_lines_failed"):
         return
     song, summary = assembly.assemble(tx, record), lifecycle.summary_step(tx, row.id)
-    outcome = assembly.judge(song, record.lyrics, row.files or {}, summary)
+    outcome = assembly.judge(song, record.lyrics, {}, summary)
     # Only a run fails a song.
     state = SongState.PARTIAL if is_judged and outcome.state is SongState.FAILED else outcome.state
     if state == row.state:

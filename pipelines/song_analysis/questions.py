@@ -244,7 +244,7 @@ class Questions:
                 raise Malformed("it is not a translated line")
             new = None if lines[text].is_fixed or given.translation == old else given.translation
             if new is not None:
-                check_not_declined(new)
+                check_not_declined(new, is_whole_reply=False)
                 self._checks.check_translation(text, new)
             revised.append(RevisedLine(text=text, old=old, new=new))
         whole = " ".join(line.text for line in revised)

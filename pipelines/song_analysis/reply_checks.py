@@ -13,7 +13,7 @@ from functools import cache
 
 from babel.core import get_global
 
-from pipelines.song_analysis.function_words import is_function_word
+from pipelines.song_analysis.function_words import is_function_word, is_sound
 from pipelines.song_analysis.glossary import phrase
 from pipelines.song_analysis.readings.reconciliation import fold, locate
 from pipelines.song_analysis.readings.scripts import primary_language
@@ -30,18 +30,15 @@ _SCRIPTS = {
 _SAME_SCRIPT = {"HIRAGANA": "KANA", "KATAKANA": "KANA", "HALFWIDTH": "KANA", "FULLWIDTH": "LATIN"}
 # How many Latin letters one character is worth, so that lengths compare across scripts.
 _WEIGHTS = {"CJK": 3.2, "HANGUL": 2.4, "KANA": 1.4}
-_MAX_GROWTH, _LENGTH_ALLOWANCE = 1.7, 16
+_MAX_GROWTH, _LENGTH_ALLOWANCE, _NEVER_TOO_LONG = 1.7, 16, 30
+# A line of Han characters alone says more with each, most of all in verse.
+_HAN_ONLY_GROWTH = 2.1
 # More Han characters than this with no kana are Chinese, not Japanese.
 _LONGEST_KANJI_PHRASE = 6
 # How far py3langid's score for the sung language must exceed the target's. It is wide, because
 # a short line's scores are noisy.
 _LANGUAGE_MARGIN = 10
 
-_SOUND = re.compile(
-    r"(?:[ldnb]a+h?|sha|[oua]+h+|o{2,}|w?h?oa+h?|wo+[wh]?|y?e+a*h|hey|h[ao]|h?m{2,}|doo|ay)+"
-    r"|[あうおらるな][あぁうぅおぉらるーっ]*|な+"
-    r"|[啦啊哦喔噢呜嗚嘿耶咿呀嗯哈]+|[라랄아오우워예]+|나{2,}"
-)
 _UNTRANSLATABLE = re.compile(r"proper|name|interjection|onomatop|vocable|sound|exclamation")
 _CANNOT = re.compile(
     r"can[’']?t|cannot|can not|unable|not able|won[’']?t|not allowed|decline|无法|無法|不能"
@@ -49,17 +46,22 @@ _CANNOT = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_THE_REQUEST = re.compile(
-    r"copyright|\blyrics\b|(?:this|that|your) request|as an ai|language model"
-    r"|translat\w+ (?:of )?(?:this|that|the) (?:song|line|text)|(?:assist|help) with th"
-    r"|版[权權]|歌[词詞]|[请請]求|著作[権權]|リクエスト|저작권|가사|derechos de autor"
-    r"|droits? d.auteur|urheberrecht|direitos autorais|авторск",
+    r"copyright|(?:this|that|your) request|as an ai|language model|版[权權]|著作[権權]|저작권"
+    r"|(?:translat|provid|reproduc)\w+ (?:\w+ ){0,4}(?:song|line|text|lyrics|translation)"
+    r"|derechos de autor|droits? d.auteur|urheberrecht|direitos autorais|авторск",
+    re.IGNORECASE,
+)
+# A song may say these too, so they count only in a reply that has nothing else.
+_MAYBE_ABOUT_THE_REQUEST = re.compile(
+    r"lyrics|translat|(?:assist|help) (?:you )?with|歌[词詞]|[请請]求|翻[译譯訳]|가사|번역",
     re.IGNORECASE,
 )
 
 
-def check_not_declined(text: str) -> None:
+def check_not_declined(text: str, *, is_whole_reply: bool = True) -> None:
     """Raise `Declined` if the model says that it will not answer, as opposed to "I can't sleep"."""
-    if _CANNOT.search(text) and _ABOUT_THE_REQUEST.search(text):
+    may_be_about = is_whole_reply and _MAYBE_ABOUT_THE_REQUEST.search(text)
+    if _CANNOT.search(text) and (may_be_about or _ABOUT_THE_REQUEST.search(text)):
         raise Declined(f'it declines to answer ("{" ".join(text.split())[:160]}")')
 
 
@@ -83,7 +85,7 @@ class ReplyChecks:
         """Check a reply about `line`. `words` are as the model gave them."""
         words = [word for word in words if word.is_lexical]
         if not (words and _ABOUT_THE_REQUEST.search(line)):
-            check_not_declined(translation)
+            check_not_declined(translation, is_whole_reply=not words)
         needs_none = self._needs_no_translation(line, words)
         if words:
             _check_words(line, words, other_lines)
@@ -128,7 +130,7 @@ class ReplyChecks:
         for term in self.terms:
             line = _without(line, term)
         rest = [token for token in re.findall(r"[^\W\d_]+", line) if fold(token) not in kept]
-        rest = [token for token in rest if not _SOUND.fullmatch(fold(token))]
+        rest = [token for token in rest if not is_sound(token)]
         if not rest or (words and all(fold(word.surface) in kept for word in words)):
             return True
         text, wanted = " ".join(rest), _scripts_of(self.target)
@@ -142,13 +144,14 @@ class ReplyChecks:
             return True
         if scripts == {"CJK"}:
             return target != "ja" or not _han_run(text)
-        return not _is_clearly(sung, target, text)
+        return not _is_clearly(sung, target, " ".join(dict.fromkeys(text.lower().split())))
 
 
 def check_length(line: str, translation: str) -> None:
     size, translated = _length(line), _length(_without(translation, line))
     is_in_rows = len(re.split(r"\n| / ", translation)) > len(re.split(r"\n|/", line)) + 1
-    if translated > _MAX_GROWTH * size + (0 if is_in_rows else _LENGTH_ALLOWANCE):
+    most = size * (_HAN_ONLY_GROWTH if set(_sizes(line)) == {"CJK"} else _MAX_GROWTH)
+    if translated > (most if is_in_rows else max(most + _LENGTH_ALLOWANCE, _NEVER_TOO_LONG)):
         raise Malformed("the translation is too long for this line. Translate this line alone")
 
 
@@ -158,7 +161,7 @@ def _check_words(line: str, words: Sequence[Word], other_lines: Collection[str])
     if joined == own:
         return
     placed = {place.index for place in locate(line, surfaces)}
-    if len(placed) == len(words):
+    if len(placed) == len(words) and 2 * len(set(joined)) > len(set(own)):
         return
     content = {n for n, word in enumerate(words) if not is_function_word(word)}
     content = content or set(range(len(words)))
@@ -176,7 +179,7 @@ def _is_clearly(sung: str, target: str, text: str) -> bool:
     """True if `text` is far more like the sung language than like the target."""
     import py3langid
 
-    scores = dict(py3langid.rank(text.lower()))
+    scores = dict(py3langid.rank(text))
     if target not in scores:
         return False
     return bool(scores.get(sung, max(scores.values())) - scores[target] > _LANGUAGE_MARGIN)

@@ -61,7 +61,7 @@ def take_over(
                 results.setdefault(key, step.result)
             if step.correction is not None:
                 # A reading in another language, such as pinyin for Cantonese, would be wrong.
-                dropped: dict[str, Any] = {} if same_language else {"readings": []}
+                dropped: dict[str, Any] = {} if same_language else {"readings": [], "split": []}
                 corrections.setdefault(key, step.correction | dropped)
     return results, corrections
 

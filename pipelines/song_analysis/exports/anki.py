@@ -17,6 +17,7 @@ from importlib.resources import files
 from pipelines.song_analysis.exports.entries import VocabularyEntry, entries
 from pipelines.song_analysis.exports.options import ExportOptions
 from pipelines.song_analysis.exports.text import one_row, translation
+from pipelines.song_analysis.readings.reconciliation import fold
 from pipelines.song_analysis.result import Song
 from resources.errors import MissingExtra
 
@@ -137,7 +138,9 @@ def _sense(song: Song, entry: VocabularyEntry) -> list[str]:
         f"<b>{_escape(word.surface)}</b>" if word is sung else _escape(word.surface)
         for word in line.words
     )
-    sounds = " · ".join(dict.fromkeys(filter(None, (entry.reading, entry.romanization))))
+    # Pinyin comes twice, by syllable and by word. The later spelling is enough.
+    spellings = {fold(each): each for each in (entry.reading, entry.romanization) if each}
+    sounds = " · ".join(spellings.values())
     if not sounds and sung.reading:
         sounds = f"{sung.surface}: {sung.reading}"
     meanings = [entry.gloss]

@@ -14,7 +14,7 @@ _ADDRESS = re.compile(
 )
 
 
-_NO_POSITION = {"number": 0, "start_ms": None, "end_ms": None, "stanza": 0, "chorus": False}
+_NO_POSITION = dict.fromkeys(("number", "start_ms", "end_ms", "word_times", "stanza", "chorus"))
 
 
 def to_markdown(song: Song) -> str:
