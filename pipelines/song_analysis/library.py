@@ -83,18 +83,21 @@ def write_deck(home: Home, folder: Path | None, options: ExportOptions) -> Path:
 def find_word(home: Home, typed: str) -> list[Occurrence]:
     """Find a word by any form or reading. If there is none, find the words that contain it."""
     wanted = fold(typed)
-    exact: list[Occurrence] = []
-    containing: list[Occurrence] = []
     with home.store.read() as tx:
-        for song in _newest_versions(tx) if wanted else ():
-            for entry in entries(song):
-                forms = {fold(entry.word), *(fold(word.surface) for _, word in entry.uses)}
-                sounds = {fold(entry.reading), _without_accents(entry.romanization)}
-                if wanted in forms | sounds:
-                    exact += _occurrences(song, entry)
-                elif any(wanted in form for form in forms):
-                    containing += _occurrences(song, entry)
-    return exact or containing
+        sung = [(song, entry) for song in _newest_versions(tx) for entry in entries(song)]
+    exact, containing = set(), set()
+    for song, entry in sung if wanted else ():
+        forms = {fold(entry.word), *(fold(word.surface) for _, word in entry.uses)}
+        if wanted in {*forms, fold(entry.reading), _without_accents(entry.romanization)}:
+            exact.add(_identity(song, entry))
+        elif any(wanted in form for form in forms):
+            containing.add(_identity(song, entry))
+    found = (use for use in sung if _identity(*use) in (exact or containing))
+    return [occurrence for use in found for occurrence in _occurrences(*use)]
+
+
+def _identity(song: Song, entry: VocabularyEntry) -> tuple[str, str, str]:
+    return song.language, entry.word, entry.reading
 
 
 def _occurrences(song: Song, entry: VocabularyEntry) -> Iterator[Occurrence]:

@@ -31,8 +31,8 @@ def reply(*lines, **changes):
 
 def answering(model, bad=lambda request: None, **summary):
     def script(request):
-        good = reply(request.line) if request.line else answer(request, **summary)
-        return completion(bad(request) or good)
+        given = bad(request) or (request.line and reply(request.line))
+        return completion(given or answer(request, **summary))
 
     model.script = script
 
