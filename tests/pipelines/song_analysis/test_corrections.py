@@ -55,7 +55,7 @@ def test_notes_are_replaced_added_and_removed(backline, model):
     assert notes("--clear") == ["A note."]
 
 
-def test_a_split_leaves_the_other_words(backline, model):
+def test_a_split_reaches_the_romanization_and_leaves_the_other_words(backline, model):
     words = [
         {"surface": s, "meaning": f"<{s}>"} for s in ["ここ", "で", "は", "きもの", "を", "脱ぐ"]
     ]
@@ -67,6 +67,7 @@ def test_a_split_leaves_the_other_words(backline, model):
 
     meanings = [word["meaning"] for word in words_of(song).values()]
     assert meanings == ["<ここ>", "<で>", "footwear", "<を>", "<脱ぐ>"]
+    assert "hakimono" in song["lines"][0]["romanization"]
     assert "きもの" not in vocabulary_of(song)
 
 
