@@ -1,6 +1,5 @@
 """A task's environment with what is stored about it: its set-up, its baselines and its branch."""
 
-from collections.abc import Callable
 from itertools import count, takewhile
 
 import sqlalchemy as sa
@@ -44,28 +43,24 @@ class TaskWorkspace(Environment):
         if self.spec.setup and not (task.is_set_up and self.set_up_folder.exists()):
             self._set_up_at(self._installed_commit(task))
 
-    def preflight(self, task: Task) -> TestRun | None:
-        """Return the run of the person's tests on the base, or block if they cannot run."""
+    def preflight(self, task: Task) -> None:
+        """Block unless the person's commands can run on the base."""
         check, base = Preflight(self, task.base_commit), task.base_commit
+        allowed = lifecycle.BROKEN_TESTS if task.request.decisions.fixes_tests else ()
 
         def problem(run: TestRun) -> NeedsPerson | None:
-            found = check.problem(run)
-            is_goal = task.request.decisions.fixes_tests
-            return None if found and is_goal and found.reason in lifecycle.BROKEN_TESTS else found
+            found = check.problem(run) or check.wrong_copy_problem(run)
+            return found if found and found.reason not in allowed else None
 
-        run = None
-        if self.spec.test:
-            # A run that blocks is repeated, since the person may have fixed its cause.
-            run = self.baseline(
-                self.spec.test, base, lambda r: r.exit_code is None or not problem(r)
-            )
-            if found := problem(run):
+        for command, judge in ((self.spec.test, problem), (self.spec.lint, check.start_problem)):
+            if not command:
+                continue
+            run = self._cached(command, base) or self.test(command, base)
+            # A run that blocks is repeated, since the person may fix its cause. A hang is too slow.
+            if not (found := judge(run)) or run.exit_code is None:
+                self._cache(base, run)
+            if found:
                 raise found
-        if self.spec.lint:
-            lint = self.baseline(self.spec.lint, base, lambda run: not check.start_problem(run))
-            if found := check.start_problem(lint):
-                raise found
-        return run
 
     def install_dependencies(self, task: Task, commit: str) -> str | None:
         """Set up again if `commit` changes the dependencies. Return the error if that fails.
@@ -119,20 +114,26 @@ class TaskWorkspace(Environment):
         with self._lease.fenced() as tx:
             lifecycle.save(tx, self._task_id, is_set_up=done)
 
-    def baseline(
-        self, command: str, commit: str, should_cache: Callable[[TestRun], bool] = lambda run: True
-    ) -> TestRun:
+    def baseline(self, command: str, commit: str) -> TestRun:
         """Return the test run before the change. It is cached for each time limit and input."""
+        if (run := self._cached(command, commit)) is None:
+            self._cache(commit, run := self.test(command, commit))
+        return run
+
+    def _cached(self, command: str, commit: str) -> TestRun | None:
+        with self._lease.home.store.read() as tx:
+            cached = tx.scalar(sa.select(baselines.c.run).filter_by(**self._key(command, commit)))
+        return TestRun.model_validate(cached) if cached else None
+
+    def _cache(self, commit: str, run: TestRun) -> None:
+        row = {**self._key(run.command, commit), "run": run.model_dump(mode="json")}
+        with self._lease.fenced() as tx:
+            insert_if_new(tx, baselines, row)
+
+    def _key(self, command: str, commit: str) -> dict[str, str]:
         inputs = [*self.spec.include, *self.spec.env]
         inputs += [self.spec.setup or ""] * ("setup" in self.spec.origins)
-        key = {"task_id": self._task_id, "digest": digest(commit, command, self.seconds, *inputs)}
-        with self._lease.home.store.read() as tx:
-            if cached := tx.scalar(sa.select(baselines.c.run).filter_by(**key)):
-                return TestRun.model_validate(cached)
-        if should_cache(run := self.test(command, commit)):
-            with self._lease.fenced() as tx:
-                insert_if_new(tx, baselines, {**key, "run": run.model_dump(mode="json")})
-        return run
+        return {"task_id": self._task_id, "digest": digest(commit, command, self.seconds, *inputs)}
 
 
 def publish_branch(repo: Repository, task: Task, commit: str) -> None:

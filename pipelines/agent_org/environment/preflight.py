@@ -38,6 +38,8 @@ _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]{2,}\b")
 _UNSET_VARIABLE = re.compile(r"KeyError: '([A-Z][A-Z0-9_]+)'|variable:? ['\"`]?([A-Z][A-Z0-9_]+)\b")
 _NEVER_INCLUDED = re.compile(r"__pycache__|\.\w+_cache|target|\.tox|.*\.(pyc|log)")
 _PYTHON_FRAME = re.compile(r'^  File "([^"\n]+)", line (\d+) in (\S+)$', re.MULTILINE)
+_MODULE_SUFFIXES = (".py", ".so", ".js", ".mjs", ".cjs", ".ts", ".json", ".node")
+_FIND_PACKAGE = "import importlib.util as u, sys; print(u.find_spec(sys.argv[1]).origin)"
 _LINES_QUOTED = 4
 
 
@@ -62,7 +64,7 @@ def check(home: Home, request: TaskRequest) -> CheckResult:
         environment.require_inputs()
         environment.run_set_up(commit)
         run = environment.test(spec.test, commit) if spec.test else None
-        if run and (problem := preflight.problem(run)):
+        if run and (problem := preflight.problem(run) or preflight.wrong_copy_problem(run)):
             raise problem
         if spec.lint and (problem := preflight.start_problem(environment.test(spec.lint, commit))):
             raise problem
@@ -79,6 +81,8 @@ class Preflight:
     """Judges test runs on the base commit, and compares the sandbox with the user's checkout."""
 
     def __init__(self, environment: Environment, commit: str) -> None:
+        self._environment = environment
+        self._commit = commit
         self._spec = environment.spec
         self._repo = environment.repo
         self._detector = Detector(environment.repo, commit)
@@ -112,6 +116,30 @@ class Preflight:
             what = "skips every test" if run.passed and run.counts != Counts() else "loads no test"
             return self._explained("tests_unloadable", f"{what} in the sandbox", run)
         return None
+
+    def wrong_copy_problem(self, run: TestRun) -> NeedsPerson | None:
+        """Return a problem if the tests import an installed copy of a package under `src/`.
+
+        Python's own search is only a sign, since a runner may add to it. So the tests run again
+        with that package broken, and must notice.
+        """
+        files = self._repo.files(self._commit)
+        package = next(
+            filter(None, (re.fullmatch(r"src/(\w+)/__init__\.py", f) for f in files)), None
+        )
+        if not (package and run.counts and run.counts.passed and re.search("py", run.command)):
+            return None
+        find = shlex.join(["python3", "-c", _FIND_PACKAGE, package[1]])
+        if "-packages/" not in (found := self._environment.test(find, self._commit).output.strip()):
+            return None
+        broken = self._repo.commit_files(self._commit, {package[0]: b"raise ImportError"}, "Probe")
+        if self._environment.test(run.command, broken).counts != run.counts:
+            return None
+        return NeedsPerson(
+            "tests_unloadable",
+            f"`{run.command}` would not see a change to src/{package[1]}: it imports the copy at "
+            f"{found}.\nInstall the project as editable, or pass --setup 'pip install -e .'",
+        )
 
     def summary(self, run: TestRun | None) -> str:
         """Describe a run that has no problem, and whatever may keep some of its tests out."""
@@ -171,7 +199,9 @@ class Preflight:
         is_missing = run.exit_code == 127 or _NOT_INSTALLED.search(run.output)
         if is_missing and not found_file:
             command = self._detector.set_up_command(run.command)
-            if self._spec.setup:
+            if command and re.search(rf"\b{command.split()[0]}: (command )?not found", run.output):
+                yield f"Install {command.split()[0]}, or give another --test."
+            elif self._spec.setup:
                 yield f"`{self._spec.setup}` did not install that. Give another --setup."
             else:
                 example = shlex.quote(command) if command else "COMMAND"
@@ -207,7 +237,7 @@ class Preflight:
 def _is_named(entry: str, errors: str) -> bool:
     """Whether errors name this file, as a path or as the module that it holds."""
     name = PurePosixPath(entry).name
-    module = name.partition(".")[0] or name
+    module = name.partition(".")[0] if name.endswith(_MODULE_SUFFIXES) else name
     as_path = rf"(?<![\w.-]){re.escape(name)}(?![\w.-]*\w)"
     as_module = rf"""['"`](\S*[./])?{re.escape(module)}(\.\w+)*['"`]"""
     is_word = name.isalnum()  # Such as `build`, which counts only inside a path.

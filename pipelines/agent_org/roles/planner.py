@@ -64,7 +64,8 @@ class Planner:
             instructions = skills.instructions(tx, "planner")
             failure = briefing.last_failure(tx, task)
             diff = artifacts.latest(tx, task.id).get("diff")
-        paths, suite = ctx.repo.files(task.base_commit), ctx.workspace.preflight(task)
+        paths, test = ctx.repo.files(task.base_commit), task.request.test
+        suite = ctx.workspace.baseline(test, task.base_commit) if test else None
         listed = sorted(sorted(paths, key=lambda path: path.count("/"))[:_FILES_LISTED])
         as_things_are = describe_run(suite, 1500) if suite else None
         sections = {

@@ -1,5 +1,7 @@
 """The pre-flight check, alone with `--check` and at the start of a task."""
 
+import venv
+
 import pytest
 
 from pipelines.agent_org.environment.detection import Detector
@@ -89,6 +91,18 @@ def test_what_the_sandbox_lacks_is_named_with_its_fix(check, repo, code, ignored
 
     assert found.code == 1 and fix in found.item["message"]
     assert found.item["message"].count("Pass --") <= 1
+
+
+def test_tests_that_import_an_installed_copy_are_not_usable(check, repo):
+    test = "import shop, unittest\nclass A(unittest.TestCase):\n    def test_a(self): ..."
+    commit(repo, {"src/shop/__init__.py": "", "test_pages.py": test})
+    venv.create(repo / ".venv", symlinks=True)
+    (next(repo.glob(".venv/lib/*/site-packages")) / "shop.py").touch()
+
+    found = check()
+
+    assert found.code == 1 and "--setup 'pip install -e .'" in found.item["message"]
+    assert check("--test", f"PYTHONPATH=src {TESTS}").code == 0
 
 
 def test_a_missing_ignored_file_blocks_for_free_until_it_is_included(
