@@ -193,7 +193,7 @@ def _mark_of(process: psutil.Process) -> str | None:
 class Mount:
     """A bubblewrap mount option. `at` is the path inside the sandbox."""
 
-    how: Literal["ro-bind", "ro-bind-try", "bind", "symlink", "tmpfs", "tmp-overlay"]
+    how: Literal["ro-bind", "ro-bind-try", "bind", "dev-bind", "symlink", "tmpfs", "tmp-overlay"]
     at: Path
     source: Path | None = None
 
@@ -231,7 +231,8 @@ def can_overlay(source: Path) -> bool:
 
 
 def hidden(file: Path) -> Mount:
-    return Mount("ro-bind", file, Path("/dev/null"))
+    """Make a file read as empty. Yarn, for one, fails on settings that it cannot open."""
+    return Mount("dev-bind", file, Path("/dev/null"))
 
 
 def command_line(mounts: Iterable[Mount], start_in: Path, *, network: bool = False) -> list[str]:

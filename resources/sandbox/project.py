@@ -293,6 +293,8 @@ class Toolchains:
             return
         self.show(program)
         self.add_folder(program.resolve().parent)
+        if package := re.match(r".*/node_modules/(@[^/]+/)?[^/]+(?=/)", str(program.resolve())):
+            self.show(Path(package[0]))
         with suppress(OSError), program.open("rb") as file:
             if interpreter := re.match(rb"#! *(/\S+)", file.readline(4096)):
                 self.add_program(Path(os.fsdecode(interpreter[1])))

@@ -68,3 +68,20 @@ def test_shims_resolve_to_the_version_that_they_choose(repo, user, monkeypatch):
     monkeypatch.setenv("PATH", f"{pyenv}/shims:/usr/bin:/bin")
 
     assert repo.run("python").output == "3.9\n"
+
+
+def test_a_program_that_npm_installed_comes_with_its_package(repo, user, monkeypatch):
+    package = user / ".npm-global/lib/node_modules/yarn"
+    repo.write(package / "lib/cli", "works")
+    program = repo.program(package / "bin/yarn", f"#!/bin/sh\ncat {package}/lib/cli")
+    (programs := user / ".npm-global/bin").mkdir()
+    (programs / "yarn").symlink_to(program)
+    monkeypatch.setenv("PATH", f"{programs}:/usr/bin:/bin")
+
+    assert repo.run("yarn").output == "works"
+
+
+def test_hidden_settings_read_as_empty(repo):
+    repo.write(repo.venv(".venv") / "pip.conf", "planted")
+
+    assert repo.run("cat .venv/pip.conf").output == ""
