@@ -17,6 +17,7 @@ from importlib.resources import files
 from pipelines.song_analysis.exports.entries import VocabularyEntry, entries
 from pipelines.song_analysis.exports.options import ExportOptions
 from pipelines.song_analysis.exports.text import one_row, translation
+from pipelines.song_analysis.readings.display import reading_remark
 from pipelines.song_analysis.readings.reconciliation import fold
 from pipelines.song_analysis.result import Song
 from resources.errors import MissingExtra
@@ -147,7 +148,7 @@ def _sense(song: Song, entry: VocabularyEntry) -> list[str]:
     if entry.meaning and sung.sung_form_meaning:
         meanings.append(f"{sung.surface}: {sung.sung_form_meaning}")
     return [
-        _escape(sounds),
+        _escape_rows(filter(None, (sounds, reading_remark(sung)))),
         _escape_rows(meanings),
         _escape(entry.pos),
         _in_language(song, quoted),

@@ -21,9 +21,11 @@ def vocabulary(song: Song, options: ExportOptions = DEFAULTS) -> pd.DataFrame:
             about = (entry.word, entry.reading, entry.romanization, entry.pos, entry.gloss)
             use = (len(entry.uses), one_row(line.text), one_row(translation(line)))
             form = (sung.surface if sung.is_inflected else "", sung.sung_form_meaning or "")
-            rows.append((*about, *use, *form, entry.is_function_word))
+            rows.append((*about, *use, *form, entry.is_function_word, sung.reading_status or ""))
     columns = ["word", "reading", "romanization", "pos", "meaning", "count", "line", "translation"]
-    return pd.DataFrame(rows, columns=[*columns, "sung_form", "sung_meaning", "function_word"])
+    return pd.DataFrame(
+        rows, columns=[*columns, "sung_form", "sung_meaning", "function_word", "reading_status"]
+    )
 
 
 def across(songs: Iterable[Song], options: ExportOptions = DEFAULTS) -> pd.DataFrame:

@@ -33,10 +33,11 @@ def ruby(word: Word) -> list[tuple[str, str | None]]:
 def reading_remark(word: Word) -> str | None:
     """Return a note for the reader if the word's reading may be wrong."""
     if word.reading_status == "unconfirmed":
-        listed = (
-            f"; the dictionary has {word.dictionary_reading}" if word.dictionary_reading else ""
+        listed = word.dictionary_reading or "not"
+        return (
+            f"Unconfirmed reading: {word.surface} is {word.reading} by the model, "
+            f"and {listed} in the dictionary"
         )
-        return f"Unconfirmed reading: {word.surface} {word.reading} is the model's{listed}"
     if word.reading_status != "uncertain":
         return None
     if not word.reading:

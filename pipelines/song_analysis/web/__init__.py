@@ -17,7 +17,7 @@ from pipelines.song_analysis import assembly, commands, exports, submission
 from pipelines.song_analysis.exports.options import DEFAULTS
 from pipelines.song_analysis.exports.text import has_times
 from pipelines.song_analysis.item_requests import CorrectRequest, RedoRequest
-from pipelines.song_analysis.readings.display import ruby
+from pipelines.song_analysis.readings.display import reading_remark, ruby
 from pipelines.song_analysis.records import SongRecord
 from pipelines.song_analysis.request import SongRequest
 from pipelines.song_analysis.result import Song
@@ -47,6 +47,7 @@ class SongPage(ItemPage):
             "pages": pages,
             "page": page,
             "ruby": ruby,
+            "reading_remark": reading_remark,
             "formats": {n: f for n, f in exports.FORMATS.items() if timed or not f.needs_times},
         }
 

@@ -28,6 +28,7 @@ def test_each_real_word_is_listed_once_with_its_count_and_a_line():
         "sung_form": "",
         "sung_meaning": "",
         "function_word": False,
+        "reading_status": "",
     }
 
 
