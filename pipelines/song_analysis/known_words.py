@@ -29,7 +29,9 @@ def read_known_words(path: Path) -> frozenset[str]:
     except OSError as error:
         raise Refused(f"{path}: the known words cannot be read: {error.strerror}.") from None
     try:
-        words = {word_key(word) for cell in _cells(text, path) for word in _words(cell)}
+        words = {
+            word_key(word.strip("*` ")) for cell in _cells(text, path) for word in _words(cell)
+        }
     except csv.Error as error:
         raise Refused(f"{path}: the known words cannot be read: {error}.") from None
     return frozenset(word for word in words if any(map(str.isalpha, word)))
@@ -40,19 +42,22 @@ def _cells(text: str, path: Path) -> Iterator[str]:
     headers = dict(_ANKI_HEADER.findall(text))
     text = re.sub(r"(?m)^#.*\n?", "", text)
     separator = _ANKI_SEPARATORS.get(headers.get("separator", "").strip().lower())
-    if "\t" in text:
+    if path.suffix.lower() == ".csv":
+        separator = separator or max("\t,;", key=text.count)
+    elif "\t" in text:
         separator = separator or "\t"
-    elif path.suffix.lower() == ".csv":
-        separator = separator or max(",;", key=text.count)
     if separator is None:
         yield from text.splitlines()
         return
     # Anki names the columns that are not fields, such as `#deck column:3`.
     skipped = {number.strip() for name, number in headers.items() if name.endswith(" column")}
     rows = list(csv.reader(io.StringIO(text), delimiter=separator))
-    names = [name.strip().casefold() for name in rows[0]] if rows and not headers else []
-    column = names.index("word") if "word" in names else 0
-    for row in rows[1:] if "word" in names else rows:
+    column = 0
+    for index, row in enumerate([] if headers else rows[:5]):
+        if "word" in (names := [name.strip().casefold() for name in row]):
+            column, rows = names.index("word"), rows[index + 1 :]  # Any rows above are a title.
+            break
+    for row in rows:
         fields = (cell for n, cell in enumerate(row[column:], 1) if str(n) not in skipped)
         yield next((cell for cell in fields if any(map(str.isalpha, cell))), "")
 

@@ -11,7 +11,7 @@ from resources.errors import Refused
         ("list.txt", "君、言う"),
         ("list.txt", "1. 君 (きみ) - you\n2. 言う: to say, to tell"),
         ("list.txt", "君 you\n言う to say"),
-        ("table.csv", 'language,Word,meaning\nja,君,you\nja,言う,"to say, 山"'),
+        ("table.csv", 'My list\nlanguage,Word,meaning\nja,君,you\nja,言う,"to say, 山"'),
         ("table.csv", "君;山\n言う;to say"),
         ("notes.txt", "1\t君[きみ]\t山\n2\t 言[い]う[sound:a.mp3]\tto say"),
         (

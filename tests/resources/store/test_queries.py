@@ -1,5 +1,6 @@
 """The product's queries give the same answers on SQLite and on PostgreSQL."""
 
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -30,6 +31,7 @@ from resources.system.processes import ProcessId
 from tests.resources.limits.test_budgets import charge_all_that_is_allowed
 from tests.support.console_server import serving
 from tests.support.driver import verses
+from tests.support.fakes.model_server import error
 from tests.support.fakes.scripted_agents import FILES, GOAL, TESTS, ScriptedAgents
 from tests.support.fakes.webhook import Webhook
 from tests.support.repositories import make_repository
@@ -158,3 +160,15 @@ def test_a_task_is_done_sampled_reported_notified_and_shown(
     backline("cancel", deployment)
     assert backline.show(deployment)["state"] == "anomaly_detected"
     assert backline.run_what_is_due("dispatch") == []
+
+
+def test_a_songs_json_is_read_in_queries(home, backline, model):
+    model.script = lambda request: error(400) if request.line == verses(1)[0] else None
+    song_id = backline.json("song", backline.write(verses(2)), "--level=beginner").item["id"]
+    backline("correct", song_id, 1, "--translation", "Mine")
+    model.behave()
+
+    song = backline.json("redo", song_id, 2).item
+
+    assert (song["state"], song["level"], model.asked) == ("succeeded", "beginner", [verses(2)[1]])
+    assert re.search(r"\ben +en\b", backline("list").out)
