@@ -8,6 +8,7 @@ import pytest
 
 from resources import clock
 from resources.home import open_home
+from tests.support.claude_code import offline_claude
 from tests.support.driver import Backline
 from tests.support.fakes.model_server import KEY, ModelServer
 from tests.support.fakes.shifted_clock import ShiftedClock
@@ -27,7 +28,7 @@ _QUICK = (
     "test_docs.py",
 )
 # It leaves out a test whose path, id or arguments match one of these.
-_NEEDS_MORE = "anki|postgres|new_database|browser|test_sheet|song_analysis.test_submission"
+_NEEDS_MORE = "claude|anki|postgres|new_database|browser|test_sheet|song_analysis.test_submission"
 _SLOW = (
     "test_in_dagster|test_study_features|every_edge|long_song|canceling|_kill|two_processes"
     "|drain|probe|no_credit|song_analysis/test_(corrections|library|replies)"
@@ -92,6 +93,13 @@ def model(monkeypatch):
         monkeypatch.setenv("OPENAI_API_KEY", KEY)
         monkeypatch.setenv("BACKLINE_MODEL", "test-model")
         yield server
+
+
+@pytest.fixture
+def claude(tmp_path, monkeypatch):
+    """The real Claude Code CLI, offline."""
+    with offline_claude(tmp_path, monkeypatch) as cli:
+        yield cli
 
 
 @pytest.fixture

@@ -77,7 +77,8 @@ class TaskContext:
 
         model = self.request.model
         if self.request.agent == "claude" or model is None:
-            return ClaudeCode(self.lease, model, confined=self.request.confined)
+            sandbox, checkout = self.workspace.sandbox, self.request.project.root
+            return ClaudeCode(self.lease, model, sandbox, checkout, confined=self.request.confined)
         return ToolLoop(self.lease, self._client_for(model), model, self.workspace.sandbox)
 
     @cached_property

@@ -1,5 +1,6 @@
 """`backline doctor`: check what Backline depends on, and say how to fix each problem."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -13,6 +14,8 @@ from typing import Literal
 
 import sqlalchemy as sa
 
+from resources.claude_code.environment import environment
+from resources.claude_code.process import CannotStart, require_claude
 from resources.errors import BacklineError
 from resources.frozen import Frozen
 from resources.home import open_home
@@ -51,6 +54,8 @@ def examine() -> Iterator[Diagnosis]:
             yield _disk(settings)
         status, found, advice = check_model(settings)
         yield Diagnosis(name="model", status=status, found=found, fix=advice)
+        if settings.agent == "claude" or "claude_command" in settings.model_fields_set:
+            yield _claude(settings)
     fix = "Streams need it. Install ffmpeg, or Backline's 'streams' extra, which includes one."
     yield _program("ffmpeg", find_ffmpeg(), "-version", fix)
     fix = "Coding tasks need it. Install it: apt install git"
@@ -111,6 +116,33 @@ def _sandbox() -> Diagnosis:
         fix = "Coding tasks need it, unless you pass --no-sandbox. Songs and streams do not."
         return Diagnosis(name="sandbox", status="warning", found=cause, fix=fix)
     return Diagnosis(name="sandbox", status="ok", found="bubblewrap")
+
+
+def _claude(settings: Settings) -> Diagnosis:
+    """Check that Claude Code starts, and has a login in the environment that tasks give it."""
+
+    def ask(*arguments: str) -> str:
+        command = [str(require_claude(settings)), *arguments]
+        with tempfile.TemporaryFile() as output:
+            quiet = subprocess.DEVNULL
+            with ManagedProcess(command, env=environment(), stdout=output, stderr=quiet) as child:
+                child.wait(20)
+            output.seek(0)
+            return output.read().decode(errors="replace").strip()
+
+    try:
+        version, login = ask("--version"), json.loads(ask("auth", "status"))
+        method = login["loggedIn"] and login["authMethod"]
+    except (CannotStart, OSError, ValueError, LookupError, TypeError):
+        found = f"There is no working Claude Code at {settings.claude_command!r}."
+        fix = "Install or update it, or set BACKLINE_CLAUDE_COMMAND to the program's path."
+        return Diagnosis(name="claude", status="warning", found=found, fix=fix)
+    if not method:
+        fix = "Start `claude` and log in. A key is passed on only with a gateway's address."
+        found = f"{version} is not logged in."
+        return Diagnosis(name="claude", status="warning", found=found, fix=fix)
+    found = f"{version}, logged in with {method}. It uses Backline's sandbox, so needs no socat."
+    return Diagnosis(name="claude", status="ok", found=found)
 
 
 def _packages() -> Diagnosis:

@@ -69,10 +69,13 @@ def find_limit(event: RateLimit | None, message: str, now: datetime) -> Limit | 
     """Return the limit that was hit, if any.
 
     Only the event's `status` counts: a healthy run often has an `overageStatus` of rejected.
+    The CLI also reports any passing 429 as rejected, but then names no window and no reset.
     """
     parsed = _parse_message(message, now)
     if event is None or event.status != "rejected":
         return parsed
+    if not (parsed or event.kind or event.resets_at):
+        return None
     parsed = parsed or Limit(None, None)
     reset = _if_plausible(event.resets_at - now.timestamp()) if event.resets_at else None
     return Limit(_EVENT_KINDS.get(event.kind, parsed.kind), reset or parsed.reset)
@@ -127,6 +130,7 @@ class NextStep(Enum):
     READ_ANSWER = auto()  # It finished. The answer may still be missing.
     NEW_SESSION = auto()
     NEW_SHARE = auto()  # It used up the budget that was reserved for it.
+    MORE_TURNS = auto()
     WAIT = auto()
     ADD_CREDIT = auto()
     ASK_PERSON = auto()
@@ -158,9 +162,10 @@ _BY_SUBTYPE = {
     "error_max_structured_output_retries": _FINISHED,
     "error_max_budget_usd": _BUDGET_USED,
     "error_max_turns": ClaudeOutcome(
-        NextStep.GIVE_UP,
+        NextStep.MORE_TURNS,
         "too_many_steps",
-        "Claude Code used up its turns. Raise BACKLINE_AGENT_STEPS.",
+        "Claude Code keeps using up its turns. Its work is kept, and resuming continues it. "
+        "BACKLINE_AGENT_STEPS allows more turns.",
     ),
 }
 
@@ -177,6 +182,12 @@ def classify(transcript: SessionLog, now: datetime) -> ClaudeOutcome:
             "Review them, and resume with a note on what to do instead."
         )
         return ClaudeOutcome(NextStep.ASK_PERSON, "classifier_blocked", message)
+    if not transcript.has_classifier:
+        message = (
+            "Claude Code refuses its commands, because auto mode's safety check does not reach it. "
+            "A gateway must pass that check through."
+        )
+        return ClaudeOutcome(NextStep.ASK_PERSON, "auto_mode_unavailable", message)
     if interruption is Interruption.NO_AUTO_MODE:
         message = (
             f"Claude Code started in the permission mode {transcript.permission_mode!r}, not "
@@ -204,7 +215,7 @@ def _failure(transcript: SessionLog, error_text: str, now: datetime) -> ClaudeOu
     if must_buy or error == "billing_error" or status == 402 or _NO_CREDIT.search(error_text):
         return outcome(NextStep.ADD_CREDIT, "platform_quota_exhausted", "has no credit")
     if error == "authentication_failed" or status == 401 or _NO_LOGIN.search(error_text):
-        advice = "Start `claude` and log in. An ANTHROPIC_API_KEY is not passed on to it."
+        advice = "Start `claude` and log in. A key is passed on only with a gateway's address."
         return outcome(NextStep.ASK_PERSON, "not_logged_in", "is not logged in", advice)
     if limit := find_limit(event, error_text, now):
         message = f"Claude Code is at a limit ({quoted})."

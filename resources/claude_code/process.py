@@ -10,25 +10,21 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from resources.claude_code.environment import environment
+from resources.claude_code.shell import SandboxedShell
 from resources.claude_code.transcript import Interruption, SessionLog, SessionUsage
 from resources.errors import Refused
 from resources.settings import Settings
-from resources.system.managed_process import ManagedProcess, environment_without_secrets
+from resources.system.managed_process import ManagedProcess
 
-_LOGIN = "CLAUDE_CODE_OAUTH_TOKEN"
-_WITHHELD = (
-    "CLAUDECODE",  # It refuses to start inside another Claude Code.
-    "CLAUDE_CODE_RETRY_WATCHDOG",  # It would wait out a limit itself, holding a worker for days.
-    "ANTHROPIC_CUSTOM_HEADERS",  # May carry a key.
-    "BACKLINE_",
-    "DAGSTER_",
-    "OPENAI_",
-)
-_SANDBOX = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
+# Its other tools run commands or reach other sessions past the sandbox.
+_TOOLS = "Bash,Read,Edit,Write,NotebookEdit,Glob,Grep,Task,Skill"
+_WEB_TOOLS = "WebFetch,WebSearch"
 
 _POLL_SECONDS = 0.1
 # Time to report its cost after an interrupt, or to save its session after the result.
@@ -42,14 +38,17 @@ class CannotStart(Refused):
 
 @dataclass(frozen=True)
 class Start:
-    """The arguments for one run of Claude Code. A `model` of None uses its default."""
+    """The arguments for one run of Claude Code.
+
+    A `model` of None uses its default. Without a `shell` it has no tools.
+    """
 
     session: str
     resume: bool
     prompt: str
     schema: Mapping[str, Any]
     folder: Path
-    tools: bool
+    shell: SandboxedShell | None
     confined: bool
     model: str | None
     max_turns: int
@@ -72,6 +71,7 @@ def require_claude(settings: Settings) -> Path:
 
 def flags(start: Start) -> list[str]:
     """Return the flags. Values are joined with `=`, since one may start with a dash."""
+    tools = _TOOLS if start.confined else f"{_TOOLS},{_WEB_TOOLS}"
     values = {
         "output-format": "stream-json",
         "resume" if start.resume else "session-id": start.session,
@@ -81,25 +81,10 @@ def flags(start: Start) -> list[str]:
         "max-turns": start.max_turns,
         "model": start.model,
         "max-budget-usd": None if start.max_usd is None else round(start.max_usd, 6),
-        "tools": None if start.tools else "",
-        # Its sandbox covers commands only, and these two reach the network by themselves.
-        "disallowedTools": "WebFetch,WebSearch" if start.confined else None,
+        "tools": tools if start.shell else "",
     }
     given = [f"--{name}={value}" for name, value in values.items() if value is not None]
-    sandbox = ["--settings", json.dumps({"sandbox": _SANDBOX})] if start.confined else []
-    return ["-p", "--verbose", "--strict-mcp-config", *given, *sandbox]
-
-
-def environment() -> dict[str, str]:
-    """Return the environment without secrets.
-
-    ANTHROPIC_API_KEY is dropped too, because it would bill the API instead of the user's plan.
-    """
-    inherited = environment_without_secrets()
-    kept = {name: value for name, value in inherited.items() if not name.startswith(_WITHHELD)}
-    if token := os.environ.get(_LOGIN):
-        kept |= {_LOGIN: token, "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB": "1"}
-    return kept
+    return ["-p", "--verbose", "--strict-mcp-config", *given]
 
 
 def run(
@@ -113,10 +98,16 @@ def run(
     transcript, reported = SessionLog(), SessionUsage()
     deadline, kill_at = time.monotonic() + settings.claude_seconds, math.inf
     # Files, since a full pipe would block one side or the other.
-    with tempfile.TemporaryFile() as prompt, tempfile.TemporaryFile() as stderr:
+    with (
+        tempfile.TemporaryFile() as prompt,
+        tempfile.TemporaryFile() as stderr,
+        ExitStack() as stack,
+    ):
         prompt.write(start.prompt.encode(errors="replace"))
         prompt.seek(0)
         try:
+            if start.shell:
+                argv += ["--settings", json.dumps(stack.enter_context(start.shell.serving()))]
             child = ManagedProcess(
                 argv,
                 env=environment(),
@@ -156,9 +147,9 @@ def _interruption(
 ) -> Interruption | None:
     if transcript.blocked:
         return Interruption.DENIALS
-    if start.tools and transcript.permission_mode not in (None, "auto"):
+    if start.shell and not transcript.has_auto_mode:
         return Interruption.NO_AUTO_MODE
-    if stopping():
+    if stopping() or (start.shell and start.shell.error):
         return Interruption.STOPPING
     if start.max_tokens is not None and transcript.streamed.tokens >= start.max_tokens:
         return Interruption.TOKENS

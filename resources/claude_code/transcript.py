@@ -16,7 +16,8 @@ Count = Annotated[int, Field(ge=0, le=10**12)]
 _REPORTS_TOTALS_FROM = (2, 1, 277)
 
 DENIALS_IN_A_ROW, DENIALS_IN_ALL = 3, 20
-_CLASSIFIER_OUTAGE = "cannot determine the safety of"
+_CLASSIFIER_OUTAGE = re.compile("cannot determine the safety of|could not evaluate this action")
+_NO_CLASSIFIER = "auto_mode_no_check_in_session"
 
 
 class System(Frozen):
@@ -29,6 +30,7 @@ class System(Frozen):
     tool_name: str | None = None
     tool_use_id: str | None = None
     decision_reason_type: str | None = None
+    decision_reason_code: str | None = None
     decision_reason: str | None = None
     message: str | None = None
 
@@ -185,6 +187,7 @@ class SessionLog:
     def __init__(self) -> None:
         self.version: str | None = None
         self.permission_mode: str | None = None
+        self.has_classifier = True
         self.rate_limit: RateLimit | None = None
         self.api_error: str | None = None
         self.result: ResultEvent | None = None
@@ -213,6 +216,10 @@ class SessionLog:
             case ResultEvent():
                 self.result = event
 
+    @property
+    def has_auto_mode(self) -> bool:
+        return self.has_classifier and self.permission_mode in (None, "auto")
+
     def denied(self) -> list[str]:
         """Return the distinct denied actions, from the result event if there is one."""
         recorded = (self.result and self.result.permission_denials) or ()
@@ -239,8 +246,9 @@ class SessionLog:
 
     def _deny(self, denial: System) -> None:
         key = denial.tool_use_id or object()
-        outage = _CLASSIFIER_OUTAGE in f"{denial.message} {denial.decision_reason}"
-        if denial.decision_reason_type != "classifier" or outage:
+        self.has_classifier &= denial.decision_reason_code != _NO_CLASSIFIER
+        outage = _CLASSIFIER_OUTAGE.search(f"{denial.message} {denial.decision_reason}")
+        if denial.decision_reason_type != "classifier" or outage or not self.has_classifier:
             # Not a classifier denial, and not an allowed action that ends a series of denials.
             self._unjudged.add(key)
             self._actions.pop(key, None)

@@ -5,6 +5,7 @@ import uuid
 from dataclasses import replace
 from functools import partial
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, Self
 
 import sqlalchemy as sa
@@ -21,7 +22,8 @@ from resources import clock
 from resources.claude_code import process
 from resources.claude_code.outcomes import ClaudeOutcome, NextStep, classify
 from resources.claude_code.process import CannotStart, Start
-from resources.claude_code.transcript import SessionLog, SessionUsage, charge
+from resources.claude_code.shell import SandboxedShell, masked
+from resources.claude_code.transcript import SessionUsage, charge
 from resources.errors import ErrorKind
 from resources.frozen import Frozen
 from resources.limits import budgets, ledger
@@ -29,11 +31,14 @@ from resources.limits.account import Account, Lease, Ticket
 from resources.limits.ledger import Quote
 from resources.llm.errors import CallAborted, ModelError
 from resources.llm.messages import Usage, estimate_tokens
+from resources.sandbox import Sandbox
 from resources.text import excerpt
 
 ACCOUNT = "claude-code"
 # The ledger's name for whichever model the CLI picks by itself.
 _ITS_DEFAULT = "claude-code"
+# How often a conversation may reach the turn cap before a person is asked.
+_MAX_TURN_CAPS = 3
 
 
 class Conversation(Frozen):
@@ -86,9 +91,13 @@ def _text(name: str) -> str:
 class ClaudeCode:
     """An `Agent` that runs Claude Code. Each start of the program is one row of the ledger."""
 
-    def __init__(self, lease: Lease, model: str | None, *, confined: bool) -> None:
+    def __init__(
+        self, lease: Lease, model: str | None, sandbox: Sandbox, checkout: Path, *, confined: bool
+    ) -> None:
         self._lease = lease
         self._settings = lease.home.settings
+        self._sandbox = sandbox
+        self._checkout = checkout
         self._confined = confined
         fallback = self._settings.claude_fallback_model
         self._account = Account(lease, ACCOUNT, model or _ITS_DEFAULT, fallback)
@@ -96,15 +105,22 @@ class ClaudeCode:
     def work(self, assignment: Assignment[Answer], journal: Journal) -> Answer:
         number = len(assignment.requests)
         conversation = Conversation.model_validate(journal.load() or {})
+        if assignment.folder:
+            shell = _text("shell").format(checkout=self._checkout)
+            assignment = replace(assignment, instructions=f"{assignment.instructions}\n\n{shell}")
+        caps, is_capped = 0, False
         while number not in conversation.answers:
-            conversation = self._start_once(assignment, journal, conversation)
+            prompt = _text("out_of_turns") if is_capped else conversation.prompt(assignment)
+            conversation, ending = self._start_once(assignment, journal, conversation, prompt)
+            caps += (is_capped := ending.next is NextStep.MORE_TURNS)
+            if caps == _MAX_TURN_CAPS:
+                raise NeedsPerson(ending.reason, ending.message)
         return assignment.shape.model_validate_json(json.dumps(conversation.answers[number]))
 
     def _start_once(
-        self, assignment: Assignment[Any], journal: Journal, conversation: Conversation
-    ) -> Conversation:
+        self, assignment: Assignment[Any], journal: Journal, conversation: Conversation, prompt: str
+    ) -> tuple[Conversation, ClaudeOutcome]:
         """Run the program once. Raises unless there is an answer or another start may give one."""
-        prompt = conversation.prompt(assignment)
         quote = Quote(self._account.current_model(), None, Usage(estimate_tokens(prompt), 0), 0)
         remaining = partial(budgets.reserve_remaining, item_id=self._lease.item_id, quote=quote)
         ticket = self._account.reserve(assignment.subject, remaining)
@@ -135,11 +151,14 @@ class ClaudeCode:
         bill, charged = charge(
             conversation.charged, transcript.streamed, transcript.result, transcript.version
         )
+        mask = self._sandbox.inputs.mask_source
         ending = classify(transcript, clock.now())
-        denied = tuple(dict.fromkeys((*conversation.denied, *transcript.denied())))
+        ending = replace(ending, message=mask(ending.message))
+        denied = tuple(dict.fromkeys((*conversation.denied, *map(mask, transcript.denied()))))
         conversation = conversation.but(charged=charged, denied=denied)
         if ending.next is NextStep.READ_ANSWER:
-            conversation, ending = _read_answer(conversation, ending, transcript, assignment.shape)
+            given = masked(transcript.result and transcript.result.structured_output, mask)
+            conversation, ending = _read_answer(conversation, ending, given, assignment.shape)
         elif ending.next is NextStep.NEW_SESSION:
             conversation = conversation.without_session()
             ending = ending if start.resume else replace(ending, next=NextStep.RETRY)
@@ -154,8 +173,10 @@ class ClaudeCode:
             return self._park(tx, ticket, ending)
 
         self._account.commit(settle)
+        if start.shell and start.shell.error:
+            raise start.shell.error
         _raise_for(ending)
-        return conversation
+        return conversation, ending
 
     def _start(
         self, assignment: Assignment[Any], conversation: Conversation, prompt: str, quote: Quote
@@ -170,13 +191,17 @@ class ClaudeCode:
             prompt=prompt,
             schema={**assignment.shape.model_json_schema(), "title": assignment.shape.__name__},
             folder=assignment.folder or empty,
-            tools=assignment.folder is not None,
+            shell=self._shell(assignment.folder) if assignment.folder else None,
             confined=self._confined,
             model=None if quote.model == _ITS_DEFAULT else quote.model,
             max_turns=self._settings.agent_steps,
             max_usd=None if quote.share.usd is None else quote.share.usd + carried,
             max_tokens=quote.share.tokens,
         )
+
+    def _shell(self, folder: Path) -> SandboxedShell:
+        seconds = self._settings.test_seconds
+        return SandboxedShell(self._sandbox, folder.resolve(), self._checkout, seconds)
 
     def _park(self, tx: sa.Connection, ticket: Ticket, ending: ClaudeOutcome) -> bool:
         account, model = self._account, ticket.quote.model
@@ -204,9 +229,8 @@ def _save(tx: sa.Connection, journal: Journal, conversation: Conversation) -> No
 
 
 def _read_answer(
-    conversation: Conversation, ending: ClaudeOutcome, log: SessionLog, shape: type[BaseModel]
+    conversation: Conversation, ending: ClaudeOutcome, given: object, shape: type[BaseModel]
 ) -> tuple[Conversation, ClaudeOutcome]:
-    given = log.result.structured_output if log.result else None
     try:
         shape.model_validate_json(json.dumps(given))
     except ValidationError as error:

@@ -12,7 +12,7 @@ from pipelines.core import commands
 from pipelines.core.errors import Failure
 from pipelines.core.kind import Item, RetryRequest, Source
 from tests.support.driver import eventually, moves
-from tests.support.fakes import claude_cli
+from tests.support.fakes import messages_api as api
 from tests.support.fakes.model_server import error
 from tests.support.fakes.scripted_agents import FIX, GOAL, PLAN, TESTS, coder_reply, edit, step
 from tests.support.repositories import git
@@ -100,30 +100,32 @@ def test_a_task_stopped_in_mid_call_resumes_from_its_checkpoint(backline, agents
 
 
 def test_claude_code_through_an_opus_limit_a_weekly_wait_and_the_classifier(
-    backline, repo, tmp_path, monkeypatch, later
+    backline, repo, claude, later
 ):
-    claude = claude_cli.ClaudeCli(tmp_path / "claude")
-    monkeypatch.setenv("BACKLINE_CLAUDE_COMMAND", claude.command)
-    claude.script("Plan", claude_cli.limit("opus"), claude_cli.answer(PLAN))
-    claude.script(
+    claude.api.classifier_blocks = True
+    claude.api.script("Plan", api.plan_limit("seven_day_opus"), api.answer(PLAN))
+    claude.api.script(
         "Handover",
-        claude_cli.limit("weekly", 3 * 86400, files={"pages.py": FIX["content"]}),
-        claude_cli.denied(3),
-        claude_cli.answer(coder_reply()["answer"]),
+        api.tool("Read", file_path="$CWD/pages.py"),
+        api.tool("Write", file_path="$CWD/pages.py", content=FIX["content"]),
+        api.plan_limit("seven_day", 3 * 86400),
+        *[api.bash(f"git push remote{number}") for number in range(3)],
+        api.hang(),
     )
     item = backline.json("task", GOAL, "--repo", repo, "--test", TESTS, "--agent", "claude").item
     assert (item["state"], item["reason"]) == ("coding", "waiting_for_quota")
-    assert claude.calls[1].flag("model") == "sonnet"
+    assert claude.starts[1]["model"] == "sonnet"
     later(days=4)
     run_by_sensors(backline)
     assert (backline.only_item()["state"], backline.only_item()["reason"]) == (
         BLOCKED,
         "classifier_blocked",
     )
+    claude.api.script("Handover", api.answer(coder_reply()["answer"]))
     item = backline.json("resume", item["id"], "--note", "Do not push.").item
     assert item["state"] == "done" and item["usage"]["usd"] > 0
-    assert "Do not push." in claude.calls[-1].prompt
-    assert len({call.session for call in claude.calls[2:]}) == 1
+    assert "Do not push." in claude.api.requests[-1].text
+    assert {start["resume"] for start in claude.starts[3:]} == {claude.starts[2]["session-id"]}
 
 
 def _happen(tx, item, event):

@@ -6,7 +6,7 @@ import pytest
 
 from resources.runtime.instance import BACKFILL_TAG
 from tests.support.driver import launch_in_dagster, moves, path_of
-from tests.support.fakes.claude_cli import ClaudeCli, crash
+from tests.support.fakes.claude_stub import claude_stub
 from tests.support.fakes.model_server import completion
 from tests.support.fakes.scripted_agents import (
     ACCEPTANCE,
@@ -128,14 +128,13 @@ def test_only_a_persons_resume_grants_another_round(task, agents, backline, mode
 
 
 def test_claude_code_that_bills_and_crashes_every_time_is_stopped(task, tmp_path, monkeypatch):
-    cli = ClaudeCli(tmp_path / "cli")
-    monkeypatch.setenv("BACKLINE_CLAUDE_COMMAND", cli.command)
+    usage = {"type": "assistant", "message": {"usage": {"input_tokens": 100}}}
+    starts = claude_stub(tmp_path, monkeypatch, usage)
     monkeypatch.setenv("BACKLINE_MAX_ATTEMPTS", "3")
-    cli.script("Plan", *[crash(usd=0.5)] * 10)
 
     item = task("--agent", "claude").item
 
-    assert (item["state"], item["reason"], len(cli.calls)) == (BLOCKED, "claude_crashed", 3)
+    assert (item["state"], item["reason"], len(starts())) == (BLOCKED, "claude_crashed", 3)
 
 
 def test_a_model_that_only_claims_success_never_reaches_done(task, agents, model, backline):

@@ -9,7 +9,6 @@ from resources.claude_code.process import require_claude
 from resources.claude_code.transcript import ResultEvent, SessionLog, SessionUsage, charge
 from resources.errors import Refused
 from resources.settings import Settings
-from tests.support.fakes.claude_cli import ClaudeCli
 
 NOW = datetime(2026, 1, 30, 12, tzinfo=UTC)
 LIMIT = "You've hit your weekly limit"
@@ -55,8 +54,9 @@ def denial(use, by="classifier", message=""):
         ([result("Usage credits required for 1M context")], "platform_quota_exhausted"),
         ([rate("rejected"), result("Invalid API key")], "not_logged_in"),
         ([{"type": "assistant", "error": "authentication_failed"}, result()], "not_logged_in"),
-        ([rate("rejected"), result("Words never seen before")], "usage_limit"),
-        ([rate("rejected")], "usage_limit"),
+        ([rate("rejected", rateLimitType="new"), result("Words never seen before")], "usage_limit"),
+        ([rate("rejected", resetsAt=NOW.timestamp() + 60)], "usage_limit"),
+        ([rate("rejected"), result("Try later", api_error_status=429)], "provider_error"),
         ([result(None, subtype="error_during_execution", errors=[LIMIT])], "usage_limit"),
         ([rate("rejected"), rate("allowed", overageStatus="rejected"), result()], "provider_error"),
         ([returned("a", LIMIT), result(api_error_status=500)], "provider_error"),
@@ -144,7 +144,7 @@ def test_a_sessions_charges_add_up_to_what_it_used(version, carries):
 
 
 def test_a_missing_command_is_refused_with_the_fix(tmp_path):
-    command = ClaudeCli(tmp_path / "cli").command
+    command = "/bin/sh"
     require_claude(Settings(home=tmp_path, claude_command=command))
 
     with pytest.raises(Refused, match="BACKLINE_CLAUDE_COMMAND"):
