@@ -1,14 +1,18 @@
 """What a task's commands are given, what its agents are told, and what may be committed."""
 
+import venv
+
 import pytest
 
 from pipelines.agent_org.environment import manifests
 from pipelines.agent_org.evidence.diffs.edits import FileEdit
+from tests.support.fakes import messages_api as api
 from tests.support.fakes.model_server import error
 from tests.support.fakes.scripted_agents import (
     ACCEPTANCE,
     FILES,
     FIX,
+    GOAL,
     PLAN,
     TESTS,
     coder_reply,
@@ -203,3 +207,28 @@ def test_agents_get_room_unless_the_provider_refuses_it(task, agents, model):
 
     assert task().item["state"] == "done"
     assert [each.body["max_tokens"] for each in model.requests] == [16_384, 16_384, 4096]
+
+
+def test_claude_code_sees_the_set_up_and_an_editable_install_of_its_own_work(
+    backline, claude, repo
+):
+    moved = {"pages.py": None, "src/pages.py": FILES["pages.py"], ".gitignore": ".venv\nbuilt\n"}
+    commit(repo, moved)
+    venv.create(repo / ".venv", symlinks=True)
+    next(repo.glob(".venv/lib/*/site-packages")).joinpath("pages.pth").write_text(str(repo / "src"))
+    design = PLAN["sdd"][0] | {"files": ["src/pages.py"]}
+    claude.api.script("Plan", api.answer(PLAN | {"sdd": [design]}))
+    claude.api.script(
+        "Handover",
+        api.tool("Read", file_path="$CWD/src/pages.py"),
+        api.tool("Write", file_path="$CWD/src/pages.py", content=FIX["content"]),
+        api.bash(f"cat built && {TESTS} test_full_pages"),
+        api.answer(coder_reply()["answer"]),
+    )
+    flags = ("--test", TESTS, "--agent", "claude", "--setup", "echo by the set-up > built")
+
+    item = backline.json("task", GOAL, "--repo", repo, *flags).item
+
+    tested = claude.api.requests[-1].tool_results[-1]
+    assert tested.startswith("by the set-up") and tested.endswith("OK")
+    assert item["state"] == "done" and git(repo, "status", "--short") == ""
