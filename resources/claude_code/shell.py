@@ -90,6 +90,8 @@ class SandboxedShell:
             # The sandbox shows the worktree at the checkout's path. Claude knows it by its own.
             mounts = [*launch.mounts, Mount("symlink", self.folder, self.checkout)]
             wrapper = launch.wrapper and command_line(mounts, self.checkout)
+            if wrapper and self.folder.is_relative_to(self.checkout):  # No link can be made there.
+                command = command.replace(str(self.folder), str(self.checkout))
             ran = supervise(
                 wrapper,
                 command,

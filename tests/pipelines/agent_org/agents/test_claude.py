@@ -221,12 +221,21 @@ def test_commands_are_confined_and_timed_while_the_users_own_hooks_still_run(tas
     hook = {"type": "command", "command": "cat >>~/seen"}
     claude.configure(env={"ANTHROPIC_BASE_URL": URL}, hooks={"PreToolUse": [{"hooks": [hook]}]})
     task.set(test_seconds=1)
-    claude.api.script("Report", bash(f"python3 -c \"open('{claude.login}')\"; tail -f a.py"), DONE)
+    claude.api.script("Report", bash(f"ls {claude.login}; tail -f a.py"), DONE)
     task.work()
 
     [result] = claude.api.requests[-1].tool_results
-    assert "FileNotFoundError" in result and "ended after 1 seconds" in result
+    assert "No such file" in result and "ended after 1 seconds" in result
     assert "tail -f" in (claude.home / "seen").read_text()
+
+
+def test_a_worktree_inside_the_checkout_is_found_by_its_own_path(task, claude):
+    task.folder = task.repo / "home/work"
+    git(task.repo, "worktree", "add", "--detach", str(task.folder))
+    claude.api.script("Report", bash("cat '$CWD/a.py'"), READ, DONE)
+    task.work()
+
+    assert ["x = 1" in each for each in claude.api.requests[-1].tool_results] == [True, True]
 
 
 def test_a_sandbox_that_fails_ends_the_start(task, claude):
