@@ -221,7 +221,7 @@ def test_commands_are_confined_and_timed_while_the_users_own_hooks_still_run(tas
     hook = {"type": "command", "command": "cat >>~/seen"}
     claude.configure(env={"ANTHROPIC_BASE_URL": URL}, hooks={"PreToolUse": [{"hooks": [hook]}]})
     task.set(test_seconds=1)
-    claude.api.script("Report", bash(f"ls {claude.login}; tail -f a.py"), DONE)
+    claude.api.script("Report", bash(f"ls {claude.command}; tail -f a.py"), DONE)
     task.work()
 
     [result] = claude.api.requests[-1].tool_results
