@@ -5,10 +5,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from resources.errors import Refused
+from resources.frozen import Frozen
 from resources.settings import Settings, load_settings
 from resources.store.database import Store, open_store
+from resources.system.files import write_or_explain
 
 DEVELOPMENT_HOME = ".dev_home"
+_URLS_FILE = "urls.json"
+
+
+class Urls(Frozen):
+    """Where `up` serves its pages."""
+
+    dagster: str = "http://127.0.0.1:3000"
+    console: str = "http://127.0.0.1:3001"
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,17 @@ class Home:
     @property
     def dagster(self) -> Path:
         return self.path / "dagster"
+
+    def urls(self) -> Urls:
+        """Return the addresses of the last `up`, or else the default ones."""
+        try:
+            return Urls.model_validate_json((self.dagster / _URLS_FILE).read_bytes())
+        except (OSError, ValueError):
+            return Urls()
+
+    def save_urls(self, urls: Urls) -> None:
+        self.dagster.mkdir(exist_ok=True)
+        write_or_explain(self.dagster / _URLS_FILE, urls.model_dump_json().encode())
 
     def own_environment(self) -> dict[str, str]:
         """Return the environment for a Backline child process, including the secrets."""

@@ -4,22 +4,29 @@ from collections.abc import Sequence
 
 import dagster as dg
 
+from pipelines.core import inbox
 from pipelines.core.errors import skipping_errors
-from pipelines.core.inbox import take_new_files
 from pipelines.core.kind import Kind
 from resources.home import Home
-from sensors.ticks import every_tick
+from sensors.work_in_runs import sensor_with_job
 
 
 def inbox_sensor(kinds: Sequence[Kind]) -> dg.SensorDefinition:
-    @every_tick("inbox")
-    def inbox(context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
-        """Queues each new file of the inbox, once it has stopped growing."""
-        taken = []
-        for each in (kind.inbox for kind in kinds if kind.inbox):
-            with skipping_errors(f"the inbox folder {each.name}"):
-                taken += take_new_files(home, each)
-        news = [file.problem or f"{file.name} is queued as {file.item_id}." for file in taken]
-        return dg.SensorResult(skip_reason=" ".join(news) or "No new file.")
+    folders = [kind.inbox for kind in kinds if kind.inbox]
 
-    return inbox
+    def find(home: Home, _instance: dg.DagsterInstance) -> list[str]:
+        found = []
+        for folder in folders:
+            with skipping_errors(f"the inbox folder {folder.name}"):
+                found += [f"{folder.name}/{name}" for name in inbox.new_files(home, folder)]
+        return found
+
+    def submit(home: Home, _instance: dg.DagsterInstance) -> list[str]:
+        taken = []
+        for folder in folders:
+            with skipping_errors(f"the inbox folder {folder.name}"):
+                taken += inbox.take_new_files(home, folder)
+        return [file.problem or f"{file.name} is queued as {file.item_id}." for file in taken]
+
+    about = "Queues each new file of the inbox, once it has stopped growing."
+    return sensor_with_job("inbox", "read_inbox", about, find=find, do=submit)

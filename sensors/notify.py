@@ -6,14 +6,14 @@ import dagster as dg
 
 from pipelines.core.kind import Kind
 from pipelines.upkeep import notifying
-from resources.home import Home
-from sensors.ticks import every_tick
+from sensors.work_in_runs import sensor_with_job
 
 
 def notify_sensor(kinds: Sequence[Kind]) -> dg.SensorDefinition:
-    @every_tick("notify")
-    def notify(context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
-        """Posts to BACKLINE_WEBHOOK_URL, if it is set."""
-        return dg.SensorResult(skip_reason=f"Sent: {notifying.notify(home, kinds)}.")
-
-    return notify
+    return sensor_with_job(
+        "notify",
+        "send_notifications",
+        "Posts what has finished or needs a person to BACKLINE_WEBHOOK_URL, if it is set.",
+        find=lambda home, _instance: notifying.pending(home, kinds),
+        do=lambda home, _instance: notifying.notify(home, kinds),
+    )

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import dagster as dg
 
 from pipelines.core import commands
+from pipelines.core.dagster.dispatching import find_due
 from pipelines.core.kind import Kind
 from resources.home import Home
-from sensors.ticks import Job, every_tick, find_due, launch
+from sensors.ticks import Job, every_tick, launch
 
 
 def quota_wait_sensor(kinds: Sequence[Kind], jobs: Sequence[Job]) -> dg.SensorDefinition:

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 
 import dagster as dg
 
+from pipelines.core import recovery
 from pipelines.core.kind import Kind
-from pipelines.core.recovery import rescue_all
-from resources.home import Home
-from sensors.ticks import every_tick
+from sensors.work_in_runs import sensor_with_job
 
 
 def rescue_sensor(kinds: Sequence[Kind]) -> dg.SensorDefinition:
-    @every_tick("rescue")
-    def rescue(context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
-        """Closes dead runs, frees their slots, and hands their items back to dispatch."""
-        freed = rescue_all(home, context.instance, kinds)
-        return dg.SensorResult(
-            skip_reason=f"Freed {', '.join(freed)}." if freed else "All is well."
-        )
-
-    return rescue
+    return sensor_with_job(
+        "rescue",
+        "rescue_items",
+        "Closes dead runs, frees their slots, and hands their items back to dispatch.",
+        find=lambda home, instance: recovery.needs_rescue(home, instance, kinds),
+        do=lambda home, instance: [
+            f"Freed {item_id}." for item_id in recovery.rescue_all(home, instance, kinds)
+        ],
+        runs_here_if_late=True,
+    )

@@ -1,7 +1,6 @@
 """The `mend` sensor: a `core_engine` bug gets a task, and its merged fix gets a deployment."""
 
 from collections.abc import Iterator
-from datetime import datetime
 
 import dagster as dg
 import sqlalchemy as sa
@@ -14,49 +13,83 @@ from pipelines.agent_org.states import TaskState
 from pipelines.agent_org.tables import bugs, org_tasks
 from pipelines.core.errors import skipping_errors
 from pipelines.deploys import commands as deploys
-from pipelines.deploys.config import Policy, RepairConfig
+from pipelines.deploys.config import Policy
 from pipelines.deploys.records import Deployment, Service
 from pipelines.deploys.tables import deployments
 from resources.errors import Refused
 from resources.home import Home
-from sensors.ticks import every_tick
+from sensors.work_in_runs import sensor_with_job
 
 TRIES_PER_BUG = 3
 _GIVEN_UP = "given_up"
 _IS_ENGINE_BUG = bugs.c.category == CORE_ENGINE
 
 
-@every_tick("mend")
-def self_repair(context: dg.SensorEvaluationContext, home: Home) -> dg.SensorResult:
-    """Opens a task for each core_engine bug, and deploys its fix. Off without `[mend]`."""
+def _find(home: Home, _instance: dg.DagsterInstance) -> list[str]:
     with home.store.read() as tx:
-        service = Service.load(tx)
-    if not (service and service.policy.mend and service.mending_since):
-        return dg.SensorResult(skip_reason="No deploy config has a [mend] table.")
+        if (service := _repairing_service(tx)) is None:
+            return []
+        fix = _fix_to_deploy(tx, service.policy)
+        return [*([fix.id] if fix else []), *(bug.id for bug in _bugs_to_fix(tx, service))]
+
+
+def _repair(home: Home, _instance: dg.DagsterInstance) -> list[str]:
+    with home.store.read() as tx:
+        service = _repairing_service(tx)
     notes: list[str] = []
     for work in (
-        _deploy_a_fix(home, service.policy),
-        _open_tasks(home, service.policy, service.policy.mend, service.mending_since),
+        (_deploy_a_fix(home, service.policy), _open_tasks(home, service)) if service else ()
     ):
         try:
             notes += work
         except Refused as refusal:
             notes.append(f"Waiting. {refusal}")
-    return dg.SensorResult(skip_reason=" ".join(notes) or "Nothing to fix.")
+    return notes
+
+
+self_repair = sensor_with_job(
+    "mend",
+    "repair_engine",
+    "Opens a task for each core_engine bug, and deploys its fix. Off without `[mend]`.",
+    find=_find,
+    do=_repair,
+)
+
+
+def _repairing_service(tx: sa.Connection) -> Service | None:
+    service = Service.load(tx)
+    return service if service and service.policy.mend and service.mending_since else None
+
+
+def _fix_to_deploy(tx: sa.Connection, policy: Policy) -> Task | None:
+    undeployed = (
+        sa.select(org_tasks.c.id)
+        .join(bugs, bugs.c.id == org_tasks.c.bug_id)
+        .where(org_tasks.c.state == TaskState.DONE, org_tasks.c.merged, _IS_ENGINE_BUG)
+        .where(~sa.exists().where(deployments.c.task_id == org_tasks.c.id))
+        .order_by(org_tasks.c.updated_at)
+    )
+    fixes = [Task.load(tx, task_id) for task_id in tx.scalars(undeployed).all()]
+    fix = next((task for task in fixes if task.request.repo == policy.repo), None)
+    return None if fix is None or Deployment.current(tx) else fix
+
+
+def _bugs_to_fix(tx: sa.Connection, service: Service) -> list[Bug]:
+    # A crash of the engine is a bug in Backline, whatever service is deployed.
+    sources = ["rollback", "human", *(["engine"] if service.policy.itself else [])]
+    return Bug.find(
+        tx,
+        _IS_ENGINE_BUG,
+        bugs.c.source.in_(sources),
+        bugs.c.created_at >= service.mending_since,
+        bugs.c.reason.is_(None),
+        ~sa.exists().where(org_tasks.c.bug_id == bugs.c.id),
+    )
 
 
 def _deploy_a_fix(home: Home, policy: Policy) -> Iterator[str]:
     with home.store.read() as tx:
-        undeployed = (
-            sa.select(org_tasks.c.id)
-            .join(bugs, bugs.c.id == org_tasks.c.bug_id)
-            .where(org_tasks.c.state == TaskState.DONE, org_tasks.c.merged, _IS_ENGINE_BUG)
-            .where(~sa.exists().where(deployments.c.task_id == org_tasks.c.id))
-            .order_by(org_tasks.c.updated_at)
-        )
-        fixes = [Task.load(tx, task_id) for task_id in tx.scalars(undeployed).all()]
-        fix = next((task for task in fixes if task.request.repo == policy.repo), None)
-        if fix is None or Deployment.current(tx):
+        if (fix := _fix_to_deploy(tx, policy)) is None:
             return
         first_bug = _first_bug(tx, fix.bug_id or "")
     # The branch, not the fix's commit: that may be older than what is live by now.
@@ -64,28 +97,21 @@ def _deploy_a_fix(home: Home, policy: Policy) -> Iterator[str]:
     yield f"Staged {deploys.stage(home, ref, task_id=fix.id, bug_id=first_bug)}."
 
 
-def _open_tasks(home: Home, policy: Policy, how: RepairConfig, since: datetime) -> Iterator[str]:
-    # A crash of the engine is a bug in Backline, whatever service is deployed.
-    sources = ["rollback", "human", *(["engine"] if policy.itself else [])]
+def _open_tasks(home: Home, service: Service) -> Iterator[str]:
+    repo, how = service.policy.repo, service.policy.mend
+    assert how
     with home.store.read() as tx:
-        found = Bug.find(
-            tx,
-            _IS_ENGINE_BUG,
-            bugs.c.source.in_(sources),
-            bugs.c.created_at >= since,
-            bugs.c.reason.is_(None),
-            ~sa.exists().where(org_tasks.c.bug_id == bugs.c.id),
-        )
-        reasons = {bug.id: _reason_to_give_up(tx, bug) for bug in found}
-    for bug in found:
-        if reason := reasons[bug.id]:
+        found = [(bug, _reason_to_give_up(tx, bug)) for bug in _bugs_to_fix(tx, service)]
+    for bug, reason in found:
+        if reason:
             with home.store.write() as tx:
                 bug_records.save(tx, bug.id, reason=_GIVEN_UP, message=reason)
+            yield f"Gave up on {bug.id}. {reason}"
             continue
         goal = f"Mend {bug.id}: {bug.text}"[:40_000]
         with skipping_errors(bug.id):
             try:
-                request = TaskRequest(goal=goal, repo=policy.repo, merge=True, **how.model_dump())
+                request = TaskRequest(goal=goal, repo=repo, merge=True, **how.model_dump())
                 yield f"Opened {tasks.submit(home, request, bug_id=bug.id).id}."
             except Refused as refusal:
                 yield f"Waiting. {refusal}"

@@ -5,14 +5,10 @@ from typing import Any
 
 import dagster as dg
 
-from pipelines.core.errors import skipping_errors
-from pipelines.core.kind import Kind
-from pipelines.core.scheduling import Due, due
+from pipelines.core.scheduling import Due
 from resources.home import Home, foreign_instance_message, open_home
 
 TICK_SECONDS = 5
-# For each kind. The rest wait in our store, where they cost Dagster nothing.
-_RUNS_PER_TICK = 20
 
 Job = Any  # Dagster does not export the type of an asset job.
 Tick = Callable[[dg.SensorEvaluationContext, Home], dg.SensorResult]
@@ -39,16 +35,6 @@ def every_tick(name: str, launches: Sequence[Job] = ()) -> Callable[[Tick], dg.S
     return define
 
 
-def find_due(home: Home, kinds: Sequence[Kind], *, probes: bool) -> list[Due]:
-    """Return the oldest due items of each kind, so that no kind's backlog delays another."""
-    found = []
-    for kind in kinds:
-        with skipping_errors(kind.name), home.store.read() as tx:
-            wanted = [each for each in due(tx, kind) if (each.probe_of is not None) == probes]
-            found += wanted[:_RUNS_PER_TICK]
-    return found
-
-
 def launch(work: Sequence[Due], otherwise: str) -> dg.SensorResult:
     if not work:
         return dg.SensorResult(skip_reason=otherwise)
@@ -64,8 +50,8 @@ def launch(work: Sequence[Due], otherwise: str) -> dg.SensorResult:
         ],
         dynamic_partitions_requests=[
             dg.AddDynamicPartitionsRequest(
-                name, [each.item.id for each in work if each.partitions_name == name]
+                name, [each.item.id for each in work if each.item.kind.partitions == name]
             )
-            for name in {each.partitions_name for each in work}
+            for name in {each.item.kind.partitions for each in work}
         ],
     )

@@ -45,8 +45,10 @@ def console_listener(home: Home, ports: Ports) -> socket.socket:
     return _listen(host, ports.console or 0, flags)
 
 
-def url_of(listener: socket.socket) -> str:
+def url_of(listener: socket.socket, *, for_links: bool = False) -> str:
     host, port = listener.getsockname()[:2]
+    if for_links and ipaddress.ip_address(host).is_unspecified:
+        host = "::1" if ":" in host else LOOPBACK
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 

@@ -1,4 +1,4 @@
-"""`backline up`: Dagster's code server, daemon and webserver, and the console, kept running."""
+"""`backline up`: Dagster's servers and daemon, the run server and the console, kept running."""
 
 import logging
 import os
@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from logging.handlers import RotatingFileHandler
-from pathlib import Path
 from threading import Event, Thread
 
 import uvicorn
@@ -22,7 +21,9 @@ from backline.server.middleware import guarded
 from backline.server.ports import LOOPBACK, Ports, console_listener, dagster_url, free_port, url_of
 from pipelines.upkeep.notifying import notify
 from resources.errors import BacklineError, Refused
-from resources.home import Home
+from resources.home import Home, Urls
+from resources.llm.local.sharing import share_servers
+from resources.runtime import DAEMON_MODULE, DEFINITIONS_MODULE, LOCATION, RELEASE_FOLDER
 from resources.system.disk import MEGABYTE
 from resources.system.files import write_or_explain
 from resources.system.managed_process import ManagedProcess
@@ -30,6 +31,7 @@ from resources.system.managed_process import ManagedProcess
 _START_SECONDS = 180
 # Long enough for a worker to save the replies that are nearly here and free its item.
 _WORKERS_STOP_SECONDS = 10
+_HOLD_RUNS = ("run server", "code server")
 # The daemon and the webserver hold no work, but would wait for a sensor's tick or a client.
 _STOP_SECONDS = 2
 _RESTARTS_PER_HOUR = 5
@@ -43,10 +45,13 @@ def run_stack(home: Home, ports: Ports, interrupted: Event, say: Callable[[str],
     with _lock_home(home) as record_address, console_listener(home, ports) as listener:
         port = free_port(ports.dagster)
         record_address(address := f"http://{LOOPBACK}:{port}")
+        urls = Urls(dagster=dagster_url(home, port), console=url_of(listener, for_links=True))
+        if not home.settings.candidate:
+            home.save_urls(urls)
         stack = _Stack(home, interrupted, say)
         try:
             stack.start(port)
-            with serving_console(home, listener, dagster_url(home, port)):
+            with serving_console(home, listener, urls.dagster):
                 if not interrupted.is_set():
                     say(f"The console is at {url_of(listener)}")
                     say(f"Backline is up at {address}")
@@ -65,6 +70,7 @@ class _Stack:
         self._say = say
         self._commands: dict[str, Sequence[str]] = {}
         self._children: dict[str, ManagedProcess] = {}
+        self._local_models = share_servers()
         self._restarts: list[float] = []
         self._log_path = home.dagster / "services.log"
         self._log = RotatingFileHandler(
@@ -72,8 +78,6 @@ class _Stack:
         )
 
     def start(self, port: int) -> None:
-        from resources.runtime.launcher import DAEMON_MODULE, DEFINITIONS_MODULE, LOCATION
-
         home, code_port = self._home, free_port()
         registry.open_instance(home).dispose()
         for inbox in (kind.inbox for kind in registry.kinds() if kind.inbox):
@@ -85,12 +89,12 @@ class _Stack:
         write_or_explain(workspace, content.encode())
 
         # Named, because Dagster drops the first entry of `sys.path`, which may be this release.
-        release = str(Path(__file__).resolve().parents[2])
-        code = ("-m", DEFINITIONS_MODULE, "--location-name", LOCATION, "-d", release)
+        code = ("-m", DEFINITIONS_MODULE, "--location-name", LOCATION, "-d", RELEASE_FOLDER)
         listen = ("--host", LOOPBACK, "--port", str(code_port))
         self._commands = {
             "code server": _dagster("dagster", "api", "grpc", *listen, *code),
             "webserver": _python("backline.server.webserver", LOOPBACK, str(port), str(workspace)),
+            "run server": _python("backline.server.runs", str(home.dagster)),
             "daemon": _dagster(DAEMON_MODULE, "run", "-w", str(workspace)),
         }
         self._spawn("code server")
@@ -101,6 +105,7 @@ class _Stack:
         self._wait_for("webserver", port)
         # Last, since clients wait for the webserver. Without it, nothing runs the queue.
         if not (home.settings.candidate or self._interrupted.is_set()):
+            self._spawn("run server")
             self._spawn("daemon")
 
     def keep_running(self) -> None:
@@ -125,11 +130,11 @@ class _Stack:
         # Not in the user's folder, where a `resources` package could shadow ours.
         child = self._children[name] = ManagedProcess(
             self._commands[name],
-            env=self._home.own_environment(),
+            env=self._home.own_environment() | self._local_models,
             cwd=self._home.dagster,
             stdin=stdin,
             stdout=subprocess.PIPE,
-            grace_seconds=_WORKERS_STOP_SECONDS if name == "code server" else _STOP_SECONDS,
+            grace_seconds=_WORKERS_STOP_SECONDS if name in _HOLD_RUNS else _STOP_SECONDS,
         )
         Thread(target=self._copy_output, args=(name, child), daemon=True).start()
         return child

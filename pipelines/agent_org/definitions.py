@@ -20,9 +20,9 @@ from pipelines.agent_org.states import GraphState, TaskState
 from pipelines.agent_org.steps import TaskStepRecord
 from pipelines.agent_org.work_graph.records import Stage
 from pipelines.agent_org.work_graph.runner import GraphRunner
-from pipelines.core.dagster import ops
+from pipelines.core.dagster import metadata, ops
 from pipelines.core.dagster.jobs import command_job
-from pipelines.core.dagster.ops import AFTER, MAYBE, item_job, partitions_of
+from pipelines.core.dagster.ops import AFTER, MAYBE, item_checks, item_job, partitions_of
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Item
 from pipelines.core.run_lease import RunLease
@@ -39,6 +39,7 @@ _SHOWN = {
     TaskState.VALIDATING: ("tests",),
 }
 _NEXT_ASSET = {TaskState.PLANNING: "task_change", TaskState.CODING: "task_verdict"}
+_CHECK = "verdict_passed"
 _CHARACTERS_SHOWN = 20_000
 
 
@@ -98,15 +99,15 @@ def last_step(
     @dg.op(name=name, description=about, ins=AFTER, out=MAYBE)
     def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
         ctx = _task_context(context, home, model)
-        metadata = cache(partial(result, ctx.lease))
+        facts = cache(partial(result, ctx.lease))
 
         def is_last() -> bool:
-            is_followed = metadata() and feeds and context.job_def.graph.has_node_named(feeds)
+            is_followed = facts() and feeds and context.job_def.graph.has_node_named(feeds)
             return not (ctx.lease.control.managed or is_followed)
 
         do_step = _as_step(name, ctx, partial(work, ctx))
-        if ops.execute(context, ctx.lease, do_step, is_last=is_last) and metadata():
-            yield dg.Output(None, metadata=metadata())
+        if ops.execute(context, ctx.lease, do_step, is_last=is_last) and facts():
+            yield dg.Output(None, metadata=facts())
 
     return op
 
@@ -184,13 +185,38 @@ def _votes(name: str, after: Any = None) -> Any:
 _RECORDS = "Counts the votes, records the bug, and revises a skill that was at fault."
 
 
+@dg.op(
+    ins=AFTER,
+    out={"result": MAYBE, f"task_verdict_{_CHECK}": dg.Out(is_required=False)},
+)
+def validator_conclude(
+    context: Context, home: HomeResource, model: ModelResource
+) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:
+    """Begins the next round, or ends the task, with its merge if one was asked for."""
+    ctx = _task_context(context, home, model)
+    lease, work = ctx.lease, _as_step("validator_conclude", ctx, partial(conclusion.conclude, ctx))
+    ops.execute(context, lease, work, is_last=lambda: not lease.control.managed)
+    status, task = lease.describe()
+    if not (facts := _made(TaskState.VALIDATING, lease)) or not task["verdict"]:
+        return
+    facts |= metadata.of_status(lease.home, status)
+    if status.is_finished:
+        yield dg.Output(None, "result", metadata=facts)
+    else:
+        context.log_event(dg.AssetObservation("task_verdict", None, facts, lease.item_id))
+    faults = " ".join(fault["message"] for fault in task["verdict"]["faults"])
+    yield dg.AssetCheckResult(check_name=_CHECK, passed=not faults, description=faults or None)
+    if faults and status.needs_person:
+        raise dg.Failure(status.message)
+
+
 def _made(stage: TaskState, lease: RunLease) -> dict[str, Any] | None:
     status, task = lease.describe()
     graphs = [graph for graph in task["graphs"] if graph["stage"] == stage]
     if not graphs or graphs[-1]["state"] != GraphState.DONE:
         return None
     latest = {each["name"]: each["text"] for each in task["documents"]}
-    facts = {"title": status.title, "state": status.state, "round": graphs[-1]["loop_round"]}
+    facts = {"title": status.title, "round": graphs[-1]["loop_round"]}
     # In a code block, so that an agent's text stays text.
     texts = {n: dg.MetadataValue.md(fenced(latest[n][:_CHARACTERS_SHOWN])) for n in _SHOWN[stage]}
     return {**facts, "branch": task["branch"], **texts}
@@ -199,7 +225,7 @@ def _made(stage: TaskState, lease: RunLease) -> dict[str, Any] | None:
 def _recorded(lease: RunLease) -> dict[str, Any] | None:
     status, bug = lease.describe()
     facts = {name: bug[name] for name in ("task_id", "category", "detail", "route")}
-    return {"title": status.title, **facts} if bug["route"] else None
+    return metadata.of_status(lease.home, status) | facts if status.is_finished else None
 
 
 def _after(name: str) -> dict[str, dg.AssetIn]:
@@ -218,14 +244,17 @@ def task_change(before: Any) -> Any:
     return _work_graph("coder", Coder, ends=TaskState.CODING, after=before)
 
 
-@dg.graph_asset(group_name=GROUP, partitions_def=tasks, ins=_after("task_change"))
+@dg.graph_asset(
+    group_name=GROUP,
+    partitions_def=tasks,
+    ins=_after("task_change"),
+    check_specs=item_checks(TASKS, "task_verdict", {_CHECK: "The last validation found no fault."}),
+)
 def task_verdict(before: Any) -> Any:
     """The tests as the Validator ran them on a clean checkout, and the cause if they failed."""
     verified = _work_graph("validator", Validator, ends=None, after=before)
     recorded = step("validator_record_bug", _RECORDS, _record)(_votes("validator", verified))
-    about = "Begins the next round, or ends the task, with its merge if one was asked for."
-    made = partial(_made, TaskState.VALIDATING)
-    return last_step("validator_conclude", about, conclusion.conclude, made)(recorded)
+    return dict(validator_conclude(recorded)._asdict())
 
 
 @dg.graph_asset(group_name=GROUP, partitions_def=reports)

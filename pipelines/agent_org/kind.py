@@ -127,7 +127,6 @@ TASKS = Kind(
     runs=Runs(
         job=JOBS[TaskState.PLANNING],
         next_job=sa.case(JOBS, value=tasks.stage, else_=JOBS[TaskState.PLANNING]),
-        partitions="tasks",
         slots="max_goals",
         continue_after_failure=True,
     ),
@@ -153,6 +152,6 @@ BUGS = Kind(
         add_note=bugs.apply_request,
         step_times=_trace_times,
     ),
-    runs=Runs(job="trace_bug", partitions="bugs", slots=2),
+    runs=Runs(job="trace_bug", slots=2),
 )
 KINDS = [TASKS, BUGS]

@@ -71,7 +71,7 @@ def retry(home: Home, item: Item, request: RetryRequest) -> None:
 
 
 def end_dead_lease(tx: sa.Connection, item: Item) -> None:
-    if _worker(tx, lock(tx, item).claim_token) not in (None, WorkerStatus.ALIVE):
+    if worker_of(tx, lock(tx, item).claim_token) not in (None, WorkerStatus.ALIVE):
         end_lease(tx, item, lost=True)
 
 
@@ -98,7 +98,7 @@ def _may_reopen(status: views.Status, source: Source) -> bool:
 def rescue(home: Home, item: Item, run_id: str, *, terminated: bool = False) -> bool:
     """Free an item if the run that holds it is dead or frozen. A frozen one did not crash."""
     with home.store.read() as tx:
-        if _worker(tx, run_id) is WorkerStatus.ALIVE:
+        if worker_of(tx, run_id) is WorkerStatus.ALIVE:
             return False
     kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
@@ -166,6 +166,6 @@ def count_crash(tx: sa.Connection, home: Home, item: Item) -> None:
         holds.lift(tx, item.id, probe_now=False)
 
 
-def _worker(tx: sa.Connection, run_id: str | None) -> WorkerStatus | None:
+def worker_of(tx: sa.Connection, run_id: str | None) -> WorkerStatus | None:
     lease = leases.find(tx, run_id) if run_id else None
     return leases.worker_status(lease) if lease else None

@@ -144,7 +144,7 @@ class Foreground:
         with self._opening:
             instance = self._instance = self._instance or self._open_instance()
             job = self._application.definitions().resolve_job_def(work.job_name)
-            instance.add_dynamic_partitions(work.partitions_name, [work.item.id])
+            instance.add_dynamic_partitions(work.item.kind.partitions, [work.item.id])
         return run_here(instance, job, run_id, work.item.id, work.tags)
 
     def _open_instance(self) -> "dg.DagsterInstance":

@@ -4,7 +4,6 @@ The files are never moved or changed. A refused one gets a note beside it.
 """
 
 import os
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from pipelines.core.tables import inbox_files
 from resources import clock
 from resources.errors import Refused, SetupError
 from resources.home import Home
+from resources.store.database import insert_if_new
 from resources.store.tables import Row
 from resources.system.files import write_atomic
 from resources.system.processes import is_being_written
@@ -37,7 +37,6 @@ _IGNORED_SUFFIXES = (
     "~",
 )
 _SYSTEM_FILES = ("desktop.ini", "thumbs.db")
-_SECONDS_PER_SCAN = 20
 _RETRY_AFTER = timedelta(minutes=1)
 seen = inbox_files.c
 
@@ -50,6 +49,11 @@ class InboxResult:
 
 
 def take_new_files(home: Home, inbox: Inbox) -> list[InboxResult]:
+    return [_take(home, inbox, name, path) for name, path in new_files(home, inbox).items()]
+
+
+def new_files(home: Home, inbox: Inbox) -> dict[str, Path]:
+    """Return the files, by name, that have stopped growing and were not taken yet."""
     folder = home.inbox / inbox.name
     folder.mkdir(parents=True, exist_ok=True)
     files = {
@@ -66,19 +70,14 @@ def take_new_files(home: Home, inbox: Inbox) -> list[InboxResult]:
     }
     _note_changes(home, inbox, known, {n: s for n, (_, s) in files.items()}, unchanged)
 
-    taken, deadline = [], time.monotonic() + _SECONDS_PER_SCAN
-    for name in sorted(unchanged):
-        row = known[name]
-        is_new = row.item_id is None and row.problem is None
-        is_quiet = clock.now() - row.seen_at >= inbox.quiet
-        if (
-            is_new
-            and is_quiet
-            and time.monotonic() < deadline
-            and not is_being_written(files[name][0])
-        ):
-            taken.append(_take(home, inbox, name, files[name][0]))
-    return taken
+    return {
+        name: files[name][0]
+        for name in sorted(unchanged)
+        if known[name].item_id is None
+        and known[name].problem is None
+        and clock.now() - known[name].seen_at >= inbox.quiet
+        and not is_being_written(files[name][0])
+    }
 
 
 def refused_files(tx: sa.Connection) -> list[Row]:
@@ -98,8 +97,9 @@ def _note_changes(
             tx.execute(inbox_files.delete().filter_by(folder=inbox.name, name=name))
         if new:
             first_seen = {"folder": inbox.name, "seen_at": clock.now()}
-            rows = [{"name": name, "signature": signatures[name], **first_seen} for name in new]
-            tx.execute(inbox_files.insert(), rows)
+            for name in new:  # A tick and a run may both see it.
+                row = {"name": name, "signature": signatures[name], **first_seen}
+                insert_if_new(tx, inbox_files, row)
     for name in stale:
         if known[name].problem:
             with suppress(OSError):

@@ -83,7 +83,6 @@ class Runs:
     """The Dagster runs that work on a kind's items."""
 
     job: str
-    partitions: str
     # Runs at once on one machine, or the name of the setting that limits them everywhere.
     slots: int | str
     # The Celery queue.
@@ -138,6 +137,11 @@ class Kind:
     @property
     def table(self) -> sa.Table:
         return self.machine.table
+
+    @property
+    def partitions(self) -> str:
+        """The name of the Dagster partitions that are its items."""
+        return f"{self.name}s"
 
 
 @dataclass(frozen=True)

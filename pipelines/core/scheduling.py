@@ -14,14 +14,8 @@ from resources.backoff import backoff
 from resources.limits import holds
 from resources.limits.holds import Hold
 from resources.limits.quota import waits
+from resources.runtime.tags import DISPATCH_TAG, ID_TAG, KIND_TAG, STATE_TAG, TITLE_TAG, tag_value
 from resources.store.database import upsert
-
-ID_TAG = "backline/id"
-KIND_TAG = "backline/kind"
-STATE_TAG = "backline/state"
-REASON_TAG = "backline/reason"
-# Marks a run that we launched. One without it is a person's, and may reopen an ended item.
-DISPATCH_TAG = "backline/dispatch"
 
 _FIRST_RELAUNCH_SECONDS = 5
 _LONGEST_RELAUNCH_SECONDS = 300
@@ -33,11 +27,11 @@ class Due:
     """An item that needs a run. `probe_of` is the account whose quota that run would test."""
 
     item: Item
+    title: str
     state: str
     dispatches: int
     probe_of: str | None
     job_name: str
-    partitions_name: str
 
     @property
     def run_key(self) -> str:
@@ -48,6 +42,7 @@ class Due:
         return {
             ID_TAG: self.item.id,
             KIND_TAG: self.item.kind.name,
+            TITLE_TAG: tag_value(self.title),
             STATE_TAG: self.state,
             DISPATCH_TAG: self.run_key,
         }
@@ -65,7 +60,7 @@ def due(tx: sa.Connection, kind: Kind, among: Collection[str] | None = None) -> 
     account = sa.select(waits.account).where(waits.id == items.id).scalar_subquery()
     job = sa.literal(runs.job) if runs.next_job is None else runs.next_job
     rows = tx.execute(
-        sa.select(items.id, items.state, items.dispatches, items.claim_token)
+        sa.select(items.id, items.title, items.state, items.dispatches, items.claim_token)
         .add_columns(sa.case((free, None), else_=account).label("probe_of"), job.label("job"))
         .where(kind.lifecycle.ready(), free | holds.may_probe(items.id), ~is_delayed(items.id))
         .where(sa.true() if among is None else items.id.in_(among))
@@ -84,7 +79,7 @@ def due(tx: sa.Connection, kind: Kind, among: Collection[str] | None = None) -> 
                 continue
             free_slots -= 1
         item = Item(kind, row.id)
-        found.append(Due(item, row.state, row.dispatches, row.probe_of, row.job, runs.partitions))
+        found.append(Due(item, row.title, row.state, row.dispatches, row.probe_of, row.job))
         probed |= {row.probe_of} - {None}
     return found
 

@@ -69,6 +69,11 @@ class Status:
         return can_be_retried and not self.is_active and self.exit_code in NEEDS_PERSON_CODES
 
 
+def states_that_need_a_person(kind: Kind) -> list[str]:
+    ended = kind.exit_codes.items() if kind.runs else ()
+    return [state for state, code in ended if code in NEEDS_PERSON_CODES]
+
+
 def status(tx: sa.Connection, item: Item) -> Status:
     return statuses(tx, [item.kind], [item.id])[0]
 

@@ -1,15 +1,56 @@
-"""The asset on which Dagster's UI plots a deployment's samples."""
+"""Deployments in Dagster: a partition for each, their signals, and the job that stages one."""
 
 import dagster as dg
 
+from pipelines.core.dagster.jobs import command_job
+from pipelines.core.dagster.ops import partitions_of
+from pipelines.core.dagster.resources import HomeResource
+from pipelines.core.kind import Item
+from pipelines.core.request import Request, field
+from pipelines.deploys import commands, sampling
+from pipelines.deploys.kind import DEPLOYS
 from pipelines.deploys.records import Deployment
-from pipelines.deploys.signals import Signals, anomaly
+from pipelines.deploys.signals import Fault, Signals, anomaly
+from pipelines.deploys.states import DeployState
+from resources.home import Home
 
+_CHECK = "no_anomaly"
+deployments = dg.AssetSpec(
+    "deployment",
+    group_name="deploys",
+    partitions_def=partitions_of(DEPLOYS),
+    description="A release that the supervisor deploys. It is materialized once it is finalized.",
+)
 deployment_signals = dg.AssetSpec(
     "deployment_signals",
     group_name="deploys",
     description="The four signals of the release under watch, as deploy_monitor samples them.",
 )
+
+
+class DeployRequest(Request):
+    ref: str = field("The commit, branch or tag.")
+
+
+@dg.asset_check(asset=deployment_signals.key, name=_CHECK)
+def no_anomaly(home: HomeResource) -> dg.AssetCheckResult:
+    """The latest deployment was not rolled back for a signal, and shows no anomaly now."""
+    with home.get().store.read() as tx:
+        latest = Deployment.latest(tx)
+        is_watched = latest and latest.state is DeployState.MONITORING
+        fault = anomaly(sampling.read_signals(tx, latest)) if latest and is_watched else None
+    fault = fault or (latest.fault if latest else None)
+    return dg.AssetCheckResult(passed=not fault, description=fault.message if fault else None)
+
+
+def check_event(deployment: Deployment, fault: Fault | None) -> dg.AssetCheckEvaluation:
+    return dg.AssetCheckEvaluation(
+        deployment_signals.key,
+        _CHECK,
+        passed=fault is None,
+        metadata={"deployment": dg.MetadataValue.text(deployment.id)},
+        description=fault.message if fault else None,
+    )
 
 
 def sample_event(deployment: Deployment, signals: Signals) -> dg.AssetMaterialization:
@@ -33,4 +74,9 @@ def sample_event(deployment: Deployment, signals: Signals) -> dg.AssetMaterializ
     )
 
 
-defs = dg.Definitions(assets=[deployment_signals])
+def _stage(home: Home, request: DeployRequest) -> Item:
+    return Item(DEPLOYS, commands.stage(home, request.ref))
+
+
+deploy = command_job("deploy", "Has the supervisor deploy a release.", DeployRequest, _stage)
+defs = dg.Definitions([deployments, deployment_signals], jobs=[deploy], asset_checks=[no_anomaly])

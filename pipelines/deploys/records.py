@@ -94,6 +94,11 @@ class Deployment(Frozen):
         found = cls.find(tx, deployments.c.state.in_([*UNDER_WAY, DeployState.BLOCKED]))
         return found[0] if found else None
 
+    @classmethod
+    def latest(cls, tx: sa.Connection) -> Self | None:
+        newest = sa.select(deployments.c.id).order_by(deployments.c.created_at.desc()).limit(1)
+        return next(iter(cls.find(tx, deployments.c.id == newest.scalar_subquery())), None)
+
     @property
     def release(self) -> Release:
         return Release(name=self.id, commit=self.commit_id)

@@ -17,6 +17,7 @@ from pipelines.core.dagster.ops import (
     MAYBE,
     execute,
     execute_parallel,
+    item_checks,
     item_job,
     partitions_of,
 )
@@ -104,8 +105,11 @@ def song_analysis_validate(
         if not outcomes:
             raise
     for outcome in outcomes:
-        if outcome.state is not SongState.FAILED:
-            yield dg.Output(None, "result", metadata=_metadata(run, outcome))
+        facts = _metadata(run, outcome)
+        if outcome.state is SongState.SUCCEEDED:
+            yield dg.Output(None, "result", metadata=facts)
+        elif outcome.state is SongState.PARTIAL:
+            context.log_event(dg.AssetObservation(ASSET, None, facts, context.partition_key))
         for finding in outcome.findings:
             yield dg.AssetCheckResult(
                 check_name=finding.check,
@@ -113,7 +117,7 @@ def song_analysis_validate(
                 severity=dg.AssetCheckSeverity("ERROR" if finding.is_fatal else "WARN"),
                 description=None if finding.passed else f"Fails at {name_lines(finding.lines)}.",
             )
-        if outcome.state is SongState.FAILED:
+        if outcome.state is not SongState.SUCCEEDED:
             raise dg.Failure(outcome.message)
 
 
@@ -126,18 +130,16 @@ def _song_run(context: dg.OpExecutionContext, home: HomeResource, model: ModelRe
 def _metadata(run: SongRun, outcome: SongOutcome) -> dict[str, Any]:
     song = outcome.song
     with run.lease.home.store.read() as tx:
-        spend = views.spend(tx, run.lease.item)
+        spend, status = views.spend(tx, run.lease.item), views.status(tx, run.lease.item)
     shown = song.model_copy(update={"lines": song.lines[:_LINES_IN_METADATA]})
     return {
-        "title": song.title,
-        "state": outcome.state.value,
+        **metadata.of_status(run.lease.home, status),
         "language": f"{song.language} → {song.to}",
         "model": song.model or "none: dictionaries only",
         "lines": len(song.lines),
         "failed lines": sum(line.state != SongStepState.SUCCEEDED for line in song.lines),
         "tokens": spend.total_tokens,
         "analysis": dg.MetadataValue.md(exports.render(shown, "md").decode()),
-        **{f"file: {name}": dg.MetadataValue.path(path) for name, path in outcome.files.items()},
     }
 
 
@@ -145,10 +147,7 @@ def _metadata(run: SongRun, outcome: SongOutcome) -> dict[str, Any]:
     name=ASSET,
     group_name=GROUP,
     partitions_def=songs,
-    check_specs=[
-        dg.AssetCheckSpec(check, asset=ASSET, description=description)
-        for check, description in CHECKS.items()
-    ],
+    check_specs=item_checks(SONGS, ASSET, CHECKS),
 )
 def song_analysis() -> dict[str, Any]:
     """Every line of a song read, translated and explained, with a summary and study exports."""
@@ -157,7 +156,16 @@ def song_analysis() -> dict[str, Any]:
     return dict(song_analysis_validate(assembled)._asdict())
 
 
-@dg.asset(deps=[song_analysis], group_name=GROUP, kinds={"pandas"})
+@dg.asset(
+    deps=[song_analysis],
+    group_name=GROUP,
+    kinds={"pandas"},
+    # Not `eager`, which would wait for every song, also for a canceled one.
+    automation_condition=(
+        dg.AutomationCondition.any_deps_updated().since(dg.AutomationCondition.newly_requested())
+        & ~dg.AutomationCondition.in_progress()
+    ).with_label("after a song succeeds"),
+)
 def song_vocabulary(home: HomeResource) -> dg.MaterializeResult[None]:
     """Every word of every song: how often it is sung, and in which songs."""
     vocabulary = library.write_vocabulary(home.get())

@@ -138,6 +138,19 @@ def approve(home: Home, item: Item, cuts: Sequence[Cut], version: str) -> None:
         lifecycle.save(tx, item.id, approved=True, answers=stream.answers)
 
 
+def approve_file(home: Home, item: Item, path: Path | None) -> None:
+    """Approve the songs of a set list, or else those of the stream's own."""
+    with home.store.read() as tx:
+        stream = Stream.load(tx, item.id)
+    if (listed := current_set_list(stream)) is None:
+        raise Refused(f"The songs of {item.id} have not been found yet.")
+    if listed.problem and not path:
+        raise Refused(listed.problem)
+    songs = read_set_list(path, stream.duration_ms or 0, listed.songs) if path else listed.songs
+    cuts = [Cut.model_validate(song, from_attributes=True) for song in songs]
+    approve(home, item, cuts, listed.version)
+
+
 def _replace_set_list(listed: CurrentSetList, songs: Sequence[StreamSong]) -> None:
     """Write `songs.txt`. If a person has edited the old file, keep a copy beside it."""
     path = listed.path

@@ -1,22 +1,26 @@
 """The eight steps as Dagster assets, with one partition for each recording."""
 
-from collections.abc import Iterator
-from functools import cache, partial
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import dagster as dg
 
-from pipelines.core.dagster.jobs import command_job
-from pipelines.core.dagster.ops import execute, item_job, partitions_of
+from pipelines.core.dagster import metadata
+from pipelines.core.dagster.jobs import ItemRequest, command_job, item_named
+from pipelines.core.dagster.ops import execute, item_checks, item_job, partitions_of
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Item
+from pipelines.core.request import OptionalInputPath, field
 from pipelines.core.run_lease import RunLease
 from pipelines.stream_clips import commands
 from pipelines.stream_clips.kind import STREAMS
+from pipelines.stream_clips.records import FoundSong, Stream
 from pipelines.stream_clips.request import StreamRequest
 from pipelines.stream_clips.states import RUN_ORDER, StepName
 from pipelines.stream_clips.step_record import StepResult, StreamContext, run_stream_step
 from resources.clock import clock_time
+from resources.home import Home
 from resources.llm.resource import ModelResource
 
 streams = partitions_of(STREAMS)
@@ -33,30 +37,59 @@ _ABOUT = {
     StepName.COLLECTION_B: ("The songs-only video in its collection.", ("collection_b",)),
     StepName.COLLECTION_A: ("The full stream in its collection.", ("collection_a",)),
 }
+_CHECKS = {
+    "clips_are_whole": "Every song has a clip, which is as long as the song.",
+    "songs_are_named": "Every song has a title.",
+}
+# A cut starts and ends on a whole frame, and a recording may have lost some.
+_LENGTH_TOLERANCE_MS = 2000
 
 
 def _step_asset(name: StepName, after: StepName | None) -> dg.AssetsDefinition:
+    key, is_split = f"stream_{name}", name is StepName.SPLIT
+
     @dg.asset(
-        name=f"stream_{name}",
+        name=key,
         description=_ABOUT[name][0],
         deps=[f"stream_{after}"] if after else None,
         group_name="streams",
         partitions_def=streams,
         output_required=False,
+        check_specs=item_checks(STREAMS, key, _CHECKS) if is_split else None,
     )
     def step(
         context: dg.AssetExecutionContext, home: HomeResource, model: ModelResource
-    ) -> Iterator[dg.Output[None]]:
+    ) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:
         op = context.op_execution_context
         lease = home.work_on(op, Item(STREAMS, context.partition_key), lambda lease: lease)
         work = partial(run_stream_step, lease, name, partial(_work, name, model))
-        metadata = cache(partial(_metadata, lease, name))
-        done = execute(op, lease, work, is_last=lambda: not metadata() or name is RUN_ORDER[-1])
-        facts = metadata() if done else None
-        if facts is not None:
-            yield dg.Output(None, metadata=facts)
+        if execute(op, lease, work, is_last=lambda: name is RUN_ORDER[-1]):
+            yield dg.Output(None, metadata=_metadata(lease, name))
+            yield from _check_clips(lease) if is_split else ()
 
     return step
+
+
+def _check_clips(lease: RunLease) -> Iterator[dg.AssetCheckResult]:
+    with lease.home.store.read() as tx:
+        songs = Stream.load(tx, lease.item_id).songs or ()
+
+    def result(check: str, holds: Callable[[FoundSong], object]) -> dg.AssetCheckResult:
+        wrong = ", ".join(clock_time(song.start_ms) for song in songs if not holds(song))
+        return dg.AssetCheckResult(
+            check_name=check,
+            passed=not wrong,
+            severity=dg.AssetCheckSeverity.WARN,
+            description=f"Fails for the songs at {wrong}." if wrong else f"Songs: {len(songs)}.",
+        )
+
+    yield result("clips_are_whole", _has_whole_clip)
+    yield result("songs_are_named", lambda song: song.title)
+
+
+def _has_whole_clip(song: FoundSong) -> bool:
+    missing_ms = song.end_ms - song.start_ms - (song.clip_ms or 0)
+    return bool(song.clip and song.clip.is_file()) and abs(missing_ms) <= _LENGTH_TOLERANCE_MS
 
 
 def _work(name: StepName, model: ModelResource, ctx: StreamContext) -> StepResult:
@@ -65,14 +98,13 @@ def _work(name: StepName, model: ModelResource, ctx: StreamContext) -> StepResul
     return steps.work(name, partial(model.client, ctx.lease.home.settings), ctx)
 
 
-def _metadata(lease: RunLease, name: StepName) -> dict[str, Any] | None:
-    """Return the asset's metadata, or None if there are no songs and the step is skipped."""
+def _metadata(lease: RunLease, name: StepName) -> dict[str, Any]:
     status, details = lease.describe()
     step = next(step for step in details["steps"] if step["name"] == name)
-    if step["reason"] == "no_songs":
-        return None
-    facts: dict[str, Any] = {"title": status.title, "state": step["state"]}
+    facts: dict[str, Any] = {"title": status.title, "step": step["state"]}
     facts |= {"length": clock_time(details["duration_ms"]), "note": step["message"]}
+    if name is RUN_ORDER[-1]:
+        facts |= metadata.of_status(lease.home, status)
     if name is StepName.PUBLISH:
         facts["bvid"] = details["bvid"]
     if name in (StepName.SONG_DETECT, StepName.SPLIT) and details["songs"]:
@@ -90,9 +122,26 @@ def _metadata(lease: RunLease, name: StepName) -> dict[str, Any] | None:
     return {key: value for key, value in facts.items() if value is not None}
 
 
+class ApproveRequest(ItemRequest):
+    set_list: OptionalInputPath = field("A corrected list. By default, its `songs.txt`.", None)
+
+
+def _approve(home: Home, request: ApproveRequest) -> Item:
+    item = item_named(home, [STREAMS], request)
+    commands.approve_file(home, item, request.set_list)
+    return item
+
+
 step_assets = [_step_asset(*pair) for pair in zip(RUN_ORDER, (None, *RUN_ORDER), strict=False)]
 _ABOUT_THE_JOB = "Does what is unfinished of one recording. Add a new one with submit_stream."
 submit_stream = command_job("submit_stream", "Queues a recording.", StreamRequest, commands.submit)
+approve_stream = command_job(
+    "approve_stream",
+    "Approves the songs of a recording that waits for its review, and resumes it.",
+    ApproveRequest,
+    _approve,
+)
 defs = dg.Definitions(
-    step_assets, jobs=[item_job(STREAMS, step_assets, _ABOUT_THE_JOB), submit_stream]
+    step_assets,
+    jobs=[item_job(STREAMS, step_assets, _ABOUT_THE_JOB), submit_stream, approve_stream],
 )

@@ -129,7 +129,7 @@ STREAMS = Kind(
         step_times=_step_times,
     ),
     # Whisper and ffmpeg use every core by themselves.
-    runs=Runs(job="clip_stream", partitions="streams", slots=1, queue="media"),
+    runs=Runs(job="clip_stream", slots=1, queue="media"),
     inbox=Inbox(
         "streams",
         _submit_file,

@@ -36,26 +36,36 @@ _MAX_AGE = timedelta(days=1)
 _Body = dict[str, Any]
 
 
-def notify(home: Home, kinds: Sequence[Kind], seconds: float = 20) -> int:
-    """Deliver pending notifications for about `seconds` at most.
+def pending(home: Home, kinds: Sequence[Kind]) -> list[str]:
+    """Return a name for each delivery that is due."""
+    if home.settings.webhook_url is None:
+        return []
+    _collect(home, kinds)
+    with home.store.read() as tx:
+        return [f"event {row.id} (try {row.attempts + 1})" for row in tx.execute(_due().limit(20))]
+
+
+def notify(home: Home, kinds: Sequence[Kind], seconds: float = 20) -> list[str]:
+    """Deliver pending notifications for about `seconds` at most, and return a line for each.
 
     The first call only sets the bookmark, so that past events are not sent.
     """
     if home.settings.webhook_url is None:
-        return 0
+        return []
     _collect(home, kinds)
     url = home.settings.webhook_url.get_secret_value()
-    deadline, sent = time.monotonic() + seconds, 0
-    while time.monotonic() < deadline and (pending := _claim_next(home)):
-        error = _post(url, pending)
-        done = {"available_at": None} if not error or pending.attempts >= MAX_ATTEMPTS else {}
+    deadline, lines = time.monotonic() + seconds, []
+    while time.monotonic() < deadline and (row := _claim_next(home)):
+        error = _post(url, row)
+        done = {"available_at": None} if not error or row.attempts >= MAX_ATTEMPTS else {}
         with home.store.write() as tx:
             outcome = {"error": error, "sent_at": None if error else clock.now(), **done}
-            tx.execute(notifications.update().filter_by(id=pending.id), outcome)
+            tx.execute(notifications.update().filter_by(id=row.id), outcome)
+        result = f"Not delivered ({error})" if error else "Delivered"
+        lines.append(f"{result}: {row.body['content']}")
         if error:
             break
-        sent += 1
-    return sent
+    return lines
 
 
 def undelivered(tx: sa.Connection) -> list[Row]:
@@ -144,11 +154,15 @@ def _body(sentence: str, **fields: object) -> _Body:
     return {**fields, "text": escaped, "content": short, "allowed_mentions": {"parse": []}}
 
 
+def _due() -> sa.Select[*tuple[Any, ...]]:
+    due = notifications.select().where(notifications.c.available_at <= clock.now())
+    return due.order_by(notifications.c.available_at)
+
+
 def _claim_next(home: Home) -> Row | None:
     """Claim the next due notification by postponing its retry, so no other process sends it."""
-    pending = notifications.select().where(notifications.c.available_at <= clock.now())
     with home.store.write() as tx:
-        first = pending.order_by(notifications.c.available_at).limit(1).with_for_update()
+        first = _due().limit(1).with_for_update()
         if (row := tx.execute(first).first()) is None:
             return None
         pause = backoff(row.attempts + 1, 6 * _TIMEOUT_SECONDS, longest=_MAX_BACKOFF_SECONDS)

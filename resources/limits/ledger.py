@@ -1,7 +1,9 @@
 """Every model call, written down before it is sent and settled after."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -96,15 +98,25 @@ def in_flight() -> sa.ColumnElement[bool]:
 
 
 def spend(tx: sa.Connection, where: sa.ColumnElement[bool]) -> Spend:
-    count, prompt, completion, usd, estimates = tx.execute(
-        sa.select(
-            sa.func.count(),
-            sa.func.coalesce(sa.func.sum(calls.prompt_tokens), 0),
-            sa.func.coalesce(sa.func.sum(calls.completion_tokens), 0),
-            sa.func.sum(calls.usd),
-            sa.func.count().filter(calls.estimated),
-        ).where(where, ~in_flight())
-    ).one()
+    return _spend(*tx.execute(_totals(where)).one())
+
+
+def spend_by_item(tx: sa.Connection, item_ids: Collection[str]) -> dict[str, Spend]:
+    totals = _totals(calls.item_id.in_(item_ids)).add_columns(calls.item_id)
+    return {row[-1]: _spend(*row[:-1]) for row in tx.execute(totals.group_by(calls.item_id))}
+
+
+def _totals(where: sa.ColumnElement[bool]) -> sa.Select[*tuple[Any, ...]]:
+    return sa.select(
+        sa.func.count(),
+        sa.func.coalesce(sa.func.sum(calls.prompt_tokens), 0),
+        sa.func.coalesce(sa.func.sum(calls.completion_tokens), 0),
+        sa.func.sum(calls.usd),
+        sa.func.count().filter(calls.estimated),
+    ).where(where, ~in_flight())
+
+
+def _spend(count: int, prompt: int, completion: int, usd: float | None, estimates: int) -> Spend:
     return Spend(
         calls=count,
         prompt_tokens=prompt,

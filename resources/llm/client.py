@@ -90,7 +90,7 @@ class ModelClient:
             if self._sharing is None:
                 self._sharing = self._loop.create_task(keep_within(share, self._throttle))
 
-        # A local model's server, and so its limit, belongs to this process alone.
+        # A local model's server queues the calls of several processes itself.
         if self.account == self._endpoint.account:
             self._loop.call_soon_threadsafe(begin)
 

@@ -53,7 +53,7 @@ def provider_endpoint(settings: Settings) -> "Endpoint":
 
 def client_for(settings: Settings, model: str) -> "ModelClient":
     from resources.llm.client import ModelClient
-    from resources.llm.local.server import LocalClient
+    from resources.llm.local.client import LocalClient
 
     if is_local(model):
         return _shared(model, settings, lambda: LocalClient(model, settings))

@@ -19,8 +19,8 @@ from kombu.exceptions import OperationalError
 
 from resources.home import open_home
 from resources.runtime.dead_runs import has_worker
-from resources.runtime.instance import SLOTS_TAG
 from resources.runtime.launcher import Launcher
+from resources.runtime.tags import SLOTS_TAG
 from resources.settings import Settings, load_settings
 from resources.store import leases
 

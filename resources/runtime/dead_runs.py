@@ -25,24 +25,28 @@ def has_worker(run: dg.DagsterRun) -> bool:
     return run.tags.get(WORKER_TAG, "").startswith(run.run_id)
 
 
-def close_dead_runs(
+def find_dead_runs(
     instance: dg.DagsterInstance, lease_is_lost: Callable[[str], bool | None], start_seconds: float
-) -> None:
-    """Close them. `lease_is_lost` is None for a run with no lease."""
+) -> dict[str, str]:
+    """Return each dead run's id, with what to say if it never had a worker.
+
+    `lease_is_lost` is None for a run with no lease.
+    """
     records = instance.get_run_records(dg.RunsFilter(statuses=_UNFINISHED))
     launcher = instance.run_launcher
     lost_runs = launcher.lost_runs(records) if records and isinstance(launcher, Launcher) else {}
+    late, dead = f"No worker started in {start_seconds:g} s (BACKLINE_START_SECONDS).", {}
     for record in records:
         run_id = record.dagster_run.run_id
         try:
             if _is_dead(record, lease_is_lost(run_id), lost_runs.get(run_id), start_seconds):
-                late = f"No worker started in {start_seconds:g} s (BACKLINE_START_SECONDS)."
-                _close(instance, run_id, _LOST_BY_REDIS if run_id in lost_runs else late)
-        except Exception:  # The other runs must still be closed.
+                dead[run_id] = _LOST_BY_REDIS if run_id in lost_runs else late
+        except Exception:  # The other runs must still be found.
             logging.getLogger(__name__).exception("Skipped the run %s.", run_id)
+    return dead
 
 
-def _close(instance: dg.DagsterInstance, run_id: str, why_no_worker: str) -> None:
+def close_dead_run(instance: dg.DagsterInstance, run_id: str, why_no_worker: str) -> None:
     # A worker that ends normally is gone too, just after it has finished its run.
     run = instance.get_run_by_id(run_id)
     if run is None or run.is_finished:

@@ -1,14 +1,24 @@
-"""The process of one run that a worker has taken: `python -m resources.runtime.execute_run ID`."""
+"""The process of one run: forked by the run server, or started by a worker with the run's id."""
 
 import sys
 from importlib import import_module
 
 import dagster as dg
 from dagster._cli.api import _execute_run_command_body
+from dagster._utils.hosted_user_process import recon_repository_from_origin
 from dagster._utils.interrupts import capture_interrupts
 
+from resources.runtime import DEFINITIONS_MODULE
 from resources.runtime.dead_runs import tag_worker
-from resources.runtime.launcher import DEFINITIONS_MODULE
+from resources.runtime.launcher import code_origin
+
+
+def load_definitions() -> dg.RepositoryDefinition:
+    """Load every job and build its snapshot, which Dagster keeps for the runs forked from here."""
+    repository = recon_repository_from_origin(code_origin()).get_definition()
+    for job in repository.get_all_jobs():
+        job.get_job_snapshot_id()
+    return repository
 
 
 def execute(run_id: str) -> None:

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
@@ -12,22 +11,58 @@ import dagster as dg
 import yaml
 from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
+from pydantic import BaseModel, ValidationError
 
-from resources.errors import MissingExtra
+from resources.errors import MissingExtra, Refused
 from resources.home import Home
+from resources.runtime.tags import BACKFILL_TAG, REASON_TAG, SLOTS_TAG, STATE_TAG
 from resources.store.database import postgres_url
 from resources.system.files import write_atomic
+from resources.text import excerpt
 
 # The URL may hold a password, so `dagster.yaml` names this variable instead.
 _URL_VARIABLE = "BACKLINE_DAGSTER_DATABASE_URL"
-_HEADER = "# Written by Backline at every start. Changes here do not last.\n"
-# Not the tag of the kind, which a re-executed cancel would inherit, and then wait for a slot.
-SLOTS_TAG = "backline/slots"
-# A backfill's runs come from no job of ours, and would otherwise all start at once.
-BACKFILL_TAG = "dagster/backfill"
+_HEADER = (
+    "# Your own settings here are kept. Backline sets the storages, the instance class, the run\n"
+    "# launcher and the run limits of its own tags, and rewrites the file when they change.\n"
+)
 _BACKFILL_RUNS_AT_ONCE = 2
-# A run stays queued for about a minute while the code server is down, and only then fails.
-_DEQUEUE_RETRIES, _DEQUEUE_RETRY_SECONDS = 12, 5
+_DEFAULTS = {
+    "python_logs": {"python_log_level": "INFO"},
+    "telemetry": {"enabled": False},
+    "nux": {"enabled": False},
+    # Each run has one log file of ours, under retention. Dagster would keep its own for ever.
+    "compute_logs": {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    },
+    "retention": {
+        "sensor": {"purge_after_days": {"skipped": 1, "success": 30, "failure": 30}},
+        "schedule": {"purge_after_days": 90},
+    },
+}
+_QUEUE_DEFAULTS = {
+    # Long work is limited by kind, so that a cancel or a report never queues behind it.
+    "max_concurrent_runs": -1,
+    "dequeue_interval_seconds": 1,
+    # A run stays queued for about a minute while the code server is down, and only then fails.
+    "max_user_code_failure_retries": 12,
+    "user_code_failure_retry_delay": 5,
+}
+
+
+class _QueueConfig(BaseModel, extra="allow"):
+    tag_concurrency_limits: list[dict[str, Any]] = []
+
+
+class _Coordinator(BaseModel):
+    config: _QueueConfig = _QueueConfig()
+
+
+class _ConfigFile(BaseModel, extra="allow"):
+    """The shape of the part of `dagster.yaml` that is merged. Dagster checks the rest."""
+
+    run_coordinator: _Coordinator = _Coordinator()
 
 
 @dataclass(frozen=True)
@@ -59,6 +94,12 @@ class Instance(dg.DagsterInstance):
     def get_yaml_python_handlers(self) -> list[logging.Handler]:
         return []
 
+    def submit_run(self, run_id: str, workspace: Any) -> dg.DagsterRun:
+        """Queue a run. A re-execution has copied its parent's tags, whose state is old."""
+        if (run := self.get_run_by_id(run_id)) and run.parent_run_id and STATE_TAG in run.tags:
+            self.add_run_tags(run_id, {STATE_TAG: "", REASON_TAG: ""})
+        return super().submit_run(run_id, workspace)
+
 
 @dataclass(frozen=True)
 class Cursor:
@@ -81,22 +122,34 @@ def open_instance(home: Home, limits: Sequence[RunLimit]) -> dg.DagsterInstance:
     if home.settings.database_url:
         url = postgres_url(home.settings.database_url.get_secret_value())
         os.environ[_URL_VARIABLE] = url.render_as_string(hide_password=False)
-    path, content = (
-        home.dagster / "dagster.yaml",
-        (_HEADER + yaml.safe_dump(_config(home, limits))).encode(),
-    )
+    path = home.dagster / "dagster.yaml"
     home.dagster.mkdir(exist_ok=True)
     # Dagster's storages create their tables without a lock of their own.
     with FileLock(home.dagster / "create.lock"), home.store.alone("dagster"):
-        written = None
-        with suppress(FileNotFoundError):
-            written = path.read_bytes()
-        if written != content:
-            write_atomic(path, content)
-        return dg.DagsterInstance.from_config(str(home.dagster))
+        try:
+            written = (yaml.safe_load(path.read_bytes()) if path.exists() else None) or {}
+            config = _merge(_ConfigFile.model_validate(written), _required(home, limits))
+            if config != written:
+                write_atomic(path, (_HEADER + yaml.safe_dump(config, allow_unicode=True)).encode())
+            return dg.DagsterInstance.from_config(str(home.dagster))
+        except (yaml.YAMLError, ValidationError, dg.DagsterInvalidConfigError) as error:
+            raise Refused(
+                f"{path} is wrong: {excerpt(str(error))} Correct it or delete it."
+            ) from None
 
 
-def _config(home: Home, limits: Sequence[RunLimit]) -> dict[str, Any]:
+def _merge(theirs: _ConfigFile, required: dict[str, Any]) -> dict[str, Any]:
+    """Return the operator's settings, over the defaults and under those that Backline needs."""
+    queue: dict[str, Any] = _QUEUE_DEFAULTS | theirs.run_coordinator.config.model_dump()
+    ours = required.pop("tag_concurrency_limits")
+    own_tags = {limit["key"] for limit in ours}
+    others = [each for each in queue["tag_concurrency_limits"] if each.get("key") not in own_tags]
+    queue["tag_concurrency_limits"] = ours + others
+    coordinator = {"run_coordinator": _class("dagster.QueuedRunCoordinator", **queue)}
+    return _DEFAULTS | theirs.model_dump() | required | coordinator
+
+
+def _required(home: Home, limits: Sequence[RunLimit]) -> dict[str, Any]:
     settings, launcher = home.settings, _class("resources.runtime.launcher.Launcher")
     slots, backfill_runs = {each.kind: each.slots for each in limits}, _BACKFILL_RUNS_AT_ONCE
     if settings.broker_url:
@@ -110,30 +163,11 @@ def _config(home: Home, limits: Sequence[RunLimit]) -> dict[str, Any]:
     return {
         **_storage(home),
         "instance_class": {"module": __name__, "class": Instance.__name__},
-        "python_logs": {"python_log_level": "INFO"},
-        "telemetry": {"enabled": False},
-        "nux": {"enabled": False},
-        # Each run has one log file of ours, under retention. Dagster would keep its own for ever.
-        "compute_logs": _class(
-            "dagster._core.storage.noop_compute_log_manager.NoOpComputeLogManager"
-        ),
         "run_launcher": launcher,
-        "run_coordinator": _class(
-            "dagster.QueuedRunCoordinator",
-            # Long work is limited by kind, so that a cancel or a report never queues behind it.
-            max_concurrent_runs=-1,
-            tag_concurrency_limits=[
-                *({"key": SLOTS_TAG, "value": kind, "limit": n} for kind, n in slots.items()),
-                {"key": BACKFILL_TAG, "limit": backfill_runs},
-            ],
-            dequeue_interval_seconds=1,
-            max_user_code_failure_retries=_DEQUEUE_RETRIES,
-            user_code_failure_retry_delay=_DEQUEUE_RETRY_SECONDS,
-        ),
-        "retention": {
-            "sensor": {"purge_after_days": {"skipped": 1, "success": 30, "failure": 30}},
-            "schedule": {"purge_after_days": 90},
-        },
+        "tag_concurrency_limits": [
+            *({"key": SLOTS_TAG, "value": kind, "limit": n} for kind, n in slots.items()),
+            {"key": BACKFILL_TAG, "limit": backfill_runs},
+        ],
     }
 
 

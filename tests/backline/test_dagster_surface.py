@@ -7,16 +7,20 @@ from collections import Counter
 
 import dagster as dg
 import pytest
+import yaml
+from dagster._core.origin import JobPythonOrigin
 
-from backline.definitions import defs
+from backline.definitions import build_definitions, defs
 from backline.registry import open_instance
 from pipelines.core.kind import Item
 from pipelines.core.run_lease import RunLease
 from pipelines.song_analysis.kind import SONGS
+from resources.errors import Refused
 from resources.home import open_home
+from resources.llm.resource import ModelResource
 from resources.runtime.control import RunControl
-from resources.runtime.instance import BACKFILL_TAG, SLOTS_TAG
-from resources.runtime.launcher import run_here
+from resources.runtime.launcher import code_origin, run_here
+from resources.runtime.tags import BACKFILL_TAG, SLOTS_TAG
 from tests.pipelines.stream_clips.conftest import endpoint, tones, whisper  # noqa: F401
 from tests.support.driver import launch_in_dagster, verses
 from tests.support.fakes.model_server import error
@@ -24,7 +28,7 @@ from tests.support.fakes.scripted_agents import FILES, GOAL, TESTS, ScriptedAgen
 from tests.support.graphql_page import PAGE
 from tests.support.repositories import make_repository
 
-JOBS = dict(re.findall(r"^\| `(\w+_\w+)` \| (.*) \|$", PAGE.partition("## Submit")[0], re.M))
+JOBS = dict(re.findall(r"^\| `(\w+)` \| (.*) \|$", PAGE.partition("## Submit")[0], re.M))
 TASK_ASSETS = ["task_plan", "task_change", "task_verdict"]
 
 
@@ -67,7 +71,8 @@ def backfill(instance):
 
 
 def test_the_page_lists_every_field_of_every_job_and_the_launchpad_describes_it():
-    assert len(JOBS) == 8
+    commands = {job.name for job in defs.resolve_all_job_defs() if job.config_mapping}
+    assert set(JOBS) == commands
     for name, row in JOBS.items():
         job = defs.resolve_job_def(name)
         fields = job.config_mapping.config_schema.config_type.fields
@@ -106,11 +111,17 @@ def test_a_wrong_value_fails_by_the_name_of_its_field(launch, backline, model, t
 def test_a_field_cannot_read_the_environment(launch):
     with pytest.raises(dg.DagsterInvalidConfigError, match="root:path"):
         launch("submit_song", path={"env": "BACKLINE_HOME"})
+    secret = {"resources": {"model": {"config": {"model": {"env": "BACKLINE_HOME"}}}}}
+    with pytest.raises(dg.DagsterInvalidConfigError, match="config:model"):
+        dg.validate_run_config(defs.resolve_job_def("analyse_song"), secret)
+    dg.validate_run_config(
+        defs.resolve_job_def("analyse_song"), {"resources": {"model": {"config": {"model": "a"}}}}
+    )
 
 
 def test_the_newest_run_follows_a_parked_item_that_moves_without_one(launch, backline, model):
     def newest():
-        backline.tick("rescue")
+        backline.tick("item_status")
         tags = backline.runs()[-1].tags
         return tags["backline/state"], tags.get("backline/reason")
 
@@ -203,10 +214,9 @@ def test_a_backfill_leaves_a_stopped_stream_and_transcribes_none_twice(
     tones,  # noqa: F811
     endpoint,  # noqa: F811
 ):
-    steps = ["stream_ingest", "stream_transcribe", "stream_song_detect"]
     every = [key.path[0] for key in defs.resolve_all_asset_keys() if "stream_" in key.path[0]]
     stream_id = launch("submit_stream", path=str(tones), until="ingest")["backline/id"]
-    assert list(backfill(stream_id, every)) == steps[:1]
+    assert list(backfill(stream_id, every)) == ["stream_ingest"]
     assert (backfill(stream_id, every), endpoint.uploads) == ({}, [])
     launch("submit_stream", path=str(tones), until="ingest")
     for tags in ({BACKFILL_TAG: "abcdefgh"}, {}):
@@ -214,9 +224,91 @@ def test_a_backfill_leaves_a_stopped_stream_and_transcribes_none_twice(
         assert (backline.show(stream_id)["reason"], endpoint.uploads) == ("stopped", [])
 
     launch("resume_item", id=stream_id)
-    assert list(backfill(stream_id, every)) == steps
+    assert set(backfill(stream_id, every)) == set(every)
     finished, calls = backline.show(stream_id), len(endpoint.uploads)
 
-    assert list(backfill(stream_id, every)) == steps
+    assert backfill(stream_id, every)["stream_split"]["step"].value == "skipped"
     assert (finished["state"], len(endpoint.uploads)) == ("collection_synced", calls)
     assert backline.show(stream_id)["history"] == finished["history"]
+
+
+def test_approve_takes_a_corrected_list_and_refuses_a_wrong_one(launch, backline, tones, tmp_path):  # noqa: F811
+    stream_id = backline.json("stream", tones, "--review").item["id"]
+    (listed := tmp_path / "list.txt").write_text("0:01 - 9:04 Too long")
+    assert "list.txt" in launch("approve_stream", id=stream_id, set_list=str(listed))
+
+    listed.write_text("0:01 - 0:04 One")
+    launch("approve_stream", id=stream_id, set_list=str(listed))
+    backline.run_what_is_due("dispatch")
+
+    stream = backline.show(stream_id)
+    assert (stream["state"], stream["songs"][0]["title"]) == ("collection_synced", "One")
+
+
+def test_deploy_says_that_it_needs_a_supervisor(launch):
+    assert "No supervisor runs" in launch("deploy", ref="main")
+
+
+def test_a_queued_re_execution_has_no_state(backline, instance):
+    backline("song", backline.write(verses(1)))
+    (parent,) = backline.runs()
+
+    again = instance.create_run_for_job(
+        defs.resolve_job_def(parent.job_name),
+        tags=parent.tags,
+        parent_run_id=parent.run_id,
+        root_run_id=parent.run_id,
+        remote_job_origin=parent.remote_job_origin,
+        job_code_origin=JobPythonOrigin(parent.job_name, code_origin()),
+    )
+    again = instance.submit_run(again.run_id, None)
+
+    assert parent.tags["backline/state"] == "succeeded"
+    assert (again.tags["backline/state"], again.tags["backline/title"]) == ("", "song")
+
+
+def test_a_resource_replaces_its_settings_and_has_no_field_for_a_secret(backline, model, instance):
+    changed = build_definitions(resources={"model": ModelResource(model="another")})
+    config = {"path": str(backline.write(verses(1)))}
+
+    changed.resolve_job_def("submit_song").execute_in_process(config, instance=instance)
+
+    assert backline.only_item()["model"] == "another"
+    for resource in defs.resources.values():
+        assert not re.search("key|url|token|cookie", " ".join(type(resource).model_fields))
+        assert resource.model_dump(exclude_none=True)
+    with pytest.raises(dg.Failure, match="concurrency"):
+        ModelResource(concurrency=0).apply(open_home().settings)
+
+
+def test_an_operators_instance_settings_are_kept(home, monkeypatch):
+    open_instance(home).dispose()
+    path = home.dagster / "dagster.yaml"
+    config = yaml.safe_load(path.read_text())
+    config["retention"] = {"schedule": {"purge_after_days": 7}}
+    config["run_coordinator"]["config"]["max_concurrent_runs"] = 9
+    config["run_coordinator"]["config"]["tag_concurrency_limits"] += [{"key": "mine", "limit": 1}]
+    path.write_text(text := f"# Mine\n{yaml.safe_dump(config)}")
+
+    open_instance(home).dispose()
+    assert path.read_text() == text
+
+    monkeypatch.setenv("BACKLINE_MAX_GOALS", "7")
+    with open_instance(open_home()) as instance:
+        queue = instance.get_concurrency_config().run_queue_config
+        assert instance.get_settings("retention") == config["retention"]
+    limits = {
+        each.get("value", each["key"]): each["limit"] for each in queue.tag_concurrency_limits
+    }
+    assert (queue.max_concurrent_runs, limits["mine"], limits["task"]) == (9, 1, 7)
+
+
+@pytest.mark.parametrize("text", ["nux: [", "- a list", "retention: 3", "no_such_setting: {}"])
+def test_a_wrong_instance_file_is_named_and_left_as_it_is(home, text):
+    open_instance(home).dispose()
+    (path := home.dagster / "dagster.yaml").write_text(text)
+
+    with pytest.raises(Refused, match=r"dagster\.yaml is wrong"):
+        open_instance(home)
+
+    assert text in path.read_text()

@@ -14,13 +14,14 @@ from backline.definitions import defs
 from backline.registry import open_instance
 from backline.supervisor import serving
 from pipelines.core import views
-from pipelines.core.scheduling import DISPATCH_TAG
 from pipelines.deploys.config import load_config
 from resources import fault_points
 from resources.home import open_home
 from resources.runtime.launcher import run_here
+from resources.runtime.tags import DISPATCH_TAG
 from resources.store import database
 from tests.campaign.stack import Launch, Sight
+from tests.support.driver import run_sensor_jobs
 
 _LOADED_LATE = (
     *("httpcore2", "anyio", "pandas", "upath", "py3langid", "jinja2"),
@@ -81,7 +82,7 @@ def _look(instance):
         with dg.build_sensor_context(instance=instance, repository_def=_repository) as context:
             return _repository.get_sensor_def(name)(context).run_requests or ()
 
-    tick("rescue")
+    run_sensor_jobs(instance, tick("rescue"))
     requests = tick("dispatch")
     with open_home().store.read() as tx:
         status = next(

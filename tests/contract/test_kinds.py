@@ -8,7 +8,7 @@ import dagster as dg
 from dagster._utils.tags import TagConcurrencyLimitsCounter
 
 from backline import definitions, registry
-from resources.runtime.instance import BACKFILL_TAG
+from resources.runtime.tags import BACKFILL_TAG
 from tests.contract.subjects import SUBJECTS, question_of
 from tests.support.console_server import serving
 from tests.support.driver import eventually, launch_in_dagster, verses

@@ -56,6 +56,6 @@ HAIKUS = Kind(
     active=frozenset({HaikuState.QUEUED}),
     exit_codes={HaikuState.WRITTEN: 0, HaikuState.FAILED: 1, HaikuState.CANCELED: 130},
     lifecycle=Lifecycle(lambda: haikus.c.state == HaikuState.QUEUED, retry, cancel, fail, details),
-    runs=Runs(job="write_haiku", partitions="haikus", slots=2),
+    runs=Runs(job="write_haiku", slots=2),
 )
 KINDS = [HAIKUS]

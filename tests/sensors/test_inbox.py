@@ -93,7 +93,7 @@ def test_a_wrong_setting_is_not_blamed_on_a_file(backline, inbox, look, monkeypa
     (inbox / "a.txt").write_text(*verses(1))
     monkeypatch.setenv("BACKLINE_TO", "no such language")
     assert look(2) == []
-    assert "a.txt waits. BACKLINE_TO" in backline.tick("inbox").skip_message
+    assert "a.txt waits. BACKLINE_TO" in backline.tick("inbox").done
 
     monkeypatch.setenv("BACKLINE_TO", "en")
 

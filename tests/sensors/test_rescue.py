@@ -104,7 +104,7 @@ def test_a_frozen_worker_cannot_write_when_it_wakes(backline, model, later):
     eventually(lambda: len(model.requests) == 2)
     worker.send_signal(signal.SIGSTOP)
     os.waitpid(worker.pid, os.WUNTRACED)
-    assert backline.tick("rescue").skip_message == "All is well."
+    assert backline.tick("rescue").run_requests == []
     model.behave()
 
     later(seconds=31)
@@ -210,7 +210,7 @@ def test_an_item_that_cannot_be_rescued_does_not_keep_the_others_waiting(backlin
         tx.execute(SONGS.table.update().filter_by(id=songs[0]), {"crashes": "damaged"})
         tx.execute(lease_rows.update(), {"started_at": clock.now()})
 
-    assert backline.tick("rescue").skip_message == f"Freed {songs[1]}."
+    assert backline.tick("rescue").done == f"Freed {songs[1]}."
 
 
 def test_rescue_frees_the_pool_slots_of_a_dead_run(backline, model, home):

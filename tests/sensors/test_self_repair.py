@@ -15,14 +15,14 @@ def test_a_fix_is_deployed_by_sensor_and_a_bug_gets_three_tries(backline, model,
         return [each for each in backline.json("list").items if each["kind"] == kind]
 
     def one_try():
-        assert "Opened" in backline.tick("mend").skip_message
+        assert "Opened" in backline.tick("mend").done
         assert backline.json("resume", items("task")[0]["id"]).item["merged"]
-        assert "Staged" in backline.tick("mend").skip_message
+        assert "Staged" in backline.tick("mend").done
         return site.reach(items("deploy")[0]["id"], "rolled_back", "finalized")
 
     site.supervise()
     backline("bug", "From before", "--engine")
-    assert "[mend]" in backline.tick("mend").skip_message
+    assert backline.tick("mend").run_requests == []
     site.supervisor.close()
     site.configure("[mend]\n")
     site.supervise()

@@ -9,6 +9,7 @@ import time
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import dagster as dg
 from click.testing import CliRunner
@@ -18,8 +19,10 @@ from backline.cli import build_cli
 from backline.registry import open_instance
 from resources.home import open_home
 from resources.runtime.launcher import run_here
+from resources.runtime.tags import FOUND_TAG
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+AUTOMATION_TAG = "dagster/from_automation_condition"
 COMMAND = str(Path(sys.executable).with_name("backline"))
 
 
@@ -81,13 +84,18 @@ class Backline:
         return stack
 
     def tick(self, sensor):
-        """Evaluate a sensor once, in this process, as the daemon would."""
+        """Evaluate a sensor once, in this process, and execute a run that does the sensor's work.
+
+        The result's `done` is what that run says it did.
+        """
         from backline.definitions import defs
 
         with open_instance(open_home()) as instance:
-            home = instance.get_ref()
-        with dg.build_sensor_context(instance_ref=home, definitions=defs) as context:
-            return defs.resolve_sensor_def(sensor).evaluate_tick(context)
+            with dg.build_sensor_context(instance_ref=instance.get_ref(), definitions=defs) as ctx:
+                result = defs.resolve_sensor_def(sensor).evaluate_tick(ctx)
+            done = run_sensor_jobs(instance, result.run_requests)
+        fields = ("run_requests", "skip_message", "asset_events")
+        return SimpleNamespace(**{name: getattr(result, name) for name in fields}, done=done)
 
     def run_what_is_due(self, sensor, only=None):
         """Execute the runs that a sensor asks for, one after another. Return their items' ids."""
@@ -111,9 +119,10 @@ class Backline:
         return path
 
     def runs(self):
-        """The home's Dagster runs, oldest first."""
+        """The home's Dagster runs, oldest first, without those that do a sensor's work."""
         with open_instance(open_home()) as instance:
-            return instance.get_runs(ascending=True)
+            runs = instance.get_runs(ascending=True)
+        return [run for run in runs if not {FOUND_TAG, AUTOMATION_TAG} & run.tags.keys()]
 
     def steps(self, run):
         with open_instance(open_home()) as instance:
@@ -154,11 +163,25 @@ class Process(subprocess.Popen):
                 self.kill()
 
 
+def run_sensor_jobs(instance, requests):
+    """Execute the requested runs that are for no item. Return what they say they did."""
+    from backline.definitions import defs
+
+    done = []
+    for request in requests:
+        if FOUND_TAG in request.tags:
+            job, run_id = defs.resolve_job_def(request.job_name), str(uuid.uuid4())
+            assert run_here(instance, job, run_id, None, request.tags)
+            (output,) = instance.all_logs(run_id, dg.DagsterEventType.STEP_OUTPUT)
+            done.append(output.dagster_event.step_output_data.metadata["done"].value)
+    return "\n".join(done)
+
+
 def launch_in_dagster(home, item_id, tags):
     """Materialize all of an item's assets, as the button or a backfill does."""
     from backline.definitions import defs
 
-    name = next(k for k in registry.kinds() if item_id.startswith(f"{k.name}-")).runs.partitions
+    name = next(k for k in registry.kinds() if item_id.startswith(f"{k.name}-")).partitions
     specs = defs.resolve_all_asset_specs()
     keys = {spec.key for spec in specs if getattr(spec.partitions_def, "name", None) == name}
     job = defs.resolve_implicit_global_asset_job_def().get_subset(asset_selection=keys)

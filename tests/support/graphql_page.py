@@ -43,6 +43,12 @@ class Api(DagsterGraphQLClient):
         run = eventually(newest, 180, every=0.5)
         return run | {"tags": _tags(run)}
 
+    def state(self, asset, item_id):
+        """The metadata of the partition's newest observation, by label."""
+        found = self.ask("State", asset=asset, id=item_id).get("assetObservations", ())
+        entries = found[0]["metadataEntries"] if found else ()
+        return {each.pop("label"): next(iter(each.values()), None) for each in entries}
+
 
 def _tags(run):
     return {tag["key"]: tag["value"] for tag in run["tags"]}

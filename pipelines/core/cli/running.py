@@ -16,6 +16,7 @@ from pipelines.core.kind import Item, find
 from pipelines.core.views import Status
 from resources.errors import Refused
 from resources.home import Home, open_home
+from resources.runtime.run_server import request_dispatch
 from resources.system.interrupts import catching_interrupts
 from resources.text import printable
 
@@ -92,7 +93,9 @@ def _run(
     opens: bool = False,
     extra: printing.ExtraFields | None = None,
 ) -> NoReturn:
-    if items and not detach:
+    if detach:
+        request_dispatch(home)
+    elif items:
         with _ProgressDisplay(home) as display:
             Foreground(application(), home, items, interrupted).run_until_done(display.show)
     statuses = printing.items(home, items, as_json=as_json, extra=extra)

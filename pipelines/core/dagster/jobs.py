@@ -1,22 +1,25 @@
 """Commands as Dagster jobs with flat config, for the Launchpad and GraphQL.
 
-They only record the request. The dispatch sensor then runs whatever has become due.
+They record the request, and queue a run for the work that it has made due.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 import dagster as dg
 
 from pipelines.core import commands
-from pipelines.core.dagster import run_tags
-from pipelines.core.dagster.resources import HomeResource
+from pipelines.core.dagster import metadata, run_tags
+from pipelines.core.dagster.dispatching import dispatch_now
+from pipelines.core.errors import skipping_errors
 from pipelines.core.kind import Item, Kind, RetryRequest, find
 from pipelines.core.request import Input, Request, field
-from pipelines.core.scheduling import STATE_TAG
 from resources.errors import BacklineError, Refused
 from resources.home import Home
 from resources.limits import budgets
+from resources.runtime.run_server import request_dispatch
+from resources.runtime.tags import ID_TAG, SLOTS_TAG, STATE_TAG, WORKING_RUN_TAG
 
 R = TypeVar("R", bound=Request)
 
@@ -48,20 +51,19 @@ def command_job(
         description=description,
         config_schema=schema,
         out=dg.Out(dg.Nothing),
-        required_resource_keys={"home"},
+        required_resource_keys={"home", "model"},
     )
-    def command(context: dg.OpExecutionContext) -> None:
-        resource: HomeResource = context.resources.home
+    def command(context: dg.OpExecutionContext) -> dg.Output[None]:
+        home: Home = context.resources.home.get()
+        home = replace(home, settings=context.resources.model.apply(home.settings))
         try:
-            home = resource.get()
             given = {key: value for key, value in context.op_config.items() if value != ""}
             item = do(home, request.parse(given, home.settings.start_folder))
         except BacklineError as error:
             raise dg.Failure(str(error)) from None
-        if item is not None:
-            tags = run_tags.of_item(home, item)
-            run_tags.put(context.instance, context.run_id, tags)
-            context.log.info(f"{item.id} is {tags[STATE_TAG]}.")
+        if item is None:
+            request_dispatch(home)
+        return dg.Output(None, metadata=_start_work(context, home, item) if item else None)
 
     flat = dg.ConfigMapping(lambda config: {"ops": {command.name: {"config": config}}}, schema)
 
@@ -70,6 +72,22 @@ def command_job(
         command()
 
     return job
+
+
+def _start_work(context: dg.OpExecutionContext, home: Home, item: Item) -> dict[str, Any]:
+    """Queue the item's run, and return the links from the command's run to both."""
+    instance, tags = context.instance, run_tags.of_item(home, item)
+    context.log.info(f"{item.id} is {tags[STATE_TAG]}.")
+    links: dict[str, Any] = {"item": item.id, "console": metadata.console_link(home, item)}
+    if context.run.job_code_origin:  # Otherwise no daemon started it, and none may be there.
+        with skipping_errors(item.id):
+            dispatch_now(home, instance, [item.kind], context.repository_def.get_job)
+    at_work = dg.RunsFilter(tags={ID_TAG: item.id, SLOTS_TAG: item.kind.name})
+    for run in instance.get_runs(at_work, limit=1):
+        tags[WORKING_RUN_TAG] = run.run_id
+        links["working run"] = dg.MetadataValue.dagster_run(run.run_id)
+    run_tags.put(instance, context.run_id, tags)
+    return links
 
 
 def _config_field(job_name: str, spec: Input) -> dg.Field:
@@ -85,13 +103,17 @@ def _config_field(job_name: str, spec: Input) -> dg.Field:
     return dg.Field(shape if spec.required else dg.Noneable(shape), description=description)
 
 
+def item_named(home: Home, kinds: Sequence[Kind], request: ItemRequest) -> Item:
+    try:
+        with home.store.read() as tx:
+            return find(tx, kinds, request.id)
+    except Refused as refusal:
+        raise Refused(f"id: {refusal}") from None
+
+
 def item_jobs(kinds: Sequence[Kind]) -> list[dg.JobDefinition]:
     def named(home: Home, request: ItemRequest) -> Item:
-        try:
-            with home.store.read() as tx:
-                return find(tx, kinds, request.id)
-        except Refused as refusal:
-            raise Refused(f"id: {refusal}") from None
+        return item_named(home, kinds, request)
 
     def retry(home: Home, request: ItemRequest) -> Item:
         commands.retry(home, item := named(home, request), RetryRequest())

@@ -1,6 +1,7 @@
 """Reporting a step's outcome to Dagster, and releasing the lease after a run's last step."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import dagster as dg
@@ -19,8 +20,18 @@ _UNCOUNTED = 10**6
 
 
 def partitions_of(kind: Kind) -> dg.DynamicPartitionsDefinition:
-    assert kind.runs
-    return dg.DynamicPartitionsDefinition(name=kind.runs.partitions)
+    return dg.DynamicPartitionsDefinition(name=kind.partitions)
+
+
+def item_checks(kind: Kind, asset: str, checks: Mapping[str, str]) -> list[dg.AssetCheckSpec]:
+    """Declare an asset's checks by name and description. Each item gets its own results."""
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+        return [
+            dg.AssetCheckSpec(
+                name, asset=asset, description=description, partitions_def=partitions_of(kind)
+            )
+            for name, description in checks.items()
+        ]
 
 
 def item_job(

@@ -3,28 +3,35 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, Self, TypeVar, cast
+from dataclasses import replace
+from typing import Self, TypeVar, cast
 
 import dagster as dg
-from pydantic import PrivateAttr
+from pydantic import Field, PrivateAttr
 
 from pipelines.core.dagster import run_tags
 from pipelines.core.kind import Item, Source, find
 from pipelines.core.run_lease import RunLease
-from pipelines.core.scheduling import DISPATCH_TAG
 from resources.home import Home, foreign_instance_message, open_home
 from resources.logs.run_log import run_log
 from resources.runtime.control import control_of
-from resources.runtime.instance import BACKFILL_TAG
+from resources.runtime.run_server import request_dispatch
+from resources.runtime.settings_resource import SettingsResource
+from resources.runtime.tags import BACKFILL_TAG, DISPATCH_TAG
 
 Work = TypeVar("Work")
 
 
-class HomeResource(dg.ConfigurableResource[Any]):
-    """The home, with its settings and its store, and this run's log file and lease.
+class HomeResource(SettingsResource):
+    """The home, with its settings and its store, and this run's log file and lease."""
 
-    It has no config, so that no secret can reach a run's config.
-    """
+    max_attempts: int | None = Field(None, description="Tries of a step. BACKLINE_MAX_ATTEMPTS.")
+    retry_seconds: float | None = Field(
+        None, description="The first pause between two tries. BACKLINE_RETRY_SECONDS."
+    )
+    lease_seconds: float | None = Field(
+        None, description="How long a silent run keeps its item. BACKLINE_LEASE_SECONDS."
+    )
 
     _home: Home = PrivateAttr()
     _closing: ExitStack = PrivateAttr()
@@ -35,11 +42,16 @@ class HomeResource(dg.ConfigurableResource[Any]):
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
         if context.instance and (why := foreign_instance_message(context.instance.root_directory)):
             raise dg.Failure(why)
-        self._home, self._lock, self._work = open_home(), threading.Lock(), []
+        home = open_home()
+        self._home = replace(home, settings=self.apply(home.settings))
+        self._lock, self._work = threading.Lock(), []
         with ExitStack() as self._closing:
             if context.instance and context.run:
                 self._closing.enter_context(run_log(self._home, context.instance, context.run))
             yield self
+        # Its item may need another run. A foreground command starts its own.
+        if self._work and context.run and context.run.job_code_origin:
+            request_dispatch(home)
 
     def get(self) -> Home:
         return self._home

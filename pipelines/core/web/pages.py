@@ -21,6 +21,7 @@ from pipelines.core.views import Status
 from resources import clock
 from resources.errors import Refused
 from resources.home import Home
+from resources.runtime.run_server import request_dispatch
 
 _HEADERS = {
     # Nothing inline and nothing from elsewhere, so that even unescaped text could do nothing.
@@ -76,9 +77,15 @@ class Form:
 def action(path: str, do: Callable[[Request, Form], str]) -> Route:
     """A form's route. `do` runs on a thread, and returns the address to go to next."""
 
+    def do_and_dispatch(request: Request, form: Form) -> str:
+        address = do(request, form)
+        request_dispatch(home_of(request))
+        return address
+
     async def endpoint(request: Request) -> Response:
         async with request.form(max_part_size=6 * 2**20) as data:
-            return RedirectResponse(await run_in_threadpool(do, request, Form(data)), 303)
+            address = await run_in_threadpool(do_and_dispatch, request, Form(data))
+            return RedirectResponse(address, 303)
 
     return Route(path, endpoint, methods=["POST"])
 

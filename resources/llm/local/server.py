@@ -1,4 +1,4 @@
-"""A local model's client, and its server, which runs from the first call until we exit."""
+"""A local model's server, which runs from the first call until we exit."""
 
 import atexit
 import re
@@ -12,26 +12,20 @@ from contextlib import suppress
 from typing import IO
 
 from resources.errors import ErrorKind, Refused
-from resources.llm.client import Endpoint, ModelClient
-from resources.llm.dialect import Dialect
 from resources.llm.errors import CallAborted, ModelError
 from resources.llm.local.names import ServerStatus, full_name
-from resources.llm.messages import Call, Reply
-from resources.settings import Settings
 from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from resources.text import excerpt
 
-_POLL_SECONDS = 0.1
+POLL_SECONDS = 0.1
 _LLAMA_ERROR = re.compile(r"^[\d.]+ E (.+)", re.MULTILINE)
-# A CPU can need minutes to read a song before it writes the first word.
-CALL_SECONDS = 900.0
 
 
 class LocalServer:
     """A thread-safe handle on the server. After a failure, every caller gets the same error."""
 
-    def __init__(self, model: str) -> None:
-        self.key = secrets.token_urlsafe(32)
+    def __init__(self, model: str, key: str | None = None) -> None:
+        self.key = key or secrets.token_urlsafe(32)
         self._model = model
         self._thread = threading.Thread(target=self._run, name="local-model", daemon=True)
         self._starting = threading.Lock()
@@ -39,12 +33,16 @@ class LocalServer:
         self._url = ""
         self._failure: tuple[str, str] | None = None
 
+    @property
+    def has_failed(self) -> bool:
+        return self._failure is not None
+
     def url(self, stopping: Callable[[], bool]) -> str:
         """Wait until the server is ready. Raise `ModelError`, or `CallAborted` on a stop."""
         with self._starting:
             if self._thread.ident is None:
                 self._thread.start()
-        while not self._ready_or_failed.wait(_POLL_SECONDS):
+        while not self._ready_or_failed.wait(POLL_SECONDS):
             if stopping():
                 raise CallAborted
         if self._failure:
@@ -110,23 +108,3 @@ def _cause_in(log: IO[bytes]) -> str:
     text = log.read().decode(errors="replace").strip()
     first = _LLAMA_ERROR.search(text)
     return first[1] if first else text.rpartition("\n")[2]
-
-
-class LocalClient(ModelClient):
-    """A client that starts its server on the first call, so unused models are never loaded."""
-
-    def __init__(self, model: str, settings: Settings) -> None:
-        self._model = model
-        self._server = LocalServer(model)
-        # The server has one slot. A second call would use up its deadline in the queue.
-        overrides: dict[str, float] = {"concurrency": 1}
-        if "call_seconds" not in settings.model_fields_set:
-            overrides["call_seconds"] = CALL_SECONDS
-        endpoint = Endpoint("http://127.0.0.1", self._server.key, Dialect(bounded=True))
-        super().__init__(endpoint, settings.model_copy(update=overrides))
-        self.account = "local"
-
-    def send(self, call: Call, stopping: Callable[[], bool]) -> Reply:
-        self._openai.base_url = self._server.url(stopping)
-        call.model = self._model  # The fallback model is a provider's, and is not served here.
-        return super().send(call, stopping)

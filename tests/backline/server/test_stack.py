@@ -6,6 +6,7 @@ import sqlite3
 from collections import Counter
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import httpx2
 import psutil
@@ -14,7 +15,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from resources.runtime.dead_runs import WORKER_TAG
-from resources.runtime.instance import SLOTS_TAG
+from resources.runtime.tags import SLOTS_TAG
 from resources.system.processes import ProcessId
 from tests.support.driver import eventually, lines_in, moves, verses
 from tests.support.fakes.model_server import KEY, error
@@ -74,7 +75,7 @@ def test_one_stack_serves_every_way_in_and_stops_whole(backline, model, home):
         """{ repositoriesOrError { ... on RepositoryConnection { nodes {
         sensors { sensorState { status } } schedules { scheduleState { status } } } } } }"""
     )
-    assert (str(states).count("RUNNING"), "STOPPED" in str(states)) == (9, False)
+    assert (str(states).count("RUNNING"), "STOPPED" in str(states)) == (11, False)
 
     children = psutil.Process(stack.pid).children(recursive=True)
     connections = [c for each in (psutil.Process(stack.pid), *children) for c in _connections(each)]
@@ -133,13 +134,25 @@ def _every_way_in_gets_its_song_done_once(backline, model, home, api, failed):
     assert "path: " in api.command("Submit", path="launched.lrc")
 
     backline.write(["A line from the launchpad"], "launched.lrc")
-    song_id = api.command("Submit", path="launched.lrc", **{"from": "en"})["backline/id"]
+    submitted = api.command("Submit", path="launched.lrc", **{"from": "en"})
+    song_id = submitted["backline/id"]
 
     run = api.follow(song_id, "succeeded")
+    assert run["tags"]["backline/title"] == "launched"
+    assert submitted.get("backline/working_run", run["runId"]) == run["runId"]
+    sheet = eventually(lambda: api.state("song_analysis", song_id).get("file: html"), every=0.5)
+    assert "A line from the launchpad" in Path(sheet).read_text()
     assert (run["jobName"], run["tags"][SLOTS_TAG]) == ("analyse_song", "song")
     eventually(lambda: len(backline.json("list", "--state", "succeeded").items) == 4, 180)
     sources = [f"A line from the {place}" for place in ("inbox", "queue", "launchpad")]
     assert Counter(model.asked) == Counter([*sources, "A fault", *[None] * 4])
+    assert sum(run.tags.get(SLOTS_TAG) == "song" for run in backline.runs()) == 5
+    ticks = api._execute(
+        """{ sensorOrError(sensorSelector: {repositoryLocationName: "backline",
+        repositoryName: "__repository__", sensorName: "inbox"}) { ... on Sensor {
+        sensorState { ticks(statuses: [SUCCESS]) { runs { jobName } } } } } }"""
+    )
+    assert "read_inbox" in str(ticks)
 
 
 def _a_deadly_song_stops_and_can_be_retried_terminated_and_canceled(backline, model, api):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from resources.runtime.instance import BACKFILL_TAG
+from resources.runtime.tags import BACKFILL_TAG
 from tests.support.driver import launch_in_dagster, moves, path_of
 from tests.support.fakes.claude_stub import claude_stub
 from tests.support.fakes.model_server import completion

@@ -104,7 +104,7 @@ def test_a_run_that_was_queued_before_the_drain_costs_its_item_nothing(backline,
     (queued,) = backline.tick("dispatch").run_requests
     job = defs.resolve_job_def(queued.job_name)
     with open_instance(home) as instance:
-        instance.add_dynamic_partitions(SONGS.runs.partitions, [queued.partition_key])
+        instance.add_dynamic_partitions(SONGS.partitions, [queued.partition_key])
         draining.begin(home, 600)
         if fate == "starts":
             assert run_here(instance, job, str(uuid.uuid4()), queued.partition_key, queued.tags)

@@ -16,12 +16,17 @@ from backline.definitions import defs
 from backline.registry import open_instance
 from resources.home import open_home
 from resources.runtime.celery_launcher import Broker
-from resources.runtime.dead_runs import WORKER_TAG, close_dead_runs
-from resources.runtime.instance import SLOTS_TAG
+from resources.runtime.dead_runs import WORKER_TAG, close_dead_run, find_dead_runs
+from resources.runtime.tags import SLOTS_TAG
 from resources.settings import load_settings
 from resources.system.processes import ProcessId
 from tests.support.postgres import postgres
 from tests.support.redis_server import redis_server
+
+
+def close_dead_runs(instance):
+    for run_id, why in find_dead_runs(instance, lambda _run_id: None, start_seconds=45).items():
+        close_dead_run(instance, run_id, why)
 
 
 def test_long_work_has_a_queue_and_commands_and_upkeep_have_none(instance):
@@ -69,7 +74,7 @@ def test_a_run_may_wait_for_a_worker_but_not_stay_lost(instance, monkeypatch):
 
     now = time.time
     monkeypatch.setattr(time, "time", lambda: now() + 3600)
-    close_dead_runs(instance, lambda _run_id: None, start_seconds=45)
+    close_dead_runs(instance)
     assert {each: instance.get_run_by_id(each).status.value for each in runs} == {
         lost: "FAILURE",
         silent: "FAILURE",
@@ -84,5 +89,5 @@ def test_no_run_fails_while_redis_is_away(instance, monkeypatch):
         client.shutdown(nosave=True)
     run_id, now = launch(instance), time.time
     monkeypatch.setattr(time, "time", lambda: now() + 3600)
-    close_dead_runs(instance, lambda _run_id: None, start_seconds=45)
+    close_dead_runs(instance)
     assert instance.get_run_by_id(run_id).status is dg.DagsterRunStatus.STARTING

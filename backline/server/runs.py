@@ -1,0 +1,39 @@
+"""The child of `backline up` that loads the code once, and starts every run from it."""
+
+import sys
+import threading
+from importlib import import_module
+from pathlib import Path
+
+from resources.runtime import run_server
+
+# What runs import only when they need it.
+_PRELOADED = ("resources.llm.client", "openai.resources.chat")
+
+
+def main(instance_folder: str) -> None:
+    # First, so that requests wait in the pipe during the imports.
+    if (pipe := run_server.open_pipe(Path(instance_folder))) is None:
+        threading.Event().wait()  # The code server starts the runs, and `up` must not restart this.
+        return
+
+    import dagster as dg
+
+    from backline import registry
+    from pipelines.core.dagster.dispatching import dispatch_now
+    from resources.home import open_home
+    from resources.runtime import execute_run
+
+    repository, kinds = execute_run.load_definitions(), registry.kinds()
+    for module in _PRELOADED:
+        import_module(module)
+
+    def dispatch() -> None:
+        with dg.DagsterInstance.get() as instance:
+            dispatch_now(open_home(), instance, kinds, repository.get_job)
+
+    run_server.serve(pipe, execute_run.execute, dispatch)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

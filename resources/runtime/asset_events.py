@@ -1,0 +1,81 @@
+"""Queries and changes of Dagster's asset events for which it has no public call."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import cast
+
+import dagster as dg
+import sqlalchemy as sa
+from dagster._core.storage.event_log.schema import AssetEventTagsTable, SqlEventLogStorageTable
+from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
+
+_events = SqlEventLogStorageTable.c
+_MATERIALIZED = dg.DagsterEventType.ASSET_MATERIALIZATION.value
+_FAILED = dg.DagsterEventType.ASSET_FAILED_TO_MATERIALIZE.value
+_PLANNED = dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED.value
+
+
+def newest_id(instance: dg.DagsterInstance) -> int:
+    with _connect(instance) as connection:
+        return connection.scalar(sa.select(sa.func.max(_events.id))) or 0
+
+
+def partitions_changed_by_runs(instance: dg.DagsterInstance, after: int, until: int) -> set[str]:
+    """Return the partitions that a run has materialized or failed, between two event ids."""
+    changed = sa.select(_events.partition).where(
+        _events.dagster_event_type.in_([_MATERIALIZED, _FAILED]),
+        _events.id.between(after + 1, until),
+        _events.partition.is_not(None),
+        _events.run_id != "",
+    )
+    with _connect(instance) as connection:
+        return set(connection.scalars(changed.distinct()))
+
+
+def is_materialized(instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str) -> bool:
+    """Return True if the partition has a materialization, and no run has planned one since."""
+    newest = (
+        sa.select(_events.dagster_event_type)
+        .filter_by(asset_key=asset.to_string(), partition=partition)
+        .where(_events.dagster_event_type.in_([_MATERIALIZED, _PLANNED]))
+        .order_by(_events.id.desc())
+    )
+    with _connect(instance) as connection:
+        return bool(connection.scalar(newest.limit(1)) == _MATERIALIZED)
+
+
+def wipe_partition(
+    instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str, until: int
+) -> None:
+    """Take a partition's materializations up to an event id off its asset. Runs keep them."""
+    made = sa.select(_events.id).filter_by(
+        asset_key=asset.to_string(), partition=partition, dagster_event_type=_MATERIALIZED
+    )
+    with _connect(instance) as connection:
+        if not (ids := connection.scalars(made.where(_events.id <= until)).all()):
+            return
+        _delete_tags(connection, ids)
+        detach = SqlEventLogStorageTable.update().where(_events.id.in_(ids))
+        connection.execute(detach.values(asset_key=None, partition=None))
+    instance.event_log_storage.wipe_asset_cached_status(asset)
+
+
+def replace_materialization(instance: dg.DagsterInstance, event: dg.AssetMaterialization) -> None:
+    """Report a materialization that has no run, and delete the earlier ones that had none."""
+    earlier = sa.select(_events.id).filter_by(asset_key=event.asset_key.to_string(), run_id="")
+    with _connect(instance) as connection:
+        ids = connection.scalars(earlier).all()
+    instance.report_runless_asset_event(event)
+    with _connect(instance) as connection:
+        _delete_tags(connection, ids)
+        connection.execute(SqlEventLogStorageTable.delete().where(_events.id.in_(ids)))
+
+
+def _delete_tags(connection: sa.Connection, ids: Collection[int]) -> None:
+    connection.execute(AssetEventTagsTable.delete().where(AssetEventTagsTable.c.event_id.in_(ids)))
+
+
+@contextmanager
+def _connect(instance: dg.DagsterInstance) -> Iterator[sa.Connection]:
+    with cast(SqlEventLogStorage, instance.event_log_storage).index_connection() as connection:
+        yield connection
