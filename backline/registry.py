@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
     from pipelines.core.kind import Kind
     from resources.home import Home
+    from resources.runtime.instance_config import RunLimit
     from resources.store.machines import Machine
 
 PACKAGES = [
@@ -44,15 +45,18 @@ def item_states() -> list[str]:
     return sorted({state for kind in kinds() for state in (*kind.active, *kind.exit_codes)})
 
 
+def run_limits(home: "Home") -> list["RunLimit"]:
+    from resources.runtime.instance_config import RunLimit
+
+    return [
+        RunLimit(kind.name, runs.slots_in(home), runs.queue, isinstance(runs.slots, int))
+        for kind in kinds()
+        if (runs := kind.runs)
+    ]
+
+
 def open_instance(home: "Home") -> "dg.DagsterInstance":
     """Open the home's Dagster instance, with every kind's limit on runs and its queue."""
     from resources.runtime import instance
 
-    limits = [
-        instance.RunLimit(
-            kind.name, runs.slots_in(home), runs.queue, per_machine=isinstance(runs.slots, int)
-        )
-        for kind in kinds()
-        if (runs := kind.runs)
-    ]
-    return instance.open_instance(home, limits)
+    return instance.open_instance(home, run_limits(home))

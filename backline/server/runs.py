@@ -1,5 +1,6 @@
 """The child of `backline up` that loads the code once, and starts every run from it."""
 
+import gc
 import sys
 import threading
 from importlib import import_module
@@ -7,11 +8,12 @@ from pathlib import Path
 
 from resources.runtime import run_server
 
-# What runs import only when they need it.
-_PRELOADED = ("resources.llm.client", "openai.resources.chat")
+# What Dagster and the model's client import only in a run. None of them starts a thread.
+_PRELOADED = ("upath", "resources.llm.client", "openai.resources.chat", "httpcore2")
 
 
 def main(instance_folder: str) -> None:
+    gc.set_threshold(100_000, 20, 20)  # As the command does.
     # First, so that requests wait in the pipe during the imports.
     if (pipe := run_server.open_pipe(Path(instance_folder))) is None:
         threading.Event().wait()  # The code server starts the runs, and `up` must not restart this.
@@ -25,7 +27,8 @@ def main(instance_folder: str) -> None:
     from resources.runtime import execute_run
 
     repository, kinds = execute_run.load_definitions(), registry.kinds()
-    for module in _PRELOADED:
+    of_kinds = [module for kind in kinds if kind.runs for module in kind.runs.preload]
+    for module in (*_PRELOADED, *of_kinds):
         import_module(module)
 
     def dispatch() -> None:

@@ -24,9 +24,11 @@ from resources.errors import BacklineError, Refused
 from resources.home import Home, Urls
 from resources.llm.local.sharing import share_servers
 from resources.runtime import DAEMON_MODULE, DEFINITIONS_MODULE, LOCATION, RELEASE_FOLDER
+from resources.runtime.instance_config import write_config
 from resources.system.disk import MEGABYTE
 from resources.system.files import write_or_explain
 from resources.system.managed_process import ManagedProcess
+from resources.text import excerpt
 
 _START_SECONDS = 180
 # Long enough for a worker to save the replies that are nearly here and free its item.
@@ -71,6 +73,7 @@ class _Stack:
         self._commands: dict[str, Sequence[str]] = {}
         self._children: dict[str, ManagedProcess] = {}
         self._local_models = share_servers()
+        self._last_lines: dict[str, str] = {}
         self._restarts: list[float] = []
         self._log_path = home.dagster / "services.log"
         self._log = RotatingFileHandler(
@@ -79,7 +82,7 @@ class _Stack:
 
     def start(self, port: int) -> None:
         home, code_port = self._home, free_port()
-        registry.open_instance(home).dispose()
+        write_config(home, registry.run_limits(home))  # This process never loads Dagster.
         for inbox in (kind.inbox for kind in registry.kinds() if kind.inbox):
             (home.inbox / inbox.name).mkdir(parents=True, exist_ok=True)
         notify(home, registry.kinds(), seconds=0)
@@ -141,8 +144,8 @@ class _Stack:
 
     def _copy_output(self, name: str, child: ManagedProcess) -> None:
         for line in child.process.stdout or ():
-            text = f"{name}: {line.decode(errors='replace').rstrip()}"
-            self._log.handle(logging.makeLogRecord({"msg": text}))
+            text = self._last_lines[name] = line.decode(errors="replace").rstrip()
+            self._log.handle(logging.makeLogRecord({"msg": f"{name}: {text}"}))
 
     def _wait_for(self, name: str, port: int) -> None:
         deadline = time.monotonic() + _START_SECONDS
@@ -150,7 +153,8 @@ class _Stack:
             with suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=1):
                 return
             if self._children[name].process.poll() is not None or time.monotonic() > deadline:
-                raise BacklineError(f"The {name} did not start. See {self._log_path}.")
+                said = excerpt(self._last_lines.get(name, ""))
+                raise BacklineError(f"The {name} did not start. See {self._log_path}. {said}")
 
 
 @contextmanager

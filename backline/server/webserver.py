@@ -4,12 +4,15 @@ import sys
 
 import uvicorn
 
+from backline import registry
 from backline.server.middleware import guarded
+from resources.home import open_home
 from resources.runtime.webserver import dagster_app
 
 
 def main(host: str, port: str, workspace_file: str) -> None:
-    # The imports above overlap the code server's. This input closes when that server is ready.
+    registry.open_instance(open_home()).dispose()  # Makes its tables, before any other child can.
+    # The work above overlaps the code server's start. This input closes when it is ready.
     sys.stdin.read()
     with dagster_app(workspace_file) as app:
         # Dagster runs a mutation from a GET as well.

@@ -91,6 +91,8 @@ class Runs:
     next_job: sa.ColumnElement[str] | None = None
     # True if a failed run is followed by another without a person asking.
     continue_after_failure: bool = False
+    # Modules that every run imports late. `up` imports them once, for all runs.
+    preload: Sequence[str] = ()
 
     def slots_in(self, home: Home) -> int:
         return self.slots if isinstance(self.slots, int) else getattr(home.settings, self.slots)

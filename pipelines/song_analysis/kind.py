@@ -64,7 +64,7 @@ SONGS = Kind(
         progress=_progress,
         step_times=_step_times,
     ),
-    runs=Runs(job="analyse_song", slots=4),
+    runs=Runs(job="analyse_song", slots=4, preload=["pipelines.song_analysis.exports.sheet"]),
     inbox=Inbox("songs", _submit_file),
     list_columns={
         "Language": SONG.table.c.lyrics["language"].as_string(),

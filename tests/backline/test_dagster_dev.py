@@ -30,6 +30,8 @@ def test_another_instance_does_nothing_in_the_home_and_says_why(backline, model,
     (tmp_path / "mine").mkdir()
     with dg.DagsterInstance.local_temp(str(tmp_path / "mine")) as instance:
         for sensor in defs.sensors:
+            if isinstance(sensor, dg.AutomationConditionSensorDefinition):
+                continue  # It only follows materializations, and this instance can make none.
             tick = sensor.evaluate_tick(dg.build_sensor_context(instance, definitions=defs))
             assert not tick.run_requests
             assert "does not belong to the home" in tick.skip_message

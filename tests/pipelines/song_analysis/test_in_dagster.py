@@ -105,7 +105,7 @@ def test_re_executing_a_killed_run_ends_and_leaves_the_rest_to_dispatch(backline
     assert Counter(model.asked) == Counter([*lines, None])
 
 
-def test_a_partial_song_is_materialized_with_its_failed_line_red(backline, model, instance):
+def test_a_partial_song_is_observed_but_not_materialized(backline, model, instance):
     lines = verses(2)
     model.script = lambda request: error(400) if request.line == lines[1] else None
 
@@ -113,10 +113,12 @@ def test_a_partial_song_is_materialized_with_its_failed_line_red(backline, model
 
     steps = steps_of(instance, song["run_ids"][0])
     assert [step for step, status in steps.items() if status != "SUCCESS"] == [
-        "line_analysis_generate[2]"
+        "line_analysis_generate[2]",
+        "song_analysis_validate",
     ]
-    made = instance.get_latest_materialization_event(dg.AssetKey("song_analysis"))
-    assert made.asset_materialization.metadata["state"].value == "partial"
+    assert instance.get_latest_materialization_event(dg.AssetKey("song_analysis")) is None
+    (seen,) = instance.fetch_observations(dg.AssetKey("song_analysis"), 5).records
+    assert seen.asset_observation.metadata["state"].value == "partial"
     checks = instance.all_logs(song["run_ids"][0], dg.DagsterEventType.ASSET_CHECK_EVALUATION)
     results = (check.dagster_event.event_specific_data for check in checks)
     assert [each.check_name for each in results if not each.passed] == ["lines_analysed"]
