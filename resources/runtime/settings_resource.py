@@ -5,7 +5,7 @@ from functools import cache
 from typing import Annotated, Any, Self, get_args
 
 import dagster as dg
-from dagster._config.pythonic_config.resource import _curry_config_schema
+from dagster._config.pythonic_config.conversion_utils import _curry_config_schema
 from pydantic import TypeAdapter, ValidationError
 
 from resources.errors import Refused

@@ -1,6 +1,7 @@
 """`--model local`: its name, its download, and the life of the real server."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from resources.frozen import Frozen
 from resources.llm.errors import ModelError
 from resources.llm.local.names import DEFAULT_SOURCE
 from resources.llm.local.server import LocalServer
+from resources.llm.local.sharing import share_servers
 from resources.llm.messages import Call, Message, Prompt
 from resources.llm.providers import choose_model, client_for, price_of
 from resources.settings import load_settings
@@ -29,6 +31,7 @@ from tests.support.fakes.small_model import small_model
 WORKER = """
 import multiprocessing, sys
 from resources.llm.local.server import LocalServer
+from resources.llm.local.sharing import share_servers
 
 def work(done):
     print(LocalServer(sys.argv[2]).url(lambda: False), flush=True)
@@ -242,3 +245,22 @@ def test_the_server_ends_with_a_multiprocessing_worker(tmp_path, weights, start_
 
     assert parent.returncode == 0
     assert eventually(lambda: has_ended(server))
+
+
+def test_the_runs_of_one_up_share_a_server_and_a_dead_one_is_replaced(weights):
+    def url_in_a_run():
+        code = "import sys; from resources.llm.local.sharing import server_for; "
+        code += "print(server_for(sys.argv[1]).url(lambda: False))"
+        command = [sys.executable, "-c", code, f"local:{weights}"]
+        return subprocess.run(command, env=env, capture_output=True, check=True).stdout
+
+    env, others = os.environ | share_servers(), set(servers_of())
+    first = url_in_a_run()
+    (server,) = set(servers_of()) - others
+    assert url_in_a_run() == first
+
+    server.kill()
+
+    assert eventually(lambda: url_in_a_run() != first)
+    (server,) = set(servers_of()) - others
+    server.kill()
