@@ -31,7 +31,6 @@ from tests.support.fakes.small_model import small_model
 WORKER = """
 import multiprocessing, sys
 from resources.llm.local.server import LocalServer
-from resources.llm.local.sharing import share_servers
 
 def work(done):
     print(LocalServer(sys.argv[2]).url(lambda: False), flush=True)
