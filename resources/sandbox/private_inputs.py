@@ -16,6 +16,11 @@ _MASKED_ANYWHERE = 6
 _SHORTEST_SECRET = 4
 _SHORTEST_PART = 8
 _NEVER_BY_CHANCE = 12
+# Results are read from the masked output, so these must stay, even if one is a made-up password.
+_RUNNER_WORDS = (
+    "unittest pytest tests Tests passed Passed PASSED passing failed Failed FAILED failures "
+    "failing errors Error ERROR skipped SKIPPED pending ignored running result expected total"
+)
 
 
 @dataclass(frozen=True)
@@ -29,21 +34,13 @@ class PrivateInputs:
 
     @cached_property
     def values(self) -> dict[str, str]:
-        """Map each value of a variable, or in an included `.env` file, to its name.
-
-        A value that is part of a committed path, such as the package's name, is left out.
-        """
+        """Map each value of a variable, or in an included `.env` file, to its name."""
         pairs = [*self.variables.items()]
         for entry, source in self.files.items():
             inside = source.rglob("*env*") if source.is_dir() else ()
             dotenvs = [source] if is_dotenv(entry) else [*filter(is_dotenv, inside)]
             pairs += [pair for each in dotenvs for pair in read_dotenv(each).items()]
-        return {
-            value: name
-            for name, value in pairs
-            if value.strip()
-            and (len(value) < _MASKED_ANYWHERE or value not in self.committed_paths)
-        }
+        return {value: name for name, value in pairs if value.strip()}
 
     @cached_property
     def secrets(self) -> dict[str, str]:
@@ -52,18 +49,41 @@ class PrivateInputs:
             value: name
             for value, name in self.values.items()
             if len(value) >= (_MASKED_ANYWHERE if _SECRET_NAME.search(name) else _NEVER_BY_CHANCE)
+            and not self._is_ordinary(value)
             and not self.is_committed(max(value.splitlines(), key=len))
         }
 
     @cached_property
     def mask(self) -> Callable[[str], str]:
         """Replaces each value in a command's output with `[masked NAME]`."""
-        return _masker(self.values)
+        return self._masker(self.values)
 
     @cached_property
     def mask_source(self) -> Callable[[str], str]:
         """Replaces only the secrets, so that source code can still be quoted and edited."""
-        return _masker(self.secrets)
+        return self._masker(self.secrets)
+
+    def _is_ordinary(self, value: str) -> bool:
+        """Whether output has this text anyway, as it has `test` or the package's name."""
+        return value in _RUNNER_WORDS or value in self.committed_paths
+
+    def _masker(self, values: Mapping[str, str]) -> Callable[[str], str]:
+        if not values:
+            return lambda text: text
+        longest_first = sorted(values.items(), key=lambda pair: -len(pair[0]))
+        pattern = re.compile("|".join(f"({self._pattern(*pair)})" for pair in longest_first))
+
+        def replacement(found: re.Match[str]) -> str:
+            return f"[masked {longest_first[(found.lastindex or 1) - 1][1]}]"
+
+        return partial(pattern.sub, replacement)
+
+    def _pattern(self, value: str, name: str) -> str:
+        shortest = _SHORTEST_SECRET if _SECRET_NAME.search(name) else _MASKED_ANYWHERE
+        if len(value) >= shortest and not self._is_ordinary(value):
+            return "|".join(_spellings(value))
+        after_name = (f"(?<={re.escape(name + sign)})" for sign in ("=", '="', "': '", '": "'))
+        return rf"(?:{'|'.join(after_name)}){re.escape(value)}(?!\w)"
 
 
 def is_dotenv(path: Path) -> bool:
@@ -74,25 +94,6 @@ def read_dotenv(file: Path) -> dict[str, str]:
     text = file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""
     found = dotenv_values(stream=io.StringIO(text), interpolate=False)
     return {name: value for name, value in found.items() if value}
-
-
-def _masker(values: Mapping[str, str]) -> Callable[[str], str]:
-    if not values:
-        return lambda text: text
-    longest_first = sorted(values.items(), key=lambda pair: -len(pair[0]))
-    pattern = re.compile("|".join(f"({_pattern(value, name)})" for value, name in longest_first))
-
-    def replacement(found: re.Match[str]) -> str:
-        return f"[masked {longest_first[(found.lastindex or 1) - 1][1]}]"
-
-    return partial(pattern.sub, replacement)
-
-
-def _pattern(value: str, name: str) -> str:
-    if len(value) >= (_SHORTEST_SECRET if _SECRET_NAME.search(name) else _MASKED_ANYWHERE):
-        return "|".join(_spellings(value))
-    after_name = (f"(?<={re.escape(name + between)})" for between in ("=", '="', "': '", '": "'))
-    return rf"(?:{'|'.join(after_name)}){re.escape(value)}(?!\w)"
 
 
 def _spellings(value: str) -> Iterator[str]:

@@ -72,3 +72,11 @@ def test_short_values_and_committed_names_stay_readable():
     masked = inputs.mask("test result: shopfront/a.py MODE=test abcd")
 
     assert masked == "test result: shopfront/a.py MODE=[masked MODE] [masked DB_PASS]"
+
+
+@pytest.mark.parametrize("word", ["test", "pass", "passed", "shopfront"])
+def test_a_password_that_is_an_ordinary_word_leaves_the_results_readable(word):
+    inputs = PrivateInputs(variables={"PASS": word}, committed_paths="shopfront/a.py")
+    result = "shopfront/a.py: test result: ok. 2 passed"
+
+    assert inputs.mask(f"{result} PASS={word}") == f"{result} PASS=[masked PASS]"
