@@ -58,9 +58,7 @@ PROJECTS = {
         flags=("--include", "src/pluggy/_version.py"),
         ignored="_version.py",
     ),
-    "click": Project(
-        sdist("click", "8.2.1"), "uv sync -q", "uv run pytest", flags=("--test", "uv run pytest")
-    ),
+    "click": Project(sdist("click", "8.2.1"), "uv sync -q", "uv run pytest"),
     "tomlkit": Project(
         sdist("tomlkit", "0.13.3"),
         "poetry install -q --only-root && poetry run pip install -q 'pytest<9' pyyaml",
@@ -71,7 +69,6 @@ PROJECTS = {
         "npm install -s --ignore-scripts --legacy-peer-deps",
         "npm run tests-only",
         _NODE,
-        ("--test", "npm run tests-only"),
     ),
     "date-utils": Project(
         npm("@wojtekmaj/date-utils@1.5.1"),

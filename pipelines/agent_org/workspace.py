@@ -52,7 +52,7 @@ class TaskWorkspace(Environment):
             found = check.problem(run) or check.wrong_copy_problem(run)
             return found if found and found.reason not in allowed else None
 
-        for command, judge in ((self.spec.test, problem), (self.spec.lint, check.start_problem)):
+        for command, judge in ((self.spec.test, problem), (self.spec.lint, check.lint_problem)):
             if not command:
                 continue
             run = self._cached(command, base) or self.test(command, base)
@@ -68,9 +68,12 @@ class TaskWorkspace(Environment):
         The set-up has the network, so the task blocks until a person has accepted the change.
         """
         edits = manifests.changed_manifests(self.repo.changes(task.base_commit, commit))
-        if not any(
-            map(manifests.changes_dependencies, self._since(self._installed_commit(task), edits))
-        ):
+        if not any(map(manifests.changes_dependencies, edits)):
+            if task.request.decisions.installed_commit:  # Or an undeclared package would pass.
+                self._install(task, task.base_commit)
+            return None
+        installed = self.repo.changes(self._installed_commit(task), commit)
+        if not any(map(manifests.changes_dependencies, manifests.changed_manifests(installed))):
             return None
         accepted = task.request.decisions.accepted_commit
         if accepted is None or self._since(accepted, edits):
@@ -84,14 +87,17 @@ class TaskWorkspace(Environment):
                 else "If you accept that, install them yourself, then `backline resume {id}`.",
             )
         files = {edit.path: edit.after or b"" for edit in edits}
-        installed = self.repo.commit_files(task.base_commit, files, "Change the dependencies")
         try:
-            self._set_up_at(installed)
+            self._install(task, self.repo.commit_files(task.base_commit, files, "Dependencies"))
         except NeedsPerson as error:
             return str(error)
-        with self._lease.fenced() as tx:
-            lifecycle.decide(tx, task.id, installed_commit=installed)
         return None
+
+    def _install(self, task: Task, commit: str) -> None:
+        self._set_up_at(commit)
+        with self._lease.fenced() as tx:
+            changed = None if commit == task.base_commit else commit
+            lifecycle.decide(tx, task.id, installed_commit=changed)
 
     def _since(self, commit: str, edits: list[FileEdit]) -> list[FileEdit]:
         """Return what these files would change in `commit`."""

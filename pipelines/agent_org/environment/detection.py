@@ -65,7 +65,9 @@ class Detector:
     def _candidates(self, project: Project) -> Iterator[tuple[str, tuple[str, ...]]]:
         """Yield each language's command, with the endings of its files."""
         script = self._package("scripts", "test")
-        if script and "no test specified" not in script:
+        if self._package("scripts", "tests-only"):  # Then `test` also audits, with the network.
+            yield f"{self._node_manager} run tests-only", _SCRIPTS
+        elif script and "no test specified" not in script:
             yield f"{self._node_manager} test", _SCRIPTS
         if "Cargo.toml" in self._files:
             workspace = " --workspace" * ("[workspace]" in self._text("Cargo.toml"))

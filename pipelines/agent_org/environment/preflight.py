@@ -11,7 +11,7 @@ from pipelines.agent_org.agents.protocol import NeedsPerson
 from pipelines.agent_org.environment import spec as specs
 from pipelines.agent_org.environment.detection import Detector
 from pipelines.agent_org.environment.prepared import Environment
-from pipelines.agent_org.evidence.assessment import check_problem
+from pipelines.agent_org.evidence.assessment import assess_suite, check_problem
 from pipelines.agent_org.evidence.paths import is_test_path
 from pipelines.agent_org.evidence.runs import Counts, Outcome, TestRun
 from pipelines.agent_org.request import TaskRequest
@@ -66,13 +66,15 @@ def check(home: Home, request: TaskRequest) -> CheckResult:
         run = environment.test(spec.test, commit) if spec.test else None
         if run and (problem := preflight.problem(run) or preflight.wrong_copy_problem(run)):
             raise problem
-        if spec.lint and (problem := preflight.start_problem(environment.test(spec.lint, commit))):
+        if spec.lint and (problem := preflight.lint_problem(environment.test(spec.lint, commit))):
             raise problem
         usable, message = bool(run or not preflight.has_tests), preflight.summary(run)
     except WorkError as error:
         usable, message = False, str(error)
     finally:
         environment.clean_up()
+    if repo.has_uncommitted_work():
+        message += "\nThis checked your last commit, without your uncommitted work."
     counts = (run and run.counts) or Counts()
     return CheckResult(usable=usable, test=spec.test, counts=counts, message=message)
 
@@ -91,7 +93,14 @@ class Preflight:
     def has_tests(self) -> bool:
         return bool(self._detector.test_files)
 
-    def start_problem(self, run: TestRun) -> NeedsPerson | None:
+    def lint_problem(self, run: TestRun) -> NeedsPerson | None:
+        """Return why this lint command cannot show whether a change makes it worse."""
+        if run.exit_code is None or run.over_limit:
+            why = run.over_limit or "It ran out of time. BACKLINE_TEST_SECONDS allows more."
+            return NeedsPerson("test_command_unusable", f"`{run.command}`: {why}")
+        return self._start_problem(run)
+
+    def _start_problem(self, run: TestRun) -> NeedsPerson | None:
         found = check_problem(run)
         if found and found.code in ("runner_missing", "command_not_found"):
             return self._explained("test_command_unusable", "cannot start", run)
@@ -110,7 +119,7 @@ class Preflight:
             )
         if run.over_limit:
             return NeedsPerson("test_command_unusable", f"`{run.command}`: {run.over_limit}")
-        if found := self.start_problem(run):
+        if found := self._start_problem(run):
             return found
         if self._loads_no_test(run):
             what = "skips every test" if run.passed and run.counts != Counts() else "loads no test"
@@ -150,8 +159,12 @@ class Preflight:
         if not run.passed:
             lines[0] += _quoted(run)
             lines += self._fixes(run)
-        if run.cut_short:
-            lines.append(f"A task cannot check the tests that were left out: {run.cut_short}.")
+        if run.counts != Counts() and assess_suite(run, run, ()).faults:
+            why = run.cut_short or "nothing shows that all its tests ran"
+            lines.append(
+                f"A task would block at validation, unless it fixes this: {why}. "
+                "If a step besides the tests fails, name only the tests with --test."
+            )
         if run.counts and run.counts.skipped:
             lines.append("If your checkout skips fewer, see --env and --include.")
         return "\n".join([*lines, *self._trust_advice()])
@@ -254,8 +267,9 @@ def _error_lines(output: str) -> list[str]:
 
 
 def _quoted(run: TestRun) -> str:
-    """Return the first errors of a run, or else its last lines, each indented on a new line."""
+    """Return the first errors of a run, or its failing tests, or its last lines, each indented."""
     errors = _error_lines(run.output)
     errors = [line[1:].strip() for line in errors if line.startswith("E  ")] or errors
+    errors = errors or list(run.failing)
     lines = errors[:_LINES_QUOTED] or run.output.strip().splitlines()[-_LINES_QUOTED:]
     return "".join(f"\n  {line[:300]}" for line in lines)

@@ -18,7 +18,7 @@ from resources.system.files import absolute
 from resources.text import printable, storable
 
 DETECTED = "detected"
-NO_TEST_COMMAND = "No test command was found, so the repository's own tests are not run."
+NO_TEST_COMMAND = "There is no test command, so the repository's own tests are not run."
 
 
 def open_repository(path: Path) -> tuple[Repository, str]:
@@ -76,11 +76,13 @@ def resolve(home: Home, request: TaskRequest, repo: Repository, commit: str) -> 
 
 
 def notices(spec: EnvironmentSpec) -> Iterator[str]:
-    """Yield what the user should know about the commands that they did not type."""
+    """Yield what the user should know about the commands and inputs of a task."""
     if spec.test is None:
         yield f"{NO_TEST_COMMAND} Give one with --test."
     elif origin := spec.origins.get("test"):
         yield f"Test command ({origin}): {printable(spec.test)}"
+    if given := ", ".join((*spec.include, *spec.env)):
+        yield f"The sandbox is given {given}."
     if spec.untrusted:
         yield trust_advice(spec)
 

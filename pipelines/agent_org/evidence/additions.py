@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Sequence
 
 from pipelines.agent_org.environment.manifests import is_lock_file
 from pipelines.agent_org.evidence.diffs.edits import FileEdit
-from pipelines.agent_org.evidence.paths import is_among
 from pipelines.agent_org.evidence.runs import Finding
 from resources.git import Change
 from resources.sandbox import PrivateInputs
@@ -13,9 +12,11 @@ _LARGE_BYTES = 2**20
 
 
 def unplanned_files(changes: Sequence[Change], planned: Collection[str]) -> Iterator[Finding]:
+    """Yield each new large or binary file that the plan does not name."""
     for change in changes:
         is_new = _is_large_or_binary(change.after) and not _is_large_or_binary(change.before)
-        if is_new and not (is_among(change.path, planned) or is_lock_file(change.path)):
+        is_text_lock_file = is_lock_file(change.path) and not _is_binary(change.after or b"")
+        if is_new and not (change.path in planned or is_text_lock_file):
             text = "is binary or over 1 MB, and the plan does not name it. Remove it."
             yield _edit(change).finding("unplanned_file", text)
 
@@ -37,4 +38,8 @@ def _edit(change: Change) -> FileEdit:
 
 
 def _is_large_or_binary(content: bytes | None) -> bool:
-    return content is not None and (len(content) > _LARGE_BYTES or b"\0" in content[:8000])
+    return content is not None and (len(content) > _LARGE_BYTES or _is_binary(content))
+
+
+def _is_binary(content: bytes) -> bool:
+    return b"\0" in content[:8000]

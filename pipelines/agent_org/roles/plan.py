@@ -39,8 +39,9 @@ class BenchmarkFile(Frozen):
         """Return the file's new content. An addition takes the old file's line ends."""
         if not (self.append and existing):
             return self.content.encode()
-        gap = "\n\n" if self.path.endswith(".py") else "\n"
-        added = "\n" * (not existing.endswith(b"\n")) + gap + self.content.lstrip("\r\n")
+        content = self.content.lstrip("\r\n")
+        gap = "\n\n" if self.path.endswith(".py") and not content[:1].isspace() else "\n"
+        added = "\n" * (not existing.endswith(b"\n")) + gap + content
         line_end = "\r\n" if b"\r\n" in existing else "\n"
         return existing + added.replace("\r\n", "\n").replace("\n", line_end).encode()
 

@@ -6,6 +6,9 @@ import pytest
 
 from pipelines.agent_org.environment import manifests
 from pipelines.agent_org.evidence.diffs.edits import FileEdit
+from pipelines.agent_org.roles.plan import BenchmarkFile
+from resources.runtime.tags import BACKFILL_TAG
+from tests.support.driver import launch_in_dagster
 from tests.support.fakes import messages_api as api
 from tests.support.fakes.model_server import error
 from tests.support.fakes.scripted_agents import (
@@ -25,6 +28,7 @@ from tests.support.repositories import commit, git
 
 TOKEN, PASSWORD = "made-up-token-0451", "made up pa55word"
 NEEDS_BOTH = "import os\nprint(os.environ['API_TOKEN'], open('.env').read())\n"
+USES_DATES = write("pages.py", f"import lib_dates\n{FIX['content']}")
 
 
 def run(command):
@@ -130,14 +134,17 @@ def test_lint_may_not_get_worse_and_agents_cannot_switch_it_off(task, agents, mo
         assert "Indent with tabs." in request and "Write short names." in request
 
 
-def test_a_new_dependency_is_shown_and_installed_after_resume(task, agents, backline, repo):
+@pytest.fixture
+def setup(repo):
     commit(repo, {"requirements.txt": "", ".gitignore": "lib_*\n"})
     # Stands in for an installer: it makes a module of each name, and knows no `typo`.
-    setup = "! grep typo requirements.txt && for n in $(cat requirements.txt); do touch $n.py; done"
-    uses = write("pages.py", f"import lib_dates\n{FIX['content']}")
+    return "! grep typo requirements.txt && for n in $(cat requirements.txt); do touch $n.py; done"
+
+
+def test_a_new_dependency_is_shown_and_installed_after_resume(task, agents, backline, setup):
     agents.script(
         "Handover",
-        coder_reply(uses, write("requirements.txt", "lib_typo\n")),
+        coder_reply(USES_DATES, write("requirements.txt", "lib_typo\n")),
         coder_reply(write("requirements.txt", "lib_dates\n")),
     )
 
@@ -151,6 +158,35 @@ def test_a_new_dependency_is_shown_and_installed_after_resume(task, agents, back
 
     assert backline.json("resume", item["id"]).item["state"] == "done"
     assert len(agents.asked("Handover")) == 2
+
+
+def test_only_a_persons_resume_accepts_a_dependency(task, agents, backline, home, setup):
+    agents.script("Handover", coder_reply(USES_DATES, write("requirements.txt", "lib_dates\n")))
+    task_id = task("--setup", setup).item["id"]
+
+    for reason in ("dependencies_changed", "canceled"):
+        launch_in_dagster(home, task_id, {BACKFILL_TAG: "abcdefgh"})
+        launch_in_dagster(home, task_id, {})
+        assert task("--setup", setup).item["reason"] == reason
+        backline("cancel", task_id)
+
+    assert backline.json("retry", task_id).item["reason"] == "dependencies_changed"
+    assert not list(home.work.rglob("lib_dates.py"))
+    assert backline.json("resume", task_id).item["state"] == "done"
+
+
+def test_a_package_that_is_no_longer_declared_is_gone(task, agents, backline, setup):
+    agents.script(
+        "Handover",
+        coder_reply(USES_DATES, write("requirements.txt", "lib_dates\n"), tests="false"),
+        coder_reply(write("requirements.txt", "")),
+        coder_reply(FIX),
+    )
+
+    item = backline.json("resume", task("--setup", setup).item["id"]).item
+
+    assert item["state"] == "done"
+    assert "No module named 'lib_dates'" in agents.asked("Handover")[-1]
 
 
 @pytest.mark.parametrize(
@@ -173,15 +209,19 @@ def test_only_a_change_of_dependencies_needs_a_person(path, before, after, asks)
 
 
 def test_a_large_or_binary_file_needs_the_plan_and_never_enters_the_history(task, agents, repo):
-    design = [PLAN["sdd"][0] | {"files": ["pages.py", "icon.png"]}]
-    junk = run("yes | head -c 9000000 > junk.txt; head -c 9 /dev/zero | tee icon.png > core")
+    design = [PLAN["sdd"][0] | {"files": ["pages.py", "icon.png", "data"]}]
+    zeros = "mkdir data; head -c 9 /dev/zero | tee icon.png data/core > a.lock"
+    junk = run(f"yes | head -c 9000000 > junk.txt; {zeros}")
     agents.script("Plan", plans(sdd=design))
-    agents.script("Handover", coder_reply(FIX, junk), coder_reply(run("rm junk.txt core")))
+    agents.script(
+        "Handover", coder_reply(FIX, junk), coder_reply(run("rm -r junk.txt data a.lock"))
+    )
 
     item = task().item
 
     told = agents.asked("Handover")[-1]
-    assert item["state"] == "done" and "junk.txt is binary or over" in told and "core is" in told
+    assert item["state"] == "done" and "icon.png is" not in told
+    assert all(f"{name} is binary or over" in told for name in ("junk.txt", "data/core", "a.lock"))
     added = git(repo, "log", "--format=", "--name-only", f"main..{item['branch']}").split()
     assert sorted(added) == ["icon.png", "pages.py", "test_full_pages.py"]
 
@@ -196,6 +236,11 @@ def test_new_tests_can_join_an_existing_file(task, agents, repo):
     assert item["state"] == "done" and "such as test_pages.py" in agents.asked("Plan")[0]
     whole = git(repo, "show", f"{item['branch']}:test_pages.py")
     assert whole == f"{FILES['test_pages.py']}\n\n{added['content']}".strip()
+
+
+def test_an_added_method_is_spaced_as_a_formatter_wants():
+    added = BenchmarkFile(path="test_a.py", content="\n    def test_b(self): ...\n", append=True)
+    assert added.whole(b"    a = 1") == b"    a = 1\n\n    def test_b(self): ...\n"
 
 
 def test_agents_get_room_unless_the_provider_refuses_it(task, agents, model):

@@ -7,7 +7,9 @@ import pytest
 from pipelines.agent_org.environment.detection import Detector
 from resources.digest import digest
 from resources.git import Repository
+from resources.runtime.tags import BACKFILL_TAG
 from resources.sandbox import Project
+from tests.support.driver import launch_in_dagster
 from tests.support.fakes.scripted_agents import FILES, FIX, PYTEST, TESTS, coder_reply, write
 from tests.support.repositories import commit, git, make_repository
 
@@ -93,6 +95,22 @@ def test_what_the_sandbox_lacks_is_named_with_its_fix(check, repo, code, ignored
     assert found.item["message"].count("Pass --") <= 1
 
 
+def test_check_warns_of_a_failing_step_after_the_tests_and_of_uncommitted_work(check, repo):
+    (repo / "pages.py").write_text("raise ImportError")
+
+    found = check("--test", f"{TESTS}; exit 1")
+
+    assert (found.code, found.item["passed"]) == (0, 2)
+    assert "would block" in found.item["message"] and "uncommitted" in found.item["message"]
+
+
+def test_a_lint_command_that_hangs_is_not_usable(check, repo, monkeypatch):
+    commit(repo, {".backline.toml": "lint = 'sleep 99'\ntest = 'true'"})
+    monkeypatch.setenv("BACKLINE_TEST_SECONDS", "1")
+    found = check()
+    assert found.code == 1 and "`sleep 99`: It ran out of time" in found.item["message"]
+
+
 def test_tests_that_import_an_installed_copy_are_not_usable(check, repo):
     test = "import shop, unittest\nclass A(unittest.TestCase):\n    def test_a(self): ..."
     commit(repo, {"src/shop/__init__.py": "", "test_pages.py": test})
@@ -120,11 +138,17 @@ def test_a_missing_ignored_file_blocks_for_free_until_it_is_included(
     assert "_version.py" not in git(repo, "ls-tree", "--name-only", item["branch"])
 
 
-def test_resume_makes_the_broken_tests_the_goal_but_a_retry_after_cancel_does_not(
-    task, backline, model, needs_version
+def test_only_a_persons_resume_makes_the_broken_tests_the_goal(
+    task, backline, model, home, repo, needs_version
 ):
+    commit(repo, {".backline.toml": "include = ['_version.py']"})  # Nobody has accepted it.
     task_id = task().item["id"]
-    backline("cancel", task_id)
+    for _ in ("blocked", "canceled"):
+        launch_in_dagster(home, task_id, {BACKFILL_TAG: "abcdefgh"})
+        launch_in_dagster(home, task_id, {})
+        item = task().item
+        assert (item["reason"], item["include"]) == ("tests_unloadable", [])
+        backline("cancel", task_id)
     assert backline.json("retry", task_id).item["reason"] == "tests_unloadable"
     assert not model.requests
 
@@ -185,6 +209,7 @@ CASE = "import unittest\nclass A(unittest.TestCase): ..."
         ({"tests/test_a.py": CASE}, "python3 -m unittest discover -s tests"),
         ({"tests/test_a.py": CASE, "tests/__init__.py": ""}, "python3 -m unittest"),
         (NODE, "npm test"),
+        ({"package.json": '{"scripts": {"test": "a", "tests-only": "b"}}'}, "npm run tests-only"),
         (NODE | {"pnpm-lock.yaml": ""}, "pnpm test"),
         (NODE | {"yarn.lock": ""}, "yarn test"),
         (NODE | {"test_a.py": "def test_a(): ..."}, "python3 -m pytest"),

@@ -1,8 +1,10 @@
 """The set-up command, and what later commands see of it."""
 
 import socket
+import subprocess
 
 import pytest
+import uv
 
 
 def prepare(repo, command, confined=True):
@@ -83,3 +85,28 @@ def test_it_has_the_network_and_the_download_settings_without_credentials(repo, 
 
     assert "PIP_INDEX_URL=http://127.0.0.1:1/simple" in variables
     assert "planted" not in variables
+
+
+@pytest.mark.parametrize("synced_by", ["the user", "the set-up"])
+def test_uv_runs_what_was_synced_without_building_again(repo, user, monkeypatch, synced_by):
+    (user / "bin").mkdir()
+    (user / "bin/uv").symlink_to(uv.find_uv_bin())
+    monkeypatch.setenv("PATH", str(user / "bin"), prepend=":")
+    # The wheel is gone after the sync, as an index is out of reach.
+    wheel = repo.wheel("1.0")
+    project = "[project]\nname = 'shop'\nversion = '1'\ndependencies = ['extra']\n"
+    repo.write("pyproject.toml", project)
+    repo.git("add", "pyproject.toml")
+    repo.git("commit", "-qm", "Use uv")
+    work, sync = repo.worktree("uv"), "uv sync --offline --no-index --find-links ."
+    (work / wheel).unlink()
+    if synced_by == "the user":
+        subprocess.run(sync.split(), cwd=repo.root, check=True)
+        sandbox = repo.sandbox()
+    else:
+        sandbox = repo.sandbox(prepared=(folder := repo.worktree("set-up")))
+        assert sandbox.set_up(sync, folder, 120).exit_code == 0
+
+    ran = sandbox.run("uv run extra", work, 120)
+
+    assert (ran.exit_code, ran.output) == (0, "extra 1.0\n")
