@@ -8,12 +8,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipelines.song_analysis import corrections, exports, records, structure
-from pipelines.song_analysis.exports.entries import entries
 from pipelines.song_analysis.exports.options import DEFAULTS
 from pipelines.song_analysis.glossary import phrase, terms_in
+from pipelines.song_analysis.key_words import with_key_word_readings
 from pipelines.song_analysis.lifecycle import tasks
 from pipelines.song_analysis.readings import display, lookup
-from pipelines.song_analysis.readings.scripts import primary_language
 from pipelines.song_analysis.records import LinePlan, RevisedLine, SongRecord, Term
 from pipelines.song_analysis.result import Line, Song
 from pipelines.song_analysis.states import SongState, SongStepState, SongStepType
@@ -80,7 +79,7 @@ def assemble(tx: sa.Connection, record: SongRecord) -> Song:
         warnings=record.lyrics.warnings,
         credits=lookup.credits(record.lyrics.language),
     )
-    return _with_key_word_readings(song)
+    return with_key_word_readings(song)
 
 
 def write_files(
@@ -122,30 +121,6 @@ def _build_line(record: SongRecord, plan: LinePlan, task: Row) -> Line:
             "warnings": answer.warnings,
         }
     )
-
-
-def _with_key_word_readings(song: Song) -> Song:
-    """Give each key word the reading that it has in the song."""
-    if song.summary is None:
-        return song
-    sung = {word.surface: word.reading for line in song.lines[::-1] for word in line.words}
-    readings = sung | {entry.word: entry.reading for entry in entries(song)[::-1] if entry.reading}
-    keys = []
-    for key in song.summary.key_words:
-        reading = readings.get(key.word) or _reading_in_lines(song, key.word)
-        keys.append(key.model_copy(update={"reading": reading if reading != key.word else None}))
-    summary = song.summary.model_copy(update={"key_words": tuple(keys)})
-    return song.model_copy(update={"summary": summary})
-
-
-def _reading_in_lines(song: Song, text: str) -> str | None:
-    """Return the reading of a phrase or a part of a word, or the dictionary's if it is not sung."""
-    language = primary_language(song.language)
-    for line in song.lines:
-        if line.words and (start := line.text.find(text)) >= 0:
-            words = lookup.Spans(line.words, language).between(start, start + len(text))
-            return display.line_reading(words, language)
-    return display.line_reading(lookup.look_up(text, language), language)
 
 
 def _revise(lines: list[Line], sentence: Sequence[RevisedLine]) -> None:

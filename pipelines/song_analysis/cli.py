@@ -148,10 +148,17 @@ def redo(item_id: str, detach: bool, as_json: bool, **options: Any) -> None:
     """Ask the model about one line again. LINE is its number in `show`."""
     from pipelines.core.cli.running import open_item, run_item
     from pipelines.song_analysis import commands
+    from pipelines.song_analysis.states import EXIT_CODES, SongState
 
     home, item = open_item(item_id, "song", by_title=True)
     request = RedoRequest.parse({"id": item.id, **options})
-    run_item(home, lambda: commands.redo(home, request), detach=detach, as_json=as_json)
+    try:
+        run_item(home, lambda: commands.redo(home, request), detach=detach, as_json=as_json)
+    except click.exceptions.Exit as end:
+        if end.exit_code or detach or not commands.redo_has_failed(home, request):
+            raise
+        click.echo(f"backline: line {request.line} got no new answer, and is unchanged.", err=True)
+        raise click.exceptions.Exit(EXIT_CODES[SongState.PARTIAL]) from None
 
 
 @click.command()

@@ -12,7 +12,8 @@ from pipelines.song_analysis.exports.options import ExportOptions
 from pipelines.song_analysis.item_requests import CorrectRequest, ExportRequest, RedoRequest
 from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.lifecycle import lines_of, step_id, tasks
-from pipelines.song_analysis.records import Correction, LinePlan, SongRecord
+from pipelines.song_analysis.readings.lookup import look_up
+from pipelines.song_analysis.records import Correction, LineAnswer, LinePlan, SongRecord
 from pipelines.song_analysis.states import (
     ACTIVE,
     SONG,
@@ -33,6 +34,23 @@ jobs = analysis_jobs.c
 
 def has_no_model(tx: sa.Connection, job_ids: Sequence[str]) -> bool:
     return bool(tx.scalar(sa.select(sa.exists().where(jobs.id.in_(job_ids), jobs.model.is_(None)))))
+
+
+def look_up_again(home: Home, job_id: str) -> None:
+    """Give a song without a model the words of today's dictionaries. Corrections stay."""
+    with home.store.read() as tx:
+        language = SongRecord.load(tx, job_id).lyrics.language
+        steps = tx.execute(analysis_tasks.select().where(lines_of(job_id))).all()
+    changed = []
+    for step in steps:
+        plan = LinePlan.model_validate(step.plan)
+        if (words := look_up(plan.text, language, plan.written)) != plan.words:
+            answer = LineAnswer(words=words).model_dump(mode="json", exclude_defaults=True)
+            changed.append((step, answer))
+    with home.store.write() as tx:
+        for step, answer in changed:
+            values = {"plan": step.plan | answer} | ({"result": answer} if step.result else {})
+            tx.execute(analysis_tasks.update().filter_by(id=step.id), values)
 
 
 def export(
@@ -117,6 +135,13 @@ def redo(home: Home, request: RedoRequest) -> Item:
         move_where(tx, SONG_STEP, this, ended, SongStepState.QUEUED, attempts=0)
         items.retry_in(tx, item, RetryRequest())
     return item
+
+
+def redo_has_failed(home: Home, request: RedoRequest) -> bool:
+    """True if the line got no new answer, which a song that stays finished does not show."""
+    with home.store.read() as tx:
+        step = _line_step(tx, SongRecord.load(tx, request.id), request.line)
+    return bool(step.state == SongStepState.FAILED or step.reason == assembly.REDO_FAILED)
 
 
 def _song(home: Home, typed: str) -> Item:

@@ -12,6 +12,7 @@ from pipelines.song_analysis import assembly
 from pipelines.song_analysis.exports.entries import VocabularyEntry, entries
 from pipelines.song_analysis.exports.options import DEFAULTS, ExportOptions
 from pipelines.song_analysis.exports.text import translation
+from pipelines.song_analysis.exports.vocabulary import across, to_csv
 from pipelines.song_analysis.readings.reconciliation import fold
 from pipelines.song_analysis.records import SongRecord
 from pipelines.song_analysis.result import Song
@@ -54,8 +55,6 @@ class Occurrence(Frozen):
 def write_vocabulary(
     home: Home, folder: Path | None = None, options: ExportOptions = DEFAULTS
 ) -> Vocabulary:
-    from pipelines.song_analysis.exports.vocabulary import across, to_csv
-
     credits_by_song = []
 
     def songs(tx: sa.Connection) -> Iterator[Song]:
@@ -66,7 +65,8 @@ def write_vocabulary(
     with home.store.read() as tx:
         words = across(songs(tx), options)
     path = (folder or home.results) / "vocabulary.csv"
-    write_or_explain(path, to_csv(words, credits=sorted(set().union(*credits_by_song))))
+    credits = sorted(set().union(*credits_by_song))
+    write_or_explain(path, to_csv(words.columns, words.itertuples(index=False), credits))
     return Vocabulary(words, len(credits_by_song), path)
 
 

@@ -40,6 +40,10 @@ _LONGEST_KANJI_PHRASE = 6
 _LANGUAGE_MARGIN = 10
 
 _UNTRANSLATABLE = re.compile(r"proper|name|interjection|onomatop|vocable|sound|exclamation")
+_PLACEHOLDER = re.compile(
+    r"n/a|null|undefined|todo|tbd|(?:no )?translation(?: (?:here|unavailable|(?:not )?available))?",
+    re.IGNORECASE,
+)
 _CANNOT = re.compile(
     r"can[’']?t|cannot|can not|unable|not able|won[’']?t|not allowed|decline|无法|無法|不能"
     r"|できません|できかね|수 없|no puedo|ne peux|kann .{0,80}(?:nicht|kein)|não posso|не могу",
@@ -86,6 +90,10 @@ class ReplyChecks:
         words = [word for word in words if word.is_lexical]
         if not (words and _ABOUT_THE_REQUEST.search(line)):
             check_not_declined(translation, is_whole_reply=not words)
+        if _PLACEHOLDER.fullmatch(translation.strip(" .[]()<>")) and fold(translation) != fold(
+            line
+        ):
+            raise Malformed("the translation is only a placeholder")
         needs_none = self._needs_no_translation(line, words)
         if words:
             _check_words(line, words, other_lines)

@@ -36,6 +36,9 @@ from resources.store.machines import move, move_where
 from resources.store.tables import Row
 from resources.system import imports
 
+if TYPE_CHECKING:
+    from resources.llm.client import ModelClient
+
 # A result is the values of the step's columns.
 Columns = Mapping[str, Any]
 _Step = StepContext[Columns]
@@ -43,14 +46,7 @@ _Step = StepContext[Columns]
 _STEP = analysis_tasks.select().where(tasks.id == sa.bindparam("step"))
 # When one of these fails there is no result at all, so the song fails with it.
 _ESSENTIAL = (SongStepType.START, SongStepType.ASSEMBLE, SongStepType.VALIDATE)
-
-
-if TYPE_CHECKING:
-    from resources.llm.client import ModelClient
-
 _ENDED = (SongStepState.SUCCEEDED, SongStepState.FAILED)
-# These load pandas and Jinja, which fits into the wait for the summary.
-_EXPORTERS = [f"{exports.__name__}.{name}" for name in ("vocabulary", "sheet")]
 
 
 def _require_state(song: Row, state: SongState) -> None:
@@ -241,13 +237,13 @@ class SongRun:
                 save(tx, LineAnswer(words=plan.words))
 
     def _summarize(self, step: _Step, summary: Row) -> None:
-        order = self._song
+        song = self._song
         with self.lease.home.store.read() as tx:
             columns = sa.select(tasks.plan, tasks.result, tasks.correction)
-            rows = tx.execute(columns.where(lines_of(order.id))).all()
+            rows = tx.execute(columns.where(lines_of(song.id))).all()
             rows = sorted(rows, key=lambda row: row.plan["numbers"][0])
             lines = [(row.plan["text"], (row.result or {}).get("translation")) for row in rows]
-            asked = (order.target_language, order.model, *order.guidance.for_digest())
+            asked = (song.target_language, song.model, *song.guidance.for_digest())
             fingerprint = digest(lines, *asked, length=32)
             known = tx.scalar(sa.select(tasks.result).filter_by(fingerprint=fingerprint).limit(1))
 
@@ -256,13 +252,13 @@ class SongRun:
             step.succeed_in(tx, {"result": result, "fingerprint": answer and fingerprint})
 
         translated = {row.plan["text"]: _translated(row) for row in rows}
-        if order.model is None or known:
+        if song.model is None or known:
             with self.lease.fenced() as tx:
                 save(tx, SummaryAnswer.model_validate(known) if known else None)
         elif not any(line.translation for line in translated.values()):
             raise Rejected("no_lines", "There is no translated line to summarize.")
         else:
-            imports.prefetch(*_EXPORTERS)
+            imports.prefetch(f"{exports.__name__}.sheet")  # Jinja loads during the wait.
             self._ask(summary, self._questions.about_song(translated), save)
 
     def _write_files(self) -> dict[str, str]:

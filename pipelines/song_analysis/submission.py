@@ -143,6 +143,8 @@ def _submit(
             return item
         completed = _as_json(_completed(record.lyrics, lyrics))
         _update(tx, item, lyrics=completed, **(where if request.out else {}), **audio)
+    if model is None and not home.settings.candidate:
+        commands.look_up_again(home, item.id)
     if not finished:
         if retry:
             items.retry(home, item, RetryRequest(Source.RESUBMISSION))

@@ -95,9 +95,9 @@ def render(
 
             return to_html(song, audio_url(audio) if audio else None).encode()
         case "csv":
-            from pipelines.song_analysis.exports.vocabulary import to_csv, vocabulary
+            from pipelines.song_analysis.exports.vocabulary import COLUMNS, to_csv, vocabulary
 
-            return to_csv(vocabulary(song, options), credits=song.credits)
+            return to_csv(COLUMNS, vocabulary(song, options), song.credits)
         case "anki":
             from pipelines.song_analysis.exports.anki import to_deck
 

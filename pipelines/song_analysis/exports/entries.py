@@ -7,7 +7,7 @@ from pipelines.song_analysis.exports.text import word_key
 from pipelines.song_analysis.function_words import is_function_word
 from pipelines.song_analysis.readings import korean
 from pipelines.song_analysis.readings.editing import set_reading
-from pipelines.song_analysis.readings.scripts import has_hangul
+from pipelines.song_analysis.readings.scripts import has_han, has_hangul, has_kana
 from pipelines.song_analysis.result import Line, Song, Word
 
 _HIRAGANA = "".join(map(chr, range(ord("ぁ"), ord("ゖ") + 1)))
@@ -112,6 +112,12 @@ def _dictionary_reading(word: Word) -> str:
         return word.reading or ""
     if has_hangul(head):
         return korean.romanize(head)
+    syllables = word.reading.split()
+    if has_han(head) and not has_kana(word.reading) and len(syllables) == len(word.surface):
+        # Chinese only adds characters: 睡不着觉 holds the syllables of 睡觉.
+        rest = zip(word.surface, syllables, strict=True)
+        found = [next((s for sung, s in rest if sung == character), "") for character in head]
+        return " ".join(found) if all(found) else ""
     stem, ending = _split_ending(head)
     if ending and not stem:
         return head

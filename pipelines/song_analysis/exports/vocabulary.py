@@ -1,35 +1,41 @@
 """The vocabulary of a song or of a library as a table, and that table as CSV."""
 
-from collections.abc import Iterable, Sequence
-
-import pandas as pd
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, repeat
+from typing import TYPE_CHECKING
 
 from pipelines.song_analysis.exports.entries import entries
 from pipelines.song_analysis.exports.options import DEFAULTS, ExportOptions
 from pipelines.song_analysis.exports.text import one_row, translation
 from pipelines.song_analysis.result import Song
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+COLUMNS = (
+    "word", "reading", "romanization", "pos", "meaning", "count", "line", "translation",
+    "sung_form", "sung_meaning", "function_word", "reading_status",
+)  # fmt: skip
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def vocabulary(song: Song, options: ExportOptions = DEFAULTS) -> pd.DataFrame:
-    """One row for each distinct word, in the order in which they are first sung."""
-    rows = []
+def vocabulary(song: Song, options: ExportOptions = DEFAULTS) -> Iterator[tuple[object, ...]]:
+    """Yield a row of `COLUMNS` for each distinct word, in the order of the song."""
     for entry in entries(song):
         if not entry.is_known(options):
             line, sung = entry.example
             about = (entry.word, entry.reading, entry.romanization, entry.pos, entry.gloss)
             use = (len(entry.uses), one_row(line.text), one_row(translation(line)))
             form = (sung.surface if sung.is_inflected else "", sung.sung_form_meaning or "")
-            rows.append((*about, *use, *form, entry.is_function_word, sung.reading_status or ""))
-    columns = ["word", "reading", "romanization", "pos", "meaning", "count", "line", "translation"]
-    return pd.DataFrame(
-        rows, columns=[*columns, "sung_form", "sung_meaning", "function_word", "reading_status"]
-    )
+            yield (*about, *use, *form, entry.is_function_word, sung.reading_status or "")
 
 
-def across(songs: Iterable[Song], options: ExportOptions = DEFAULTS) -> pd.DataFrame:
+def across(songs: Iterable[Song], options: ExportOptions = DEFAULTS) -> "pd.DataFrame":
     """One row for each distinct word of a library, the most frequent first."""
+    import pandas as pd
+
     word = ["language", "word", "reading"]
     rows: list[tuple[object, ...]] = []
     for song in songs:
@@ -60,12 +66,18 @@ def across(songs: Iterable[Song], options: ExportOptions = DEFAULTS) -> pd.DataF
     return table.sort_values(["count", "song_count"], ascending=False, ignore_index=True)
 
 
-def to_csv(frame: pd.DataFrame, *, credits: Sequence[str] = ()) -> bytes:
+def to_csv(
+    columns: Iterable[str], rows: Iterable[Iterable[object]], credits: Sequence[str] = ()
+) -> bytes:
     """CSV for Excel. It has no comments, so any `credits` go in the first cell of a last column."""
-    if credits and not frame.empty:
-        frame = frame.assign(credits=[" ".join(credits), *[""] * (len(frame) - 1)])
+    table: list[list[object]] = [list(columns), *(list(row) for row in rows)]
+    if credits and len(table) > 1:
+        cells = chain(("credits", " ".join(credits)), repeat(""))
+        table = [[*row, cell] for row, cell in zip(table, cells, strict=False)]
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_escape_formula, row) for row in table)
     # Excel reads UTF-8 only after a byte order mark.
-    return frame.map(_escape_formula).to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig")
+    return text.getvalue().encode("utf-8-sig")
 
 
 def _first(cells: Iterable[str]) -> str:

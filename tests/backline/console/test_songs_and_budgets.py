@@ -73,3 +73,21 @@ def test_an_uploaded_ttml_file_becomes_a_song(page, backline):
     page.locator("#state").get_by_text("queued").wait_for()
     song = backline.only_item()
     assert (song["title"], song["lines"][0]["start_ms"]) == ("grace", 5000)
+
+
+def test_a_split_a_meaning_and_a_note_are_saved_together(page, backline):
+    item = backline.json("song", backline.write(["ここではきものを脱いで走った"])).item
+    page.goto(f"/items/{item['id']}")
+    line = page.locator("#line-1")
+    line.locator("summary").press("Enter")
+    line.get_by_label("Word split").fill("ここ/で/はきもの/を/脱いで/走った")
+    line.get_by_label("A word").fill("はきもの")
+    line.get_by_label("Its meaning").fill("shoes")
+    line.get_by_label("A note").fill("A pun.")
+    line.get_by_role("button", name="Save").click()
+    line.get_by_text("corrected", exact=True).wait_for()
+
+    (saved,) = backline.show(item["id"])["lines"]
+    shoes = saved["words"][2]
+    assert saved["corrected"] == ["meaning", "note", "split"]
+    assert (shoes["romanization"], shoes["meaning"]) == ("hakimono", "shoes")

@@ -7,7 +7,7 @@ import pytest
 
 from backline.definitions import defs
 from backline.registry import open_instance
-from tests.support.driver import verses
+from tests.support.driver import launch_in_dagster, verses
 from tests.support.fakes.model_server import answer, completion, error, translated
 
 SAID = {
@@ -119,8 +119,10 @@ def test_a_failed_redo_leaves_a_finished_song_finished(backline, model, monkeypa
         monkeypatch.delenv("OPENAI_API_KEY")
         monkeypatch.delenv("OPENAI_BASE_URL")
 
-    song = backline.json("redo", song_id, 1).item
+    outcome = backline.json("redo", song_id, 1)
 
+    song = outcome.item
+    assert outcome.code == 3 and "no new answer" in outcome.err
     assert (song["state"], song["needs_person"]) == ("succeeded", False)
     assert song["message"].startswith("Line 1: Asking again failed")
     line = song["lines"][0]
@@ -150,3 +152,43 @@ def test_the_jobs_correct_redo_and_export(backline, model, home):
 
     assert (backline.folder / "out/song.en.bilingual.srt").read_text().splitlines()[2] == "Mine"
     assert model.requests[0].data == {"line": verses(2)[1], "hint": "Be plain"}
+
+
+def test_corrections_outlast_a_backfill_a_cancel_a_retry_and_a_second_submission(
+    backline, model, home
+):
+    lines = ["ここではきものを脱いで走った", "あの日言えなかった言葉を", "君を待っている"]
+    path = backline.write(lines)
+    model.script = lambda request: error(400) if request.line == lines[2] else None
+    song_id = backline.json("song", path, "--level", "beginner").item["id"]
+    backline("correct", song_id, 1, "--split", "ここ/で/はきもの", "--note", "A pun.")
+    backline("correct", song_id, 2, "--word", "言葉", "--meaning", "word")
+    corrected = backline.json("correct", song_id, 3, "--translation", "I wait for you").item
+    model.behave()
+
+    def backfill():
+        launch_in_dagster(home, song_id, {"dagster/backfill": "b1"})
+        return backline.show(song_id)["state"]
+
+    assert (backfill(), model.asked) == ("succeeded", [])
+    backline("redo", song_id, 1, "--detach")
+    backline("cancel", song_id)
+    assert (backfill(), model.asked) == ("canceled", [])
+    assert backline("retry", song_id).code == 0
+    again = backline.json("song", path, "--level", "beginner").item
+
+    assert (again["id"], again["state"], model.asked) == (song_id, "succeeded", lines[:1])
+    assert "beginner" in model.requests[0].body["messages"][0]["content"]
+    assert again["lines"] == corrected["lines"]
+    assert "hakimono" in again["lines"][0]["romanization"]
+
+
+def test_a_redo_that_succeeds_after_one_that_failed_clears_its_message(backline, model):
+    song_id = backline.json("song", backline.write(verses(1))).item["id"]
+    model.script = lambda request: completion(answer(request, translation="N/A"))
+    assert "placeholder" in backline.json("redo", song_id, 1).item["message"]
+    model.behave()
+
+    outcome = backline.json("redo", song_id, 1)
+
+    assert (outcome.code, outcome.item["message"]) == (0, None)

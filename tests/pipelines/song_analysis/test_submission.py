@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from pipelines.song_analysis import exports, submission
+from pipelines.song_analysis.readings import lookup
 from pipelines.song_analysis.request import SongRequest
 from resources.lyric_files import read_bytes
 from resources.lyric_files.lyrics import LyricLine
@@ -149,3 +150,20 @@ def test_a_file_that_is_now_read_differently_says_so_and_keeps_what_was_paid_for
     translations = [line["translation"] for line in new["lines"]]
     assert translations == [old["lines"][0]["translation"], "At dawn"]
     assert new["lines"][0]["file_translation"] == "打开窗户"
+
+
+def test_a_song_without_a_model_gets_todays_dictionaries_and_keeps_its_corrections(
+    backline, monkeypatch
+):
+    path = backline.write(SUNG)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(lookup, "with_meanings", lambda words, _: tuple(words))
+        old = backline.json("song", path).item
+    backline("correct", old["id"], 1, "--word", "窓", "--reading", "マド")
+
+    new = backline.json("song", path).item
+
+    before, now = (song["lines"][0]["words"][0] for song in (old, new))
+    assert (new["id"], new["run_ids"]) == (old["id"], old["run_ids"])
+    assert (before["meaning"], now["meaning"], now["reading"]) == (None, "window", "マド")
+    assert "window" in Path(new["files"]["csv"]).read_text(encoding="utf-8")

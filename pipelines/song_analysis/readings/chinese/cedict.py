@@ -20,6 +20,7 @@ _LINE = re.compile(r"\S+ (\S+) \[(.*?)\] /(.*)/")
 _NOT_A_MEANING = re.compile(r"CL:|(?:also|Taiwan|colloquial) pr\.")
 _MINOR = re.compile(r"(?:\w+ )?variant of|surname |used in |see |\((?:old|archaic|dialect)\)")
 _OTHER_READING = re.compile(r"(?:also|Taiwan|colloquial) pr\. \[(.*?)\](?: or \[(.*?)\])?")
+_CLUTTER = re.compile(r" ?\((?:CL:|\w+ pr\. ).*?\)|\[.*?\]|\w+\|")
 _REFERENCE = re.compile(r"variant of (?:\w+\|)?(\w+)\[")
 
 
@@ -70,6 +71,8 @@ def _parse(line: str) -> CedictEntry | None:
         return None
     simplified, numbered, senses = match.groups()
     kept = [sense for sense in senses.split("/") if not _NOT_A_MEANING.match(sense)]
+    # 繖 is a "variant of 傘|伞", which says nothing about its own Simplified form 伞.
+    own = [sense for sense in kept if _REFERENCE.findall(sense) != [simplified]] or kept
     others = [reading for pair in _OTHER_READING.findall(senses) for reading in pair if reading]
     reference = _REFERENCE.search(kept[0]) if kept else None
     is_name = numbered[0].isupper()
@@ -77,7 +80,7 @@ def _parse(line: str) -> CedictEntry | None:
         simplified=simplified,
         reading=_marked(numbered),
         other_readings=tuple(map(_marked, others)),
-        glosses=tuple(gloss for sense in kept for gloss in _glosses(sense)),
+        glosses=tuple(gloss for sense in own for gloss in _glosses(sense)),
         is_name=is_name,
         is_minor=is_name or all(map(_MINOR.match, kept)),
         variant_of=reference[1] if reference else None,
@@ -90,7 +93,7 @@ def _marked(numbered: str) -> str:
 
 def _glosses(sense: str) -> list[str]:
     """A sense without the pinyin and classifiers that only clutter a short meaning."""
-    return re.split(r"; (?![^(]*\))", re.sub(r" ?\(CL:.*?\)|\[.*?\]|\w+\|", "", sense))
+    return re.split(r"; (?![^(]*\))", _CLUTTER.sub("", sense))
 
 
 @once

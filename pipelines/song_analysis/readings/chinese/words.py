@@ -26,9 +26,10 @@ _RARE_AS_WORDS = """
     都会 中的 我去 我人 美的 得了 到了 着花 不想 你我 中弹 着手 了得 得着 过得 得中 到得 得要 要得
     在地 要地 会长 长多 起种 人种 没种 弹花 在教 高教 成教 在行 行好 一行 中行 心重 重地 了了
     要着 花着 为上 有为 人为 大为 着数 和数 得数 高数 大数 真数 上都 中都 花都 高干 天干 转好 转去
-    转会 大转 中调 地调 人相 乐都 在朝 朝中 中朝 来朝 了当 过当 两当 不大 中转
+    转会 大转 中调 地调 人相 乐都 在朝 朝中 中朝 来朝 了当 过当 两当 不大 中转 不着
 """
 _USUALLY_TWO_WORDS = frozenset(_RARE_AS_WORDS.split())
+_RARE_SENSE = re.compile(r"\((?:classical|literary|onom\.)\)")
 _MAX_FURTHER_LENGTH = 4
 
 
@@ -215,6 +216,7 @@ def _entry(surface: str, reading: str) -> cedict.CedictEntry | None:
         key=lambda entry: (
             reading != entry.reading and reading not in entry.other_readings,
             pinyin.toneless(reading) != pinyin.toneless(entry.reading),
+            entry.is_minor or bool(entry.glosses and _RARE_SENSE.match(entry.glosses[0])),
         ),
         default=None,
     )

@@ -25,6 +25,7 @@ _PARTS_OF_SPEECH = {
 }  # fmt: skip
 _ENDINGS = frozenset({"て", "で", "ば", "たり", "だり", "ちゃ", "じゃ"})
 _FREE_AUXILIARIES = frozenset({"だ", "です", "らしい", "なり", "べし", "じゃ", "や"})
+_FILLERS = frozenset({"the", "and", "for", "one", "etc", "not"})
 _MAX_KANA_PER_KANJI = 6
 _MAX_COMBINATIONS = 32
 
@@ -66,19 +67,23 @@ def plausible(word: Word, proposed: str) -> str | None:
     last_text, last_reading = pieces[-1]
     bare = reading if last_reading else reading.removesuffix(kana.hiragana(last_text))
     is_word = _is_word(reading) or (word.pos not in ("verb", "adjective") and _is_word(bare))
-    return reading if is_word or word.pos == "name" or _is_loan_for(word, reading) else None
+    # The usual sung readings of one kanji are listed, so another must be related: not かわ for 山.
+    if is_word and len(word.surface) == 1:
+        is_word = _shares_a_meaning(word, (reading, *jmdict.spellings(reading)), reading)
+    is_loan = _shares_a_meaning(word, [kana.katakana(reading)], reading)  # メロディー for 旋律
+    return reading if is_word or is_loan or word.pos == "name" else None
 
 
-def _is_loan_for(word: Word, reading: str) -> bool:
-    """True if `reading` is a foreign word with a meaning of `word`: メロディー for 旋律."""
-    loan, own = (
-        set(re.findall("[a-z]{4,}", " ".join(glosses).lower()))
+def _shares_a_meaning(word: Word, spellings: Sequence[str], reading: str) -> bool:
+    """True if a gloss of one of `spellings` has a word in common with a meaning of `word`."""
+    other, own = (
+        set(re.findall("[a-z]{3,}", " ".join(glosses).lower())) - _FILLERS
         for glosses in (
-            jmdict.glosses(kana.katakana(reading), "", None),
+            [gloss for spelling in spellings for gloss in jmdict.glosses(spelling, reading, None)],
             (*jmdict.glosses(word.surface, "", None), word.meaning or ""),
         )
     )
-    return bool(loan & own)
+    return bool(other & own)
 
 
 def _is_word(reading: str) -> bool:

@@ -93,6 +93,11 @@ def _continues(previous: _Morpheme, morpheme: _Morpheme) -> bool:
         return True
     if tag == "JX" and morpheme.surface == "요":
         return before.startswith("E")
+    ends_in_l = unicodedata.normalize("NFD", previous.surface).endswith("\u11af")
+    if ends_in_l and before.startswith(("ETM", "V")) and morpheme.surface in ("게", "걸"):
+        return True  # Without a space, these are the endings of 않을게 and 할걸.
+    if before == tag == "VV":  # Two stems with no ending between are one verb: 흩날리다.
+        return True
     if tag == "VX":  # 좋아하다 and 멀어지다 are words of their own.
         return before == "EC" and morpheme.parts[0][0] in ("하", "지")
     if tag == "VV" and morpheme.parts[0][0] == "하":

@@ -5,16 +5,20 @@ import io
 import pandas as pd
 import pytest
 
-from pipelines.song_analysis.exports.vocabulary import across, to_csv, vocabulary
+from pipelines.song_analysis.exports.vocabulary import COLUMNS, across, to_csv, vocabulary
 from tests.pipelines.song_analysis.exports.songs import furusato, line_of, song, word
 
 
+def frame_of(analysed):
+    return pd.DataFrame(vocabulary(analysed), columns=COLUMNS)
+
+
 def table(*words, columns):
-    return vocabulary(song(line_of(*words)))[columns].to_numpy().tolist()
+    return frame_of(song(line_of(*words)))[columns].to_numpy().tolist()
 
 
 def test_each_real_word_is_listed_once_with_its_count_and_a_line():
-    frame = vocabulary(furusato())
+    frame = frame_of(furusato())
     assert frame["word"].tolist() == ["兎", "追う", "山", "忘れる", "がたし", "故郷"]
     assert frame.iloc[-1].to_dict() == {
         "word": "故郷",
@@ -45,6 +49,10 @@ def test_each_real_word_is_listed_once_with_its_count_and_a_line():
         ("やって来", "やってき", "やって来る", ["", ""]),
         ("逢い", "あい", "会う", ["", ""]),
         ("갔다", "gatda", "가다", ["gada", "gada"]),
+        ("还给", "huán gěi", "还", ["huán", "huán"]),
+        ("睡不着觉", "shuì bu zháo jiào", "睡觉", ["shuì jiào", "shuìjiào"]),
+        ("等緊", "dang2 gan2", "等", ["dang2", "dang2"]),
+        ("俩", "liǎ", "两", ["", ""]),
     ],
 )
 def test_a_dictionary_form_never_has_the_reading_of_another_form(surface, reading, base, expected):
@@ -94,11 +102,11 @@ def test_a_library_counts_each_word_over_its_songs():
 
 def test_an_empty_library_is_a_table_with_only_its_header():
     header = "language,word,reading,pos,meaning,count,song_count,songs,function_word\r\n"
-    assert to_csv(across([])) == codecs.BOM_UTF8 + header.encode()
+    assert to_csv(across([]).columns, [], ["A credit"]) == codecs.BOM_UTF8 + header.encode()
 
 
 @pytest.mark.parametrize("cell", ["=1+1", "+1", "-ing", "@SUM(A1)", "\t=1", "\r=1"])
 def test_a_cell_that_a_spreadsheet_would_compute_stays_text(cell):
-    content = to_csv(pd.DataFrame({"word": [cell], "line": ['a,"b"\nc'], "count": [-1]}))
+    content = to_csv(["word", "line", "count"], [[cell, 'a,"b"\nc', -1]])
     rows = list(csv.reader(io.StringIO(content.decode("utf-8-sig"), newline="")))
     assert rows[1:] == [[f"'{cell}", 'a,"b"\nc', "-1"]]

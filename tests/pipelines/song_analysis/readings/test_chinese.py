@@ -97,3 +97,16 @@ def test_hokkien_is_not_given_mandarin_readings():
 
 def test_a_compound_keeps_the_full_tone_of_the_word_it_starts_with():
     assert look_up("茉莉花", "zh")[0].candidates == ("mò lì huā", "mò li huā")
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        ("伞", "umbrella; parasol"),
+        ("云", "cloud"),
+        ("冬", "winter"),
+        ("那", "(specifier) that; the; those"),
+    ],
+)
+def test_a_character_has_its_everyday_meaning(text, meaning):
+    assert look_up(text, "zh")[0].meaning == meaning

@@ -105,3 +105,8 @@ def test_korean_words_have_dictionary_forms_and_separate_particles():
 )
 def test_korean_sounds_change_across_spaces_and_in_compounds(text, reading):
     assert line_romanization(look_up(text, "ko"), "ko") == reading
+
+
+def test_a_korean_verb_keeps_its_first_stem_and_its_promise_ending():
+    words = [word for word in look_up("잊지 않을게 흩날려요", "ko") if word.is_lexical]
+    assert [word.base for word in words] == ["잊다", "않다", "흩날리다"]

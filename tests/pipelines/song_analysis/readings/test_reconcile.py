@@ -56,6 +56,8 @@ def test_a_reading_that_the_dictionaries_allow_is_the_models(language, text, giv
     ("language", "text", "given", "listed", "romanized"),
     [
         ("ja", "運命", "さだめ", "うんめい", "sadame"),
+        ("ja", "瞳", "め", "ひとみ", "me"),
+        ("ja", "男", "ひと", "おとこ", "hito"),
         ("ja", "強敵", "とも", "きょうてき", "tomo"),
         ("ja", "旋律", "めろでぃー", "せんりつ", "merodī"),
         ("ja", "地球", "このほし", "ちきゅう", "konohoshi"),
@@ -80,6 +82,7 @@ def test_a_plausible_reading_that_the_dictionaries_lack_is_kept_as_unconfirmed(
     [
         ("ja", "山", "ぬへもりぱ", "やま"),
         ("ja", "山", "ばなな", "やま"),
+        ("ja", "山", "かわ", "やま"),
         ("ja", "言えた", "いう", "いえた"),
         ("ja", "山", "yama", "やま"),
         ("ja", "今日", "いまひ", "きょう"),
