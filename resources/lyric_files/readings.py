@@ -11,6 +11,9 @@ KANJI = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f々〆ヶ"
 # Ruby travels inside a row's text as Unicode's annotation characters, which decoding has removed
 # from the file. That way no stage has to keep offsets right while it cuts and joins rows.
 _RUBY = "\ufff9(?P<base>[^\ufff9-\ufffb]*+)\ufffa(?P<ruby>[^\ufff9-\ufffb]*+)\ufffb"
+_HTML_RUBY = re.compile(
+    r"<ruby>(?:<rb>)?([^<]++)(?:</rb>)?(?:<rp>.</rp>)?<rt>([^<]++)</rt>(?:<rp>.</rp>)?</ruby>"
+)
 _BRACKET = r"[(（《\[【{〔](?P<kana>[ぁ-ゖァ-ヺー・]{1,30})[)）》\]】}〕]"
 _READING = re.compile(f"{_RUBY}|{_BRACKET}")
 _ALL_KANJI = re.compile(f"[{KANJI}]")
@@ -28,7 +31,12 @@ def ruby(base: str, reading: str) -> str:
     return f"\ufff9{base}\ufffa{reading}\ufffb"
 
 
+def _from_html(text: str) -> str:
+    return _HTML_RUBY.sub(ruby(r"\1", r"\2"), text)
+
+
 def without_ruby(text: str) -> str:
+    text = _from_html(text)
     if "\ufffa" not in text and "\ufff9" not in text and "\ufffb" not in text:
         return text
     return _STRAY_MARK.sub("", re.sub(_RUBY, r"\g<base>", text))
@@ -36,7 +44,7 @@ def without_ruby(text: str) -> str:
 
 def split_readings(text: str) -> tuple[str, tuple[WrittenReading, ...]]:
     """The text without its readings, and the readings with the spans that they belong to."""
-    sung = ""
+    text, sung = _from_html(text), ""
     readings = []
     position = 0
     for found in _READING.finditer(text):

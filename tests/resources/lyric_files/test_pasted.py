@@ -201,3 +201,13 @@ def test_a_pasted_title_is_set_aside(head):
 @pytest.mark.parametrize("first", ["Hello - is it you", "朝"])
 def test_a_first_line_that_only_resembles_a_title_is_sung(first):
     assert column(read(["[ti:朝]", f"[00:00.00]{first}", *stamped(JA)])) == [first, *JA]
+
+
+@pytest.mark.parametrize("stamp", ["", "[00:01.00]"])
+@pytest.mark.parametrize(
+    "word", ["君<rt>きみ</rt>", "<rb>君</rb><rp>(</rp><rt>きみ</rt><rp>)</rp>"]
+)
+def test_ruby_tags_from_a_page_become_readings(stamp, word):
+    (line,) = read_bytes(f"{stamp}<ruby>{word}</ruby>を待っている".encode(), "a.txt").lines
+    assert line.text == "君を待っている"
+    assert [(each.start, each.end, each.reading) for each in line.readings] == [(0, 1, "きみ")]
