@@ -35,7 +35,7 @@ def main(instance_folder: str) -> None:
         with dg.DagsterInstance.get() as instance:
             dispatch_now(open_home(), instance, kinds, repository.get_job)
 
-    run_server.serve(pipe, execute_run.execute, dispatch)
+    run_server.serve(Path(instance_folder), pipe, execute_run.execute, dispatch)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from pipelines.song_analysis.states import (
     SongStepType,
 )
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
+from resources import clock
 from resources.errors import Refused
 from resources.home import Home
 from resources.store.machines import move, move_where
@@ -81,7 +82,11 @@ def export(
     record = record.model_copy(update=changes)
     written = assembly.write_files(home, record, song, names)
     if out is None:
-        kept = {"files": files | written, "audio": record.audio and str(record.audio)}
+        kept: dict[str, object] = {
+            "files": files | written,
+            "audio": record.audio and str(record.audio),
+        }
+        kept["updated_at"] = clock.now()
         plan = record.model_dump(mode="json", exclude_defaults=True).get("export_options")
         assemble = step_id(job_id, SongStepType.ASSEMBLE)
         with home.store.write() as tx:

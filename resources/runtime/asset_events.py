@@ -11,7 +11,6 @@ from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 
 _events = SqlEventLogStorageTable.c
 _MATERIALIZED = dg.DagsterEventType.ASSET_MATERIALIZATION.value
-_FAILED = dg.DagsterEventType.ASSET_FAILED_TO_MATERIALIZE.value
 _PLANNED = dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED.value
 
 
@@ -21,9 +20,9 @@ def newest_id(instance: dg.DagsterInstance) -> int:
 
 
 def partitions_changed_by_runs(instance: dg.DagsterInstance, after: int, until: int) -> set[str]:
-    """Return the partitions that a run has materialized or failed, between two event ids."""
+    """Return the partitions that a run has planned or materialized, between two event ids."""
     changed = sa.select(_events.partition).where(
-        _events.dagster_event_type.in_([_MATERIALIZED, _FAILED]),
+        _events.dagster_event_type.in_([_MATERIALIZED, _PLANNED]),
         _events.id.between(after + 1, until),
         _events.partition.is_not(None),
         _events.run_id != "",

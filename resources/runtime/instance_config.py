@@ -55,10 +55,15 @@ class _Coordinator(BaseModel):
     config: _QueueConfig = _QueueConfig()
 
 
+class _Concurrency(BaseModel, extra="allow"):
+    runs: dict[str, Any] = {}
+
+
 class _ConfigFile(BaseModel, extra="allow"):
     """The shape of the part of `dagster.yaml` that is merged. Dagster checks the rest."""
 
     run_coordinator: _Coordinator = _Coordinator()
+    concurrency: _Concurrency | None = None
 
 
 @dataclass(frozen=True)
@@ -97,12 +102,18 @@ def wrong_config(home: Home, error: Exception) -> Refused:
 def _merge(theirs: _ConfigFile, required: dict[str, Any]) -> dict[str, Any]:
     """Return the operator's settings, over the defaults and under those that Backline needs."""
     queue: dict[str, Any] = _QUEUE_DEFAULTS | theirs.run_coordinator.config.model_dump()
+    limits, config = queue, theirs.model_dump(exclude_none=True)
+    if theirs.concurrency:  # Dagster takes run limits there or in the queue, but not in both.
+        moved = {
+            name: queue.pop(name) for name in ("max_concurrent_runs", "tag_concurrency_limits")
+        }
+        limits = config["concurrency"]["runs"] = moved | theirs.concurrency.runs
     ours = required.pop("tag_concurrency_limits")
     own_tags = {limit["key"] for limit in ours}
-    others = [each for each in queue["tag_concurrency_limits"] if each.get("key") not in own_tags]
-    queue["tag_concurrency_limits"] = ours + others
+    others = [each for each in limits["tag_concurrency_limits"] if each.get("key") not in own_tags]
+    limits["tag_concurrency_limits"] = ours + others
     coordinator = {"run_coordinator": _class("dagster.QueuedRunCoordinator", **queue)}
-    return _DEFAULTS | theirs.model_dump() | required | coordinator
+    return _DEFAULTS | config | required | coordinator
 
 
 def _required(home: Home, limits: Sequence[RunLimit]) -> dict[str, Any]:
@@ -140,7 +151,7 @@ def _storage(home: Home) -> dict[str, Any]:
         runs, events, schedules = (
             _class("resources.runtime.storage.SqliteRuns", base_dir=folder),
             _class("resources.runtime.storage.SqliteEventLog", base_dir=folder),
-            _class("dagster._core.storage.schedules.SqliteScheduleStorage", base_dir=folder),
+            _class("resources.runtime.storage.SqliteTicks", base_dir=folder),
         )
     return {"run_storage": runs, "event_log_storage": events, "schedule_storage": schedules}
 

@@ -8,14 +8,18 @@ import gc
 import os
 import selectors
 import sys
+import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 from resources.home import Home
 
 _PIPE = "runs.pipe"
+_HEARTBEAT = "runs.heartbeat"
+_BEAT_SECONDS, _SILENT_SECONDS = 5, 20
 _DISPATCH = "dispatch"
 _REAP_SECONDS = 0.2
 
@@ -36,13 +40,16 @@ def open_pipe(instance_folder: Path) -> int | None:
     try:
         path.unlink(missing_ok=True)
         os.mkfifo(path, 0o600)
+        (instance_folder / _HEARTBEAT).touch()
         # For writing too, or it would read as ended whenever no client has it open.
         return os.open(path, os.O_RDWR)
     except (OSError, AttributeError):
         return None
 
 
-def serve(pipe: int, execute: Callable[[str], None], dispatch: Callable[[], None]) -> NoReturn:
+def serve(
+    instance_folder: Path, pipe: int, execute: Callable[[str], None], dispatch: Callable[[], None]
+) -> NoReturn:
     """Answer requests for ever. The caller must have no thread and no database connection."""
     gc.freeze()  # Or a child's collections would copy every page that it shares with this process.
     children: set[int] = set()
@@ -50,7 +57,9 @@ def serve(pipe: int, execute: Callable[[str], None], dispatch: Callable[[], None
     selector = selectors.PollSelector()
     selector.register(pipe, selectors.EVENT_READ)
     while True:
-        if selector.select(_REAP_SECONDS if children else None):
+        with suppress(OSError):
+            (instance_folder / _HEARTBEAT).touch()
+        if selector.select(_REAP_SECONDS if children else _BEAT_SECONDS):
             *lines, unread = (unread + os.read(pipe, 4096)).split(b"\n")
             for request in map(bytes.decode, lines):
                 if request == _DISPATCH:
@@ -80,6 +89,8 @@ def _fork(pipe: int, work: Callable[..., None], *arguments: str) -> int:
 
 def _send(instance_folder: Path, request: str) -> bool:
     try:
+        if time.time() - (instance_folder / _HEARTBEAT).stat().st_mtime > _SILENT_SECONDS:
+            return False  # It is frozen.
         # Without a reader this fails at once.
         pipe = os.open(instance_folder / _PIPE, os.O_WRONLY | os.O_NONBLOCK)
     except (OSError, AttributeError):

@@ -5,10 +5,10 @@ Step events only describe the work: results are in our store before their step r
 """
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import dagster as dg
 import sqlalchemy as sa
@@ -19,7 +19,8 @@ from dagster._core.storage.event_log.sqlite.consolidated_sqlite_event_log import
     ConsolidatedSqliteEventLogStorage,
 )
 from dagster._core.storage.runs.sqlite.sqlite_run_storage import SqliteRunStorage
-from dagster._serdes import ConfigurableClassData
+from dagster._core.storage.schedules import SqliteScheduleStorage
+from dagster._core.storage.sqlite import create_db_conn_string
 
 from resources.store.database import BUSY_SECONDS
 
@@ -133,14 +134,22 @@ class SqliteEventLog(BatchingEventLog, ConsolidatedSqliteEventLogStorage):
         self._engine.dispose()
 
 
-class SqliteRuns(SqliteRunStorage):
-    """Dagster's table of runs, with its connections kept."""
+class _KeptConnections:
+    """Mix in before a SQLite storage. It keeps its connections, and opens quickly."""
+
+    _FILE: ClassVar[str]
+    _conn_string: str
 
     @classmethod
-    def from_config_value(
-        cls, inst_data: ConfigurableClassData | None, config_value: Mapping[str, Any]
-    ) -> Self:
-        return cls.from_local(inst_data=inst_data, **config_value)
+    def from_config_value(cls: Any, inst_data: Any, config_value: Any) -> Any:
+        folder = config_value["base_dir"]
+        storage = cls(create_db_conn_string(folder, cls._FILE), inst_data)
+        # The stock check loads all of Dagster's migrations, for every tick and every run.
+        with suppress(sa.exc.DBAPIError), storage.connect() as connection:
+            if connection.scalar(sa.text("SELECT version_num FROM alembic_version")):
+                return storage
+        storage.dispose()
+        return cls.from_local(base_dir=folder, inst_data=inst_data)
 
     @cached_property
     def _engine(self) -> sa.Engine:
@@ -153,6 +162,14 @@ class SqliteRuns(SqliteRunStorage):
 
     def dispose(self) -> None:
         self._engine.dispose()
+
+
+class SqliteRuns(_KeptConnections, SqliteRunStorage):
+    _FILE = "runs"
+
+
+class SqliteTicks(_KeptConnections, SqliteScheduleStorage):
+    _FILE = "schedules"
 
 
 def _kept_engine(url: str) -> sa.Engine:

@@ -18,6 +18,7 @@ from pipelines.song_analysis.kind import SONGS
 from resources.errors import Refused
 from resources.home import open_home
 from resources.llm.resource import ModelResource
+from resources.runtime.asset_events import is_materialized
 from resources.runtime.control import RunControl
 from resources.runtime.launcher import code_origin, run_here
 from resources.runtime.tags import BACKFILL_TAG, SLOTS_TAG
@@ -312,3 +313,35 @@ def test_a_wrong_instance_file_is_named_and_left_as_it_is(home, text):
         open_instance(home)
 
     assert text in path.read_text()
+
+
+def test_limits_move_into_an_operators_concurrency_block(home):
+    open_instance(home).dispose()
+    with (home.dagster / "dagster.yaml").open("a") as file:
+        file.write("concurrency: {pools: {default_limit: 3}}\n")
+
+    for _ in range(2):
+        with open_instance(home) as instance:
+            config = instance.get_concurrency_config()
+        limits = [each.get("value") for each in config.run_queue_config.tag_concurrency_limits]
+        assert (config.pool_config.default_pool_limit, limits.count("song")) == (3, 1)
+
+
+def test_a_good_result_is_green_again_after_a_run_that_never_started(backline, instance, later):
+    song_id = backline.json("song", backline.write(verses(1))).item["id"]
+    asset = dg.AssetKey("song_analysis")
+    later(minutes=1)
+    backline.tick("item_status")
+    job = defs.resolve_job_def("analyse_song")
+    run = instance.create_run_for_job(job, tags={"dagster/partition": song_id})
+    backline.tick("item_status")
+    assert not is_materialized(instance, asset, song_id)
+
+    instance.report_run_failed(run)
+    backline.tick("item_status")
+    assert is_materialized(instance, asset, song_id)
+
+    backline("export", song_id, "--format", "anki")
+    backline.tick("item_status")
+    (newest,) = instance.fetch_observations(asset, 1).records
+    assert "file: anki" in newest.asset_observation.metadata

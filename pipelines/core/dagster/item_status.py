@@ -4,6 +4,8 @@ The store is the authority, and an item also moves with no run, as by a cancel. 
 compares the two, and reports what differs.
 """
 
+import json
+import random
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -33,6 +35,8 @@ _MOVES_PER_TICK = 2000
 _ITEMS_PER_TICK = 200
 # Younger moves are looked at again: a run may have been ending, or a lower id uncommitted.
 _SETTLED = timedelta(seconds=30)
+# The items to report again when their runs have ended.
+_AWAITED = "backline/awaited"
 _UNFINISHED_SHOWN, _RECENT_SHOWN = 500, 50
 _COLUMNS = ("title", "state", "reason", "cost", "tokens", "kind", "id", "updated", "message")
 
@@ -60,9 +64,22 @@ def report_changes(home: Home, instance: dg.DagsterInstance, assets: Sequence[Ki
     seen, newest = outputs.get(), asset_events.newest_id(instance)
     # A materialization has no state, so an observation must follow it.
     written = asset_events.partitions_changed_by_runs(instance, seen, newest) if seen else set()
+    stored = instance.daemon_cursor_storage.get_cursor_values({_AWAITED})
+    before = set(json.loads(stored.get(_AWAITED, "[]")))
+    awaited = {item_id for item_id in before if _has_open_run(instance, item_id)}
+    written |= before - awaited
     with home.store.read() as tx:
         moved, settled = _moved_since(tx, moves.get())
-    changed = sum(_report_kind(home, instance, each, moved, written, newest) for each in assets)
+    changed = 0
+    for each in assets:
+        for status in _changed(home, instance, each.kind, moved, written):
+            changed += 1
+            awaited.add(status.item.id)
+            with skipping_errors(status.item.id):
+                if _report_item(home, instance, each, status, newest):
+                    awaited.remove(status.item.id)
+    if awaited != before:
+        instance.daemon_cursor_storage.set_cursor_values({_AWAITED: json.dumps(sorted(awaited))})
     if changed:
         table = _items_table(home, [each.kind for each in assets])
         event = dg.AssetMaterialization(ITEMS, metadata=table)
@@ -101,38 +118,43 @@ def _moved_since(tx: sa.Connection, cursor: int) -> tuple[set[str], int | None]:
     return moved | set(tx.scalars(lately.distinct()) if moved else ()), settled
 
 
-def _report_kind(
+def _changed(
     home: Home,
     instance: dg.DagsterInstance,
-    assets: KindAssets,
+    kind: Kind,
     moved: Collection[str],
     written: Collection[str],
-    newest_event: int,
-) -> int:
-    kind, changed = assets.kind, 0
+) -> list[Status]:
     ids = _candidates(home, kind, [*moved, *written])
     shown = instance.daemon_cursor_storage.get_cursor_values(set(map(_key, ids))) if ids else {}
-    for status in _statuses(home, kind, ids):
-        item_id, facts = status.item.id, metadata.of_status(home, status)
-        fingerprint = digest(repr(facts), status.is_finished, status.run_id)
-        if shown.get(_key(item_id)) == fingerprint and item_id not in written:
-            continue
-        with skipping_errors(item_id):
-            if _report_item(instance, assets, status, facts, newest_event):
-                instance.daemon_cursor_storage.set_cursor_values({_key(item_id): fingerprint})
-            changed += 1
-    return changed
+    return [
+        status
+        for status in _statuses(home, kind, ids)
+        if status.item.id in written or shown.get(_key(status.item.id)) != _fingerprint(status)
+    ]
+
+
+def _fingerprint(status: Status) -> str:
+    facts = status.title, status.state, status.reason, status.message, dict(status.files)
+    return digest(*facts, status.needs_person, status.is_finished, status.run_id)
 
 
 def _candidates(home: Home, kind: Kind, moved: Collection[str]) -> list[str]:
-    """Add the unfinished items, since a submission, a wait and a lost worker are not moves."""
+    """Add the items that may have changed with no move, as by a wait, a submission or an export.
+
+    Of a long queue, each tick takes its start and a random part of the rest.
+    """
     items = kind.table.c
     listed = sa.select(items.id).where(kind.listed)
-    active = listed.where(items.state.in_(kind.active)).limit(_ITEMS_PER_TICK)
+    newest = listed.where(items.updated_at > clock.now() - _SETTLED).order_by(
+        items.updated_at.desc()
+    )
     with home.store.read() as tx:
-        ids = set(tx.scalars(active.order_by(items.created_at)))
-        if len(ids) == _ITEMS_PER_TICK:
-            ids |= set(tx.scalars(active.order_by(items.created_at.desc())))
+        queue = listed.where(items.state.in_(kind.active)).order_by(items.created_at)
+        active = tx.scalars(queue).all()
+        ids = {*active[:_ITEMS_PER_TICK], *tx.scalars(newest.limit(_ITEMS_PER_TICK))}
+        if parts := len(active) // _ITEMS_PER_TICK:
+            ids.update(active[random.randrange(parts) :: parts])
         if mine := [each for each in moved if each.startswith(f"{kind.name}-")]:
             ids |= set(tx.scalars(listed.where(items.id.in_(mine))))
     return sorted(ids)
@@ -148,19 +170,15 @@ def _statuses(home: Home, kind: Kind, ids: Sequence[str]) -> list[Status]:
 
 
 def _report_item(
-    instance: dg.DagsterInstance,
-    assets: KindAssets,
-    status: Status,
-    facts: dict[str, Any],
-    newest_event: int,
+    home: Home, instance: dg.DagsterInstance, assets: KindAssets, status: Status, newest_event: int
 ) -> bool:
-    """Report an item. Return False if its run has yet to end, so that it must be done again."""
-    item_id, result = status.item.id, assets.keys[-1]
+    """Report an item. Return False if it has ended and its run has not, so that more may follow."""
+    item_id, result, facts = status.item.id, assets.keys[-1], metadata.of_status(home, status)
     instance.add_dynamic_partitions(assets.kind.partitions, [item_id])
-    runs = instance.get_runs(dg.RunsFilter(tags={ID_TAG: item_id}), limit=1)
-    is_running = any(not run.is_finished for run in runs)
-    if runs and not is_running:  # A run that has not ended keeps its own tags.
-        run_tags.put(instance, runs[0].run_id, run_tags.of_status(status))
+    is_running = _has_open_run(instance, item_id)
+    for run in instance.get_runs(dg.RunsFilter(tags={ID_TAG: item_id}), limit=1):
+        if run.is_finished:  # One that is not keeps its own tags.
+            run_tags.put(instance, run.run_id, run_tags.of_status(status))
     if not status.is_finished:
         asset_events.wipe_partition(instance, result, item_id, newest_event)
     elif not (is_running or asset_events.is_materialized(instance, result, item_id)):
@@ -171,7 +189,14 @@ def _report_item(
     for key in assets.keys:
         observation = dg.AssetObservation(key, summary, facts, item_id)
         instance.report_runless_asset_event(observation)
+    instance.daemon_cursor_storage.set_cursor_values({_key(item_id): _fingerprint(status)})
     return status.is_active or not is_running
+
+
+def _has_open_run(instance: dg.DagsterInstance, item_id: str) -> bool:
+    """Look by partition too, since a button's run gets the item's tags only when it starts."""
+    filters = (dg.RunsFilter(tags={tag: item_id}) for tag in (ID_TAG, "dagster/partition"))
+    return any(not run.is_finished for each in filters for run in instance.get_runs(each, limit=1))
 
 
 def _key(item_id: str) -> str:

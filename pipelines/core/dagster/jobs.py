@@ -84,8 +84,9 @@ def _start_work(context: dg.OpExecutionContext, home: Home, item: Item) -> dict[
             dispatch_now(home, instance, [item.kind], context.repository_def.get_job)
     at_work = dg.RunsFilter(tags={ID_TAG: item.id, SLOTS_TAG: item.kind.name})
     for run in instance.get_runs(at_work, limit=1):
-        tags[WORKING_RUN_TAG] = run.run_id
-        links["working run"] = dg.MetadataValue.dagster_run(run.run_id)
+        if not run.is_finished:
+            tags[WORKING_RUN_TAG] = run.run_id
+            links["working run"] = dg.MetadataValue.dagster_run(run.run_id)
     run_tags.put(instance, context.run_id, tags)
     return links
 

@@ -5,7 +5,13 @@ import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing import AuthenticationError
-from multiprocessing.connection import Client, Connection, Listener
+from multiprocessing.connection import (
+    Client,
+    Connection,
+    Listener,
+    answer_challenge,
+    deliver_challenge,
+)
 from threading import Lock, Thread
 
 from resources.errors import ErrorKind
@@ -52,7 +58,10 @@ def share_servers() -> dict[str, str]:
     servers: dict[str, LocalServer] = {}
 
     def answer(run: Connection) -> None:
-        with run, suppress(OSError, EOFError):
+        with run, suppress(OSError, EOFError, AuthenticationError):
+            # Here and not in `accept`, where one silent client would block all others.
+            deliver_challenge(run, key.encode())
+            answer_challenge(run, key.encode())
             model = run.recv()
             with lock:
                 if model not in servers or servers[model].has_failed:
@@ -65,9 +74,9 @@ def share_servers() -> dict[str, str]:
 
     def accept() -> None:
         while True:
-            with suppress(AuthenticationError, EOFError, ConnectionError):
+            with suppress(ConnectionError):
                 Thread(target=answer, args=(listener.accept(),), daemon=True).start()
 
-    listener = Listener((_LOOPBACK, 0), backlog=64, authkey=key.encode())
+    listener = Listener((_LOOPBACK, 0), backlog=64)
     Thread(target=accept, name="local-models", daemon=True).start()
     return {_VARIABLE: f"{listener.address[1]} {key}"}

@@ -118,7 +118,8 @@ def test_the_approval_rate_rolls_back_when_it_shifts_and_tasks_close_the_window(
     site.supervise()
     record_verdicts(home, 40, 10)
     deployment = site.begin("v2", "monitoring")
-    (sample,) = backline.tick("deploy_monitor").asset_events
+    sample, check = backline.tick("deploy_monitor").asset_events
+    assert (check.check_name, check.passed) == ("no_anomaly", True)
     assert sample.metadata["baseline_approval_rate"].value == 0.8
     assert "sensor" in {each["source"] for each in backline.show(deployment)["samples"]}
     record_verdicts(home, 4, 1)
@@ -130,6 +131,8 @@ def test_the_approval_rate_rolls_back_when_it_shifts_and_tasks_close_the_window(
         "validator_approval_rate",
         "v2",
     )
+    (check,) = backline.tick("deploy_monitor").asset_events
+    assert not check.passed
 
 
 @pytest.mark.parametrize("path", ["a", "b"])

@@ -24,14 +24,14 @@ def charge_all_that_is_allowed(model):
 
 def test_a_breach_pauses_and_raising_the_limit_resumes_where_it_stopped(backline, model):
     lines = verses(40)
-    backline("budget", "--tokens", 4000)
+    backline("budget", "--tokens", 5000)
 
     done = backline.json("song", backline.write(lines))
 
     song = done.item
     assert (done.code, song["state"], song["reason"]) == (3, "running", "budget_exceeded")
     assert song["needs_person"]
-    assert 2000 < song["usage"]["total_tokens"] <= 4000
+    assert 2000 < song["usage"]["total_tokens"] <= 5000
     assert {line["reason"] for line in song["lines"]} == {None, "budget_exceeded"}
     assert len(lines_in(song, "retry_wait")) == 40 - len(model.requests)
     (run,) = backline.runs()
@@ -49,7 +49,7 @@ def test_a_breach_pauses_and_raising_the_limit_resumes_where_it_stopped(backline
 
 
 def test_resume_cannot_spend_past_a_limit_but_resumes_the_next_day(backline, model, later):
-    backline("budget", "--tokens", 4000)
+    backline("budget", "--tokens", 5000)
     song_id = backline.json("song", backline.write(verses(24))).item["id"]
     asked = len(model.requests)
 

@@ -177,6 +177,9 @@ def test_a_song_is_analysed_for_nothing_and_the_provider_is_never_asked(
 ):
     monkeypatch.setenv("BACKLINE_FALLBACK_MODEL", "test-model")
     monkeypatch.setenv("BACKLINE_EXTRA_BODY", '{"temperature": 0}')
+    # A model this small can write on until it is cut off.
+    monkeypatch.setenv("BACKLINE_MAX_TOKENS", "256")
+    monkeypatch.setenv("BACKLINE_MAX_ATTEMPTS", "1")
     song = backline.write(["Row the boat gently"])
 
     command = backline.start("song", song, "--model", f"local:{weights}", "--json")
