@@ -17,12 +17,13 @@ import sqlalchemy as sa
 from backline.registry import open_instance
 from benchmarks.songs import Case, write_songs
 from resources.home import Home, open_home
-from resources.store.tables import metadata
+from resources.runtime.instance import Cursor
+from resources.store.tables import events, metadata
 from tests.support.fakes.model_server import KEY, ModelServer
 
 ITEMS = 10_000
-SETTLE_SECONDS, WATCH_SECONDS = 20, 90
-MOST_MEGABYTES, MOST_CPU, LONGEST_TICK_SECONDS = 700, 0.15, 1.0
+SETTLE_SECONDS, WATCH_SECONDS = 35, 60
+MOST_MEGABYTES, MOST_CPU, LONGEST_TICK_SECONDS = 700, 0.10, 1.0
 # What tells one copy's rows from another's. Big values are left out: no sensor reads them.
 _COPIED = {
     "analysis_jobs": ("id",),
@@ -49,6 +50,14 @@ def multiply(home: Home, items: int = ITEMS) -> None:
             values = [sa.cast(copies.c.n, sa.Text) + c if c.name in renamed else c for c in columns]
             every = sa.select(*values).select_from(table.join(copies, sa.true()))
             tx.execute(table.insert().from_select(columns, every))
+
+
+def mark_as_reported(home: Home) -> None:
+    """Give each song its partition, so that `up` is idle and not catching up with the copies."""
+    with home.store.read() as tx, open_instance(home) as instance:
+        ids = tx.scalars(sa.select(metadata.tables["analysis_jobs"].c.id)).all()
+        instance.add_dynamic_partitions("songs", ids)
+        Cursor(instance, "backline/moves").set(tx.scalar(sa.select(sa.func.max(events.c.id))))
 
 
 def cpu_seconds(processes: list[psutil.Process]) -> float:
@@ -91,6 +100,7 @@ def main() -> None:
         from backline import definitions  # noqa: F401 (it declares every table)
 
         multiply(home := open_home())
+        mark_as_reported(home)
         with subprocess.Popen([backline, "up", "--port", "0"], stdout=subprocess.PIPE) as stack:
             try:
                 assert stack.stdout and any(b"is up" in line for line in stack.stdout)

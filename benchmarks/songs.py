@@ -44,7 +44,7 @@ class Case:
 
 
 CASES = {
-    "60": Case(1, 60, calls=1.2, process=2.0, megabytes=400),
+    "60": Case(1, 60, calls=1.08, process=1.6, megabytes=400),
     "600": Case(1, 600, calls=1.1, megabytes=400),
     "6000": Case(1, 6000),
     "library": Case(50, 30, process=1.5, megabytes=500),

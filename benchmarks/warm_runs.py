@@ -19,7 +19,7 @@ from tests.support.fakes.model_server import KEY, ModelServer
 
 SONGS = Case(20, 8)
 ROUNDS = 5
-SETTLE_SECONDS, IDLE_SECONDS = 15, 30
+SETTLE_SECONDS, IDLE_SECONDS = 10, 30
 MOST_CPU, MOST_DELAY = 2.0, 1.0
 BACKLINE = str(Path(sys.executable).with_name("backline"))
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Self, TypeVar, cast
 
@@ -12,12 +12,14 @@ from pydantic import Field, PrivateAttr
 from pipelines.core.dagster import run_tags
 from pipelines.core.kind import Item, Source, find
 from pipelines.core.run_lease import RunLease
+from pipelines.core.scheduling import due
 from resources.home import Home, foreign_instance_message, open_home
 from resources.logs.run_log import run_log
 from resources.runtime.control import control_of
 from resources.runtime.run_server import request_dispatch
 from resources.runtime.settings_resource import SettingsResource
 from resources.runtime.tags import BACKFILL_TAG, DISPATCH_TAG
+from resources.store.database import StoreError
 
 Work = TypeVar("Work")
 
@@ -49,9 +51,6 @@ class HomeResource(SettingsResource):
             if context.instance and context.run:
                 self._closing.enter_context(run_log(self._home, context.instance, context.run))
             yield self
-        # Its item may need another run. A foreground command starts its own.
-        if self._work and context.run and context.run.job_code_origin:
-            request_dispatch(home)
 
     def get(self) -> Home:
         return self._home
@@ -73,9 +72,18 @@ class HomeResource(SettingsResource):
                 retag()  # Before the item moves, or an older run would pass for its newest.
                 lease = RunLease(self._home, item, run.run_id, control_of(run.run_id), retag)
                 lease.acquire(_source(run))
+                if run.job_code_origin:  # Otherwise a foreground command starts the next run.
+                    self._closing.callback(_dispatch_if_due, self._home, item)
                 self._closing.callback(lease.close)
                 self._work.append(begin(lease))
             return cast(Work, self._work[0])
+
+
+def _dispatch_if_due(home: Home, item: Item) -> None:
+    """Have the next run queued at once, for an item that takes several."""
+    with suppress(StoreError), home.store.read() as tx:
+        if due(tx, item.kind, [item.id]):
+            request_dispatch(home)
 
 
 def _source(run: dg.DagsterRun) -> Source | None:

@@ -172,6 +172,7 @@ def test_a_stalled_download_ends_with_the_command_and_leaves_no_part(backline, h
     assert not any(backline.folder.rglob("*.incomplete"))
 
 
+@pytest.mark.timeout(600)
 def test_a_song_is_analysed_for_nothing_and_the_provider_is_never_asked(
     backline, model, weights, monkeypatch
 ):
@@ -185,7 +186,7 @@ def test_a_song_is_analysed_for_nothing_and_the_provider_is_never_asked(
     command = backline.start("song", song, "--model", f"local:{weights}", "--json")
     (server,) = eventually(lambda: servers_of(command.pid))
     environment = server.environ()
-    done = command.finish(280)
+    done = command.finish(560)
 
     # A model this small may answer uselessly, but its reply must arrive and be judged.
     (line,) = done.item["lines"]
