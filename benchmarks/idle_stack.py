@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
 import psutil
@@ -16,13 +17,14 @@ import sqlalchemy as sa
 
 from backline.registry import open_instance
 from benchmarks.songs import Case, write_songs
+from resources import clock
 from resources.home import Home, open_home
 from resources.runtime.instance import Cursor
 from resources.store.tables import events, metadata
 from tests.support.fakes.model_server import KEY, ModelServer
 
 ITEMS = 10_000
-SETTLE_SECONDS, WATCH_SECONDS = 35, 60
+SETTLE_SECONDS, WATCH_SECONDS = 20, 60
 MOST_MEGABYTES, MOST_CPU, LONGEST_TICK_SECONDS = 700, 0.10, 1.0
 # What tells one copy's rows from another's. Big values are left out: no sensor reads them.
 _COPIED = {
@@ -54,8 +56,11 @@ def multiply(home: Home, items: int = ITEMS) -> None:
 
 def mark_as_reported(home: Home) -> None:
     """Give each song its partition, so that `up` is idle and not catching up with the copies."""
+    songs = metadata.tables["analysis_jobs"]
+    with home.store.write() as tx:
+        tx.execute(songs.update(), {"updated_at": clock.now() - timedelta(hours=1)})
     with home.store.read() as tx, open_instance(home) as instance:
-        ids = tx.scalars(sa.select(metadata.tables["analysis_jobs"].c.id)).all()
+        ids = tx.scalars(sa.select(songs.c.id)).all()
         instance.add_dynamic_partitions("songs", ids)
         Cursor(instance, "backline/moves").set(tx.scalar(sa.select(sa.func.max(events.c.id))))
 
