@@ -65,9 +65,11 @@ class Ui(Api):
         return next(name for name in order if item_id in colours[name])
 
     def row(self, item_id):
-        newest, *older = self._execute(TABLE)["assetOrError"]["assetMaterializations"]
-        assert len(older) <= 1  # One may be about to be deleted.
-        (table,) = (each["table"] for each in newest["metadataEntries"] if each)
+        events = self._execute(TABLE)["assetOrError"].get("assetMaterializations")
+        if not events:  # The first table follows the first observations.
+            return ""
+        assert len(events) <= 2  # The older one is about to be deleted.
+        (table,) = (each["table"] for each in events[0]["metadataEntries"] if each)
         return next((row for row in table["records"] if item_id in row), "")
 
     def passed(self, asset, name, item_id):
