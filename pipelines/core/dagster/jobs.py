@@ -113,21 +113,20 @@ def item_named(home: Home, kinds: Sequence[Kind], request: ItemRequest) -> Item:
 
 
 def item_jobs(kinds: Sequence[Kind]) -> list[dg.JobDefinition]:
-    def named(home: Home, request: ItemRequest) -> Item:
-        return item_named(home, kinds, request)
-
     def retry(home: Home, request: ItemRequest) -> Item:
-        commands.retry(home, item := named(home, request), RetryRequest())
+        commands.retry(home, item := item_named(home, kinds, request), RetryRequest())
         return item
 
     def resume(home: Home, request: ResumeRequest) -> Item:
         commands.retry(
-            home, item := named(home, request), RetryRequest(note=request.note, cause=request.cause)
+            home,
+            item := item_named(home, kinds, request),
+            RetryRequest(note=request.note, cause=request.cause),
         )
         return item
 
     def cancel(home: Home, request: ItemRequest) -> Item:
-        commands.cancel_or_refuse(home, item := named(home, request))
+        commands.cancel_or_refuse(home, item := item_named(home, kinds, request))
         return item
 
     return [
