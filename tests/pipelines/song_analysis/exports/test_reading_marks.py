@@ -28,7 +28,7 @@ def test_the_sheet_marks_the_reading_above_the_word(marked):
     assert '<rt class="doubtful">さだめ</rt>' in render(marked, "html").decode()
 
 
-def test_a_card_says_so_beside_the_reading(marked):
+def test_an_anki_card_says_so_beside_the_reading(marked):
     fate, home = (fields[1] for fields in notes(marked))
     assert UNCONFIRMED in fate
     assert UNCERTAIN in home
