@@ -2,9 +2,9 @@
 
 import json
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import sqlalchemy as sa
@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from pipelines.stream_clips import detection, lifecycle, set_list
 from pipelines.stream_clips.naming.songbook import read_songbook
 from pipelines.stream_clips.naming.titles import name_songs, naming_question
-from pipelines.stream_clips.publishing import COLLECTIONS, publisher_of, release_of
+from pipelines.stream_clips.publish_steps import publish
 from pipelines.stream_clips.records import FoundSong, joined_file, unchanged_sources
 from pipelines.stream_clips.songs import StreamSong
 from pipelines.stream_clips.states import StepName
 from pipelines.stream_clips.step_record import StepResult, StreamContext
-from pipelines.stream_clips.tables import publications, transcript_chunks
+from pipelines.stream_clips.tables import transcript_chunks
 from resources import speech
-from resources.errors import ErrorKind, WorkError
+from resources.errors import ErrorKind
 from resources.limits.structured_model import StructuredModel
 from resources.llm.errors import ModelError
 from resources.media import containers, cutting
@@ -30,7 +30,6 @@ from resources.media.pcm import RATE, Pcm
 from resources.media.sound import extract_sound
 from resources.progress import ProgressCallback, part_of
 from resources.speech.cues import SpeechCue
-from resources.store.database import upsert
 from resources.system import disk
 from resources.system.files import safe_name, write_atomic
 
@@ -270,38 +269,3 @@ def _times(song: FoundSong) -> str:
 
 def _length(songs: Sequence[FoundSong]) -> int:
     return sum(song.end_ms - song.start_ms for song in songs)
-
-
-def publish(step: StepName, ctx: StreamContext) -> StepResult:
-    """Do the `publish`, `comment`, `collection_a` or `collection_b` step."""
-    publisher, release = publisher_of(ctx.stream, ctx.lease.home.settings), release_of(ctx.stream)
-    journal = StoredPublicationLog(ctx)
-    if step is StepName.PUBLISH:
-        for path in (release.songs_only, *(track.clip for track in release.tracks)):
-            if not path.exists():
-                raise WorkError("clip_missing", f"{path} is missing. A retry cuts it again.")
-        receipt = publisher.publish(release, journal, ctx.watch)
-    elif step is StepName.COMMENT:
-        receipt = publisher.comment(release, journal, ctx.watch)
-    else:
-        receipt = publisher.collect(COLLECTIONS[step], release, journal, ctx.watch)
-    has_ids = step is StepName.PUBLISH and receipt.bvid
-    ids = {"aid": receipt.aid, "bvid": receipt.bvid} if has_ids else {}
-    return StepResult(files=receipt.files, values=ids, message=receipt.note)
-
-
-class StoredPublicationLog:
-    """What was published. It outlives new cuts and publishers, so nothing is published twice."""
-
-    def __init__(self, ctx: StreamContext) -> None:
-        self._lease = ctx.lease
-        self._key = {"task_id": ctx.stream.id, "publisher": ctx.stream.request.publisher}
-
-    def read(self) -> dict[str, Any]:
-        with self._lease.fenced() as tx:
-            return tx.scalar(sa.select(publications.c.journal).filter_by(**self._key)) or {}
-
-    def write(self, entries: Mapping[str, Any]) -> None:
-        journal = {"journal": dict(entries)}
-        with self._lease.fenced() as tx:
-            upsert(tx, publications, self._key | journal)
