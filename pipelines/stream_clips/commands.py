@@ -16,7 +16,7 @@ from pipelines.stream_clips.kind import STREAMS
 from pipelines.stream_clips.lifecycle import SET_LIST, plain, what_is_published
 from pipelines.stream_clips.publishing import COLLECTIONS, is_configured, publisher_of, release_of
 from pipelines.stream_clips.records import SourceFile, Stream, StreamSpec
-from pipelines.stream_clips.request import StreamRequest
+from pipelines.stream_clips.request import CLIP_OPTIONS, SOUND_OPTIONS, StreamRequest
 from pipelines.stream_clips.set_list import read_set_list
 from pipelines.stream_clips.songs import StreamSong
 from pipelines.stream_clips.states import RUN_ORDER, StepName, StreamStepState
@@ -99,6 +99,7 @@ def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
         publisher=request.publish or "folder",
         full_video=request.full_video,
         library=request.out or absolute(settings.library or home.path / "library"),
+        **request.model_dump(include=SOUND_OPTIONS),
     )
     title = printable(origin.title or origin.streamer or sources[0].path.stem)
     kill_frozen_workers(home.store, home.path)
@@ -190,6 +191,8 @@ def _resubmit(
         "full_video": request.full_video,
     }
     changes = {k: v for k, v in asked.items() if v and v != getattr(stream.request, k)}
+    sound = new.model_dump(include=SOUND_OPTIONS, exclude_none=True)
+    changes |= {k: v for k, v in sound.items() if v != getattr(stream.request, k)}
     if is_running:
         if changes or last_step not in (None, stream.until):
             raise Refused(
@@ -212,8 +215,12 @@ def _first_affected(
     tx: sa.Connection, stream: Stream, changes: Collection[str], settings: Settings
 ) -> StepName | None:
     done = lifecycle.done_steps(tx, stream.id)
+    if "sound_track" in changes and not stream.songs:
+        return StepName.INGEST
     if done.get(StepName.SPLIT) != StreamStepState.SUCCEEDED:
         return None
+    if not CLIP_OPTIONS.isdisjoint(changes):
+        return StepName.SPLIT
     if "publisher" in changes or ("library" in changes and stream.request.publisher == "folder"):
         return StepName.PUBLISH
     skipped = (name for name in RUN_ORDER if done.get(name) == StreamStepState.SKIPPED)

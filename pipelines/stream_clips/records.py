@@ -6,6 +6,7 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from pipelines.stream_clips.recorders import Origin
+from pipelines.stream_clips.request import AudioFormat
 from pipelines.stream_clips.songs import StreamSong, Stretch
 from pipelines.stream_clips.tables import stream_tasks
 from resources.errors import WorkError
@@ -30,6 +31,12 @@ class StreamSpec(Frozen):
     publisher: PublisherName = "folder"
     full_video: str | None = None
     library: Path
+    sound_track: int | None = None
+    language: str | None = None
+    loudness: float | None = None
+    fade: float | None = None
+    padding: float | None = None
+    audio_format: AudioFormat | None = None
 
 
 class FoundSong(StreamSong):

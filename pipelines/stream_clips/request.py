@@ -1,7 +1,7 @@
 """What a person can ask for when submitting a recording."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pipelines.core.request import (
     InputPaths,
@@ -14,6 +14,35 @@ from pipelines.core.request import (
 from resources.errors import Refused
 from resources.publishers.publisher import PublisherName
 from resources.system.files import absolute
+
+AudioFormat = Literal["m4a", "mp3", "flac"]
+# The options that change what `split` writes, and all that concern the recording's sound.
+CLIP_OPTIONS = {"sound_track", "loudness", "fade", "padding", "audio_format"}
+SOUND_OPTIONS = {*CLIP_OPTIONS, "language"}
+
+
+def _track_number(number: int) -> int:
+    if number < 1:
+        raise Refused("Sound tracks are numbered from 1.")
+    return number
+
+
+def _language(typed: str) -> str:
+    from resources.languages import language_tag  # It loads Babel, unlike `--help`.
+
+    return language_tag(typed)
+
+
+def _lufs(target: float) -> float:
+    if target and not -40 <= target <= -5:
+        raise Refused("It must be from -40 to -5 LUFS, such as -16, or 0 to leave it unchanged.")
+    return target
+
+
+def _edge_seconds(seconds: float) -> float:
+    if not 0 <= seconds <= 30:
+        raise Refused("It must be from 0 to 30 seconds.")
+    return seconds
 
 
 def _step_name(typed: str) -> str:
@@ -64,3 +93,21 @@ class StreamRequest(Request):
     review: bool = field("Wait for a review of the songs before cutting them.", False, common=True)
     join: bool = field("The files are the fragments of one stream.", False)
     model: str | None = field("The model that names the remaining songs.", None, metavar="NAME")
+    sound_track: Annotated[int | None, checked(_track_number)] = field(
+        "The sound track to use, from 1. Default: the file's default track.", None, metavar="N"
+    )
+    language: Annotated[str | None, checked(_language)] = field(
+        "The spoken language, such as zh or ja. Default: detected.", None, metavar="CODE"
+    )
+    loudness: Annotated[float | None, checked(_lufs)] = field(
+        "Bring each clip to this loudness (EBU R128), such as -16.", None, metavar="LUFS"
+    )
+    fade: Annotated[float | None, checked(_edge_seconds)] = field(
+        "Fade each clip's sound in and out for this long.", None, metavar="SECONDS"
+    )
+    padding: Annotated[float | None, checked(_edge_seconds)] = field(
+        "Keep this much before and after each song.", None, metavar="SECONDS"
+    )
+    audio_format: AudioFormat | None = field(
+        "Also write each song as a tagged audio file of this format.", None
+    )
