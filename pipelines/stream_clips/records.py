@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 
+from pipelines.stream_clips.doubts import codes_of
 from pipelines.stream_clips.recorders import Origin
 from pipelines.stream_clips.request import AudioFormat
 from pipelines.stream_clips.songs import StreamSong, Stretch
@@ -47,7 +48,13 @@ class FoundSong(StreamSong):
     clip_ms: int | None = None
 
     def as_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude={"asked", "clip_ms"})
+        return self.model_dump(mode="json", exclude={"asked", "clip_ms"}) | {
+            "doubts": codes_of(self.all_doubts),
+            "doubt_details": [
+                {**doubt.model_dump(mode="json"), "message": doubt.words}
+                for doubt in self.all_doubts
+            ],
+        }
 
 
 class Stream(Frozen):

@@ -1,48 +1,30 @@
 """The work of each step. It needs the `streams` extra, so it is imported only when a step runs."""
 
-import json
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import numpy as np
 import sqlalchemy as sa
-from numpy.typing import NDArray
 
-from pipelines.stream_clips import detection, lifecycle, set_list
-from pipelines.stream_clips.naming.songbook import read_songbook
-from pipelines.stream_clips.naming.titles import name_songs, naming_question
+from pipelines.stream_clips import detection
+from pipelines.stream_clips.inputs import FEATURE, load_audio, load_transcript, open_recording
 from pipelines.stream_clips.publish_steps import publish
-from pipelines.stream_clips.records import FoundSong, joined_file, unchanged_sources
-from pipelines.stream_clips.songs import StreamSong
+from pipelines.stream_clips.records import FoundSong
+from pipelines.stream_clips.song_detect import ClientFor, song_detect, write_lists
 from pipelines.stream_clips.states import StepName
 from pipelines.stream_clips.step_record import StepResult, StreamContext
 from pipelines.stream_clips.tables import transcript_chunks
 from resources import speech
-from resources.errors import ErrorKind
-from resources.limits.structured_model import StructuredModel
-from resources.llm.errors import ModelError
-from resources.media import containers, cutting
-from resources.media.containers import Recording
+from resources.media import cutting
 from resources.media.index import index_of
-from resources.media.pcm import RATE, Pcm
-from resources.media.sound import extract_sound
-from resources.progress import ProgressCallback, part_of
-from resources.speech.cues import SpeechCue
+from resources.progress import part_of
 from resources.system import disk
 from resources.system.files import safe_name, write_atomic
-
-if TYPE_CHECKING:
-    from resources.llm.client import ModelClient
 
 # A smaller unread share is only an index or a last packet, and gets no warning.
 _WARN_SHARE = 0.1
 chunks = transcript_chunks.c
 _APPROXIMATE_CHUNK_MS = 120_000
-_FEATURE = np.dtype("<f2")
-_FEATURES_PER_SECOND = 768
-ClientFor = Callable[[str], "ModelClient"]
 # Cutting's rough share of the step's time. The rest is for joining.
 _CUTTING_SHARE = 0.8
 
@@ -72,33 +54,6 @@ def ingest(ctx: StreamContext) -> StepResult:
     return StepResult(values={"duration_ms": duration_ms}, message=message)
 
 
-def load_audio(
-    ctx: StreamContext, on_progress: ProgressCallback, recording: Recording | None = None
-) -> Pcm:
-    """Return the recording's audio, extracting it if it is missing."""
-    path = ctx.scratch / "sound.pcm"
-    if path.exists():
-        return Pcm(path)
-    several = len(ctx.stream.request.sources) > 1
-    recording = recording or open_recording(ctx, part_of(on_progress, 0, 0.5))
-    ctx.scratch.mkdir(parents=True, exist_ok=True)
-    disk.require_room(ctx.scratch, (recording.duration_ms or 0) * RATE // 1000 * 2)
-    return extract_sound(recording, path, part_of(on_progress, 0.5, 1) if several else on_progress)
-
-
-def open_recording(ctx: StreamContext, on_progress: ProgressCallback) -> Recording:
-    """Open the recording as one file, joining its fragments if it has several."""
-    if joined := joined_file(ctx.scratch):
-        return containers.probe(joined)
-    parts = [containers.probe(path) for path in unchanged_sources(ctx.stream)]
-    if len(parts) == 1:
-        return parts[0]
-    ctx.scratch.mkdir(parents=True, exist_ok=True)
-    paths = [part.path for part in parts]
-    disk.require_room(ctx.scratch, sum(path.stat().st_size for path in paths))
-    return containers.probe(cutting.join(paths, ctx.scratch / "joined", on_progress))
-
-
 def transcribe(ctx: StreamContext) -> StepResult:
     """Transcribe the audio. Each chunk is saved, so that a kill loses one chunk at most."""
     waiting = part_of(ctx.watch, 0, 0)
@@ -118,7 +73,7 @@ def transcribe(ctx: StreamContext) -> StepResult:
             "start_ms": chunk.start_ms,
             "end_ms": chunk.end_ms,
             "cues": [cue.model_dump(exclude_none=True) for cue in chunk.cues],
-            "sound": chunk.sound.astype(_FEATURE).tobytes(),
+            "sound": chunk.sound.astype(FEATURE).tobytes(),
         }
         with ctx.lease.fenced() as tx:
             tx.execute(transcript_chunks.insert(), row)
@@ -126,79 +81,6 @@ def transcribe(ctx: StreamContext) -> StepResult:
     path = ctx.results / "transcript.srt"
     write_atomic(path, speech.to_srt(detection.drop_hallucinations(*load_transcript(ctx))).encode())
     return StepResult(files={"transcript": path})
-
-
-def load_transcript(ctx: StreamContext) -> tuple[list[SpeechCue], NDArray[np.float16]]:
-    """Return all cues, hallucinations included, and the sound features of every second."""
-    cues: list[SpeechCue] = []
-    sound = bytearray()
-    query = transcript_chunks.select().filter_by(task_id=ctx.stream.id).order_by(chunks.start_ms)
-    with ctx.lease.home.store.read() as tx:
-        for row in tx.execute(query):
-            cues += map(SpeechCue.model_validate, row.cues)
-            sound += row.sound or b""
-    return cues, np.frombuffer(sound, _FEATURE).reshape(-1, _FEATURES_PER_SECOND)
-
-
-def song_detect(ctx: StreamContext, client_for: ClientFor) -> StepResult:
-    """Find and name the songs, and write the set list."""
-    request, notes = ctx.stream.request, []
-    cues, sound = load_transcript(ctx)
-    songs = list(ctx.stream.songs or ())
-    if ctx.stream.songs is None:
-        songbook = read_songbook(request.songbook) if request.songbook else None
-        found = detection.detect(load_audio(ctx, part_of(ctx.watch, 0, 0)), sound, cues, ctx.watch)
-        named = name_songs(found.songs, cues, songbook)
-        songs = [FoundSong(**song.model_dump()) for song in named]
-        with ctx.lease.fenced() as tx:
-            lifecycle.save(tx, ctx.stream.id, songs=songs, timeline=found.timeline)
-            tx.execute(transcript_chunks.update().filter_by(task_id=ctx.stream.id), {"sound": None})
-        (ctx.scratch / "sound.pcm").unlink(missing_ok=True)
-        if songbook and songbook.skipped:
-            notes.append(f"Songbook files that cannot be used: {len(songbook.skipped)}.")
-            notes += songbook.skipped[:3]
-    if request.model:
-        _name_with_model(ctx, songs, cues, request.model, client_for)
-    return StepResult(files=write_lists(ctx.results, songs), message=" ".join(notes) or None)
-
-
-def write_lists(folder: Path, songs: Sequence[FoundSong]) -> dict[str, Path]:
-    """Write `songs.json`, and `songs.txt` unless it exists, since a person may have edited it."""
-    text, data = folder / "songs.txt", folder / "songs.json"
-    if not text.exists():
-        write_atomic(text, set_list.to_text(lifecycle.plain(songs)).encode())
-    rows = [song.as_json() for song in songs]
-    write_atomic(data, f"{json.dumps({'songs': rows}, ensure_ascii=False, indent=2)}\n".encode())
-    return {lifecycle.SET_LIST: text, "songs_json": data}
-
-
-def _name_with_model(
-    ctx: StreamContext,
-    songs: list[FoundSong],
-    cues: Sequence[SpeechCue],
-    model: str,
-    client_for: ClientFor,
-) -> None:
-    """Ask about each unnamed song. An answer is saved with its cost, so none is paid twice."""
-    model_calls, found = None, lifecycle.plain(songs)
-    for index, song in enumerate(found):
-        needs_title = not song.title and not songs[index].asked
-        question = naming_question(song, cues, found) if needs_title else None
-        if question is None:
-            continue
-
-        def save_answer(tx: sa.Connection, answer: StreamSong, index: int = index) -> None:
-            songs[index] = FoundSong(**answer.model_dump(), asked=True)
-            lifecycle.save(tx, ctx.stream.id, songs=songs)
-
-        model_calls = model_calls or StructuredModel(ctx.lease, client_for(model), model)
-        try:
-            model_calls.ask(f"{ctx.stream.id}/song {index + 1}", question, save_answer)
-        except ModelError as error:
-            if error.kind is not ErrorKind.REJECTED:
-                raise
-            with ctx.lease.fenced() as tx:  # A song without a name is still a song.
-                save_answer(tx, song)
 
 
 def split(ctx: StreamContext) -> StepResult:

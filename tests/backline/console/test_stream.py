@@ -14,6 +14,7 @@ import pytest
 from pipelines.stream_clips import commands, lifecycle
 from pipelines.stream_clips.records import FoundSong, Stream
 from pipelines.stream_clips.request import StreamRequest
+from pipelines.stream_clips.song_detect import write_lists
 from pipelines.stream_clips.states import (
     STREAM,
     STREAM_STEP,
@@ -21,7 +22,6 @@ from pipelines.stream_clips.states import (
     StreamState,
     StreamStepState,
 )
-from pipelines.stream_clips.steps import write_lists
 from resources.media import cutting
 from resources.media.previews import RecordingPreview
 from resources.progress import ignore_progress

@@ -1,0 +1,89 @@
+"""The `song_detect` step: finds the songs, names them and writes the set list."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from pipelines.stream_clips import detection, lifecycle, set_list
+from pipelines.stream_clips.inputs import load_audio, load_transcript
+from pipelines.stream_clips.naming.songbook import read_songbook
+from pipelines.stream_clips.naming.titles import name_songs, naming_question
+from pipelines.stream_clips.records import FoundSong
+from pipelines.stream_clips.songs import StreamSong
+from pipelines.stream_clips.step_record import StepResult, StreamContext
+from pipelines.stream_clips.tables import transcript_chunks
+from resources.errors import ErrorKind
+from resources.limits.structured_model import StructuredModel
+from resources.llm.errors import ModelError
+from resources.progress import part_of
+from resources.speech.cues import SpeechCue
+from resources.system.files import write_atomic
+
+if TYPE_CHECKING:
+    from resources.llm.client import ModelClient
+
+ClientFor = Callable[[str], "ModelClient"]
+
+
+def song_detect(ctx: StreamContext, client_for: ClientFor) -> StepResult:
+    """Find and name the songs, and write the set list."""
+    request, notes = ctx.stream.request, []
+    cues, sound = load_transcript(ctx)
+    songs = list(ctx.stream.songs or ())
+    if ctx.stream.songs is None:
+        songbook = read_songbook(request.songbook) if request.songbook else None
+        found = detection.detect(load_audio(ctx, part_of(ctx.watch, 0, 0)), sound, cues, ctx.watch)
+        named = name_songs(found.songs, cues, songbook)
+        songs = [FoundSong(**song.model_dump()) for song in named]
+        with ctx.lease.fenced() as tx:
+            lifecycle.save(tx, ctx.stream.id, songs=songs, timeline=found.timeline)
+            tx.execute(transcript_chunks.update().filter_by(task_id=ctx.stream.id), {"sound": None})
+        (ctx.scratch / "sound.pcm").unlink(missing_ok=True)
+        if songbook and songbook.skipped:
+            notes.append(f"Songbook files that cannot be used: {len(songbook.skipped)}.")
+            notes += songbook.skipped[:3]
+    if request.model:
+        _name_with_model(ctx, songs, cues, request.model, client_for)
+    return StepResult(files=write_lists(ctx.results, songs), message=" ".join(notes) or None)
+
+
+def write_lists(folder: Path, songs: Sequence[FoundSong]) -> dict[str, Path]:
+    """Write `songs.json`, and `songs.txt` unless it exists, since a person may have edited it."""
+    text, data = folder / "songs.txt", folder / "songs.json"
+    if not text.exists():
+        write_atomic(text, set_list.to_text(lifecycle.plain(songs)).encode())
+    rows = [song.as_json() for song in songs]
+    write_atomic(data, f"{json.dumps({'songs': rows}, ensure_ascii=False, indent=2)}\n".encode())
+    return {lifecycle.SET_LIST: text, "songs_json": data}
+
+
+def _name_with_model(
+    ctx: StreamContext,
+    songs: list[FoundSong],
+    cues: Sequence[SpeechCue],
+    model: str,
+    client_for: ClientFor,
+) -> None:
+    """Ask about each unnamed song. An answer is saved with its cost, so none is paid twice."""
+    model_calls, found = None, lifecycle.plain(songs)
+    for index, song in enumerate(found):
+        needs_title = not song.title and not songs[index].asked
+        question = naming_question(song, cues, found) if needs_title else None
+        if question is None:
+            continue
+
+        def save_answer(tx: sa.Connection, answer: StreamSong, index: int = index) -> None:
+            songs[index] = FoundSong(**answer.model_dump(), asked=True)
+            lifecycle.save(tx, ctx.stream.id, songs=songs)
+
+        model_calls = model_calls or StructuredModel(ctx.lease, client_for(model), model)
+        try:
+            model_calls.ask(f"{ctx.stream.id}/song {index + 1}", question, save_answer)
+        except ModelError as error:
+            if error.kind is not ErrorKind.REJECTED:
+                raise
+            with ctx.lease.fenced() as tx:  # A song without a name is still a song.
+                save_answer(tx, song)
