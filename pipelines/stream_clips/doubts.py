@@ -13,6 +13,7 @@ class DoubtCode(StrEnum):
     RESTART = "restart"
     HOLE = "hole"
     PICTURE_DAMAGED = "picture_damaged"
+    TITLE_UNSURE = "title_unsure"
     UNNAMED = "unnamed"
 
 
@@ -22,6 +23,7 @@ _WORDS: dict[str, str] = {
     DoubtCode.RESTART: "It seems to start again here.",
     DoubtCode.HOLE: "Part of the recording is missing here.",
     DoubtCode.PICTURE_DAMAGED: "The picture is damaged here.",
+    DoubtCode.TITLE_UNSURE: "Its title was not heard clearly, so check the spelling.",
     DoubtCode.UNNAMED: "It has no title.",
 }
 

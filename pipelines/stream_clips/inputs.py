@@ -3,12 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.stream_clips.naming.chat import ChatMessage, read_chat
 from pipelines.stream_clips.records import joined_file, unchanged_sources
 from pipelines.stream_clips.step_record import StreamContext
 from pipelines.stream_clips.tables import transcript_chunks
 from resources.media import containers, cutting
 from resources.media.containers import Recording
 from resources.media.pcm import RATE, Pcm
+from resources.media.previews import RecordingPreview
 from resources.media.sound import extract_sound
 from resources.progress import ProgressCallback, part_of
 from resources.speech.cues import SpeechCue
@@ -44,6 +46,16 @@ def open_recording(ctx: StreamContext, on_progress: ProgressCallback) -> Recordi
     paths = [part.path for part in parts]
     disk.require_room(ctx.scratch, sum(path.stat().st_size for path in paths))
     return containers.probe(cutting.join(paths, ctx.scratch / "joined", on_progress))
+
+
+def load_chat(ctx: StreamContext) -> list[ChatMessage]:
+    """Return the messages in the chat file of each fragment, on the recording's timeline."""
+    paths = [source.path for source in ctx.stream.request.sources]
+    if not any(path.with_suffix(".xml").is_file() for path in paths):
+        return []
+    parts = RecordingPreview.of(paths, part_of(ctx.watch, 1, 1)).parts
+    starts = (round((at - part.start) * 1000) for at, part in parts)
+    return [each for fragment in zip(paths, starts, strict=True) for each in read_chat(*fragment)]
 
 
 def load_transcript(ctx: StreamContext) -> tuple[list[SpeechCue], NDArray[np.float16]]:

@@ -27,7 +27,7 @@ class StreamSong(Frozen):
     confidence: float
     title: str | None = None
     artist: str | None = None
-    named_by: Literal["songbook", "streamer", "model", "person"] | None = None
+    named_by: Literal["songbook", "streamer", "chat", "model", "person"] | None = None
     doubts: tuple[Doubt, ...] = ()
 
     @property

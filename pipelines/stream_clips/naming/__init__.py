@@ -1,1 +1,1 @@
-"""Names songs from the songbook, from the streamer's words, or with a model."""
+"""Names songs from the songbook, from the streamer's words, from the chat, or with a model."""

@@ -1,20 +1,19 @@
-"""Reads the songbook, the user's folder of lyric files, and matches misheard lyrics to it."""
+"""Reads the songbook, the user's lyric files and title lists, and matches misheard words to it."""
 
-import csv
-import io
 import os
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.stream_clips.naming import title_list
+from pipelines.stream_clips.naming.sounds import phonetic, spellings, title_key
 from resources import lyric_files
 from resources.errors import Refused
 from resources.text import printable
@@ -27,6 +26,7 @@ _TABLES = frozenset({".csv", ".tsv"})
 _SUFFIXES = lyric_files.SUFFIXES | _TABLES
 _NOT_LYRICS = re.compile(r"(?:^|\.)(?:licen[cs]e|readme|credits)\.txt$", re.IGNORECASE)
 _LYRICS_COLUMN = re.compile(r"lyric|text|words|^line$|歌[词詞]", re.IGNORECASE)
+_TIME = re.compile(r"\s*\d+(?::\d+)*(?:[.,]\d+)?\s*")
 _TRACK_NUMBER = re.compile(r"^(?:0\d[ ._-]+|\d{1,3}\. +)(?=\S)")
 
 # In letters. A passage is a sung line or two.
@@ -39,13 +39,9 @@ MIN_LETTERS = 90
 MIN_SHARE = 0.3
 # Versions of a song that are this near the best one fit equally well.
 _TIE_RATIO = 0.9
-_KANA = re.compile(r"[ぁ-ゖァ-ヺ]")
-_HAN = re.compile(r"[㐀-鿿]")
-_DOUBLED = re.compile(r"(.)\1+")
-# Sounds that singing blurs, in pinyin too: zh and z, ch and c, -ng and -n.
-_ALIKE_PAIRS = (("ph", "f"), ("ng", "n"), ("qu", "k"))
-_ALIKE = str.maketrans("cqzvyw", "kksbiu", "h")
-_MAX_JAPANESE_LENGTH = 4000
+_MIN_TITLE_SIMILARITY = 88
+# Shorter titles are too alike to allow a wrong letter.
+_MIN_FUZZY_LENGTH = 10
 
 
 class Shortlist:
@@ -85,7 +81,7 @@ def _runs(sound: str) -> NDArray[np.uint32]:
 
 @dataclass(frozen=True)
 class SongbookEntry:
-    """One song. `sound` is its distinct lines, spelled phonetically and joined."""
+    """One song. `sound` is its distinct lines, spelled phonetically and joined, if known."""
 
     title: str
     artist: str | None
@@ -103,8 +99,25 @@ class Songbook:
         """Return the few entries that are worth comparing closely with what was heard."""
         return [self.entries[index] for index in self._shortlist.nearest(sound)]
 
+    def titled(self, words: str) -> list[SongbookEntry]:
+        """Return the entries whose title sounds like the words, if they all have one title."""
+        from rapidfuzz import fuzz, process
+
+        titles, heard = self._by_title_sound, spellings(words)
+        near = [sound for sound in heard if sound in titles] or [
+            title
+            for sound in heard
+            if len(sound) >= _MIN_FUZZY_LENGTH
+            for title, _, _ in process.extract(
+                sound, list(titles), scorer=fuzz.ratio, score_cutoff=_MIN_TITLE_SIMILARITY
+            )
+        ]
+        entries = list(dict.fromkeys(entry for sound in sorted(near) for entry in titles[sound]))
+        entries = [e for e in entries if title_key(e.title) == title_key(words)] or entries
+        return entries if len({title_key(entry.title) for entry in entries}) == 1 else []
+
     @cached_property
-    def by_title_sound(self) -> dict[str, list[SongbookEntry]]:
+    def _by_title_sound(self) -> dict[str, list[SongbookEntry]]:
         titles: dict[str, list[SongbookEntry]] = {}
         for entry in self.entries:
             for spelling in spellings(entry.title):
@@ -117,7 +130,7 @@ class Songbook:
 
 
 def read_songbook(path: Path) -> Songbook:
-    """Read the lyrics in a file or a folder tree. Raise `Refused` if there are none."""
+    """Read the songs in a file or a folder tree. Raise `Refused` if there are none."""
     skipped: list[str] = []
     entries = tuple(_entries(path, skipped))
     return Songbook(entries, tuple(skipped))
@@ -134,18 +147,18 @@ def make_entry(title: str, artist: str | None, lines: Sequence[str]) -> Songbook
 
 def _entries(path: Path, skipped: list[str]) -> Iterator[SongbookEntry]:
     if not path.exists():
-        raise Refused(f"The songbook {path} does not exist. Name a folder of lyric files.")
-    entry = None
+        raise Refused(f"The songbook {path} does not exist. Name lyric files or a list of titles.")
+    entries: list[SongbookEntry] = []
     for file in _lyric_files(path, skipped) if path.is_dir() else [path]:
         try:
-            entry = _read_entry(file)
+            entries = _read_entries(file, is_alone=file == path)
         except Refused as refusal:
             skipped.append(str(refusal))
         else:
-            yield entry
-    if entry is None:
+            yield from entries
+    if not entries:
         advice = skipped[0] if skipped else f"Its files must end in {', '.join(sorted(_SUFFIXES))}."
-        raise Refused(f"The songbook {path} has no usable lyrics. {advice}")
+        raise Refused(f"The songbook {path} has no usable lyrics or titles. {advice}")
 
 
 def _lyric_files(folder: Path, skipped: list[str]) -> Iterator[Path]:
@@ -160,10 +173,28 @@ def _lyric_files(folder: Path, skipped: list[str]) -> Iterator[Path]:
                 yield file
 
 
-def _read_entry(file: Path) -> SongbookEntry:
+def _read_entries(file: Path, *, is_alone: bool) -> list[SongbookEntry]:
+    """Read one song's lyrics, or a list of titles."""
+    name, suffix = printable(str(file)), file.suffix.lower()
+    if suffix not in (*_TABLES, ".txt"):
+        return [_lyrics_entry(file)]
+    try:
+        text = lyric_files.decode_file(file, name, strict=suffix in _TABLES)
+    except OSError as error:
+        raise Refused(f"{name}: it could not be read: {error.strerror}.") from None
+    if suffix in _TABLES and (lines := _table_lines(text, name)):
+        return [make_entry(*_named_by_file(file), lines)]
+    is_list = suffix in _TABLES or title_list.is_list(file.stem, text)
+    listed = title_list.read(text, name, is_table=suffix in _TABLES) if is_list or is_alone else []
+    entries = [SongbookEntry(title, artist, "") for title, artist in listed]
+    if is_list and not entries:
+        raise Refused(f"{name}: it has no titles and no timed lines. Put one song in a row.")
+    # A lone text file may be either. Read as the wrong one, it matches nothing that is heard.
+    return entries if is_list else [_lyrics_entry(file), *entries]
+
+
+def _lyrics_entry(file: Path) -> SongbookEntry:
     title, artist = _named_by_file(file)
-    if file.suffix.lower() in _TABLES:
-        return make_entry(title, artist, _table_lines(file))
     lyrics = lyric_files.read_file(file)
     if artist and (lyrics.title == artist or lyrics.artist == title):
         title, artist = artist, title  # A tag shows that this name is "Title - Artist".
@@ -177,28 +208,33 @@ def _named_by_file(file: Path) -> tuple[str, str | None]:
     return title.strip(), "".join(artist).strip() or None
 
 
-def _table_lines(file: Path) -> list[str]:
-    """Return the lyrics column of a table that also has columns of times."""
-    name = printable(str(file))
-    try:
-        text = lyric_files.decode_file(file, name)
-        # Words hold commas too, so the delimiter is the one that most often sets a time apart.
-        tables = (list(csv.reader(io.StringIO(text), delimiter=mark)) for mark in "\t;,")
-        rows = max(tables, key=lambda table: sum(map(_is_timed, table)))
-    except (OSError, csv.Error) as error:
-        raise Refused(f"{name}: it could not be read: {error}.") from None
+def _table_lines(text: str, name: str) -> list[str]:
+    """Return the lyrics column of a table that also has columns of times, or else nothing."""
+    # Words hold commas too, so the delimiter is the one that most often sets a time apart.
+    rows = max(title_list.tables(text, name), key=lambda table: sum(map(_is_timed, table)))
     timed = [row for row in rows if _is_timed(row)]
     head = next((row for row in rows if len(row) > 1 and not _is_timed(row) and all(row)), [])
     column = next((at for at, cell in enumerate(head) if _LYRICS_COLUMN.search(cell)), None)
+    if not any(map(_is_clock, zip(*timed, strict=False))) or (
+        column is None and title_list.has_header(text, name)
+    ):
+        return []
     cells = (row if column is None else row[column : column + 1] for row in timed)
-    lines = [words for row in cells if (words := max(filter(_has_words, row), key=len, default=""))]
-    if not lines:
-        raise Refused(f"{name}: it has no timed lines. Give each row a time and the words sung.")
-    return lines
+    return [words for row in cells if (words := max(filter(_has_words, row), key=len, default=""))]
 
 
 def _is_timed(row: list[str]) -> bool:
-    return len(row) > 1 and any(re.fullmatch(r"\s*\d+(?:[:.,]\d+)*\s*", cell) for cell in row)
+    return len(row) > 1 and any(map(_TIME.fullmatch, row))
+
+
+def _is_clock(column: Sequence[str]) -> bool:
+    """True for rising times, and false for a list's row numbers or its songs' lengths."""
+    if not all(map(_TIME.fullmatch, column)):
+        return False
+    times = [[float(part) for part in cell.replace(",", ".").split(":")] for cell in column]
+    steps = [(len(b), b) >= (len(a), a) for a, b in pairwise(times)]
+    is_count = all(cell.strip().isdecimal() for cell in column) and times[-1][0] <= 2 * len(times)
+    return sum(steps) >= 0.9 * len(steps) and not is_count
 
 
 def _has_words(cell: str) -> bool:
@@ -275,71 +311,3 @@ def _chance_similarity(passages: list[str], lyrics: str) -> float:
 def _is_vocalise(passage: str) -> bool:
     """True for passages such as "la la la" and "oh yeah, oh yeah", which fit every song."""
     return len({passage[at : at + 3] for at in range(len(passage) - 2)}) * 2 < len(passage)
-
-
-def phonetic(lines: Sequence[str], *, japanese: bool | None = None) -> list[str]:
-    """Spell each line in lower-case letters. All lines together decide if kanji are Japanese."""
-    lines = [unicodedata.normalize("NFKC", line) for line in lines]
-    if _is_japanese("".join(lines)) if japanese is None else japanese:
-        tokenizer = _japanese_dictionary().tokenizer()
-        lines = [_in_kana(line, tokenizer) for line in lines]
-    return [_blurred("".join(map(_letters, line))) for line in lines]
-
-
-def spellings(title: str) -> set[str]:
-    """Return every way a title may sound, since one in kanji alone may be either language."""
-    languages = (False, True) if _HAN.search(title) else (False,)
-    return {phonetic([title], japanese=japanese)[0] for japanese in languages} - {""}
-
-
-def _is_japanese(text: str) -> bool:
-    han = len(_HAN.findall(text))
-    return han > 0 and len(_KANA.findall(text)) * 4 > han
-
-
-def _in_kana(line: str, tokenizer: Any) -> str:
-    if not _HAN.search(line):
-        return line
-    return "".join(
-        (_HAN.search(word.surface()) and word.reading_form()) or word.surface()
-        for word in tokenizer.tokenize(line[:_MAX_JAPANESE_LENGTH])
-    )
-
-
-def _blurred(letters: str) -> str:
-    for written, heard in _ALIKE_PAIRS:
-        letters = letters.replace(written, heard)
-    return _DOUBLED.sub(r"\1", letters.translate(_ALIKE))
-
-
-@cache
-def _letters(character: str) -> str:
-    if _HAN.match(character):
-        return _pinyin(character)
-    if _KANA.match(character) or "가" <= character <= "힣":
-        # Unicode names these by their sound: KATAKANA LETTER KA, HANGUL SYLLABLE HAN.
-        sound = unicodedata.name(character).rpartition(" ")[2].lower()
-        return "" if character in "っッ" else sound
-    parts = unicodedata.normalize("NFKD", character.casefold())
-    return "".join(part for part in parts if part.isalnum() and part != "ー")
-
-
-def _pinyin(character: str) -> str:
-    from pypinyin import lazy_pinyin
-
-    # Without tones, which a melody overrides.
-    return "".join(lazy_pinyin(_to_simplified().convert(character)))
-
-
-@cache
-def _to_simplified() -> Any:
-    import opencc
-
-    return opencc.OpenCC("tw2s")
-
-
-@cache
-def _japanese_dictionary() -> Any:
-    from sudachipy import Dictionary
-
-    return Dictionary(dict="small")

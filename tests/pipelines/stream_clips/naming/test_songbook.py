@@ -32,14 +32,15 @@ def test_a_file_gives_its_title_artist_and_words(tmp_path, name, text, title, ar
 
 
 def test_unusable_files_are_listed_and_other_files_ignored(tmp_path):
-    for name in ("good.txt", "good.license.txt", "._good.txt", "good.mp3", "untimed.csv"):
+    for name in ("good.txt", "good.license.txt", "._good.txt", "good.mp3"):
         (tmp_path / name).write_text(WORDS)
     (tmp_path / "empty.lrc").touch()
+    (tmp_path / "untimed.csv").write_text("Title,Artist\n")
     songbook = read_songbook(tmp_path)
     assert [entry.title for entry in songbook.entries] == ["good"]
     empty, untimed = songbook.skipped
     assert "empty.lrc: it is empty" in empty
-    assert "untimed.csv: it has no timed lines" in untimed
+    assert "untimed.csv: it has no titles and no timed lines" in untimed
 
 
 @pytest.mark.parametrize("read", [read_songbook, check_songbook])
