@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from resources.store.tables import Json, Moment, item_columns, metadata, state_columns
+from resources.store.tables import Json, Moment, Serial, item_columns, metadata, state_columns
 
 org_tasks = sa.Table(
     "org_tasks",
@@ -28,6 +28,7 @@ org_tasks = sa.Table(
     sa.Column("merged", sa.Boolean, nullable=False, default=False),
     # The bug that the task was opened to fix.
     sa.Column("bug_id", sa.Text, index=True),
+    sa.Column("revisions", Json),
 )
 
 work_graphs = sa.Table(
@@ -64,6 +65,19 @@ agent_journals = sa.Table(
     sa.Column("checkpoint", Json),
     # Attempts used since the last usable reply.
     sa.Column("failures", sa.Integer, nullable=False, default=0),
+)
+
+agent_activity = sa.Table(
+    "agent_activity",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    # A task or a reported bug.
+    sa.Column("item_id", sa.Text, nullable=False),
+    sa.Column("at", Moment, nullable=False),
+    sa.Column("agent", sa.Text, nullable=False),
+    sa.Column("verb", sa.Text, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Index(None, "item_id", "id"),
 )
 
 baselines = sa.Table(
