@@ -1,4 +1,4 @@
-"""One row for each recording, one for each of its steps, and its transcript as it grows."""
+"""Recordings with their steps, transcripts and publications, and what recorders have reported."""
 
 import sqlalchemy as sa
 
@@ -18,8 +18,10 @@ stream_tasks = sa.Table(
     sa.Column("duration_ms", sa.BigInteger),
     sa.Column("songs", Json),
     sa.Column("timeline", Json),
-    # A person has checked the songs.
+    # A person has checked the songs. Releases that have no `approvals` read this.
     sa.Column("approved", sa.Boolean, nullable=False, default=False),
+    # What a person has approved for each destination.
+    sa.Column("approvals", Json),
     # How often a person has said `retry` after a step asked for one.
     sa.Column("answers", sa.Integer, nullable=False, default=0),
     # The clip files that we made, and so may delete.
@@ -61,4 +63,28 @@ publications = sa.Table(
     sa.Column("publisher", sa.Text, primary_key=True),
     # What the publisher has done, and what it was about to do.
     sa.Column("journal", Json, nullable=False),
+)
+
+recorder_rooms = sa.Table(
+    "recorder_rooms",
+    metadata,
+    sa.Column("room", sa.Text, primary_key=True),
+    sa.Column("streamer", sa.Text),
+    sa.Column("title", sa.Text),
+    # The time of the newest event, by the recorder's clock. Events can arrive in any order.
+    sa.Column("event_at", Moment, nullable=False),
+    # When we were told that the broadcast had ended. Empty while it is live.
+    sa.Column("ended_at", Moment),
+)
+
+recorder_files = sa.Table(
+    "recorder_files",
+    metadata,
+    # The path without its extension, so that a converted file replaces its original.
+    sa.Column("stem", sa.Text, primary_key=True),
+    sa.Column("path", sa.Text, nullable=False),
+    sa.Column("origin", Json, nullable=False),
+    # The recorder has closed the file and will not convert it.
+    sa.Column("is_final", sa.Boolean, nullable=False),
+    sa.Column("received_at", Moment, nullable=False),
 )
