@@ -97,6 +97,7 @@ class Settings(BaseSettings):
     whisper_url: str | None = None
     whisper_key: SecretStr | None = None
     whisper_language: str | None = None
+    align_model: str = "openai/whisper-base"
     songbook: Path | None = None
     review_songs: bool = False
     library: Path | None = None

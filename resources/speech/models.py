@@ -31,7 +31,9 @@ _ON_THE_HUB = re.compile(r"\w[\w.-]*/[\w.-]+", re.ASCII)
 Source = str | Path
 
 
-def source_of(model: str, start_folder: Path | None) -> Source:
+def source_of(
+    model: str, start_folder: Path | None, setting: str = "BACKLINE_WHISPER_MODEL"
+) -> Source:
     folder = resolve_path(start_folder or Path.cwd(), model)
     if os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on a closed folder)
         return folder
@@ -40,7 +42,7 @@ def source_of(model: str, start_folder: Path | None) -> Source:
     raise WorkError(
         "model_not_found",
         f"The Whisper model {printable(model)} is neither a folder nor a hub name such as {TINY}. "
-        "Check BACKLINE_WHISPER_MODEL.",
+        f"Check {setting}.",
     )
 
 

@@ -120,13 +120,17 @@ class Whisper:
         known = self._tokenizer.encode(prefix, add_special_tokens=False).ids
         (result,) = self._model.generate(
             _batch([frames]),
-            [[*self._prompt(language), self._id("notimestamps"), *known]],
+            [[*self.untimed_prompt(language), *known]],
             beam_size=1,
             max_length=2 * min(len(known) + tokens, _MOST_TOKENS),
             suppress_blank=not known,
             return_scores=True,
         )
         return self._tokenizer.decode(result.sequences_ids[0][len(known) :]), result.scores[0]
+
+    def untimed_prompt(self, language: str) -> list[int]:
+        """The tokens after which the decoder writes text without timestamps."""
+        return [*self._prompt(language), self._id("notimestamps")]
 
     def _prompt(self, language: str) -> list[int]:
         task = [language, "transcribe"] if self._model.is_multilingual else []

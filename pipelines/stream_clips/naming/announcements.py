@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 
-from pipelines.stream_clips.naming.sounds import japanese_words, simplified
+from resources.phonetic import japanese_words, simplified
 
 
 class Tense(Enum):

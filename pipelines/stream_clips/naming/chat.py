@@ -14,9 +14,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from pipelines.stream_clips.naming.songbook import Songbook, SongbookEntry
-from pipelines.stream_clips.naming.sounds import simplified, title_key
 from pipelines.stream_clips.songs import StreamSong
 from resources.lyric_files.characters import one_line
+from resources.phonetic import simplified, title_key
 
 _MESSAGE = re.compile(r"<(d|sc)\s[^<]*</\1>")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]|&#(?:x0*1?[0-9A-Fa-f]|0*[12]?\d|3[01]);")

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.stream_clips.naming import title_list
-from pipelines.stream_clips.naming.sounds import phonetic, spellings, title_key
 from resources import lyric_files
 from resources.errors import Refused
+from resources.phonetic import phonetic, spellings, title_key
 from resources.text import printable
 
 _RUN_LETTERS = 6

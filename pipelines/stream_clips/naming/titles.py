@@ -18,11 +18,11 @@ from pipelines.stream_clips.naming.announcements import (
 )
 from pipelines.stream_clips.naming.chat import Chat, ChatMessage
 from pipelines.stream_clips.naming.songbook import Songbook, SongbookEntry, identify_song
-from pipelines.stream_clips.naming.sounds import phonetic, spellings, title_key
 from pipelines.stream_clips.songs import StreamSong
 from resources.frozen import Frozen
 from resources.llm.messages import Message, Prompt, Question
 from resources.llm.replies import parse
+from resources.phonetic import phonetic, spellings, title_key
 from resources.speech.cues import SpeechCue
 
 _BEFORE_MS = 45_000
