@@ -1,0 +1,112 @@
+"""Places in the audio where a line may be sung, and the best choice of them for a whole song."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from rapidfuzz.fuzz import partial_ratio_alignment
+
+from resources.alignment.listener import Seconds, Trace
+
+# The share of attention on a line's path is about 0.55 for sung words, and 0.12 for others.
+_CHANCE_FOCUS = 0.2
+_CLEAR_FOCUS = 0.55
+# Sung words have a mean log probability above this, and other words mostly below it.
+_UNLIKELY = -2.5
+_HEARD_SCORE = 0.4
+# A line of fewer tokens or letters is often found by chance, and so counts for less.
+_FULL_TOKENS = 4
+_FULL_LETTERS = 20
+_MIN_SIMILARITY = 62
+_TRANSCRIPT_WEIGHT = 0.5
+
+# A backing voice may begin a line before the last one has ended.
+_OVERLAP_S = 0.3
+_PAUSE_S = 4
+_PAUSE_COST = 0.1
+_OMISSION_COST = 0.8
+_FILE_BONUS = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    """A time for each token of a line. It `is_exact` if the line's own text was found there."""
+
+    times: Seconds
+    score: float
+    trace: Trace | None = None
+
+    @property
+    def start(self) -> float:
+        return float(self.times[0])
+
+    @property
+    def last_word(self) -> float:
+        return float(self.times[-2])
+
+    @property
+    def is_heard(self) -> bool:
+        return self.trace is not None and _strength(self.trace) >= _HEARD_SCORE
+
+
+def _strength(trace: Trace) -> float:
+    """Return how clearly the words were found, from 0 or less for chance to about 1."""
+    focus = 0.75 * trace.focus[:-1].mean() + 0.25 * trace.focus[0]
+    surprise = min(np.maximum(trace.log_probabilities[:-1], -8).mean() - _UNLIKELY, 0)
+    return float((focus - _CHANCE_FOCUS) / (_CLEAR_FOCUS - _CHANCE_FOCUS) + surprise / 8)
+
+
+def exact_match(trace: Trace) -> Match:
+    weight = min((len(trace.times) - 1) / _FULL_TOKENS, 1)
+    return Match(trace.times, _strength(trace) * weight, trace)
+
+
+def transcript_matches(sound: str, tokens: int, heard: str, times: Seconds) -> Iterator[Match]:
+    """Yield each passage of `heard` that sounds like a line. `times` has one for each letter."""
+    while 0 < len(sound) <= len(heard) and (
+        found := partial_ratio_alignment(sound, heard, score_cutoff=_MIN_SIMILARITY)
+    ):
+        start, end = found.dest_start, found.dest_end
+        similarity = (found.score - 50) / 50
+        score = _TRANSCRIPT_WEIGHT * similarity * min(len(sound) / _FULL_LETTERS, 1)
+        letters = np.linspace(start, end - 1, tokens).round().astype(int)
+        yield Match(times[letters], score)
+        heard = heard[:start] + " " * (end - start) + heard[end:]
+
+
+def best_chain(
+    matches: Sequence[Sequence[Match]], lengths: Seconds, file_starts: Seconds | None
+) -> list[Match | None]:
+    """Choose at most one of each line's matches, in order of time and with the best total score.
+
+    `lengths` is how long each line should take: to pass over lines that have no room to be sung
+    has a cost. Two lines that lie as far apart as in `file_starts` get a bonus.
+    """
+    options = [(line, match) for line, each in enumerate(matches) for match in each]
+    chosen: list[Match | None] = [None] * len(matches)
+    if not options:
+        return chosen
+    lines = np.array([line for line, _ in options])
+    starts = np.array([match.start for _, match in options])
+    ends = np.array([max(match.last_word, match.start + 2 * _OVERLAP_S) for _, match in options])
+    before = np.concatenate([[0], np.cumsum(lengths)])
+    totals = np.array([match.score for _, match in options])
+    previous = np.full(len(options), -1)
+    for at, line in enumerate(lines):
+        earlier = np.flatnonzero((lines < line) & (ends - _OVERLAP_S <= starts[at]))
+        gap = starts[at] - ends[earlier]
+        needed = before[line] - before[lines[earlier] + 1]
+        gains = totals[earlier] - _OMISSION_COST * (gap < needed / 2 - _OVERLAP_S)
+        gains -= _PAUSE_COST * np.log1p(np.maximum(gap - needed, 0) / _PAUSE_S)
+        if file_starts is not None:
+            apart = file_starts[line] - file_starts[lines[earlier]]
+            gains += _FILE_BONUS * (abs(starts[at] - starts[earlier] - apart) < 0.5 + 0.03 * apart)
+        alone = -_OMISSION_COST * (starts[at] < before[line] / 2)
+        if len(earlier) and gains.max() > alone:
+            previous[at] = earlier[gains.argmax()]
+        totals[at] += gains.max(initial=alone)
+    at = int(totals.argmax())
+    while at >= 0:
+        chosen[lines[at]] = options[at][1]
+        at = previous[at]
+    return chosen
