@@ -1,17 +1,16 @@
-"""Loads what the steps work on: the recording, its audio and its transcript."""
+"""Loads what the steps work on: the recording, its audio, its chat and its transcript."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.stream_clips.naming.chat import ChatMessage, read_chat
-from pipelines.stream_clips.records import joined_file, unchanged_sources
+from pipelines.stream_clips.records import Stream, unchanged_sources
 from pipelines.stream_clips.step_record import StreamContext
 from pipelines.stream_clips.tables import transcript_chunks
-from resources.media import containers, cutting
-from resources.media.containers import Recording
+from resources.media.index import INDEXING_SHARE
 from resources.media.pcm import RATE, Pcm
-from resources.media.previews import RecordingPreview
 from resources.media.sound import extract_sound
+from resources.media.timeline import Timeline
 from resources.progress import ProgressCallback, part_of
 from resources.speech.cues import SpeechCue
 from resources.system import disk
@@ -21,41 +20,27 @@ FEATURE = np.dtype("<f2")
 _FEATURES_PER_SECOND = 768
 
 
-def load_audio(
-    ctx: StreamContext, on_progress: ProgressCallback, recording: Recording | None = None
-) -> Pcm:
+def load_audio(ctx: StreamContext, on_progress: ProgressCallback) -> Pcm:
     """Return the recording's audio, extracting it if it is missing."""
     path = ctx.scratch / "sound.pcm"
     if path.exists():
         return Pcm(path)
-    several = len(ctx.stream.request.sources) > 1
-    recording = recording or open_recording(ctx, part_of(on_progress, 0, 0.5))
+    timeline = open_timeline(ctx.stream, part_of(on_progress, 0, INDEXING_SHARE))
     ctx.scratch.mkdir(parents=True, exist_ok=True)
-    disk.require_room(ctx.scratch, (recording.duration_ms or 0) * RATE // 1000 * 2)
-    return extract_sound(recording, path, part_of(on_progress, 0.5, 1) if several else on_progress)
+    disk.require_room(ctx.scratch, round(timeline.end * RATE) * 2)
+    return extract_sound(timeline, path, part_of(on_progress, INDEXING_SHARE, 1))
 
 
-def open_recording(ctx: StreamContext, on_progress: ProgressCallback) -> Recording:
-    """Open the recording as one file, joining its fragments if it has several."""
-    if joined := joined_file(ctx.scratch):
-        return containers.probe(joined)
-    parts = [containers.probe(path) for path in unchanged_sources(ctx.stream)]
-    if len(parts) == 1:
-        return parts[0]
-    ctx.scratch.mkdir(parents=True, exist_ok=True)
-    paths = [part.path for part in parts]
-    disk.require_room(ctx.scratch, sum(path.stat().st_size for path in paths))
-    return containers.probe(cutting.join(paths, ctx.scratch / "joined", on_progress))
+def open_timeline(stream: Stream, on_progress: ProgressCallback) -> Timeline:
+    """Index the recording's files. Raise `WorkError` if one is missing or has changed."""
+    paths, track = unchanged_sources(stream), stream.request.sound_track
+    return Timeline.of(paths, on_progress, sound_track=track, known_ms=stream.duration_ms)
 
 
-def load_chat(ctx: StreamContext) -> list[ChatMessage]:
-    """Return the messages in the chat file of each fragment, on the recording's timeline."""
-    paths = [source.path for source in ctx.stream.request.sources]
-    if not any(path.with_suffix(".xml").is_file() for path in paths):
-        return []
-    parts = RecordingPreview.of(paths, part_of(ctx.watch, 1, 1)).parts
-    starts = (round((at - part.start) * 1000) for at, part in parts)
-    return [each for fragment in zip(paths, starts, strict=True) for each in read_chat(*fragment)]
+def load_chat(timeline: Timeline) -> list[ChatMessage]:
+    """Return the messages in each fragment's chat file, with times on the timeline."""
+    chats = (read_chat(each.path, round(each.zero * 1000)) for each in timeline.fragments)
+    return [message for chat in chats for message in chat]
 
 
 def load_transcript(ctx: StreamContext) -> tuple[list[SpeechCue], NDArray[np.float16]]:

@@ -46,6 +46,7 @@ class FoundSong(StreamSong):
     asked: bool = False
     clip: Path | None = None
     clip_ms: int | None = None
+    audio: Path | None = None
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude={"asked", "clip_ms"}) | {
@@ -76,10 +77,6 @@ class Stream(Frozen):
     def load(cls, tx: sa.Connection, stream_id: str) -> Self:
         row = tx.execute(stream_tasks.select().filter_by(id=stream_id)).one()
         return cls.model_validate(row, from_attributes=True)
-
-
-def joined_file(scratch: Path) -> Path | None:
-    return next(scratch.glob("joined.*"), None)
 
 
 def unchanged_sources(stream: Stream) -> list[Path]:

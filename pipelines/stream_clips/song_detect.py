@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from pipelines.stream_clips import detection, lifecycle, set_list
-from pipelines.stream_clips.inputs import load_audio, load_chat, load_transcript
+from pipelines.stream_clips import damage, detection, lifecycle, set_list
+from pipelines.stream_clips.inputs import load_audio, load_chat, load_transcript, open_timeline
 from pipelines.stream_clips.naming.songbook import read_songbook
 from pipelines.stream_clips.naming.titles import name_songs, naming_question
 from pipelines.stream_clips.records import FoundSong
@@ -35,8 +36,11 @@ def song_detect(ctx: StreamContext, client_for: ClientFor) -> StepResult:
     songs = list(ctx.stream.songs or ())
     if ctx.stream.songs is None:
         songbook = read_songbook(request.songbook) if request.songbook else None
-        found = detection.detect(load_audio(ctx, part_of(ctx.watch, 0, 0)), sound, cues, ctx.watch)
-        named = name_songs(found.songs, cues, songbook, load_chat(ctx))
+        waiting = part_of(ctx.watch, 0, 0)
+        timeline, audio = open_timeline(ctx.stream, waiting), load_audio(ctx, waiting)
+        detect = partial(detection.detect, on_progress=ctx.watch)
+        found = damage.detect_across_gaps(timeline, audio, sound, cues, detect)
+        named = name_songs(found.songs, cues, songbook, load_chat(timeline))
         songs = [FoundSong(**song.model_dump()) for song in named]
         with ctx.lease.fenced() as tx:
             lifecycle.save(tx, ctx.stream.id, songs=songs, timeline=found.timeline)

@@ -19,6 +19,7 @@ from resources.fault_points import Point, around
 from resources.frozen import Frozen
 from resources.media.errors import corrupt, no_sound, unreadable, unwritable
 from resources.media.ffmpeg import url
+from resources.media.flv import FlvTail
 
 # Only formats that hold their own media. A playlist would name other files, or addresses.
 _FORMATS = "flv,live_flv,mov,matroska,mpegts,nut,mp3,aac,flac,ogg,wav,w64,aiff,caf,asf,ac3,ape,wv"
@@ -51,7 +52,10 @@ def probe(path: Path) -> Recording:
         )
 
 
-def open_container(path: Path) -> InputContainer:
+def open_container(path: Path, first_byte: int = 0) -> InputContainer:
+    """Open a recording. An FLV file can be read from the tag at `first_byte`."""
+    if first_byte:
+        return _open(path, _SAFE, first_byte)
     container = _open(path, _SAFE)
     if sound_of(container) is None:
         # The default probe misses audio that starts well after the video.
@@ -60,11 +64,12 @@ def open_container(path: Path) -> InputContainer:
     return container
 
 
-def _open(path: Path, options: dict[str, str]) -> InputContainer:
+def _open(path: Path, options: dict[str, str], first_byte: int = 0) -> InputContainer:
     try:
         if not path.stat().st_size:
             raise corrupt(path, "it is empty")
-        return av.open(url(path), container_options=options, metadata_errors="replace")
+        source = FlvTail(path, first_byte) if first_byte else url(path)
+        return av.open(source, "r", container_options=options, metadata_errors="replace")
     except (FileNotFoundError, NotADirectoryError, PermissionError, IsADirectoryError) as error:
         raise unreadable(path, error) from None
     except av.FFmpegError:
@@ -74,8 +79,13 @@ def _open(path: Path, options: dict[str, str]) -> InputContainer:
 
 
 def sound_of(container: InputContainer) -> AudioStream | None:
-    usable = (s for s in container.streams.audio if s.codec_context and s.codec_context.sample_rate)
-    return next(usable, None)
+    """Return the track that a player would choose: the default one, or else the first."""
+    tracks = sound_tracks(container)
+    return max(tracks, key=lambda each: bool(each.disposition & Disposition.default), default=None)
+
+
+def sound_tracks(container: InputContainer) -> list[AudioStream]:
+    return [s for s in container.streams.audio if s.codec_context and s.codec_context.sample_rate]
 
 
 def picture_of(container: InputContainer) -> VideoStream | None:

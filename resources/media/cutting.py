@@ -1,6 +1,8 @@
-"""Cut clips from a recording, and join clips or fragments, as MP4 with continuous timestamps."""
+"""Cut clips from a recording, and join clips, as MP4 with continuous timestamps."""
 
 import heapq
+import mmap
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -17,42 +19,56 @@ from resources.media.containers import Recording, atomic_output, probe
 from resources.media.errors import named
 from resources.media.ffmpeg import url
 from resources.media.index import INDEXING_SHARE, Excerpt, index_of
+from resources.media.loudness import NO_EFFECTS, SoundEffects
 from resources.media.nal import joined
 from resources.media.pictures import TICK, CutPlan, Picture, Target
 from resources.media.sound import BITS_PER_SECOND, Soundtrack, soundtrack
+from resources.media.timeline import Timeline, timeline_of
+from resources.media.tracks import Shape
 from resources.progress import ProgressCallback, ignore_progress, part_of, throttled
 
 _SHORTEST_SECONDS = 0.1
 # Songs have a higher bit rate than a stream's average, and re-encoding can add to it.
 _SIZE_MARGIN = 2
 _SPARE_BYTES = 2**20
+_HEV1_ENTRY = re.compile(rb"stsd\0{7}\x01.{4}hev1", re.DOTALL)
 
 
 def cut(
-    recording: Recording,
+    recording: Recording | Timeline,
     start_ms: int,
     end_ms: int,
     stem: Path,
     on_progress: ProgressCallback = ignore_progress,
+    effects: SoundEffects = NO_EFFECTS,
 ) -> Path:
-    """Write `stem` + `.mp4`, or `.m4a` for sound alone. The end may lie past the last frame."""
-    on_progress = throttled(on_progress)
-    index = index_of(recording.path, part_of(on_progress, 0, INDEXING_SHARE))
-    start, end = max(start_ms / 1000, 0), min(end_ms / 1000, index.end)
-    if end - start < _SHORTEST_SECONDS:
+    """Write `stem` + `.mp4`, or `.m4a` for sound alone. Gaps in the recording are left out.
+
+    The times may lie outside the recording.
+    """
+    timeline = timeline_of(recording, part_of(on_progress, 0, 0))
+    excerpts = timeline.excerpts(start_ms / 1000, end_ms / 1000)
+    if sum(map(_seconds, excerpts)) < _SHORTEST_SECONDS:
         raise WorkError(
             "outside_recording",
             f"There is nothing to cut from {start_ms / 1000:.1f} s to {end_ms / 1000:.1f} s "
-            f"in {named(recording.path)}, which is {index.end:.1f} s long.",
+            f"in {named(timeline.fragments[0].path)}, which is {timeline.end:.1f} s long.",
         )
-    writing = part_of(on_progress, INDEXING_SHARE, 1)
-    return assemble([Excerpt(index, start, end)], stem, writing, one_shape=True)
+    codec = _codec(excerpts)
+    longest = max(excerpts, key=lambda each: (bool(each.index.picture), _seconds(each)))
+    main = _plan(longest, codec, one_shape=True)
+    # Within a song the sound must not lose a moment, so there the picture fits the sound.
+    plans = [
+        _plan(each, codec, main.shape if main else True, (n > 0, n < len(excerpts) - 1))
+        for n, each in enumerate(excerpts)
+    ]
+    return _assemble(list(_scenes(excerpts, plans)), codec, stem, throttled(on_progress), effects)
 
 
 def join(
     paths: Sequence[Path], stem: Path, on_progress: ProgressCallback = ignore_progress
 ) -> Path:
-    """Join clips or fragments. Each starts at the sum of the `duration_ms` of those before it.
+    """Join clips. Each starts at the sum of the `duration_ms` of those before it.
 
     Each keeps its resolution, so that none has to be re-encoded.
     """
@@ -62,7 +78,9 @@ def join(
         index_of(p, part_of(on_progress, n * share, (n + 1) * share)) for n, p in enumerate(paths)
     ]
     excerpts = [Excerpt(index, 0, index.end) for index in indexes]
-    return assemble(excerpts, stem, part_of(on_progress, INDEXING_SHARE, 1), one_shape=False)
+    codec = _codec(excerpts)
+    scenes = list(_scenes(excerpts, [_plan(each, codec, one_shape=False) for each in excerpts]))
+    return _assemble(scenes, codec, stem, part_of(on_progress, INDEXING_SHARE, 1), NO_EFFECTS)
 
 
 def duration_ms(path: Path) -> int:
@@ -70,13 +88,11 @@ def duration_ms(path: Path) -> int:
     return probe(path).duration_ms or 0
 
 
-def bytes_needed(
-    recording: Recording, total_ms: int, on_progress: ProgressCallback = ignore_progress
-) -> int:
+def bytes_needed(timeline: Timeline, total_ms: int) -> int:
     """Return an upper estimate of the disk space for `total_ms` of the recording."""
-    # Not the length that the file claims, which a reset clock can make far too long.
-    seconds = max(index_of(recording.path, throttled(on_progress)).end, _SHORTEST_SECONDS)
-    picture = _SIZE_MARGIN * recording.size_bytes / seconds if recording.has_picture else 0
+    indexes = [fragment.excerpt.index for fragment in timeline.fragments]
+    size = sum(index.last_position for index in indexes if index.picture)
+    picture = _SIZE_MARGIN * size / max(timeline.end, _SHORTEST_SECONDS)
     sound = _SIZE_MARGIN * BITS_PER_SECOND / 8
     return round((picture + sound) * total_ms / 1000) + _SPARE_BYTES
 
@@ -91,27 +107,28 @@ class _Scene:
 
     @property
     def seconds(self) -> float:
-        return self.excerpt.end - self.excerpt.start
+        return _seconds(self.excerpt)
 
 
-def joined_offsets(excerpts: Sequence[Excerpt]) -> list[tuple[float, Excerpt]]:
-    """Return each excerpt's start in the output of `join`, and the part used."""
-    return [(each.at, each.excerpt) for each in _scenes(excerpts, _codec(excerpts), False)]
+def _seconds(excerpt: Excerpt) -> float:
+    return excerpt.end - excerpt.start
 
 
-def assemble(
-    excerpts: Sequence[Excerpt], stem: Path, on_progress: ProgressCallback, *, one_shape: bool
+def _assemble(
+    scenes: Sequence[_Scene],
+    codec: str,
+    stem: Path,
+    on_progress: ProgressCallback,
+    effects: SoundEffects,
 ) -> Path:
-    codec = _codec(excerpts)
-    scenes = list(_scenes(excerpts, codec, one_shape))
     seconds = scenes[-1].at + scenes[-1].seconds
     plans = [scene.plan for scene in scenes if scene.plan]
     out = stem.with_name(stem.name + (".mp4" if plans else ".m4a"))
-    sound = soundtrack([scene.excerpt for scene in scenes])
+    sound = soundtrack([scene.excerpt for scene in scenes], effects, on_progress)
     with atomic_output(out) as draft, av.open(url(draft), "w", format="mp4") as container:
         tracks = []
         if plans:
-            target = Target(codec, plans[0].main.shape, plans[0].rate)
+            target = Target(codec, plans[0].shape, plans[0].rate)
             frames = _pictures(scenes, target, draft.parent, on_progress, seconds)
             width, height = target.size
             stream = container.add_mux_stream(codec, width=width, height=height, time_base=TICK)
@@ -122,7 +139,17 @@ def assemble(
         for time, packet in heapq.merge(*tracks, key=lambda timed: timed[0]):
             container.mux(packet)
             on_progress(time / seconds)
+        container.close()
+        if plans and codec == "hevc":
+            _tag_as_hvc1(draft)
     return out
+
+
+def _tag_as_hvc1(path: Path) -> None:
+    """Replace the muxer's tag for HEVC, which Apple's players refuse and PyAV cannot set."""
+    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
+        if entry := _HEV1_ENTRY.search(data):
+            data[entry.end() - 4 : entry.end()] = b"hvc1"
 
 
 def _codec(excerpts: Sequence[Excerpt]) -> str:
@@ -136,12 +163,18 @@ def _codec(excerpts: Sequence[Excerpt]) -> str:
     return "hevc" if is_hevc else "h264"
 
 
-def _scenes(excerpts: Sequence[Excerpt], codec: str, one_shape: bool) -> Iterator[_Scene]:
+def _plan(
+    excerpt: Excerpt, codec: str, one_shape: bool | Shape, exact: tuple[bool, bool] = (False, False)
+) -> CutPlan | None:
+    if (track := excerpt.index.picture) is None:
+        return None
+    return pictures.plan(track, excerpt.start, excerpt.end, codec, one_shape, exact)
+
+
+def _scenes(excerpts: Sequence[Excerpt], plans: Sequence[CutPlan | None]) -> Iterator[_Scene]:
     at = 0.0
-    for excerpt in excerpts:
-        planned = None
-        if track := excerpt.index.picture:
-            planned = pictures.plan(track, excerpt.start, excerpt.end, codec, one_shape)
+    for excerpt, planned in zip(excerpts, plans, strict=True):
+        if planned:
             excerpt = replace(excerpt, start=planned.pieces[0].start, end=planned.pieces[-1].end)
         yield _Scene(excerpt, planned, at)
         at += excerpt.end - excerpt.start
@@ -173,7 +206,7 @@ def _pictures(
             progress = during(start, end)
             yield from pictures.black(start, end, target, scratch, index.sound.path, progress)
             continue
-        target = Target(target.codec, planned.main.shape, planned.rate)
+        target = Target(target.codec, planned.shape, planned.rate)
         for piece in planned.pieces:
             if piece.copied:
                 frames = pictures.copied(index.picture, piece)

@@ -19,6 +19,14 @@ def no_sound(path: Path) -> WorkError:
     return WorkError("no_sound", f"{named(path)} has no sound.")
 
 
+def no_such_track(path: Path, number: int, count: int) -> WorkError:
+    return WorkError(
+        "no_such_track",
+        f"{named(path)} has no sound track {number}: it has {count}.",
+        next_action="Run `backline stream` on it again with another `--sound-track`.",
+    )
+
+
 def unreadable(path: Path, error: OSError) -> WorkError:
     if isinstance(error, FileNotFoundError | NotADirectoryError):
         return WorkError("recording_missing", f"{named(path)} is missing: put it back to continue.")

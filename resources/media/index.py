@@ -3,22 +3,32 @@
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
 from av.audio.stream import AudioStream
+from av.container import InputContainer
 from av.stream import Stream
 from av.video.stream import VideoStream
 
+from resources.errors import WorkError
+from resources.media import flv
 from resources.media.aac import adts_config, packet_seconds
-from resources.media.containers import open_container, packets_of, picture_of, sound_of
-from resources.media.errors import no_sound, unreadable
+from resources.media.containers import (
+    open_container,
+    packets_of,
+    picture_of,
+    sound_of,
+    sound_tracks,
+)
+from resources.media.errors import no_sound, no_such_track, unreadable
 from resources.media.nal import Syntax
 from resources.media.tracks import Keyframe, PictureTrack, Shape, SoundTrack, Track
 from resources.progress import ProgressCallback
@@ -30,6 +40,10 @@ _TOGETHER_SECONDS = 5.0
 
 INDEXING_SHARE = 0.3
 _PACKETS_PER_REPORT = 64
+# About a second of sound.
+_PAUSE_PACKETS = 40
+# About ten hours of recordings, in 70 MB.
+_CACHED_SOUND_PACKETS = 1_500_000
 
 
 @dataclass
@@ -86,8 +100,15 @@ def _outliers(runs: Sequence[PacketRun]) -> set[int]:
 
 @dataclass(frozen=True)
 class Index:
+    """A file's tracks. `other_codecs` hold the video after a change of codec."""
+
     sound: SoundTrack
     picture: PictureTrack | None
+    other_codecs: tuple[PictureTrack, ...] = ()
+
+    @property
+    def pictures(self) -> tuple[PictureTrack, ...]:
+        return (self.picture, *self.other_codecs) if self.picture else ()
 
     @property
     def end(self) -> float:
@@ -96,9 +117,7 @@ class Index:
     @property
     def last_position(self) -> int:
         """The byte at which the last packet that could be read begins."""
-        return max(
-            int(track.positions.max(initial=0)) for track in (self.sound, self.picture) if track
-        )
+        return max(int(each.file_positions.max(initial=0)) for each in (self.sound, *self.pictures))
 
 
 @dataclass(frozen=True)
@@ -107,46 +126,126 @@ class Excerpt:
     start: float
     end: float
 
+    def by_codec(self) -> Iterator["Excerpt"]:
+        """Split the excerpt where the video's codec changes."""
+        if not self.index.other_codecs:
+            yield self
+            return
+        keys = [(float(t.times[n]), t) for t in self.index.pictures for n in t.keyframes]
+        keys.sort(key=lambda key: key[0])
+        changes = [next(same) for _, same in groupby(keys, key=lambda key: key[1])]
+        edges = [-math.inf, *(time for time, _ in changes[1:]), math.inf]
+        for (_, track), since, until in zip(changes, edges, edges[1:], strict=False):
+            start, end = max(since, self.start), min(until, self.end)
+            if start < end:
+                yield Excerpt(Index(self.index.sound, track), start, end)
 
-# Cache the last index, because many clips are cut from the same recording.
-_latest: dict[tuple[Path, int, int], Index] = {}
+
+# The latest indexes, because each step reads the same recording.
+_latest: dict[tuple[Path, int, int, int | None], Index] = {}
 
 
-def index_of(path: Path, on_progress: ProgressCallback) -> Index:
+def index_of(path: Path, on_progress: ProgressCallback, sound_track: int | None = None) -> Index:
+    """Index a file. `sound_track` counts from 1, and is by default the one that players choose."""
     try:
         status = path.stat()
     except OSError as error:
         raise unreadable(path, error) from None
-    version = (path.absolute(), status.st_size, status.st_mtime_ns)
+    version = (path.absolute(), status.st_size, status.st_mtime_ns, sound_track)
     if index := _latest.get(version):
         return index
-    sound, picture = scan(path.absolute(), on_progress)
+    sound, picture = scan(path.absolute(), on_progress, sound_track)
     if sound is None:
         raise no_sound(path)
-    _latest.clear()
-    _latest[version] = index = Index(sound, picture)
+    index = Index(sound, picture)
+    while other := _other_codec(index, lambda _: on_progress(1)):
+        first, *others = (_on_clock_of(sound, track) for track in (*index.pictures, other))
+        index = Index(sound, first, tuple(others))
+    if sum(len(each.sound.times) for each in list(_latest.values())) > _CACHED_SOUND_PACKETS:
+        _latest.clear()
+    _latest[version] = index
     return index
 
 
+def _other_codec(index: Index, on_progress: ProgressCallback) -> PictureTrack | None:
+    """Find video of a new codec in an FLV file, after a picture that only sound follows."""
+    sound, known = index.sound, {track.codec for track in index.pictures}
+    for track in index.pictures:
+        heard = np.searchsorted(sound.positions, track.file_positions)
+        pauses = np.diff(heard, append=len(sound.times))
+        # A slide show has a pause after every picture.
+        for last in np.flatnonzero(pauses > max(_PAUSE_PACKETS, 2 * np.median(pauses))):
+            first_byte = flv.tag_after(sound.path, int(track.file_positions[last]))
+            if first_byte is None:
+                return None
+            if found := _new_picture(sound.path, first_byte, known, on_progress):
+                return found
+            on_progress(0)
+    return None
+
+
+def _new_picture(
+    path: Path, first_byte: int, known: set[str], on_progress: ProgressCallback
+) -> PictureTrack | None:
+    try:
+        container = open_container(path, first_byte)
+    except WorkError:  # What follows is damage.
+        return None
+    with container:
+        for video in container.streams.video:
+            if video.codec_context and video.codec_context.codec.canonical_name not in known:
+                _, track = _scan(container, path, None, video, on_progress)
+                return track and replace(track, first_byte=first_byte)
+    return None
+
+
+def _on_clock_of(sound: SoundTrack, track: PictureTrack) -> PictureTrack:
+    """Move each picture onto the timeline as the sound packet beside it was moved."""
+    following = np.searchsorted(sound.positions, track.file_positions)
+    beside = np.clip([following - 1, following], 0, len(sound.times) - 1)
+    nearest = np.choose(abs(sound.stamps[beside] - track.stamps).argmin(axis=0), beside)
+    times = track.stamps + (sound.times - sound.stamps)[nearest]
+    return replace(track, times=times, end=float(times.max() + track.end - track.times.max()))
+
+
+def _chosen_sound(container: InputContainer, path: Path, number: int | None) -> AudioStream | None:
+    if number is None:
+        return sound_of(container)
+    if number > len(tracks := sound_tracks(container)):
+        raise no_such_track(path, number, len(tracks))
+    return tracks[number - 1]
+
+
 def scan(
-    path: Path, on_progress: ProgressCallback
+    path: Path, on_progress: ProgressCallback, sound_track: int | None = None
+) -> tuple[SoundTrack | None, PictureTrack | None]:
+    with open_container(path) as container:
+        audio = _chosen_sound(container, path, sound_track)
+        return _scan(container, path, audio, picture_of(container), on_progress)
+
+
+def _scan(
+    container: InputContainer,
+    path: Path,
+    audio: AudioStream | None,
+    video: VideoStream | None,
+    on_progress: ProgressCallback,
 ) -> tuple[SoundTrack | None, PictureTrack | None]:
     runs: list[PacketRun] = []
-    with open_container(path) as container:
-        sound = _SoundScan(audio, runs) if (audio := sound_of(container)) else None
-        picture = _PictureScan(video, runs) if (video := picture_of(container)) else None
-        scans = {each.stream.index: each for each in (sound, picture) if each}
-        size = container.size or 1
-        packets = packets_of(container, path, *(each.stream for each in scans.values()))
-        for count, packet in enumerate(packets if scans else ()):
-            each = scans[packet.stream_index]
-            each.add(packet)
-            if count % _PACKETS_PER_REPORT == 0:
-                on_progress(min(each.positions[-1] / size, 1))
-        start = container.start_time
-        first = min((run.start for run in runs), default=0)
-        lay_out(runs, first if start is None else start / av.time_base)
-        return sound.track(path) if sound else None, picture.track(path) if picture else None
+    sound = _SoundScan(audio, runs) if audio else None
+    picture = _PictureScan(video, runs) if video else None
+    scans = {each.stream.index: each for each in (sound, picture) if each}
+    size = container.size or 1
+    packets = packets_of(container, path, *(each.stream for each in scans.values()))
+    for count, packet in enumerate(packets if scans else ()):
+        each = scans[packet.stream_index]
+        each.add(packet)
+        if count % _PACKETS_PER_REPORT == 0:
+            on_progress(min(each.positions[-1] / size, 1))
+    start = container.start_time
+    first = min((run.start for run in runs), default=0)
+    lay_out(runs, first if start is None else start / av.time_base)
+    return sound.track(path) if sound else None, picture.track(path) if picture else None
 
 
 class _Scan:

@@ -2,6 +2,7 @@
 
 import io
 import wave
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +31,15 @@ class Pcm:
         samples = np.fromfile(self.path, _SAMPLE, count, offset=offset).astype(np.float32)
         samples /= 32768
         return samples
+
+    def without(self, spans: Sequence[tuple[int, int]], out: Path) -> "Pcm":
+        """Write a copy without these spans of milliseconds, which must be in order."""
+        edges = [0, *(ms * _SAMPLES_PER_MS for span in spans for ms in span), None]
+        samples = np.memmap(self.path, _SAMPLE, "r")
+        with out.open("wb") as file:
+            for start, end in zip(edges[::2], edges[1::2], strict=True):
+                file.write(samples[start:end].data)
+        return Pcm(out)
 
 
 def wav(samples: bytes, rate: int) -> bytes:

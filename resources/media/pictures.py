@@ -18,6 +18,8 @@ from resources.progress import ProgressCallback
 # An edge this near a keyframe, or the picture's end, moves there and saves an encoder run.
 _SNAP_SECONDS = 0.1
 _END_SNAP_SECONDS = 0.25
+# Beside an exact edge at least this much is encoded, so that its frames can be spaced evenly.
+_FITTING_SECONDS = 0.5
 # A frame that lasts longer is a gap, and sites reject uploads that have one.
 _LONGEST_STILL_SECONDS = 0.3
 _PLAYABLE_PIXELS = {"h264": ("yuv420p", "yuvj420p"), "hevc": ("yuv420p", "yuvj420p", "yuv420p10le")}
@@ -51,11 +53,11 @@ class CutSegment:
 
 @dataclass(frozen=True)
 class CutPlan:
-    """An excerpt's segments. `main` is a keyframe with the excerpt's most common shape."""
+    """An excerpt's segments. `shape` is the one that encoded pictures get."""
 
     pieces: list[CutSegment]
     rate: Fraction
-    main: Keyframe
+    shape: Shape
 
 
 def is_playable(codec: str, shape: Shape) -> bool:
@@ -63,8 +65,20 @@ def is_playable(codec: str, shape: Shape) -> bool:
     return shape.pixels in _PLAYABLE_PIXELS.get(codec, ()) and not shape.rotation
 
 
-def plan(track: PictureTrack, start: float, end: float, codec: str, one_shape: bool) -> CutPlan:
-    """Split the excerpt into contiguous segments. The edges move by a few frames at most."""
+def plan(
+    track: PictureTrack,
+    start: float,
+    end: float,
+    codec: str,
+    one_shape: bool | Shape,
+    exact: tuple[bool, bool] = (False, False),
+) -> CutPlan:
+    """Split the excerpt into contiguous segments.
+
+    The start and the end move by a few frames at most, unless they are `exact`. `one_shape` gives
+    all pictures that shape, or if it is true the most common one.
+    """
+    given_start, given_end = start, end
     if abs(end - track.end) < _END_SNAP_SECONDS and track.end > start + _SNAP_SECONDS:
         end = track.end
     groups = list(_groups(track, start, end))
@@ -75,15 +89,19 @@ def plan(track: PictureTrack, start: float, end: float, codec: str, one_shape: b
         start = key_time
     elif step < _SNAP_SECONDS:
         start = key_time + round((start - key_time) / step) * step
-    groups[0] = replace(groups[0], start=start)
+    groups[0] = replace(groups[0], start=given_start if exact[0] else start)
+    groups[-1] = replace(groups[-1], end=given_end if exact[1] else end)
 
-    shape = Counter(group.key.shape for group in groups).most_common(1)[0][0]
+    shapes = Counter(group.key.shape for group in groups)
+    shape = one_shape if isinstance(one_shape, Shape) else shapes.most_common(1)[0][0]
     pieces: list[CutSegment] = []
     for group in groups:
         before = pieces[-1] if pieces else None
         copy = _trim_last_group(track, group, step) if group is groups[-1] else group
         if (
             track.codec == codec
+            and not (exact[0] and group.start < given_start + _FITTING_SECONDS)
+            and not (exact[1] and group.end > given_end - _FITTING_SECONDS)
             and is_playable(codec, group.key.shape)
             and (group.key.shape == shape or not one_shape)
             and (group.key.is_entry or (before is not None and before.copied))
@@ -94,7 +112,7 @@ def plan(track: PictureTrack, start: float, end: float, codec: str, one_shape: b
             pieces[-1] = replace(before, end=group.end, stop=group.stop)
         else:
             pieces.append(group)
-    return CutPlan(pieces, rate, next(g.key for g in groups if g.key.shape == shape))
+    return CutPlan(pieces, rate, shape)
 
 
 def reordering(track: PictureTrack, piece: CutSegment) -> int:
@@ -275,7 +293,8 @@ def _encode(
 ) -> PictureTrack | None:
     """Encode `source`, a list of input arguments that ends with its filter graph."""
     shape, out = target.shape, scratch / "encoded.mp4"
-    count = max(round(seconds * target.rate), 1)
+    # A remainder is spread over the frames. Where they are many, none comes sooner than the rate.
+    count = max(int(seconds * target.rate + (0.05 if seconds > _FITTING_SECONDS else 0.5)), 1)
     arguments = [
         *source[:-1],
         f"{source[-1]},setsar={shape.pixel_aspect}",

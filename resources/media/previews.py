@@ -1,18 +1,16 @@
 """Audio and still previews that any browser can play, on the same timeline as the cuts."""
 
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from resources.media.aac import SoundFormat
-from resources.media.cutting import joined_offsets
 from resources.media.ffmpeg import run_ffmpeg, url
-from resources.media.index import Excerpt, index_of
+from resources.media.index import Excerpt
 from resources.media.pcm import wav
 from resources.media.pictures import single_frame
 from resources.media.sound import samples
+from resources.media.timeline import Timeline
 from resources.progress import ProgressCallback
 
 _SOUND = SoundFormat(24_000, "mono")
@@ -24,22 +22,16 @@ _SMALL = "scale=-2:270"
 
 @dataclass(frozen=True)
 class RecordingPreview:
-    """A recording or its unjoined fragments. Each part comes with its start in seconds."""
+    """Previews of a recording. It holds the index, which is slow to make."""
 
-    parts: Sequence[tuple[float, Excerpt]]
-
-    @classmethod
-    def of(cls, paths: Sequence[Path], on_progress: ProgressCallback) -> Self:
-        """Index the files, which reads each of them once."""
-        indexes = [index_of(path, on_progress) for path in paths]
-        whole = [Excerpt(index, 0, index.end) for index in indexes]
-        return cls(joined_offsets(whole) if len(whole) > 1 else [(0, whole[0])])
+    timeline: Timeline
 
     def sound(self, start_ms: int, end_ms: int) -> bytes:
         """A WAV file of just this length, silent where nothing was recorded."""
         start, end = start_ms / 1000, end_ms / 1000
         pcm = bytearray()
-        for at, part in self.parts:
+        for fragment in self.timeline.fragments:
+            at, part = fragment.at, fragment.excerpt
             since = max(start - at + part.start, part.start)
             until = min(end + _RUN_OUT_SECONDS - at + part.start, part.end)
             if since < until:
@@ -49,10 +41,11 @@ class RecordingPreview:
 
     def still(self, at_ms: int, on_progress: ProgressCallback) -> bytes | None:
         """A small JPEG, or None for sound alone. An error from `on_progress` stops ffmpeg."""
-        at, part = next(each for each in reversed(self.parts) if each[0] <= at_ms / 1000)
+        fragment = next(each for each in self.timeline.fragments[::-1] if each.at <= at_ms / 1000)
+        moment = max(min(at_ms / 1000 - fragment.zero, fragment.excerpt.end - 0.5), 0)
+        part = next(Excerpt(fragment.excerpt.index, moment, moment + 1).by_codec())
         if (track := part.index.picture) is None:
             return None
-        moment = max(min(at_ms / 1000 - at + part.start, part.end - 0.5), 0)
         with tempfile.TemporaryDirectory() as folder:
             source, out = Path(folder, "source"), Path(folder, "still")
             frame = single_frame(track, moment, source, _SMALL, on_progress)

@@ -1,19 +1,21 @@
 """Decode a recording's audio onto the timeline, and join excerpts into one stream of AAC."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import av
 
 from resources.media.aac import FRAME_SAMPLES, SoundFormat, plain_format, without_header
 from resources.media.containers import Recording, atomic_output
 from resources.media.errors import corrupt
-from resources.media.index import INDEXING_SHARE, Excerpt, index_of
+from resources.media.index import Excerpt
+from resources.media.loudness import NO_EFFECTS, SoundEffects
 from resources.media.pcm import RATE, Pcm
-from resources.media.tracks import SoundTrack
+from resources.media.timeline import Timeline, timeline_of
+from resources.media.tracks import SoundTrack, decoded
 from resources.progress import ProgressCallback, ignore_progress, part_of, throttled
 
 # Timestamps of live streams jitter. Following them more closely would put clicks in the sound.
@@ -24,17 +26,19 @@ _ENCODED = SoundFormat(48_000, "stereo")
 
 
 def extract_sound(
-    recording: Recording, out: Path, on_progress: ProgressCallback = ignore_progress
+    recording: Recording | Timeline, out: Path, on_progress: ProgressCallback = ignore_progress
 ) -> Pcm:
-    on_progress = throttled(on_progress)
-    track = index_of(recording.path, part_of(on_progress, 0, INDEXING_SHARE)).sound
-    decoding = part_of(on_progress, INDEXING_SHARE, 1)
+    on_progress, mono = throttled(on_progress), SoundFormat(RATE, "mono")
+    timeline = timeline_of(recording, part_of(on_progress, 0, 0))
     with atomic_output(out) as draft, draft.open("wb") as file:
-        for block in samples(track, 0, track.end, SoundFormat(RATE, "mono"), pad=False):
-            file.write(block)
-            decoding(file.tell() / (2 * RATE * track.end))
+        for fragment in timeline.fragments:
+            part, is_last = fragment.excerpt, fragment is timeline.fragments[-1]
+            end = max(part.index.sound.end, part.start) if is_last else part.end
+            for block in samples(part.index.sound, part.start, end, mono, pad=not is_last):
+                file.write(block)
+                on_progress(file.tell() / (2 * RATE * timeline.end))
         if not file.tell():
-            raise corrupt(recording.path, "none of its sound can be decoded")
+            raise corrupt(timeline.fragments[0].path, "none of its sound can be decoded")
     return Pcm(out)
 
 
@@ -59,25 +63,6 @@ def samples(
         yield block
     if pad:
         yield from _silence(total - done, wanted.rate, width)
-
-
-def decoded(
-    track: SoundTrack, start: float, end: float
-) -> "Iterator[tuple[float, av.Packet[Any], list[av.AudioFrame]]]":
-    """Each packet around this time with its time and frames. A damaged one has no frames."""
-    for number, packet in track.read(*track.span(start, end)):
-        decoder = packet.stream.codec_context
-        if not decoder.is_open and decoder.extradata:
-            decoder.extradata = track.config_at(number)
-        try:
-            frames = decoder.decode(packet)
-        except av.FFmpegError:
-            frames = []
-        time = float(track.times[number])
-        if frames and packet.pts is not None and frames[0].pts is not None:
-            # The decoder drops the encoder's lead-in, and moves the frame's time to match.
-            time += (frames[0].pts - packet.pts) * float(packet.time_base)
-        yield time, packet, frames
 
 
 def _resampled(
@@ -136,14 +121,17 @@ class Soundtrack:
     packets: Iterator[bytes]
 
 
-def soundtrack(excerpts: Sequence[Excerpt]) -> Soundtrack:
-    """Copy the audio if it is all the same plain AAC, or else encode it."""
+def soundtrack(
+    excerpts: Sequence[Excerpt], effects: SoundEffects, on_progress: ProgressCallback
+) -> Soundtrack:
+    """Copy the audio if it is all the same plain AAC and has no effects, or else encode it."""
     formats = {found for excerpt in excerpts for found in _formats(excerpt)}
-    if len(formats) == 1 and (only := formats.pop()):
+    if effects == NO_EFFECTS and len(formats) == 1 and (only := formats.pop()):
         return Soundtrack(only, 0, _copied_packets(excerpts, only))
-    return Soundtrack(
-        _ENCODED, -1, _encoded_packets(excerpts)
-    )  # The encoder leads in with one packet.
+    seconds = sum(excerpt.end - excerpt.start for excerpt in excerpts)
+    frames = effects.apply(partial(_frames, excerpts), seconds, on_progress)
+    # The encoder leads in with one packet.
+    return Soundtrack(_ENCODED, -1, _encoded_packets(frames))
 
 
 def _formats(excerpt: Excerpt) -> set[SoundFormat | None]:
@@ -164,7 +152,7 @@ def _copied_packets(excerpts: Sequence[Excerpt], kind: SoundFormat) -> Iterator[
         zero = excerpt.start - elapsed
         elapsed += excerpt.end - excerpt.start
         # Never longer than the picture, so that a clip's length is the length of its picture.
-        total = int(elapsed / step + 0.01)
+        total = int(elapsed / step + (0.01 if excerpt is excerpts[-1] else 0.5))
         in_sync = False
         for time, packet, frames in decoded(excerpt.index.sound, excerpt.start, excerpt.end):
             late = (time - zero) / step - done
@@ -184,12 +172,16 @@ def _copied_packets(excerpts: Sequence[Excerpt], kind: SoundFormat) -> Iterator[
         done = total
 
 
-def _encoded_packets(excerpts: Sequence[Excerpt]) -> Iterator[bytes]:
-    encoder = _encoder(_ENCODED)
+def _frames(excerpts: Sequence[Excerpt]) -> Iterator[av.AudioFrame]:
     for excerpt in excerpts:
-        for block in samples(excerpt.index.sound, excerpt.start, excerpt.end, _ENCODED):
-            if block:
-                yield from map(bytes, encoder.encode(_frame(block, _ENCODED)))
+        blocks = samples(excerpt.index.sound, excerpt.start, excerpt.end, _ENCODED)
+        yield from (_frame(block, _ENCODED) for block in blocks if block)
+
+
+def _encoded_packets(frames: Iterable[av.AudioFrame]) -> Iterator[bytes]:
+    encoder = _encoder(_ENCODED)
+    for frame in frames:
+        yield from map(bytes, encoder.encode(frame))
     yield from map(bytes, encoder.encode(None))
 
 

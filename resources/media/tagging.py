@@ -1,20 +1,34 @@
-"""Add tags, chapters and a cover image to a clip."""
+"""Add tags, chapters and a cover image to a clip, or to its sound alone."""
 
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from resources.media.aac import SoundFormat
-from resources.media.containers import Recording, atomic_output, is_art, open_container, packets_of
+from resources.media.containers import (
+    Recording,
+    atomic_output,
+    is_art,
+    open_container,
+    packets_of,
+    probe,
+)
 from resources.media.cutting import duration_ms
 from resources.media.ffmpeg import reading, run_ffmpeg, url
 from resources.media.index import index_of
 from resources.media.pictures import single_frame
 from resources.media.sound import samples
 from resources.media.tracks import SoundTrack
-from resources.progress import ProgressCallback, ignore_progress, throttled
+from resources.progress import ProgressCallback, ignore_progress, part_of, throttled
 
 _IMAGES = "jpeg_pipe,png_pipe,bmp_pipe,webp_pipe"
+_FRONT_COVER = ("-metadata:s:v", "comment=Cover (front)")
+_AUDIO_FORMATS = {
+    ".m4a": ("-movflags", "+faststart", "-f", "ipod"),
+    # Windows reads no later version of ID3.
+    ".mp3": ("-c:a", "libmp3lame", "-q:a", "0", "-id3v2_version", "3", *_FRONT_COVER, "-f", "mp3"),
+    ".flac": ("-c:a", "flac", "-sample_fmt", "s16", *_FRONT_COVER, "-f", "flac"),
+}
 _WAVEFORM = "showwavespic=s=1280x720:colors=0x7fc8f8:scale=sqrt"
 _WAVEFORM_SECONDS = 30
 _WAVEFORM_SOUND = SoundFormat(8000, "mono")
@@ -60,6 +74,25 @@ def tag(
             inputs += ["-f", "jpeg_pipe", *reading(cover, "jpeg_pipe")]
             maps += ["-map", "2", f"-disposition:v:{pictures}", "attached_pic"]
         output = ["-c", "copy", "-movflags", "+faststart", "-f", "mp4", url(draft)]
+        run_ffmpeg([*inputs, *maps, *output], clip, length_ms / 1000, on_progress)
+    return out
+
+
+def export_audio(
+    clip: Path, out: Path, tags: Mapping[str, str], on_progress: ProgressCallback = ignore_progress
+) -> Path:
+    """Write a clip's sound as `.m4a`, `.mp3` or `.flac`, with tags and a frame as its cover."""
+    length_ms = duration_ms(clip)
+    with atomic_output(out) as draft:
+        picture = cover(
+            probe(clip), length_ms // 2, draft.with_name("cover"), part_of(on_progress, 0, 0)
+        )
+        metadata = draft.with_name("metadata")
+        metadata.write_bytes(_metadata(tags, (), length_ms).encode(errors="replace"))
+        inputs = [*reading(clip, "mov"), "-f", "ffmetadata", *reading(metadata, "ffmetadata")]
+        inputs += ["-f", "jpeg_pipe", *reading(picture, "jpeg_pipe")]
+        maps = ["-map", "0:a", "-map", "2", "-map_metadata", "1", "-disposition:v", "attached_pic"]
+        output = ["-c", "copy", *_AUDIO_FORMATS[out.suffix], url(draft)]
         run_ffmpeg([*inputs, *maps, *output], clip, length_ms / 1000, on_progress)
     return out
 

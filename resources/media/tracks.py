@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 from av.container import InputContainer
 from numpy.typing import NDArray
 
+from resources.media import flv
 from resources.media.containers import open_container, packets_of
 from resources.media.nal import Syntax
 
@@ -24,7 +25,10 @@ _PREROLL_PACKETS = 8
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """A track in file order. `times` are seconds on the timeline, and `stamps` in the file."""
+    """A track in file order. `times` are seconds on the timeline, and `stamps` in the file.
+
+    `positions` count from where the file is opened, which is `first_byte` after a codec change.
+    """
 
     path: Path
     stream: int
@@ -33,11 +37,16 @@ class Track:
     stamps: NDArray[np.float64]
     times: NDArray[np.float64]
     end: float
+    first_byte: int = field(default=0, kw_only=True)
+
+    @property
+    def file_positions(self) -> NDArray[np.int64]:
+        return self.positions + (self.first_byte and self.first_byte - len(flv.HEADER))
 
     def read(self, first: int, stop: int) -> "Iterator[tuple[int, av.Packet[Any]]]":
         """The packets from number `first` up to `stop`, each with its number."""
         for seek in (True, False):
-            with open_container(self.path) as container:
+            with open_container(self.path, self.first_byte) as container:
                 if seek and first > _PREROLL_PACKETS:
                     self._seek(container, first - _PREROLL_PACKETS)
                 arrived = not seek
@@ -86,6 +95,25 @@ class SoundTrack(Track):
 
     def config_at(self, number: int) -> bytes:
         return self.configs[max(since for since in self.configs if since <= number)]
+
+
+def decoded(
+    track: SoundTrack, start: float, end: float
+) -> "Iterator[tuple[float, av.Packet[Any], list[av.AudioFrame]]]":
+    """Each packet around this time with its time and frames. A damaged one has no frames."""
+    for number, packet in track.read(*track.span(start, end)):
+        decoder = packet.stream.codec_context
+        if not decoder.is_open and decoder.extradata:
+            decoder.extradata = track.config_at(number)
+        try:
+            frames = decoder.decode(packet)
+        except av.FFmpegError:
+            frames = []
+        time = float(track.times[number])
+        if frames and packet.pts is not None and frames[0].pts is not None:
+            # The decoder drops the encoder's lead-in, and moves the frame's time to match.
+            time += (frames[0].pts - packet.pts) * float(packet.time_base)
+        yield time, packet, frames
 
 
 @dataclass(frozen=True)

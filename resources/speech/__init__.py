@@ -14,6 +14,7 @@ from resources.speech.cues import SpeechCue, clean
 from resources.speech.windows import WINDOW_MS, Sound, Window, sound_of, sound_of_all, window_at
 
 if TYPE_CHECKING:
+    from resources.limits.audio_meter import AudioMeter
     from resources.speech.whisper import Whisper
 
 _CHUNK_MS = 4 * WINDOW_MS
@@ -68,17 +69,23 @@ class Transcriber:
 
 
 def open_transcriber(
-    settings: Settings, on_progress: ProgressCallback = ignore_progress
+    settings: Settings,
+    on_progress: ProgressCallback = ignore_progress,
+    language: str | None = None,
+    meter: "AudioMeter | None" = None,
 ) -> Transcriber:
-    """The transcriber that the settings ask for. The first use fetches and converts its models."""
+    """The transcriber that the settings ask for. The first use fetches and converts its models.
+
+    `language` overrides the setting. `meter` counts an endpoint's calls against the budgets.
+    """
     require_extra("Transcribing")
     from resources.speech.endpoint import RemoteWhisper
     from resources.speech.models import TINY, load_model, source_of
     from resources.speech.whisper import LocalWhisper
 
-    language = whisper_code(settings.whisper_language or "") or None
+    language = whisper_code(language or settings.whisper_language or "") or None
     if settings.whisper_url:
-        endpoint = RemoteWhisper(settings.whisper_url, language, settings)
+        endpoint = RemoteWhisper(settings.whisper_url, language, settings, meter)
         return Transcriber(endpoint, load_model(TINY, on_progress))
     source = source_of(settings.whisper_model, settings.start_folder)
     model = load_model(source, part_of(on_progress, 0, 0.5))

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from urllib.parse import urlsplit
 
 import httpx2
@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from resources.errors import ErrorKind, Refused, WorkError
 from resources.languages import language_tag
+from resources.limits.audio_meter import AudioMeter, NotBilled
 from resources.llm.errors import classify
 from resources.media.pcm import RATE, wav
 from resources.progress import ProgressCallback
@@ -52,7 +53,9 @@ class _Transcript(BaseModel):
 class RemoteWhisper:
     """A recogniser that uploads each chunk (under 4 MB), which gets one language."""
 
-    def __init__(self, url: str, language: str | None, settings: Settings) -> None:
+    def __init__(
+        self, url: str, language: str | None, settings: Settings, meter: AudioMeter | None = None
+    ) -> None:
         parts = urlsplit(url)
         path = parts.path.rstrip("/").removesuffix(_PATH)
         chosen = "whisper_model" in settings.model_fields_set
@@ -66,6 +69,7 @@ class RemoteWhisper:
             self._form["language"] = language
         self._key = settings.whisper_key.get_secret_value() if settings.whisper_key else None
         self._seconds = settings.call_seconds
+        self._meter = meter
 
     def recognise(
         self, windows: Sequence[Window], on_progress: ProgressCallback
@@ -77,7 +81,10 @@ class RemoteWhisper:
         # Endpoints refuse a fraction of a second, which the end of a recording can be.
         samples = np.pad(samples, (0, max(RATE - len(samples), 0)))
         upload = wav((samples * 32768).astype(np.int16).tobytes(), RATE)
-        transcript = asyncio.run(self._call_with_progress(upload, on_progress))
+        on_progress(0)
+        model, seconds = self._form["model"], len(samples) / RATE
+        with self._meter.call(model, start_ms, seconds) if self._meter else nullcontext():
+            transcript = asyncio.run(self._call_with_progress(upload, on_progress))
         language = self._form.get("language") or _code_of(transcript.language)
         return [
             SpeechCue(
@@ -95,7 +102,6 @@ class RemoteWhisper:
         self, upload: bytes, on_progress: ProgressCallback
     ) -> _Transcript:
         """Make the call while reporting progress. If the callback raises, the call is cancelled."""
-        on_progress(0)
         call = asyncio.create_task(self._call(upload))
         while not (await asyncio.wait([call], timeout=POLL_SECONDS))[0]:
             on_progress(0)
@@ -112,11 +118,12 @@ class RemoteWhisper:
             )
             raise WorkError("timeout", message, retryable=True) from None
         except httpx2.InvalidURL:
-            raise WorkError("bad_url", "BACKLINE_WHISPER_URL is not a usable address.") from None
+            raise NotBilled("bad_url", "BACKLINE_WHISPER_URL is not a usable address.") from None
         except httpx2.HTTPError as error:
             cause = excerpt(self._redact(str(error))) or type(error).__name__
             message = f"The connection to {self._host} failed: {cause}"
-            raise WorkError("connection_failed", message, retryable=True) from None
+            failure = NotBilled if isinstance(error, httpx2.ConnectError) else WorkError
+            raise failure("connection_failed", message, retryable=True) from None
 
     async def _post(self, upload: bytes) -> _Transcript:
         headers = {"authorization": f"Bearer {self._key}"} if self._key else {}
@@ -180,4 +187,4 @@ def _refusal(status: int, headers: Mapping[str, str], body: object) -> WorkError
     # Its own advice, which follows the provider's words, names the language model's settings.
     what = str(error).rpartition(").")[0]
     message = printable(f"Transcribing failed. {what}).{_ADVICE.get(error.reason, '')}")
-    return WorkError(error.reason, message, retryable=error.kind in _RETRYABLE, wait=error.wait)
+    return NotBilled(error.reason, message, retryable=error.kind in _RETRYABLE, wait=error.wait)

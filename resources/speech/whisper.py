@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
+from math import ceil
 from pathlib import Path
 
 import ctranslate2
@@ -18,10 +20,11 @@ from resources.speech.cues import SpeechCue
 from resources.speech.windows import (
     FRAME_MS,
     WINDOW_MS,
+    WORKERS,
     Frames,
     Window,
     encode_all,
-    run_with_progress,
+    run_in_parallel,
 )
 from resources.text import excerpt, printable
 
@@ -66,7 +69,9 @@ class Whisper:
         self.name = name
         try:
             self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-            self._model = ctranslate2.models.Whisper(str(folder), compute_type="int8")
+            self._model = ctranslate2.models.Whisper(
+                str(folder), compute_type="int8", intra_threads=1, inter_threads=WORKERS
+            )
         except Exception as error:  # Both libraries raise bare exceptions.
             raise WorkError(
                 "bad_model",
@@ -189,7 +194,7 @@ class LocalWhisper:
             raise WorkError(
                 "unknown_language",
                 f"The Whisper model {model.name} does not know the language {language!r}. "
-                "Set BACKLINE_WHISPER_LANGUAGE to a code such as en, ja or zh, or leave it unset.",
+                "Set --language or BACKLINE_WHISPER_LANGUAGE to a code such as en, ja or zh.",
             )
         self.name = f"local:{model.name}"
         self._model = model
@@ -202,22 +207,22 @@ class LocalWhisper:
         if not audible:
             return []
         frames = encode_all(audible, self._model, part_of(on_progress, 0, 0.3))
-        languages = run_with_progress(
-            partial(self._languages, frames), part_of(on_progress, 0.3, 0.4)
-        )
-        readings = run_with_progress(
-            partial(self._model.read, frames, languages), part_of(on_progress, 0.4, 0.9)
-        )
-        return [
-            cue
-            for each in zip(audible, frames, languages, readings, strict=True)
-            for cue in run_with_progress(partial(self._cues, *each), part_of(on_progress, 0.9, 1))
+        languages = self._languages(frames, part_of(on_progress, 0.3, 0.4))
+        size = ceil(len(frames) / WORKERS)
+        batches = [
+            partial(self._model.read, frames[at : at + size], languages[at : at + size])
+            for at in range(0, len(frames), size)
         ]
+        readings = chain(*run_in_parallel(batches, part_of(on_progress, 0.4, 0.9)))
+        windows_read = zip(audible, frames, languages, readings, strict=True)
+        calls = [partial(self._cues, *each) for each in windows_read]
+        return list(chain(*run_in_parallel(calls, part_of(on_progress, 0.9, 1))))
 
-    def _languages(self, frames: Sequence[Frames]) -> list[str]:
+    def _languages(self, frames: Sequence[Frames], on_progress: ProgressCallback) -> list[str]:
         if self._language:
             return [self._language] * len(frames)
-        return choose_languages([self._model.languages(each) for each in frames])
+        calls = [partial(self._model.languages, each) for each in frames]
+        return choose_languages(run_in_parallel(calls, on_progress))
 
     def _cues(
         self, window: Window, frames: Frames, language: str, reading: Reading

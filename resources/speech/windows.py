@@ -3,6 +3,7 @@
 The windows lie on a fixed grid, so the features depend neither on the text nor on a restart.
 """
 
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -18,6 +19,9 @@ from resources.progress import ProgressCallback, part_of
 from resources.speech.cues import is_silent
 
 POLL_SECONDS = 0.25
+# Each worker takes a window on one thread. Threads that share a window wait for each other at every
+# layer, and on a busy machine that takes many times longer than the work. A chunk has four windows.
+WORKERS = min(os.cpu_count() or 1, 4)
 
 _Result = TypeVar("_Result")
 
@@ -35,16 +39,24 @@ Sound = NDArray[np.float16]
 Frames = NDArray[np.float32]
 
 
-def run_with_progress(call: Callable[[], _Result], on_progress: ProgressCallback) -> _Result:
-    """Run `call` in a thread. It finishes even if `on_progress` raises, so must change nothing."""
+def run_in_parallel(
+    calls: Sequence[Callable[[], _Result]], on_progress: ProgressCallback
+) -> list[_Result]:
+    """Run calls in threads. One may finish after `on_progress` raises, so must change nothing."""
     on_progress(0)
-    # Not a daemon thread: one that returns from native code as Python exits aborts the process.
-    worker = ThreadPoolExecutor(1, thread_name_prefix="speech")
-    future = worker.submit(call)
-    worker.shutdown(wait=False)
-    while not wait([future], POLL_SECONDS).done:
-        on_progress(0)
-    return future.result()
+    # Not daemon threads: one that returns from native code as Python exits aborts the process.
+    workers = ThreadPoolExecutor(WORKERS, thread_name_prefix="speech")
+    try:
+        futures = [workers.submit(call) for call in calls]
+        while left := wait(futures, POLL_SECONDS).not_done:
+            on_progress(1 - len(left) / len(futures))
+        return [future.result() for future in futures]
+    finally:
+        workers.shutdown(wait=False, cancel_futures=True)
+
+
+def run_with_progress(call: Callable[[], _Result], on_progress: ProgressCallback) -> _Result:
+    return run_in_parallel([call], on_progress)[0]
 
 
 @dataclass(frozen=True)
@@ -62,10 +74,12 @@ class Window:
         return is_silent(self.audio, self.start_ms, self.end_ms)
 
     def encoded_by(self, model: "Whisper", on_progress: ProgressCallback) -> Frames:
+        return encode_all([self], model, on_progress)[0]
+
+    def encode(self, model: "Whisper") -> Frames:
         """Return the encoder's output, cached so that text and features share one pass."""
         if model not in self._encoded:
-            samples = self.audio.read(self.start_ms, self.end_ms)
-            self._encoded[model] = run_with_progress(partial(model.encode, samples), on_progress)
+            self._encoded[model] = model.encode(self.audio.read(self.start_ms, self.end_ms))
         return self._encoded[model]
 
 
@@ -76,10 +90,7 @@ def window_at(audio: Pcm, start_ms: int) -> Window:
 def encode_all(
     windows: Sequence[Window], model: "Whisper", on_progress: ProgressCallback
 ) -> list[Frames]:
-    return [
-        window.encoded_by(model, part_of(on_progress, n / len(windows), (n + 1) / len(windows)))
-        for n, window in enumerate(windows)
-    ]
+    return run_in_parallel([partial(window.encode, model) for window in windows], on_progress)
 
 
 def sound_of(windows: Sequence[Window], tiny: "Whisper", on_progress: ProgressCallback) -> Sound:
@@ -94,9 +105,10 @@ def sound_of(windows: Sequence[Window], tiny: "Whisper", on_progress: ProgressCa
 def sound_of_all(audio: Pcm, tiny: "Whisper", on_progress: ProgressCallback) -> Sound:
     total_ms = audio.duration_ms
     sound = np.empty((ceil(total_ms / 1000), _FEATURES), np.float16)
-    for start_ms in range(0, total_ms, WINDOW_MS):
-        window = window_at(audio, start_ms)
-        rows = sound_of([window], tiny, part_of(on_progress, start_ms / total_ms, 1))
+    for start_ms in range(0, total_ms, WORKERS * WINDOW_MS):
+        end_ms = min(start_ms + WORKERS * WINDOW_MS, total_ms)
+        windows = [window_at(audio, at) for at in range(start_ms, end_ms, WINDOW_MS)]
+        rows = sound_of(windows, tiny, part_of(on_progress, start_ms / total_ms, end_ms / total_ms))
         sound[start_ms // 1000 :][: len(rows)] = rows
     on_progress(1)
     return sound

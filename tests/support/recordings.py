@@ -3,6 +3,7 @@
 The picture shows its frame number as bars. The sound is a tone that steps up each second.
 """
 
+import re
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -120,3 +121,11 @@ def second_heard(sound: NDArray[np.float32], at: float) -> int | None:
 
 def decoding_errors(path: Path) -> str:
     return ffmpeg("-i", path, "-map", "0:V?", "-map", "0:a", "-f", "null", "-").stderr.decode()
+
+
+def loudness_of(path: Path) -> tuple[float, float]:
+    """The integrated loudness in LUFS and the true peak in dB, as ffmpeg measures them."""
+    meter = ("-vn", "-af", "ebur128=peak=true:framelog=verbose", "-f", "null", "-")
+    summary = ffmpeg("-v", "info", "-i", path, *meter).stderr.decode().rpartition("Summary")[2]
+    loudness, peak = re.findall(r"(?:I|Peak): +(\S+)", summary)
+    return float(loudness), float(peak)

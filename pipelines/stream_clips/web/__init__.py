@@ -15,11 +15,10 @@ from starlette.routing import Route
 from pipelines.core.web import Fields, ItemPage, SubmitForm, Web
 from pipelines.core.web.pages import FILE_HEADERS, Form, action, home_of, item_of
 from pipelines.stream_clips import commands
-from pipelines.stream_clips.records import Stream, joined_file, unchanged_sources
+from pipelines.stream_clips.records import Stream
 from pipelines.stream_clips.request import StreamRequest
 from pipelines.stream_clips.states import RUN_ORDER
 from resources.errors import Refused
-from resources.home import Home
 from resources.progress import ProgressCallback, throttled
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ _CLIENT_CLOSED = 499
 _KEPT_OPEN = 2
 # Opening reads gigabytes, so requests that arrive together wait for one reading.
 _opening = threading.Lock()
-_open: dict[tuple[tuple[Path, int, int] | None, ...], "RecordingPreview"] = {}
+_open: dict[tuple[object, ...], "RecordingPreview"] = {}
 
 
 # The address of a sound, a picture or a clip holds a number, never a path.
@@ -107,7 +106,7 @@ def _preview(request: Request, at_ms: int) -> "RecordingPreview":
     if stream.duration_ms is None or at_ms > stream.duration_ms:
         raise HTTPException(404, f"{stream.id} has nothing at that time.")
     require_extra("Listening to a recording")
-    return _open_preview(home_of(request), stream, _until_disconnected(request))
+    return _open_preview(stream, _until_disconnected(request))
 
 
 def _until_disconnected(request: Request) -> ProgressCallback:
@@ -120,19 +119,17 @@ def _until_disconnected(request: Request) -> ProgressCallback:
     return throttled(check)
 
 
-def _open_preview(home: Home, stream: Stream, on_progress: ProgressCallback) -> "RecordingPreview":
+def _open_preview(stream: Stream, on_progress: ProgressCallback) -> "RecordingPreview":
     """Open a recording. Raise `WorkError` if it is missing or has changed."""
-    from resources.media.previews import RecordingPreview  # It needs the `streams` extra.
+    from pipelines.stream_clips.inputs import open_timeline  # Both need the `streams` extra.
+    from resources.media.previews import RecordingPreview
 
-    joined = joined_file(home.work / stream.id)
-    paths = [joined] if joined else [source.path for source in stream.request.sources]
-    version = tuple(map(_version, paths))
+    version = (stream.request.sound_track, *(_version(s.path) for s in stream.request.sources))
     if preview := _open.get(version):
         return preview
     with _opening:
         if version not in _open:
-            checked = paths if joined else unchanged_sources(stream)
-            _open[version] = RecordingPreview.of(checked, on_progress)
+            _open[version] = RecordingPreview(open_timeline(stream, on_progress))
             for old in list(_open)[:-_KEPT_OPEN]:
                 del _open[old]
         return _open[version]

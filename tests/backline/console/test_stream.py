@@ -24,7 +24,7 @@ from pipelines.stream_clips.states import (
 )
 from resources.media import cutting
 from resources.media.previews import RecordingPreview
-from resources.progress import ignore_progress
+from resources.media.timeline import Timeline
 from resources.store import leases
 from resources.store.machines import move
 from tests.support.driver import eventually
@@ -282,7 +282,7 @@ def test_fragments_sound_as_they_do_when_joined(tmp_path):
     heard = []
     for files in (paths, [joined]):
         (piece := tmp_path / "piece.wav").write_bytes(
-            RecordingPreview.of(files, ignore_progress).sound(2000, 7000)
+            RecordingPreview(Timeline.of(files)).sound(2000, 7000)
         )
         sound = sound_in(piece)
         heard.append([second_heard(sound, at) for at in (0.5, 0.85, 1.2, 1.85, 2.2, 4.5)])

@@ -10,6 +10,7 @@ from resources.media.containers import probe
 from resources.media.cutting import bytes_needed, cut, duration_ms, join
 from resources.media.sound import extract_sound
 from resources.media.tagging import cover, tag
+from resources.media.timeline import Timeline
 from tests.support.browser import chromium
 from tests.support.recordings import (
     H264,
@@ -119,7 +120,11 @@ def test_hevc_with_open_groups_is_copied(tmp_path, either_ffmpeg):
     clip = cut(probe(source), 1300, 7000, tmp_path / "clip")
     assert_holds(clip, 1.3, 7)
     assert share_copied(clip, source) > 0.8
-    assert_plays_evenly(join([clip, clip], tmp_path / "twice"))
+    assert_plays_evenly(twice := join([clip, clip], tmp_path / "twice"))
+    for path in (clip, tag(twice, tmp_path / "tagged.mp4", {}, None)):
+        with av.open(path) as container:
+            assert container.streams.video[0].codec_tag == "hvc1"
+    assert seen(tmp_path / "tagged.mp4") == seen(twice)
 
 
 @pytest.mark.parametrize(
@@ -160,14 +165,13 @@ def test_cuts_and_sound_agree_after_the_clock_was_reset(resized, tmp_path, suffi
 
 
 @pytest.mark.parametrize("suffix", [".flv", ".ts", ".mp4"])
-def test_a_gap_becomes_a_still_picture_and_silence(tmp_path, suffix):
+def test_a_gap_is_left_out(tmp_path, suffix):
     source = make_recording(tmp_path / f"stream{suffix}", 22, options=with_gap(3, 16))
     clip = cut(probe(source), 1500, 20_000, tmp_path / "clip")
     assert_plays_evenly(clip)
     frames = seen(clip)
-    assert frames[200][1] == pytest.approx(2.96, abs=0.01)
-    assert frames[-1][1] - frames[-1][0] == pytest.approx(frames[0][1], abs=0.045)
-    assert [second_heard(sound_in(clip), at) for at in (1, 8, 16)] == [2, None, 17]
+    assert frames[-1][1] - frames[-1][0] == pytest.approx(frames[0][1] + 13, abs=0.1)
+    assert [second_heard(sound_in(clip), at) for at in (1, 1.35, 1.7, 3)] == [2, 2, 16, 17]
 
 
 def test_a_clip_may_begin_inside_a_gap(tmp_path, either_ffmpeg):
@@ -247,7 +251,7 @@ def test_joined_clips_are_copied_and_begin_where_their_lengths_say(flv, tmp_path
     assert duration_ms(joined) == pytest.approx(sum(lengths), abs=5)
     third = sum(lengths[:2]) / 1000 - seen(clips[2])[0][1]
     assert [second_heard(sound_in(joined), third + at) for at in (5.91, 6.05)] == [5, 6]
-    assert joined.stat().st_size < bytes_needed(probe(flv), sum(lengths))
+    assert joined.stat().st_size < bytes_needed(Timeline.of([flv]), sum(lengths))
 
 
 def test_fragments_of_different_sizes_are_joined_by_copy(tmp_path):
