@@ -18,7 +18,7 @@ from resources.progress import ProgressCallback
 # An edge this near a keyframe, or the picture's end, moves there and saves an encoder run.
 _SNAP_SECONDS = 0.1
 _END_SNAP_SECONDS = 0.25
-# Beside an exact edge at least this much is encoded, so that its frames can be spaced evenly.
+# Beside an exact edge at least this much is encoded, so that no frame is shown too briefly.
 _FITTING_SECONDS = 0.5
 # A frame that lasts longer is a gap, and sites reject uploads that have one.
 _LONGEST_STILL_SECONDS = 0.3
@@ -216,7 +216,7 @@ def encoded(
     if made is None:
         yield from black(piece.start, piece.end, target, scratch, track.path, on_progress)
     else:
-        yield from _spread(made, piece.start, piece.end)
+        yield from _timed(made, piece.start, target.rate)
 
 
 def black(
@@ -230,7 +230,7 @@ def black(
     width, height = target.size
     arguments = ["-f", "lavfi", "-i", f"color=s={width}x{height}:r={target.rate}", "-vf", "null"]
     if made := _encode(arguments, end - start, target, scratch, about, on_progress):
-        yield from _spread(made, start, end)
+        yield from _timed(made, start, target.rate)
 
 
 def single_frame(
@@ -293,8 +293,8 @@ def _encode(
 ) -> PictureTrack | None:
     """Encode `source`, a list of input arguments that ends with its filter graph."""
     shape, out = target.shape, scratch / "encoded.mp4"
-    # A remainder is spread over the frames. Where they are many, none comes sooner than the rate.
-    count = max(int(seconds * target.rate + (0.05 if seconds > _FITTING_SECONDS else 0.5)), 1)
+    # The last frame takes the remainder, and is shown for at most a tenth less than the others.
+    count = max(int(seconds * target.rate + 0.1), 1)
     arguments = [
         *source[:-1],
         f"{source[-1]},setsar={shape.pixel_aspect}",
@@ -307,8 +307,9 @@ def _encode(
     return scan(out, lambda _: on_progress(1))[1]
 
 
-def _spread(made: PictureTrack, start: float, end: float) -> Iterator[Picture]:
+def _timed(made: PictureTrack, start: float, rate: Fraction) -> Iterator[Picture]:
+    """Yield the pictures at exactly the rate, which players guess from the first few."""
     ranks = made.times.argsort().argsort()
     for number, packet in made.read(0, len(ranks)):
-        time = start + (end - start) * int(ranks[number]) / len(ranks)
+        time = start + int(ranks[number]) / float(rate)
         yield Picture(time, made.data(number, packet), number in made.keyframes)

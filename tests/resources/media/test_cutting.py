@@ -30,7 +30,7 @@ def assert_plays_evenly(clip):
     assert decoding_errors(clip) == ""
     times = [time for time, _ in seen(clip)]
     assert times[0] == 0
-    assert all(0.02 < later - earlier < 0.06 for earlier, later in pairwise(times))
+    assert all(0.02 < later - earlier < 0.08 for earlier, later in pairwise(times))
     with av.open(clip) as container:
         stamps = [packet.pts for packet in container.demux(audio=0) if packet.size]
     assert set(np.diff(stamps)) == {1024}
