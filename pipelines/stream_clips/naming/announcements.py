@@ -1,16 +1,17 @@
 """Finds the title in what a streamer says around a song, in Chinese, Japanese or English.
 
 A pattern finds the words in the position of a title. They may also be a description, as in "let's
-sing a slow one", so each language has a test for that, and each pattern says how much it proves.
+sing a slow one", which `mentions.py` tests for. Each pattern says how much it proves.
 """
 
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum, IntEnum, auto
+from enum import Enum, auto
 
-from resources.phonetic import japanese_words, simplified
+from pipelines.stream_clips.naming.mentions import CJK, Mention, Proof, mentions_in
+from resources.phonetic import simplified
 
 
 class Tense(Enum):
@@ -19,29 +20,9 @@ class Tense(Enum):
     EITHER = auto()
 
 
-class Proof(IntEnum):
-    """How clearly a pattern says that its words are a title."""
-
-    KNOWN_ONLY = auto()  # "This is X"
-    WEAK = auto()  # "That was X"
-    SUNG = auto()  # "I'll sing X"
-    NAMED = auto()  # "It's called X", or X in quotes
-
-
-@dataclass(frozen=True)
-class Mention:
-    """Words in the position of a title. Unless `is_title`, only a known title makes them one."""
-
-    words: str
-    is_title: bool
-    proof: Proof
-    artist: str | None = None
-
-
 QUOTED = re.compile(r"[《〈「『“\"]([^《〈「『“\"》〉」』”]{1,60})[》〉」』”\"]")
 # Patterns see a quotation as a run of this character, so that its words and commas do not count.
 _MASK = "\ue000"
-_CJK = "぀-ヿ㐀-鿿"
 _END = r"(?:[,。!?]|(?<!\bM[rs])(?<!\bDr)(?<!\bMrs)\.(?!\w)|$)"
 _START = r"(?:^|(?<=[,.。!?]))\s*"
 _X = r"(?P<words>[^,。!?]{1,80}?)"
@@ -101,7 +82,9 @@ _JAPANESE = _patterns(
     (Tense.COMING, Proof.SUNG, rf"{_NEXT}(?:の曲|に歌う(?:曲|の)|の歌)は{_REST}"),
     (Tense.COMING, Proof.SUNG, rf"曲目は{_REST}"),
     (Tense.COMING, Proof.KNOWN_ONLY, rf"{_NEXT}は{_REST}"),
-    (Tense.COMING, Proof.SUNG, rf"{_START}{_X}を?,?{_WILL_SING}"),
+    (Tense.COMING, Proof.WEAK, rf"{_START}{_X},?{_WILL_SING}"),
+    (Tense.COMING, Proof.SUNG, rf"{_START}{_X}を,?{_WILL_SING}"),
+    (Tense.COMING, Proof.SUNG, rf"{_NEXT}[は,],?{_X}を?,?{_WILL_SING}"),
     (Tense.COMING, Proof.WEAK, rf"{_NEXT}[は,],?{_X}[,を]?[い行]き(?:ま[ーあ]*す|ましょう)"),
     (Tense.COMING, Proof.SUNG, rf"(?:聴|聞|き)(?:いて|き)(?:ください|下さい)[。!]?{_REST}"),
     (Tense.COMING, Proof.WEAK, rf"{_START}{_X}[,を]お?(?:聴|聞|き)(?:いて|き)(?:ください|下さい)"),
@@ -146,16 +129,13 @@ _LEADING = re.compile(
     r"|.*リクエスト(?:いただいた|頂いた|もらった|された|の)|.*[點点]的(?=.)|[這这]首(?!歌)|一首)+"
 )
 _TRAILING = re.compile(
-    r"(?:,|[送献獻][给給]|[给給](?:大家|你[们們])|希望|[谢謝]{2}|でした|です|で[ーぇ]す|になります|を?歌[いっおわ]).*"
+    r"(?:,|(?<=..)吧|[送献獻][给給]|[给給](?:大家|你[们們])|希望|[谢謝]{2}|でした|です|で[ーぇ]す|になります|を?歌[いっおわ]).*"
     r"|\s(?:and (?:I|it)|which|for (?:you|all|every\w+)"
     r"|(?:now|next|first|today|tonight|again)$)\b.*"
     r"|(?:[这這]首歌?)?(?:好了|好啦|[对對是]吧|[吧啦哦喔咯啊呀哈])*[\s.]*$"
 )
-_BY = re.compile(r"(?P<title>.+) by (?!(?i:me|you|your|my)\b)(?P<artist>.+)")
-_WHOSE = re.compile(
-    rf"(?P<artist>[^{_MASK}]{{1,20}}?)"
-    r"(?:(?:老[师師])?的(?:一首)?歌?|さん[ので]|[ので]|'s )\s*(?P<title>.+)"
-)
+# What may stand before a title in quotes: whose song it is.
+_WHOSE = re.compile(rf"[^{_MASK}]{{1,20}}?(?:的(?:一首)?歌?|[ので]|'s)\s*{_MASK}+")
 # One of these before a pattern's words, in the same clause, puts the song off or refuses it.
 _NOT_NOW = re.compile(
     r"明天|下次|改天|昨天|上次|以后|之前|等会|待会|一会|等下|等一下|本来|如果|能不能|可以|[不别没想]"
@@ -182,29 +162,6 @@ _FORGOTTEN = re.compile(
     r"|.*(?:\bI (?:forg[eo]t|don't (?:know|remember))|什么|啥|忘了|何).*",
     re.IGNORECASE,
 )
-_CHINESE_DESCRIPTION = re.compile(
-    r"[的了呢嘛歌曲些点]$|^[我你他她它这那有很太好真挺也就还又再都先要会能给让是唱来跟和]"
-    r"|大家|你们|比较|特别|非常|有点|一点|一下|一首|[这那]首|最近|刚[才刚]|今天|第.[次首遍]|[几两半\d].?(?:首|遍|句|段)"
-    r"|分钟|小时|[中英日韩粤国外][语文]|古风|民谣|摇滚|说唱|抒情|经典|原创|串烧|副歌|高音|伴奏|清唱|试试|看看"
-    r"|老板|舰长|观众|粉丝|朋友们|弹幕|礼物|关注|点歌|歌单|下播|直播|休息|结束|开始|准备|马上|应该|可能|随便|[简轻]"
-    r"[单松]|外卖|奶茶|^(?:赞|灯牌|sc|歌.*|.)$",
-    re.IGNORECASE,
-)
-# Titles often start with a pronoun, which is no sign of a description after "sing a song".
-_PRONOUN_TITLE = re.compile(r"^[我你他她那好](?![们的]?[最很也就还都喜自比会不想要写点听难])(?=..)")
-_JAPANESE_DESCRIPTION = re.compile(
-    r"(?:曲|歌|うた|ソング|系|もの|の|やつ|これ|それ|あれ|こちら|感じ|さん|ちゃん|くん|様|さま|目|番|回|枠|方)$"
-    r"|バラード|ボカロ|アニソン|ロック$|ラップ|メドレー|アカペラ|リクエスト|オリジナル|カバー|デュエット|英語|日本語"
-    r"|サビ|フル|コーラス|キー|配信|告知|知らせ|雑談|休憩|以上|最後|ラスト$|本日|今日|初|久しぶり|一緒|全力|弾き語り"
-    r"|ありがと|すみません|すいません|ごちそう|疲れ|ミス|ミュート|本番|自分|私|僕$"
-)
-_ENGLISH_DESCRIPTION = re.compile(
-    r"(?:I|I'm|OK|Okay|English|Japanese|Chinese|Korean|Spanish|French|German|Italian|Mandarin"
-    r"|Cantonese|Disney|Christmas|Vocaloid|\w+day's|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day)"
-)
-_MINOR_WORD = re.compile(r"an?|and|as|at|by|for|from|in|is|it|me|my|of|on|or|the|to|up|with|you")
-_MAX_TITLE_WORDS = 7
-_MAX_TITLE_CJK_CHARACTERS = 12
 
 
 def announced_before(lines: Sequence[str]) -> list[Mention]:
@@ -267,7 +224,7 @@ class _Talk:
         text = unicodedata.normalize("NFKC", ",".join(lines).replace("…", ",")).replace("’", "'")
         self.text = re.sub(r"(?<=[.。!?,、]),", "", text)
         masked = QUOTED.sub(lambda quoted: _MASK * len(quoted[0]), self.text)
-        self.masked = re.sub(rf"、|(?<=[{_CJK}]) (?=[{_CJK}])", ",", masked)
+        self.masked = re.sub(rf"、|(?<=[{CJK}]) (?=[{CJK}])", ",", masked)
         self.plain = simplified(self.masked)
 
     def matches(self, *tenses: Tense) -> Iterator[_Found]:
@@ -299,99 +256,13 @@ class _Talk:
         if quoted := QUOTED.search(self.text, start, end):
             whose = _WHOSE.fullmatch(self.masked[start : quoted.end()])
             is_alone = _MASK not in self.masked[quoted.end() : end]
-            if is_alone and (quoted.start() == start or (whose and whose["title"][0] == _MASK)):
+            if is_alone and (quoted.start() == start or whose):
                 is_title = proof > Proof.KNOWN_ONLY or pattern.language != "zh"
-                yield Mention(quoted[1].strip(" ,."), is_title, Proof.NAMED)
+                yield Mention(quoted[1].strip(" ,."), is_title, Proof.NAMED, pattern.language)
             return
         words = self.masked[start:end]
         if called := _CALLED_IN_JAPANESE.search(words):
             words, proof = words[: called.start()], Proof.NAMED
         words = _TRAILING.sub("", words, count=1).strip()
         if words and not _FORGOTTEN.fullmatch(simplified(words)):
-            yield from _readings(words, pattern.language, proof)
-
-
-def _readings(words: str, language: str, proof: Proof) -> Iterator[Mention]:
-    """Yield the words as a title, and as an artist and a title."""
-    parts = _BY.fullmatch(words) or _WHOSE.fullmatch(words)
-    if parts is None:
-        yield Mention(words, _is_title(words, language, proof), proof)
-        return
-    title, artist = parts["title"], parts["artist"]
-    has_artist = _is_artist(artist, language, words)
-    yield Mention(words, not has_artist and _is_title(words, language, proof), proof)
-    is_title = has_artist and _is_title(title, language, max(proof, Proof.SUNG))
-    yield Mention(title, is_title, proof, artist)
-
-
-def _is_artist(name: str, language: str, words: str) -> bool:
-    """Tell 周杰伦的晴天 from 隐形的翅膀, and "Creep by Radiohead" from "Stand by Me"."""
-    if language == "en":
-        return " by " in words
-    if name.isascii() or re.match(rf"{re.escape(name)}(?:さん|老[师師])", words):
-        return True
-    if language == "ja":
-        return all(word.part_of_speech()[1] == "固有名詞" for word in japanese_words(name))
-    return bool(_CHINESE_NAME.fullmatch(simplified(name)))
-
-
-# The commonest surnames, and the usual endings of a band's name.
-_CHINESE_NAME = re.compile(
-    "[王李张刘陈杨黄赵吴周徐孙马朱胡郭何林罗郑梁谢宋唐许韩冯邓曹彭曾肖萧田董袁潘于蒋蔡余杜叶程苏魏吕"
-    "丁任沈姚卢姜崔钟谭陆汪范金石廖贾夏韦方邹孟熊秦邱薛闫段雷侯陶黎贺顾毛郝龚邵钱严戴莫孔汤伍庾费齐朴"
-    "华邝古容单郁阿].{1,2}|.{1,6}(?:乐队|乐团|组合)|五月天|那英|凤凰传奇|洛天依"
-)
-
-
-def _is_title(words: str, language: str, proof: Proof) -> bool:
-    """Whether the words can stand as a title that nothing else confirms."""
-    length = len(re.findall(f"[{_CJK}]", words))
-    if len(words.split()) > _MAX_TITLE_WORDS or length > _MAX_TITLE_CJK_CHARACTERS:
-        return False
-    if proof is Proof.NAMED:
-        return True
-    if not length:
-        # Three words in title case are seldom a person, as two may be.
-        is_proved = proof > Proof.KNOWN_ONLY or (language == "en" and len(words.split()) > 2)
-        return is_proved and _is_title_case(words, language)
-    if proof is Proof.KNOWN_ONLY or language == "en":
-        return False
-    if language == "ja":
-        return _is_japanese_title(words, proof)
-    plain = simplified(words)
-    return not _CHINESE_DESCRIPTION.search(
-        _PRONOUN_TITLE.sub("某", plain) if proof is Proof.SUNG else plain
-    )
-
-
-def _is_title_case(words: str, language: str) -> bool:
-    """Whisper writes a title that it recognises with capitals."""
-    if _ENGLISH_DESCRIPTION.fullmatch(words) or re.fullmatch(r"[\W\d]*|(?i:rap|sc|bgm|mc)", words):
-        return False
-    first, *rest = words.split()
-    others = (
-        word[0].isupper() or word[0].isdigit() or _MINOR_WORD.fullmatch(word) for word in rest
-    )
-    return language != "en" or (first[0].isupper() and all(others))
-
-
-def _is_japanese_title(text: str, proof: Proof) -> bool:
-    """True for a noun phrase or a plain verb, and false for a sentence, an adverb or an opinion."""
-    words = japanese_words(text)
-    kinds = [word.part_of_speech() for word in words]
-    if _JAPANESE_DESCRIPTION.search(text) or kinds[0][0] in ("助詞", "接続詞", "感動詞", "副詞"):
-        return False
-    if any(w.surface() in "はがもを" and k[0] == "助詞" for w, k in zip(words, kinds, strict=True)):
-        return False
-    kind, subkind, use, _, _, form = kinds[-1]
-    if kind == "動詞":
-        return len(words) > 1 and form.startswith(("終止形", "連体形"))
-    # After a weak pattern, a noun that can act as a verb or an adjective is often a remark.
-    uses = (
-        ("副詞可能", "助数詞可能") if proof > Proof.WEAK else ("副詞", "助数詞", "サ変", "形状詞")
-    )
-    return (
-        kind in ("名詞", "接尾辞")
-        and subkind not in ("数詞", "形状詞的")
-        and not use.startswith(uses)
-    )
+            yield from mentions_in(words, pattern.language, proof)

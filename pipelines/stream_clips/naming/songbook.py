@@ -99,11 +99,12 @@ class Songbook:
         """Return the few entries that are worth comparing closely with what was heard."""
         return [self.entries[index] for index in self._shortlist.nearest(sound)]
 
-    def titled(self, words: str) -> list[SongbookEntry]:
+    def titled(self, words: str, language: str | None = None) -> list[SongbookEntry]:
         """Return the entries whose title sounds like the words, if they all have one title."""
         from rapidfuzz import fuzz, process
 
-        titles, heard = self._by_title_sound, spellings(words)
+        titles = self._by_title_sound
+        heard = phonetic([words], japanese=language == "ja") if language else spellings(words)
         near = [sound for sound in heard if sound in titles] or [
             title
             for sound in heard

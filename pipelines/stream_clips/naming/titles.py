@@ -1,6 +1,7 @@
 """Names each song from its lyrics, the streamer's words or the chat, or asks a model."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,13 +11,9 @@ from typing import Annotated
 from pydantic import Field
 
 from pipelines.stream_clips.doubts import Doubt, DoubtCode
-from pipelines.stream_clips.naming.announcements import (
-    Mention,
-    Proof,
-    announced_after,
-    announced_before,
-)
+from pipelines.stream_clips.naming.announcements import announced_after, announced_before
 from pipelines.stream_clips.naming.chat import Chat, ChatMessage
+from pipelines.stream_clips.naming.mentions import Mention, Proof
 from pipelines.stream_clips.naming.songbook import Songbook, SongbookEntry, identify_song
 from pipelines.stream_clips.songs import StreamSong
 from resources.frozen import Frozen
@@ -104,23 +101,30 @@ def _named(
     mentions = announced_after(words.after, next_song_is_near=is_near)
     for said in (mentions, announced_before(words.before)):
         for mention in said:
-            versions = songbook.titled(mention.words) or typed.titled(mention.words)
-            if versions and not _is_remark(mention):
+            if versions := _known(mention, songbook) or _known(mention, typed):
                 return _with_names(song, versions, "streamer")
         # A title that is only heard gives way to one that viewers have typed.
         for mention in () if by_chat else said:
             if mention.is_title and (heard := _as_heard(song, mention, cues)):
                 return heard
     if by_chat:
-        listed = [e for e in songbook.titled(by_chat) if title_key(e.title) == title_key(by_chat)]
+        listed = _spelled(by_chat, songbook.titled(by_chat))
         return _with_names(song, listed or [SongbookEntry(by_chat, None, "")], "chat")
     return song
 
 
-def _is_remark(mention: Mention) -> bool:
-    """True for "that was amazing", even if there is a song called Amazing."""
-    is_one_word = mention.words.isascii() and mention.words.islower() and " " not in mention.words
-    return is_one_word and mention.proof <= Proof.WEAK and not mention.is_title
+def _known(mention: Mention, titles: Songbook) -> list[SongbookEntry]:
+    """Return the known song that the words stand for."""
+    words = mention.words
+    # "That was amazing" names nothing, even if there is a song called Amazing.
+    if mention.language == "en" and mention.proof <= Proof.WEAK and re.fullmatch("[a-z]+", words):
+        return []
+    versions = titles.titled(words, mention.language)
+    return _spelled(words, versions) if mention.is_remark else versions
+
+
+def _spelled(title: str, versions: Sequence[SongbookEntry]) -> list[SongbookEntry]:
+    return [version for version in versions if title_key(version.title) == title_key(title)]
 
 
 def _as_heard(song: StreamSong, mention: Mention, cues: Sequence[SpeechCue]) -> StreamSong | None:

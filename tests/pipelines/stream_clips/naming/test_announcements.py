@@ -56,6 +56,9 @@ def title(before="", after="", songbook=None):
         ("好的那就唱一個小幸運吧", "小幸運"),
         ("来一首周杰伦的晴天", "晴天"),
         ("来一首 Lemon", "Lemon"),
+        ("来一首金色的麦浪", "金色的麦浪"),
+        ("那就唱个晴天吧好久没唱了", "晴天"),
+        ("次は東京の夜を歌います", "東京の夜"),
         ("来一首夜空中最亮的星", "夜空中最亮的星"),
         ("给大家唱一首我的歌声里", "我的歌声里"),
         ("一首晴天送给大家", "晴天"),
@@ -114,6 +117,8 @@ def test_a_clear_announcement_names_the_song(words, expected):
         "次はアニソン歌います",
         "次は元気に歌います",
         "もう少し歌います",
+        "たくさん歌います",
+        "練習歌います",
         "明日は群青歌います",
         "次はゲームです",
         "次は群青歌います/やっぱやめよう",
@@ -131,6 +136,8 @@ def test_talk_that_is_not_clearly_a_title_names_nothing(words):
     ("words", "expected"),
     [
         ("来个情天", "晴天"),
+        ("来一首晴天好久没唱了", "晴天"),
+        ("来一首花粥的晴天", "晴天"),
         ("次はよるにかけるです", "夜に駆ける"),
         ("Here's Yesterday.", "Yesterday"),
         ("The next song is paper lantern.", "Paper Lanterns"),
@@ -163,6 +170,12 @@ def test_the_songbook_corrects_a_misheard_title():
 )
 def test_words_after_a_song_name_it_only_if_they_give_its_title(words, expected):
     assert title(after=words) == expected
+
+
+def test_a_remark_is_not_taken_for_a_title_that_sounds_like_it():
+    songbook = Songbook(tuple(make_entry(name, None, []) for name in ("江南", "太篮了")))
+    assert title(after="刚才那首好难", songbook=songbook) is None
+    assert title(after="刚才那首太难了", songbook=songbook) is None
 
 
 def test_a_sung_line_is_not_an_announcement():
