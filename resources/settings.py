@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -18,6 +18,7 @@ from pydantic import (
 )
 from pydantic_settings import (
     BaseSettings,
+    NoDecode,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     SettingsError,
@@ -101,6 +102,10 @@ class Settings(BaseSettings):
     songbook: Path | None = None
     review_songs: bool = False
     library: Path | None = None
+    # Each streamer's options for `backline stream`. The stream's request checks them.
+    streamers: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    recorder_folders: Annotated[tuple[Path, ...], NoDecode] = ()
+    broadcast_end_seconds: float = Field(600, ge=0, le=86_400)
     bilibili_cookies: SecretStr | None = None
     bilibili_url: str | None = None
     # Templates and collections. The publisher checks them.
@@ -151,6 +156,13 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()
+
+    @field_validator("recorder_folders", mode="before")
+    @classmethod
+    def _separated_like_path(cls, folders: Any) -> Any:
+        return (
+            list(filter(None, folders.split(os.pathsep))) if isinstance(folders, str) else folders
+        )
 
     @field_validator(*_NOT_FOR_A_CANDIDATE, mode="before")
     @classmethod

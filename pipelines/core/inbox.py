@@ -4,7 +4,7 @@ The files are never moved or changed. A refused one gets a note beside it.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -13,7 +13,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from pipelines.core.errors import classify_error
-from pipelines.core.kind import Inbox
+from pipelines.core.kind import Inbox, InboxFile
 from pipelines.core.tables import inbox_files
 from resources import clock
 from resources.errors import Refused, SetupError
@@ -21,7 +21,6 @@ from resources.home import Home
 from resources.store.database import insert_if_new
 from resources.store.tables import Row
 from resources.system.files import write_atomic
-from resources.system.processes import is_being_written
 from resources.text import printable
 
 NOTE_SUFFIX = ".refused.txt"
@@ -49,16 +48,18 @@ class InboxResult:
 
 
 def take_new_files(home: Home, inbox: Inbox) -> list[InboxResult]:
-    return [_take(home, inbox, name, path) for name, path in new_files(home, inbox).items()]
+    names = {path: name for name, path in new_files(home, inbox).items()}
+    groups = inbox.group(home, list(names)) if names else ()
+    return [_take(home, inbox, {names[path]: path for path in paths}) for paths in groups]
 
 
 def new_files(home: Home, inbox: Inbox) -> dict[str, Path]:
-    """Return the files, by name, that have stopped growing and were not taken yet."""
+    """Return the files, by name, that are finished and were not taken yet."""
     folder = home.inbox / inbox.name
     folder.mkdir(parents=True, exist_ok=True)
     files = {
         name: (path, signature)
-        for name, path, signature in _walk(folder, "")
+        for name, path, signature in (*_walk(folder, ""), *_look_at(inbox.elsewhere(home)))
         if inbox.accepts(name)
     }
     with home.store.read() as tx:
@@ -70,14 +71,14 @@ def new_files(home: Home, inbox: Inbox) -> dict[str, Path]:
     }
     _note_changes(home, inbox, known, {n: s for n, (_, s) in files.items()}, unchanged)
 
-    return {
-        name: files[name][0]
-        for name in sorted(unchanged)
-        if known[name].item_id is None
-        and known[name].problem is None
-        and clock.now() - known[name].seen_at >= inbox.quiet
-        and not is_being_written(files[name][0])
-    }
+    new = [
+        InboxFile(
+            name, path, known[name].seen_at if name in unchanged else clock.now(), inbox.quiet
+        )
+        for name, (path, _) in sorted(files.items())
+        if name not in unchanged or not (known[name].item_id or known[name].problem)
+    ]
+    return {file.name: file.path for file in (inbox.finished(home, new) if new else ())}
 
 
 def refused_files(tx: sa.Connection) -> list[Row]:
@@ -106,31 +107,42 @@ def _note_changes(
                 (home.inbox / inbox.name / f"{name}{NOTE_SUFFIX}").unlink()
 
 
-def _take(home: Home, inbox: Inbox, name: str, path: Path) -> InboxResult:
-    """Submit a file, then record that. If a kill repeats it, it finds the same item."""
+def _take(home: Home, inbox: Inbox, files: Mapping[str, Path]) -> InboxResult:
+    """Submit a group of files, then record that. If a kill repeats it, it finds the same item."""
+    names = ", ".join(files)
     try:
-        taken = InboxResult(name, item_id=inbox.submit(home, path).id)
-    except SetupError as error:  # The file stays new, so it is taken once that is fixed.
-        return InboxResult(name, problem=f"{name} waits. {error}")
+        taken = InboxResult(names, item_id=inbox.submit(home, *files.values()).id)
+    except SetupError as error:  # The files stay new, so they are taken once that is fixed.
+        return InboxResult(names, problem=f"{names} waits. {error}")
     except Refused as error:
-        taken = InboxResult(name, problem=printable(str(error)))
+        taken = InboxResult(names, problem=printable(str(error)))
         note = f"{taken.problem}\nBackline tries again when the file is saved again.\n"
-        with suppress(OSError):
-            write_atomic(path.with_name(path.name + NOTE_SUFFIX), note.encode())
-    except Exception as error:
-        return _postpone(home, inbox, name, error)
-    with home.store.write() as tx:
-        outcome = {"item_id": taken.item_id, "problem": taken.problem}
-        tx.execute(inbox_files.update().filter_by(folder=inbox.name, name=name), outcome)
+        for path in files.values():
+            with suppress(OSError):
+                write_atomic(path.with_name(path.name + NOTE_SUFFIX), note.encode())
+    except Exception as error:  # They stay new, and are tried again in a while.
+        _update(home, inbox, files, seen_at=clock.now() + _RETRY_AFTER)
+        problem = classify_error(error).message
+        return InboxResult(names, problem=f"{names} is tried again. {problem}")
+    _update(home, inbox, files, item_id=taken.item_id, problem=taken.problem)
     return taken
 
 
-def _postpone(home: Home, inbox: Inbox, name: str, error: Exception) -> InboxResult:
-    """Leave a file new after an unexpected error, and try it again in a while."""
+def _update(home: Home, inbox: Inbox, names: Iterable[str], **values: object) -> None:
+    rows = inbox_files.update().filter_by(folder=inbox.name).where(seen.name.in_(list(names)))
     with home.store.write() as tx:
-        later = {"seen_at": clock.now() + _RETRY_AFTER}
-        tx.execute(inbox_files.update().filter_by(folder=inbox.name, name=name), later)
-    return InboxResult(name, problem=f"{name} is tried again. {classify_error(error).message}")
+        tx.execute(rows, values)
+
+
+def _look_at(paths: Iterable[Path]) -> Iterator[tuple[str, Path, str]]:
+    for path in paths:
+        with suppress(OSError):
+            if path.is_file():
+                yield str(path), path, _signature(path.stat())
+
+
+def _signature(status: os.stat_result) -> str:
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def _walk(folder: Path, prefix: str) -> Iterator[tuple[str, Path, str]]:
@@ -149,5 +161,4 @@ def _walk(folder: Path, prefix: str) -> Iterator[tuple[str, Path, str]]:
                 if entry.is_dir(follow_symlinks=False):
                     yield from _walk(folder / entry.name, f"{name}/")
                 elif entry.is_file():
-                    status = entry.stat()
-                    yield name, folder / entry.name, f"{status.st_size} {status.st_mtime_ns}"
+                    yield name, folder / entry.name, _signature(entry.stat())

@@ -11,11 +11,13 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipelines.core.errors import Failure
+from resources import clock
 from resources.errors import Refused
 from resources.home import Home
 from resources.limits.holds import Hold
 from resources.store.machines import Machine
 from resources.store.tables import Row
+from resources.system.processes import is_being_written
 
 
 class Source(Enum):
@@ -67,6 +69,9 @@ class Lifecycle:
     recover: Callable[[sa.Connection, Row], None] = lambda tx, row: None
     # A wait of the kind's own. The core knows those for budgets, quotas and retries.
     hold: Callable[[sa.Connection, str], Hold | None] = lambda tx, item_id: None
+    # The items that such a wait leaves to a person, each with a name for what it asks. The webhook
+    # is told of each name once.
+    questions: Callable[[sa.Connection], Mapping[str, str]] = lambda tx: {}
     # Called when a budget or a quota needs a person, for a machine that has a state for that.
     block: Callable[[sa.Connection, Row, Hold], None] = lambda tx, row, hold: None
     # Stores a request's note and cause, before `retry`. None if the kind takes neither.
@@ -99,14 +104,38 @@ class Runs:
 
 
 @dataclass(frozen=True)
-class Inbox:
-    """A folder of the inbox, and how to submit a file from it."""
+class InboxFile:
+    """A file that was not taken yet. `changed_at` is when it was last seen to change."""
 
     name: str
-    submit: Callable[[Home, Path], "Item"]
+    path: Path
+    changed_at: datetime
+    quiet: timedelta
+
+    def is_settled(self) -> bool:
+        return clock.now() - self.changed_at >= self.quiet and not is_being_written(self.path)
+
+
+@dataclass(frozen=True)
+class Inbox:
+    """A folder of the inbox, and how to submit files from it."""
+
+    name: str
+    # Takes the home, and then the paths of one group.
+    submit: Callable[..., "Item"]
     # How long a file must stay unchanged before it is submitted.
     quiet: timedelta = timedelta(seconds=8)
     accepts: Callable[[str], bool] = lambda name: True
+    # Files outside the folder that are treated as if they were in it.
+    elsewhere: Callable[[Home], Sequence[Path]] = lambda home: ()
+    # Chooses, of all the new files, those to take now.
+    finished: Callable[[Home, Sequence[InboxFile]], Sequence[InboxFile]] = lambda home, files: [
+        file for file in files if file.is_settled()
+    ]
+    # Divides those into the groups that make one item each.
+    group: Callable[[Home, Sequence[Path]], Sequence[Sequence[Path]]] = lambda home, paths: [
+        [path] for path in paths
+    ]
 
 
 @dataclass(frozen=True, eq=False)

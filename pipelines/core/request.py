@@ -21,7 +21,7 @@ class Input:
     """One field of a request, as a flag, a form and a job's config offer it."""
 
     name: str
-    # str, int, float, bool, Path, or tuple for several paths.
+    # str, int, float, bool, Path, or tuple for several paths or choices.
     type: type
     choices: tuple[str, ...]
     default: Any
@@ -60,12 +60,14 @@ class Request(Frozen):
             shape: Any = info.annotation
             if NoneType in get_args(shape):
                 shape = get_args(shape)[0]
-            choices = get_args(shape) if get_origin(shape) is Literal else ()
+            is_list = get_origin(shape) is tuple
+            each = get_args(shape)[0] if is_list else shape
+            choices = get_args(each) if get_origin(each) is Literal else ()
             hints: Any = info.json_schema_extra or {}
             found.append(
                 Input(
                     name=info.alias or name,
-                    type=str if choices else get_origin(shape) or shape,
+                    type=str if choices and not is_list else get_origin(shape) or shape,
                     choices=choices,
                     default=None if info.is_required() else info.default,
                     required=info.is_required(),
@@ -125,10 +127,7 @@ def _resolve_existing(typed: Any, info: pydantic.ValidationInfo) -> Any:
 
 
 InputPath = Annotated[Path, pydantic.BeforeValidator(_resolve_existing)]
-InputPaths = Annotated[
-    tuple[InputPath, ...],
-    pydantic.BeforeValidator(lambda typed: [typed] if isinstance(typed, str) else typed),
-    pydantic.Field(min_length=1),
-]
+ONE_OR_MORE = pydantic.BeforeValidator(lambda typed: [typed] if isinstance(typed, str) else typed)
+InputPaths = Annotated[tuple[InputPath, ...], ONE_OR_MORE, pydantic.Field(min_length=1)]
 OptionalInputPath = Annotated[Path | None, pydantic.BeforeValidator(_resolve_existing)]
 OptionalOutputPath = Annotated[Path | None, pydantic.BeforeValidator(_resolve)]

@@ -11,6 +11,7 @@ from pipelines.core.cli import flags
 from pipelines.core.cli.terminal import View, console, table
 from pipelines.stream_clips.request import StreamRequest
 from resources.clock import clock_time
+from resources.text import printable
 
 if TYPE_CHECKING:
     from pipelines.core.kind import Item
@@ -36,10 +37,18 @@ def stream(files: Sequence[Path], detach: bool, as_json: bool, **options: Any) -
     FILE is FLV, MP4, MKV, TS or sound alone. It is never changed.
     """
     from pipelines.core.cli.running import run_files
-    from pipelines.stream_clips import commands
+    from pipelines.stream_clips import broadcasts, commands
     from resources.home import open_home
 
     home, request = open_home(), StreamRequest.parse({"path": files, **options})
+
+    def say_why(path: Path) -> None:
+        click.echo(printable(f"{path} is still being written. Waiting for its end."), err=True)
+
+    broadcasts.wait_until_written(files, say_why)
+    if not request.join and (count := max(map(len, broadcasts.group(home, files)))) > 1:
+        hint = f"{count} of these files look like one broadcast. With --join they are one stream."
+        click.echo(hint, err=True)
 
     def submit(path: Path) -> "Item":
         fragments = request.path if request.join else (path,)
@@ -58,18 +67,44 @@ def show_stream(title: str, stream: Mapping[str, Any]) -> None:
     about = filter(None, (stream["streamer"], (stream["streamed_at"] or "")[:10], length))
     out.print(Text.assemble((title, "bold"), *(f" · {each}" for each in about), "\n"))
     if stream["songs"]:
-        songs = table("#", "Start", "End", "Title", "Named by", "Confidence")
+        songs = table("#", "Start", "End", "Title", "Named by", "Confidence", "Doubts")
         for number, song in enumerate(stream["songs"], 1):
             times = clock_time(song["start_ms"]), clock_time(song["end_ms"])
             name = Text(song["title"]) if song["title"] else Text("unnamed", "dim")
-            songs.add_row(str(number), *times, name, song["named_by"], f"{song['confidence']:.2f}")
+            doubts = Text("\n".join(map(_doubt, song["doubt_details"])), "yellow")
+            confidence = f"{song['confidence']:.2f}"
+            songs.add_row(str(number), *times, name, song["named_by"], confidence, doubts)
         out.print(songs, "")
+    for post in stream["posts"]:
+        _show_post(post)
     steps = table("Step", "State", "Retries", "")
     for step in stream["steps"]:
-        state = Text(step["state"], _COLOURS.get(step["state"], "dim"))
+        is_waiting = step["state"] == "pending" and step["reason"]
+        state = Text("waiting" if is_waiting else step["state"], _COLOURS.get(step["state"], "dim"))
         note = step["message"] if step["state"] == "succeeded" else step["reason"]
         steps.add_row(step["name"], state, str(step["retries"] or ""), Text(note or ""))
     out.print(steps, "")
+
+
+def _doubt(doubt: Mapping[str, Any]) -> str:
+    place = "" if doubt["at_ms"] is None else f"{clock_time(doubt['at_ms'])} "
+    return f"{place}{doubt['message']}"
+
+
+def _show_post(post: Mapping[str, Any]) -> None:
+    rows = table("On Bilibili" if post["url"] else "To be posted", post["title"])
+    facts = {
+        "Link": post["url"],
+        "Visible to": post["visible_to"],
+        "Description": post["description"],
+        "Tags": ", ".join(post["tags"]),
+        "Parts": "\n".join(post["parts"]),
+        "Pinned comment": "\n".join(post["comments"]),
+    }
+    for label, text in facts.items():
+        if text:
+            rows.add_row(label, Text(text))
+    console().print(rows, "")
 
 
 COMMANDS = [stream]

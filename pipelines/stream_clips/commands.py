@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,24 @@ import sqlalchemy as sa
 
 from pipelines.core import commands as items
 from pipelines.core.kind import Item, RetryRequest, Source
-from pipelines.stream_clips import lifecycle, recorders, set_list
+from pipelines.stream_clips import approval, broadcasts, lifecycle, recorders, set_list
 from pipelines.stream_clips.kind import STREAMS
-from pipelines.stream_clips.lifecycle import SET_LIST, plain, what_is_published
-from pipelines.stream_clips.publishing import COLLECTIONS, is_configured, publisher_of, release_of
-from pipelines.stream_clips.records import SourceFile, Stream, StreamSpec
-from pipelines.stream_clips.request import CLIP_OPTIONS, SOUND_OPTIONS, StreamRequest
+from pipelines.stream_clips.lifecycle import SET_LIST, plain
+from pipelines.stream_clips.profiles import find_profile, with_profile
+from pipelines.stream_clips.publishing import (
+    COLLECTIONS,
+    is_configured,
+    posted_videos,
+    publisher_of,
+    release_of,
+    require_bilibili,
+)
+from pipelines.stream_clips.records import SourceFile, Stream, StreamSpec, what_is_published
+from pipelines.stream_clips.request import CLIP_OPTIONS, SOUND_OPTIONS, HoldPolicy, StreamRequest
 from pipelines.stream_clips.set_list import read_set_list
 from pipelines.stream_clips.songs import StreamSong
-from pipelines.stream_clips.states import RUN_ORDER, StepName, StreamStepState
+from pipelines.stream_clips.states import RUN_ORDER, StepName, StreamState, StreamStepState
+from pipelines.stream_clips.tables import stream_tasks
 from resources.clock import clock_time
 from resources.digest import digest
 from resources.errors import Refused, blaming_setting
@@ -55,15 +64,51 @@ class CurrentSetList:
 
     path: Path
     songs: Sequence[StreamSong]
+    destinations: Sequence[PublisherName]
     problem: str | None = None
 
     @property
     def version(self) -> str:
-        return digest([what_is_published(song) for song in self.songs])
+        return digest([what_is_published(song) for song in self.songs], self.destinations)
 
 
-def submit_dropped_file(home: Home, path: Path) -> Item:
-    return submit(home, StreamRequest(path=(path,)), retry=False)
+def submit_broadcast(home: Home, *paths: Path) -> Item:
+    """Submit a broadcast's files from the inbox, without those that a stream has already."""
+    sources = _sources(paths)
+    with home.store.read() as tx:
+        rows = tx.execute(sa.select(*stream_tasks.c["id", "request"])).all()
+    known = [(row.id, StreamSpec.model_validate(row.request).sources) for row in rows]
+    owners = {source.content_id: id_ for id_, its_own in known for source in its_own}
+    new = [source for source in sources if source.content_id not in owners]
+    if not new and _item_of(sources).id not in dict(known):
+        return Item(STREAMS, owners[sources[0].content_id])
+    # A converted or longer copy of a recording has new content, but not new songs.
+    stems = {source.path.with_suffix("") for _, its_own in known for source in its_own}
+    is_copy = any(
+        source.path.with_suffix("") in stems and recorders.describe(source.path).started_at
+        for source in new
+    )
+    files = tuple(source.path for source in new or sources)
+    return submit(home, StreamRequest(path=files, join=True, review=is_copy), retry=False)
+
+
+def submit_all(home: Home, request: StreamRequest) -> Item:
+    """Submit each broadcast among the files, once they are written. Return the first."""
+    broadcasts.wait_until_written(request.path, lambda _path: None)
+    groups = [request.path] if request.join else broadcasts.group(home, request.path)
+    joined = (request.model_copy(update={"path": tuple(each), "join": True}) for each in groups)
+    first, *_ = (submit(home, each) for each in joined)
+    return first
+
+
+def submit_written(home: Home, request: StreamRequest) -> Item:
+    """Submit a recording for someone who cannot wait for it to stop growing."""
+
+    def refuse(path: Path) -> None:
+        raise Refused(f"{printable(str(path))} is still being written. Add it when it has ended.")
+
+    broadcasts.wait_until_written(request.path, refuse)
+    return submit(home, request)
 
 
 def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
@@ -74,20 +119,27 @@ def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
     settings = home.settings
     if len(request.path) > 1 and not request.join:
         raise Refused("path: Give one recording, or set `join` for the fragments of one stream.")
+    sources = _sources(request.path)
+    item, first = _item_of(sources), sources[0].path
+    origin = broadcasts.origins_of(home, [first])[first]
+    origin = origin.model_copy(update={"streamer": request.streamer or origin.streamer})
+    with home.store.read() as tx:
+        is_known = tx.scalar(sa.select(sa.exists().where(stream_tasks.c.id == item.id)))
+    if not is_known and (profile := find_profile(settings, origin, first)):
+        request = with_profile(request, settings, profile)
+        if not origin.streamer and profile.strip() != origin.room:
+            origin = origin.model_copy(update={"streamer": profile})
     if songbook := request.songbook or settings.songbook:
         from pipelines.stream_clips.naming.songbook import check_songbook
 
         # Now, so that a wrong path is not found out after an hour of transcribing.
         with nullcontext() if request.songbook else blaming_setting("BACKLINE_SONGBOOK"):
             check_songbook(songbook := absolute(songbook))
-    if request.dry_run:  # The publisher is not stored either, or a later `resume` would post.
-        request = request.model_copy(update={"publish": None, "until": StepName.SPLIT})
+    if request.dry_run:  # The destinations are not stored either, or a later `resume` would post.
+        request = request.model_copy(update={"publish": (), "until": StepName.SPLIT})
+    if "bilibili" in request.publish:
+        require_bilibili(settings)
     model = choose_model(settings, request.model)
-    files = map(_source, recorders.in_order(request.path))
-    by_content = {source.content_id: source for source in files}
-    sources = tuple(by_content.values())
-    item = Item(STREAMS, f"{STREAMS.name}-{digest(list(by_content))}")
-    origin = recorders.describe(sources[0].path)
     if request.out:
         make_folder(request.out)
     spec = StreamSpec(
@@ -95,13 +147,11 @@ def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
         origin=origin,
         songbook=songbook,
         model=model,
-        review=request.review or settings.review_songs,
-        publisher=request.publish or "folder",
         full_video=request.full_video,
         library=request.out or absolute(settings.library or home.path / "library"),
         **request.model_dump(include=SOUND_OPTIONS),
-    )
-    title = printable(origin.title or origin.streamer or sources[0].path.stem)
+    ).routed(request.publish or ["folder"], _asked_hold(request, settings) or "never")
+    title = printable(origin.title or origin.streamer or first.stem)
     kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
         budgets.require_price(tx, settings, model)
@@ -111,6 +161,21 @@ def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
             if retry:
                 _resubmit(tx, home, item, request, spec)
     return item
+
+
+def _sources(paths: Sequence[Path]) -> tuple[SourceFile, ...]:
+    """Identify the fragments in order, each once. A recorder may leave an empty one behind."""
+    filled = [path for path in paths if not (os.path.isfile(path) and path.stat().st_size == 0)]  # noqa: PTH113
+    files = map(_source, recorders.in_order(filled or paths))
+    return tuple({source.content_id: source for source in files}.values())
+
+
+def _item_of(sources: Sequence[SourceFile]) -> Item:
+    return Item(STREAMS, f"{STREAMS.name}-{digest([source.content_id for source in sources])}")
+
+
+def _asked_hold(request: StreamRequest, settings: Settings) -> HoldPolicy | None:
+    return request.asked_hold or ("always" if settings.review_songs else None)
 
 
 def _last_step(request: StreamRequest) -> StepName | None:
@@ -129,14 +194,18 @@ def approve(home: Home, item: Item, cuts: Sequence[Cut], version: str) -> None:
         if stream_row.claim_token is not None:
             raise Refused(f"{item.id} is running. Wait for it or cancel it, then approve again.")
         if version != listed.version:
-            raise Refused("The songs were changed elsewhere meanwhile, so nothing was approved.")
+            raise Refused(
+                "The songs or their destinations were changed elsewhere meanwhile, "
+                "so nothing was approved."
+            )
         songs = corrected(cuts, listed.songs, stream.duration_ms or 0)
         # Stored first, since the file has whole seconds and takes the rest from what is stored.
         lifecycle.take_new_cuts(tx, stream_row, stream, songs, called="The list")
         _replace_set_list(listed, songs)
         items.retry_in(tx, item, RetryRequest())
         # Approving songs is no answer to what a failed step has asked.
-        lifecycle.save(tx, item.id, approved=True, answers=stream.answers)
+        lifecycle.save(tx, item.id, answers=stream.answers)
+        approval.approve(tx, item.id, stream.destinations, stream.songs or ())
 
 
 def approve_file(home: Home, item: Item, path: Path | None) -> None:
@@ -163,14 +232,16 @@ def _replace_set_list(listed: CurrentSetList, songs: Sequence[StreamSong]) -> No
 
 
 def preview(
-    home: Home, stream_id: str, publisher: PublisherName | None
+    home: Home, stream_id: str, destinations: Sequence[PublisherName]
 ) -> Mapping[str, Any] | None:
     """What would be published. None before the songs are cut, or when there are none."""
     with home.store.read() as tx:
         stream, done = Stream.load(tx, stream_id), lifecycle.done_steps(tx, stream_id)
     if done.get(StepName.SPLIT) != StreamStepState.SUCCEEDED:
         return None
-    return publisher_of(stream, home.settings, publisher).preview(release_of(stream))
+    release, names = release_of(stream), destinations or stream.destinations
+    previews = (publisher_of(stream, home.settings, name).preview(release) for name in names)
+    return {key: value for each in previews for key, value in each.items()}
 
 
 def _resubmit(
@@ -181,34 +252,56 @@ def _resubmit(
     An unset option keeps its stored value. `until` is the exception: it holds for one submission.
     """
     items.end_dead_lease(tx, item)
-    is_running = items.lock(tx, item).claim_token is not None
+    row = items.lock(tx, item)
+    is_running = row.claim_token is not None
     stream, last_step = Stream.load(tx, item.id), _last_step(request)
     asked = {
         "songbook": request.songbook or stream.request.songbook or new.songbook,
-        "review": new.review,
         "library": request.out,
-        "publisher": request.publish,
+        "origin": request.streamer
+        and stream.request.origin.model_copy(update={"streamer": request.streamer}),
         "full_video": request.full_video,
     }
     changes = {k: v for k, v in asked.items() if v and v != getattr(stream.request, k)}
     sound = new.model_dump(include=SOUND_OPTIONS, exclude_none=True)
     changes |= {k: v for k, v in sound.items() if v != getattr(stream.request, k)}
+    destinations = _destinations(stream, request.publish, row.state)
+    hold = _asked_hold(request, home.settings) or stream.request.hold_policy
     if is_running:
-        if changes or last_step not in (None, stream.until):
+        is_rerouted = (destinations, hold) != (set(stream.destinations), stream.request.hold_policy)
+        if changes or is_rerouted or last_step not in (None, stream.until):
             raise Refused(
                 f"{item.id} is running with other options. Cancel it or wait, then repeat."
             )
     else:
         model = new.model if request.model else stream.request.model or new.model
         spec = stream.request.model_copy(update={**changes, "model": model})
+        spec, approvals = spec.routed(destinations, hold), approval.approvals_of(stream)
         # Drop the pause without approving the review: this command may be a loop over a folder.
-        lifecycle.save(tx, item.id, request=spec, pause=None)
-        if first := _first_affected(tx, Stream.load(tx, item.id), changes, home.settings):
+        lifecycle.save(tx, item.id, request=spec, approvals=approvals, pause=None)
+        changed = [*changes, *["destinations"] * (not destinations <= set(stream.destinations))]
+        if first := _first_affected(tx, Stream.load(tx, item.id), changed, home.settings):
             lifecycle.reopen(tx, item.id, first)
     items.retry_in(tx, item, RetryRequest(Source.RESUBMISSION))
     until = stream.until if is_running else last_step
     # A resubmission does not answer the question that a failed step has asked.
     lifecycle.save(tx, item.id, until=until, answers=stream.answers)
+
+
+def _destinations(
+    stream: Stream, asked: Collection[PublisherName], state: str
+) -> set[PublisherName]:
+    """Return the destinations asked for, and those that have the songs already.
+
+    Bilibili is given up if the stream has stopped at a failure, which may be the site's.
+    """
+    if not asked:
+        return set(stream.destinations)
+    has_songs = {
+        "folder": "folder" in stream.journals,
+        "bilibili": bool(posted_videos(stream)) and state != StreamState.FAILED_MANUAL,
+    }
+    return {*asked, *(name for name in stream.destinations if has_songs[name])}
 
 
 def _first_affected(
@@ -221,11 +314,21 @@ def _first_affected(
         return None
     if not CLIP_OPTIONS.isdisjoint(changes):
         return StepName.SPLIT
-    if "publisher" in changes or ("library" in changes and stream.request.publisher == "folder"):
+    moves_library = "folder" in stream.destinations and {"library", "origin"} & set(changes)
+    if "destinations" in changes or moves_library:
         return StepName.PUBLISH
-    skipped = (name for name in RUN_ORDER if done.get(name) == StreamStepState.SKIPPED)
+
+    def is_left_out(step: StepName) -> bool:
+        """Whether a collection was set up after the step had run without it."""
+        was_filed = (stream.files or {}).get(step, "").startswith("https:")
+        names = stream.destinations
+        if done[step] != StreamStepState.SKIPPED:
+            names = ("bilibili",) if "bilibili" in names and not was_filed else ()
+        return any(is_configured(step, stream, settings, name) for name in names)
+
+    collections = (name for name in RUN_ORDER if name in COLLECTIONS and name in done)
     otherwise = StepName.COLLECTION_A if "full_video" in changes else None
-    return next((name for name in skipped if is_configured(name, stream, settings)), otherwise)
+    return next(filter(is_left_out, collections), otherwise)
 
 
 def _source(path: Path) -> SourceFile:
@@ -247,18 +350,18 @@ def current_set_list(stream: Stream) -> CurrentSetList | None:
     if (name := (stream.files or {}).get(SET_LIST)) is None:
         return None
     path, known = Path(name), plain(stream.songs or ())
+    stored = CurrentSetList(path, known, stream.destinations)
     if not path.exists():
-        return CurrentSetList(path, known)
+        return stored
     try:
-        return CurrentSetList(path, read_set_list(path, stream.duration_ms or 0, known))
+        return replace(stored, songs=read_set_list(path, stream.duration_ms or 0, known))
     except Refused as problem:
-        return CurrentSetList(path, known, str(problem))
+        return replace(stored, problem=str(problem))
 
 
 def is_unapproved(stream: Stream, now: CurrentSetList) -> bool:
     """Whether approving the list as it stands would change anything."""
-    stored = CurrentSetList(now.path, stream.songs or ())
-    is_awaited = stream.request.review and not stream.approved
+    stored, is_awaited = replace(now, songs=stream.songs or ()), bool(approval.awaiting(stream))
     return is_awaited or now.problem is not None or now.version != stored.version
 
 

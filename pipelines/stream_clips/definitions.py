@@ -134,7 +134,12 @@ def _approve(home: Home, request: ApproveRequest) -> Item:
 
 step_assets = [_step_asset(*pair) for pair in zip(RUN_ORDER, (None, *RUN_ORDER), strict=False)]
 _ABOUT_THE_JOB = "Does what is unfinished of one recording. Add a new one with submit_stream."
-submit_stream = command_job("submit_stream", "Queues a recording.", StreamRequest, commands.submit)
+submit_stream = command_job(
+    "submit_stream",
+    "Queues recordings, and joins those that are fragments of one broadcast.",
+    StreamRequest,
+    commands.submit_all,
+)
 approve_stream = command_job(
     "approve_stream",
     "Approves the songs of a recording that waits for its review, and resumes it.",

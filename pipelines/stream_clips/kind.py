@@ -9,18 +9,26 @@ import sqlalchemy as sa
 
 from pipelines.core.errors import RESUME_ACTION
 from pipelines.core.kind import Inbox, Item, Kind, Lifecycle, Progress, Runs
-from pipelines.stream_clips import lifecycle, states
+from pipelines.stream_clips import approval, broadcasts, lifecycle, recorder_events, states
 from pipelines.stream_clips.lifecycle import SET_LIST, steps
+from pipelines.stream_clips.publishing import planned_videos, posted_videos
 from pipelines.stream_clips.records import Stream
 from pipelines.stream_clips.states import StepName, StreamState, StreamStepState
 from pipelines.stream_clips.tables import stream_steps, stream_tasks
 from resources import clock
+from resources.digest import digest
+from resources.errors import BacklineError
 from resources.home import Home
 from resources.limits.holds import Hold
+from resources.publishers.publisher import Post
+from resources.settings import load_settings
 
 streams = stream_tasks.c
 # What recorders write beside a recording: chat, pictures and notes.
-_SIDE_FILES = (".xml", ".json", ".jsonl", ".ass", ".srt", ".txt", ".log", ".jpg", ".jpeg", ".png")
+_SIDE_FILES = (
+    *(".xml", ".json", ".jsonl", ".ass", ".srt", ".txt", ".log", ".meta", ".m3u8"),
+    *(".jpg", ".jpeg", ".png"),
+)
 # With these, no person's answer is awaited: the recording cannot be done, or they stopped it.
 _EXIT_CODES_BY_REASON = {
     "stopped": 0,
@@ -37,7 +45,7 @@ def _hold(tx: sa.Connection, stream_id: str) -> Hold | None:
             stream_row.pause, f"Stopped after {stream_row.until}, as asked.", None, RESUME_ACTION
         )
     if stream_row.pause == "review":
-        message = f"Check the times and titles in {stream_row.files[SET_LIST]}."
+        message = _what_to_approve(Stream.load(tx, stream_id))
         return Hold(stream_row.pause, message, next_action="Then run `backline resume {id}`.")
     if stream_row.state == StreamState.COLLECTION_SYNCED and not stream_row.available_at:
         return _failure_of_collection_a(tx, stream_id)
@@ -45,6 +53,42 @@ def _hold(tx: sa.Connection, stream_id: str) -> Hold | None:
         # Release 0.1.0 stored a long wait here.
         return Hold.until_retry(stream_row.reason, stream_row.message, stream_row.available_at)
     return None
+
+
+def _what_to_approve(stream: Stream) -> str:
+    """Say which songs have doubts, and where approving sends the songs."""
+    awaiting, sentences = approval.awaiting(stream), []
+    if doubtful := sorted({n for name in awaiting for n in approval.doubtful_songs(stream, name)}):
+        sentences.append(f"Songs with doubts: {', '.join(map(str, doubtful))}.")
+    sentences.append(f"Check the times and titles in {(stream.files or {})[SET_LIST]}.")
+    if "bilibili" in awaiting and stream.songs:
+        posts, problem = _planned(stream)
+        if posts:
+            what = f"“{posts[0].title}”" if len(posts) == 1 else f"{len(posts)} videos"
+            sentences.append(
+                f"Approving posts {what} on Bilibili, visible to {posts[0].visible_to}."
+            )
+        elif problem:
+            sentences.append(f"Approving posts them on Bilibili. {problem}")
+    return " ".join(sentences)
+
+
+def _planned(stream: Stream) -> tuple[list[Post], str | None]:
+    """Return the videos to be posted under the settings of this moment, or why that fails."""
+    try:
+        is_wanted = "bilibili" in stream.destinations
+        return planned_videos(stream, load_settings()) if is_wanted else [], None
+    except BacklineError as error:
+        return [], str(error)
+
+
+def _questions(tx: sa.Connection) -> dict[str, str]:
+    paused = tx.scalars(sa.select(streams.id).filter_by(pause="review")).all()
+    waiting = (Stream.load(tx, stream_id) for stream_id in paused)
+    return {
+        each.id: digest(each.list_version, approval.awaiting(each), bool(each.clips))
+        for each in waiting
+    }
 
 
 def _failure_of_collection_a(tx: sa.Connection, stream_id: str) -> Hold | None:
@@ -62,6 +106,7 @@ def _details(tx: sa.Connection, stream_id: str) -> Mapping[str, Any]:
     origin = stream.request.origin
     return {
         "streamer": origin.streamer,
+        "room": origin.room,
         "streamed_at": origin.started_at and origin.started_at.isoformat(),
         "sources": [str(source.path) for source in stream.request.sources],
         "duration_ms": stream.duration_ms,
@@ -80,6 +125,12 @@ def _details(tx: sa.Connection, stream_id: str) -> Mapping[str, Any]:
         ],
         "songs": [song.as_json() for song in stream.songs or ()],
         "publisher": stream.request.publisher,
+        "destinations": list(stream.destinations),
+        "hold": stream.request.hold_policy,
+        "awaiting_approval": [] if stream.songs is None else approval.awaiting(stream),
+        "posts": [
+            post.model_dump(mode="json") for post in (*posted_videos(stream), *_planned(stream)[0])
+        ],
         "aid": stream.aid,
         "bvid": stream.bvid,
     }
@@ -104,10 +155,10 @@ def _step_times(since: datetime) -> sa.Select[str, datetime, datetime]:
     return times.where(steps.state == StreamStepState.SUCCEEDED, steps.started_at >= since)
 
 
-def _submit_file(home: Home, path: Path) -> Item:
+def _submit_files(home: Home, *paths: Path) -> Item:
     from pipelines.stream_clips import commands  # It imports this module.
 
-    return commands.submit_dropped_file(home, path)
+    return commands.submit_broadcast(home, *paths)
 
 
 STREAMS = Kind(
@@ -125,16 +176,20 @@ STREAMS = Kind(
         details=_details,
         recover=lifecycle.recover,
         hold=_hold,
+        questions=_questions,
         progress=_progress,
         step_times=_step_times,
     ),
     # Whisper and ffmpeg use every core by themselves.
     runs=Runs(job="clip_stream", slots=1, queue="media"),
     inbox=Inbox(
-        "streams",
-        _submit_file,
+        recorder_events.INBOX,
+        _submit_files,
         quiet=timedelta(seconds=20),  # A recorder writes nothing while its stream stalls.
         accepts=lambda name: not name.lower().endswith(_SIDE_FILES),
+        elsewhere=recorder_events.reported_files,
+        finished=broadcasts.finished,
+        group=broadcasts.group,
     ),
 )
 KINDS = [STREAMS]

@@ -9,13 +9,15 @@ from pydantic_core import to_jsonable_python
 
 from pipelines.core.errors import RETRY_ACTION, Failure
 from pipelines.core.kind import RetryRequest
-from pipelines.stream_clips.records import FoundSong, Stream
+from pipelines.stream_clips import approval
+from pipelines.stream_clips.records import FoundSong, Stream, what_is_published
 from pipelines.stream_clips.set_list import read_set_list
 from pipelines.stream_clips.songs import StreamSong
 from pipelines.stream_clips.states import (
     ACTIVE,
     DONE,
     ENDED,
+    MILESTONES,
     RUN_ORDER,
     STREAM,
     STREAM_STEP,
@@ -62,15 +64,27 @@ def to_running(tx: sa.Connection, item: Row) -> None:
         move(tx, STREAM, item.id, item.state, StreamState.RUNNING)
 
 
+def rest(tx: sa.Connection, stream_id: str) -> None:
+    """Leave a stream that waits between two steps in the state of the last one that is done."""
+    done, state = done_steps(tx, stream_id), _state(tx, stream_id)
+    reached = [milestone for name, milestone in MILESTONES.items() if name in done]
+    if reached and state in (StreamState.RUNNING, StreamState.FAILED_RETRYABLE):
+        if state != StreamState.RUNNING:
+            move(tx, STREAM, stream_id, state, StreamState.RUNNING)
+        move(tx, STREAM, stream_id, StreamState.RUNNING, reached[-1])
+
+
+def pause(tx: sa.Connection, stream_id: str, reason: str) -> None:
+    """Stop between two steps until a person resumes."""
+    save(tx, stream_id, available_at=None, pause=reason)
+    rest(tx, stream_id)
+
+
 def retry(tx: sa.Connection, item: Row, request: RetryRequest) -> bool:
     """Take the cuts in `songs.txt`, or refuse them, and make the unfinished steps due."""
     stream, done = Stream.load(tx, item.id), done_steps(tx, item.id)
     if request.is_decision and stream.until in done:
         save(tx, item.id, until=None)
-    # A button or a second submission does not show that anyone looked at the songs.
-    pause = sa.select(stream_tasks.c.pause).filter_by(id=item.id)
-    if request.is_decision and tx.scalar(pause) == "review":
-        save(tx, item.id, approved=True)
     asked = sa.exists().where(
         steps.task_id == item.id,
         steps.state == StreamStepState.FAILED_MANUAL,
@@ -81,6 +95,9 @@ def retry(tx: sa.Connection, item: Row, request: RetryRequest) -> bool:
     if (path := (stream.files or {}).get(SET_LIST)) and Path(path).exists():
         typed = read_set_list(Path(path), stream.duration_ms or 0, plain(stream.songs or ()))
         take_new_cuts(tx, item, stream, typed, called=path)
+    # A button or a second submission does not show that anyone looked at the songs.
+    if request.is_decision:
+        _approve_on_resume(tx, stream)
     if item.reason == "clip_missing":
         reopen(tx, item.id, StepName.SPLIT)
     unfinished = stream_steps.update().where(steps.task_id == item.id, steps.state.not_in(DONE))
@@ -92,6 +109,15 @@ def retry(tx: sa.Connection, item: Row, request: RetryRequest) -> bool:
             move(tx, STREAM, item.id, StreamState.RUNNING, StreamState.COLLECTION_SYNCED)
     save(tx, item.id, available_at=clock.now(), pause=None)
     return True
+
+
+def _approve_on_resume(tx: sa.Connection, before: Stream) -> None:
+    """Approve the songs if the stream had asked for that, or if a person corrects their library."""
+    stream, shown = Stream.load(tx, before.id), before.songs or ()
+    if tx.scalar(sa.select(stream_tasks.c.pause).filter_by(id=stream.id)) == "review":
+        approval.approve(tx, stream.id, stream.destinations, shown)
+    elif stream.list_version != before.list_version and "folder" in stream.journals:
+        approval.approve(tx, stream.id, ["folder"], shown)
 
 
 def done_steps(tx: sa.Connection, stream_id: str) -> dict[str, str]:
@@ -155,16 +181,13 @@ def take_new_cuts(
         raise Refused(f"{item.id} is at work on the old list. Cancel it or wait, then resume.")
     if not songs and done_steps(tx, item.id).get(StepName.SPLIT) == StreamStepState.SUCCEEDED:
         raise Refused(f"{called} has no songs, but some are already cut. Put at least one back.")
+    save(tx, item.id, approvals=approval.approvals_of(stream))
     save(tx, item.id, songs=[FoundSong(**song.model_dump(), asked=True) for song in songs])
     reopen(tx, item.id, StepName.SPLIT)
 
 
 def plain(songs: Sequence[FoundSong]) -> list[StreamSong]:
     return [StreamSong.model_validate(song.model_dump()) for song in songs]
-
-
-def what_is_published(song: StreamSong) -> tuple[object, ...]:
-    return song.start_ms, song.end_ms, song.title, song.artist
 
 
 def _state(tx: sa.Connection, stream_id: str) -> str:

@@ -1,42 +1,115 @@
-"""The work of the four steps that write to a destination."""
+"""The work of the four steps that write to a stream's destinations."""
 
+import uuid
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.stream_clips.publishing import COLLECTIONS, publisher_of, release_of
+from pipelines.stream_clips import approval
+from pipelines.stream_clips.publishing import COLLECTIONS, is_configured, publisher_of, release_of
 from pipelines.stream_clips.states import StepName
-from pipelines.stream_clips.step_record import StepResult, StreamContext
-from pipelines.stream_clips.tables import publications
+from pipelines.stream_clips.step_record import NeedsApproval, StepResult, StreamContext
+from pipelines.stream_clips.tables import publications, stream_tasks
+from resources import clock
 from resources.errors import WorkError
+from resources.progress import ProgressCallback, part_of
+from resources.publishers.publisher import Publication, PublisherName, Receipt
 from resources.store.database import upsert
+
+_LONGEST_PAUSE = timedelta(days=1)
 
 
 def publish(step: StepName, ctx: StreamContext) -> StepResult:
-    """Do the `publish`, `comment`, `collection_a` or `collection_b` step."""
-    publisher, release = publisher_of(ctx.stream, ctx.lease.home.settings), release_of(ctx.stream)
-    journal = StoredPublicationLog(ctx)
-    if step is StepName.PUBLISH:
-        for path in (release.songs_only, *(track.clip for track in release.tracks)):
-            if not path.exists():
-                raise WorkError("clip_missing", f"{path} is missing. A retry cuts it again.")
-        receipt = publisher.publish(release, journal, ctx.watch)
-    elif step is StepName.COMMENT:
-        receipt = publisher.comment(release, journal, ctx.watch)
-    else:
-        receipt = publisher.collect(COLLECTIONS[step], release, journal, ctx.watch)
-    has_ids = step is StepName.PUBLISH and receipt.bvid
-    ids = {"aid": receipt.aid, "bvid": receipt.bvid} if has_ids else {}
-    return StepResult(files=receipt.files, values=ids, message=receipt.note)
+    """Do the `publish`, `comment`, `collection_a` or `collection_b` step at each destination.
+
+    Every outside write starts here, so this is where approval is checked.
+    """
+    stream, settings = ctx.stream, ctx.lease.home.settings
+    names = [name for name in stream.destinations if is_configured(step, stream, settings, name)]
+    awaiting, files, notes, ids = approval.awaiting(stream), dict(stream.files or {}), [], {}
+    for index, name in enumerate(names):
+        held = approval.doubtful_songs(stream, name) if name in awaiting else []
+        # The library can take the sure songs now and the rest later. A posted video is final.
+        takes_the_rest = step is StepName.PUBLISH and name == "folder"
+        has_sure_songs = stream.request.hold_policy == "doubtful" and len(held) < len(
+            stream.songs or ()
+        )
+        if name in awaiting and not (takes_the_rest and has_sure_songs):
+            continue
+        watch = part_of(ctx.watch, index / len(names), (index + 1) / len(names))
+        receipt = _write(step, ctx, name, release_of(stream, held), watch)
+        files |= receipt.files
+        notes.append(receipt.note)
+        if step is StepName.PUBLISH and receipt.bvid:
+            ids = {"aid": receipt.aid, "bvid": receipt.bvid}
+        if awaiting or name != names[-1]:  # So that it shows while the step waits.
+            ctx.checkpoint(files=files, **ids)
+    if awaiting:
+        raise NeedsApproval
+    return StepResult(files=files, values=ids, message=" ".join(filter(None, notes)) or None)
+
+
+def _write(
+    step: StepName,
+    ctx: StreamContext,
+    name: PublisherName,
+    release: Publication,
+    watch: ProgressCallback,
+) -> Receipt:
+    publisher = publisher_of(ctx.stream, ctx.lease.home.settings, name)
+    journal = StoredPublicationLog(ctx, name)
+    if step is StepName.COMMENT:
+        return publisher.comment(release, journal, watch)
+    if step in COLLECTIONS:
+        return publisher.collect(COLLECTIONS[step], release, journal, watch)
+    for path in (release.songs_only, *(track.clip for track in release.tracks)):
+        if not path.exists():
+            raise WorkError("clip_missing", f"{path} is missing. A retry cuts it again.")
+    if name == "bilibili":
+        release = release.model_copy(update={"others_posted_at": _last_post_of_others(ctx)})
+    receipt = publisher.publish(release, journal, watch)
+    _link_to_copies(ctx.results, receipt.copies)
+    return receipt
+
+
+def _last_post_of_others(ctx: StreamContext) -> datetime | None:
+    from resources.publishers.bilibili.ledger import JournalData
+    from resources.publishers.bilibili.videos import posted
+
+    streams = stream_tasks.c
+    recent = (
+        sa.select(publications.c.journal)
+        .filter_by(publisher="bilibili")
+        .join(stream_tasks)
+        .where(streams.id != ctx.stream.id, streams.updated_at > clock.now() - _LONGEST_PAUSE)
+    )
+    with ctx.lease.home.store.read() as tx:
+        journals = [JournalData.model_validate(each) for each in tx.scalars(recent)]
+    return max((video.submission.at for each in journals for video in posted(each)), default=None)
+
+
+def _link_to_copies(results: Path, copies: Mapping[Path, Path]) -> None:
+    """Replace each file, under all its names in the results, with a hard link to its copy."""
+    files = [path for path in results.rglob("*") if path.is_file()]
+    for source, copy in copies.items():
+        for path in [path for path in files if path.samefile(source)]:
+            link = path.with_name(f".{uuid.uuid4().hex}.part")
+            with suppress(OSError):  # The library is on another disk, or on one without links.
+                link.hardlink_to(copy)
+                link.replace(path)
+            link.unlink(missing_ok=True)
 
 
 class StoredPublicationLog:
     """What was published. It outlives new cuts and publishers, so nothing is published twice."""
 
-    def __init__(self, ctx: StreamContext) -> None:
+    def __init__(self, ctx: StreamContext, publisher: PublisherName) -> None:
         self._lease = ctx.lease
-        self._key = {"task_id": ctx.stream.id, "publisher": ctx.stream.request.publisher}
+        self._key = {"task_id": ctx.stream.id, "publisher": publisher}
 
     def read(self) -> dict[str, Any]:
         with self._lease.fenced() as tx:

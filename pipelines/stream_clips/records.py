@@ -1,15 +1,17 @@
 """What a recording's row holds, as typed values, and where its files are."""
 
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import sqlalchemy as sa
 
-from pipelines.stream_clips.doubts import codes_of
+from pipelines.stream_clips.doubts import Doubt, codes_of
 from pipelines.stream_clips.recorders import Origin
-from pipelines.stream_clips.request import AudioFormat
+from pipelines.stream_clips.request import AudioFormat, HoldPolicy
 from pipelines.stream_clips.songs import StreamSong, Stretch
-from pipelines.stream_clips.tables import stream_tasks
+from pipelines.stream_clips.tables import publications, stream_tasks
+from resources.digest import digest
 from resources.errors import WorkError
 from resources.frozen import Frozen
 from resources.media.identity import content_id
@@ -22,7 +24,10 @@ class SourceFile(Frozen):
 
 
 class StreamSpec(Frozen):
-    """What was asked for. Several sources are the fragments of one stream, in order."""
+    """What was asked for. Several sources are the fragments of one stream, in order.
+
+    Older releases know `review` and `publisher` in place of `hold` and `destinations`.
+    """
 
     sources: tuple[SourceFile, ...]
     origin: Origin
@@ -30,6 +35,8 @@ class StreamSpec(Frozen):
     model: str | None = None
     review: bool = False
     publisher: PublisherName = "folder"
+    hold: HoldPolicy | None = None
+    destinations: tuple[PublisherName, ...] = ()
     full_video: str | None = None
     library: Path
     sound_track: int | None = None
@@ -38,6 +45,23 @@ class StreamSpec(Frozen):
     fade: float | None = None
     padding: float | None = None
     audio_format: AudioFormat | None = None
+
+    @property
+    def hold_policy(self) -> HoldPolicy:
+        return self.hold or ("always" if self.review else "never")
+
+    def routed(self, destinations: Collection[PublisherName], hold: HoldPolicy) -> Self:
+        """Return it with these. The library comes first, so that it never waits for a site."""
+        ordered = tuple(name for name in get_args(PublisherName) if name in destinations)
+        older = {"publisher": ordered[-1], "review": hold != "never"}
+        return self.model_copy(update={"destinations": ordered, "hold": hold, **older})
+
+
+class Approval(Frozen):
+    """What a person approved for one destination: a list's version, and the doubts they saw."""
+
+    version: str
+    doubts: tuple[Doubt, ...] = ()
 
 
 class FoundSong(StreamSong):
@@ -68,15 +92,36 @@ class Stream(Frozen):
     songs: tuple[FoundSong, ...] | None
     timeline: tuple[Stretch, ...] | None
     approved: bool
+    approvals: dict[str, Approval] | None
     answers: int
     clips: tuple[Path, ...] | None
     aid: int | None
     bvid: str | None
+    # What each publisher has done.
+    journals: dict[str, dict[str, Any]]
 
     @classmethod
     def load(cls, tx: sa.Connection, stream_id: str) -> Self:
         row = tx.execute(stream_tasks.select().filter_by(id=stream_id)).one()
-        return cls.model_validate(row, from_attributes=True)
+        journals = tx.execute(publications.select().filter_by(task_id=stream_id))
+        by_publisher = {each.publisher: each.journal for each in journals}
+        return cls.model_validate({**row._asdict(), "journals": by_publisher})
+
+    @property
+    def destinations(self) -> tuple[PublisherName, ...]:
+        if self.request.destinations:
+            return self.request.destinations
+        # Older releases stored only the last one.
+        was_filed = "folder" in self.journals and self.request.publisher != "folder"
+        return ("folder", self.request.publisher) if was_filed else (self.request.publisher,)
+
+    @property
+    def list_version(self) -> str:
+        return digest([what_is_published(song) for song in self.songs or ()])
+
+
+def what_is_published(song: StreamSong) -> tuple[object, ...]:
+    return song.start_ms, song.end_ms, song.title, song.artist
 
 
 def unchanged_sources(stream: Stream) -> list[Path]:

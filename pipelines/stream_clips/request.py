@@ -1,9 +1,13 @@
 """What a person can ask for when submitting a recording."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
+
+import pydantic
+from pydantic_core import PydanticCustomError
 
 from pipelines.core.request import (
+    ONE_OR_MORE,
     InputPaths,
     OptionalInputPath,
     OptionalOutputPath,
@@ -14,7 +18,9 @@ from pipelines.core.request import (
 from resources.errors import Refused
 from resources.publishers.publisher import PublisherName
 from resources.system.files import absolute
+from resources.text import printable
 
+HoldPolicy = Literal["never", "doubtful", "always"]
 AudioFormat = Literal["m4a", "mp3", "flac"]
 # The options that change what `split` writes, and all that concern the recording's sound.
 CLIP_OPTIONS = {"sound_track", "loudness", "fade", "padding", "audio_format"}
@@ -61,8 +67,7 @@ def _video_id(typed: str) -> str:
 
 class StreamRequest(Request):
     path: InputPaths = field(
-        "A recording, or with `join` a list of its fragments. "
-        "A relative path starts where `up` was started.",
+        "A recording, or a list of several. A relative path starts where `up` was started.",
         label="The recording's path, on the computer that runs Backline",
         placeholder="~/Videos/stream.flv\nTo join fragments, give one on each line.",
         multiline=True,
@@ -73,8 +78,11 @@ class StreamRequest(Request):
         label="A folder of lyric files to name songs from (optional)",
         common=True,
     )
-    publish: PublisherName | None = field(
-        "Where the songs go. Default: folder.", None, label="Publish to", common=True
+    publish: Annotated[tuple[PublisherName, ...], ONE_OR_MORE] = field(
+        "Where the songs go; repeat it for both. Default: folder.",
+        (),
+        label="Publish to",
+        common=True,
     )
     dry_run: bool = field(
         "Cut the songs and post nothing. The command shows what it would post.", False
@@ -91,6 +99,14 @@ class StreamRequest(Request):
         metavar="STEP",
     )
     review: bool = field("Wait for a review of the songs before cutting them.", False, common=True)
+    hold: HoldPolicy | None = field(
+        "Which songs wait for your approval. `always` is the same as `review`. Default: never.",
+        None,
+        label="Hold songs for approval",
+    )
+    streamer: Annotated[str | None, checked(printable)] = field(
+        "Whose stream it is. Default: read from the file's name.", None, metavar="NAME"
+    )
     join: bool = field("The files are the fragments of one stream.", False)
     model: str | None = field("The model that names the remaining songs.", None, metavar="NAME")
     sound_track: Annotated[int | None, checked(_track_number)] = field(
@@ -111,3 +127,13 @@ class StreamRequest(Request):
     audio_format: AudioFormat | None = field(
         "Also write each song as a tagged audio file of this format.", None
     )
+
+    @pydantic.model_validator(mode="after")
+    def _one_hold(self) -> Self:
+        if self.review and self.hold not in (None, "always"):
+            raise PydanticCustomError("refused", "`review` holds every song. Give it or `hold`")
+        return self
+
+    @property
+    def asked_hold(self) -> HoldPolicy | None:
+        return "always" if self.review else self.hold

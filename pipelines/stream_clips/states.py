@@ -69,7 +69,7 @@ STREAM = Machine(
     StreamState.CREATED,
     {
         (StreamState.CREATED, StreamState.RUNNING): "a step starts",
-        **{(StreamState.RUNNING, state): f"{name} succeeds" for name, state in MILESTONES.items()},
+        **{(StreamState.RUNNING, state): f"{name} is done" for name, state in MILESTONES.items()},
         **{(state, StreamState.RUNNING): "a step starts" for state in MILESTONES.values()},
         (StreamState.COLLECTION_SYNCED, StreamState.RUNNING): "new cuts, or another publisher",
         (StreamState.RUNNING, StreamState.FAILED_RETRYABLE): _TRANSIENT,
@@ -87,6 +87,7 @@ STREAM_STEP = Machine(
         (StreamStepState.PENDING, StreamStepState.RUNNING): "claimed",
         (StreamStepState.PENDING, StreamStepState.SKIPPED): "no songs, or no such collection",
         (StreamStepState.RUNNING, StreamStepState.SUCCEEDED): "result saved",
+        (StreamStepState.RUNNING, StreamStepState.PENDING): "it waits for approval or for the site",
         (StreamStepState.RUNNING, StreamStepState.FAILED_RETRYABLE): _TRANSIENT,
         (StreamStepState.RUNNING, StreamStepState.FAILED_MANUAL): _MANUAL,
         (StreamStepState.FAILED_RETRYABLE, StreamStepState.RUNNING): "the wait is over",

@@ -12,13 +12,14 @@ import sqlalchemy as sa
 from pipelines.core.errors import RESUME_ACTION, Failure
 from pipelines.core.run_lease import NotRunnable, RunLease, RunStopped
 from pipelines.core.steps import StepContext, StepRecord, run_step
-from pipelines.stream_clips import lifecycle, states
+from pipelines.stream_clips import approval, lifecycle, states
 from pipelines.stream_clips.lifecycle import step_id
 from pipelines.stream_clips.publishing import is_configured
 from pipelines.stream_clips.records import Stream
 from pipelines.stream_clips.states import STREAM, StepName, StreamState, StreamStepState
 from pipelines.stream_clips.tables import stream_steps
 from resources import clock
+from resources.errors import ErrorKind
 from resources.progress import ProgressCallback
 from resources.settings import Settings
 from resources.store import leases
@@ -59,6 +60,10 @@ class StepResult:
     message: str | None = None
 
 
+class NeedsApproval(Exception):
+    """A step has done all that it may do without a person's approval."""
+
+
 def run_stream_step(
     lease: RunLease, name: StepName, work: Callable[[StreamContext], StepResult]
 ) -> None:
@@ -66,7 +71,12 @@ def run_stream_step(
 
     def run(step: StepContext[StepResult]) -> None:
         watch = _progress_callback(lease, record.row)
-        step.succeed(work(StreamContext(lease, record.stream, watch)))
+        try:
+            step.succeed(work(StreamContext(lease, record.stream, watch)))
+        except NeedsApproval:
+            with lease.fenced_row() as (tx, item):
+                record.pause_for_approval(tx, item)
+            raise NotRunnable(f"{item.id} waits for approval in {name}.") from None
 
     run_step(lease, record, run)
 
@@ -95,13 +105,14 @@ class StreamStepRecord(StepRecord[StepResult]):
         if earlier := next((each for each in before if each not in done), None):
             raise NotRunnable(f"{name} has to wait for {earlier}.")
         if pause := _pause_before(before, stream):
-            lifecycle.save(tx, item.id, available_at=None, pause=pause)
+            lifecycle.pause(tx, item.id, pause)
             raise NotRunnable(f"{item.id} waits for `resume` before {name}.")
         if StepName.SONG_DETECT in before and not stream.songs:
             lifecycle.end_without_songs(tx, item)
             return False
         is_new = step.state == StreamStepState.PENDING
-        if is_new and not is_configured(name, stream, self._settings):
+        wanted = (is_configured(name, stream, self._settings, each) for each in stream.destinations)
+        if is_new and not any(wanted):
             self._move(tx, step.state, StreamStepState.SKIPPED, reason="not_configured")
             _advance(tx, item, name)
             return False
@@ -131,11 +142,20 @@ class StreamStepRecord(StepRecord[StepResult]):
             self.fail(tx, item, failure, attempts)
             lifecycle.fail(tx, item, replace(self.item_failure(failure), next_action=RESUME_ACTION))
             return
+        if failure.kind is ErrorKind.NOT_YET:  # Nothing has failed, so it is no retry either.
+            self._postpone(tx, failures=attempts, **failure.columns())
+            lifecycle.rest(tx, item.id)
+            return
         self._end_with(tx, StreamStepState.FAILED_RETRYABLE, failure, attempts)
         if self._name is not StepName.COLLECTION_A:
             lifecycle.to_running(tx, item)
             why = failure.columns()
             move(tx, STREAM, item.id, StreamState.RUNNING, StreamState.FAILED_RETRYABLE, **why)
+
+    def pause_for_approval(self, tx: sa.Connection, item: Row) -> None:
+        if self.is_current(item):
+            self._postpone(tx, reason="review", message="It waits for your approval.")
+            lifecycle.pause(tx, item.id, "review")
 
     def fail(self, tx: sa.Connection, item: Row, failure: Failure, attempts: int) -> None:
         self._end_with(tx, StreamStepState.FAILED_MANUAL, failure, attempts)
@@ -145,6 +165,9 @@ class StreamStepRecord(StepRecord[StepResult]):
 
     def is_current(self, item: Row) -> bool:
         return bool(item.state != StreamState.FAILED_MANUAL)
+
+    def _postpone(self, tx: sa.Connection, **values: Any) -> None:
+        self._move(tx, StreamStepState.RUNNING, StreamStepState.PENDING, progress=None, **values)
 
     def _end_with(
         self, tx: sa.Connection, state: StreamStepState, failure: Failure, attempts: int
@@ -197,5 +220,6 @@ def _advance(tx: sa.Connection, item: Row, done: StepName) -> None:
 def _pause_before(done: Sequence[StepName], stream: Stream) -> str | None:
     if stream.until in done:
         return "stopped"
-    unchecked = stream.request.review and not stream.approved
-    return "review" if unchecked and done[-1:] == (StepName.SONG_DETECT,) else None
+    # Doubtful songs are cut first, so that the sure ones can be filed.
+    holds_all = StepName.SONG_DETECT in done and stream.request.hold_policy == "always"
+    return "review" if holds_all and approval.awaiting(stream) else None

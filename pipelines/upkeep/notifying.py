@@ -80,6 +80,7 @@ def _collect(home: Home, kinds: Sequence[Kind]) -> None:
             bodies, bookmark = [], tx.scalar(newest) or 0
         else:
             bodies = [*_item_notifications(tx, kinds, start), *_inbox_notifications(tx)]
+            bodies += _question_notifications(tx, kinds)
             settled = newest.where(events.c.id > start, events.c.at < clock.now() - _SETTLED)
             bookmark = tx.scalar(settled) or start
     if not bodies and bookmark == start:
@@ -123,6 +124,30 @@ def _item_notifications(tx: sa.Connection, kinds: Sequence[Kind], start: int) ->
             message=event.message,
             needs_person=event.reason != "canceled" and code in (None, *views.NEEDS_PERSON_CODES),
             at=event.at.isoformat(),
+        )
+
+
+def _question_notifications(tx: sa.Connection, kinds: Sequence[Kind]) -> Iterator[_Body]:
+    """Notify of the waits for a person that are no move of a machine, and so have no event."""
+    named: dict[str, str] = {}
+    for kind in kinds:
+        with skipping_errors(f"the questions of {kind.partitions}"):
+            asked = kind.lifecycle.questions(tx).items()
+            named |= {f"{item_id}-{name}": item_id for item_id, name in asked}
+    known = set(tx.scalars(sa.select(notifications.c.id).where(notifications.c.id.in_(named))))
+    for name in sorted(named.keys() - known):
+        (status,) = views.statuses(tx, kinds, [named[name]])
+        yield _body(
+            f"{status.title} ({status.item.id}): needs you. {status.message}",
+            event=name,
+            id=status.item.id,
+            kind=status.item.kind.name,
+            title=status.title,
+            state=status.state,
+            reason=status.reason,
+            message=status.message,
+            needs_person=True,
+            at=clock.now().isoformat(),
         )
 
 

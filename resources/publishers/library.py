@@ -9,6 +9,7 @@ from typing import Any
 from filelock import FileLock
 
 from resources.clock import clock_time
+from resources.digest import digest
 from resources.progress import ProgressCallback, part_of
 from resources.publishers.publisher import (
     Collection,
@@ -21,6 +22,7 @@ from resources.system import disk
 from resources.system.files import safe_name, write_atomic
 from resources.text import printable
 
+_SET_LIST = "Set list.txt"
 _PLAYLISTS = {"a": "Full streams.m3u8", "b": "Songs only.m3u8"}
 
 
@@ -40,29 +42,53 @@ class Library:
     def publish(
         self, release: Publication, journal: PublishJournal, on_progress: ProgressCallback
     ) -> Receipt:
+        """File the songs that are not held. The songs-only video waits until none is."""
         from resources.media import containers, cutting, tagging
 
-        folder, files = self._folder(release), self._files(release)
+        folder, files, entries = self._folder(release), self._files(release), journal.read()
         *clips, joined, cover = files
         folder.mkdir(parents=True, exist_ok=True)
-        disk.require_room(folder, 2 * release.songs_only.stat().st_size)
         # Record the files first, so that a later run can delete stale ones even after a crash.
-        ours = {*journal.read().get("files", ()), *map(str, files)}
-        journal.write({"files": sorted(ours)})
+        ours = {*entries.get("files", ()), *map(str, files)}
+        made: dict[str, list[str]] = entries.get("made", {})
+        journal.write({"files": sorted(ours), "made": made})
+        copies: dict[Path, Path] = {}
+
+        def is_made(source: Path, copy: Path, *tags: object) -> bool:
+            return copy.exists() and _signature(source, tags) in made.get(str(copy), ())
+
+        def note_made(source: Path, copy: Path, *tags: object) -> None:
+            # The source may be replaced by a link to its copy.
+            made[str(copy)] = [_signature(each, tags) for each in (source, copy)]
+            copies[source] = copy
 
         album = {"album": release.title, "artist": release.streamer, "date": release.day}
+        ready = [pair for pair in zip(release.tracks, clips, strict=True) if not pair[0].is_held]
         with tempfile.TemporaryDirectory() as scratch:
-            for index, (track, clip) in enumerate(zip(release.tracks, clips, strict=True)):
+            for index, (track, clip) in enumerate(ready):
+                number = f"{track.number}/{len(clips)}"
+                tags = _given(title=track.title, composer=track.artist, track=number, **album)
+                if is_made(track.clip, clip, tags) and cover.exists():
+                    continue
+                disk.require_room(folder, track.clip.stat().st_size)
                 picture = Path(scratch, "cover.jpg") if index else cover
                 middle_ms = cutting.duration_ms(track.clip) // 2
                 tagging.cover(containers.probe(track.clip), middle_ms, picture)
-                number = f"{index + 1}/{len(clips)}"
-                tags = _given(title=track.title, composer=track.artist, track=number, **album)
                 share = part_of(on_progress, index / len(clips) / 2, (index + 1) / len(clips) / 2)
                 tagging.tag(track.clip, clip, tags, picture, on_progress=share)
-        chapters = [(track.at_ms, track.title) for track in release.tracks]
-        tags = _given(title=release.title, **album)
-        tagging.tag(release.songs_only, joined, tags, cover, chapters, part_of(on_progress, 0.5, 1))
+                note_made(track.clip, clip, tags)
+        found = {"library": str(folder), "cover": str(cover)}
+        if len(ready) == len(clips):
+            chapters = [(track.at_ms, track.title) for track in release.tracks]
+            tags, video = _given(title=release.title, **album), release.songs_only
+            if not is_made(video, joined, tags, chapters):
+                disk.require_room(folder, video.stat().st_size)
+                tagging.tag(video, joined, tags, cover, chapters, part_of(on_progress, 0.5, 1))
+                note_made(video, joined, tags, chapters)
+            found["published"] = str(joined)
+            # The `comment` step may have to wait for another destination.
+            if (folder / _SET_LIST).exists():
+                self.comment(release, journal, on_progress)
 
         # What went into another library is left there.
         stale = {name for name in ours - set(map(str, files)) if Path(name).parent == folder}
@@ -70,15 +96,14 @@ class Library:
             # Where names ignore case, a title in other capitals is the very file just written.
             if Path(name).exists() and not any(map(Path(name).samefile, files)):
                 Path(name).unlink()
-        journal.write({"files": sorted(ours - stale)})
-        return Receipt(
-            files={"library": str(folder), "cover": str(cover), "published": str(joined)}
-        )
+            made.pop(name, None)
+        journal.write({"files": sorted(ours - stale), "made": made})
+        return Receipt(files=found, copies=copies)
 
     def comment(
         self, release: Publication, journal: PublishJournal, on_progress: ProgressCallback
     ) -> Receipt:
-        path = self._folder(release) / "Set list.txt"
+        path = self._folder(release) / _SET_LIST
         write_atomic(path, _set_list(release).encode())
         return Receipt(files={"set_list": str(path)})
 
@@ -106,6 +131,11 @@ class Library:
         clips = (f"{track.name}{track.clip.suffix}" for track in release.tracks)
         names = (*clips, f"Songs only{release.songs_only.suffix}", "cover.jpg")
         return [self._folder(release) / name for name in names]
+
+
+def _signature(path: Path, tags: object) -> str:
+    status = path.stat()
+    return digest(status.st_size, status.st_mtime_ns, tags)
 
 
 def _set_list(release: Publication) -> str:

@@ -3,8 +3,10 @@
 The picture shows its frame number as bars. The sound is a tone that steps up each second.
 """
 
+import os
 import re
 import subprocess
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -70,7 +72,13 @@ def make_recording(
         inputs += ["-f", "lavfi", "-i", f"aevalsrc={tone}:s={rate}:d={seconds}"]
         outputs += ["-aac_coder", "fast", *audio] if "aac" in audio else audio
     ffmpeg(*inputs, *outputs, "-threads", "1", *options, path, feed=bars)
+    finished_a_minute_ago(path)
     return path
+
+
+def finished_a_minute_ago(path: Path) -> None:
+    """Spare a test the seconds for which the command watches a new file for growth."""
+    os.utime(path, (time.time() - 60,) * 2)
 
 
 def record_sound(path: Path, sound: Path, *, picture: bool = True) -> Path:

@@ -23,6 +23,7 @@ _NO_FRAMES = [
 
 
 SIGN_IN = "/sign-in"
+_WEBHOOKS = "/webhooks/"
 _COOKIE = "backline_console"
 _COOKIE_SECONDS = 30 * 24 * 3600
 _FORM_BYTES = 16_384
@@ -157,6 +158,10 @@ class NeedsToken(Gate):
         if scheme.lower() == "bearer" and _same(bearer, self._token):
             return None
         if _same(request.cookies.get(_COOKIE, ""), self._cookie):
+            return None
+        # A recorder's webhook has an address and no headers.
+        is_webhook = request.scope["path"].startswith(_WEBHOOKS)
+        if is_webhook and _same(request.query_params.get("token", ""), self._token):
             return None
         is_a_page = request.scope.get("method") == "GET" and request.scope["path"] != SIGN_IN
         return self._ask(quote(request.scope["path"]) if is_a_page else "/")

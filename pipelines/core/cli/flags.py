@@ -22,11 +22,11 @@ def options_of(request: type[Request]) -> Callable[[Callable[..., Any]], Callabl
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for each in reversed(request.inputs()):
             if not each.required:
-                shape = click.Choice(each.choices) if each.choices else each.type
                 is_list = each.type is tuple
+                shape = PATH if each.type is Path else str if is_list else each.type
                 command = click.option(
                     f"--{each.name.replace('_', '-')}",
-                    type=PATH if each.type is Path else str if is_list else shape,
+                    type=click.Choice(each.choices) if each.choices else shape,
                     multiple=is_list,
                     is_flag=each.type is bool or None,
                     metavar=each.metavar,

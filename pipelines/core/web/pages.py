@@ -57,6 +57,8 @@ class Form:
             text = self.text(each.name)
             if each.type is bool:
                 values[each.name] = self.flag(each.name)
+            elif each.type is tuple and each.choices:
+                values[each.name] = list(filter(None, self.data.getlist(each.name)))
             elif text and each.type in (Path, tuple):
                 # File managers copy a path with quotes around it.
                 paths = [line.strip().strip("\"'") for line in text.split("\n") if line.strip()]

@@ -1,20 +1,23 @@
 """Streams in the console: the submit form, and a stream's steps, review editor and clips."""
 
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pydantic
 import sqlalchemy as sa
 from anyio import from_thread
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import FileResponse, Response
+from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from pipelines.core.web import Fields, ItemPage, SubmitForm, Web
 from pipelines.core.web.pages import FILE_HEADERS, Form, action, home_of, item_of
-from pipelines.stream_clips import commands
+from pipelines.stream_clips import commands, recorder_events
+from pipelines.stream_clips.recorder_events import OutsideFolders, RecorderEvent
 from pipelines.stream_clips.records import Stream
 from pipelines.stream_clips.request import StreamRequest
 from pipelines.stream_clips.states import RUN_ORDER
@@ -69,6 +72,23 @@ def approve(request: Request, form: Form) -> str:
         raise Refused("The songs must be a JSON list, each with start_ms and end_ms.") from None
     commands.approve(home_of(request), item, cuts, form.text("version") or "")
     return f"/items/{item.id}"
+
+
+def webhook(path: str, parse: Callable[[bytes], RecorderEvent | None]) -> Route:
+    """A recorder's route. It answers in plain text, which the recorder writes to its log."""
+
+    def receive(request: Request, body: bytes) -> Response:
+        try:
+            if event := parse(body):
+                recorder_events.record(home_of(request), event)
+        except Refused as error:
+            return PlainTextResponse(str(error), 403 if isinstance(error, OutsideFolders) else 400)
+        return Response(status_code=204)
+
+    async def endpoint(request: Request) -> Response:
+        return await run_in_threadpool(receive, request, await request.body())
+
+    return Route(path, endpoint, methods=["POST"])
 
 
 def sound(request: Request) -> Response:
@@ -150,10 +170,17 @@ WEB = Web(
         Route("/items/{id}/sound/{number:int}", sound),
         Route("/items/{id}/still/{ms:int}", still),
         Route("/items/{id}/clips/{number:int}", clip),
+        webhook("/webhooks/bililiverecorder", recorder_events.from_bililive_recorder),
+        webhook("/webhooks/blrec", recorder_events.from_blrec),
     ],
     forms=[
         SubmitForm(
-            "/streams", "Clip a stream", "Clip", StreamRequest, commands.submit, "stream_form.html"
+            "/streams",
+            "Clip a stream",
+            "Clip",
+            StreamRequest,
+            commands.submit_written,
+            "stream_form.html",
         )
     ],
 )

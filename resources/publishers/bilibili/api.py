@@ -145,6 +145,18 @@ _ERROR_RULES = {
     (-102,): _ErrorRule("account_banned", "See the account's notices on the site."),
     (-403, 12035): _ErrorRule("forbidden", "Check on the site that this account may do this."),
     (-400, 21138): _ErrorRule("request_refused", "Check the [bilibili] settings, and retry."),
+    (21001,): _ErrorRule(
+        "request_refused",
+        "Check `title`, `cover`, `source` and `publish_after_hours` in [bilibili], and retry.",
+    ),
+    (21002,): _ErrorRule(
+        "bad_settings", "Change `category` or `human_type2` in [bilibili], and retry."
+    ),
+    (21005,): _ErrorRule("bad_settings", "Change `tags` in [bilibili], and retry."),
+    (21010,): _ErrorRule("bad_settings", "Change `description` in [bilibili], and retry."),
+    (21012,): _ErrorRule(
+        "title_repeated", "Another video has this title. Change `title` in [bilibili], and retry."
+    ),
     (-404,): _ErrorRule("not_found", "Check that it still exists and belongs to this account."),
     (21058,): _ErrorRule("too_many_parts", "Set `parts = false`, and retry."),
     (20086,): _ErrorRule("collection_refused", "Add the video to the collection on the site."),
@@ -155,7 +167,7 @@ _ERROR_RULES = {
 
 
 def failure(code: int, message: str) -> Declined | Unclear:
-    """Return the error for a code. Server faults, duplicates and unknown codes are `Unclear`."""
+    """Return the error for a code. Server faults and unknown codes are `Unclear`."""
     summary = f"Bilibili answered: {message or 'no'} (code {code})."
     for codes, (reason, advice, wait) in _ERROR_RULES.items():
         if code in codes:

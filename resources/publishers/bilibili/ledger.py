@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Generic, NamedTuple, NoReturn, TypeVar
+from typing import Any, Generic, NamedTuple, NoReturn, TypeVar
 
 from pydantic import BaseModel
 
@@ -55,6 +55,10 @@ class Submission(Frozen):
     filenames: tuple[str, ...]
     comments: tuple[str, ...]
     opens_at: datetime | None
+    # Older releases stored none of these.
+    fields: dict[str, Any] | None = None
+    parts: tuple[str, ...] = ()
+    version: str | None = None
 
 
 class Published(Frozen):
@@ -91,12 +95,16 @@ class Refusals(BaseModel):
 
 
 class JournalData(BaseModel):
+    """The state of one video. With a video for each song, `songs` holds theirs, by their times."""
+
+    songs: dict[str, "JournalData"] = {}
     account: str | None = None
     covers: dict[str, str] = {}
     transfer: Transfer | None = None
     uploads: dict[str, Uploaded] = {}
     submissions: list[Submission] = []
     refusals: Refusals = Refusals()
+    title_was_refused: bool = False
     published: Published | None = None
     comments: list[int] = []
     comment_asked_at: int | None = None
@@ -104,6 +112,10 @@ class JournalData(BaseModel):
     intents: dict[str, Intent] = {}
     waits: dict[str, Waiting] = {}
     last_done: dict[str, datetime] = {}
+
+    @property
+    def may_be_posted(self) -> bool:
+        return bool(self.published or self.intents)
 
 
 class SiteWrite(NamedTuple, Generic[_Result]):
@@ -116,15 +128,22 @@ class SiteWrite(NamedTuple, Generic[_Result]):
 
 
 class Ledger:
-    """The publishing state. Change `entries`, then `save`. `answers` counts a person's retries."""
+    """One video's state. Change `entries`, then `save`. `answers` counts a person's retries.
 
-    def __init__(self, journal: PublishJournal, answers: int) -> None:
+    `song` is the video's key in `JournalData.songs`, or None for the songs-only video.
+    """
+
+    def __init__(self, journal: PublishJournal, answers: int, song: str | None = None) -> None:
         self.answers = answers
         self._journal = journal
-        self.entries = JournalData.model_validate(journal.read())
+        self._song = song
+        self._whole = JournalData.model_validate(journal.read())
+        self.entries = self._whole.songs.get(song, JournalData()) if song else self._whole
 
     def save(self) -> None:
-        self._journal.write(self.entries.model_dump(mode="json"))
+        if self._song:
+            self._whole.songs[self._song] = self.entries
+        self._journal.write((self._whole if self._song else self.entries).model_dump(mode="json"))
 
     def is_answered(self, asked_at: int | None) -> bool:
         """Whether a person has retried since being asked. A rerun after a crash does not count."""

@@ -13,12 +13,13 @@ from pydantic import AfterValidator, ConfigDict, Field, ValidationError, model_v
 from resources import clock
 from resources.errors import WorkError
 from resources.frozen import Frozen
-from resources.publishers.publisher import Collection, Publication
+from resources.publishers.publisher import Collection, Publication, PublishedSong, untitled_label
 from resources.settings import SETTINGS_FILE
 
 _OF_STREAM = ("title", "streamer", "room", "date", "count", "songs")
 _OF_SONG = (*_OF_STREAM, "number", "song", "artist")
 
+_SONG_TITLE = "【歌切】{streamer}《{song}》{date}"
 _TITLE_UNITS = 80
 _DESCRIPTION_UNITS = 2000
 _SOURCE_UNITS = 200
@@ -40,6 +41,10 @@ def _validate_template(names: tuple[str, ...], template: str) -> str:
     return template
 
 
+def _placeholders(*templates: str) -> set[str]:
+    return {name for each in templates for _, name, _, _ in Formatter().parse(each) if name}
+
+
 _Template = Annotated[str, AfterValidator(partial(_validate_template, _OF_STREAM))]
 _SongTemplate = Annotated[str, AfterValidator(partial(_validate_template, _OF_SONG))]
 
@@ -49,15 +54,20 @@ class BilibiliOptions(Frozen):
 
     model_config = ConfigDict(extra="forbid")
 
-    title: _Template = "【歌切】{streamer} {date} {title}"
-    description: _Template = "{streamer} {date} {title}"
-    tags: tuple[_Template, ...] = Field(("翻唱", "歌切", "{streamer}"), min_length=1, max_length=10)
+    title: _SongTemplate = "【歌切】{streamer} {date} {title}"
+    description: _SongTemplate = "{streamer} {date} {title}"
+    tags: tuple[_SongTemplate, ...] = Field(
+        ("翻唱", "歌切", "{streamer}"), min_length=1, max_length=10
+    )
+    untitled: str | None = None
     category: int = Field(31, gt=0)
+    human_type2: int | None = Field(None, gt=0)
     cover: Path | None = None
     original: bool = True
     source: _Template = ""
     private: bool = False
     publish_after_hours: float | None = Field(None, gt=4, le=15 * 24)
+    per_song: bool = False
     parts: bool = False
     part_title: _SongTemplate = "{number} {song}"
     part_pause_seconds: float = Field(200, ge=0, le=86_400)
@@ -70,6 +80,23 @@ class BilibiliOptions(Frozen):
         tags = table.get("tags")
         return table | {"tags": re.split("[,，]", tags)} if isinstance(tags, str) else table
 
+    @model_validator(mode="before")
+    @classmethod
+    def _default_title_of_a_song(cls, table: dict[str, Any]) -> dict[str, Any]:
+        return {"title": _SONG_TITLE} | table if table.get("per_song") else table
+
+    @model_validator(mode="after")
+    def _templates_fit_the_kind_of_video(self) -> Self:
+        if self.per_song and self.parts:
+            raise ValueError("choose one of `per_song` and `parts`")
+        if self.per_song and "song" not in _placeholders(self.title):
+            raise ValueError("with `per_song = true`, the `title` needs {song}")
+        templates = {"title": [self.title], "description": [self.description], "tags": self.tags}
+        for name, texts in templates.items():
+            if not self.per_song and (found := _placeholders(*texts) - set(_OF_STREAM)):
+                raise ValueError(f"{{{min(found)}}} in `{name}` needs `per_song = true`")
+        return self
+
     @model_validator(mode="after")
     def _a_repost_names_its_source(self) -> Self:
         if not self.original and not self.source.strip():
@@ -81,7 +108,7 @@ class BilibiliOptions(Frozen):
         return (self.collection_a if which == "a" else self.collection_b) or None
 
 
-def options_for(table: Mapping[str, Any], release: Publication) -> BilibiliOptions:
+def options_for(table: Mapping[str, Any], release: Publication | None = None) -> BilibiliOptions:
     """Return this streamer's options. All streamers' tables are validated, to fail early."""
     shared = dict(table)
     streamers = shared.pop("streamers", {})
@@ -92,7 +119,8 @@ def options_for(table: Mapping[str, Any], release: Publication) -> BilibiliOptio
         name.strip().casefold(): _validated(shared | overrides, f'streamers."{name}".')
         for name, overrides in streamers.items()
     }
-    keys = (key.strip().casefold() for key in (release.streamer, release.room) if key)
+    names = (release.streamer, release.room) if release else ()
+    keys = (name.strip().casefold() for name in names if name)
     return next((own[key] for key in keys if key in own), default)
 
 
@@ -127,7 +155,14 @@ class VideoMetadata(Frozen):
     comments: tuple[str, ...]
 
 
-def build_metadata(release: Publication, options: BilibiliOptions) -> VideoMetadata:
+def build_metadata(
+    release: Publication, options: BilibiliOptions, number: int | None = None
+) -> VideoMetadata:
+    """Build the songs-only video, or the video of the song with this number."""
+    if options.per_song != (number is not None):
+        cause = "it was changed after this recording began to be posted"
+        raise wrong_setting("per_song", cause)
+    release = _with_labels(release, options)
     values = {
         "title": release.title,
         "streamer": release.streamer or "",
@@ -136,6 +171,8 @@ def build_metadata(release: Publication, options: BilibiliOptions) -> VideoMetad
         "count": str(len(release.tracks)),
         "songs": "\n".join(track.credited for track in release.tracks),
     }
+    if number is not None:
+        return _song_video(release, options, values, number)
     fields = _fields(options, values)
     whole = VideoPart(file=release.songs_only, title=fields["title"])
     parts = _song_parts(release, options, values) if options.parts else [whole]
@@ -145,6 +182,38 @@ def build_metadata(release: Publication, options: BilibiliOptions) -> VideoMetad
     )
     comments = fit_pages(rows, _COMMENT_UNITS)
     return VideoMetadata(fields=fields, parts=tuple(parts), comments=tuple(comments))
+
+
+def _with_labels(release: Publication, options: BilibiliOptions) -> Publication:
+    """Label the songs that have no title, in the language of the title's template."""
+    words = "".join(text for text, *_ in Formatter().parse(options.title))
+    label = options.untitled or untitled_label(words, release.title)
+    tracks = tuple(
+        track if track.is_named else track.model_copy(update={"title": f"{label} {track.number}"})
+        for track in release.tracks
+    )
+    return release.model_copy(update={"tracks": tracks})
+
+
+def _song_video(
+    release: Publication, options: BilibiliOptions, values: Mapping[str, str], number: int
+) -> VideoMetadata:
+    *earlier, track = (each for each in release.tracks if each.number <= number)
+
+    def fields_of(song: PublishedSong) -> dict[str, Any]:
+        return _fields(options, {**values, **_song_values(song)})
+
+    fields = fields_of(track)
+    # The site refuses a repeated title, and a song may be sung twice.
+    if repeats := sum(fields_of(each)["title"] == fields["title"] for each in earlier):
+        suffix = f" ({repeats + 1})"
+        fields["title"] = fit_line(fields["title"], _TITLE_UNITS - len(suffix)) + suffix
+    part = VideoPart(file=track.clip, title=fields["title"])
+    return VideoMetadata(fields=fields, parts=(part,), comments=())
+
+
+def _song_values(track: PublishedSong) -> dict[str, str]:
+    return {"number": f"{track.number:02}", "song": track.title, "artist": track.artist or ""}
 
 
 def _fields(options: BilibiliOptions, values: Mapping[str, str]) -> dict[str, Any]:
@@ -170,6 +239,8 @@ def _fields(options: BilibiliOptions, values: Mapping[str, str]) -> dict[str, An
     for name, filled in needed.items():
         if not filled:
             raise wrong_setting(name, "it comes out empty for this recording")
+    if options.human_type2:
+        fields["human_type2"] = options.human_type2
     if options.publish_after_hours:
         fields["dtime"] = round(clock.now().timestamp() + options.publish_after_hours * 3600)
     return fields
@@ -182,8 +253,8 @@ def _song_parts(
         cause = f"a video takes 1 to {_MOST_PARTS} parts, and there are {len(release.tracks)} songs"
         raise wrong_setting("parts", cause)
     parts = []
-    for number, track in enumerate(release.tracks, 1):
-        song = {"number": f"{number:02}", "song": track.title, "artist": track.artist or ""}
+    for track in release.tracks:
+        song = _song_values(track)
         title = fit_line(options.part_title.format_map({**values, **song}), _TITLE_UNITS)
         parts.append(VideoPart(file=track.clip, title=title or song["number"]))
     return parts

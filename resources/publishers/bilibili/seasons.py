@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta, timezone
 from itertools import count
 
@@ -110,18 +110,17 @@ def _seasons(api: Api) -> Iterator[Season]:
             return
 
 
-def full_video_of(api: Api, release: Publication, songs_only: Published) -> str:
+def full_video_of(api: Api, release: Publication, own: Sequence[Published]) -> str:
     """Return its BV id. If unsure, ask a person, since a wrong video would be listed publicly."""
     if release.full_video:
-        return _checked(api, release.full_video, songs_only)
+        return _checked(api, release.full_video, own)
     if (at := release.streamed_at) and not at.tzinfo:
         at = at.replace(tzinfo=_SITE_ZONE)
     shortest = max((track.in_stream_ms for track in release.tracks), default=0) // 1000
     matches = [
         archive
         for archive in archives.archives_since(api, at + _EARLIEST if at else None)
-        if archive.aid != songs_only.aid
-        and archive.title != songs_only.submission.title
+        if all(archive.aid != each.aid and archive.title != each.submission.title for each in own)
         and archive.state not in archives.FAILED
         # An archive has no duration until it is transcoded.
         and (not archive.duration or archive.duration >= shortest)
@@ -143,10 +142,10 @@ def full_video_of(api: Api, release: Publication, songs_only: Published) -> str:
     raise WorkError("full_video_not_found", message)
 
 
-def _checked(api: Api, given: str, songs_only: Published) -> str:
+def _checked(api: Api, given: str, own: Sequence[Published]) -> str:
     # People paste the whole address.
     bvid = match[0] if (match := re.search(r"BV[0-9A-Za-z]{10}", given)) else given
-    if bvid == songs_only.bvid:
+    if any(bvid == each.bvid for each in own):
         message = f"{bvid} is the songs-only video, not the full-length stream. {_ADVICE}"
         raise WorkError("full_video_not_found", message)
     try:

@@ -4,59 +4,15 @@ import json
 import re
 import signal
 import time
-from datetime import UTC, datetime
 from pathlib import Path
-
-import pytest
 
 from pipelines.core import draining
 from resources.runtime.control import control_of
 from tests.support.driver import eventually, moves
-from tests.support.fakes.bilibili_server import WRITES, BilibiliServer
+from tests.support.fakes.bilibili_server import WRITES
 
-SONGS = "0:01 - 0:06 故郷\n0:10 - 0:15 Second\n"
 # The second episode is collection A's.
 EVERY_WRITE = (*WRITES, "episode")
-
-
-@pytest.fixture
-def site(tmp_path, monkeypatch, later):
-    with BilibiliServer() as site:
-        site.add_collection("Streams")
-        site.add_collection("Songs")
-        site.full = site.add_archive("【录播】歌回", datetime(2026, 12, 24, 16, tzinfo=UTC))
-        monkeypatch.setenv("BACKLINE_BILIBILI_URL", site.url)
-        monkeypatch.setenv(
-            "BACKLINE_BILIBILI_COOKIES", str(site.write_cookies(tmp_path / "c.json"))
-        )
-        monkeypatch.setenv(
-            "BACKLINE_BILIBILI", '{"collection_a": "Streams", "collection_b": "Songs"}'
-        )
-        yield site
-
-
-@pytest.fixture
-def stream(backline, tones):
-    """A recording with two songs, not yet cut."""
-    stream = backline.json("stream", tones, "--until", "song_detect").item
-    Path(stream["files"]["songs_txt"]).write_text(SONGS)
-    return stream
-
-
-@pytest.fixture
-def settle(backline, later):
-    """Do what the daemon would, over as long as it takes."""
-
-    def settle():
-        for _ in range(40):
-            # Read first: a wait that ends between the two would look like no wait at all.
-            waits = backline.only_item()["available_at"]
-            if not backline.run_what_is_due("dispatch") and not waits:
-                return backline.only_item()
-            later(minutes=11)
-        pytest.fail("it waits for ever")
-
-    return settle
 
 
 def publish(backline, tones, *flags):
@@ -87,12 +43,12 @@ def test_the_whole_run_waits_for_review_without_a_process(
     backline.run_what_is_due("dispatch")
 
     waiting = backline.only_item()
-    assert (steps(waiting)["comment"]["state"], waiting["needs_person"]) == (
-        "failed_retryable",
-        False,
-    )
+    assert (waiting["state"], waiting["reason"]) == ("published", "in_review")
+    assert (steps(waiting)["comment"]["state"], waiting["needs_person"]) == ("pending", False)
     assert all(run.is_finished for run in backline.runs())
-    assert_published_once(site, settle())
+    assert_published_once(site, done := settle())
+    assert {step["retries"] for step in done["steps"]} == {0}
+    assert not [move for move in done["history"] if move["to"].startswith("failed")]
     for path in filter(Path.is_file, home.path.rglob("*")):
         for secret in (site.cookies["SESSDATA"], site.cookies["bili_jct"]):
             assert secret.encode() not in path.read_bytes(), path
@@ -234,13 +190,13 @@ def test_new_cuts_never_replace_what_is_on_bilibili(backline, site, tones, strea
     assert "stays as it is" in steps(done)["publish"]["message"]
 
 
-def test_missing_cookies_need_a_person(backline, site, tones, stream, monkeypatch):
+def test_a_missing_login_is_refused_before_any_work(backline, site, tones, monkeypatch):
     monkeypatch.delenv("BACKLINE_BILIBILI_COOKIES")
 
-    done = backline.json("stream", tones, "--publish", "bilibili")
+    done = backline("stream", tones, "--publish", "bilibili")
 
-    assert (done.code, done.item["state"], site.requests) == (3, "failed_manual", [])
-    assert "BACKLINE_BILIBILI_COOKIES" in done.item["message"]
+    assert (done.code, backline.json("list").items, site.requests) == (2, [], [])
+    assert "BACKLINE_BILIBILI_COOKIES" in done.err
 
 
 def test_a_drain_waits_for_each_request_in_flight(

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import av
 import pytest
 
 from tests.pipelines.stream_clips.stream_json import recut, starts, states
@@ -22,12 +23,20 @@ def test_a_persons_cuts_are_used_and_only_what_changed_is_done_again(backline, t
     set_list = Path(stream["files"]["set_list"]).read_text()
     assert "0:00:05 Second" in set_list
     assert "0:00:11 Second" in set_list
-    kept, library = second.stat().st_ino, Path(stream["files"]["library"])
+    library = Path(stream["files"]["library"])
+    assert second.samefile(library / second.name)
+    assert Path(stream["files"]["songs_only"]).samefile(library / "Songs only.mp4")
+    every_file = [*first.parents[1].rglob("*.mp4"), *library.glob("*.mp4")]
+    assert len({path.stat().st_ino for path in every_file}) == 3
+    hidden = tones.rename(tones.with_suffix(".away"))  # So nothing can be cut again.
     (first.parent / "01 my own edit.mp4").write_bytes(first.read_bytes())
 
     stream = recut(backline, stream, "0:11 - 0:15 Renamed\n").item
 
-    assert Path(stream["songs"][0]["clip"]).stat().st_ino == kept
+    hidden.rename(tones)
+    with av.open(str(library / "01 Renamed.mp4")) as clip:
+        assert (clip.metadata["title"], len(clip.streams.video)) == ("Renamed", 2)
+    assert seen(library / "Songs only.mp4")[-1] == pytest.approx((4, 15), abs=0.3)
     assert {path.name for path in first.parent.iterdir()} == {
         "01 Renamed.mp4",
         "01 my own edit.mp4",

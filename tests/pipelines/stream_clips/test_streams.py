@@ -256,6 +256,8 @@ def test_real_work_reaches_every_edge_of_both_machines(backline, home, tones, en
     assert recut(backline, stream, "0:01 - 0:04 One").item["reason"] == "write_failed"
     (home.path / "library").unlink()
     assert recut(backline, stream, "0:01 - 0:05 One").item["state"] == "collection_synced"
+    Path(stream["files"]["songs_txt"]).write_text("0:01 - 0:05")
+    assert backline.json("stream", tones, "--hold", "doubtful").item["reason"] == "review"
 
     with home.store.read() as tx:
         for machine in (STREAM, STREAM_STEP):

@@ -4,6 +4,7 @@ import pytest
 
 from resources.errors import NotYet
 from tests.support.fakes.bilibili_rig import STEPS
+from tests.support.fakes.bilibili_site import Refusal
 
 
 @pytest.mark.parametrize(
@@ -55,7 +56,7 @@ def test_a_refusal_goes_to_a_person_whose_retry_resumes(rig, site, name, code, r
 @pytest.mark.parametrize(
     ("name", "code", "status"),
     [
-        *(("submit", code, 200) for code in (21012, 10009, 20001, 69800, 21590, 98765)),
+        *(("submit", code, 200) for code in (10009, 20001, 69800, 21590, 98765)),
         *(("submit", code, 200) for code in (-112, -500, -503, -504)),
         *(("submit", None, status) for status in (200, 302, 502)),
         ("submit", -400, 500),
@@ -128,3 +129,40 @@ def test_throttling_cookies_and_a_corrected_field_cost_no_upload(rig, site, code
         rig.table["category"] = 28
     rig.finish("publish")
     assert len(site.uploads) == 1
+
+
+@pytest.mark.parametrize(
+    ("code", "setting"),
+    [
+        (21001, "`title`"),
+        (21002, "`category`"),
+        (21005, "`tags`"),
+        (21010, "`description`"),
+        (21012, "`title`"),
+    ],
+)
+def test_a_refused_field_names_its_setting_at_once(rig, site, code, setting):
+    site.refuse("submit", code)
+    error = rig.failure()
+    assert (setting in str(error), error.retryable, rig.waits) == (True, False, [])
+    rig.table |= {"title": "Another title", "human_type2": 1003}
+    rig.finish("publish")
+    assert (len(rig.videos), len(site.uploads)) == (1, 1)
+    assert (rig.videos[0].fields["human_type2"], rig.videos[0].fields["tid"]) == (1003, 31)
+
+
+@pytest.mark.parametrize("listing_delay", [0, 1])
+def test_a_repeated_title_that_is_our_own_video_is_not_posted_again(
+    rig, site, monkeypatch, listing_delay
+):
+    submit, site.listing_delay = site.submit, listing_delay
+
+    def take_it_and_refuse(body):
+        submit(body)
+        raise Refusal(21012, "重复稿件")
+
+    monkeypatch.setattr(site, "submit", take_it_and_refuse)
+    if listing_delay:
+        assert rig.failure("publish").reason == "title_repeated"
+        rig.table["title"] = "Another title"
+    assert [rig.finish("publish").bvid] == [video.bvid for video in rig.videos]

@@ -67,12 +67,15 @@ class Rig:
 
         tracks = tuple(
             PublishedSong(
+                number=index + 1,
                 name=str(index),
-                title=title,
+                title=title or "Untitled",
+                is_named=bool(title),
                 artist=None if index else "岡野貞一",
                 clip=file(f"{index}.mp4", 1000),
                 at_ms=index * 1_800_000,
                 in_stream_ms=index * 2_000_000,
+                end_in_stream_ms=index * 2_000_000 + 200_000,
             )
             for index, title in enumerate(titles)
         )

@@ -1,0 +1,79 @@
+"""Which destinations wait for a person. An approval is for one list of songs and one of them."""
+
+from collections.abc import Collection, Sequence
+
+import sqlalchemy as sa
+from pydantic_core import to_jsonable_python
+
+from pipelines.stream_clips.publishing import is_all_on_bilibili
+from pipelines.stream_clips.records import Approval, Stream
+from pipelines.stream_clips.songs import StreamSong
+from pipelines.stream_clips.tables import stream_tasks
+from resources.digest import digest
+from resources.publishers.publisher import PublisherName
+
+
+def awaiting(stream: Stream) -> list[PublisherName]:
+    """Return the destinations that may not get all the songs until a person approves."""
+    return [name for name in stream.destinations if _awaits(stream, name)]
+
+
+def _awaits(stream: Stream, destination: PublisherName) -> bool:
+    hold = stream.request.hold_policy
+    if hold == "never":
+        return False
+    if destination == "bilibili" and is_all_on_bilibili(stream):
+        # New cuts are not sent. Only the set list and collections of the old ones may be left.
+        return hold == "always" and destination not in approvals_of(stream)
+    is_unseen = hold == "always" and _valid_approval(stream, destination) is None
+    return is_unseen or bool(doubtful_songs(stream, destination))
+
+
+def doubtful_songs(stream: Stream, destination: PublisherName) -> list[int]:
+    """Return the numbers of the songs with a doubt that no person has accepted there."""
+    approval = _valid_approval(stream, destination)
+    accepted = set(approval.doubts if approval else ())
+    songs = enumerate(stream.songs or (), 1)
+    return [number for number, song in songs if not accepted.issuperset(song.all_doubts)]
+
+
+def approve(
+    tx: sa.Connection,
+    stream_id: str,
+    destinations: Collection[PublisherName],
+    shown: Sequence[StreamSong],
+) -> None:
+    """Approve the stored songs. `shown` are those that the person saw, before any edit."""
+    stream = Stream.load(tx, stream_id)
+    approvals = approvals_of(stream)
+    doubts = [doubt for song in (*shown, *(stream.songs or ())) for doubt in song.all_doubts]
+    for name in destinations:
+        earlier = approvals[name].doubts if name in approvals else ()
+        accepted = tuple(dict.fromkeys((*earlier, *doubts)))
+        approvals[name] = Approval(version=_version(stream, name), doubts=accepted)
+    values = {"approvals": to_jsonable_python(approvals), "approved": True}
+    tx.execute(stream_tasks.update().filter_by(id=stream_id), values)
+
+
+def approvals_of(stream: Stream) -> dict[str, Approval]:
+    """Return the approvals. Save them before the songs or destinations change.
+
+    Older releases stored one flag. It counts for the first destination that got the songs.
+    """
+    if stream.approvals is not None or not stream.approved:
+        return dict(stream.approvals or {})
+    first = stream.destinations[0]
+    if first == "bilibili" and stream.clips and first not in stream.journals:
+        return {}  # It may have been chosen after the approval.
+    doubts = tuple(doubt for song in stream.songs or () for doubt in song.all_doubts)
+    return {first: Approval(version=_version(stream, first), doubts=doubts)}
+
+
+def _valid_approval(stream: Stream, destination: PublisherName) -> Approval | None:
+    approval = approvals_of(stream).get(destination)
+    return approval if approval and approval.version == _version(stream, destination) else None
+
+
+def _version(stream: Stream, destination: PublisherName) -> str:
+    folder = str(stream.request.library) if destination == "folder" else None
+    return digest(stream.list_version, folder)

@@ -1,0 +1,38 @@
+"""A streamer's profile: the options of `backline stream` that their new recordings get."""
+
+from pathlib import Path
+
+from pipelines.stream_clips.recorders import Origin
+from pipelines.stream_clips.request import StreamRequest
+from resources.errors import Refused, blaming_setting
+from resources.settings import Settings
+
+# Every other option of a request can be set in a profile.
+_OF_ONE_RECORDING = {"path", "join", "dry_run", "until", "full_video", "streamer"}
+
+
+def find_profile(settings: Settings, origin: Origin, path: Path) -> str | None:
+    """Return the profile that is named after the streamer, the room or the file's folder."""
+    names = {name.strip().casefold(): name for name in settings.streamers}
+    keys = (origin.streamer, origin.room, None if origin.streamer else path.parent.name)
+    return next(filter(None, (names.get(key.strip().casefold()) for key in keys if key)), None)
+
+
+def with_profile(request: StreamRequest, settings: Settings, name: str) -> StreamRequest:
+    """Return the request with the profile's value for each option that it leaves unset."""
+    table = settings.streamers[name]
+    with blaming_setting(f'[streamers."{name}"]'):
+        known = StreamRequest.model_fields.keys() - _OF_ONE_RECORDING
+        if unknown := table.keys() - known:
+            raise Refused(f"{min(unknown)} is not one of {', '.join(sorted(known))}.")
+        profile = StreamRequest.parse({**table, "path": request.path}, settings.start_folder)
+        if profile.songbook and not request.songbook:
+            from pipelines.stream_clips.naming.songbook import check_songbook
+
+            check_songbook(profile.songbook)
+    asked = request.model_dump(exclude_defaults=True)
+    taken = {option: getattr(profile, option) for option in table.keys() - asked.keys()}
+    hold = request.asked_hold or profile.asked_hold
+    if not hold and "bilibili" in profile.publish and not settings.review_songs:
+        hold = "doubtful"
+    return request.model_copy(update={**taken, "hold": hold, "review": False})
