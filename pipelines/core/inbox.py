@@ -86,6 +86,12 @@ def refused_files(tx: sa.Connection) -> list[Row]:
     return list(tx.execute(refused.order_by(seen.seen_at)))
 
 
+def waiting_files(tx: sa.Connection) -> list[Row]:
+    """Return the files that wait for a setting to be corrected, oldest first."""
+    waiting = inbox_files.select().where(seen.setup_error.is_not(None))
+    return list(tx.execute(waiting.order_by(seen.seen_at, seen.name)))
+
+
 def _note_changes(
     home: Home, inbox: Inbox, known: dict[str, Row], signatures: dict[str, str], unchanged: set[str]
 ) -> None:
@@ -113,6 +119,7 @@ def _take(home: Home, inbox: Inbox, files: Mapping[str, Path]) -> InboxResult:
     try:
         taken = InboxResult(names, item_id=inbox.submit(home, *files.values()).id)
     except SetupError as error:  # The files stay new, so they are taken once that is fixed.
+        _update(home, inbox, files, setup_error=printable(str(error)))
         return InboxResult(names, problem=f"{names} waits. {error}")
     except Refused as error:
         taken = InboxResult(names, problem=printable(str(error)))
@@ -124,7 +131,7 @@ def _take(home: Home, inbox: Inbox, files: Mapping[str, Path]) -> InboxResult:
         _update(home, inbox, files, seen_at=clock.now() + _RETRY_AFTER)
         problem = classify_error(error).message
         return InboxResult(names, problem=f"{names} is tried again. {problem}")
-    _update(home, inbox, files, item_id=taken.item_id, problem=taken.problem)
+    _update(home, inbox, files, item_id=taken.item_id, problem=taken.problem, setup_error=None)
     return taken
 
 

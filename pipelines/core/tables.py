@@ -15,6 +15,8 @@ inbox_files = sa.Table(
     # One of these two is filled in when the file is taken.
     sa.Column("item_id", sa.Text),
     sa.Column("problem", sa.Text),
+    # Why it was not taken, if the settings are at fault. It is tried again.
+    sa.Column("setup_error", sa.Text),
 )
 
 drains = sa.Table(

@@ -100,6 +100,7 @@ def release_of(stream: Stream, held: CollectionOf[int] = ()) -> Publication:
             is_held=number in held,
             artist=song.artist,
             clip=song.clip or Path(),
+            audio=song.audio,
             at_ms=at_ms,
             in_stream_ms=song.start_ms,
             end_in_stream_ms=song.end_ms,

@@ -22,7 +22,7 @@ from resources.media import cutting, tagging
 from resources.media.loudness import SoundEffects
 from resources.progress import part_of
 from resources.system import disk
-from resources.system.files import safe_name, write_atomic
+from resources.system.files import link_or_copy, safe_name, write_atomic
 
 chunks = transcript_chunks.c
 _APPROXIMATE_CHUNK_MS = 120_000
@@ -126,7 +126,7 @@ def split(ctx: StreamContext) -> StepResult:
             unused.unlink()
     for number, (song, cut) in enumerate(zip(done, paths, strict=True), 1):
         assert song.clip
-        _link(cut, song.clip)
+        link_or_copy(cut, song.clip)
         if song.audio:
             tags = _audio_tags(ctx.stream, song, number)
             tagging.export_audio(cut, song.audio, tags, part_of(ctx.watch, 1, 1))
@@ -176,14 +176,6 @@ def _audio_tags(stream: Stream, song: FoundSong, number: int) -> dict[str, str]:
         "track": f"{number}/{len(stream.songs or ())}",
     }
     return {name: text for name, text in tags.items() if text}
-
-
-def _link(cut: Path, clip: Path) -> None:
-    clip.unlink(missing_ok=True)
-    try:
-        clip.hardlink_to(cut)
-    except OSError:  # Some file systems have no links.
-        shutil.copyfile(cut, clip)
 
 
 def _length(songs: Sequence[FoundSong]) -> int:

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from pipelines.core import views
 from pipelines.core.errors import skipping_errors
-from pipelines.core.inbox import refused_files
+from pipelines.core.inbox import refused_files, waiting_files
 from pipelines.core.kind import Kind
 from pipelines.upkeep.tables import bookmarks, notifications
 from resources import clock
@@ -152,18 +152,25 @@ def _question_notifications(tx: sa.Connection, kinds: Sequence[Kind]) -> Iterato
 
 
 def _inbox_notifications(tx: sa.Connection) -> list[_Body]:
-    named = {f"inbox-{digest(r.folder, r.name, r.signature)}": r for r in refused_files(tx)}
+    """Notify of each refused file, and of the first file that waits for each wrong setting."""
+    waiting = {row.setup_error: row for row in reversed(waiting_files(tx))}
+    named = {
+        **{f"inbox-{digest(r.folder, r.name, r.signature)}": r for r in refused_files(tx)},
+        **{f"inbox-{digest(r.name, r.signature, error)}": r for error, r in waiting.items()},
+    }
     known = set(tx.scalars(sa.select(notifications.c.id).where(notifications.c.id.in_(named))))
     return [
         _body(
-            f"An inbox file was refused. {row.problem}",
+            f"An inbox file was refused. {row.problem}"
+            if row.problem
+            else f"{row.name} waits in the inbox. {row.setup_error}",
             event=name,
             id=None,
             kind="inbox",
             title=row.name,
-            state="refused",
-            reason="file_refused",
-            message=row.problem,
+            state="refused" if row.problem else "waiting",
+            reason="file_refused" if row.problem else "setup_error",
+            message=row.problem or row.setup_error,
             needs_person=True,
             at=row.seen_at.isoformat(),
         )

@@ -19,7 +19,7 @@ from resources.publishers.publisher import (
     Receipt,
 )
 from resources.system import disk
-from resources.system.files import safe_name, write_atomic
+from resources.system.files import link_or_copy, safe_name, write_atomic
 from resources.text import printable
 
 _SET_LIST = "Set list.txt"
@@ -33,7 +33,7 @@ class Library:
         self._root = root
 
     def preview(self, release: Publication) -> Mapping[str, Any]:
-        files = [str(path) for path in self._files(release)]
+        files = list(map(str, (*self._files(release), *self._audio_files(release).values())))
         return {"files": files, "set_list": _set_list(release)}
 
     def has(self, collection: Collection, release: Publication) -> bool:
@@ -47,6 +47,7 @@ class Library:
 
         folder, files, entries = self._folder(release), self._files(release), journal.read()
         *clips, joined, cover = files
+        files += (audio := self._audio_files(release)).values()
         folder.mkdir(parents=True, exist_ok=True)
         # Record the files first, so that a later run can delete stale ones even after a crash.
         ours = {*entries.get("files", ()), *map(str, files)}
@@ -77,6 +78,9 @@ class Library:
                 share = part_of(on_progress, index / len(clips) / 2, (index + 1) / len(clips) / 2)
                 tagging.tag(track.clip, clip, tags, picture, on_progress=share)
                 note_made(track.clip, clip, tags)
+        for track, copy in audio.items():
+            if track.audio and not track.is_held:
+                link_or_copy(track.audio, copy)
         found = {"library": str(folder), "cover": str(cover)}
         if len(ready) == len(clips):
             chapters = [(track.at_ms, track.title) for track in release.tracks]
@@ -91,10 +95,11 @@ class Library:
                 self.comment(release, journal, on_progress)
 
         # What went into another library is left there.
-        stale = {name for name in ours - set(map(str, files)) if Path(name).parent == folder}
+        stale = {name for name in ours - set(map(str, files)) if folder in Path(name).parents}
+        written = [path for path in files if path.exists()]
         for name in stale:
             # Where names ignore case, a title in other capitals is the very file just written.
-            if Path(name).exists() and not any(map(Path(name).samefile, files)):
+            if Path(name).exists() and not any(map(Path(name).samefile, written)):
                 Path(name).unlink()
             made.pop(name, None)
         journal.write({"files": sorted(ours - stale), "made": made})
@@ -131,6 +136,10 @@ class Library:
         clips = (f"{track.name}{track.clip.suffix}" for track in release.tracks)
         names = (*clips, f"Songs only{release.songs_only.suffix}", "cover.jpg")
         return [self._folder(release) / name for name in names]
+
+    def _audio_files(self, release: Publication) -> dict[PublishedSong, Path]:
+        folder = self._folder(release) / "Audio"
+        return {track: folder / track.audio.name for track in release.tracks if track.audio}
 
 
 def _signature(path: Path, tags: object) -> str:

@@ -40,6 +40,7 @@ class PublishedSong(Frozen):
     is_held: bool = False
     artist: str | None
     clip: Path
+    audio: Path | None = None
     at_ms: int
     in_stream_ms: int
     end_in_stream_ms: int

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import uuid
 from pathlib import Path
 
@@ -34,6 +35,16 @@ def write_or_explain(path: Path, content: bytes) -> None:
         write_atomic(path, content)
     except OSError as error:
         raise BacklineError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def link_or_copy(source: Path, path: Path) -> None:
+    """Make `path` a hard link to `source`, or a copy where the file system cannot."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    try:
+        path.hardlink_to(source)
+    except OSError:
+        shutil.copyfile(source, path)
 
 
 def safe_name(text: str) -> str:

@@ -5,6 +5,7 @@ import pytest
 from pipelines.song_analysis import submission
 from resources.errors import MissingExtra
 from tests.support.driver import verses
+from tests.support.fakes.webhook import Webhook
 
 
 @pytest.fixture
@@ -98,3 +99,17 @@ def test_a_wrong_setting_is_not_blamed_on_a_file(backline, inbox, look, monkeypa
     monkeypatch.setenv("BACKLINE_TO", "en")
 
     assert [song["title"] for song in look()] == ["a"]
+
+
+def test_a_wrong_setting_that_holds_up_files_is_notified_once(backline, inbox, look, monkeypatch):
+    for name, line in zip("ab", verses(2), strict=True):
+        (inbox / f"{name}.txt").write_text(line)
+    monkeypatch.setenv("BACKLINE_TO", "no such language")
+    with Webhook() as webhook:
+        monkeypatch.setenv("BACKLINE_WEBHOOK_URL", webhook.url)
+        for _ in range(3):
+            look()
+            backline.tick("notify")
+
+    (told,) = webhook.received
+    assert told["text"].startswith("a.txt waits in the inbox. BACKLINE_TO")

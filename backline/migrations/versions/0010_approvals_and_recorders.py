@@ -9,6 +9,7 @@ down_revision = "0009"
 
 def upgrade() -> None:
     op.add_column("stream_tasks", sa.Column("approvals", sa.JSON()))
+    op.add_column("inbox_files", sa.Column("setup_error", sa.Text()))
     op.create_table(
         "recorder_rooms",
         sa.Column("room", sa.Text(), nullable=False),

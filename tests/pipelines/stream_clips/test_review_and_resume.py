@@ -68,6 +68,12 @@ def test_another_library_reuses_the_cuts(backline, tones):
     assert Path(again["files"]["published"]).is_relative_to(backline.folder / "shelf" / "Miku")
     assert Path(stream["files"]["published"]).exists()
 
+    (song,) = backline.json("stream", tones, "--audio-format", "m4a").item["songs"]
+    audio = Path(again["files"]["library"], "Audio")
+    assert (audio / "01 One.m4a").samefile(song["audio"])
+    recut(backline, stream, "0:03 - 0:08 Renamed")
+    assert [path.name for path in audio.iterdir()] == ["01 Renamed.m4a"]
+
 
 @pytest.mark.parametrize(
     ("step", "state"), [("ingest", "created"), ("song_detect", "songs_detected")]
