@@ -187,8 +187,10 @@ def serving_console(home: Home, listener: socket.socket, dagster_url: str) -> It
 
     secret = home.settings.console_token
     token = secret.get_secret_value() if secret else None
+    app = create_app(home, dagster_url)
+    uploads = {form.path: form.upload_bytes for form in app.state.forms}
     config = uvicorn.Config(
-        guarded(create_app(home, dagster_url), token=token, max_body_bytes=_MAX_BODY_BYTES),
+        guarded(app, token=token, max_body_bytes=_MAX_BODY_BYTES, upload_bytes=uploads),
         loop="asyncio",
         lifespan="off",
         log_config=None,

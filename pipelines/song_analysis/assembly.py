@@ -7,8 +7,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.song_analysis import corrections, exports, records, structure
+from pipelines.song_analysis import corrections, exports, records, structure, timing
 from pipelines.song_analysis.exports.options import DEFAULTS
+from pipelines.song_analysis.exports.text import name_lines
 from pipelines.song_analysis.glossary import phrase, terms_in
 from pipelines.song_analysis.key_words import with_key_word_readings
 from pipelines.song_analysis.lifecycle import tasks
@@ -17,16 +18,19 @@ from pipelines.song_analysis.records import LinePlan, RevisedLine, SongRecord, T
 from pipelines.song_analysis.result import Line, Song
 from pipelines.song_analysis.states import SongState, SongStepState, SongStepType
 from pipelines.song_analysis.tables import analysis_tasks
+from resources.alignment import Alignment
 from resources.home import Home
 from resources.lyric_files.lyrics import Lyrics
 from resources.store.tables import Row
 from resources.system.files import write_or_explain
 
 REDO_FAILED = "redo_failed"
+LYRICS_NOT_HEARD = "lyrics_not_heard"
+ALIGNMENT_FAILED = "alignment_failed"
 _MOST_WORDINGS = 4
 CHECKS = {
     "lines_in_order": "Every sung line of the file is in the result, in order.",
-    "times_kept": "Every line has the times that the file gave it.",
+    "times_kept": "Every line has the times that the file gave it, unless it was aligned.",
     "words_join": "The words of every line join back into the line.",
     "lines_analysed": "Every line was analysed.",
 }
@@ -34,7 +38,8 @@ CHECKS = {
 
 def assemble(tx: sa.Connection, record: SongRecord) -> Song:
     rows = tx.execute(analysis_tasks.select().where(tasks.job_id == record.id)).all()
-    result = next(row.result for row in rows if row.type == SongStepType.SUMMARIZE)
+    by_type = {row.type: row for row in rows}
+    result = by_type[SongStepType.SUMMARIZE].result
     summary = records.SummaryAnswer.model_validate(result) if result else None
     terms = _repeated_terms(record, summary.terms) if summary else []
     by_number: dict[int, Line] = {}
@@ -54,6 +59,7 @@ def assemble(tx: sa.Connection, record: SongRecord) -> Song:
             "number": number,
             "start_ms": lyric.start_ms,
             "end_ms": lyric.end_ms,
+            "timing": None if lyric.start_ms is None else "file",
             "word_times": lyric.word_times,
             "stanza": stanzas[number - 1],
             "chorus": in_chorus[number - 1],
@@ -79,7 +85,12 @@ def assemble(tx: sa.Connection, record: SongRecord) -> Song:
         warnings=record.lyrics.warnings,
         credits=lookup.credits(record.lyrics.language),
     )
-    return with_key_word_readings(song)
+    if (align := by_type.get(SongStepType.ALIGN)) and align.result:
+        song = timing.with_alignment(song, Alignment.model_validate(align.result))
+    if fixes := records.time_fixes(by_type[SongStepType.ASSEMBLE].correction):
+        song = timing.with_time_fixes(song, fixes)
+    warnings = (*song.warnings, *timing.timing_warnings(song.lines))
+    return with_key_word_readings(song.model_copy(update={"warnings": warnings}))
 
 
 def write_files(
@@ -192,10 +203,11 @@ class CheckOutcome:
 
 def validate(song: Song, lyrics: Lyrics) -> list[CheckOutcome]:
     failing: dict[str, list[int]] = {check: [] for check in CHECKS}
+    is_retimed = song.alignment or any("time" in line.corrected for line in song.lines)
     for number, (line, lyric) in enumerate(zip(song.lines, lyrics.lines, strict=False), 1):
         if (line.number, line.text) != (number, lyric.text):
             failing["lines_in_order"].append(number)
-        if (line.start_ms, line.end_ms) != (lyric.start_ms, lyric.end_ms):
+        if not is_retimed and (line.start_ms, line.end_ms) != (lyric.start_ms, lyric.end_ms):
             failing["times_kept"].append(number)
         if "".join(word.surface for word in line.words) != line.text:
             failing["words_join"].append(number)
@@ -204,11 +216,6 @@ def validate(song: Song, lyrics: Lyrics) -> list[CheckOutcome]:
     fewer, more = sorted((len(song.lines), len(lyrics.lines)))
     failing["lines_in_order"] += range(fewer + 1, more + 1)
     return [CheckOutcome(check, tuple(lines)) for check, lines in failing.items()]
-
-
-def name_lines(numbers: Sequence[int]) -> str:
-    shown = ", ".join(map(str, numbers[:8])) + (", …" if len(numbers) > 8 else "")
-    return f"line {shown}" if len(numbers) == 1 else f"lines {shown}"
 
 
 @dataclass(frozen=True)
@@ -223,10 +230,16 @@ class SongOutcome:
     def columns(self) -> dict[str, Any]:
         """Return what the song's row says about its end."""
         action = self.reason and "`backline retry {id}` asks again for what is missing."
+        if self.reason == LYRICS_NOT_HEARD:
+            action = "Add the song again with the right --audio and --align, or without --align."
+        elif self.reason == ALIGNMENT_FAILED:
+            action = "`backline retry {id}` tries again, with no model call."
         return {"reason": self.reason, "message": self.message, "next_action": action}
 
 
-def judge(song: Song, lyrics: Lyrics, files: dict[str, str], summary: Row) -> SongOutcome:
+def judge(
+    song: Song, lyrics: Lyrics, files: dict[str, str], summary: Row, align: Row | None
+) -> SongOutcome:
     findings = validate(song, lyrics)
     failed = [line for line in song.lines if line.state != SongStepState.SUCCEEDED]
     if wrong := next((finding for finding in findings if finding.is_fatal), None):
@@ -244,6 +257,10 @@ def judge(song: Song, lyrics: Lyrics, files: dict[str, str], summary: Row) -> So
     if summary_failed:
         message = f"The summary failed. {summary.message}"
         return SongOutcome(song, findings, files, SongState.PARTIAL, "summary_failed", message)
+    if align and align.state != SongStepState.SUCCEEDED:
+        reason = LYRICS_NOT_HEARD if align.reason == LYRICS_NOT_HEARD else ALIGNMENT_FAILED
+        message = f"The lines were not timed. {align.message}"
+        return SongOutcome(song, findings, files, SongState.PARTIAL, reason, message)
     kept = [line for line in song.lines if line.reason == REDO_FAILED]
     notes = [_causes(kept, numbered=True)] if kept else []
     notes += [f"The summary: {summary.message}"] * (summary.reason == REDO_FAILED)

@@ -125,7 +125,7 @@ def export(
 @flags.options_of(CorrectRequest)
 @flags.as_json
 def correct(item_id: str, as_json: bool, **options: Any) -> None:
-    """Correct a line's translation, readings, meanings, notes or word split.
+    """Correct a line's translation, readings, meanings, notes, word split or time.
 
     LINE is its number in `show`.
     """
@@ -231,10 +231,9 @@ def show_song(title: str, details: Mapping[str, Any]) -> None:
     song, out = Song.model_validate(details), console()
     by = f" · {song.artist}" if song.artist else ""
     out.print(Text.assemble((title, "bold"), f"{by} · {song.language} → {song.to}\n"))
-    starts = [line.start_ms for line in song.lines]
     columns = {
         "#": [Text(str(line.number), "dim") for line in song.lines],
-        "Time": [Text("" if ms is None else clock(ms), "dim") for ms in starts],
+        "Time": [_time(line) for line in song.lines],
         "Line": [_with_readings(line) for line in song.lines],
         "Translation": [_translation(line) for line in song.lines],
         "Words": [Text("" if song.model else _words(line)) for line in song.lines],
@@ -254,6 +253,14 @@ def show_song(title: str, details: Mapping[str, Any]) -> None:
         out.print(Text(f"…and {len(song.set_aside) - _SET_ASIDE_SHOWN} more; see --json.", "dim"))
     for warning in song.warnings:
         out.print(Text(f"Warning: {warning}", "yellow"), soft_wrap=True)
+
+
+def _time(line: Line) -> Text:
+    if line.start_ms is None:
+        return Text("" if line.sung else "unsung", "dim")
+    if line.timing == "estimated":
+        return Text(f"~{clock(line.start_ms)}", "yellow")
+    return Text(clock(line.start_ms), "dim")
 
 
 def _with_readings(line: Line) -> Text:

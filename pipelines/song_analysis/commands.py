@@ -1,19 +1,33 @@
 """What the command line, the console and the jobs can do with a song that exists."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from pipelines.core import commands as items
 from pipelines.core.kind import Item, RetryRequest, find
-from pipelines.song_analysis import assembly, corrections, exports, lifecycle
+from pipelines.song_analysis import assembly, corrections, exports, lifecycle, timing
 from pipelines.song_analysis.exports.options import ExportOptions
-from pipelines.song_analysis.item_requests import CorrectRequest, ExportRequest, RedoRequest
+from pipelines.song_analysis.exports.text import has_times
+from pipelines.song_analysis.item_requests import (
+    CorrectRequest,
+    ExportRequest,
+    RedoRequest,
+    milliseconds,
+)
 from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.lifecycle import lines_of, step_id, tasks
 from pipelines.song_analysis.readings.lookup import look_up
-from pipelines.song_analysis.records import Correction, LineAnswer, LinePlan, SongRecord
+from pipelines.song_analysis.records import (
+    Correction,
+    LineAnswer,
+    LinePlan,
+    SongRecord,
+    TimeFix,
+    time_fixes,
+)
+from pipelines.song_analysis.result import Song
 from pipelines.song_analysis.states import (
     ACTIVE,
     SONG,
@@ -72,7 +86,7 @@ def export(
         record = SongRecord.load(tx, job_id)
         song = assembly.assemble(tx, record)
         files = tx.scalar(sa.select(jobs.files).where(jobs.id == job_id)) or {}
-    names = formats or [*dict.fromkeys([*exports.usual_formats(song), *files])]
+    names = formats or _own_formats(song, files)
     chosen = {name: exports.used_options(song, name, options) for name in names} if options else {}
     changes = {
         "out_dir": absolute(out) if out else record.out_dir,
@@ -96,6 +110,12 @@ def export(
     return written
 
 
+def _own_formats(song: Song, files: Collection[str]) -> list[str]:
+    """Return the usual formats and those written before, unless the song has lost its times."""
+    names = dict.fromkeys([*exports.usual_formats(song), *files])
+    return [name for name in names if has_times(song) or not exports.FORMATS[name].needs_times]
+
+
 def export_as_requested(home: Home, request: ExportRequest) -> tuple[Item, dict[str, str]]:
     item = _song(home, request.id)
     return item, export(
@@ -104,24 +124,46 @@ def export_as_requested(home: Home, request: ExportRequest) -> tuple[Item, dict[
 
 
 def correct(home: Home, request: CorrectRequest) -> Item:
-    """Correct a line wherever it is sung, and write the song's files again."""
+    """Correct a line's words wherever it is sung, or its time, and write the song's files again."""
     request.require_a_change()
     item = _song(home, request.id)
     with home.store.write() as tx:
         row, record = items.lock(tx, item), SongRecord.load(tx, item.id)
         step = _line_step(tx, record, request.line)
-        old, plan = (
-            Correction.model_validate(step.correction or {}),
-            LinePlan.model_validate(step.plan),
-        )
-        answer = corrections.stored_answer(plan, step.result)
-        new = corrections.add(old, request, plan, answer, record.lyrics.language)
-        stored = {"correction": new.model_dump(mode="json", exclude_defaults=True)}
-        tx.execute(analysis_tasks.update().where(tasks.id == step.id), stored)
+        if request.changes_time:
+            _correct_time(tx, record, request)
+        if request.changes_words:
+            _correct_words(tx, record, step, request)
         if step.state == SongStepState.FAILED:
             _judge_again(tx, row, record)
     export(home, item.id)
     return item
+
+
+def _correct_words(
+    tx: sa.Connection, record: SongRecord, step: Row, request: CorrectRequest
+) -> None:
+    old = Correction.model_validate(step.correction or {})
+    plan = LinePlan.model_validate(step.plan)
+    answer = corrections.stored_answer(plan, step.result)
+    new = corrections.add(old, request, plan, answer, record.lyrics.language)
+    stored = {"correction": new.model_dump(mode="json", exclude_defaults=True)}
+    tx.execute(analysis_tasks.update().where(tasks.id == step.id), stored)
+
+
+def _correct_time(tx: sa.Connection, record: SongRecord, request: CorrectRequest) -> None:
+    """Change the time of this one line, and not of its repeats."""
+    assemble = tasks.id == step_id(record.id, SongStepType.ASSEMBLE)
+    fixes = time_fixes(tx.scalar(sa.select(tasks.correction).where(assemble)))
+    old = fixes.pop(request.line, None)
+    if request.unsung:
+        fixes[request.line] = TimeFix()
+    elif request.start or request.end:
+        line = assembly.assemble(tx, record).lines[request.line - 1]
+        start, end = (milliseconds(each) if each else None for each in (request.start, request.end))
+        fixes[request.line] = timing.time_fix(line, None if request.clear else old, start, end)
+    stored = {str(number): fix.model_dump(exclude_defaults=True) for number, fix in fixes.items()}
+    tx.execute(analysis_tasks.update().where(assemble), {"correction": stored or None})
 
 
 def redo(home: Home, request: RedoRequest) -> Item:
@@ -170,7 +212,7 @@ def _judge_again(tx: sa.Connection, row: Row, record: SongRecord) -> None:
     if not (is_judged or row.reason == "all_lines_failed"):
         return
     song, summary = assembly.assemble(tx, record), lifecycle.summary_step(tx, row.id)
-    outcome = assembly.judge(song, record.lyrics, {}, summary)
+    outcome = assembly.judge(song, record.lyrics, {}, summary, lifecycle.align_step(tx, row.id))
     # Only a run fails a song.
     state = SongState.PARTIAL if is_judged and outcome.state is SongState.FAILED else outcome.state
     if state == row.state:

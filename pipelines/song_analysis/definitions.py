@@ -3,7 +3,7 @@
 The ops pass no data: the store holds it, and the partition names it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -24,7 +24,8 @@ from pipelines.core.dagster.ops import (
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Item
 from pipelines.song_analysis import commands, exports, library, submission
-from pipelines.song_analysis.assembly import CHECKS, SongOutcome, name_lines
+from pipelines.song_analysis.assembly import CHECKS, SongOutcome
+from pipelines.song_analysis.exports.text import name_lines
 from pipelines.song_analysis.item_requests import CorrectRequest, ExportRequest, RedoRequest
 from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.request import SongRequest
@@ -70,8 +71,24 @@ def song_analysis_summarize(
 ) -> Iterator[dg.Output[None]]:
     """Summarizes the song, and settles on one translation for names and repeated phrases."""
     run = _song_run(context, home, model)
+    yield from _optional_step(context, run, run.summarize)
+
+
+@dg.op(ins=AFTER, out=MAYBE)
+def song_analysis_align(
+    context: dg.OpExecutionContext, home: HomeResource, model: ModelResource
+) -> Iterator[dg.Output[None]]:
+    """Times the lines from the song's audio, if that was asked for. It calls no model."""
+    run = _song_run(context, home, model)
+    yield from _optional_step(context, run, run.align)
+
+
+def _optional_step(
+    context: dg.OpExecutionContext, run: SongRun, step: Callable[[], None]
+) -> Iterator[dg.Output[None]]:
+    """Run a step that may fail and show red, while the song goes on without it."""
     try:
-        if execute(context, run.lease, run.summarize, optional=True):
+        if execute(context, run.lease, step, optional=True):
             yield dg.Output(None)
     except dg.Failure:
         if not run.lease.stopping():
@@ -152,7 +169,8 @@ def _metadata(run: SongRun, outcome: SongOutcome) -> dict[str, Any]:
 def song_analysis() -> dict[str, Any]:
     """Every line of a song read, translated and explained, with a summary and study exports."""
     lines = song_analysis_start().map(line_analysis_generate)
-    assembled = song_analysis_assemble(song_analysis_summarize(lines.collect()))
+    aligned = song_analysis_align(song_analysis_summarize(lines.collect()))
+    assembled = song_analysis_assemble(aligned)
     return dict(song_analysis_validate(assembled)._asdict())
 
 

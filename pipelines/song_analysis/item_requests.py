@@ -1,5 +1,6 @@
 """What a person can ask for about songs that exist: a correction, a redo or an export."""
 
+import re
 from typing import Annotated
 
 from pydantic import BeforeValidator
@@ -9,6 +10,10 @@ from pipelines.song_analysis.exports import FORMATS
 from pipelines.song_analysis.exports.options import ROWS, ExportOptions
 from resources.errors import Refused
 
+_TIME = re.compile(
+    r"(?P<minutes>\d{1,3}):(?P<rest>[0-5]\d(?:[.,]\d+)?)|(?P<seconds>\d{1,5}(?:[.,]\d+)?)"
+)
+
 
 class SongIdRequest(Request):
     id: str = field("The song's id, the start of it, or its title.")
@@ -16,6 +21,22 @@ class SongIdRequest(Request):
 
 class LineRequest(SongIdRequest):
     line: int = field("The line's number, as `show` prints it.")
+
+
+def milliseconds(typed: str) -> int:
+    """Read a time such as 1:04.25 or 64.25."""
+    if not (time := _TIME.fullmatch(typed.strip())):
+        raise Refused(f"{typed!r} is not a time. Write it as 1:04.25, or in seconds.")
+    seconds = float((time["rest"] or time["seconds"]).replace(",", "."))
+    return round((int(time["minutes"] or 0) * 60 + seconds) * 1000)
+
+
+def _time(typed: str) -> str:
+    milliseconds(typed)
+    return typed
+
+
+_Time = Annotated[str | None, checked(_time)]
 
 
 class CorrectRequest(LineRequest):
@@ -31,6 +52,9 @@ class CorrectRequest(LineRequest):
     note_number: int | None = field(
         "Change or remove only this note. One past the last adds a note.", None, metavar="N"
     )
+    start: _Time = field("When the line starts, such as 1:04.25.", None, metavar="TIME")
+    end: _Time = field("When the line ends.", None, metavar="TIME")
+    unsung: bool = field("The recording leaves the line out, so no subtitle shows it.", False)
     clear: bool = field("Drop the line's earlier corrections.", False)
 
     def require_a_change(self) -> None:
@@ -43,9 +67,21 @@ class CorrectRequest(LineRequest):
             raise Refused("Give --note or --remove-note, not both.")
         if self.note_number is not None and self.note is None and not self.remove_note:
             raise Refused("--note-number needs --note or --remove-note.")
+        if self.unsung and (self.start or self.end):
+            raise Refused("A line that is --unsung has no --start or --end.")
+        if not (self.changes_words or self.changes_time):
+            raise Refused(
+                "Give --translation, --reading, --meaning, --split, --note, --start or --clear."
+            )
+
+    @property
+    def changes_words(self) -> bool:
         texts = (self.translation, self.reading, self.meaning, self.split, self.note)
-        if all(text is None for text in texts) and not (self.clear or self.remove_note):
-            raise Refused("Give --translation, --reading, --meaning, --split, --note or --clear.")
+        return any(text is not None for text in texts) or self.clear or self.remove_note
+
+    @property
+    def changes_time(self) -> bool:
+        return bool(self.start or self.end or self.unsung or self.clear)
 
 
 class RedoRequest(LineRequest):
@@ -83,7 +119,9 @@ class WordChoice(Request):
 
 class ExportFlags(WordChoice):
     out: OptionalOutputPath = field("Write the files here.", None, metavar="DIR")
-    audio: OptionalInputPath = field("A recording for the study sheet.", None, metavar="FILE")
+    audio: OptionalInputPath = field(
+        "A recording for the study sheet and the cards.", None, metavar="FILE"
+    )
     rows: Annotated[str | None, checked(_rows)] = field(
         f"The rows of subtitles and LRC, from the top: any of {','.join(ROWS)}.",
         None,

@@ -74,7 +74,9 @@ def write_deck(home: Home, folder: Path | None, options: ExportOptions) -> Path:
     from pipelines.song_analysis.exports.anki import to_library_deck
 
     with home.store.read() as tx:
-        content = to_library_deck(_newest_versions(tx), options)
+        songs = list(_newest_versions(tx))
+        audio = {song.id: SongRecord.load(tx, song.id).playable_audio() for song in songs}
+    content = to_library_deck(songs, options, {key: path for key, path in audio.items() if path})
     path = (folder or home.results) / "vocabulary.apkg"
     write_or_explain(path, content)
     return path

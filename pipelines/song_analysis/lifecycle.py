@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from pipelines.core.errors import RETRY_ACTION, Failure
 from pipelines.core.kind import RetryRequest
-from pipelines.song_analysis.records import Guidance
+from pipelines.song_analysis.records import AlignPlan, Guidance
 from pipelines.song_analysis.states import (
     ACTIVE,
     SONG,
@@ -22,7 +22,10 @@ from resources.store.machines import move, move_where
 from resources.store.tables import Row
 
 tasks = analysis_tasks.c
-_SINGLE_TASKS = [each for each in SongStepType if each is not SongStepType.LINE]
+# The align step exists only once it has been asked for.
+_SINGLE_TASKS = [
+    each for each in SongStepType if each not in (SongStepType.LINE, SongStepType.ALIGN)
+]
 
 
 def step_id(job_id: str, key: str) -> str:
@@ -45,6 +48,34 @@ def summary_step(tx: sa.Connection, job_id: str) -> Row:
     return tx.execute(analysis_tasks.select().filter_by(id=summary)).one()
 
 
+def align_step(tx: sa.Connection, job_id: str) -> Row | None:
+    align = step_id(job_id, SongStepType.ALIGN)
+    return tx.execute(analysis_tasks.select().filter_by(id=align)).one_or_none()
+
+
+def queue_alignment(tx: sa.Connection, job_id: str, plan: AlignPlan | None) -> None:
+    """Drop the song's alignment, and queue another. With no plan, the step has nothing to do."""
+    align = step_id(job_id, SongStepType.ALIGN)
+    insert_if_new(
+        tx, analysis_tasks, SONG_STEP.new_row(align, job_id=job_id, type=SongStepType.ALIGN)
+    )
+    values = {"plan": plan and plan.model_dump(mode="json"), "result": None, "attempts": 0}
+    tx.execute(analysis_tasks.update().filter_by(id=align), values)
+    ended = (SongStepState.SUCCEEDED, SongStepState.FAILED, SongStepState.CANCELED)
+    move_where(
+        tx, SONG_STEP, tasks.id == align, (SongStepState.PENDING, *ended), SongStepState.QUEUED
+    )
+    assemble = tasks.id == step_id(job_id, SongStepType.ASSEMBLE)
+    move_where(tx, SONG_STEP, assemble, SongStepState.SUCCEEDED, SongStepState.QUEUED, attempts=0)
+
+
+def is_complete(tx: sa.Connection, song: Row) -> bool:
+    """Whether the song has succeeded, and no line or alignment has been asked for since."""
+    asked = tasks.type.in_((SongStepType.LINE, SongStepType.ALIGN))
+    to_do = sa.exists().where(tasks.job_id == song.id, asked, tasks.state == SongStepState.QUEUED)
+    return song.state == SongState.SUCCEEDED and not tx.scalar(sa.select(to_do))
+
+
 def create(tx: sa.Connection, job_id: str, guidance: Guidance, **values: Any) -> bool:
     """Queue a new song. Return False if it exists already."""
     if not insert_if_new(tx, analysis_jobs, SONG.new_row(job_id, **values)):
@@ -62,15 +93,17 @@ def create(tx: sa.Connection, job_id: str, guidance: Guidance, **values: Any) ->
 
 def retry(tx: sa.Connection, song: Row, _request: RetryRequest) -> bool:
     """Queue the unfinished lines, and the steps around them. Finished lines stay as they are."""
-    to_redo = sa.exists().where(lines_of(song.id), tasks.state == SongStepState.QUEUED)
-    is_complete = song.state == SongState.SUCCEEDED and not tx.scalar(sa.select(to_redo))
-    if song.state in ACTIVE or is_complete:
+    if song.state in ACTIVE or is_complete(tx, song):
         return False
     move(tx, SONG, song.id, song.state, SongState.QUEUED)
     mine = tasks.job_id == song.id
-    around = sa.and_(mine, tasks.type != SongStepType.LINE)
     unfinished = (SongStepState.FAILED, SongStepState.CANCELED)
     move_where(tx, SONG_STEP, mine & ~is_settled(), unfinished, SongStepState.QUEUED, attempts=0)
+    around = mine & tasks.type.in_(_SINGLE_TASKS)
+    # The summary depends on the lines alone, so an alignment does not pay for it again.
+    lines = sa.exists().where(lines_of(song.id), tasks.state == SongStepState.QUEUED)
+    if not tx.scalar(sa.select(lines)):
+        around &= tasks.type != SongStepType.SUMMARIZE
     move_where(tx, SONG_STEP, around, SongStepState.SUCCEEDED, SongStepState.QUEUED, attempts=0)
     return True
 

@@ -117,6 +117,28 @@ class MeaningFix(Frozen):
     meaning: str
 
 
+class AlignPlan(Frozen):
+    """The recording to time the lines from. `content` identifies it, wherever it lies."""
+
+    audio: Path
+    content: str
+    model: str
+
+
+class TimeFix(Frozen):
+    """A person's time for a line. With no start it is not sung; with no end it keeps its own.
+
+    A song's are stored by line number, as the correction of its assemble step.
+    """
+
+    start_ms: int | None = None
+    end_ms: int | None = None
+
+
+def time_fixes(stored: dict[str, object] | None) -> dict[int, TimeFix]:
+    return {int(number): TimeFix.model_validate(fix) for number, fix in (stored or {}).items()}
+
+
 class Correction(Frozen):
     """A person's correction. It is stored apart from the answer, so no retry can undo it."""
 

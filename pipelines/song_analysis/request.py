@@ -70,8 +70,9 @@ class SongRequest(Request):
         "Write the files to this folder.", None, label="Output folder", metavar="DIR"
     )
     audio: Annotated[OptionalInputPath, checked(_playable)] = field(
-        "A recording for the study sheet.", None, metavar="FILE"
+        "A recording of the song, for the player and the cards.", None, metavar="FILE"
     )
+    align: bool = field("Time the lines from the audio.", False, common=True)
 
     @cached_property
     def terms(self) -> Mapping[str, str]:

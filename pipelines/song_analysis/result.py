@@ -7,6 +7,7 @@ from resources.lyric_files.lyrics import SetAside, WordTime
 
 ReadingSource = Literal["dictionary", "model", "file", "person"]
 ReadingStatus = Literal["uncertain", "unconfirmed"]
+Timing = Literal["file", "heard", "estimated", "person"]
 Level = Literal["beginner", "intermediate", "advanced"]
 
 
@@ -61,12 +62,15 @@ class Line(Frozen):
     """One sung line. A line that the model has not answered still has the dictionary's words.
 
     `revised` is true if the summary call rewrote the translation, to fit a neighbouring line.
+    `timing` says where its times come from. A line that is not `sung` in the recording has none.
     """
 
     number: int
     text: str
     start_ms: int | None = None
     end_ms: int | None = None
+    timing: Timing | None = None
+    sung: bool = True
     stanza: int = 1
     chorus: bool = False
     state: str
@@ -80,7 +84,9 @@ class Line(Frozen):
     file_translation: str | None = None
     file_romanization: str | None = None
     word_times: tuple[WordTime, ...] = ()
-    corrected: tuple[Literal["translation", "reading", "meaning", "note", "split"], ...] = ()
+    corrected: tuple[
+        Literal["translation", "reading", "meaning", "note", "split", "time"], ...
+    ] = ()
     revised: bool = False
     warnings: tuple[str, ...] = ()
 
@@ -102,6 +108,13 @@ class Summary(Frozen):
     key_words: tuple[KeyWord, ...] = ()
 
 
+class AlignmentSummary(Frozen):
+    """`quality` is the share of the sung lines whose times `model` did not have to estimate."""
+
+    model: str
+    quality: float
+
+
 class Song(Frozen):
     """`language` and `to` are language tags. `credits` name the dictionaries that were quoted."""
 
@@ -114,6 +127,7 @@ class Song(Frozen):
     level: Level | None = None
     instructions: str | None = None
     summary: Summary | None = None
+    alignment: AlignmentSummary | None = None
     lines: tuple[Line, ...]
     set_aside: tuple[SetAside, ...] = ()
     warnings: tuple[str, ...] = ()

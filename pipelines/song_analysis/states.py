@@ -34,6 +34,7 @@ class SongStepType(StrEnum):
     START = "song_analysis_start"
     LINE = "line_analysis_generate"
     SUMMARIZE = "song_analysis_summarize"
+    ALIGN = "song_analysis_align"
     ASSEMBLE = "song_analysis_assemble"
     VALIDATE = "song_analysis_validate"
 
@@ -55,7 +56,10 @@ SONG = Machine(
         (SongState.RUNNING, SongState.CANCELING): "cancel",
         (SongState.RUNNING, SongState.FAILED): "fatal error",
         (SongState.FINALIZING, SongState.SUCCEEDED): "assembled and validated",
-        (SongState.FINALIZING, SongState.PARTIAL): "some lines or the summary failed",
+        (
+            SongState.FINALIZING,
+            SongState.PARTIAL,
+        ): "some lines, the summary or the alignment failed",
         (SongState.FINALIZING, SongState.FAILED): "no line succeeded, or fatal error",
         (SongState.FINALIZING, SongState.CANCELING): "cancel",
         (SongState.FINALIZING, SongState.RUNNING): "its run ends early",

@@ -1,4 +1,4 @@
-"""The five steps of a song: how each is stored, and how one run does them."""
+"""The steps of a song: how each is stored, and how one run does them."""
 
 import threading
 from collections import Counter, defaultdict
@@ -12,22 +12,28 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from pipelines.core import views
-from pipelines.core.errors import Failure
+from pipelines.core.errors import DISK_FULL, Failure
 from pipelines.core.run_lease import NotRunnable, RunLease, RunStopped
 from pipelines.core.steps import StepContext, StepFailed, StepRecord, run_step
-from pipelines.song_analysis import assembly, exports, lifecycle, rereading
+from pipelines.song_analysis import assembly, exports, lifecycle, rereading, timing
 from pipelines.song_analysis.assembly import REDO_FAILED, SongOutcome, judge
 from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.lifecycle import lines_of, step_id, tasks
 from pipelines.song_analysis.questions import Questions, Translated
 from pipelines.song_analysis.readings.lookup import look_up
-from pipelines.song_analysis.records import LineAnswer, LinePlan, SongRecord, SummaryAnswer
+from pipelines.song_analysis.records import (
+    AlignPlan,
+    LineAnswer,
+    LinePlan,
+    SongRecord,
+    SummaryAnswer,
+)
 from pipelines.song_analysis.result import Song
 from pipelines.song_analysis.states import SONG, SONG_STEP, SongState, SongStepState, SongStepType
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
-from resources import clock
+from resources import alignment, clock
 from resources.digest import digest
-from resources.errors import ErrorKind, Rejected
+from resources.errors import ErrorKind, MissingExtra, Rejected, WorkError
 from resources.limits.structured_model import Save, StructuredModel
 from resources.llm.errors import ModelError
 from resources.llm.messages import Answer, Question
@@ -156,6 +162,13 @@ class SongRun:
             raise NotRunnable("Some lines are left for a later run.")
         self._run(SongStepType.SUMMARIZE, SongState.FINALIZING, self._summarize)
 
+    def align(self) -> None:
+        """Time the lines from the audio, if that was asked for."""
+        with self.lease.home.store.read() as tx:
+            is_asked_for = lifecycle.align_step(tx, self._song.id) is not None
+        if self._begin() and is_asked_for:
+            self._run(SongStepType.ALIGN, SongState.FINALIZING, self._align)
+
     def assemble(self) -> None:
         if self._begin():
             self._run(SongStepType.ASSEMBLE, SongState.FINALIZING, self._assemble)
@@ -261,6 +274,27 @@ class SongRun:
             imports.prefetch(f"{exports.__name__}.sheet")  # Jinja loads during the wait.
             self._ask(summary, self._questions.about_song(translated), save)
 
+    def _align(self, step: _Step, row: Row) -> None:
+        def watch(_share: float) -> None:
+            if self.lease.stopping():
+                raise RunStopped
+
+        if row.plan is None:
+            return step.succeed({})
+        audio, settings = AlignPlan.model_validate(row.plan).audio, self.lease.home.settings
+        with self.lease.home.store.read() as tx:
+            lines = timing.lines_to_align(assembly.assemble(tx, self._song), self._song.lyrics)
+        try:
+            found = alignment.align(audio, lines, self._song.lyrics.language, settings, watch)
+        except MissingExtra as error:
+            raise Rejected("missing_extra", str(error)) from None
+        except WorkError as error:
+            if error.kind is ErrorKind.FATAL and error.reason != DISK_FULL:
+                # The analysis is still worth having, so only this step fails.
+                raise Rejected(error.reason, str(error)) from None
+            raise
+        return step.succeed({"result": found.model_dump(mode="json", exclude_defaults=True)})
+
     def _write_files(self) -> dict[str, str]:
         with self.lease.fenced() as tx:
             song = assembly.assemble(tx, record := SongRecord.load(tx, self._song.id))
@@ -289,12 +323,12 @@ class SongRun:
         job_id = self._song.id
         with self.lease.home.store.read() as tx:
             files = tx.scalar(sa.select(analysis_jobs.c.files).where(analysis_jobs.c.id == job_id))
-            summary = lifecycle.summary_step(tx, job_id)
+            summary, align = lifecycle.summary_step(tx, job_id), lifecycle.align_step(tx, job_id)
         try:
             song = Song.model_validate_json(Path((files or {})["json"]).read_bytes())
         except (KeyError, OSError, ValueError):
             raise Rejected("validation_failed", "The written result cannot be read back.") from None
-        return judge(song, self._song.lyrics, files or {}, summary)
+        return judge(song, self._song.lyrics, files or {}, summary, align)
 
 
 def _translated(line: Row) -> Translated:

@@ -13,12 +13,13 @@ from pipelines.core.kind import Item, RetryRequest, Source
 from pipelines.song_analysis import commands, exports, lifecycle, rereading
 from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.kind import SONGS
-from pipelines.song_analysis.records import Guidance, SongRecord
+from pipelines.song_analysis.records import AlignPlan, Guidance, SongRecord
 from pipelines.song_analysis.request import SongRequest
-from pipelines.song_analysis.states import SongState
-from pipelines.song_analysis.tables import analysis_jobs
+from pipelines.song_analysis.states import SongState, SongStepState
+from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
+from resources import alignment
 from resources.digest import digest
-from resources.errors import Refused, blaming_setting
+from resources.errors import Refused, WorkError, blaming_setting
 from resources.home import Home
 from resources.languages import language_tag, users_language
 from resources.limits import budgets
@@ -41,11 +42,13 @@ def submit_file(home: Home, path: Path, request: SongRequest, *, retry: bool = T
     options = {"encoding": request.encoding, "language": request.source_language}
     if tracks.is_audio(path):
         lyrics, file = tracks.read_track(path, **options)
-        lyrics, request = _with_player(lyrics, request, path)
+        track: Path | None = path
     else:
         lyrics, file = read_file(path, **options), path
+        beside = tracks.files_beside(path) if request.align else []
+        track = next(filter(tracks.is_audio, beside), None)
     source = printable(str(file.resolve())) if file.is_file() else None
-    return _submit(home, lyrics, printable(path.stem), source, request, retry)
+    return _submit(home, lyrics, printable(path.stem), source, request, retry, track)
 
 
 def submit_dropped_file(home: Home, path: Path) -> Item:
@@ -65,10 +68,15 @@ def submit_upload(home: Home, data: bytes, name: Path, request: SongRequest) -> 
     if not tracks.is_audio(name):
         return submit_text(home, data, name.name, request, title=name.stem)
     lyrics = tracks.read_tagged(io.BytesIO(data), name.name, language=request.source_language)
-    kept = home.path / "uploads" / f"{hashlib.sha256(data).hexdigest()[:32]}{name.suffix.lower()}"
+    return _submit(home, lyrics, name.stem, None, request, True, keep_upload(home, data, name))
+
+
+def keep_upload(home: Home, data: bytes, name: Path) -> Path:
+    """Save an uploaded recording in the home, under a name that its content decides."""
+    suffix = name.suffix.lower() if tracks.is_audio(name) else ""
+    kept = home.path / "uploads" / f"{hashlib.sha256(data).hexdigest()[:32]}{suffix}"
     write_or_explain(kept, data)
-    lyrics, request = _with_player(lyrics, request, kept)
-    return _submit(home, lyrics, name.stem, None, request, retry=True)
+    return kept
 
 
 def submit_text(
@@ -101,9 +109,21 @@ def _warned(lyrics: Lyrics, warning: str) -> Lyrics:
 
 
 def _submit(
-    home: Home, lyrics: Lyrics, name: str, source: str | None, request: SongRequest, retry: bool
+    home: Home,
+    lyrics: Lyrics,
+    name: str,
+    source: str | None,
+    request: SongRequest,
+    retry: bool,
+    track: Path | None = None,
 ) -> Item:
-    """Create the song, or retry the one that the same lyrics made before."""
+    """Create the song, or retry the one that the same lyrics made before.
+
+    `track` is the recording that the lyrics came with, which `request.audio` overrides.
+    """
+    recording = request.audio or (track and absolute(track))
+    if track:
+        lyrics, request = _with_player(lyrics, request, track)
     target = request.to or home.settings.to
     with nullcontext() if request.to else blaming_setting("BACKLINE_TO"):
         to = language_tag(target) if target else users_language()
@@ -133,8 +153,10 @@ def _submit(
             **where,
             **audio,
         )
-        finished = items.lock(tx, item).state == SongState.SUCCEEDED
         record = SongRecord.load(tx, item.id)
+        if retry:
+            _plan_alignment(tx, home, item, request.align, recording or record.audio)
+        finished = lifecycle.is_complete(tx, items.lock(tx, item))
         if created:
             if notice := rereading.notice(tx, record):
                 _update(tx, item, lyrics=_as_json(_warned(lyrics, notice)))
@@ -151,6 +173,45 @@ def _submit(
     elif not home.settings.candidate:  # Its folder holds the live release's files.
         commands.export(home, item.id)
     return item
+
+
+def _plan_alignment(
+    tx: sa.Connection, home: Home, item: Item, is_asked_for: bool, audio: Path | None
+) -> None:
+    """Queue an alignment, unless the song has it already.
+
+    If none is asked for, an earlier one follows a new recording, or is dropped if it failed.
+    """
+    step = lifecycle.align_step(tx, item.id)
+    old = AlignPlan.model_validate(step.plan) if step and step.plan else None
+    if is_asked_for:
+        plan = _align_plan(audio, home.settings.align_model)
+    elif step is None or old is None:
+        return
+    elif step.state == SongStepState.FAILED:
+        plan = None
+    elif audio and audio != old.audio and audio.is_file():
+        plan = _align_plan(audio, old.model)
+    else:
+        return
+    if step and old and plan and (old.content, old.model) == (plan.content, plan.model):
+        moved = {"plan": plan.model_dump(mode="json")}
+        tx.execute(analysis_tasks.update().filter_by(id=step.id), moved)
+        return
+    items.end_dead_lease(tx, item)
+    if (state := items.lock(tx, item).state) in (SongState.FINALIZING, SongState.CANCELING):
+        raise Refused(f"{item.id} is {state}. Wait for it to end, then add it again.")
+    lifecycle.queue_alignment(tx, item.id, plan)
+
+
+def _align_plan(audio: Path | None, model: str) -> AlignPlan:
+    """Refuse a recording that cannot be aligned to, before anything is paid for."""
+    if audio is None:
+        raise Refused("--align needs the song's recording. Give it with --audio FILE.")
+    try:
+        return AlignPlan(audio=audio, content=alignment.check_media(audio), model=model)
+    except WorkError as error:
+        raise Refused(str(error)) from None
 
 
 def _completed(stored: Lyrics, read: Lyrics) -> Lyrics:

@@ -13,7 +13,18 @@ from resources.alignment.lines import Alignment, Line, LineTime, LyricsNotHeard,
 from resources.progress import ProgressCallback, ignore_progress, part_of
 from resources.settings import Settings
 
-__all__ = ["Alignment", "Line", "LineTime", "LyricsNotHeard", "Timing", "align"]
+__all__ = ["Alignment", "Line", "LineTime", "LyricsNotHeard", "Timing", "align", "check_media"]
+
+
+def check_media(media: Path) -> str:
+    """Return the id of a file's content, or raise if `align` could not read it or is missing."""
+    from resources.speech import require_extra
+
+    require_extra("Aligning lyrics")
+    from resources.media.containers import probe
+    from resources.media.identity import content_id
+
+    return content_id(probe(media).path)
 
 
 def align(
@@ -28,9 +39,7 @@ def align(
     Raises `LyricsNotHeard` for another song's lyrics, and `WorkError` if the file or the model
     cannot be used. The first use fetches the model. Nothing is paid for, and nothing is written.
     """
-    from resources.speech import require_extra
-
-    require_extra("Aligning lyrics")
+    check_media(media)
     from resources.alignment.listener import open_model
     from resources.alignment.search import align_sound
     from resources.media.containers import probe

@@ -18,12 +18,10 @@ from resources.digest import digest
 from resources.fault_points import Point, around
 from resources.frozen import Frozen
 from resources.media.errors import corrupt, no_sound, unreadable, unwritable
-from resources.media.ffmpeg import url
+from resources.media.ffmpeg import FORMATS, url
 from resources.media.flv import FlvTail
 
-# Only formats that hold their own media. A playlist would name other files, or addresses.
-_FORMATS = "flv,live_flv,mov,matroska,mpegts,nut,mp3,aac,flac,ogg,wav,w64,aiff,caf,asf,ac3,ape,wv"
-_SAFE = {"protocol_whitelist": "file", "format_whitelist": _FORMATS}
+_SAFE = {"protocol_whitelist": "file", "format_whitelist": FORMATS}
 _THOROUGH = {"probesize": str(200 * 2**20), "analyzeduration": str(120 * 10**6)}
 _MAX_CONSECUTIVE_ERRORS = 1000
 

@@ -16,6 +16,8 @@ from resources.progress import ProgressCallback, ignore_progress
 from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from resources.text import printable
 
+# Only formats that hold their own media. A playlist would name other files, or addresses.
+FORMATS = "flv,live_flv,mov,matroska,mpegts,nut,mp3,aac,flac,ogg,wav,w64,aiff,caf,asf,ac3,ape,wv"
 _POLL_SECONDS = 0.25
 _LOG_TAIL_BYTES = 4096
 _PROGRESS = re.compile(r"^out_time_us=(\d+)$", re.MULTILINE)

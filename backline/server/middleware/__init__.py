@@ -3,7 +3,7 @@
 import hmac
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -34,19 +34,21 @@ _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
 class BodyLimit:
     """Reject a body over the limit. Buffers it, so that the app never acts on a partial one."""
 
-    def __init__(self, app: ASGIApp, max_bytes: int) -> None:
+    def __init__(self, app: ASGIApp, max_bytes: int, extra_by_path: Mapping[str, int]) -> None:
         self._app = app
         self._max_bytes = max_bytes
+        self._extra_by_path = extra_by_path
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
+        limit = self._max_bytes + self._extra_by_path.get(scope["path"], 0)
         try:
-            body = await self._read(Request(scope, receive))
+            body = await self._read(Request(scope, receive), limit)
         except ClientDisconnect:
             return None
         if body is None:
-            text = f"The request is too large. The limit is {self._max_bytes:,} bytes."
+            text = f"The request is too large. The limit is {limit:,} bytes."
             return await PlainTextResponse(text, 413)(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
@@ -55,13 +57,13 @@ class BodyLimit:
 
         return await self._app(scope, replay, send)
 
-    async def _read(self, request: Request) -> bytes | None:
-        if int(request.headers.get("content-length", 0)) > self._max_bytes:
+    async def _read(self, request: Request, limit: int) -> bytes | None:
+        if int(request.headers.get("content-length", 0)) > limit:
             return None
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
-            if len(body) > self._max_bytes:
+            if len(body) > limit:
                 return None
         return bytes(body)
 
@@ -149,7 +151,7 @@ class NeedsToken(Gate):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if (scope.get("method"), scope.get("path")) == ("POST", SIGN_IN):
-            await BodyLimit(self._sign_in, _FORM_BYTES)(scope, receive, send)
+            await BodyLimit(self._sign_in, _FORM_BYTES, {})(scope, receive, send)
         else:
             await super().__call__(scope, receive, send)
 
@@ -199,14 +201,16 @@ def guarded(
     *,
     token: str | None = None,
     max_body_bytes: int | None = None,
+    upload_bytes: Mapping[str, int] | None = None,
     mutating_paths: Collection[str] = (),
 ) -> ASGIApp:
     """Wrap an app in the middleware. On `mutating_paths`, even a GET can change something.
 
+    `upload_bytes` says by how much a body may exceed the limit on some paths.
     With a token, any `Host` is accepted: a DNS rebinding page has no token to send.
     """
     if max_body_bytes is not None:
-        app = BodyLimit(app, max_body_bytes)
+        app = BodyLimit(app, max_body_bytes, upload_bytes or {})
     if token is None:
         return NoFraming(LoopbackOnly(SameOrigin(app, mutating_paths)))
     return NoFraming(SameOrigin(NeedsToken(app, token), mutating_paths))

@@ -84,6 +84,8 @@ class SubmitForm:
     # that submits them. Where it returns None, `submit` is used.
     template: str = "submit_form.html"
     submit_extra: Callable[[Home, Form], Item | None] = lambda home, form: None
+    # How much larger than the usual limit its request may be.
+    upload_bytes: int = 0
 
     def route(self) -> Route:
         def post(request: Request, form: Form) -> str:

@@ -73,11 +73,12 @@ def used_options(song: Song, format: str, options: ExportOptions) -> ExportOptio
 def render(
     song: Song, format: str, *, audio: Path | None = None, options: ExportOptions = DEFAULTS
 ) -> bytes:
-    """The content of one export. Only the study sheet uses `audio`."""
+    """The content of one export. The study sheet and the deck use `audio`."""
     if format in FORMATS and FORMATS[format].needs_times and not has_times(song):
         raise Refused(
             f"'{song.title}' has no times, so it cannot be written as {format}. "
-            "Analyse a timed file (LRC, SRT, VTT or ASS), or export it as lrc or html."
+            "Analyse a timed file (LRC, SRT, VTT or ASS), add --audio FILE --align, "
+            "or export it as lrc or html."
         )
     match format:
         case "json":
@@ -101,7 +102,7 @@ def render(
         case "anki":
             from pipelines.song_analysis.exports.anki import to_deck
 
-            return to_deck(song, options)
+            return to_deck(song, options, audio)
     raise Refused(f"There is no format '{format}'. Choose one of: {', '.join(FORMATS)}.")
 
 
@@ -117,10 +118,15 @@ def audio_url(path: Path) -> str:
         ) from error
     if len(content) > limit:
         raise Refused(f"{path} is over the {MAX_AUDIO_MB} MB that a sheet can hold. {_CONVERT}")
+    return f"data:{audio_type(content, path)};base64,{base64.b64encode(content).decode()}"
+
+
+def audio_type(content: bytes, name: object) -> str:
+    """Return the media type that a file's first bytes show, or refuse the file as `name`."""
     for media_type, signature in _SIGNATURES.items():
         if re.match(signature, content, re.DOTALL):
-            return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+            return media_type
     raise Refused(
-        f"{path} is not audio that a browser plays (MP3, M4A, AAC, Ogg, FLAC, WAV or WebM). "
+        f"{name} is not audio that a browser plays (MP3, M4A, AAC, Ogg, FLAC, WAV or WebM). "
         f"{_CONVERT}"
     )

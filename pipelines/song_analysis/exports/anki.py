@@ -4,17 +4,20 @@ import hashlib
 import html
 import io
 import itertools
+import json
 import re
 import sqlite3
 import time
 import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from importlib.resources import files
+from pathlib import Path
 
 from pipelines.song_analysis.exports.entries import VocabularyEntry, entries
+from pipelines.song_analysis.exports.line_audio import LineAudio
 from pipelines.song_analysis.exports.options import ExportOptions
 from pipelines.song_analysis.exports.text import one_row, translation
 from pipelines.song_analysis.readings.display import reading_remark
@@ -44,11 +47,21 @@ class _Note:
     """`identity` makes the note's guid, so its recipe can never change."""
 
     identity: tuple[str | int, ...]
-    fields: list[str]
-    tags: list[str]
+    uses: Sequence[_Use]
+
+    def quoted(self) -> list[_Use]:
+        """Return the uses whose lines the note quotes: one for each of the word's readings."""
+        by_reading: dict[str, _Use] = {}
+        best_first = sorted(
+            self.uses, key=lambda use: (not use[1].is_corrected, not use[1].meaning)
+        )
+        for song, entry in best_first:
+            if entry.reading or not by_reading:
+                by_reading.setdefault(entry.reading, (song, entry))
+        return list(by_reading.values())
 
 
-def to_deck(song: Song, options: ExportOptions) -> bytes:
+def to_deck(song: Song, options: ExportOptions, audio: Path | None) -> bytes:
     # Not `song.id`, which changes when a lyric is edited.
     identity = (song.title, song.artist or "", song.language, song.to)
     notes = []
@@ -59,11 +72,15 @@ def to_deck(song: Song, options: ExportOptions) -> bytes:
         spelling = entry.word.casefold()
         homographs[spelling] += 1
         if entry.needs_card(options):
-            notes.append(_note((*identity, spelling, homographs[spelling]), [(song, entry)]))
-    return _package(identity, _song_name(song), song.credits, notes)
+            notes.append(_Note((*identity, spelling, homographs[spelling]), [(song, entry)]))
+    return _package(
+        identity, _song_name(song), song.credits, notes, {song.id: audio} if audio else {}
+    )
 
 
-def to_library_deck(songs: Iterable[Song], options: ExportOptions) -> bytes:
+def to_library_deck(
+    songs: Iterable[Song], options: ExportOptions, recordings: Mapping[str, Path]
+) -> bytes:
     """One note for each spelling of a language, starting with those that most songs have."""
     words: dict[tuple[str, str], list[_Use]] = defaultdict(list)
     for song in songs:
@@ -71,19 +88,27 @@ def to_library_deck(songs: Iterable[Song], options: ExportOptions) -> bytes:
             if entry.needs_card(options):
                 words[song.language, entry.word.casefold()].append((song, entry))
     commonest = sorted(words, key=lambda word: -len(words[word]))
-    notes = [_note((_LIBRARY, *word), words[word]) for word in commonest]
+    notes = [_Note((_LIBRARY, *word), words[word]) for word in commonest]
     credits = sorted({each for uses in words.values() for song, _ in uses for each in song.credits})
-    return _package((_LIBRARY,), _LIBRARY, credits, notes)
+    return _package((_LIBRARY,), _LIBRARY, credits, notes, recordings)
 
 
 def _package(
-    identity: Sequence[str], name: str, credits: Sequence[str], notes: Sequence[_Note]
+    identity: Sequence[str],
+    name: str,
+    credits: Sequence[str],
+    notes: Sequence[_Note],
+    recordings: Mapping[str, Path],
 ) -> bytes:
     try:
         import genanki
     except ImportError as error:
         raise MissingExtra("An Anki deck", "anki") from error
 
+    audio = LineAudio(recordings)
+    for song, entry in (use for note in notes for use in note.quoted()):
+        audio.want(song, entry.example[0])
+    audio.cut()
     note_type = genanki.Model(
         _NOTE_TYPE_ID,
         "Backline word",
@@ -92,11 +117,16 @@ def _package(
         css=files(__package__).joinpath("anki.css").read_text(encoding="utf-8"),
     )
     deck_id = int.from_bytes(hashlib.sha256(repr(identity).encode()).digest()[:6])
+    description = _escape_rows([*credits, *audio.problems])
     # A double colon in a title would start a subdeck.
-    deck = genanki.Deck(deck_id, f"Backline::{re.sub(':+', ':', name)}", _escape_rows(credits))
+    deck = genanki.Deck(deck_id, f"Backline::{re.sub(':+', ':', name)}", description)
     for position, note in enumerate(notes):
         guid = genanki.guid_for(*note.identity)
-        deck.add_note(genanki.Note(note_type, note.fields, tags=note.tags, guid=guid, due=position))
+        fields, tags = (
+            _fields(note, audio),
+            sorted({tag for use in note.uses for tag in _tags(*use)}),
+        )
+        deck.add_note(genanki.Note(note_type, fields, tags=tags, guid=guid, due=position))
 
     # genanki's own `write_to_file` leaves a temporary file behind on every call.
     now = time.time()
@@ -108,31 +138,28 @@ def _package(
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as package:
         package.writestr("collection.anki2", database)
-        package.writestr("media", "{}")
+        package.writestr("media", json.dumps(dict(enumerate(audio.files))))
+        for number, snippet in enumerate(audio.files.values()):
+            package.writestr(str(number), snippet)
     return content.getvalue()
 
 
-def _note(identity: tuple[str | int, ...], uses: Sequence[_Use]) -> _Note:
-    """Build a word's note. It quotes one line for each of the word's readings."""
-    by_reading: dict[str, _Use] = {}
-    for song, entry in sorted(uses, key=lambda use: (not use[1].is_corrected, not use[1].meaning)):
-        if entry.reading or not by_reading:
-            by_reading.setdefault(entry.reading, (song, entry))
-    senses = [_sense(song, entry) for song, entry in by_reading.values()]
+def _fields(note: _Note, audio: LineAudio) -> list[str]:
+    uses, quoted = note.uses, note.quoted()
+    senses = [_sense(song, entry, audio) for song, entry in quoted]
     if len(senses) > 1:  # Numbers keep each reading with its meaning and its line.
         senses = [[f"{n}. {part}" for part in sense] for n, sense in enumerate(senses, 1)]
-    names = [*dict.fromkeys(_song_name(song) for song, _ in (*by_reading.values(), *uses))]
+    names = [*dict.fromkeys(_song_name(song) for song, _ in (*quoted, *uses))]
     more = ["…"] if len(names) > _MOST_SONGS_NAMED else []
-    credits = dict.fromkeys(each for song, _ in by_reading.values() for each in song.credits)
-    fields = [
+    credits = dict.fromkeys(each for song, _ in quoted for each in song.credits)
+    return [
         _in_language(uses[0][0], _escape(uses[0][1].word)),
         *map("<br>".join, zip(*senses, strict=True)),
         _escape_rows([*names[:_MOST_SONGS_NAMED], *more, *credits]),
     ]
-    return _Note(identity, fields, sorted({tag for use in uses for tag in _tags(*use)}))
 
 
-def _sense(song: Song, entry: VocabularyEntry) -> list[str]:
+def _sense(song: Song, entry: VocabularyEntry, audio: LineAudio) -> list[str]:
     """Return the fields from Reading to Translation."""
     line, sung = entry.example
     quoted = "".join(
@@ -147,11 +174,13 @@ def _sense(song: Song, entry: VocabularyEntry) -> list[str]:
     meanings = [entry.gloss]
     if entry.meaning and sung.sung_form_meaning:
         meanings.append(f"{sung.surface}: {sung.sung_form_meaning}")
+    # In the Line field, since a new field would stop Anki from updating earlier notes.
+    sound = f" [sound:{name}]" if (name := audio.name(song, line)) else ""
     return [
         _escape_rows(filter(None, (sounds, reading_remark(sung)))),
         _escape_rows(meanings),
         _escape(entry.pos),
-        _in_language(song, quoted),
+        _in_language(song, quoted) + sound,
         _escape(translation(line)),
     ]
 

@@ -24,7 +24,8 @@ def _tags(song: Song) -> Iterator[str]:
 
 
 def _lines(song: Song, rows: Sequence[RowName]) -> Iterator[str]:
-    for line, following in zip_longest(song.lines, song.lines[1:]):
+    sung = [line for line in song.lines if line.sung]
+    for line, following in zip_longest(sung, sung[1:]):
         stamp = "" if line.start_ms is None else _stamp(line.start_ms)
         for text in chosen_rows(line, rows).values():
             yield stamp + _escape(text)

@@ -56,6 +56,8 @@ def remarks(line: Line) -> list[str]:
         found.append(f"Not analysed: {why}")
     if line.corrected:
         found.append(f"Corrected: {', '.join(line.corrected)}")
+    if not line.sung:
+        found.append("Not sung in this recording")
     found += dict.fromkeys(filter(None, map(reading_remark, line.words)))
     return [*found, *line.warnings]
 
@@ -91,3 +93,13 @@ def clock(ms: int) -> str:
     """A time as a music player shows it: 1:04."""
     minutes, seconds = divmod(ms // 1000, 60)
     return f"{minutes}:{seconds:02}"
+
+
+def exact_clock(ms: int) -> str:
+    """A time as `correct` takes it: 1:04.25."""
+    return f"{clock(ms)}.{ms % 1000 // 10:02}"
+
+
+def name_lines(numbers: Sequence[int]) -> str:
+    shown = ", ".join(map(str, numbers[:8])) + (", …" if len(numbers) > 8 else "")
+    return f"line {shown}" if len(numbers) == 1 else f"lines {shown}"

@@ -1,7 +1,10 @@
 """A song's page and the budgets, in Chromium."""
 
+from playwright.sync_api import expect
+
 from tests.support.driver import EXAMPLES, verses
 from tests.support.fakes.model_server import translated
+from tests.support.tones import tone
 
 
 def test_a_line_is_corrected_and_asked_again_and_every_export_downloads(
@@ -36,6 +39,37 @@ def test_a_line_is_corrected_and_asked_again_and_every_export_downloads(
     assert "It is about fish." in str(model.requests[0].body)
 
 
+def test_an_uploaded_recording_plays_along_and_a_time_is_taken_from_it(page, console, backline):
+    page.goto("/")
+    form = page.locator('form[action="/songs"]')
+    form.evaluate("form => form.closest('details')?.setAttribute('open', '')")
+    form.get_by_label("A lyric file (LRC").set_input_files(backline.write(verses(2)))
+    form.get_by_label("Its recording").set_input_files(tone(backline.folder / "song.mp3"))
+    form.get_by_role("button", name="Analyse").click()
+    page.get_by_label("Loop line 1").click()
+    backline.run_what_is_due("dispatch")
+    page.locator("#state").get_by_text("succeeded").wait_for()
+    expect(page.get_by_label("Loop line 1")).to_have_attribute("aria-pressed", "true")
+    expect(page.locator("#line-1")).to_have_attribute("aria-current", "true")
+
+    page.locator("audio").evaluate("audio => { audio.pause(); audio.currentTime = 10.75 }")
+    line = page.locator("#line-2")
+    expect(line).to_have_attribute("aria-current", "true")
+    line.locator("summary").click()
+    line.get_by_label("Start where the player is").click()
+    line.get_by_role("button", name="Set time").click()
+    expect(line).to_have_attribute("data-start", "10750")
+    line.get_by_role("button", name="Not sung").click()
+    line.get_by_text("not sung", exact=True).wait_for()
+    assert [each["sung"] for each in backline.only_item()["lines"]] == [True, False]
+
+
+def test_a_recording_that_is_no_audio_is_refused_by_its_name(console, backline):
+    sent = {"data": {"lyrics": "la la la"}, "files": {"recording": ("cover.png", b"\x89PNG")}}
+    refused = console.post("/songs", **sent)
+    assert refused.status_code == 400 and "cover.png is not audio" in refused.text
+
+
 def test_a_long_song_is_shown_in_pages(console, backline):
     item = backline.json("song", backline.write(verses(101)), "--detach").item
     assert "verse 0101" not in console.get(f"/items/{item['id']}?page=x").text
@@ -67,7 +101,7 @@ def test_a_limit_is_set_and_removed_and_a_wrong_one_changes_nothing(console, bac
 def test_an_uploaded_ttml_file_becomes_a_song(page, backline):
     ttml = b'<tt xmlns="http://www.w3.org/ns/ttml"><body><p begin="5s">How sweet</p></body></tt>'
     page.goto("/")
-    upload = page.locator("form[action='/songs'] input[type=file]")
+    upload = page.locator("form[action='/songs'] input[name=file]")
     upload.set_input_files({"name": "grace.ttml", "mimeType": "text/xml", "buffer": ttml})
     upload.evaluate("input => input.form.requestSubmit()")
     page.locator("#state").get_by_text("queued").wait_for()

@@ -118,6 +118,13 @@ def test_a_body_over_the_cap_never_reaches_the_application(serve):
     assert client.post("/", content=iter([b"01234", b"56789"])).text == "0123456789"
 
 
+def test_only_an_upload_path_takes_a_larger_body(serve):
+    client = serve(max_body_bytes=10, upload_bytes={"/songs": 5})
+    sent = [("/songs", 15), ("/songs", 16), ("/", 15)]
+    codes = [client.post(path, content=b"x" * size).status_code for path, size in sent]
+    assert codes == [200, 413, 413]
+
+
 def test_with_a_token_every_request_needs_it_under_any_name(serve):
     client = serve(token=TOKEN)
     bearer = {"authorization": f"Bearer {TOKEN}"}

@@ -109,6 +109,8 @@ def _both_servers_keep_other_sites_out(stack, backline):
         ]
         assert {answer.status_code for answer in refused} == {403}
         assert web.post(console, content=bytes(7_000_000)).status_code == 413
+        recording = {"recording": ("song.mp3", bytes(7_000_000))}
+        assert "song.mp3 is not audio" in web.post(f"{console}/songs", files=recording).text
     assert len(backline.runs()) == runs
 
     options = {"subprotocols": ["graphql-ws"], "proxy": None, "open_timeout": 120}

@@ -1,9 +1,11 @@
 """Decks as Anki's own importer reads them. The meanings here are model-written."""
 
 import re
+import subprocess
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from anki.collection import (
     Collection,
@@ -13,6 +15,7 @@ from anki.collection import (
 
 from tests.releases import make_home
 from tests.support.fakes.model_server import answer, completion
+from tests.support.tones import tone
 
 WORDS = {
     "君": ("君", "きみ", "pronoun", "you", ""),
@@ -138,3 +141,35 @@ def test_a_deck_that_the_first_release_wrote_updates_in_place(backline, model, a
 
     assert anki.load(deck_of(backline, song["id"], "--function-words")) == (0, added)
     assert (len(anki.notes("tag:backline::*")), model.asked) == (added, [])
+
+
+def test_a_card_plays_its_own_line_and_an_earlier_card_gains_it(backline, analyse, anki):
+    def pitch_after_a_second(note):
+        (name,) = anki.collection.media.files_in_str(note.mid, note["Line"])
+        decode = ["ffmpeg", "-v", "error", "-i", Path(anki.collection.media.dir(), name)]
+        sound = subprocess.check_output([*decode, "-ar", "8000", "-f", "s16le", "-"])
+        return np.abs(np.fft.rfft(np.frombuffer(sound, "<i2")[2000:10_000])).argmax()
+
+    song_id = analyse("song", "君を待つ", "山に")
+    assert anki.load(deck_of(backline, song_id)) == (3, 0)
+    next_second()
+
+    assert anki.load(deck_of(backline, song_id, "--audio", tone(backline.folder / "a.ogg"))) == (
+        0,
+        3,
+    )
+    pitches = {word: pitch_after_a_second(note) for word, note in anki.notes().items()}
+    assert pitches == {"君": 700, "待つ": 700, "山": 1200}
+
+    backline("vocabulary", "--format=anki", "--out", backline.folder)
+    anki.load(backline.folder / "vocabulary.apkg")
+    assert pitch_after_a_second(anki.notes('"deck:Backline::All songs"')["山"]) == 1200
+
+
+def test_a_deck_says_when_its_recording_cannot_be_read(backline, analyse, anki):
+    (backline.folder / "a.ogg").write_bytes(b"OggS" + bytes(500))
+
+    anki.load(deck_of(backline, analyse("song", "山に"), "--audio", backline.folder / "a.ogg"))
+
+    assert "[sound:" not in anki.notes()["山"]["Line"]
+    assert any("have no audio" in deck["desc"] for deck in anki.collection.decks.all())

@@ -20,12 +20,17 @@ def to_html(song: Song, audio_url: str | None) -> str:
     return _template().render(song=song, page=lay_out(song), audio=audio_url)
 
 
+def play_along_script() -> str:
+    return files(__name__).joinpath("play-along.js").read_text(encoding="utf-8")
+
+
 @cache
 def _template() -> jinja2.Template:
     markup, style, script = (
         files(__name__).joinpath(f"sheet.{kind}").read_text(encoding="utf-8")
         for kind in ("html", "css", "js")
     )
+    script = play_along_script() + script
     # Only this style and this script may run, should any text ever slip past the escaping.
     policy = (
         f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "

@@ -1,4 +1,5 @@
-// The sheet reads without this script. It adds the word cards, peeking and following the audio.
+// The sheet reads without this script. It adds the word cards, peeking and the player's
+// controls. It follows play-along.js, in one module.
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
@@ -73,26 +74,14 @@ function peeking() {
 function following(audio) {
   const follow = document.getElementById("follow");
   const lines = all(".line[data-start]");
-  follow.parentElement.hidden = lines.length === 0;
-
-  audio.addEventListener("timeupdate", () => {
-    const now = Math.round(audio.currentTime * 1000);
-    for (const line of lines) {
-      const isSung = Number(line.dataset.start) <= now && now < Number(line.dataset.end);
-      if (isSung === line.hasAttribute("aria-current")) continue;
-      line.ariaCurrent = isSung ? "true" : null;
-      if (isSung && follow.checked) line.scrollIntoView({ block: "center" });
-    }
-  });
+  for (const label of all(".player label")) label.hidden = lines.length === 0;
+  playAlong(audio, () => follow.checked);
 
   for (const line of lines) {
     line.addEventListener("click", ({ target }) => {
       // Looking a word up, peeking and selecting text leave the music where it is.
-      if (target.closest(".word, .covered")) return;
-      if (!target.closest("button") && !getSelection().isCollapsed) return;
-      audio.currentTime = line.dataset.start / 1000;
-      // A pause rejects a pending play, and a real failure also fires "error".
-      audio.play().catch(() => {});
+      if (target.closest(".word, .covered, button") || !getSelection().isCollapsed) return;
+      playFrom(audio, Number(line.dataset.start));
     });
   }
 
@@ -101,6 +90,75 @@ function following(audio) {
   reportError();
 }
 
+// A file cannot change itself, so times are kept in the browser, with the commands that store them.
+function adjusting(audio) {
+  const panel = document.getElementById("adjust");
+  const lines = all(".line[data-start]");
+  if (!lines.length) return;
+  const written = new Map(lines.map((line) => [line, { ...line.dataset }]));
+  // A change belongs to the times that it was made to, so a sheet that is exported anew drops it.
+  const keyOf = (line) => `${panel.dataset.song} ${JSON.stringify(written.get(line))}`;
+  const changedEdges = (line) => ["start", "end"].filter((edge) => line.dataset[edge] !== written.get(line)[edge]);
+  let chosen = lines[0];
+
+  function setTimes(line, { start, end }) {
+    Object.assign(line.dataset, { start, end });
+    line.querySelector(".time").textContent = exactClock(start).slice(0, -3);
+  }
+
+  function show() {
+    document.getElementById("adjusted-line").textContent = chosen.dataset.number;
+    for (const edge of ["start", "end"]) {
+      document.getElementById(`adjusted-${edge}`).value = exactClock(chosen.dataset[edge]);
+    }
+    const commands = lines.filter((line) => changedEdges(line).length).map((line) => {
+      const flags = changedEdges(line).map((edge) => `--${edge} ${exactClock(line.dataset[edge])}`);
+      return `backline correct ${panel.dataset.song} ${line.dataset.number} ${flags.join(" ")}`;
+    });
+    document.querySelector("#keep-times code").textContent = commands.join("\n");
+    document.getElementById("keep-times").hidden = !commands.length;
+  }
+
+  // A browser may deny storage to a file, and the times then last until the page is closed.
+  function withStorage(use) {
+    try {
+      return use(localStorage);
+    } catch {
+      return null;
+    }
+  }
+
+  panel.addEventListener("click", ({ target }) => {
+    if (!target.matches("button")) return;
+    const { edge, by } = target.dataset;
+    const times = { ...(edge ? chosen.dataset : written.get(chosen)) };
+    if (edge) times[edge] = Math.max(by ? Number(times[edge]) + Number(by) : Math.round(audio.currentTime * 1000), 0);
+    if (Number(times.end) <= Number(times.start)) {
+      if (edge === "end") return;
+      times.end = times.start + (chosen.dataset.end - chosen.dataset.start);
+    }
+    setTimes(chosen, times);
+    withStorage((storage) => storage.setItem(keyOf(chosen), JSON.stringify(times)));
+    show();
+    if (by) playFrom(audio, edge === "start" ? times.start : times.end - 1000);
+  });
+
+  for (const line of lines) {
+    const stored = withStorage((storage) => JSON.parse(storage.getItem(keyOf(line))));
+    if (stored) setTimes(line, stored);
+    line.addEventListener("click", () => {
+      chosen = line;
+      show();
+    });
+  }
+  const box = document.getElementById("adjusting");
+  const toggle = () => (panel.hidden = !box.checked);
+  box.addEventListener("change", toggle);
+  addEventListener("pageshow", toggle);
+  show();
+}
+
 wordCards();
 peeking();
 all("audio").forEach(following);
+all("audio").forEach(adjusting);

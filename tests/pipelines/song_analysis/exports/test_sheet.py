@@ -1,6 +1,3 @@
-import shutil
-import subprocess
-
 import pytest
 from playwright.sync_api import expect
 
@@ -14,6 +11,7 @@ from tests.pipelines.song_analysis.exports.songs import (
     word,
 )
 from tests.support.browser import chromium
+from tests.support.tones import tone
 
 INVISIBLE = "rgba(0, 0, 0, 0)"
 PHONE = {"viewport": {"width": 375, "height": 667}, "has_touch": True, "is_mobile": True}
@@ -44,14 +42,6 @@ def open_sheet(browser, tmp_path):
     for context in browser.contexts:
         context.close()
     assert problems == []
-
-
-def tone(path, seconds=12):
-    if not shutil.which("ffmpeg"):
-        pytest.skip("there is no 'ffmpeg' on the PATH")
-    source = f"sine=duration={seconds}:sample_rate=16000"
-    subprocess.run(["ffmpeg", "-v", "error", "-f", "lavfi", "-i", source, path], check=True)
-    return path
 
 
 def seek(page, seconds):
@@ -161,6 +151,37 @@ def test_a_click_plays_from_that_line(open_sheet, tmp_path, kind):
     expect(page.locator("[aria-current] .lyric")).to_have_text("川")
     expect(page.locator("audio")).to_have_js_property("readyState", 4)
     assert page.locator("audio").evaluate("audio => !audio.paused && audio.currentTime >= 5")
+
+
+def test_a_looped_line_repeats_until_it_is_switched_off(open_sheet, tmp_path):
+    three = song(line("山", 0), line("川", 5000), line("海", 5400))
+    page = open_sheet(three, tone(tmp_path / "song.mp3"))
+    audio, loop = page.locator("audio"), page.get_by_label("Loop line 2")
+    three_more_starts = """audio => new Promise((done) => {
+      const times = [];
+      audio.addEventListener("seeked", () => times.push(audio.currentTime) === 3 && done(times));
+    })"""
+    loop.click()
+    assert all(4.7 < time < 5.4 for time in audio.evaluate(three_more_starts))
+    expect(loop).to_have_attribute("aria-pressed", "true")
+    expect(page.locator("[aria-current] .lyric")).to_have_text("川")
+    loop.click()
+    expect(page.locator("[aria-current] .lyric")).to_have_text("海")
+
+
+def test_a_time_is_fixed_in_the_sheet_which_gives_the_command_to_keep_it(open_sheet, tmp_path):
+    two = song(line("山", 0), line("川", 5000))
+    page = open_sheet(two, tone(tmp_path / "song.mp3"))
+    page.get_by_label("Play from line 2").click()
+    page.get_by_label("Fix times").check()
+    page.get_by_label("An earlier start").click(click_count=2)
+    page.reload()
+    page.get_by_label("Fix times").check()
+    expect(page.locator("code")).to_have_text(f"backline correct {two.id} 2 --start 0:04.60")
+    page.get_by_label("Play from line 2").click()
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator("code")).to_be_hidden()
+    expect(page.get_by_label("Play from line 2")).to_have_text("0:05")
 
 
 def test_looking_a_word_up_leaves_the_music_alone(open_sheet, tmp_path):

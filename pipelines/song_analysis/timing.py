@@ -1,0 +1,91 @@
+"""Put other times than its file's on a song's lines: an alignment's, and a person's."""
+
+from collections.abc import Mapping, Sequence
+
+from pipelines.song_analysis.exports.text import name_lines
+from pipelines.song_analysis.records import TimeFix
+from pipelines.song_analysis.result import AlignmentSummary, Line, Song
+from resources import alignment
+from resources.errors import Refused
+from resources.lyric_files.lyrics import Lyrics
+
+_NOT_SUNG = {"start_ms": None, "end_ms": None, "word_times": (), "timing": None, "sung": False}
+
+
+def lines_to_align(song: Song, lyrics: Lyrics) -> list[alignment.Line]:
+    """Return the aligner's input: each line with its analysed reading and its file's times."""
+    return [
+        alignment.Line(
+            text=line.text,
+            sounds=line.reading if song.language == "ja" else None,
+            start_ms=lyric.start_ms,
+            end_ms=lyric.end_ms,
+        )
+        for line, lyric in zip(song.lines, lyrics.lines, strict=True)
+    ]
+
+
+def with_alignment(song: Song, found: alignment.Alignment) -> Song:
+    """Return the song as one recording has it, in place of all its times. Any export takes it."""
+
+    def timed(line: Line, time: alignment.LineTime | None) -> Line:
+        corrected = tuple(part for part in line.corrected if part != "time")
+        times: Mapping[str, object] = _NOT_SUNG
+        if time:
+            times = time.model_dump(exclude={"words"}) | {"word_times": time.words, "sung": True}
+        return line.model_copy(update={**times, "corrected": corrected})
+
+    lines = tuple(timed(*pair) for pair in zip(song.lines, found.lines, strict=True))
+    summary = AlignmentSummary(model=found.model, quality=found.quality)
+    return song.model_copy(update={"lines": lines, "alignment": summary})
+
+
+def with_time_fixes(song: Song, fixes: Mapping[int, TimeFix]) -> Song:
+    """Apply a person's times, by line number. The line before one ends by the time it starts."""
+    lines = [_fixed(line, fixes.get(line.number)) for line in song.lines]
+    starts = [line.start_ms for line in lines if line.timing == "person"]
+    for at, line in enumerate(lines):
+        if line.start_ms is None or line.end_ms is None or fixes.get(line.number, TimeFix()).end_ms:
+            continue
+        if inside := [each for each in starts if each and line.start_ms < each < line.end_ms]:
+            lines[at] = line.model_copy(update={"end_ms": min(inside), "word_times": ()})
+    return song.model_copy(update={"lines": tuple(lines)})
+
+
+def _fixed(line: Line, fix: TimeFix | None) -> Line:
+    if fix is None:
+        return line
+    times: Mapping[str, object] = _NOT_SUNG
+    if fix.start_ms is not None:
+        end_ms = fix.end_ms or line.end_ms
+        times = {
+            "start_ms": fix.start_ms,
+            "end_ms": end_ms if end_ms and end_ms > fix.start_ms else None,
+            "word_times": (),
+            "timing": "person",
+        }
+    corrected = {"sung": fix.start_ms is not None, "corrected": (*line.corrected, "time")}
+    return line.model_copy(update={**times, **corrected})
+
+
+def time_fix(line: Line, old: TimeFix | None, start_ms: int | None, end_ms: int | None) -> TimeFix:
+    """Return the line's correction with a new start or end, or raise `Refused`."""
+    start_ms = line.start_ms if start_ms is None else start_ms
+    if start_ms is None:
+        raise Refused(f"Line {line.number} has no time yet, so give --start too.")
+    if end_ms is not None and end_ms <= start_ms:
+        raise Refused(f"Line {line.number} must end after it starts, at {start_ms / 1000:g} s.")
+    kept = old.end_ms if old and old.end_ms and old.end_ms > start_ms else None
+    return TimeFix(start_ms=start_ms, end_ms=end_ms or kept)
+
+
+def timing_warnings(lines: Sequence[Line]) -> list[str]:
+    """Name the lines whose times a person should check."""
+    estimated = [line.number for line in lines if line.timing == "estimated"]
+    unsung = [line.number for line in lines if not line.sung and "time" not in line.corrected]
+    found = []
+    if estimated:
+        found.append(f"Not heard clearly, so timed by estimate: {name_lines(estimated)}.")
+    if unsung:
+        found.append(f"Not found in the audio, so left out of subtitles: {name_lines(unsung)}.")
+    return found
