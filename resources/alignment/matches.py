@@ -1,7 +1,7 @@
 """Places in the audio where a line may be sung, and the best choice of them for a whole song."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from rapidfuzz.fuzz import partial_ratio_alignment
@@ -13,12 +13,14 @@ _CHANCE_FOCUS = 0.2
 _CLEAR_FOCUS = 0.55
 # Sung words have a mean log probability above this, and other words mostly below it.
 _UNLIKELY = -2.5
-_HEARD_SCORE = 0.4
+_HEARD = 0.55
+_FASTEST_TOKEN_S = 0.09
 # A line of fewer tokens or letters is often found by chance, and so counts for less.
 _FULL_TOKENS = 4
 _FULL_LETTERS = 20
 _MIN_SIMILARITY = 62
 _TRANSCRIPT_WEIGHT = 0.5
+_EARLY_S = 1
 
 # A backing voice may begin a line before the last one has ended.
 _OVERLAP_S = 0.3
@@ -30,11 +32,16 @@ _FILE_BONUS = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Match:
-    """A time for each token of a line. It `is_exact` if the line's own text was found there."""
+    """A time for each token of a line.
+
+    It has a `trace` if the line's own text was found there, and none if the transcript only
+    resembles it. `support` is the score of the transcript's match at the same place.
+    """
 
     times: Seconds
     score: float
     trace: Trace | None = None
+    support: float = 0
 
     @property
     def start(self) -> float:
@@ -46,19 +53,44 @@ class Match:
 
     @property
     def is_heard(self) -> bool:
-        return self.trace is not None and _strength(self.trace) >= _HEARD_SCORE
+        return self.trace is not None and _strength(self.trace) + self.support / 2 >= _HEARD
 
 
 def _strength(trace: Trace) -> float:
     """Return how clearly the words were found, from 0 or less for chance to about 1."""
     focus = 0.75 * trace.focus[:-1].mean() + 0.25 * trace.focus[0]
     surprise = min(np.maximum(trace.log_probabilities[:-1], -8).mean() - _UNLIKELY, 0)
-    return float((focus - _CHANCE_FOCUS) / (_CLEAR_FOCUS - _CHANCE_FOCUS) + surprise / 8)
+    strength = (focus - _CHANCE_FOCUS) / (_CLEAR_FOCUS - _CHANCE_FOCUS) + surprise / 8
+    return float(strength * _singable(trace.times))
+
+
+def _singable(times: Seconds) -> float:
+    """Return 1, or less if the tokens are crowded into less time than it takes to sing them."""
+    steps = len(times) - 2
+    return min(float(times[-2] - times[0]) / (steps * _FASTEST_TOKEN_S), 1) if steps else 1
 
 
 def exact_match(trace: Trace) -> Match:
     weight = min((len(trace.times) - 1) / _FULL_TOKENS, 1)
     return Match(trace.times, _strength(trace) * weight, trace)
+
+
+def with_support(matches: Sequence[Match]) -> list[Match]:
+    """Add to each exact match of a line the score of the transcript's match that overlaps it."""
+    rough = [match for match in matches if match.trace is None]
+
+    def supported(match: Match) -> Match:
+        middle = np.median(match.times[:-1])
+        here = (each for each in rough if each.start - 0.2 <= middle <= each.last_word + 0.2)
+        if (best := max(here, key=lambda each: each.score, default=None)) is None:
+            return match
+        times = match.times.copy()
+        # A first word that was fed too soon is found on the words before it.
+        if min(best.start, times[1]) - times[0] > _EARLY_S:
+            times[0] = min(best.start, times[1])
+        return replace(match, times=times, score=match.score + best.score, support=best.score)
+
+    return [*rough, *(supported(match) for match in matches if match.trace)]
 
 
 def transcript_matches(sound: str, tokens: int, heard: str, times: Seconds) -> Iterator[Match]:
@@ -69,8 +101,8 @@ def transcript_matches(sound: str, tokens: int, heard: str, times: Seconds) -> I
         start, end = found.dest_start, found.dest_end
         similarity = (found.score - 50) / 50
         score = _TRANSCRIPT_WEIGHT * similarity * min(len(sound) / _FULL_LETTERS, 1)
-        letters = np.linspace(start, end - 1, tokens).round().astype(int)
-        yield Match(times[letters], score)
+        spread = times[np.linspace(start, end - 1, tokens).round().astype(int)]
+        yield Match(spread, score * _singable(spread))
         heard = heard[:start] + " " * (end - start) + heard[end:]
 
 

@@ -132,6 +132,7 @@ def _by_file(
         if match and abs(match.start - start) > 2 * TOLERANCE_S:
             match = None
         timing: Timing = "heard" if match and match.is_heard else otherwise
+        is_sung = is_sung or timing == "heard"
         is_inside = -TOLERANCE_S < start < song.duration - TOLERANCE_S
         return Placed(max(start, 0), lengths[line], timing, match, is_sung and is_inside)
 
@@ -153,7 +154,9 @@ def _by_file(
             jump = gap.start + int(np.argmax(pauses))
             is_cut = first - last > max(max(pauses), _CUT_S)
             for line in gap:
-                placed[line] = moved(line, first if line < jump else last, "estimated", not is_cut)
+                sides = [first, last] if line < jump else [last, first]
+                either = [moved(line, side, "estimated", not is_cut) for side in sides]
+                placed[line] = max(either, key=lambda each: each.timing == "heard")
         for line in gap:
             # A line that was clearly heard elsewhere is sung there, whatever the file says.
             if (match := chain[line]) and match.is_heard and placed[line].timing == "estimated":

@@ -2,14 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from resources.alignment.lines import Alignment, Line, LineTime, LyricsNotHeard
 from resources.alignment.listener import Listener, Model, Seconds, Tokens
-from resources.alignment.matches import Match, exact_match, transcript_matches
+from resources.alignment.matches import Match, exact_match, transcript_matches, with_support
 from resources.alignment.placement import Placed, Song, place_lines
 from resources.alignment.words import sung_words
 from resources.errors import Rejected
@@ -19,16 +19,19 @@ from resources.progress import ProgressCallback, part_of
 from resources.speech.windows import Window
 
 _MAX_MINUTES = 30
-_ROUNDS = 3
 # Whisper's attention is this sharp only on words that are really there.
 _VOICE_FOCUS = 0.35
-_MIN_SCORE = 0.1
+_MIN_SCORE = 0.08
 # Text beyond a window's end does no harm, since each token depends only on those before it.
 _EXTRA_LINES = 2
 # The lyrics are this song's if they explain this share of the voice, or this share was heard.
 _MIN_SHARE = 0.3
 _LONGEST_LAST_WORD_S = 1.5
 _SHORTEST_LINE_S = 0.3
+
+# Chooses the lines to listen for, given the first that is guessed to reach into a window. A line
+# that is not sung throws the decoder off for the next ones too, so each round chooses differently.
+_Choice = Callable[[Sequence[Placed], int], list[int]]
 
 
 def align_sound(
@@ -79,14 +82,14 @@ class _Search:
         windows = self._listener.windows
         for window in self._reporting([*windows[::2], *windows[-1:]], 0, 0.5):
             self._transcribe(window)
-        for turn in range(_ROUNDS):
-            placed = self._place()
+        for turn, choose in enumerate((_sung_lines, _matched_lines, _all_lines)):
+            placed, done = self._place(), 1 - 0.5 / 3**turn
             unsure = [window for window in windows if _has_doubt(window, placed)]
-            done = 1 - 0.5 / 3**turn
             for window in self._reporting(unsure, done, 1 - (1 - done) / 3):
-                if turn == 1:
+                if turn:
                     self._transcribe(window)
-                self._listen(window, self._place() if turn else placed, eagerly=turn == 2)
+                    placed = self._place()
+                self._listen(window, placed, choose)
         placed = self._place()
         self._require_same_song(placed)
         return self._line_times(placed)
@@ -115,29 +118,20 @@ class _Search:
             characters = np.linspace(0, each.spans[-1][0], len(sound), endpoint=False)
             times += np.interp(characters, _token_starts(each), trace.times[:-1]).tolist()
             heard += sound
-        for ids, sound in {
-            t.ids: s for t, s in zip(self._tokens, self._sounds, strict=True)
-        }.items():
-            self._matches[ids] += transcript_matches(sound, len(ids), heard, np.array(times))
+        sounds = dict(zip((each.ids for each in self._tokens), self._sounds, strict=True))
+        for ids, sound in sounds.items():
+            found = transcript_matches(sound, len(ids), heard, np.array(times))
+            self._matches[ids] += (match for match in found if match.score >= _MIN_SCORE)
 
-    def _listen(self, window: Window, placed: Sequence[Placed], eagerly: bool) -> None:
-        """Feed the decoder the lines that should lie in the window, and keep what it finds.
-
-        `eagerly` starts with the first line that is still to be found, wherever it was guessed.
-        """
+    def _listen(self, window: Window, placed: Sequence[Placed], choose: _Choice) -> None:
+        """Feed the decoder the lines that should lie in the window, and keep what it finds."""
         since, until = window.start_ms / 1000 + 0.2, window.end_ms / 1000
-        times = [
-            _token_times(line, tokens) for line, tokens in zip(placed, self._tokens, strict=True)
-        ]
-        inside = [at for at, each in enumerate(times) if each[-2] >= since and each[0] < until]
-        later = [at for at, each in enumerate(times) if each[0] >= until]
-        first = inside[0] if inside else later[0] if later else len(placed)
-        if eagerly:
-            while first and not placed[first - 1].match:
-                first -= 1
-        fed = range(first, min(max(inside, default=first) + 1 + _EXTRA_LINES, len(placed)))
+        times = list(map(_token_times, placed, self._tokens))
+        first = next((at for at, each in enumerate(times) if each[-2] >= since), len(placed))
+        chosen = choose(placed, first)
+        fed = chosen[: sum(times[at][0] < until for at in chosen) + _EXTRA_LINES]
         texts = [self._tokens[at].ids for at in fed]
-        if texts and (placed[first].match or not eagerly) and first in inside:
+        if fed and fed[0] == first:  # It may have begun before the window.
             texts[0] = texts[0][np.searchsorted(times[first], since) :]
         attempt = window.start_ms, sum(texts, ())
         if attempt in self._tried:
@@ -156,7 +150,7 @@ class _Search:
             duration=self._duration,
             voice=np.sort(self._voice),
         )
-        placed = place_lines(song, [self._matches[tokens.ids] for tokens in self._tokens])
+        placed = place_lines(song, [with_support(self._matches[each.ids]) for each in self._tokens])
         if placed is None:
             raise LyricsNotHeard
         return placed
@@ -174,10 +168,7 @@ class _Search:
             raise LyricsNotHeard
 
     def _line_times(self, placed: Sequence[Placed]) -> list[LineTime | None]:
-        sung: list[int] = []
-        for at, line in enumerate(placed):
-            if line.is_sung:
-                sung.append(at)
+        sung = _sung_lines(placed, 0)
         starts = np.maximum.accumulate([placed[at].start for at in sung]).tolist()
         times: dict[int, LineTime] = {}
         for at, (start, following) in zip(sung, pairwise([*starts, self._duration]), strict=True):
@@ -192,6 +183,21 @@ class _Search:
             words = sung_words(text, tokens, trace, start_ms, end_ms) if trace else ()
             times[at] = LineTime(start_ms=start_ms, end_ms=end_ms, timing=line.timing, words=words)
         return list(map(times.get, range(len(placed))))
+
+
+def _sung_lines(placed: Sequence[Placed], first: int) -> list[int]:
+    return [at for at in range(first, len(placed)) if placed[at].is_sung]
+
+
+def _matched_lines(placed: Sequence[Placed], first: int) -> list[int]:
+    return [at for at in range(first, len(placed)) if placed[at].match]
+
+
+def _all_lines(placed: Sequence[Placed], first: int) -> list[int]:
+    """Start with the first line that is still to be found, wherever it was guessed to be."""
+    while first and not placed[first - 1].match:
+        first -= 1
+    return list(range(first, len(placed)))
 
 
 def _token_starts(tokens: Tokens) -> list[int]:
