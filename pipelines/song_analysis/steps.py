@@ -151,8 +151,11 @@ class SongRun:
                 self._run(key, SongState.RUNNING, self._analyse_line)
 
     def summarize(self) -> None:
-        if not self._begin():
-            return
+        if self._begin():
+            self._begin_finalizing()
+            self._run(SongStepType.SUMMARIZE, SongState.FINALIZING, self._summarize)
+
+    def _begin_finalizing(self) -> None:
         unfinished = sa.exists().where(lines_of(self._song.id), tasks.state.not_in(_ENDED))
         with self.lease.fenced_row() as (tx, job):
             lines_are_left = tx.scalar(sa.select(unfinished))
@@ -160,13 +163,13 @@ class SongRun:
                 move(tx, SONG, job.id, SongState.RUNNING, SongState.FINALIZING)
         if lines_are_left:
             raise NotRunnable("Some lines are left for a later run.")
-        self._run(SongStepType.SUMMARIZE, SongState.FINALIZING, self._summarize)
 
     def align(self) -> None:
         """Time the lines from the audio, if that was asked for."""
         with self.lease.home.store.read() as tx:
             is_asked_for = lifecycle.align_step(tx, self._song.id) is not None
         if self._begin() and is_asked_for:
+            self._begin_finalizing()  # A re-execution may have skipped the summary.
             self._run(SongStepType.ALIGN, SongState.FINALIZING, self._align)
 
     def assemble(self) -> None:

@@ -68,7 +68,7 @@ def test_re_executing_from_failure_asks_for_the_failed_lines_and_the_summary_onl
     assert steps_of(instance, result.run_id).keys() == {
         "line_analysis_generate[2]",
         "line_analysis_generate[5]",
-        *(f"song_analysis_{step}" for step in ("summarize", "assemble", "validate")),
+        *(f"song_analysis_{step}" for step in ("summarize", "align", "assemble", "validate")),
     }
 
 

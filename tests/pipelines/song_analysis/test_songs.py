@@ -69,7 +69,10 @@ def test_the_run_shows_every_step_the_result_and_its_checks_in_dagster(backline,
     tags = {"backline/id": song["id"], "backline/kind": "song", "backline/state": "succeeded"}
     assert tags.items() <= run.tags.items()
     assert {step.removeprefix("song_analysis.") for step in steps} == {
-        *(f"song_analysis_{step}" for step in ("start", "summarize", "assemble", "validate")),
+        *(
+            f"song_analysis_{step}"
+            for step in ("start", "summarize", "align", "assemble", "validate")
+        ),
         *(f"line_analysis_generate[{number}]" for number in (1, 2, 3)),
     }
     assert made.asset_materialization.partition == song["id"]
