@@ -308,8 +308,10 @@ def _first_affected(
     tx: sa.Connection, stream: Stream, changes: Collection[str], settings: Settings
 ) -> StepName | None:
     done = lifecycle.done_steps(tx, stream.id)
-    if "sound_track" in changes and not stream.songs:
+    if "language" in changes or ("sound_track" in changes and not stream.songs):
         return StepName.INGEST
+    if "songbook" in changes and any(song.is_open_to_naming for song in stream.songs or ()):
+        return StepName.SONG_DETECT
     if done.get(StepName.SPLIT) != StreamStepState.SUCCEEDED:
         return None
     if not CLIP_OPTIONS.isdisjoint(changes):

@@ -72,6 +72,11 @@ class FoundSong(StreamSong):
     clip_ms: int | None = None
     audio: Path | None = None
 
+    @property
+    def is_open_to_naming(self) -> bool:
+        """True without a title, or with one that was only heard and that nobody has checked."""
+        return not self.title or (self.named_by == "streamer" and not self.asked)
+
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude={"asked", "clip_ms"}) | {
             "doubts": codes_of(self.all_doubts),

@@ -73,9 +73,9 @@ class StreamRequest(Request):
         multiline=True,
     )
     songbook: Annotated[OptionalInputPath, checked(absolute)] = field(
-        "Lyric files to name songs from.",
+        "Lyric files or a list of titles to name songs from.",
         None,
-        label="A folder of lyric files to name songs from (optional)",
+        label="Lyric files or a list of titles to name songs from (optional)",
         common=True,
     )
     publish: Annotated[tuple[PublisherName, ...], ONE_OR_MORE] = field(

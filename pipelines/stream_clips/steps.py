@@ -10,6 +10,7 @@ from pipelines.stream_clips import damage, detection, lifecycle
 from pipelines.stream_clips.inputs import FEATURE, load_audio, load_transcript, open_timeline
 from pipelines.stream_clips.publish_steps import publish
 from pipelines.stream_clips.records import FoundSong, Stream, StreamSpec
+from pipelines.stream_clips.renaming import named_again
 from pipelines.stream_clips.request import CLIP_OPTIONS
 from pipelines.stream_clips.song_detect import ClientFor, song_detect, write_lists
 from pipelines.stream_clips.states import StepName
@@ -37,7 +38,7 @@ def work(name: StepName, client_for: ClientFor, ctx: StreamContext) -> StepResul
         case StepName.TRANSCRIBE:
             return transcribe(ctx)
         case StepName.SONG_DETECT:
-            return song_detect(ctx, client_for)
+            return song_detect(named_again(ctx), client_for)
         case StepName.SPLIT:
             return split(ctx)
         case _:

@@ -35,8 +35,9 @@ class AudioMeter:
         """Wrap one call. If it succeeds, the caller must `settle` it as it saves the result."""
         lease = self._lease
         price = (_KNOWN_PRICES | dict(lease.home.settings.prices)).get(model)
-        quote = Quote(model, price, Usage(round(seconds / 60 * TOKENS_PER_MINUTE), 0), 0)
-        fit = partial(budgets.fit, item_id=lease.item_id, quote=quote, least=0)
+        # Budgets measure their room in reply tokens, so the call must ask for one.
+        quote = Quote(model, price, Usage(round(seconds / 60 * TOKENS_PER_MINUTE), 0), 1)
+        fit = partial(budgets.fit, item_id=lease.item_id, quote=quote, least=1)
         subject = f"{lease.item_id}/transcript {clock_time(start_ms)}"
         ticket = Account(lease, "transcription", model, None).reserve(subject, fit)
         try:

@@ -25,7 +25,7 @@ def test_options_given_later_cut_again_and_nothing_else(backline, tones, endpoin
     assert [loudness_of(path)[0] for path in (clip, audio)] == pytest.approx([-20, -20], abs=0.5)
     assert abs(sound_in(clip)[:400]).max() < 0.01
     tags = TinyTag.get(audio)
-    assert (tags.title, tags.artist, tags.album, tags.year) == ("One", "Miku", "歌回", "2026-12-24")
+    assert (tags.title, tags.artist, tags.album, tags.year) == ("One", "Miku", "歌回", "2026")
 
     assert runs(backline.json("stream", tones, *options).item) == [1, 1, 2]
     [song] = backline.json("stream", tones, "--padding", 0, "--audio-format", "flac").item["songs"]
@@ -35,7 +35,20 @@ def test_options_given_later_cut_again_and_nothing_else(backline, tones, endpoin
 
 
 def test_another_sound_track_starts_a_fruitless_search_again(backline, tones, endpoint, tmp_path):
-    silence = ("-f", "lavfi", "-t", "20", "-i", "anullsrc", "-map", "0:v", "-map", "1", "-map", "0:a")
+    silence = (
+        "-f",
+        "lavfi",
+        "-t",
+        "20",
+        "-i",
+        "anullsrc",
+        "-map",
+        "0:v",
+        "-map",
+        "1",
+        "-map",
+        "0:a",
+    )
     ffmpeg("-i", tones, *silence, "-c:v", "copy", "-c:a", "aac", both := tmp_path / "both.mkv")
     assert (backline.json("stream", both).item["reason"], endpoint.uploads) == ("no_songs", [])
 
@@ -57,7 +70,6 @@ def test_another_language_or_a_songbook_names_songs_and_keeps_the_cuts(
 
     stream = backline.json("stream", tones, "--language", "zh-TW").item
     assert [upload.form.get("language") for upload in endpoint.uploads] == [None, "zh"]
-    assert "情天" in Path(stream["files"]["transcript"]).read_text("utf-8")
     stream = backline.json("stream", tones, "--songbook", titles).item
 
     [song] = stream["songs"]

@@ -28,7 +28,10 @@ def test_detection_skips_a_gap_and_its_times_stay_on_the_timeline(tmp_path):
         assert cues[0].start_ms == pytest.approx(4000, abs=100)
         return Detection((song(1, 7),), ())
 
-    audio, cue = extract_sound(timeline, tmp_path / "a.pcm"), SpeechCue(start_ms=17_000, end_ms=18_000, text="a")
+    audio, cue = (
+        extract_sound(timeline, tmp_path / "a.pcm"),
+        SpeechCue(start_ms=17_000, end_ms=18_000, text="a"),
+    )
     [found] = detect_across_gaps(timeline, audio, np.arange(23)[:, None], [cue], detect).songs
 
     [doubt] = found.doubts
