@@ -80,3 +80,42 @@ CASTS = {
         rounds=1,
     ),
 }
+
+
+@dataclass(frozen=True, kw_only=True)
+class HardCast(Cast):
+    """A cast with Japanese phrases. They make its talk, and a song with and without `backing`."""
+
+    japanese: slice
+    backing: str
+
+    def backing_file(self, cache: Path) -> Path:
+        return _named(self.backing, "instrumental", cache)[0]
+
+
+# The two share no song, artist or instrumental, and no speaker but the Japanese one.
+HARD_CASTS = {
+    "tuning": HardCast(
+        song=(
+            *CASTS["tuning"].song,
+            *("fantasma", "lets_go_fishin", "on_the_run", "heaven_cant_wait"),
+            "performous:default/menu",
+        ),
+        speech=CASTS["tuning"].speech,
+        instrumental=CASTS["tuning"].instrumental,
+        package="drascula-music",
+        japanese=slice(10),
+        backing="drascula-music:track5",
+    ),
+    "held-out": HardCast(
+        song=(
+            *("furry_old_lobster", "monkey_shines", "mr_fancy_pants", "not_about_you"),
+            *CASTS["blind"].song[:3],
+        ),
+        speech=CASTS["held-out"].speech,
+        instrumental=(*CASTS["held-out"].instrumental, "drascula-music:track7"),
+        package="drascula-music",
+        japanese=slice(10, None),
+        backing="drascula-music:track9",
+    ),
+}

@@ -75,6 +75,11 @@ def show_stream(title: str, stream: Mapping[str, Any]) -> None:
             confidence = f"{song['confidence']:.2f}"
             songs.add_row(str(number), *times, name, song["named_by"], confidence, doubts)
         out.print(songs, "")
+    for music in stream["left_out"]:
+        place = f"{clock_time(music['start_ms'])} - {clock_time(music['end_ms'])}"
+        out.print(Text(f"{place}  {music['message']}", "dim"))
+    if stream["left_out"]:
+        out.print("To put one back, remove the # before its times in songs.txt and resume.\n")
     for post in stream["posts"]:
         _show_post(post)
     steps = table("Step", "State", "Retries", "")

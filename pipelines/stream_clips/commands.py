@@ -26,7 +26,7 @@ from pipelines.stream_clips.publishing import (
 from pipelines.stream_clips.records import SourceFile, Stream, StreamSpec, what_is_published
 from pipelines.stream_clips.request import CLIP_OPTIONS, SOUND_OPTIONS, HoldPolicy, StreamRequest
 from pipelines.stream_clips.set_list import read_set_list
-from pipelines.stream_clips.songs import StreamSong
+from pipelines.stream_clips.songs import LeftOut, StreamSong, as_given
 from pipelines.stream_clips.states import RUN_ORDER, StepName, StreamState, StreamStepState
 from pipelines.stream_clips.tables import stream_tasks
 from resources.clock import clock_time
@@ -201,7 +201,7 @@ def approve(home: Home, item: Item, cuts: Sequence[Cut], version: str) -> None:
         songs = corrected(cuts, listed.songs, stream.duration_ms or 0)
         # Stored first, since the file has whole seconds and takes the rest from what is stored.
         lifecycle.take_new_cuts(tx, stream_row, stream, songs, called="The list")
-        _replace_set_list(listed, songs)
+        _replace_set_list(listed, songs, stream.left_out or ())
         items.retry_in(tx, item, RetryRequest())
         # Approving songs is no answer to what a failed step has asked.
         lifecycle.save(tx, item.id, answers=stream.answers)
@@ -221,14 +221,17 @@ def approve_file(home: Home, item: Item, path: Path | None) -> None:
     approve(home, item, cuts, listed.version)
 
 
-def _replace_set_list(listed: CurrentSetList, songs: Sequence[StreamSong]) -> None:
+def _replace_set_list(
+    listed: CurrentSetList, songs: Sequence[StreamSong], left_out: Sequence[LeftOut]
+) -> None:
     """Write `songs.txt`. If a person has edited the old file, keep a copy beside it."""
     path = listed.path
     if songs == listed.songs and not listed.problem:
         return
-    if path.is_file() and (old := path.read_bytes()) != set_list.to_text(listed.songs).encode():
+    unedited = set_list.to_text(listed.songs, left_out).encode()
+    if path.is_file() and (old := path.read_bytes()) != unedited:
         write_or_explain(path.with_stem(f"songs-before-{digest(old.hex(), length=6)}"), old)
-    write_or_explain(path, set_list.to_text(songs).encode())
+    write_or_explain(path, set_list.to_text(songs, left_out).encode())
 
 
 def preview(
@@ -396,16 +399,5 @@ def _problem(cut: Cut, duration_ms: int) -> str | None:
 
 
 def _song(cut: Cut, known: Sequence[StreamSong]) -> StreamSong:
-    """Build a song from a cut. Unchanged times keep their confidence, and names their source."""
     title, artist = (trimmed(one_line(name or "")) or None for name in (cut.title, cut.artist))
-    near = [song for song in known if song.start_ms < cut.end_ms and cut.start_ms < song.end_ms]
-    same_times = (s for s in near if (s.start_ms, s.end_ms) == (cut.start_ms, cut.end_ms))
-    same_names = (s for s in near if (s.title, s.artist) == (title, artist))
-    return StreamSong(
-        start_ms=cut.start_ms,
-        end_ms=cut.end_ms,
-        title=title,
-        artist=artist,
-        confidence=next((song.confidence for song in same_times), 1.0),
-        named_by=next((song.named_by for song in same_names), "person" if title else None),
-    )
+    return as_given(cut.start_ms, cut.end_ms, title, artist, known)

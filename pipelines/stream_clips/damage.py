@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pipelines.stream_clips import recorders
 from pipelines.stream_clips.detection import Detection
 from pipelines.stream_clips.doubts import Doubt, DoubtCode
-from pipelines.stream_clips.songs import StreamSong, Stretch
+from pipelines.stream_clips.songs import LeftOut, StreamSong, Stretch
 from resources.clock import clock_time
 from resources.media.pcm import Pcm
 from resources.media.timeline import Timeline
@@ -21,7 +21,7 @@ from resources.speech.cues import SpeechCue
 from resources.text import printable
 
 Features = NDArray[np.floating]
-_Timed = TypeVar("_Timed", StreamSong, Stretch, SpeechCue)
+_Timed = TypeVar("_Timed", StreamSong, LeftOut, Stretch, SpeechCue)
 
 # A file's name has whole seconds, and is given a moment before its first packet arrives.
 _NAME_ERROR_SECONDS = 2.5
@@ -50,7 +50,8 @@ def detect_across_gaps(
         path.unlink()
         songs = tuple(_moved_song(song, gaps.restored) for song in found.songs)
         stretches = tuple(_moved(stretch, gaps.restored) for stretch in found.timeline)
-        found = replace(found, songs=songs, timeline=stretches)
+        left_out = tuple(_moved(music, gaps.restored) for music in found.left_out)
+        found = Detection(songs, stretches, left_out)
     else:
         found = detect(audio, sound, cues)
     return replace(found, songs=tuple(with_damage(found.songs, timeline)))

@@ -10,7 +10,12 @@ from resources.frozen import Frozen
 class DoubtCode(StrEnum):
     RECORDING_EDGE = "recording_edge"
     TALK_AT_START = "talk_at_start"
+    UNSURE_START = "unsure_start"
+    UNSURE_END = "unsure_end"
+    UNSURE_SONG = "unsure_song"
+    TWO_SONGS = "two_songs"
     RESTART = "restart"
+    DROPPED_BEFORE = "dropped_before"
     HOLE = "hole"
     PICTURE_DAMAGED = "picture_damaged"
     TITLE_UNSURE = "title_unsure"
@@ -18,14 +23,20 @@ class DoubtCode(StrEnum):
 
 
 _WORDS: dict[str, str] = {
-    DoubtCode.RECORDING_EDGE: "It touches the recording's edge: it may be cut short, or a record.",
+    DoubtCode.RECORDING_EDGE: "It opens or closes the recording: it may be cut short, or a record.",
     DoubtCode.TALK_AT_START: "There is talk over its opening, so check where it starts.",
-    DoubtCode.RESTART: "It seems to start again here.",
+    DoubtCode.UNSURE_START: "Its start is not clear.",
+    DoubtCode.UNSURE_END: "Its end is not clear.",
+    DoubtCode.UNSURE_SONG: "It may not be a whole song: it is short, or much of it is not sung.",
+    DoubtCode.TWO_SONGS: "Another song may start here.",
+    DoubtCode.RESTART: "It seems to stop and start again here.",
+    DoubtCode.DROPPED_BEFORE: "Music that you dropped from an earlier stream plays here.",
     DoubtCode.HOLE: "Part of the recording is missing here.",
     DoubtCode.PICTURE_DAMAGED: "The picture is damaged here.",
     DoubtCode.TITLE_UNSURE: "Its title was not heard clearly, so check the spelling.",
     DoubtCode.UNNAMED: "It has no title.",
 }
+_NOT_ABOUT_THE_CUT = (DoubtCode.PICTURE_DAMAGED, DoubtCode.TITLE_UNSURE, DoubtCode.UNNAMED)
 
 
 class Doubt(Frozen):
@@ -40,6 +51,11 @@ class Doubt(Frozen):
     @property
     def words(self) -> str:
         return _WORDS.get(self.code, f"Check it ({self.code}).")
+
+    @property
+    def is_about_the_cut(self) -> bool:
+        """Whether the clip may not be one whole song."""
+        return self.code not in _NOT_ABOUT_THE_CUT
 
     def __str__(self) -> str:
         return self.words if self.at_ms is None else f"{clock_time(self.at_ms)}  {self.words}"

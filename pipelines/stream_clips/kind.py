@@ -13,6 +13,7 @@ from pipelines.stream_clips import approval, broadcasts, lifecycle, recorder_eve
 from pipelines.stream_clips.lifecycle import SET_LIST, steps
 from pipelines.stream_clips.publishing import planned_videos, posted_videos
 from pipelines.stream_clips.records import Stream
+from pipelines.stream_clips.songs import still_left_out
 from pipelines.stream_clips.states import StepName, StreamState, StreamStepState
 from pipelines.stream_clips.tables import stream_steps, stream_tasks
 from resources import clock
@@ -124,6 +125,10 @@ def _details(tx: sa.Connection, stream_id: str) -> Mapping[str, Any]:
             for step in (rows[name] for name in StepName)
         ],
         "songs": [song.as_json() for song in stream.songs or ()],
+        "left_out": [
+            {**each.model_dump(), "message": each.words}
+            for each in still_left_out(stream.left_out or (), stream.songs or ())
+        ],
         "publisher": stream.request.publisher,
         "destinations": list(stream.destinations),
         "hold": stream.request.hold_policy,

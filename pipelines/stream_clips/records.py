@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pipelines.stream_clips.doubts import Doubt, codes_of
 from pipelines.stream_clips.recorders import Origin
 from pipelines.stream_clips.request import AudioFormat, HoldPolicy
-from pipelines.stream_clips.songs import StreamSong, Stretch
+from pipelines.stream_clips.songs import LeftOut, StreamSong, Stretch
 from pipelines.stream_clips.tables import publications, stream_tasks
 from resources.digest import digest
 from resources.errors import WorkError
@@ -96,6 +96,7 @@ class Stream(Frozen):
     duration_ms: int | None
     songs: tuple[FoundSong, ...] | None
     timeline: tuple[Stretch, ...] | None
+    left_out: tuple[LeftOut, ...] | None
     approved: bool
     approvals: dict[str, Approval] | None
     answers: int

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from pipelines.stream_clips.songs import StreamSong
+from pipelines.stream_clips.songs import LeftOut, StreamSong, as_given, still_left_out
 from resources.clock import clock_time
 from resources.errors import Refused
 from resources.lyric_files import decode_file
@@ -68,8 +68,17 @@ class LineError(Exception):
     """A line cannot be parsed. The message says why, and how to fix it."""
 
 
-def to_text(songs: Sequence[StreamSong]) -> str:
-    return _HEADER + "".join(f"{_line(song)}\n" for song in songs)
+def to_text(songs: Sequence[StreamSong], left_out: Sequence[LeftOut] = ()) -> str:
+    """Write a line for each song, with its doubts and the music that was left out as comments."""
+    lines = []
+    for song in songs:
+        lines += [_line(song), *(f"#   Check: {doubt}" for doubt in song.doubts)]
+    for music in still_left_out(left_out, songs):
+        lines += [
+            f"\n# {music.words} To put it back, remove the # below.",
+            f"# {clock_time(music.start_ms)} - {clock_time(music.end_ms)}",
+        ]
+    return _HEADER + "".join(f"{line}\n" for line in lines)
 
 
 def read_set_list(path: Path, duration_ms: int, known: Sequence[StreamSong]) -> list[StreamSong]:
@@ -117,15 +126,13 @@ def _as_shown(song: StreamSong) -> SetListRow:
 def _song(row: SetListRow, known: Sequence[StreamSong], duration_ms: int) -> StreamSong:
     """Build a song from a row. Unchanged values come from the known song that it matches."""
     old = max(known, key=lambda song: _similarity(row, _as_shown(song)), default=None)
-    start_ms, end_ms, confidence = row.start_ms, row.end_ms, 1.0
-    names = {"title": row.title, "artist": row.artist, "named_by": row.title and "person"}
+    start_ms, end_ms, title, artist = row
     if old:
         shown = _as_shown(old)
         start_ms = old.start_ms if row.start_ms == shown.start_ms else start_ms
         end_ms = old.end_ms if row.end_ms == shown.end_ms else end_ms
-        confidence = old.confidence if row[:2] == shown[:2] else confidence
         if row[2:] == shown[2:] and start_ms < old.end_ms and old.start_ms < end_ms:
-            names = old.model_dump(include=set(names))
+            title, artist = old.title, old.artist
     if end_ms <= start_ms:
         raise LineError(
             f"it ends at {clock_time(end_ms)}, which is not after its start at "
@@ -137,8 +144,7 @@ def _song(row: SetListRow, known: Sequence[StreamSong], duration_ms: int) -> Str
             f"it ends at {clock_time(end_ms)}, but the recording ends at "
             f"{clock_time(duration_ms)}. Give times within it, as m:ss or h:mm:ss."
         )
-    times = {"start_ms": start_ms, "end_ms": min(end_ms, duration_ms)}
-    return StreamSong.model_validate({**times, **names, "confidence": confidence})
+    return as_given(start_ms, min(end_ms, duration_ms), title, artist, [old] if old else [])
 
 
 def _similarity(row: SetListRow, other: SetListRow) -> tuple[bool, bool, int]:

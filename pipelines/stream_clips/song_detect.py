@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,18 +10,21 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from pipelines.stream_clips import damage, detection, lifecycle, set_list
+from pipelines.stream_clips.corrections import Corrections, Heard, remember
 from pipelines.stream_clips.inputs import load_audio, load_chat, load_transcript, open_timeline
 from pipelines.stream_clips.naming.songbook import read_songbook
 from pipelines.stream_clips.naming.titles import name_songs, naming_question
-from pipelines.stream_clips.records import FoundSong
-from pipelines.stream_clips.songs import StreamSong
+from pipelines.stream_clips.records import FoundSong, Stream
+from pipelines.stream_clips.songs import LeftOut, StreamSong
 from pipelines.stream_clips.step_record import StepResult, StreamContext
 from pipelines.stream_clips.tables import transcript_chunks
 from resources.errors import ErrorKind
 from resources.limits.structured_model import StructuredModel
 from resources.llm.errors import ModelError
+from resources.media.pcm import Pcm
 from resources.progress import part_of
 from resources.speech.cues import SpeechCue
+from resources.speech.windows import Sound
 from resources.system.files import write_atomic
 
 if TYPE_CHECKING:
@@ -31,34 +35,63 @@ ClientFor = Callable[[str], "ModelClient"]
 
 def song_detect(ctx: StreamContext, client_for: ClientFor) -> StepResult:
     """Find and name the songs, and write the set list."""
-    request, notes = ctx.stream.request, []
     cues, sound = load_transcript(ctx)
-    songs = list(ctx.stream.songs or ())
-    if ctx.stream.songs is None:
-        songbook = read_songbook(request.songbook) if request.songbook else None
-        waiting = part_of(ctx.watch, 0, 0)
-        timeline, audio = open_timeline(ctx.stream, waiting), load_audio(ctx, waiting)
-        detect = partial(detection.detect, on_progress=ctx.watch)
-        found = damage.detect_across_gaps(timeline, audio, sound, cues, detect)
-        named = name_songs(found.songs, cues, songbook, load_chat(timeline))
-        songs = [FoundSong(**song.model_dump()) for song in named]
-        with ctx.lease.fenced() as tx:
-            lifecycle.save(tx, ctx.stream.id, songs=songs, timeline=found.timeline)
-            tx.execute(transcript_chunks.update().filter_by(task_id=ctx.stream.id), {"sound": None})
-        (ctx.scratch / "sound.pcm").unlink(missing_ok=True)
-        if songbook and songbook.skipped:
-            notes.append(f"Songbook files that cannot be used: {len(songbook.skipped)}.")
-            notes += songbook.skipped[:3]
-    if request.model:
-        _name_with_model(ctx, songs, cues, request.model, client_for)
-    return StepResult(files=write_lists(ctx.results, songs), message=" ".join(notes) or None)
+    notes = _find_songs(ctx, cues, sound) if ctx.stream.songs is None else []
+    with ctx.lease.home.store.read() as tx:
+        stream = Stream.load(tx, ctx.stream.id)
+    songs = list(stream.songs or ())
+    if model := stream.request.model:
+        _name_with_model(ctx, songs, cues, model, client_for)
+    files = write_lists(ctx.results, songs, stream.left_out or ())
+    return StepResult(files=files, message=" ".join(notes) or None)
 
 
-def write_lists(folder: Path, songs: Sequence[FoundSong]) -> dict[str, Path]:
+def _find_songs(ctx: StreamContext, cues: Sequence[SpeechCue], sound: Sound) -> list[str]:
+    """Find, name and store the songs. Return notes for the person."""
+    request = ctx.stream.request
+    songbook = read_songbook(request.songbook) if request.songbook else None
+    waiting = part_of(ctx.watch, 0, 0)
+    timeline, audio = open_timeline(ctx.stream, waiting), load_audio(ctx, waiting)
+    detect = partial(detection.detect, on_progress=ctx.watch)
+    found = damage.detect_across_gaps(timeline, audio, sound, cues, detect)
+    heard = _with_corrections(ctx, found, audio, cues)
+    songs = [each.place for each in heard if isinstance(each.place, StreamSong)]
+    left_out = [each.place for each in heard if isinstance(each.place, LeftOut)]
+    named = [
+        FoundSong(**song.model_dump()) for song in name_songs(songs, cues, songbook, load_chat(timeline))
+    ]
+    with ctx.lease.fenced() as tx:
+        lifecycle.save(tx, ctx.stream.id, songs=named, left_out=left_out, timeline=found.timeline)
+        remember(tx, ctx.stream.id, heard)
+        tx.execute(transcript_chunks.update().filter_by(task_id=ctx.stream.id), {"sound": None})
+    (ctx.scratch / "sound.pcm").unlink(missing_ok=True)
+    if not songbook or not songbook.skipped:
+        return []
+    return [f"Songbook files that cannot be used: {len(songbook.skipped)}.", *songbook.skipped[:3]]
+
+
+def _with_corrections(
+    ctx: StreamContext, found: detection.Detection, audio: Pcm, cues: Sequence[SpeechCue]
+) -> list[Heard]:
+    """Return all music that was found, in order, with a person's earlier corrections applied."""
+    with ctx.lease.home.store.read() as tx:
+        corrections = Corrections.before(tx, ctx.stream)
+    places: list[StreamSong | LeftOut] = [*found.songs, *found.left_out]
+    corrected = []
+    for place in sorted(places, key=lambda each: each.start_ms):
+        ctx.watch(1)
+        heard = Heard.at(place, audio, cues)
+        corrected.append(replace(heard, place=corrections.apply(heard, audio, ctx.watch)))
+    return corrected
+
+
+def write_lists(
+    folder: Path, songs: Sequence[FoundSong], left_out: Sequence[LeftOut] = ()
+) -> dict[str, Path]:
     """Write `songs.json`, and `songs.txt` unless it exists, since a person may have edited it."""
     text, data = folder / "songs.txt", folder / "songs.json"
     if not text.exists():
-        write_atomic(text, set_list.to_text(lifecycle.plain(songs)).encode())
+        write_atomic(text, set_list.to_text(lifecycle.plain(songs), left_out).encode())
     rows = [song.as_json() for song in songs]
     write_atomic(data, f"{json.dumps({'songs': rows}, ensure_ascii=False, indent=2)}\n".encode())
     return {lifecycle.SET_LIST: text, "songs_json": data}

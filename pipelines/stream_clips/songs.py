@@ -1,11 +1,20 @@
 """The songs and stretches of sound that are found in a recording."""
 
+from collections.abc import Sequence
 from typing import Literal, Self
 
 from pipelines.stream_clips.doubts import Doubt, DoubtCode
 from resources.frozen import Frozen
 
 Sound = Literal["singing", "talk", "music", "quiet"]
+
+_MAX_DOUBTED_CONFIDENCE = 0.45
+_WHY_LEFT_OUT = {
+    "record": "it sounds like a record on the waiting or ending screen",
+    "false_start": "it is a false start",
+    "little_singing": "too little of it is sung",
+    "dropped_before": "you dropped this music from an earlier stream",
+}
 
 
 class Stretch(Frozen):
@@ -16,10 +25,23 @@ class Stretch(Frozen):
     sound: Sound
 
 
+class LeftOut(Frozen):
+    """Music that was not taken for a song. A person can put it back."""
+
+    start_ms: int
+    end_ms: int
+    reason: str
+
+    @property
+    def words(self) -> str:
+        return f"Left out, since {_WHY_LEFT_OUT.get(self.reason, self.reason)}."
+
+
 class StreamSong(Frozen):
     """A song in a recording. `confidence`, from 0 to 1, is that it is one whole song.
 
     `doubts` holds those that no person has settled. `all_doubts` adds the lack of a title.
+    `named_in` is the earlier stream in which a person gave the title.
     """
 
     start_ms: int
@@ -28,6 +50,7 @@ class StreamSong(Frozen):
     title: str | None = None
     artist: str | None = None
     named_by: Literal["songbook", "streamer", "chat", "model", "person"] | None = None
+    named_in: str | None = None
     doubts: tuple[Doubt, ...] = ()
 
     @property
@@ -37,8 +60,45 @@ class StreamSong(Frozen):
     def with_doubts(self, *doubts: Doubt) -> Self:
         """Return the song with these doubts too, in order of time."""
         merged = sorted(dict.fromkeys((*self.doubts, *doubts)), key=lambda each: each.at_ms or 0)
-        return self.model_copy(update={"doubts": tuple(merged)})
+        ceiling = _MAX_DOUBTED_CONFIDENCE if any(d.is_about_the_cut for d in doubts) else 1
+        confidence = min(self.confidence, ceiling)
+        return self.model_copy(update={"doubts": tuple(merged), "confidence": confidence})
 
     def approved(self) -> Self:
         """Return the song without doubts, as a person has accepted it."""
         return self.model_copy(update={"doubts": ()})
+
+
+def overlap_ms(one: StreamSong | LeftOut, other: StreamSong | LeftOut) -> int:
+    return max(min(one.end_ms, other.end_ms) - max(one.start_ms, other.start_ms), 0)
+
+
+def as_given(
+    start_ms: int, end_ms: int, title: str | None, artist: str | None, known: Sequence[StreamSong]
+) -> StreamSong:
+    """Return the song that a person has given. Any change to a known song settles its doubts.
+
+    Unchanged times keep their confidence, and unchanged names their source.
+    """
+    song = StreamSong(start_ms=start_ms, end_ms=end_ms, title=title, artist=artist, confidence=1)
+    near = [other for other in known if overlap_ms(song, other)]
+    timed = next((s for s in near if (s.start_ms, s.end_ms) == (start_ms, end_ms)), None)
+    if timed and (timed.title, timed.artist) == (title, artist):
+        return timed
+    named = next((s for s in near if (s.title, s.artist) == (title, artist)), None)
+    return song.model_copy(
+        update={
+            "confidence": timed.confidence if timed else song.confidence,
+            "named_by": named.named_by if named else title and "person",
+            "named_in": named and named.named_in,
+        }
+    )
+
+
+def still_left_out(left_out: Sequence[LeftOut], songs: Sequence[StreamSong]) -> list[LeftOut]:
+    """Return the music that no person has put back."""
+    return [
+        each
+        for each in left_out
+        if 2 * sum(overlap_ms(each, song) for song in songs) < each.end_ms - each.start_ms
+    ]

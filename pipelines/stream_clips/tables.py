@@ -18,6 +18,8 @@ stream_tasks = sa.Table(
     sa.Column("duration_ms", sa.BigInteger),
     sa.Column("songs", Json),
     sa.Column("timeline", Json),
+    # The music that was not taken for a song, also if a person has since put it back.
+    sa.Column("left_out", Json),
     # A person has checked the songs. Releases that have no `approvals` read this.
     sa.Column("approved", sa.Boolean, nullable=False, default=False),
     # What a person has approved for each destination.
@@ -54,6 +56,17 @@ transcript_chunks = sa.Table(
     sa.Column("cues", Json, nullable=False),
     # What song detection listens to. It is dropped once the songs are found.
     sa.Column("sound", sa.LargeBinary),
+)
+
+music_fingerprints = sa.Table(
+    "music_fingerprints",
+    metadata,
+    sa.Column("task_id", sa.Text, sa.ForeignKey(stream_tasks.c.id), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    # The song, or the music that was left out, before any correction.
+    sa.Column("found", Json, nullable=False),
+    sa.Column("lines", Json, nullable=False),
+    sa.Column("fingerprint", sa.LargeBinary, nullable=False),
 )
 
 publications = sa.Table(

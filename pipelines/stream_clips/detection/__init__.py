@@ -7,17 +7,20 @@ from math import ceil
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.stream_clips.detection.candidates import find_candidates
+from pipelines.stream_clips.detection.checks import Checks, confidence
+from pipelines.stream_clips.detection.holes import find_holes
 from pipelines.stream_clips.detection.kinds import (
     build_timeline,
     classify_seconds,
-    voice_prominence,
     voiced_cues,
     with_rap,
     with_refrains,
 )
-from pipelines.stream_clips.detection.segmentation import find_spans, select_songs, span_confidence
-from pipelines.stream_clips.detection.texture import break_odds, measure_texture
-from pipelines.stream_clips.songs import StreamSong, Stretch
+from pipelines.stream_clips.detection.network import Floats
+from pipelines.stream_clips.detection.segmentation import is_sung, select_songs
+from pipelines.stream_clips.detection.texture import Texture, measure_texture
+from pipelines.stream_clips.songs import LeftOut, StreamSong, Stretch
 from resources.media.pcm import Pcm
 from resources.progress import ProgressCallback, ignore_progress, part_of
 from resources.speech.cues import SpeechCue
@@ -29,6 +32,7 @@ class Detection:
 
     songs: tuple[StreamSong, ...]
     timeline: tuple[Stretch, ...]
+    left_out: tuple[LeftOut, ...] = ()
 
 
 def detect(
@@ -43,22 +47,43 @@ def detect(
         raise ValueError(f"{len(sound)} s of sound features do not fit {duration_ms} ms of audio.")
     if not duration_ms:
         return Detection((), ())
-    texture = measure_texture(audio, part_of(on_progress, 0, 0.9))
-    breaks = break_odds(texture)
-    on_progress(0.94)
-    kinds = with_rap(with_refrains(classify_seconds(sound), cues), texture)
-    on_progress(0.97)
-    spans = find_spans(kinds, breaks, voice_prominence(texture))
-    songs = tuple(
-        StreamSong(
-            start_ms=texture.quietest_ms_near(span.start),
-            end_ms=min(texture.quietest_ms_near(span.end), duration_ms),
-            confidence=span_confidence(span, kinds),
-        )
-        for span in select_songs(spans, kinds, cues)
-    )
+    texture = measure_texture(audio, part_of(on_progress, 0, 0.7))
+    found = find_songs(texture, classify_seconds(sound), cues, duration_ms)
     on_progress(1)
-    return Detection(songs, build_timeline(kinds, duration_ms))
+    return found
+
+
+def find_songs(
+    texture: Texture, heard: Floats, cues: Sequence[SpeechCue], duration_ms: int
+) -> Detection:
+    """Find the songs in what was measured. `heard` holds the kinds that the network gave."""
+
+    def times(start: int, end: int) -> dict[str, int]:
+        start_ms, end_ms = map(texture.quietest_ms_near, (start, end))
+        return {"start_ms": start_ms, "end_ms": min(end_ms, duration_ms)}
+
+    heard = with_refrains(heard, cues)
+    kinds, holes = with_rap(heard, texture), find_holes(texture)
+    spans, restarts = find_candidates(kinds, heard, texture, holes)
+    selected = select_songs(spans, kinds, cues)
+    checks = Checks(selected, kinds, heard, texture, holes, restarts)
+    songs, left_out = [], []
+    for span in spans:
+        edges = times(span.start, span.end)
+        if span in selected and not checks.is_record(span):
+            song = StreamSong.model_validate({**edges, "confidence": confidence(span, kinds)})
+            songs.append(song.with_doubts(*checks.doubts(span, song)))
+        elif is_sung(span, kinds):
+            left_out.append(
+                LeftOut(**edges, reason="record" if span in selected else "little_singing")
+            )
+    left_out += (
+        LeftOut(**times(restart.attempt_start, restart.attempt_end), reason="false_start")
+        for restart in restarts
+        if restart.is_sure
+    )
+    left_out.sort(key=lambda each: each.start_ms)
+    return Detection(tuple(songs), build_timeline(kinds, duration_ms), tuple(left_out))
 
 
 def drop_hallucinations(cues: Sequence[SpeechCue], sound: NDArray[np.floating]) -> list[SpeechCue]:

@@ -22,7 +22,6 @@ _RAP_WINDOW_S = 5
 # Each pair runs from the value where a sign of rap is absent to the one where it is clear.
 _BEAT = (0.15, 0.27)
 _LEVEL_SPREAD_DB = (3.5, 2.0)
-_SYLLABLE_DEPTH_DB = (6.0, 11.0)
 # The backing may drop out for a few bars while the rap continues.
 _DROP_S = 15
 # Talk over very loud music looks the same, so rap is never as certain as singing.
@@ -77,12 +76,6 @@ def with_rap(kinds: Floats, texture: Texture) -> Floats:
     counted[:, SINGING] += rapped
     counted[:, TALK] -= rapped
     return counted
-
-
-def voice_prominence(texture: Texture) -> Floats:
-    """Return how far the level falls between syllables, from 0 to 1. It is low over a band."""
-    low, high = np.quantile(texture.loudness, (0.1, 0.9), axis=1)
-    return _ramp(mean_over(high - low, -2, 3), *_SYLLABLE_DEPTH_DB)
 
 
 def _ramp(values: Floats, none: float, full: float) -> Floats:

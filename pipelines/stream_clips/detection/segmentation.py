@@ -8,11 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipelines.stream_clips.detection.kinds import KINDS, QUIET, SINGING, TALK, lyric_variety
 from pipelines.stream_clips.detection.network import Floats
 from pipelines.stream_clips.detection.texture import mean_over, sliding_windows
 from resources.speech.cues import SpeechCue
+
+Scores = NDArray[np.float64]
 
 MIN_SONG_S, MAX_SONG_S = 20, 900
 
@@ -31,6 +34,8 @@ _REST_WINDOW_S = 6
 # Seconds of silence separate two songs, however alike they are.
 _SILENCE_ODDS = 7.0
 _SILENCE_WINDOW_S = 3
+# The odds against an edge, for music that does not recur on the other side and for music that does.
+_RECURRENCE, _CONTINUITY_ODDS = (0.15, 0.45), (-1.0, 3.0)
 # Lengths that cost nothing, and the cost of each halving or doubling beyond them.
 _USUAL_S = (75, 300)
 _UNUSUAL_COST = 3.5
@@ -50,8 +55,23 @@ _LINE_LETTERS, _VERSE_LETTERS = 30, 120
 _MIN_SHARES = (0.48, 0.2)
 # More wordless singing than this is blamed on the transcript, unless most singing has words.
 _MAX_WORDLESS_SHARE = 0.1
-# Edges that cost this much together halve the confidence.
-_HALVING_EDGE_COST = 14
+
+# An edge this near to another needs no edit.
+SAME_EDGE_S = 4
+# Neighbouring seconds are not independent evidence, so scores overstate the odds by this factor.
+_TEMPERATURE = 1.5
+
+
+@dataclass(frozen=True)
+class Edge:
+    """How probable an edge is against all others, and the best second that is not near it.
+
+    `break_odds` is low if the edge lies where talk starts or ends, but the music goes on.
+    """
+
+    probability: float
+    rival: int
+    break_odds: float
 
 
 @dataclass(frozen=True)
@@ -60,18 +80,43 @@ class Span:
 
     start: int
     end: int
-    edge_cost: float
+    opening: Edge
+    closing: Edge
+
+    @property
+    def seconds(self) -> int:
+        return self.end - self.start
 
 
-def find_spans(kinds: Floats, breaks: Floats, prominence: Floats) -> list[Span]:
-    """Find the best spans. Each array has a row per second; `breaks` holds log odds."""
-    breaks = _adjust_breaks(breaks, kinds)
-    plain_talk = kinds[:, TALK] * prominence
-    opening, closing = _edge_costs(breaks, kinds[:, TALK], plain_talk)
-    score_by_second = _scores(kinds) - _PLAIN_TALK_COST * plain_talk
+@dataclass(frozen=True)
+class Evidence:
+    """What is known of each second. `breaks` holds log odds, and the others run from 0 to 1."""
+
+    kinds: Floats
+    breaks: Floats
+    prominence: Floats
+    recurrence: Floats
+
+
+def find_spans(evidence: Evidence) -> list[Span]:
+    kinds = evidence.kinds
+    continuity = np.interp(evidence.recurrence, _RECURRENCE, _CONTINUITY_ODDS).astype(np.float32)
+    breaks = _adjust_breaks(evidence.breaks - continuity, kinds)
+    plain_talk = kinds[:, TALK] * evidence.prominence
+    opening, closing = _edge_costs(breaks, kinds[:, TALK], plain_talk, continuity.clip(0))
+    crossing = _crossing_costs(breaks)
+    score_by_second = _scores(kinds) - _PLAIN_TALK_COST * plain_talk - crossing
+    earned = np.append(0, np.cumsum(score_by_second, dtype=np.float64))
+    # A span scores `entry[start] + leaving[end]`, less its length's cost. It does not cross the
+    # break that it starts on.
+    entry, leaving = np.append(crossing, 0) - opening - earned, earned - closing
+    before, starts = _best_scores(entry, leaving)
+    after = _best_scores(leaving[::-1], entry[::-1])[0][::-1]
+    nearest_break = np.append(sliding_windows(breaks, -2, 3).max(axis=1), np.inf)
+    nearest_break[0] = np.inf
     return [
-        Span(start, end, float(opening[start] + closing[end]))
-        for start, end in _best_spans(score_by_second, _crossing_costs(breaks), opening, closing)
+        Span(start, end, *_edges(start, end, before + entry, leaving + after, nearest_break))
+        for start, end in _backtrack(starts, len(kinds))
     ]
 
 
@@ -91,7 +136,9 @@ def _scores(kinds: Floats) -> Floats:
     return score_by_second
 
 
-def _edge_costs(breaks: Floats, talk: Floats, plain_talk: Floats) -> tuple[Floats, Floats]:
+def _edge_costs(
+    breaks: Floats, talk: Floats, plain_talk: Floats, continuity: Floats
+) -> tuple[Floats, Floats]:
     """Return the cost of starting and of ending at each second, and at the recording's end."""
     at_break = np.logaddexp(0, -breaks)
     before, after = (-_TALK_WINDOW_S, 0), (0, _TALK_WINDOW_S)
@@ -100,7 +147,7 @@ def _edge_costs(breaks: Floats, talk: Floats, plain_talk: Floats) -> tuple[Float
         change = (mean_over(talk, *outside) - mean_over(talk, *inside)).clip(1e-3)
         plainness = mean_over(plain_talk, *outside)
         at_talk = np.interp(plainness, (0, 1), _TALK_EDGE_COSTS) - _VAGUE_EDGE_COST * np.log(change)
-        costs.append(np.append(np.minimum(at_break, at_talk), 0).astype(np.float32))
+        costs.append(np.append(np.minimum(at_break, at_talk + continuity), 0).astype(np.float32))
     opening, closing = costs
     opening[0] = 0
     return opening, closing
@@ -113,23 +160,40 @@ def _crossing_costs(breaks: Floats) -> Floats:
     return costs
 
 
-def _best_spans(
-    score_by_second: Floats, crossing: Floats, opening: Floats, closing: Floats
-) -> list[tuple[int, int]]:
-    earned = np.append(0, np.cumsum(score_by_second - crossing, dtype=np.float64))
-    # A span does not cross the break that it starts on.
-    entry = np.append(crossing, 0) - opening - earned
+def _best_scores(entry: Scores, leaving: Scores) -> tuple[Scores, dict[int, int]]:
+    """Return the best score up to each second, and the start of each span that ends such a set."""
     by_length = _length_costs(np.arange(MAX_SONG_S, MIN_SONG_S - 1, -1, dtype=np.float32))
-    best = np.zeros(len(earned))
+    best = np.zeros(len(entry))
     starts: dict[int, int] = {}
-    for end in range(MIN_SONG_S, len(earned)):
+    for end in range(MIN_SONG_S, len(entry)):
         choices = slice(max(end - MAX_SONG_S, 0), end - MIN_SONG_S + 1)
         scores = best[choices] + entry[choices] - by_length[choices.start - choices.stop :]
-        score = scores.max() + earned[end] - closing[end]
+        score = scores.max() + leaving[end]
         best[end] = max(score, best[end - 1])
         if score > best[end - 1]:
             starts[end] = choices.start + int(scores.argmax())
-    return _backtrack(starts, len(score_by_second))
+    return best, starts
+
+
+def _edges(
+    start: int, end: int, entry: Scores, leaving: Scores, breaks: Scores
+) -> tuple[Edge, Edge]:
+    """Compare a span with all that cover its middle. The scores include the best other spans."""
+    middle = (start + end) // 2
+    starts = np.arange(max(end - MAX_SONG_S, 0), middle + 1)
+    ends = np.arange(middle + 1, min(start + MAX_SONG_S + 1, len(leaving)))
+    lengths = (ends - starts[:, None]).astype(np.float32)
+    scores = entry[starts, None] + leaving[ends] - _length_costs(lengths)
+    return _edge(start, starts, scores.max(axis=1), breaks), _edge(
+        end, ends, scores.max(axis=0), breaks
+    )
+
+
+def _edge(chosen: int, seconds: NDArray[np.intp], scores: Scores, breaks: Scores) -> Edge:
+    odds = np.exp((scores - scores.max()) / _TEMPERATURE)
+    is_near = np.abs(seconds - chosen) <= SAME_EDGE_S
+    rival = seconds[np.where(is_near, -np.inf, scores).argmax()]
+    return Edge(float(odds[is_near].sum() / odds.sum()), int(rival), float(breaks[chosen]))
 
 
 def _length_costs(lengths: Floats) -> Floats:
@@ -153,23 +217,29 @@ class _ScoredSpan:
     sung_s: int
     letters: int
 
-    @property
-    def seconds(self) -> int:
-        return self.span.end - self.span.start
-
     def sounds_like_a_song(self) -> bool:
-        return self.sung_s >= _MIN_SHARE_BY_SOUND * self.seconds
+        return self.sung_s >= _MIN_SHARE_BY_SOUND * self.span.seconds
 
     def reads_like_a_song(self) -> bool:
         share = float(np.interp(self.letters, (_LINE_LETTERS, _VERSE_LETTERS), _MIN_SHARES))
-        return self.letters >= _LINE_LETTERS and self.sung_s >= share * self.seconds
+        return self.letters >= _LINE_LETTERS and self.sung_s >= share * self.span.seconds
+
+
+def sung_seconds(span: Span, kinds: Floats) -> int:
+    return int(np.sum(kinds[span.start : span.end, SINGING] > 0.5))
+
+
+def is_sung(span: Span, kinds: Floats) -> bool:
+    return sung_seconds(span, kinds) >= _MIN_SUNG_S
 
 
 def select_songs(spans: Sequence[Span], kinds: Floats, cues: Sequence[SpeechCue]) -> list[Span]:
     candidates = [
-        _ScoredSpan(span, sung_s, lyric_variety(cues, kinds, span.start, span.end))
+        _ScoredSpan(
+            span, sung_seconds(span, kinds), lyric_variety(cues, kinds, span.start, span.end)
+        )
         for span in spans
-        if (sung_s := int(np.sum(kinds[span.start : span.end, SINGING] > 0.5))) >= _MIN_SUNG_S
+        if is_sung(span, kinds)
     ]
     trusted = bool(cues) and not _transcript_misses_singing(candidates, len(kinds))
     return [
@@ -182,14 +252,6 @@ def select_songs(spans: Sequence[Span], kinds: Floats, cues: Sequence[SpeechCue]
 def _transcript_misses_singing(candidates: Sequence[_ScoredSpan], recording_s: int) -> bool:
     """True if the transcript misses most singing, as with a weak model or a speech filter."""
     sung = [each for each in candidates if each.sounds_like_a_song()]
-    wordless_s = sum(each.seconds for each in sung if each.letters < _LINE_LETTERS)
-    worded_s = sum(each.seconds for each in sung) - wordless_s
+    wordless_s = sum(each.span.seconds for each in sung if each.letters < _LINE_LETTERS)
+    worded_s = sum(each.span.seconds for each in sung) - wordless_s
     return wordless_s > max(worded_s, _MAX_WORDLESS_SHARE * recording_s)
-
-
-def span_confidence(span: Span, kinds: Floats) -> float:
-    """Score a span by much singing, little talk and clear edges. It is not calibrated."""
-    singing, talk = kinds[span.start : span.end, [SINGING, TALK]].sum(axis=0)
-    enough = 1 - 0.5 ** (singing / _MIN_SUNG_S)
-    edges = 0.5 ** (span.edge_cost / _HALVING_EDGE_COST)
-    return round(float(enough * edges * singing / (singing + talk)), 2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil
 
 import numpy as np
@@ -17,14 +18,15 @@ SILENCE_DB = -80
 _BLOCK_S = 60
 # Short frames follow the attacks, and long ones resolve the pitches.
 _SHORT_FRAME, _SHORT_PER_S = 512, 50
-_LONG_FRAME, _LONG_PER_S = 4096, 4
+_LONG_FRAME, FRAMES_PER_S = 4096, 8
 _BAND_EDGES = np.round(np.geomspace(3, 240, 17) - 1).astype(int)
 _PITCH_RANGE_HZ = (100, 2000)
 # Thirds of a semitone, so that a change of tuning shows as well as a change of key.
-_PITCH_CLASSES = 36
+PITCH_CLASSES = 36
 # From 0.2 s to 2 s, which spans the beats and bars of most music.
 _BEAT_LAGS = range(10, 100)
 _BEAT_REACH_S = 2
+_SYLLABLE_DEPTH_DB = (6.0, 11.0)
 
 # A short window locates a change, and a long one tells a new piece from a new verse.
 _WINDOWS_S = (3, 10, 25)
@@ -35,12 +37,45 @@ _MAX_PROBABILITY = 0.9999
 
 @dataclass(frozen=True)
 class Texture:
-    """Features with a row per second. `loudness` is in decibels, with a column per tick."""
+    """Features with a row per second.
+
+    `loudness` is in decibels, with a column per tick. `pitches` has a second's frames side by side.
+    """
 
     loudness: Floats
     timbre: Floats
-    harmony: Floats
+    pitches: Floats
     rhythm: Floats
+
+    @cached_property
+    def floor(self) -> Floats:
+        """The level between syllables and notes, which is that of the backing if there is one."""
+        floor: Floats = np.quantile(self.loudness, 0.2, axis=1).astype(np.float32)
+        return floor
+
+    @cached_property
+    def prominence(self) -> Floats:
+        """How far the level falls between syllables, from 0 to 1. It is low over a band."""
+        low, high = np.quantile(self.loudness, (0.1, 0.9), axis=1)
+        depth = mean_over(high - low, -2, 3)
+        return np.interp(depth, _SYLLABLE_DEPTH_DB, (0, 1)).astype(np.float32)
+
+    @property
+    def frames(self) -> Floats:
+        """The strength of each pitch class, with a row per frame."""
+        return self.pitches.reshape(-1, PITCH_CLASSES)
+
+    @cached_property
+    def harmony(self) -> Floats:
+        """The share of each pitch class in each second."""
+        profile = self.frames.reshape(-1, FRAMES_PER_S, PITCH_CLASSES)[:, ::2].sum(axis=1)
+        shares: Floats = profile / (profile.sum(axis=1, keepdims=True) + 1e-6)
+        return shares
+
+    def of_seconds(self, seconds: NDArray[np.intp]) -> "Texture":
+        """Return the texture of these seconds alone."""
+        measures = (self.loudness, self.timbre, self.pitches, self.rhythm)
+        return Texture(*(measure[seconds] for measure in measures))
 
     def quietest_ms_near(self, second: int) -> int:
         """Return the quietest time within a second of `second`. The recording's ends stay."""
@@ -52,7 +87,7 @@ class Texture:
 
 def measure_texture(audio: Pcm, on_progress: ProgressCallback = ignore_progress) -> Texture:
     seconds = ceil(audio.duration_ms / 1000)
-    widths = (TICKS_PER_S, len(_BAND_EDGES) - 1, _PITCH_CLASSES, len(_BEAT_LAGS))
+    widths = (TICKS_PER_S, len(_BAND_EDGES) - 1, FRAMES_PER_S * PITCH_CLASSES, len(_BEAT_LAGS))
     arrays = [np.empty((seconds, width), np.float32) for width in widths]
     for start in range(0, seconds, _BLOCK_S):
         on_progress(start / seconds)
@@ -60,7 +95,8 @@ def measure_texture(audio: Pcm, on_progress: ProgressCallback = ignore_progress)
         samples = audio.read(start * 1000, (start + count + _BEAT_REACH_S) * 1000)
         samples = np.pad(samples, (0, (count + _BEAT_REACH_S) * RATE - len(samples)))
         bands = _bands(samples)
-        measures = (_loudness(samples), _timbre(bands), _harmony(samples), _rhythm(bands))
+        pitches = pitch_classes(samples).reshape(-1, FRAMES_PER_S * PITCH_CLASSES)
+        measures = (_loudness(samples), _timbre(bands), pitches, _rhythm(bands))
         for array, measure in zip(arrays, measures, strict=True):
             array[start : start + count] = measure[:count]
     return Texture(*arrays)
@@ -93,16 +129,14 @@ def _timbre(bands: Floats) -> Floats:
     return shape
 
 
-def _harmony(samples: Floats) -> Floats:
-    """Return pitch-class shares from the spectrum's peaks, which excludes drums and noise."""
+def pitch_classes(samples: Floats) -> Floats:
+    """Return each frame's pitch classes from the spectrum's peaks, which excludes drums."""
     low, high = (hertz * _LONG_FRAME // RATE for hertz in _PITCH_RANGE_HZ)
-    spectrum = np.sqrt(_magnitudes(samples, _LONG_FRAME, _LONG_PER_S)[:, low - 3 : high + 3])
+    spectrum = np.sqrt(_magnitudes(samples, _LONG_FRAME, FRAMES_PER_S)[:, low - 3 : high + 3])
     peaks = np.maximum(spectrum[:, 3:-3] - np.maximum(spectrum[:, :-6], spectrum[:, 6:]), 0)
-    classes = np.round(np.log2(np.arange(low, high)) * _PITCH_CLASSES).astype(int) % _PITCH_CLASSES
-    folded = peaks @ np.eye(_PITCH_CLASSES, dtype=np.float32)[classes]
-    profile = folded.reshape(-1, _LONG_PER_S, _PITCH_CLASSES).sum(axis=1)
-    shares: Floats = profile / (profile.sum(axis=1, keepdims=True) + 1e-6)
-    return shares
+    classes = np.round(np.log2(np.arange(low, high)) * PITCH_CLASSES).astype(int) % PITCH_CLASSES
+    folded: Floats = peaks @ np.eye(PITCH_CLASSES, dtype=np.float32)[classes]
+    return folded
 
 
 def _rhythm(bands: Floats) -> Floats:

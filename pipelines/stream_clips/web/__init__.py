@@ -20,6 +20,7 @@ from pipelines.stream_clips import commands, recorder_events
 from pipelines.stream_clips.recorder_events import OutsideFolders, RecorderEvent
 from pipelines.stream_clips.records import Stream
 from pipelines.stream_clips.request import StreamRequest
+from pipelines.stream_clips.songs import StreamSong
 from pipelines.stream_clips.states import RUN_ORDER
 from resources.errors import Refused
 from resources.progress import ProgressCallback, throttled
@@ -52,16 +53,22 @@ class StreamPage(ItemPage):
             "clips": [(n, song) for n, song in enumerate(stream.songs or (), 1) if song.clip],
             "listed": listed,
             "is_unapproved": listed and commands.is_unapproved(stream, listed),
-            "songs": listed and [song.model_dump(exclude={"named_by"}) for song in listed.songs],
+            "songs": listed and list(map(_for_editor, listed.songs)),
             "recording": {
                 "id": stream.id,
                 "duration": stream.duration_ms,
                 "stretches": [(s.start_ms, s.end_ms, s.sound) for s in stream.timeline or ()],
+                "leftOut": [{**m.model_dump(), "message": m.words} for m in stream.left_out or ()],
                 "pieceMs": PIECE_MS,
                 "shortest": commands.SHORTEST_MS,
             },
             "longest_name": commands.LONGEST_NAME,
         }
+
+
+def _for_editor(song: StreamSong) -> Fields:
+    doubts = [{"at_ms": doubt.at_ms, "message": doubt.words} for doubt in song.doubts]
+    return {**song.model_dump(exclude={"named_by", "named_in"}), "doubts": doubts}
 
 
 def approve(request: Request, form: Form) -> str:

@@ -12,9 +12,11 @@ import psutil
 import pytest
 
 from pipelines.stream_clips import commands, lifecycle
+from pipelines.stream_clips.doubts import Doubt
 from pipelines.stream_clips.records import FoundSong, Stream
 from pipelines.stream_clips.request import StreamRequest
 from pipelines.stream_clips.song_detect import write_lists
+from pipelines.stream_clips.songs import LeftOut
 from pipelines.stream_clips.states import (
     STREAM,
     STREAM_STEP,
@@ -180,6 +182,32 @@ def test_every_edit_works_by_keyboard_and_survives_a_reload(page, home, tones):
     press(page, "Space")  # It plays on into the next piece.
     expect(page.locator("#playhead")).to_have_value(re.compile(r"0:(1\d|20)\.\d"))
     assert page.locator("#editor img[src=x]").count() == 0
+
+
+def test_doubts_are_shown_at_their_place_until_the_song_is_edited(page, home, tones):
+    hole, start = Doubt(code="hole", at_ms=5000), Doubt(code="unsure_start", at_ms=11_000)
+    item = held(home, [tones], [SONGS[0].with_doubts(hole), SONGS[1].with_doubts(start)])
+    with home.store.write() as tx:
+        lifecycle.save(tx, item.id, left_out=[LeftOut(start_ms=0, end_ms=2000, reason="record")])
+    page.goto(f"/items/{item.id}")
+    expect(page.locator("#songs .reasons p")).to_contain_text([hole.words, start.words])
+    expect(page.locator("#whole .doubt")).to_have_count(2)
+
+    page.get_by_role("button", name="▶ 0:11").click()
+    expect(page.locator("#edge")).to_contain_text("Start of song 2")
+    press(page, "ArrowRight")
+    expect(page.locator("#songs .reasons p")).to_contain_text([hole.words])
+    expect(page.locator("#left-out")).to_contain_text("a record on the waiting or ending screen")
+    page.get_by_role("button", name="Put back").click()
+    expect(page.locator("#left-out p")).to_have_count(0)
+    press(page, "Control+Enter")
+
+    expect(page.locator("#said")).to_have_text("Approved.")
+    assert [(song.start_ms, song.doubts) for song in stored(home, item).songs] == [
+        (0, ()),
+        (2400, (hole,)),
+        (11_100, ()),
+    ]
 
 
 def test_a_stale_edit_is_refused_and_not_lost(page, home, tones):

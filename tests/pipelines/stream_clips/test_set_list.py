@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pipelines.stream_clips.doubts import Doubt
 from pipelines.stream_clips.set_list import read_set_list, to_text
 from pipelines.stream_clips.songs import StreamSong
 from resources.clock import clock_time
@@ -195,3 +196,16 @@ def test_an_unusable_row_is_refused_with_its_line_and_cause(read, row, cause):
 def test_a_missing_file_is_refused(tmp_path):
     with pytest.raises(Refused, match="cannot be read"):
         read_set_list(tmp_path / "songs.txt", DURATION_MS, KNOWN)
+
+
+def test_doubts_are_comments_that_stay_with_a_song_until_it_is_changed(tmp_path):
+    hole = Doubt(code="hole", at_ms=65_000)
+    songs = [
+        StreamSong(start_ms=at, end_ms=at + 90_500, confidence=0.9).with_doubts(hole)
+        for at in (10_000, 200_000, 400_000)
+    ]
+    text = to_text(songs)
+    assert text.count("#   Check: 0:01:05  Part of the recording is missing here.\n") == 3
+    path = tmp_path / "songs.txt"
+    path.write_text(text.replace("0:03:20", "0:03:25").replace("0:08:10", "0:08:10 Title"))
+    assert [song.doubts for song in read_set_list(path, 600_000, songs)] == [(hole,), (), ()]

@@ -48,6 +48,16 @@ export const actions = {
     editor.listen();
     return "The tick marks the edge.";
   },
+  hear(editor, ms) {
+    editor.hear(ms);
+    return "The tick marks the place.";
+  },
+  putBack(editor, ms) {
+    const music = editor.recording.leftOut.find(({ start_ms }) => start_ms === ms);
+    editor.draft.set(edits.putBack(editor.songs, music));
+    editor.choose({ key: editor.songs.find(({ start_ms }) => start_ms === ms).key, side: "start_ms" });
+    return `Put back the music at ${exact(ms)}.`;
+  },
   play({ player, recording }) {
     if (player.isPlaying) player.stop();
     else player.play(player.at, recording.duration);

@@ -3,7 +3,7 @@
 import { Draft } from "./stream-draft.js";
 import { doubts } from "./stream-edits.js";
 import { Player, stills } from "./stream-player.js";
-import { drawRows, fill, reveal } from "./stream-rows.js";
+import { drawLeftOut, drawRows, fill, reveal } from "./stream-rows.js";
 import { Sound } from "./stream-sound.js";
 import { Strip } from "./stream-strip.js";
 import { clamp, exact } from "./stream-times.js";
@@ -68,6 +68,11 @@ export class Editor {
     [this.#zoom, this.#centre] = [clamp(this.#zoom + by, 0, SPANS_MS.length - 1), this.player.at];
   }
 
+  hear(at) {
+    this.seek(at, { centre: true });
+    this.player.play(Math.max(at - ACROSS_MS, 0), this.recording.duration, at);
+  }
+
   async listen() {
     this.hasListened = true;
     const at = (this.#centre = this.timeOf(this.chosen));
@@ -86,6 +91,7 @@ export class Editor {
     this.whole.draw(0, recording.duration, songs, chosen);
     this.close.draw(from, from + this.#span, songs, chosen);
     drawRows(this.part("songs"), this.part("song"), songs, chosen, this.heard);
+    drawLeftOut(this.part("left-out"), recording.leftOut, songs);
     this.#drawWords();
     this.#drawButtons();
     this.#drawPlayhead();

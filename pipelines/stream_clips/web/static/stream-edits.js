@@ -14,7 +14,8 @@ const unnamed = (songs, start_ms, end_ms) => ({ key: newKey(songs), start_ms, en
 
 export const songAt = (songs, ms) => songs.findLast((song) => song.start_ms <= ms && ms < song.end_ms);
 export const drop = (songs, song) => songs.filter((other) => other.key !== song.key);
-export const change = (songs, song, fields) => inOrder([...drop(songs, song), { ...song, ...fields }]);
+// A change settles the song's doubts.
+export const change = (songs, song, fields) => inOrder([...drop(songs, song), { ...song, ...fields, doubts: [] }]);
 
 export function limits(song, side, { duration, shortest }) {
   return side === "start_ms" ? [0, song.end_ms - shortest] : [song.start_ms + shortest, duration];
@@ -48,11 +49,16 @@ export function add(songs, ms, { duration, shortest }) {
   return inOrder([...songs, unnamed(songs, ms, ms + Math.min(room, USUAL_SONG_MS))]);
 }
 
-// Why a person should look at this song.
+const overlap = (a, b) => Math.max(Math.min(a.end_ms, b.end_ms) - Math.max(a.start_ms, b.start_ms), 0);
+
+export const isLeftOut = (songs, music) => 2 * songs.reduce((sum, song) => sum + overlap(song, music), 0) < music.end_ms - music.start_ms;
+export const putBack = (songs, { start_ms, end_ms }) => inOrder([...songs, unnamed(songs, start_ms, end_ms)]);
+
+// Why a person should look at this song, in a word or two each.
 export function doubts(songs, song) {
   const next = songs[songs.indexOf(song) + 1];
   return [
-    song.confidence < UNSURE_BELOW && "unsure",
+    (song.doubts?.length || song.confidence < UNSURE_BELOW) && "unsure",
     !song.title && "unnamed",
     next?.start_ms < song.end_ms && "overlaps next",
   ].filter(Boolean);

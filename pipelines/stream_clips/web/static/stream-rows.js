@@ -1,6 +1,6 @@
 // The list of songs as rows of fields. Rows are reused, so that focus and half-typed text stay.
 
-import { doubts } from "./stream-edits.js";
+import { doubts, isLeftOut } from "./stream-edits.js";
 import { exact, short } from "./stream-times.js";
 
 const LABELS = { title: "Title", artist: "Artist", start_ms: "Start", end_ms: "End" };
@@ -22,6 +22,7 @@ export function drawRows(list, template, songs, chosen, heard) {
     row.querySelector(".number").textContent = index + 1;
     row.querySelector(".length").textContent = short(song.end_ms - song.start_ms);
     row.querySelector(".doubts").replaceChildren(...reasons.map(badge));
+    drawPlaces(row.querySelector(".reasons"), (song.doubts ?? []).map(({ at_ms, message }) => [at_ms ?? song.start_ms, message]));
     for (const field of row.querySelectorAll("input")) {
       const [value, isTime] = [song[field.name], field.matches(".time")];
       field.ariaLabel = `${LABELS[field.name]} of song ${index + 1}`;
@@ -30,6 +31,32 @@ export function drawRows(list, template, songs, chosen, heard) {
       fill(field, isTime ? exact(value) : (value ?? ""));
     }
   });
+}
+
+export function drawLeftOut(list, leftOut, songs) {
+  const shown = leftOut.filter((music) => isLeftOut(songs, music));
+  const places = shown.map(({ start_ms, end_ms, message }) => [start_ms, `${message} It lasts ${short(end_ms - start_ms)}.`]);
+  drawPlaces(list, places, (ms) => [button("putBack", ms, "Put back")]);
+}
+
+// Lists words about places in the recording, each with a button that plays the place.
+function drawPlaces(list, places, moreButtons = () => []) {
+  const drawn = JSON.stringify(places);
+  if (list.dataset.drawn === drawn) return; // Drawing again would drop the keyboard's focus.
+  list.dataset.drawn = drawn;
+  list.replaceChildren(
+    ...places.map(([ms, words]) => {
+      const line = document.createElement("p");
+      line.append(button("hear", ms, `▶ ${short(ms)}`), words, ...moreButtons(ms));
+      return line;
+    }),
+  );
+}
+
+function button(action, ms, textContent) {
+  const element = Object.assign(document.createElement("button"), { type: "button", textContent });
+  Object.assign(element.dataset, { do: action, by: ms });
+  return element;
 }
 
 // Leaves alone a field that is being typed in. Its default is what Escape goes back to.

@@ -43,6 +43,7 @@ export class Strip {
     const shown = songs.filter((song) => song.end_ms >= from && song.start_ms <= to);
     this.svg.replaceChildren(
       ...shown.flatMap((song) => this.#song(songs, song, song.key === chosen?.key, floor)),
+      ...shown.flatMap((song) => this.#doubts(song, floor)),
       ...this.#stretches(floor + 3),
       ...this.#ruler(height - RULER),
       ...(this.sound ? [this.#wave(floor), ...shown.flatMap((song) => this.#edges(song, chosen, floor))] : []),
@@ -59,6 +60,14 @@ export class Strip {
     const number = String(songs.indexOf(song) + 1);
     const middle = { class: "number", x: x + width / 2, y: this.sound ? 14 : height / 2 + 5 };
     return width > 7 * number.length ? [box, shape("text", middle, number)] : [box];
+  }
+
+  #doubts(song, floor) {
+    return (song.doubts ?? []).filter(({ at_ms }) => at_ms !== null).map(({ at_ms, message }) => {
+      const mark = shape("path", { class: "doubt", d: `M${this.x(at_ms)} ${floor - 11}l6 11h-12z` });
+      mark.append(shape("title", {}, message));
+      return mark;
+    });
   }
 
   #stretches(y) {

@@ -1,33 +1,28 @@
-import subprocess
 from itertools import pairwise
 from math import ceil
 
-import imageio_ffmpeg
 import numpy as np
 import pytest
 
 from pipelines.stream_clips.detection import detect, drop_hallucinations
 from resources.errors import WorkError
-from resources.media.pcm import RATE, Pcm
+from resources.media.pcm import RATE
 from resources.speech import listen
 from resources.speech.cues import SpeechCue
-from tests.support.shared_data import shared_data
-
-
-def recording(folder, samples):
-    samples.astype("<i2").tofile(folder / "audio.pcm")
-    return Pcm(folder / "audio.pcm")
+from tests.pipelines.stream_clips.sounds import decoded, mixed, recording
 
 
 def blank_sound(audio):
     return np.zeros((ceil(audio.duration_ms / 1000), 768), np.float16)
 
 
-def decoded(name, seconds):
-    source = ["-v", "error", "-i", shared_data("data/audio") / name, "-t", str(seconds)]
-    output = ["-ar", str(RATE), "-ac", "1", "-f", "s16le", "-"]
-    raw = subprocess.check_output([imageio_ffmpeg.get_ffmpeg_exe(), *source, *output])
-    return np.frombuffer(raw, "<i2")
+def listened(audio):
+    try:
+        return listen(audio)
+    except WorkError as error:
+        if error.reason in ("download_failed", "model_not_found"):
+            pytest.skip(f"whisper-tiny cannot be fetched: {error}")
+        raise
 
 
 @pytest.fixture(scope="module")
@@ -42,12 +37,7 @@ def stream(tmp_path_factory):
         decoded("speech/libri_198-209-0000.ogg", 12),
     ]
     audio = recording(tmp_path_factory.mktemp("stream"), np.concatenate(pieces))
-    try:
-        sound = listen(audio)
-    except WorkError as error:
-        if error.reason in ("download_failed", "model_not_found"):
-            pytest.skip(f"whisper-tiny cannot be fetched: {error}")
-        raise
+    sound = listened(audio)
     sound.flags.writeable = False
     return audio, sound, 42_000 + len(song) * 1000 // RATE
 
@@ -62,6 +52,39 @@ def test_a_real_song_is_cut_from_talk_and_background_music(stream):
         for at in (8000, 28_000, 60_000)
     ]
     assert sounds == ["talk", "music", "singing"]
+
+
+def test_a_streams_mishaps_are_cut_around_or_doubted(tmp_path):
+    talk = decoded("speech/libri_198-209-0000.ogg")
+    restarted, holed = decoded("song/lets_go_fishin.ogg"), decoded("song/fantasma.mp3").copy()
+    holed[70 * RATE : 83 * RATE] = 0
+    scenes = {
+        "record": decoded("song/te_amo.mp3", 60) // 5,
+        "hello": talk,
+        "false start": restarted[: 25 * RATE],
+        "sorry": talk[: 6 * RATE],
+        "restarted": restarted,
+        "thanks": talk,
+        "holed": mixed(holed, talk[: 8 * RATE]) * 1.5,
+        "bye": talk,
+    }
+    ends = np.cumsum([len(samples) for samples in scenes.values()]) * 1000 // RATE
+    times = dict(zip(scenes, pairwise([0, *ends]), strict=True))
+    audio = recording(tmp_path, np.concatenate(list(scenes.values())))
+
+    found = detect(audio, listened(audio), [])
+
+    def places(spans):
+        return [pytest.approx((each.start_ms, each.end_ms), abs=5000) for each in spans]
+
+    assert places(found.songs) == [times["restarted"], times["holed"]]
+    assert places(found.left_out) == [times["record"], times["false start"]]
+    assert [each.reason for each in found.left_out] == ["record", "false_start"]
+    sure, doubted = found.songs
+    [hole] = doubted.doubts
+    assert (hole.code, hole.at_ms) == ("hole", pytest.approx(times["holed"][0] + 70_000, abs=200))
+    assert not sure.doubts
+    assert doubted.confidence < 0.5 < sure.confidence
 
 
 def test_text_invented_over_real_music_is_dropped(stream):

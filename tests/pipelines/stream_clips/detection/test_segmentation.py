@@ -2,8 +2,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pipelines.stream_clips.detection.checks import confidence
 from pipelines.stream_clips.detection.kinds import KINDS, build_timeline
-from pipelines.stream_clips.detection.segmentation import find_spans, select_songs, span_confidence
+from pipelines.stream_clips.detection.segmentation import Evidence, find_spans, select_songs
 from resources.speech.cues import SpeechCue
 
 SONG = "music 15, singing 60, music 25, singing 60, music 10"
@@ -22,9 +23,11 @@ def evidence(script):
     return np.array(kinds, np.float32), np.array(odds, np.float32)
 
 
-def spans(script, prominence=1):
+def spans(script, prominence=1, recurring=slice(0)):
     kinds, breaks = evidence(script)
-    return kinds, find_spans(kinds, breaks, np.full_like(breaks, prominence))
+    recurrence = np.full_like(breaks, 0.22)  # It says nothing either way.
+    recurrence[recurring] = 0.6
+    return kinds, find_spans(Evidence(kinds, breaks, np.full_like(breaks, prominence), recurrence))
 
 
 def songs(script, cues=(), prominence=1):
@@ -98,13 +101,18 @@ def test_a_transcript_that_misses_all_singing_loses_no_song():
     assert len(songs(f"talk 300, {SONG}, talk 300, {SONG}", GREETING)) == 2
 
 
-def test_clear_edges_raise_the_confidence():
-    def confidence(script):
-        kinds, [span] = spans(script)
-        return span_confidence(span, kinds)
+def test_talk_over_an_opening_is_kept_if_the_music_under_it_recurs_in_the_song():
+    script = "talk 30, break 1, talk 8, singing 100, break, talk 30"
+    assert [span.start for span in spans(script)[1]] == [38]
+    assert [span.start for span in spans(script, recurring=slice(32, 136))[1]] == [30]
 
-    clear = confidence(f"talk 30, break, {SONG}, break, talk 30")
-    assert 0 < confidence(f"talk 30, {SONG}, talk 30") < clear <= 1
+
+def test_an_edge_with_an_equal_rival_is_less_probable_and_lowers_the_confidence():
+    kinds, [clear] = spans(f"talk 30, break, music 10, {SONG}, break, talk 30")
+    _, [unclear] = spans(f"talk 30, break, music 10, break 0, {SONG}, break, talk 30")
+    assert {unclear.start, unclear.opening.rival} == {30, 40}
+    assert unclear.opening.probability < 0.6 < 0.8 < clear.opening.probability
+    assert 0 < confidence(unclear, kinds) < confidence(clear, kinds) <= 1
 
 
 def test_the_timeline_smooths_over_a_breath():

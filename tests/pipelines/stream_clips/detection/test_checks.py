@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+
+from pipelines.stream_clips.detection.checks import Checks
+from pipelines.stream_clips.detection.holes import Hole, find_holes
+from pipelines.stream_clips.detection.segmentation import Edge, Span
+from pipelines.stream_clips.detection.texture import TICKS_PER_S, Texture
+from pipelines.stream_clips.songs import StreamSong
+from tests.pipelines.stream_clips.detection.test_segmentation import evidence
+
+SURE = Edge(0.99, 0, 5)
+
+
+def texture(ticks):
+    loudness = np.array(ticks, np.float32).reshape(-1, TICKS_PER_S)
+    unused = np.empty((len(loudness), 0), np.float32)
+    return Texture(loudness, unused, unused, unused)
+
+
+def checks(script, songs, quiet=slice(0), holes=()):
+    kinds, _ = evidence(script)
+    levels = np.full(len(kinds), -20)
+    levels[quiet] = -35
+    spans = [song if isinstance(song, Span) else Span(*song, SURE, SURE) for song in songs]
+    return Checks(spans, kinds, kinds, texture(levels.repeat(TICKS_PER_S)), holes, [])
+
+
+def doubts(script, song, **more):
+    found = checks(script, [song], **more)
+    [span] = found.songs
+    cut = StreamSong(start_ms=span.start * 1000, end_ms=span.end * 1000, confidence=1)
+    return [(each.code, each.at_ms and each.at_ms // 1000) for each in found.doubts(span, cut)]
+
+
+PLAIN = "talk 30, singing 200, talk 30"
+
+
+@pytest.mark.parametrize(
+    ("script", "song", "expected"),
+    [
+        (PLAIN, (30, 230), []),
+        ("talk 38, singing 192, talk 30", (30, 230), []),
+        ("talk 50, singing 180, talk 30", (30, 230), [("talk_at_start", 30)]),
+        ("talk 30, singing 180, talk 50", (30, 230), [("unsure_end", 230)]),
+        (PLAIN, Span(30, 230, Edge(0.6, 20, 5), SURE), [("talk_at_start", 30)]),
+        (PLAIN, Span(30, 230, SURE, Edge(0.99, 0, -8)), [("unsure_end", 230)]),
+        (PLAIN, Span(30, 230, SURE, Edge(0.6, 130, 5)), [("two_songs", 130)]),
+        ("music 60, singing 200, talk 30", (60, 260), [("recording_edge", 60)]),
+        ("quiet 20, singing 200", (20, 220), [("recording_edge", 20), ("recording_edge", 220)]),
+        ("talk 30, singing 35, talk 30", (30, 65), [("unsure_song", None)]),
+        ("talk 30, singing 40, music 160, talk 30", (30, 230), [("unsure_song", None)]),
+    ],
+)
+def test_a_doubt_names_its_place(script, song, expected):
+    assert doubts(script, song) == expected
+
+
+def test_music_that_stops_for_talk_is_doubted_as_a_restart():
+    script = "talk 30, singing 40, talk 6, singing 154, talk 30"
+    assert doubts(script, (30, 230)) == []
+    assert doubts(script, (30, 230), quiet=slice(70, 76)) == [("restart", 76)]
+
+
+def test_silence_beside_a_song_is_a_hole_only_if_it_cuts_the_sound_off():
+    assert doubts(PLAIN, (30, 230), holes=[Hole(20_000, 29_500, is_abrupt=True)]) == [("hole", 30)]
+    assert doubts(PLAIN, (30, 230), holes=[Hole(20_000, 29_500, is_abrupt=False)]) == []
+
+
+@pytest.mark.parametrize(
+    ("seconds", "is_quiet", "is_record"), [(70, True, True), (70, False, False), (190, True, False)]
+)
+def test_only_a_quiet_and_short_song_before_any_talk_is_a_record(seconds, is_quiet, is_record):
+    songs = [(0, seconds), (seconds + 30, seconds + 230), (seconds + 290, seconds + 490)]
+    found = checks(f"singing {seconds}, {PLAIN}, {PLAIN}", songs, slice(seconds * is_quiet))
+    assert [found.is_record(span) for span in found.songs] == [is_record, False, False]
+
+
+LOUD, SILENT, FADE = [-20] * 100, [-80] * 10, np.linspace(-20, -68, 50).tolist()
+
+
+@pytest.mark.parametrize(
+    ("ticks", "expected"),
+    [
+        (LOUD + SILENT + LOUD, [Hole(10_000, 11_000, is_abrupt=True)]),
+        (LOUD + SILENT * 13 + FADE[::-1], [Hole(10_000, 23_000, is_abrupt=False)]),
+        (LOUD + FADE + SILENT * 13 + LOUD, []),
+        (LOUD + SILENT + FADE[::-1], []),
+        (SILENT * 5 + LOUD, []),
+    ],
+)
+def test_a_hole_is_silence_that_cuts_the_sound_off(ticks, expected):
+    assert find_holes(texture(ticks)) == expected
