@@ -89,7 +89,8 @@ class Checks:
         if talk[:_EDGE_S].sum() > _MAX_EDGE_TALK_S:
             yield DoubtCode.TALK_AT_START, span.start
         elif _is_unsure(span.opening):
-            is_talk = self.heard[max(span.start - 2, 0) : span.start + 2, TALK].mean() >= 0.5
+            # Without a break, the music was playing under the talk before it.
+            is_talk = talk[:SAME_EDGE_S].mean() > 0.5 or span.opening.break_odds < _MIN_BREAK_ODDS
             code = DoubtCode.TALK_AT_START if is_talk else DoubtCode.UNSURE_START
             yield _split_by(span.opening, span) or (code, span.start)
 

@@ -44,6 +44,8 @@ _UNUSUAL_COST = 3.5
 _TALK_EDGE_COSTS = (4.5, 1.5)
 _TALK_WINDOW_S = 4
 _VAGUE_EDGE_COST = 3.0
+# Recurring music counts this many times against such an edge, so a talked-over opening is kept.
+_TALK_OVER_SONG = 3.0
 
 # Less than this is humming, a quoted line, or an instrument that sounds like a voice.
 _MIN_SUNG_S = 15
@@ -147,7 +149,7 @@ def _edge_costs(
         change = (mean_over(talk, *outside) - mean_over(talk, *inside)).clip(1e-3)
         plainness = mean_over(plain_talk, *outside)
         at_talk = np.interp(plainness, (0, 1), _TALK_EDGE_COSTS) - _VAGUE_EDGE_COST * np.log(change)
-        costs.append(np.append(np.minimum(at_break, at_talk + continuity), 0).astype(np.float32))
+        costs.append(np.append(np.minimum(at_break, at_talk + _TALK_OVER_SONG * continuity), 0).astype(np.float32))
     opening, closing = costs
     opening[0] = 0
     return opening, closing
