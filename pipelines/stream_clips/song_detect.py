@@ -57,9 +57,8 @@ def _find_songs(ctx: StreamContext, cues: Sequence[SpeechCue], sound: Sound) -> 
     heard = _with_corrections(ctx, found, audio, cues)
     songs = [each.place for each in heard if isinstance(each.place, StreamSong)]
     left_out = [each.place for each in heard if isinstance(each.place, LeftOut)]
-    named = [
-        FoundSong(**song.model_dump()) for song in name_songs(songs, cues, songbook, load_chat(timeline))
-    ]
+    songs = name_songs(songs, cues, songbook, load_chat(timeline))
+    named = [FoundSong(**song.model_dump()) for song in songs]
     with ctx.lease.fenced() as tx:
         lifecycle.save(tx, ctx.stream.id, songs=named, left_out=left_out, timeline=found.timeline)
         remember(tx, ctx.stream.id, heard)

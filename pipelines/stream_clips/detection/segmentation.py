@@ -149,7 +149,8 @@ def _edge_costs(
         change = (mean_over(talk, *outside) - mean_over(talk, *inside)).clip(1e-3)
         plainness = mean_over(plain_talk, *outside)
         at_talk = np.interp(plainness, (0, 1), _TALK_EDGE_COSTS) - _VAGUE_EDGE_COST * np.log(change)
-        costs.append(np.append(np.minimum(at_break, at_talk + _TALK_OVER_SONG * continuity), 0).astype(np.float32))
+        at_talk += _TALK_OVER_SONG * continuity
+        costs.append(np.append(np.minimum(at_break, at_talk), 0).astype(np.float32))
     opening, closing = costs
     opening[0] = 0
     return opening, closing
