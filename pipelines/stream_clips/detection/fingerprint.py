@@ -40,7 +40,8 @@ def recurrence(texture: Texture) -> Floats:
         lag = _PASSAGE_S + step
         before[lag:] += forward[:-lag, lag:].max(axis=1)
         after[: max(len(after) - step, 0)] += backward[step:, lag:].max(axis=1)
-    return np.maximum(before, after) / np.float32(_PASSAGES)
+    mean: Floats = np.maximum(before, after) / _PASSAGES
+    return mean
 
 
 def _passage_matches(texture: Texture) -> Floats:

@@ -46,7 +46,8 @@ class Music:
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> Self:
-        return cls(np.frombuffer(stored, _STORED).reshape(-1, PITCH_CLASSES) / np.float32(_SCALE))
+        frames = np.frombuffer(stored, _STORED).reshape(-1, PITCH_CLASSES)
+        return cls((frames / _SCALE).astype(np.float32))
 
     def to_bytes(self) -> bytes:
         return np.round(self.frames * _SCALE).astype(_STORED).tobytes()
