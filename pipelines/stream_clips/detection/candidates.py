@@ -60,13 +60,8 @@ def _without(restarts: Sequence[Restart], evidence: Evidence) -> Evidence:
 
 def _span_at(span: Span, seconds: NDArray[np.intp]) -> Span:
     """Return the span on the recording's own timeline."""
-    starts, ends = seconds, np.append(0, seconds + 1)
-    return Span(
-        int(starts[span.start]),
-        int(ends[span.end]),
-        replace(span.opening, rival=int(starts[span.opening.rival])),
-        replace(span.closing, rival=int(ends[span.closing.rival])),
-    )
+    start, last = seconds[[span.start, span.end - 1]].tolist()
+    return replace(span, start=start, end=last + 1, joint=span.joint and int(seconds[span.joint]))
 
 
 def _restart_at(restart: Restart, seconds: NDArray[np.intp]) -> Restart:

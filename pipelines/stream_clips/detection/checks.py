@@ -92,16 +92,17 @@ class Checks:
             # Without a break, the music was playing under the talk before it.
             is_talk = talk[:SAME_EDGE_S].mean() > 0.5 or span.opening.break_odds < _MIN_BREAK_ODDS
             code = DoubtCode.TALK_AT_START if is_talk else DoubtCode.UNSURE_START
-            yield _split_by(span.opening, span) or (code, span.start)
+            yield code, span.start
 
     def _at_end(self, span: Span) -> Iterator[tuple[DoubtCode, int]]:
-        if self.heard[: span.end, TALK][-_EDGE_S:].sum() > _MAX_EDGE_TALK_S:
+        talk_s = self.heard[: span.end, TALK][-_EDGE_S:].sum()
+        if talk_s > _MAX_EDGE_TALK_S or _is_unsure(span.closing):
             yield DoubtCode.UNSURE_END, span.end
-        elif _is_unsure(span.closing):
-            yield _split_by(span.closing, span) or (DoubtCode.UNSURE_END, span.end)
 
     def _inside(self, span: Span) -> Iterator[tuple[DoubtCode, int]]:
-        """Find where the music stops for talk, as at a false start that was sung differently."""
+        if span.joint:
+            yield DoubtCode.TWO_SONGS, span.joint
+        # The music stops for talk, as at a false start that was sung too differently to match.
         inner = slice(span.start + SAME_EDGE_S * 2, span.end - MIN_SONG_S)
         is_stopped = stopped_seconds(inner, slice(span.start, span.end), self.heard, self.texture)
         is_stopped &= (self.kinds[inner, TALK] + self.kinds[inner, QUIET] > 0.5) & ~self._lost[
@@ -155,12 +156,6 @@ class Checks:
 
 def _is_unsure(edge: Edge) -> bool:
     return edge.probability < _SURE_EDGE or edge.break_odds < _MIN_BREAK_ODDS
-
-
-def _split_by(edge: Edge, span: Span) -> tuple[DoubtCode, int] | None:
-    """Return a doubt in the middle of the span, if that is where the edge's rival lies."""
-    is_inside = span.start + _SHORT_S <= edge.rival <= span.end - _SHORT_S
-    return (DoubtCode.TWO_SONGS, edge.rival) if is_inside else None
 
 
 def confidence(span: Span, kinds: Floats) -> float:

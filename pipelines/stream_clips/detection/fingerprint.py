@@ -40,7 +40,7 @@ def recurrence(texture: Texture) -> Floats:
         lag = _PASSAGE_S + step
         before[lag:] += forward[:-lag, lag:].max(axis=1)
         after[: max(len(after) - step, 0)] += backward[step:, lag:].max(axis=1)
-    mean: Floats = np.maximum(before, after) / _PASSAGES
+    mean: Floats = (np.maximum(before, after) / _PASSAGES).astype(np.float32)
     return mean
 
 

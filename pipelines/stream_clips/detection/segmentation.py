@@ -36,6 +36,8 @@ _SILENCE_ODDS = 7.0
 _SILENCE_WINDOW_S = 3
 # The odds against an edge, for music that does not recur on the other side and for music that does.
 _RECURRENCE, _CONTINUITY_ODDS = (0.15, 0.45), (-1.0, 3.0)
+# Inside one song, the odds of a break seldom rise above this, except between sung phrases.
+_JOINT_ODDS = -4.0
 # Lengths that cost nothing, and the cost of each halving or doubling beyond them.
 _USUAL_S = (75, 300)
 _UNUSUAL_COST = 3.5
@@ -66,24 +68,27 @@ _TEMPERATURE = 1.5
 
 @dataclass(frozen=True)
 class Edge:
-    """How probable an edge is against all others, and the best second that is not near it.
+    """How probable an edge is against all others.
 
     `break_odds` is low if the edge lies where talk starts or ends, but the music goes on.
     """
 
     probability: float
-    rival: int
     break_odds: float
 
 
 @dataclass(frozen=True)
 class Span:
-    """A possible song, in whole seconds. `end` is exclusive."""
+    """A possible song, in whole seconds. `end` is exclusive.
+
+    `joint` is a break inside it that was too weak to split it, but may be where two songs meet.
+    """
 
     start: int
     end: int
     opening: Edge
     closing: Edge
+    joint: int | None = None
 
     @property
     def seconds(self) -> int:
@@ -116,18 +121,35 @@ def find_spans(evidence: Evidence) -> list[Span]:
     after = _best_scores(leaving[::-1], entry[::-1])[0][::-1]
     nearest_break = np.append(sliding_windows(breaks, -2, 3).max(axis=1), np.inf)
     nearest_break[0] = np.inf
+    joints = np.where(_singing_across(kinds) < 0.5, breaks, -np.inf)
     return [
-        Span(start, end, *_edges(start, end, before + entry, leaving + after, nearest_break))
+        Span(
+            start,
+            end,
+            *_edges(start, end, before + entry, leaving + after, nearest_break),
+            joint=_joint(start, end, joints),
+        )
         for start, end in _backtrack(starts, len(kinds))
     ]
 
 
 def _adjust_breaks(breaks: Floats, kinds: Floats) -> Floats:
+    silence = mean_over(kinds[:, QUIET], -_SILENCE_WINDOW_S, 0)
+    odds: Floats = breaks - _REST_PENALTY * _singing_across(kinds) + _SILENCE_ODDS * silence
+    return odds
+
+
+def _singing_across(kinds: Floats) -> Floats:
+    """Return how much is sung on the less sung side of each second."""
     singing = kinds[:, SINGING]
     before, after = mean_over(singing, -_REST_WINDOW_S, 0), mean_over(singing, 0, _REST_WINDOW_S)
-    silence = mean_over(kinds[:, QUIET], -_SILENCE_WINDOW_S, 0)
-    odds: Floats = breaks - _REST_PENALTY * np.minimum(before, after) + _SILENCE_ODDS * silence
-    return odds
+    return np.minimum(before, after)
+
+
+def _joint(start: int, end: int, breaks: Floats) -> int | None:
+    inner = breaks[start + MIN_SONG_S : end - MIN_SONG_S]
+    is_found = inner.max(initial=-np.inf) > _JOINT_ODDS
+    return start + MIN_SONG_S + int(inner.argmax()) if is_found else None
 
 
 def _scores(kinds: Floats) -> Floats:
@@ -195,8 +217,7 @@ def _edges(
 def _edge(chosen: int, seconds: NDArray[np.intp], scores: Scores, breaks: Scores) -> Edge:
     odds = np.exp((scores - scores.max()) / _TEMPERATURE)
     is_near = np.abs(seconds - chosen) <= SAME_EDGE_S
-    rival = seconds[np.where(is_near, -np.inf, scores).argmax()]
-    return Edge(float(odds[is_near].sum() / odds.sum()), int(rival), float(breaks[chosen]))
+    return Edge(float(odds[is_near].sum() / odds.sum()), float(breaks[chosen]))
 
 
 def _length_costs(lengths: Floats) -> Floats:

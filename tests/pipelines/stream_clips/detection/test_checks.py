@@ -8,7 +8,7 @@ from pipelines.stream_clips.detection.texture import TICKS_PER_S, Texture
 from pipelines.stream_clips.songs import StreamSong
 from tests.pipelines.stream_clips.detection.test_segmentation import evidence
 
-SURE = Edge(0.99, 0, 5)
+SURE = Edge(0.99, 5)
 
 
 def texture(ticks):
@@ -42,10 +42,10 @@ PLAIN = "talk 30, singing 200, talk 30"
         ("talk 38, singing 192, talk 30", (30, 230), []),
         ("talk 50, singing 180, talk 30", (30, 230), [("talk_at_start", 30)]),
         ("talk 30, singing 180, talk 50", (30, 230), [("unsure_end", 230)]),
-        (PLAIN, Span(30, 230, Edge(0.6, 20, 5), SURE), [("unsure_start", 30)]),
-        (PLAIN, Span(30, 230, Edge(0.99, 20, -8), SURE), [("talk_at_start", 30)]),
-        (PLAIN, Span(30, 230, SURE, Edge(0.99, 0, -8)), [("unsure_end", 230)]),
-        (PLAIN, Span(30, 230, SURE, Edge(0.6, 130, 5)), [("two_songs", 130)]),
+        (PLAIN, Span(30, 230, Edge(0.6, 5), SURE), [("unsure_start", 30)]),
+        (PLAIN, Span(30, 230, Edge(0.99, -8), SURE), [("talk_at_start", 30)]),
+        (PLAIN, Span(30, 230, SURE, Edge(0.99, -8)), [("unsure_end", 230)]),
+        (PLAIN, Span(30, 230, SURE, SURE, joint=130), [("two_songs", 130)]),
         ("music 60, singing 200, talk 30", (60, 260), [("recording_edge", 60)]),
         ("quiet 20, singing 200", (20, 220), [("recording_edge", 20), ("recording_edge", 220)]),
         ("talk 30, singing 35, talk 30", (30, 65), [("unsure_song", None)]),

@@ -51,6 +51,14 @@ def test_a_rest_between_two_sung_lines_does_not_halve_a_song():
     assert songs("singing 120, break 4, singing 120") == [(0, 240)]
 
 
+def test_a_weak_break_inside_a_song_is_noted_unless_it_is_a_rest_between_lines():
+    def joints(script):
+        return [span.joint for span in spans(script)[1]]
+
+    assert joints("singing 50, music 8, break -1, music 4, singing 70") == [58]
+    assert joints("singing 58, break 1, singing 74") == [None]
+
+
 def test_background_music_on_either_side_is_left_out():
     assert songs(f"talk 30, music 20, break, {SONG}, break, music 20, talk 30") == [(50, 220)]
 
@@ -110,7 +118,6 @@ def test_talk_over_an_opening_is_kept_if_the_music_under_it_recurs_in_the_song()
 def test_an_edge_with_an_equal_rival_is_less_probable_and_lowers_the_confidence():
     kinds, [clear] = spans(f"talk 30, break, music 10, {SONG}, break, talk 30")
     _, [unclear] = spans(f"talk 30, break, music 10, break 0, {SONG}, break, talk 30")
-    assert {unclear.start, unclear.opening.rival} == {30, 40}
     assert unclear.opening.probability < 0.6 < 0.8 < clear.opening.probability
     assert 0 < confidence(unclear, kinds) < confidence(clear, kinds) <= 1
 
