@@ -33,7 +33,7 @@ _WORDS: dict[str, str] = {
     DoubtCode.DROPPED_BEFORE: "Music that you dropped from an earlier stream plays here.",
     DoubtCode.HOLE: "Part of the recording is missing here.",
     DoubtCode.PICTURE_DAMAGED: "The picture is damaged here.",
-    DoubtCode.TITLE_UNSURE: "Its title was not heard clearly, so check the spelling.",
+    DoubtCode.TITLE_UNSURE: "Its title was heard only once, and not clearly, so check it.",
     DoubtCode.UNNAMED: "It has no title.",
 }
 _NOT_ABOUT_THE_CUT = (DoubtCode.PICTURE_DAMAGED, DoubtCode.TITLE_UNSURE, DoubtCode.UNNAMED)

@@ -216,7 +216,8 @@ def test_a_backfill_leaves_a_stopped_stream_and_transcribes_none_twice(
     endpoint,  # noqa: F811
 ):
     every = [key.path[0] for key in defs.resolve_all_asset_keys() if "stream_" in key.path[0]]
-    stream_id = launch("submit_stream", path=str(tones), until="ingest")["backline/id"]
+    options = {"language": "ja", "loudness": -16, "fade": 0.5, "audio_format": "mp3"}
+    stream_id = launch("submit_stream", path=str(tones), until="ingest", **options)["backline/id"]
     assert list(backfill(stream_id, every)) == ["stream_ingest"]
     assert (backfill(stream_id, every), endpoint.uploads) == ({}, [])
     launch("submit_stream", path=str(tones), until="ingest")
@@ -227,6 +228,7 @@ def test_a_backfill_leaves_a_stopped_stream_and_transcribes_none_twice(
     launch("resume_item", id=stream_id)
     assert set(backfill(stream_id, every)) == set(every)
     finished, calls = backline.show(stream_id), len(endpoint.uploads)
+    assert endpoint.uploads[0].form["language"] == "ja"
 
     assert backfill(stream_id, every)["stream_split"]["step"].value == "skipped"
     assert (finished["state"], len(endpoint.uploads)) == ("collection_synced", calls)

@@ -54,7 +54,7 @@ _CHINESE = _patterns(
     (Tense.COMING, Proof.KNOWN_ONLY, rf"来一?个{_REST}"),
     (
         Tense.COMING,
-        Proof.SUNG,
+        Proof.WEAK,
         rf"(?:{_FOR_YOU}|接下来|下面|现在|那就?|我们|咱们|我来|首就?)(?:我们?)?[就要来先再]{{0,2}}"
         rf"演?唱(?:的是|的歌是)?(?:{_A_SONG})?+{_REST}",
     ),
@@ -109,8 +109,12 @@ _ENGLISH = _patterns(
     "en",
     (Tense.COMING, Proof.SUNG, rf"\b{_WHICH} {_SONG}(?: is|'s| will be)\b{_REST}"),
     (Tense.COMING, Proof.WEAK, rf"\b(?:up next|next up)\b,?(?: is| we have| we've got)?{_REST}"),
-    (Tense.COMING, Proof.SUNG, rf"{_WILL} (?:sing|be singing|play|perform)\b(?: you)?{_REST}"),
-    (Tense.COMING, Proof.KNOWN_ONLY, rf"{_WILL} (?:do|try|(?:start|finish|end|go) with)\b{_REST}"),
+    (Tense.COMING, Proof.SUNG, rf"{_WILL} (?:sing|be singing|perform)\b(?: you)?{_REST}"),
+    (
+        Tense.COMING,
+        Proof.KNOWN_ONLY,
+        rf"{_WILL} (?:do|try|play|(?:start|finish|end|go) with)\b{_REST}",
+    ),
     (Tense.COMING, Proof.KNOWN_ONLY, rf"\b(?:here's|here is|this is)\b{_REST}"),
     (Tense.EITHER, Proof.WEAK, rf"\bthis {_SONG}(?: is|'s)\b{_REST}"),
     (Tense.PAST, Proof.WEAK, rf"\b(?:that(?: last)?(?: {_SONG})?|the last {_SONG}) was\b{_REST}"),

@@ -142,7 +142,8 @@ def _as_heard(song: StreamSong, mention: Mention, cues: Sequence[SpeechCue]) -> 
     if mention.proof <= Proof.WEAK and not is_spoken:
         return None
     named = song.model_copy(update={"title": mention.words, "named_by": "streamer"})
-    if len(holding) == 1 and (holding[0].log_probability or 0) < _SURE_LOG_PROBABILITY:
+    is_unclear = any((cue.log_probability or 0) < _SURE_LOG_PROBABILITY for cue in holding)
+    if len(holding) < 2 and (is_unclear or mention.proof <= Proof.WEAK):
         return named.with_doubts(Doubt(code=DoubtCode.TITLE_UNSURE))
     return named
 

@@ -56,6 +56,7 @@ def title(before="", after="", songbook=None):
         ("好的那就唱一個小幸運吧", "小幸運"),
         ("来一首周杰伦的晴天", "晴天"),
         ("来一首 Lemon", "Lemon"),
+        ("来一首周杰伦的夜曲", "夜曲"),
         ("来一首金色的麦浪", "金色的麦浪"),
         ("那就唱个晴天吧好久没唱了", "晴天"),
         ("次は東京の夜を歌います", "東京の夜"),
@@ -114,6 +115,12 @@ def test_a_clear_announcement_names_the_song(words, expected):
         "下次再唱个晴天吧",
         "要不要来一首晴天",
         "那就休息一下吧",
+        "那就唱到这里吧",
+        "下一首稍等",
+        "下一首换个风格",
+        "来一首周杰伦",
+        "次の曲は未定です",
+        "I'm gonna play Minecraft.",
         "次はアニソン歌います",
         "次は元気に歌います",
         "もう少し歌います",
@@ -187,6 +194,14 @@ def test_a_title_that_whisper_is_unsure_of_has_a_doubt_unless_it_is_known():
     cues = [said("来一首晴天", 90_000)[0].model_copy(update={"log_probability": -0.9})]
     assert [doubt.code for doubt in name_songs([SONG], cues, None)[0].doubts] == ["title_unsure"]
     assert name_songs([SONG], cues, SONGBOOK)[0].doubts == ()
+
+
+@pytest.mark.parametrize(
+    ("words", "doubts"), [("群青でした", ["title_unsure"]), ("「群青」でした", [])]
+)
+def test_a_title_that_could_be_a_remark_has_a_doubt(words, doubts):
+    [song] = name_songs([SONG], said(words, 302_000), None)
+    assert (song.title, [doubt.code for doubt in song.doubts]) == ("群青", doubts)
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)
