@@ -51,6 +51,7 @@ class StreamPage(ItemPage):
         return {
             "stream_steps": sorted(item["steps"], key=lambda step: RUN_ORDER.index(step["name"])),
             "clips": [(n, song) for n, song in enumerate(stream.songs or (), 1) if song.clip],
+            "has_song_videos": bool(stream.journals.get("bilibili", {}).get("songs")),
             "listed": listed,
             "is_unapproved": listed and commands.is_unapproved(stream, listed),
             "songs": listed and list(map(_for_editor, listed.songs)),

@@ -11,6 +11,7 @@ from pipelines.stream_clips import commands
 from pipelines.stream_clips.records import Stream
 from pipelines.stream_clips.tables import stream_tasks
 from tests.pipelines.stream_clips.stream_json import recut
+from tests.support.driver import launch_in_dagster
 from tests.support.fakes.webhook import Webhook
 
 BOTH = ("--publish", "folder", "--publish", "bilibili")
@@ -143,3 +144,26 @@ def test_a_profile_fills_in_what_a_new_recording_leaves_unset(backline, home, to
     assert (item["destinations"], item["hold"]) == (["bilibili"], "doubtful")
     assert (request.language, request.sound_track) == ("ja", 2)
     assert submit('[streamers.Miku]\npublish = "folder"').item["destinations"] == ["bilibili"]
+
+
+def test_videos_of_single_songs_survive_a_cancel_and_an_added_song_waits(
+    backline, home, site, tones, stream, settle, monkeypatch
+):
+    monkeypatch.setenv("BACKLINE_BILIBILI", '{"per_song": true, "title": "{song}"}')
+    assert "2 videos" in backline.json("stream", tones, *BOTH, "--review").item["message"]
+    assert backline.run_what_is_due("dispatch") == []
+    backline("resume", stream["id"], "--detach")
+    backline.run_what_is_due("dispatch")
+    assert (backline.only_item()["reason"], len(videos(site))) == ("pacing", 1)
+    backline("cancel", stream["id"])
+    backline("retry", stream["id"], "--detach")
+    assert settle()["state"] == "collection_synced"
+
+    held = recut(backline, stream, "0:02 - 0:06 故郷\n0:07 - 0:09 Added\n0:10 - 0:15 Second").item
+    launch_in_dagster(home, stream["id"], {})
+
+    assert (backline.only_item()["reason"], len(videos(site))) == ("review", 2)
+    assert [post["title"] for post in held["posts"] if not post["url"]] == ["Added"]
+    backline("resume", stream["id"], "--detach")
+    assert [post["title"] for post in settle()["posts"]] == ["故郷", "Second", "Added"]
+    assert [video.title for video in videos(site)] == ["故郷", "Second", "Added"]
