@@ -112,6 +112,10 @@ class Settings(BaseSettings):
     bilibili: dict[str, Any] = Field(default_factory=dict)
 
     agent: Literal["loop", "claude"] = "loop"
+    planner_model: str | None = None
+    coder_model: str | None = None
+    reviewer_model: str | None = None
+    judge_model: str | None = None
     agent_steps: int = Field(40, ge=1)
     agent_context_tokens: int = Field(60_000, ge=4000)
     agent_max_tokens: int = Field(16_384, ge=16)

@@ -2,6 +2,7 @@
 
 import json
 import time
+from typing import Any
 
 import click
 
@@ -51,9 +52,7 @@ def show(item_id: str, opens: bool, as_json: bool) -> None:
         printing.open_page(status.files)
 
 
-def _retry(
-    item_id: str, detach: bool, as_json: bool, note: str | None = None, cause: str | None = None
-) -> None:
+def _retry(item_id: str, detach: bool, as_json: bool, **answers: Any) -> None:
     from pipelines.core import commands
     from pipelines.core.cli.running import open_item, run_item
     from pipelines.core.kind import Item, RetryRequest
@@ -61,7 +60,7 @@ def _retry(
     home, item = open_item(item_id)
 
     def queue() -> Item:
-        commands.retry(home, item, RetryRequest(note=note, cause=cause))
+        commands.retry(home, item, RetryRequest(**answers))
         return item
 
     run_item(home, queue, detach=detach, as_json=as_json)
@@ -80,9 +79,10 @@ def retry(item_id: str, detach: bool, as_json: bool) -> None:
 @flags.item_id
 @click.option("--note", metavar="TEXT", help="A note for the work that follows.")
 @click.option("--cause", metavar="CAUSE", help="The cause, if the item asks you to name it.")
+@click.option("--replan", is_flag=True, help="Send a coding task back to the Planner.")
 @flags.detach
 @flags.as_json
-def resume(item_id: str, detach: bool, as_json: bool, **answers: str | None) -> None:
+def resume(item_id: str, detach: bool, as_json: bool, **answers: Any) -> None:
     """Resume an item that waits for you, a budget, a quota or credit."""
     _retry(item_id, detach, as_json, **answers)
 

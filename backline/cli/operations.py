@@ -115,7 +115,7 @@ def _location() -> tuple[Path, str | None]:
 @flags.as_json
 def budget(tokens: int | None, usd: float | None, per: str, clear: bool, as_json: bool) -> None:
     """Show the budgets, or set one."""
-    from pipelines.core.cli import printing, terminal
+    from pipelines.core.cli import terminal
     from resources.home import open_home
     from resources.limits import budgets
 
@@ -138,7 +138,7 @@ def budget(tokens: int | None, usd: float | None, per: str, clear: bool, as_json
             each.per,
             "no limit" if each.tokens is None else f"{each.tokens:,}",
             "no limit" if each.usd is None else f"${each.usd:g}",
-            printing.spent(each.used) if each.used else "",
+            str(each.used or ""),
         )
     terminal.console().print(rows)
 

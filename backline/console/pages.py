@@ -125,7 +125,9 @@ def show_item(request: Request) -> Response:
 
 def retry(request: Request, form: Form) -> str:
     item = item_of(request)
-    answers = RetryRequest(note=form.text("note"), cause=form.text("cause"))
+    answers = RetryRequest(
+        note=form.text("note"), cause=form.text("cause"), replan=form.flag("replan")
+    )
     commands.retry(home_of(request), item, answers)
     return f"/items/{item.id}"
 

@@ -19,7 +19,7 @@ _MAX_STORED_CHARACTERS = 200_000
 
 def write(tx: sa.Connection, results: Path, task: Task, texts: Mapping[str, str]) -> None:
     """Add a version of each artifact. A file left by a crash is overwritten the next time."""
-    files = dict(tx.scalar(sa.select(org_tasks.c.files).filter_by(id=task.id)) or {})
+    files = _files(tx, task)
     for name, text in texts.items():
         last = sa.select(sa.func.max(artifacts.c.version)).filter_by(task_id=task.id, name=name)
         version = (tx.scalar(last) or 0) + 1
@@ -33,6 +33,22 @@ def write(tx: sa.Connection, results: Path, task: Task, texts: Mapping[str, str]
             artifacts.insert(), row | {"loop_round": task.loop_round, "text": storable(text)}
         )
     lifecycle.save(tx, task.id, files=files)
+
+
+def write_pull_request(tx: sa.Connection, results: Path, task: Task, text: str | None) -> None:
+    """Write the one current `pull-request.md`, or remove it if `text` is None."""
+    path, files = results / task.id / "pull-request.md", _files(tx, task)
+    if text is None:
+        path.unlink(missing_ok=True)
+        files.pop("pull_request", None)
+    else:
+        write_atomic(path, text.encode(errors="replace"))
+        files["pull_request"] = str(path)
+    lifecycle.save(tx, task.id, files=files)
+
+
+def _files(tx: sa.Connection, task: Task) -> dict[str, str]:
+    return dict(tx.scalar(sa.select(org_tasks.c.files).filter_by(id=task.id)) or {})
 
 
 def versions(tx: sa.Connection, task_id: str) -> list[Row]:

@@ -1,38 +1,46 @@
-"""The commands for coding tasks and bugs, and their terminal views."""
+"""The commands for coding tasks and bugs."""
 
 import json
 import sys
-from collections.abc import Mapping
+import time
 from dataclasses import asdict
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
-from rich.text import Text
 
+from pipelines.agent_org import terminal
 from pipelines.agent_org.request import BugRequest, TaskRequest
 from pipelines.core.cli import flags
-from pipelines.core.cli.terminal import View, console
+from pipelines.core.cli.terminal import View
 from resources.errors import Refused
 from resources.system.files import absolute
-from resources.text import from_unicode
+from resources.text import from_unicode, printable
 
 if TYPE_CHECKING:
     from pipelines.core.kind import Item
     from resources.home import Home
 
-_ORDER = ("brd", "prd", "sdd", "benchmark", "diff", "tests")
-_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-_LINES_SHOWN = 200
+_FOLLOW_SECONDS = 0.5
 
 
 @click.command()
 @click.argument("goal", required=False)
 @click.option("--repo", type=flags.PATH, default=".", metavar="PATH", help="Default: this folder.")
+@click.option("--goal-file", type=flags.PATH, metavar="FILE", help="Read the goal from this file.")
 @flags.options_of(TaskRequest)
 @click.option("--check", is_flag=True, help="Only check that the tests run in the sandbox.")
 @flags.detach
 @flags.as_json
-def task(goal: str | None, check: bool, detach: bool, as_json: bool, **options: Any) -> None:
+def task(
+    goal: str | None,
+    goal_file: Path | None,
+    check: bool,
+    detach: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
     """Turn a goal into a branch whose acceptance tests pass.
 
     The work starts from the repository's last commit. GOAL may be -, for standard input.
@@ -44,9 +52,12 @@ def task(goal: str | None, check: bool, detach: bool, as_json: bool, **options: 
     from resources.git import Repository
     from resources.home import open_home
 
-    if goal is None and not check:
+    if goal is None and not (check or goal_file):
         raise click.UsageError("Missing argument 'GOAL'.")
-    home, request = open_home(), TaskRequest.parse({"goal": _text(goal or ""), **options})
+    if goal and goal_file:
+        raise click.UsageError("Give either GOAL or --goal-file.")
+    goal = _read(goal_file) if goal_file else _text(goal or "")
+    home, request = open_home(), TaskRequest.parse({"goal": goal, **options})
     if sys.stdin.isatty() and sys.stderr.isatty() and not (as_json or request.trust):
         _offer_trust(home, request)
     if check:
@@ -55,7 +66,14 @@ def task(goal: str | None, check: bool, detach: bool, as_json: bool, **options: 
     def submit() -> "Item":
         item = commands.submit(home, request)
         with home.store.read() as tx:
-            said = list(notices(Task.load(tx, item.id).request))
+            task = Task.load(tx, item.id)
+            said = list(notices(task.request))
+            for other in commands.unmerged_results(tx, task.request, task.base_commit):
+                if other.id != task.id and not task.is_validated:
+                    said.append(
+                        f"{other.id} met this goal on an earlier commit, and this is a new task. "
+                        f"To use that work, cancel this and run `backline merge {other.id}`."
+                    )
         if Repository.open(absolute(request.repo)).has_uncommitted_work():
             said.append("Your uncommitted work is left alone; the task does not see it.")
         for line in said:
@@ -69,7 +87,7 @@ def _offer_trust(home: "Home", request: TaskRequest) -> None:
     from pipelines.agent_org.environment.config import CONFIG_FILE, RepositoryConfig
     from pipelines.agent_org.environment.spec import open_repository
 
-    repo, commit = open_repository(request.repo)
+    repo, commit = open_repository(request.repo, request.base)
     config = RepositoryConfig.read(repo, commit)
     question = f"{CONFIG_FILE} asks for {config.needing_trust}. Accept that for this repository?"
     if not config.is_trusted(home, repo) and click.confirm(question, err=True):
@@ -83,6 +101,65 @@ def _check(home: "Home", request: TaskRequest, as_json: bool) -> NoReturn:
     fields = {"test": found.test, **found.counts.model_dump(), "message": found.message}
     click.echo(json.dumps(fields) if as_json else found.message)
     sys.exit(0 if found.usable else 1)
+
+
+@click.command()
+@flags.item_id
+@click.argument("text")
+@click.option("--merge", is_flag=True, help="Merge the revised work once it is validated.")
+@flags.detach
+@flags.as_json
+def revise(item_id: str, text: str, merge: bool, detach: bool, as_json: bool) -> None:
+    """Change a finished task's work on its branch, and validate it again.
+
+    TEXT may be -, for standard input.
+    """
+    from pipelines.agent_org import delivery
+    from pipelines.core.cli.running import open_item, run_item
+
+    (home, item), text = open_item(item_id, "task"), _text(text)
+    queue = partial(delivery.revise, home, item.id, text, merge=merge)
+    run_item(home, queue, detach=detach, as_json=as_json)
+
+
+@click.command()
+@flags.item_id
+@flags.detach
+@flags.as_json
+def merge(item_id: str, detach: bool, as_json: bool) -> None:
+    """Merge a finished task into the branch that it started from."""
+    from pipelines.agent_org import delivery
+    from pipelines.core.cli.running import open_item, run_item
+
+    home, item = open_item(item_id, "task")
+    run_item(home, partial(delivery.merge, home, item.id), detach=detach, as_json=as_json)
+
+
+@click.command()
+@flags.item_id
+@click.option("--follow", "-f", is_flag=True, help="Keep printing until it ends or needs you.")
+@flags.as_json
+def logs(item_id: str, follow: bool, as_json: bool) -> None:
+    """Show what a task's agents read, run and say."""
+    from pipelines.agent_org import activity
+    from pipelines.core import views
+    from pipelines.core.cli.running import open_item
+
+    (home, item), last_id = open_item(item_id), 0
+    if item.kind.name not in VIEWS:
+        raise Refused(f"{item.id} is a {item.kind.name}, which has no agents.")
+    while True:
+        with home.store.read() as tx:
+            status, entries = views.status(tx, item), activity.since(tx, item.id, last_id)
+        for entry in entries:
+            last_id, line = entry.id, f"{entry.at.astimezone():%H:%M:%S} {entry}"
+            click.echo(entry.model_dump_json(exclude={"id"}) if as_json else line)
+        if not (follow and status.is_active) or status.needs_person:
+            break
+        time.sleep(_FOLLOW_SECONDS)
+    if follow or not last_id:
+        nothing = "" if last_id else " No activity of its agents is recorded."
+        click.echo(f"{item.id} is {status.state}.{nothing}", err=True)
 
 
 @click.command()
@@ -128,57 +205,23 @@ def show_skills(role: Any, use: int | None, as_json: bool) -> None:
 
 
 def _text(typed: str) -> str:
-    if typed != "-":
-        return typed
+    return _read(Path(typed)) if typed == "-" else typed
+
+
+def _read(path: Path) -> str:
+    """Return the text of a file, or of standard input for `-`."""
+    name = "Standard input" if str(path) == "-" else printable(str(path))
     try:
-        return from_unicode(sys.stdin.buffer.read())
+        with click.open_file(str(path), "rb") as file:
+            return from_unicode(file.read())
+    except OSError as error:
+        raise Refused(f"{name}: {error.strerror}.") from None
     except UnicodeDecodeError:
-        raise Refused("Standard input is not UTF-8 or UTF-16 text.") from None
+        raise Refused(f"{name} is not UTF-8 or UTF-16 text.") from None
 
 
-def show_task(title: str, task: Mapping[str, Any]) -> None:
-    rounds = f"round {task['loop_round']} of {task['rounds_allowed']}"
-    about = (task["repo"], task["branch"], rounds)
-    _print(Text.assemble((title, "bold"), *(f" · {each}" for each in about if each)))
-    latest = {each["name"]: each for each in task["documents"]}
-    for document in (latest[name] for name in _ORDER if name in latest):
-        name, lines = document["name"], document["text"].splitlines()
-        is_markdown = name not in ("diff", "tests")
-        heading = lines[0].removeprefix("# ") if is_markdown else name.capitalize()
-        _print(Text(f"\n{heading}, version {document['version']}", "bold"))
-        for line in lines[2 * is_markdown : _LINES_SHOWN]:
-            _print(Text(line, _DIFF_COLOURS.get(line[:1], "") if name == "diff" else ""))
-        if len(lines) > _LINES_SHOWN:
-            _print(Text(f"{len(lines) - _LINES_SHOWN:,} more lines are in its file.", "dim"))
-    for bug in task["bugs"]:
-        _print(Text())
-        show_bug(f"{bug['id']} ({bug['state']})", bug)
-    if not task["bugs"]:
-        _print(Text())
-
-
-def show_bug(title: str, bug: Mapping[str, Any]) -> None:
-    _print(Text(title, "bold"))
-    if bug["text"] != title:
-        _print(Text(bug["text"]))
-    for view in bug["views"]:
-        _print(Text(f"  The {view['view']} view, {view['cause'] or 'no vote'}: {view['detail']}"))
-    facts = {
-        "Task": bug["task_id"],
-        "Cause": bug["category"] and f"{bug['category']}. {bug['detail']}",
-        "Route": bug["route"],
-        "Skill": bug["skill_version"] and f"{bug['role']}, version {bug['skill_version']}",
-        "Fixed by": ", ".join(bug["fix_tasks"]),
-    }
-    for name, fact in facts.items():
-        if fact:
-            _print(Text(f"  {name}: {fact}"))
-    _print(Text())
-
-
-def _print(text: Text) -> None:
-    console().print(text, soft_wrap=True)
-
-
-COMMANDS = [task, bug, show_skills]
-VIEWS = {"task": View(show_task), "bug": View(show_bug)}
+COMMANDS = [task, revise, merge, logs, bug, show_skills]
+VIEWS = {
+    "task": View(terminal.show_task, outcome=terminal.show_outcome),
+    "bug": View(terminal.show_bug),
+}

@@ -1,14 +1,16 @@
 """Submitting a coding task, and reporting a bug."""
 
 import re
+from collections.abc import Iterator
+from typing import get_args
 
 import sqlalchemy as sa
 
-from pipelines.agent_org import lifecycle
-from pipelines.agent_org.environment.spec import open_repository, resolve
+from pipelines.agent_org import delivery, lifecycle
+from pipelines.agent_org.environment.spec import open_repository, resolve, target_branch
 from pipelines.agent_org.kind import BUGS, TASKS
 from pipelines.agent_org.lifecycle import tasks
-from pipelines.agent_org.records import Bug, Decisions, Task, TaskSpec, clean, title_of
+from pipelines.agent_org.records import AgentRole, Bug, Decisions, Task, TaskSpec, clean, title_of
 from pipelines.agent_org.request import BugRequest, TaskRequest
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TASK, TRACE_ENDED, TaskState, TraceState
@@ -23,25 +25,31 @@ from resources.git import Repository
 from resources.home import Home
 from resources.limits.budgets import require_price
 from resources.llm.providers import HOW_TO_ADD_A_MODEL, choose_model
+from resources.settings import Settings
 from resources.store.database import insert_if_new
-from resources.store.machines import move
 
 _TASKS_SEARCHED = 50
 
 
 def _spec_for(home: Home, request: TaskRequest, repository: Repository, base: str) -> TaskSpec:
     """Fill the request in from the settings and the repository. Refuse what cannot work."""
-    settings, goal, branch = home.settings, clean(request.goal, "goal"), repository.current_branch()
+    settings, goal = home.settings, clean(request.goal, "goal")
+    branch = target_branch(repository, request.base, base)
+    role_models = {**_role_models(settings), **_role_models(request)}
     if (agent := request.agent or settings.agent) == "claude":
         require_claude(settings)
         model = request.model or settings.claude_model
     elif (model := choose_model(settings, request.model)) is None:
         raise Refused(f"A task needs a model: {HOW_TO_ADD_A_MODEL}, or pass --agent claude.")
     else:
+        role_models = {role: choose_model(settings, m) or m for role, m in role_models.items()}
         with home.store.read() as tx:
-            require_price(tx, settings, model)
+            for each in (model, *role_models.values()):
+                require_price(tx, settings, each)
     if branch is None and request.merge:
-        raise Refused(f"--merge needs a branch, and {repository.root} has a detached HEAD.")
+        why = f"{repository.root} has a detached HEAD"
+        why = f"{request.base} is not one, nor in the current one" if request.base else why
+        raise Refused(f"--merge needs a branch, and {why}.")
     return TaskSpec(
         **dict(resolve(home, request, repository, base)),
         goal=goal,
@@ -49,13 +57,24 @@ def _spec_for(home: Home, request: TaskRequest, repository: Repository, base: st
         merge=request.merge,
         agent=agent,
         model=model,
+        role_models=role_models,
+        review_plan=request.review_plan,
     )
+
+
+def _role_models(source: Settings | TaskRequest) -> dict[AgentRole, str]:
+    named = {role: getattr(source, f"{role}_model") for role in get_args(AgentRole)}
+    return {role: model for role, model in named.items() if model}
 
 
 def _resubmitted(task: Task, request: TaskRequest, spec: TaskSpec) -> TaskSpec:
     """Return the new spec, keeping the person's decisions and the options that they left unset."""
     old = task.request
-    kept: dict[str, object] = {"decisions": old.decisions}
+    kept: dict[str, object] = {
+        "decisions": old.decisions,
+        "review_plan": old.review_plan or spec.review_plan,
+        "role_models": old.role_models | spec.role_models,
+    }
     for name in ("include", "env"):
         if not getattr(request, name):
             kept[name] = tuple(dict.fromkeys((*getattr(old, name), *getattr(spec, name))))
@@ -66,7 +85,7 @@ def _resubmitted(task: Task, request: TaskRequest, spec: TaskSpec) -> TaskSpec:
 
 def submit(home: Home, request: TaskRequest, *, bug_id: str | None = None) -> Item:
     """Create the task, or retry the one with the same goal on the same commit."""
-    repository, base = open_repository(request.repo)
+    repository, base = open_repository(request.repo, request.base)
     spec = _spec_for(home, request, repository, base)
     again = RetryRequest(Source.RESUBMISSION)
     with home.store.write() as tx:
@@ -76,19 +95,36 @@ def submit(home: Home, request: TaskRequest, *, bug_id: str | None = None) -> It
                 # A cancel may have just missed the merge.
                 items.retry_in(tx, Item(TASKS, merged), again)
                 return Item(TASKS, merged)
-        item = _add(tx, spec, base, bug_id)
-        row = items.lock(tx, item)
-        task = Task.load(tx, item.id)
+        is_new = tx.scalar(sa.select(tasks.id).filter_by(id=_task_id(spec, base))) is None
+        # The same command with `--merge` merges its result, also when the branch has moved since.
+        earlier = unmerged_results(tx, spec, base) if is_new and spec.merge else iter(())
+        found = next(earlier, None)
+        item = Item(TASKS, found.id) if found else _add(tx, spec, base, bug_id)
+        task = Task.load(tx, items.lock(tx, item).id)
         if not task.merged:  # How it is run and delivered may change; what it is may not.
             # `merge` and `no_sandbox` act on a person's behalf, so each submission restates them.
             spec = _resubmitted(task, request, spec)
             lifecycle.save(tx, task.id, request=spec.model_dump(mode="json"))
-        if row.state != TaskState.DONE:
+        if request.merge:
+            delivery.continue_to_merge(tx, task)
+        elif task.state != TaskState.DONE:
             items.retry_in(tx, item, again)
-        elif request.merge and not task.merged:
-            move(tx, TASK, task.id, TaskState.DONE, TaskState.VALIDATING)
-            items.dispatch_again(tx, item)
         return item
+
+
+def unmerged_results(tx: sa.Connection, spec: TaskSpec, base: str) -> Iterator[Task]:
+    """Yield the validated tasks for this request, on earlier commits, that `base` does not hold."""
+    same = tasks.title == title_of(spec.goal), ~tasks.merged, tasks.state != TaskState.CANCELED
+    for task_id in tx.scalars(
+        sa.select(tasks.id).where(*same).order_by(tasks.created_at.desc())
+    ).all():
+        task = Task.load(tx, task_id)
+        is_same = _task_id(task.request, base) == _task_id(spec, base)
+        if is_same and task.is_validated and task.request.base_branch == spec.base_branch:
+            repo = Repository.open(spec.repo)
+            is_earlier = repo.find(task.head) and repo.is_ancestor(task.base_commit, base)
+            if is_earlier and not repo.is_ancestor(task.head, base):
+                yield task
 
 
 def report_bug(home: Home, request: BugRequest) -> Item:
@@ -110,6 +146,8 @@ def report_bug(home: Home, request: BugRequest) -> Item:
 
 def follow_up(tx: sa.Connection, bug: Bug) -> None:
     """Hand a traced report to its task, or open a linked one if that has finished."""
+    if bug.category == "environment":
+        return bugs.save(tx, bug.id, message="Its cause is outside the code, so no task is opened.")
     task = Task.load(tx, items.lock(tx, Item(TASKS, bug.task_id or "")).id)
     told = f"{bug.text}\n\nIts root cause, as traced: {bug.detail}"
     if task.state != TaskState.DONE:
@@ -119,7 +157,7 @@ def follow_up(tx: sa.Connection, bug: Bug) -> None:
     tip = repo.find(f"refs/heads/{branch}") if branch else None
     base = tip if tip and repo.is_ancestor(task.head, tip) else task.head
     changes = {
-        "goal": f"Fix: {told}\n\nIt came with the work on this goal: {task.request.goal}",
+        "goal": f"Fix: {told}\n\nIt came with the work on this goal: {task.goal}",
         "base_branch": branch if base == tip else task.branch,
         "merge": bug.merge_fix,
         "decisions": Decisions(),
@@ -137,6 +175,7 @@ def follow_up_late_reports(tx: sa.Connection, task_id: str) -> None:
     unheard = (
         reports.task_id == task_id,
         reports.source == "human",
+        reports.route.is_not(None),
         reports.category.in_(bugs.CAUSES),
         reports.state.in_(TRACE_ENDED),
         reports.updated_at > briefed.scalar_subquery(),
@@ -146,12 +185,16 @@ def follow_up_late_reports(tx: sa.Connection, task_id: str) -> None:
         follow_up(tx, bug)
 
 
-def _add(tx: sa.Connection, request: TaskSpec, base: str, bug_id: str | None) -> Item:
+def _task_id(request: TaskSpec, base: str) -> str:
     identity = {"goal", "repo", "test", "setup", "agent", "model"}
     what = request.model_dump(mode="json", include=identity)
     what |= dict.fromkeys(identity & request.origins.keys())  # Only a typed command counts.
+    return f"task-{digest(what, base)}"
+
+
+def _add(tx: sa.Connection, request: TaskSpec, base: str, bug_id: str | None) -> Item:
     row = TASK.new_row(
-        f"task-{digest(what, base)}",
+        _task_id(request, base),
         title=title_of(request.goal),
         request=request.model_dump(mode="json"),
         stage=TaskState.QUEUED,

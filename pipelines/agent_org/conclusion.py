@@ -1,6 +1,8 @@
 """What follows a verdict: the next round, or `done`, with the merge if one was asked for."""
 
-from pipelines.agent_org import artifacts, commands, lifecycle
+import sqlalchemy as sa
+
+from pipelines.agent_org import artifacts, commands, lifecycle, summary
 from pipelines.agent_org.agents.protocol import NeedsPerson
 from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.environment.spec import NO_TEST_COMMAND
@@ -8,10 +10,14 @@ from pipelines.agent_org.records import Bug, Task
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TASK, GraphState, TaskState
 from pipelines.agent_org.workspace import kept_branches, publish_branch
+from pipelines.core import views
+from pipelines.core.errors import Failure
 from resources.fault_points import Point, around
 from resources.git import BranchMoved, Repository, WouldTouchWork
 from resources.store.machines import move
 from resources.text import printable
+
+_WEAK = "The evidence is weak: no counted test went from failing to passing for this goal."
 
 
 def current_bug(ctx: TaskContext) -> str | None:
@@ -29,6 +35,11 @@ def conclude(ctx: TaskContext) -> None:
         with ctx.advancing(TaskState.VALIDATING) as (tx, task):
             if (bug := Bug.load(tx, bug_id)).route:
                 lifecycle.route(tx, task, bug.route, bug.title)
+            elif bug.category == "environment":
+                message = f"The fault is in the environment, not in the work. {bug.detail}"
+                lifecycle.block(
+                    tx, task.id, task.state, Failure(lifecycle.ENVIRONMENT_FAULT, message)
+                )
         return
     task = ctx.task()
     merges = task.request.merge
@@ -38,6 +49,8 @@ def conclude(ctx: TaskContext) -> None:
     is_merged = merges or task.merged
     where = f"Merged into {task.request.base_branch}" if is_merged else f"On {task.branch}"
     message = f"{where}, as {task.head[:12]}, whose tests passed."
+    if task.evidence and task.evidence.grade == "weak":
+        message = f"{where}, as {task.head[:12]}. {_WEAK}"
     if task.request.test is None:
         message += f" {NO_TEST_COMMAND} Give one with --test."
     if kept := kept_branches(ctx.repo, task):
@@ -45,7 +58,14 @@ def conclude(ctx: TaskContext) -> None:
     with ctx.advancing(TaskState.VALIDATING) as (tx, now):
         if is_merged or not now.request.merge:  # A merge asked for just now is the next pass's.
             move(tx, TASK, task.id, now.state, TaskState.DONE, message=message, merged=is_merged)
+            _write_pull_request(tx, ctx)
             commands.follow_up_late_reports(tx, task.id)
+
+
+def _write_pull_request(tx: sa.Connection, ctx: TaskContext) -> None:
+    if (task := ctx.task_in(tx)).evidence:
+        text = summary.pull_request(task, str(views.spend(tx, ctx.lease.item)))
+        artifacts.write_pull_request(tx, ctx.home.results, task, text)
 
 
 def _merge(ctx: TaskContext, task: Task) -> bool:
@@ -61,6 +81,9 @@ def _merge(ctx: TaskContext, task: Task) -> bool:
         return True
     if not repo.is_ancestor(task.base_commit, tip):
         raise _conflict(f"{base} was rewritten, and no longer holds {task.base_commit[:12]}.")
+    evidence, accepted = task.evidence, task.request.decisions.accepted_weak_change
+    if evidence and evidence.grade == "weak" and evidence.change_id != accepted:
+        raise NeedsPerson(lifecycle.WEAK_EVIDENCE, f"It is not merged into {base}. {_WEAK}")
     if (joined := _join(repo, task, tip)) != task.head:
         _validate_again(ctx, task, tip, joined)
         return False
@@ -106,7 +129,8 @@ def _validate_again(ctx: TaskContext, task: Task, tip: str, joined: str) -> None
     benchmark = merge.commit
     if resolved:
         benchmark = repo.commit_files(benchmark, resolved, "Resolve the Benchmark's conflicts")
-    if not repo.changes(benchmark, joined):
+    reviews_tests = {test.path for test in task.planned.review_tests}
+    if all(change.path in reviews_tests for change in repo.changes(benchmark, joined)):
         raise _conflict(
             f"{base} now holds the same change, so there is nothing to merge. The task's tests "
             f"are on {task.branch}.",
@@ -115,10 +139,17 @@ def _validate_again(ctx: TaskContext, task: Task, tip: str, joined: str) -> None
     publish_branch(repo, task, joined)
     commits = {"base_commit": tip, "benchmark_commit": benchmark, "head_commit": joined}
     diff = repo.diff(tip, joined)
+    # A new plan for a revision must start from a commit that holds the new base.
+    revisions = [each.model_dump(mode="json") for each in task.revisions]
+    if revisions:
+        start = repo.merge(task.start, tip, f"Merge {base}")
+        revisions[-1]["start_commit"] = joined if start.conflicts else start.commit
     with ctx.advancing(TaskState.VALIDATING) as (tx, _):
         artifacts.write(tx, ctx.home.results, task, {"diff": diff})
         # The new base may need other things installed.
-        lifecycle.validate_again(tx, task.id, is_set_up=False, **commits)
+        lifecycle.validate_again(
+            tx, task.id, is_set_up=False, revisions=revisions or None, **commits
+        )
 
 
 def _conflict(message: str, next_action: str | None = None) -> NeedsPerson:

@@ -1,5 +1,6 @@
 """What the roles work with in one run: the task, its workspace and an agent."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from pipelines.agent_org import steps
+from pipelines.agent_org import activity, steps
 from pipelines.agent_org.agents.protocol import Agent, Answer, Assignment
-from pipelines.agent_org.records import Task
+from pipelines.agent_org.records import AgentRole, Task
 from pipelines.agent_org.roles import briefing
 from pipelines.agent_org.states import TaskState
 from pipelines.agent_org.work_graph.records import WorkGraph
@@ -34,6 +35,8 @@ class TaskContext:
         self.request = self.task().request
         self.workspace = TaskWorkspace(lease, self.task())
         self._client_for = client_for
+        self._agents: dict[str | None, Agent] = {}
+        self._agents_lock = threading.Lock()
 
     def task(self) -> Task:
         with self.home.store.read() as tx:
@@ -70,12 +73,18 @@ class TaskContext:
     def repo(self) -> Repository:
         return self.workspace.repo
 
-    @cached_property
-    def _agent(self) -> Agent:
+    def _agent(self, role: AgentRole) -> Agent:
+        """Return the role's agent. Roles with the same model share one."""
+        model = self.request.role_models.get(role, self.request.model)
+        with self._agents_lock:
+            if model not in self._agents:
+                self._agents[model] = self._new_agent(model)
+            return self._agents[model]
+
+    def _new_agent(self, model: str | None) -> Agent:
         from pipelines.agent_org.agents.claude import ClaudeCode
         from pipelines.agent_org.agents.loop import ToolLoop
 
-        model = self.request.model
         if self.request.agent == "claude" or model is None:
             sandbox, checkout = self.workspace.sandbox, self.request.project.root
             return ClaudeCode(self.lease, model, sandbox, checkout, confined=self.request.confined)
@@ -85,12 +94,17 @@ class TaskContext:
     def _conventions(self) -> str:
         return briefing.conventions(self.repo, self.task().base_commit)
 
-    def ask(self, assignment: Assignment[Answer]) -> Answer:
-        """Ask the agent, with the repository's own instructions, and without the user's secrets."""
+    def ask(self, role: AgentRole, assignment: Assignment[Answer], part: str = "") -> Answer:
+        """Ask an agent, with the repository's own instructions, and without the user's secrets.
+
+        `part` tells it apart, in the log, from others of its role.
+        """
         mask = self.workspace.inputs.mask_source
+        name = role.capitalize() + f" ({part})" * bool(part)
         assignment = replace(
             assignment,
             instructions=f"{assignment.instructions}\n\n{self._conventions}".strip(),
             requests=tuple(map(mask, assignment.requests)),
+            log=lambda verb, text: activity.record(self.lease, name, verb, mask(text)),
         )
-        return steps.run_agent(self.lease, self._agent, assignment)
+        return steps.run_agent(self.lease, self._agent(role), assignment)

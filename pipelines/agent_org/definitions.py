@@ -6,11 +6,12 @@ from typing import Any
 
 import dagster as dg
 
-from pipelines.agent_org import commands, conclusion
+from pipelines.agent_org import activity, commands, conclusion, delivery
 from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.kind import BUGS, JOBS, TASKS
 from pipelines.agent_org.records import Bug
 from pipelines.agent_org.request import BugRequest, TaskRequest
+from pipelines.agent_org.roles import reviewer
 from pipelines.agent_org.roles.coder import Coder
 from pipelines.agent_org.roles.plan import fenced
 from pipelines.agent_org.roles.planner import Planner
@@ -21,12 +22,14 @@ from pipelines.agent_org.steps import TaskStepRecord
 from pipelines.agent_org.work_graph.records import Stage
 from pipelines.agent_org.work_graph.runner import GraphRunner
 from pipelines.core.dagster import metadata, ops
-from pipelines.core.dagster.jobs import command_job
+from pipelines.core.dagster.jobs import ItemRequest, command_job, item_named
 from pipelines.core.dagster.ops import AFTER, MAYBE, item_checks, item_job, partitions_of
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Item
+from pipelines.core.request import field
 from pipelines.core.run_lease import RunLease
 from pipelines.core.steps import run_step
+from resources.home import Home
 from resources.llm.resource import ModelResource
 
 Context = dg.OpExecutionContext
@@ -40,6 +43,11 @@ _SHOWN = {
 }
 _NEXT_ASSET = {TaskState.PLANNING: "task_change", TaskState.CODING: "task_verdict"}
 _CHECK = "verdict_passed"
+_EVIDENCE_CHECK = "evidence_sufficient"
+_CHECKS = {
+    _CHECK: "The last validation found no fault.",
+    _EVIDENCE_CHECK: "A test went from failing to passing, if the goal changes behaviour.",
+}
 _CHARACTERS_SHOWN = 20_000
 
 
@@ -51,7 +59,9 @@ def fan_out(
     @dg.op(name=name, description=about, ins=ins, out=dg.DynamicOut(dg.Nothing))
     def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
         ctx, found = _task_context(context, home, model), []
-        ops.execute(context, ctx.lease, _as_step(name, ctx, lambda: found.extend(keys(ctx))))
+        ops.execute(
+            context, ctx.lease, _as_step(context, name, ctx, lambda: found.extend(keys(ctx)))
+        )
         for key in found:
             yield dg.DynamicOutput(None, mapping_key=key)
 
@@ -64,7 +74,7 @@ def branch(name: str, about: str, work: Callable[[TaskContext, str], None]) -> d
         ctx = _task_context(context, home, model)
         try:
             key = context.get_mapping_key() or ""
-            do_branch = _as_step(f"{name}/{key}", ctx, partial(work, ctx, key))
+            do_branch = _as_step(context, f"{name}/{key}", ctx, partial(work, ctx, key))
             ops.execute_parallel(context, ctx.lease, do_branch)
         except dg.Failure:
             yield dg.Output(None)  # The branch shows red, and the merge decides what that means.
@@ -78,7 +88,7 @@ def step(name: str, about: str, work: Callable[[TaskContext], None]) -> dg.OpDef
     @dg.op(name=name, description=about, ins=AFTER, out=MAYBE)
     def op(context: Context, home: HomeResource, model: ModelResource) -> Iterator[Any]:
         ctx = _task_context(context, home, model)
-        if ops.execute(context, ctx.lease, _as_step(name, ctx, partial(work, ctx))):
+        if ops.execute(context, ctx.lease, _as_step(context, name, ctx, partial(work, ctx))):
             yield dg.Output(None)
 
     return op
@@ -105,16 +115,21 @@ def last_step(
             is_followed = facts() and feeds and context.job_def.graph.has_node_named(feeds)
             return not (ctx.lease.control.managed or is_followed)
 
-        do_step = _as_step(name, ctx, partial(work, ctx))
+        do_step = _as_step(context, name, ctx, partial(work, ctx))
         if ops.execute(context, ctx.lease, do_step, is_last=is_last) and facts():
             yield dg.Output(None, metadata=facts())
 
     return op
 
 
-def _as_step(name: str, ctx: TaskContext, work: Callable[[], None]) -> Callable[[], None]:
-    record = TaskStepRecord(f"{ctx.lease.item_id}#{name}")
-    return partial(run_step, ctx.lease, record, lambda _step: work())
+def _as_step(
+    context: Context, name: str, ctx: TaskContext, work: Callable[[], None]
+) -> Callable[[], None]:
+    def logged(_step: object) -> None:
+        with activity.echoed_to(context.log.info):
+            work()
+
+    return partial(run_step, ctx.lease, TaskStepRecord(f"{ctx.lease.item_id}#{name}"), logged)
 
 
 def _task_context(context: Context, home: HomeResource, model: ModelResource) -> TaskContext:
@@ -139,10 +154,11 @@ def _work_graph(
     def runner(ctx: TaskContext) -> GraphRunner:
         return GraphRunner(ctx, stage(ctx))
 
+    review = reviewer.NODE if stage is Validator else None  # It has an op of its own.
     plan = fan_out(
         f"{role}_plan_graph",
         "Plans the work graph, passes it through the gate, and fans out what can run.",
-        lambda ctx: runner(ctx).plan(),
+        lambda ctx: [name for name in runner(ctx).plan() if name != review],
         first=after is None,
     )
     work = branch(f"{role}_work", "Does one branch.", lambda ctx, name: runner(ctx).work(name))
@@ -152,7 +168,11 @@ def _work_graph(
     check = (f"{role}_verify", about, lambda ctx: runner(ctx).verify())
     verify = last_step(*check, partial(_made, ends), _NEXT_ASSET[ends]) if ends else step(*check)
     branches = plan() if after is None else plan(after)
-    return verify(merge(branches.map(work).collect()))
+    worked = branches.map(work).collect()
+    if review:
+        about = "The Reviewer looks for what the tests miss, once they pass."
+        worked = branch(f"{role}_review", about, lambda ctx, _: runner(ctx).work(review))(worked)
+    return verify(merge(worked))
 
 
 def _tracer(ctx: TaskContext) -> Tracer | None:
@@ -187,25 +207,41 @@ _RECORDS = "Counts the votes, records the bug, and revises a skill that was at f
 
 @dg.op(
     ins=AFTER,
-    out={"result": MAYBE, f"task_verdict_{_CHECK}": dg.Out(is_required=False)},
+    out={
+        "result": MAYBE,
+        **{f"task_verdict_{name}": dg.Out(is_required=False) for name in _CHECKS},
+    },
 )
 def validator_conclude(
     context: Context, home: HomeResource, model: ModelResource
 ) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:
     """Begins the next round, or ends the task, with its merge if one was asked for."""
     ctx = _task_context(context, home, model)
-    lease, work = ctx.lease, _as_step("validator_conclude", ctx, partial(conclusion.conclude, ctx))
+    lease, work = (
+        ctx.lease,
+        _as_step(context, "validator_conclude", ctx, partial(conclusion.conclude, ctx)),
+    )
     ops.execute(context, lease, work, is_last=lambda: not lease.control.managed)
     status, task = lease.describe()
     if not (facts := _made(TaskState.VALIDATING, lease)) or not task["verdict"]:
         return
     facts |= metadata.of_status(lease.home, status)
+    if evidence := task["verdict"]["evidence"]:
+        lines = "\n".join(task["summary"]["Evidence"])
+        facts |= {"grade": evidence["grade"], "evidence": dg.MetadataValue.md(fenced(lines))}
     if status.is_finished:
         yield dg.Output(None, "result", metadata=facts)
     else:
         context.log_event(dg.AssetObservation("task_verdict", None, facts, lease.item_id))
     faults = " ".join(fault["message"] for fault in task["verdict"]["faults"])
     yield dg.AssetCheckResult(check_name=_CHECK, passed=not faults, description=faults or None)
+    if evidence and not faults:
+        yield dg.AssetCheckResult(
+            check_name=_EVIDENCE_CHECK,
+            passed=evidence["grade"] != "weak",
+            severity=dg.AssetCheckSeverity.WARN,
+            description=task["summary"]["Evidence"][-1],
+        )
     if faults and status.needs_person:
         raise dg.Failure(status.message)
 
@@ -248,10 +284,10 @@ def task_change(before: Any) -> Any:
     group_name=GROUP,
     partitions_def=tasks,
     ins=_after("task_change"),
-    check_specs=item_checks(TASKS, "task_verdict", {_CHECK: "The last validation found no fault."}),
+    check_specs=item_checks(TASKS, "task_verdict", _CHECKS),
 )
 def task_verdict(before: Any) -> Any:
-    """The tests as the Validator ran them on a clean checkout, and the cause if they failed."""
+    """The tests as run on a clean checkout, the review, and the cause of any fault."""
     verified = _work_graph("validator", Validator, ends=None, after=before)
     recorded = step("validator_record_bug", _RECORDS, _record)(_votes("validator", verified))
     return dict(validator_conclude(recorded)._asdict())
@@ -261,6 +297,20 @@ def task_verdict(before: Any) -> Any:
 def bug_record() -> Any:
     """A person's report, filled in with its lineage, cause and route."""
     return last_step("report_record_bug", _RECORDS, _record, _recorded)(_votes("report"))
+
+
+class ReviseRequest(ItemRequest):
+    text: str = field("What to change in the task's work.")
+    merge: bool = field("Merge the revised work once it is validated.", False)
+
+
+def _revise(home: Home, request: ReviseRequest) -> Item:
+    item = item_named(home, [TASKS], request)
+    return delivery.revise(home, item.id, request.text, merge=request.merge)
+
+
+def _merge(home: Home, request: ItemRequest) -> Item:
+    return delivery.merge(home, item_named(home, [TASKS], request).id)
 
 
 submit_task = command_job("submit_task", "Queues a coding task.", TaskRequest, commands.submit)
@@ -277,6 +327,8 @@ defs = dg.Definitions(
         ),
         item_job(BUGS, [bug_record], "Traces a report. Add one with report_bug."),
         submit_task,
+        command_job("revise_task", "Changes a finished task's work.", ReviseRequest, _revise),
+        command_job("merge_task", "Merges a finished task.", ItemRequest, _merge),
         report_bug,
     ],
 )

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.agent_org import artifacts, lifecycle, states
+from pipelines.agent_org import activity, artifacts, lifecycle, resuming, states, summary
 from pipelines.agent_org.lifecycle import tasks
 from pipelines.agent_org.records import Bug, Task
 from pipelines.agent_org.root_cause import bugs
@@ -29,6 +29,7 @@ def _task_details(tx: sa.Connection, task_id: str) -> Mapping[str, Any]:
     task = Task.load(tx, task_id)
     graphs = sa.select(work_graphs.c.id).filter_by(task_id=task_id).order_by(work_graphs.c.number)
     verdict = task.verdict
+    said = activity.last_words(tx, task_id) if task.state == TaskState.BLOCKED else None
     return {
         **task.request.model_dump(mode="json", exclude=_INTERNAL),
         "sandbox": task.request.confined,
@@ -37,13 +38,16 @@ def _task_details(tx: sa.Connection, task_id: str) -> Mapping[str, Any]:
         "branch": task.branch if task.head_commit else None,
         "commit": task.head_commit,
         "notes": list(task.notes or ()),
+        "revisions": [each.text for each in task.revisions],
+        "summary": summary.sections(task),
+        "last_words": said and {"agent": said.agent, "text": said.text},
         "documents": [
             {"name": row.name, "version": row.version, "round": row.loop_round, "text": row.text}
             for row in artifacts.versions(tx, task_id)
         ],
         "verdict": verdict
         and {
-            **verdict.model_dump(mode="json", exclude={"runs"}),
+            **verdict.model_dump(mode="json", exclude={"runs", "changes"}),
             "passed": not verdict.faults,
             "runs": [{"command": run.command, "summary": run.summary} for run in verdict.runs],
         },
@@ -113,13 +117,13 @@ TASKS = Kind(
     # No `recover`: nothing is marked as in progress, and a branch is open until it is saved.
     lifecycle=Lifecycle(
         ready=lifecycle.ready,
-        retry=lifecycle.retry,
+        retry=resuming.retry,
         cancel=lifecycle.cancel,
         fail=lifecycle.fail,
         details=_task_details,
         hold=lifecycle.hold,
         block=lifecycle.block_for_limit,
-        add_note=lifecycle.apply_request,
+        add_note=resuming.apply_request,
         free_slots=lifecycle.free_slots,
         progress=_progress,
         step_times=_stage_times,

@@ -1,4 +1,4 @@
-"""Every move of a task, each in its caller's transaction."""
+"""The moves of a task, each in its caller's transaction."""
 
 from datetime import timedelta
 from typing import Any
@@ -8,15 +8,14 @@ import sqlalchemy as sa
 from pipelines.agent_org.records import Route, Task, clean
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import FAILED_STATE, TASK, WORKING, TaskState
-from pipelines.agent_org.tables import org_tasks, work_graphs
+from pipelines.agent_org.tables import org_tasks
 from pipelines.core.errors import INTERNAL_ERROR, RESUME_ACTION, RETRY_ACTION, Failure
-from pipelines.core.kind import RetryRequest
 from resources import clock
 from resources.limits import holds
 from resources.limits.holds import Hold
 from resources.settings import load_settings
 from resources.store.machines import move
-from resources.store.tables import Row, events, leases
+from resources.store.tables import Row, leases
 
 ROUNDS = 3
 RETRIES = 2
@@ -30,15 +29,10 @@ LIMIT_REASONS = (
 # The pre-flight check's findings. A person's `resume` says that the goal is to fix them.
 BROKEN_TESTS = ("tests_unloadable", "tests_hang")
 DEPENDENCIES_CHANGED = "dependencies_changed"
-# Only `resume` or `retry` gets past these: no button, backfill or second submission does.
-DECISION_REASONS = (
-    "loop_limit",
-    "retries_exhausted",
-    "inconclusive_root_cause",
-    "classifier_blocked",
-    "suite_hidden",
-    DEPENDENCIES_CHANGED,
-)
+ENVIRONMENT_FAULT = "environment_fault"
+PLAN_REVIEW = "plan_review"
+QUESTION = "question"
+WEAK_EVIDENCE = "weak_evidence"
 # A started task that no run has touched for this long gives up its slot.
 _ABANDONED_AFTER = timedelta(seconds=60)
 _ROUTES = {
@@ -81,7 +75,7 @@ def decide(tx: sa.Connection, task_id: str, **decisions: Any) -> None:
 
 
 def enter(tx: sa.Connection, task_id: str, old: TaskState, stage: TaskState, **values: Any) -> None:
-    move(tx, TASK, task_id, old, stage, stage=stage, **_FRESH_ATTEMPT, **values)
+    move(tx, TASK, task_id, old, stage, stage=stage, **_FRESH_ATTEMPT | values)
 
 
 def return_to_stage(tx: sa.Connection, task: Task) -> None:
@@ -123,8 +117,16 @@ def block(tx: sa.Connection, task_id: str, state: str, failure: Failure) -> None
 
 
 _NEXT_ACTIONS = {
-    "loop_limit": "`backline resume {id} --note TEXT` grants one more round.",
-    "retries_exhausted": "`backline resume {id} --note TEXT` tries again.",
+    "loop_limit": "`backline resume {id} --note TEXT` grants one more round. Add --replan if the "
+    "plan is at fault.",
+    "retries_exhausted": "`backline resume {id} --note TEXT` tries again. Add --replan if the plan "
+    "is at fault.",
+    QUESTION: "Answer with `backline resume {id} --note TEXT`.",
+    PLAN_REVIEW: "`backline resume {id}` approves it, and `backline resume {id} --replan --note "
+    "TEXT` asks for another.",
+    WEAK_EVIDENCE: "`backline resume {id}` merges it anyway, and `backline revise {id} TEXT` can "
+    "ask for a test.",
+    ENVIRONMENT_FAULT: "Fix that, then `backline resume {id}` runs the tests again.",
     "suite_hidden": "Give the task again with another --test, or `backline resume {id}` has the "
     "agents try to fix it.",
     "suite_too_slow": "Raise BACKLINE_TEST_SECONDS, then `backline resume {id}`.",
@@ -162,57 +164,5 @@ def fail(tx: sa.Connection, row: Row, failure: Failure) -> None:
         bugs.record_engine_bug(tx, "engine", f"The worker of {row.id} kept dying.", task_id=row.id)
 
 
-def apply_request(tx: sa.Connection, row: Row, request: RetryRequest) -> None:
-    """Store the root cause that a person names, and their note."""
-    task = Task.load(tx, row.id)
-    if request.cause:
-        bugs.decide(tx, bugs.stuck_bug(tx, task.id), request)
-    if request.note:
-        add_note(tx, task, request.note)
-
-
-def add_note(tx: sa.Connection, task: Task, note: str) -> None:
-    save(tx, task.id, notes=[*(task.notes or ()), clean(note, "note")])
-
-
-def retry(tx: sa.Connection, row: Row, request: RetryRequest) -> bool:
-    if row.state not in (TaskState.BLOCKED, TaskState.CANCELED):
-        return False
-    task, stuck = Task.load(tx, row.id), bugs.stuck_bug(tx, row.id)
-    out_of_rounds, out_of_retries = _is_out_of_rounds(tx, task), task.retry_count > RETRIES
-    reason = _last_reason(tx, row)
-    is_at_a_limit = out_of_rounds or out_of_retries or reason in DECISION_REASONS
-    if (is_at_a_limit or stuck) and not request.is_decision:
-        return False
-    # Only an answer to the block itself decides: the retry of a canceled task is asked again.
-    if request.is_decision and row.reason in BROKEN_TESTS:
-        decide(tx, task.id, fixes_tests=True)
-    if row.reason == DEPENDENCIES_CHANGED:
-        merged = tx.scalar(sa.select(work_graphs.c.merged).filter_by(id=task.graph_id))
-        decide(tx, task.id, accepted_commit=merged["commit"])
-    if out_of_rounds:
-        save(tx, task.id, rounds_allowed=task.loop_round + 1)
-    if out_of_retries:
-        save(tx, task.id, retry_count=0)
-    move(tx, TASK, task.id, task.state, task.stage)
-    if stuck:
-        bugs.reopen(tx, stuck)
-    return True
-
-
-def _last_reason(tx: sa.Connection, row: Row) -> str | None:
-    """Return why the task stopped, looking past a cancel, which overwrites `reason`."""
-    moves = sa.select(events.c.reason).filter_by(item_id=row.id, machine=TASK.name)
-    before_cancel = moves.where(events.c.to_state != TaskState.CANCELED)
-    reason: str | None = tx.scalar(before_cancel.order_by(events.c.id.desc()).limit(1))
-    return reason
-
-
-def _is_out_of_rounds(tx: sa.Connection, task: Task) -> bool:
-    """True if the last allowed round has failed.
-
-    Reads the bug record, because a cancel overwrites `reason`.
-    """
-    if task.graph_id is None or task.loop_round < task.rounds_allowed:
-        return False
-    return bugs.is_routed(tx, bugs.failure_id(task.graph_id))
+def add_note(tx: sa.Connection, task: Task, note: str, context: str = "") -> None:
+    save(tx, task.id, notes=[*(task.notes or ()), context + clean(note, "note")])

@@ -1,12 +1,14 @@
 """A task and a bug as the rules see them, and the checks of the text that a person gives them."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import sqlalchemy as sa
+from pydantic import BeforeValidator
 
+from pipelines.agent_org.evidence.grading import Evidence
 from pipelines.agent_org.evidence.runs import Finding, TestRun
-from pipelines.agent_org.roles.plan import Plan
+from pipelines.agent_org.roles.plan import AcceptedPlan
 from pipelines.agent_org.states import TaskState, TraceState
 from pipelines.agent_org.tables import bugs, org_tasks
 from resources.errors import Refused
@@ -15,7 +17,8 @@ from resources.sandbox import Project
 from resources.text import storable
 
 Role = Literal["planner", "coder"]
-Cause = Literal["planning", "coder", "skill_defect"]
+AgentRole = Literal["planner", "coder", "reviewer", "judge"]
+Cause = Literal["planning", "coder", "skill_defect", "environment"]
 Route = Literal["fast_lane", "full_replan"]
 Source = Literal["validator", "human", "engine", "rollback"]
 CORE_ENGINE = "core_engine"
@@ -49,6 +52,9 @@ class Decisions(Frozen):
     """The Coder's commit whose manifests may be installed."""
     installed_commit: str | None = None
     """The base with those manifests, once the set-up has passed on it."""
+    approved_plan: str | None = None
+    accepted_weak_change: str | None = None
+    """The change that may be merged although its evidence is weak."""
 
 
 class TaskSpec(EnvironmentSpec):
@@ -59,16 +65,34 @@ class TaskSpec(EnvironmentSpec):
     merge: bool
     agent: Literal["loop", "claude"]
     model: str | None
+    role_models: dict[AgentRole, str] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """The roles that use another model than `model`."""
+    review_plan: bool = False
     decisions: Decisions = Decisions()
 
 
+class RevisionRequest(Frozen):
+    """A change that a person asked for after validation, and how the task stood then."""
+
+    text: str
+    start_commit: str
+    commands: tuple[str, ...]
+    """The checks that ran counted tests. They must keep passing."""
+    may_change: tuple[str, ...]
+    was_weak: bool
+
+
 class Verdict(Frozen):
-    """What the Validator's own test runs showed of one commit. `notes` are not held against it."""
+    """What validation showed of one commit. `notes` are not held against it."""
 
     commit: str
-    faults: tuple[Finding, ...]
-    notes: tuple[Finding, ...]
-    runs: tuple[TestRun, ...]
+    faults: tuple[Finding, ...] = ()
+    notes: tuple[Finding, ...] = ()
+    runs: tuple[TestRun, ...] = ()
+    evidence: Evidence | None = None
+    """None in the verdicts of version 0.1.0."""
+    changes: tuple[str, ...] = ()
+    """What changed, in words."""
 
 
 class Task(Frozen):
@@ -85,13 +109,14 @@ class Task(Frozen):
     notes: tuple[str, ...] | None
     graph_id: str | None
     is_set_up: bool
-    plan: Plan | None
+    plan: AcceptedPlan | None
     base_commit: str
     benchmark_commit: str | None
     head_commit: str | None
     verdict: Verdict | None
     merged: bool
     bug_id: str | None
+    revisions: Annotated[tuple[RevisionRequest, ...], BeforeValidator(lambda stored: stored or ())]
 
     @classmethod
     def load(cls, tx: sa.Connection, task_id: str) -> Self:
@@ -103,7 +128,38 @@ class Task(Frozen):
         return f"backline/{self.id}"
 
     @property
-    def planned(self) -> Plan:
+    def goal(self) -> str:
+        """The goal, with the revisions that the person has asked for since."""
+        asked = (f"Revision {n}: {each.text}" for n, each in enumerate(self.revisions, 1))
+        return "\n\n".join([self.request.goal, *asked])
+
+    @property
+    def start(self) -> str:
+        """The commit that the current plan starts from."""
+        return self.revisions[-1].start_commit if self.revisions else self.base_commit
+
+    @property
+    def may_change(self) -> list[str]:
+        """The tests that may differ from the base's."""
+        return [*(x for each in self.revisions for x in each.may_change), *self.planned.may_change]
+
+    @property
+    def earlier_commands(self) -> list[str]:
+        return list(dict.fromkeys(x for each in self.revisions for x in each.commands))
+
+    @property
+    def evidence(self) -> Evidence | None:
+        return self.verdict.evidence if self.verdict else None
+
+    @property
+    def is_validated(self) -> bool:
+        """True if its work has passed validation, and at most the merge is left."""
+        verdict = self.verdict
+        has_passed = verdict is not None and not verdict.faults and verdict.commit == self.head
+        return has_passed and self.stage == TaskState.VALIDATING
+
+    @property
+    def planned(self) -> AcceptedPlan:
         assert self.plan is not None, f"{self.id} has no plan yet"
         return self.plan
 

@@ -54,8 +54,20 @@ class TaskRequest(Request):
     agent: Literal["loop", "claude"] | None = field(
         "The tool loop or Claude Code. Default: the `agent` setting, or loop.", None, common=True
     )
-    merge: bool = field("Merge the validated commit into the current branch.", False, common=True)
+    merge: bool = field(
+        "Merge the validated commit into the branch that it starts from.", False, common=True
+    )
+    review_plan: bool = field(
+        "Wait for your approval of the plan before any code is written.", False, common=True
+    )
+    base: str | None = field(
+        "The branch, tag or commit to start from. Default: the current one.", None, metavar="REF"
+    )
     model: str | None = field("The agents' model.", None, metavar="NAME")
+    planner_model: str | None = field("Another model for the Planner.", None, metavar="NAME")
+    coder_model: str | None = field("Another model for the Coder.", None, metavar="NAME")
+    reviewer_model: str | None = field("Another model for the Reviewer.", None, metavar="NAME")
+    judge_model: str | None = field("Another model for the votes on a cause.", None, metavar="NAME")
     include: Included = field(
         "A git-ignored file or folder that the tests need, from the repository's root.",
         (),

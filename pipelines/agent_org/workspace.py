@@ -1,16 +1,20 @@
 """A task's environment with what is stored about it: its set-up, its baselines and its branch."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import count, takewhile
 
 import sqlalchemy as sa
 
-from pipelines.agent_org import lifecycle
-from pipelines.agent_org.agents.protocol import NeedsPerson
+from pipelines.agent_org import activity, lifecycle
+from pipelines.agent_org.agents.protocol import NeedsPerson, Verb
 from pipelines.agent_org.environment import manifests
 from pipelines.agent_org.environment.preflight import Preflight
 from pipelines.agent_org.environment.prepared import Environment
 from pipelines.agent_org.evidence.diffs.edits import FileEdit
-from pipelines.agent_org.evidence.runs import TestRun
+from pipelines.agent_org.evidence.paths import split_id
+from pipelines.agent_org.evidence.reruns import EnvironmentChanged, assess_with_reruns
+from pipelines.agent_org.evidence.runs import Assessment, TestRun
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.tables import baselines
 from pipelines.core.run_lease import RunLease
@@ -119,6 +123,54 @@ class TaskWorkspace(Environment):
     def _save_set_up(self, done: bool) -> None:
         with self._lease.fenced() as tx:
             lifecycle.save(tx, self._task_id, is_set_up=done)
+
+    def test(self, command: str, commit: str) -> TestRun:
+        activity.record(self._lease, "Backline", Verb.RUNS, f"{command} (on {commit[:8]})")
+        run = super().test(command, commit)
+        activity.record(self._lease, "Backline", Verb.SEES, f"{run.summary} ({command})")
+        return run
+
+    def assess(
+        self,
+        command: str,
+        base: str,
+        commit: str,
+        compare: Callable[[TestRun, TestRun], Assessment],
+        run: TestRun | None = None,
+    ) -> tuple[Assessment, TestRun]:
+        """Compare a command's run on `commit` with that on `base`, rerunning any new failure."""
+        before, run = self.baseline(command, base), run or self.test(command, commit)
+        runs = [run]
+
+        def on_change() -> TestRun:
+            runs.append(self.test(command, commit))
+            return runs[-1]
+
+        def is_old(subject: str) -> bool:
+            if subject == command:
+                return before.passed
+            if before.names_every_test or subject in before.tests:
+                named = {name for test in before.tests for name in (test, split_id(test)[0])}
+                return subject in named and subject not in before.failing
+            file = split_id(subject)[0]
+            is_new = file and self.repo.read(commit, file) and not self.repo.read(base, file)
+            return not (is_new or file in before.failing)
+
+        try:
+            found = assess_with_reruns(
+                partial(compare, before),
+                run,
+                is_old=is_old,
+                on_change=on_change,
+                on_base=partial(self.test, command, base),
+            )
+        except EnvironmentChanged as error:
+            message = (
+                f"`{command}` now fails without the change too, unlike when the task began, so "
+                f"something outside the repository has changed. {error}"
+            )
+            raise NeedsPerson(lifecycle.ENVIRONMENT_FAULT, message) from None
+        return found, run if found.faults else min(runs, key=lambda each: len(each.failing))
 
     def baseline(self, command: str, commit: str) -> TestRun:
         """Return the test run before the change. It is cached for each time limit and input."""

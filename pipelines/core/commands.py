@@ -54,9 +54,9 @@ def cancel_in(tx: sa.Connection, item: Item) -> bool:
 def retry(home: Home, item: Item, request: RetryRequest) -> None:
     """Make an item's unfinished work due again: after an end, a dead worker or a wait."""
     kill_frozen_workers(home.store, home.path)
-    if request.note or request.cause:
+    if request.note or request.cause or request.replan:
         if (add_note := item.kind.lifecycle.add_note) is None:
-            raise Refused(f"{item.id} is a {item.kind.name}, which takes no note or cause.")
+            raise Refused(f"{item.id} is a {item.kind.name}, which takes no note, cause or plan.")
         with home.store.write() as tx:
             add_note(tx, lock(tx, item), request)
     deadline = time.monotonic() + _CANCEL_SECONDS

@@ -32,11 +32,15 @@ class Source(Enum):
 
 @dataclass(frozen=True)
 class RetryRequest:
-    """A request to do an item's unfinished work. `cause` settles a vote on a root cause."""
+    """A request to do an item's unfinished work.
+
+    `cause` settles a vote on a root cause, and `replan` asks for a new plan.
+    """
 
     source: Source = Source.PERSON
     note: str | None = None
     cause: str | None = None
+    replan: bool = False
 
     @property
     def is_decision(self) -> bool:
@@ -74,7 +78,7 @@ class Lifecycle:
     questions: Callable[[sa.Connection], Mapping[str, str]] = lambda tx: {}
     # Called when a budget or a quota needs a person, for a machine that has a state for that.
     block: Callable[[sa.Connection, Row, Hold], None] = lambda tx, row, hold: None
-    # Stores a request's note and cause, before `retry`. None if the kind takes neither.
+    # Stores a request's note and decisions, before `retry`. None if the kind takes none.
     add_note: Callable[[sa.Connection, Row, RetryRequest], None] | None = None
     # How many more items may leave their first state now. None means any number.
     free_slots: Callable[[sa.Connection], int | None] = lambda tx: None

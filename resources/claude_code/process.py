@@ -17,7 +17,7 @@ from typing import Any
 
 from resources.claude_code.environment import environment
 from resources.claude_code.shell import SandboxedShell
-from resources.claude_code.transcript import Interruption, SessionLog, SessionUsage
+from resources.claude_code.transcript import Activity, Interruption, SessionLog, SessionUsage
 from resources.errors import Refused
 from resources.settings import Settings
 from resources.system.managed_process import ManagedProcess
@@ -92,8 +92,12 @@ def run(
     start: Start,
     stopping: Callable[[], bool],
     used: Callable[[SessionUsage], None],
+    acted: Callable[[Activity], None],
 ) -> SessionLog:
-    """Run it to the end and leave no process behind. `used` receives each new token total."""
+    """Run it to the end and leave no process behind.
+
+    `used` receives each new token total, and `acted` each thing that it says or does.
+    """
     argv = [str(require_claude(settings)), *flags(start)]
     transcript, reported = SessionLog(), SessionUsage()
     deadline, kill_at = time.monotonic() + settings.claude_seconds, math.inf
@@ -124,6 +128,8 @@ def run(
                     transcript.read(line)
                 if transcript.streamed != reported:
                     used(reported := transcript.streamed)
+                while transcript.activity:
+                    acted(transcript.activity.pop(0))
                 if kill_at == math.inf:
                     if transcript.result is None:
                         transcript.interruption = _interruption(

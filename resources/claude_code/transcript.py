@@ -36,12 +36,22 @@ class System(Frozen):
 
 
 class Block(Frozen):
-    """A tool call or its result. The tool's output is not read, since it may be any file."""
+    """Text, a tool call or its result."""
 
     type: str
+    text: Any = None
     id: str | None = None
+    name: str | None = None
     input: Any = None
     tool_use_id: str | None = None
+    content: Any = None
+
+
+class Activity(Frozen):
+    """One thing that it did. `kind` is a tool's name, `text`, or `output` for a command's."""
+
+    kind: str
+    text: str
 
 
 class MessageUsage(Frozen):
@@ -196,6 +206,8 @@ class SessionLog:
         self.interruption: Interruption | None = None
         self.stderr = ""
         self.exit_code: int | None = None
+        self.activity: list[Activity] = []
+        self._commands: set[str | None] = set()
         self._messages: dict[object, SessionUsage] = {}
         self._inputs: dict[str | None, object] = {}
         # Each action in order, with its name if the classifier denied it.
@@ -239,10 +251,21 @@ class SessionLog:
             more = SessionUsage(prompt=prompt, completion=completion)
             self.streamed = self.streamed.plus_tokens(more)
         for block in () if isinstance(message.content, str) else message.content:
+            self._read_activity(turn, block)
             if block.type == "tool_use":
                 self._inputs[block.id] = block.input
             elif block.type == "tool_result" and block.tool_use_id not in self._unjudged:
                 self._actions.setdefault(block.tool_use_id, None)
+
+    def _read_activity(self, turn: Turn, block: Block) -> None:
+        if block.type == "tool_use":
+            if block.name == "Bash":
+                self._commands.add(block.id)
+            self.activity.append(Activity(kind=block.name or "A tool", text=_subject(block.input)))
+        elif turn.type == "assistant" and isinstance(block.text, str):
+            self.activity.append(Activity(kind="text", text=block.text))
+        elif block.tool_use_id in self._commands and isinstance(block.content, str):
+            self.activity.append(Activity(kind="output", text=block.content))
 
     def _deny(self, denial: System) -> None:
         key = denial.tool_use_id or object()
@@ -259,7 +282,13 @@ class SessionLog:
         self.blocked = self.blocked or in_a_row or sum(denied) >= DENIALS_IN_ALL
 
 
-def _name(tool: str | None, given: object) -> str:
+def _subject(given: object) -> str:
+    """Return what a tool's input is about."""
     if isinstance(given, dict):
-        given = given.get("command") or given.get("file_path") or json.dumps(given)
-    return excerpt(f"{tool or 'A tool'}: {given}" if given else tool or "A tool")
+        named = (given.get(key) for key in ("command", "file_path", "pattern"))
+        given = next(filter(None, named), None) or json.dumps(given)
+    return str(given or "")
+
+
+def _name(tool: str | None, given: object) -> str:
+    return excerpt(": ".join(filter(None, [tool or "A tool", _subject(given)])))

@@ -10,7 +10,7 @@ from resources.git import branches, commits, objects
 from resources.git.command import Git, GitError
 from resources.git.commits import Merge
 from resources.git.objects import Change
-from resources.text import printable
+from resources.text import printable, storable
 
 _CAUSES = {
     "dubious ownership": (
@@ -101,6 +101,13 @@ class Repository:
         added = f"{self._id(old)}..{self._id(new)}"
         lines = self._git.run("rev-list", "--no-commit-header", "--format=%h %s", added, "--")
         return [printable(line) for line in lines.decode(errors="replace").split("\n") if line]
+
+    def message_bodies(self, old: str, new: str) -> list[str]:
+        """The message, less its subject, of each added commit that has more, oldest first."""
+        added = f"{self._id(old)}..{self._id(new)}"
+        flags = ("--no-commit-header", "--no-merges", "--reverse", "--format=%b%x00")
+        bodies = self._git.run("rev-list", *flags, added, "--").decode(errors="replace")
+        return [storable(body).strip() for body in bodies.split("\0") if body.strip()]
 
     def changes(self, old: str, new: str) -> list[Change]:
         """Every path that differs. A rename is a deletion and an addition."""

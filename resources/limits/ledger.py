@@ -52,6 +52,12 @@ class Spend(Frozen):
     usd: float | None
     estimated: bool
 
+    def __str__(self) -> str:
+        money = "" if self.usd is None else f", ${self.usd:.4f}"
+        guessed = ", partly estimated" if self.estimated else ""
+        calls = f"{self.calls:,} call" + "s" * (self.calls != 1)
+        return f"{calls}, {self.total_tokens:,} tokens{money}{guessed}"
+
 
 def reserve(tx: sa.Connection, item_id: str, run_id: str, subject: str, quote: Quote) -> int:
     most = Usage(quote.usual.prompt_tokens, quote.max_tokens)

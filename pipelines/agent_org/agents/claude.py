@@ -16,14 +16,17 @@ from pipelines.agent_org.agents.protocol import (
     Answer,
     Assignment,
     Journal,
+    Log,
     NeedsPerson,
+    Verb,
+    prose_of,
 )
 from resources import clock
 from resources.claude_code import process
 from resources.claude_code.outcomes import ClaudeOutcome, NextStep, classify
 from resources.claude_code.process import CannotStart, Start
 from resources.claude_code.shell import SandboxedShell, masked
-from resources.claude_code.transcript import SessionUsage, charge
+from resources.claude_code.transcript import Activity, SessionUsage, charge
 from resources.errors import ErrorKind
 from resources.frozen import Frozen
 from resources.limits import budgets, ledger
@@ -39,6 +42,17 @@ ACCOUNT = "claude-code"
 _ITS_DEFAULT = "claude-code"
 # How often a conversation may reach the turn cap before a person is asked.
 _MAX_TURN_CAPS = 3
+_VERBS = {
+    "text": Verb.SAYS,
+    "output": Verb.SEES,
+    "Read": Verb.READS,
+    "Glob": Verb.SEARCHES,
+    "Grep": Verb.SEARCHES,
+    "Edit": Verb.WRITES,
+    "Write": Verb.WRITES,
+    "NotebookEdit": Verb.WRITES,
+    "Bash": Verb.RUNS,
+}
 
 
 class Conversation(Frozen):
@@ -140,8 +154,9 @@ class ClaudeCode:
                 _save(tx, journal, conversation.but(charged=charged))
             ticket = replace(ticket, is_probe=False)
 
+        acted = partial(_log, assignment.log, assignment.folder)
         try:
-            transcript = process.run(self._settings, start, self._lease.stopping, used)
+            transcript = process.run(self._settings, start, self._lease.stopping, used, acted)
         except CannotStart as error:
             with self._lease.fenced() as tx:
                 ledger.withdraw(tx, ticket.call_id)
@@ -175,6 +190,8 @@ class ClaudeCode:
         self._account.commit(settle)
         if start.shell and start.shell.error:
             raise start.shell.error
+        if answer := conversation.answers.get(conversation.begun):
+            assignment.log(Verb.ANSWERS, prose_of(answer))
         _raise_for(ending)
         return conversation, ending
 
@@ -221,6 +238,14 @@ class ClaudeCode:
         else:
             account.park_for_quota(tx, ticket, ending.message, reset, kind)
         return True
+
+
+def _log(log: Log, folder: Path | None, activity: Activity) -> None:
+    text = activity.text.replace(f"{folder}/", "") if folder else activity.text
+    if verb := _VERBS.get(activity.kind):
+        log(verb, text)
+    elif activity.kind != "StructuredOutput":  # The answer is logged once it is accepted.
+        log(Verb.RUNS, f"{activity.kind} {text}")
 
 
 def _save(tx: sa.Connection, journal: Journal, conversation: Conversation) -> None:

@@ -1,5 +1,6 @@
 """The built-in agent: it calls a model and runs its tools, keeping a transcript to resume from."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +12,14 @@ from typing import TYPE_CHECKING, Any, Generic, Self
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from pipelines.agent_org.agents.protocol import AgentFailed, Answer, Assignment, Journal
+from pipelines.agent_org.agents.protocol import (
+    AgentFailed,
+    Answer,
+    Assignment,
+    Journal,
+    Verb,
+    prose_of,
+)
 from pipelines.agent_org.agents.tools import (
     MAX_CHARACTERS,
     Action,
@@ -32,14 +40,20 @@ from resources.llm.messages import Message, Prompt, Question
 from resources.llm.replies import parse
 from resources.sandbox import Sandbox
 
-_GAP = Message("assistant", "[Earlier replies are left out.]")
-_MIN_CHARACTERS = 250
-_MAX_LABEL_LENGTH = 120
-
-
 if TYPE_CHECKING:
     from resources.llm.client import ModelClient
 
+_GAP = Message("assistant", "[Earlier replies are left out.]")
+_MIN_CHARACTERS = 250
+_MAX_LABEL_LENGTH = 120
+_VERBS = {
+    "read": Verb.READS,
+    "search": Verb.SEARCHES,
+    "edit": Verb.WRITES,
+    "write": Verb.WRITES,
+    "delete": Verb.DELETES,
+    "run": Verb.RUNS,
+}
 _MOST_TIMES_IN_VAIN = 3
 _FEW_STEPS = 3
 _USUAL_TOKENS = 800
@@ -179,11 +193,13 @@ def _report(exchange: Exchange) -> str:
 
 
 def _label(action: Action) -> str:
+    return f"{action.tool} {' '.join(_subject(action).split())[:_MAX_LABEL_LENGTH]}"
+
+
+def _subject(action: Action) -> str:
     if isinstance(action, Run):
-        subject = action.command
-    else:
-        subject = action.pattern if isinstance(action, Search) else action.path
-    return f"{action.tool} {' '.join(subject.split())[:_MAX_LABEL_LENGTH]}"
+        return action.command
+    return action.pattern if isinstance(action, Search) else action.path
 
 
 class ToolLoop:
@@ -250,8 +266,12 @@ class _Conversation(Generic[Answer]):
         if self._lease.stopping():
             raise CallAborted
         tools = Tools(folder, self._sandbox, self._settings.test_seconds)
+        self._assignment.log(_VERBS[action.tool], _subject(action))
         result = tools.use(action, exchanges[-1].intent, lambda intent: self._note(intent=intent))
         self._note(results=(*exchanges[-1].results, result), intent=None)
+        if isinstance(action, Run) or not result.ok:
+            self._assignment.log(Verb.SEES, result.output)
+        self._log_answer()
         return True
 
     def _ask(self, prompt: Prompt, left: int) -> None:
@@ -271,8 +291,18 @@ class _Conversation(Generic[Answer]):
                 self._asker.ask(self._assignment.subject, question, keep, may_repair=left > 1)
         except ModelError as error:
             if error.reason in ("invalid_reply", "reply_cut_off"):
+                self._assignment.log(Verb.SAYS, "".join(texts[-1:]))
                 raise AgentFailed(error.reason, str(error)) from None
             raise
+        if self._assignment.folder:
+            self._assignment.log(
+                Verb.SAYS, json.loads(self._transcript.exchanges[-1].reply)["note"]
+            )
+        self._log_answer()
+
+    def _log_answer(self) -> None:
+        if answer := self._transcript.exchanges[-1].accepted_answer:
+            self._assignment.log(Verb.ANSWERS, prose_of(json.loads(answer)))
 
     def _prompt(self, advice: str) -> Prompt:
         assignment, settings = self._assignment, self._settings

@@ -1,7 +1,8 @@
 """What the engine asks of an agent, whichever back end is behind it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -11,6 +12,22 @@ from pydantic import BaseModel
 from resources.errors import Rejected, WorkError
 
 Answer = TypeVar("Answer", bound=BaseModel)
+
+
+class Verb(StrEnum):
+    """What an agent does, in its log."""
+
+    SAYS = "says"
+    READS = "reads"
+    SEARCHES = "searches"
+    WRITES = "writes"
+    DELETES = "deletes"
+    RUNS = "runs"
+    SEES = "sees"
+    ANSWERS = "answers"
+
+
+Log = Callable[[Verb, str], None]
 
 
 @dataclass(frozen=True)
@@ -26,6 +43,13 @@ class Assignment(Generic[Answer]):
     requests: tuple[str, ...]
     shape: type[Answer]
     folder: Path | None = None
+    log: Log = lambda verb, text: None
+
+
+def prose_of(answer: Mapping[str, Any]) -> str:
+    """Return an answer's text fields, one to a line, for the log."""
+    texts = {name: value for name, value in answer.items() if value and isinstance(value, str)}
+    return "\n".join(f"{name}: {text}" for name, text in texts.items())
 
 
 class Journal(Protocol):

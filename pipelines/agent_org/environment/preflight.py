@@ -54,7 +54,7 @@ class CheckResult(Frozen):
 
 def check(home: Home, request: TaskRequest) -> CheckResult:
     """Run the pre-flight check alone. It stores no task and asks no model."""
-    repo, commit = specs.open_repository(request.repo)
+    repo, commit = specs.open_repository(request.repo, request.base)
     spec = specs.resolve(home, request, repo, commit)
     make_folder(home.work)
     folder = Path(tempfile.mkdtemp(prefix="check-", dir=home.work))

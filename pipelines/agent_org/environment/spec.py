@@ -1,6 +1,7 @@
 """Decides a task's commands, files and variables, from the flags, the config file and detection."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,16 +22,26 @@ DETECTED = "detected"
 NO_TEST_COMMAND = "There is no test command, so the repository's own tests are not run."
 
 
-def open_repository(path: Path) -> tuple[Repository, str]:
-    """Return the repository and its last commit, or refuse one that a task cannot use."""
+def open_repository(path: Path, ref: str | None = None) -> tuple[Repository, str]:
+    """Return the repository and the commit to start from, or refuse what a task cannot use."""
     repo = Repository.open(absolute(path))
     branch = repo.current_branch()
-    if (commit := repo.find("HEAD")) is None:
+    if (commit := repo.find(ref or "HEAD")) is None:
+        if ref:
+            raise Refused(f"base: {repo.root} has no branch, tag or commit {printable(ref)}.")
         raise Refused(f"The branch {branch} has no commits. Make one, or switch to another.")
     for name in (str(repo.root), str(repo.git_dir), branch or ""):
         if storable(name) != name:
             raise Refused(f"{printable(name)} is not a plain UTF-8 name. Rename it.")
     return repo, commit
+
+
+def target_branch(repo: Repository, ref: str | None, commit: str) -> str | None:
+    """Return the branch to merge into: `ref`, or else the current one if it holds the commit."""
+    if ref and repo.find(f"refs/heads/{ref}") == commit and not re.search(r"[~^@]", ref):
+        return ref
+    holds_it = repo.find("HEAD") and repo.is_ancestor(commit, "HEAD")
+    return repo.current_branch() if holds_it else None
 
 
 def resolve(home: Home, request: TaskRequest, repo: Repository, commit: str) -> EnvironmentSpec:

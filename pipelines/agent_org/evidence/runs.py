@@ -79,6 +79,10 @@ class TestRun(Frozen):
         return sorted(test for test, outcome in self.tests.items() if outcome in bad)
 
     @property
+    def skipped(self) -> list[str]:
+        return sorted(test for test, outcome in self.tests.items() if outcome is Outcome.SKIPPED)
+
+    @property
     def names_every_test(self) -> bool:
         return self.counts == Counts.of(self.tests.values())
 

@@ -57,7 +57,7 @@ def plan_text(task: Task) -> str | None:
 def last_failure(tx: sa.Connection, task: Task) -> str | None:
     """Describe what validation found in the previous round, and its agreed root cause."""
     found = Bug.find(tx, bugs.c.item_id == task.id, bugs.c.source == "validator")
-    if not found or task.verdict is None:
+    if not (found and task.verdict and task.verdict.faults):
         return None
     runs = [describe_run(run) for run in task.verdict.runs if run.exit_code != 0]
     return "\n\n".join([found[-1].text, f"Root cause: {found[-1].detail}", *runs[:3]])

@@ -1,20 +1,24 @@
 """The Coder's stage: writes each part in its own worktree, merges them, and runs their tests."""
 
 import re
+from functools import partial
 from typing import ClassVar
 
 import sqlalchemy as sa
+from pydantic import Field
 
 from pipelines.agent_org import artifacts, lifecycle, steps
-from pipelines.agent_org.agents.protocol import AgentFailed, Assignment
+from pipelines.agent_org.agents.protocol import AgentFailed, Assignment, NeedsPerson
 from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.evidence.additions import leaked_inputs, unplanned_files
 from pipelines.agent_org.evidence.assessment import assess_suite
+from pipelines.agent_org.evidence.runs import Finding
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.roles import briefing, skills
 from pipelines.agent_org.roles.plan import fenced
-from pipelines.agent_org.states import TaskState
-from pipelines.agent_org.tables import work_nodes
+from pipelines.agent_org.roles.questions import ask_person
+from pipelines.agent_org.states import GraphState, TaskState
+from pipelines.agent_org.tables import work_graphs, work_nodes
 from pipelines.agent_org.work_graph.records import (
     Conclusion,
     Gaps,
@@ -25,8 +29,9 @@ from pipelines.agent_org.work_graph.records import (
 )
 from pipelines.agent_org.workspace import publish_branch
 from resources.frozen import Frozen
-from resources.text import clipped, printable
+from resources.text import clipped, printable, storable
 
+OBJECTION = "objection"
 _REFLECTIONS = 2
 # Below this many design entries and files, splitting the work costs more than it saves.
 _MIN_SIZE_TO_SPLIT = 3
@@ -36,6 +41,7 @@ _FOLDER_LOST = (
     "Your folder was lost while the work was paused, and has been made again as you first found "
     "it. None of your changes since then is in it. Make them again, then answer."
 )
+_TESTS_FAIL = "Your own tests do not pass on a clean checkout of your work."
 _CONFLICT = re.compile(rb"^<{7} .*?^>{7} \S*", re.MULTILINE | re.DOTALL)
 _CONFLICT_MARK = re.compile(rb"^(<{7}|>{7})( |$)", re.MULTILINE)
 
@@ -57,6 +63,8 @@ class Handover(Frozen):
     summary: str
     unit_tests: str
     integration_tests: str = ""
+    objection: str = Field("", description="Empty, or why the plan cannot be carried out.")
+    question: str = Field("", description="Empty, or what only the person can settle.")
 
 
 class Resolution(Frozen):
@@ -71,13 +79,18 @@ class Coder:
 
     def plan(self, graph: WorkGraph) -> Manifest:
         task = self._ctx.task()
+        if task.request.review_plan and task.request.decisions.approved_plan != task.planned.id:
+            raise NeedsPerson(
+                lifecycle.PLAN_REVIEW, "The plan is ready, and no code is written yet."
+            )
         size = min(len(task.planned.sdd), len(_designed_files(task)))
         is_rework = task.head_commit != task.benchmark_commit
         if size < _MIN_SIZE_TO_SPLIT or is_rework or task.retry_count >= lifecycle.RETRIES:
             return Manifest.around([Node(name="change")], retries=_REFLECTIONS)
-        sections = {"Goal": task.request.goal, "The plan": briefing.plan_text(task)}
+        sections = {"Goal": task.goal, "The plan": briefing.plan_text(task)}
         requests = briefing.requests(task, sections)
-        split = self._ctx.ask(Assignment(graph.id, briefing.prompt("split"), requests, Split))
+        assignment = Assignment(graph.id, briefing.prompt("split"), requests, Split)
+        split = self._ctx.ask("coder", assignment, "lead")
         parts = [Node(**part.model_dump()) for part in split.parts]
         return Manifest.around(parts, retries=_REFLECTIONS)
 
@@ -100,7 +113,10 @@ class Coder:
             failure = briefing.last_failure(tx, task)
         requests = briefing.requests(task, self._brief(task, node, start, failure), gaps)
         folder = ctx.workspace.worktree(name, start)
-        handover = ctx.ask(Assignment(subject, instructions, requests, Handover, folder))
+        assignment = Assignment(subject, instructions, requests, Handover, folder)
+        handover = ctx.ask("coder", assignment, node.name * (len(graph.work) > 1))
+        if handover.question.strip():
+            ask_person(ctx, graph, node.name, "Coder", handover.question)
         return {"commit": ctx.repo.commit_all(folder, start, node.name), **handover.model_dump()}
 
     def merge(self, graph: WorkGraph) -> Output:
@@ -111,13 +127,13 @@ class Coder:
     def verify(self, graph: WorkGraph, merged: Output) -> Gaps | Conclusion:
         ctx, task = self._ctx, self._ctx.task()
         handovers = {name: Handover.model_validate(each) for name, each in graph.outputs.items()}
-        if not ctx.repo.changes(task.head, merged["commit"]):
+        joined, objects = merged["commit"], any(x.objection.strip() for x in handovers.values())
+        if not (objects or ctx.repo.changes(task.head, joined) or _only_objected(task)):
             return Gaps(dict.fromkeys(handovers, "No file was changed, so nothing is done yet."))
-        joined = merged["commit"]
         if problem := self._unwanted_files(task, joined) or self._install_failure(task, joined):
             return Gaps(dict.fromkeys(handovers, problem))
-        found = {name: self._test_failure(task, each, joined) for name, each in handovers.items()}
-        if gaps := {name: gap for name, gap in found.items() if gap}:
+        gaps = {} if objects else self._test_failures(task, handovers, joined)
+        if gaps and not self._stands_by_its_work(graph, gaps):
             return Gaps(gaps)
         summary = "\n\n".join(each.summary.strip() for each in handovers.values())
         first, *others = handovers.values()
@@ -128,10 +144,26 @@ class Coder:
         diff = ctx.repo.diff(task.base_commit, commit)
 
         def conclude(tx: sa.Connection) -> None:
+            for name in gaps:
+                objection = f"It left its tests failing, and says: {handovers[name].summary}"
+                output = graph.outputs[name] | {OBJECTION: objection}
+                its_row = work_nodes.update().filter_by(graph_id=graph.id, name=name)
+                tx.execute(its_row, {"output": output})
             artifacts.write(tx, ctx.home.results, task, {"diff": diff})
             lifecycle.enter(tx, task.id, self.state, TaskState.VALIDATING, head_commit=commit)
 
         return conclude
+
+    def _stands_by_its_work(self, graph: WorkGraph, gaps: dict[str, str]) -> bool:
+        """True if each part was sent back for its tests and changed nothing, which objects too."""
+        branches = [graph.branches[name] for name in gaps]
+        return all(
+            each.gaps
+            and each.gaps[-1].startswith(_TESTS_FAIL)
+            and gaps[each.name].startswith(_TESTS_FAIL)
+            and graph.outputs[each.name]["commit"] == each.start_commit
+            for each in branches
+        )
 
     def _unwanted_files(self, task: Task, commit: str) -> str:
         """Describe what must not be committed. This precedes the branch, whose history lasts."""
@@ -157,7 +189,7 @@ class Coder:
         self, task: Task, node: Node, start: str, failure: str | None
     ) -> dict[str, str | None]:
         sections = {
-            "Goal": task.request.goal,
+            "Goal": task.goal,
             "The plan": briefing.plan_text(task),
             "The person's test command": task.request.test and f"`{task.request.test}`",
             "The lint command, which must not get worse": task.request.lint,
@@ -191,7 +223,7 @@ class Coder:
                 continue
             name = f"{purpose}-{graph.reflections}-{number}"
             sections = {
-                "Goal": task.request.goal,
+                "Goal": task.goal,
                 "The plan": briefing.plan_text(task),
                 "The parts": briefing.bullets(f"{part.name}: {part.brief}" for part in graph.work),
                 "Files with conflicts": briefing.bullets(map(printable, merge.conflicts)),
@@ -199,7 +231,10 @@ class Coder:
             }
             folder = ctx.workspace.worktree(f"{graph.number}-{name}", joined)
             instructions, requests = briefing.prompt("resolve"), briefing.requests(task, sections)
-            ctx.ask(Assignment(f"{graph.id}/{name}", instructions, requests, Resolution, folder))
+            assignment = Assignment(
+                f"{graph.id}/{name}", instructions, requests, Resolution, folder
+            )
+            ctx.ask("coder", assignment, "adjudicator")
             joined = ctx.repo.commit_all(folder, joined, "Resolve the conflicts")
             for path in merge.conflicts:
                 if _CONFLICT_MARK.search(ctx.repo.read(joined, path) or b""):
@@ -213,6 +248,12 @@ class Coder:
             for hunk in _CONFLICT.findall(self._ctx.repo.read(commit, path) or b"")
         )
 
+    def _test_failures(
+        self, task: Task, handovers: dict[str, Handover], commit: str
+    ) -> dict[str, str]:
+        found = {name: self._test_failure(task, each, commit) for name, each in handovers.items()}
+        return {name: gap for name, gap in found.items() if gap}
+
     def _test_failure(self, task: Task, handover: Handover, commit: str) -> str | None:
         commands = (handover.unit_tests.strip(), handover.integration_tests.strip())
         if not any(commands):
@@ -221,11 +262,31 @@ class Coder:
             if (run := self._ctx.workspace.test(command, commit)).passed:
                 continue
             # The Coder need not fix what failed before the change.
-            before = self._ctx.workspace.baseline(command, task.base_commit)
-            if assess_suite(before, run, task.planned.may_change).faults:
-                message = "Your own tests do not pass on a clean checkout of your work."
-                return f"{message} {briefing.describe_run(run)}"
+            compare = partial(assess_suite, may_change=task.may_change)
+            found, _ = self._ctx.workspace.assess(command, task.base_commit, commit, compare, run)
+            if found.faults:
+                return f"{_TESTS_FAIL} {briefing.describe_run(run)}"
         return None
+
+
+def objections(tx: sa.Connection, task: Task) -> list[Finding]:
+    """Return what the Coders objected to in the work that they handed over last."""
+    graphs = sa.select(work_graphs.c.id).order_by(work_graphs.c.number.desc())
+    last = tx.scalar(graphs.filter_by(task_id=task.id, stage=Coder.state, state=GraphState.DONE))
+    outputs = WorkGraph.load(tx, last).outputs if last else {}
+    said = {name: storable(each.get(OBJECTION, "")).strip() for name, each in outputs.items()}
+    return [
+        Finding(code=OBJECTION, message=f"The Coder objects: {clipped(text, 2000)}", subject=name)
+        for name, text in said.items()
+        if text
+    ]
+
+
+def _only_objected(task: Task) -> bool:
+    """True if an objection was this work's only fault, so that it may need no change."""
+    verdict = task.verdict
+    codes = {fault.code for fault in verdict.faults} if verdict else set()
+    return bool(verdict and verdict.commit == task.head and codes == {OBJECTION})
 
 
 def _designed_files(task: Task) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from pydantic import Field
 
 from pipelines.agent_org.evidence.paths import is_test_path
+from resources.digest import digest
 from resources.frozen import Frozen
 
 MAX_CHECKS = 20
@@ -59,6 +60,7 @@ class Plan(Frozen):
     test_files: tuple[BenchmarkFile, ...] = ()
     tests_to_change: tuple[ChangingTest, ...] = ()
     keeps_behaviour: str = Field("", description="Empty, or why no check can fail beforehand.")
+    question: str = Field("", description="Empty, or what only the person can settle.")
 
     @property
     def may_change(self) -> list[str]:
@@ -87,6 +89,44 @@ class Plan(Frozen):
             "Benchmark": benchmark,
         }
         return {name.lower(): "\n".join([f"# {name}\n", *part, ""]) for name, part in parts.items()}
+
+
+class ReviewTest(Frozen):
+    """A test with which the Reviewer showed a problem."""
+
+    problem: str
+    path: str
+    content: str
+    command: str
+
+
+class AcceptedPlan(Plan):
+    """The Planner's plan, with the tests that reviews have added to its Benchmark."""
+
+    review_tests: tuple[ReviewTest, ...] = ()
+
+    @property
+    def id(self) -> str:
+        """Identify what the Planner wrote, for a person's approval."""
+        return digest(self.model_dump(mode="json", exclude={"review_tests"}))
+
+    @property
+    def commands(self) -> list[str]:
+        checks = [each.command for each in self.benchmark]
+        return list(dict.fromkeys([*checks, *(each.command for each in self.review_tests)]))
+
+    @property
+    def files(self) -> list[str]:
+        return [*(each.path for each in self.test_files), *(x.path for x in self.review_tests)]
+
+    def documents(self) -> dict[str, str]:
+        documents = super().documents()
+        for test in self.review_tests:
+            documents["benchmark"] += (
+                f"\n- From the review: `{test.command}`. {test.problem}\n"
+                f"\n`{test.path}`:\n\n{fenced(test.content)}\n"
+            )
+        return documents
 
 
 def fenced(text: str) -> str:
@@ -130,11 +170,15 @@ def _coverage(plan: Plan) -> Iterator[str]:
                 yield f"{entry.id} names {name!r}, which is not in the PRD."
 
 
+def is_plain_path(path: str) -> bool:
+    parts = PurePosixPath(path).parts
+    return bool(parts) and "/".join(parts) == path and not {"..", ".git", "/"} & set(parts)
+
+
 def _paths(plan: Plan, existing: Collection[str]) -> Iterator[str]:
     supplied = [file.path for file in plan.test_files]
     for path in (*supplied, *(path for entry in plan.sdd for path in entry.files)):
-        parts = PurePosixPath(path).parts
-        if "/".join(parts) != path or not parts or {"..", ".git", "/"} & set(parts):
+        if not is_plain_path(path):
             yield f"{path!r} is not a plain path from the repository's root."
     for path in supplied:
         if not is_test_path(path):

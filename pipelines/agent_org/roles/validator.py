@@ -1,22 +1,37 @@
-"""The Validator's stage. No model is asked: the engine runs the tests, and they decide."""
+"""The Validator's stage: the engine runs the tests, the Reviewer may veto, and code grades it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import ClassVar
 
 import sqlalchemy as sa
 
-from pipelines.agent_org import artifacts, lifecycle
+from pipelines.agent_org import artifacts, lifecycle, summary
 from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.environment.config import CONFIG_FILE
 from pipelines.agent_org.environment.spec import DETECTED
+from pipelines.agent_org.evidence import grading
 from pipelines.agent_org.evidence.assessment import assess_check, assess_lint, assess_suite
 from pipelines.agent_org.evidence.diffs import find_tampering
+from pipelines.agent_org.evidence.grading import Evidence, Grade, ReviewResult
+from pipelines.agent_org.evidence.paths import is_test_path
+from pipelines.agent_org.evidence.reruns import FLAKY
 from pipelines.agent_org.evidence.runs import Assessment, Counts, Finding, TestRun
-from pipelines.agent_org.records import Task, Verdict
+from pipelines.agent_org.records import Bug, Task, Verdict
+from pipelines.agent_org.roles import coder, reviewer
+from pipelines.agent_org.roles.plan import ReviewTest
+from pipelines.agent_org.roles.reviewer import Reviewed, Reviewer
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TaskState
+from pipelines.agent_org.tables import bugs as bug_rows
 from pipelines.agent_org.work_graph.records import Conclusion, Manifest, Node, Output, WorkGraph
+from pipelines.agent_org.workspace import publish_branch
 from pipelines.core.errors import Failure
+
+_WEAK_REPAIR = (
+    "No counted test went from failing to passing, so nothing shows that the bug is fixed. The "
+    "plan needs a test, run by the project's test runner, that fails before the fix."
+)
 
 
 class Validator:
@@ -26,11 +41,17 @@ class Validator:
         self._ctx = ctx
 
     def plan(self, graph: WorkGraph) -> Manifest:
-        names = ["guard", "benchmark", *(["tests"] if self._ctx.request.test else [])]
-        return Manifest.around([Node(name=name) for name in names], retries=0)
+        names = ("guard", "benchmark", *(["tests"] if self._ctx.request.test else []))
+        nodes = [*(Node(name=name) for name in names), Node(name=reviewer.NODE, needs=names)]
+        return Manifest.around(nodes, retries=0)
 
     def work(self, graph: WorkGraph, node: Node) -> Output:
-        examine = {"guard": self._guard, "benchmark": self._benchmark, "tests": self._tests}
+        examine: dict[str, Callable[[Task], Verdict]] = {
+            "guard": self._guard,
+            "benchmark": self._benchmark,
+            "tests": self._tests,
+            reviewer.NODE: partial(self._review, graph),
+        }
         return examine[node.name](self._ctx.task()).model_dump(mode="json")
 
     def merge(self, graph: WorkGraph) -> Output:
@@ -40,18 +61,38 @@ class Validator:
         return {"commit": commit} | {key: [x for part in parts for x in part[key]] for key in lists}
 
     def verify(self, graph: WorkGraph, merged: Output) -> Conclusion:
-        task, verdict = self._ctx.task(), Verdict.model_validate(merged)
+        ctx, task, verdict = self._ctx, self._ctx.task(), Verdict.model_validate(merged)
         if verdict.commit != task.head:
             raise AssertionError(f"the evidence is of {verdict.commit}, not of {task.head}")
         old_fault = self._preexisting_fault(task, graph, verdict)
+        reviewed = Reviewed.model_validate(graph.outputs.get(reviewer.NODE, {"commit": task.head}))
+        with ctx.home.store.read() as tx:
+            is_self_repair = bugs.is_self_repair(tx, task)
+        evidence = self._evidence(task, verdict, reviewed.review, is_self_repair)
+        # Nobody reads a self-repair's warning before it is deployed.
+        is_weak_repair = is_self_repair and evidence.grade == "weak"
+        weak = Finding(code=lifecycle.WEAK_EVIDENCE, message=_WEAK_REPAIR, subject=task.id)
+        changes = summary.describe_changes(ctx.repo, task)
+        faults = (weak,) if is_weak_repair else verdict.faults
+        verdict = verdict.model_copy(
+            update={"evidence": evidence, "faults": faults, "changes": changes}
+        )
+        extended = self._extend_benchmark(task, reviewed.tests) if reviewed.tests else task
 
         def conclude(tx: sa.Connection) -> None:
-            artifacts.write(tx, self._ctx.home.results, task, {"tests": _evidence(verdict)})
-            lifecycle.save(tx, task.id, verdict=merged)
+            texts = {"tests": _report(verdict)}
+            if reviewed.tests:
+                texts["benchmark"] = extended.planned.documents()["benchmark"]
+                plan = extended.planned.model_dump(mode="json")
+                lifecycle.save(tx, task.id, plan=plan, head_commit=extended.head)
+            artifacts.write(tx, ctx.home.results, task, texts)
+            lifecycle.save(tx, task.id, verdict=verdict.model_dump(mode="json"))
             if old_fault and old_fault.code == "timed_out":
                 lifecycle.validate_again(tx, task.id)
             elif verdict.faults:
                 bugs.record_failure(tx, task.id, graph.id, verdict.faults)
+            if is_weak_repair:
+                bugs.blame_the_plan(tx, bugs.failure_id(graph.id), _WEAK_REPAIR)
             if old_fault:
                 reason = "suite_too_slow" if old_fault.code == "timed_out" else "suite_hidden"
                 message = (
@@ -61,6 +102,14 @@ class Validator:
                 lifecycle.block(tx, task.id, self.state, Failure(reason, message))
 
         return conclude
+
+    @cached_property
+    def _before(self) -> str:
+        """The commit with all of the Benchmark's tests, and none of the Coder's work."""
+        task = self._ctx.task()
+        files = {test.path: test.content.encode() for test in task.planned.review_tests}
+        repo = self._ctx.repo
+        return repo.commit_files(task.benchmark, files, "Test") if files else task.benchmark
 
     def _preexisting_fault(self, task: Task, graph: WorkGraph, verdict: Verdict) -> Finding | None:
         """Return the only fault if the user's test command already had it, so it costs no round.
@@ -76,41 +125,54 @@ class Validator:
         return fault if fault.code in old else None
 
     def _guard(self, task: Task) -> Verdict:
-        plan, changes = task.planned, self._ctx.repo.changes(task.benchmark, task.head)
-        commands = [task.request.test or "", *(check.command for check in plan.benchmark)]
+        plan, changes = task.planned, self._ctx.repo.changes(self._before, task.head)
         faults = find_tampering(
             changes,
-            protected=[file.path for file in plan.test_files],
+            protected=plan.files,
             may_change=plan.may_change,
-            commands=list(filter(None, commands)),
+            commands=list(filter(None, [task.request.test, *plan.commands])),
         )
-        if not changes:
+        objections = self._objections(task)
+        if not (changes or objections.faults):
             message = "The Coder's commits change nothing."
             faults.append(Finding(code="empty_change", message=message, subject=task.id))
-        if CONFIG_FILE not in task.request.goal and any(c.path == CONFIG_FILE for c in changes):
+        if CONFIG_FILE not in task.goal and any(c.path == CONFIG_FILE for c in changes):
             message = f"{CONFIG_FILE} was changed, which the goal does not ask for. Undo that."
             faults.append(Finding(code="settings_changed", message=message, subject=CONFIG_FILE))
-        found, runs = [Assessment(faults=tuple(faults))], []
+        found, runs = [objections, Assessment(faults=tuple(faults))], []
         if lint := task.request.lint:
             before = self._ctx.workspace.baseline(lint, task.base_commit)
             runs.append(self._ctx.workspace.test(lint, task.head))
             found.append(assess_lint(before, runs[0]))
         return _verdict(task, found, runs)
 
+    def _objections(self, task: Task) -> Assessment:
+        """Return the Coder's objections as faults, or as notes if they have had their vote."""
+        with self._ctx.home.store.read() as tx:
+            raised = coder.objections(tx, task)
+            decided = Bug.find(tx, bug_rows.c.item_id == task.id, bug_rows.c.route.is_not(None))
+        heard = {fault for bug in decided for fault in bug.faults or ()}
+        return Assessment(
+            faults=tuple(each for each in raised if each not in heard),
+            notes=tuple(each for each in raised if each in heard),
+        )
+
     def _benchmark(self, task: Task) -> Verdict:
-        commands = list(dict.fromkeys(check.command for check in task.planned.benchmark))
-        before = [self._ctx.workspace.baseline(command, task.benchmark) for command in commands]
-        after = [self._ctx.workspace.test(command, task.head) for command in commands]
-        return _verdict(task, list(map(assess_check, before, after)), after)
+        assess, current = self._ctx.workspace.assess, task.planned.commands
+        results = [assess(each, self._before, task.head, assess_check) for each in current]
+        # A revision may change what an earlier check tests, but only as its plan declares.
+        as_suite = partial(assess_suite, may_change=task.may_change)
+        earlier = [each for each in task.earlier_commands if each not in current]
+        results += [assess(each, self._before, task.head, as_suite) for each in earlier]
+        return _verdict(task, [found for found, _ in results], [run for _, run in results])
 
     def _tests(self, task: Task) -> Verdict:
-        command = task.request.test or ""
-        before = self._ctx.workspace.baseline(command, task.base_commit)
-        after = self._ctx.workspace.test(command, task.head)
-        found = assess_suite(before, after, task.planned.may_change)
+        workspace, command = self._ctx.workspace, task.request.test or ""
+        as_suite = partial(assess_suite, may_change=task.may_change)
+        found, after = workspace.assess(command, task.base_commit, task.head, as_suite)
         if (
             task.request.origins.get("test") == DETECTED
-            and before.counts == after.counts == Counts()
+            and workspace.baseline(command, task.base_commit).counts == after.counts == Counts()
         ):
             found = Assessment(notes=found.faults)  # The repository has no tests to keep passing.
         if skipped := after.counts and after.counts.skipped:
@@ -118,6 +180,81 @@ class Validator:
             notes = (*found.notes, after.finding("not_run", text))
             found = Assessment(faults=found.faults, notes=notes)
         return _verdict(task, [found], [after])
+
+    def _review(self, graph: WorkGraph, task: Task) -> Reviewed:
+        """Review a change whose tests pass, unless this very change has passed a review."""
+        tested, last = Verdict.model_validate(self.merge(graph)), task.evidence
+        if tested.faults:
+            return Reviewed(commit=task.head)
+        is_same = last and last.change_id == self._change_id(task)
+        if last and is_same and last.review and not last.review.confirmed:
+            return Reviewed(commit=task.head, review=last.review)
+        return Reviewer(self._ctx, tested, self._before).review(graph)
+
+    def _change_id(self, task: Task) -> str:
+        repo, ends = self._ctx.repo, (task.base_commit, task.head)
+        return grading.change_id(task.goal, repo.changes(*ends), repo.diff(*ends))
+
+    def _extend_benchmark(self, task: Task, tests: Sequence[ReviewTest]) -> Task:
+        """Commit the Reviewer's tests on the branch, and return the task as it is to be saved."""
+        files = {test.path: test.content.encode() for test in tests}
+        head = self._ctx.repo.commit_files(task.head, files, "Test: what the review found")
+        publish_branch(self._ctx.repo, task, head)
+        all_tests = (*task.planned.review_tests, *tests)
+        plan = task.planned.model_copy(update={"review_tests": all_tests})
+        return task.model_copy(update={"plan": plan, "head_commit": head})
+
+    def _evidence(
+        self, task: Task, verdict: Verdict, review: ReviewResult | None, is_self_repair: bool
+    ) -> Evidence:
+        runs = {run.command: run for run in verdict.runs}
+        suite = runs.get(task.request.test or "")
+        checks = [runs[command] for command in task.planned.commands]
+        by_this_plan = fixed = self._fixed(checks, self._before)
+        if not verdict.faults and (task.revisions or not fixed):
+            # Tests from the Coder, and from before a revision, count too.
+            counted = [run for run in runs.values() if run.counts]
+            by_this_plan = fixed or self._fixed(counted, self._with_tests(task, task.start))
+            if task.revisions:
+                fixed = self._fixed(counted, self._with_tests(task, task.base_commit))
+            fixed = list(dict.fromkeys([*fixed, *by_this_plan]))
+
+        changes = self._ctx.repo.changes(self._before, task.head)
+        claimed = task.planned.keeps_behaviour.strip() or grading.changes_only_documentation(
+            changes
+        )
+        is_disputed = is_self_repair or (review and review.goal_kind == "behaviour")
+        was_weak = bool(task.revisions) and task.revisions[-1].was_weak
+        grade: Grade = "strong" if fixed else "behaviour_kept"
+        if verdict.faults:
+            grade = "failed"
+        elif (not by_this_plan and (is_disputed or not claimed)) or (was_weak and not fixed):
+            grade = "weak"
+        return Evidence(
+            grade=grade,
+            failing_to_passing=tuple(fixed),
+            repository_tests=suite.counts if suite else None,
+            skipped=tuple(dict.fromkeys(test for run in verdict.runs for test in run.skipped)),
+            flaky=tuple(dict.fromkeys(n.subject for n in verdict.notes if n.code == FLAKY)),
+            review=review,
+            change_id=self._change_id(task),
+        )
+
+    def _fixed(self, runs: Iterable[TestRun], commit: str) -> list[str]:
+        """Return the tests of these runs that fail at `commit`, and now pass."""
+
+        def found() -> Iterator[str]:
+            for run in runs:
+                before = self._ctx.workspace.baseline(run.command, commit)
+                yield from grading.failing_to_passing(before, run)
+
+        return list(dict.fromkeys(found()))
+
+    def _with_tests(self, task: Task, commit: str) -> str:
+        """Return a commit of that code with the tests as they are now."""
+        changes = self._ctx.repo.changes(commit, task.head)
+        files = {c.path: c.after for c in changes if is_test_path(c.path) and c.after is not None}
+        return self._ctx.repo.commit_files(commit, files, "Test") if files else commit
 
 
 def _verdict(task: Task, found: Sequence[Assessment], runs: Sequence[TestRun]) -> Verdict:
@@ -129,7 +266,7 @@ def _verdict(task: Task, found: Sequence[Assessment], runs: Sequence[TestRun]) -
     )
 
 
-def _evidence(verdict: Verdict) -> str:
+def _report(verdict: Verdict) -> str:
     lines = [f"Commit {verdict.commit} {'failed' if verdict.faults else 'passed'}."]
     lines += dict.fromkeys(f"Fault: {each.message}" for each in verdict.faults)
     lines += dict.fromkeys(f"Note: {each.message}" for each in verdict.notes)

@@ -6,7 +6,7 @@ from typing import Any, get_args
 import sqlalchemy as sa
 
 from pipelines.agent_org.evidence.runs import Finding
-from pipelines.agent_org.records import CORE_ENGINE, Bug, Cause, Source, clean, title_of
+from pipelines.agent_org.records import CORE_ENGINE, Bug, Cause, Role, Source, Task, clean, title_of
 from pipelines.agent_org.states import TRACE, TRACE_ENDED, TRACE_WORKING, TraceState
 from pipelines.agent_org.tables import bugs
 from pipelines.core.errors import RESUME_ACTION, Failure
@@ -63,6 +63,21 @@ def save(tx: sa.Connection, bug_id: str, **values: Any) -> None:
     tx.execute(bugs.update().filter_by(id=bug_id), {"updated_at": clock.now(), **values})
 
 
+def blame_the_plan(tx: sa.Connection, bug_id: str, why: str) -> None:
+    """Give a bug its cause, so that its trace needs no vote."""
+    save(tx, bug_id, category="planning", role="planner", detail=why)
+
+
+def is_self_repair(tx: sa.Connection, task: Task) -> bool:
+    return task.bug_id is not None and Bug.load(tx, task.bug_id).category == CORE_ENGINE
+
+
+def role_at_fault(cause: Cause, named: Role | None) -> Role | None:
+    """Return the role that a cause blames. Only a skill's defect leaves that open."""
+    roles: dict[Cause, Role] = {"planning": "planner", "coder": "coder"}
+    return (named or "coder") if cause == "skill_defect" else roles.get(cause)
+
+
 def is_routed(tx: sa.Connection, bug_id: str) -> bool:
     return tx.scalar(sa.select(bugs.c.route).filter_by(id=bug_id)) is not None
 
@@ -79,7 +94,7 @@ def decide(tx: sa.Connection, bug: Bug | None, request: RetryRequest) -> None:
         raise Refused("No vote on a root cause is waiting for you, so there is no cause to give.")
     agreeing = [vote for vote in bug.votes or () if vote.cause == request.cause]
     why = request.note or (agreeing[0].detail if agreeing else "No reason was given.")
-    role = agreeing[0].role if agreeing else "planner" if request.cause == "planning" else "coder"
+    role = role_at_fault(request.cause, agreeing[0].role if agreeing else None)
     save(tx, bug.id, category=request.cause, role=role, detail=f"A person decided: {storable(why)}")
 
 
@@ -114,6 +129,8 @@ def cancel(tx: sa.Connection, row: Row) -> None:
 
 def apply_request(tx: sa.Connection, row: Row, request: RetryRequest) -> None:
     bug = _own(tx, row)
+    if request.replan:
+        raise Refused(f"{bug.id} is a report, which has no plan. Give a task's id.")
     if request.cause:
         decide(tx, stuck_bug(tx, bug.id), request)
     if request.note:

@@ -32,7 +32,7 @@ VIEWS = ("correctness", "requirements", "skills")
 class Judgement(Frozen):
     detail: str
     cause: Cause
-    role: Role
+    role: Role | None = None
 
 
 class Revision(Frozen):
@@ -64,8 +64,10 @@ class Tracer:
         instructions = f"{briefing.prompt('judge')}\n\n{briefing.prompt(f'view_{view}')}"
         subject = f"{bug.id}/{bug.ballot}/{view}"
         try:
-            answer = self._ctx.ask(Assignment(subject, instructions, (self._case(bug),), Judgement))
-            vote = Vote(view=view, **answer.model_dump())
+            assignment = Assignment(subject, instructions, (self._case(bug),), Judgement)
+            answer = self._ctx.ask("judge", assignment, view)
+            role = bugs.role_at_fault(answer.cause, answer.role)
+            vote = Vote(view=view, cause=answer.cause, role=role, detail=answer.detail)
             if not answer.detail.strip():
                 vote = Vote(view=view, detail="Abstained. It gave no reason.")
         except StepFailed as failure:
@@ -88,7 +90,8 @@ class Tracer:
         role = bug.role if bug.category == "skill_defect" else None
         habits = self._revise(bug, role) if role else None
         with self._in_state(TraceState.JUDGING) as tx:
-            earlier = Bug.find(tx, bug_rows.c.item_id == bug.item_id, bug_rows.c.id != bug.id)
+            routed = bug_rows.c.route.is_not(None)
+            earlier = Bug.find(tx, bug_rows.c.item_id == bug.item_id, routed)
             route = route_for(bug, earlier[-1] if earlier else None)
             cause = bug.model_dump(include={"category", "role", "detail"})
             move(tx, TRACE, bug.id, TraceState.JUDGING, TraceState.RECORDED, route=route, **cause)
@@ -127,7 +130,7 @@ class Tracer:
         )
         parts = {
             "A person's report" if bug.source == "human" else "What validation found": bug.text,
-            "Goal": task.request.goal,
+            "Goal": task.goal,
             "The plan": briefing.plan_text(task),
             "Lineage": bullets(chains),
             "The change, with the Benchmark's files": fenced(clipped(diff, 12_000)),
@@ -146,7 +149,7 @@ class Tracer:
         for attempt in range(_TRIES):
             assignment = Assignment(f"{bug.id}/skill/{attempt}", instructions, requests, Revision)
             with suppress(StepFailed):
-                new = self._ctx.ask(assignment).habits.strip()
+                new = self._ctx.ask("judge", assignment, "habits").habits.strip()
                 if new not in ("", old) and len(new) <= skills.MAX_CHARACTERS:
                     return new
         return None
@@ -219,8 +222,10 @@ def agreed(votes: Sequence[Vote]) -> Vote | None:
     return next((vote for vote in votes if vote.cause and causes.count(vote.cause) >= 2), None)
 
 
-def route_for(bug: Bug, before: Bug | None) -> Route:
+def route_for(bug: Bug, before: Bug | None) -> Route | None:
     """Choose the route. A failure that survives a fix is replanned, whoever is blamed."""
+    if bug.category == "environment":
+        return None
     is_planners_skill = bug.category == "skill_defect" and bug.role == "planner"
     is_the_plans = bug.category == "planning" or is_planners_skill
     came_twice = before is not None and bool(bug.faults) and _failure(before) == _failure(bug)

@@ -8,7 +8,8 @@ from urllib.parse import urlencode
 import sqlalchemy as sa
 from starlette.requests import Request
 
-from pipelines.agent_org import commands
+from pipelines.agent_org import activity, commands, delivery
+from pipelines.agent_org.records import Task
 from pipelines.agent_org.request import BugRequest, TaskRequest
 from pipelines.agent_org.roles import skills
 from pipelines.agent_org.root_cause.bugs import failure_id
@@ -19,6 +20,7 @@ from resources.errors import Refused
 
 _READERS = {"diff": documents.diff_of, "tests": documents.shortened}
 _NODE_TONES = {"done": "good", "failed": "bad", "running": "busy", "pending": "quiet"}
+_ENTRIES_SHOWN = 200
 _GRAPH_TONES = {"done": "good", "failed": "bad", "blocked": "bad"}
 
 
@@ -70,7 +72,9 @@ class TaskPage(ItemPage):
             "documents": _documents(item["documents"], request.query_params),
             "graphs": [_graph(each, item) for each in reversed(item["graphs"])],
             "bug_request": BugRequest,
-            "revisions": _revisions(tx, [bug["id"] for bug in item["bugs"]]),
+            "is_validated": Task.load(tx, item["id"]).is_validated,
+            "activity": activity.latest(tx, item["id"], _ENTRIES_SHOWN),
+            "skill_changes": _skill_changes(tx, [bug["id"] for bug in item["bugs"]]),
         }
 
 
@@ -124,7 +128,7 @@ def _node_states(graph: Fields, at: str, is_running: bool) -> dict[str, str]:
     return states
 
 
-def _revisions(tx: sa.Connection, bug_ids: Sequence[str]) -> dict[str | None, SkillChange]:
+def _skill_changes(tx: sa.Connection, bug_ids: Sequence[str]) -> dict[str | None, SkillChange]:
     found = {}
     for role in skills.ROLES if bug_ids else ():
         in_use = skills.current(tx, role).version
@@ -142,6 +146,16 @@ def report_bug(request: Request, form: Form) -> str:
     return f"/items/{bug.id}"
 
 
+def merge(request: Request, _form: Form) -> str:
+    return f"/items/{delivery.merge(home_of(request), item_of(request, 'task').id).id}"
+
+
+def revise(request: Request, form: Form) -> str:
+    task, text = item_of(request, "task"), form.text("text") or ""
+    delivery.revise(home_of(request), task.id, text, merge=form.flag("merge"))
+    return f"/items/{task.id}"
+
+
 def use_skill(request: Request, form: Form) -> str:
     task, version = item_of(request, "task"), form.number("version")
     role = next((each for each in skills.ROLES if each == form.text("role")), None)
@@ -154,6 +168,11 @@ def use_skill(request: Request, form: Form) -> str:
 
 WEB = Web(
     pages={"task": TaskPage(), "bug": ItemPage()},
-    routes=[action("/items/{id}/bugs", report_bug), action("/items/{id}/skill", use_skill)],
+    routes=[
+        action("/items/{id}/bugs", report_bug),
+        action("/items/{id}/skill", use_skill),
+        action("/items/{id}/merge", merge),
+        action("/items/{id}/revise", revise),
+    ],
     forms=[SubmitForm("/tasks", "Set a coding goal", "Start", TaskRequest, commands.submit)],
 )

@@ -42,8 +42,9 @@ def items(
     *,
     as_json: bool,
     extra: ExtraFields | None = None,
+    as_outcome: bool = False,
 ) -> list[Status]:
-    """Print one item in full, or several in brief."""
+    """Print one item in full, or several in brief. `as_outcome` is for the end of a command."""
     with home.store.read() as tx:
         kinds = list({item.kind for item in wanted})
         found = {s.item: s for s in views.statuses(tx, kinds, [item.id for item in wanted])}
@@ -52,9 +53,14 @@ def items(
             json_lines(tx, statuses, extra)
         elif len(statuses) == 1 and statuses[0].state != "queued":
             item = statuses[0].item
-            _view_of(item.kind).show(statuses[0].title, item.kind.lifecycle.details(tx, item.id))
-            headline(statuses[0], views.spend(tx, item))
-            _files(statuses[0], in_full=True)
+            view, details = _view_of(item.kind), item.kind.lifecycle.details(tx, item.id)
+            if as_outcome and view.outcome:
+                headline(statuses[0], views.spend(tx, item))
+                view.outcome(statuses[0], details)
+            else:
+                view.show(statuses[0].title, details)
+                headline(statuses[0], views.spend(tx, item))
+                _files(statuses[0], in_full=True)
         else:
             for status in statuses:
                 headline(status)
@@ -114,7 +120,7 @@ def overview(tx: sa.Connection, statuses: Sequence[Status]) -> None:
 def headline(status: Status, spend: Spend | None = None) -> None:
     line = Text.assemble(status.item.id, "  ", _state(status), "  ", status.title)
     if spend and spend.calls:
-        line.append(f"  ({spent(spend)})", "dim")
+        line.append(f"  ({spend})", "dim")
     console().print(line, soft_wrap=True)
     if status.message:
         click.echo(
@@ -122,13 +128,6 @@ def headline(status: Status, spend: Spend | None = None) -> None:
         )
     elif status.is_ready and status.run_id is None:
         click.echo(f"  `backline up` runs it, and so does `backline resume {status.item.id}`.")
-
-
-def spent(spend: Spend) -> str:
-    money = "" if spend.usd is None else f", ${spend.usd:.4f}"
-    guessed = ", partly estimated" if spend.estimated else ""
-    calls = f"{spend.calls:,} call" + "s" * (spend.calls != 1)
-    return f"{calls}, {spend.total_tokens:,} tokens{money}{guessed}"
 
 
 def _state(status: Status) -> Text:

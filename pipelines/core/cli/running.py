@@ -98,7 +98,7 @@ def _run(
     elif items:
         with _ProgressDisplay(home) as display:
             Foreground(application(), home, items, interrupted).run_until_done(display.show)
-    statuses = printing.items(home, items, as_json=as_json, extra=extra)
+    statuses = printing.items(home, items, as_json=as_json, extra=extra, as_outcome=True)
     if opens and not interrupted.is_set():
         for status in statuses[:_MOST_OPENED]:
             printing.open_page(status.files)

@@ -13,6 +13,8 @@ from resources.text import printable
 if TYPE_CHECKING:
     import sqlalchemy as sa
 
+    from pipelines.core.views import Status
+
 
 def _show_fields(title: str, details: Mapping[str, Any]) -> None:
     console().print(title, style="bold", soft_wrap=True)
@@ -29,6 +31,8 @@ class View:
     show: Callable[[str, Mapping[str, Any]], None] = _show_fields
     # A closing line about the printed items, given their ids.
     hint: Callable[["sa.Connection", Sequence[str]], str | None] = lambda tx, ids: None
+    # Prints a shorter account when a command has run the item. None means that `show` is used.
+    outcome: Callable[["Status", Mapping[str, Any]], None] | None = None
 
 
 def console() -> Console:

@@ -31,6 +31,7 @@ class ItemRequest(Request):
 class ResumeRequest(ItemRequest):
     note: str | None = field("A note for the work that follows, if the item takes one.", None)
     cause: str | None = field("The cause of a failure, if the item asks you to name it.", None)
+    replan: bool = field("Send a coding task back to the Planner.", False)
 
 
 class BudgetRequest(Request):
@@ -118,11 +119,8 @@ def item_jobs(kinds: Sequence[Kind]) -> list[dg.JobDefinition]:
         return item
 
     def resume(home: Home, request: ResumeRequest) -> Item:
-        commands.retry(
-            home,
-            item := item_named(home, kinds, request),
-            RetryRequest(note=request.note, cause=request.cause),
-        )
+        answers = RetryRequest(note=request.note, cause=request.cause, replan=request.replan)
+        commands.retry(home, item := item_named(home, kinds, request), answers)
         return item
 
     def cancel(home: Home, request: ItemRequest) -> Item:

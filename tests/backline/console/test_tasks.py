@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from backline.console.app import create_app
-from pipelines.agent_org import lifecycle
+from pipelines.agent_org import lifecycle, resuming
 from tests.support.fakes.scripted_agents import (
     FILES,
     FIX,
@@ -110,7 +110,7 @@ def test_a_report_becomes_a_bug_of_its_task_and_bad_forms_are_refused(console, t
 
 
 def test_each_reason_to_block_has_a_look_and_advice_of_its_own():
-    reasons = {*lifecycle.DECISION_REASONS, *lifecycle.LIMIT_REASONS, "merge_conflict"}
+    reasons = {*resuming.DECISION_REASONS, *lifecycle.LIMIT_REASONS, "merge_conflict"}
     reasons = reasons - {"price_unknown"} | {"suite_too_slow", "setup_failed"}
     console_advice = create_app(None, "").state.advice["task"]
     advised = [console_advice[reason] for reason in reasons]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pipelines.agent_org import lifecycle
+from pipelines.agent_org import lifecycle, resuming
 from pipelines.agent_org.kind import TASKS
 from pipelines.agent_org.records import Task
 from pipelines.agent_org.states import FAILED_STATE, STAGES, TaskState
@@ -174,7 +174,7 @@ def test_any_order_of_events_stays_within_the_state_machine_and_the_limits(task,
     holds()
 
 
-@pytest.mark.parametrize("reason", lifecycle.DECISION_REASONS)
+@pytest.mark.parametrize("reason", resuming.DECISION_REASONS)
 def test_a_cancel_does_not_hide_that_a_task_needs_a_decision(task, home, reason):
     item = Item(TASKS, task("--detach").item["id"])
     with home.store.write() as tx:

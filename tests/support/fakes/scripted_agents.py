@@ -72,6 +72,11 @@ def coder_reply(*actions, tests=f"{TESTS} test_pages"):
     return step(*actions, answer={"summary": "Done.", "unit_tests": tests, "integration_tests": ""})
 
 
+def review(*findings, kind="behaviour"):
+    summary = "I tried other inputs."
+    return step(answer={"goal_kind": kind, "summary": summary, "findings": list(findings)})
+
+
 def votes(cause, role="coder"):
     return {"detail": f"It is {cause}.", "cause": cause, "role": role}
 
@@ -104,6 +109,7 @@ class ScriptedAgents:
         self._scripts = {
             "Plan": [plans()],
             "Handover": [coder_reply(FIX)],
+            "Review": [review()],
             "Judgement": [votes("coder")],
             "Choice": [{"draft": "afresh", "reason": "It is smaller."}],
         }
