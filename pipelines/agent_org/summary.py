@@ -46,7 +46,10 @@ def evidence_lines(task: Task) -> list[str]:
     if more := len(notes[_NAMED:]):
         lines.append(f"Note: {more:,} more notes are in the test output.")
     lines += _review(task.evidence)
-    return [*map(_one_line, lines), f"Grade: {_GRADES[task.evidence.grade]}."]
+    grade = _GRADES[task.evidence.grade]
+    if task.evidence.grade == "strong" and any(line.startswith("Note: ") for line in lines):
+        grade += ", apart from the notes above"
+    return [*map(_one_line, lines), f"Grade: {grade}."]
 
 
 def _tests(task: Task, evidence: Evidence) -> Iterator[str]:
@@ -55,8 +58,8 @@ def _tests(task: Task, evidence: Evidence) -> Iterator[str]:
         yield NO_TEST_COMMAND
     elif counts := evidence.repository_tests:
         yield (
-            f"The repository's tests: {counts.ran:,} ran, {counts.passed:,} passed and "
-            f"{counts.skipped:,} were skipped, with `{task.request.test}`"
+            f"The repository's tests: {counts.ran:,} ran, {counts.passed:,} passed, "
+            f"{counts.skipped:,} skipped (`{task.request.test}`)"
         )
     if evidence.skipped:
         yield f"Skipped, so not checked: {_some(evidence.skipped)}"

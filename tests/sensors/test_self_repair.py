@@ -7,8 +7,10 @@ from tests.support.supervised_site import Site
 
 def test_a_fix_is_deployed_by_sensor_and_a_bug_gets_three_tries(backline, model, tmp_path):
     site, agents = Site(backline, tmp_path), ScriptedAgents(model)
-    check = [{"id": "C1", "requirements": ["R1"], "command": "grep v2 release"}]
-    agents.script("Plan", plans(benchmark=check, test_files=[]))
+    check = [{"id": "C1", "requirements": ["R1"], "command": "sh test_release.sh"}]
+    tap = "echo 1..1; grep -q v2 release && echo 'ok 1 - v2' || { echo 'not ok 1 - v2'; exit 1; }"
+    files = [{"path": "test_release.sh", "content": tap}]
+    agents.script("Plan", plans(benchmark=check, test_files=files))
     agents.script("Handover", coder_reply(write("release", "v2 forgets"), tests="grep v2 release"))
 
     def items(kind):

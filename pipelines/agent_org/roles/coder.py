@@ -41,6 +41,7 @@ _FOLDER_LOST = (
     "Your folder was lost while the work was paused, and has been made again as you first found "
     "it. None of your changes since then is in it. Make them again, then answer."
 )
+_NO_CHANGE = "No file was changed, so nothing is done yet."
 _TESTS_FAIL = "Your own tests do not pass on a clean checkout of your work."
 _CONFLICT = re.compile(rb"^<{7} .*?^>{7} \S*", re.MULTILINE | re.DOTALL)
 _CONFLICT_MARK = re.compile(rb"^(<{7}|>{7})( |$)", re.MULTILINE)
@@ -128,12 +129,15 @@ class Coder:
         ctx, task = self._ctx, self._ctx.task()
         handovers = {name: Handover.model_validate(each) for name, each in graph.outputs.items()}
         joined, objects = merged["commit"], any(x.objection.strip() for x in handovers.values())
-        if not (objects or ctx.repo.changes(task.head, joined) or _only_objected(task)):
-            return Gaps(dict.fromkeys(handovers, "No file was changed, so nothing is done yet."))
-        if problem := self._unwanted_files(task, joined) or self._install_failure(task, joined):
+        has_work = objects or ctx.repo.changes(task.head, joined) or _only_objected(task)
+        if problem := has_work and (
+            self._unwanted_files(task, joined) or self._install_failure(task, joined)
+        ):
             return Gaps(dict.fromkeys(handovers, problem))
-        gaps = {} if objects else self._test_failures(task, handovers, joined)
-        if gaps and not self._stands_by_its_work(graph, gaps):
+        gaps = {} if has_work else dict.fromkeys(handovers, _NO_CHANGE)
+        if has_work and not objects:
+            gaps = self._test_failures(task, handovers, joined)
+        if gaps and not self._stands_by_its_work(task, graph, gaps):
             return Gaps(gaps)
         summary = "\n\n".join(each.summary.strip() for each in handovers.values())
         first, *others = handovers.values()
@@ -145,7 +149,7 @@ class Coder:
 
         def conclude(tx: sa.Connection) -> None:
             for name in gaps:
-                objection = f"It left its tests failing, and says: {handovers[name].summary}"
+                objection = f"It will not change its work, and says: {handovers[name].summary}"
                 output = graph.outputs[name] | {OBJECTION: objection}
                 its_row = work_nodes.update().filter_by(graph_id=graph.id, name=name)
                 tx.execute(its_row, {"output": output})
@@ -154,15 +158,18 @@ class Coder:
 
         return conclude
 
-    def _stands_by_its_work(self, graph: WorkGraph, gaps: dict[str, str]) -> bool:
-        """True if each part was sent back for its tests and changed nothing, which objects too."""
-        branches = [graph.branches[name] for name in gaps]
+    def _stands_by_its_work(self, task: Task, graph: WorkGraph, gaps: dict[str, str]) -> bool:
+        """True if there is work, and each part that was sent back for it has changed nothing.
+
+        That counts as an objection, since asking again would get the same answer.
+        """
+        disputes = (_TESTS_FAIL, _NO_CHANGE) if task.head != task.benchmark else (_TESTS_FAIL,)
         return all(
             each.gaps
-            and each.gaps[-1].startswith(_TESTS_FAIL)
-            and gaps[each.name].startswith(_TESTS_FAIL)
+            and each.gaps[-1].startswith(disputes)
+            and gaps[each.name].startswith(disputes)
             and graph.outputs[each.name]["commit"] == each.start_commit
-            for each in branches
+            for each in (graph.branches[name] for name in gaps)
         )
 
     def _unwanted_files(self, task: Task, commit: str) -> str:

@@ -10,12 +10,15 @@ from tests.support.fakes.scripted_agents import (
     FILES,
     FIX,
     GOAL,
+    TESTS,
     ScriptedAgents,
     coder_reply,
     no_fix,
     plans,
+    review,
     text_of,
     votes,
+    write,
 )
 from tests.support.repositories import make_repository
 
@@ -91,6 +94,39 @@ def test_a_blocked_task_shows_hostile_text_as_text_and_is_resumed_with_a_note(
     page.set_viewport_size({"width": 390, "height": 800})
     page.click("#path summary")
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_plan_is_approved_and_its_work_revised_and_merged_by_buttons(
+    page, agents, backline, tmp_path
+):
+    def press(button, then):
+        page.get_by_role("button", name=button, exact=True).click()
+        page.locator("#state", has_text=then).wait_for()
+        work(backline)
+
+    repo = make_repository(tmp_path / "repo", FILES)
+    task = backline.json("task", GOAL, "--repo", repo, "--review-plan", "--detach").item
+    agents.script("Plan", plans() | {"note": HOSTILE})
+    work(backline)
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto(f"/items/{task['id']}")
+    assert "Only if you ask, into main" in page.inner_text("#will-merge")
+    assert HOSTILE in page.text_content("#activity") and page.locator("main img").count() == 0
+    press("Plan again", "planning")
+    page.locator("#advice", has_text="waits for your approval").wait_for()
+    press("Approve the plan", "coding")
+    page.locator("#result", has_text="test_a_full_page").wait_for()
+
+    checks = [{"id": "C1", "requirements": ["R1"], "command": TESTS}]
+    agents.script("Plan", plans(benchmark=checks, test_files=[], keeps_behaviour="A comment."))
+    agents.script("Handover", coder_reply(write("pages.py", f"# From 1.\n{FIX['content']}")))
+    agents.script("Review", review(kind="documentation"))
+    page.get_by_label("Ask for a change").fill("Say where pages start.")
+    press("Revise", "planning")
+    press("Approve the plan", "coding")
+    press("Merge into main", "validating")
+    page.locator("#message", has_text="Merged into main").wait_for()
+    assert (repo / "pages.py").read_text().startswith("# From 1.")
 
 
 def test_a_report_becomes_a_bug_of_its_task_and_bad_forms_are_refused(console, task, backline):

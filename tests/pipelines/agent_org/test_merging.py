@@ -1,5 +1,9 @@
 """`--merge`: only a validated commit, and never over the user's work."""
 
+from pathlib import Path
+
+import pytest
+
 from pipelines.agent_org.kind import TASKS
 from pipelines.core import commands
 from pipelines.core.kind import Item
@@ -107,3 +111,22 @@ def test_a_cancel_that_misses_the_merge_says_so(task, backline, home, monkeypatc
     assert (item["state"], item["merged"]) == ("canceled", True) and "too late" in item["message"]
     again = task("--merge", test=None).item
     assert (again["id"], again["state"]) == (item["id"], "done")
+
+
+@pytest.mark.parametrize("how", ["merge", "the same goal"])
+def test_a_done_task_is_merged_after_its_branch_has_moved(task, backline, repo, model, how):
+    task_id = task().item["id"]
+    commit(repo, {"later.txt": "later"})
+    item = (backline.json("merge", task_id) if how == "merge" else task("--merge")).item
+    assert (item["id"], item["merged"], validations(item)) == (task_id, True, 2)
+    assert "Merged into" in Path(item["files"]["pull_request"]).read_text()
+    assert backline.json("merge", task_id).code == 0 and len(model.requests) == 3
+    assert git(repo, "rev-parse", "main") == item["commit"]
+
+
+def test_a_new_task_for_a_goal_that_was_met_names_the_old_one(task, backline, repo):
+    task_id = task().item["id"]
+    commit(repo, {"later.txt": "later"})
+    new = task("--detach")
+    assert new.item["id"] != task_id and f"backline merge {task_id}" in new.err
+    assert "only validated work" in backline("merge", new.item["id"]).err

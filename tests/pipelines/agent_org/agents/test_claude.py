@@ -52,6 +52,7 @@ class Task:
     def __init__(self, home, name, repo, folder):
         self.home, self.item_id, self.run_id, self.folder = home, name, f"run-{name}", folder
         self.repo, self.inputs, self.stop = repo, PrivateInputs(), False
+        self.logged = []
         now = clock.now()
         lease = {"claimed_at": now, "expires_at": now + timedelta(days=30)}
         with home.store.write() as tx:
@@ -79,7 +80,14 @@ class Task:
 
     def work(self, *later_requests, model=None, confined=True):
         requests = ("Fix the bug.", *later_requests)
-        assignment = Assignment("coder", "You are the Coder.", requests, Report, self.folder)
+        assignment = Assignment(
+            "coder",
+            "You are the Coder.",
+            requests,
+            Report,
+            self.folder,
+            lambda verb, text: self.logged.append((verb, text.strip())),
+        )
         project = Project.here(self.repo, self.repo / ".git")
         sandbox = Sandbox(project, confined=confined, inputs=self.inputs)
         agent = ClaudeCode(self, model, sandbox, project.root, confined=confined)
@@ -169,6 +177,13 @@ def test_the_work_is_done_in_the_folder_and_paid_for_once(task, claude):
     request = claude.api.requests[0]
     assert "You are the Coder." in request.text and "Fix the bug." in request.text
     assert not {"WebFetch", "WebSearch", "Monitor"} & {t["name"] for t in request.body["tools"]}
+
+
+def test_what_it_reads_runs_and_answers_is_logged(task, claude):
+    claude.api.script("Report", READ, bash("expr 6 + 1"), DONE)
+    task.work()
+    ran = [("runs", "expr 6 + 1"), ("sees", "7")]
+    assert task.logged == [("reads", "a.py"), *ran, ("answers", "summary: done")]
 
 
 def test_without_a_folder_there_are_no_tools(task, claude):

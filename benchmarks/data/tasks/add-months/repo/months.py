@@ -1,0 +1,2 @@
+def add_months(day, months):
+    return day.replace(month=day.month + months)
