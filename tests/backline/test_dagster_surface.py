@@ -188,12 +188,12 @@ def test_a_backfill_finishes_a_task_once_and_shows_it_again(
 
     assert list(first) == list(again) == TASK_ASSETS
     assert "+    return items" in again["task_change"]["diff"].value
-    assert (finished["state"], len(model.requests)) == ("done", 2)
+    assert (finished["state"], len(model.requests)) == ("done", 3)
     assert backline.show(task_id)["history"] == finished["history"]
 
     bug_id = launch("report_bug", text="Page 0 is odd.", task=task_id)["backline/id"]
     traced = [backfill(bug_id, ["bug_record"])["bug_record"]["category"] for _ in range(2)]
-    assert ([each.value for each in traced], len(model.requests)) == (["coder"] * 2, 2 + 3)
+    assert ([each.value for each in traced], len(model.requests)) == (["coder"] * 2, 3 + 3)
 
 
 def test_a_backfill_does_not_resume_a_blocked_task(launch, backfill, backline, model, tmp_path):

@@ -36,7 +36,7 @@ def answer_everything(server):
     agents.script("Plan", PLAN)
     agents.script("Handover", MEND)
     as_agents = server.script
-    roles = ("Plan", "Handover", "Judgement")
+    roles = ("Plan", "Handover", "Review", "Judgement")
     server.script = lambda request: (
         as_agents(request) if scripted_agents.schema_name(request) in roles else None
     )

@@ -24,7 +24,7 @@ def test_retry_a_song_move_an_edge_raise_a_budget_and_resume_a_task(
         shape = schema_name(request)
         if shape in refused or ("line 0002" in refused and "0002" in (request.line or "")):
             return error(401 if shape == "Plan" else 400)
-        return as_agents(request) if shape in ("Plan", "Handover") else None
+        return as_agents(request) if shape in ("Plan", "Handover", "Review") else None
 
     model.script = script
     task = backline.json("task", GOAL, "--repo", make_repository(tmp_path / "repo", FILES)).item

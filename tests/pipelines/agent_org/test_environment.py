@@ -20,6 +20,7 @@ from tests.support.fakes.scripted_agents import (
     TESTS,
     coder_reply,
     plans,
+    review,
     step,
     text_of,
     write,
@@ -251,7 +252,7 @@ def test_agents_get_room_unless_the_provider_refuses_it(task, agents, model):
     agents.script("Handover", small_model)
 
     assert task().item["state"] == "done"
-    assert [each.body["max_tokens"] for each in model.requests] == [16_384, 16_384, 4096]
+    assert [each.body["max_tokens"] for each in model.requests] == [16_384, 16_384, 4096, 16_384]
 
 
 def test_claude_code_sees_the_set_up_and_an_editable_install_of_its_own_work(
@@ -270,10 +271,11 @@ def test_claude_code_sees_the_set_up_and_an_editable_install_of_its_own_work(
         api.bash(f"cat built && {TESTS} test_full_pages"),
         api.answer(coder_reply()["answer"]),
     )
+    claude.api.script("Review", api.answer(review()["answer"]))
     flags = ("--test", TESTS, "--agent", "claude", "--setup", "echo by the set-up > built")
 
     item = backline.json("task", GOAL, "--repo", repo, *flags).item
 
-    tested = claude.api.requests[-1].tool_results[-1]
+    tested = [each for each in claude.api.requests if each.tool_results][-1].tool_results[-1]
     assert tested.startswith("by the set-up") and tested.endswith("OK")
     assert item["state"] == "done" and git(repo, "status", "--short") == ""

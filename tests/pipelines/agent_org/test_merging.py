@@ -34,7 +34,7 @@ def test_a_done_task_is_merged_later_at_no_cost_and_only_once(task, repo, model)
     assert git(repo, "rev-parse", "main") == item["verdict"]["commit"]
     assert (repo / "pages.py").read_text() == FIX["content"]
     assert git(repo, "status", "--short") == "?? notes.txt"
-    assert task("--merge").item["id"] == item["id"] and len(model.requests) == 2
+    assert task("--merge").item["id"] == item["id"] and len(model.requests) == 3
 
 
 def test_a_base_that_moved_is_validated_again(task, agents, repo):
@@ -89,14 +89,14 @@ def test_a_conflict_in_the_benchmark_is_resolved_by_a_rebase(task, agents, repo,
     git(repo, "rebase", "--strategy-option=theirs", "main", item["branch"])
     git(repo, "checkout", "main")
     item = backline.json("resume", item["id"]).item
-    assert (item["merged"], item["bugs"], len(model.requests)) == (True, [], 2)
+    assert (item["merged"], item["bugs"], len(model.requests)) == (True, [], 4)
     assert (repo / "test_full_pages.py").read_text() == ACCEPTANCE
 
 
 def test_a_base_that_gained_the_same_change_costs_no_more_rounds(task, agents, repo, model):
     meanwhile(agents, lambda: commit(repo, {"pages.py": FIX["content"]}))
     item = task("--merge", test=None).item
-    assert "same change" in item["message"] and len(model.requests) == 2
+    assert "same change" in item["message"] and len(model.requests) == 3
 
 
 def test_a_cancel_that_misses_the_merge_says_so(task, backline, home, monkeypatch):

@@ -14,7 +14,16 @@ from pipelines.core.kind import Item, RetryRequest, Source
 from tests.support.driver import eventually, moves
 from tests.support.fakes import messages_api as api
 from tests.support.fakes.model_server import error
-from tests.support.fakes.scripted_agents import FIX, GOAL, PLAN, TESTS, coder_reply, edit, step
+from tests.support.fakes.scripted_agents import (
+    FIX,
+    GOAL,
+    PLAN,
+    TESTS,
+    coder_reply,
+    edit,
+    review,
+    step,
+)
 from tests.support.repositories import git
 
 BLOCKED = "blocked_pending_human"
@@ -40,7 +49,7 @@ def test_a_budget_blocks_the_task_and_raising_it_resumes_it(task, backline, agen
     backline("budget", "--clear")
     run_by_sensors(backline)
     item = backline.only_item()
-    assert (item["state"], item["usage"]["calls"], item["retry_count"]) == ("done", 3, 0)
+    assert (item["state"], item["usage"]["calls"], item["retry_count"]) == ("done", 4, 0)
     assert (BLOCKED, "coding") in moves(item, "org_task")
 
 
@@ -94,7 +103,7 @@ def test_a_task_stopped_in_mid_call_resumes_from_its_checkpoint(backline, agents
     assert worker.finish().code == (-9 if how == "kill" else 130)
 
     item = backline.json("retry", task_id).item
-    assert (item["state"], len(model.requests), len(item["graphs"])) == ("done", 4, 3)
+    assert (item["state"], len(model.requests), len(item["graphs"])) == ("done", 5, 3)
     assert git(repo, "show", f"{item['branch']}:pages.py").count("# noted") == 1
     assert all(run.is_finished for run in backline.runs())
 
@@ -122,10 +131,11 @@ def test_claude_code_through_an_opus_limit_a_weekly_wait_and_the_classifier(
         "classifier_blocked",
     )
     claude.api.script("Handover", api.answer(coder_reply()["answer"]))
+    claude.api.script("Review", api.answer(review()["answer"]))
     item = backline.json("resume", item["id"], "--note", "Do not push.").item
     assert item["state"] == "done" and item["usage"]["usd"] > 0
-    assert "Do not push." in claude.api.requests[-1].text
-    assert {start["resume"] for start in claude.starts[3:]} == {claude.starts[2]["session-id"]}
+    assert "Do not push." in claude.api.requests[-2].text
+    assert {start["resume"] for start in claude.starts[3:-1]} == {claude.starts[2]["session-id"]}
 
 
 def _happen(tx, item, event):

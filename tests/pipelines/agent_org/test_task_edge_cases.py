@@ -84,7 +84,7 @@ def test_a_suite_that_was_always_too_slow_is_run_again_with_more_time(
         item = backline.json("resume", task().item["id"]).item  # Past the pre-flight check.
     assert (item["reason"], item["bugs"]) == ("suite_too_slow", [])
     monkeypatch.setenv("BACKLINE_TEST_SECONDS", "4321")
-    assert backline.json("resume", item["id"]).item["state"] == "done" and len(model.requests) == 2
+    assert backline.json("resume", item["id"]).item["state"] == "done" and len(model.requests) == 3
 
 
 def test_a_persons_commits_on_the_branch_are_never_lost(task, agents, backline, repo):

@@ -41,7 +41,7 @@ def test_a_fix_in_one_round(task, backline, model, repo):
     assert (outcome.code, item["state"], item["loop_round"], item["bugs"]) == (0, "done", 1, [])
     assert path_of(item) == [PLANNING, "coding", "validating", "done"]
     assert path_of(item, "work_graph") == ["running", "merging", "verifying", "done"] * 3
-    assert len(model.requests) == item["usage"]["calls"] == 2
+    assert len(model.requests) == item["usage"]["calls"] == 3
     assert git(repo, "show", f"{item['branch']}:pages.py") == FIX["content"].strip()
     assert git(repo, "rev-parse", item["branch"]) == item["verdict"]["commit"]
     assert "3 passed" in Path(item["files"]["tests"]).read_text()
@@ -58,9 +58,9 @@ def test_a_fix_in_one_round(task, backline, model, repo):
     assert [run.tags["backline/state"] for run in runs] == ["coding", "validating", "done"]
 
     shown = backline("show", item["id"]).out
-    for part in (PLAN["brd"], "R1", "Drop the - 1", "+    return items", "3 passed", "2 calls"):
+    for part in (PLAN["brd"], "R1", "Drop the - 1", "+    return items", "3 passed", "3 calls"):
         assert part in shown
-    assert task(test=PYTEST).item["id"] == item["id"] and len(model.requests) == 2
+    assert task(test=PYTEST).item["id"] == item["id"] and len(model.requests) == 3
 
 
 def test_a_fault_of_the_coder_skips_planning(task, agents, backline):
