@@ -165,7 +165,7 @@ def report(case: str, inputs: Sequence[Song], model: Model) -> None:
         times, seconds = aligned(song, model)
         ratios.append(seconds * RATE / len(song.samples))
         total += (counts := count(song, times))
-        print(f"  {song.name}: {dict(counts)}", flush=True)
+        print(f"  {song.name}: {dict(counts)}; CPU/length {ratios[-1]:.2f}", flush=True)
     print(f"{case}: {dict(total)}; CPU/length {np.mean(ratios):.2f}, at most {max(ratios):.2f}")
 
 

@@ -42,11 +42,13 @@ class Placed:
     is_sung: bool = True
 
 
-def place_lines(song: Song, matches: Sequence[Sequence[Match]]) -> list[Placed] | None:
-    """Place each line, or return None if there is no match to start from."""
+def place_lines(song: Song, matches: Sequence[Sequence[Match]]) -> list[Placed]:
+    """Place each line. With no match at all, they are spread over the audio, as a first guess."""
     chain = best_chain(matches, song.letters * _SECONDS_PER_LETTER, None)
     if not any(chain):
-        return None
+        lengths = song.letters / song.letters.sum() * song.duration
+        starts = np.cumsum(lengths) - lengths
+        return [Placed(at, length, "estimated") for at, length in zip(starts, lengths, strict=True)]
     lengths = song.letters * _pace(song, chain)
     if song.file_starts is None:
         return _between_matches(song, best_chain(matches, lengths, None), lengths, lengths)

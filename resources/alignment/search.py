@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from resources.alignment.lines import Alignment, Line, LineTime, LyricsNotHeard
 from resources.alignment.listener import Listener, Model, Seconds, Tokens
@@ -24,6 +25,8 @@ _VOICE_FOCUS = 0.35
 _MIN_SCORE = 0.08
 # Text beyond a window's end does no harm, since each token depends only on those before it.
 _EXTRA_LINES = 2
+# A word that starts this near to the start of a window cannot be found in it.
+_EDGE_S = 0.2
 # The lyrics are this song's if they explain this share of the voice, or this share was heard.
 _MIN_SHARE = 0.3
 _LONGEST_LAST_WORD_S = 1.5
@@ -45,8 +48,12 @@ def align_sound(
         message = f"The audio is over {_MAX_MINUTES} minutes long. Cut it down to the one song."
         raise Rejected("audio_too_long", message)
     worded = [at for at, line in enumerate(lines) if re.search(r"[^\W_]", line.text)]
+    if not worded:
+        raise LyricsNotHeard
     search = _Search(audio, [lines[at] for at in worded], language, model, on_progress)
-    times = dict(zip(worded, search.run(), strict=True))
+    # More threads only spin on matrices of this size, at several times the CPU cost.
+    with threadpool_limits(1, "blas"):
+        times = dict(zip(worded, search.run(), strict=True))
     sung = [time for time in times.values() if time]
     return Alignment(
         lines=tuple(map(times.get, range(len(lines)))),
@@ -125,13 +132,13 @@ class _Search:
 
     def _listen(self, window: Window, placed: Sequence[Placed], choose: _Choice) -> None:
         """Feed the decoder the lines that should lie in the window, and keep what it finds."""
-        since, until = window.start_ms / 1000 + 0.2, window.end_ms / 1000
+        since, until = window.start_ms / 1000 + _EDGE_S, window.end_ms / 1000
         times = list(map(_token_times, placed, self._tokens))
         first = next((at for at, each in enumerate(times) if each[-2] >= since), len(placed))
         chosen = choose(placed, first)
         fed = chosen[: sum(times[at][0] < until for at in chosen) + _EXTRA_LINES]
         texts = [self._tokens[at].ids for at in fed]
-        if fed and fed[0] == first:  # It may have begun before the window.
+        if fed and fed[0] == first and window.start_ms:  # It may have begun before the window.
             texts[0] = texts[0][np.searchsorted(times[first], since) :]
         attempt = window.start_ms, sum(texts, ())
         if attempt in self._tried:
@@ -150,10 +157,7 @@ class _Search:
             duration=self._duration,
             voice=np.sort(self._voice),
         )
-        placed = place_lines(song, [with_support(self._matches[each.ids]) for each in self._tokens])
-        if placed is None:
-            raise LyricsNotHeard
-        return placed
+        return place_lines(song, [with_support(self._matches[each.ids]) for each in self._tokens])
 
     def _require_same_song(self, placed: Sequence[Placed]) -> None:
         """Raise unless enough of the lyrics was heard, or they are most of what was sung."""

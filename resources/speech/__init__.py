@@ -20,7 +20,14 @@ if TYPE_CHECKING:
 _CHUNK_MS = 4 * WINDOW_MS
 _SHARE_OF_SOUND = 0.4
 # Without imageio_ffmpeg, which is needed only where PATH has no ffmpeg.
-_STREAMS_EXTRA = ("av", "ctranslate2", "faster_whisper", "rapidfuzz", "safetensors")
+_STREAMS_EXTRA = (
+    "av",
+    "ctranslate2",
+    "faster_whisper",
+    "rapidfuzz",
+    "safetensors",
+    "threadpoolctl",
+)
 
 
 @dataclass(frozen=True)
