@@ -16,7 +16,8 @@ _LAST_WORD_S = 0.4
 _MIN_ROOM = 0.5
 # Where the recording is shorter than the file by more than this, something was cut.
 _CUT_S = 1.5
-# So many lines in a row that were not heard, and have no voice under them, are not sung.
+# So many first or last lines that were not heard, and have no voice under them, are not sung.
+# Whisper misses some voices, so lines with room between heard ones are taken to be sung.
 _MISSING_LINES = 2
 _MIN_VOICE = 0.25
 
@@ -98,7 +99,8 @@ def _between_matches(
         until = max(after.start if after else song.duration, since)
         needed = spacing[gap].sum()
         has_room = until - since >= _MIN_ROOM * lengths[gap].sum() - _LAST_WORD_S
-        has_voice = len(gap) < _MISSING_LINES or _has_voice(song, since, until, lengths[gap].sum())
+        is_expected = bool(before and after) or len(gap) < _MISSING_LINES
+        has_voice = is_expected or _has_voice(song, since, until, lengths[gap].sum())
         if until - since > needed:
             since, until = _likeliest_span(song, since, until, needed, is_first=not before)
         starts = since + (np.cumsum(spacing[gap]) - spacing[gap]) / needed * (until - since)
