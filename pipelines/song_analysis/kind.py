@@ -25,7 +25,15 @@ def _progress(tx: sa.Connection, job_ids: Collection[str]) -> Progress | None:
     ended = sa.func.count().filter(tasks.state.in_((SongStepState.SUCCEEDED, SongStepState.FAILED)))
     lines = sa.and_(tasks.job_id.in_(job_ids), tasks.type == SongStepType.LINE)
     done, total = tx.execute(sa.select(ended, sa.func.count()).where(lines)).one()
-    return Progress(done / total, f"{done}/{total} lines") if total else None
+    aligning = sa.exists().where(
+        tasks.job_id.in_(job_ids),
+        tasks.type == SongStepType.ALIGN,
+        tasks.state == SongStepState.RUNNING,
+    )
+    text = f"{done}/{total} lines" + ", timing them from the audio" * bool(
+        tx.scalar(sa.select(aligning))
+    )
+    return Progress(done / total, text) if total else None
 
 
 def _step_times(since: datetime) -> sa.Select[str, datetime, datetime]:
