@@ -90,7 +90,20 @@ def with_support(matches: Sequence[Match]) -> list[Match]:
             times[0] = min(best.start, times[1])
         return replace(match, times=times, score=match.score + best.score, support=best.score)
 
-    return [*rough, *(supported(match) for match in matches if match.trace)]
+    return _distinct([*rough, *(supported(match) for match in matches if match.trace)])
+
+
+def _distinct(matches: Sequence[Match]) -> list[Match]:
+    """Keep the best match of each place, since a chain costs the square of their number."""
+    kept: list[Match] = []
+    for match in sorted(matches, key=lambda each: -each.score):
+        if not any(
+            abs(match.start - other.start) < _OVERLAP_S
+            and other.last_word < match.last_word + _OVERLAP_S
+            for other in kept
+        ):
+            kept.append(match)
+    return kept
 
 
 def transcript_matches(sound: str, tokens: int, heard: str, times: Seconds) -> Iterator[Match]:

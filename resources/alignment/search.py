@@ -157,7 +157,8 @@ class _Search:
             duration=self._duration,
             voice=np.sort(self._voice),
         )
-        return place_lines(song, [with_support(self._matches[each.ids]) for each in self._tokens])
+        matches = {ids: with_support(found) for ids, found in self._matches.items()}
+        return place_lines(song, [matches.get(tokens.ids, []) for tokens in self._tokens])
 
     def _require_same_song(self, placed: Sequence[Placed]) -> None:
         """Raise unless enough of the lyrics was heard, or they are most of what was sung."""
@@ -177,14 +178,19 @@ class _Search:
         times: dict[int, LineTime] = {}
         for at, (start, following) in zip(sung, pairwise([*starts, self._duration]), strict=True):
             line, match = placed[at], placed[at].match
-            end = start + line.length
+            given = self._lines[at]
             if match:
                 end = min(match.times[-1], match.last_word + _LONGEST_LAST_WORD_S)
+            elif given.start_ms is not None and given.end_ms is not None:
+                end = start + (given.end_ms - given.start_ms) / 1000
+            else:
+                end = start + line.length
             start_ms = round(start * 1000)
             end_ms = round(max(min(end, following), start + _SHORTEST_LINE_S) * 1000)
             trace = match.trace if match and line.timing == "heard" else None
-            text, tokens = self._lines[at].text, self._tokens[at]
-            words = sung_words(text, tokens, trace, start_ms, end_ms) if trace else ()
+            words = (
+                sung_words(given.text, self._tokens[at], trace, start_ms, end_ms) if trace else ()
+            )
             times[at] = LineTime(start_ms=start_ms, end_ms=end_ms, timing=line.timing, words=words)
         return list(map(times.get, range(len(placed))))
 
