@@ -52,6 +52,11 @@ class Match:
         return float(self.times[-2])
 
     @property
+    def is_faint(self) -> bool:
+        """Whether only the decoder found it, and weakly, as it may where another line is sung."""
+        return self.trace is not None and not self.support and not self.is_heard
+
+    @property
     def is_heard(self) -> bool:
         return self.trace is not None and _strength(self.trace) + self.support / 2 >= _HEARD
 

@@ -63,7 +63,7 @@ def place_lines(song: Song, matches: Sequence[Sequence[Match]]) -> list[Placed]:
 
 
 def _starts(chain: Sequence[Match | None]) -> Seconds:
-    return np.array([match.start if match else np.nan for match in chain])
+    return np.array([match.start if match and not match.is_faint else np.nan for match in chain])
 
 
 def _pace(song: Song, chain: Sequence[Match | None]) -> float:
