@@ -67,7 +67,9 @@ class Checks:
             yield Doubt(code=code, at_ms=edges_ms.get(second, second * 1000))
         for hole in self.holes:
             # Silence beside a song is a hole only if the sound is cut off on both of its sides.
-            reach_ms = SAME_EDGE_S * 1000 if hole.is_abrupt else 0
+            # Less than a second of it is the pause before a backing track starts.
+            is_cut_off = hole.is_abrupt and hole.end_ms - hole.start_ms >= 1000
+            reach_ms = SAME_EDGE_S * 1000 if is_cut_off else 0
             if song.start_ms - reach_ms < hole.end_ms and hole.start_ms < song.end_ms + reach_ms:
                 at_ms = min(max(hole.start_ms, song.start_ms), song.end_ms)
                 yield Doubt(code=DoubtCode.HOLE, at_ms=at_ms)

@@ -64,5 +64,6 @@ def test_a_sung_recording_with_a_clock_leap_gives_one_whole_named_clip(backline,
         each for each in found["doubt_details"] if 18_000 < (each["at_ms"] or 0) < 35_000
     ]
     assert at_the_leap == []
+    assert "hole" not in found["doubts"]
     assert (found["start_ms"], found["end_ms"]) == pytest.approx((8000, 53_000), abs=1500)
     assert duration_ms(Path(found["clip"])) == pytest.approx(33_000, abs=1500)
