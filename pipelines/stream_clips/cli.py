@@ -86,7 +86,7 @@ def show_stream(title: str, stream: Mapping[str, Any]) -> None:
     for step in stream["steps"]:
         is_waiting = step["state"] == "pending" and step["reason"]
         state = Text("waiting" if is_waiting else step["state"], _COLOURS.get(step["state"], "dim"))
-        note = step["message"] if step["state"] == "succeeded" else step["reason"]
+        note = step["message"] if is_waiting or step["state"] == "succeeded" else step["reason"]
         steps.add_row(step["name"], state, str(step["retries"] or ""), Text(note or ""))
     out.print(steps, "")
 

@@ -60,7 +60,8 @@ def _what_to_approve(stream: Stream) -> str:
     """Say which songs have doubts, and where approving sends the songs."""
     awaiting, sentences = approval.awaiting(stream), []
     if doubtful := sorted({n for name in awaiting for n in approval.doubtful_songs(stream, name)}):
-        sentences.append(f"Songs with doubts: {', '.join(map(str, doubtful))}.")
+        which = "song" + "s" * (len(doubtful) > 1)
+        sentences.append(f"There are doubts about {which} {', '.join(map(str, doubtful))}.")
     sentences.append(f"Check the times and titles in {(stream.files or {})[SET_LIST]}.")
     if "bilibili" in awaiting and stream.songs:
         posts, problem = _planned(stream)

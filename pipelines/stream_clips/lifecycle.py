@@ -179,8 +179,8 @@ def take_new_cuts(
         return
     if item.claim_token is not None:
         raise Refused(f"{item.id} is at work on the old list. Cancel it or wait, then resume.")
-    if not songs and done_steps(tx, item.id).get(StepName.SPLIT) == StreamStepState.SUCCEEDED:
-        raise Refused(f"{called} has no songs, but some are already cut. Put at least one back.")
+    if not songs and stream.journals:
+        raise Refused(f"{called} has no songs, but some are published. Put at least one back.")
     save(tx, item.id, approvals=approval.approvals_of(stream))
     save(tx, item.id, songs=[FoundSong(**song.model_dump(), asked=True) for song in songs])
     reopen(tx, item.id, StepName.SPLIT)

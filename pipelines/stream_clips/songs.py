@@ -64,10 +64,6 @@ class StreamSong(Frozen):
         confidence = min(self.confidence, ceiling)
         return self.model_copy(update={"doubts": tuple(merged), "confidence": confidence})
 
-    def approved(self) -> Self:
-        """Return the song without doubts, as a person has accepted it."""
-        return self.model_copy(update={"doubts": ()})
-
 
 def overlap_ms(one: StreamSong | LeftOut, other: StreamSong | LeftOut) -> int:
     return max(min(one.end_ms, other.end_ms) - max(one.start_ms, other.start_ms), 0)

@@ -97,7 +97,7 @@ def test_doubts_hold_their_songs_from_the_library_and_all_from_bilibili(
         assert (held.code, held.item["reason"], site.requests) == (3, "review", [])
         assert filed(held.item) == ["02 Second.mp4"]
         (told,) = webhook.received
-        assert (told["needs_person"], "Songs with doubts: 1." in told["text"]) == (True, True)
+        assert (told["needs_person"], "doubts about song 1." in told["text"]) == (True, True)
         assert backline.run_what_is_due("dispatch") == []
 
         done = backline.json("resume", stream["id"]).item
@@ -167,3 +167,12 @@ def test_videos_of_single_songs_survive_a_cancel_and_an_added_song_waits(
     backline("resume", stream["id"], "--detach")
     assert [post["title"] for post in settle()["posts"]] == ["故郷", "Second", "Added"]
     assert [video.title for video in videos(site)] == ["故郷", "Second", "Added"]
+
+
+def test_dropping_the_only_doubtful_song_ends_the_stream(backline, site, tones, stream):
+    Path(stream["files"]["songs_txt"]).write_text("0:01 - 0:03")
+    assert backline.json("stream", tones, *BOTH, "--hold", "doubtful").item["reason"] == "review"
+
+    done = recut(backline, stream, "")
+
+    assert (done.code, done.item["reason"], site.requests) == (0, "no_songs", [])
