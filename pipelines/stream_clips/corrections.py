@@ -49,7 +49,7 @@ class Heard:
 
 
 @dataclass(frozen=True)
-class _Drop:
+class Drop:
     """Music that a person dropped, or put back after it was left out for that reason."""
 
     music: Music
@@ -57,7 +57,7 @@ class _Drop:
 
 
 @dataclass(frozen=True)
-class _Name:
+class Name:
     """A song that a person named. The title is empty if they removed a recognised one."""
 
     stream_id: str
@@ -69,8 +69,8 @@ class _Name:
 class Corrections:
     """What a person has dropped and named in a streamer's streams, the latest first."""
 
-    drops: Sequence[_Drop]
-    names: Sequence[_Name]
+    drops: Sequence[Drop]
+    names: Sequence[Name]
 
     @classmethod
     def before(cls, tx: sa.Connection, stream: Stream) -> Self:
@@ -84,9 +84,9 @@ class Corrections:
         dropped = ((row, song) for row, song in found if _is_reversed(row, song))
         named = ((row, song) for row, song in found if song and _is_renamed(row, song))
         return cls(
-            [_Drop(music(row), song is not None) for row, song in islice(dropped, _MAX_DROPS)],
+            [Drop(music(row), song is not None) for row, song in islice(dropped, _MAX_DROPS)],
             [
-                _Name(row.task_id, make_entry(song.title or "", song.artist, row.lines), music(row))
+                Name(row.task_id, make_entry(song.title or "", song.artist, row.lines), music(row))
                 for row, song in islice(named, _MAX_NAMES)
             ],
         )
@@ -103,7 +103,7 @@ class Corrections:
             if is_on_a_screen or 2 * len(dropped) >= song.end_ms - song.start_ms:
                 return LeftOut(start_ms=song.start_ms, end_ms=song.end_ms, reason="dropped_before")
             song = song.with_doubts(Doubt(code=DoubtCode.DROPPED_BEFORE, at_ms=dropped.start))
-        name = self._name_of(heard, on_progress)
+        name = self.name_of(heard, on_progress)
         if not name or not name.entry.title:
             return song
         names = {"title": name.entry.title, "artist": name.entry.artist}
@@ -116,7 +116,7 @@ class Corrections:
                 return range(0) if drop.is_put_back else part
         return range(0)
 
-    def _name_of(self, heard: Heard, on_progress: ProgressCallback) -> _Name | None:
+    def name_of(self, heard: Heard, on_progress: ProgressCallback) -> Name | None:
         """Return the latest name of the same song. Words or harmony alone may mislead.
 
         Whisper invents the same words over different music, and songs share their chords.

@@ -7,8 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from pipelines.stream_clips.detection.fingerprint import fingerprint
 from pipelines.stream_clips.detection.holes import Hole, seconds_outside
 from pipelines.stream_clips.detection.kinds import QUIET, SINGING, TALK
+from pipelines.stream_clips.detection.matching import Music, harmony_match
 from pipelines.stream_clips.detection.network import Floats
 from pipelines.stream_clips.detection.restarts import Restart, stopped_seconds
 from pipelines.stream_clips.detection.segmentation import (
@@ -27,9 +29,9 @@ _SURE_EDGE, _MIN_BREAK_ODDS = 0.8, -3.5
 _EDGE_S, _MAX_EDGE_TALK_S = 25, 13
 _MIN_STOP_S = 5
 
-_SHORT_S = 45
-# A song under this length that the next one follows so soon may be its false start.
-_ATTEMPT_S, _ATTEMPT_GAP_S = 70, 15
+_SHORT_S = 30
+# A song under this length may be a false start, if the next one follows soon and opens like it.
+_ATTEMPT_S, _ATTEMPT_GAP_S, _SAME_OPENING = 120, 60, 0.45
 _MIN_SUNG_SHARE = 0.33
 _MAX_TALK_SHARE = 0.4
 
@@ -102,6 +104,8 @@ class Checks:
             yield DoubtCode.UNSURE_END, span.end
 
     def _inside(self, span: Span) -> Iterator[tuple[DoubtCode, int]]:
+        if any(self._is_attempt_at(span, song) for song in self.songs):
+            yield DoubtCode.RESTART, span.end
         if span.joint:
             yield DoubtCode.TWO_SONGS, span.joint
         # The music stops for talk, as at a false start that was sung too differently to match.
@@ -116,12 +120,22 @@ class Checks:
                 return
 
     def _is_unlike_a_song(self, span: Span) -> bool:
-        is_followed = any(0 < other.start - span.end <= _ATTEMPT_GAP_S for other in self.songs)
         return bool(
-            span.seconds < (_ATTEMPT_S if is_followed else _SHORT_S)
+            span.seconds < _SHORT_S
             or sung_seconds(span, self.kinds) < _MIN_SUNG_SHARE * span.seconds
             or self.heard[span.start : span.end, TALK].mean() > _MAX_TALK_SHARE
         )
+
+    def _is_attempt_at(self, span: Span, song: Span) -> bool:
+        """Whether the span may be a false start at another tempo or key, which restarts miss."""
+        is_soon = 0 <= song.start - span.end <= _ATTEMPT_GAP_S
+        if not is_soon or span.seconds >= min(_ATTEMPT_S, song.seconds):
+            return False
+        attempt, opening = (
+            Music(fingerprint(self.texture.pitches[each.start :][: span.seconds]))
+            for each in (span, song)
+        )
+        return harmony_match(attempt, opening) >= _SAME_OPENING
 
     def _is_outside_the_show(self, span: Span) -> bool:
         first, last = self._show

@@ -1,10 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from pipelines.stream_clips.detection.checks import Checks
 from pipelines.stream_clips.detection.holes import Hole, find_holes
 from pipelines.stream_clips.detection.segmentation import Edge, Span
-from pipelines.stream_clips.detection.texture import TICKS_PER_S, Texture
+from pipelines.stream_clips.detection.texture import (
+    FRAMES_PER_S,
+    PITCH_CLASSES,
+    TICKS_PER_S,
+    Texture,
+)
 from pipelines.stream_clips.songs import StreamSong
 from tests.pipelines.stream_clips.detection.test_segmentation import evidence
 
@@ -48,7 +55,7 @@ PLAIN = "talk 30, singing 200, talk 30"
         (PLAIN, Span(30, 230, SURE, SURE, joint=130), [("two_songs", 130)]),
         ("music 60, singing 200, talk 30", (60, 260), [("recording_edge", 60)]),
         ("quiet 20, singing 200", (20, 220), [("recording_edge", 20), ("recording_edge", 220)]),
-        ("talk 30, singing 35, talk 30", (30, 65), [("unsure_song", None)]),
+        ("talk 30, singing 25, talk 30", (30, 55), [("unsure_song", None)]),
         ("talk 30, singing 40, music 160, talk 30", (30, 230), [("unsure_song", None)]),
     ],
 )
@@ -60,6 +67,17 @@ def test_music_that_stops_for_talk_is_doubted_as_a_restart():
     script = "talk 30, singing 40, talk 6, singing 154, talk 30"
     assert doubts(script, (30, 230)) == []
     assert doubts(script, (30, 230), quiet=slice(70, 76)) == [("restart", 76)]
+
+
+@pytest.mark.parametrize(("is_same", "expected"), [(True, ["restart"]), (False, [])])
+def test_a_short_song_that_the_next_one_opens_like_is_doubted(is_same, expected):
+    found = checks("talk 30, singing 40, talk 20, singing 200, talk 30", [(30, 70), (90, 290)])
+    pitches = np.random.default_rng(0).random((320, PITCH_CLASSES), np.float32)
+    if is_same:
+        pitches[90:130] = np.roll(pitches[30:70], 3, axis=1)
+    found = replace(found, texture=replace(found.texture, pitches=np.tile(pitches, FRAMES_PER_S)))
+    attempt = StreamSong(start_ms=30_000, end_ms=70_000, confidence=1)
+    assert [doubt.code for doubt in found.doubts(found.songs[0], attempt)] == expected
 
 
 def test_silence_beside_a_song_is_a_hole_only_if_it_cuts_the_sound_off():
