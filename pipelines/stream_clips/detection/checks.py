@@ -28,6 +28,7 @@ _SURE_EDGE, _MIN_BREAK_ODDS = 0.8, -3.5
 # A few words over an opening are usual. More may be talk before the song, or after it.
 _EDGE_S, _MAX_EDGE_TALK_S = 25, 13
 _MIN_STOP_S = 5
+_SAME_EDGE_MS = SAME_EDGE_S * 1000
 
 _SHORT_S = 30
 # A song under this length may be a false start, if the next one follows soon and opens like it.
@@ -68,10 +69,9 @@ class Checks:
         ):
             yield Doubt(code=code, at_ms=edges_ms.get(second, second * 1000))
         for hole in self.holes:
-            # Silence beside a song is a hole only if the sound is cut off on both of its sides.
-            # Less than a second of it is the pause before a backing track starts.
-            is_cut_off = hole.is_abrupt and hole.end_ms - hole.start_ms >= 1000
-            reach_ms = SAME_EDGE_S * 1000 if is_cut_off else 0
+            # Silence at an edge is usual. It counts only if it may hide much of the song.
+            is_telling = hole.is_abrupt and hole.end_ms - hole.start_ms > _SAME_EDGE_MS
+            reach_ms = _SAME_EDGE_MS if is_telling else -_SAME_EDGE_MS
             if song.start_ms - reach_ms < hole.end_ms and hole.start_ms < song.end_ms + reach_ms:
                 at_ms = min(max(hole.start_ms, song.start_ms), song.end_ms)
                 yield Doubt(code=DoubtCode.HOLE, at_ms=at_ms)

@@ -80,7 +80,8 @@ def test_a_short_song_that_the_next_one_opens_like_is_doubted(is_same, expected)
     assert [doubt.code for doubt in found.doubts(found.songs[0], attempt)] == expected
 
 
-def test_silence_beside_a_song_is_a_hole_only_if_it_cuts_the_sound_off():
+def test_silence_beside_a_song_is_a_hole_only_if_it_is_long_and_cuts_the_sound_off():
+    assert doubts(PLAIN, (30, 230), holes=[Hole(29_700, 30_200, is_abrupt=True)]) == []
     assert doubts(PLAIN, (30, 230), holes=[Hole(20_000, 29_500, is_abrupt=True)]) == [("hole", 30)]
     assert doubts(PLAIN, (30, 230), holes=[Hole(20_000, 29_500, is_abrupt=False)]) == []
 
