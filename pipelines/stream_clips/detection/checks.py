@@ -38,7 +38,7 @@ _MAX_TALK_SHARE = 0.4
 
 # A record is played more quietly than the streamer sings, and is cut short.
 _RECORD_DB = 5
-_RECORD_LENGTH = 0.65
+_RECORD_LENGTH, _MAX_RECORD_S = 0.65, 90
 _MIN_SONGS_COMPARED = 2
 _MIN_TALK_S = 5
 
@@ -143,7 +143,9 @@ class Checks:
 
     def _is_faint_and_short(self, span: Span) -> bool:
         others = [other for other in self.songs if not self._is_outside_the_show(other)]
-        return len(others) >= _MIN_SONGS_COMPARED and bool(
+        if len(others) < _MIN_SONGS_COMPARED or span.seconds > _MAX_RECORD_S:
+            return False
+        return bool(
             self._level(span) < np.median([self._level(other) for other in others]) - _RECORD_DB
             and span.seconds < _RECORD_LENGTH * np.median([other.seconds for other in others])
         )
