@@ -90,9 +90,9 @@ class Repository:
         """A file's content, a link's target or a submodule's commit; None for anything else."""
         return objects.read(self._git, self._id(commit), path)
 
-    def diff(self, old: str, new: str) -> str:
+    def diff(self, old: str, new: str, context: int = 3) -> str:
         git = self._git.using(f"core.bigFileThreshold={objects.LARGE_BYTES}")
-        flags = ("-p", "-M", "--no-ext-diff", "--no-textconv")
+        flags = (f"-U{context}", "-M", "--no-ext-diff", "--no-textconv")
         patch = git.run("diff-tree", *flags, self._id(old), self._id(new), "--")
         return patch.decode(errors="replace").replace("\0", "\ufffd")
 

@@ -26,6 +26,7 @@ from resources.text import clipped, printable, storable
 NODE = "review"
 _MOST_FINDINGS = 5
 _SKIPPED_LISTED = 30
+_CONTEXT_LINES = 40
 
 
 class FailingTest(Frozen):
@@ -92,7 +93,9 @@ class Reviewer:
         room = self._ctx.home.settings.agent_context_tokens  # As characters, a quarter of it.
 
         def diff(old: str, new: str, most: int) -> str | None:
-            text = repo.diff(old, new)
+            # What a change leaves out is often in the lines around it.
+            wide = repo.diff(old, new, _CONTEXT_LINES)
+            text = wide if len(wide) <= most // 2 else repo.diff(old, new)
             rest = f"\n`git diff {old} {new}` prints all of it." * (len(text) > most)
             return text and fenced(clipped(text, most)) + rest
 
