@@ -16,8 +16,7 @@ _LAST_WORD_S = 0.4
 _MIN_ROOM = 0.5
 # Where the recording is shorter than the file by more than this, something was cut.
 _CUT_S = 1.5
-# So many first or last lines that were not heard, and have no voice under them, are not sung.
-# Whisper misses some voices, so lines with room between heard ones are taken to be sung.
+# So many lines in a row that were not heard need a voice under them to count as sung.
 _MISSING_LINES = 2
 _MIN_VOICE = 0.25
 
@@ -98,14 +97,16 @@ def _between_matches(
         since = before.last_word + _LAST_WORD_S if before else 0
         until = max(after.start if after else song.duration, since)
         needed = spacing[gap].sum()
-        has_room = until - since >= _MIN_ROOM * lengths[gap].sum() - _LAST_WORD_S
-        is_expected = bool(before and after) or len(gap) < _MISSING_LINES
-        has_voice = is_expected or _has_voice(song, since, until, lengths[gap].sum())
+        length, room = lengths[gap].sum(), until - since + _LAST_WORD_S
+        if _has_voice(song, since, until, length) or len(gap) < _MISSING_LINES:
+            is_sung = room >= _MIN_ROOM * length
+        else:  # Whisper misses some voices, so lines that fit between heard ones are kept.
+            is_sung = bool(before and after) and room >= length
         if until - since > needed:
             since, until = _likeliest_span(song, since, until, needed, is_first=not before)
         starts = since + (np.cumsum(spacing[gap]) - spacing[gap]) / needed * (until - since)
         for line, start in zip(gap, starts, strict=True):
-            placed[line] = Placed(start, lengths[line], "estimated", None, has_room and has_voice)
+            placed[line] = Placed(start, lengths[line], "estimated", None, is_sung)
     return [placed[line] for line in range(len(chain))]
 
 
@@ -149,6 +150,7 @@ def _by_file(
             since, until = starts[gap[0]] + first, starts[gap[-1]] + lengths[gap[-1]] + first
             needed = lengths[gap].sum()
             is_sung = len(gap) < _MISSING_LINES or _has_voice(song, since, until, needed)
+            is_sung = is_sung or any(moved(line, first, "estimated").match for line in gap)
             placed |= {line: moved(line, first, "estimated", is_sung) for line in gap}
         elif abs(last - first) < TOLERANCE_S:
             placed |= {line: moved(line, (first + last) / 2, "file") for line in gap}

@@ -70,4 +70,4 @@ def test_flags_config_and_form_have_the_fields_of_the_request(shape, home, backl
 
     assert flags - {"detach", "json", "check", "open"} == fields
     assert set(job.config_mapping.config_schema.config_type.fields) == fields
-    assert set(re.findall(r' name="(\w+)"', html)) - {"file", "lyrics"} == fields
+    assert set(re.findall(r' name="(\w+)"', html)) - {"file", "lyrics", "recording"} == fields
