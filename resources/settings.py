@@ -143,6 +143,8 @@ class Settings(BaseSettings):
     log_days: float = Field(30, ge=0, le=36_500)
     log_mb: float = Field(1024, ge=0)
     webhook_url: SecretStr | None = None
+    webhook_format: Literal["json", "feishu", "dingtalk", "wecom", "ntfy"] | None = None
+    webhook_secret: SecretStr | None = None
     console_token: SecretStr | None = None
 
     @classmethod
@@ -173,7 +175,7 @@ class Settings(BaseSettings):
     def _dropped_for_a_candidate(cls, value: Any, info: ValidationInfo) -> Any:
         return None if info.data.get("candidate") else value
 
-    @field_validator("openai_api_key", "whisper_key", "console_token")
+    @field_validator("openai_api_key", "whisper_key", "console_token", "webhook_secret")
     @classmethod
     def _fits_in_a_header(cls, key: SecretStr | None) -> SecretStr | None:
         text = key.get_secret_value().strip() if key else ""

@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any
 
-import httpx2
 import sqlalchemy as sa
 
 from pipelines.core import views
 from pipelines.core.errors import skipping_errors
 from pipelines.core.inbox import refused_files, waiting_files
 from pipelines.core.kind import Kind
+from pipelines.upkeep import webhook
 from pipelines.upkeep.tables import bookmarks, notifications
 from resources import clock
 from resources.backoff import backoff
@@ -28,7 +28,6 @@ from resources.store.tables import Row, events
 
 MAX_ATTEMPTS = 20
 _MAX_BACKOFF_SECONDS = 3600
-_TIMEOUT_SECONDS = 5
 _READER = "webhook"
 # Events may commit out of order, so the bookmark stays this far behind.
 _SETTLED = timedelta(minutes=1)
@@ -53,10 +52,9 @@ def notify(home: Home, kinds: Sequence[Kind], seconds: float = 20) -> list[str]:
     if home.settings.webhook_url is None:
         return []
     _collect(home, kinds)
-    url = home.settings.webhook_url.get_secret_value()
     deadline, lines = time.monotonic() + seconds, []
     while time.monotonic() < deadline and (row := _claim_next(home)):
-        error = _post(url, row)
+        error = webhook.post(home.settings, row.body)
         done = {"available_at": None} if not error or row.attempts >= MAX_ATTEMPTS else {}
         with home.store.write() as tx:
             outcome = {"error": error, "sent_at": None if error else clock.now(), **done}
@@ -197,20 +195,8 @@ def _claim_next(home: Home) -> Row | None:
         first = _due().limit(1).with_for_update()
         if (row := tx.execute(first).first()) is None:
             return None
-        pause = backoff(row.attempts + 1, 6 * _TIMEOUT_SECONDS, longest=_MAX_BACKOFF_SECONDS)
+        pause = backoff(row.attempts + 1, 6 * webhook.TIMEOUT_SECONDS, longest=_MAX_BACKOFF_SECONDS)
         retry_at = clock.now() + timedelta(seconds=pause)
         taken = {"attempts": row.attempts + 1, "available_at": retry_at}
         update = notifications.update().filter_by(id=row.id)
         return tx.execute(update.returning(notifications), taken).one()
-
-
-def _post(url: str, pending: Row) -> str | None:
-    """Post a notification. Return an error that leaves out the secret URL, or None."""
-    try:
-        headers = {"Idempotency-Key": pending.id}
-        with httpx2.stream(
-            "POST", url, json=pending.body, headers=headers, timeout=_TIMEOUT_SECONDS
-        ) as reply:
-            return None if reply.is_success else f"HTTP {reply.status_code}"
-    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-        return type(error).__name__

@@ -126,7 +126,7 @@ def test_the_last_round_is_not_extended_by_the_same_goal_but_is_after_a_cancel(
 
 def test_a_blocked_task_is_announced_and_resumes_when_given_again(task, home, monkeypatch):
     monkeypatch.setenv("BACKLINE_WEBHOOK_URL", "http://127.0.0.1:1/")
-    monkeypatch.setattr("pipelines.upkeep.notifying._post", lambda url, owed: None)
+    monkeypatch.setattr("pipelines.upkeep.webhook.post", lambda settings, body: None)
     with monkeypatch.context() as away:
         away.setattr("pipelines.agent_org.workspace.why_unavailable", lambda: "No sandbox.")
         assert task(test=None).item["reason"] == "sandbox_unavailable"
