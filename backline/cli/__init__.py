@@ -4,6 +4,7 @@ import errno
 import gc
 import io
 import sys
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -23,6 +24,21 @@ _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACC
 
 
 class _Backline(click.Group):
+    def __init__(self, groups: Mapping[str, Sequence[click.Command]], **options: Any) -> None:
+        super().__init__(
+            "backline", [each for group in groups.values() for each in group], **options
+        )
+        self._groups = groups
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List the commands by group, each with its whole first sentence."""
+        width = max(map(len, self.commands))
+        for heading, commands in self._groups.items():
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(f"{c.name:<{width}}", c.get_short_help_str(sys.maxsize)) for c in commands]
+                )
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -41,13 +57,14 @@ class _Backline(click.Group):
 
 def build_cli() -> click.Group:
     """Build the root command, with the commands of every package in the registry."""
-    modules = (*registry.modules("cli"), items, operations, supervisor)
+    groups: dict[str, list[click.Command]] = {}
+    for module in (*registry.modules("cli"), supervisor, items, operations):
+        groups.setdefault(getattr(module, "HEADING", "Other work"), []).extend(module.COMMANDS)
     application = Application(
         registry.kinds, registry.modules, _definitions, registry.open_instance, _notify
     )
     group = _Backline(
-        "backline",
-        commands=[command for module in modules for command in module.COMMANDS],
+        groups,
         context_settings={
             "help_option_names": ["-h", "--help"],
             "max_content_width": 100,

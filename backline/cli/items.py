@@ -2,6 +2,7 @@
 
 import json
 import time
+from functools import partial
 from typing import Any
 
 import click
@@ -52,59 +53,71 @@ def show(item_id: str, opens: bool, as_json: bool) -> None:
         printing.open_page(status.files)
 
 
-def _retry(item_id: str, detach: bool, as_json: bool, **answers: Any) -> None:
-    from pipelines.core import commands
-    from pipelines.core.cli.running import open_item, run_item
-    from pipelines.core.kind import Item, RetryRequest
-
-    home, item = open_item(item_id)
-
-    def queue() -> Item:
-        commands.retry(home, item, RetryRequest(**answers))
-        return item
-
-    run_item(home, queue, detach=detach, as_json=as_json)
-
-
 @click.command()
-@flags.item_id
+@click.argument("item_id", metavar="[ID]...", nargs=-1)
+@click.option("--failed", is_flag=True, help="Retry every item that has failed or is partial.")
 @flags.detach
 @flags.as_json
-def retry(item_id: str, detach: bool, as_json: bool) -> None:
+def retry(item_id: tuple[str, ...], failed: bool, detach: bool, as_json: bool) -> None:
     """Do what is unfinished: after a failure, a cancel or a dead worker."""
-    _retry(item_id, detach, as_json)
+    from pipelines.core import commands, views
+    from pipelines.core.cli.running import open_items, run_items
+    from pipelines.core.kind import RetryRequest, Source
+
+    if bool(item_id) == failed:
+        raise click.UsageError("Give one or more ids, or --failed.")
+    home, items = open_items(item_id)
+    if failed:
+        with home.store.read() as tx:
+            items = views.failed_items(tx, registry.kinds())
+        if not items:
+            click.echo("No item has failed.", err=True)
+    # Nobody has read each item's message, so `--failed` answers no question that one asks.
+    request = RetryRequest(Source.RESUBMISSION if failed else Source.PERSON)
+    queue = partial(commands.retry, home, request=request)
+    run_items(home, items, queue, detach=detach, as_json=as_json)
 
 
 @click.command()
-@flags.item_id
+@flags.item_ids
 @click.option("--note", metavar="TEXT", help="A note for the work that follows.")
 @click.option("--cause", metavar="CAUSE", help="The cause, if the item asks you to name it.")
 @click.option("--replan", is_flag=True, help="Send a coding task back to the Planner.")
 @flags.detach
 @flags.as_json
-def resume(item_id: str, detach: bool, as_json: bool, **answers: Any) -> None:
-    """Resume an item that waits for you, a budget, a quota or credit."""
-    _retry(item_id, detach, as_json, **answers)
+def resume(item_id: tuple[str, ...], detach: bool, as_json: bool, **answers: Any) -> None:
+    """Resume items that wait for you, a budget, a quota or credit."""
+    from pipelines.core import commands
+    from pipelines.core.cli.running import open_items, run_items
+    from pipelines.core.kind import RetryRequest
+
+    home, items = open_items(item_id)
+    queue = partial(commands.retry, home, request=RetryRequest(**answers))
+    run_items(home, items, queue, detach=detach, as_json=as_json)
 
 
 @click.command()
-@flags.item_id
+@flags.item_ids
 @flags.as_json
-def cancel(item_id: str, as_json: bool) -> None:
-    """Stop an item. Its finished work is kept."""
+def cancel(item_id: tuple[str, ...], as_json: bool) -> None:
+    """Stop items, and keep their finished work."""
     from pipelines.core import commands, views
     from pipelines.core.cli import printing
-    from pipelines.core.cli.running import open_item
+    from pipelines.core.cli.running import apply_to_each, open_items
 
-    home, item = open_item(item_id)
-    commands.cancel_or_refuse(home, item)
+    home, items = open_items(item_id)
+    canceled = apply_to_each(items, partial(commands.cancel_or_refuse, home))
     deadline = time.monotonic() + _CANCEL_SECONDS
-    while True:
-        with home.store.read() as tx:
-            status = views.status(tx, item)
-            if not status.is_active or time.monotonic() > deadline:
-                return printing.json_lines(tx, [status]) if as_json else printing.headline(status)
-        time.sleep(0.1)
+    for item in canceled:
+        while True:
+            with home.store.read() as tx:
+                status = views.status(tx, item)
+                if not status.is_active or time.monotonic() > deadline:
+                    printing.json_lines(tx, [status]) if as_json else printing.headline(status)
+                    break
+            time.sleep(0.1)
+    if canceled != items:
+        raise click.exceptions.Exit(Refused.exit_code)
 
 
 @click.command()
@@ -123,4 +136,5 @@ def states(as_json: bool, mermaid: bool) -> None:
             click.echo("\n".join([machine.name, *moves, ""]))
 
 
+HEADING = "Any item"
 COMMANDS = [list_items, show, retry, resume, cancel, states]

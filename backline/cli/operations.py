@@ -217,4 +217,5 @@ def doctor(as_json: bool) -> None:
     raise click.exceptions.Exit(int(failed))
 
 
+HEADING = "Running Backline"
 COMMANDS = [up, worker, budget, report, doctor, backup, restore, move]

@@ -21,4 +21,5 @@ def supervise(config: Path) -> None:
         serving.supervise(open_home(), config, loaded, interrupted, click.echo)
 
 
+HEADING = "Deploys"
 COMMANDS = [supervise]

@@ -220,6 +220,7 @@ def _read(path: Path) -> str:
         raise Refused(f"{name} is not UTF-8 or UTF-16 text.") from None
 
 
+HEADING = "Coding tasks"
 COMMANDS = [task, revise, merge, logs, bug, show_skills]
 VIEWS = {
     "task": View(terminal.show_task, outcome=terminal.show_outcome),

@@ -74,6 +74,16 @@ def states_that_need_a_person(kind: Kind) -> list[str]:
     return [state for state, code in ended if code in NEEDS_PERSON_CODES]
 
 
+def failed_items(tx: sa.Connection, kinds: Sequence[Kind]) -> list[Item]:
+    """Return the items that have ended without their whole result, and that nobody canceled."""
+    return [
+        each.item
+        for kind in kinds
+        for each in statuses(tx, [kind], states=states_that_need_a_person(kind))
+        if each.needs_person and not each.is_active
+    ]
+
+
 def status(tx: sa.Connection, item: Item) -> Status:
     return statuses(tx, [item.kind], [item.id])[0]
 

@@ -51,5 +51,6 @@ def show_deploy(title: str, deployment: Mapping[str, Any]) -> None:
         console().print(line, soft_wrap=True)
 
 
+HEADING = "Deploys"
 COMMANDS = [deploy]
 VIEWS = {"deploy": View(show_deploy)}

@@ -284,5 +284,6 @@ def _words(line: Line) -> str:
     return " · ".join(word.surface for word in line.words if word.is_lexical)
 
 
+HEADING = "Songs"
 COMMANDS = [song, export, correct, redo, vocabulary]
 VIEWS = {"song": View(show_song, _no_model_hint)}

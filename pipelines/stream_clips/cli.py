@@ -112,5 +112,6 @@ def _show_post(post: Mapping[str, Any]) -> None:
     console().print(rows, "")
 
 
+HEADING = "Streams"
 COMMANDS = [stream]
 VIEWS = {"stream": View(show_stream)}

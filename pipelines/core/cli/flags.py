@@ -11,6 +11,7 @@ from pipelines.core.request import Request
 PATH = click.Path(path_type=Path, readable=False, allow_dash=True)
 
 item_id = click.argument("item_id", metavar="ID")
+item_ids = click.argument("item_id", metavar="ID...", nargs=-1, required=True)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object per line.")
 detach = click.option("--detach", is_flag=True, help="Only queue it, for `backline up` to run.")
 opens = click.option("--open", "opens", is_flag=True, help="Open the HTML result in your browser.")

@@ -44,6 +44,36 @@ def run_item(home: Home, submit: Callable[[], Item], *, detach: bool, as_json: b
         _run(home, [submit()], interrupted, detach=detach, as_json=as_json)
 
 
+def open_items(typed: Sequence[str]) -> tuple[Home, list[Item]]:
+    """Open the home and find each item once. One unknown id refuses them all."""
+    home = open_home()
+    with home.store.read() as tx:
+        return home, list(dict.fromkeys(find(tx, application().kinds(), each) for each in typed))
+
+
+def apply_to_each(items: Sequence[Item], do: Callable[[Item], None]) -> list[Item]:
+    """Return the items for which `do` was not refused. Print the refusals."""
+    accepted = []
+    for item in items:
+        try:
+            do(item)
+        except Refused as error:
+            click.echo(f"backline: {error}", err=True)
+        else:
+            accepted.append(item)
+    return accepted
+
+
+def run_items(
+    home: Home, items: Sequence[Item], queue: Callable[[Item], None], *, detach: bool, as_json: bool
+) -> NoReturn:
+    """Queue and run known items, print them, and exit. A refusal does not stop the others."""
+    with catching_interrupts() as interrupted:
+        queued = apply_to_each(items, queue)
+        refused = len(queued) < len(items)
+        _run(home, queued, interrupted, detach=detach, as_json=as_json, refused=refused)
+
+
 def run_files(
     home: Home,
     paths: Sequence[Path],
