@@ -82,7 +82,7 @@ def retry(item_id: tuple[str, ...], failed: bool, detach: bool, as_json: bool) -
 @flags.item_ids
 @click.option("--note", metavar="TEXT", help="A note for the work that follows.")
 @click.option("--cause", metavar="CAUSE", help="The cause, if the item asks you to name it.")
-@click.option("--replan", is_flag=True, help="Send a coding task back to the Planner.")
+@click.option("--replan", is_flag=True, help="Ask for a new plan, if the item has one.")
 @flags.detach
 @flags.as_json
 def resume(item_id: tuple[str, ...], detach: bool, as_json: bool, **answers: Any) -> None:

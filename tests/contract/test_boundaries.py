@@ -68,6 +68,6 @@ def test_flags_config_and_form_have_the_fields_of_the_request(shape, home, backl
     with serving(home) as console:
         html = re.search(rf'action="[^"]*/{kind}s".*?</form>', console.get(page).text, re.S)[0]
 
-    assert flags - {"detach", "json", "check", "open"} == fields
+    assert flags - {"detach", "json", "check", "open", "goal_file"} == fields
     assert set(job.config_mapping.config_schema.config_type.fields) == fields
     assert set(re.findall(r' name="(\w+)"', html)) - {"file", "lyrics", "recording"} == fields

@@ -31,7 +31,7 @@ class ItemRequest(Request):
 class ResumeRequest(ItemRequest):
     note: str | None = field("A note for the work that follows, if the item takes one.", None)
     cause: str | None = field("The cause of a failure, if the item asks you to name it.", None)
-    replan: bool = field("Send a coding task back to the Planner.", False)
+    replan: bool = field("Ask for a new plan, if the item has one.", False)
 
 
 class BudgetRequest(Request):
