@@ -35,16 +35,18 @@ def write(tx: sa.Connection, results: Path, task: Task, texts: Mapping[str, str]
     lifecycle.save(tx, task.id, files=files)
 
 
-def write_pull_request(tx: sa.Connection, results: Path, task: Task, text: str | None) -> None:
-    """Write the one current `pull-request.md`, or remove it if `text` is None."""
-    path, files = results / task.id / "pull-request.md", _files(tx, task)
-    if text is None:
-        path.unlink(missing_ok=True)
-        files.pop("pull_request", None)
-    else:
-        write_atomic(path, text.encode(errors="replace"))
-        files["pull_request"] = str(path)
-    lifecycle.save(tx, task.id, files=files)
+def write_pull_request(tx: sa.Connection, results: Path, task: Task, text: str) -> None:
+    path = results / task.id / "pull-request.md"
+    write_atomic(path, text.encode(errors="replace"))
+    lifecycle.save(tx, task.id, files=_files(tx, task) | {"pull_request": str(path)})
+
+
+def remove_pull_request(tx: sa.Connection, task: Task) -> None:
+    """Remove `pull-request.md` when the work that it describes is about to change."""
+    files = _files(tx, task)
+    if path := files.pop("pull_request", None):
+        Path(path).unlink(missing_ok=True)
+        lifecycle.save(tx, task.id, files=files)
 
 
 def _files(tx: sa.Connection, task: Task) -> dict[str, str]:

@@ -49,7 +49,7 @@ def conclude(ctx: TaskContext) -> None:
     is_merged = merges or task.merged
     where = f"Merged into {task.request.base_branch}" if is_merged else f"On {task.branch}"
     message = f"{where}, as {task.head[:12]}, whose tests passed."
-    if task.evidence and task.evidence.grade == "weak":
+    if task.is_weak:
         message = f"{where}, as {task.head[:12]}. {_WEAK}"
     if task.request.test is None:
         message += f" {NO_TEST_COMMAND} Give one with --test."
@@ -81,8 +81,8 @@ def _merge(ctx: TaskContext, task: Task) -> bool:
         return True
     if not repo.is_ancestor(task.base_commit, tip):
         raise _conflict(f"{base} was rewritten, and no longer holds {task.base_commit[:12]}.")
-    evidence, accepted = task.evidence, task.request.decisions.accepted_weak_change
-    if evidence and evidence.grade == "weak" and evidence.change_id != accepted:
+    accepted = task.request.decisions.accepted_weak_change
+    if task.evidence and task.is_weak and task.evidence.change_id != accepted:
         raise NeedsPerson(lifecycle.WEAK_EVIDENCE, f"It is not merged into {base}. {_WEAK}")
     if (joined := _join(repo, task, tip)) != task.head:
         _validate_again(ctx, task, tip, joined)
@@ -130,7 +130,8 @@ def _validate_again(ctx: TaskContext, task: Task, tip: str, joined: str) -> None
     if resolved:
         benchmark = repo.commit_files(benchmark, resolved, "Resolve the Benchmark's conflicts")
     reviews_tests = {test.path for test in task.planned.review_tests}
-    if all(change.path in reviews_tests for change in repo.changes(benchmark, joined)):
+    rest = repo.changes(tip if task.planned.adds_only_tests else benchmark, joined)
+    if all(change.path in reviews_tests for change in rest):
         raise _conflict(
             f"{base} now holds the same change, so there is nothing to merge. The task's tests "
             f"are on {task.branch}.",
@@ -146,6 +147,7 @@ def _validate_again(ctx: TaskContext, task: Task, tip: str, joined: str) -> None
         revisions[-1]["start_commit"] = joined if start.conflicts else start.commit
     with ctx.advancing(TaskState.VALIDATING) as (tx, _):
         artifacts.write(tx, ctx.home.results, task, {"diff": diff})
+        artifacts.remove_pull_request(tx, task)
         # The new base may need other things installed.
         lifecycle.validate_again(
             tx, task.id, is_set_up=False, revisions=revisions or None, **commits

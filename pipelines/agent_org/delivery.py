@@ -53,7 +53,7 @@ def revise(home: Home, task_id: str, text: str, *, merge: bool = False) -> Item:
                 f"`backline resume {task_id} --note TEXT` tells its agents something."
             )
         _set_merge(tx, task, merge)
-        artifacts.write_pull_request(tx, home.results, task, None)
+        artifacts.remove_pull_request(tx, task)
         _start_revision(tx, task, text)
         items.dispatch_again(tx, item)
     return item
@@ -68,7 +68,8 @@ def _start_revision(tx: sa.Connection, task: Task, text: str) -> None:
         start_commit=start,
         commands=tuple(each for each in task.planned.commands if each in counted),
         may_change=tuple(task.planned.may_change),
-        was_weak=bool(task.evidence and task.evidence.grade == "weak") and not is_in_base,
+        was_weak=task.is_weak and not is_in_base,
+        failing_to_passing=task.evidence.failing_to_passing if task.evidence else (),
     )
     lifecycle.enter(
         tx,
@@ -77,7 +78,7 @@ def _start_revision(tx: sa.Connection, task: Task, text: str) -> None:
         TaskState.PLANNING,
         revisions=[each.model_dump(mode="json") for each in (*task.revisions, revision)],
         # The Reviewer's tests are ordinary tests of the branch from now on.
-        plan=task.planned.model_dump(mode="json", exclude={"review_tests"}),
+        plan=task.planned.model_dump(mode="json", exclude={"review_tests", "vetoes"}),
         base_commit=base,
         benchmark_commit=start,
         head_commit=start,

@@ -80,6 +80,7 @@ class RevisionRequest(Frozen):
     """The checks that ran counted tests. They must keep passing."""
     may_change: tuple[str, ...]
     was_weak: bool
+    failing_to_passing: tuple[str, ...] = ()
 
 
 class Verdict(Frozen):
@@ -93,6 +94,10 @@ class Verdict(Frozen):
     """None in the verdicts of version 0.1.0."""
     changes: tuple[str, ...] = ()
     """What changed, in words."""
+
+    @property
+    def is_weak(self) -> bool:
+        return self.evidence is not None and self.evidence.grade == "weak"
 
 
 class Task(Frozen):
@@ -150,6 +155,10 @@ class Task(Frozen):
     @property
     def evidence(self) -> Evidence | None:
         return self.verdict.evidence if self.verdict else None
+
+    @property
+    def is_weak(self) -> bool:
+        return self.verdict is not None and self.verdict.is_weak
 
     @property
     def is_validated(self) -> bool:

@@ -2,11 +2,11 @@
 
 import sqlalchemy as sa
 
-from pipelines.agent_org import lifecycle
+from pipelines.agent_org import artifacts, lifecycle
 from pipelines.agent_org.lifecycle import RETRIES, decide, save
 from pipelines.agent_org.records import Bug, Task
 from pipelines.agent_org.root_cause import bugs
-from pipelines.agent_org.states import GRAPH, TASK, GraphState, TaskState
+from pipelines.agent_org.states import GRAPH, TASK, TRACE_ENDED, GraphState, TaskState
 from pipelines.agent_org.tables import baselines, work_graphs
 from pipelines.agent_org.tables import bugs as bug_rows
 from pipelines.core.kind import RetryRequest
@@ -44,6 +44,8 @@ def apply_request(tx: sa.Connection, row: Row, request: RetryRequest) -> None:
     if request.note:
         asked = f"{row.message}\nThe answer: " * (row.reason == lifecycle.QUESTION)
         lifecycle.add_note(tx, task, request.note, asked)
+        if task.plan:  # The note may allow what a review rejected, so the Reviewer is asked again.
+            save(tx, task.id, plan=task.plan.model_dump(mode="json", exclude={"vetoes"}))
 
 
 def retry(tx: sa.Connection, row: Row, request: RetryRequest) -> bool:
@@ -92,10 +94,11 @@ def _asks_for_replan(tx: sa.Connection, row: Row, request: RetryRequest) -> bool
 
 def _replan(tx: sa.Connection, task: Task, why: str | None) -> None:
     """Send a task back to the Planner. It uses up none of the task's rounds."""
+    artifacts.remove_pull_request(tx, task)
     failure = Bug.find(tx, bug_rows.c.id == bugs.failure_id(task.graph_id or ""))
     if failure:
         save(tx, task.id, rounds_allowed=task.rounds_allowed + 1)
-    if failure and failure[0].route is None:  # Its trace is finished first, with no vote.
+    if failure and failure[0].state not in TRACE_ENDED:  # It is traced first, with no vote.
         bugs.blame_the_plan(tx, failure[0].id, "A person asked for a new plan.")
         if stuck := bugs.stuck_bug(tx, task.id):
             bugs.reopen(tx, stuck)

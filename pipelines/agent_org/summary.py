@@ -74,11 +74,14 @@ def _review(evidence: Evidence) -> Iterator[str]:
     yield f"Review: {outcome}. {review.summary}"
     for problem in review.unconfirmed:
         yield f"Note: the Reviewer suspects, and could not show: {problem}"
+    if review.untested:
+        yield f"Note: the Reviewer finds no test of this: {review.untested}"
 
 
 def pull_request(task: Task, cost: str) -> str:
     """Return the summary as Markdown."""
-    merging = [f"`git merge {task.branch}`, or `backline merge {task.id}`"]
+    by_backline = f", or `backline merge {task.id}`" if task.request.base_branch else ""
+    merging = [f"`git merge {task.branch}`{by_backline}"]
     parts: Mapping[str, Sequence[str]] = {
         **sections(task),
         "Cost": [cost],

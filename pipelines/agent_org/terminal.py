@@ -1,7 +1,7 @@
 """How tasks and bugs look in a terminal."""
 
-from collections.abc import Iterable, Mapping
-from shlex import quote
+from collections.abc import Iterable, Iterator, Mapping
+from shlex import join
 from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
@@ -34,26 +34,31 @@ def show_task(title: str, task: Mapping[str, Any]) -> None:
 
 def show_outcome(status: "Status", task: Mapping[str, Any]) -> None:
     """Print what a person needs when a command ends: the result, or what to decide."""
-    verdict, task_id = task["verdict"], status.item.id
+    task_id, verdict = status.item.id, task["stage"] == "validating" and task["verdict"]
     if status.reason == "plan_review":
         return _print_documents(task, _ORDER[:4])
     if verdict and verdict["passed"] and verdict["commit"] == task["commit"]:
         for heading, lines in task["summary"].items():
             _print_section(heading, lines)
-    elif verdict and task["stage"] == "validating":
-        faults = dict.fromkeys(fault["message"] for fault in verdict["faults"])
+    else:
+        faults = dict.fromkeys(each["message"] for each in verdict["faults"]) if verdict else ()
         _print_section("What validation found", list(faults)[:_FAULTS_SHOWN])
-    _print_last_words(task)
+        _print_last_words(task)
     commands = [f"backline show {task_id}"]
-    if status.state == "done":
-        if not task["merged"]:
-            by_git = f"git merge {task['branch']}"
-            commands.append(f"backline merge {task_id}" if task["base_branch"] else by_git)
-        if body := status.files.get("pull_request"):
-            commands.append(f"gh pr create --head {task['branch']} --body-file {quote(body)}")
+    if status.state == "done" and not task["merged"]:
+        commands += _ways_to_merge(status, task)
     elif task["last_words"]:
         commands.append(f"backline logs {task_id}")
     return _print_section("Next", commands)
+
+
+def _ways_to_merge(status: "Status", task: Mapping[str, Any]) -> Iterator[str]:
+    branch, base = task["branch"], task["base_branch"]
+    yield f"backline merge {status.item.id}" if base else f"git merge {branch}"
+    if body := status.files.get("pull_request"):
+        # With --head, gh does not push, and without a terminal it needs a title.
+        flags = ["--head", branch, *(["--base", base] if base else []), "--title", status.title]
+        yield f"git push origin {branch} && gh pr create {join([*flags, '--body-file', body])}"
 
 
 def _print_documents(task: Mapping[str, Any], names: Iterable[str]) -> None:

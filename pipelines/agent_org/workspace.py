@@ -165,12 +165,18 @@ class TaskWorkspace(Environment):
                 on_base=partial(self.test, command, base),
             )
         except EnvironmentChanged as error:
+            if self._has_new_dependencies():  # The base has just run with them too.
+                return compare(before, run), run
             message = (
                 f"`{command}` now fails without the change too, unlike when the task began, so "
                 f"something outside the repository has changed. {error}"
             )
             raise NeedsPerson(lifecycle.ENVIRONMENT_FAULT, message) from None
         return found, run if found.faults else min(runs, key=lambda each: len(each.failing))
+
+    def _has_new_dependencies(self) -> bool:
+        with self._lease.home.store.read() as tx:
+            return Task.load(tx, self._task_id).request.decisions.installed_commit is not None
 
     def baseline(self, command: str, commit: str) -> TestRun:
         """Return the test run before the change. It is cached for each time limit and input."""

@@ -28,6 +28,8 @@ class ReviewResult(Frozen):
     summary: str
     confirmed: tuple[str, ...] = ()
     unconfirmed: tuple[str, ...] = ()
+    untested: str = ""
+    """The goal or revision that no test checks at all, if any."""
 
 
 class Evidence(Frozen):
@@ -52,9 +54,12 @@ def failing_to_passing(before: TestRun, after: TestRun) -> Iterator[str]:
     """Yield the counted tests that failed before and pass now.
 
     Where the runner names only failures, a file that could not be loaded stands for its tests.
+    After a hang, the command does.
     """
     if not (after.counts and after.counts.passed):
         return
+    if before.exit_code is None:
+        yield f"`{before.command}` (it did not finish)"
     for test in before.failing:
         if after.tests.get(test) is Outcome.PASSED:
             yield test

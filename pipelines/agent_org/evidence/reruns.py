@@ -66,12 +66,10 @@ def assess_with_reruns(
     if not suspects:
         return first
     change, base = _Side(lambda: assess(on_change()), [first]), _Side(lambda: assess(on_base()))
-    affordable = int(_SECONDS_FOR_EACH_SIDE / max(run.seconds, 1))
-    most = min(max(affordable, _CONFIRMING_RUNS), _MOST_RUNS)
     # One rerun is enough after a hang, since each takes the whole time limit.
     change.extend_to(1 + (1 if run.exit_code is None else _CONFIRMING_RUNS))
     base.extend_to(1 if run.exit_code is None else _CONFIRMING_RUNS)
-    causes = {fault: _cause(fault, change, base, most) for fault in suspects}
+    causes = {fault: _cause(fault, change, base, most_reruns(run)) for fault in suspects}
     if broken := [fault.message for fault, cause in causes.items() if cause is _Cause.ENVIRONMENT]:
         raise EnvironmentChanged(" ".join(broken[:5]))
 
@@ -94,6 +92,12 @@ def assess_with_reruns(
             message = f"The change made {fault.subject} flaky: {tally}"
             faults.append(Finding(code="made_flaky", message=message, subject=fault.subject))
     return Assessment(faults=tuple(dict.fromkeys(faults)), notes=tuple(notes))
+
+
+def most_reruns(run: TestRun) -> int:
+    """Return how often a command may be run again. A slow one gets fewer runs."""
+    affordable = int(_SECONDS_FOR_EACH_SIDE / max(run.seconds, 1))
+    return min(max(affordable, _CONFIRMING_RUNS), _MOST_RUNS)
 
 
 def _cause(fault: Finding, change: _Side, base: _Side, most: int) -> _Cause:

@@ -129,7 +129,7 @@ class Coder:
         ctx, task = self._ctx, self._ctx.task()
         handovers = {name: Handover.model_validate(each) for name, each in graph.outputs.items()}
         joined, objects = merged["commit"], any(x.objection.strip() for x in handovers.values())
-        has_work = objects or ctx.repo.changes(task.head, joined) or _only_objected(task)
+        has_work = objects or ctx.repo.changes(task.head, joined) or _needs_no_change(task)
         if problem := has_work and (
             self._unwanted_files(task, joined) or self._install_failure(task, joined)
         ):
@@ -289,8 +289,10 @@ def objections(tx: sa.Connection, task: Task) -> list[Finding]:
     ]
 
 
-def _only_objected(task: Task) -> bool:
-    """True if an objection was this work's only fault, so that it may need no change."""
+def _needs_no_change(task: Task) -> bool:
+    """True if the Planner's tests are the whole work, or an objection was its only fault."""
+    if task.planned.adds_only_tests and task.head == task.benchmark:
+        return True
     verdict = task.verdict
     codes = {fault.code for fault in verdict.faults} if verdict else set()
     return bool(verdict and verdict.commit == task.head and codes == {OBJECTION})

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
+from typing import Literal
 
 from pydantic import Field
 
@@ -100,15 +101,35 @@ class ReviewTest(Frozen):
     command: str
 
 
+class Citation(Frozen):
+    kind: Literal["special_case", "unasked_change"]
+    path: str
+    lines: str
+
+
+class Veto(Citation):
+    """Lines that a review has rejected. They fail validation for as long as they are there."""
+
+    problem: str
+
+
 class AcceptedPlan(Plan):
-    """The Planner's plan, with the tests that reviews have added to its Benchmark."""
+    """The Planner's plan, with what reviews have added to it."""
 
     review_tests: tuple[ReviewTest, ...] = ()
+    vetoes: tuple[Veto, ...] = ()
 
     @property
     def id(self) -> str:
         """Identify what the Planner wrote, for a person's approval."""
-        return digest(self.model_dump(mode="json", exclude={"review_tests"}))
+        return digest(self.model_dump(mode="json", include=set(Plan.model_fields)))
+
+    @property
+    def adds_only_tests(self) -> bool:
+        """True if the Planner's tests are the whole work, so the Coder has nothing to change."""
+        designed = {path for entry in self.sdd for path in entry.files}
+        supplied = {file.path for file in self.test_files}
+        return bool(self.keeps_behaviour.strip() and supplied) and designed <= supplied
 
     @property
     def commands(self) -> list[str]:

@@ -4,7 +4,6 @@ A finding counts only if Backline confirms it: its test fails, or its lines are 
 """
 
 import posixpath
-from typing import Literal
 
 from pydantic import Field
 
@@ -15,9 +14,10 @@ from pipelines.agent_org.evidence.diffs import find_tampering
 from pipelines.agent_org.evidence.grading import GoalKind, ReviewResult
 from pipelines.agent_org.evidence.paths import is_test_file
 from pipelines.agent_org.evidence.runs import Finding, Outcome, TestRun
-from pipelines.agent_org.records import Verdict
+from pipelines.agent_org.records import Bug, Verdict
 from pipelines.agent_org.roles import briefing
-from pipelines.agent_org.roles.plan import ReviewTest, fenced, is_plain_path
+from pipelines.agent_org.roles.plan import Citation, ReviewTest, Veto, fenced, is_plain_path
+from pipelines.agent_org.tables import bugs
 from pipelines.agent_org.work_graph.records import WorkGraph
 from resources.frozen import Frozen
 from resources.git import GitError
@@ -26,6 +26,7 @@ from resources.text import clipped, printable, storable
 NODE = "review"
 _MOST_FINDINGS = 5
 _SKIPPED_LISTED = 30
+_CODES = ("review_test", "special_case", "unasked_change")
 _CONTEXT_LINES = 40
 
 
@@ -33,12 +34,6 @@ class FailingTest(Frozen):
     path: str
     content: str
     command: str
-
-
-class Citation(Frozen):
-    kind: Literal["special_case", "unasked_change"]
-    path: str
-    lines: str
 
 
 class ReviewFinding(Frozen):
@@ -51,6 +46,7 @@ class Review(Frozen):
     goal_kind: GoalKind
     summary: str
     findings: tuple[ReviewFinding, ...] = Field((), description="Empty if the change is right.")
+    untested: str = Field("", description="Empty, or the goal that no test checks at all.")
 
 
 class Reviewed(Verdict):
@@ -58,6 +54,7 @@ class Reviewed(Verdict):
 
     review: ReviewResult | None = None
     tests: tuple[ReviewTest, ...] = ()
+    vetoes: tuple[Veto, ...] = ()
 
 
 class _Unconfirmed(Exception):
@@ -75,6 +72,8 @@ class Reviewer:
     def review(self, graph: WorkGraph) -> Reviewed:
         """Ask for a review, and once more if it has findings and none is confirmed."""
         ctx, task = self._ctx, self._task
+        if standing := [_fault(each) for each in task.planned.vetoes if self._is_in_change(each)]:
+            return Reviewed(commit=task.head, faults=tuple(standing))
         folder = ctx.workspace.worktree(f"{graph.number}-{NODE}", task.head)
         instructions, subject = briefing.prompt("reviewer"), f"{graph.id}/{NODE}"
 
@@ -100,6 +99,9 @@ class Reviewer:
             return text and fenced(clipped(text, most)) + rest
 
         skipped = dict.fromkeys(test for run in runs for test in run.skipped)
+        with self._ctx.home.store.read() as tx:
+            earlier = Bug.find(tx, bugs.c.item_id == task.id)
+        found = (x.message for bug in earlier for x in bug.faults or () if x.code in _CODES)
         return {
             "Goal": task.goal,
             "The Planner's requirements": briefing.bullets(
@@ -118,11 +120,14 @@ class Reviewer:
             "Remarks on those runs": briefing.bullets(
                 each.message for each in self._tested.notes[:_SKIPPED_LISTED]
             ),
+            "Found in earlier attempts. Report one again only if it still holds": briefing.bullets(
+                dict.fromkeys(found)
+            ),
         }
 
     def _confirm(self, review: Review) -> tuple[Reviewed, list[str]]:
         """Check each finding. Return the result, and why each of the others was not confirmed."""
-        faults, tests, runs, unconfirmed, rejections = [], {}, [], [], []
+        faults, tests, vetoes, runs, unconfirmed, rejections = [], {}, [], [], [], []
         for finding in review.findings[:_MOST_FINDINGS]:
             problem, reasons = " ".join(storable(finding.problem).split()), []
             if test := finding.test:
@@ -137,9 +142,9 @@ class Reviewer:
                 except _Unconfirmed as why:
                     reasons.append(str(why))
             if cited := finding.citation:
-                if lines := self._cited_lines(cited):
-                    message = f"{problem} In {cited.path}:\n{lines}"
-                    faults.append(Finding(code=cited.kind, message=message, subject=cited.path))
+                if self._is_in_change(cited):
+                    vetoes.append(Veto(problem=problem, **cited.model_dump()))
+                    faults.append(_fault(vetoes[-1]))
                     continue
                 reasons.append(f"the change adds or removes no such lines in {cited.path}.")
             unconfirmed.append(problem)
@@ -150,8 +155,9 @@ class Reviewer:
             summary=" ".join(storable(review.summary).split()),
             confirmed=tuple(fault.message for fault in faults),
             unconfirmed=tuple(unconfirmed),
+            untested=" ".join(storable(review.untested).split()),
         )
-        found = {"faults": faults, "runs": runs, "tests": list(tests.values())}
+        found = {"faults": faults, "runs": runs, "tests": list(tests.values()), "vetoes": vetoes}
         return Reviewed(commit=self._task.head, review=result, **found), rejections
 
     def _see_it_fail(self, test: FailingTest) -> TestRun:
@@ -186,12 +192,12 @@ class Reviewer:
             raise _Unconfirmed("its test failed once and then passed. Make it fail every time.")
         return run
 
-    def _cited_lines(self, cited: Citation) -> str:
-        """Return the quoted lines, if all are in that file and the change adds or removes some."""
+    def _is_in_change(self, cited: Citation) -> bool:
+        """True if the quoted lines are in that file and the change adds or removes some."""
         changes = self._ctx.repo.changes(self._benchmark, self._task.head)
         path = posixpath.normpath(cited.path)
         if (change := next((each for each in changes if each.path == path), None)) is None:
-            return ""
+            return False
         before, after = (
             [" ".join(line.split()) for line in (side or b"").decode(errors="replace").split("\n")]
             for side in (change.before, change.after)
@@ -204,4 +210,10 @@ class Reviewer:
             if line
         ]
         is_changed = any(line and before.count(line) != after.count(line) for line in quoted)
-        return storable(cited.lines).strip("\n") if is_changed and known >= set(quoted) else ""
+        return is_changed and known >= set(quoted)
+
+
+def _fault(veto: Veto) -> Finding:
+    lines = storable(veto.lines).strip("\n")
+    message = f"{veto.problem} In {veto.path}:\n{lines}"
+    return Finding(code=veto.kind, message=message, subject=veto.path)

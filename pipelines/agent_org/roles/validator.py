@@ -1,7 +1,8 @@
 """The Validator's stage: the engine runs the tests, the Reviewer may veto, and code grades it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from pathlib import PurePosixPath
 from typing import ClassVar
 
 import sqlalchemy as sa
@@ -10,16 +11,18 @@ from pipelines.agent_org import artifacts, lifecycle, summary
 from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.environment.config import CONFIG_FILE
 from pipelines.agent_org.environment.spec import DETECTED
-from pipelines.agent_org.evidence import grading
-from pipelines.agent_org.evidence.assessment import assess_check, assess_lint, assess_suite
+from pipelines.agent_org.evidence.assessment import (
+    assess_check,
+    assess_lint,
+    assess_suite,
+    check_problem,
+)
 from pipelines.agent_org.evidence.diffs import find_tampering
-from pipelines.agent_org.evidence.grading import Evidence, Grade, ReviewResult
-from pipelines.agent_org.evidence.paths import is_test_path
-from pipelines.agent_org.evidence.reruns import FLAKY
 from pipelines.agent_org.evidence.runs import Assessment, Counts, Finding, TestRun
 from pipelines.agent_org.records import Bug, Task, Verdict
 from pipelines.agent_org.roles import coder, reviewer
-from pipelines.agent_org.roles.plan import ReviewTest
+from pipelines.agent_org.roles.grader import Grader, change_id
+from pipelines.agent_org.roles.plan import AcceptedPlan
 from pipelines.agent_org.roles.reviewer import Reviewed, Reviewer
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TaskState
@@ -29,8 +32,8 @@ from pipelines.agent_org.workspace import publish_branch
 from pipelines.core.errors import Failure
 
 _WEAK_REPAIR = (
-    "No counted test went from failing to passing, so nothing shows that the bug is fixed. The "
-    "plan needs a test, run by the project's test runner, that fails before the fix."
+    "No counted test of the bug went from failing to passing, so nothing shows that it is fixed. "
+    "The plan needs a test, run by the project's test runner, that fails because of the bug."
 )
 
 
@@ -64,27 +67,27 @@ class Validator:
         ctx, task, verdict = self._ctx, self._ctx.task(), Verdict.model_validate(merged)
         if verdict.commit != task.head:
             raise AssertionError(f"the evidence is of {verdict.commit}, not of {task.head}")
+        if reviewer.NODE not in graph.outputs:  # Version 0.1.0 began this graph.
+            return partial(lifecycle.validate_again, task_id=task.id)
         old_fault = self._preexisting_fault(task, graph, verdict)
-        reviewed = Reviewed.model_validate(graph.outputs.get(reviewer.NODE, {"commit": task.head}))
+        reviewed = Reviewed.model_validate(graph.outputs[reviewer.NODE])
         with ctx.home.store.read() as tx:
             is_self_repair = bugs.is_self_repair(tx, task)
-        evidence = self._evidence(task, verdict, reviewed.review, is_self_repair)
+        grader = Grader(ctx, verdict, self._before)
+        verdict = grader.graded(reviewed.review, is_self_repair=is_self_repair)
         # Nobody reads a self-repair's warning before it is deployed.
-        is_weak_repair = is_self_repair and evidence.grade == "weak"
+        is_weak_repair = is_self_repair and verdict.is_weak
         weak = Finding(code=lifecycle.WEAK_EVIDENCE, message=_WEAK_REPAIR, subject=task.id)
-        changes = summary.describe_changes(ctx.repo, task)
         faults = (weak,) if is_weak_repair else verdict.faults
-        verdict = verdict.model_copy(
-            update={"evidence": evidence, "faults": faults, "changes": changes}
-        )
-        extended = self._extend_benchmark(task, reviewed.tests) if reviewed.tests else task
+        changes = summary.describe_changes(ctx.repo, task)
+        verdict = verdict.model_copy(update={"faults": faults, "changes": changes})
+        plan, head = self._keep_findings(task, reviewed)
 
         def conclude(tx: sa.Connection) -> None:
             texts = {"tests": _report(verdict)}
             if reviewed.tests:
-                texts["benchmark"] = extended.planned.documents()["benchmark"]
-                plan = extended.planned.model_dump(mode="json")
-                lifecycle.save(tx, task.id, plan=plan, head_commit=extended.head)
+                texts["benchmark"] = plan.documents()["benchmark"]
+            lifecycle.save(tx, task.id, plan=plan.model_dump(mode="json"), head_commit=head)
             artifacts.write(tx, ctx.home.results, task, texts)
             lifecycle.save(tx, task.id, verdict=verdict.model_dump(mode="json"))
             if old_fault and old_fault.code == "timed_out":
@@ -133,7 +136,7 @@ class Validator:
             commands=list(filter(None, [task.request.test, *plan.commands])),
         )
         objections = self._objections(task)
-        if not (changes or objections.faults):
+        if not (changes or objections.faults or plan.adds_only_tests):
             message = "The Coder's commits change nothing."
             faults.append(Finding(code="empty_change", message=message, subject=task.id))
         if CONFIG_FILE not in task.goal and any(c.path == CONFIG_FILE for c in changes):
@@ -150,7 +153,7 @@ class Validator:
         """Return the Coder's objections as faults, or as notes if they have had their vote."""
         with self._ctx.home.store.read() as tx:
             raised = coder.objections(tx, task)
-            decided = Bug.find(tx, bug_rows.c.item_id == task.id, bug_rows.c.route.is_not(None))
+            decided = Bug.find(tx, bug_rows.c.item_id == task.id, bug_rows.c.detail.is_not(None))
         heard = {fault for bug in decided for fault in bug.faults or ()}
         return Assessment(
             faults=tuple(each for each in raised if each not in heard),
@@ -163,7 +166,10 @@ class Validator:
         # A revision may change what an earlier check tests, but only as its plan declares.
         as_suite = partial(assess_suite, may_change=task.may_change)
         earlier = [each for each in task.earlier_commands if each not in current]
-        results += [assess(each, self._before, task.head, as_suite) for each in earlier]
+        for command in earlier:
+            found, run = assess(command, self._before, task.head, as_suite)
+            if not _has_lost_its_tests(run, task.may_change):
+                results.append((found, run))
         return _verdict(task, [found for found, _ in results], [run for _, run in results])
 
     def _tests(self, task: Task) -> Verdict:
@@ -186,75 +192,30 @@ class Validator:
         tested, last = Verdict.model_validate(self.merge(graph)), task.evidence
         if tested.faults:
             return Reviewed(commit=task.head)
-        is_same = last and last.change_id == self._change_id(task)
+        is_same = last and last.change_id == change_id(self._ctx.repo, task)
         if last and is_same and last.review and not last.review.confirmed:
             return Reviewed(commit=task.head, review=last.review)
         return Reviewer(self._ctx, tested, self._before).review(graph)
 
-    def _change_id(self, task: Task) -> str:
-        repo, ends = self._ctx.repo, (task.base_commit, task.head)
-        return grading.change_id(task.goal, repo.changes(*ends), repo.diff(*ends))
+    def _keep_findings(self, task: Task, reviewed: Reviewed) -> tuple[AcceptedPlan, str]:
+        """Commit the Reviewer's tests on the branch. Return the plan and the head to be saved."""
+        head, plan = task.head, task.planned
+        if files := {test.path: test.content.encode() for test in reviewed.tests}:
+            head = self._ctx.repo.commit_files(head, files, "Test: what the review found")
+            publish_branch(self._ctx.repo, task, head)
+        found = {
+            "review_tests": (*plan.review_tests, *reviewed.tests),
+            "vetoes": (*plan.vetoes, *reviewed.vetoes),
+        }
+        return plan.model_copy(update=found), head
 
-    def _extend_benchmark(self, task: Task, tests: Sequence[ReviewTest]) -> Task:
-        """Commit the Reviewer's tests on the branch, and return the task as it is to be saved."""
-        files = {test.path: test.content.encode() for test in tests}
-        head = self._ctx.repo.commit_files(task.head, files, "Test: what the review found")
-        publish_branch(self._ctx.repo, task, head)
-        all_tests = (*task.planned.review_tests, *tests)
-        plan = task.planned.model_copy(update={"review_tests": all_tests})
-        return task.model_copy(update={"plan": plan, "head_commit": head})
 
-    def _evidence(
-        self, task: Task, verdict: Verdict, review: ReviewResult | None, is_self_repair: bool
-    ) -> Evidence:
-        runs = {run.command: run for run in verdict.runs}
-        suite = runs.get(task.request.test or "")
-        checks = [runs[command] for command in task.planned.commands]
-        by_this_plan = fixed = self._fixed(checks, self._before)
-        if not verdict.faults and (task.revisions or not fixed):
-            # Tests from the Coder, and from before a revision, count too.
-            counted = [run for run in runs.values() if run.counts]
-            by_this_plan = fixed or self._fixed(counted, self._with_tests(task, task.start))
-            if task.revisions:
-                fixed = self._fixed(counted, self._with_tests(task, task.base_commit))
-            fixed = list(dict.fromkeys([*fixed, *by_this_plan]))
-
-        changes = self._ctx.repo.changes(self._before, task.head)
-        claimed = task.planned.keeps_behaviour.strip() or grading.changes_only_documentation(
-            changes
-        )
-        is_disputed = is_self_repair or (review and review.goal_kind == "behaviour")
-        was_weak = bool(task.revisions) and task.revisions[-1].was_weak
-        grade: Grade = "strong" if fixed else "behaviour_kept"
-        if verdict.faults:
-            grade = "failed"
-        elif (not by_this_plan and (is_disputed or not claimed)) or (was_weak and not fixed):
-            grade = "weak"
-        return Evidence(
-            grade=grade,
-            failing_to_passing=tuple(fixed),
-            repository_tests=suite.counts if suite else None,
-            skipped=tuple(dict.fromkeys(test for run in verdict.runs for test in run.skipped)),
-            flaky=tuple(dict.fromkeys(n.subject for n in verdict.notes if n.code == FLAKY)),
-            review=review,
-            change_id=self._change_id(task),
-        )
-
-    def _fixed(self, runs: Iterable[TestRun], commit: str) -> list[str]:
-        """Return the tests of these runs that fail at `commit`, and now pass."""
-
-        def found() -> Iterator[str]:
-            for run in runs:
-                before = self._ctx.workspace.baseline(run.command, commit)
-                yield from grading.failing_to_passing(before, run)
-
-        return list(dict.fromkeys(found()))
-
-    def _with_tests(self, task: Task, commit: str) -> str:
-        """Return a commit of that code with the tests as they are now."""
-        changes = self._ctx.repo.changes(commit, task.head)
-        files = {c.path: c.after for c in changes if is_test_path(c.path) and c.after is not None}
-        return self._ctx.repo.commit_files(commit, files, "Test") if files else commit
+def _has_lost_its_tests(run: TestRun, may_change: Sequence[str]) -> bool:
+    """True if a command finds nothing to run in a file that a plan has let change."""
+    files = (PurePosixPath(entry.partition("::")[0]) for entry in may_change)
+    problem = check_problem(run)
+    is_gone = problem and problem.code in ("no_tests", "usage_error", "check_broken")
+    return bool(is_gone) and any(file.stem in run.command for file in files)
 
 
 def _verdict(task: Task, found: Sequence[Assessment], runs: Sequence[TestRun]) -> Verdict:

@@ -10,6 +10,7 @@ from tests.support.fakes.scripted_agents import (
     GOAL,
     TESTS,
     coder_reply,
+    counting_test,
     no_fix,
     plans,
     step,
@@ -26,23 +27,6 @@ OBJECTION = "The Benchmark wants [4, 5] on page 2, which the goal contradicts."
 
 def says(*actions, **fields):
     return step(*actions, answer={"summary": "Done.", "unit_tests": TESTS, **fields})
-
-
-def counting_test(tally, fails_if):
-    """A test that knows the number of its run, and whether the change is there."""
-    return f"""\
-import unittest
-
-from pages import page
-
-
-class Network(unittest.TestCase):
-    def test_sometimes(self):
-        with open({str(tally)!r}, "a") as file:
-            file.write("x")
-            run, changed = file.tell(), page([1], 1, 1) == [1]
-        self.assertFalse({fails_if})
-"""
 
 
 @pytest.mark.parametrize(
@@ -180,6 +164,22 @@ def test_a_vote_for_the_environment_blames_no_role_or_skill(task, agents, backli
     item = backline.json("resume", item["id"]).item
     assert (item["state"], item["loop_round"]) == ("done", 1)
     assert not any(state.startswith("routed") for state in path_of(item))
+
+
+def test_an_objection_to_the_environment_has_one_vote(task, agents, backline):
+    agents.script("Handover", says(FIX, objection="This machine has no database."))
+    agents.script("Judgement", votes("environment"))
+    item = backline.json("resume", task().item["id"]).item
+    assert (item["state"], len(agents.asked("Judgement"))) == ("done", 3)
+
+
+def test_a_person_can_blame_the_plan_for_what_the_vote_took_for_the_environment(
+    task, agents, backline
+):
+    agents.script("Plan", WRONG, plans())
+    agents.script("Judgement", votes("environment"))
+    item = backline.json("resume", task().item["id"], "--replan").item
+    assert (item["state"], len(item["bugs"]), item["rounds_allowed"]) == ("done", 1, 4)
 
 
 def test_a_real_regression_is_still_the_coders(task, agents):

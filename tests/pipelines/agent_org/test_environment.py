@@ -161,6 +161,17 @@ def test_a_new_dependency_is_shown_and_installed_after_resume(task, agents, back
     assert len(agents.asked("Handover")) == 2
 
 
+def test_a_test_that_a_new_dependency_breaks_is_the_changes_fault(
+    task, agents, backline, repo, setup
+):
+    clashes = "bool(__import__('importlib.util').util.find_spec('lib_dates'))"
+    commit(repo, {"test_old.py": ACCEPTANCE.split("self.")[0] + f"self.assertFalse({clashes})\n"})
+    agents.script("Handover", coder_reply(USES_DATES, write("requirements.txt", "lib_dates\n")))
+    agents.script("Judgement", "no idea")
+    item = backline.json("resume", task("--setup", setup).item["id"]).item
+    assert item["reason"] == "inconclusive_root_cause" and "test_old.py" in item["bugs"][0]["text"]
+
+
 def test_only_a_persons_resume_accepts_a_dependency(task, agents, backline, home, setup):
     agents.script("Handover", coder_reply(USES_DATES, write("requirements.txt", "lib_dates\n")))
     task_id = task("--setup", setup).item["id"]

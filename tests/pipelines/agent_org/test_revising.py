@@ -13,6 +13,7 @@ from tests.support.fakes.scripted_agents import (
     FIX,
     GOAL,
     TESTS,
+    checking,
     coder_reply,
     edit,
     plans,
@@ -92,6 +93,20 @@ def test_a_revision_may_change_what_the_first_plan_asked_for(task, agents, backl
     assert "later.txt" not in item["summary"]["What changed"][-1]
     assert backline.json("merge", task_id).item["merged"]
     assert "tuple" in (repo / "pages.py").read_text()
+
+
+def test_a_revision_may_remove_an_earlier_test_while_its_branch_is_checked_out(
+    task, agents, backline, repo
+):
+    first = task().item
+    git(repo, "checkout", first["branch"])
+    old = [{"test": "test_full_pages.py", "reason": "It moves."}]
+    agents.script("Plan", checking(TESTS, tests_to_change=old, keeps_behaviour="A test moves."))
+    moves_it = {"tool": "run", "command": "mv test_full_pages.py test_sizes.py"}
+    agents.script("Handover", coder_reply(moves_it))
+    agents.script("Review", review(kind="tests"))
+    item = backline.json("revise", first["id"], "Call it test_sizes.py").item
+    assert (item["state"], item["bugs"]) == ("done", []) and (repo / "test_sizes.py").exists()
 
 
 def test_a_goal_comes_from_a_file_and_starts_at_any_ref(backline, agents, repo, tmp_path):

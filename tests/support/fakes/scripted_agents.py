@@ -72,9 +72,15 @@ def coder_reply(*actions, tests=f"{TESTS} test_pages"):
     return step(*actions, answer={"summary": "Done.", "unit_tests": tests, "integration_tests": ""})
 
 
-def review(*findings, kind="behaviour"):
+def review(*findings, kind="behaviour", **more):
     summary = "I tried other inputs."
-    return step(answer={"goal_kind": kind, "summary": summary, "findings": list(findings)})
+    return step(answer={"goal_kind": kind, "summary": summary, "findings": list(findings), **more})
+
+
+def checking(command, **changes):
+    """A plan whose only check is this command."""
+    benchmark = [{"id": "C1", "requirements": ["R1"], "command": command}]
+    return plans(**{"benchmark": benchmark, "test_files": []} | changes)
 
 
 def votes(cause, role="coder"):
@@ -87,6 +93,23 @@ FIX = write("pages.py", FILES["pages.py"].replace(BUGGY, "start + size]"))
 def no_fix(mark="# a try"):
     """A change that leaves the bug where it is."""
     return coder_reply(write("pages.py", f"{FILES['pages.py']}{mark}\n"))
+
+
+def counting_test(tally, fails_if):
+    """A test that knows the number of its run, and whether the change is there."""
+    return f"""\
+import unittest
+
+from pages import page
+
+
+class Network(unittest.TestCase):
+    def test_sometimes(self):
+        with open({str(tally)!r}, "a") as file:
+            file.write("x")
+            run, changed = file.tell(), page([1], 1, 1) == [1]
+        self.assertFalse({fails_if})
+"""
 
 
 def schema_name(request):
