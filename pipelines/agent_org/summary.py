@@ -23,12 +23,13 @@ def describe_changes(repo: Repository, task: Task) -> tuple[str, ...]:
     """Return the Coder's account of each of its commits, and then the changed files."""
     bodies = repo.message_bodies(task.base_commit, task.head)[-_NAMED:]
     files = [_file(change) for change in repo.changes(task.base_commit, task.head)]
-    return (*map(_one_line, bodies), f"Files: {_some(files, 2 * _NAMED) or 'none'}")
+    accounts = (_one_line("Then: " * bool(number) + body) for number, body in enumerate(bodies))
+    return (*accounts, f"Files: {_some(files, 2 * _NAMED) or 'none'}")
 
 
 def _file(change: Change) -> str:
     state = "new" if change.before is None else "deleted" if change.after is None else None
-    return printable(change.path) + (f" ({state})" if state else "")
+    return f"`{printable(change.path)}`" + (f" ({state})" if state else "")
 
 
 def sections(task: Task) -> dict[str, list[str]]:
@@ -53,7 +54,7 @@ def evidence_lines(task: Task) -> list[str]:
 
 
 def _tests(task: Task, evidence: Evidence) -> Iterator[str]:
-    yield f"From failing to passing: {_some(evidence.failing_to_passing) or 'none'}"
+    yield f"From failing to passing: {_some_tests(evidence.failing_to_passing) or 'none'}"
     if task.request.test is None:
         yield NO_TEST_COMMAND
     elif counts := evidence.repository_tests:
@@ -62,7 +63,7 @@ def _tests(task: Task, evidence: Evidence) -> Iterator[str]:
             f"{counts.skipped:,} skipped (`{task.request.test}`)"
         )
     if evidence.skipped:
-        yield f"Skipped, so not checked: {_some(evidence.skipped)}"
+        yield f"Skipped, so not checked: {_some_tests(evidence.skipped)}"
 
 
 def _review(evidence: Evidence) -> Iterator[str]:
@@ -102,6 +103,10 @@ def _without_html(markdown: str) -> str:
 def _some(names: Sequence[str], most: int = _NAMED) -> str:
     rest = len(names) - most
     return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _some_tests(names: Sequence[str]) -> str:
+    return _some([f"`{name}`" for name in names])
 
 
 def _one_line(text: str) -> str:

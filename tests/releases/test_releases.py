@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.releases import interface, make_home
+from tests.support.console_server import serving
 from tests.support.driver import verses
 from tests.support.supervised_site import Site
 
@@ -52,3 +53,21 @@ def test_a_released_home_opens_whole_and_its_work_is_finished(archive, backline,
     assert agents.asked("Plan") == [] and '"release"' in agents.asked("Handover")[0]
     (song,) = next(item for item in after if item["kind"] == "stream")["songs"]
     assert song["title"] == "晴天" and Path(song["clip"]).is_file()
+
+
+def test_a_task_that_an_old_release_finished_can_be_revised_and_merged(
+    backline, model, tmp_path, request
+):
+    make_home.unpack(HERE / "home-0.1.0.tar.xz", tmp_path)
+    tasks = {item["state"]: item for item in backline.json("list").items if item["kind"] == "task"}
+    with serving(request.getfixturevalue("home")) as console:
+        for item in tasks.values():
+            assert console.get(f"/items/{item['id']}").status_code == 200
+            assert backline("show", item["id"]).code == backline("logs", item["id"]).code == 0
+    assert backline("merge", tasks["blocked_pending_human"]["id"]).code == 2
+
+    item = backline.json("merge", tasks["done"]["id"]).item
+    assert item["merged"] and model.requests == []
+    assert backline.json("revise", item["id"], "Another", "--detach").item["revisions"] == [
+        "Another"
+    ]

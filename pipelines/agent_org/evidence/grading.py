@@ -59,7 +59,7 @@ def failing_to_passing(before: TestRun, after: TestRun) -> Iterator[str]:
     if not (after.counts and after.counts.passed):
         return
     if before.exit_code is None:
-        yield f"`{before.command}` (it did not finish)"
+        yield f"{before.command} (it did not finish)"
     for test in before.failing:
         if after.tests.get(test) is Outcome.PASSED:
             yield test

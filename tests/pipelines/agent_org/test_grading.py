@@ -132,7 +132,7 @@ def grade_of(item):
 
 @pytest.mark.parametrize(
     ("plan", "fails_if"),
-    [(checking(TESTS), "run <= 2"), (checking("grep -q fixed pages.py"), "run in (1, 3, 4)")],
+    [(checking(TESTS), "run == 1"), (checking("grep -q fixed pages.py"), "run in (1, 3, 4)")],
     ids=["a service came up", "by chance"],
 )
 def test_a_test_that_passes_without_the_change_too_is_no_evidence(
@@ -187,4 +187,4 @@ def test_a_revision_whose_test_the_planner_wrote_needs_no_code(
 def test_the_end_of_a_hang_is_evidence():
     hung = TestRun(command="t", exit_code=None)
     ended = TestRun(command="t", exit_code=0, counts=Counts(passed=1))
-    assert list(failing_to_passing(hung, ended)) == ["`t` (it did not finish)"]
+    assert list(failing_to_passing(hung, ended)) == ["t (it did not finish)"]

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from pipelines.agent_org.roles.validator import Validator
+from pipelines.agent_org.work_graph.records import Manifest, Node
 from tests.support.driver import path_of
 from tests.support.fakes.model_server import completion
 from tests.support.fakes.scripted_agents import (
@@ -155,6 +157,17 @@ def test_failing_tests_get_no_review_and_a_failed_review_is_no_verdict(task, age
     assert not any("# a try" in asked for asked in agents.asked("Review"))
     agents.script("Review", review())
     assert backline.json("resume", item["id"]).item["state"] == "done"
+
+
+def test_a_validation_that_began_without_a_review_is_run_again(task, agents, monkeypatch):
+    def as_in_the_first_release(self, graph):
+        monkeypatch.setattr(Validator, "plan", plan)
+        return Manifest.around([Node(name="guard"), Node(name="benchmark")], retries=0)
+
+    plan = Validator.plan
+    monkeypatch.setattr(Validator, "plan", as_in_the_first_release)
+    item = task(test=None).item
+    assert (item["state"], item["loop_round"], len(agents.asked("Review"))) == ("done", 1, 1)
 
 
 def test_each_role_may_have_a_model_of_its_own(task, agents, model, monkeypatch):
