@@ -25,7 +25,7 @@ from pipelines.stream_clips.states import (
     StreamState,
     StreamStepState,
 )
-from pipelines.stream_clips.tables import stream_steps, stream_tasks
+from pipelines.stream_clips.tables import stream_steps, stream_tasks, transcript_chunks
 from resources import clock
 from resources.errors import Refused
 from resources.store.database import insert_if_new
@@ -128,6 +128,8 @@ def done_steps(tx: sa.Connection, stream_id: str) -> dict[str, str]:
 
 def reopen(tx: sa.Connection, stream_id: str, first: StepName) -> None:
     """Do `first` and the steps after it again, and keep what came before."""
+    if first is StepName.INGEST:
+        tx.execute(transcript_chunks.delete().filter_by(task_id=stream_id))
     again = sa.and_(steps.task_id == stream_id, steps.name.in_(RUN_ORDER[RUN_ORDER.index(first) :]))
     fresh = dict.fromkeys(("started_at", "ended_at", "progress"))
     if move_where(tx, STREAM_STEP, again, ENDED, StreamStepState.PENDING, **fresh):

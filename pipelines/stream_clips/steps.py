@@ -48,16 +48,14 @@ def work(name: StepName, client_for: ClientFor, ctx: StreamContext) -> StepResul
 def ingest(ctx: StreamContext) -> StepResult:
     """Check that the recording is usable, and extract its audio.
 
-    It runs again for another sound track or language, so it first drops what was heard before.
+    It runs again for another sound track or language, so it first drops the old sound.
     """
     shutil.rmtree(ctx.scratch, ignore_errors=True)
     duration_ms = load_audio(ctx, ctx.watch).duration_ms
     notes = damage.notes(open_timeline(ctx.stream, part_of(ctx.watch, 1, 1)))
     if ctx.stream.songs == ():
         (ctx.results / "songs.txt").unlink(missing_ok=True)
-    with ctx.lease.fenced() as tx:
-        tx.execute(transcript_chunks.delete().filter_by(task_id=ctx.stream.id))
-        if ctx.stream.songs == ():
+        with ctx.lease.fenced() as tx:
             lifecycle.save(tx, ctx.stream.id, songs=None)
     return StepResult(values={"duration_ms": duration_ms}, message=" ".join(notes) or None)
 

@@ -1,5 +1,6 @@
 """Submitting a known item again keeps the options that are left unset."""
 
+import json
 import wave
 from pathlib import Path
 
@@ -43,6 +44,9 @@ def test_a_stream_keeps_every_option_over_the_settings(backline, home, model, mo
         (folder / name).mkdir()
         (folder / name / "song.txt").write_text("\n".join(verses(8)))
     monkeypatch.setenv("BACKLINE_SONGBOOK", str(folder / "usual"))
+    cookies = [{"name": name, "value": "made-up"} for name in ("SESSDATA", "bili_jct")]
+    (folder / "login.json").write_text(json.dumps({"cookie_info": {"cookies": cookies}}))
+    monkeypatch.setenv("BACKLINE_BILIBILI_COOKIES", str(folder / "login.json"))
     command = ("stream", folder / "a.flv", "--detach")
     paths = ("--songbook", folder / "mine", "--out", folder / "library")
     others = ("--model", "other", "--publish", "bilibili", "--full-video", "BV1xx411c7mD")
