@@ -15,6 +15,7 @@ from resources.runtime.executor import thread_executor
 from resources.runtime.tags import SLOTS_TAG
 from schedules.daily_report import daily_report_schedule
 from schedules.log_retention import log_retention_schedule
+from sensors.clip_subtitles import clip_subtitles
 from sensors.deploy_monitor import deploy_monitor
 from sensors.dispatch import dispatch_sensor
 from sensors.inbox import inbox_sensor
@@ -23,6 +24,7 @@ from sensors.notify import notify_sensor
 from sensors.quota_wait import quota_wait_sensor
 from sensors.rescue import rescue_sensor
 from sensors.self_repair import self_repair
+from sensors.song_links import SongPipeline
 
 # Dagster passes this to itself, for each sensor whose job it gives resources.
 warnings.filterwarnings("ignore", "Parameter `owners` of initializer", dg.BetaWarning)
@@ -62,11 +64,17 @@ def build_definitions(
                 description="Materializes the assets whose automation condition is met.",
                 default_status=dg.DefaultSensorStatus.RUNNING,
             ),
+            clip_subtitles,
             deploy_monitor,
             self_repair,
         ],
         schedules=[log_retention_schedule, daily_report_schedule],
-        resources={"home": HomeResource.as_set(), "model": ModelResource.as_set(), **resources},
+        resources={
+            "home": HomeResource.as_set(),
+            "model": ModelResource.as_set(),
+            "analyser": SongPipeline(),
+            **resources,
+        },
         executor=executor,
     )
     return dg.Definitions.merge(pipelines, shared)

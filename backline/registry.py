@@ -1,5 +1,6 @@
 """The list of pipeline packages. Their modules are imported only when they are needed."""
 
+from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import dagster as dg
 
-    from pipelines.core.kind import Kind
+    from pipelines.core.kind import Item, Kind
     from resources.home import Home
     from resources.runtime.instance_config import RunLimit
     from resources.store.machines import Machine
@@ -30,6 +31,13 @@ def modules(name: str) -> list[ModuleType]:
 
 def kinds() -> list["Kind"]:
     return [kind for module in modules("kind") for kind in module.KINDS]
+
+
+def linked_items(home: "Home", items: Sequence["Item"]) -> list["Item"]:
+    """Return the items of other kinds that a foreground command runs together with these."""
+    from sensors import song_links
+
+    return song_links.linked_items(home, items)
 
 
 def machines() -> list["Machine"]:

@@ -2,7 +2,7 @@
 
 from babel import Locale, UnknownLocaleError, default_locale
 
-from resources.errors import Refused
+from resources.errors import Refused, blaming_setting
 
 # Country codes that people often type for the language.
 _ALIASES = {"jp": "ja", "cn": "zh", "kr": "ko", "zh-cn": "zh", "zh-hans": "zh", "zh-hans-cn": "zh"}
@@ -45,3 +45,9 @@ def _tag_by_name(name: str, typed: str) -> str:
                 tag = str(code).replace("_", "-")
                 return _ALIASES.get(tag.casefold(), tag)
     raise Refused(f"{typed!r} is not a known language. Use a code such as en, ja or zh-Hant.")
+
+
+def default_target(setting: str | None) -> str:
+    """Return the language to translate into: that of BACKLINE_TO, or else the user's."""
+    with blaming_setting("BACKLINE_TO"):
+        return language_tag(setting) if setting else users_language()

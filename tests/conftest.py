@@ -28,7 +28,9 @@ _QUICK = (
     "test_docs.py",
 )
 # It leaves out a test whose path, id or arguments match one of these.
-_NEEDS_MORE = "claude|anki|postgres|new_database|browser|test_sheet|test_submission|test_aligning"
+_NEEDS_MORE = (
+    "claude|anki|postgres|new_database|browser|test_sheet|test_submission|test_aligning|[(]draw"
+)
 _SLOW = (
     "test_in_dagster|test_study_features|every_edge|long_song|canceling|_kill|two_processes"
     "|drain|probe|no_credit|song_analysis/test_(corrections|library|replies)"

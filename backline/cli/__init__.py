@@ -61,7 +61,12 @@ def build_cli() -> click.Group:
     for module in (*registry.modules("cli"), supervisor, items, operations):
         groups.setdefault(getattr(module, "HEADING", "Other work"), []).extend(module.COMMANDS)
     application = Application(
-        registry.kinds, registry.modules, _definitions, registry.open_instance, _notify
+        registry.kinds,
+        registry.modules,
+        _definitions,
+        registry.open_instance,
+        _notify,
+        registry.linked_items,
     )
     group = _Backline(
         groups,

@@ -13,7 +13,7 @@ import psutil
 
 from pipelines.core import commands, draining, views
 from pipelines.core.cli import Application
-from pipelines.core.kind import Item
+from pipelines.core.kind import Item, Kind
 from pipelines.core.run_lease import HEARTBEATS_PER_LEASE
 from pipelines.core.scheduling import Due, due
 from pipelines.core.views import Status
@@ -52,15 +52,16 @@ class Foreground:
                 _require_canary(home, item)
         self._application = application
         self._home = home
-        self._ids = [item.id for item in items]
-        self._kinds = list(dict.fromkeys(item.kind for item in items))
-        self._unfinished = set(self._ids)
+        self._items = items
+        # The items that they are linked to are added as they appear.
+        self._followed = dict.fromkeys(items)
+        self._unfinished = {item.id for item in items}
         self._failed: set[str] = set()
         self._interrupted = interrupted
         self._runs: dict[str, _ForegroundRun] = {}
         self._pools = {
             each: ThreadPoolExecutor(each.runs.slots_in(home), "run")
-            for each in self._kinds
+            for each in application.kinds()
             if each.runs
         }
         self._renewed_at = time.monotonic()
@@ -86,9 +87,10 @@ class Foreground:
     def _loop(self, show: Callable[[Sequence[Status]], None]) -> None:
         while True:
             self._collect_ended_runs()
+            self._follow_linked_items()
             with self._home.store.read() as tx:
-                statuses = views.statuses(tx, self._kinds, self._ids)
-            show(statuses)
+                statuses = views.statuses(tx, self._kinds, [item.id for item in self._followed])
+            show([status for status in statuses if status.item in self._items])
             self._unfinished &= {each.item.id for each in statuses if self._is_open(each)}
             statuses = [status for status in statuses if status.item.id in self._unfinished]
             if self._interrupted.is_set():
@@ -104,6 +106,16 @@ class Foreground:
                 wait([run.future for run in self._runs.values()], _TICK_SECONDS)
             else:
                 time.sleep(_TICK_SECONDS)
+
+    @property
+    def _kinds(self) -> list[Kind]:
+        return list(dict.fromkeys(item.kind for item in self._followed))
+
+    def _follow_linked_items(self) -> None:
+        if not (self._home.settings.candidate or self._interrupted.is_set()):
+            linked = self._application.linked_items(self._home, self._items)
+            self._followed |= dict.fromkeys(linked)
+            self._unfinished |= {item.id for item in linked}
 
     def _is_open(self, status: Status) -> bool:
         """Whether to keep following an item. One that failed here is left to whoever retries it."""

@@ -130,11 +130,12 @@ def correct(item_id: str, as_json: bool, **options: Any) -> None:
     LINE is its number in `show`.
     """
     from pipelines.core.cli import printing
-    from pipelines.core.cli.running import open_item
+    from pipelines.core.cli.running import open_item, run_linked
     from pipelines.song_analysis import commands
 
     home, item = open_item(item_id, "song", by_title=True)
     commands.correct(home, CorrectRequest.parse({"id": item.id, **options}))
+    run_linked(home, item)
     printing.items(home, [item], as_json=as_json)
 
 

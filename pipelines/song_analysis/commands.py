@@ -136,6 +136,8 @@ def correct(home: Home, request: CorrectRequest) -> Item:
             _correct_words(tx, record, step, request)
         if step.state == SongStepState.FAILED:
             _judge_again(tx, row, record)
+        # What is made from the song elsewhere notices the change by this.
+        tx.execute(analysis_jobs.update().filter_by(id=item.id), {"updated_at": clock.now()})
     export(home, item.id)
     return item
 

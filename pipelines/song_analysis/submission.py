@@ -3,7 +3,7 @@
 import hashlib
 import io
 from collections.abc import Mapping
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -19,9 +19,9 @@ from pipelines.song_analysis.states import SongState, SongStepState
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
 from resources import alignment
 from resources.digest import digest
-from resources.errors import Refused, WorkError, blaming_setting
+from resources.errors import Refused, WorkError
 from resources.home import Home
-from resources.languages import language_tag, users_language
+from resources.languages import default_target
 from resources.limits import budgets
 from resources.llm.providers import choose_model
 from resources.lyric_files import read_bytes, read_file, tracks
@@ -88,6 +88,25 @@ def submit_text(
     return _submit(home, lyrics, title, None, request, retry=True)
 
 
+def submit_if_new(home: Home, lyrics: Lyrics, file: Path, to: str, model: str | None) -> Item:
+    """Queue the song that `backline song FILE` would make. One that exists is left as it is."""
+    item, name = Item(SONGS, _song_id(lyrics, to, model, {})), lyrics.title or printable(file.stem)
+    with home.store.write() as tx:
+        lifecycle.create(
+            tx,
+            item.id,
+            Guidance(),
+            title=name,
+            lyrics=_as_json(lyrics),
+            target_language=to,
+            model=model,
+            glossary={},
+            file_stem=f"{safe_name(name)}.{to}",
+            source=printable(str(file.resolve())),
+        )
+    return item
+
+
 def warnings_of(home: Home, item: Item) -> tuple[str, ...]:
     with home.store.read() as tx:
         return SongRecord.load(tx, item.id).lyrics.warnings
@@ -124,9 +143,7 @@ def _submit(
     recording = request.audio or (track and absolute(track))
     if track:
         lyrics, request = _with_player(lyrics, request, track)
-    target = request.to or home.settings.to
-    with nullcontext() if request.to else blaming_setting("BACKLINE_TO"):
-        to = language_tag(target) if target else users_language()
+    to = request.to or default_target(home.settings.to)
     model = choose_model(home.settings, request.model)
     glossary = terms_in("\n".join(line.text for line in lyrics.lines), request.terms)
     # Without a model there is nobody to guide, so the song stays the same one.

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import sqlalchemy as sa
 from pydantic_core import to_jsonable_python
 
+from pipelines.stream_clips.doubts import ABOUT_SUBTITLES
 from pipelines.stream_clips.publishing import is_all_on_bilibili
 from pipelines.stream_clips.records import Approval, Stream
 from pipelines.stream_clips.songs import StreamSong
@@ -20,6 +21,8 @@ def awaiting(stream: Stream) -> list[PublisherName]:
 
 def _awaits(stream: Stream, destination: PublisherName) -> bool:
     hold = stream.request.hold_policy
+    if doubtful_subtitles(stream):
+        return True
     if hold == "never":
         return False
     if destination == "bilibili" and is_all_on_bilibili(stream):
@@ -35,6 +38,17 @@ def doubtful_songs(stream: Stream, destination: PublisherName) -> list[int]:
     accepted = set(approval.doubts if approval else ())
     songs = enumerate(stream.songs or (), 1)
     return [number for number, song in songs if not accepted.issuperset(song.all_doubts)]
+
+
+def doubtful_subtitles(stream: Stream) -> list[int]:
+    """Return the numbers of the songs whose subtitles may not be burnt in until approved."""
+    accepted = {doubt for each in approvals_of(stream).values() for doubt in each.doubts}
+    return [
+        number
+        for number, song in enumerate(stream.songs or (), 1)
+        if stream.request.burn and song.has_picture
+        if any(doubt.code in ABOUT_SUBTITLES and doubt not in accepted for doubt in song.doubts)
+    ]
 
 
 def approve(

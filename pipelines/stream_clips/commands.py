@@ -28,6 +28,7 @@ from pipelines.stream_clips.request import CLIP_OPTIONS, SOUND_OPTIONS, HoldPoli
 from pipelines.stream_clips.set_list import read_set_list
 from pipelines.stream_clips.songs import LeftOut, StreamSong, as_given
 from pipelines.stream_clips.states import RUN_ORDER, StepName, StreamState, StreamStepState
+from pipelines.stream_clips.subtitles.options import SUBTITLE_OPTIONS, subtitle_options
 from pipelines.stream_clips.tables import stream_tasks
 from resources.clock import clock_time
 from resources.digest import digest
@@ -150,6 +151,7 @@ def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
         full_video=request.full_video,
         library=request.out or absolute(settings.library or home.path / "library"),
         **request.model_dump(include=SOUND_OPTIONS),
+        **subtitle_options(home, item.id, request, songbook),
     ).routed(request.publish or ["folder"], _asked_hold(request, settings) or "never")
     title = printable(origin.title or origin.streamer or first.stem)
     kill_frozen_workers(home.store, home.path)
@@ -160,6 +162,8 @@ def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
             lifecycle.save(tx, item.id, request=known)
             if retry:
                 _resubmit(tx, home, item, request, spec)
+        elif spec.to:
+            lifecycle.add_subtitles_step(tx, item.id)
     return item
 
 
@@ -268,6 +272,8 @@ def _resubmit(
     changes = {k: v for k, v in asked.items() if v and v != getattr(stream.request, k)}
     sound = new.model_dump(include=SOUND_OPTIONS, exclude_none=True)
     changes |= {k: v for k, v in sound.items() if v != getattr(stream.request, k)}
+    subtitles = new.model_dump(include=SUBTITLE_OPTIONS)
+    changes |= {k: v for k, v in subtitles.items() if v != getattr(stream.request, k)}
     destinations = _destinations(stream, request.publish, row.state)
     hold = _asked_hold(request, home.settings) or stream.request.hold_policy
     if is_running:
@@ -282,7 +288,10 @@ def _resubmit(
         spec, approvals = spec.routed(destinations, hold), approval.approvals_of(stream)
         # Drop the pause without approving the review: this command may be a loop over a folder.
         lifecycle.save(tx, item.id, request=spec, approvals=approvals, pause=None)
+        if spec.to:
+            lifecycle.add_subtitles_step(tx, item.id)
         changed = [*changes, *["destinations"] * (not destinations <= set(stream.destinations))]
+        changed += ["model"] * bool(spec.to and model != stream.request.model)
         if first := _first_affected(tx, Stream.load(tx, item.id), changed, home.settings):
             lifecycle.reopen(tx, item.id, first)
     items.retry_in(tx, item, RetryRequest(Source.RESUBMISSION))
@@ -317,8 +326,10 @@ def _first_affected(
         return StepName.SONG_DETECT
     if done.get(StepName.SPLIT) != StreamStepState.SUCCEEDED:
         return None
-    if not CLIP_OPTIONS.isdisjoint(changes):
+    if not CLIP_OPTIONS.isdisjoint(changes) or ("burn" in changes and not stream.request.burn):
         return StepName.SPLIT
+    if not {*SUBTITLE_OPTIONS, "model"}.isdisjoint(changes):
+        return StepName.SUBTITLES
     moves_library = "folder" in stream.destinations and {"library", "origin"} & set(changes)
     if "destinations" in changes or moves_library:
         return StepName.PUBLISH

@@ -1,4 +1,4 @@
-"""The eight steps as Dagster assets, with one partition for each recording."""
+"""A stream's steps as Dagster assets, with one partition for each recording."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -19,6 +19,7 @@ from pipelines.stream_clips.records import FoundSong, Stream
 from pipelines.stream_clips.request import StreamRequest
 from pipelines.stream_clips.states import RUN_ORDER, StepName
 from pipelines.stream_clips.step_record import StepResult, StreamContext, run_stream_step
+from pipelines.stream_clips.subtitles.analyses import SongAnalyser
 from resources.clock import clock_time
 from resources.home import Home
 from resources.llm.resource import ModelResource
@@ -32,11 +33,14 @@ _ABOUT = {
         ("songs_txt", "songs_json"),
     ),
     StepName.SPLIT: ("A clip for each song, and the songs-only video.", ("clips", "songs_only")),
+    StepName.SUBTITLES: ("Each clip's lyrics, timed and translated, if asked for.", ("clips",)),
     StepName.PUBLISH: ("The clips and the songs-only video, published.", ("library", "published")),
     StepName.COMMENT: ("The set list with its times, published.", ("set_list",)),
     StepName.COLLECTION_B: ("The songs-only video in its collection.", ("collection_b",)),
     StepName.COLLECTION_A: ("The full stream in its collection.", ("collection_a",)),
 }
+# Beside the step before. A run of the assets without `stream_subtitles` keeps its order too.
+_ALSO_AFTER = {StepName.SUBTITLES: ["song_analysis"], StepName.PUBLISH: ["stream_split"]}
 _CHECKS = {
     "clips_are_whole": "Every song has a clip, which is as long as the song.",
     "songs_are_named": "Every song has a title.",
@@ -51,18 +55,21 @@ def _step_asset(name: StepName, after: StepName | None) -> dg.AssetsDefinition:
     @dg.asset(
         name=key,
         description=_ABOUT[name][0],
-        deps=[f"stream_{after}"] if after else None,
+        deps=[f"stream_{after}", *_ALSO_AFTER.get(name, ())] if after else None,
         group_name="streams",
         partitions_def=streams,
         output_required=False,
         check_specs=item_checks(STREAMS, key, _CHECKS) if is_split else None,
     )
     def step(
-        context: dg.AssetExecutionContext, home: HomeResource, model: ModelResource
+        context: dg.AssetExecutionContext,
+        home: HomeResource,
+        model: ModelResource,
+        analyser: dg.ResourceParam[SongAnalyser],
     ) -> Iterator[dg.Output[None] | dg.AssetCheckResult]:
         op = context.op_execution_context
         lease = home.work_on(op, Item(STREAMS, context.partition_key), lambda lease: lease)
-        work = partial(run_stream_step, lease, name, partial(_work, name, model))
+        work = partial(run_stream_step, lease, name, partial(_work, name, model, analyser))
         if execute(op, lease, work, is_last=lambda: name is RUN_ORDER[-1]):
             yield dg.Output(None, metadata=_metadata(lease, name))
             yield from _check_clips(lease) if is_split else ()
@@ -92,15 +99,18 @@ def _has_whole_clip(song: FoundSong) -> bool:
     return bool(song.clip and song.clip.is_file()) and abs(missing_ms) <= _LENGTH_TOLERANCE_MS
 
 
-def _work(name: StepName, model: ModelResource, ctx: StreamContext) -> StepResult:
+def _work(
+    name: StepName, model: ModelResource, analyser: SongAnalyser, ctx: StreamContext
+) -> StepResult:
     from pipelines.stream_clips import steps  # It needs the `streams` extra.
 
-    return steps.work(name, partial(model.client, ctx.lease.home.settings), ctx)
+    return steps.work(name, partial(model.client, ctx.lease.home.settings), analyser, ctx)
 
 
 def _metadata(lease: RunLease, name: StepName) -> dict[str, Any]:
     status, details = lease.describe()
-    step = next(step for step in details["steps"] if step["name"] == name)
+    not_asked_for = {"state": "skipped", "message": "It was not asked for."}
+    step = next((step for step in details["steps"] if step["name"] == name), not_asked_for)
     facts: dict[str, Any] = {"title": status.title, "step": step["state"]}
     facts |= {"length": clock_time(details["duration_ms"]), "note": step["message"]}
     if name is RUN_ORDER[-1]:

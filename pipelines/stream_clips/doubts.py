@@ -20,6 +20,9 @@ class DoubtCode(StrEnum):
     PICTURE_DAMAGED = "picture_damaged"
     TITLE_UNSURE = "title_unsure"
     UNNAMED = "unnamed"
+    POOR_ALIGNMENT = "poor_alignment"
+    LYRICS_NOT_HEARD = "lyrics_not_heard"
+    UNTRANSLATED_LINES = "untranslated_lines"
 
 
 _WORDS: dict[str, str] = {
@@ -35,7 +38,15 @@ _WORDS: dict[str, str] = {
     DoubtCode.PICTURE_DAMAGED: "The picture is damaged here.",
     DoubtCode.TITLE_UNSURE: "Its title was heard only once, and not clearly, so check it.",
     DoubtCode.UNNAMED: "It has no title.",
+    DoubtCode.POOR_ALIGNMENT: "Many lines were not heard clearly, so check the subtitles' times.",
+    DoubtCode.LYRICS_NOT_HEARD: "Its lyrics were not heard in it: they may be another song's.",
+    DoubtCode.UNTRANSLATED_LINES: "Some lines of its subtitles have no translation.",
 }
+ABOUT_SUBTITLES = (
+    DoubtCode.POOR_ALIGNMENT,
+    DoubtCode.LYRICS_NOT_HEARD,
+    DoubtCode.UNTRANSLATED_LINES,
+)
 _NOT_ABOUT_THE_CUT = (DoubtCode.PICTURE_DAMAGED, DoubtCode.TITLE_UNSURE, DoubtCode.UNNAMED)
 
 
@@ -55,7 +66,7 @@ class Doubt(Frozen):
     @property
     def is_about_the_cut(self) -> bool:
         """Whether the clip may not be one whole song."""
-        return self.code not in _NOT_ABOUT_THE_CUT
+        return self.code not in (*_NOT_ABOUT_THE_CUT, *ABOUT_SUBTITLES)
 
     def __str__(self) -> str:
         return self.words if self.at_ms is None else f"{clock_time(self.at_ms)}  {self.words}"

@@ -62,6 +62,11 @@ def _what_to_approve(stream: Stream) -> str:
     if doubtful := sorted({n for name in awaiting for n in approval.doubtful_songs(stream, name)}):
         which = "song" + "s" * (len(doubtful) > 1)
         sentences.append(f"There are doubts about {which} {', '.join(map(str, doubtful))}.")
+    if unsure := approval.doubtful_subtitles(stream):
+        sentences.append(
+            f"Nothing is burnt in yet: play song {', '.join(map(str, unsure))} in "
+            f"{(stream.files or {})['clips']} with its subtitles. Approving burns in what is there."
+        )
     sentences.append(f"Check the times and titles in {(stream.files or {})[SET_LIST]}.")
     if "bilibili" in awaiting and stream.songs:
         posts, problem = _planned(stream)
@@ -123,7 +128,7 @@ def _details(tx: sa.Connection, stream_id: str) -> Mapping[str, Any]:
                 "started_at": step.started_at and step.started_at.isoformat(),
                 "ended_at": step.ended_at and step.ended_at.isoformat(),
             }
-            for step in (rows[name] for name in StepName)
+            for step in (rows[name] for name in StepName if name in rows)
         ],
         "songs": [song.as_json() for song in stream.songs or ()],
         "left_out": [

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pydantic_core import to_jsonable_python
 
 from pipelines.core.errors import RETRY_ACTION, Failure
-from pipelines.core.kind import RetryRequest
+from pipelines.core.kind import RetryRequest, Source
 from pipelines.stream_clips import approval
 from pipelines.stream_clips.records import FoundSong, Stream, what_is_published
 from pipelines.stream_clips.set_list import read_set_list
@@ -21,11 +21,17 @@ from pipelines.stream_clips.states import (
     RUN_ORDER,
     STREAM,
     STREAM_STEP,
+    USUAL_STEPS,
     StepName,
     StreamState,
     StreamStepState,
 )
-from pipelines.stream_clips.tables import stream_steps, stream_tasks, transcript_chunks
+from pipelines.stream_clips.tables import (
+    stream_steps,
+    stream_tasks,
+    subtitled_songs,
+    transcript_chunks,
+)
 from resources import clock
 from resources.errors import Refused
 from resources.store.database import insert_if_new
@@ -47,10 +53,16 @@ def create(tx: sa.Connection, stream_id: str, **values: Any) -> bool:
         return False
     rows = [
         STREAM_STEP.new_row(step_id(stream_id, name), task_id=stream_id, name=name)
-        for name in StepName
+        for name in USUAL_STEPS
     ]
     tx.execute(stream_steps.insert(), rows)
     return True
+
+
+def add_subtitles_step(tx: sa.Connection, stream_id: str) -> None:
+    name = StepName.SUBTITLES
+    row = STREAM_STEP.new_row(step_id(stream_id, name), task_id=stream_id, name=name)
+    insert_if_new(tx, stream_steps, row)
 
 
 def save(tx: sa.Connection, stream_id: str, **values: Any) -> None:
@@ -100,6 +112,8 @@ def retry(tx: sa.Connection, item: Row, request: RetryRequest) -> bool:
         _approve_on_resume(tx, stream)
     if item.reason == "clip_missing":
         reopen(tx, item.id, StepName.SPLIT)
+    if request.source not in (Source.BACKFILL, Source.RECOVERY) and not item.claim_token:
+        _retry_incomplete_songs(tx, item.id)
     unfinished = stream_steps.update().where(steps.task_id == item.id, steps.state.not_in(DONE))
     if not tx.execute(unfinished, {"failures": 0}).rowcount:
         return False
@@ -109,6 +123,14 @@ def retry(tx: sa.Connection, item: Row, request: RetryRequest) -> bool:
             move(tx, STREAM, item.id, StreamState.RUNNING, StreamState.COLLECTION_SYNCED)
     save(tx, item.id, available_at=clock.now(), pause=None)
     return True
+
+
+def _retry_incomplete_songs(tx: sa.Connection, stream_id: str) -> None:
+    """Have the `subtitles` step retry the songs whose analysis lacked lines when it last looked."""
+    incomplete = subtitled_songs.update().filter_by(task_id=stream_id, is_complete=False)
+    is_marked = tx.execute(incomplete, {"retry": True}).rowcount
+    if is_marked and StepName.SUBTITLES in done_steps(tx, stream_id):
+        reopen(tx, stream_id, StepName.SUBTITLES)
 
 
 def _approve_on_resume(tx: sa.Connection, before: Stream) -> None:

@@ -35,4 +35,5 @@ def with_profile(request: StreamRequest, settings: Settings, name: str) -> Strea
     hold = request.asked_hold or profile.asked_hold
     if not hold and "bilibili" in profile.publish and not settings.review_songs:
         hold = "doubtful"
+    taken |= {"burn": False} if request.no_burn else {}
     return request.model_copy(update={**taken, "hold": hold, "review": False})

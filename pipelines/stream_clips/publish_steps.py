@@ -66,7 +66,12 @@ def _write(
         return publisher.comment(release, journal, watch)
     if step in COLLECTIONS:
         return publisher.collect(COLLECTIONS[step], release, journal, watch)
-    files = (path for track in release.tracks for path in (track.clip, track.audio) if path)
+    files = (
+        path
+        for track in release.tracks
+        for path in (track.clip, track.audio, *track.subtitles)
+        if path
+    )
     for path in (release.songs_only, *files):
         if not path.exists():
             raise WorkError("clip_missing", f"{path} is missing. A retry cuts it again.")

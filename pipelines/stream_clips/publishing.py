@@ -101,6 +101,7 @@ def release_of(stream: Stream, held: CollectionOf[int] = ()) -> Publication:
             artist=song.artist,
             clip=song.clip or Path(),
             audio=song.audio,
+            subtitles=tuple(song.subtitles.values()),
             at_ms=at_ms,
             in_stream_ms=song.start_ms,
             end_in_stream_ms=song.end_ms,
@@ -121,6 +122,8 @@ def release_of(stream: Stream, held: CollectionOf[int] = ()) -> Publication:
         full_video=request.full_video,
         answers=stream.answers,
         version=digest(
-            stream.list_version, request.model_dump(include=CLIP_OPTIONS, exclude_none=True)
+            stream.list_version,
+            request.model_dump(include=CLIP_OPTIONS, exclude_none=True),
+            *(song.burnt_file for song in songs if song.burnt_file),
         ),
     )

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from pipelines.stream_clips.doubts import Doubt, codes_of
 from pipelines.stream_clips.recorders import Origin
-from pipelines.stream_clips.request import AudioFormat, HoldPolicy
+from pipelines.stream_clips.request import CLIP_OPTIONS, AudioFormat, HoldPolicy
 from pipelines.stream_clips.songs import LeftOut, StreamSong, Stretch
 from pipelines.stream_clips.tables import publications, stream_tasks
 from resources.digest import digest
@@ -45,6 +45,11 @@ class StreamSpec(Frozen):
     fade: float | None = None
     padding: float | None = None
     audio_format: AudioFormat | None = None
+    # The language of the subtitles' translation, or None for no subtitles.
+    to: str | None = None
+    burn: bool = False
+    # It changes with the songbook's files, so that a new submission picks up new lyrics.
+    songbook_version: str | None = None
 
     @property
     def hold_policy(self) -> HoldPolicy:
@@ -71,6 +76,16 @@ class FoundSong(StreamSong):
     clip: Path | None = None
     clip_ms: int | None = None
     audio: Path | None = None
+    song_id: str | None = None
+    # By format. `subtitles_note` says why there are none, if they were asked for.
+    subtitles: dict[str, Path] = {}  # noqa: RUF012 (pydantic copies it)
+    subtitles_note: str | None = None
+    # The name under which the clip is kept with its subtitles burnt in.
+    burnt_file: str | None = None
+
+    @property
+    def has_picture(self) -> bool:
+        return self.clip is not None and self.clip.suffix != ".m4a"
 
     @property
     def is_open_to_naming(self) -> bool:
@@ -78,7 +93,8 @@ class FoundSong(StreamSong):
         return not self.title or (self.named_by == "streamer" and not self.asked)
 
     def as_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude={"asked", "clip_ms"}) | {
+        return self.model_dump(mode="json", exclude={"asked", "clip_ms", "burnt_file"}) | {
+            "burnt": self.burnt_file is not None,
             "doubts": codes_of(self.all_doubts),
             "doubt_details": [
                 {**doubt.model_dump(mode="json"), "message": doubt.words}
@@ -128,6 +144,17 @@ class Stream(Frozen):
 
 def what_is_published(song: StreamSong) -> tuple[object, ...]:
     return song.start_ms, song.end_ms, song.title, song.artist
+
+
+def existing_cut(song: FoundSong, request: StreamSpec, cuts: Path) -> list[Path]:
+    return list(cuts.glob(f"{cut_name(song, request)}.m[p4][4a]"))[:1]
+
+
+def cut_name(song: FoundSong, request: StreamSpec) -> str:
+    """Name a cut by its times, and by those options that are set and change it."""
+    options = request.model_dump(include=CLIP_OPTIONS - {"audio_format"})
+    given = sorted((name, value) for name, value in options.items() if value)
+    return f"{song.start_ms}-{song.end_ms}" + (f"-{digest(given)}" if given else "")
 
 
 def unchanged_sources(stream: Stream) -> list[Path]:

@@ -94,7 +94,7 @@ class StreamRequest(Request):
         "The library's folder.", None, label="Output folder", metavar="DIR"
     )
     until: Annotated[str | None, checked(_step_name)] = field(
-        "Stop after this step: ingest, transcribe, song_detect, split, publish or comment.",
+        "Stop after this step: ingest, transcribe, song_detect, split, subtitles or publish.",
         None,
         metavar="STEP",
     )
@@ -108,7 +108,9 @@ class StreamRequest(Request):
         "Whose stream it is. Default: read from the file's name.", None, metavar="NAME"
     )
     join: bool = field("The files are the fragments of one stream.", False)
-    model: str | None = field("The model that names the remaining songs.", None, metavar="NAME")
+    model: str | None = field(
+        "The model that names the remaining songs, and translates.", None, metavar="NAME"
+    )
     sound_track: Annotated[int | None, checked(_track_number)] = field(
         "The sound track to use, from 1. Default: the file's default track.", None, metavar="N"
     )
@@ -127,12 +129,37 @@ class StreamRequest(Request):
     audio_format: AudioFormat | None = field(
         "Also write each song as a tagged audio file of this format.", None
     )
+    subtitles: bool = field(
+        "Write ASS, SRT and LRC beside each clip whose lyrics are in the songbook.",
+        False,
+        common=True,
+    )
+    to: Annotated[str | None, checked(_language)] = field(
+        "Translate the subtitles into this language. Default: your locale's.",
+        None,
+        label="Translate the subtitles into",
+        metavar="LANG",
+    )
+    burn: bool = field("Also draw the subtitles into the picture.", False, label="Burn them in")
+    no_burn: bool = field(
+        "Undo an earlier `burn`, or a profile's.", False, label="Do not burn them in"
+    )
+
+    @pydantic.model_validator(mode="after")
+    def _one_burn(self) -> Self:
+        if self.burn and self.no_burn:
+            raise PydanticCustomError("refused", "Give `burn` or `no_burn`, not both")
+        return self
 
     @pydantic.model_validator(mode="after")
     def _one_hold(self) -> Self:
         if self.review and self.hold not in (None, "always"):
             raise PydanticCustomError("refused", "`review` holds every song. Give it or `hold`")
         return self
+
+    @property
+    def wants_subtitles(self) -> bool:
+        return self.subtitles or self.burn or self.to is not None
 
     @property
     def asked_hold(self) -> HoldPolicy | None:

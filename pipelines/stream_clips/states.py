@@ -1,4 +1,4 @@
-"""The state machines of a stream and of each of its eight steps."""
+"""The state machines of a stream and of each of its steps."""
 
 from enum import StrEnum
 
@@ -33,18 +33,21 @@ class StepName(StrEnum):
     TRANSCRIBE = "transcribe"
     SONG_DETECT = "song_detect"
     SPLIT = "split"
+    SUBTITLES = "subtitles"
     PUBLISH = "publish"
     COMMENT = "comment"
     COLLECTION_A = "collection_a"
     COLLECTION_B = "collection_b"
 
 
+# A stream has the step `subtitles` only once it has been asked for.
+USUAL_STEPS = tuple(name for name in StepName if name is not StepName.SUBTITLES)
 # Collection A goes last, so that it can never hold the stream back.
 RUN_ORDER = (
     *(name for name in StepName if name is not StepName.COLLECTION_A),
     StepName.COLLECTION_A,
 )
-# Where a step's success leaves the stream. The other two steps do not move it.
+# Where a step's success leaves the stream. The other steps do not move it.
 MILESTONES = {
     StepName.TRANSCRIBE: StreamState.TRANSCRIBED,
     StepName.SONG_DETECT: StreamState.SONGS_DETECTED,

@@ -82,7 +82,7 @@ def run_stream_step(
 
 
 class StreamStepRecord(StepRecord[StepResult]):
-    """One of a stream's eight steps. `row` and `stream` are set by the claim."""
+    """One of a stream's steps. `row` and `stream` are set by the claim."""
 
     row: Row
     stream: Stream
@@ -94,15 +94,16 @@ class StreamStepRecord(StepRecord[StepResult]):
         self._settings = settings
 
     def claim(self, tx: sa.Connection, item: Row) -> bool:
-        step = self.row = tx.execute(stream_steps.select().filter_by(id=self._id)).one()
-        stream = self.stream = Stream.load(tx, item.id)
-        if step.state in states.DONE:
+        rows = tx.execute(stream_steps.select().filter_by(task_id=item.id))
+        unfinished = {row.name: row for row in rows if row.state not in states.DONE}
+        if self._name not in unfinished:
             return False
+        step = self.row = unfinished[self._name]
+        stream = self.stream = Stream.load(tx, item.id)
         name, before = self._name, states.RUN_ORDER[: states.RUN_ORDER.index(self._name)]
-        done = lifecycle.done_steps(tx, item.id)
         if item.state == StreamState.FAILED_MANUAL:
             raise NotRunnable(item.message)
-        if earlier := next((each for each in before if each not in done), None):
+        if earlier := next((each for each in before if each in unfinished), None):
             raise NotRunnable(f"{name} has to wait for {earlier}.")
         if pause := _pause_before(before, stream):
             lifecycle.pause(tx, item.id, pause)
@@ -116,7 +117,10 @@ class StreamStepRecord(StepRecord[StepResult]):
             self._move(tx, step.state, StreamStepState.SKIPPED, reason="not_configured")
             _advance(tx, item, name)
             return False
-        if name in states.MILESTONES or item.state == StreamState.FAILED_RETRYABLE:
+        if (
+            name in (*states.MILESTONES, StepName.SUBTITLES)
+            or item.state == StreamState.FAILED_RETRYABLE
+        ):
             lifecycle.to_running(tx, item)
         retries = step.retries + (not is_new)
         fresh: dict[str, Any] = {"started_at": clock.now(), "ended_at": None, "expected_at": None}

@@ -9,15 +9,15 @@ import sqlalchemy as sa
 from pipelines.stream_clips import damage, detection, lifecycle
 from pipelines.stream_clips.inputs import FEATURE, load_audio, load_transcript, open_timeline
 from pipelines.stream_clips.publish_steps import publish
-from pipelines.stream_clips.records import FoundSong, Stream, StreamSpec
+from pipelines.stream_clips.records import FoundSong, Stream, cut_name, existing_cut
 from pipelines.stream_clips.renaming import named_again
-from pipelines.stream_clips.request import CLIP_OPTIONS
 from pipelines.stream_clips.song_detect import ClientFor, song_detect, write_lists
 from pipelines.stream_clips.states import StepName
 from pipelines.stream_clips.step_record import StepResult, StreamContext
+from pipelines.stream_clips.subtitles.analyses import SongAnalyser
+from pipelines.stream_clips.subtitles.step import subtitles
 from pipelines.stream_clips.tables import transcript_chunks
 from resources import speech
-from resources.digest import digest
 from resources.limits.audio_meter import AudioMeter
 from resources.media import cutting, tagging
 from resources.media.loudness import SoundEffects
@@ -31,7 +31,9 @@ _APPROXIMATE_CHUNK_MS = 120_000
 _CUTTING_SHARE = 0.8
 
 
-def work(name: StepName, client_for: ClientFor, ctx: StreamContext) -> StepResult:
+def work(
+    name: StepName, client_for: ClientFor, analyser: SongAnalyser, ctx: StreamContext
+) -> StepResult:
     match name:
         case StepName.INGEST:
             return ingest(ctx)
@@ -41,6 +43,8 @@ def work(name: StepName, client_for: ClientFor, ctx: StreamContext) -> StepResul
             return song_detect(named_again(ctx), client_for)
         case StepName.SPLIT:
             return split(ctx)
+        case StepName.SUBTITLES:
+            return subtitles(ctx, analyser)
         case _:
             return publish(name, ctx)
 
@@ -102,7 +106,7 @@ def split(ctx: StreamContext) -> StepResult:
     cuts.mkdir(parents=True, exist_ok=True)
     clips.mkdir(exist_ok=True)
     _cut_missing(ctx, songs, cuts)
-    paths = [path for song in songs for path in _existing_cut(song, request, cuts)]
+    paths = [path for song in songs for path in existing_cut(song, request, cuts)]
     disk.require_room(ctx.results, sum(path.stat().st_size for path in paths))
     joined = cutting.join(paths, ctx.results / "songs-only", part_of(ctx.watch, _CUTTING_SHARE, 1))
 
@@ -113,6 +117,8 @@ def split(ctx: StreamContext) -> StepResult:
             "clip": clips / f"{name}{cut.suffix}",
             "clip_ms": cutting.duration_ms(cut),
             "audio": request.audio_format and audio / f"{name}.{request.audio_format}",
+            "subtitles": {},
+            "burnt_file": None,
         }
         done.append(song.model_copy(update=made))
     for old in ctx.stream.clips or ():
@@ -137,7 +143,7 @@ def split(ctx: StreamContext) -> StepResult:
 
 def _cut_missing(ctx: StreamContext, songs: Sequence[FoundSong], cuts: Path) -> None:
     request = ctx.stream.request
-    missing = [song for song in songs if not _existing_cut(song, request, cuts)]
+    missing = [song for song in songs if not existing_cut(song, request, cuts)]
     if not missing:
         return
     timeline = open_timeline(ctx.stream, part_of(ctx.watch, 0, 0))
@@ -150,18 +156,7 @@ def _cut_missing(ctx: StreamContext, songs: Sequence[FoundSong], cuts: Path) -> 
         before_ms, done_ms = done_ms, done_ms + _length([song])
         share = part_of(on_progress, before_ms / total_ms, done_ms / total_ms)
         start_ms, end_ms = song.start_ms - padding_ms, song.end_ms + padding_ms
-        cutting.cut(timeline, start_ms, end_ms, cuts / _cut_name(song, request), share, effects)
-
-
-def _existing_cut(song: FoundSong, request: StreamSpec, cuts: Path) -> list[Path]:
-    return list(cuts.glob(f"{_cut_name(song, request)}.m[p4][4a]"))[:1]
-
-
-def _cut_name(song: FoundSong, request: StreamSpec) -> str:
-    """Name a cut by its times, and by those options that are set and change it."""
-    options = request.model_dump(include=CLIP_OPTIONS - {"audio_format"})
-    given = sorted((name, value) for name, value in options.items() if value)
-    return f"{song.start_ms}-{song.end_ms}" + (f"-{digest(given)}" if given else "")
+        cutting.cut(timeline, start_ms, end_ms, cuts / cut_name(song, request), share, effects)
 
 
 def _audio_tags(stream: Stream, song: FoundSong, number: int) -> dict[str, str]:

@@ -101,3 +101,17 @@ recorder_files = sa.Table(
     sa.Column("is_final", sa.Boolean, nullable=False),
     sa.Column("received_at", Moment, nullable=False),
 )
+
+subtitled_songs = sa.Table(
+    "subtitled_songs",
+    metadata,
+    sa.Column("task_id", sa.Text, sa.ForeignKey(stream_tasks.c.id), primary_key=True),
+    sa.Column("song_id", sa.Text, primary_key=True),
+    # The version of the analysis that the subtitles show. Empty if there are none.
+    sa.Column("version", sa.Text),
+    # The song's `updated_at` when it was last compared with that.
+    sa.Column("seen_at", Moment),
+    sa.Column("is_complete", sa.Boolean, nullable=False),
+    # The step is to retry the song.
+    sa.Column("retry", sa.Boolean, nullable=False),
+)

@@ -34,6 +34,7 @@ class Library:
 
     def preview(self, release: Publication) -> Mapping[str, Any]:
         files = list(map(str, (*self._files(release), *self._audio_files(release).values())))
+        files += map(str, self._subtitle_files(release).values())
         return {"files": files, "set_list": _set_list(release)}
 
     def has(self, collection: Collection, release: Publication) -> bool:
@@ -48,6 +49,7 @@ class Library:
         folder, files, entries = self._folder(release), self._files(release), journal.read()
         *clips, joined, cover = files
         files += (audio := self._audio_files(release)).values()
+        files += (subtitles := self._subtitle_files(release)).values()
         folder.mkdir(parents=True, exist_ok=True)
         # Record the files first, so that a later run can delete stale ones even after a crash.
         ours = {*entries.get("files", ()), *map(str, files)}
@@ -81,6 +83,11 @@ class Library:
         for track, copy in audio.items():
             if track.audio and not track.is_held:
                 link_or_copy(track.audio, copy)
+        for source in (path for track, _ in ready for path in track.subtitles):
+            # A copy and not a link, so that a person's edit stays until the subtitles change.
+            if not is_made(source, subtitles[source]):
+                write_atomic(subtitles[source], source.read_bytes())
+                made[str(subtitles[source])] = [_signature(source, ())]
         found = {"library": str(folder), "cover": str(cover)}
         if len(ready) == len(clips):
             chapters = [(track.at_ms, track.title) for track in release.tracks]
@@ -136,6 +143,10 @@ class Library:
         clips = (f"{track.name}{track.clip.suffix}" for track in release.tracks)
         names = (*clips, f"Songs only{release.songs_only.suffix}", "cover.jpg")
         return [self._folder(release) / name for name in names]
+
+    def _subtitle_files(self, release: Publication) -> dict[Path, Path]:
+        sources = (path for track in release.tracks for path in track.subtitles)
+        return {source: self._folder(release) / source.name for source in sources}
 
     def _audio_files(self, release: Publication) -> dict[PublishedSong, Path]:
         folder = self._folder(release) / "Audio"

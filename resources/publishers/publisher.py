@@ -41,6 +41,7 @@ class PublishedSong(Frozen):
     artist: str | None
     clip: Path
     audio: Path | None = None
+    subtitles: tuple[Path, ...] = ()
     at_ms: int
     in_stream_ms: int
     end_in_stream_ms: int

@@ -15,7 +15,7 @@ _EDGES = {machine.name: machine.edges for machine in registry.machines()}
 
 def the_item(home):
     with home.store.read() as tx:
-        (status,) = views.statuses(tx, [each for each in registry.kinds() if each.name != "bug"])
+        *_, status = views.statuses(tx, [each for each in registry.kinds() if each.name != "bug"])
         return views.as_json(tx, status)
 
 

@@ -1,5 +1,6 @@
 """A tiny item of each kind: how it is given, and what its outside world must hold in the end."""
 
+import csv
 import os
 from collections import Counter
 from datetime import UTC, datetime
@@ -26,8 +27,9 @@ from tests.support.fakes import scripted_agents
 from tests.support.fakes.bilibili_server import WRITES, BilibiliServer
 from tests.support.fakes.model_server import KEY, ModelServer, Response, translated
 from tests.support.postgres import free_port
-from tests.support.recordings import make_recording
+from tests.support.recordings import ffmpeg, frames_with_text, make_recording, record_sound
 from tests.support.repositories import git, make_repository
+from tests.support.shared_data import shared_data
 from tests.support.supervised_site import Site
 
 
@@ -123,6 +125,7 @@ class CodingTask(Subject):
 
 class Stream(Subject):
     end = "collection_synced"
+    _DURATION_MS = 7000
     _SONGS = tuple(
         FoundSong(start_ms=at, end_ms=at + 2000, confidence=1, title=title, asked=True)
         for at, title in ((0, "First"), (4000, "Second"))
@@ -147,7 +150,10 @@ class Stream(Subject):
         """As detection would leave it."""
         (folder := self.folder / "123-Miku").mkdir()
         recording = make_recording(folder / "录制-123-20261224-210000-001-歌回.flv", 7)
-        item = streams.submit(home, StreamRequest(path=[recording], publish=self.variant))
+        self._give_detected(home, StreamRequest(path=[recording], publish=self.variant))
+
+    def _give_detected(self, home, request):
+        item = streams.submit(home, request)
         with home.store.write() as tx:
             for name in (StepName.INGEST, StepName.TRANSCRIBE, StepName.SONG_DETECT):
                 move(
@@ -166,7 +172,7 @@ class Stream(Subject):
                 )
             move(tx, STREAM, item.id, StreamState.CREATED, StreamState.RUNNING)
             move(tx, STREAM, item.id, StreamState.RUNNING, StreamState.SONGS_DETECTED)
-            lifecycle.save(tx, item.id, songs=self._SONGS, duration_ms=7000)
+            lifecycle.save(tx, item.id, songs=self._SONGS, duration_ms=self._DURATION_MS)
         self.is_given = True
 
     def complaints(self, item):
@@ -204,6 +210,39 @@ class Stream(Subject):
             StepName.COLLECTION_A: len(site.episodes("Streams")),
             StepName.COLLECTION_B: len(site.episodes("Songs")),
         }
+
+
+class SubtitledStream(Stream):
+    """Three sung lines of a public song, which are translated, aligned and burnt in."""
+
+    _DURATION_MS = 8000
+    _SONGS = (FoundSong(start_ms=0, end_ms=8000, confidence=1, title="Lobster", asked=True),)
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self._serve_model(lambda request: request.line)
+        with shared_data("data/audio/song/furry_old_lobster.lines.csv").open() as file:
+            rows = list(csv.DictReader(file))[:3]
+        self._lines, self._since = [row["lyrics_line"] for row in rows], rows[0]["start_time"]
+
+    def give(self, home, stack):
+        song, sound = shared_data("data/audio/song/furry_old_lobster.mp3"), self.folder / "a.wav"
+        ffmpeg("-ss", str(float(self._since) - 1), "-i", song, "-t", "8", sound)
+        (lyrics := self.folder / "Lobster.txt").write_text("\n".join(self._lines))
+        recording = record_sound(self.folder / "concert.mp4", sound)
+        self._give_detected(home, StreamRequest(path=[recording], songbook=lyrics, burn=True))
+
+    def complaints(self, item):
+        library, (song,) = Path(item["files"]["library"]), item["songs"]
+        if len(files := list(library.glob("[!.]*"))) != 7:
+            yield f"the library holds {files}"
+        for format, path in song["subtitles"].items():
+            text = (library / Path(path).name).read_text()
+            if not all(translated(line)[1:] in text for line in self._lines):
+                yield f"the {format} file lacks a translation"
+        for video in library.glob("*.mp4"):
+            if not (song["burnt"] and frames_with_text(video)):
+                yield f"nothing is burnt into {video.name}"
 
 
 class Deploy(Subject):
@@ -260,4 +299,10 @@ class Deploy(Subject):
         return log.read_text() if log.exists() else ""
 
 
-SUBJECTS = {"song": Song, "stream": Stream, "task": CodingTask, "deploy": Deploy}
+SUBJECTS = {
+    "song": Song,
+    "stream": Stream,
+    "task": CodingTask,
+    "deploy": Deploy,
+    "subtitles": SubtitledStream,
+}

@@ -20,6 +20,7 @@ _PASSES = {
     "stream": {
         "bilibili": _STREAM | {Point.COMMIT: 25, Point.SITE_WRITE: 9},
         "folder": _STREAM | {Point.COMMIT: 12, Point.FILE_WRITE: 9},
+        "subtitles": {Point.CLAIM: 3, Point.COMMIT: 55, Point.MODEL_CALL: 3, Point.FILE_WRITE: 24},
     },
     "task": {
         "merge": {
@@ -38,7 +39,7 @@ _PASSES = {
     },
 }
 _VARIANTS = {kind: tuple(variants) for kind, variants in _PASSES.items()} | {
-    "stream": ("bilibili", "bilibili", "folder", "bilibili")
+    "stream": ("bilibili", "bilibili", "folder", "bilibili", "subtitles")
 }
 
 

@@ -83,12 +83,11 @@ def _look(instance):
             return _repository.get_sensor_def(name)(context).run_requests or ()
 
     run_sensor_jobs(instance, tick("rescue"))
+    tick("clip_subtitles")
     requests = tick("dispatch")
     with open_home().store.read() as tx:
-        status = next(
-            iter(views.statuses(tx, [each for each in registry.kinds() if each.name != "bug"])),
-            None,
-        )
+        statuses = views.statuses(tx, [each for each in registry.kinds() if each.name != "bug"])
+    status = statuses[-1] if statuses else None  # The one that was given is the oldest.
     runs = instance.get_runs()
     used = {run.tags.get(DISPATCH_TAG) for run in runs}
     return Sight(

@@ -40,7 +40,8 @@ class Trial:
         self._sight = Sight()
         # Any one fault may cost the item a worker. None may cost it two.
         os.environ["BACKLINE_MAX_CRASHES"] = str(len(case.faults) + 1)
-        self._subject = SUBJECTS[case.kind](world.folder, case.variant, world.closing, self._spoil)
+        subject = SUBJECTS.get(case.variant) or SUBJECTS[case.kind]
+        self._subject = subject(world.folder, case.variant, world.closing, self._spoil)
         self._home, self._stack = open_home(), Stack(world.folder)
 
     def run(self):

@@ -112,6 +112,13 @@ def seen(path: Path) -> list[tuple[float, float]]:
     return frames
 
 
+def frames_with_text(path: Path) -> list[float]:
+    """The seconds at which a plain, dark picture has something bright in it."""
+    with av.open(url(path)) as container:
+        frames = container.decode(video=0)
+        return [each.time for each in frames if each.to_ndarray(format="gray").max() > 130]
+
+
 def sound_in(path: Path) -> NDArray[np.float32]:
     """16 kHz samples in a row, with no regard for timestamps."""
     raw = ffmpeg("-i", path, "-vn", "-ac", "1", "-ar", "16000", "-f", "f32le", "-").stdout

@@ -13,7 +13,7 @@ import click
 if TYPE_CHECKING:
     import dagster as dg
 
-    from pipelines.core.kind import Kind
+    from pipelines.core.kind import Item, Kind
     from resources.home import Home
 
 
@@ -27,6 +27,8 @@ class Application:
     open_instance: Callable[["Home"], "dg.DagsterInstance"]
     # Sends the notifications that are due, for at most so many seconds.
     notify: Callable[["Home", float], object]
+    # Returns the unfinished items that the given ones wait for, and those that they have made due.
+    linked_items: Callable[["Home", Sequence["Item"]], Sequence["Item"]]
 
 
 def application() -> Application:

@@ -10,6 +10,7 @@ import click
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from pipelines.core import views
 from pipelines.core.cli import application, printing
 from pipelines.core.foreground import Foreground
 from pipelines.core.kind import Item, find
@@ -72,6 +73,18 @@ def run_items(
         queued = apply_to_each(items, queue)
         refused = len(queued) < len(items)
         _run(home, queued, interrupted, detach=detach, as_json=as_json, refused=refused)
+
+
+def run_linked(home: Home, item: Item) -> None:
+    """Run the items that a change to this one has made due, and say how each ends."""
+    if linked := application().linked_items(home, [item]):
+        with catching_interrupts() as interrupted, _ProgressDisplay(home) as display:
+            Foreground(application(), home, linked, interrupted).run_until_done(display.show)
+        with home.store.read() as tx:
+            for status in (views.status(tx, each) for each in linked):
+                outcome = "is up to date." if status.is_finished else f"is {status.state}."
+                line = f"{status.title} ({status.item.id}) uses it, and {outcome}"
+                click.echo(printable(f"{line} {status.message or ''}".rstrip()), err=True)
 
 
 def run_files(

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 
 from pipelines.stream_clips.naming import title_list
 from resources import lyric_files
+from resources.digest import digest
 from resources.errors import Refused
+from resources.lyric_files.lyrics import Lyrics
 from resources.phonetic import phonetic, spellings, title_key
 from resources.text import printable
 
@@ -86,6 +88,8 @@ class SongbookEntry:
     title: str
     artist: str | None
     sound: str
+    # The file that holds its lyrics.
+    file: Path | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -142,6 +146,25 @@ def check_songbook(path: Path) -> None:
     next(_entries(path, []))
 
 
+def songbook_version(path: Path) -> str:
+    """Return a hash that changes when a file is added, removed or saved."""
+    files = filter(Path.is_file, _lyric_files(path, []) if path.is_dir() else [path])
+    return digest([(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
+
+
+def lyrics_of(entry: SongbookEntry) -> tuple[Lyrics, Path]:
+    """Read an entry's lyrics under its title, and return them with their file."""
+    file = entry.file
+    assert file
+    if file.suffix.lower() in _TABLES:
+        name = printable(str(file))
+        lines = _table_lines(lyric_files.decode_file(file, name, strict=True), name)
+        lyrics = lyric_files.read_bytes("\n".join(lines).encode(), name)
+    else:
+        lyrics = lyric_files.read_file(file)
+    return lyrics.model_copy(update={"title": entry.title, "artist": entry.artist}), file
+
+
 def make_entry(title: str, artist: str | None, lines: Sequence[str]) -> SongbookEntry:
     return SongbookEntry(title, artist, "".join(dict.fromkeys(phonetic(lines))))
 
@@ -184,7 +207,7 @@ def _read_entries(file: Path, *, is_alone: bool) -> list[SongbookEntry]:
     except OSError as error:
         raise Refused(f"{name}: it could not be read: {error.strerror}.") from None
     if suffix in _TABLES and (lines := _table_lines(text, name)):
-        return [make_entry(*_named_by_file(file), lines)]
+        return [replace(make_entry(*_named_by_file(file), lines), file=file)]
     is_list = suffix in _TABLES or title_list.is_list(file.stem, text)
     listed = title_list.read(text, name, is_table=suffix in _TABLES) if is_list or is_alone else []
     entries = [SongbookEntry(title, artist, "") for title, artist in listed]
@@ -200,7 +223,7 @@ def _lyrics_entry(file: Path) -> SongbookEntry:
     if artist and (lyrics.title == artist or lyrics.artist == title):
         title, artist = artist, title  # A tag shows that this name is "Title - Artist".
     lines = [line.text for line in lyrics.lines]
-    return make_entry(lyrics.title or title, lyrics.artist or artist, lines)
+    return replace(make_entry(lyrics.title or title, lyrics.artist or artist, lines), file=file)
 
 
 def _named_by_file(file: Path) -> tuple[str, str | None]:

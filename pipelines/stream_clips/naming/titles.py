@@ -113,6 +113,23 @@ def _named(
     return song
 
 
+def lyrics_entry(song: StreamSong, sung: Sequence[str], songbook: Songbook) -> SongbookEntry | None:
+    """Return the entry with the lyrics of a titled song, whoever gave the title.
+
+    Of several with that title, take what was sung, then the song's artist, then a file with times.
+    """
+    key = title_key(song.title or "")
+    entries = [e for e in songbook.entries if song.title and e.file and title_key(e.title) == key]
+    if len(entries) > 1:
+        entries = identify_song(sung, Songbook(tuple(entries))) or entries
+
+    def rank(entry: SongbookEntry) -> tuple[bool, bool]:
+        is_plain = str(entry.file).lower().endswith((".txt", ".csv", ".tsv"))
+        return bool(song.artist) and entry.artist != song.artist, is_plain
+
+    return min(entries, key=rank, default=None)
+
+
 def _known(mention: Mention, titles: Songbook) -> list[SongbookEntry]:
     """Return the known song that the words stand for."""
     words = mention.words

@@ -11,7 +11,7 @@ import pytest
 import sqlalchemy as sa
 from filelock import FileLock
 
-from pipelines.stream_clips.states import ACTIVE, STREAM, STREAM_STEP, StepName
+from pipelines.stream_clips.states import ACTIVE, STREAM, STREAM_STEP, USUAL_STEPS
 from resources.store.tables import events
 from tests.pipelines.stream_clips.stream_json import recut, starts, states
 from tests.support.driver import eventually, moves
@@ -55,7 +55,7 @@ def test_one_command_finds_names_cuts_and_publishes_a_song(backline, concert):
     stream = done.item
     (song,) = stream["songs"]
     assert (done.code, stream["state"], stream["bvid"]) == (0, "collection_synced", None)
-    assert states(stream) == dict.fromkeys(StepName, "succeeded")
+    assert states(stream) == dict.fromkeys(USUAL_STEPS, "succeeded")
     assert all(step["started_at"] <= step["ended_at"] for step in stream["steps"])
     assert [to for _, to in moves(stream, "stream_task") if to != "running"] == [
         "transcribed",

@@ -1,0 +1,1 @@
+"""Subtitles on clips: each song's analysed lyrics, timed to its performance."""
