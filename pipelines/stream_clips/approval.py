@@ -28,7 +28,11 @@ def _awaits(stream: Stream, destination: PublisherName) -> bool:
     if destination == "bilibili" and is_all_on_bilibili(stream):
         # New cuts are not sent. Only the set list and collections of the old ones may be left.
         return hold == "always" and destination not in approvals_of(stream)
-    is_unseen = hold == "always" and _valid_approval(stream, destination) is None
+    # Once a person has had a say in a post, it is not sent with another list, even a sure one.
+    is_asked = hold == "always" or (
+        destination == "bilibili" and destination in approvals_of(stream)
+    )
+    is_unseen = is_asked and _valid_approval(stream, destination) is None
     return is_unseen or bool(doubtful_songs(stream, destination))
 
 
@@ -69,6 +73,16 @@ def approve(
     tx.execute(stream_tasks.update().filter_by(id=stream_id), values)
 
 
+def keep_waiting(tx: sa.Connection, before: Stream) -> None:
+    """Keep a post held although an edit has settled its doubts, since editing is not approving."""
+    stream = Stream.load(tx, before.id)
+    is_edited = stream.list_version != before.list_version
+    if is_edited and stream.request.hold_policy == "doubtful" and "bilibili" in awaiting(before):
+        approvals = {"bilibili": Approval(version=""), **approvals_of(stream)}
+        values = {"approvals": to_jsonable_python(approvals)}
+        tx.execute(stream_tasks.update().filter_by(id=stream.id), values)
+
+
 def approvals_of(stream: Stream) -> dict[str, Approval]:
     """Return the approvals. Save them before the songs or destinations change.
 
@@ -89,5 +103,8 @@ def _valid_approval(stream: Stream, destination: PublisherName) -> Approval | No
 
 
 def _version(stream: Stream, destination: PublisherName) -> str:
-    folder = str(stream.request.library) if destination == "folder" else None
-    return digest(stream.list_version, folder)
+    request = stream.request
+    if destination == "folder":
+        return digest(stream.list_version, str(request.library))
+    # These two put other parts of the recording into a clip than those that were approved.
+    return digest(stream.list_version, request.sound_track, request.padding or None)

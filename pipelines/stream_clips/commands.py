@@ -1,9 +1,9 @@
-"""Submitting and reviewing recordings, for the command line, the console, the inbox and jobs."""
+"""Submitting recordings, for the command line, the console, the inbox and jobs."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,9 @@ import sqlalchemy as sa
 
 from pipelines.core import commands as items
 from pipelines.core.kind import Item, RetryRequest, Source
-from pipelines.stream_clips import approval, broadcasts, lifecycle, recorders, set_list
+from pipelines.stream_clips import approval, broadcasts, lifecycle, recorders
 from pipelines.stream_clips.kind import STREAMS
-from pipelines.stream_clips.lifecycle import SET_LIST, plain
-from pipelines.stream_clips.profiles import find_profile, with_profile
+from pipelines.stream_clips.profiles import find_profile, with_profile, with_profiles_hold
 from pipelines.stream_clips.publishing import (
     COLLECTIONS,
     is_configured,
@@ -23,59 +22,29 @@ from pipelines.stream_clips.publishing import (
     release_of,
     require_bilibili,
 )
-from pipelines.stream_clips.records import SourceFile, Stream, StreamSpec, what_is_published
+from pipelines.stream_clips.records import SourceFile, Stream, StreamSpec
 from pipelines.stream_clips.request import CLIP_OPTIONS, SOUND_OPTIONS, HoldPolicy, StreamRequest
-from pipelines.stream_clips.set_list import read_set_list
-from pipelines.stream_clips.songs import LeftOut, StreamSong, as_given
 from pipelines.stream_clips.states import RUN_ORDER, StepName, StreamState, StreamStepState
 from pipelines.stream_clips.subtitles.options import SUBTITLE_OPTIONS, subtitle_options
 from pipelines.stream_clips.tables import stream_tasks
-from resources.clock import clock_time
 from resources.digest import digest
 from resources.errors import Refused, blaming_setting
-from resources.frozen import Frozen
 from resources.home import Home
 from resources.limits import budgets
 from resources.llm.providers import choose_model
-from resources.lyric_files.characters import one_line, trimmed
 from resources.media.identity import content_id
 from resources.publishers.publisher import PublisherName
 from resources.settings import Settings
 from resources.store.leases import kill_frozen_workers
-from resources.system.files import absolute, make_folder, write_or_explain
+from resources.system.files import absolute, make_folder
 from resources.text import printable
-
-SHORTEST_MS = 1000
-LONGEST_NAME = 200
-_MAX_SONGS = 1000
-
-
-class Cut(Frozen):
-    """A song's times and names, as a person gives them."""
-
-    start_ms: int
-    end_ms: int
-    title: str | None = None
-    artist: str | None = None
-
-
-@dataclass(frozen=True)
-class CurrentSetList:
-    """What `resume` would cut now. If `songs.txt` has a `problem`, these are the stored songs."""
-
-    path: Path
-    songs: Sequence[StreamSong]
-    destinations: Sequence[PublisherName]
-    problem: str | None = None
-
-    @property
-    def version(self) -> str:
-        return digest([what_is_published(song) for song in self.songs], self.destinations)
 
 
 def submit_broadcast(home: Home, *paths: Path) -> Item:
     """Submit a broadcast's files from the inbox, without those that a stream has already."""
-    sources = _sources(paths)
+    # A recorder may keep a fragment beside its conversion. The larger is likelier to be whole.
+    by_name = {path.stem: path for path in sorted(paths, key=lambda path: path.stat().st_size)}
+    sources = _sources([path for path in paths if path in by_name.values()])
     with home.store.read() as tx:
         rows = tx.execute(sa.select(*stream_tasks.c["id", "request"])).all()
     known = [(row.id, StreamSpec.model_validate(row.request).sources) for row in rows]
@@ -84,13 +53,16 @@ def submit_broadcast(home: Home, *paths: Path) -> Item:
     if not new and _item_of(sources).id not in dict(known):
         return Item(STREAMS, owners[sources[0].content_id])
     # A converted or longer copy of a recording has new content, but not new songs.
-    stems = {source.path.with_suffix("") for _, its_own in known for source in its_own}
-    is_copy = any(
-        source.path.with_suffix("") in stems and recorders.describe(source.path).started_at
-        for source in new
-    )
+    starts = {_start_of(source.path) for _, its_own in known for source in its_own} - {None}
+    is_copy = any(_start_of(source.path) in starts for source in new)
     files = tuple(source.path for source in new or sources)
     return submit(home, StreamRequest(path=files, join=True, review=is_copy), retry=False)
+
+
+def _start_of(path: Path) -> tuple[str, datetime] | None:
+    """Return whose recording it is and when it began, which a copy in any folder shares."""
+    origin = recorders.describe(path)
+    return origin.started_at and (origin.room or origin.streamer or path.stem, origin.started_at)
 
 
 def submit_all(home: Home, request: StreamRequest) -> Item:
@@ -126,7 +98,11 @@ def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
     origin = origin.model_copy(update={"streamer": request.streamer or origin.streamer})
     with home.store.read() as tx:
         is_known = tx.scalar(sa.select(sa.exists().where(stream_tasks.c.id == item.id)))
-    if not is_known and (profile := find_profile(settings, origin, first)):
+        stored = Stream.load(tx, item.id) if is_known else None
+    if stored and "bilibili" in set(request.publish) - set(stored.destinations):
+        if profile := find_profile(settings, stored.request.origin, first):
+            request = with_profiles_hold(request, settings, profile, stored.request.hold_policy)
+    elif not stored and (profile := find_profile(settings, origin, first)):
         request = with_profile(request, settings, profile)
         if not origin.streamer and profile.strip() != origin.room:
             origin = origin.model_copy(update={"streamer": profile})
@@ -185,57 +161,6 @@ def _asked_hold(request: StreamRequest, settings: Settings) -> HoldPolicy | None
 def _last_step(request: StreamRequest) -> StepName | None:
     """The step to stop after. The collections come last, so stopping there means no stop."""
     return StepName(request.until) if request.until and request.until not in COLLECTIONS else None
-
-
-def approve(home: Home, item: Item, cuts: Sequence[Cut], version: str) -> None:
-    """Correct `songs.txt` and resume, in one move. `version` is that of the list they edited."""
-    kill_frozen_workers(home.store, home.path)
-    with home.store.write() as tx:
-        items.end_dead_lease(tx, item)
-        stream_row, stream = items.lock(tx, item), Stream.load(tx, item.id)
-        if (listed := current_set_list(stream)) is None:
-            raise Refused(f"The songs of {item.id} have not been found yet.")
-        if stream_row.claim_token is not None:
-            raise Refused(f"{item.id} is running. Wait for it or cancel it, then approve again.")
-        if version != listed.version:
-            raise Refused(
-                "The songs or their destinations were changed elsewhere meanwhile, "
-                "so nothing was approved."
-            )
-        songs = corrected(cuts, listed.songs, stream.duration_ms or 0)
-        # Stored first, since the file has whole seconds and takes the rest from what is stored.
-        lifecycle.take_new_cuts(tx, stream_row, stream, songs, called="The list")
-        _replace_set_list(listed, songs, stream.left_out or ())
-        items.retry_in(tx, item, RetryRequest())
-        # Approving songs is no answer to what a failed step has asked.
-        lifecycle.save(tx, item.id, answers=stream.answers)
-        approval.approve(tx, item.id, stream.destinations, stream.songs or ())
-
-
-def approve_file(home: Home, item: Item, path: Path | None) -> None:
-    """Approve the songs of a set list, or else those of the stream's own."""
-    with home.store.read() as tx:
-        stream = Stream.load(tx, item.id)
-    if (listed := current_set_list(stream)) is None:
-        raise Refused(f"The songs of {item.id} have not been found yet.")
-    if listed.problem and not path:
-        raise Refused(listed.problem)
-    songs = read_set_list(path, stream.duration_ms or 0, listed.songs) if path else listed.songs
-    cuts = [Cut.model_validate(song, from_attributes=True) for song in songs]
-    approve(home, item, cuts, listed.version)
-
-
-def _replace_set_list(
-    listed: CurrentSetList, songs: Sequence[StreamSong], left_out: Sequence[LeftOut]
-) -> None:
-    """Write `songs.txt`. If a person has edited the old file, keep a copy beside it."""
-    path = listed.path
-    if songs == listed.songs and not listed.problem:
-        return
-    unedited = set_list.to_text(listed.songs, left_out).encode()
-    if path.is_file() and (old := path.read_bytes()) != unedited:
-        write_or_explain(path.with_stem(f"songs-before-{digest(old.hex(), length=6)}"), old)
-    write_or_explain(path, set_list.to_text(songs, left_out).encode())
 
 
 def preview(
@@ -359,56 +284,3 @@ def _source(path: Path) -> SourceFile:
     if path.stat().st_size == 0:
         raise Refused(f"{shown}: the file is empty.")
     return SourceFile(path=absolute(path), content_id=content_id(path))
-
-
-def current_set_list(stream: Stream) -> CurrentSetList | None:
-    """Return the current set list, or None until the songs are found."""
-    if (name := (stream.files or {}).get(SET_LIST)) is None:
-        return None
-    path, known = Path(name), plain(stream.songs or ())
-    stored = CurrentSetList(path, known, stream.destinations)
-    if not path.exists():
-        return stored
-    try:
-        return replace(stored, songs=read_set_list(path, stream.duration_ms or 0, known))
-    except Refused as problem:
-        return replace(stored, problem=str(problem))
-
-
-def is_unapproved(stream: Stream, now: CurrentSetList) -> bool:
-    """Whether approving the list as it stands would change anything."""
-    stored, is_awaited = replace(now, songs=stream.songs or ()), bool(approval.awaiting(stream))
-    return is_awaited or now.problem is not None or now.version != stored.version
-
-
-def corrected(
-    cuts: Sequence[Cut], known: Sequence[StreamSong], duration_ms: int
-) -> list[StreamSong]:
-    """Validate the cuts and return them as songs in order of time, or raise `Refused`."""
-    if len(cuts) > _MAX_SONGS:
-        raise Refused(f"A recording can have {_MAX_SONGS:,} songs at most.")
-    songs: dict[tuple[int, int], StreamSong] = {}
-    for number, cut in enumerate(cuts, 1):
-        # `songs.txt` shows whole seconds, so it could not tell two such songs apart.
-        seconds = cut.start_ms // 1000, cut.end_ms // 1000
-        if problem := _problem(cut, duration_ms):
-            raise Refused(f"Song {number} {problem}")
-        if seconds in songs:
-            raise Refused(f"Song {number} has the same times as another. Drop one of them.")
-        songs[seconds] = _song(cut, known)
-    return sorted(songs.values(), key=lambda song: (song.start_ms, song.end_ms))
-
-
-def _problem(cut: Cut, duration_ms: int) -> str | None:
-    if cut.start_ms < 0 or cut.end_ms > duration_ms:
-        return f"lies outside the recording, which ends at {clock_time(duration_ms)}. Move it in."
-    if cut.end_ms - cut.start_ms < SHORTEST_MS:
-        return "must end at least a second after it starts. Move an edge, or drop it."
-    if max(len(cut.title or ""), len(cut.artist or "")) > LONGEST_NAME:
-        return f"has a title or an artist of over {LONGEST_NAME} characters. Shorten it."
-    return None
-
-
-def _song(cut: Cut, known: Sequence[StreamSong]) -> StreamSong:
-    title, artist = (trimmed(one_line(name or "")) or None for name in (cut.title, cut.artist))
-    return as_given(cut.start_ms, cut.end_ms, title, artist, known)

@@ -13,7 +13,7 @@ from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Item
 from pipelines.core.request import OptionalInputPath, field
 from pipelines.core.run_lease import RunLease
-from pipelines.stream_clips import commands
+from pipelines.stream_clips import commands, review
 from pipelines.stream_clips.kind import STREAMS
 from pipelines.stream_clips.records import FoundSong, Stream
 from pipelines.stream_clips.request import StreamRequest
@@ -138,7 +138,7 @@ class ApproveRequest(ItemRequest):
 
 def _approve(home: Home, request: ApproveRequest) -> Item:
     item = item_named(home, [STREAMS], request)
-    commands.approve_file(home, item, request.set_list)
+    review.approve_file(home, item, request.set_list)
     return item
 
 

@@ -36,7 +36,7 @@ _WORDS: dict[str, str] = {
     DoubtCode.DROPPED_BEFORE: "Music that you dropped from an earlier stream plays here.",
     DoubtCode.HOLE: "Part of the recording is missing here.",
     DoubtCode.PICTURE_DAMAGED: "The picture is damaged here.",
-    DoubtCode.TITLE_UNSURE: "Its title was heard only once, and not clearly, so check it.",
+    DoubtCode.TITLE_UNSURE: "Its title may be misheard, or be an artist's name, so check it.",
     DoubtCode.UNNAMED: "It has no title.",
     DoubtCode.POOR_ALIGNMENT: "Many lines were not heard clearly, so check the subtitles' times.",
     DoubtCode.LYRICS_NOT_HEARD: "Its lyrics were not heard in it: they may be another song's.",

@@ -68,6 +68,8 @@ def add_subtitles_step(tx: sa.Connection, stream_id: str) -> None:
 def save(tx: sa.Connection, stream_id: str, **values: Any) -> None:
     """Store results. This never changes a state."""
     times = {name: values.pop(name) for name in ("available_at",) if name in values}
+    if values.get("songs"):
+        values["songs"] = [song.as_stored() for song in values["songs"]]
     tx.execute(stream_tasks.update().filter_by(id=stream_id), to_jsonable_python(values) | times)
 
 
@@ -110,6 +112,8 @@ def retry(tx: sa.Connection, item: Row, request: RetryRequest) -> bool:
     # A button or a second submission does not show that anyone looked at the songs.
     if request.is_decision:
         _approve_on_resume(tx, stream)
+    else:
+        approval.keep_waiting(tx, stream)
     if item.reason == "clip_missing":
         reopen(tx, item.id, StepName.SPLIT)
     if request.source not in (Source.BACKFILL, Source.RECOVERY) and not item.claim_token:

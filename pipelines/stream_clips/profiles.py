@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pipelines.stream_clips.recorders import Origin
-from pipelines.stream_clips.request import StreamRequest
+from pipelines.stream_clips.request import HoldPolicy, StreamRequest
 from resources.errors import Refused, blaming_setting
 from resources.settings import Settings
 
@@ -16,6 +16,15 @@ def find_profile(settings: Settings, origin: Origin, path: Path) -> str | None:
     names = {name.strip().casefold(): name for name in settings.streamers}
     keys = (origin.streamer, origin.room, None if origin.streamer else path.parent.name)
     return next(filter(None, (names.get(key.strip().casefold()) for key in keys if key)), None)
+
+
+def with_profiles_hold(
+    request: StreamRequest, settings: Settings, name: str, stored: HoldPolicy
+) -> StreamRequest:
+    """Return a request for a known recording with the profile's hold, if that holds more."""
+    hold = with_profile(request, settings, name).hold
+    is_stricter = hold in ("doubtful", "always") and stored != "always"
+    return request.model_copy(update={"hold": hold}) if is_stricter else request
 
 
 def with_profile(request: StreamRequest, settings: Settings, name: str) -> StreamRequest:

@@ -1,7 +1,9 @@
 """The songs and stretches of sound that are found in a recording."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
+
+import pydantic
 
 from pipelines.stream_clips.doubts import Doubt, DoubtCode
 from resources.frozen import Frozen
@@ -52,6 +54,17 @@ class StreamSong(Frozen):
     named_by: Literal["songbook", "streamer", "chat", "model", "person"] | None = None
     named_in: str | None = None
     doubts: tuple[Doubt, ...] = ()
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _from_stored(cls, stored: Any) -> Any:
+        is_from_chat = isinstance(stored, dict) and stored.get("named_by_chat")
+        return {**stored, "named_by": "chat"} if is_from_chat else stored
+
+    def as_stored(self) -> dict[str, Any]:
+        """Return it as JSON that release 0.1.0 can read, which knows no `named_by` of `chat`."""
+        chat = {"named_by": "streamer", "named_by_chat": True} if self.named_by == "chat" else {}
+        return self.model_dump(mode="json") | chat
 
     @property
     def all_doubts(self) -> tuple[Doubt, ...]:

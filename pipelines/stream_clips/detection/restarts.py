@@ -26,6 +26,8 @@ _STOPPED_DB = 8
 _SURE_STOP_S = 1.5
 # A gap this brief may hold only a word or two, which are easily taken for singing.
 _BRIEF_GAP_S, _SILENT_DB = 6, 20
+# Silence of this length is no stop. Two fragments often leave it where they are joined.
+_DROPOUT_TICKS = 2
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ def find_restart(
         if is_stopped.mean() >= 0.5:
             is_sure = heard[gap, [TALK, QUIET]].sum() >= _SURE_STOP_S and is_stopped[-3:].any()
             return Restart(attempt.start, gap.start, gap.stop, bool(is_sure))
-        lowest = texture.loudness[gap.start : gap.stop + 1].min()
+        lowest = np.sort(texture.loudness[gap.start : gap.stop + 1], axis=None)[_DROPOUT_TICKS]
         is_brief = gap.stop - gap.start <= _BRIEF_GAP_S and attempt.start <= start + SAME_EDGE_S
         if is_brief and lowest < texture.loudness[attempt].min(axis=1).mean() - _SILENT_DB:
             return Restart(attempt.start, gap.start, gap.stop, is_sure=False)

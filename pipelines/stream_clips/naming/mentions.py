@@ -35,6 +35,18 @@ class Mention:
     language: str
     is_remark: bool = False
 
+    @property
+    def may_be_artist(self) -> bool:
+        """Whether the words may say whose song it is, as in 来一首林俊杰 or ヨルシカを歌います."""
+        if self.proof is Proof.NAMED or self.language == "en":
+            return False
+        if self.language == "ja":
+            words = japanese_words(self.words)
+            return any(word.is_oov() or word.part_of_speech()[2] == "人名" for word in words)
+        name, dictionary = simplified(self.words), _chinese_words()
+        is_like_a_name = name not in dictionary.common and _CHINESE_NAME.fullmatch(name)
+        return bool(is_like_a_name or name in dictionary.singers)
+
 
 _BY = re.compile(r"(?P<title>.+) by (?!(?i:me|you|your|my)\b)(?P<artist>.+)")
 _WHOSE = re.compile(
@@ -175,6 +187,8 @@ def _is_japanese_title(text: str, proof: Proof) -> bool:
         return False
     if _JAPANESE_DESCRIPTION.search(text) or kinds[0][0] in ("助詞", "接続詞", "感動詞", "副詞"):
         return False
+    if len(words) > 1 and kinds[0][3] == "姓" and all(kind[0] != "助詞" for kind in kinds):
+        return False  # A person's full name.
     if any(w.surface() in "はがもを" and k[0] == "助詞" for w, k in zip(words, kinds, strict=True)):
         return False
     if proof > Proof.WEAK and len(words) > 2 and words[-2].surface() == "の":

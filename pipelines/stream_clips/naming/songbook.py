@@ -121,6 +121,15 @@ class Songbook:
         entries = [e for e in entries if title_key(e.title) == title_key(words)] or entries
         return entries if len({title_key(entry.title) for entry in entries}) == 1 else []
 
+    def has_artist(self, words: str, language: str) -> bool:
+        """Whether the words sound like the name of one of the artists."""
+        return not self._artist_sounds.isdisjoint(phonetic([words], japanese=language == "ja"))
+
+    @cached_property
+    def _artist_sounds(self) -> set[str]:
+        artists = {entry.artist for entry in self.entries if entry.artist}
+        return {sound for artist in artists for sound in spellings(artist)}
+
     @cached_property
     def _by_title_sound(self) -> dict[str, list[SongbookEntry]]:
         titles: dict[str, list[SongbookEntry]] = {}

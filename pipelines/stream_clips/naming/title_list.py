@@ -24,6 +24,10 @@ _ARTIST_COLUMN = re.compile(
     r"|(?:歌手|原唱|演唱|アーティスト)[名者]?|[艺藝]人|[艺藝][术術]家|本家|가수",
     re.IGNORECASE,
 )
+_OTHER_COLUMN = re.compile(
+    r"no\.?|language|genre|notes?|remarks?|[序编編][号號]|[语語][言种種]|言語|[备備][注註考]|[风風]格|分[类類]",
+    re.IGNORECASE,
+)
 _LIST_NAME = re.compile(
     r"(?:song|set|play|title|track)[ _-]?list|^(?:songs|titles|list)\b|repertoire"
     r"|歌[单單]|曲目|曲[库庫]|リスト|レパートリー|持ち歌|セトリ",
@@ -86,6 +90,7 @@ def read(text: str, name: str, *, is_table: bool) -> list[Listed]:
     else:
         rows = max(splits if is_table else splits[:1], key=_split_rows)
         if _split_rows(rows) * 2 > len(rows):
+            _refuse_unknown_header(next((row for row in rows if sum(map(bool, row)) > 1), []), name)
             found = _by_columns([row for row in rows if len(row) > 1])
         else:
             found = _typed(
@@ -93,6 +98,15 @@ def read(text: str, name: str, *, is_table: bool) -> list[Listed]:
             )
     cleaned = ((_bare(title), artist or None) for title, artist in found)
     return list(dict.fromkeys(each for each in cleaned if each[0]))
+
+
+def _refuse_unknown_header(row: Row, name: str) -> None:
+    """Refuse a header with no title column, under which artists would be read as titles."""
+    if _columns(row, _ARTIST_COLUMN) or _columns(row, _OTHER_COLUMN):
+        raise Refused(
+            f"{name}: its header ({', '.join(filter(None, row))}) has no column of titles. "
+            "Name that column Title, 歌名 or 曲名."
+        )
 
 
 def _split_rows(rows: Sequence[Row]) -> int:

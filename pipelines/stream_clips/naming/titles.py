@@ -101,11 +101,16 @@ def _named(
     mentions = announced_after(words.after, next_song_is_near=is_near)
     for said in (mentions, announced_before(words.before)):
         for mention in said:
-            if versions := _known(mention, songbook) or _known(mention, typed):
-                return _with_names(song, versions, "streamer")
+            is_artist = songbook.has_artist(mention.words, mention.language)
+            if versions := _known(mention, songbook) or (not is_artist and _known(mention, typed)):
+                named = _with_names(song, versions, "streamer")
+                # A list with no header, or a request, may not tell the title from the artist.
+                is_listed = not is_artist and _known(mention, songbook)
+                return _unsure(named) if mention.may_be_artist and not is_listed else named
         # A title that is only heard gives way to one that viewers have typed.
         for mention in () if by_chat else said:
-            if mention.is_title and (heard := _as_heard(song, mention, cues)):
+            is_title = mention.is_title and not songbook.has_artist(mention.words, mention.language)
+            if is_title and (heard := _as_heard(song, mention, cues)):
                 return heard
     if by_chat:
         listed = _spelled(by_chat, songbook.titled(by_chat))
@@ -160,9 +165,12 @@ def _as_heard(song: StreamSong, mention: Mention, cues: Sequence[SpeechCue]) -> 
         return None
     named = song.model_copy(update={"title": mention.words, "named_by": "streamer"})
     is_unclear = any((cue.log_probability or 0) < _SURE_LOG_PROBABILITY for cue in holding)
-    if len(holding) < 2 and (is_unclear or mention.proof <= Proof.WEAK):
-        return named.with_doubts(Doubt(code=DoubtCode.TITLE_UNSURE))
-    return named
+    is_faint = len(holding) < 2 and (is_unclear or mention.proof <= Proof.WEAK)
+    return _unsure(named) if is_faint or mention.may_be_artist else named
+
+
+def _unsure(song: StreamSong) -> StreamSong:
+    return song.with_doubts(Doubt(code=DoubtCode.TITLE_UNSURE))
 
 
 def _is_sung(lines: Sequence[str], title: str) -> bool:

@@ -16,7 +16,7 @@ from starlette.routing import Route
 
 from pipelines.core.web import Fields, ItemPage, SubmitForm, Web
 from pipelines.core.web.pages import FILE_HEADERS, Form, action, home_of, item_of
-from pipelines.stream_clips import commands, recorder_events
+from pipelines.stream_clips import commands, recorder_events, review
 from pipelines.stream_clips.recorder_events import OutsideFolders, RecorderEvent
 from pipelines.stream_clips.records import Stream
 from pipelines.stream_clips.request import StreamRequest
@@ -28,7 +28,7 @@ from resources.progress import ProgressCallback, throttled
 if TYPE_CHECKING:
     from resources.media.previews import RecordingPreview
 
-_CUTS = pydantic.TypeAdapter(list[commands.Cut])
+_CUTS = pydantic.TypeAdapter(list[review.Cut])
 PIECE_MS = 10_000
 # A recording's id comes from its content, so a piece of it never changes.
 _CACHED = {**FILE_HEADERS, "Cache-Control": "private, max-age=3600"}
@@ -47,13 +47,13 @@ class StreamPage(ItemPage):
 
     def context(self, request: Request, tx: sa.Connection, item: Fields) -> Fields:
         stream = Stream.load(tx, item["id"])
-        listed = commands.current_set_list(stream)
+        listed = review.current_set_list(stream)
         return {
             "stream_steps": sorted(item["steps"], key=lambda step: RUN_ORDER.index(step["name"])),
             "clips": [(n, song) for n, song in enumerate(stream.songs or (), 1) if song.clip],
             "has_song_videos": bool(stream.journals.get("bilibili", {}).get("songs")),
             "listed": listed,
-            "is_unapproved": listed and commands.is_unapproved(stream, listed),
+            "is_unapproved": listed and review.is_unapproved(stream, listed),
             "songs": listed and list(map(_for_editor, listed.songs)),
             "recording": {
                 "id": stream.id,
@@ -61,9 +61,9 @@ class StreamPage(ItemPage):
                 "stretches": [(s.start_ms, s.end_ms, s.sound) for s in stream.timeline or ()],
                 "leftOut": [{**m.model_dump(), "message": m.words} for m in stream.left_out or ()],
                 "pieceMs": PIECE_MS,
-                "shortest": commands.SHORTEST_MS,
+                "shortest": review.SHORTEST_MS,
             },
-            "longest_name": commands.LONGEST_NAME,
+            "longest_name": review.LONGEST_NAME,
         }
 
 
@@ -78,7 +78,7 @@ def approve(request: Request, form: Form) -> str:
         cuts = _CUTS.validate_json(form.text("songs") or "")
     except pydantic.ValidationError:
         raise Refused("The songs must be a JSON list, each with start_ms and end_ms.") from None
-    commands.approve(home_of(request), item, cuts, form.text("version") or "")
+    review.approve(home_of(request), item, cuts, form.text("version") or "")
     return f"/items/{item.id}"
 
 

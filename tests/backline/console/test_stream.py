@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from pipelines.stream_clips import commands, lifecycle
+from pipelines.stream_clips import commands, lifecycle, review
 from pipelines.stream_clips.doubts import Doubt
 from pipelines.stream_clips.records import FoundSong, Stream
 from pipelines.stream_clips.request import StreamRequest
@@ -87,7 +87,7 @@ def stored(home, item):
 
 
 def approve(console, home, item, songs):
-    version = commands.current_set_list(stored(home, item)).version
+    version = review.current_set_list(stored(home, item)).version
     form = {"songs": json.dumps(songs), "version": version}
     return console.post(f"/items/{item.id}/approve", data=form)
 
@@ -257,7 +257,7 @@ def test_what_is_approved_is_stored_exactly_and_is_what_songs_txt_says(home, ton
     words = ["晴天", "#1", "|", '"', "3:05", "-", "(80% sure)", "artist:", "《a》", "12", ","]
     for _ in range(40):
         cuts = [
-            commands.Cut(
+            review.Cut(
                 start_ms=second * 1000 + chance.choice((0, 1, 400, 999)),
                 end_ms=second * 1000 + chance.choice((2000, 2500, 5000)),
                 title=" ".join(chance.sample(words, chance.randrange(4))) or None,
@@ -266,11 +266,11 @@ def test_what_is_approved_is_stored_exactly_and_is_what_songs_txt_says(home, ton
             for second in sorted(chance.sample(range(15), chance.randrange(5)))
         ]
 
-        commands.approve(home, item, cuts, commands.current_set_list(stored(home, item)).version)
+        review.approve(home, item, cuts, review.current_set_list(stored(home, item)).version)
 
         stream = stored(home, item)
-        for songs in (stream.songs, commands.current_set_list(stream).songs):
-            assert [commands.Cut(**song.model_dump()) for song in songs] == cuts
+        for songs in (stream.songs, review.current_set_list(stream).songs):
+            assert [review.Cut(**song.model_dump()) for song in songs] == cuts
     assert not list((home.results / item.id).glob("songs-before-*"))
 
 

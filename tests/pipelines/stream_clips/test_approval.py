@@ -7,8 +7,8 @@ import pytest
 from starlette.testclient import TestClient
 
 from backline.console.app import create_app
-from pipelines.stream_clips import commands
-from pipelines.stream_clips.records import Stream
+from pipelines.stream_clips import lifecycle, review
+from pipelines.stream_clips.records import FoundSong, Stream
 from pipelines.stream_clips.tables import stream_tasks
 from tests.pipelines.stream_clips.stream_json import recut
 from tests.support.driver import launch_in_dagster
@@ -38,7 +38,7 @@ def stored(home, stream):
 
 def test_approving_the_library_is_not_approving_bilibili(backline, home, site, tones, stream):
     assert backline.json("stream", tones, "--review").item["reason"] == "review"
-    seen_before = commands.current_set_list(stored(home, stream))
+    seen_before = review.current_set_list(stored(home, stream))
     assert backline.json("resume", stream["id"]).item["state"] == "collection_synced"
 
     held = backline.json("stream", tones, "--publish", "bilibili", "--review")
@@ -176,3 +176,51 @@ def test_dropping_the_only_doubtful_song_ends_the_stream(backline, site, tones, 
     done = recut(backline, stream, "")
 
     assert (done.code, done.item["reason"], site.requests) == (0, "no_songs", [])
+
+
+def test_an_edit_that_settles_the_doubts_is_not_an_approval(backline, home, site, tones, stream):
+    songs_txt = Path(stream["files"]["songs_txt"])
+    songs_txt.write_text("0:01 - 0:06")
+    assert backline.json("stream", tones, *BOTH, "--hold", "doubtful").item["reason"] == "review"
+    songs_txt.write_text("0:01 - 0:06 Half typed")
+
+    held = backline.json("stream", tones).item
+    launch_in_dagster(home, stream["id"], {})
+    backline("retry", "--failed")
+
+    assert (held["reason"], held["awaiting_approval"], site.requests) == (
+        "review",
+        ["bilibili"],
+        [],
+    )
+    assert backline.json("resume", stream["id"]).item["state"] == "collection_synced"
+    assert len(videos(site)) == 1
+
+
+def test_more_of_the_recording_in_a_clip_needs_a_new_approval(backline, site, tones, stream):
+    backline("stream", tones, "--publish", "bilibili", "--review")
+    backline("resume", stream["id"], "--detach")
+
+    held = backline.json("stream", tones, "--padding", "2").item
+
+    assert (held["reason"], site.requests) == ("review", [])
+
+
+def test_a_profiles_hold_applies_when_a_known_recording_goes_to_bilibili(
+    backline, home, site, tones, stream
+):
+    (home.path / "backline.toml").write_text('[streamers.Miku]\nhold = "always"')
+
+    held = backline.json("stream", tones, "--publish", "bilibili").item
+
+    assert (held["reason"], held["hold"], site.requests) == ("review", "always", [])
+
+
+def test_a_title_from_the_chat_is_stored_as_the_first_release_can_read_it(backline, home, stream):
+    song = FoundSong(start_ms=0, end_ms=9000, confidence=1, title="晴天", named_by="chat")
+    with home.store.write() as tx:
+        lifecycle.save(tx, stream["id"], songs=[song])
+        (row,) = tx.execute(stream_tasks.select()).one().songs
+
+    assert row["named_by"] in ("songbook", "streamer", "model", "person")
+    assert backline.only_item()["songs"][0]["named_by"] == "chat"

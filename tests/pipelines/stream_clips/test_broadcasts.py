@@ -113,9 +113,18 @@ def test_no_fragment_goes_into_a_second_stream_unasked(backline, inbox, write, l
 
     paths[1].touch()
     assert look(minutes=11) == [taken]
-    write(paths[0].with_suffix(".mp4"))
+    write(inbox / "converted" / paths[0].with_suffix(".mp4").name)
     look(minutes=11)
     assert [item["hold"] for item in backline.json("list").items] == ["always", "never"]
+
+
+def test_a_fragment_and_its_conversion_are_not_joined(inbox, write, look):
+    first, second = (write(inbox / named(time)) for time in ("20261224-210000", "20261224-210100"))
+    ffmpeg("-i", first, "-c", "copy", first.with_suffix(".mp4"))
+
+    (taken,) = look(minutes=11)
+
+    assert [Path(name).stem for name in taken] == [first.stem, second.stem]
 
 
 def test_the_command_hints_at_join_and_the_job_joins(backline, home, tmp_path, write):

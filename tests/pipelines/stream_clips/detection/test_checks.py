@@ -5,6 +5,7 @@ import pytest
 
 from pipelines.stream_clips.detection.checks import Checks
 from pipelines.stream_clips.detection.holes import Hole, find_holes
+from pipelines.stream_clips.detection.restarts import find_restart
 from pipelines.stream_clips.detection.segmentation import Edge, Span
 from pipelines.stream_clips.detection.texture import (
     FRAMES_PER_S,
@@ -110,3 +111,15 @@ LOUD, SILENT, FADE = [-20] * 100, [-80] * 10, np.linspace(-20, -68, 50).tolist()
 )
 def test_a_hole_is_silence_that_cuts_the_sound_off(ticks, expected):
     assert find_holes(texture(ticks)) == expected
+
+
+@pytest.mark.parametrize(("silent_ticks", "is_suspected"), [(1, False), (6, True)])
+def test_a_dropout_between_two_like_phrases_is_no_restart(silent_ticks, is_suspected):
+    kinds, _ = evidence("singing 60")
+    pitches = np.random.default_rng(0).random((60, PITCH_CLASSES * FRAMES_PER_S), np.float32)
+    pitches[13:23] = pitches[:10]
+    ticks = np.full(60 * TICKS_PER_S, -20)
+    ticks[12 * TICKS_PER_S :][:silent_ticks] = -80
+    measured = replace(texture(ticks), pitches=pitches)
+    restart = find_restart(Span(0, 60, SURE, SURE), 0, kinds, kinds, measured)
+    assert (restart is not None) == is_suspected

@@ -119,6 +119,8 @@ def test_a_clear_announcement_names_the_song(words, expected):
         "下一首稍等",
         "下一首换个风格",
         "来一首周杰伦",
+        "米津玄師歌います",
+        "次は宇多田ヒカルを歌います",
         "次の曲は未定です",
         "I'm gonna play Minecraft.",
         "次はアニソン歌います",
@@ -223,3 +225,15 @@ def test_talk_between_two_songs_names_each_its_own():
     cues = said("刚才那首是《晴天》/下一首《雨天》", 302_000)
     songs = name_songs([SONG, following, last], cues, None)
     assert [song.title for song in songs] == ["晴天", "雨天", None]
+
+
+@pytest.mark.parametrize(
+    ("words", "artist"),
+    [("ヨルシカ歌います", "ヨルシカ"), ("次はAdoを歌います", "Ado"), ("来一首薛之谦", "薛之谦")],
+)
+def test_an_artists_name_is_never_a_sure_title(words, artist):
+    listed, swapped = make_entry("花", artist, []), make_entry(artist, "花", [])
+    assert title(words, songbook=Songbook((listed,))) is None
+    for songbook in (None, Songbook((listed, swapped))):
+        [song] = name_songs([SONG], said(f"{words}/{words}", 85_000), songbook)
+        assert [doubt.code for doubt in song.doubts] == ["title_unsure"]

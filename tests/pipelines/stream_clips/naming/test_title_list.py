@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from pipelines.stream_clips.naming import title_list
 from pipelines.stream_clips.naming.songbook import read_songbook
+from resources.errors import Refused
 
 BOTH = [("晴天", "周杰伦"), ("群青", "YOASOBI")]
 TITLES = [("晴天", None), ("群青", None)]
@@ -70,3 +71,12 @@ def test_any_table_with_a_header_is_read_back(songs, delimiter):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows([("Title", "Artist"), *songs])
     assert title_list.read(text.getvalue(), "a.csv", is_table=True) == songs
+
+
+@pytest.mark.parametrize(
+    "text", ["歌手,语言\n周杰伦,国语\nYOASOBI,日语", "小明,,\n序号,作品,来源\n1,晴天,叶惠美"]
+)
+def test_a_header_without_a_title_column_is_refused(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(Refused, match="has no column of titles"):
+        read_songbook(tmp_path / "a.csv")
