@@ -62,7 +62,8 @@ def submit_broadcast(home: Home, *paths: Path) -> Item:
 def _start_of(path: Path) -> tuple[str, datetime] | None:
     """Return whose recording it is and when it began, which a copy in any folder shares."""
     origin = recorders.describe(path)
-    return origin.started_at and (origin.room or origin.streamer or path.stem, origin.started_at)
+    owner = origin.room or origin.streamer or path.stem
+    return (owner, origin.started_at) if origin.started_at else None
 
 
 def submit_all(home: Home, request: StreamRequest) -> Item:

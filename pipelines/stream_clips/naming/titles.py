@@ -102,11 +102,12 @@ def _named(
     for said in (mentions, announced_before(words.before)):
         for mention in said:
             is_artist = songbook.has_artist(mention.words, mention.language)
-            if versions := _known(mention, songbook) or (not is_artist and _known(mention, typed)):
+            in_book = _known(mention, songbook)
+            if versions := in_book or ([] if is_artist else _known(mention, typed)):
                 named = _with_names(song, versions, "streamer")
                 # A list with no header, or a request, may not tell the title from the artist.
-                is_listed = not is_artist and _known(mention, songbook)
-                return _unsure(named) if mention.may_be_artist and not is_listed else named
+                is_unsure = mention.may_be_artist and (is_artist or not in_book)
+                return _unsure(named) if is_unsure else named
         # A title that is only heard gives way to one that viewers have typed.
         for mention in () if by_chat else said:
             is_title = mention.is_title and not songbook.has_artist(mention.words, mention.language)
