@@ -106,5 +106,6 @@ def _version(stream: Stream, destination: PublisherName) -> str:
     request = stream.request
     if destination == "folder":
         return digest(stream.list_version, str(request.library))
-    # These two put other parts of the recording into a clip than those that were approved.
-    return digest(stream.list_version, request.sound_track, request.padding or None)
+    # These put something into a clip that was not there when it was approved.
+    burnt = request.to if request.burn else None
+    return digest(stream.list_version, request.sound_track, request.padding or None, burnt)

@@ -106,8 +106,8 @@ def _named(
             if versions := in_book or ([] if is_artist else _known(mention, typed)):
                 named = _with_names(song, versions, "streamer")
                 # A list with no header, or a request, may not tell the title from the artist.
-                is_unsure = mention.may_be_artist and (is_artist or not in_book)
-                return _unsure(named) if is_unsure else named
+                is_confirmed = (in_book and not is_artist) or named.title == by_chat
+                return _unsure(named) if mention.may_be_artist and not is_confirmed else named
         # A title that is only heard gives way to one that viewers have typed.
         for mention in () if by_chat else said:
             is_title = mention.is_title and not songbook.has_artist(mention.words, mention.language)
