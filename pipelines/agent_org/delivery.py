@@ -20,7 +20,10 @@ def merge(home: Home, task_id: str) -> Item:
     with home.store.write() as tx:
         task = Task.load(tx, items.lock(tx, item).id)
         if not (task.is_validated or task.merged):
-            raise Refused(f"{task_id} is {task.state}, and only validated work can be merged.")
+            why = f"{task_id} is {task.state}, and only validated work can be merged."
+            if task.revisions:
+                why += f" `git merge {task.start[:12]}` merges the work before its last revision."
+            raise Refused(why)
         _set_merge(tx, task, True)
         continue_to_merge(tx, task)
     return item

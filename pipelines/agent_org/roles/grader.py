@@ -57,6 +57,8 @@ class Grader:
             return not fixed or bool(review.untested)
         if review.untested and task.revisions and task.revisions[-1].was_weak:
             return True
+        if task.planned.adds_only_tests:
+            return review.goal_kind != "tests"
         if fixed or task.planned.keeps_behaviour.strip():
             return False
         changes = self._repo.changes(self._benchmark, task.head)

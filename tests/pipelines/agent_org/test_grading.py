@@ -77,6 +77,12 @@ DOCSTRING = coder_reply(write("pages.py", f'"""Pages count from 1."""\n{FILES["p
 RENAME = coder_reply(write("pages.py", FILES["pages.py"].replace("start", "first")))
 GREP = checking("grep -rqE 'count from|first' README.md pages.py")
 KEEPS = checking(TESTS, keeps_behaviour="The code is right as it is.")
+ONLY_TESTS = checking(
+    TESTS,
+    keeps_behaviour="Nothing needs to change.",
+    sdd=[PLAN["sdd"][0] | {"files": []}],
+    test_files=[{"path": "test_more.py", "content": FILES["test_pages.py"]}],
+)
 
 
 @pytest.mark.parametrize(
@@ -88,6 +94,7 @@ KEEPS = checking(TESTS, keeps_behaviour="The code is right as it is.")
         (KEEPS, RENAME, "behaviour", False),
         (GREP, README, "behaviour", False),
         (GREP, RENAME, "documentation", False),
+        (ONLY_TESTS, coder_reply(), "refactoring", False),
     ],
 )
 def test_a_goal_needs_no_new_test_only_if_the_work_and_the_review_both_say_so(

@@ -48,7 +48,8 @@ def test_a_revision_continues_the_branch_with_no_vote_and_only_once(
     git(repo, "checkout", "main")
 
     queued = backline.json("revise", first["id"], "-", "--detach", stdin=RENAME).item
-    assert "pull_request" not in queued["files"] and backline("merge", first["id"]).code == 2
+    assert "pull_request" not in queued["files"]
+    assert f"git merge {mine[:12]}" in backline("merge", first["id"]).err
     assert backline("revise", first["id"], "Something else").code == 2
     backline("cancel", first["id"])
     item = backline.json("revise", first["id"], RENAME).item
