@@ -48,7 +48,9 @@ def evidence_lines(task: Task) -> list[str]:
         lines.append(f"Note: {more:,} more notes are in the test output.")
     lines += _review(task.evidence)
     grade = _GRADES[task.evidence.grade]
-    if task.evidence.grade == "strong" and any(line.startswith("Note: ") for line in lines):
+    if task.is_weak and task.evidence.failing_to_passing:
+        grade = "Weak: those tests leave out the goal or one of its revisions. Check it yourself"
+    elif task.evidence.grade == "strong" and any(line.startswith("Note: ") for line in lines):
         grade += ", apart from the notes above"
     return [*map(_one_line, lines), f"Grade: {grade}."]
 

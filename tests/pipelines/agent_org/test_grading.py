@@ -166,7 +166,8 @@ def test_tests_that_the_reviewer_finds_beside_the_goal_are_weak(task, agents):
     agents.script("Review", review(untested="Nothing checks a page's size."))
     item = task("--merge").item
     assert item["reason"] == "weak_evidence"
-    assert any("a page's size" in line for line in item["summary"]["Evidence"])
+    *_, note, grade = item["summary"]["Evidence"]
+    assert "a page's size" in note and "those tests leave out the goal" in grade
 
 
 def test_the_first_goals_tests_do_not_vouch_for_a_weak_revision(task, agents, backline):
