@@ -148,9 +148,8 @@ def test_the_agents_work_is_seen_as_it_happens(task, agents, backline, home):
     said += ["Coder writes: pages.py", "Backline sees: 3 passed", "Reviewer answers"]
     assert all(part in follower.printed for part in said)
     assert backline("logs", task_id).out == follower.finish().out
-    assert (
-        json.loads(backline("logs", task_id, "--json").out.splitlines()[-1])["agent"] == "Reviewer"
-    )
+    entries = map(json.loads, backline("logs", task_id, "--json").out.splitlines())
+    assert {each["agent"] for each in entries} == {"Backline", "Planner", "Coder", "Reviewer"}
     with open_instance(home) as instance:
         events = instance.all_logs(backline.runs()[0].run_id)
     (step_key,) = {each.step_key for each in events if "Planner reads" in each.user_message}
