@@ -85,10 +85,12 @@ def assemble(tx: sa.Connection, record: SongRecord) -> Song:
         warnings=record.lyrics.warnings,
         credits=lookup.credits(record.lyrics.language),
     )
+    recording = None
     if (align := by_type.get(SongStepType.ALIGN)) and align.result:
+        recording = records.AlignPlan.model_validate(align.plan).content
         song = timing.with_alignment(song, Alignment.model_validate(align.result))
     if fixes := records.time_fixes(by_type[SongStepType.ASSEMBLE].correction):
-        song = timing.with_time_fixes(song, fixes)
+        song = timing.with_time_fixes(song, fixes, recording)
     warnings = (*song.warnings, *timing.timing_warnings(song.lines))
     return with_key_word_readings(song.model_copy(update={"warnings": warnings}))
 

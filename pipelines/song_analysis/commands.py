@@ -40,6 +40,7 @@ from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
 from resources import clock
 from resources.errors import Refused
 from resources.home import Home
+from resources.media.identity import content_id
 from resources.store.machines import move, move_where
 from resources.store.tables import Row
 from resources.system.files import absolute
@@ -86,6 +87,12 @@ def export(
         record = SongRecord.load(tx, job_id)
         song = assembly.assemble(tx, record)
         files = tx.scalar(sa.select(jobs.files).where(jobs.id == job_id)) or {}
+        plan = lifecycle.aligned_to(tx, job_id)
+    if audio and plan and content_id(audio) != plan.content:
+        raise Refused(
+            f"The lines were timed from {plan.audio.name}, and may not fit {audio.name}. "
+            "Add the song again with this --audio, which times them anew."
+        )
     names = formats or _own_formats(song, files)
     chosen = {name: exports.used_options(song, name, options) for name in names} if options else {}
     changes = {
@@ -101,12 +108,12 @@ def export(
             "audio": record.audio and str(record.audio),
         }
         kept["updated_at"] = clock.now()
-        plan = record.model_dump(mode="json", exclude_defaults=True).get("export_options")
+        stored = record.model_dump(mode="json", exclude_defaults=True).get("export_options")
         assemble = step_id(job_id, SongStepType.ASSEMBLE)
         with home.store.write() as tx:
             tx.execute(analysis_jobs.update().where(jobs.id == job_id), kept)
             if options:
-                tx.execute(analysis_tasks.update().filter_by(id=assemble), {"plan": plan})
+                tx.execute(analysis_tasks.update().filter_by(id=assemble), {"plan": stored})
     return written
 
 
@@ -157,13 +164,17 @@ def _correct_time(tx: sa.Connection, record: SongRecord, request: CorrectRequest
     """Change the time of this one line, and not of its repeats."""
     assemble = tasks.id == step_id(record.id, SongStepType.ASSEMBLE)
     fixes = time_fixes(tx.scalar(sa.select(tasks.correction).where(assemble)))
+    plan = lifecycle.aligned_to(tx, record.id)
+    recording = plan.content if plan else None
     old = fixes.pop(request.line, None)
     if request.unsung:
-        fixes[request.line] = TimeFix()
+        fixes[request.line] = TimeFix(recording=recording)
     elif request.start or request.end:
         line = assembly.assemble(tx, record).lines[request.line - 1]
         start, end = (milliseconds(each) if each else None for each in (request.start, request.end))
-        fixes[request.line] = timing.time_fix(line, None if request.clear else old, start, end)
+        kept = old if old and old.holds_for(recording) and not request.clear else None
+        fix = timing.time_fix(line, kept, start, end)
+        fixes[request.line] = fix.model_copy(update={"recording": recording})
     stored = {str(number): fix.model_dump(exclude_defaults=True) for number, fix in fixes.items()}
     tx.execute(analysis_tasks.update().where(assemble), {"correction": stored or None})
 

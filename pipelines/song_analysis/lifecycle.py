@@ -53,6 +53,12 @@ def align_step(tx: sa.Connection, job_id: str) -> Row | None:
     return tx.execute(analysis_tasks.select().filter_by(id=align)).one_or_none()
 
 
+def aligned_to(tx: sa.Connection, job_id: str) -> AlignPlan | None:
+    """Return the recording that the song's times come from, if they come from one."""
+    step = align_step(tx, job_id)
+    return AlignPlan.model_validate(step.plan) if step and step.result else None
+
+
 def queue_alignment(tx: sa.Connection, job_id: str, plan: AlignPlan | None) -> None:
     """Drop the song's alignment, and queue another. With no plan, the step has nothing to do."""
     align = step_id(job_id, SongStepType.ALIGN)

@@ -129,10 +129,15 @@ class TimeFix(Frozen):
     """A person's time for a line. With no start it is not sung; with no end it keeps its own.
 
     A song's are stored by line number, as the correction of its assemble step.
+    `recording` is the content that the song was aligned to then, and the time holds only for that.
     """
 
     start_ms: int | None = None
     end_ms: int | None = None
+    recording: str | None = None
+
+    def holds_for(self, recording: str | None) -> bool:
+        return self.recording in (None, recording)
 
 
 def time_fixes(stored: dict[str, object] | None) -> dict[int, TimeFix]:

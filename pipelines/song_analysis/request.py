@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated
 
 from pipelines.core.request import (
@@ -13,7 +12,6 @@ from pipelines.core.request import (
     checked,
     field,
 )
-from pipelines.song_analysis.exports import audio_url
 from pipelines.song_analysis.result import Level
 from resources.errors import Refused
 from resources.system.files import absolute
@@ -26,11 +24,6 @@ def _language(typed: str) -> str:
     from resources.languages import language_tag
 
     return language_tag(typed)
-
-
-def _playable(path: Path) -> Path:
-    audio_url(path)  # Refuses what the study sheet could not play, before anything is paid for.
-    return absolute(path)
 
 
 def _instructions(typed: str) -> str | None:
@@ -69,7 +62,7 @@ class SongRequest(Request):
     out: Annotated[OptionalOutputPath, checked(absolute)] = field(
         "Write the files to this folder.", None, label="Output folder", metavar="DIR"
     )
-    audio: Annotated[OptionalInputPath, checked(_playable)] = field(
+    audio: Annotated[OptionalInputPath, checked(absolute)] = field(
         "A recording of the song, for the player and the cards.", None, metavar="FILE"
     )
     align: bool = field("Time the lines from the audio.", False, common=True)

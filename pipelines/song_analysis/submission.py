@@ -2,8 +2,8 @@
 
 import hashlib
 import io
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from pipelines.core import commands as items
 from pipelines.core.kind import Item, RetryRequest, Source
 from pipelines.song_analysis import commands, exports, lifecycle, rereading
+from pipelines.song_analysis.assembly import LYRICS_NOT_HEARD
 from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.records import AlignPlan, Guidance, SongRecord
@@ -26,11 +27,15 @@ from resources.limits import budgets
 from resources.llm.providers import choose_model
 from resources.lyric_files import read_bytes, read_file, tracks
 from resources.lyric_files.lyrics import Lyrics
+from resources.media.identity import content_id
+from resources.media.snippets import sound_as_mp3
 from resources.store.leases import kill_frozen_workers
 from resources.system.files import absolute, make_folder, safe_name, write_or_explain
 from resources.text import printable
 
 jobs = analysis_jobs.c
+# Just over what the aligner takes, so that it still refuses a longer recording.
+_LONGEST_COPY_S = alignment.MAX_MINUTES * 60 + 5
 
 
 def submit(home: Home, request: SongRequest) -> Item:
@@ -114,13 +119,31 @@ def warnings_of(home: Home, item: Item) -> tuple[str, ...]:
 
 def _with_player(lyrics: Lyrics, request: SongRequest, track: Path) -> tuple[Lyrics, SongRequest]:
     """Attach a track to the study sheet, or warn if the sheet cannot play it."""
-    if request.audio:
-        return lyrics, request
     try:
         exports.audio_url(track)
     except Refused as refusal:
         return _warned(lyrics, f"The study sheet has no player. {refusal}"), request
     return lyrics, request.model_copy(update={"audio": absolute(track)})
+
+
+def _playable_form(home: Home, recording: Path) -> Path:
+    """Return a recording to align to, or an MP3 copy in the home if the sheet cannot hold it."""
+    with suppress(Refused):
+        exports.audio_url(recording)
+        return recording
+    with _refusing_work_errors():
+        copy = home.path / "uploads" / f"{alignment.check_media(recording)[:32]}.mp3"
+        if not copy.is_file():
+            write_or_explain(copy, sound_as_mp3(recording, _LONGEST_COPY_S))
+    return copy
+
+
+@contextmanager
+def _refusing_work_errors() -> Iterator[None]:
+    try:
+        yield
+    except WorkError as error:
+        raise Refused(str(error)) from None
 
 
 def _warned(lyrics: Lyrics, warning: str) -> Lyrics:
@@ -141,7 +164,12 @@ def _submit(
     `track` is the recording that the lyrics came with, which `request.audio` overrides.
     """
     recording = request.audio or (track and absolute(track))
-    if track:
+    if recording and request.align:
+        recording = _playable_form(home, recording)
+        request = request.model_copy(update={"audio": recording})
+    elif request.audio:
+        exports.audio_url(request.audio)  # Refuses what the study sheet could not play.
+    elif track:
         lyrics, request = _with_player(lyrics, request, track)
     to = request.to or default_target(home.settings.to)
     model = choose_model(home.settings, request.model)
@@ -172,7 +200,7 @@ def _submit(
         )
         record = SongRecord.load(tx, item.id)
         if retry:
-            _plan_alignment(tx, home, item, request.align, recording or record.audio)
+            _plan_alignment(tx, home, item, request.align, recording, record.audio)
         finished = lifecycle.is_complete(tx, items.lock(tx, item))
         if created:
             if notice := rereading.notice(tx, record):
@@ -193,7 +221,12 @@ def _submit(
 
 
 def _plan_alignment(
-    tx: sa.Connection, home: Home, item: Item, is_asked_for: bool, audio: Path | None
+    tx: sa.Connection,
+    home: Home,
+    item: Item,
+    is_asked_for: bool,
+    given: Path | None,
+    stored: Path | None,
 ) -> None:
     """Queue an alignment, unless the song has it already.
 
@@ -202,13 +235,16 @@ def _plan_alignment(
     step = lifecycle.align_step(tx, item.id)
     old = AlignPlan.model_validate(step.plan) if step and step.plan else None
     if is_asked_for:
-        plan = _align_plan(audio, home.settings.align_model)
+        plan = _align_plan(given or stored, home.settings.align_model)
     elif step is None or old is None:
         return
     elif step.state == SongStepState.FAILED:
         plan = None
-    elif audio and audio != old.audio and audio.is_file():
-        plan = _align_plan(audio, old.model)
+        if step.reason == LYRICS_NOT_HEARD and not given:  # Its cards would play another song.
+            _update(tx, item, audio=None)
+    elif given and (given, content_id(given)) != (old.audio, old.content):
+        plan = _align_plan(_playable_form(home, given), old.model)
+        _update(tx, item, audio=str(plan.audio))
     else:
         return
     if step and old and plan and (old.content, old.model) == (plan.content, plan.model):
@@ -225,10 +261,8 @@ def _align_plan(audio: Path | None, model: str) -> AlignPlan:
     """Refuse a recording that cannot be aligned to, before anything is paid for."""
     if audio is None:
         raise Refused("--align needs the song's recording. Give it with --audio FILE.")
-    try:
+    with _refusing_work_errors():
         return AlignPlan(audio=audio, content=alignment.check_media(audio), model=model)
-    except WorkError as error:
-        raise Refused(str(error)) from None
 
 
 def _completed(stored: Lyrics, read: Lyrics) -> Lyrics:

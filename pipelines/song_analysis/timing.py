@@ -1,6 +1,7 @@
 """Put other times than its file's on a song's lines: an alignment's, and a person's."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 from pipelines.song_analysis.exports.text import name_lines
 from pipelines.song_analysis.records import TimeFix
@@ -9,6 +10,8 @@ from resources import alignment
 from resources.errors import Refused
 from resources.lyric_files.lyrics import Lyrics
 
+# A line lasts through a shorter pause, in which its subtitle would only flicker.
+_SHORTEST_PAUSE_MS = 300
 _NOT_SUNG = {"start_ms": None, "end_ms": None, "word_times": (), "timing": None, "sung": False}
 
 
@@ -35,13 +38,18 @@ def with_alignment(song: Song, found: alignment.Alignment) -> Song:
             times = time.model_dump(exclude={"words"}) | {"word_times": time.words, "sung": True}
         return line.model_copy(update={**times, "corrected": corrected})
 
-    lines = tuple(timed(*pair) for pair in zip(song.lines, found.lines, strict=True))
+    lines = [timed(*pair) for pair in zip(song.lines, found.lines, strict=True)]
+    sung = [(at, time) for at, time in enumerate(found.lines) if time]
+    for (at, time), (_, following) in pairwise(sung):
+        if 0 < following.start_ms - time.end_ms < _SHORTEST_PAUSE_MS:
+            lines[at] = lines[at].model_copy(update={"end_ms": following.start_ms})
     summary = AlignmentSummary(model=found.model, quality=found.quality)
-    return song.model_copy(update={"lines": lines, "alignment": summary})
+    return song.model_copy(update={"lines": tuple(lines), "alignment": summary})
 
 
-def with_time_fixes(song: Song, fixes: Mapping[int, TimeFix]) -> Song:
+def with_time_fixes(song: Song, fixes: Mapping[int, TimeFix], recording: str | None) -> Song:
     """Apply a person's times, by line number. The line before one ends by the time it starts."""
+    fixes = {number: fix for number, fix in fixes.items() if fix.holds_for(recording)}
     lines = [_fixed(line, fixes.get(line.number)) for line in song.lines]
     starts = [line.start_ms for line in lines if line.timing == "person"]
     for at, line in enumerate(lines):
@@ -83,9 +91,14 @@ def timing_warnings(lines: Sequence[Line]) -> list[str]:
     """Name the lines whose times a person should check."""
     estimated = [line.number for line in lines if line.timing == "estimated"]
     unsung = [line.number for line in lines if not line.sung and "time" not in line.corrected]
+
+    def named(numbers: Sequence[int]) -> str:
+        names = name_lines(numbers)
+        return f"{names} ({len(numbers)} of {len(lines)})" if names.endswith("…") else names
+
     found = []
     if estimated:
-        found.append(f"Not heard clearly, so timed by estimate: {name_lines(estimated)}.")
+        found.append(f"Not heard clearly, so timed by estimate: {named(estimated)}.")
     if unsung:
-        found.append(f"Not found in the audio, so left out of subtitles: {name_lines(unsung)}.")
+        found.append(f"Not found in the audio, so left out of subtitles: {named(unsung)}.")
     return found

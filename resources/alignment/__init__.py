@@ -9,11 +9,20 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from resources.alignment.lines import Alignment, Line, LineTime, LyricsNotHeard, Timing
+from resources.alignment.lines import MAX_MINUTES, Alignment, Line, LineTime, LyricsNotHeard, Timing
 from resources.progress import ProgressCallback, ignore_progress, part_of
 from resources.settings import Settings
 
-__all__ = ["Alignment", "Line", "LineTime", "LyricsNotHeard", "Timing", "align", "check_media"]
+__all__ = [
+    "MAX_MINUTES",
+    "Alignment",
+    "Line",
+    "LineTime",
+    "LyricsNotHeard",
+    "Timing",
+    "align",
+    "check_media",
+]
 
 
 def check_media(media: Path) -> str:

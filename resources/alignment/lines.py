@@ -10,6 +10,7 @@ from resources.lyric_files.lyrics import WordTime
 # `estimated`: placed between its neighbours, and possibly seconds off.
 Timing = Literal["file", "heard", "estimated"]
 
+MAX_MINUTES = 30
 # An alignment of lower quality needs a person's check.
 _GOOD_QUALITY = 0.75
 

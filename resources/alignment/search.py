@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from resources.alignment.lines import Alignment, Line, LineTime, LyricsNotHeard
+from resources.alignment.lines import MAX_MINUTES, Alignment, Line, LineTime, LyricsNotHeard
 from resources.alignment.listener import Listener, Model, Seconds, Tokens
 from resources.alignment.matches import Match, exact_match, transcript_matches, with_support
 from resources.alignment.placement import Placed, Song, place_lines
@@ -19,7 +19,6 @@ from resources.phonetic import phonetic
 from resources.progress import ProgressCallback, part_of
 from resources.speech.windows import Window
 
-_MAX_MINUTES = 30
 # Whisper's attention is this sharp only on words that are really there.
 _VOICE_FOCUS = 0.35
 _MIN_SCORE = 0.08
@@ -44,8 +43,8 @@ def align_sound(
     model: Model,
     on_progress: ProgressCallback,
 ) -> Alignment:
-    if audio.duration_ms > _MAX_MINUTES * 60_000:
-        message = f"The audio is over {_MAX_MINUTES} minutes long. Cut it down to the one song."
+    if audio.duration_ms > MAX_MINUTES * 60_000:
+        message = f"The audio is over {MAX_MINUTES} minutes long. Cut it down to the one song."
         raise Rejected("audio_too_long", message)
     worded = [at for at, line in enumerate(lines) if re.search(r"[^\W_]", line.text)]
     if not worded:

@@ -1,4 +1,4 @@
-"""Cut short MP3 files out of a song. It needs ffmpeg, and not PyAV."""
+"""Make MP3 files of a song, or of parts of it. It needs ffmpeg, and not PyAV."""
 
 import tempfile
 from collections.abc import Sequence
@@ -24,6 +24,16 @@ def mp3_snippets(path: Path, spans_ms: Sequence[tuple[int, int]]) -> list[bytes 
             run_ffmpeg([*reading(path, FORMATS), *batch], path)
         # Without sound, a file holds only its header.
         return [file.read_bytes() if file.stat().st_size > 1024 else None for file in files]
+
+
+def sound_as_mp3(path: Path, most_seconds: int) -> bytes:
+    """Return the sound of an audio or video file. Gaps are filled, so that times stay the same."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "whole.mp3")
+        sound = ["-map", "0:a:0", "-map_metadata", "-1", "-af", "aresample=async=1:first_pts=0"]
+        encoding = ["-ac", "2", "-ar", "44100", "-b:a", "192k", "-t", str(most_seconds)]
+        run_ffmpeg([*reading(path, FORMATS), *sound, *encoding, url(file)], path)
+        return file.read_bytes()
 
 
 def _cut(start_ms: int, end_ms: int) -> str:

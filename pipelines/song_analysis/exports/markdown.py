@@ -14,7 +14,9 @@ _ADDRESS = re.compile(
 )
 
 
-_NO_POSITION = dict.fromkeys(("number", "start_ms", "end_ms", "word_times", "stanza", "chorus"))
+_NO_POSITION = dict.fromkeys(
+    ("number", "start_ms", "end_ms", "timing", "word_times", "stanza", "chorus")
+)
 
 
 def to_markdown(song: Song) -> str:
@@ -56,7 +58,8 @@ def _summary(summary: Summary) -> Iterator[str]:
 
 
 def _line(line: Line, first_sung: int) -> Iterator[str]:
-    time = "" if line.start_ms is None else f" ({clock(line.start_ms)})"
+    about = "about " if line.timing == "estimated" else ""
+    time = "" if line.start_ms is None else f" ({about}{clock(line.start_ms)})"
     yield f"### {line.number}{time} {_escape(line.text)}"
     sounds = dict.fromkeys((line.reading, romanization(line)))
     yield _escape(" · ".join(sound for sound in sounds if sound and sound != line.text))
