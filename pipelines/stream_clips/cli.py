@@ -75,6 +75,13 @@ def show_stream(title: str, stream: Mapping[str, Any]) -> None:
             confidence = f"{song['confidence']:.2f}"
             songs.add_row(str(number), *times, name, song["named_by"], confidence, doubts)
         out.print(songs, "")
+    subtitled = [(n, song) for n, song in enumerate(stream["songs"], 1) if song["subtitles"]]
+    if subtitled:
+        lyrics = table("#", "Lyrics, for `backline correct`", "Subtitles")
+        for number, song in subtitled:
+            formats = [*map(str.upper, song["subtitles"]), *["burnt in"] * song["burnt"]]
+            lyrics.add_row(str(number), song["song_id"], ", ".join(formats))
+        out.print(lyrics, "")
     for music in stream["left_out"]:
         place = f"{clock_time(music['start_ms'])} - {clock_time(music['end_ms'])}"
         out.print(Text(f"{place}  {music['message']}", "dim"))

@@ -45,6 +45,8 @@ class _StoredAlignment(Frozen):
 
 
 def subtitles(ctx: StreamContext, analyser: SongAnalyser) -> StepResult:
+    if not ctx.stream.request.to:  # A release without subtitles has stored the request again.
+        return StepResult()
     songs = _with_song_ids(ctx, analyser)
     ctx.checkpoint(songs=songs)
     analysed = _finished_analyses(ctx, analyser, songs)
@@ -120,7 +122,7 @@ def _finished_analyses(
             link_row = subtitled_songs.update().where(mine).filter_by(song_id=song_id)
             tx.execute(link_row, {"retry": False, "is_complete": analysis.is_complete})
     if at_work := [each.status.title for each in found.values() if each.is_at_work]:
-        message = f"The lyrics are being analysed: {', '.join(at_work)}."
+        message = f"It continues as soon as these lyrics are analysed: {', '.join(at_work)}."
         raise NotYet(analyses.ANALYSING, message, _WAIT_SECONDS)
     if ctx.stream.request.burn:
         _require_usable(found.values())
