@@ -31,8 +31,11 @@ def sound_as_mp3(path: Path, most_seconds: int) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "whole.mp3")
         sound = ["-map", "0:a:0", "-map_metadata", "-1", "-af", "aresample=async=1:first_pts=0"]
-        encoding = ["-ac", "2", "-ar", "44100", "-b:a", "192k", "-t", str(most_seconds)]
-        run_ffmpeg([*reading(path, FORMATS), *sound, *encoding, url(file)], path)
+        limit = ["-t", str(most_seconds)]
+        mp3 = [*sound, "-ac", "2", "-ar", "44100", "-b:a", "192k", *limit, url(file)]
+        # In MPEG-TS, ffmpeg starts its clock with the streams that it reads, so add the picture.
+        unused = ["-map", "0:V?", "-map", "0:a:0", "-c", "copy", *limit, "-f", "null", "-"]
+        run_ffmpeg([*reading(path, FORMATS), *mp3, *unused], path)
         return file.read_bytes()
 
 

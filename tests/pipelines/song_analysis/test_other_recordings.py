@@ -9,6 +9,7 @@ from pipelines.song_analysis.result import Line, Song
 from resources import alignment
 from resources.alignment import Alignment, LineTime, LyricsNotHeard
 from resources.media.containers import probe
+from resources.media.snippets import sound_as_mp3
 from tests.pipelines.song_analysis.test_aligning import ffmpeg
 
 WORDS = ["one for the money", "two for the show"]
@@ -52,6 +53,17 @@ def test_a_recording_that_no_browser_plays_is_aligned_and_gets_a_player(backline
 
     assert (song["state"], starts(song), has_player(song)) == ("succeeded", [1000, 3000], True)
     assert backline.json(*command, "--align").item["history"] == song["history"]
+
+
+@pytest.mark.parametrize("suffix", [".ts", ".flv", ".mkv"])
+def test_the_copy_of_a_sound_that_starts_late_keeps_the_videos_times(tmp_path, suffix):
+    video, copy = tmp_path / f"live{suffix}", tmp_path / "copy.mp3"
+    picture = ["-f", "lavfi", "-i", "color=s=32x32:r=25:d=4"]
+    ffmpeg(*picture, "-itsoffset", 3, "-f", "lavfi", "-i", "sine=d=1", "-c:a", "aac", video)
+
+    copy.write_bytes(sound_as_mp3(video, 60))
+
+    assert probe(copy).duration_ms == pytest.approx(4000, abs=250)
 
 
 def test_times_follow_the_recording_and_a_persons_hold_only_for_theirs(backline, recording):
