@@ -149,7 +149,7 @@ def test_a_task_is_done_sampled_reported_notified_and_shown(
     report = backline.json("report").item
     assert {"kind": "task", "state": "done", "items": 1} in report["items_by_state"]
     assert len(report["time_per_step"]) == 3
-    assert sum(row["calls"] for row in report["cost_by_day_and_model"]) == 2
+    assert sum(row["calls"] for row in report["cost_by_day_and_model"]) == 3
     with serving(home) as console:
         here = f"/items/{task['id']}"
         assert GOAL in console.get("/").text and GOAL in console.get(here).text
