@@ -39,7 +39,7 @@ _PASSES = {
     },
 }
 _VARIANTS = {kind: tuple(variants) for kind, variants in _PASSES.items()} | {
-    "stream": ("bilibili", "bilibili", "folder", "bilibili", "subtitles")
+    "stream": (*["bilibili"] * 2, "folder", *["bilibili"] * 3, "folder", "subtitles")
 }
 
 
