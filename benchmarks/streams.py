@@ -19,7 +19,7 @@ import psutil
 from resources.media.ffmpeg import find_ffmpeg
 from resources.speech.models import TINY, folder_of
 
-MOST_RATIO, MOST_MEGABYTES = 1.2, 1500
+MOST_RATIO, MOST_MEGABYTES = 0.6, 1500
 _PLAIN = """
 import sys
 from faster_whisper import WhisperModel
