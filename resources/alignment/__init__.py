@@ -9,7 +9,15 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from resources.alignment.lines import MAX_MINUTES, Alignment, Line, LineTime, LyricsNotHeard, Timing
+from resources.alignment.lines import (
+    MAX_MINUTES,
+    Alignment,
+    Line,
+    LineTime,
+    LyricsNotHeard,
+    Timing,
+    require_one_song,
+)
 from resources.progress import ProgressCallback, ignore_progress, part_of
 from resources.settings import Settings
 
@@ -26,14 +34,16 @@ __all__ = [
 
 
 def check_media(media: Path) -> str:
-    """Return the id of a file's content, or raise if `align` could not read it or is missing."""
+    """Return the id of a file's content, or raise if `align` could not use it or is missing."""
     from resources.speech import require_extra
 
     require_extra("Aligning lyrics")
     from resources.media.containers import probe
     from resources.media.identity import content_id
 
-    return content_id(probe(media).path)
+    recording = probe(media)
+    require_one_song(recording.duration_ms or 0)
+    return content_id(recording.path)
 
 
 def align(

@@ -57,3 +57,9 @@ class LyricsNotHeard(Rejected):
             "These lyrics were not heard in the audio: they seem to be another song's. "
             "Check that both are the same song, and that the audio has its vocals.",
         )
+
+
+def require_one_song(duration_ms: int) -> None:
+    if duration_ms > MAX_MINUTES * 60_000:
+        message = f"The audio is over {MAX_MINUTES} minutes long. Cut it down to the one song."
+        raise Rejected("audio_too_long", message)

@@ -8,12 +8,11 @@ from itertools import pairwise
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from resources.alignment.lines import MAX_MINUTES, Alignment, Line, LineTime, LyricsNotHeard
+from resources.alignment.lines import Alignment, Line, LineTime, LyricsNotHeard, require_one_song
 from resources.alignment.listener import Listener, Model, Seconds, Tokens
 from resources.alignment.matches import Match, exact_match, transcript_matches, with_support
 from resources.alignment.placement import Placed, Song, place_lines
 from resources.alignment.words import sung_words
-from resources.errors import Rejected
 from resources.media.pcm import Pcm
 from resources.phonetic import phonetic
 from resources.progress import ProgressCallback, part_of
@@ -43,9 +42,7 @@ def align_sound(
     model: Model,
     on_progress: ProgressCallback,
 ) -> Alignment:
-    if audio.duration_ms > MAX_MINUTES * 60_000:
-        message = f"The audio is over {MAX_MINUTES} minutes long. Cut it down to the one song."
-        raise Rejected("audio_too_long", message)
+    require_one_song(audio.duration_ms)
     worded = [at for at, line in enumerate(lines) if re.search(r"[^\W_]", line.text)]
     if not worded:
         raise LyricsNotHeard

@@ -156,6 +156,10 @@ def _subtitled(
     if analysis is None or not analysis.is_usable:
         note = _why_not(analysis) if analysis else "The songbook has no lyrics for it."
         return song.model_copy(update={"subtitles_note": note})
+    if (song.clip_ms or 0) >= alignment.MAX_MINUTES * 60_000:
+        note = f"A clip of over {alignment.MAX_MINUTES} minutes is too long to be timed."
+        doubt = Doubt(code=DoubtCode.LYRICS_NOT_HEARD, at_ms=song.start_ms)
+        return song.with_doubts(doubt).model_copy(update={"subtitles_note": note})
     cut = _cut(ctx, song)
     if (found := _aligned(ctx, cut, analysis, watch)) is None:
         doubt = Doubt(code=DoubtCode.LYRICS_NOT_HEARD, at_ms=song.start_ms)

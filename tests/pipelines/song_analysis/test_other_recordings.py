@@ -97,6 +97,14 @@ def song_of(texts):
     return Song(id="song-1", title="A", language="en", to="zh", model=None, lines=tuple(lines))
 
 
+def test_a_whole_concert_is_refused_before_anything_is_stored(backline):
+    audio = backline.folder / "concert.flac"
+    ffmpeg("-f", "lavfi", "-i", "anullsrc=r=8000:cl=mono", "-t", 31 * 60, audio)
+    outcome = backline("song", backline.write(WORDS), "--audio", audio, "--align")
+    assert outcome.code == 2 and "over 30 minutes" in outcome.err
+    assert backline.json("list").items == []
+
+
 def test_a_subtitle_lasts_through_a_short_pause():
     song = timing.with_alignment(song_of("abc"), found((0, 980), (1000, 2000), (3000, 4000)))
     assert [line.end_ms for line in song.lines] == [1000, 2000, 4000]

@@ -242,6 +242,13 @@ def test_another_songs_lyrics_are_a_doubt_and_give_no_subtitles(backline, cut, s
     assert filed(stream, ".mp4").exists()
 
 
+def test_a_clip_too_long_to_align_is_published_without_subtitles(backline, cut, monkeypatch):
+    monkeypatch.setattr(alignment, "MAX_MINUTES", 0)
+    outcome = backline.json(*cut())
+    (song,) = outcome.item["songs"]
+    assert (outcome.code, song["subtitles"], song["doubts"]) == (0, {}, ["lyrics_not_heard"])
+
+
 def test_a_failed_song_leaves_the_clip_without_subtitles_until_it_is_retried(backline, model, cut):
     command = cut()
     model.script = lambda request: error(401, "Incorrect API key provided.")
