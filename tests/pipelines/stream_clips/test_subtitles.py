@@ -244,7 +244,7 @@ def test_another_songs_lyrics_are_a_doubt_and_give_no_subtitles(backline, cut, s
 
 def test_a_clip_too_long_to_align_is_published_without_subtitles(backline, cut, monkeypatch):
     monkeypatch.setattr(alignment, "MAX_MINUTES", 0)
-    outcome = backline.json(*cut())
+    outcome = backline.json(*cut(), "--subtitles")
     (song,) = outcome.item["songs"]
     assert (outcome.code, song["subtitles"], song["doubts"]) == (0, {}, ["lyrics_not_heard"])
 
