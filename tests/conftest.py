@@ -30,6 +30,7 @@ _QUICK = (
 # It leaves out a test whose path, id or arguments match one of these.
 _NEEDS_MORE = (
     "claude|anki|postgres|new_database|browser|test_sheet|test_submission|test_aligning|[(]draw"
+    "|test_other_recordings"
 )
 _SLOW = (
     "test_in_dagster|test_study_features|every_edge|long_song|canceling|_kill|two_processes"
