@@ -7,18 +7,20 @@ from pathlib import Path
 from starlette.applications import Starlette
 from starlette.datastructures import State
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 from backline import registry
-from backline.console import pages
+from backline.console import languages, pages
 from pipelines.core.web import Web, advice
 from pipelines.core.web.pages import load_templates, render
 from resources.errors import BacklineError, Refused, WorkError
 from resources.home import Home
 from resources.settings import load_settings
+from resources.translation import ENGLISH, N_, load_language
 
 _HERE = Path(__file__).parent
 
@@ -28,9 +30,9 @@ def create_app(home: Home, dagster_url: str) -> Starlette:
     webs: dict[Path, Web] = {
         Path(inspect.getfile(module)).parent: module.WEB for module in registry.modules("web")
     }
-    routes = list(pages.ROUTES)
+    routes = [*pages.ROUTES, *languages.ROUTES]
     templates = load_templates([folder / "templates" for folder in (_HERE, *webs)])
-    navigation = {"/": "Items", "/budgets": "Budgets"}
+    navigation = {"/": N_("Items"), "/budgets": N_("Budgets")}
     static, shared_advice = StaticFiles(directory=_HERE / "static"), advice.load(_HERE)
     state = State({"pages": {}, "forms": []})
     state.advice = defaultdict(lambda: shared_advice)
@@ -42,12 +44,14 @@ def create_app(home: Home, dagster_url: str) -> Starlette:
         state.forms += web.forms
         state.pages |= web.pages
         state.advice |= dict.fromkeys(web.pages, shared_advice | advice.load(folder))
-    templates.globals["navigation"] = navigation
+    state.languages = [ENGLISH, load_language("zh-CN", "中文", [_HERE, *webs])]
+    templates.globals |= {"navigation": navigation, "languages": state.languages}
     state.templates, state.kinds, state.dagster_url = templates, registry.kinds(), dagster_url
     # As for a run, `backline.toml` is read afresh, so a new key needs no restart.
     state.open_home = lambda: Home(load_settings(), home.store)
     app = Starlette(
         routes=[*routes, Mount("/static", static)],
+        middleware=[Middleware(languages.ChooseLanguage, state.languages)],
         exception_handlers={BacklineError: _error_page, HTTPException: _error_page},
     )
     app.state = state

@@ -114,6 +114,7 @@ def show_item(request: Request) -> Response:
         [f"{kind}.html", "item.html"],
         status=status,
         item=fields,
+        page_of_kind=page,
         steps=page.summarize_steps(item.kind, fields),
         advice=advice.for_item(status, state.advice[kind]),
         diagram=diagram.of(item.kind.machine, fields),

@@ -30,9 +30,20 @@ class Input:
     description: str
     metavar: str | None = None
     placeholder: str = ""
+    # What a form says below the field, where `description` is in a terminal's terms. "" is nothing.
+    hint: str | None = None
     # A form shows the common and the required fields, and folds the others away.
     common: bool = False
     multiline: bool = False
+
+    @property
+    def form_hint(self) -> str:
+        return self.description if self.hint is None else self.hint
+
+    @property
+    def form_texts(self) -> tuple[str, ...]:
+        """The texts that a form shows for it, and so translates."""
+        return (self.label, self.form_hint, self.placeholder)
 
 
 class Request(Frozen):

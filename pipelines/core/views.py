@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum, auto
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,6 +19,20 @@ from resources.store.tables import Row, events, leases
 
 WAITING_EXIT_CODE = 3
 NEEDS_PERSON_CODES = (1, WAITING_EXIT_CODE)
+BUDGET_EXCEEDED = "budget_exceeded"
+
+
+class PlainStatus(StrEnum):
+    """What an item's state means to a person, in the same terms for every kind."""
+
+    QUEUED = auto()
+    WORKING = auto()
+    WAITING = auto()  # It continues by itself.
+    WAITING_FOR_BUDGET = auto()
+    NEEDS_YOU = auto()
+    DONE = auto()
+    CANCELED = auto()
+    ENDED = auto()  # Without its whole result, and nothing is asked of anyone.
 
 
 @dataclass(frozen=True)
@@ -67,6 +82,21 @@ class Status:
             return self.hold.until is None and (self.exit_code != 0 or not self.is_active)
         can_be_retried = self.item.kind.runs is not None
         return can_be_retried and not self.is_active and self.exit_code in NEEDS_PERSON_CODES
+
+    @property
+    def plain(self) -> PlainStatus:
+        if self.hold and self.reason == BUDGET_EXCEEDED:
+            return PlainStatus.WAITING_FOR_BUDGET
+        if self.needs_person:
+            return PlainStatus.NEEDS_YOU
+        if self.hold or self.reason == "worker_lost":
+            return PlainStatus.WAITING
+        if self.is_unfinished:
+            has_begun = self.run_id if self.item.kind.runs else self.state != "queued"
+            return PlainStatus.WORKING if has_begun else PlainStatus.QUEUED
+        if self.reason == "canceled":
+            return PlainStatus.CANCELED
+        return PlainStatus.DONE if self.exit_code == 0 else PlainStatus.ENDED
 
 
 def states_that_need_a_person(kind: Kind) -> list[str]:

@@ -15,8 +15,10 @@ from starlette.routing import Route
 
 from pipelines.core import request as requests
 from pipelines.core.kind import Item, Kind
+from pipelines.core.views import Status
 from pipelines.core.web.pages import Form, action, home_of
 from resources.home import Home
+from resources.translation import _
 
 # An item, or one move of its history, as `--json` prints it.
 Fields = Mapping[str, Any]
@@ -39,6 +41,14 @@ class ItemPage:
     def context(self, request: Request, tx: sa.Connection, item: Fields) -> Fields:
         """The variables that the kind's own template needs."""
         return {}
+
+    def cancel_effect(self, status: Status) -> str:
+        """Say what canceling the item now would do."""
+        return _("It stops. Finished work is kept, and a retry does the rest.")
+
+    def delete_effect(self, status: Status) -> str:
+        """Say what deleting the item now would do."""
+        return _("Its results and history are removed for good. Your own files are not touched.")
 
     def step_name(self, item: Fields, key: str) -> str:
         """The name to show for a step, given the last part of its id."""

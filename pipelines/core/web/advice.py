@@ -6,26 +6,30 @@ from pathlib import Path
 
 from pipelines.core.views import Status
 from resources.frozen import Frozen
-
-_DEFAULT_TODO = "Fix the cause, then continue. What was finished is kept."
+from resources.translation import N_
 
 
 class Advice(Frozen):
-    """One table of an `advice.toml`. `family` is a CSS class; `link` is an address and a label."""
+    """One table of an `advice.toml`. Its name is a reason code, and `codes` may list more."""
 
+    # A CSS class.
     family: str
     heading: str
     todo: str
-    button: str = "Resume"
+    # The label of the button that resumes the item. Empty where a retry cannot work.
+    button: str = N_("Resume")
+    # An address and its label.
     link: tuple[str, str] | None = None
     show_message: bool = True
+    codes: tuple[str, ...] = ()
 
 
 def load(folder: Path) -> dict[str, Advice]:
     """Read the folder's `advice.toml`, if it has one."""
     path = folder / "advice.toml"
     tables = tomllib.loads(path.read_text("utf-8")) if path.is_file() else {}
-    return {reason: Advice(**table) for reason, table in tables.items()}
+    named = {name: Advice(**table) for name, table in tables.items()}
+    return {code: each for name, each in named.items() for code in (name, *each.codes)}
 
 
 def for_item(status: Status, by_reason: Mapping[str, Advice]) -> Advice | None:
@@ -36,6 +40,9 @@ def for_item(status: Status, by_reason: Mapping[str, Advice]) -> Advice | None:
         return known
     if not status.needs_person:
         return None
-    heading = (status.reason or status.state).replace("_", " ").capitalize()
-    button = "Resume" if status.is_active else "Retry"
-    return Advice(family="machine", heading=heading, todo=_DEFAULT_TODO, button=button)
+    return Advice(
+        family="machine",
+        heading=N_("It has stopped"),
+        todo=N_("Fix the cause, then continue. What was finished is kept."),
+        button=N_("Resume") if status.is_active else N_("Retry"),
+    )

@@ -1,6 +1,7 @@
 """Rendering a page, and answering a form. Whatever goes into a template is escaped."""
 
 import hashlib
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import jinja2
+from babel.dates import format_timedelta
+from markupsafe import Markup, escape
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
@@ -17,11 +20,12 @@ from starlette.routing import Route
 
 from pipelines.core import request as requests
 from pipelines.core.kind import Item, find
-from pipelines.core.views import Status
+from pipelines.core.views import PlainStatus, Status
 from resources import clock
 from resources.errors import Refused
 from resources.home import Home
 from resources.runtime.run_server import request_dispatch
+from resources.translation import N_, _, current_language
 
 _HEADERS = {
     # Nothing inline and nothing from elsewhere, so that even unescaped text could do nothing.
@@ -32,7 +36,18 @@ _HEADERS = {
 }
 # A file may hold anything that a user or a model wrote, so it gets no origin to act in.
 FILE_HEADERS = {"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
-_UNITS = ((86_400, "d"), (3600, "h"), (60, "min"))
+# Browsers take `//name` and `/\name` for another host.
+_OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
+PLAIN_STATUSES = {
+    PlainStatus.QUEUED: N_("Waiting its turn"),
+    PlainStatus.WORKING: N_("Working"),
+    PlainStatus.WAITING: N_("Waiting"),
+    PlainStatus.WAITING_FOR_BUDGET: N_("Waiting for budget"),
+    PlainStatus.NEEDS_YOU: N_("Needs you"),
+    PlainStatus.DONE: N_("Done"),
+    PlainStatus.CANCELED: N_("Canceled"),
+    PlainStatus.ENDED: N_("Stopped"),
+}
 
 R = TypeVar("R", bound=requests.Request)
 
@@ -73,7 +88,7 @@ class Form:
         try:
             return float(text.removeprefix("$"))
         except ValueError:
-            raise Refused(f"The {name} must be a number, not {text!r}.") from None
+            raise Refused(_("{text} is not a number.", text=repr(text))) from None
 
 
 def action(path: str, do: Callable[[Request, Form], str]) -> Route:
@@ -90,6 +105,11 @@ def action(path: str, do: Callable[[Request, Form], str]) -> Route:
             return RedirectResponse(address, 303)
 
     return Route(path, endpoint, methods=["POST"])
+
+
+def own_page(address: str | None) -> str:
+    """Return the address if it is one of this server's pages, or else that of the first page."""
+    return address if address and _OWN_PAGE.fullmatch(address) else "/"
 
 
 def home_of(request: Request) -> Home:
@@ -111,7 +131,13 @@ def render(
     request: Request, template: str | list[str], status_code: int = 200, /, **context: Any
 ) -> Response:
     """Render a template, or the first of several that exists, with an ETag for polling."""
-    shared = {"path": request.url.path, "dagster_url": request.app.state.dagster_url}
+    url = request.url
+    shared = {
+        "path": url.path,
+        "address": f"{url.path}?{url.query}".removesuffix("?"),
+        "dagster_url": request.app.state.dagster_url,
+        "language": current_language(),
+    }
     html = (
         request.app.state.templates.get_or_select_template(template)
         .render(shared | context)
@@ -128,7 +154,7 @@ def tone(status: Status) -> str:
     if status.needs_person:
         return "bad" if status.exit_code == 1 else "attention"
     if status.is_active:
-        return "waiting" if status.hold or status.state == "queued" else "busy"
+        return "busy" if status.plain is PlainStatus.WORKING else "waiting"
     return "good" if status.exit_code == 0 else "quiet"
 
 
@@ -137,12 +163,21 @@ def _moment(value: datetime | str) -> datetime:
 
 
 def _ago(value: datetime | str) -> str:
-    seconds = (clock.now() - _moment(value)).total_seconds()
-    for length, unit in _UNITS:
-        if abs(seconds) >= length:
-            span = f"{int(abs(seconds) // length)} {unit}"
-            return f"{span} ago" if seconds > 0 else f"in {span}"
-    return "just now" if seconds >= 0 else "in a moment"
+    ahead = _moment(value) - clock.now()
+    if abs(seconds := ahead.total_seconds()) < 60:
+        return _("in a moment") if seconds > 0 else _("just now")
+    locale = current_language().locale
+    return format_timedelta(ahead, threshold=1, add_direction=True, format="short", locale=locale)
+
+
+def _markup(text: str, /, **values: object) -> Markup:
+    """Translate for a page. A value is escaped, unless it is markup already."""
+    return escape(_(text)).format(**values) if values else escape(_(text))
+
+
+def _plural_markup(singular: str, plural: str, n: int, /, **values: object) -> Markup:
+    text = current_language().translations.ngettext(singular, plural, n)
+    return escape(text).format(n=n, **values)
 
 
 def load_templates(folders: Sequence[Path]) -> jinja2.Environment:
@@ -155,8 +190,10 @@ def load_templates(folders: Sequence[Path]) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.globals |= {"_": _markup, "ngettext": _plural_markup}
     templates.filters |= {
         "tone": tone,
+        "plain": lambda status: _(PLAIN_STATUSES[status.plain]),
         "ago": _ago,
         "local": lambda value: clock.local(_moment(value)),
         "clock_time": clock.clock_time,
