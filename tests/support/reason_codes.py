@@ -10,9 +10,15 @@ from collections import defaultdict
 from pipelines.core.web import advice
 from tests.support.catalogues import ROOT, source_files
 
-# These describe a line, a piece of music or a step that needs nothing. No item has them.
 _NOT_FAILURES = {"LeftOut", "SetAside"}
-NOT_OF_AN_ITEM = {"reused", "not_configured"}
+# No item has these. Each describes something else.
+NOT_OF_AN_ITEM = {
+    *("backline",),  # Not a code, but the first argument of a constructor.
+    *("reused", "not_configured", "answered"),  # A step or a call that needs nothing.
+    *("credit", "tag", "notice"),  # A line of a lyric file.
+    *("file_refused", "setup_error"),  # A file in the inbox.
+    *("scan_failed",),  # A log.
+}
 _CODE = re.compile(r"[a-z][a-z0-9_]+")
 
 
@@ -29,8 +35,10 @@ def reason_codes():
     found = defaultdict(set)
     for path, tree in trees.items():
         given = list(values[path].get("reason", ()))
+        own = _places_of_reason([tree])
+        private = {name: own[name] for name in own if re.match("_[a-z]", name)}
         for node in ast.walk(tree):
-            given += _reason_arguments(node, places)
+            given += _reason_arguments(node, places | private)
         for value in given:
             for code in _codes(value, {**constants, **values[path]}):
                 found[code].add(path.relative_to(ROOT).as_posix())
