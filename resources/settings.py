@@ -217,7 +217,8 @@ class Settings(BaseSettings):
 
 def load_settings() -> Settings:
     """Read the settings, or say which one is wrong. Values never appear: they may be secret."""
-    home = Path(os.environ.get("BACKLINE_HOME") or platformdirs.user_data_dir("backline"))
+    usual = platformdirs.user_data_dir("backline", appauthor=False)
+    home = Path(os.environ.get("BACKLINE_HOME") or usual)
     path = home.expanduser() / SETTINGS_FILE
     from_file: dict[str, Any] = {**_read_file(path), "home": home}
     try:

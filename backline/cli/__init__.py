@@ -2,7 +2,6 @@
 
 import errno
 import gc
-import io
 import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ from backline.cli import items, operations
 from backline.supervisor import cli as supervisor
 from pipelines.core.cli import Application
 from resources.errors import BacklineError
+from resources.system.platform import expand_wildcards, use_utf8_output
 
 if TYPE_CHECKING:
     import dagster as dg
@@ -97,13 +97,10 @@ cli = build_cli()
 
 
 def main() -> None:
-    # Users' text is in every script, whatever the locale is.
-    for output in (sys.stdout, sys.stderr):
-        if isinstance(output, io.TextIOWrapper):
-            output.reconfigure(encoding="utf-8", errors="replace")
+    use_utf8_output()
     # Imports make a million objects that live for ever. Scanning them is a quarter of a short run.
     gc.set_threshold(100_000, 20, 20)
     try:
-        build_cli()(prog_name="backline")
+        build_cli()(expand_wildcards(sys.argv[1:]), prog_name="backline")
     finally:
         gc.freeze()

@@ -9,6 +9,7 @@ from backline import registry
 from pipelines.core.cli import flags
 from resources.errors import Refused
 from resources.system.files import absolute
+from resources.system.platform import refuse_on_windows
 
 _QUEUES = ("media", "model")
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
@@ -30,6 +31,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 )
 def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
     """Execute the runs that `backline up` sends through Redis, until Ctrl-C."""
+    refuse_on_windows("Workers")
     from pipelines.core.recovery import rescue_all
     from resources.home import open_home
     from resources.settings import load_settings

@@ -74,7 +74,8 @@ def _listen(host: str, port: int, flags: str) -> socket.socket:
         return socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:
         number = getattr(error, "errno", None) or 0
-        cause = os.strerror(number).lower() if number > 0 else "there is no such address"
+        said = str(getattr(error, "strerror", "")).partition(" (while")[0]
+        cause = said.lower().rstrip(".") if number > 0 else "there is no such address"
         raise Refused(
             f"Port {port} of {host} cannot be used: {cause}. Choose another with {flags}."
         ) from None

@@ -28,6 +28,7 @@ from resources.runtime.instance_config import write_config
 from resources.system.disk import MEGABYTE
 from resources.system.files import write_or_explain
 from resources.system.managed_process import ManagedProcess
+from resources.system.platform import IS_WINDOWS, use_standard_media_types
 from resources.text import excerpt
 
 _START_SECONDS = 180
@@ -108,7 +109,8 @@ class _Stack:
         self._wait_for("webserver", port)
         # Last, since clients wait for the webserver. Without it, nothing runs the queue.
         if not (home.settings.candidate or self._interrupted.is_set()):
-            self._spawn("run server")
+            if not IS_WINDOWS:  # It forks. Without it, the code server starts the runs.
+                self._spawn("run server")
             self._spawn("daemon")
 
     def keep_running(self) -> None:
@@ -164,7 +166,7 @@ def _lock_home(home: Home) -> Iterator[Callable[[str], None]]:
     try:
         lock.acquire()
     except Timeout:
-        where = f" ({note.read_text()})" if note.exists() else ""
+        where = f" ({note.read_text('utf-8')})" if note.exists() else ""
         raise Refused(f"`backline up` is already running on the home {home.path}{where}.") from None
     try:
         yield lambda address: write_or_explain(note, f"{address}, process {os.getpid()}".encode())
@@ -185,13 +187,15 @@ def _python(module: str, *arguments: str) -> tuple[str, ...]:
 def serving_console(home: Home, listener: socket.socket, dagster_url: str) -> Iterator[None]:
     from backline.console.app import create_app
 
+    use_standard_media_types()
     secret = home.settings.console_token
     token = secret.get_secret_value() if secret else None
     app = create_app(home, dagster_url)
     uploads = {form.path: form.upload_bytes for form in app.state.forms}
     config = uvicorn.Config(
         guarded(app, token=token, max_body_bytes=_MAX_BODY_BYTES, upload_bytes=uploads),
-        loop="asyncio",
+        # The default loop of Windows prints a traceback whenever a browser drops a connection.
+        loop="asyncio:SelectorEventLoop",
         lifespan="off",
         log_config=None,
         access_log=False,

@@ -8,12 +8,14 @@ from backline import registry
 from backline.server.middleware import guarded
 from resources.home import open_home
 from resources.runtime.webserver import dagster_app
+from resources.system.platform import use_standard_media_types
 
 
 def main(host: str, port: str, workspace_file: str) -> None:
     registry.open_instance(open_home()).dispose()  # Makes its tables, before any other child can.
     # The work above overlaps the code server's start. This input closes when it is ready.
     sys.stdin.read()
+    use_standard_media_types()
     with dagster_app(workspace_file) as app:
         # Dagster runs a mutation from a GET as well.
         app = guarded(app, mutating_paths={"/graphql"})

@@ -5,12 +5,14 @@ from pathlib import Path
 import click
 
 from pipelines.core.cli import flags
+from resources.system.platform import refuse_on_windows
 
 
 @click.command()
 @click.argument("config", type=flags.PATH)
 def supervise(config: Path) -> None:
     """Keep the service that CONFIG describes running, and carry out its deployments."""
+    refuse_on_windows("Deploys")
     from backline.supervisor import serving
     from pipelines.deploys.config import load_config
     from resources.home import open_home

@@ -1,6 +1,5 @@
 """Releases on disk, and the commands that run in them."""
 
-import fcntl
 import logging
 import os
 import re
@@ -25,6 +24,7 @@ from resources.store import copies
 from resources.store.database import SQLITE_FILE
 from resources.system.disk import MEGABYTE
 from resources.system.managed_process import ManagedProcess, environment_without_secrets
+from resources.system.posix import lock_descriptor
 from resources.text import storable
 
 POLL_SECONDS = 0.05
@@ -112,7 +112,7 @@ class Releases:
         deadline = time.monotonic() + _STOP_SECONDS + 2
         while time.monotonic() < deadline:
             with suppress(BlockingIOError):
-                return fcntl.flock(self._in_use, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return lock_descriptor(self._in_use, wait=False)
             check_canceled()
             time.sleep(POLL_SECONDS)
         return None

@@ -16,6 +16,7 @@ from pipelines.core.cli import flags
 from pipelines.core.cli.terminal import View
 from resources.errors import Refused
 from resources.system.files import absolute
+from resources.system.platform import refuse_on_windows
 from resources.text import from_unicode, printable
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ def task(
     from resources.git import Repository
     from resources.home import open_home
 
+    refuse_on_windows("Coding tasks")
     if goal is None and not (check or goal_file):
         raise click.UsageError("Missing argument 'GOAL'.")
     if goal and goal_file:
@@ -117,6 +119,7 @@ def revise(item_id: str, text: str, merge: bool, detach: bool, as_json: bool) ->
     from pipelines.agent_org import delivery
     from pipelines.core.cli.running import open_item, run_item
 
+    refuse_on_windows("Coding tasks")
     (home, item), text = open_item(item_id, "task"), _text(text)
     queue = partial(delivery.revise, home, item.id, text, merge=merge)
     run_item(home, queue, detach=detach, as_json=as_json)
@@ -131,6 +134,7 @@ def merge(item_id: str, detach: bool, as_json: bool) -> None:
     from pipelines.agent_org import delivery
     from pipelines.core.cli.running import open_item, run_item
 
+    refuse_on_windows("Coding tasks")
     home, item = open_item(item_id, "task")
     run_item(home, partial(delivery.merge, home, item.id), detach=detach, as_json=as_json)
 

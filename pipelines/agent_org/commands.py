@@ -27,6 +27,7 @@ from resources.limits.budgets import require_price
 from resources.llm.providers import HOW_TO_ADD_A_MODEL, choose_model
 from resources.settings import Settings
 from resources.store.database import insert_if_new
+from resources.system.platform import refuse_on_windows
 
 _TASKS_SEARCHED = 50
 
@@ -85,6 +86,7 @@ def _resubmitted(task: Task, request: TaskRequest, spec: TaskSpec) -> TaskSpec:
 
 def submit(home: Home, request: TaskRequest, *, bug_id: str | None = None) -> Item:
     """Create the task, or retry the one with the same goal on the same commit."""
+    refuse_on_windows("Coding tasks")
     repository, base = open_repository(request.repo, request.base)
     spec = _spec_for(home, request, repository, base)
     again = RetryRequest(Source.RESUBMISSION)
@@ -129,6 +131,7 @@ def unmerged_results(tx: sa.Connection, spec: TaskSpec, base: str) -> Iterator[T
 
 def report_bug(home: Home, request: BugRequest) -> Item:
     """Record a report. The same text about the same task is the same bug."""
+    refuse_on_windows("Coding tasks")
     text, merge = clean(request.text, "report"), request.merge
     with home.store.write() as tx:
         try:

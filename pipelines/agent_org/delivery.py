@@ -12,10 +12,12 @@ from resources.errors import Refused
 from resources.git import Repository
 from resources.home import Home
 from resources.store.machines import move
+from resources.system.platform import refuse_on_windows
 
 
 def merge(home: Home, task_id: str) -> Item:
     """Queue the merge of a validated task. Asking again does nothing twice."""
+    refuse_on_windows("Coding tasks")
     item = Item(TASKS, task_id)
     with home.store.write() as tx:
         task = Task.load(tx, items.lock(tx, item).id)
@@ -40,6 +42,7 @@ def continue_to_merge(tx: sa.Connection, task: Task) -> None:
 
 def revise(home: Home, task_id: str, text: str, *, merge: bool = False) -> Item:
     """Plan, code and validate a change on top of a validated task's branch, with new rounds."""
+    refuse_on_windows("Coding tasks")
     item, text = Item(TASKS, task_id), clean(text, "revision")
     with home.store.write() as tx:
         task = Task.load(tx, items.lock(tx, item).id)

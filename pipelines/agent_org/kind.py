@@ -134,6 +134,7 @@ TASKS = Kind(
         slots="max_goals",
         continue_after_failure=True,
     ),
+    needs_linux="Coding tasks",
 )
 
 BUGS = Kind(
@@ -157,5 +158,6 @@ BUGS = Kind(
         step_times=_trace_times,
     ),
     runs=Runs(job="trace_bug", slots=2),
+    needs_linux="Coding tasks",
 )
 KINDS = [TASKS, BUGS]

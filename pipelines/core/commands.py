@@ -16,6 +16,7 @@ from resources.limits.structured_model import forget_failed_questions
 from resources.store import leases
 from resources.store.leases import WorkerStatus, kill_frozen_workers
 from resources.store.tables import Row
+from resources.system.platform import refuse_on_windows
 
 CANCELING = "canceling"
 _CANCEL_SECONDS = 10
@@ -53,6 +54,8 @@ def cancel_in(tx: sa.Connection, item: Item) -> bool:
 
 def retry(home: Home, item: Item, request: RetryRequest) -> None:
     """Make an item's unfinished work due again: after an end, a dead worker or a wait."""
+    if item.kind.needs_linux:
+        refuse_on_windows(item.kind.needs_linux)
     kill_frozen_workers(home.store, home.path)
     if request.note or request.cause or request.replan:
         if (add_note := item.kind.lifecycle.add_note) is None:

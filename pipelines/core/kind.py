@@ -162,6 +162,8 @@ class Kind:
     list_columns: Mapping[str, sa.ColumnElement[Any]] = field(default_factory=dict)
     # Raises `Refused` unless a release on trial may run this item. None means that it never may.
     check_canary: Callable[[Home, str], None] | None = None
+    # Its plural name, if Windows cannot do its work. Items in a restored backup stay as they are.
+    needs_linux: str | None = None
 
     def __post_init__(self) -> None:
         states = {state for edge in self.machine.edges for state in edge}

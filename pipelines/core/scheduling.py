@@ -16,6 +16,7 @@ from resources.limits.holds import Hold
 from resources.limits.quota import waits
 from resources.runtime.tags import DISPATCH_TAG, ID_TAG, KIND_TAG, STATE_TAG, TITLE_TAG, tag_value
 from resources.store.database import upsert
+from resources.system.platform import IS_WINDOWS
 
 _FIRST_RELAUNCH_SECONDS = 5
 _LONGEST_RELAUNCH_SECONDS = 300
@@ -53,7 +54,7 @@ def due(tx: sa.Connection, kind: Kind, among: Collection[str] | None = None) -> 
 
     Of the items that wait for one account's quota, a single one is due, as its probe.
     """
-    if (runs := kind.runs) is None or draining.is_on(tx):
+    if (runs := kind.runs) is None or (IS_WINDOWS and kind.needs_linux) or draining.is_on(tx):
         return []
     items = kind.table.c
     free = holds.is_free(items.id)

@@ -18,11 +18,13 @@ from resources.home import Home
 from resources.limits.holds import Hold
 from resources.store.machines import move
 from resources.store.tables import Row
+from resources.system.platform import refuse_on_windows
 from resources.text import printable
 
 
 def stage(home: Home, ref: str, *, task_id: str | None = None, bug_id: str | None = None) -> str:
     """Return the deployment's id. Asking again for the one under way gives that one."""
+    refuse_on_windows("Deploys")
     with home.store.read() as tx:
         service = Service.load(tx)
     if service is None or not service.is_supervised:

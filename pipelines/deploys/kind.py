@@ -65,5 +65,6 @@ DEPLOYS = Kind(
         step_times=_cutover_times,
     ),
     runs=None,
+    needs_linux="Deploys",
 )
 KINDS = [DEPLOYS]

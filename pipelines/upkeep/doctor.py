@@ -26,6 +26,7 @@ from resources.settings import Settings, load_settings
 from resources.store.schema import stored_revision
 from resources.system import disk
 from resources.system.managed_process import ManagedProcess, environment_without_secrets
+from resources.system.platform import IS_WINDOWS
 
 _LOW_DISK_BYTES = 500 * disk.MEGABYTE
 _TOP_LEVEL_PACKAGES = ("pipelines", "resources", "schedules", "sensors")
@@ -54,13 +55,15 @@ def examine() -> Iterator[Diagnosis]:
             yield _disk(settings)
         status, found, advice = check_model(settings)
         yield Diagnosis(name="model", status=status, found=found, fix=advice)
-        if settings.agent == "claude" or "claude_command" in settings.model_fields_set:
+        uses_claude = settings.agent == "claude" or "claude_command" in settings.model_fields_set
+        if uses_claude and not IS_WINDOWS:
             yield _claude(settings)
     fix = "Streams need it. Install ffmpeg, or Backline's 'streams' extra, which includes one."
     yield _program("ffmpeg", find_ffmpeg(), "-version", fix)
-    fix = "Coding tasks need it. Install it: apt install git"
-    yield _program("git", shutil.which("git"), "--version", fix)
-    yield _sandbox()
+    if not IS_WINDOWS:
+        fix = "Coding tasks need it. Install it: apt install git"
+        yield _program("git", shutil.which("git"), "--version", fix)
+        yield _sandbox()
     yield _packages()
 
 

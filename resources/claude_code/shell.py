@@ -11,6 +11,7 @@ import select
 import shlex
 import shutil
 import socket
+import socketserver
 import sys
 import tempfile
 import threading
@@ -18,7 +19,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from socketserver import StreamRequestHandler, ThreadingUnixStreamServer
 from typing import Any
 
 from resources.claude_code import shell_client
@@ -51,7 +51,7 @@ class SandboxedShell:
         """Serve commands, and yield the Claude Code settings that send them here."""
         closing, shell = threading.Event(), self
 
-        class Handler(StreamRequestHandler):
+        class Handler(socketserver.StreamRequestHandler):
             def handle(self) -> None:
                 def abandoned() -> bool:
                     return closing.is_set() or _has_hung_up(self.connection)
@@ -63,7 +63,7 @@ class SandboxedShell:
 
         with (
             tempfile.TemporaryDirectory(prefix="backline-") as name,
-            ThreadingUnixStreamServer(f"{name}/socket", Handler) as server,
+            socketserver.ThreadingUnixStreamServer(f"{name}/socket", Handler) as server,
         ):
             threading.Thread(target=server.serve_forever, args=[POLL_SECONDS], daemon=True).start()
             try:

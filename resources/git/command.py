@@ -1,6 +1,5 @@
 """Run git without prompts, signing, hooks or inherited repository variables."""
 
-import fcntl
 import os
 import signal
 import subprocess
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from resources.errors import WorkError
 from resources.system.managed_process import environment_without_secrets
+from resources.system.posix import lock_descriptor
 from resources.text import printable
 
 TIME_LIMIT_SECONDS = 900
@@ -95,7 +95,7 @@ class Git:
         except OSError as error:
             raise GitError(f"{git_dir} cannot be written to: {error.strerror}.") from None
         with lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            lock_descriptor(lock.fileno(), wait=True)
             yield replace(self, locks=(lock.fileno(),))
 
     def attempt(self, *arguments: str, stdin: bytes = b"") -> GitResult:

@@ -1,6 +1,5 @@
 """Open and probe recordings with PyAV, skip damaged packets, and write media files atomically."""
 
-import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from resources.frozen import Frozen
 from resources.media.errors import corrupt, no_sound, unreadable, unwritable
 from resources.media.ffmpeg import FORMATS, url
 from resources.media.flv import FlvTail
+from resources.system.files import flush_to_disk, replace
 
 _SAFE = {"protocol_whitelist": "file", "format_whitelist": FORMATS}
 _THOROUGH = {"probesize": str(200 * 2**20), "analyzeduration": str(120 * 10**6)}
@@ -136,10 +136,9 @@ def atomic_output(out: Path) -> Iterator[Path]:
         folder.mkdir(parents=True)
         draft = folder / "draft"
         yield draft
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
+        flush_to_disk(draft)
         with around(Point.FILE_WRITE):
-            draft.replace(out)
+            replace(draft, out)
     except (OSError, av.FFmpegError) as error:
         raise unwritable(out, OSError(error.errno, error.strerror or str(error))) from error
     finally:

@@ -1,10 +1,11 @@
 """Find and run ffmpeg."""
 
-import errno
 import os
 import re
 import shutil
-import tempfile
+import subprocess
+import threading
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,13 +14,14 @@ from typing import IO
 from resources.errors import MissingExtra, WorkError
 from resources.media.errors import named
 from resources.progress import ProgressCallback, ignore_progress
-from resources.system.managed_process import ManagedProcess, environment_without_secrets
+from resources.system.disk import FULL_ERRNOS
+from resources.system.managed_process import ManagedProcess, environment_without_secrets, was_killed
 from resources.text import printable
 
 # Only formats that hold their own media. A playlist would name other files, or addresses.
 FORMATS = "flv,live_flv,mov,matroska,mpegts,nut,mp3,aac,flac,ogg,wav,w64,aiff,caf,asf,ac3,ape,wv"
 _POLL_SECONDS = 0.25
-_LOG_TAIL_BYTES = 4096
+_LOG_LINES = 100
 _PROGRESS = re.compile(r"^out_time_us=(\d+)$", re.MULTILINE)
 _PROGRESS_LINE = re.compile(r"\w+=")
 
@@ -59,30 +61,37 @@ def run_ffmpeg(
     if program is None:
         raise MissingExtra("Cutting recordings", "streams")
     command = [program, "-nostdin", "-y", "-v", "error", "-progress", "pipe:1", *arguments]
-    with tempfile.TemporaryFile() as log:
-        with ManagedProcess(
-            command, env=environment_without_secrets(), stdout=log, grace_seconds=1
-        ) as run:
-            while run.process.returncode is None:
-                written = _PROGRESS.findall(_tail(log))
-                on_progress(min(int(written[-1]) / 1e6 / seconds, 1) if written and seconds else 0)
-                run.wait(_POLL_SECONDS)
-        _check(run.process.returncode, _tail(log), about)
+    last_lines: deque[bytes] = deque(maxlen=_LOG_LINES)
+    with ManagedProcess(
+        command, env=environment_without_secrets(), stdout=subprocess.PIPE, grace_seconds=1
+    ) as run:
+        reader = threading.Thread(target=_read, args=(run.process.stdout, last_lines), daemon=True)
+        reader.start()
+        while run.process.returncode is None:
+            written = _PROGRESS.findall(_text(last_lines))
+            on_progress(min(int(written[-1]) / 1e6 / seconds, 1) if written and seconds else 0)
+            run.wait(_POLL_SECONDS)
+    reader.join()
+    _check(run.process.returncode, _text(last_lines), about)
 
 
-def _tail(log: IO[bytes]) -> str:
-    # `pread` leaves alone the file position, which is shared with ffmpeg.
-    start = max(os.fstat(log.fileno()).st_size - _LOG_TAIL_BYTES, 0)
-    return os.pread(log.fileno(), _LOG_TAIL_BYTES, start).decode(errors="replace")
+def _read(output: IO[bytes], lines: deque[bytes]) -> None:
+    with output:
+        for line in output:
+            lines.append(line.rstrip())
+
+
+def _text(lines: deque[bytes]) -> str:
+    return b"\n".join(lines.copy()).decode(errors="replace")
 
 
 def _check(status: int, log: str, about: Path) -> None:
     # Some versions exit with 0 although the end of the file did not fit.
-    for number in (errno.ENOSPC, errno.EDQUOT):
+    for number in FULL_ERRNOS:
         if f": {os.strerror(number)}" in log:
             raise OSError(number, os.strerror(number))
     # ffmpeg catches the signals it can, and then exits with 255, or with 123 after several.
-    if status < 0 or status in (123, 255):
+    if was_killed(status) or status in (123, 255):
         message = f"ffmpeg was stopped by a signal while it worked on {named(about)}."
         raise WorkError("ffmpeg_killed", message, retryable=True)
     if status:

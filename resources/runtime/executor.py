@@ -36,6 +36,7 @@ from resources.runtime.control import RunControl, StopReason, managing
 from resources.runtime.dead_runs import tag_worker
 from resources.runtime.storage import BatchingEventLog
 from resources.settings import load_settings
+from resources.system.interrupts import accept_stop_requests
 
 _TICK_SECONDS = 0.2
 _STATUS_SECONDS = 0.5
@@ -82,6 +83,7 @@ class ThreadExecutor(dg.Executor):
     def execute(
         self, plan_context: PlanOrchestrationContext, execution_plan: ExecutionPlan
     ) -> Iterator[dg.DagsterEvent]:
+        accept_stop_requests()
         tag_worker(plan_context.instance, plan_context.run_id)
         yield dg.DagsterEvent.engine_event(
             plan_context,

@@ -14,6 +14,7 @@ from resources.home import Home
 from resources.runtime.tags import BACKFILL_TAG, SLOTS_TAG
 from resources.store.database import postgres_url
 from resources.system.files import write_atomic
+from resources.system.platform import refuse_on_windows
 from resources.text import excerpt
 
 # The URL may hold a password, so `dagster.yaml` names this variable instead.
@@ -120,6 +121,7 @@ def _required(home: Home, limits: Sequence[RunLimit]) -> dict[str, Any]:
     settings, launcher = home.settings, _class("resources.runtime.launcher.Launcher")
     slots, backfill_runs = {each.kind: each.slots for each in limits}, _BACKFILL_RUNS_AT_ONCE
     if settings.broker_url:
+        refuse_on_windows("Workers (BACKLINE_BROKER_URL)")
         if not (find_spec("dagster_celery") and find_spec("redis")):
             raise MissingExtra("BACKLINE_BROKER_URL", "celery")
         # Each worker limits itself. This only keeps a long backlog out of Redis.

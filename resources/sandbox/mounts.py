@@ -1,6 +1,5 @@
 """Mount dependency folders and git's data into a worktree, leaving nothing to commit."""
 
-import fcntl
 import os
 import re
 import stat
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from resources.llm.errors import CallAborted
 from resources.sandbox.process import POLL_SECONDS, Mount, failure
+from resources.system.posix import lock_descriptor
 
 _IGNORE_ALL = "# Lent by Backline.\n*\n"
 _GIT_INSIDE = Path("/run/backline/git")
@@ -31,7 +31,7 @@ def folder_lock(folder: Path, stopping: Callable[[], bool]) -> Iterator[None]:
     try:
         while not stopping():
             with suppress(BlockingIOError):
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                lock_descriptor(handle, wait=False)
                 break
             time.sleep(POLL_SECONDS)
         else:

@@ -20,7 +20,7 @@ from resources.errors import WorkError
 from resources.progress import ProgressCallback, ignore_progress
 from resources.speech.whisper import Whisper
 from resources.speech.windows import POLL_SECONDS, run_with_progress
-from resources.system.files import resolve_path, safe_name
+from resources.system.files import flush_to_disk, replace, resolve_path, safe_name
 from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from resources.text import printable
 
@@ -56,7 +56,8 @@ def folder_of(source: Source, on_progress: ProgressCallback = ignore_progress) -
     with _translate_os_errors():
         if isinstance(source, Path) and (source / "model.bin").exists():
             return source
-        target = platformdirs.user_cache_path("backline") / "whisper" / _cache_name(source)
+        cache = platformdirs.user_cache_path("backline", appauthor=False)
+        target = cache / "whisper" / _cache_name(source)
         if target.exists():
             return target
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -108,9 +109,8 @@ def _prepare(source: Source, target: Path, on_progress: ProgressCallback) -> Non
         _run_preparation(source, beside, on_progress)
         with _translate_os_errors():
             for file in beside.iterdir():
-                with file.open("rb") as written:
-                    os.fsync(written.fileno())
-            beside.rename(target)
+                flush_to_disk(file)
+            replace(beside, target)
     finally:
         shutil.rmtree(beside, ignore_errors=True)
 

@@ -20,6 +20,7 @@ from resources.store.database import SQLITE_FILE, Store, open_store, postgres_ur
 from resources.store.leases import WorkerStatus, worker_status
 from resources.store.schema import VERSION_TABLE
 from resources.store.tables import Json, leases, oldest_reader
+from resources.system.files import flush_to_disk
 
 _SQLITE_START, _DUMP_START = b"SQLite format 3\0", b"PGDMP"
 _BATCH = 1000
@@ -125,8 +126,7 @@ def _new_file(path: Path) -> Iterator[Path]:
     _make(path.parent)
     with tempfile.TemporaryDirectory(prefix=".backup-", dir=path.parent) as folder:
         yield (part := Path(folder) / "part")
-        with part.open("rb+") as file:
-            os.fsync(file.fileno())
+        flush_to_disk(part)
         try:
             path.hardlink_to(part)
         except OSError:  # The name was taken meanwhile, or this file system has no links.

@@ -15,6 +15,7 @@ from psycopg2.extensions import cursor, make_dsn  # type: ignore[import-untyped]
 
 from resources.errors import Refused, WorkError
 from resources.store.database import BUSY_SECONDS, parse_postgres
+from resources.system.files import replace
 from resources.system.managed_process import ManagedProcess, environment_without_secrets
 
 # The server cuts a longer name short, which could make it the source's.
@@ -144,7 +145,7 @@ def _atomic_file(target: Path) -> Iterator[Path]:
     (part := _part_of(target)).touch(0o600)
     try:
         yield part
-        part.replace(target)
+        replace(part, target)
     finally:
         part.unlink(missing_ok=True)
 
@@ -176,8 +177,8 @@ def _program(name: str, server: cursor) -> str:
     """Find the oldest suitable client program; a newer one may emit SQL that the server lacks."""
     needed, found = server.connection.server_version // 10_000, []
     for path in filter(None, [shutil.which(name), *_VERSIONS.glob(f"*/bin/{name}")]):
-        output = subprocess.run([path, "--version"], capture_output=True, text=True, check=False)
-        if (version := re.search(r"\) (\d+)", output.stdout)) and int(version[1]) >= needed:
+        output = subprocess.run([path, "--version"], capture_output=True, check=False)
+        if (version := re.search(rb"\) (\d+)", output.stdout)) and int(version[1]) >= needed:
             found.append((int(version[1]), str(path)))
     if not found:
         raise WorkError(

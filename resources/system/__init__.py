@@ -1,1 +1,4 @@
-"""The operating system: processes, disk space, files and imports."""
+"""The operating system: processes, disk space, files and imports.
+
+Whatever differs between Windows and the other systems is in this package.
+"""

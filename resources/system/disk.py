@@ -4,17 +4,21 @@ No call starts on a disk that is nearly full. If something else fills it while c
 a spare file is deleted to make room for their results.
 """
 
+import errno
 import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from resources.errors import BacklineError
+from resources.system.platform import IS_WINDOWS
 
 MEGABYTE = 2**20
 SPARE_BYTES = 4 * MEGABYTE
 # More than the spare file, so that deleting it does not let new calls start.
 LEAST_BYTES = SPARE_BYTES + MEGABYTE
+# Windows has no text for the second, so there `os.strerror` would give "Unknown error".
+FULL_ERRNOS = (errno.ENOSPC,) if IS_WINDOWS else (errno.ENOSPC, errno.EDQUOT)
 
 
 class DiskFull(BacklineError):

@@ -1,18 +1,24 @@
 """Safe file names, atomic writes, and paths that users type."""
 
+import errno
 import os
 import re
 import shutil
+import time
 import uuid
 from pathlib import Path
 
 from resources.errors import BacklineError, Refused
 from resources.fault_points import Point, around
+from resources.system.platform import IS_WINDOWS
 from resources.text import printable
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]+')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 _MAX_NAME_BYTES = 120
+# Windows allows a whole path 260 characters by default, and one in the library has three titles.
+_MAX_NAME_CHARACTERS = 50 if IS_WINDOWS else _MAX_NAME_BYTES
+_IN_USE_SECONDS = 5
 
 
 def write_atomic(path: Path, content: bytes) -> None:
@@ -25,9 +31,33 @@ def write_atomic(path: Path, content: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         with around(Point.FILE_WRITE):
-            beside.replace(path)
+            replace(beside, path)
     finally:
         beside.unlink(missing_ok=True)
+
+
+def replace(source: Path, target: Path) -> None:
+    """Rename `source` to `target`, in place of any file there.
+
+    Windows refuses while either is open, as it is for a moment in a virus scanner or the console.
+    """
+    deadline = time.monotonic() + _IN_USE_SECONDS
+    while True:
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            if not IS_WINDOWS or target.is_dir():
+                raise
+            if time.monotonic() > deadline:
+                cause = "it is open in another program, or read-only. Close it and try again"
+                raise PermissionError(errno.EACCES, cause, str(target)) from None
+        time.sleep(0.05)
+
+
+def flush_to_disk(path: Path) -> None:
+    with path.open("r+b") as file:  # Windows flushes only a file that is open for writing.
+        os.fsync(file.fileno())
 
 
 def write_or_explain(path: Path, content: bytes) -> None:
@@ -50,7 +80,7 @@ def link_or_copy(source: Path, path: Path) -> None:
 def safe_name(text: str) -> str:
     """Turn a title into one file name that Linux, macOS and Windows all accept."""
     short = _UNSAFE.sub("_", text).encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
-    name = short.lstrip(" .-").rstrip(" .") or "untitled"
+    name = short.lstrip(" .-")[:_MAX_NAME_CHARACTERS].rstrip(" .") or "untitled"
     return f"_{name}" if _WINDOWS_DEVICE.fullmatch(name) else name
 
 

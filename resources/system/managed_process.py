@@ -1,8 +1,8 @@
 """Child processes that never outlive us, not even after `kill -9`."""
 
 import os
-import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -10,10 +10,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Self
 
-import psutil
+if sys.platform == "win32":
+    from resources.system.windows import ProcessGroup
+else:
+    from resources.system.posix import ProcessGroup
 
-# Waits for its standard input to close, which happens however this process ends.
-_GUARD = 'read _; kill -TERM -"$1" 2>/dev/null && sleep "$2" && kill -KILL -"$1" 2>/dev/null'
+# The exit statuses with which Windows ends a process, as after a crash.
+_WINDOWS_ERRORS = range(0xC0000000, 0xC1000000)
 _SECRET_WORDS = (
     "KEY",
     "TOKEN",
@@ -35,6 +38,11 @@ def environment_without_secrets() -> dict[str, str]:
     }
 
 
+def was_killed(status: int) -> bool:
+    """Whether an exit status means that the process did not end by itself."""
+    return status < 0 or status in _WINDOWS_ERRORS
+
+
 class ManagedProcess:
     """A command in a process group of its own. Stopping it stops all that it started."""
 
@@ -51,23 +59,11 @@ class ManagedProcess:
     ) -> None:
         self._grace_seconds = grace_seconds
         self._stopping = threading.Lock()
-        self.process = subprocess.Popen(
-            command,
-            env=env,
-            cwd=cwd,
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stderr,
-            start_new_session=True,
+        self._has_stopped = False
+        self._group = ProcessGroup(
+            command, env, grace_seconds, cwd=cwd, stdin=stdin, stdout=stdout, stderr=stderr
         )
-        self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD, "guard", str(self.process.pid), str(grace_seconds)],
-            env={"PATH": os.defpath},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        self.process = self._group.process
 
     def __enter__(self) -> Self:
         return self
@@ -81,30 +77,16 @@ class ManagedProcess:
             self.process.wait(seconds)
 
     def terminate(self) -> None:
-        self._signal(signal.SIGTERM)
+        self._group.ask_to_stop()
 
     def stop(self, grace_seconds: int | None = None) -> None:
         """Ask the whole group to end, and kill what is left of it after the grace period."""
         with self._stopping:
-            if self._guard.returncode is not None:
+            if self._has_stopped:
                 return
             self.terminate()
             deadline = time.monotonic() + (grace_seconds or self._grace_seconds)
-            while self._group_is_running() and time.monotonic() < deadline:
+            while self._group.is_stopping() and time.monotonic() < deadline:
                 time.sleep(0.05)
-            self._signal(signal.SIGKILL)
-            self.process.wait()
-            self._guard.kill()
-            self._guard.communicate()
-
-    def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, number)
-
-    def _group_is_running(self) -> bool:
-        for pid in psutil.pids():
-            with suppress(OSError, psutil.Error):
-                ours = os.getpgid(pid) == self.process.pid
-                if ours and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
-                    return True
-        return False
+            self._group.kill()
+            self._has_stopped = True

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -9,6 +10,9 @@ from pathlib import Path
 import psutil
 
 from resources.frozen import Frozen
+
+if sys.platform == "win32":
+    from resources.system import windows
 
 
 class ProcessId(Frozen):
@@ -49,7 +53,9 @@ class ProcessId(Frozen):
 
 
 def is_being_written(path: Path) -> bool:
-    """Whether a process that we can see has the file open for writing. Only Linux tells."""
+    """Whether a process that we can see has the file open for writing. macOS does not tell."""
+    if sys.platform == "win32":
+        return windows.is_being_written(path)
     wanted = str(path.resolve())
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):

@@ -6,6 +6,7 @@ The model's name is its argument. The key comes on standard input, where `ps` do
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import psutil
 import xllamacpp
 
 from resources.llm.local.names import HubFile, ServerStatus, weights_of
+from resources.system.interrupts import accept_stop_requests
 
 # Room for the longest request, a summary, and its reply.
 CONTEXT_TOKENS = 16_384
@@ -35,7 +37,7 @@ def main(name: str) -> None:
     # llama.cpp's own handler would wait for the reply that it is writing.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     while True:
-        signal.pause()
+        time.sleep(1)
 
 
 def _take_standard_output() -> Callable[[ServerStatus], None]:
@@ -57,6 +59,7 @@ def _fetch(weights: HubFile, report: Callable[[ServerStatus], None]) -> Path:
     report(ServerStatus(kind="notice", text=notice))
     # As an exception, a stop lets the hub's client delete the part that it has.
     before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    accept_stop_requests()
     try:
         return Path(hub.hf_hub_download(*weights))
     finally:
@@ -85,7 +88,9 @@ def _parameters(weights: Path, key: str) -> "xllamacpp.CommonParams":
 def _threads() -> int:
     """Return one thread per physical core, because llama.cpp's threads spin while they wait."""
     cores = psutil.cpu_count(logical=False) or 1
-    return min(cores, len(os.sched_getaffinity(0))) if sys.platform == "linux" else cores
+    if sys.platform == "linux":
+        cores = min(cores, len(os.sched_getaffinity(0)))
+    return cores
 
 
 if __name__ == "__main__":
