@@ -54,8 +54,9 @@ def song(files: Sequence[Path], opens: bool, detach: bool, as_json: bool, **opti
     request = SongRequest.parse({"path": paths[0], **options})
     if opens and detach:
         raise Refused("With --detach there is no sheet yet. Open it later with `show ID --open`.")
-    if request.audio and len(paths) > 1:
-        raise Refused("--audio belongs to one song, but several were given.")
+    for flag, value in (("--audio", request.audio), ("--title", request.title)):
+        if value and len(paths) > 1:
+            raise Refused(f"{flag} belongs to one song, but several were given.")
     if Path("-") in paths and sys.stdin.isatty():
         click.echo("Paste the lyrics, then press Ctrl-D.", err=True)
     piped = sys.stdin.buffer.read(MAX_BYTES + 1) if Path("-") in paths else b""

@@ -1,6 +1,6 @@
 """What the command line, the console and the jobs can do with a song that exists."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -44,6 +44,7 @@ from resources.media.identity import content_id
 from resources.store.machines import move, move_where
 from resources.store.tables import Row
 from resources.system.files import absolute
+from resources.translation import _
 
 jobs = analysis_jobs.c
 
@@ -130,13 +131,19 @@ def export_as_requested(home: Home, request: ExportRequest) -> tuple[Item, dict[
     )
 
 
-def correct(home: Home, request: CorrectRequest) -> Item:
-    """Correct a line's words wherever it is sung, or its time, and write the song's files again."""
+def correct(
+    home: Home, request: CorrectRequest, check: Callable[[sa.Connection], None] = lambda tx: None
+) -> Item:
+    """Correct a line's words wherever it is sung, or its time, and write the song's files again.
+
+    `check` runs first, with the song locked, and may raise `Refused`.
+    """
     request.require_a_change()
     item = _song(home, request.id)
     with home.store.write() as tx:
         row, record = items.lock(tx, item), SongRecord.load(tx, item.id)
         step = _line_step(tx, record, request.line)
+        check(tx)
         if request.changes_time:
             _correct_time(tx, record, request)
         if request.changes_words:
@@ -167,12 +174,15 @@ def _correct_time(tx: sa.Connection, record: SongRecord, request: CorrectRequest
     plan = lifecycle.aligned_to(tx, record.id)
     recording = plan.content if plan else None
     old = fixes.pop(request.line, None)
+    if request.undo == "time" and old is None:
+        raise corrections.nothing_to_undo()
     if request.unsung:
         fixes[request.line] = TimeFix(recording=recording)
     elif request.start or request.end:
         line = assembly.assemble(tx, record).lines[request.line - 1]
         start, end = (milliseconds(each) if each else None for each in (request.start, request.end))
-        kept = old if old and old.holds_for(recording) and not request.clear else None
+        is_dropped = request.clear or request.undo == "time"
+        kept = old if old and old.holds_for(recording) and not is_dropped else None
         fix = timing.time_fix(line, kept, start, end)
         fixes[request.line] = fix.model_copy(update={"recording": recording})
     stored = {str(number): fix.model_dump(exclude_defaults=True) for number, fix in fixes.items()}
@@ -184,7 +194,7 @@ def redo(home: Home, request: RedoRequest) -> Item:
     item = _song(home, request.id)
     with home.store.write() as tx:
         if (state := items.lock(tx, item).state) in ACTIVE:
-            raise Refused(f"{item.id} is {state}. Wait for it to end, or cancel it first.")
+            raise Refused(_("{id} is {state}. Wait for it to end, or cancel it first.", id=item.id, state=state))
         if (record := SongRecord.load(tx, item.id)).model is None:
             raise Refused(f"{item.id} was made without a model, so there is none to ask again.")
         step = _line_step(tx, record, request.line)
@@ -216,7 +226,7 @@ def _line_step(tx: sa.Connection, record: SongRecord, number: int) -> Row:
     for step in tx.execute(analysis_tasks.select().where(lines_of(record.id))).all():
         if number in step.plan["numbers"]:
             return step
-    raise Refused(f"{record.id} has not been started. Run `backline retry {record.id}` first.")
+    raise Refused(_("{id} has not been started. Wait for its turn, or retry it.", id=record.id))
 
 
 def _judge_again(tx: sa.Connection, row: Row, record: SongRecord) -> None:

@@ -8,9 +8,10 @@ from pipelines.song_analysis.item_requests import CorrectRequest
 from pipelines.song_analysis.readings import lookup
 from pipelines.song_analysis.readings.reconciliation import ProposedWord, fold, locate, reconcile
 from pipelines.song_analysis.records import Correction, LineAnswer, LinePlan, MeaningFix, ReadingFix
-from pipelines.song_analysis.result import Note, Word
+from pipelines.song_analysis.result import CorrectedPart, Note, Word
 from resources.errors import Refused
 from resources.text import printable
+from resources.translation import _
 
 _LONGEST_TEXT = 2000
 _SPLIT_MARKS = str.maketrans(dict.fromkeys("/／|｜", " "))
@@ -49,7 +50,8 @@ def add(
     old: Correction, request: CorrectRequest, plan: LinePlan, answer: LineAnswer, language: str
 ) -> Correction:
     """Return `old` with what the request changes, or raise `Refused` if that does not fit."""
-    new = Correction() if request.clear else old
+    new = _without(old, request.undo, request.word) if request.undo not in (None, "time") else old
+    new = Correction() if request.clear else new
 
     def current() -> LineAnswer:
         return apply(new, answer, language)
@@ -75,13 +77,31 @@ def add(
     return new
 
 
+def _without(old: Correction, part: CorrectedPart | None, word: str | None) -> Correction:
+    """Drop one correction: a part of the line, or the reading or meaning of one word."""
+    kept: dict[CorrectedPart | None, dict[str, object]] = {
+        "translation": {"translation": None},
+        "reading": {"readings": tuple(each for each in old.readings if each.word != word)},
+        "meaning": {"meanings": tuple(each for each in old.meanings if each.word != word)},
+        "note": {"notes": None},
+        "split": {"split": ()},
+    }
+    if (new := old.model_copy(update=kept[part])) == old:
+        raise nothing_to_undo()
+    return new
+
+
+def nothing_to_undo() -> Refused:
+    return Refused(_("The line has no such correction. It may have been undone already."))
+
+
 def typed(text: str, what: str) -> str:
     """Return a person's text on one row, or raise `Refused` if it is empty or too long."""
     cleaned = printable(" ".join(text.split()))
     if not cleaned:
         raise Refused(f"The {what} is empty. To drop a correction, use --clear.")
     if len(cleaned) > _LONGEST_TEXT:
-        raise Refused(f"The {what} is over the limit of {_LONGEST_TEXT:,} characters.")
+        raise Refused(_("The {what} is over the limit of {n} characters.", what=what, n=f"{_LONGEST_TEXT:,}"))
     return cleaned
 
 
@@ -99,7 +119,7 @@ def _with_meaning(words: Sequence[Word], fix: MeaningFix) -> tuple[Word, ...]:
     result = tuple(corrected(word) if word.is_lexical else word for word in words)
     if all(new is old for new, old in zip(result, words, strict=True)):
         listed = ", ".join(word.surface for word in words if word.is_lexical)
-        raise Refused(f"'{fix.word}' is not a word of the line. Its words are: {listed}.")
+        raise Refused(_("'{word}' is not a word of the line. Its words are: {words}.", word=fix.word, words=listed))
     return result
 
 
@@ -121,7 +141,7 @@ def _split(words: Sequence[Word], split: str, plan: LinePlan, language: str) -> 
     places = locate(plan.text[offset:], pieces)
     if not spelled or len(places) < len(pieces):
         raise Refused(
-            f"'{split}' is not in the line '{plan.text}'. Copy its words, with / between them."
+            _("'{split}' is not in the line '{line}'. Copy its words, with / between them.", split=split, line=plan.text)
         )
     wanted = {(offset + place.start, offset + place.end) for place in places}
     edges = {edge for span in _by_span(words) for edge in span}
@@ -132,7 +152,7 @@ def _split(words: Sequence[Word], split: str, plan: LinePlan, language: str) -> 
     found = reconcile(plan.text, language, plan.written, proposed).words
     if missing := wanted - _by_span(found).keys():
         piece = plan.text[slice(*min(missing))]
-        raise Refused(f"'{piece}' cannot stand alone here, since its reading cannot be divided.")
+        raise Refused(_("'{word}' cannot stand alone here, since its reading cannot be divided.", word=piece))
     return found
 
 

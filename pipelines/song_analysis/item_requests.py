@@ -8,7 +8,9 @@ from pydantic import BeforeValidator
 from pipelines.core.request import OptionalInputPath, OptionalOutputPath, Request, checked, field
 from pipelines.song_analysis.exports import FORMATS
 from pipelines.song_analysis.exports.options import ROWS, ExportOptions
+from pipelines.song_analysis.result import CorrectedPart
 from resources.errors import Refused
+from resources.translation import _
 
 _TIME = re.compile(
     r"(?P<minutes>\d{1,3}):(?P<rest>[0-5]\d(?:[.,]\d+)?)|(?P<seconds>\d{1,5}(?:[.,]\d+)?)"
@@ -26,7 +28,7 @@ class LineRequest(SongIdRequest):
 def milliseconds(typed: str) -> int:
     """Read a time such as 1:04.25 or 64.25."""
     if not (time := _TIME.fullmatch(typed.strip())):
-        raise Refused(f"{typed!r} is not a time. Write it as 1:04.25, or in seconds.")
+        raise Refused(_("{text} is not a time. Write it as 1:04.25, or in seconds.", text=repr(typed)))
     seconds = float((time["rest"] or time["seconds"]).replace(",", "."))
     return round((int(time["minutes"] or 0) * 60 + seconds) * 1000)
 
@@ -55,14 +57,19 @@ class CorrectRequest(LineRequest):
     start: _Time = field("When the line starts, such as 1:04.25.", None, metavar="TIME")
     end: _Time = field("When the line ends.", None, metavar="TIME")
     unsung: bool = field("The recording leaves the line out, so no subtitle shows it.", False)
-    clear: bool = field("Drop the line's earlier corrections.", False)
+    undo: CorrectedPart | None = field(
+        "Drop this one correction. Name a word's reading or meaning with --word.", None
+    )
+    clear: bool = field("Drop all of the line's earlier corrections.", False)
 
     def require_a_change(self) -> None:
         """Raise `Refused` unless the options make up a correction."""
-        if self.word is not None and self.reading is None and self.meaning is None:
-            raise Refused("--word says which word --reading or --meaning is for, so give both.")
-        if self.meaning is not None and self.word is None:
-            raise Refused("--meaning needs --word, to say which word has it.")
+        has_meaning = self.meaning is not None or self.undo == "meaning"
+        has_reading = self.reading is not None or self.undo == "reading"
+        if self.word is not None and not (has_reading or has_meaning):
+            raise Refused(_("--word says which word --reading or --meaning is for, so give both."))
+        if has_meaning and self.word is None:
+            raise Refused(_("--meaning needs --word, to say which word has it."))
         if self.note is not None and self.remove_note:
             raise Refused("Give --note or --remove-note, not both.")
         if self.note_number is not None and self.note is None and not self.remove_note:
@@ -77,11 +84,12 @@ class CorrectRequest(LineRequest):
     @property
     def changes_words(self) -> bool:
         texts = (self.translation, self.reading, self.meaning, self.split, self.note)
-        return any(text is not None for text in texts) or self.clear or self.remove_note
+        drops = self.clear or self.remove_note or self.undo not in (None, "time")
+        return drops or any(text is not None for text in texts)
 
     @property
     def changes_time(self) -> bool:
-        return bool(self.start or self.end or self.unsung or self.clear)
+        return bool(self.start or self.end or self.unsung or self.clear or self.undo == "time")
 
 
 class RedoRequest(LineRequest):

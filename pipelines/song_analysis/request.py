@@ -1,7 +1,7 @@
 """What a person can ask for when submitting a song."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated
 
 from pipelines.core.request import (
@@ -16,8 +16,9 @@ from pipelines.song_analysis.result import Level
 from resources.errors import Refused
 from resources.system.files import absolute
 from resources.text import printable
+from resources.translation import _
 
-_LONGEST_INSTRUCTIONS = 2000
+_LONGEST_TITLE, _LONGEST_INSTRUCTIONS = 200, 2000
 
 
 def _language(typed: str) -> str:
@@ -26,9 +27,9 @@ def _language(typed: str) -> str:
     return language_tag(typed)
 
 
-def _instructions(typed: str) -> str | None:
-    if len(typed) > _LONGEST_INSTRUCTIONS:
-        raise Refused(f"It is over the limit of {_LONGEST_INSTRUCTIONS:,} characters.")
+def _one_line(longest: int, typed: str) -> str | None:
+    if len(typed) > longest:
+        raise Refused(_("It is over the limit of {n} characters.", n=f"{longest:,}"))
     return printable(" ".join(typed.split())) or None
 
 
@@ -45,16 +46,19 @@ class SongRequest(Request):
         placeholder="Your language, or en, zh, …",
         common=True,
     )
+    title: Annotated[str | None, checked(partial(_one_line, _LONGEST_TITLE))] = field(
+        "The song's title. Default: the one in the file, or the file's name.", None, metavar="TEXT"
+    )
     source_language: Annotated[str | None, checked(lambda tag: _language(tag).split("-")[0])] = (
         field("The language that is sung.", None, label="Sung in", alias="from", metavar="LANG")
     )
     model: str | None = field("The provider's model, or `local`.", None, metavar="NAME")
     level: Level | None = field("Your level, which decides what the notes explain.", None)
-    instructions: Annotated[str | None, checked(_instructions)] = field(
+    instructions: Annotated[str | None, checked(partial(_one_line, _LONGEST_INSTRUCTIONS))] = field(
         "What the model should know or do, for the whole song.", None, metavar="TEXT"
     )
     glossary: OptionalInputPath = field(
-        "A file of terms to translate one way.", None, metavar="FILE"
+        "A file of terms to translate one way.", None, label="A glossary's path", metavar="FILE"
     )
     encoding: str | None = field(
         "The file's encoding, if the guess is wrong.", None, metavar="NAME"
@@ -63,9 +67,9 @@ class SongRequest(Request):
         "Write the files to this folder.", None, label="Output folder", metavar="DIR"
     )
     audio: Annotated[OptionalInputPath, checked(absolute)] = field(
-        "A recording of the song, for the player and the cards.", None, metavar="FILE"
+        "A recording of the song, for the player and the cards.", None, label="A recording's path", metavar="FILE"
     )
-    align: bool = field("Time the lines from the audio.", False, common=True)
+    align: bool = field("Time the lines from the audio.", False, label="Time the lines", common=True)
 
     @cached_property
     def terms(self) -> Mapping[str, str]:

@@ -8,6 +8,7 @@ from resources.lyric_files.lyrics import SetAside, WordTime
 ReadingSource = Literal["dictionary", "model", "file", "person"]
 ReadingStatus = Literal["uncertain", "unconfirmed"]
 Timing = Literal["file", "heard", "estimated", "person"]
+CorrectedPart = Literal["translation", "reading", "meaning", "note", "split", "time"]
 Level = Literal["beginner", "intermediate", "advanced"]
 
 
@@ -84,9 +85,7 @@ class Line(Frozen):
     file_translation: str | None = None
     file_romanization: str | None = None
     word_times: tuple[WordTime, ...] = ()
-    corrected: tuple[
-        Literal["translation", "reading", "meaning", "note", "split", "time"], ...
-    ] = ()
+    corrected: tuple[CorrectedPart, ...] = ()
     revised: bool = False
     warnings: tuple[str, ...] = ()
 

@@ -32,6 +32,7 @@ from resources.media.snippets import sound_as_mp3
 from resources.store.leases import kill_frozen_workers
 from resources.system.files import absolute, make_folder, safe_name, write_or_explain
 from resources.text import printable
+from resources.translation import N_, _, in_english
 
 jobs = analysis_jobs.c
 # Just over what the aligner takes, so that it still refuses a longer recording.
@@ -112,6 +113,36 @@ def submit_if_new(home: Home, lyrics: Lyrics, file: Path, to: str, model: str | 
     return item
 
 
+def submit_with_model(home: Home, item: Item) -> Item:
+    """Submit the lyrics of a song that had no model again, now that there is one."""
+    if choose_model(home.settings, None) is None:
+        raise Refused(_("There is still no model. Set a provider first."))
+    with home.store.read() as tx:
+        record, aligned = SongRecord.load(tx, item.id), lifecycle.aligned_to(tx, item.id)
+    audio = record.playable_audio()
+    request = SongRequest(
+        path=Path("-"), to=record.target_language, audio=audio, align=bool(aligned and audio)
+    )
+    request = request.model_copy(update={"title": record.title})
+    return _submit(home, record.lyrics, record.title, record.source, request, retry=True)
+
+
+def set_recording(home: Home, item: Item, recording: Path | None, *, align: bool) -> None:
+    """Do to a song what submitting it again with this `audio` and `align` would."""
+    if recording and align:
+        recording = _playable_form(home, recording)
+    elif recording:
+        exports.audio_url(recording)  # Refuses what the study sheet could not play.
+    kill_frozen_workers(home.store, home.path)
+    with home.store.write() as tx:
+        stored = SongRecord.load(tx, item.id).playable_audio()
+        if recording:
+            _update(tx, item, audio=str(recording))
+        _plan_alignment(tx, home, item, align, recording, stored)
+        finished = lifecycle.is_complete(tx, items.lock(tx, item))
+    _bring_up_to_date(home, item, finished)
+
+
 def warnings_of(home: Home, item: Item) -> tuple[str, ...]:
     with home.store.read() as tx:
         return SongRecord.load(tx, item.id).lyrics.warnings
@@ -120,9 +151,11 @@ def warnings_of(home: Home, item: Item) -> tuple[str, ...]:
 def _with_player(lyrics: Lyrics, request: SongRequest, track: Path) -> tuple[Lyrics, SongRequest]:
     """Attach a track to the study sheet, or warn if the sheet cannot play it."""
     try:
-        exports.audio_url(track)
+        with in_english():
+            exports.audio_url(track)
     except Refused as refusal:
-        return _warned(lyrics, f"The study sheet has no player. {refusal}"), request
+        warning = N_("The study sheet has no player. {cause}").format(cause=refusal)
+        return _warned(lyrics, warning), request
     return lyrics, request.model_copy(update={"audio": absolute(track)})
 
 
@@ -163,7 +196,7 @@ def _submit(
 
     `track` is the recording that the lyrics came with, which `request.audio` overrides.
     """
-    recording = request.audio or (track and absolute(track))
+    recording, name = request.audio or (track and absolute(track)), request.title or name
     if recording and request.align:
         recording = _playable_form(home, recording)
         request = request.model_copy(update={"audio": recording})
@@ -190,7 +223,7 @@ def _submit(
             tx,
             item.id,
             guidance,
-            title=lyrics.title or name,
+            title=request.title or lyrics.title or name,
             lyrics=_as_json(lyrics),
             target_language=to,
             model=model,
@@ -209,15 +242,20 @@ def _submit(
         if not retry and (record.audio or not audio):
             return item
         completed = _as_json(_completed(record.lyrics, lyrics))
-        _update(tx, item, lyrics=completed, **(where if request.out else {}), **audio)
+        title = request.title or record.title
+        _update(tx, item, lyrics=completed, title=title, **(where if request.out else {}), **audio)
     if model is None and not home.settings.candidate:
         commands.look_up_again(home, item.id)
-    if not finished:
-        if retry:
-            items.retry(home, item, RetryRequest(Source.RESUBMISSION))
+    if finished or retry:
+        _bring_up_to_date(home, item, finished)
+    return item
+
+
+def _bring_up_to_date(home: Home, item: Item, is_finished: bool) -> None:
+    if not is_finished:
+        items.retry(home, item, RetryRequest(Source.RESUBMISSION))
     elif not home.settings.candidate:  # Its folder holds the live release's files.
         commands.export(home, item.id)
-    return item
 
 
 def _plan_alignment(
@@ -253,14 +291,14 @@ def _plan_alignment(
         return
     items.end_dead_lease(tx, item)
     if (state := items.lock(tx, item).state) in (SongState.FINALIZING, SongState.CANCELING):
-        raise Refused(f"{item.id} is {state}. Wait for it to end, then add it again.")
+        raise Refused(_("{id} is {state}. Wait for it to end, then add it again.", id=item.id, state=state))
     lifecycle.queue_alignment(tx, item.id, plan)
 
 
 def _align_plan(audio: Path | None, model: str) -> AlignPlan:
     """Refuse a recording that cannot be aligned to, before anything is paid for."""
     if audio is None:
-        raise Refused("--align needs the song's recording. Give it with --audio FILE.")
+        raise Refused(_("--align needs the song's recording. Give it with --audio FILE."))
     with _refusing_work_errors():
         return AlignPlan(audio=audio, content=alignment.check_media(audio), model=model)
 

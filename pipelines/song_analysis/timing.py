@@ -9,6 +9,7 @@ from pipelines.song_analysis.result import AlignmentSummary, Line, Song
 from resources import alignment
 from resources.errors import Refused
 from resources.lyric_files.lyrics import Lyrics
+from resources.translation import N_, _
 
 # A line lasts through a shorter pause, in which its subtitle would only flicker.
 _SHORTEST_PAUSE_MS = 300
@@ -80,9 +81,9 @@ def time_fix(line: Line, old: TimeFix | None, start_ms: int | None, end_ms: int 
     """Return the line's correction with a new start or end, or raise `Refused`."""
     start_ms = line.start_ms if start_ms is None else start_ms
     if start_ms is None:
-        raise Refused(f"Line {line.number} has no time yet, so give --start too.")
+        raise Refused(_("Line {n} has no time yet, so give --start too.", n=line.number))
     if end_ms is not None and end_ms <= start_ms:
-        raise Refused(f"Line {line.number} must end after it starts, at {start_ms / 1000:g} s.")
+        raise Refused(_("Line {n} must end after it starts, at {start} s.", n=line.number, start=f"{start_ms / 1000:g}"))
     kept = old.end_ms if old and old.end_ms and old.end_ms > start_ms else None
     return TimeFix(start_ms=start_ms, end_ms=end_ms or kept)
 
@@ -98,7 +99,7 @@ def timing_warnings(lines: Sequence[Line]) -> list[str]:
 
     found = []
     if estimated:
-        found.append(f"Not heard clearly, so timed by estimate: {named(estimated)}.")
+        found.append(N_("Not heard clearly, so timed by estimate: {lines}.").format(lines=named(estimated)))
     if unsung:
-        found.append(f"Not found in the audio, so left out of subtitles: {named(unsung)}.")
+        found.append(N_("Not found in the audio, so left out of subtitles: {lines}.").format(lines=named(unsung)))
     return found

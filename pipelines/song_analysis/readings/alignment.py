@@ -15,6 +15,7 @@ from pipelines.song_analysis.readings.korean import sounds
 from pipelines.song_analysis.readings.scripts import has_han, has_hangul, has_kana
 from pipelines.song_analysis.result import Word
 from resources.errors import Refused
+from resources.translation import _
 
 _MAX_BEAM_WIDTH = 48
 _BEAM_BUDGET = 2000  # the search narrows on a very long line, to stay quick
@@ -105,8 +106,8 @@ def for_line(
     shares = _shares(spoken, typed)
     if shares is None or not (is_stored or _all_fit(spoken, shares, language)):
         raise Refused(
-            f"The reading '{reading}' does not fit the line '{text}'. "
-            "Give the reading of the whole line, or name the one word to correct."
+            _("The reading '{reading}' does not fit the line '{line}'. "
+            "Give the reading of the whole line, or name the one word to correct.", reading=reading, line=text)
         )
     corrected: list[Word] = []
     for group, word, share in zip(sounds.spaced_words(words), spoken, shares, strict=True):
