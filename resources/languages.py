@@ -3,6 +3,7 @@
 from babel import Locale, UnknownLocaleError, default_locale
 
 from resources.errors import Refused, blaming_setting
+from resources.translation import _
 
 # Country codes that people often type for the language.
 _ALIASES = {"jp": "ja", "cn": "zh", "kr": "ko", "zh-cn": "zh", "zh-hans": "zh", "zh-hans-cn": "zh"}
@@ -44,7 +45,9 @@ def _tag_by_name(name: str, typed: str) -> str:
             if name in (known.casefold(), code):
                 tag = str(code).replace("_", "-")
                 return _ALIASES.get(tag.casefold(), tag)
-    raise Refused(f"{typed!r} is not a known language. Use a code such as en, ja or zh-Hant.")
+    raise Refused(
+        _("{text} is not a known language. Use a code such as en, ja or zh-Hant.", text=repr(typed))
+    )
 
 
 def default_target(setting: str | None) -> str:

@@ -21,6 +21,8 @@ class Language:
     # Its name in itself.
     name: str
     translations: gettext.NullTranslations
+    # The English of its messages that have `{fields}`.
+    templates: tuple[str, ...] = ()
 
     @property
     def locale(self) -> str:
@@ -43,7 +45,8 @@ def load_language(tag: str, name: str, folders: Iterable[Path]) -> Language:
                     joined[message.id] = message
     mofile.write_mo(compiled, joined)
     compiled.seek(0)
-    return Language(tag, name, gettext.GNUTranslations(compiled))
+    templates = tuple(each.id for each in joined if isinstance(each.id, str) and "{" in each.id)
+    return Language(tag, name, gettext.GNUTranslations(compiled), templates)
 
 
 def current_language() -> Language:

@@ -194,7 +194,13 @@ def redo(home: Home, request: RedoRequest) -> Item:
     item = _song(home, request.id)
     with home.store.write() as tx:
         if (state := items.lock(tx, item).state) in ACTIVE:
-            raise Refused(_("{id} is {state}. Wait for it to end, or cancel it first.", id=item.id, state=state))
+            raise Refused(
+                _(
+                    "{id} is {state}. Wait for it to end, or cancel it first.",
+                    id=item.id,
+                    state=state,
+                )
+            )
         if (record := SongRecord.load(tx, item.id)).model is None:
             raise Refused(f"{item.id} was made without a model, so there is none to ask again.")
         step = _line_step(tx, record, request.line)

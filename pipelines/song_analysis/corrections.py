@@ -101,7 +101,9 @@ def typed(text: str, what: str) -> str:
     if not cleaned:
         raise Refused(f"The {what} is empty. To drop a correction, use --clear.")
     if len(cleaned) > _LONGEST_TEXT:
-        raise Refused(_("The {what} is over the limit of {n} characters.", what=what, n=f"{_LONGEST_TEXT:,}"))
+        raise Refused(
+            _("The {what} is over the limit of {n} characters.", what=what, n=f"{_LONGEST_TEXT:,}")
+        )
     return cleaned
 
 
@@ -119,7 +121,13 @@ def _with_meaning(words: Sequence[Word], fix: MeaningFix) -> tuple[Word, ...]:
     result = tuple(corrected(word) if word.is_lexical else word for word in words)
     if all(new is old for new, old in zip(result, words, strict=True)):
         listed = ", ".join(word.surface for word in words if word.is_lexical)
-        raise Refused(_("'{word}' is not a word of the line. Its words are: {words}.", word=fix.word, words=listed))
+        raise Refused(
+            _(
+                "'{word}' is not a word of the line. Its words are: {words}.",
+                word=fix.word,
+                words=listed,
+            )
+        )
     return result
 
 
@@ -141,7 +149,11 @@ def _split(words: Sequence[Word], split: str, plan: LinePlan, language: str) -> 
     places = locate(plan.text[offset:], pieces)
     if not spelled or len(places) < len(pieces):
         raise Refused(
-            _("'{split}' is not in the line '{line}'. Copy its words, with / between them.", split=split, line=plan.text)
+            _(
+                "'{split}' is not in the line '{line}'. Copy its words, with / between them.",
+                split=split,
+                line=plan.text,
+            )
         )
     wanted = {(offset + place.start, offset + place.end) for place in places}
     edges = {edge for span in _by_span(words) for edge in span}
@@ -152,7 +164,9 @@ def _split(words: Sequence[Word], split: str, plan: LinePlan, language: str) -> 
     found = reconcile(plan.text, language, plan.written, proposed).words
     if missing := wanted - _by_span(found).keys():
         piece = plan.text[slice(*min(missing))]
-        raise Refused(_("'{word}' cannot stand alone here, since its reading cannot be divided.", word=piece))
+        raise Refused(
+            _("'{word}' cannot stand alone here, since its reading cannot be divided.", word=piece)
+        )
     return found
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from resources.errors import Refused
 from resources.lyric_files import MAX_BYTES, decode
+from resources.translation import _
 
 _MAX_LINE_LENGTH = 2000
 _ARROW = re.compile(r"\s*(?:=>|->|→|=|＝)\s*")
@@ -21,14 +22,18 @@ _TRANSLATION_HEADERS = {"translation", "target", "meaning", "译文", "譯文", 
 
 
 def read_glossary(path: Path) -> dict[str, str]:
-    """Read `term = translation` lines, a two-column table from a spreadsheet, or a JSON object."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise Refused(f"{path}: the glossary cannot be read: {error.strerror}.") from None
+    return parse_glossary(data, path)
+
+
+def parse_glossary(data: bytes, path: Path) -> dict[str, str]:
+    """Read `term = translation` lines, a two-column table from a spreadsheet, or a JSON object."""
     if len(data) > MAX_BYTES:
-        raise Refused(f"{path}: the glossary is over the limit of 5 MB.")
+        raise Refused(_("{name}: the glossary is over the limit of 5 MB.", name=path))
     text = decode(data, str(path), strict=True).text
     for number, line in enumerate(text.splitlines(), 1):
         if len(line) > _MAX_LINE_LENGTH and not text.lstrip().startswith("{"):
@@ -38,11 +43,20 @@ def read_glossary(path: Path) -> dict[str, str]:
     glossary: dict[str, str] = {}
     for number, term, translation in _entries(unicodedata.normalize("NFC", text), path):
         if not term or not translation:
-            raise Refused(f"{path}, line {number}: write an entry as `term = translation`.")
+            raise Refused(
+                _("{name}, line {n}: write an entry as `term = translation`.", name=path, n=number)
+            )
         if glossary.setdefault(term, translation) != translation:
-            raise Refused(f"{path}, line {number}: {term!r} already has another translation.")
+            raise Refused(
+                _(
+                    "{name}, line {n}: {term} already has another translation.",
+                    name=path,
+                    n=number,
+                    term=repr(term),
+                )
+            )
     if not glossary:
-        raise Refused(f"{path}: the glossary has no entries.")
+        raise Refused(_("{name}: the glossary has no entries.", name=path))
     return glossary
 
 
@@ -70,7 +84,9 @@ def _entries(text: str, path: Path) -> Iterator[tuple[int, str, str]]:
         try:
             table = json.loads(text)
         except (ValueError, RecursionError) as error:
-            raise Refused(f"{path}: the glossary is not valid JSON: {error}.") from None
+            raise Refused(
+                _("{name}: the glossary is not valid JSON: {cause}.", name=path, cause=error)
+            ) from None
         for term, translation in table.items():
             if not isinstance(translation, str):
                 raise Refused(f"{path}: the translation of {term!r} must be text.")
@@ -82,8 +98,8 @@ def _entries(text: str, path: Path) -> Iterator[tuple[int, str, str]]:
             yield 1, term.strip(), translation.strip()
         return
     rows = [(number, cells) for number, cells in _rows(text) if cells]
-    header = next((i for i, (_, cells) in enumerate(rows[:5]) if _is_header(cells)), None)
-    if header is not None and all(len(cells) < 2 for _, cells in rows[:header]):
+    header = next((i for i, (_n, cells) in enumerate(rows[:5]) if _is_header(cells)), None)
+    if header is not None and all(len(cells) < 2 for _n, cells in rows[:header]):
         names = [name.casefold() for name in rows[header][1]]
         rows = rows[header + 1 :]  # Anything above the header is the sheet's title.
         if names[0] not in _HEADERS:

@@ -28,7 +28,9 @@ class LineRequest(SongIdRequest):
 def milliseconds(typed: str) -> int:
     """Read a time such as 1:04.25 or 64.25."""
     if not (time := _TIME.fullmatch(typed.strip())):
-        raise Refused(_("{text} is not a time. Write it as 1:04.25, or in seconds.", text=repr(typed)))
+        raise Refused(
+            _("{text} is not a time. Write it as 1:04.25, or in seconds.", text=repr(typed))
+        )
     seconds = float((time["rest"] or time["seconds"]).replace(",", "."))
     return round((int(time["minutes"] or 0) * 60 + seconds) * 1000)
 
@@ -43,9 +45,13 @@ _Time = Annotated[str | None, checked(_time)]
 
 class CorrectRequest(LineRequest):
     translation: str | None = field("The line's translation.", None, metavar="TEXT")
-    reading: str | None = field("The reading of the line, or of --word.", None, metavar="TEXT")
-    meaning: str | None = field("The meaning of --word.", None, metavar="TEXT")
-    word: str | None = field("The word that --reading or --meaning is for.", None, metavar="TEXT")
+    reading: str | None = field(
+        "The reading of the line, or of --word.", None, label="Its reading", metavar="TEXT"
+    )
+    meaning: str | None = field("The meaning of --word.", None, label="Its meaning", metavar="TEXT")
+    word: str | None = field(
+        "The word that --reading or --meaning is for.", None, label="A word", metavar="TEXT"
+    )
     split: str | None = field(
         "The line, or a part of it, with / between its words.", None, metavar="TEXT"
     )
@@ -54,8 +60,10 @@ class CorrectRequest(LineRequest):
     note_number: int | None = field(
         "Change or remove only this note. One past the last adds a note.", None, metavar="N"
     )
-    start: _Time = field("When the line starts, such as 1:04.25.", None, metavar="TIME")
-    end: _Time = field("When the line ends.", None, metavar="TIME")
+    start: _Time = field(
+        "When the line starts, such as 1:04.25.", None, label="Starts at", metavar="TIME"
+    )
+    end: _Time = field("When the line ends.", None, label="Ends at", metavar="TIME")
     unsung: bool = field("The recording leaves the line out, so no subtitle shows it.", False)
     undo: CorrectedPart | None = field(
         "Drop this one correction. Name a word's reading or meaning with --word.", None

@@ -15,6 +15,7 @@ from pipelines.song_analysis.records import SongRecord
 from pipelines.song_analysis.states import SONG, SONG_STEP, SongStepState, SongStepType
 from resources.errors import Refused
 from resources.home import Home
+from resources.translation import _
 
 
 def _details(tx: sa.Connection, job_id: str) -> Mapping[str, Any]:
@@ -30,9 +31,9 @@ def _progress(tx: sa.Connection, job_ids: Collection[str]) -> Progress | None:
         tasks.type == SongStepType.ALIGN,
         tasks.state == SongStepState.RUNNING,
     )
-    text = f"{done}/{total} lines" + ", timing them from the audio" * bool(
-        tx.scalar(sa.select(aligning))
-    )
+    text = _("{done}/{total} lines", done=done, total=total)
+    if tx.scalar(sa.select(aligning)):
+        text = _("{done}/{total} lines, timing them from the audio", done=done, total=total)
     return Progress(done / total, text) if total else None
 
 

@@ -30,6 +30,7 @@ from resources.frozen import Frozen
 from resources.languages import language_name
 from resources.llm.messages import Message, Prompt, Question
 from resources.llm.replies import Malformed, Shape, parse
+from resources.translation import N_
 
 # A longer song is shown in windows of this size, so that the cost per line stays level.
 CONTEXT_CHARACTERS = 4000
@@ -206,9 +207,13 @@ class Questions:
         split = reconcile(plan.text, self._record.lyrics.language, plan.written, proposed)
         warnings = []
         if split.repaired:
-            warnings.append("The model's words did not make up the line; the dictionary fixed it.")
+            warnings.append(
+                N_("The model's words did not make up the line; the dictionary fixed it.")
+            )
         if ignored := _ignored_term(reply.translation, glossary):
-            warnings.append(f"The model did not follow the glossary: {ignored}.")
+            warnings.append(
+                N_("The model did not follow the glossary: {terms}.").format(terms=ignored)
+            )
         return LineAnswer(
             translation=reply.translation,
             words=split.words,

@@ -37,39 +37,73 @@ class SongRequest(Request):
     path: InputPath = field(
         "A lyric file or an audio file. A relative path starts where `up` was started.",
         label="A lyric file's path",
+        hint="",
     )
     to: Annotated[str | None, checked(_language)] = field(
         "Translate into this language. Default: your locale's.",
         None,
         label="Translate into",
+        hint="",
         metavar="LANG",
-        placeholder="Your language, or en, zh, …",
         common=True,
     )
     title: Annotated[str | None, checked(partial(_one_line, _LONGEST_TITLE))] = field(
-        "The song's title. Default: the one in the file, or the file's name.", None, metavar="TEXT"
+        "The song's title. By default, the file's own, its name or the first line.",
+        None,
+        metavar="TEXT",
     )
     source_language: Annotated[str | None, checked(lambda tag: _language(tag).split("-")[0])] = (
-        field("The language that is sung.", None, label="Sung in", alias="from", metavar="LANG")
+        field(
+            "The language that is sung.",
+            None,
+            label="Sung in",
+            hint="By default it is told from the lyrics.",
+            alias="from",
+            metavar="LANG",
+        )
     )
-    model: str | None = field("The provider's model, or `local`.", None, metavar="NAME")
-    level: Level | None = field("Your level, which decides what the notes explain.", None)
+    model: str | None = field(
+        "The provider's model, or `local`.",
+        None,
+        hint="Another of your provider's models, for this song only.",
+        metavar="NAME",
+    )
+    level: Level | None = field(
+        "Your level, which decides what the notes explain.", None, label="Your level"
+    )
     instructions: Annotated[str | None, checked(partial(_one_line, _LONGEST_INSTRUCTIONS))] = field(
         "What the model should know or do, for the whole song.", None, metavar="TEXT"
     )
     glossary: OptionalInputPath = field(
-        "A file of terms to translate one way.", None, label="A glossary's path", metavar="FILE"
+        "A file of terms to translate one way.",
+        None,
+        label="A glossary's path",
+        hint="",
+        metavar="FILE",
     )
     encoding: str | None = field(
-        "The file's encoding, if the guess is wrong.", None, metavar="NAME"
+        "The file's encoding, if the guess is wrong.",
+        None,
+        hint="Only for a lyric file whose text comes out garbled: gbk, big5, shift_jis or another.",
+        metavar="NAME",
     )
     out: Annotated[OptionalOutputPath, checked(absolute)] = field(
         "Write the files to this folder.", None, label="Output folder", metavar="DIR"
     )
     audio: Annotated[OptionalInputPath, checked(absolute)] = field(
-        "A recording of the song, for the player and the cards.", None, label="A recording's path", metavar="FILE"
+        "A recording of the song, for the player and the cards.",
+        None,
+        label="The audio's path",
+        hint="",
+        metavar="FILE",
     )
-    align: bool = field("Time the lines from the audio.", False, label="Time the lines", common=True)
+    align: bool = field(
+        "Time the lines from the audio.",
+        False,
+        label="Time the lines",
+        hint="Finds when each line is sung in the recording, for subtitles and playing along.",
+        common=True,
+    )
 
     @cached_property
     def terms(self) -> Mapping[str, str]:

@@ -10,6 +10,7 @@ from pipelines.song_analysis.lifecycle import lines_of
 from pipelines.song_analysis.records import LinePlan, SongRecord
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
 from resources.lyric_files.lyrics import Lyrics
+from resources.translation import N_
 
 jobs = analysis_jobs.c
 _MAX_VERSIONS = 20
@@ -30,11 +31,11 @@ def notice(tx: sa.Connection, record: SongRecord) -> str | None:
     latest = next(_songs_of_same_file(tx, record), None)
     if not latest or not _was_read_differently(latest, record):
         return None
-    return (
-        f"An earlier release made {latest.id} of this file. The file is now read differently, "
+    return N_(
+        "An earlier release made {id} of this file. The file is now read differently, "
         "or has been edited, so this is a new item. Its unchanged lines keep their corrections, "
         "and their answers if the model and the language are the same."
-    )
+    ).format(id=latest.id)
 
 
 def take_over(

@@ -18,7 +18,7 @@ from pipelines.song_analysis.records import AlignPlan, Guidance, SongRecord
 from pipelines.song_analysis.request import SongRequest
 from pipelines.song_analysis.states import SongState, SongStepState
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
-from resources import alignment
+from resources import alignment, clock
 from resources.digest import digest
 from resources.errors import Refused, WorkError
 from resources.home import Home
@@ -32,7 +32,7 @@ from resources.media.snippets import sound_as_mp3
 from resources.store.leases import kill_frozen_workers
 from resources.system.files import absolute, make_folder, safe_name, write_or_explain
 from resources.text import printable
-from resources.translation import N_, _, in_english
+from resources.translation import ENGLISH, N_, _, using_language
 
 jobs = analysis_jobs.c
 # Just over what the aligner takes, so that it still refuses a longer recording.
@@ -137,7 +137,9 @@ def set_recording(home: Home, item: Item, recording: Path | None, *, align: bool
     with home.store.write() as tx:
         stored = SongRecord.load(tx, item.id).playable_audio()
         if recording:
-            _update(tx, item, audio=str(recording))
+            _update(tx, item, audio=str(recording), updated_at=clock.now())
+        elif align and not stored:
+            raise Refused(_("Choose the song's recording first."))
         _plan_alignment(tx, home, item, align, recording, stored)
         finished = lifecycle.is_complete(tx, items.lock(tx, item))
     _bring_up_to_date(home, item, finished)
@@ -151,7 +153,7 @@ def warnings_of(home: Home, item: Item) -> tuple[str, ...]:
 def _with_player(lyrics: Lyrics, request: SongRequest, track: Path) -> tuple[Lyrics, SongRequest]:
     """Attach a track to the study sheet, or warn if the sheet cannot play it."""
     try:
-        with in_english():
+        with using_language(ENGLISH):  # The refusal is stored.
             exports.audio_url(track)
     except Refused as refusal:
         warning = N_("The study sheet has no player. {cause}").format(cause=refusal)
@@ -291,7 +293,9 @@ def _plan_alignment(
         return
     items.end_dead_lease(tx, item)
     if (state := items.lock(tx, item).state) in (SongState.FINALIZING, SongState.CANCELING):
-        raise Refused(_("{id} is {state}. Wait for it to end, then add it again.", id=item.id, state=state))
+        raise Refused(
+            _("{id} is {state}. Wait for it to end, then add it again.", id=item.id, state=state)
+        )
     lifecycle.queue_alignment(tx, item.id, plan)
 
 

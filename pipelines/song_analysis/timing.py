@@ -41,7 +41,7 @@ def with_alignment(song: Song, found: alignment.Alignment) -> Song:
 
     lines = [timed(*pair) for pair in zip(song.lines, found.lines, strict=True)]
     sung = [(at, time) for at, time in enumerate(found.lines) if time]
-    for (at, time), (_, following) in pairwise(sung):
+    for (at, time), (_next, following) in pairwise(sung):
         if 0 < following.start_ms - time.end_ms < _SHORTEST_PAUSE_MS:
             lines[at] = lines[at].model_copy(update={"end_ms": following.start_ms})
     summary = AlignmentSummary(model=found.model, quality=found.quality)
@@ -83,7 +83,13 @@ def time_fix(line: Line, old: TimeFix | None, start_ms: int | None, end_ms: int 
     if start_ms is None:
         raise Refused(_("Line {n} has no time yet, so give --start too.", n=line.number))
     if end_ms is not None and end_ms <= start_ms:
-        raise Refused(_("Line {n} must end after it starts, at {start} s.", n=line.number, start=f"{start_ms / 1000:g}"))
+        raise Refused(
+            _(
+                "Line {n} must end after it starts, at {start} s.",
+                n=line.number,
+                start=f"{start_ms / 1000:g}",
+            )
+        )
     kept = old.end_ms if old and old.end_ms and old.end_ms > start_ms else None
     return TimeFix(start_ms=start_ms, end_ms=end_ms or kept)
 
@@ -95,11 +101,22 @@ def timing_warnings(lines: Sequence[Line]) -> list[str]:
 
     def named(numbers: Sequence[int]) -> str:
         names = name_lines(numbers)
-        return f"{names} ({len(numbers)} of {len(lines)})" if names.endswith("…") else names
+        with_count = N_("lines {numbers} ({n} of {total})")
+        if not names.endswith("…"):
+            return names
+        return with_count.format(
+            numbers=names.removeprefix("lines "), n=len(numbers), total=len(lines)
+        )
 
     found = []
     if estimated:
-        found.append(N_("Not heard clearly, so timed by estimate: {lines}.").format(lines=named(estimated)))
+        found.append(
+            N_("Not heard clearly, so timed by estimate: {lines}.").format(lines=named(estimated))
+        )
     if unsung:
-        found.append(N_("Not found in the audio, so left out of subtitles: {lines}.").format(lines=named(unsung)))
+        found.append(
+            N_("Not found in the audio, so left out of subtitles: {lines}.").format(
+                lines=named(unsung)
+            )
+        )
     return found

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from resources.lyric_files.language import LATIN, are_different_languages, language_of, main_script
 from resources.lyric_files.lyrics import Layer, LyricCue, LyricRow, NumberedRows, ParsedFile
+from resources.translation import N_
 
 _LANGUAGE = (
     "english|japanese|korean|chinese|mandarin|cantonese|spanish|french|german|portuguese|italian"
@@ -65,15 +66,17 @@ def pair_blocks(
         return False
     if kinds == {None}:
         parsed.warnings.append(
-            "Parts of the file are labelled with languages, and all were read as sung. "
-            "If one is a translation, label it `Translation`."
+            N_(
+                "Parts of the file are labelled with languages, and all were read as sung. "
+                "If one is a translation, label it `Translation`."
+            )
         )
         return False
     for number, label in labels.items():
-        parsed.set_aside(number, label, "label of a block")
+        parsed.set_aside(number, label, N_("label of a block"))
     if filled[0] is not heading:
         for above in sung_rows(heading.rows):
-            parsed.set_aside(above.number, above.text, "heading above the first block")
+            parsed.set_aside(above.number, above.text, N_("heading above the first block"))
     for block in filled:
         block.sung = sung_rows(block.rows)
     _add_cues(filled, parsed)
@@ -117,9 +120,11 @@ def _add_cues(blocks: list[_Block], parsed: ParsedFile) -> None:
                 stack.append(row._replace(layer=layer))
             continue
         for row in block.sung:
-            parsed.set_aside(row.number, row.text, "block that does not match the lyrics")
+            parsed.set_aside(row.number, row.text, N_("block that does not match the lyrics"))
         parsed.warnings.append(
-            f"The block `{block.label or 'at the top'}` has {len(block.sung)} lines and the lyrics "
-            f"have {len(stacks)}, so it was set aside. Give it one line for each sung line."
+            N_(
+                "The block `{label}` has {n} lines and the lyrics "
+                "have {sung}, so it was set aside. Give it one line for each sung line."
+            ).format(label=block.label or "at the top", n=len(block.sung), sung=len(stacks))
         )
     parsed.cues.extend(LyricCue(None, tuple(stack)) for stack in stacks)

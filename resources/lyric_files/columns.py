@@ -22,6 +22,7 @@ from resources.lyric_files.language import (
 )
 from resources.lyric_files.layers import likeness
 from resources.lyric_files.lyrics import LyricCue, LyricRow, ParsedFile, name_rows
+from resources.translation import N_
 
 _THIN_SPACE = "\u2002-\u200a\u202f"
 # These two stand for a tab and for several spaces, which a row's text has as one space.
@@ -176,8 +177,10 @@ def _split(
     _warn_of_whole_rows(unsure, parsed)
     if separator is _WIDE_SPACE and LATIN in scripts:
         parsed.warnings.append(
-            "The text after the wide space in each row was read as a translation. "
-            "If it is sung too, leave only one space before it."
+            N_(
+                "The text after the wide space in each row was read as a translation. "
+                "If it is sung too, leave only one space before it."
+            )
         )
     return [LyricCue(cue.start_ms, columns.get(cue.rows[0], cue.rows)) for cue in cues]
 
@@ -210,6 +213,8 @@ def _cut(row: LyricRow, parts: list[str], cuts: list[int]) -> tuple[LyricRow, ..
 def _warn_of_whole_rows(rows: list[LyricRow], parsed: ParsedFile) -> None:
     if rows:
         parsed.warnings.append(
-            f"A translation may share a row with the sung text ({name_rows(rows)}). Each such row "
-            "was kept whole. To split one, put ` | ` before the translation."
+            N_(
+                "A translation may share a row with the sung text ({lines}). Each such row "
+                "was kept whole. To split one, put ` | ` before the translation."
+            ).format(lines=name_rows(rows))
         )

@@ -7,6 +7,7 @@ from typing import Any
 from resources.lyric_files.characters import normalized, one_line, trimmed
 from resources.lyric_files.lyrics import ParsedFile
 from resources.lyric_files.text_files import MAX_LINE_LENGTH, Unusable
+from resources.translation import N_, _
 
 LRCLIB_FIELD = re.compile(r'"(?:synced|plain)Lyrics"\s*:')
 
@@ -24,7 +25,7 @@ def unwrapped(text: str, parsed: ParsedFile) -> str:
     if _QRC.match(text):
         content = _QRC_CONTENT.search(text)
         if not content or not content[1].strip():
-            raise Unusable("it is a QRC file without lyrics.")
+            raise Unusable(_("it is a QRC file without lyrics."))
         return "\n" * text.count("\n", 0, content.start()) + _LINE_BREAK.sub("\n", content[1])
     if LRCLIB_FIELD.search(text):
         return _from_lrclib(text, parsed)
@@ -35,7 +36,7 @@ def _from_lrclib(text: str, parsed: ParsedFile) -> str:
     try:
         answer = json.loads(text, strict=False)
     except (ValueError, RecursionError) as error:
-        raise Unusable(f"it is damaged JSON: {error}.") from None
+        raise Unusable(_("it is damaged JSON: {cause}.", cause=error)) from None
     tracks = answer if isinstance(answer, list) else [answer]
     found = [
         (track, lyrics)
@@ -44,7 +45,7 @@ def _from_lrclib(text: str, parsed: ParsedFile) -> str:
         if (lyrics := _field(track, name))
     ]
     if not found:
-        raise Unusable("it is an LRCLIB record without lyrics, such as an instrumental.")
+        raise Unusable(_("it is an LRCLIB record without lyrics, such as an instrumental."))
     track, lyrics = found[0]
     parsed.title, parsed.artist = (
         trimmed(one_line(_field(track, name)))[:MAX_LINE_LENGTH] or None
@@ -52,8 +53,10 @@ def _from_lrclib(text: str, parsed: ParsedFile) -> str:
     )
     if len(tracks) > 1:
         parsed.warnings.append(
-            f"The file lists {len(tracks)} search results, and number {tracks.index(track) + 1} "
-            "was read. For another, save that record alone."
+            N_(
+                "The file lists {n} search results, and number {number} "
+                "was read. For another, save that record alone."
+            ).format(n=len(tracks), number=tracks.index(track) + 1)
         )
     return normalized(lyrics)
 

@@ -8,6 +8,7 @@ from resources.lyric_files.language import LATIN, script_of
 from resources.lyric_files.lyrics import LyricCue, LyricRow, ParsedFile
 from resources.lyric_files.readings import without_ruby
 from resources.lyric_files.text_files import MAX_ROWS, check_line_count, check_line_length
+from resources.translation import N_
 
 _FILLER = re.compile(r"[\s♪♫♬♩🎵🎶*·•・.…_=~～/—–#-]+|[-=*_]{3,}[^-=*_]{1,60}[-=*_]{3,}")
 _NOTES = "♪♫♬♩ "
@@ -100,7 +101,7 @@ def filter_rows(parsed: ParsedFile) -> None:
     # A row with several stamps is in several cues, and is judged once.
     verdicts: dict[LyricRow, LyricRow | None] = {}
     for row in _unknown_roles(parsed.cues):
-        parsed.set_aside(row.number, without_ruby(row.text), "credit")
+        parsed.set_aside(row.number, without_ruby(row.text), N_("credit"))
         verdicts[row] = None
     has_begun = False
     for index, cue in enumerate(parsed.cues):
@@ -111,7 +112,7 @@ def filter_rows(parsed: ParsedFile) -> None:
             if row not in verdicts:
                 is_heading = not has_begun and _is_heading(row, index, parsed)
                 if is_heading:
-                    parsed.set_aside(row.number, without_ruby(row.text), "title and artist")
+                    parsed.set_aside(row.number, without_ruby(row.text), N_("title and artist"))
                 verdicts[row] = None if is_heading else _sung_part(row, parsed)
             if sung := verdicts[row]:
                 kept.append(sung if kept or not sung.joiner else sung._replace(joiner=None))
@@ -196,15 +197,15 @@ def _sung_part(row: LyricRow, parsed: ParsedFile) -> LyricRow | None:
 
 def _why_not_sung(text: str) -> str | None:
     if not text or _FILLER.fullmatch(text):
-        return "no words"
+        return N_("no words")
     if is_section_header(text):
-        return "section header"
+        return N_("section header")
     if is_sound(text):
-        return "description of a sound"
+        return N_("description of a sound")
     if is_credit(text):
-        return "credit"
+        return N_("credit")
     if is_notice(text):
-        return "notice"
+        return N_("notice")
     return None
 
 
@@ -264,9 +265,9 @@ def split_repeat(text: str) -> tuple[str, int]:
 def leading_mark(text: str) -> tuple[str, str] | None:
     """The singer's or section's name that opens a row, and which of the two it is."""
     if header := _LEADING_HEADER.match(text):
-        return header[0], "section header"
+        return header[0], N_("section header")
     if _BRACKETED_SENTENCE.fullmatch(text):
         return None
     if singer := _SINGER.match(text) or _NAME_ALONE.fullmatch(text):
-        return singer[0], "singer mark"
+        return singer[0], N_("singer mark")
     return None

@@ -24,6 +24,7 @@ from resources.lyric_files.language import (
     script_of,
 )
 from resources.lyric_files.lyrics import Layer, LyricCue, LyricRow
+from resources.translation import N_
 
 _SAMPLE_CUES = 300
 _ROMANIZED_COLUMN = 0.68
@@ -152,8 +153,10 @@ def _find_layout(
         if not original_is_last and top in (HAN, LATIN) and bottom in (KANA, HANGUL):
             ours, theirs = language_of(first), language_of(last)
             warnings.append(
-                f"Each line comes in two languages, and the first ({ours}) was taken as the one "
-                f"that is sung. If the song is in {theirs}, give --from {theirs}."
+                N_(
+                    "Each line comes in two languages, and the first ({first}) was taken as the "
+                    "one that is sung. If the song is in {other}, give --from {code}."
+                ).format(first=ours, other=theirs, code=theirs)
             )
     original, translation = (bottom, top) if original_is_last else (top, bottom)
     between = Counter(s for rows in stacks for s in set(map(script_of, rows[1:-1])))

@@ -18,6 +18,7 @@ from resources.lyric_files.lyrics import (
 from resources.lyric_files.readings import ruby, without_ruby
 from resources.lyric_files.text_files import MAX_CUES, MAX_LINE_LENGTH, check_line_count
 from resources.lyric_files.word_times import pieces_between
+from resources.translation import N_
 
 # Hours need a fraction after them, because [00:21:25] is mm:ss:xx.
 _TIME = (
@@ -65,7 +66,7 @@ def read_tag(row: str, number: int, parsed: ParsedFile) -> None:
         elif key == "ar" and value and not parsed.artist:
             parsed.artist = value
         else:
-            parsed.set_aside(number, tag[0], "tag")
+            parsed.set_aside(number, tag[0], N_("tag"))
 
 
 def parse_lrc(rows: list[tuple[int, str]], parsed: ParsedFile) -> None:
@@ -95,9 +96,9 @@ def parse_lrc(rows: list[tuple[int, str]], parsed: ParsedFile) -> None:
         elif starts:
             blocks.append((starts, [sung]))
         elif row.startswith(('{"t"', '{"c"')):
-            parsed.set_aside(number, _json_text(row), "credit")
+            parsed.set_aside(number, _json_text(row), N_("credit"))
         elif _BROKEN_STAMP.match(row):
-            parsed.set_aside_broken(number, row, "broken time stamp")
+            parsed.set_aside_broken(number, row, N_("broken time stamp"))
         elif sung.text:
             blocks[-1][1].append(sung)
     spacing = min((below[0] - above[0] for above, below in pairwise(rows)), default=1)
@@ -111,7 +112,7 @@ def _without_background(row: str, number: int, parsed: ParsedFile) -> str:
     if not count:
         return row
     for words in _BACKGROUND.findall(row):
-        parsed.set_aside(number, trimmed(_WORD_TIME.sub("", words)), "background vocal")
+        parsed.set_aside(number, trimmed(_WORD_TIME.sub("", words)), N_("background vocal"))
     return rest.strip() if _WORD_TIME.sub("", rest).strip() else ""
 
 
@@ -161,8 +162,10 @@ def _add_krc_layers(
     for layer, texts in layers:
         if len(texts) != len(timed):
             parsed.warnings.append(
-                f"The {layer} in the `language` tag has {len(texts)} lines and the file has "
-                f"{len(timed)}, so it was not used."
+                N_(
+                    "The {layer} in the `language` tag has {n} lines and the file has "
+                    "{sung}, so it was not used."
+                ).format(layer=layer, n=len(texts), sung=len(timed))
             )
             continue
         for (_, rows), text in zip(timed, texts, strict=True):
@@ -180,8 +183,10 @@ def _after_tags(row: str) -> int:
 def _offset(value: str, number: int, parsed: ParsedFile) -> int:
     if found := _OFFSET.fullmatch(value.strip().replace("\u2212", "-") or "0"):
         return int(found[1] + found[2])
-    parsed.set_aside(number, f"[offset:{value}]", "offset that is not a number")
-    parsed.warnings.append(f"The offset on line {number} is not a number and was not applied.")
+    parsed.set_aside(number, f"[offset:{value}]", N_("offset that is not a number"))
+    parsed.warnings.append(
+        N_("The offset on line {n} is not a number and was not applied.").format(n=number)
+    )
     return 0
 
 
@@ -245,7 +250,7 @@ def _add_cues(blocks: list[_Block], offset: int, spacing: int, parsed: ParsedFil
     for starts, rows in blocks:
         if not starts and len(rows) <= 3:
             for row in rows:
-                parsed.set_aside(row.number, row.text, "heading above the first time stamp")
+                parsed.set_aside(row.number, row.text, N_("heading above the first time stamp"))
             continue
         timed = _rows_on_stamp(rows, spacing) if starts else 0
         together = tuple(_shifted(row, offset) for row in rows[:timed] if row.text)

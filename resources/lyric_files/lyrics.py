@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from resources.frozen import Frozen
 from resources.lyric_files.text_files import MAX_LINE_LENGTH
+from resources.translation import N_
 
 # Earlier releases accept no other stored value. TTML counts as "vtt", and QRC and KRC as "lrc".
 LyricFormat = Literal["lrc", "srt", "vtt", "ass", "text"]
@@ -126,7 +127,7 @@ class ParsedFile:
     def set_aside_broken(self, number: int, text: str, reason: str) -> None:
         """Set a row aside and warn once, because sung words may be lost."""
         self.set_aside(number, text, reason)
-        warning = "Some lines have broken times and were set aside. Fix them to include them."
+        warning = N_("Some lines have broken times and were set aside. Fix them to include them.")
         if warning not in self.warnings:
             self.warnings.append(warning)
 
@@ -140,7 +141,8 @@ class ParsedFile:
 def name_rows(rows: Iterable[LyricRow]) -> str:
     numbers = sorted({row.number for row in rows})
     shown = ", ".join(map(str, numbers[:8])) + (", …" if numbers[8:] else "")
-    return f"{'lines' if numbers[1:] else 'line'} {shown} of the file"
+    text = N_("lines {numbers} of the file") if numbers[1:] else N_("line {numbers} of the file")
+    return text.format(numbers=shown)
 
 
 def milliseconds(hours: str | None, minutes: str | None, seconds: str, fraction: str | None) -> int:

@@ -12,6 +12,7 @@ from resources.lyric_files.readings import (
     readings_of,
     ruby,
 )
+from resources.translation import N_
 
 _RUN = re.compile(f"([{KANJI}]{{1,12}}+)([ぁ-ゖー]{{0,24}})")
 # Nouns that come from verbs but are written without an ending: 光, and not 光り.
@@ -29,16 +30,20 @@ def mark_pasted_ruby(cues: list[LyricCue], parsed: ParsedFile) -> list[LyricCue]
     if share < 0.7:
         if share > 0.4:
             parsed.warnings.append(
-                "Some kanji seem to be followed by their readings, as in 窓まど, and were kept so. "
-                "If they are readings, put them in brackets: 窓(まど)."
+                N_(
+                    "Some kanji seem to be followed by their readings, as in 窓まど, and were "
+                    "kept so. If they are readings, put them in brackets: 窓(まど)."
+                )
             )
         return cues
     marked = {text: _RUN.sub(_with_ruby, text) for text in texts}
-    parsed.warnings.append("The kana after each kanji, as in 窓まど, were read as its reading.")
+    parsed.warnings.append(N_("The kana after each kanji, as in 窓まど, were read as its reading."))
     if unknown := [row for row in rows if _has_unknown_reading(row)]:
         parsed.warnings.append(
-            f"A reading that the dictionary lacks may remain in the text ({name_rows(unknown)}). "
-            "Put it in brackets: 運命(さだめ)."
+            N_(
+                "A reading that the dictionary lacks may remain in the text ({lines}). "
+                "Put it in brackets: 運命(さだめ)."
+            ).format(lines=name_rows(unknown))
         )
     return [
         LyricCue(cue.start_ms, tuple(r._replace(text=marked.get(r.text, r.text)) for r in cue.rows))

@@ -16,6 +16,7 @@ from resources.lyric_files.filtering import (
 from resources.lyric_files.lrc import is_tag, read_tag
 from resources.lyric_files.lyrics import LyricCue, LyricRow, ParsedFile
 from resources.lyric_files.text_files import MAX_CUES, check_line_count, check_line_length
+from resources.translation import N_
 
 _REPEAT_WORD = re.compile(r"\brepeat\b|\(|\)|\[|\]|:.*|[【】（）]")
 # Japanese sheets put a sign at the start of a stanza, and later only ask for the sign again.
@@ -76,7 +77,7 @@ def _strip_site_text(rows: list[tuple[int, str]], parsed: ParsedFile) -> list[tu
     if _GENIUS_HEAD.match(rows[0][1]):
         for number, row in rows:
             for glued in _GENIUS_GLUE.findall(row):
-                parsed.set_aside(number, glued, "notice")
+                parsed.set_aside(number, glued, N_("notice"))
         rows = [(n, text) for n, row in rows if (text := _GENIUS_GLUE.sub("", row))]
         return _strip_genius_title(rows, parsed)
     # A first stanza of one or two rows and then only credits names the song and its singer.
@@ -87,7 +88,7 @@ def _strip_site_text(rows: list[tuple[int, str]], parsed: ParsedFile) -> list[tu
     if not is_heading or len(rows) < len(head) + 4 or any(map(_is_no_name, head[:count])):
         return rows
     for number, row in rows[:count]:
-        parsed.set_aside(number, row, "title and artist")
+        parsed.set_aside(number, row, N_("title and artist"))
     parsed.title, parsed.artist = trimmed(head[0]), trimmed(head[1]) if count == 2 else None
     return rows[count:]
 
@@ -104,21 +105,21 @@ def _strip_genius_title(rows: list[tuple[int, str]], parsed: ParsedFile) -> list
     while start < len(rows) and _GENIUS_NOTE.fullmatch(rows[start][1]):
         start += 1
     for number, row in rows[:start]:
-        parsed.set_aside(number, row, "notice" if is_notice(row) else "title and artist")
+        parsed.set_aside(number, row, N_("notice") if is_notice(row) else N_("title and artist"))
     return rows[start:]
 
 
 def _strip_page_title(rows: list[tuple[int, str]], parsed: ParsedFile) -> list[tuple[int, str]]:
     """Set aside a first row such as `Amazing Grace Lyrics` that stands apart from the song."""
     if len(rows) > 1 and is_label(rows[0][1]):
-        parsed.set_aside(*rows[0], "label of a block")
+        parsed.set_aside(*rows[0], N_("label of a block"))
         return rows[1:]
     if len(rows) < 3 or not (found := _PAGE_TITLE.fullmatch(rows[0][1])):
         return rows
     stands_apart = rows[1][0] - rows[0][0] > rows[2][0] - rows[1][0]
     if not (stands_apart or is_section_header(rows[1][1])):
         return rows
-    parsed.set_aside(*rows[0], "title and artist")
+    parsed.set_aside(*rows[0], N_("title and artist"))
     parsed.title = parsed.title or trimmed(found["title"] or found["quoted"])
     return rows[1:]
 
@@ -139,21 +140,21 @@ def _stanzas(rows: list[tuple[int, str]], parsed: ParsedFile) -> list[_Stanza]:
         if is_tag(text):
             read_tag(text, number, parsed)
         elif not words:
-            parsed.set_aside(number, text, "repeat mark")
+            parsed.set_aside(number, text, N_("repeat mark"))
             current.times_sung = times
             if current.rows:
                 stanzas.append(_Stanza())
         elif again := _SIGN_AGAIN.fullmatch(words):
-            parsed.set_aside(number, text, "repeat mark")
+            parsed.set_aside(number, text, N_("repeat mark"))
             stanzas += [_Stanza(again[1], times), _Stanza()]
         elif text[0] in signs:
-            parsed.set_aside(number, text[0], "repeat mark")
+            parsed.set_aside(number, text[0], N_("repeat mark"))
             stanzas.append(_Stanza(text[0], rows=[LyricRow(number, trimmed(text.strip(signs)))]))
         elif current.rows and text[-1] == current.header:
             current.rows.append(LyricRow(number, trimmed(text[:-1])))
             stanzas.append(_Stanza())
         elif is_section_header(words):
-            parsed.set_aside(number, text, "section header")
+            parsed.set_aside(number, text, N_("section header"))
             stanzas.append(_Stanza(words, times))
             if "repeat" in words.lower():
                 stanzas.append(_Stanza())

@@ -18,6 +18,7 @@ from resources.lyric_files.plain_text import parse_plain_text
 from resources.lyric_files.text_files import Decoded, Unusable, decode, refusing
 from resources.lyric_files.timeline import gather_companions, in_sung_order, sung_lines
 from resources.lyric_files.ttml import looks_like_ttml, parse_ttml
+from resources.translation import N_, _
 
 # Of several files for one track, the first in this order is read.
 SUFFIXES_BY_DETAIL = (
@@ -58,15 +59,15 @@ def open_file(path: Path) -> Iterator[BinaryIO]:
     """Open a file to read, and turn the system's errors into `Unusable`."""
     try:
         if path.is_dir():
-            raise Unusable("it is a folder, not a file. Name a lyric file inside it.")
+            raise Unusable(_("it is a folder, not a file. Name a lyric file inside it."))
         with path.open("rb") as file:
             yield file
     except (FileNotFoundError, NotADirectoryError, ValueError):
-        raise Unusable("there is no such file. Check the path.") from None
+        raise Unusable(_("there is no such file. Check the path.")) from None
     except PermissionError:
-        raise Unusable("there is no permission to read it.") from None
+        raise Unusable(_("there is no permission to read it.")) from None
     except OSError as error:
-        raise Unusable(f"it could not be read: {error.strerror or error}.") from None
+        raise Unusable(_("it could not be read: {cause}.", cause=error.strerror or error)) from None
 
 
 def _read(decoded: Decoded, language: str | None) -> Lyrics:
@@ -75,7 +76,7 @@ def _read(decoded: Decoded, language: str | None) -> Lyrics:
     filter_rows(parsed)
     lines = _lines(parsed, language)
     if form != "text" and any(line.start_ms is None for line in lines):
-        parsed.warnings.append("Some lines have no time stamp, and were kept without times.")
+        parsed.warnings.append(N_("Some lines have no time stamp, and were kept without times."))
     return Lyrics(
         format=form,
         encoding=decoded.encoding,
@@ -95,7 +96,7 @@ def _parse(text: str, parsed: ParsedFile) -> LyricFormat:
         return "vtt" if any(cue.start_ms is not None for cue in parsed.cues) else "text"
     text_files.reject_document(text)
     rows = _numbered_rows(text)
-    form = _format_of([row for _, row in rows[:_FORMAT_SAMPLE_ROWS]])
+    form = _format_of([row for _number, row in rows[:_FORMAT_SAMPLE_ROWS]])
     _PARSERS[form](rows, parsed)
     return form
 
@@ -108,7 +109,7 @@ def _numbered_rows(text: str) -> list[tuple[int, str]]:
             text_files.check_line_count(len(rows), text_files.MAX_ROWS)
             text_files.check_line_length(row, number, text_files.MAX_ROW_LENGTH)
     if not rows:
-        raise Unusable("it is empty.")
+        raise Unusable(_("it is empty."))
     return rows
 
 
@@ -129,14 +130,18 @@ def _lines(parsed: ParsedFile, language: str | None) -> tuple[LyricLine, ...]:
     layered = assign_layers(split_columns(cues, parsed), language, parsed.warnings)
     lines = sung_lines(mark_pasted_ruby(layered, parsed), parsed)
     if not lines:
-        reasons = dict.fromkeys(part.reason for part in parsed.all_set_aside())
-        detail = f" (set aside: {'; '.join(reasons)})" if reasons else ""
-        raise Unusable(f"it has no lyric lines{detail}.")
+        reasons = dict.fromkeys(_(part.reason) for part in parsed.all_set_aside())
+        if not reasons:
+            raise Unusable(_("it has no lyric lines."))
+        raise Unusable(_("it has no lyric lines (set aside: {parts}).", parts="; ".join(reasons)))
     was_guessed = len(cues) < len(ordered) and lines[0].start_ms is None and not language
     if was_guessed and lines[0].translation:
         parsed.warnings.append(
-            "The rows alternate between two languages, and were read as lines with translations. "
-            "If the wrong one was taken as sung, name the song's language with --from."
+            N_(
+                "The rows alternate between two languages, and were read as lines with "
+                "translations. If the wrong one was taken as sung, name the song's language "
+                "with --from."
+            )
         )
     return lines
 

@@ -21,6 +21,7 @@ from resources.lyric_files.lyrics import (
 from resources.lyric_files.readings import ruby
 from resources.lyric_files.text_files import MAX_CUES, MAX_LINE_LENGTH, MAX_ROWS, check_line_count
 from resources.lyric_files.word_times import pieces_between
+from resources.translation import N_
 
 _TIME = r"(?:(?:(\d{1,3}):)?(\d{1,3}):)?(\d{1,2})(?:[.,:](\d{1,3}))?"
 _ARROW = r"(?:[-–—]{1,3} ?>|→)"
@@ -75,11 +76,11 @@ def parse_subtitles(rows: list[tuple[int, str]], parsed: ParsedFile) -> None:
         if at is None:
             if is_vtt and _VTT_BLOCK.match(first):
                 if whole != "WEBVTT":
-                    parsed.set_aside(number, whole, "WebVTT header, note or style")
+                    parsed.set_aside(number, whole, N_("WebVTT header, note or style"))
             elif first.isdecimal() or parsed.cues:
-                parsed.set_aside_broken(number, whole, "cue without times")
+                parsed.set_aside_broken(number, whole, N_("cue without times"))
             else:
-                parsed.set_aside(number, whole, "heading above the first cue")
+                parsed.set_aside(number, whole, N_("heading above the first cue"))
         elif times := _TIMES.fullmatch(block[at][1]):
             start = milliseconds(*times.group(1, 2, 3, 4))
             sung = cue_rows(
@@ -88,10 +89,10 @@ def parse_subtitles(rows: list[tuple[int, str]], parsed: ParsedFile) -> None:
                 _timed_words(" ".join(row for _, row in block[at + 1 :]), start),
             )
             if not sung:
-                parsed.set_aside(number, whole, "cue without text")
+                parsed.set_aside(number, whole, N_("cue without text"))
             parsed.cues.append(LyricCue(start, sung))
         else:
-            parsed.set_aside_broken(number, whole, "cue with broken times")
+            parsed.set_aside_broken(number, whole, N_("cue with broken times"))
     _remove_rolling_copies(parsed)
 
 
@@ -114,7 +115,7 @@ def _remove_rolling_copies(parsed: ParsedFile) -> None:
     for index, cue in carried:
         shown_again, *rest = cue.rows
         if rest or _is_flash(cue):
-            parsed.set_aside(shown_again.number, shown_again.text, "copy in a rolling caption")
+            parsed.set_aside(shown_again.number, shown_again.text, N_("copy in a rolling caption"))
             first = [row._replace(joiner=None) for row in rest[:1]]
             parsed.cues[index] = LyricCue(cue.start_ms, (*first, *rest[1:]))
 
@@ -171,7 +172,7 @@ def _blocks(rows: Block, is_vtt: bool) -> Iterator[Block]:
 def _plain_rows(row: str, number: int, parsed: ParsedFile) -> list[str]:
     if "<v" in row:
         for singer in _VOICE.findall(row):
-            parsed.set_aside(number, singer, "singer mark")
+            parsed.set_aside(number, singer, N_("singer mark"))
         row = _VOICE.sub("", row)
     return [_without_markup(part) for part in _BREAK.split(row)]
 
@@ -215,18 +216,18 @@ def parse_ass(rows: list[tuple[int, str]], parsed: ParsedFile) -> None:
             fields = dict(zip(names, value.split(",", len(names) - 1), strict=False))
             cue = _event(fields, number)
             if cue is None:
-                parsed.set_aside_broken(number, row, "broken event")
+                parsed.set_aside_broken(number, row, N_("broken event"))
                 continue
             look = (cue.start_ms or 0, fields.get("style", ""), tuple(r.text for r in cue.rows))
             if not cue.rows:
-                parsed.set_aside(number, row, "drawing or event without text")
+                parsed.set_aside(number, row, N_("drawing or event without text"))
             elif look in seen and ("\\" in fields["text"] or fields.get("layer", "0") != "0"):
-                parsed.set_aside(number, row, "copy drawn for an effect")
+                parsed.set_aside(number, row, N_("copy drawn for an effect"))
             else:
                 seen.add(look)
                 parsed.cues.append(cue)
         elif section == "[events]":
-            parsed.set_aside(number, row, "comment or other event")
+            parsed.set_aside(number, row, N_("comment or other event"))
 
 
 def _undo_karaoke_templates(
@@ -245,7 +246,8 @@ def _undo_karaoke_templates(
             kept.append((number, row))
     if drawn:
         # There are often thousands, which would bury the rest of the list.
-        parsed.set_aside(*drawn[0], f"first of {len(drawn):,} events drawn by a karaoke template")
+        why = N_("first of {n} events drawn by a karaoke template")
+        parsed.set_aside(*drawn[0], why.format(n=f"{len(drawn):,}"))
     return kept
 
 

@@ -10,6 +10,7 @@ from resources.lyric_files.lyrics import LyricCue, LyricLine, LyricRow, ParsedFi
 from resources.lyric_files.readings import split_readings, without_ruby
 from resources.lyric_files.text_files import check_line_count, check_line_length
 from resources.lyric_files.word_times import word_times
+from resources.translation import N_
 
 _BAR = re.compile(r"( \| | / |　/　)")
 # Tools that merge a translation in round its times differently.
@@ -157,7 +158,7 @@ def _parts(cue: LyricCue, parsed: ParsedFile) -> list[tuple[LyricRow, str | None
         sung, romanizations = romanizations, []
     if not sung:
         for row in translations:
-            parsed.set_aside(row.number, without_ruby(row.text), "translation without a line")
+            parsed.set_aside(row.number, without_ruby(row.text), N_("translation without a line"))
         return []
     if len(translations) < 2:
         sung = _distinct(sung, parsed)
@@ -182,7 +183,7 @@ def _distinct(rows: list[LyricRow], parsed: ParsedFile) -> list[LyricRow]:
     kept: dict[str, LyricRow] = {}
     for row in rows:
         if row.text in kept:
-            parsed.set_aside(row.number, without_ruby(row.text), "same line at the same time")
+            parsed.set_aside(row.number, without_ruby(row.text), N_("same line at the same time"))
         kept.setdefault(row.text, row)
     return list(kept.values())
 

@@ -13,6 +13,7 @@ from resources.lyric_files.containers import LRCLIB_FIELD
 from resources.lyric_files.lyrics import Lyrics
 from resources.lyric_files.reader import SUFFIXES_BY_DETAIL, open_file, read_bytes, read_file
 from resources.lyric_files.text_files import MAX_LINE_LENGTH, Unusable, refusing
+from resources.translation import ENGLISH, N_, _, using_language
 
 AUDIO_SUFFIXES = frozenset({".flac", ".mp3", ".m4a", ".ogg", ".oga", ".opus", ".aac", ".wav"})
 
@@ -77,7 +78,8 @@ def read_track(path: Path, *, encoding: str | None = None, language: str | None 
     refusals: list[Refused] = []
     for source in sorted(beside, key=lambda each: order.index(each.suffix.lower())):
         try:
-            lyrics = read_file(source, encoding=encoding, language=language)
+            with using_language(ENGLISH):  # A refusal may be stored, as a warning.
+                lyrics = read_file(source, encoding=encoding, language=language)
             return Track(_with_tags(lyrics, tags, refusals), source)
         except Refused as refusal:
             refusals.append(refusal)
@@ -95,12 +97,12 @@ def _read_tags(file: BinaryIO) -> _Tags:
     from tinytag import TinyTag, TinyTagException
 
     if not file.seek(0, os.SEEK_END):
-        raise Unusable("it is empty.")
+        raise Unusable(_("it is empty."))
     file.seek(0)
     try:
         tags = TinyTag.get(file_obj=file, duration=False)
     except TinyTagException:
-        raise Unusable("it is damaged, or not audio of a known format.") from None
+        raise Unusable(_("it is damaged, or not audio of a known format.")) from None
     title, artist = (
         trimmed(one_line(text or ""))[:MAX_LINE_LENGTH] or None
         for text in (tags.title, tags.artist or tags.albumartist)
@@ -122,13 +124,15 @@ def _tagged_lyrics(tags: _Tags, name: str, language: str | None, refusals: list[
         return _with_tags(best, tags, refusals)
     if refusals:
         raise refusals[0]
-    advice = f"Save them beside it as {Path(name).stem}.lrc or .txt."
-    absent = f"{name}: this audio has no lyrics in its tags, and no lyric file beside it."
+    advice = _("Save them beside it as {name}.lrc or .txt.", name=Path(name).stem)
+    absent = _(
+        "{name}: this audio has no lyrics in its tags, and no lyric file beside it.", name=name
+    )
     raise NoLyrics(one_line(f"{unusable[0] if unusable else absent} {advice}"))
 
 
 def _with_tags(lyrics: Lyrics, tags: _Tags, refusals: list[Refused]) -> Lyrics:
-    skipped = [f"A lyric file was not used. {refusal}" for refusal in refusals]
+    skipped = [N_("A lyric file was not used. {cause}").format(cause=each) for each in refusals]
     return lyrics.model_copy(
         update={
             "title": tags.title or lyrics.title,

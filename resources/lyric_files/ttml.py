@@ -12,6 +12,7 @@ from resources.lyric_files.lyrics import Layer, LyricCue, LyricRow, ParsedFile, 
 from resources.lyric_files.readings import ruby
 from resources.lyric_files.subtitles import cue_rows
 from resources.lyric_files.text_files import MAX_CUES, MAX_LINE_LENGTH, Unusable, check_line_count
+from resources.translation import N_, _
 
 _ROOT = re.compile(r"\s*+(?:<[?!][^<>]*+>\s*+)*+<(?:\w+:)?tt[\s>]")
 _PARAGRAPH = re.compile(r"<(?:\w+:)?p[\s>/]")
@@ -44,9 +45,9 @@ def parse_ttml(text: str, parsed: ParsedFile) -> None:
             document.add_cue(paragraph, origin, next(numbers, 1))
             check_line_count(len(parsed.cues), MAX_CUES)
     except ElementTree.ParseError as error:
-        raise Unusable(f"it is damaged TTML: {error}.") from None
+        raise Unusable(_("it is damaged TTML: {cause}.", cause=error)) from None
     except RecursionError:
-        raise Unusable("it is damaged TTML: its elements are nested too deeply.") from None
+        raise Unusable(_("it is damaged TTML: its elements are nested too deeply.")) from None
 
 
 def _read_title(root: Element, parsed: ParsedFile) -> None:
@@ -93,7 +94,7 @@ class _Document:
         start, end = self._times(element, origin)
         if start is None and element.get("begin"):
             words = one_line("".join(element.itertext()))
-            self._parsed.set_aside_broken(number, words, "cue with broken times")
+            self._parsed.set_aside_broken(number, words, N_("cue with broken times"))
             return
         paragraph = _Paragraph(number, start or 0, self._origin_inside(element, origin))
         text = self._text(element, paragraph)
@@ -122,7 +123,7 @@ class _Document:
                 paragraph.companions.append((_ROLES[role], child))
             elif role == "x-bg":
                 words = self._text(child, _Paragraph(paragraph.number, 0, 0))
-                self._parsed.set_aside(paragraph.number, words, "background vocal")
+                self._parsed.set_aside(paragraph.number, words, N_("background vocal"))
             elif child.tag == "span" and part not in ("text", "textContainer", "delimiter"):
                 text += self._span(child, paragraph)
             text += _collapsed(child.tail)

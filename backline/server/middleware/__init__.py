@@ -42,7 +42,7 @@ class BodyLimit:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        limit = self._max_bytes + self._extra_by_path.get(scope["path"], 0)
+        limit = self._max_bytes + self._extra_by_path.get("/".join(scope["path"].split("/")[:2]), 0)
         try:
             body = await self._read(Request(scope, receive), limit)
         except ClientDisconnect:
@@ -206,7 +206,7 @@ def guarded(
 ) -> ASGIApp:
     """Wrap an app in the middleware. On `mutating_paths`, even a GET can change something.
 
-    `upload_bytes` says by how much a body may exceed the limit on some paths.
+    `upload_bytes` says by how much a body may exceed the limit at and below a top path.
     With a token, any `Host` is accepted: a DNS rebinding page has no token to send.
     """
     if max_body_bytes is not None:

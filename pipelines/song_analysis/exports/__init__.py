@@ -15,6 +15,7 @@ from pipelines.song_analysis.exports.options import DEFAULTS, ExportOptions
 from pipelines.song_analysis.exports.text import has_times, word_key
 from pipelines.song_analysis.result import Song
 from resources.errors import Refused
+from resources.translation import N_, _
 
 MAX_AUDIO_MB = 60
 
@@ -28,7 +29,7 @@ _SIGNATURES = {
     "audio/wav": rb"RIFF....WAVE",
     "audio/webm": rb"\x1a\x45\xdf\xa3",
 }
-_CONVERT = "Convert it, for example with: ffmpeg -i FILE song.mp3"
+_CONVERT = N_("Convert it, for example with: ffmpeg -i FILE song.mp3")
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,14 @@ def audio_url(path: Path) -> str:
             f"The audio file {path} cannot be read: {error.strerror}. Check the path of --audio."
         ) from error
     if len(content) > limit:
-        raise Refused(f"{path} is over the {MAX_AUDIO_MB} MB that a sheet can hold. {_CONVERT}")
+        raise Refused(
+            _(
+                "{name} is over the {n} MB that a sheet can hold. {advice}",
+                name=path,
+                n=MAX_AUDIO_MB,
+                advice=_(_CONVERT),
+            )
+        )
     return f"data:{audio_type(content, path)};base64,{base64.b64encode(content).decode()}"
 
 
@@ -127,6 +135,10 @@ def audio_type(content: bytes, name: object) -> str:
         if re.match(signature, content, re.DOTALL):
             return media_type
     raise Refused(
-        f"{name} is not audio that a browser plays (MP3, M4A, AAC, Ogg, FLAC, WAV or WebM). "
-        f"{_CONVERT}"
+        _(
+            "{name} is not audio that a browser plays (MP3, M4A, AAC, Ogg, FLAC, WAV or WebM). "
+            "{advice}",
+            name=name,
+            advice=_(_CONVERT),
+        )
     )

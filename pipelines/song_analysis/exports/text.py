@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pipelines.song_analysis.exports.options import RowName
 from pipelines.song_analysis.readings.display import reading_remark
 from pipelines.song_analysis.result import Line, Song
+from resources.translation import N_
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\ufeff]")
 # A line without an end time must not stay up through a whole instrumental break.
@@ -102,4 +103,4 @@ def exact_clock(ms: int) -> str:
 
 def name_lines(numbers: Sequence[int]) -> str:
     shown = ", ".join(map(str, numbers[:8])) + (", …" if len(numbers) > 8 else "")
-    return f"line {shown}" if len(numbers) == 1 else f"lines {shown}"
+    return (N_("lines {numbers}") if numbers[1:] else N_("line {numbers}")).format(numbers=shown)

@@ -106,8 +106,12 @@ def for_line(
     shares = _shares(spoken, typed)
     if shares is None or not (is_stored or _all_fit(spoken, shares, language)):
         raise Refused(
-            _("The reading '{reading}' does not fit the line '{line}'. "
-            "Give the reading of the whole line, or name the one word to correct.", reading=reading, line=text)
+            _(
+                "The reading '{reading}' does not fit the line '{line}'. "
+                "Give the reading of the whole line, or name the one word to correct.",
+                reading=reading,
+                line=text,
+            )
         )
     corrected: list[Word] = []
     for group, word, share in zip(sounds.spaced_words(words), spoken, shares, strict=True):

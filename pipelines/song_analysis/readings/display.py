@@ -42,10 +42,14 @@ def reading_remark(word: Word) -> str | None:
         return None
     if not word.reading:
         return f"Uncertain reading: no dictionary has {word.surface}"
-    others = [other for other in word.candidates if other != word.reading][:_MAX_OTHER_READINGS]
+    others = other_readings(word)
     return f"Uncertain reading: {word.surface} {word.reading}" + (
         f", or else {', '.join(others)}" if others else ""
     )
+
+
+def other_readings(word: Word) -> list[str]:
+    return [other for other in word.candidates if other != word.reading][:_MAX_OTHER_READINGS]
 
 
 def line_reading(words: Sequence[Word], language: str) -> str | None:

@@ -16,8 +16,8 @@ from pipelines.song_analysis.readings.korean import words as korean
 from pipelines.song_analysis.readings.scripts import has_han, has_kana, primary_language
 from pipelines.song_analysis.result import ReadingSource, Word
 from resources.errors import Refused
-from resources.translation import _
 from resources.lyric_files.lyrics import WrittenReading
+from resources.translation import _
 
 _SPLITTERS = {"zh": chinese.split, "yue": cantonese.split, "ko": korean.split, None: plain.split}
 
@@ -219,13 +219,22 @@ def with_reading(
     text = "".join(piece.surface for piece in words)
     spans = [] if word is None else _occurrences(words, text, word)
     if language == "ja" and has_han(word or text) and not has_kana(reading):
-        raise Refused(_("Give the reading of '{text}' in kana. The romaji follows from it.", text=word or text))
+        raise Refused(
+            _(
+                "Give the reading of '{text}' in kana. The romaji follows from it.",
+                text=word or text,
+            )
+        )
     if word is None:
         return alignment.for_line(words, language, reading, is_stored=is_stored)
     if not (is_stored or alignment.fits(word, reading, language)):
         raise Refused(
-            _("The reading '{reading}' does not fit '{word}'. "
-            "Give the reading of exactly that text, with any ending as it is sung.", reading=reading, word=word)
+            _(
+                "The reading '{reading}' does not fit '{word}'. "
+                "Give the reading of exactly that text, with any ending as it is sung.",
+                reading=reading,
+                word=word,
+            )
         )
     given = [WrittenReading(start=start, end=end, reading=reading) for start, end in spans]
     return tuple(apply_readings(words, language, given, "person"))
@@ -235,7 +244,14 @@ def _occurrences(words: Sequence[Word], text: str, word: str) -> list[tuple[int,
     found = [match.span() for match in re.finditer(re.escape(word), text)] if word.strip() else []
     if not found:
         listed = ", ".join(piece.surface for piece in words if piece.is_lexical)
-        raise Refused(_("'{word}' is not in the line '{line}'. Its words are: {words}.", word=word, line=text, words=listed))
+        raise Refused(
+            _(
+                "'{word}' is not in the line '{line}'. Its words are: {words}.",
+                word=word,
+                line=text,
+                words=listed,
+            )
+        )
     # 日 means the word 日 where the line has one, and not also the end of 明日.
     edges = {0, *accumulate(len(piece.surface) for piece in words)}
     return [span for span in found if edges.issuperset(span)] or found

@@ -1,120 +1,76 @@
-"""Songs in the console: the submit form, and a song's lines, corrections and exports."""
+"""Songs in the console: a song's page, its exports and its recording."""
 
-from pathlib import Path
 from urllib.parse import quote
 
 import sqlalchemy as sa
-from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 
-from pipelines.core.kind import Item
+from pipelines.core.views import Status
 from pipelines.core.web import Fields, ItemPage, SubmitForm, Web
-from pipelines.core.web.pages import FILE_HEADERS, Form, action, home_of, item_of
-from pipelines.song_analysis import assembly, commands, exports, submission
+from pipelines.core.web.pages import FILE_HEADERS, action, home_of, item_of
+from pipelines.song_analysis import assembly, exports, lifecycle, submission
 from pipelines.song_analysis.exports.options import DEFAULTS
 from pipelines.song_analysis.exports.sheet import play_along_script
 from pipelines.song_analysis.exports.text import clock, cues, exact_clock, has_times
-from pipelines.song_analysis.item_requests import CorrectRequest, RedoRequest
-from pipelines.song_analysis.readings.display import reading_remark, ruby
+from pipelines.song_analysis.readings.display import ruby
 from pipelines.song_analysis.records import SongRecord
 from pipelines.song_analysis.request import SongRequest
 from pipelines.song_analysis.result import Song
+from pipelines.song_analysis.web import forms, lines, wording
 from resources.digest import digest
-from resources.errors import Refused
-from resources.home import Home
+from resources.llm.providers import choose_model
 from resources.system.files import safe_name
-from resources.text import printable
-
-_LINES_PER_PAGE = 100
-_CORRECTED_FIELDS = ("translation", "reading", "split", "word", "meaning", "note", "start", "end")
+from resources.translation import _
 
 
 class SongPage(ItemPage):
     failed_states = ("failed", "retry_wait")
 
     def step_name(self, item: Fields, key: str) -> str:
-        return f"line {int(key)}" if key.isdigit() else key
+        return _("line {numbers}", numbers=int(key)) if key.isdigit() else _(wording.STEPS[key])
+
+    def cancel_effect(self, status: Status) -> str:
+        return _("It stops. Finished lines are kept, and a retry does the rest.")
+
+    def delete_effect(self, status: Status) -> str:
+        return _(
+            "Its translations, your corrections and its history are removed for good. "
+            "Your lyric file and your recording are not touched."
+        )
 
     def context(self, request: Request, tx: sa.Connection, item: Fields) -> Fields:
         song = Song.model_validate(item)
-        pages = range(1, (len(song.lines) - 1) // _LINES_PER_PAGE + 2)
+        pages = range(1, (len(song.lines) - 1) // lines.PER_PAGE + 2)
         page = next((n for n in pages if str(n) == request.query_params.get("page")), 1)
         timed = has_times(song)
         audio = SongRecord.load(tx, song.id).playable_audio()
+        align = lifecycle.align_step(tx, song.id)
         return {
             "song": song,
             # It changes with the recording, so that an open page replaces its player.
             "audio_version": audio and digest(str(audio)),
+            "alignment_is_planned": bool(align and align.plan and align.state != "failed"),
+            "can_translate": not song.model and choose_model(home_of(request).settings, None),
             "ends": {cue.line.number: cue.end_ms for cue in cues(song)},
+            "corrections": lines.corrections_by_line(tx, song),
             "clock": clock,
             "exact_clock": exact_clock,
-            "lines": song.lines[(page - 1) * _LINES_PER_PAGE : page * _LINES_PER_PAGE],
+            "lines": song.lines[(page - 1) * lines.PER_PAGE : page * lines.PER_PAGE],
             "pages": pages,
             "page": page,
             "ruby": ruby,
-            "reading_remark": reading_remark,
-            "formats": {n: f for n, f in exports.FORMATS.items() if timed or not f.needs_times},
+            "formats": [n for n in wording.EXPORTS if timed or not exports.FORMATS[n].needs_times],
         }
-
-
-def submit_lyrics(home: Home, form: Form) -> Item:
-    """Submit an uploaded file, pasted lyrics or a typed path, with any uploaded recording."""
-    upload, lyrics = _upload(form, "file"), form.text("lyrics")
-    given: dict[str, Path] = {}
-    if recording := _upload(form, "recording"):
-        exports.audio_type(*recording)
-        if upload or lyrics or form.text("path"):
-            given["audio"] = submission.keep_upload(home, *recording)
-        else:  # Its tags may hold the lyrics.
-            upload = recording
-    if upload:
-        return submission.submit_upload(
-            home, *upload, form.parse(SongRequest, path=upload[1], **given)
-        )
-    if lyrics:
-        request = form.parse(SongRequest, path=Path("-"), encoding=None, **given)
-        return submission.submit_text(home, lyrics.encode(), "The pasted text", request)
-    if not form.text("path"):
-        raise Refused("Choose a lyric file, or paste the lyrics.")
-    return submission.submit(home, form.parse(SongRequest, **given))
-
-
-def _upload(form: Form, name: str) -> tuple[bytes, Path] | None:
-    upload = form.data.get(name)
-    if isinstance(upload, UploadFile) and upload.filename:
-        return upload.file.read(), Path(printable(upload.filename))
-    return None
-
-
-def correct(request: Request, form: Form) -> str:
-    home, item, number = home_of(request), item_of(request, "song"), request.path_params["line"]
-    # The form comes filled in, and only what the person changed is a correction.
-    typed = {name: form.text(name) for name in _CORRECTED_FIELDS}
-    changed = {
-        name: text for name, text in typed.items() if text and text != form.text(f"old_{name}")
-    }
-    pressed = {name: True for name in ("clear", "unsung") if form.flag(name)}
-    if not (changed or pressed):
-        raise Refused("Change the translation, or another field, first.")
-    wanted = pressed or changed
-    commands.correct(home, CorrectRequest.parse({"id": item.id, "line": number, **wanted}))
-    return _line_address(item.id, number)
-
-
-def redo(request: Request, form: Form) -> str:
-    item, number = item_of(request, "song"), request.path_params["line"]
-    commands.redo(home_of(request), RedoRequest(id=item.id, line=number, hint=form.text("hint")))
-    return _line_address(item.id, number)
 
 
 def export(request: Request) -> Response:
     """Render an export now, so that it holds every correction and every finished line."""
     item, name = item_of(request, "song"), request.path_params["format"]
     if name not in exports.FORMATS:
-        raise HTTPException(404, f"The formats are {', '.join(exports.FORMATS)}.")
+        raise HTTPException(404, _("The formats are {names}.", names=", ".join(exports.FORMATS)))
     with home_of(request).store.read() as tx:
         song = assembly.assemble(tx, record := SongRecord.load(tx, item.id))
     audio = record.playable_audio()
@@ -130,7 +86,7 @@ def audio(request: Request) -> Response:
     with home_of(request).store.read() as tx:
         path = SongRecord.load(tx, item.id).playable_audio()
     if path is None:
-        raise HTTPException(404, "The song has no recording, or its file was moved.")
+        raise HTTPException(404, _("The song has no recording, or its file was moved."))
     with path.open("rb") as file:
         media_type = exports.audio_type(file.read(16), path)
     return FileResponse(path, headers=FILE_HEADERS, media_type=media_type)
@@ -141,15 +97,14 @@ def play_along(_request: Request) -> Response:
     return Response(play_along_script(), media_type="text/javascript")
 
 
-def _line_address(song_id: str, number: int) -> str:
-    return f"/items/{song_id}?page={(number - 1) // _LINES_PER_PAGE + 1}#line-{number}"
-
-
 WEB = Web(
     pages={"song": SongPage()},
     routes=[
-        action("/items/{id}/lines/{line:int}/correct", correct),
-        action("/items/{id}/lines/{line:int}/redo", redo),
+        action("/items/{id}/lines/{line:int}/correct", lines.correct),
+        action("/items/{id}/lines/{line:int}/redo", lines.redo),
+        action("/items/{id}/translate", forms.translate),
+        # Below the form's path, where a request may be as large as a recording.
+        action("/songs/{id}/recording", forms.set_recording),
         Route("/items/{id}/exports/{format}", export),
         Route("/items/{id}/audio", audio),
         Route("/songs/play-along.js", play_along),
@@ -162,8 +117,9 @@ WEB = Web(
             SongRequest,
             submission.submit,
             template="song_form.html",
-            submit_extra=submit_lyrics,
+            submit_extra=forms.submit_lyrics,
             upload_bytes=exports.MAX_AUDIO_MB * 1_000_000,
         )
     ],
+    template_globals={"song_wording": wording, "max_audio_mb": exports.MAX_AUDIO_MB},
 )

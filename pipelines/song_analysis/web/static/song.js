@@ -1,6 +1,7 @@
 // The song page's player, and the buttons that take a line's time from it.
 
 import { exactClock, playAlong } from "/songs/play-along.js";
+import "./drafts.js";
 
 const playing = new WeakSet();
 
@@ -17,7 +18,9 @@ document.addEventListener("click", ({ target }) => {
   const name = target.dataset?.takes;
   if (!name) return;
   const ms = document.querySelector("#player audio").currentTime * 1000;
-  target.form.elements[name].value = exactClock(ms);
+  const input = target.form.elements[name];
+  input.value = exactClock(ms);
+  input.dispatchEvent(new Event("input", { bubbles: true }));
 });
 
 document.addEventListener("refreshed", connect);
