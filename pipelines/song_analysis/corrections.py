@@ -102,7 +102,7 @@ def typed(text: str, what: str) -> str:
         raise Refused(f"The {what} is empty. To drop a correction, use --clear.")
     if len(cleaned) > _LONGEST_TEXT:
         raise Refused(
-            _("The {what} is over the limit of {n} characters.", what=what, n=f"{_LONGEST_TEXT:,}")
+            _("The {what} is over the limit of {n:,} characters.", what=what, n=_LONGEST_TEXT)
         )
     return cleaned
 

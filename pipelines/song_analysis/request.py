@@ -29,7 +29,7 @@ def _language(typed: str) -> str:
 
 def _one_line(longest: int, typed: str) -> str | None:
     if len(typed) > longest:
-        raise Refused(_("It is over the limit of {n} characters.", n=f"{longest:,}"))
+        raise Refused(_("It is over the limit of {n:,} characters.", n=longest))
     return printable(" ".join(typed.split())) or None
 
 

@@ -85,9 +85,9 @@ def time_fix(line: Line, old: TimeFix | None, start_ms: int | None, end_ms: int 
     if end_ms is not None and end_ms <= start_ms:
         raise Refused(
             _(
-                "Line {n} must end after it starts, at {start} s.",
+                "Line {n} must end after it starts, at {start:g} s.",
                 n=line.number,
-                start=f"{start_ms / 1000:g}",
+                start=start_ms / 1000,
             )
         )
     kept = old.end_ms if old and old.end_ms and old.end_ms > start_ms else None

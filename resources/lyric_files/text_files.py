@@ -83,9 +83,9 @@ def check_line_count(count: int, allowed: int = MAX_LINES) -> None:
     if count > allowed:
         raise Unusable(
             _(
-                "it is over the limit of {n} lines, counting repeats. "
+                "it is over the limit of {n:,} lines, counting repeats. "
                 "Give one song's lyrics at a time.",
-                n=f"{MAX_LINES:,}",
+                n=MAX_LINES,
             )
         )
 
@@ -94,10 +94,10 @@ def check_line_length(text: str, number: int, allowed: int = MAX_LINE_LENGTH) ->
     if len(text) > allowed:
         raise Unusable(
             _(
-                "line {number} is over the limit of {n} characters. "
+                "line {number} is over the limit of {n:,} characters. "
                 "Put each sung line on a line of its own.",
                 number=number,
-                n=f"{MAX_LINE_LENGTH:,}",
+                n=MAX_LINE_LENGTH,
             )
         )
 

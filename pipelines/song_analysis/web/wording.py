@@ -86,7 +86,8 @@ _COMMON_SOURCES = ("ja", "zh", "yue", "ko", "en", "es", "fr", "de", "pt", "ru", 
 def line_mark(line: Line) -> tuple[str, str] | None:
     """Return the text and the tone of the mark beside a line, if it has one."""
     if line.state == "failed":
-        return _(_LINE_FAILURES.get(line.reason or "", N_("not analysed"))), "bad"
+        why = _LINE_FAILURES.get(line.reason or "")
+        return _(why) if why else _("not analysed"), "bad"
     if line.state != "succeeded":
         return _(_LINE_STATES[line.state]), "busy" if line.state == "running" else "quiet"
     if line.reason == "redo_failed":
@@ -151,7 +152,7 @@ def source_languages() -> dict[str, str]:
 @cache
 def _languages(locale: str, common: tuple[str, ...]) -> dict[str, str]:
     """Return names by tag: the common languages, then all that have a two-letter code."""
-    names = Locale.parse(locale).languages
+    names = {str(tag): name for tag, name in Locale.parse(locale).languages.items()}
     # GB 18030 keeps the order of ASCII, and has the usual Chinese characters in pinyin order.
     rest = sorted((tag for tag in names if len(tag) == 2), key=lambda t: names[t].encode("gb18030"))
     named = {tag: language_name(tag) for tag in (*common, *rest)}

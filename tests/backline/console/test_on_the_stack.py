@@ -41,7 +41,7 @@ def test_retry_a_song_move_an_edge_raise_a_budget_and_resume_a_task(
     clips.keyboard.press("Control+Enter")
     song.goto("/")
     song.get_by_text("Analyse a song").click()
-    song.get_by_label("A lyric file (LRC").set_input_files(backline.write(verses(3)))
+    song.get_by_label("A lyric file", exact=True).set_input_files(backline.write(verses(3)))
     song.get_by_role("button", name="Analyse").click()
     reaches(song, "partial")
     refused.clear()

@@ -28,7 +28,7 @@ def test_a_line_is_corrected_and_asked_again_and_every_export_downloads(
     assert "that river" in console.get(f"/items/{item['id']}/exports/srt").text
     assert console.get(f"/items/{item['id']}/exports/pdf").status_code == 404
 
-    line.get_by_role("button", name="Undo my correction").click()
+    line.get_by_role("button", name="Undo my translation").click()
     line.get_by_text("corrected", exact=True).wait_for(state="detached")
     model.behave()
     line.get_by_label("A hint for the model").fill("It is about fish.")
@@ -43,7 +43,7 @@ def test_an_uploaded_recording_plays_along_and_a_time_is_taken_from_it(page, con
     page.goto("/")
     form = page.locator('form[action="/songs"]')
     form.evaluate("form => form.closest('details')?.setAttribute('open', '')")
-    form.get_by_label("A lyric file (LRC").set_input_files(backline.write(verses(2)))
+    form.get_by_label("A lyric file", exact=True).set_input_files(backline.write(verses(2)))
     form.get_by_label("Its recording").set_input_files(tone(backline.folder / "song.mp3"))
     form.get_by_role("button", name="Analyse").click()
     page.get_by_label("Loop line 1").click()
