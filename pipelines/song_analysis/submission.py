@@ -120,11 +120,15 @@ def submit_with_model(home: Home, item: Item) -> Item:
     with home.store.read() as tx:
         record, aligned = SongRecord.load(tx, item.id), lifecycle.aligned_to(tx, item.id)
     audio = record.playable_audio()
-    request = SongRequest(
-        path=Path("-"), to=record.target_language, audio=audio, align=bool(aligned and audio)
+    request = SongRequest.model_construct(
+        path=Path("-"),
+        title=record.title,
+        to=record.target_language,
+        audio=audio,
+        align=bool(aligned and audio),
     )
-    request = request.model_copy(update={"title": record.title})
-    return _submit(home, record.lyrics, record.title, record.source, request, retry=True)
+    lyrics, terms = record.lyrics, record.glossary
+    return _submit(home, lyrics, record.title, record.source, request, retry=True, terms=terms)
 
 
 def set_recording(home: Home, item: Item, recording: Path | None, *, align: bool) -> None:
@@ -193,10 +197,12 @@ def _submit(
     request: SongRequest,
     retry: bool,
     track: Path | None = None,
+    terms: Mapping[str, str] | None = None,
 ) -> Item:
     """Create the song, or retry the one that the same lyrics made before.
 
     `track` is the recording that the lyrics came with, which `request.audio` overrides.
+    `terms` stand in for those of the request's glossary.
     """
     recording, name = request.audio or (track and absolute(track)), request.title or name
     if recording and request.align:
@@ -208,7 +214,7 @@ def _submit(
         lyrics, request = _with_player(lyrics, request, track)
     to = request.to or default_target(home.settings.to)
     model = choose_model(home.settings, request.model)
-    glossary = terms_in("\n".join(line.text for line in lyrics.lines), request.terms)
+    glossary = terms_in("\n".join(line.text for line in lyrics.lines), terms or request.terms)
     # Without a model there is nobody to guide, so the song stays the same one.
     guidance = Guidance(level=request.level, instructions=request.instructions)
     guidance = guidance if model else Guidance()

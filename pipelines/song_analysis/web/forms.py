@@ -14,6 +14,7 @@ from pipelines.song_analysis.glossary import parse_glossary
 from pipelines.song_analysis.request import SongRequest
 from resources.errors import Refused
 from resources.home import Home
+from resources.llm.providers import choose_model
 from resources.lyric_files.tracks import is_audio
 from resources.text import printable
 from resources.translation import _
@@ -44,6 +45,11 @@ def submit_lyrics(home: Home, form: Form) -> Item:
             parse_glossary(glossary.data, glossary.path)  # So that a refusal has its name.
         if request.align and not (recording or _may_have_recording(lyrics)):
             raise Refused(_("Choose the song's recording, or untick “Time the lines”."))
+        is_guided = request.level or request.instructions
+        if is_guided and choose_model(home.settings, request.model) is None:
+            raise Refused(
+                _("A level and instructions need a model. Set a provider, or leave them empty.")
+            )
         paths = {
             "audio": recording and _recording_path(home, recording),
             "glossary": glossary and _saved(home, glossary),

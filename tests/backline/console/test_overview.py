@@ -125,10 +125,11 @@ def test_a_live_page_keeps_focus_and_what_was_typed(page, backline):
     page.keyboard.type(", finished")
     assert page.get_by_label("Or paste the lyrics").input_value() == "half a thought, finished"
 
-    page.get_by_label("Translate into").fill("no such language")
+    page.locator('form[action="/songs"]').get_by_text("More options").click()
+    page.get_by_label("A glossary's path").fill("no such file")
     page.keyboard.press("Enter")
-    assert "no such language" in page.get_by_role("alert").inner_text()
-    page.get_by_label("Translate into").fill("")
+    assert "no such file" in page.get_by_role("alert").inner_text()
+    page.get_by_label("A glossary's path").fill("")
     page.keyboard.press("Enter")
     page.wait_for_url("**/items/song-*")
     assert page.locator("h1").inner_text() == "half a thought, finished"

@@ -5,8 +5,8 @@ from playwright.sync_api import expect
 
 
 @pytest.fixture
-def song(backline):
-    return backline.json("song", backline.write(["[00:01.00]忘れがたき故郷"], "a.lrc")).item["id"]
+def song(backline, model):
+    return backline.json("song", backline.write(["忘れがたき故郷"])).item["id"]
 
 
 def open_line(page, song):

@@ -65,11 +65,13 @@ def test_a_file_and_a_paste_are_refused_together_and_the_file_can_be_removed(pag
         ({"lyrics", "recording", "audio"}, "two recordings"),
         ({"lyrics", "glossary", "glossary_file"}, "two glossaries"),
         ({"lyrics", "align"}, "untick"),
+        ({"lyrics", "instructions"}, "need a model"),
     ],
 )
 def test_inputs_that_cannot_all_be_used_are_refused(console, backline, inputs, refusal):
     lyrics, sound = backline.write(verses(1)), tone(backline.folder / "song.mp3")
     typed = {"lyrics": "la la", "path": lyrics, "audio": sound, "glossary": lyrics, "align": "on"}
+    typed["instructions"] = "Keep it formal."
     uploads = {"file": lyrics, "recording": sound, "glossary_file": lyrics}
     answer = console.post(
         "/songs",
@@ -102,6 +104,18 @@ def test_an_uploaded_glossary_reaches_the_model_and_a_bad_one_is_named(console, 
     assert "小舟" in str(model.requests[0].body)
 
 
+def test_a_song_without_a_model_is_translated_once_there_is_one(console, backline, request):
+    glossary = {"glossary_file": ("terms.txt", b"boat = skiff")}
+    first = console.post("/songs", data={"lyrics": "Row your boat", "title": "Row"}, files=glossary)
+    assert "Set a provider" in first.text
+    model = request.getfixturevalue("model")
+    second = console.post(f"{first.url}/translate")
+    backline.run_what_is_due("dispatch")
+    song = song_of(backline, second.url)
+    assert song["title"] == "Row" and song["lines"][0]["translation"]
+    assert "skiff" in str(model.requests[0].body)
+
+
 def test_a_title_renames_the_song_that_the_lyrics_made_before(console, backline):
     first = console.post("/songs", data={"lyrics": "Row your boat"})
     again = console.post("/songs", data={"lyrics": "Row your boat", "title": "划船歌"})
@@ -131,7 +145,8 @@ def test_refusals_and_stored_warnings_name_fields_in_the_readers_language(consol
 
 
 def test_a_song_without_times_says_so_and_takes_a_recording(console, backline):
-    song = backline.json("song", backline.write(["Row your boat"], "a.txt")).item
+    (untimed := backline.folder / "a.txt").write_text("Row your boat")
+    song = backline.json("song", untimed).item
     assert "these lyrics have no times" in console.get(f"/items/{song['id']}").text
     address, sound = f"/songs/{song['id']}/recording", tone(backline.folder / "song.mp3")
     assert "recording first" in console.post(address, data={"align": "on"}).text

@@ -60,7 +60,7 @@ def test_an_uploaded_recording_plays_along_and_a_time_is_taken_from_it(page, con
     line.get_by_role("button", name="Set time").click()
     expect(line).to_have_attribute("data-start", "10750")
     line.get_by_role("button", name="Not sung").click()
-    line.get_by_text("not sung", exact=True).wait_for()
+    line.locator("summary").get_by_text("not sung", exact=True).wait_for()
     assert [each["sung"] for each in backline.only_item()["lines"]] == [True, False]
 
 
