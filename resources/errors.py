@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
 
+from resources.translation import _
+
 
 class ErrorKind(Enum):
     """What an error calls for. `pipelines.core.errors` holds the policy."""
@@ -27,6 +29,13 @@ class Refused(BacklineError):
     """The input or the request cannot be used. Nothing was stored or paid for."""
 
     exit_code = 2
+
+
+class ItemDeleted(Refused):
+    """The item was there a moment ago, or once."""
+
+    def __init__(self, item_id: str) -> None:
+        super().__init__(_("{id} was deleted.", id=item_id))
 
 
 class SetupError(Refused):

@@ -6,7 +6,7 @@ import dagster as dg
 import sqlalchemy as sa
 
 from pipelines.agent_org import commands as tasks
-from pipelines.agent_org.records import CORE_ENGINE, Bug, Task
+from pipelines.agent_org.records import CORE_ENGINE, GIVEN_UP, Bug, Task
 from pipelines.agent_org.request import TaskRequest
 from pipelines.agent_org.root_cause import bugs as bug_records
 from pipelines.agent_org.states import TaskState
@@ -21,7 +21,6 @@ from resources.home import Home
 from sensors.work_in_runs import sensor_with_job
 
 TRIES_PER_BUG = 3
-_GIVEN_UP = "given_up"
 _IS_ENGINE_BUG = bugs.c.category == CORE_ENGINE
 
 
@@ -105,7 +104,7 @@ def _open_tasks(home: Home, service: Service) -> Iterator[str]:
     for bug, reason in found:
         if reason:
             with home.store.write() as tx:
-                bug_records.save(tx, bug.id, reason=_GIVEN_UP, message=reason)
+                bug_records.save(tx, bug.id, reason=GIVEN_UP, message=reason)
             yield f"Gave up on {bug.id}. {reason}"
             continue
         goal = f"Mend {bug.id}: {bug.text}"[:40_000]

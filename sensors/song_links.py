@@ -37,9 +37,11 @@ class SongPipeline:
     def retry(self, home: Home, song_id: str) -> None:
         commands.retry(home, Item(SONGS, song_id), RetryRequest(Source.RESUBMISSION))
 
-    def look(self, tx: sa.Connection, song_id: str) -> analyses.Analysis:
+    def look(self, tx: sa.Connection, song_id: str) -> analyses.Analysis | None:
         # The status first: a change after it then shows as a newer `updated_at`.
-        status, record = views.status(tx, Item(SONGS, song_id)), SongRecord.load(tx, song_id)
+        if not (found := views.statuses(tx, [SONGS], [song_id])):
+            return None
+        status, record = found[0], SongRecord.load(tx, song_id)
         song = assembly.assemble(tx, record)
         is_complete = status.state == SongState.SUCCEEDED or performances.has_every_line(song)
         return analyses.Analysis(

@@ -1,9 +1,11 @@
 """The commands that work on any kind of item."""
 
 import json
+import sys
 import time
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,7 +13,14 @@ from backline import registry
 from pipelines.core.cli import flags
 from resources.errors import Refused
 
+if TYPE_CHECKING:
+    from pipelines.core.kind import Item
+    from pipelines.core.views import Status
+
 _CANCEL_SECONDS = 5
+_DELETION_EFFECT = """\
+This removes the history, the results and work files in the home, the logs and the Dagster runs.
+Your inputs, files in an --out folder, and the record of what was spent and published stay."""
 
 
 @click.command("list")
@@ -121,6 +130,62 @@ def cancel(item_id: tuple[str, ...], as_json: bool) -> None:
 
 
 @click.command()
+@flags.item_ids
+@flags.as_json
+def dismiss(item_id: tuple[str, ...], as_json: bool) -> None:
+    """Stop the reminders of items that need you, and keep the items."""
+    from pipelines.core import commands, views
+    from pipelines.core.cli import printing
+    from pipelines.core.cli.running import apply_to_each, open_items
+
+    home, items = open_items(item_id)
+    dismissed = apply_to_each(items, partial(commands.dismiss, home))
+    with home.store.read() as tx:
+        for status in (views.status(tx, item) for item in dismissed):
+            if as_json:
+                printing.json_lines(tx, [status])
+            else:
+                click.echo(f"Dismissed {status.title} ({status.item.id}).")
+    if dismissed != items:
+        raise click.exceptions.Exit(Refused.exit_code)
+
+
+@click.command()
+@flags.item_ids
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@flags.as_json
+def delete(item_id: tuple[str, ...], yes: bool, as_json: bool) -> None:
+    """Delete items and their results. Your own files stay."""
+    from pipelines.core import deletion, views
+    from pipelines.core.cli.running import apply_to_each, open_items
+
+    home, items = open_items(item_id)
+    if not yes:
+        with home.store.read() as tx:
+            _confirm_deletion([views.status(tx, item) for item in items])
+    gone: list[Item] = []
+
+    def delete_one(item: "Item") -> None:
+        for each in deletion.delete(home, item) if item not in gone else ():
+            gone.append(each)
+            fields = {"id": each.id, "kind": each.kind.name, "deleted": True}
+            click.echo(json.dumps(fields) if as_json else f"Deleted {each.id}.")
+
+    if apply_to_each(items, delete_one) != items:
+        raise click.exceptions.Exit(Refused.exit_code)
+
+
+def _confirm_deletion(statuses: Sequence["Status"]) -> None:
+    if not sys.stdin.isatty():
+        raise Refused("Nothing was deleted: there is no terminal to ask in. Add --yes.")
+    notes = dict.fromkeys(status.item.kind.deletion_note for status in statuses)
+    lines = [f"  {each.item.id}  {each.title} ({each.state})" for each in statuses]
+    click.echo("\n".join(["To delete:", *lines, _DELETION_EFFECT, *filter(None, notes)]), err=True)
+    if not click.confirm("This cannot be undone. Delete?", err=True):
+        raise Refused("Nothing was deleted.")
+
+
+@click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print each machine's [from, to] pairs.")
 @click.option("--mermaid", is_flag=True, help="Print Markdown with a Mermaid diagram for each.")
 def states(as_json: bool, mermaid: bool) -> None:
@@ -137,4 +202,4 @@ def states(as_json: bool, mermaid: bool) -> None:
 
 
 HEADING = "Any item"
-COMMANDS = [list_items, show, retry, resume, cancel, states]
+COMMANDS = [list_items, show, retry, resume, cancel, dismiss, delete, states]

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.agent_org import activity, artifacts, lifecycle, resuming, states, summary
+from pipelines.agent_org import activity, artifacts, deletion, lifecycle, resuming, states, summary
 from pipelines.agent_org.lifecycle import tasks
 from pipelines.agent_org.records import Bug, Task
 from pipelines.agent_org.root_cause import bugs
@@ -14,7 +14,9 @@ from pipelines.agent_org.states import TRACE, TRACE_ENDED, GraphState, TaskState
 from pipelines.agent_org.tables import bugs as bug_rows
 from pipelines.agent_org.tables import org_tasks, skills, work_graphs
 from pipelines.agent_org.work_graph.records import WorkGraph
-from pipelines.core.kind import Kind, Lifecycle, Progress, Runs
+from pipelines.core.kind import Belongings, Item, Kind, Lifecycle, Progress, Runs
+from resources.home import Home
+from resources.store.tables import Row
 
 JOBS = {
     TaskState.PLANNING: "plan_task",
@@ -108,6 +110,17 @@ def _trace_times(since: datetime) -> sa.Select[str, datetime, datetime]:
     return traced.where(*has_ended, bug_rows.c.created_at >= since)
 
 
+def _delete_task(tx: sa.Connection, _home: Home, row: Row) -> Belongings:
+    task = Task.load(tx, row.id)
+    reports = [Item(BUGS, bug_id) for bug_id in deletion.delete_task(tx, task)]
+    return Belongings(items=reports, repository=task.request.repo)
+
+
+def _delete_bug(tx: sa.Connection, _home: Home, row: Row) -> Belongings:
+    deletion.delete_bug(tx, row)
+    return Belongings()
+
+
 TASKS = Kind(
     name="task",
     machine=states.TASK,
@@ -124,6 +137,7 @@ TASKS = Kind(
         hold=lifecycle.hold,
         block=lifecycle.block_for_limit,
         add_note=resuming.apply_request,
+        delete=_delete_task,
         free_slots=lifecycle.free_slots,
         progress=_progress,
         step_times=_stage_times,
@@ -135,6 +149,7 @@ TASKS = Kind(
         continue_after_failure=True,
     ),
     needs_linux="Coding tasks",
+    deletion_note="A task's worktrees and bug reports go with it. Its branches stay.",
 )
 
 BUGS = Kind(
@@ -155,6 +170,7 @@ BUGS = Kind(
         details=lambda tx, bug_id: _bug(tx, Bug.load(tx, bug_id)),
         hold=bugs.hold,
         add_note=bugs.apply_request,
+        delete=_delete_bug,
         step_times=_trace_times,
     ),
     runs=Runs(job="trace_bug", slots=2),

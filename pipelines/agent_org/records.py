@@ -21,6 +21,8 @@ AgentRole = Literal["planner", "coder", "reviewer", "judge"]
 Cause = Literal["planning", "coder", "skill_defect", "environment"]
 Route = Literal["fast_lane", "full_replan"]
 Source = Literal["validator", "human", "engine", "rollback"]
+# The reason of an engine bug that gets no more tasks.
+GIVEN_UP = "given_up"
 CORE_ENGINE = "core_engine"
 _MAX_CHARACTERS = 50_000
 _TITLE_CHARACTERS = 100

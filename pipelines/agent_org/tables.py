@@ -130,7 +130,8 @@ skills = sa.Table(
     sa.Column("role", sa.Text, primary_key=True),
     sa.Column("version", sa.Integer, primary_key=True),
     sa.Column("text", sa.Text, nullable=False),
-    sa.Column("bug_id", sa.Text, sa.ForeignKey("bugs.id"), nullable=False),
+    # The bug that it was learnt from, which may have been deleted since.
+    sa.Column("bug_id", sa.Text, nullable=False),
     sa.Column("in_use", sa.Boolean, nullable=False),
     sa.Column("at", Moment, nullable=False),
 )

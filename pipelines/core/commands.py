@@ -1,4 +1,4 @@
-"""Cancel, retry, resume and rescue: the same for every kind of item and every way in."""
+"""Cancel, dismiss, retry, resume and rescue: the same for every kind of item and every way in."""
 
 import time
 from collections.abc import Sequence
@@ -9,14 +9,17 @@ from pipelines.core import views
 from pipelines.core.errors import Failure, skipping_errors
 from pipelines.core.kind import Item, Kind, RetryRequest, Source
 from pipelines.core.scheduling import clear_delay
+from pipelines.core.tables import dismissals
 from resources.errors import Refused
 from resources.home import Home
 from resources.limits import holds, ledger, quota
 from resources.limits.structured_model import forget_failed_questions
 from resources.store import leases
+from resources.store.database import upsert
 from resources.store.leases import WorkerStatus, kill_frozen_workers
-from resources.store.tables import Row
+from resources.store.tables import Row, events
 from resources.system.platform import refuse_on_windows
+from resources.translation import _
 
 CANCELING = "canceling"
 _CANCEL_SECONDS = 10
@@ -50,6 +53,18 @@ def cancel_in(tx: sa.Connection, item: Item) -> bool:
     end_dead_lease(tx, item)
     holds.lift(tx, item.id, probe_now=False)
     return True
+
+
+def dismiss(home: Home, item: Item) -> None:
+    """Stop reminding people of an item, until it is retried or comes to need them anew."""
+    with home.store.write() as tx:
+        lock(tx, item)
+        if not (status := views.status(tx, item)).needs_person:
+            raise Refused(_("{id} does not need you, so there is nothing to dismiss.", id=item.id))
+        last = tx.scalar(sa.select(sa.func.max(events.c.id)).filter_by(item_id=item.id))
+        upsert(
+            tx, dismissals, {"id": item.id, "last_event": last or 0, "reason": status.reason or ""}
+        )
 
 
 def retry(home: Home, item: Item, request: RetryRequest) -> None:
@@ -87,6 +102,7 @@ def retry_in(tx: sa.Connection, item: Item, request: RetryRequest) -> None:
         dispatch_again(tx, item)
     holds.lift(tx, item.id, probe_now=request.source in (Source.PERSON, Source.BUTTON))
     clear_delay(tx, item.id)
+    tx.execute(dismissals.delete().filter_by(id=item.id))
     forget_failed_questions(tx, item.id)
     tx.execute(table.update().filter_by(id=item.id), {"crashes": 0})
 

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
@@ -18,7 +19,7 @@ from pipelines.core.run_lease import HEARTBEATS_PER_LEASE
 from pipelines.core.scheduling import Due, due
 from pipelines.core.views import Status
 from resources import clock
-from resources.errors import Refused
+from resources.errors import ItemDeleted, Refused
 from resources.home import Home
 from resources.store import leases
 from resources.system import disk
@@ -171,7 +172,8 @@ class Foreground:
             if not run.future.done():
                 continue
             del self._runs[run_id]
-            with self._home.store.write() as tx:
+            never_began = drained = False
+            with suppress(ItemDeleted), self._home.store.write() as tx:
                 never_began = commands.lock(tx, run.item).claim_token == run_id
                 drained = draining.was_on_since(tx, run.claimed_at)
                 if never_began:

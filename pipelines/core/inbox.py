@@ -82,8 +82,15 @@ def new_files(home: Home, inbox: Inbox) -> dict[str, Path]:
 
 
 def refused_files(tx: sa.Connection) -> list[Row]:
-    refused = inbox_files.select().where(seen.problem.is_not(None))
+    refused = inbox_files.select().where(seen.problem.is_not(None), seen.dismissed_at.is_(None))
     return list(tx.execute(refused.order_by(seen.seen_at)))
+
+
+def dismiss_file(home: Home, folder: str, name: str) -> None:
+    """Stop listing a refused file until it changes. The file and its note stay."""
+    refused = inbox_files.update().filter_by(folder=folder, name=name)
+    with home.store.write() as tx:
+        tx.execute(refused.where(seen.problem.is_not(None)), {"dismissed_at": clock.now()})
 
 
 def waiting_files(tx: sa.Connection) -> list[Row]:

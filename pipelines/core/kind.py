@@ -12,12 +12,13 @@ import sqlalchemy as sa
 
 from pipelines.core.errors import Failure
 from resources import clock
-from resources.errors import Refused
+from resources.errors import ItemDeleted, Refused
 from resources.home import Home
 from resources.limits.holds import Hold
 from resources.store.machines import Machine
-from resources.store.tables import Row
+from resources.store.tables import Row, deleted_items
 from resources.system.processes import is_being_written
+from resources.text import printable
 
 
 class Source(Enum):
@@ -55,6 +56,18 @@ class Progress:
 
 
 @dataclass(frozen=True)
+class Belongings:
+    """What is deleted with an item, besides its rows and its folders in `results` and `work`."""
+
+    # Items that cannot do without it.
+    items: Sequence["Item"] = ()
+    # Files in the home. One that another item uses stays.
+    files: Sequence[Path] = ()
+    # The git repository that lists the folders in its work folder as worktrees.
+    repository: Path | None = None
+
+
+@dataclass(frozen=True)
 class Lifecycle:
     """How a kind's items move. Each `Row` is the item's own, already locked."""
 
@@ -80,6 +93,8 @@ class Lifecycle:
     block: Callable[[sa.Connection, Row, Hold], None] = lambda tx, row, hold: None
     # Stores a request's note and decisions, before `retry`. None if the kind takes none.
     add_note: Callable[[sa.Connection, Row, RetryRequest], None] | None = None
+    # Deletes its rows in the kind's other tables, or raises `Refused`. The core deletes the rest.
+    delete: Callable[[sa.Connection, Home, Row], Belongings] = lambda tx, home, row: Belongings()
     # How many more items may leave their first state now. None means any number.
     free_slots: Callable[[sa.Connection], int | None] = lambda tx: None
     progress: Callable[[sa.Connection, Collection[str]], Progress | None] = lambda tx, ids: None
@@ -160,6 +175,8 @@ class Kind:
     listed: sa.ColumnElement[bool] = field(default_factory=sa.true)
     # Its own columns in `list`, by heading.
     list_columns: Mapping[str, sa.ColumnElement[Any]] = field(default_factory=dict)
+    # What `delete` adds to its question: what else goes with such an item, and what stays.
+    deletion_note: str = ""
     # Raises `Refused` unless a release on trial may run this item. None means that it never may.
     check_canary: Callable[[Home, str], None] | None = None
     # Its plural name, if Windows cannot do its work. Items in a restored backup stay as they are.
@@ -205,6 +222,8 @@ def find(tx: sa.Connection, kinds: Sequence[Kind], typed: str, *, by_title: bool
     if may_be_title and (titled := _with_title(tx, kinds, typed, partly=not found)):
         return titled
     if not found:
+        if tx.scalar(sa.select(sa.exists().where(deleted_items.c.id == printable(start)))):
+            raise ItemDeleted(start)
         name = "id or title" if by_title else "id"
         raise Refused(f"No item has the {name} {typed!r}. `backline list` shows them all.")
     if len(found) > 1:

@@ -37,7 +37,9 @@ def page(tx: sa.Connection, kinds: Sequence[Kind], wanted: ItemFilter, size: int
     while len(found) <= size and (ids := _next_ids(tx, kinds, wanted, after, size + 1)):
         by_id = {status.item.id: status for status in views.statuses(tx, kinds, ids)}
         found += [
-            by_id[each] for each in ids if by_id[each].needs_person or not wanted.needs_person
+            status
+            for status in map(by_id.__getitem__, ids)
+            if status.needs_attention or not wanted.needs_person
         ]
         if len(ids) <= size:
             break

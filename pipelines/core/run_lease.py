@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from pipelines.core import commands, draining, views
 from pipelines.core.kind import Item, RetryRequest, Source
 from pipelines.core.scheduling import clear_delay, due
+from resources.errors import ItemDeleted
 from resources.fault_points import Point, around
 from resources.home import Home
 from resources.llm.errors import CallAborted
@@ -92,7 +93,7 @@ class RunLease:
         """End the run on an error after which none of its steps can do anything."""
         try:
             yield
-        except (LeaseLost, StoreError) as error:
+        except (LeaseLost, ItemDeleted, StoreError) as error:
             self.control.end(StopReason.FAILED, str(error))
             raise RunStopped from error
         except NotRunnable as error:
@@ -141,7 +142,8 @@ class RunLease:
             self._watcher.join()
         if self.control.managed:
             self.release()
-        self._retag()
+        with suppress(ItemDeleted):
+            self._retag()
 
     def _claim(self, tx: sa.Connection, source: Source | None) -> bool:
         kind = self.item.kind
@@ -168,7 +170,7 @@ class RunLease:
         tagged_state = None
         while not self._closed.wait(_WATCH_SECONDS):
             # If the database is away, the steps say so; the next heartbeat tries again.
-            with suppress(StoreError, sa.exc.DBAPIError):
+            with suppress(StoreError, sa.exc.DBAPIError, ItemDeleted):
                 if time.monotonic() - renewed_at > seconds / HEARTBEATS_PER_LEASE:
                     with self.home.store.write() as tx:
                         leases.renew(tx, [self.run_id], seconds)

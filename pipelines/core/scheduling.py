@@ -16,6 +16,7 @@ from resources.limits.holds import Hold
 from resources.limits.quota import waits
 from resources.runtime.tags import DISPATCH_TAG, ID_TAG, KIND_TAG, STATE_TAG, TITLE_TAG, tag_value
 from resources.store.database import upsert
+from resources.store.tables import deleted_items
 from resources.system.platform import IS_WINDOWS
 
 _FIRST_RELAUNCH_SECONDS = 5
@@ -33,10 +34,13 @@ class Due:
     dispatches: int
     probe_of: str | None
     job_name: str
+    # How many items with its id were deleted, if any. Their run keys are used up.
+    deletions: int | None = None
 
     @property
     def run_key(self) -> str:
-        return f"{self.item.id}:{self.dispatches}"
+        key = f"{self.item.id}:{self.dispatches}"
+        return f"{key}:{self.deletions}" if self.deletions else key
 
     @property
     def tags(self) -> dict[str, str]:
@@ -60,9 +64,11 @@ def due(tx: sa.Connection, kind: Kind, among: Collection[str] | None = None) -> 
     free = holds.is_free(items.id)
     account = sa.select(waits.account).where(waits.id == items.id).scalar_subquery()
     job = sa.literal(runs.job) if runs.next_job is None else runs.next_job
+    deletions = sa.select(deleted_items.c.times).where(deleted_items.c.id == items.id)
     rows = tx.execute(
         sa.select(items.id, items.title, items.state, items.dispatches, items.claim_token)
         .add_columns(sa.case((free, None), else_=account).label("probe_of"), job.label("job"))
+        .add_columns(deletions.scalar_subquery().label("deletions"))
         .where(kind.lifecycle.ready(), free | holds.may_probe(items.id), ~is_delayed(items.id))
         .where(sa.true() if among is None else items.id.in_(among))
         .order_by(items.created_at, items.id)
@@ -79,8 +85,8 @@ def due(tx: sa.Connection, kind: Kind, among: Collection[str] | None = None) -> 
             if free_slots <= 0:
                 continue
             free_slots -= 1
-        item = Item(kind, row.id)
-        found.append(Due(item, row.title, row.state, row.dispatches, row.probe_of, row.job))
+        facts = row.title, row.state, row.dispatches, row.probe_of, row.job, row.deletions
+        found.append(Due(Item(kind, row.id), *facts))
         probed |= {row.probe_of} - {None}
     return found
 

@@ -1,8 +1,8 @@
-"""The core's tables: inbox files, drains, and items that wait for a time."""
+"""The core's tables: inbox files, drains, delays, dismissals, search texts and notifications."""
 
 import sqlalchemy as sa
 
-from resources.store.tables import Moment, metadata
+from resources.store.tables import Json, Moment, metadata
 
 inbox_files = sa.Table(
     "inbox_files",
@@ -17,6 +17,8 @@ inbox_files = sa.Table(
     sa.Column("problem", sa.Text),
     # Why it was not taken, if the settings are at fault. It is tried again.
     sa.Column("setup_error", sa.Text),
+    # When a person dismissed its `problem`.
+    sa.Column("dismissed_at", Moment),
 )
 
 drains = sa.Table(
@@ -35,4 +37,36 @@ item_delays = sa.Table(
     sa.Column("message", sa.Text, nullable=False),
     # Runs in a row that ended before they took the lease.
     sa.Column("failed_launches", sa.Integer, nullable=False),
+)
+
+dismissals = sa.Table(
+    "dismissals",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    # It holds until the item has a later event, or another reason.
+    sa.Column("last_event", sa.BigInteger, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+)
+
+search_texts = sa.Table(
+    "search_texts",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    # The item's `updated_at` when its text was read.
+    sa.Column("as_of", Moment, nullable=False),
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Index(None, "kind", "id", "as_of"),
+)
+
+notifications = sa.Table(
+    "notifications",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("body", Json, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False, default=0),
+    # Null once it is delivered or has used all its attempts.
+    sa.Column("available_at", Moment, index=True),
+    sa.Column("sent_at", Moment),
+    sa.Column("error", sa.Text),
 )

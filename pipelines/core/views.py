@@ -10,6 +10,8 @@ import sqlalchemy as sa
 
 from pipelines.core.kind import Item, Kind
 from pipelines.core.scheduling import delay_of, is_delayed
+from pipelines.core.tables import dismissals
+from resources.errors import ItemDeleted
 from resources.limits import holds, ledger
 from resources.limits.holds import Hold
 from resources.store import leases as lease_rules
@@ -51,6 +53,8 @@ class Status:
     run_id: str | None
     hold: Hold | None
     is_ready: bool
+    # It needs a person, who has chosen not to be reminded of that.
+    is_dismissed: bool = False
 
     @property
     def message(self) -> str | None:
@@ -84,7 +88,14 @@ class Status:
         return can_be_retried and not self.is_active and self.exit_code in NEEDS_PERSON_CODES
 
     @property
+    def needs_attention(self) -> bool:
+        """True if it needs a person, and nobody has dismissed it."""
+        return self.needs_person and not self.is_dismissed
+
+    @property
     def plain(self) -> PlainStatus:
+        if self.needs_person and self.is_dismissed:
+            return PlainStatus.ENDED
         if self.hold and self.reason == BUDGET_EXCEEDED:
             return PlainStatus.WAITING_FOR_BUDGET
         if self.needs_person:
@@ -105,17 +116,19 @@ def states_that_need_a_person(kind: Kind) -> list[str]:
 
 
 def failed_items(tx: sa.Connection, kinds: Sequence[Kind]) -> list[Item]:
-    """Return the items that have ended without their whole result, and that nobody canceled."""
+    """Return the items that have ended without their whole result, and that nobody gave up."""
     return [
         each.item
         for kind in kinds
         for each in statuses(tx, [kind], states=states_that_need_a_person(kind))
-        if each.needs_person and not each.is_active
+        if each.needs_attention and not each.is_active
     ]
 
 
 def status(tx: sa.Connection, item: Item) -> Status:
-    return statuses(tx, [item.kind], [item.id])[0]
+    if not (found := statuses(tx, [item.kind], [item.id])):
+        raise ItemDeleted(item.id)
+    return found[0]
 
 
 def statuses(
@@ -137,6 +150,7 @@ def statuses(
             kind.lifecycle.ready().label("ready"),
             is_delayed(items.id).label("delayed"),
             holds.is_free(items.id).label("free"),
+            dismissed_reason(items.id).label("dismissed_reason"),
         )
         query = query.where(kind.listed if ids is None else items.id.in_(ids))
         query = query.where(sa.true() if states is None else items.state.in_(states))
@@ -145,6 +159,13 @@ def statuses(
         rows = tx.execute(query.order_by(items.created_at.desc()).limit(limit)).all()
         found += [_status(tx, Item(kind, row.id), row) for row in rows]
     return sorted(found, key=lambda each: each.created_at, reverse=True)[:limit]
+
+
+def dismissed_reason(item_id: sa.ColumnElement[str]) -> sa.ColumnElement[str]:
+    """Select the reason that a person dismissed, or null if the item has moved since."""
+    marks = dismissals.c
+    has_moved = sa.exists().where(events.c.item_id == marks.id, events.c.id > marks.last_event)
+    return sa.select(marks.reason).where(marks.id == item_id, ~has_moved).scalar_subquery()
 
 
 def as_json(tx: sa.Connection, status: Status) -> dict[str, Any]:
@@ -158,6 +179,7 @@ def as_json(tx: sa.Connection, status: Status) -> dict[str, Any]:
         "reason": status.reason,
         "message": status.message,
         "needs_person": status.needs_person,
+        "dismissed": status.is_dismissed,
         "available_at": status.hold and status.hold.until and status.hold.until.isoformat(),
         "created_at": status.created_at.isoformat(),
         "updated_at": status.updated_at.isoformat(),
@@ -197,7 +219,7 @@ def run_ids(tx: sa.Connection, item: Item) -> list[str]:
 
 
 def spend(tx: sa.Connection, item: Item) -> ledger.Spend:
-    return ledger.spend(tx, ledger.calls.item_id == item.id)
+    return ledger.spend(tx, ledger.of_items([item.id]))
 
 
 def _status(tx: sa.Connection, item: Item, row: Row) -> Status:
@@ -223,4 +245,5 @@ def _status(tx: sa.Connection, item: Item, row: Row) -> Status:
         run_id=row.claim_token,
         hold=hold,
         is_ready=bool(row.ready),
+        is_dismissed=row.dismissed_reason == (why.reason or ""),
     )

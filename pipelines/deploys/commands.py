@@ -5,11 +5,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.core.kind import RetryRequest
+from pipelines.core.kind import Belongings, RetryRequest
 from pipelines.deploys.records import Deployment, Service
 from pipelines.deploys.signals import Fault
 from pipelines.deploys.states import CANCELABLE, DEPLOYMENT, DeployState
-from pipelines.deploys.tables import deployments
+from pipelines.deploys.tables import deploy_samples, deployments
 from resources import clock
 from resources.digest import digest
 from resources.errors import Refused
@@ -17,9 +17,10 @@ from resources.git import Repository
 from resources.home import Home
 from resources.limits.holds import Hold
 from resources.store.machines import move
-from resources.store.tables import Row
+from resources.store.tables import Row, deleted_items
 from resources.system.platform import refuse_on_windows
 from resources.text import printable
+from resources.translation import _
 
 
 def stage(home: Home, ref: str, *, task_id: str | None = None, bug_id: str | None = None) -> str:
@@ -93,6 +94,31 @@ def retry(tx: sa.Connection, row: Row, _request: RetryRequest) -> bool:
     if deployment.state is DeployState.BLOCKED:
         move(tx, DEPLOYMENT, row.id, row.state, deployment.resume_to or DeployState.STAGED)
     return False
+
+
+def delete(tx: sa.Connection, _home: Home, row: Row) -> Belongings:
+    """Delete a deployment's samples, unless the supervisor or self-repair still reads it."""
+    deployment, service = Deployment.load(tx, row.id), Service.load(tx)
+    current = Deployment.current(tx)
+    if current and current.id == row.id:
+        raise Refused(_("{id} has not ended. Cancel it first, or wait for its end.", id=row.id))
+    if service and service.live.name == row.id:
+        raise Refused(_("{id} is live. It can be deleted once another has replaced it.", id=row.id))
+    if current and current.previous.name == row.id:
+        message = _(
+            "A rollback of {other} needs {id}. Wait for it to end.", other=current.id, id=row.id
+        )
+        raise Refused(message)
+    task_is_gone = sa.exists().where(deleted_items.c.id == deployment.task_id)
+    if deployment.task_id and not tx.scalar(sa.select(task_is_gone)):
+        message = _(
+            "Without {id}, the fix of {task} would be deployed again. Delete that task first.",
+            id=row.id,
+            task=deployment.task_id,
+        )
+        raise Refused(message)
+    tx.execute(deploy_samples.delete().filter_by(deployment_id=row.id))
+    return Belongings()
 
 
 def hold(tx: sa.Connection, deployment_id: str) -> Hold | None:

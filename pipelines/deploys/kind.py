@@ -61,6 +61,7 @@ DEPLOYS = Kind(
         fail=lambda tx, row, failure: None,
         details=_details,
         hold=commands.hold,
+        delete=commands.delete,
         progress=_progress,
         step_times=_cutover_times,
     ),

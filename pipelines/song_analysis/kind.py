@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.core.kind import Inbox, Item, Kind, Lifecycle, Progress, Runs
+from pipelines.core.kind import Belongings, Inbox, Item, Kind, Lifecycle, Progress, Runs
 from pipelines.song_analysis import lifecycle, states
 from pipelines.song_analysis.assembly import assemble
 from pipelines.song_analysis.lifecycle import tasks
@@ -15,6 +15,7 @@ from pipelines.song_analysis.records import SongRecord
 from pipelines.song_analysis.states import SONG, SONG_STEP, SongStepState, SongStepType
 from resources.errors import Refused
 from resources.home import Home
+from resources.store.tables import Row
 from resources.translation import _
 
 
@@ -44,6 +45,13 @@ def _step_times(since: datetime) -> sa.Select[str, datetime, datetime]:
     return times.where(tasks.state == SongStepState.SUCCEEDED, tasks.started_at >= since)
 
 
+def _delete(tx: sa.Connection, home: Home, row: Row) -> Belongings:
+    tx.execute(SONG_STEP.table.delete().filter_by(job_id=row.id))
+    audio = tx.scalar(sa.select(SONG.table.c.audio).filter_by(id=row.id))
+    is_upload = audio and Path(audio).parent == home.path / "uploads"
+    return Belongings(files=[Path(audio)] if is_upload else [])
+
+
 def _submit_file(home: Home, path: Path) -> Item:
     from pipelines.song_analysis import submission  # It imports this module.
 
@@ -70,6 +78,7 @@ SONGS = Kind(
         fail=lifecycle.fail,
         details=_details,
         recover=lifecycle.recover,
+        delete=_delete,
         progress=_progress,
         step_times=_step_times,
     ),
@@ -80,6 +89,7 @@ SONGS = Kind(
         "To": SONG.table.c.target_language,
         "Model": SONG.table.c.model,
     },
+    deletion_note="A song's corrections go with it. Subtitles that were made from it stay.",
     check_canary=_check_canary,
 )
 KINDS = [SONGS]

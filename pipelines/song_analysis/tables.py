@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from resources.store.tables import Json, Moment, item_columns, metadata, state_columns
+from resources.store.tables import USER_PATHS, Json, Moment, item_columns, metadata, state_columns
 
 analysis_jobs = sa.Table(
     "analysis_jobs",
@@ -14,10 +14,10 @@ analysis_jobs = sa.Table(
     sa.Column("model", sa.Text),
     sa.Column("glossary", Json, nullable=False),
     # Where it came from and where its files go.
-    sa.Column("source", sa.Text),
+    sa.Column("source", sa.Text, info=USER_PATHS),
     sa.Column("file_stem", sa.Text, nullable=False),
-    sa.Column("out_dir", sa.Text),
-    sa.Column("audio", sa.Text),
+    sa.Column("out_dir", sa.Text, info=USER_PATHS),
+    sa.Column("audio", sa.Text, info=USER_PATHS),
     sa.Index(None, "file_stem"),
 )
 

@@ -26,7 +26,7 @@ from pipelines.stream_clips.records import SourceFile, Stream, StreamSpec
 from pipelines.stream_clips.request import CLIP_OPTIONS, SOUND_OPTIONS, HoldPolicy, StreamRequest
 from pipelines.stream_clips.states import RUN_ORDER, StepName, StreamState, StreamStepState
 from pipelines.stream_clips.subtitles.options import SUBTITLE_OPTIONS, subtitle_options
-from pipelines.stream_clips.tables import stream_tasks
+from pipelines.stream_clips.tables import deleted_recordings, stream_tasks
 from resources.digest import digest
 from resources.errors import Refused, blaming_setting
 from resources.home import Home
@@ -47,14 +47,19 @@ def submit_broadcast(home: Home, *paths: Path) -> Item:
     sources = _sources([path for path in paths if path in by_name.values()])
     with home.store.read() as tx:
         rows = tx.execute(sa.select(*stream_tasks.c["id", "request"])).all()
+        others = deleted_recordings.c.task_id != _item_of(sources).id
+        deleted = tx.scalars(sa.select(deleted_recordings.c.request).where(others)).all()
     known = [(row.id, StreamSpec.model_validate(row.request).sources) for row in rows]
     owners = {source.content_id: id_ for id_, its_own in known for source in its_own}
     new = [source for source in sources if source.content_id not in owners]
     if not new and _item_of(sources).id not in dict(known):
         return Item(STREAMS, owners[sources[0].content_id])
     # A converted or longer copy of a recording has new content, but not new songs.
-    starts = {_start_of(source.path) for _, its_own in known for source in its_own} - {None}
-    is_copy = any(_start_of(source.path) in starts for source in new)
+    earlier = [source for _, its_own in known for source in its_own]
+    earlier += [source for each in deleted for source in StreamSpec.model_validate(each).sources]
+    starts = {_start_of(source.path) for source in earlier} - {None}
+    contents = {source.content_id for source in earlier}
+    is_copy = any(_start_of(each.path) in starts or each.content_id in contents for each in new)
     files = tuple(source.path for source in new or sources)
     return submit(home, StreamRequest(path=files, join=True, review=is_copy), retry=False)
 

@@ -9,7 +9,14 @@ import sqlalchemy as sa
 
 from pipelines.core.errors import RESUME_ACTION
 from pipelines.core.kind import Inbox, Item, Kind, Lifecycle, Progress, Runs
-from pipelines.stream_clips import approval, broadcasts, lifecycle, recorder_events, states
+from pipelines.stream_clips import (
+    approval,
+    broadcasts,
+    deletion,
+    lifecycle,
+    recorder_events,
+    states,
+)
 from pipelines.stream_clips.lifecycle import SET_LIST, steps
 from pipelines.stream_clips.publishing import planned_videos, posted_videos
 from pipelines.stream_clips.records import Stream
@@ -188,9 +195,11 @@ STREAMS = Kind(
         recover=lifecycle.recover,
         hold=_hold,
         questions=_questions,
+        delete=deletion.delete,
         progress=_progress,
         step_times=_step_times,
     ),
+    deletion_note="A stream's library files, posted videos and analysed songs stay.",
     # Whisper and ffmpeg use every core by themselves.
     runs=Runs(job="clip_stream", slots=1, queue="media"),
     inbox=Inbox(

@@ -19,6 +19,7 @@ from resources.errors import WorkError
 from resources.progress import ProgressCallback, part_of
 from resources.publishers.publisher import Publication, PublisherName, Receipt
 from resources.store.database import upsert
+from resources.store.tables import deleted_items
 
 _LONGEST_PAUSE = timedelta(days=1)
 
@@ -86,12 +87,14 @@ def _last_post_of_others(ctx: StreamContext) -> datetime | None:
     from resources.publishers.bilibili.ledger import JournalData
     from resources.publishers.bilibili.videos import posted
 
-    streams = stream_tasks.c
+    streams, owner = stream_tasks.c, publications.c.task_id
+    changed_at = sa.func.coalesce(streams.updated_at, deleted_items.c.deleted_at)
     recent = (
         sa.select(publications.c.journal)
         .filter_by(publisher="bilibili")
-        .join(stream_tasks)
-        .where(streams.id != ctx.stream.id, streams.updated_at > clock.now() - _LONGEST_PAUSE)
+        .outerjoin(stream_tasks, streams.id == owner)
+        .outerjoin(deleted_items, deleted_items.c.id == owner)
+        .where(owner != ctx.stream.id, changed_at > clock.now() - _LONGEST_PAUSE)
     )
     with ctx.lease.home.store.read() as tx:
         journals = [JournalData.model_validate(each) for each in tx.scalars(recent)]

@@ -2,13 +2,13 @@
 
 import sqlalchemy as sa
 
-from resources.store.tables import Json, Moment, item_columns, metadata, state_columns
+from resources.store.tables import USER_PATHS, Json, Moment, item_columns, metadata, state_columns
 
 stream_tasks = sa.Table(
     "stream_tasks",
     metadata,
     *item_columns(),
-    sa.Column("request", Json, nullable=False),
+    sa.Column("request", Json, nullable=False, info=USER_PATHS),
     # When it next has something to do by itself. Empty when that is up to a person, or all is done.
     sa.Column("available_at", Moment, index=True),
     # The step after which it stops.
@@ -69,13 +69,22 @@ music_fingerprints = sa.Table(
     sa.Column("fingerprint", sa.LargeBinary, nullable=False),
 )
 
+# These rows stay when their stream is deleted, so that the same recording is not posted again.
 publications = sa.Table(
     "publications",
     metadata,
-    sa.Column("task_id", sa.Text, sa.ForeignKey(stream_tasks.c.id), primary_key=True),
+    sa.Column("task_id", sa.Text, primary_key=True),
     sa.Column("publisher", sa.Text, primary_key=True),
     # What the publisher has done, and what it was about to do.
     sa.Column("journal", Json, nullable=False),
+)
+
+# The deleted streams that have publications, so that the inbox still knows their files and copies.
+deleted_recordings = sa.Table(
+    "deleted_recordings",
+    metadata,
+    sa.Column("task_id", sa.Text, primary_key=True),
+    sa.Column("request", Json, nullable=False),
 )
 
 recorder_rooms = sa.Table(

@@ -15,8 +15,9 @@ from pipelines.core import views
 from pipelines.core.errors import skipping_errors
 from pipelines.core.inbox import refused_files, waiting_files
 from pipelines.core.kind import Kind
+from pipelines.core.tables import notifications
 from pipelines.upkeep import webhook
-from pipelines.upkeep.tables import bookmarks, notifications
+from pipelines.upkeep.tables import bookmarks
 from resources import clock
 from resources.backoff import backoff
 from resources.digest import digest

@@ -53,7 +53,7 @@ def build_report(home: Home, kinds: Sequence[Kind], days: int = DEFAULT_DAYS) ->
 
 def _needing_a_person(tx: sa.Connection, kinds: Sequence[Kind]) -> Iterator[tuple[str | None, ...]]:
     for status in views.statuses(tx, kinds, with_problems=True):
-        if status.needs_person or status.reason == "worker_lost":
+        if status.needs_attention or status.reason == "worker_lost":
             yield status.item.id, status.title, status.reason, status.message
     for file in refused_files(tx):
         yield None, f"inbox/{file.folder}/{file.name}", "file_refused", file.problem

@@ -1,8 +1,6 @@
 """Make Backline's detached worktrees, and move branches without disturbing the user's own."""
 
 import os
-import shutil
-import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +11,7 @@ from resources.digest import digest
 from resources.fault_points import Point, around
 from resources.git.command import BranchMoved, Git, GitError, WouldTouchWork
 from resources.git.objects import ABSENT, SUBMODULE, changed_entries, entries, find, is_ancestor
+from resources.system.files import delete_tree
 from resources.text import printable
 
 _OURS = f"backline-{'[0-9a-f]' * 16}"
@@ -109,12 +108,12 @@ def _clear(git: Git, git_dir: Path, folder: Path) -> None:
         raise GitError(f"{printable(str(folder))} holds your own files. Use another folder.")
     record = record_for(git_dir, folder)
     (record / _COMPLETE_MARKER).unlink(missing_ok=True)
-    _delete(folder)
-    _delete(folder.with_name(record.name))
+    delete_tree(folder)
+    delete_tree(folder.with_name(record.name))
     # We hold the lock, so incomplete records are stale. Git refuses new worktrees while one exists.
     for each in list(git_dir.glob(f"worktrees/{_OURS}")):
         if not (each / _COMPLETE_MARKER).exists():
-            _delete(each)
+            delete_tree(each)
 
 
 def _is_tracked(git: Git, folder: Path) -> bool:
@@ -135,20 +134,6 @@ def _copy_submodules(git: Git, source: Path, folder: Path, submodules: dict[str,
             with module.with_own_index() as copying:
                 copying.run("read-tree", "--reset", "-u", commit)
             _copy_submodules(git, source / path, folder / path, _submodules(module, commit))
-
-
-def _delete(path: Path) -> None:
-    """Delete a tree, including read-only folders, without following symlinks."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    path.chmod(stat.S_IRWXU)
-    for parent, names, _ in os.walk(path):
-        for inner in (Path(parent, name) for name in names):
-            if not inner.is_symlink():
-                with suppress(OSError):
-                    inner.chmod(stat.S_IRWXU)
-    shutil.rmtree(path)
 
 
 @contextmanager

@@ -177,7 +177,7 @@ def current(tx: sa.Connection) -> list[Budget]:
 
 def _scope(per: Per, item_id: str) -> sa.ColumnElement[bool]:
     if per is Per.ITEM:
-        return calls.item_id == item_id
+        return ledger.of_items([item_id])
     # Naive on purpose: midnight may have had another offset from UTC than now has.
     start = clock.now().astimezone().replace(hour=0, minute=0, second=0, microsecond=0, tzinfo=None)
     return calls.at >= (start.replace(day=1) if per is Per.MONTH else start).astimezone()

@@ -12,7 +12,7 @@ from resources.frozen import Frozen
 from resources.limits.tables import model_calls
 from resources.llm.messages import Usage
 from resources.settings import Price
-from resources.store.tables import leases
+from resources.store.tables import deleted_items, leases
 
 calls = model_calls.c
 _SETTLE = model_calls.update().where(calls.id == sa.bindparam("call"))
@@ -103,12 +103,18 @@ def in_flight() -> sa.ColumnElement[bool]:
     return sa.and_(calls.outcome.is_(None), held)
 
 
+def of_items(item_ids: Collection[str]) -> sa.ColumnElement[bool]:
+    """Select the items' calls, without those of a deleted item that had the same id."""
+    earlier = deleted_items.c.id == calls.item_id, deleted_items.c.last_call >= calls.id
+    return calls.item_id.in_(item_ids) & ~sa.exists().where(*earlier)
+
+
 def spend(tx: sa.Connection, where: sa.ColumnElement[bool]) -> Spend:
     return _spend(*tx.execute(_totals(where)).one())
 
 
 def spend_by_item(tx: sa.Connection, item_ids: Collection[str]) -> dict[str, Spend]:
-    totals = _totals(calls.item_id.in_(item_ids)).add_columns(calls.item_id)
+    totals = _totals(of_items(item_ids)).add_columns(calls.item_id)
     return {row[-1]: _spend(*row[:-1]) for row in tx.execute(totals.group_by(calls.item_id))}
 
 

@@ -59,6 +59,21 @@ def wipe_partition(
     instance.event_log_storage.wipe_asset_cached_status(asset)
 
 
+def forget_partition(instance: dg.DagsterInstance, partition: str, until: int) -> None:
+    """Take a partition's events up to an id off every asset. Those that have no run are deleted."""
+    for asset in instance.all_asset_keys():
+        its = sa.select(_events.id).filter_by(asset_key=asset.to_string(), partition=partition)
+        with _connect(instance) as connection:
+            if not (ids := connection.scalars(its.where(_events.id <= until)).all()):
+                continue
+            _delete_tags(connection, ids)
+            found = _events.id.in_(ids)
+            connection.execute(SqlEventLogStorageTable.delete().where(found, _events.run_id == ""))
+            detach = SqlEventLogStorageTable.update().where(found)
+            connection.execute(detach.values(asset_key=None, partition=None))
+        instance.event_log_storage.wipe_asset_cached_status(asset)
+
+
 def replace_materialization(instance: dg.DagsterInstance, event: dg.AssetMaterialization) -> None:
     """Report a materialization that has no run, and delete the earlier ones that had none."""
     earlier = sa.select(_events.id).filter_by(asset_key=event.asset_key.to_string(), run_id="")

@@ -10,7 +10,7 @@ from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
 from resources.home import Home
-from resources.runtime.instance_config import RunLimit, write_config, wrong_config
+from resources.runtime.instance_config import RunLimit, set_variables, write_config, wrong_config
 from resources.runtime.tags import REASON_TAG, STATE_TAG
 
 
@@ -56,6 +56,18 @@ class Cursor:
 
 def open_instance(home: Home, limits: Sequence[RunLimit]) -> dg.DagsterInstance:
     write_config(home, limits)
+    return _open(home)
+
+
+def open_if_created(home: Home) -> dg.DagsterInstance | None:
+    """Open the instance as it was last configured. A home that has never run anything has none."""
+    if not (home.dagster / "dagster.yaml").exists():
+        return None
+    set_variables(home)
+    return _open(home)
+
+
+def _open(home: Home) -> dg.DagsterInstance:
     # Dagster's storages create their tables without a lock of their own.
     with FileLock(home.dagster / "create.lock"), home.store.alone("dagster"):
         try:

@@ -78,12 +78,17 @@ class RunLimit:
     per_machine: bool
 
 
-def write_config(home: Home, limits: Sequence[RunLimit]) -> None:
-    """Bring the file up to date, and set the variables by which child processes find it."""
+def set_variables(home: Home) -> None:
+    """Set the variables by which the file is read, and by which child processes find it."""
     os.environ["DAGSTER_HOME"] = str(home.dagster)
     if home.settings.database_url:
         url = postgres_url(home.settings.database_url.get_secret_value())
         os.environ[_URL_VARIABLE] = url.render_as_string(hide_password=False)
+
+
+def write_config(home: Home, limits: Sequence[RunLimit]) -> None:
+    """Bring the file up to date."""
+    set_variables(home)
     path = home.dagster / "dagster.yaml"
     home.dagster.mkdir(exist_ok=True)
     try:

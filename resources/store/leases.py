@@ -11,6 +11,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from resources import clock
+from resources.errors import ItemDeleted
 from resources.store.database import Store
 from resources.store.tables import Row, advisory_lock, leases
 from resources.system.processes import ProcessId
@@ -33,17 +34,17 @@ class WorkerStatus(Enum):
 
 def lock(tx: sa.Connection, items: sa.Table, item_id: str) -> Row:
     """Read an item's state and hold its row until the transaction ends."""
-    return tx.execute(_state(items, locked=True), {"item": item_id}).one()
+    return _read(tx, items, item_id, locked=True)
 
 
 def peek(tx: sa.Connection, items: sa.Table, item_id: str) -> Row:
-    return tx.execute(_state(items, locked=False), {"item": item_id}).one()
+    return _read(tx, items, item_id, locked=False)
 
 
 def fence(tx: sa.Connection, items: sa.Table, item_id: str, run_id: str) -> Row:
     """Lock the item, or raise `LeaseLost`. Every write of a worker begins here."""
-    item = lock(tx, items, item_id)
-    if item.claim_token != run_id:
+    item = tx.execute(_state(items, locked=True), {"item": item_id}).first()
+    if item is None or item.claim_token != run_id:
         raise LeaseLost(f"{item_id} is no longer held by run {run_id}")
     return item
 
@@ -97,6 +98,12 @@ def worker_status(lease: Row) -> WorkerStatus:
     if lease.expires_at > clock.now():
         return WorkerStatus.ALIVE
     return WorkerStatus.FROZEN if running else WorkerStatus.GONE
+
+
+def _read(tx: sa.Connection, items: sa.Table, item_id: str, *, locked: bool) -> Row:
+    if (row := tx.execute(_state(items, locked=locked), {"item": item_id}).first()) is None:
+        raise ItemDeleted(item_id)
+    return row
 
 
 @cache

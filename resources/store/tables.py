@@ -12,6 +12,8 @@ metadata = sa.MetaData(naming_convention={"ix": "ix_%(table_name)s_%(column_0_N_
 
 Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 Json = sa.JSON(none_as_null=True)
+# The `info` of a column that names a user's files, as text or in JSON. No delete removes those.
+USER_PATHS = {"user_paths": True}
 _LOCK_NAMESPACE = 0x6261636B
 
 
@@ -54,6 +56,7 @@ def item_columns() -> list[sa.schema.SchemaItem]:
         sa.Column("dispatches", sa.Integer, nullable=False, default=0),
         sa.Column("crashes", sa.Integer, nullable=False, default=0),
         sa.Index(None, "state", "created_at"),
+        sa.Index(None, "id", "updated_at"),
     ]
 
 
@@ -83,6 +86,22 @@ leases = sa.Table(
     sa.Column("expires_at", Moment, nullable=False),
     sa.Column("ended_at", Moment),
     sa.Column("lost", sa.Boolean, nullable=False, default=False),
+)
+
+# The same input gives the same id again, so these rows stay.
+deleted_items = sa.Table(
+    "deleted_items",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("deleted_at", Moment, nullable=False),
+    # How many items with this id were deleted. It keeps the next one's run keys apart.
+    sa.Column("times", sa.Integer, nullable=False),
+    # The ledger's calls up to this one are not those of the next item with this id.
+    sa.Column("last_call", sa.BigInteger),
+    # Its files, until they are removed.
+    sa.Column("remains", Json),
+    # When to look for its files, partition and runs again. Empty once they are gone for good.
+    sa.Column("sweep_at", Moment, index=True),
 )
 
 # One row. A migration that older releases cannot live with puts its own revision here.

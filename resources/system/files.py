@@ -4,8 +4,10 @@ import errno
 import os
 import re
 import shutil
+import stat
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from resources.errors import BacklineError, Refused
@@ -75,6 +77,20 @@ def link_or_copy(source: Path, path: Path) -> None:
         path.hardlink_to(source)
     except OSError:
         shutil.copyfile(source, path)
+
+
+def delete_tree(path: Path) -> None:
+    """Delete a tree, including read-only folders, without following symlinks."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    path.chmod(stat.S_IRWXU)
+    for parent, names, _ in os.walk(path):
+        for inner in (Path(parent, name) for name in names):
+            if not inner.is_symlink():
+                with suppress(OSError):
+                    inner.chmod(stat.S_IRWXU)
+    shutil.rmtree(path)
 
 
 def safe_name(text: str) -> str:

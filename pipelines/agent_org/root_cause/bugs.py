@@ -124,11 +124,11 @@ def fail(tx: sa.Connection, row: Row, failure: Failure) -> None:
 
 
 def cancel(tx: sa.Connection, row: Row) -> None:
-    move(tx, TRACE, _own(tx, row).id, row.state, TraceState.CANCELED, reason="canceled")
+    move(tx, TRACE, own_report(tx, row).id, row.state, TraceState.CANCELED, reason="canceled")
 
 
 def apply_request(tx: sa.Connection, row: Row, request: RetryRequest) -> None:
-    bug = _own(tx, row)
+    bug = own_report(tx, row)
     if request.replan:
         raise Refused(f"{bug.id} is a report, which has no plan. Give a task's id.")
     if request.cause:
@@ -138,7 +138,7 @@ def apply_request(tx: sa.Connection, row: Row, request: RetryRequest) -> None:
 
 
 def retry(tx: sa.Connection, row: Row, request: RetryRequest) -> bool:
-    bug = _own(tx, row)
+    bug = own_report(tx, row)
     if bug.state in TRACE_WORKING:
         save(tx, bug.id, reason=None, message=None)
     elif bug.state not in TRACE_ENDED and (request.is_decision or row.reason == "canceled"):
@@ -146,7 +146,7 @@ def retry(tx: sa.Connection, row: Row, request: RetryRequest) -> bool:
     return row.reason is not None
 
 
-def _own(tx: sa.Connection, row: Row) -> Bug:
+def own_report(tx: sa.Connection, row: Row) -> Bug:
     if (bug := Bug.load(tx, row.id)).item_id != bug.id:
         raise Refused(f"{bug.id} is part of {bug.item_id}. Give that id instead.")
     return bug

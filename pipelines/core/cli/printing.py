@@ -15,6 +15,7 @@ from pipelines.core.cli import application
 from pipelines.core.cli.terminal import View, console, table
 from pipelines.core.kind import Item, Kind
 from pipelines.core.views import Status
+from resources.errors import ItemDeleted
 from resources.home import Home
 from resources.limits.ledger import Spend
 
@@ -48,7 +49,9 @@ def items(
     with home.store.read() as tx:
         kinds = list({item.kind for item in wanted})
         found = {s.item: s for s in views.statuses(tx, kinds, [item.id for item in wanted])}
-        statuses = [found[item] for item in wanted]
+        statuses = [found[item] for item in wanted if item in found]
+        for item in (each for each in wanted if each not in found):
+            click.echo(ItemDeleted(item.id), err=True)
         if as_json:
             json_lines(tx, statuses, extra)
         elif len(statuses) == 1 and statuses[0].state != "queued":

@@ -148,6 +148,8 @@ def _run(
     codes = {0, *(status.exit_code for status in statuses if not detach)}
     if refused:
         codes.add(Refused.exit_code)
+    if len(statuses) < len(items):  # One was deleted meanwhile.
+        codes.add(CANCELED)
     if interrupted.is_set() and (not statuses or any(status.is_active for status in statuses)):
         codes.add(CANCELED)
     raise click.exceptions.Exit(next(code for code in _EXIT_ORDER if code in codes))

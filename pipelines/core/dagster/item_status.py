@@ -18,6 +18,7 @@ import sqlalchemy as sa
 from pipelines.core import views
 from pipelines.core.dagster import metadata, run_tags
 from pipelines.core.dagster.resources import HomeResource
+from pipelines.core.deletion import finish_deletions
 from pipelines.core.errors import skipping_errors
 from pipelines.core.kind import Item, Kind
 from pipelines.core.views import Status
@@ -80,7 +81,7 @@ def report_changes(home: Home, instance: dg.DagsterInstance, assets: Sequence[Ki
                     awaited.remove(status.item.id)
     if awaited != before:
         instance.daemon_cursor_storage.set_cursor_values({_AWAITED: json.dumps(sorted(awaited))})
-    if changed:
+    if finish_deletions(home, instance, [each.kind for each in assets]) or changed:
         table = _items_table(home, [each.kind for each in assets])
         event = dg.AssetMaterialization(ITEMS, metadata=table)
         asset_events.replace_materialization(instance, event)
@@ -115,7 +116,8 @@ def _moved_since(tx: sa.Connection, cursor: int) -> tuple[set[str], int | None]:
         settled = move.id if clock.now() - move.at > _SETTLED else settled
     newest = unseen.order_by(events.c.id.desc()).limit(_MOVES_PER_TICK).subquery()
     lately = sa.select(newest.c.item_id).where(newest.c.at > clock.now() - _SETTLED)
-    return moved | set(tx.scalars(lately.distinct()) if moved else ()), settled
+    moved.update(tx.scalars(lately.distinct()) if moved else ())
+    return set(filter(None, moved)), settled  # Not every event is an item's.
 
 
 def _changed(
@@ -136,7 +138,8 @@ def _changed(
 
 def _fingerprint(status: Status) -> str:
     facts = status.title, status.state, status.reason, status.message, dict(status.files)
-    return digest(*facts, status.needs_person, status.is_finished, status.run_id)
+    flags = status.needs_attention, status.is_finished
+    return digest(*facts, *flags, status.run_id, status.created_at.isoformat())
 
 
 def _candidates(home: Home, kind: Kind, moved: Collection[str]) -> list[str]:
@@ -213,14 +216,14 @@ def _items_table(home: Home, kinds: Sequence[Kind]) -> dict[str, Any]:
         found |= {each.item: each for each in views.statuses(tx, kinds, limit=_RECENT_SHOWN)}
         shown = sorted(
             found.values(),
-            key=lambda each: (each.needs_person, each.is_unfinished, each.updated_at),
+            key=lambda each: (each.needs_attention, each.is_unfinished, each.updated_at),
             reverse=True,
         )
         spent = ledger.spend_by_item(tx, [each.item.id for each in shown])
     rows = [_row(each, spent.get(each.item.id)) for each in shown]
     schema = dg.TableSchema([dg.TableColumn(name) for name in _COLUMNS])
     return {
-        "need a person": sum(each.needs_person for each in shown),
+        "need a person": sum(each.needs_attention for each in shown),
         "unfinished": sum(each.is_unfinished for each in shown),
         "items": dg.MetadataValue.table(rows, schema),
     }

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 
 import dagster as dg
 
-from pipelines.core import commands
+from pipelines.core import commands, deletion
 from pipelines.core.dagster import metadata, run_tags
 from pipelines.core.dagster.dispatching import dispatch_now
 from pipelines.core.errors import skipping_errors
@@ -127,10 +127,19 @@ def item_jobs(kinds: Sequence[Kind]) -> list[dg.JobDefinition]:
         commands.cancel_or_refuse(home, item := item_named(home, kinds, request))
         return item
 
+    def dismiss(home: Home, request: ItemRequest) -> Item:
+        commands.dismiss(home, item := item_named(home, kinds, request))
+        return item
+
+    def delete(home: Home, request: ItemRequest) -> None:
+        deletion.delete(home, item_named(home, kinds, request))
+
     return [
         command_job("retry_item", "Does what is unfinished of an item.", ItemRequest, retry),
         command_job("resume_item", "Resumes an item that waits.", ResumeRequest, resume),
         command_job("cancel_item", "Stops an item and keeps its work.", ItemRequest, cancel),
+        command_job("dismiss_item", "Stops the reminders of an item.", ItemRequest, dismiss),
+        command_job("delete_item", "Deletes an item and its results.", ItemRequest, delete),
         command_job("set_budget", "Sets or removes a budget.", BudgetRequest, _set_budget),
     ]
 

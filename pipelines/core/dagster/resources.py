@@ -9,6 +9,7 @@ from typing import Self, TypeVar, cast
 import dagster as dg
 from pydantic import Field, PrivateAttr
 
+from pipelines.core import deletion
 from pipelines.core.dagster import run_tags
 from pipelines.core.kind import Item, Source, find
 from pipelines.core.run_lease import RunLease
@@ -64,6 +65,7 @@ class HomeResource(SettingsResource):
                 with self._home.store.read() as tx:
                     if find(tx, [item.kind], item.id) != item:
                         raise dg.Failure(f"No item has the id {item.id!r}.")
+                deletion.remove_files(self._home, item.id)
                 run, instance = context.run, context.instance
 
                 def retag() -> None:

@@ -54,7 +54,12 @@ class SongAnalyser(Protocol):
 
     def retry(self, home: Home, song_id: str) -> None: ...
 
-    def look(self, tx: sa.Connection, song_id: str) -> Analysis: ...
+    def look(self, tx: sa.Connection, song_id: str) -> Analysis | None:
+        """Return the song's analysis, or None if a person has deleted the song."""
+
+
+def look_at(tx: sa.Connection, analyser: SongAnalyser, ids: Sequence[str]) -> dict[str, Analysis]:
+    return {song_id: found for song_id in ids if (found := analyser.look(tx, song_id))}
 
 
 def wake_if_needed(tx: sa.Connection, item: Item, analyser: SongAnalyser) -> bool:
@@ -65,18 +70,19 @@ def wake_if_needed(tx: sa.Connection, item: Item, analyser: SongAnalyser) -> boo
         return False
     step_id = lifecycle.step_id(item.id, StepName.SUBTITLES)
     step = tx.execute(stream_steps.select().filter_by(id=step_id)).one()
-    links = tx.execute(subtitled_songs.select().filter_by(task_id=item.id)).all()
-    analyses = [analyser.look(tx, link.song_id) for link in links]
-    if any(each.is_at_work for each in analyses):
+    its = tx.execute(subtitled_songs.select().filter_by(task_id=item.id))
+    links = {link.song_id: link for link in its}
+    analyses = look_at(tx, analyser, list(links))
+    if any(each.is_at_work for each in analyses.values()):
         return False
     if step.state == StreamStepState.SUCCEEDED:
         is_due = False
-        for link, now in zip(links, analyses, strict=True):
-            is_due |= now.is_usable and now.version != link.version
-            seen = subtitled_songs.update().filter_by(task_id=item.id, song_id=link.song_id)
+        for song_id, now in analyses.items():
+            is_due |= now.is_usable and now.version != links[song_id].version
+            seen = subtitled_songs.update().filter_by(task_id=item.id, song_id=song_id)
             tx.execute(seen, {"seen_at": now.status.updated_at})
     elif step.reason in (SONG_WAITS, SONG_STOPPED):
-        is_due = all(each.is_usable for each in analyses)
+        is_due = len(analyses) == len(links) and all(each.is_usable for each in analyses.values())
     else:
         is_due = step.reason == ANALYSING
     if is_due:

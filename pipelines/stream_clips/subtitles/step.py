@@ -104,20 +104,20 @@ def _finished_analyses(
     mine = subtitled_songs.c.task_id == ctx.stream.id
     with ctx.lease.fenced() as tx:
         tx.execute(subtitled_songs.delete().where(mine, subtitled_songs.c.song_id.not_in(ids)))
-        for song_id in ids:
+        known = analyses.look_at(tx, analyser, ids)
+        for song_id, analysis in known.items():
             # Another stream may have left the song failed. A cancel or a wait stands.
-            status = analyser.look(tx, song_id).status
-            retry = not status.is_active and status.needs_person
+            retry = not analysis.status.is_active and analysis.status.needs_person
             link = {"task_id": ctx.stream.id, "song_id": song_id, "is_complete": False}
             insert_if_new(tx, subtitled_songs, link | {"retry": retry})
         to_retry = tx.scalars(
             sa.select(subtitled_songs.c.song_id).where(mine).filter_by(retry=True)
         )
-        retried = to_retry.all()
+        retried = [song_id for song_id in to_retry if song_id in known]
     for song_id in retried:
         analyser.retry(home, song_id)
     with ctx.lease.fenced() as tx:
-        found = {song_id: analyser.look(tx, song_id) for song_id in ids}
+        found = analyses.look_at(tx, analyser, ids)
         for song_id, analysis in found.items():
             link_row = subtitled_songs.update().where(mine).filter_by(song_id=song_id)
             tx.execute(link_row, {"retry": False, "is_complete": analysis.is_complete})

@@ -117,6 +117,13 @@ class JournalData(BaseModel):
     def may_be_posted(self) -> bool:
         return bool(self.published or self.intents)
 
+    def withdraw_questions(self) -> None:
+        """Forget that a person was asked to check a write, so that no later retry answers that."""
+        for video in (self, *self.songs.values()):
+            video.comment_asked_at, video.refusals = None, Refusals()
+            for intent in video.intents.values():
+                intent.asked_at = None
+
 
 class SiteWrite(NamedTuple, Generic[_Result]):
     """A write that must not repeat. `find` looks for its result; `where` tells a person where."""
