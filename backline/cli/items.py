@@ -25,11 +25,14 @@ Your inputs, files in an --out folder, and the record of what was spent and publ
 
 @click.command("list")
 @click.option("--state", "states", multiple=True, metavar="STATE", help="Only items in this state.")
+@click.option("--search", "words", metavar="WORDS", help="Only items that have all these words.")
 @click.option("--limit", type=click.IntRange(1), help="Show only this many of the newest.")
 @flags.as_json
-def list_items(states: tuple[str, ...], limit: int | None, as_json: bool) -> None:
+def list_items(
+    states: tuple[str, ...], words: str | None, limit: int | None, as_json: bool
+) -> None:
     """List the items, newest first."""
-    from pipelines.core import views
+    from pipelines.core import search, views
     from pipelines.core.cli import printing
     from pipelines.core.inbox import refused_files
     from resources.home import open_home
@@ -37,13 +40,17 @@ def list_items(states: tuple[str, ...], limit: int | None, as_json: bool) -> Non
     if unknown := set(states) - set(registry.item_states()):
         known = ", ".join(registry.item_states())
         raise Refused(f"There is no state {min(unknown)!r}. The states: {known}.")
-    with open_home().store.read() as tx:
-        statuses = views.statuses(tx, registry.kinds(), states=states or None, limit=limit)
+    home, kinds = open_home(), registry.kinds()
+    if words:
+        search.refresh(home, kinds)
+    with home.store.read() as tx:
+        where = partial(search.matching, tx, typed=words or "")
+        statuses = views.statuses(tx, kinds, states=states or None, limit=limit, where=where)
         if as_json:
             printing.json_lines(tx, statuses)
         else:
             printing.overview(tx, statuses)
-        for file in refused_files(tx):
+        for file in () if words else refused_files(tx):
             click.echo(f"Refused in the inbox: {file.problem}", err=as_json)
 
 

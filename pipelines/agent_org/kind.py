@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -110,6 +111,11 @@ def _trace_times(since: datetime) -> sa.Select[str, datetime, datetime]:
     return traced.where(*has_ended, bug_rows.c.created_at >= since)
 
 
+def _task_texts(row: Row) -> list[str]:
+    revisions = (each["text"] for each in row.revisions or ())
+    return [row.request["goal"], Path(row.request["repo"]).name, *revisions]
+
+
 def _delete_task(tx: sa.Connection, _home: Home, row: Row) -> Belongings:
     task = Task.load(tx, row.id)
     reports = [Item(BUGS, bug_id) for bug_id in deletion.delete_task(tx, task)]
@@ -149,6 +155,7 @@ TASKS = Kind(
         continue_after_failure=True,
     ),
     needs_linux="Coding tasks",
+    texts=_task_texts,
     deletion_note="A task's worktrees and bug reports go with it. Its branches stay.",
 )
 
@@ -175,5 +182,6 @@ BUGS = Kind(
     ),
     runs=Runs(job="trace_bug", slots=2),
     needs_linux="Coding tasks",
+    texts=lambda row: [row.text],
 )
 KINDS = [TASKS, BUGS]

@@ -75,17 +75,20 @@ def delete(home: Home, item: Item) -> list[Item]:
     with open_if_created(home) or nullcontext() as instance:
         for each in gone:
             _sweep(home, instance, each)
+        finish_deletions(home, instance, [item.kind])
     return gone
 
 
 def finish_deletions(
-    home: Home, instance: "dg.DagsterInstance", kinds: Collection[Kind]
+    home: Home, instance: "dg.DagsterInstance | None", kinds: Collection[Kind]
 ) -> list[str]:
     """Remove what killed deletes have left, or what has come since. Return the items' ids."""
+    by_name = {kind.name: kind for kind in kinds}
     with home.store.read() as tx:
-        waiting = sa.select(deleted.id).where(deleted.sweep_at <= clock.now())
+        is_theirs = sa.or_(*(deleted.id.startswith(f"{name}-") for name in by_name))
+        waiting = sa.select(deleted.id).where(deleted.sweep_at <= clock.now(), is_theirs)
         ids = list(tx.scalars(waiting.order_by(deleted.sweep_at).limit(_SWEPT_AT_ONCE)))
-    for item in (Item(k, id_) for id_ in ids for k in kinds if id_.startswith(f"{k.name}-")):
+    for item in (Item(by_name[each.rpartition("-")[0]], each) for each in ids):
         with home.store.write() as tx:  # So that one that keeps failing does not take every tick.
             _update(tx, item.id, sweep_at=clock.now() + _SETTLED)
         with skipping_errors(item.id):

@@ -1,7 +1,6 @@
 """The interface between the core and a kind of item. A pipeline provides nothing else to it."""
 
-import unicodedata
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import Enum, auto
@@ -13,6 +12,7 @@ import sqlalchemy as sa
 from pipelines.core.errors import Failure
 from resources import clock
 from resources.errors import ItemDeleted, Refused
+from resources.folding import fold
 from resources.home import Home
 from resources.limits.holds import Hold
 from resources.store.machines import Machine
@@ -175,6 +175,8 @@ class Kind:
     listed: sa.ColumnElement[bool] = field(default_factory=sa.true)
     # Its own columns in `list`, by heading.
     list_columns: Mapping[str, sa.ColumnElement[Any]] = field(default_factory=dict)
+    # What search finds an item by, besides its title and id. It takes the item's whole row.
+    texts: Callable[[Row], Iterable[str | None]] = lambda row: ()
     # What `delete` adds to its question: what else goes with such an item, and what stays.
     deletion_note: str = ""
     # Raises `Refused` unless a release on trial may run this item. None means that it never may.
@@ -237,7 +239,7 @@ def _with_title(
     """Compare in Python, because SQLite ignores case in ASCII only."""
 
     def key(title: str) -> str:
-        return " ".join(unicodedata.normalize("NFKC", title).casefold().split())
+        return " ".join(fold(title).split())
 
     wanted = key(typed)
     titles = {
@@ -246,8 +248,9 @@ def _with_title(
         for row in tx.execute(sa.select(*kind.table.c["id", "title"]).where(kind.listed))
         if wanted in key(row.title)
     }
+    exact = [item for item, title in titles.items() if title.lower() == typed.strip().lower()]
     whole = [item for item, title in titles.items() if key(title) == wanted]
-    found = whole or (list(titles) if partly else [])
+    found = exact or whole or (list(titles) if partly else [])
     if len(found) > 1:
         some = ", ".join(f"{item.id} ({titles[item][:40]})" for item in found[:5])
         raise Refused(f"{len(found)} items have the title {typed!r}, such as {some}. Give an id.")

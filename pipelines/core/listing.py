@@ -1,15 +1,23 @@
 """One page of items, found by index, so that its cost does not grow with the home."""
 
-from collections.abc import Sequence
+import heapq
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 
 import sqlalchemy as sa
 
-from pipelines.core import views
+from pipelines.core import search, views
 from pipelines.core.kind import Kind
-from pipelines.core.views import NEEDS_PERSON_CODES, Status
+from pipelines.core.scheduling import is_delayed
+from pipelines.core.views import BUDGET_EXCEEDED, NEEDS_PERSON_CODES, PlainStatus, Status
 from resources.limits import holds
+
+# An item's `created_at` and id.
+_Position = tuple[datetime, str]
+# The statuses that most of a home's items may have.
+_COMMON = ("", PlainStatus.QUEUED, PlainStatus.DONE)
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,8 @@ class ItemFilter:
     words: str = ""
     needs_person: bool = False
     after: str = ""
+    # A `PlainStatus`.
+    status: str = ""
 
 
 @dataclass(frozen=True)
@@ -33,46 +43,90 @@ class Page:
 def page(tx: sa.Connection, kinds: Sequence[Kind], wanted: ItemFilter, size: int) -> Page:
     """Return one page of items, newest first."""
     found: list[Status] = []
-    after = wanted.after
-    while len(found) <= size and (ids := _next_ids(tx, kinds, wanted, after, size + 1)):
+    for ids in _candidates(tx, kinds, wanted, size + 1):
         by_id = {status.item.id: status for status in views.statuses(tx, kinds, ids)}
-        found += [
-            status
-            for status in map(by_id.__getitem__, ids)
-            if status.needs_attention or not wanted.needs_person
-        ]
-        if len(ids) <= size:
-            break
-        after = ids[-1]
-    return Page(found[:size], found[size - 1].item.id if len(found) > size else None)
+        found += [by_id[each] for each in ids if _fits(by_id[each], wanted)]
+        if len(found) > size:
+            return Page(found[:size], found[size - 1].item.id)
+    return Page(found, None)
 
 
-def _next_ids(
-    tx: sa.Connection, kinds: Sequence[Kind], wanted: ItemFilter, after: str, most: int
-) -> list[str]:
-    times = (tx.scalar(sa.select(p.table.c.created_at).filter_by(id=after)) for p in kinds)
-    before = next(filter(None, times), None) if after else None
-    rows: list[sa.Row[datetime, str]] = []
-    for kind in kinds:
-        if wanted.kind not in ("", kind.name):
-            continue
-        items = kind.table.c
-        query = sa.select(items.created_at, items.id).where(kind.listed)
-        if before:
-            query = query.where(
-                items.created_at <= before, (items.created_at < before) | (items.id < after)
+def _fits(status: Status, wanted: ItemFilter) -> bool:
+    """Check what SQL can only narrow down."""
+    is_needed = status.needs_attention or not wanted.needs_person
+    return is_needed and wanted.status in ("", status.plain)
+
+
+def _candidates(
+    tx: sa.Connection, kinds: Sequence[Kind], wanted: ItemFilter, most: int
+) -> Iterator[list[str]]:
+    """Yield the ids of the items that may fit, newest first, `most` at a time."""
+    times = (tx.scalar(sa.select(k.table.c.created_at).filter_by(id=wanted.after)) for k in kinds)
+    before = next(filter(None, times), None) if wanted.after else None
+    start = (before, wanted.after) if before else None
+    shown = [kind for kind in kinds if wanted.kind in ("", kind.name)]
+    newest_first = heapq.merge(*(_rows(tx, k, wanted, start, most) for k in shown), reverse=True)
+    while ids := [item_id for _created_at, item_id in islice(newest_first, most)]:
+        yield ids
+
+
+def _rows(
+    tx: sa.Connection, kind: Kind, wanted: ItemFilter, start: _Position | None, most: int
+) -> Iterator[_Position]:
+    """Yield one kind's items that may fit, newest first, from after `start`."""
+    items = kind.table.c
+    query = sa.select(items.created_at, items.id).where(kind.listed)
+    if wanted.state:
+        query = query.where(items.state == wanted.state)
+    if wanted.words:
+        query = query.where(search.matching(tx, kind, wanted.words))
+    if wanted.status:
+        query = query.where(_may_have_status(kind, wanted.status))
+    if wanted.needs_person:
+        query = query.where(_may_need_person(kind))
+    if wanted.needs_person or wanted.status not in _COMMON:
+        # Few of many: sorted here, since the index on time would have to be read to its end.
+        rows = sorted(map(tuple, tx.execute(query)), reverse=True)
+        yield from (row for row in rows if start is None or row < start)
+        return
+    query = query.order_by(items.created_at.desc(), items.id.desc()).limit(most)
+    while True:
+        older: sa.ColumnElement[bool] = sa.true()
+        if start:
+            at, item_id = start
+            older = (items.created_at <= at) & ((items.created_at < at) | (items.id < item_id))
+        rows = list(map(tuple, tx.execute(query.where(older))))
+        yield from rows
+        if len(rows) < most:
+            return
+        start = rows[-1]
+
+
+def _may_have_status(kind: Kind, status: str) -> sa.ColumnElement[bool]:
+    """Select at least the items with this plain status, and few others."""
+    items = kind.table.c
+    is_ready = kind.lifecycle.ready()
+    unfinished = items.state.in_(kind.active) | is_ready
+    is_held = ~holds.is_free(items.id) | is_delayed(items.id)
+    is_claimed = items.claim_token.is_not(None)
+    match status:
+        case PlainStatus.QUEUED:
+            return unfinished & ~is_claimed
+        case PlainStatus.WORKING:
+            return is_claimed if kind.runs else unfinished
+        case PlainStatus.WAITING:
+            return unfinished & (is_held | is_claimed | is_ready.is_not(True)) | _has_problem(kind)
+        case PlainStatus.WAITING_FOR_BUDGET:
+            return unfinished & (is_held | is_ready.is_not(True)) | (
+                items.reason == BUDGET_EXCEEDED
             )
-        if wanted.state:
-            query = query.where(items.state == wanted.state)
-        if wanted.words:
-            named = items.title.icontains(wanted.words, autoescape=True)
-            query = query.where(named | items.id.icontains(wanted.words, autoescape=True))
-        if wanted.needs_person:
-            # Few of many: sorted here, since the index on time would have to be read to its end.
-            rows += tx.execute(query.where(_may_need_person(kind))).all()
-        else:
-            rows += tx.execute(query.order_by(items.created_at.desc(), items.id.desc()).limit(most))
-    return [row.id for row in sorted(rows, key=tuple, reverse=True)[:most]]
+        case PlainStatus.NEEDS_YOU | PlainStatus.ENDED:
+            return _may_need_person(kind)
+        case PlainStatus.CANCELED:
+            return items.reason == "canceled"
+        case PlainStatus.DONE:
+            return items.state.in_([state for state, code in kind.exit_codes.items() if code == 0])
+    return sa.false()
 
 
 def _may_need_person(kind: Kind) -> sa.ColumnElement[bool]:
@@ -80,4 +134,8 @@ def _may_need_person(kind: Kind) -> sa.ColumnElement[bool]:
     failed = [state for state, code in kind.exit_codes.items() if code in NEEDS_PERSON_CODES]
     is_runnable = sa.func.coalesce(kind.lifecycle.ready(), False) & holds.is_free(items.id)
     is_stuck = items.state.in_(kind.active) & ~is_runnable
-    return items.state.in_(failed) | is_stuck | ((items.reason > "") & (items.reason != "canceled"))
+    return items.state.in_(failed) | is_stuck | _has_problem(kind)
+
+
+def _has_problem(kind: Kind) -> sa.ColumnElement[bool]:
+    return (kind.table.c.reason > "") & (kind.table.c.reason != "canceled")

@@ -1,6 +1,6 @@
 """Items as people and programs see them: the fields of `--json`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum, auto
@@ -139,6 +139,7 @@ def statuses(
     limit: int | None = None,
     *,
     with_problems: bool = False,
+    where: Callable[[Kind], sa.ColumnElement[bool]] = lambda kind: sa.true(),
 ) -> list[Status]:
     """Return statuses, newest first. `with_problems` omits items that ended with no reason."""
     found = []
@@ -152,7 +153,7 @@ def statuses(
             holds.is_free(items.id).label("free"),
             dismissed_reason(items.id).label("dismissed_reason"),
         )
-        query = query.where(kind.listed if ids is None else items.id.in_(ids))
+        query = query.where(kind.listed if ids is None else items.id.in_(ids), where(kind))
         query = query.where(sa.true() if states is None else items.state.in_(states))
         if with_problems:
             query = query.where(items.state.in_(kind.active) | items.reason.is_not(None))

@@ -67,5 +67,6 @@ DEPLOYS = Kind(
     ),
     runs=None,
     needs_linux="Deploys",
+    texts=lambda row: [row.branch, row.commit_id],
 )
 KINDS = [DEPLOYS]

@@ -1,6 +1,6 @@
 """The song kind."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,12 @@ def _delete(tx: sa.Connection, home: Home, row: Row) -> Belongings:
     return Belongings(files=[Path(audio)] if is_upload else [])
 
 
+def _texts(row: Row) -> Iterator[str | None]:
+    yield row.lyrics.get("artist")
+    yield Path(row.source).name if row.source else row.file_stem.rpartition(".")[0]
+    yield from (line["text"] for line in row.lyrics["lines"])
+
+
 def _submit_file(home: Home, path: Path) -> Item:
     from pipelines.song_analysis import submission  # It imports this module.
 
@@ -89,6 +95,7 @@ SONGS = Kind(
         "To": SONG.table.c.target_language,
         "Model": SONG.table.c.model,
     },
+    texts=_texts,
     deletion_note="A song's corrections go with it. Subtitles that were made from it stay.",
     check_canary=_check_canary,
 )

@@ -9,6 +9,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from pipelines.core import commands as items
+from pipelines.core import search
 from pipelines.core.kind import Item, RetryRequest, Source
 from pipelines.song_analysis import commands, exports, lifecycle, rereading
 from pipelines.song_analysis.assembly import LYRICS_NOT_HEARD
@@ -329,6 +330,7 @@ def _completed(stored: Lyrics, read: Lyrics) -> Lyrics:
 
 def _update(tx: sa.Connection, item: Item, **values: object) -> None:
     tx.execute(analysis_jobs.update().where(jobs.id == item.id), values)
+    search.forget(tx, item.id)
 
 
 def _as_json(lyrics: Lyrics) -> dict[str, object]:

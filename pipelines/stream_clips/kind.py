@@ -1,6 +1,6 @@
 """The stream kind."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ from resources.home import Home
 from resources.limits.holds import Hold
 from resources.publishers.publisher import Post
 from resources.settings import load_settings
+from resources.store.tables import Row
 
 streams = stream_tasks.c
 # What recorders write beside a recording: chat, pictures and notes.
@@ -173,6 +174,13 @@ def _step_times(since: datetime) -> sa.Select[str, datetime, datetime]:
     return times.where(steps.state == StreamStepState.SUCCEEDED, steps.started_at >= since)
 
 
+def _texts(row: Row) -> Iterator[str | None]:
+    yield from (row.request["origin"].get("streamer"), row.request["origin"].get("room"), row.bvid)
+    yield from (Path(source["path"]).name for source in row.request["sources"])
+    for song in row.songs or ():
+        yield from (song.get("title"), song.get("artist"))
+
+
 def _submit_files(home: Home, *paths: Path) -> Item:
     from pipelines.stream_clips import commands  # It imports this module.
 
@@ -199,6 +207,7 @@ STREAMS = Kind(
         progress=_progress,
         step_times=_step_times,
     ),
+    texts=_texts,
     deletion_note="A stream's library files, posted videos and analysed songs stay.",
     # Whisper and ffmpeg use every core by themselves.
     runs=Runs(job="clip_stream", slots=1, queue="media"),

@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import to_jsonable_python
 
+from pipelines.core import search
 from pipelines.core.errors import RETRY_ACTION, Failure
 from pipelines.core.kind import RetryRequest, Source
 from pipelines.stream_clips import approval
@@ -71,6 +72,7 @@ def save(tx: sa.Connection, stream_id: str, **values: Any) -> None:
     if values.get("songs"):
         values["songs"] = [song.as_stored() for song in values["songs"]]
     tx.execute(stream_tasks.update().filter_by(id=stream_id), to_jsonable_python(values) | times)
+    search.forget(tx, stream_id)
 
 
 def to_running(tx: sa.Connection, item: Row) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 import dagster as dg
 import sqlalchemy as sa
 
-from pipelines.core import views
+from pipelines.core import search, views
 from pipelines.core.dagster import metadata, run_tags
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.deletion import finish_deletions
@@ -34,6 +34,7 @@ from resources.store.tables import events
 ITEMS = dg.AssetKey("items")
 _MOVES_PER_TICK = 2000
 _ITEMS_PER_TICK = 200
+_SEARCH_SECONDS = 2
 # Younger moves are looked at again: a run may have been ending, or a lower id uncommitted.
 _SETTLED = timedelta(seconds=30)
 # The items to report again when their runs have ended.
@@ -71,7 +72,7 @@ def report_changes(home: Home, instance: dg.DagsterInstance, assets: Sequence[Ki
     written |= before - awaited
     with home.store.read() as tx:
         moved, settled = _moved_since(tx, moves.get())
-    changed = 0
+    changed, kinds = 0, [each.kind for each in assets]
     for each in assets:
         for status in _changed(home, instance, each.kind, moved, written):
             changed += 1
@@ -81,10 +82,14 @@ def report_changes(home: Home, instance: dg.DagsterInstance, assets: Sequence[Ki
                     awaited.remove(status.item.id)
     if awaited != before:
         instance.daemon_cursor_storage.set_cursor_values({_AWAITED: json.dumps(sorted(awaited))})
-    if finish_deletions(home, instance, [each.kind for each in assets]) or changed:
-        table = _items_table(home, [each.kind for each in assets])
+    if finish_deletions(home, instance, kinds) or changed:
+        table = _items_table(home, kinds)
         event = dg.AssetMaterialization(ITEMS, metadata=table)
         asset_events.replace_materialization(instance, event)
+    searchable = Cursor(instance, "backline/searchable")
+    if changed or not searchable.get():
+        with skipping_errors("the search texts"):
+            searchable.set(int(search.refresh(home, kinds, _SEARCH_SECONDS)))
     if settled:
         moves.set(settled)
     if newest != seen:
