@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -26,6 +27,7 @@ from pydantic_settings import (
 
 from resources.errors import Refused
 from resources.frozen import Frozen
+from resources.system.files import write_or_explain
 from resources.text import from_unicode
 
 DEFAULT_MODEL = "gpt-6-luna"
@@ -215,12 +217,14 @@ class Settings(BaseSettings):
         return bool(self.openai_api_key or self.openai_base_url)
 
 
-def load_settings() -> Settings:
-    """Read the settings, or say which one is wrong. Values never appear: they may be secret."""
-    usual = platformdirs.user_data_dir("backline", appauthor=False)
-    home = Path(os.environ.get("BACKLINE_HOME") or usual)
-    path = home.expanduser() / SETTINGS_FILE
-    from_file: dict[str, Any] = {**_read_file(path), "home": home}
+def load_settings(changes: Mapping[str, Any] | None = None) -> Settings:
+    """Read the settings, or say which one is wrong. Values never appear: they may be secret.
+
+    With `changes`, return what the settings would be after `save_settings`.
+    """
+    path = _settings_file()
+    from_file: dict[str, Any] = {**_read_file(path), **(changes or {}), "home": path.parent}
+    from_file = {name: value for name, value in from_file.items() if value is not None}
     try:
         return Settings(**from_file)
     except SettingsError as error:
@@ -235,6 +239,34 @@ def load_settings() -> Settings:
         raise Refused(f"The setting {_variable(field)} is wrong: {cause}.") from None
 
 
+def save_settings(changes: Mapping[str, Any]) -> None:
+    """Change these settings in `backline.toml`, and keep all else. None removes a setting."""
+    import tomlkit
+    from filelock import FileLock
+
+    path = _settings_file().resolve()
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        document = tomlkit.parse(from_unicode(path.read_bytes()) if path.exists() else "")
+        spellings = {_field(name): name for name in document}
+        for field, value in changes.items():
+            if value is None:
+                document.pop(spellings.get(field, field), None)
+            else:
+                document[spellings.get(field, field)] = value
+        write_or_explain(path, tomlkit.dumps(document).encode(), private=True)
+
+
+def set_by_environment() -> dict[str, str]:
+    """Return the variable of each setting that the environment gives, overriding the file."""
+    given = {name.upper() for name, value in os.environ.items() if value}
+    return {name: _variable(name) for name in Settings.model_fields if _variable(name) in given}
+
+
+def _settings_file() -> Path:
+    usual = platformdirs.user_data_dir("backline", appauthor=False)
+    return Path(os.environ.get("BACKLINE_HOME") or usual).expanduser() / SETTINGS_FILE
+
+
 def _read_file(path: Path) -> dict[str, Any]:
     try:
         table = tomllib.loads(from_unicode(path.read_bytes()))
@@ -242,7 +274,11 @@ def _read_file(path: Path) -> dict[str, Any]:
         return {}
     except (OSError, ValueError) as error:
         raise Refused(f"{path} cannot be read as UTF-8 TOML: {error}") from None
-    return {name.lower().removeprefix("backline_"): value for name, value in table.items()}
+    return {_field(name): value for name, value in table.items()}
+
+
+def _field(name: str) -> str:
+    return name.lower().removeprefix("backline_")
 
 
 def _variable(field: str) -> str:

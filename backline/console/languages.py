@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from pipelines.core.web.pages import own_page
+from backline.server.middleware import own_page
 from resources.translation import ENGLISH, Language, current_language, using_language
 
 _COOKIE = "backline_language"

@@ -186,14 +186,16 @@ def _python(module: str, *arguments: str) -> tuple[str, ...]:
 @contextmanager
 def serving_console(home: Home, listener: socket.socket, dagster_url: str) -> Iterator[None]:
     from backline.console.app import create_app
+    from backline.console.languages import ChooseLanguage
 
     use_standard_media_types()
     secret = home.settings.console_token
     token = secret.get_secret_value() if secret else None
     app = create_app(home, dagster_url)
     uploads = {form.path: form.upload_bytes for form in app.state.forms}
+    checked = guarded(app, token=token, max_body_bytes=_MAX_BODY_BYTES, upload_bytes=uploads)
     config = uvicorn.Config(
-        guarded(app, token=token, max_body_bytes=_MAX_BODY_BYTES, upload_bytes=uploads),
+        ChooseLanguage(checked, app.state.languages),  # For the sign-in page and the refusals.
         # The default loop of Windows prints a traceback whenever a browser drops a connection.
         loop="asyncio:SelectorEventLoop",
         lifespan="off",

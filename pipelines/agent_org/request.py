@@ -34,6 +34,7 @@ class TaskRequest(Request):
     repo: InputPath = field(
         "A git repository. A relative path starts where `up` was started.",
         label="The repository's path",
+        metavar="DIR",
         placeholder="~/code/project",
     )
     test: str | None = field(

@@ -42,7 +42,7 @@ def cancel_or_refuse(home: Home, item: Item) -> None:
         with home.store.read() as tx:
             row = views.status(tx, item)
         if row.reason != "canceled":
-            raise Refused(f"{item.id} has already ended as {row.state}.")
+            raise Refused(_("{id} has already ended as {state}.", id=item.id, state=row.state))
 
 
 def cancel_in(tx: sa.Connection, item: Item) -> bool:
@@ -84,7 +84,7 @@ def retry(home: Home, item: Item, request: RetryRequest) -> None:
             if lock(tx, item).state != CANCELING:
                 return
         if time.monotonic() > deadline:
-            raise Refused(f"{item.id} is still being canceled. Try again in a moment.")
+            raise Refused(_("{id} is still being canceled. Try again in a moment.", id=item.id))
         time.sleep(0.2)
 
 

@@ -14,6 +14,7 @@ from resources.errors import Refused
 from resources.frozen import Frozen
 from resources.system.files import resolve_path
 from resources.text import printable
+from resources.translation import _
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Input:
     required: bool
     label: str
     description: str
+    # A form offers a folder listing for it. It picks a folder if `metavar` is DIR, or else a file.
+    is_path: bool
     metavar: str | None = None
     placeholder: str = ""
     # What a form says below the field, where `description` is in a terminal's terms. "" is nothing.
@@ -52,16 +55,27 @@ class Request(Frozen):
     model_config = pydantic.ConfigDict(extra="forbid")
 
     @classmethod
-    def parse(cls, values: Mapping[str, Any], start_folder: Path | None = None) -> Self:
-        """Validate values by their public names. None means unset. A refusal names the field."""
+    def parse(
+        cls,
+        values: Mapping[str, Any],
+        start_folder: Path | None = None,
+        labels: Mapping[str, str] | None = None,
+    ) -> Self:
+        """Validate values by their public names. None means unset.
+
+        A refusal names the field, by its label if `labels` has one.
+        """
         given = {name: value for name, value in values.items() if value is not None}
         try:
             return cls.model_validate(given, context=start_folder)
         except pydantic.ValidationError as error:
             first = error.errors()[0]
-            problem = "It is empty" if first["type"] == "missing" else first["msg"]
-            field = "".join(f"{name}: " for name in first["loc"][:1])
-            raise Refused(f"{field}{problem.removesuffix('.')}.") from None
+            problem = _("It is empty.") if first["type"] == "missing" else first["msg"]
+            problem += "" if problem.endswith((".", "。")) else "."
+            for name in map(str, first["loc"][:1]):
+                field = (labels or {}).get(name, name)
+                problem = _("{field}: {problem}", field=field, problem=problem)
+            raise Refused(problem) from None
 
     @classmethod
     def inputs(cls) -> list[Input]:
@@ -84,6 +98,7 @@ class Request(Frozen):
                     required=info.is_required(),
                     label=info.title or name.replace("_", " ").capitalize(),
                     description=info.description or "",
+                    is_path=(get_args(each)[0] if get_origin(each) is Annotated else each) is Path,
                     **hints,
                 )
             )
@@ -133,7 +148,7 @@ def _resolve_existing(typed: Any, info: pydantic.ValidationInfo) -> Any:
     """Check text now, since its writer cannot see the folder at which a relative path starts."""
     path = _resolve(typed, info)
     if isinstance(typed, str) and not os.path.exists(path):  # noqa: PTH110 (a long name raises)
-        raise _invalid(f"{printable(str(path))} does not exist.")
+        raise _invalid(_("{path} does not exist.", path=printable(str(path))))
     return path
 
 

@@ -93,6 +93,11 @@ class Status:
         return self.needs_person and not self.is_dismissed
 
     @property
+    def has_failed(self) -> bool:
+        """True if it has ended without its whole result, and nobody canceled or dismissed it."""
+        return self.needs_attention and not self.is_active
+
+    @property
     def plain(self) -> PlainStatus:
         if self.needs_person and self.is_dismissed:
             return PlainStatus.ENDED
@@ -121,7 +126,7 @@ def failed_items(tx: sa.Connection, kinds: Sequence[Kind]) -> list[Item]:
         each.item
         for kind in kinds
         for each in statuses(tx, [kind], states=states_that_need_a_person(kind))
-        if each.needs_attention and not each.is_active
+        if each.has_failed
     ]
 
 

@@ -40,6 +40,10 @@ def choose_model(settings: Settings, asked: str | None) -> str | None:
     return None
 
 
+def has_model(settings: Settings) -> bool:
+    return settings.has_provider or is_local(settings.model or "")
+
+
 def price_of(settings: Settings, model: str) -> Price | None:
     return _FREE if is_local(model) else settings.prices.get(model)
 

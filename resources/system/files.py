@@ -23,11 +23,16 @@ _MAX_NAME_CHARACTERS = 50 if IS_WINDOWS else _MAX_NAME_BYTES
 _IN_USE_SECONDS = 5
 
 
-def write_atomic(path: Path, content: bytes) -> None:
-    """Write beside `path`, then rename, so that a crash or a full disk leaves the old file."""
+def write_atomic(path: Path, content: bytes, *, private: bool = False) -> None:
+    """Write beside `path`, then rename, so that a crash or a full disk leaves the old file.
+
+    Only its owner can read a `private` file.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     beside = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
+        if private:
+            beside.touch(0o600)
         with beside.open("wb") as file:
             file.write(content)
             file.flush()
@@ -62,9 +67,9 @@ def flush_to_disk(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def write_or_explain(path: Path, content: bytes) -> None:
+def write_or_explain(path: Path, content: bytes, *, private: bool = False) -> None:
     try:
-        write_atomic(path, content)
+        write_atomic(path, content, private=private)
     except OSError as error:
         raise BacklineError(f"{path} cannot be written: {error.strerror}.") from None
 

@@ -32,14 +32,17 @@ def words_of_kinds():
         for machine in (kind.machine, *kind.step_machines):
             yield machine.name
             yield from (state for edge in machine.edges for state in edge if "_" in state)
+    shared = advice.load(ROOT / "backline/console")
     for module in registry.modules("web"):
-        yield from (each for each in advice.load(Path(module.__file__).parent) if "_" in each)
+        own = advice.load(Path(module.__file__).parent).keys() - shared.keys()
+        yield from (each for each in own if "_" in each)
 
 
 @pytest.mark.parametrize("folder", SHARED)
 def test_shared_code_names_no_kind(folder):
     names = re.compile(rf"(?<![a-z])({'|'.join(words_of_kinds())})(?:s|ments?)?(?![a-z])", re.I)
-    files = [p for p in (ROOT / folder).rglob("*") if p.is_file() and p.suffix != ".pyc"]
+    # The console's catalogue also translates the messages of resources/.
+    files = [p for p in (ROOT / folder).rglob("*") if p.suffix not in ("", ".pyc", ".po")]
 
     found = {
         f"{path.name}: {word}"

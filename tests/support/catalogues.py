@@ -53,7 +53,7 @@ def used_messages():
                 found[catalogue_for(path)] |= {*texts, *table.get("link", ())[1:]}
     for module in registry.modules("web"):
         texts = found[catalogue_for(Path(module.__file__))]
-        texts |= set(module.WEB.navigation.values())
+        texts |= {*module.WEB.navigation.values(), *module.WEB.pages}
         for form in module.WEB.forms:
             texts |= {form.heading, form.button}
             for field in form.request.inputs():

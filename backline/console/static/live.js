@@ -1,10 +1,14 @@
 // Keeps a page current without reloading it, and sends its forms without losing what was typed.
 // Every page also works without this file.
 
+import { _ } from "./translation.js";
+
 const PAUSE_MS = 1500;
+const NOTICE_MS = 8000;
 const main = document.querySelector("main");
 let etag = "";
 let newest = 0;
+let noticeTimer;
 
 // Changes only what differs, so focus, typed text, open sections and a playing video all stay.
 // An element with data-still belongs to a script of its own.
@@ -49,8 +53,17 @@ function morph(old, fresh) {
 
 const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
 
+function announce(text) {
+  const notice = Object.assign(document.querySelector("#notice"), { textContent: text, hidden: !text });
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => (notice.hidden = true), NOTICE_MS + 60 * text.length);
+}
+
+const noticeIn = (page) => page.querySelector("#notice").textContent;
+
 async function show(response, turn) {
   const page = await parse(response);
+  if (noticeIn(page)) announce(noticeIn(page));
   if (turn !== newest) return;
   etag = response.headers.get("etag") ?? "";
   document.title = page.title;
@@ -61,10 +74,10 @@ async function show(response, turn) {
 async function refresh() {
   if (!document.hidden && !document.querySelector("#problem, form[aria-busy]")) {
     const turn = ++newest;
-    const asked = { headers: { "If-None-Match": etag }, cache: "no-store" };
+    const asked = { headers: { "If-None-Match": etag, "X-Poll": "1" }, cache: "no-store" };
     const response = await fetch(location.href, asked).catch(() => null);
-    document.querySelector("#offline").hidden = [200, 304].includes(response?.status);
-    if (response?.status === 200) await show(response, turn).catch(console.error);
+    document.querySelector("#offline").hidden = [200, 304, 404].includes(response?.status);
+    if ([200, 404].includes(response?.status)) await show(response, turn).catch(console.error);
   }
   setTimeout(refresh, PAUSE_MS);
 }
@@ -91,6 +104,9 @@ document.addEventListener("submit", async (event) => {
       const page = await parse(response);
       complain(form, (page.querySelector("#problem") ?? page.body).textContent);
     } else if (new URL(response.url).pathname !== location.pathname) {
+      // Back must not bring up a filled form, whose file would be sent again with the next input.
+      form.reset();
+      sessionStorage.setItem("notice", noticeIn(await parse(response)));
       location.assign(response.url);
     } else {
       await show(response, turn);
@@ -98,10 +114,12 @@ document.addEventListener("submit", async (event) => {
       form.dispatchEvent(new CustomEvent("sent", { bubbles: true }));
     }
   } catch {
-    complain(form, "Backline did not answer. What you typed is still here.");
+    complain(form, _("Backline did not answer. What you typed is still here."));
   } finally {
     form.ariaBusy = null;
   }
 });
 
+announce(sessionStorage.getItem("notice") || noticeIn(document));
+sessionStorage.removeItem("notice");
 setTimeout(refresh, PAUSE_MS);

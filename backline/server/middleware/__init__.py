@@ -14,6 +14,8 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from resources.translation import _, current_language
+
 # Any port, since a tunnel or the supervisor has one of its own.
 _LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d{1,5})?", re.IGNORECASE)
 _NO_FRAMES = [
@@ -29,6 +31,11 @@ _COOKIE_SECONDS = 30 * 24 * 3600
 _FORM_BYTES = 16_384
 # Browsers take `//name` and `/\name` for another host.
 _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
+
+
+def own_page(address: str | None) -> str:
+    """Return the address if it is one of this server's pages, or else that of the first page."""
+    return address if address and _OWN_PAGE.fullmatch(address) else "/"
 
 
 class BodyLimit:
@@ -48,7 +55,7 @@ class BodyLimit:
         except ClientDisconnect:
             return None
         if body is None:
-            text = f"The request is too large. The limit is {limit:,} bytes."
+            text = _("The request is too large. The limit is {limit:,} bytes.", limit=limit)
             return await PlainTextResponse(text, 413)(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
@@ -156,7 +163,7 @@ class NeedsToken(Gate):
             await super().__call__(scope, receive, send)
 
     def refusal(self, request: HTTPConnection) -> Response | None:
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        scheme, _space, bearer = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer" and _same(bearer, self._token):
             return None
         if _same(request.cookies.get(_COOKIE, ""), self._cookie):
@@ -171,7 +178,7 @@ class NeedsToken(Gate):
     async def _sign_in(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         form = dict(parse_qsl((await request.body()).decode(errors="replace")))
-        page = form["page"] if _OWN_PAGE.fullmatch(form.get("page", "")) else "/"
+        page = own_page(form.get("page"))
         if _same(form.get("token", "").strip(), self._token):
             response: Response = RedirectResponse(page, 303)
             response.set_cookie(
@@ -184,11 +191,18 @@ class NeedsToken(Gate):
                 secure=request.headers.get("origin", "").startswith("https:"),
             )
         else:
-            response = self._ask(page, "That is not the token.")
+            response = self._ask(page, _("That is not the token."))
         await response(scope, receive, send)
 
     def _ask(self, page: str, problem: str = "") -> Response:
-        form = self._form.substitute(action=SIGN_IN, page=escape(page), problem=problem)
+        form = self._form.substitute(
+            action=SIGN_IN,
+            page=escape(page),
+            problem=problem,
+            language=current_language().tag,
+            sign_in=_("Sign in"),
+            label=_("Enter the value of {name}.", name="<code>BACKLINE_CONSOLE_TOKEN</code>"),
+        )
         return HTMLResponse(form, 401, {"www-authenticate": "Bearer", "cache-control": "no-store"})
 
 

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pipelines.core.views import Status
@@ -18,7 +19,7 @@ class Advice(Frozen):
     todo: str
     # The label of the button that resumes the item. Empty where a retry cannot work.
     button: str = N_("Resume")
-    # An address and its label.
+    # An address, in which `{id}` is the item's id, and its label.
     link: tuple[str, str] | None = None
     show_message: bool = True
     codes: tuple[str, ...] = ()
@@ -32,17 +33,25 @@ def load(folder: Path) -> dict[str, Advice]:
     return {code: each for name, each in named.items() for code in (name, *each.codes)}
 
 
-def for_item(status: Status, by_reason: Mapping[str, Advice]) -> Advice | None:
-    """Choose the advice. An item that needs a person gets some even for an unknown reason."""
-    if not (status.item.kind.runs or status.is_active):
-        return None
-    if known := by_reason.get(status.reason or ""):
-        return known
-    if not status.needs_person:
-        return None
-    return Advice(
-        family="machine",
-        heading=N_("It has stopped"),
-        todo=N_("Fix the cause, then continue. What was finished is kept."),
-        button=N_("Resume") if status.is_active else N_("Retry"),
-    )
+@dataclass
+class Advisor:
+    """All the advice. A kind's own comes before the shared."""
+
+    shared: Mapping[str, Advice]
+    by_kind: dict[str, Mapping[str, Advice]] = field(default_factory=dict)
+
+    def for_item(self, status: Status) -> Advice | None:
+        """Choose the advice. An item that needs a person gets some even for an unknown reason."""
+        kind, reason = status.item.kind, status.reason or ""
+        if not (kind.runs or status.is_active):
+            return None
+        if known := self.by_kind.get(kind.name, {}).get(reason) or self.shared.get(reason):
+            return known
+        if not status.needs_person:
+            return None
+        return Advice(
+            family="machine",
+            heading=N_("It has stopped"),
+            todo=N_("Fix the cause, then continue. What was finished is kept."),
+            button=N_("Resume") if status.is_active else N_("Retry"),
+        )

@@ -1,12 +1,12 @@
 """Rendering a page, and answering a form. Whatever goes into a template is escaped."""
 
 import hashlib
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import quote, unquote
 
 import jinja2
 from babel.dates import format_timedelta
@@ -36,8 +36,11 @@ _HEADERS = {
 }
 # A file may hold anything that a user or a model wrote, so it gets no origin to act in.
 FILE_HEADERS = {"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
-# Browsers take `//name` and `/\name` for another host.
-_OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
+# The header with which an open page asks for changes. Such a request must not use up a notice.
+_POLL = "x-poll"
+_NOTICE = "backline_notice"
+# A cookie holds 4,096 bytes, and a quoted Chinese character takes nine.
+_NOTICE_LENGTH = 400
 PLAIN_STATUSES = {
     PlainStatus.QUEUED: N_("Waiting its turn"),
     PlainStatus.WORKING: N_("Working"),
@@ -80,7 +83,8 @@ class Form:
                 values[each.name] = paths if each.type is tuple else paths[0]
             else:
                 values[each.name] = text
-        return request.parse(values | overrides)
+        labels = {each.name: _(each.label) for each in request.inputs()}
+        return request.parse(values | overrides, labels=labels)
 
     def number(self, name: str) -> float | None:
         if (text := self.text(name)) is None:
@@ -102,14 +106,18 @@ def action(path: str, do: Callable[[Request, Form], str]) -> Route:
     async def endpoint(request: Request) -> Response:
         async with request.form(max_part_size=6 * 2**20) as data:
             address = await run_in_threadpool(do_and_dispatch, request, Form(data))
-            return RedirectResponse(address, 303)
+        response = RedirectResponse(address, 303)
+        if notice := getattr(request.state, "notice", None):
+            text = quote(notice[:_NOTICE_LENGTH])
+            response.set_cookie(_NOTICE, text, max_age=60, httponly=True, samesite="strict")
+        return response
 
     return Route(path, endpoint, methods=["POST"])
 
 
-def own_page(address: str | None) -> str:
-    """Return the address if it is one of this server's pages, or else that of the first page."""
-    return address if address and _OWN_PAGE.fullmatch(address) else "/"
+def notify(request: Request, notice: str) -> None:
+    """Show a sentence once, on the page to which a form's action leads."""
+    request.state.notice = notice
 
 
 def home_of(request: Request) -> Home:
@@ -123,19 +131,22 @@ def item_of(request: Request, kind: str | None = None) -> Item:
     with home_of(request).store.read() as tx:
         try:
             return find(tx, kinds, request.path_params["id"])
-        except Refused as error:
-            raise HTTPException(404, str(error)) from None
+        except Refused:
+            problem = _("There is no such item. It may have been deleted.")
+            raise HTTPException(404, problem) from None
 
 
 def render(
     request: Request, template: str | list[str], status_code: int = 200, /, **context: Any
 ) -> Response:
     """Render a template, or the first of several that exists, with an ETag for polling."""
-    url = request.url
+    url, known = request.url, request.headers.get("if-none-match")
+    notice = unquote(request.cookies.get(_NOTICE, "")) if _POLL not in request.headers else ""
     shared = {
         "path": url.path,
         "address": f"{url.path}?{url.query}".removesuffix("?"),
         "dagster_url": request.app.state.dagster_url,
+        "notice": notice,
         "language": current_language(),
     }
     html = (
@@ -144,9 +155,12 @@ def render(
         .encode(errors="replace")
     )
     headers = {**_HEADERS, "ETag": f'"{hashlib.sha1(html).hexdigest()}"'}
-    if status_code == 200 and request.headers.get("if-none-match") == headers["ETag"]:
+    if status_code == 200 and known == headers["ETag"]:
         return Response(status_code=304, headers=headers)
-    return HTMLResponse(html, status_code, headers)
+    response = HTMLResponse(html, status_code, headers)
+    if notice:
+        response.delete_cookie(_NOTICE)
+    return response
 
 
 def tone(status: Status) -> str:

@@ -64,3 +64,32 @@ def test_a_template_has_no_words_outside_the_catalogue(path):
     parser.feed(re.sub(r"<(code|kbd|style)\b.*?</\1>", "", html, flags=re.DOTALL))
     shown = (" ".join(text.split()) for text in parser.found)
     assert [text for text in shown if re.search("[A-Za-z]{2}", _NAMES.sub("", text))] == []
+
+
+@pytest.mark.parametrize(
+    ("accepted", "tag"),
+    [
+        ("zh-CN,zh;q=0.9,en;q=0.8", "zh-CN"),
+        ("ja, zh-Hant-TW; q=0.7, en;q=0.3", "zh-CN"),
+        ("en-GB,zh;q=0.9", "en"),
+        ("en;q=0.2,ZH;q=0.9", "zh-CN"),
+        ("zh;q=0", "en"),
+        ("fr, *;q=nonsense", "en"),
+        ("", "en"),
+    ],
+)
+def test_the_browser_chooses_the_language(console, accepted, tag):
+    page = console.get("/budgets", headers={"accept-language": accepted}).text
+    assert f'<html lang="{tag}">' in page and ("每日" in page) == (tag == "zh-CN")
+
+
+def test_the_switch_overrides_the_browser_for_pages_scripts_and_refusals(console, backline):
+    console.headers["accept-language"] = "en"
+    switched = console.get("/language/zh-CN", params={"page": "/budgets?a=1"})
+
+    assert switched.url.raw_path == b"/budgets?a=1" and "每日" in switched.text
+    assert "你输入的内容还在" in console.get("/messages.js").text
+    assert "不是数字" in console.post("/budgets", data={"per": "day", "usd": "x"}).text
+    assert console.get("/language/en", params={"page": "//elsewhere"}).url.path == "/"
+    assert "你输入的内容还在" not in console.get("/messages.js").text
+    assert console.get("/language/xx").status_code == 404
