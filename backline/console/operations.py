@@ -31,7 +31,7 @@ class Operation:
     label: str
     # The sentence that says what it would do to the item now, or None if it does not apply.
     effect: Callable[[Status, ItemPage, Advice | None], str | None]
-    apply: Callable[[Home, Item, Form], None]
+    apply: Callable[[Home, Item, Form], object]
 
 
 @dataclass(frozen=True)

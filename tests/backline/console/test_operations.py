@@ -35,7 +35,7 @@ def test_a_selection_is_canceled_retried_and_deleted_after_a_confirmation(page, 
     page.goto("/")
     for item_id in (first, second):
         page.locator(f"#{item_id} input").check()
-    confirm("Cancel", "Finished work is kept", 2)
+    confirm("Cancel", "a retry does the rest", 2)
     assert [backline.show(each)["state"] for each in (second, third)] == ["canceled", "queued"]
     page.get_by_label("Select all").check()
     confirm("Retry or resume", "This does not apply to it", 2)

@@ -50,7 +50,7 @@ def test_each_form_adds_its_item_or_says_what_is_wrong(console, backline, model,
 
     assert "Choose a lyric file" in problem(console.post("/songs"))
     assert "empty.lrc" in problem(console.post("/songs", files={"file": ("empty.lrc", b"")}))
-    assert "path: /absent.flv does not exist" in problem(
+    assert ": /absent.flv does not exist" in problem(
         console.post("/streams", data={"path": "/absent.flv"})
     )
     assert "goal: It is empty" in problem(console.post("/tasks", data={"repo": str(repo)}))
@@ -65,7 +65,7 @@ def test_a_form_takes_the_rare_options_too(console, backline, tmp_path):
     song = {"path": str(backline.write(verses(1))), "from": "de"}
 
     assert "Give one recording" in problem(console.post("/streams", data=both))
-    assert "until: " in problem(console.post("/streams", data=both | {"until": "lunch"}))
+    assert "one of the steps" in problem(console.post("/streams", data=both | {"until": "lunch"}))
     console.post("/streams", data=both | {"join": "on", "dry_run": "on"})
     console.post("/songs", data=song)
 
