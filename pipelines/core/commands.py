@@ -62,9 +62,8 @@ def dismiss(home: Home, item: Item) -> None:
         if not (status := views.status(tx, item)).needs_person:
             raise Refused(_("{id} does not need you, so there is nothing to dismiss.", id=item.id))
         last = tx.scalar(sa.select(sa.func.max(events.c.id)).filter_by(item_id=item.id))
-        upsert(
-            tx, dismissals, {"id": item.id, "last_event": last or 0, "reason": status.reason or ""}
-        )
+        mark = {"id": item.id, "last_event": last or 0, "reason": status.reason or ""}
+        upsert(tx, dismissals, mark)
 
 
 def retry(home: Home, item: Item, request: RetryRequest) -> None:

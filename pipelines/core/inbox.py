@@ -16,10 +16,11 @@ from pipelines.core.errors import classify_error
 from pipelines.core.kind import Inbox, InboxFile
 from pipelines.core.tables import inbox_files
 from resources import clock
-from resources.errors import Refused, SetupError
+from resources.errors import Refused, SetupError, WorkError
 from resources.home import Home
+from resources.media.identity import content_id
 from resources.store.database import insert_if_new
-from resources.store.tables import Row
+from resources.store.tables import Row, deleted_items
 from resources.system.files import write_atomic
 from resources.text import printable
 
@@ -63,12 +64,17 @@ def new_files(home: Home, inbox: Inbox) -> dict[str, Path]:
         if inbox.accepts(name)
     }
     with home.store.read() as tx:
-        known = {
-            row.name: row for row in tx.execute(inbox_files.select().filter_by(folder=inbox.name))
-        }
+        was_deleted = sa.exists().where(deleted_items.c.id == seen.item_id).label("was_deleted")
+        rows = sa.select(inbox_files, was_deleted).where(seen.folder == inbox.name)
+        known = {row.name: row for row in tx.execute(rows)}
     unchanged = {
         name for name, row in known.items() if files.get(name, ("", ""))[1] == row.signature
     }
+    for name in (known.keys() & files.keys()) - unchanged:
+        # A sync tool that touches a file must not bring a deleted item back.
+        if known[name].was_deleted and _is_only_touched(known[name], *files[name]):
+            _update(home, inbox, [name], signature=files[name][1])
+            unchanged.add(name)
     _note_changes(home, inbox, known, {n: s for n, (_, s) in files.items()}, unchanged)
 
     new = [
@@ -97,6 +103,18 @@ def waiting_files(tx: sa.Connection) -> list[Row]:
     """Return the files that wait for a setting to be corrected, oldest first."""
     waiting = inbox_files.select().where(seen.setup_error.is_not(None))
     return list(tx.execute(waiting.order_by(seen.seen_at, seen.name)))
+
+
+def _is_only_touched(row: Row, path: Path, signature: str) -> bool:
+    """Compare the content, or only the size if an older release took the file."""
+    is_same_size = row.signature.split()[0] == signature.split()[0]
+    return is_same_size and row.content_id in (None, _content_of(path))
+
+
+def _content_of(path: Path) -> str | None:
+    with suppress(WorkError):
+        return content_id(path)
+    return None
 
 
 def _note_changes(
@@ -138,6 +156,8 @@ def _take(home: Home, inbox: Inbox, files: Mapping[str, Path]) -> InboxResult:
         _update(home, inbox, files, seen_at=clock.now() + _RETRY_AFTER)
         problem = classify_error(error).message
         return InboxResult(names, problem=f"{names} is tried again. {problem}")
+    for name, path in files.items() if taken.item_id else ():
+        _update(home, inbox, [name], content_id=_content_of(path))
     _update(home, inbox, files, item_id=taken.item_id, problem=taken.problem, setup_error=None)
     return taken
 

@@ -17,6 +17,8 @@ inbox_files = sa.Table(
     sa.Column("problem", sa.Text),
     # Why it was not taken, if the settings are at fault. It is tried again.
     sa.Column("setup_error", sa.Text),
+    # What it held when it was taken.
+    sa.Column("content_id", sa.Text),
     # When a person dismissed its `problem`.
     sa.Column("dismissed_at", Moment),
 )

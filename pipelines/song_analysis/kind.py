@@ -55,6 +55,8 @@ def _delete(tx: sa.Connection, home: Home, row: Row) -> Belongings:
 def _texts(row: Row) -> Iterator[str | None]:
     yield row.lyrics.get("artist")
     yield Path(row.source).name if row.source else row.file_stem.rpartition(".")[0]
+    if row.audio and Path(row.audio).parent.name != "uploads":  # Those are named by a hash.
+        yield Path(row.audio).name
     yield from (line["text"] for line in row.lyrics["lines"])
 
 

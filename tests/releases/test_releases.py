@@ -43,6 +43,9 @@ def test_a_released_home_opens_whole_and_its_work_is_finished(archive, backline,
     }
     assert not set((HERE / "fields.txt").read_text().split()) - interface.json_fields(before)
 
+    found = backline.json("list", "--search", "THE queue").items
+    assert [(item["kind"], item["state"]) for item in found] == [("song", "queued")]
+
     site.supervise()
     after = [backline.json("resume", item["id"]).item for item in before]
 

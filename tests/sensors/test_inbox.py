@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from pipelines.core.inbox import dismiss_file
 from pipelines.song_analysis import submission
 from resources.errors import MissingExtra
 from tests.support.driver import verses
@@ -113,3 +114,29 @@ def test_a_wrong_setting_that_holds_up_files_is_notified_once(backline, inbox, l
 
     (told,) = webhook.received
     assert told["text"].startswith("a.txt waits in the inbox. BACKLINE_TO")
+
+
+def test_a_deleted_songs_file_is_taken_again_only_with_new_content(backline, inbox, look):
+    (path := inbox / "song.txt").write_text("A line to sing")
+    (song,) = look(2)
+    backline("delete", song["id"], "--yes")
+
+    assert look(2) == []
+    os.utime(path, (1, 1))
+    assert look(3) == []
+    path.write_text("A line to ring")
+    assert [item["lines"][0]["text"] for item in look(3)] == ["A line to ring"]
+
+
+def test_a_dismissed_file_is_reported_again_when_it_changes(backline, home, inbox, look):
+    (bad := inbox / "photo.lrc").write_bytes(bytes(range(256)))
+
+    def is_reported():
+        look(2)
+        return bool(backline.json("report").item["needs_a_person"])
+
+    assert is_reported()
+    dismiss_file(home, "songs", "photo.lrc")
+    assert not is_reported() and bad.exists()
+    bad.write_bytes(bytes(range(200)))
+    assert is_reported()

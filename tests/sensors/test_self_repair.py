@@ -40,3 +40,12 @@ def test_a_fix_is_deployed_by_sensor_and_a_bug_gets_three_tries(backline, model,
     agents.script("Handover", coder_reply(write("release", "v2"), tests="grep v2 release"))
     backline("bug", "It should still be v2", "--engine")
     assert one_try()["state"] == "finalized" and eventually(lambda: site.get() == "v2")
+
+    fix, deployment = items("task")[0], items("deploy")[0]
+    assert "is live" in backline("delete", deployment["id"], "--yes").err
+    failed = tries[0]
+    assert "would be deployed again" in backline("delete", failed["id"], "--yes").err
+    assert backline("delete", fix["id"], failed["task_id"], failed["id"], "--yes").code == 0
+    assert backline.tick("mend").run_requests == []
+    assert backline("delete", bug["id"], failed["rollback_bug_id"], "--yes").code == 0
+    assert backline.tick("mend").run_requests == [] and site.get() == "v2"

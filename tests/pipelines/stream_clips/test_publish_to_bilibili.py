@@ -7,9 +7,11 @@ import time
 from pathlib import Path
 
 from pipelines.core import draining
+from pipelines.stream_clips.commands import submit_broadcast
 from resources.runtime.control import control_of
 from tests.support.driver import eventually, moves
 from tests.support.fakes.bilibili_server import WRITES
+from tests.support.recordings import ffmpeg
 
 # The second episode is collection A's.
 EVERY_WRITE = (*WRITES, "episode")
@@ -233,3 +235,55 @@ def test_a_drain_waits_for_each_request_in_flight(
 
     assert_published_once(site, settle())
     assert all(run.is_success for run in backline.runs())
+
+
+def delete_and_submit_again(backline, tones, stream):
+    set_list = Path(stream["files"]["songs_txt"]).read_text()
+    assert backline("delete", stream["id"], "--yes").code == 0
+    again = backline.json("stream", tones, "--until", "song_detect").item
+    assert (again["id"], again["songs"]) == (stream["id"], [])
+    Path(again["files"]["songs_txt"]).write_text(set_list)
+    publish(backline, tones)
+
+
+def test_a_deleted_stream_is_not_posted_again_and_its_library_stays(
+    backline, site, tones, stream, settle
+):
+    backline("stream", tones, "--publish", "folder", "--publish", "bilibili", "--detach")
+    done, writes = settle(), []
+    filed = {path: path.read_bytes() for path in Path(done["files"]["library"]).iterdir()}
+    site.after_write = writes.append
+
+    delete_and_submit_again(backline, tones, done)
+
+    assert filed and filed == {path: path.read_bytes() for path in filed}
+    assert_published_once(site, settle())
+    assert writes == []
+
+
+def test_an_unclear_upload_is_still_unclear_after_a_delete(backline, site, tones, stream, settle):
+    site.listing_delay = 10**6
+    site.after_write = lambda name: "drop" if name == "submit" else None
+    publish(backline, tones)
+    assert settle()["reason"] == "unclear_result"
+
+    delete_and_submit_again(backline, tones, stream)
+    # A retry of another failure does not say that the video is absent.
+    tones.rename(moved := tones.with_name("moved"))
+    assert settle()["reason"] == "recording_missing"
+    moved.rename(tones)
+    backline("retry", stream["id"], "--detach")
+
+    assert settle()["reason"] == "unclear_result"
+    assert len([archive for archive in site.archives if archive.fields]) == 1
+
+
+def test_a_copy_of_a_deleted_posted_recording_waits_for_review(
+    backline, home, site, tones, stream, settle
+):
+    publish(backline, tones)
+    backline("delete", settle()["id"], "--yes")
+    ffmpeg("-i", tones, "-c", "copy", copy := tones.with_suffix(".mp4"))
+
+    assert backline.show(submit_broadcast(home, copy).id)["hold"] == "always"
+    assert backline.show(submit_broadcast(home, tones).id)["id"] == stream["id"]

@@ -360,6 +360,23 @@ def test_a_canceled_stream_is_not_woken_by_its_song(backline, cut):
     assert filed(backline.json("retry", stream["id"]).item, ".ass").exists()
 
 
+def test_a_stream_and_its_song_are_deleted_separately(backline, model, cut):
+    command = cut()
+    backline("budget", "--tokens", 1)
+    waits = backline.json(*command, "--burn", "--to", "de").item
+    song_id = waits["songs"][0]["song_id"]
+
+    assert backline("delete", song_id, "--yes").code == 0
+
+    backline("budget", "--clear")
+    backline.tick("clip_subtitles")
+    assert backline.run_what_is_due("dispatch") == []
+    assert backline.only_item()["reason"] == "song_stopped"
+    assert backline.json("retry", waits["id"]).item["songs"][0]["burnt"]
+    backline("delete", waits["id"], "--yes")
+    assert (backline.only_item()["id"], backline.only_item()["state"]) == (song_id, "succeeded")
+
+
 def test_subtitles_without_a_songbook_are_refused(backline, sung):
     refused = backline("stream", sung.recording, "--burn")
 
