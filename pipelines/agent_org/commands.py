@@ -28,8 +28,13 @@ from resources.llm.providers import HOW_TO_ADD_A_MODEL, choose_model
 from resources.settings import Settings
 from resources.store.database import insert_if_new
 from resources.system.platform import refuse_on_windows
+from resources.translation import _
 
 _TASKS_SEARCHED = 50
+
+
+class NoModel(Refused):
+    """No provider is set, and the task does not use Claude Code."""
 
 
 def _spec_for(home: Home, request: TaskRequest, repository: Repository, base: str) -> TaskSpec:
@@ -41,16 +46,17 @@ def _spec_for(home: Home, request: TaskRequest, repository: Repository, base: st
         require_claude(settings)
         model = request.model or settings.claude_model
     elif (model := choose_model(settings, request.model)) is None:
-        raise Refused(f"A task needs a model: {HOW_TO_ADD_A_MODEL}, or pass --agent claude.")
+        raise NoModel(f"A task needs a model: {HOW_TO_ADD_A_MODEL}, or pass --agent claude.")
     else:
         role_models = {role: choose_model(settings, m) or m for role, m in role_models.items()}
         with home.store.read() as tx:
             for each in (model, *role_models.values()):
                 require_price(tx, settings, each)
     if branch is None and request.merge:
-        why = f"{repository.root} has a detached HEAD"
-        why = f"{request.base} is not one, nor in the current one" if request.base else why
-        raise Refused(f"--merge needs a branch, and {why}.")
+        why = _("{repo} has a detached HEAD", repo=repository.root)
+        if request.base:
+            why = _("{base} is not one, nor in the current one", base=request.base)
+        raise Refused(_("--merge needs a branch, and {why}.", why=why))
     return TaskSpec(
         **dict(resolve(home, request, repository, base)),
         goal=goal,
@@ -166,8 +172,8 @@ def follow_up(tx: sa.Connection, bug: Bug) -> None:
         "decisions": Decisions(),
     }
     fix = _add(tx, task.request.model_copy(update=changes), base, bug.id)
-    said = f"{fix.id} is queued to fix it. `backline resume {fix.id}` or `backline up` starts it."
-    return bugs.save(tx, bug.id, message=said)
+    action = f"`backline resume {fix.id}` or `backline up` starts it."
+    return bugs.save(tx, bug.id, message=f"{fix.id} is queued to fix it.", next_action=action)
 
 
 def follow_up_late_reports(tx: sa.Connection, task_id: str) -> None:

@@ -6,6 +6,7 @@ from pipelines.agent_org import artifacts, commands, lifecycle, summary
 from pipelines.agent_org.agents.protocol import NeedsPerson
 from pipelines.agent_org.context import TaskContext
 from pipelines.agent_org.environment.spec import NO_TEST_COMMAND
+from pipelines.agent_org.evidence.grading import Evidence
 from pipelines.agent_org.records import Bug, Task
 from pipelines.agent_org.root_cause import bugs
 from pipelines.agent_org.states import TASK, GraphState, TaskState
@@ -16,8 +17,6 @@ from resources.fault_points import Point, around
 from resources.git import BranchMoved, Repository, WouldTouchWork
 from resources.store.machines import move
 from resources.text import printable
-
-_WEAK = "The evidence is weak: no counted test went from failing to passing for this goal."
 
 
 def current_bug(ctx: TaskContext) -> str | None:
@@ -49,17 +48,22 @@ def conclude(ctx: TaskContext) -> None:
     is_merged = merges or task.merged
     where = f"Merged into {task.request.base_branch}" if is_merged else f"On {task.branch}"
     message = f"{where}, as {task.head[:12]}, whose tests passed."
-    if task.is_weak:
-        message = f"{where}, as {task.head[:12]}. {_WEAK}"
-    if task.request.test is None:
-        message += f" {NO_TEST_COMMAND} Give one with --test."
+    if task.evidence and task.is_weak:
+        message = f"{where}, as {task.head[:12]}. {_weak(task.evidence)}"
     if kept := kept_branches(ctx.repo, task):
         message += f" Your own commits on its branch were set aside on {', '.join(kept)}."
+    said = {"message": message}
+    if task.request.test is None:
+        said = {"message": f"{message} {NO_TEST_COMMAND}", "next_action": "Give one with --test."}
     with ctx.advancing(TaskState.VALIDATING) as (tx, now):
         if is_merged or not now.request.merge:  # A merge asked for just now is the next pass's.
-            move(tx, TASK, task.id, now.state, TaskState.DONE, message=message, merged=is_merged)
+            move(tx, TASK, task.id, now.state, TaskState.DONE, merged=is_merged, **said)
             _write_pull_request(tx, ctx)
             commands.follow_up_late_reports(tx, task.id)
+
+
+def _weak(evidence: Evidence) -> str:
+    return f"The evidence is weak: {summary.why_weak(evidence)}."
 
 
 def _write_pull_request(tx: sa.Connection, ctx: TaskContext) -> None:
@@ -83,7 +87,8 @@ def _merge(ctx: TaskContext, task: Task) -> bool:
         raise _conflict(f"{base} was rewritten, and no longer holds {task.base_commit[:12]}.")
     accepted = task.request.decisions.accepted_weak_change
     if task.evidence and task.is_weak and task.evidence.change_id != accepted:
-        raise NeedsPerson(lifecycle.WEAK_EVIDENCE, f"It is not merged into {base}. {_WEAK}")
+        message = f"It is not merged into {base}. {_weak(task.evidence)}"
+        raise NeedsPerson(lifecycle.WEAK_EVIDENCE, message)
     if (joined := _join(repo, task, tip)) != task.head:
         _validate_again(ctx, task, tip, joined)
         return False

@@ -18,6 +18,7 @@ from pipelines.agent_org.work_graph.records import WorkGraph
 from pipelines.core.kind import Belongings, Item, Kind, Lifecycle, Progress, Runs
 from resources.home import Home
 from resources.store.tables import Row
+from resources.translation import ENGLISH, _, using_language
 
 JOBS = {
     TaskState.PLANNING: "plan_task",
@@ -33,6 +34,8 @@ def _task_details(tx: sa.Connection, task_id: str) -> Mapping[str, Any]:
     graphs = sa.select(work_graphs.c.id).filter_by(task_id=task_id).order_by(work_graphs.c.number)
     verdict = task.verdict
     said = activity.last_words(tx, task_id) if task.state == TaskState.BLOCKED else None
+    with using_language(ENGLISH):  # These fields are also read by programs.
+        sections = summary.sections(task)
     return {
         **task.request.model_dump(mode="json", exclude=_INTERNAL),
         "sandbox": task.request.confined,
@@ -42,7 +45,7 @@ def _task_details(tx: sa.Connection, task_id: str) -> Mapping[str, Any]:
         "commit": task.head_commit,
         "notes": list(task.notes or ()),
         "revisions": [each.text for each in task.revisions],
-        "summary": summary.sections(task),
+        "summary": sections,
         "last_words": said and {"agent": said.agent, "text": said.text},
         "documents": [
             {"name": row.name, "version": row.version, "round": row.loop_round, "text": row.text}
@@ -95,7 +98,9 @@ def _progress(tx: sa.Connection, task_ids: Collection[str]) -> Progress | None:
     if (graph := tx.execute(current).first()) is None:
         return None
     share = list(JOBS).index(graph.stage) / len(JOBS)
-    return Progress(share, f"round {graph.loop_round}, work graph {graph.state}")
+    return Progress(
+        share, _("round {n}, work graph {state}", n=graph.loop_round, state=_(graph.state))
+    )
 
 
 def _stage_times(since: datetime) -> sa.Select[str, datetime, datetime]:

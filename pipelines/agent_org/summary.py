@@ -8,14 +8,16 @@ from pipelines.agent_org.evidence.grading import Evidence
 from pipelines.agent_org.records import Task
 from resources.git import Change, Repository
 from resources.text import printable
+from resources.translation import N_, _, ngettext
 
 _NAMED = 5
 _LONGEST_LINE = 500
 _GRADES = {
-    "strong": "Strong",
-    "behaviour_kept": "The goal changes no behaviour, so no test has to go from failing to passing",
-    "weak": "Weak: no counted test went from failing to passing for this goal. Check it yourself",
-    "failed": "Validation failed",
+    "strong": N_("Strong"),
+    "behaviour_kept": N_(
+        "The goal changes no behaviour, so no test has to go from failing to passing"
+    ),
+    "failed": N_("Validation failed"),
 }
 
 
@@ -36,49 +38,73 @@ def sections(task: Task) -> dict[str, list[str]]:
     """Return the lines of the summary by heading, or nothing for a task with no graded verdict."""
     if not (task.verdict and task.evidence):
         return {}
-    return {"What changed": list(task.verdict.changes), "Evidence": evidence_lines(task)}
+    return {_("What changed"): list(task.verdict.changes), _("Evidence"): evidence_lines(task)}
+
+
+def why_weak(evidence: Evidence) -> str:
+    if evidence.failing_to_passing:
+        return _("the tests that now pass leave out the goal or one of its revisions")
+    return _("no counted test went from failing to passing for this goal")
 
 
 def evidence_lines(task: Task) -> list[str]:
-    if not (task.verdict and task.evidence):
+    if not (task.verdict and (evidence := task.evidence)):
         return []
     notes = list(dict.fromkeys(each.message for each in task.verdict.notes))
-    lines = [*_tests(task, task.evidence), *(f"Note: {note}" for note in notes[:_NAMED])]
     if more := len(notes[_NAMED:]):
-        lines.append(f"Note: {more:,} more notes are in the test output.")
-    lines += _review(task.evidence)
-    grade = _GRADES[task.evidence.grade]
-    if task.is_weak and task.evidence.failing_to_passing:
-        grade = "Weak: those tests leave out the goal or one of its revisions. Check it yourself"
-    elif task.evidence.grade == "strong" and any(line.startswith("Note: ") for line in lines):
-        grade += ", apart from the notes above"
-    return [*map(_one_line, lines), f"Grade: {grade}."]
+        notes[_NAMED:] = [_("{n:,} more notes are in the test output.", n=more)]
+    doubts = list(_doubts(evidence))
+    lines = [*_tests(task, evidence), *map(_note, notes), _review(evidence), *map(_note, doubts)]
+    if task.is_weak:
+        grade = _("Weak: {why}. Check it yourself", why=why_weak(evidence))
+    elif evidence.grade == "strong" and (notes or doubts):
+        grade = _("Strong, apart from the notes above")
+    else:
+        grade = _(_GRADES[evidence.grade])
+    return [*map(_one_line, lines), _("Grade: {grade}.", grade=grade)]
+
+
+def _note(text: str) -> str:
+    return _("Note: {text}", text=text)
 
 
 def _tests(task: Task, evidence: Evidence) -> Iterator[str]:
-    yield f"From failing to passing: {_some_tests(evidence.failing_to_passing) or 'none'}"
+    fixed = _some_tests(evidence.failing_to_passing) or _("none")
+    yield _("From failing to passing: {tests}", tests=fixed)
     if task.request.test is None:
-        yield NO_TEST_COMMAND
+        yield _(NO_TEST_COMMAND)
     elif counts := evidence.repository_tests:
-        yield (
-            f"The repository's tests: {counts.ran:,} ran, {counts.passed:,} passed, "
-            f"{counts.skipped:,} skipped (`{task.request.test}`)"
+        yield _(
+            "The repository's tests: {ran:,} ran, {passed:,} passed, "
+            "{skipped:,} skipped (`{command}`)",
+            ran=counts.ran,
+            passed=counts.passed,
+            skipped=counts.skipped,
+            command=task.request.test,
         )
     if evidence.skipped:
-        yield f"Skipped, so not checked: {_some_tests(evidence.skipped)}"
+        yield _("Skipped, so not checked: {tests}", tests=_some_tests(evidence.skipped))
 
 
-def _review(evidence: Evidence) -> Iterator[str]:
+def _review(evidence: Evidence) -> str:
     if (review := evidence.review) is None:
-        yield "Review: none was made."
-        return
-    found = len(review.confirmed)
-    outcome = f"{found} confirmed finding{'s' * (found > 1)}" if found else "no confirmed finding"
-    yield f"Review: {outcome}. {review.summary}"
-    for problem in review.unconfirmed:
-        yield f"Note: the Reviewer suspects, and could not show: {problem}"
-    if review.untested:
-        yield f"Note: the Reviewer finds no test of this: {review.untested}"
+        return _("Review: none was made.")
+    if not (found := len(review.confirmed)):
+        return _("Review: no confirmed finding. {summary}", summary=review.summary)
+    return ngettext(
+        "Review: {n} confirmed finding. {summary}",
+        "Review: {n} confirmed findings. {summary}",
+        found,
+        summary=review.summary,
+    )
+
+
+def _doubts(evidence: Evidence) -> Iterator[str]:
+    if review := evidence.review:
+        for problem in review.unconfirmed:
+            yield _("the Reviewer suspects, and could not show: {problem}", problem=problem)
+        if review.untested:
+            yield _("the Reviewer finds no test of this: {goal}", goal=review.untested)
 
 
 def pull_request(task: Task, cost: str) -> str:

@@ -33,7 +33,13 @@ def stage(home: Home, ref: str, *, task_id: str | None = None, bug_id: str | Non
         raise Refused(f"No supervisor runs on this home. Start `backline supervise {config}`.")
     repo = Repository.open(service.policy.repo)
     if (commit := repo.find(ref)) is None:
-        raise Refused(f"{repo.root} has no commit, branch or tag named {printable(ref)!r}.")
+        raise Refused(
+            _(
+                "{repo} has no commit, branch or tag named {ref}.",
+                repo=repo.root,
+                ref=repr(printable(ref)),
+            )
+        )
     branch = _branch_of(repo, ref, commit)
     with home.store.write() as tx:
         service = Service.load(tx, lock=True) or service
@@ -67,9 +73,11 @@ def _branch_of(repo: Repository, ref: str, commit: str) -> str | None:
 def _make_way(tx: sa.Connection, other: Deployment) -> None:
     """One that is blocked with the old release serving, and nothing to undo, gives way."""
     if other.state is not DeployState.BLOCKED:
-        raise Refused(f"{other.id} is {other.state}, and one deployment runs at a time.")
+        raise Refused(
+            _("{id} is {state}, and one deployment runs at a time.", id=other.id, state=other.state)
+        )
     if other.reason == "rollback_failed":
-        raise Refused(f"The rollback of {other.id} failed. See `backline show {other.id}` first.")
+        raise Refused(_("The rollback of {id} failed. Resume or cancel it first.", id=other.id))
     why = {"reason": "canceled", "message": "A later deployment took its place."}
     move(tx, DEPLOYMENT, other.id, other.state, DeployState.CANCELED, **why)
 
@@ -86,7 +94,13 @@ def cancel(tx: sa.Connection, row: Row) -> None:
         fault = Fault(reason="canceled", message="A person canceled it.").model_dump()
         move(tx, DEPLOYMENT, row.id, row.state, DeployState.ANOMALY, fault=fault)
     else:
-        raise Refused(f"{row.id} is {row.state}, which cannot be stopped. Try again in a moment.")
+        raise Refused(
+            _(
+                "{id} is {state}, which cannot be stopped. Try again in a moment.",
+                id=row.id,
+                state=row.state,
+            )
+        )
 
 
 def retry(tx: sa.Connection, row: Row, _request: RetryRequest) -> bool:

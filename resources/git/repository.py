@@ -11,15 +11,18 @@ from resources.git.command import Git, GitError
 from resources.git.commits import Merge
 from resources.git.objects import Change
 from resources.text import printable, storable
+from resources.translation import N_, _
 
 _CAUSES = {
-    "dubious ownership": (
-        "belongs to another user, so git does not trust it. If you do, add it with "
-        "`git config --global --add safe.directory FOLDER`"
+    "dubious ownership": N_(
+        "{folder} belongs to another user, so git does not trust it. If you do, add it with "
+        "`git config --global --add safe.directory FOLDER`."
     ),
-    "not a git repository": "is not a git repository. Run `git init` there and make a commit",
-    "must be run in a work tree": (
-        "is a bare repository or a .git folder. Give the folder of a clone that has files"
+    "not a git repository": N_(
+        "{folder} is not a git repository. Run `git init` there and make a commit."
+    ),
+    "must be run in a work tree": N_(
+        "{folder} is a bare repository or a .git folder. Give the folder of a clone that has files."
     ),
 }
 
@@ -39,13 +42,15 @@ class Repository:
         git = Git(path)
         try:
             if not path.is_dir():
-                raise Refused(f"{git.place}: there is no such folder.")
+                raise Refused(_("{folder}: there is no such folder.", folder=git.place))
             root = Path(git.line("rev-parse", "--show-toplevel"))
             git_dir = (root / Git(root).line("rev-parse", "--git-common-dir")).resolve()
             if not (objects.find(git, "HEAD") or git.line("rev-list", "-n1", "--all")):
-                raise Refused(f"{git.place} has no commits. Make a first commit.")
+                raise Refused(_("{folder} has no commits. Make a first commit.", folder=git.place))
         except (GitError, OSError) as error:
-            causes = (f"{git.place} {why}." for sign, why in _CAUSES.items() if sign in str(error))
+            causes = (
+                _(why, folder=git.place) for sign, why in _CAUSES.items() if sign in str(error)
+            )
             raise Refused(next(causes, str(error))) from None
         return cls(root, git_dir)
 

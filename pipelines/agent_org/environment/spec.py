@@ -17,9 +17,10 @@ from resources.home import Home
 from resources.sandbox import Project, why_unavailable
 from resources.system.files import absolute
 from resources.text import printable, storable
+from resources.translation import N_, _
 
 DETECTED = "detected"
-NO_TEST_COMMAND = "There is no test command, so the repository's own tests are not run."
+NO_TEST_COMMAND = N_("There is no test command, so the repository's own tests are not run.")
 
 
 def open_repository(path: Path, ref: str | None = None) -> tuple[Repository, str]:
@@ -28,8 +29,16 @@ def open_repository(path: Path, ref: str | None = None) -> tuple[Repository, str
     branch = repo.current_branch()
     if (commit := repo.find(ref or "HEAD")) is None:
         if ref:
-            raise Refused(f"base: {repo.root} has no branch, tag or commit {printable(ref)}.")
-        raise Refused(f"The branch {branch} has no commits. Make one, or switch to another.")
+            raise Refused(
+                _(
+                    "base: {repo} has no branch, tag or commit {ref}.",
+                    repo=repo.root,
+                    ref=printable(ref),
+                )
+            )
+        raise Refused(
+            _("The branch {branch} has no commits. Make one, or switch to another.", branch=branch)
+        )
     for name in (str(repo.root), str(repo.git_dir), branch or ""):
         if storable(name) != name:
             raise Refused(f"{printable(name)} is not a plain UTF-8 name. Rename it.")
@@ -47,7 +56,9 @@ def target_branch(repo: Repository, ref: str | None, commit: str) -> str | None:
 def resolve(home: Home, request: TaskRequest, repo: Repository, commit: str) -> EnvironmentSpec:
     """A flag comes before the config file, and that before detection. Lists are joined."""
     if not request.no_sandbox and (cause := why_unavailable()):
-        raise Refused(f"{cause} --no-sandbox runs the agents' commands with all your rights.")
+        raise Refused(
+            _("{cause} --no-sandbox runs the agents' commands with all your rights.", cause=cause)
+        )
     config = RepositoryConfig.read(repo, commit)
     if request.trust:
         config.trust(home, repo)

@@ -8,15 +8,20 @@ from urllib.parse import urlencode
 import sqlalchemy as sa
 from starlette.requests import Request
 
-from pipelines.agent_org import activity, commands, delivery
-from pipelines.agent_org.records import Task
+from pipelines.agent_org import activity, commands, delivery, summary
+from pipelines.agent_org.records import Task, TaskSpec
 from pipelines.agent_org.request import BugRequest, TaskRequest
 from pipelines.agent_org.roles import skills
 from pipelines.agent_org.root_cause.bugs import failure_id
-from pipelines.agent_org.web import documents
+from pipelines.agent_org.web import documents, wording
+from pipelines.core.kind import Item
+from pipelines.core.views import Status
 from pipelines.core.web import Fields, ItemPage, SubmitForm, Web, diagram
+from pipelines.core.web.messages import refusing_with_labels
 from pipelines.core.web.pages import Form, action, home_of, item_of
 from resources.errors import Refused
+from resources.home import Home
+from resources.translation import _
 
 _READERS = {"diff": documents.diff_of, "tests": documents.shortened}
 _NODE_TONES = {"done": "good", "failed": "bad", "running": "busy", "pending": "quiet"}
@@ -44,6 +49,10 @@ class Graph:
     # A validation that finds a fault has still done its work.
     bug_id: str | None
 
+    @property
+    def in_words(self) -> str:
+        return ", ".join(f"{name}: {_(state)}" for name, state in self.states.items())
+
 
 @dataclass(frozen=True)
 class SkillChange:
@@ -58,24 +67,63 @@ class TaskPage(ItemPage):
 
     def step_name(self, item: Fields, key: str) -> str:
         graphs = (each for each in item["graphs"] if str(each["number"]) == key)
-        return next((f"{each['stage']}, round {each['loop_round']}" for each in graphs), key)
+        if (graph := next(graphs, None)) is None:
+            return key
+        return _("{stage}, round {n}", stage=wording.word(graph["stage"]), n=graph["loop_round"])
+
+    def cancel_effect(self, status: Status) -> str:
+        return _(
+            "The agents stop, and nothing more is merged. "
+            "Their work stays on the task's branch, and a retry continues from there."
+        )
+
+    def delete_effect(self, status: Status) -> str:
+        return _(
+            "Its plan, verdicts and history are removed for good. "
+            "Its branch, and whatever was merged, stay in your repository."
+        )
 
     def failed_check(self, move: Fields) -> str | None:
-        return "validation" if move["from"] == "test_failed" else None
+        return _("validation") if move["from"] == "test_failed" else None
 
     def is_item_retry(self, move: Fields) -> bool:
         stage_failed = move["from"] in ("planning_failed", "coding_failed")
         return stage_failed and move["to"] != "blocked_pending_human"
 
     def context(self, request: Request, tx: sa.Connection, item: Fields) -> Fields:
+        task = Task.load(tx, item["id"])
         return {
+            "summary": summary.sections(task),
+            "task_request": TaskRequest,
+            "given": _as_given(task.request),
             "documents": _documents(item["documents"], request.query_params),
             "graphs": [_graph(each, item) for each in reversed(item["graphs"])],
             "bug_request": BugRequest,
-            "is_validated": Task.load(tx, item["id"]).is_validated,
+            "is_validated": task.is_validated,
             "activity": activity.latest(tx, item["id"], _ENTRIES_SHOWN),
             "skill_changes": _skill_changes(tx, [bug["id"] for bug in item["bugs"]]),
         }
+
+
+class BugPage(ItemPage):
+    def cancel_effect(self, status: Status) -> str:
+        return _("Its cause is not traced further, and no fix is started. A retry continues.")
+
+    def delete_effect(self, status: Status) -> str:
+        return _("The report and its trace are removed for good. Tasks and branches stay.")
+
+
+def _as_given(spec: TaskSpec) -> Fields:
+    """Return the values with which the task form would give this task again."""
+    return {
+        **spec.model_dump(include={"goal", "repo", "agent", "model", "merge", "review_plan"}),
+        **spec.model_dump(include={"test", "setup"} - spec.origins.keys()),
+        **{f"{role}_model": model for role, model in spec.role_models.items()},
+        "base": spec.base_branch,
+        "include": "\n".join(spec.include),
+        "env": "\n".join(spec.env),
+        "no_sandbox": not spec.confined,
+    }
 
 
 def _documents(stored: Sequence[Fields], query: Mapping[str, str]) -> dict[str, Document]:
@@ -139,6 +187,14 @@ def _skill_changes(tx: sa.Connection, bug_ids: Sequence[str]) -> dict[str | None
     return found
 
 
+def submit(home: Home, request: TaskRequest) -> Item:
+    try:
+        with refusing_with_labels(TaskRequest):
+            return commands.submit(home, request)
+    except commands.NoModel:
+        raise Refused(_("A task needs a model. Set a provider, or choose Claude Code.")) from None
+
+
 def report_bug(request: Request, form: Form) -> str:
     task = item_of(request, "task")
     report = form.parse(BugRequest, task=form.text("task") or task.id, text=form.text("text") or "")
@@ -167,12 +223,13 @@ def use_skill(request: Request, form: Form) -> str:
 
 
 WEB = Web(
-    pages={"task": TaskPage(), "bug": ItemPage()},
+    pages={"task": TaskPage(), "bug": BugPage()},
     routes=[
         action("/items/{id}/bugs", report_bug),
         action("/items/{id}/skill", use_skill),
         action("/items/{id}/merge", merge),
         action("/items/{id}/revise", revise),
     ],
-    forms=[SubmitForm("/tasks", "Set a coding goal", "Start", TaskRequest, commands.submit)],
+    forms=[SubmitForm("/tasks", "Set a coding goal", "Start", TaskRequest, submit)],
+    template_globals={"task_wording": wording},
 )

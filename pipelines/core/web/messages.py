@@ -29,7 +29,8 @@ def refusing_with_labels(request: type[Request]) -> Iterator[None]:
     try:
         yield
     except Refused as refusal:
-        raise Refused(with_labels(str(refusal), request)) from None
+        refusal.args = (with_labels(str(refusal), request),)
+        raise
 
 
 def translate_stored(message: str) -> str:

@@ -5,20 +5,48 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from pipelines.core import listing
+from pipelines.core.views import Status
 from pipelines.core.web import Fields, ItemPage, Web
-from pipelines.core.web.pages import home_of, render
-from pipelines.deploys import signals
+from pipelines.core.web.pages import Form, action, home_of, render
+from pipelines.deploys import commands, signals
 from pipelines.deploys.kind import DEPLOYS
 from pipelines.deploys.records import Service
+from pipelines.deploys.states import CANCELABLE, DeployState
+from pipelines.deploys.web import wording
+from resources.errors import Refused
 from resources.text import storable
+from resources.translation import N_, _
 
 _PAGE = 25
-_FAILED_CHECKS = {"health_check_failed": "the trial", "anomaly_detected": "the window"}
+_FAILED_CHECKS = {"health_check_failed": N_("the trial"), "anomaly_detected": N_("the window")}
 
 
 class DeployPage(ItemPage):
     def failed_check(self, move: Fields) -> str | None:
-        return _FAILED_CHECKS.get(move["to"])
+        return _(_FAILED_CHECKS.get(move["to"], "")) or None
+
+    def cancel_effect(self, status: Status) -> str:
+        if status.reason == "rollback_failed":
+            return _(
+                "The rollback is given up. Whichever release is serving now stays, "
+                "even if it is the faulty one, and nothing more is reverted."
+            )
+        if status.state in CANCELABLE:
+            return _(
+                "It does not go live. The live release is not touched, and nothing is reverted."
+            )
+        if status.state in (DeployState.CUTOVER, DeployState.LIVE, DeployState.MONITORING):
+            return _(
+                "This rolls production back: the previous release replaces this one. "
+                "No commit is reverted."
+            )
+        return _("It is about to end and cannot be stopped now, so nothing will change.")
+
+    def delete_effect(self, status: Status) -> str:
+        return _(
+            "Its checks, samples and history are removed for good. "
+            "The live release and your repository are not touched."
+        )
 
 
 def deploys(request: Request) -> Response:
@@ -29,9 +57,15 @@ def deploys(request: Request) -> Response:
     return render(request, "deploys.html", service=service, page=page, after=after)
 
 
+def deploy(request: Request, form: Form) -> str:
+    if (ref := form.text("ref")) is None:
+        raise Refused(_("Name a branch, tag or commit."))
+    return f"/items/{commands.stage(home_of(request), ref)}"
+
+
 WEB = Web(
     pages={"deploy": DeployPage()},
-    routes=[Route("/deploys", deploys)],
+    routes=[Route("/deploys", deploys), action("/deploys", deploy)],
     navigation={"/deploys": "Deploys"},
-    template_globals={"bounds": signals},
+    template_globals={"bounds": signals, "deploy_wording": wording},
 )

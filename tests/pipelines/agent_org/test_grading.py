@@ -167,7 +167,8 @@ def test_tests_that_the_reviewer_finds_beside_the_goal_are_weak(task, agents):
     item = task("--merge").item
     assert item["reason"] == "weak_evidence"
     *_, note, grade = item["summary"]["Evidence"]
-    assert "a page's size" in note and "those tests leave out the goal" in grade
+    assert "a page's size" in note and "that now pass leave out the goal" in grade
+    assert "leave out the goal" in item["message"] and "no counted test" not in item["message"]
 
 
 def test_the_first_goals_tests_do_not_vouch_for_a_weak_revision(task, agents, backline):
