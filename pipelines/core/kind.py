@@ -98,6 +98,8 @@ class Lifecycle:
     # How many more items may leave their first state now. None means any number.
     free_slots: Callable[[sa.Connection], int | None] = lambda tx: None
     progress: Callable[[sa.Connection, Collection[str]], Progress | None] = lambda tx, ids: None
+    # Whether an ended item passes each check of its result, where that can change with no run.
+    checks: Callable[[sa.Connection, str], Mapping[str, bool]] | None = None
     # Selects the steps that have succeeded since a time: step, started_at, ended_at.
     step_times: Callable[[datetime], sa.Select[str, datetime, datetime]] | None = None
 

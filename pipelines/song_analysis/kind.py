@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from pipelines.core.kind import Belongings, Inbox, Item, Kind, Lifecycle, Progress, Runs
 from pipelines.song_analysis import lifecycle, states
-from pipelines.song_analysis.assembly import assemble
+from pipelines.song_analysis.assembly import assemble, validate
 from pipelines.song_analysis.lifecycle import tasks
 from pipelines.song_analysis.records import SongRecord
 from pipelines.song_analysis.states import SONG, SONG_STEP, SongStepState, SongStepType
@@ -21,6 +21,11 @@ from resources.translation import _
 
 def _details(tx: sa.Connection, job_id: str) -> Mapping[str, Any]:
     return assemble(tx, SongRecord.load(tx, job_id)).model_dump(mode="json")
+
+
+def _checks(tx: sa.Connection, job_id: str) -> Mapping[str, bool]:
+    record = SongRecord.load(tx, job_id)
+    return {each.check: each.passed for each in validate(assemble(tx, record), record.lyrics)}
 
 
 def _progress(tx: sa.Connection, job_ids: Collection[str]) -> Progress | None:
@@ -88,6 +93,7 @@ SONGS = Kind(
         recover=lifecycle.recover,
         delete=_delete,
         progress=_progress,
+        checks=_checks,
         step_times=_step_times,
     ),
     runs=Runs(job="analyse_song", slots=4, preload=["pipelines.song_analysis.exports.sheet"]),

@@ -1,11 +1,15 @@
 """Queries and changes of Dagster's asset events for which it has no public call."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import cast
 
 import dagster as dg
 import sqlalchemy as sa
+from dagster._core.definitions.asset_checks.asset_check_evaluation import (
+    AssetCheckEvaluation,
+    AssetCheckEvaluationTargetMaterializationData,
+)
 from dagster._core.storage.event_log.schema import AssetEventTagsTable, SqlEventLogStorageTable
 from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 
@@ -41,6 +45,33 @@ def is_materialized(instance: dg.DagsterInstance, asset: dg.AssetKey, partition:
     )
     with _connect(instance) as connection:
         return bool(connection.scalar(newest.limit(1)) == _MATERIALIZED)
+
+
+def update_checks(
+    instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str, passes: Mapping[str, bool]
+) -> None:
+    """Report each evaluated check again if its result, or the materialization, has changed."""
+    keys = [dg.AssetCheckKey(asset, name) for name in passes]
+    newest = dg.AssetRecordsFilter(asset, asset_partitions=[partition])
+    target = None
+    for made in instance.fetch_materializations(newest, limit=1).records:
+        target = AssetCheckEvaluationTargetMaterializationData(
+            storage_id=made.storage_id, run_id=made.run_id, timestamp=made.timestamp
+        )
+    storage = instance.event_log_storage
+    for info in storage.get_asset_check_partition_info(keys, partition_keys=[partition]):
+        name = info.check_key.name
+        passed = {"SUCCEEDED": True, "FAILED": False}.get(info.latest_execution_status.value)
+        if passed is not None and (passed != passes[name] or (target and not info.is_current)):
+            evaluation = AssetCheckEvaluation(
+                asset,
+                name,
+                passes[name],
+                target_materialization_data=target,
+                severity=dg.AssetCheckSeverity.WARN,
+                partition=partition,
+            )
+            instance.report_runless_asset_event(evaluation)
 
 
 def wipe_partition(

@@ -49,7 +49,7 @@ def used_messages():
     for path in source_files(".toml"):
         if path.name == "advice.toml":
             for table in tomllib.loads(path.read_text("utf-8")).values():
-                texts = [table.get(key) for key in ("heading", "todo", "button")]
+                texts = [table.get(key) for key in ("heading", "todo", "button", "confirm")]
                 found[catalogue_for(path)] |= {*texts, *table.get("link", ())[1:]}
     for module in registry.modules("web"):
         texts = found[catalogue_for(Path(module.__file__))]

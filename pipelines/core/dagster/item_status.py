@@ -193,6 +193,10 @@ def _report_item(
         instance.report_runless_asset_event(
             dg.AssetMaterialization(result, partition=item_id, metadata=facts)
         )
+    if (checks := assets.kind.lifecycle.checks) and not (is_running or status.is_active):
+        with home.store.read() as tx:
+            passes = checks(tx, item_id)
+        asset_events.update_checks(instance, result, item_id, passes)
     summary = f"{status.state} ({status.reason})" if status.reason else str(status.state)
     for key in assets.keys:
         observation = dg.AssetObservation(key, summary, facts, item_id)

@@ -19,6 +19,8 @@ class Advice(Frozen):
     todo: str
     # The label of the button that resumes the item. Empty where a retry cannot work.
     button: str = N_("Resume")
+    # The question to ask before that button acts.
+    confirm: str = ""
     # An address, in which `{id}` is the item's id, and its label.
     link: tuple[str, str] | None = None
     show_message: bool = True

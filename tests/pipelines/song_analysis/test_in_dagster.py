@@ -124,6 +124,24 @@ def test_a_partial_song_is_observed_but_not_materialized(backline, model, instan
     assert [each.check_name for each in results if not each.passed] == ["lines_analysed"]
 
 
+def test_a_songs_checks_follow_a_correction_that_has_no_run(backline, model, instance):
+    def status():
+        backline.tick("item_status")
+        check = dg.AssetCheckKey(dg.AssetKey("song_analysis"), "lines_analysed")
+        (info,) = instance.event_log_storage.get_asset_check_partition_info([check])
+        assert info.partition_key == song_id and info.is_current
+        return info.latest_execution_status.value
+
+    lines = verses(2)
+    model.script = lambda request: error(400) if request.line == lines[1] else None
+    song_id = backline.json("song", backline.write(lines)).item["id"]
+    assert status() == "FAILED"
+    backline("correct", song_id, "2", "--translation", "mine")
+    assert status() == "SUCCEEDED"
+    backline("correct", song_id, "2", "--undo", "translation")
+    assert status() == "FAILED"
+
+
 def test_materializing_a_finished_song_again_costs_nothing(backline, model, instance):
     song = backline.json("song", backline.write(verses(2))).item
     model.behave()
