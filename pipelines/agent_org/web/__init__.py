@@ -79,7 +79,7 @@ class TaskPage(ItemPage):
 
     def delete_effect(self, status: Status) -> str:
         return _(
-            "Its plan, verdicts and history are removed for good. "
+            "Its plan, verdicts, bug reports and history are removed for good. "
             "Its branch, and whatever was merged, stay in your repository."
         )
 

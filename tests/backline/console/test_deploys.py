@@ -22,6 +22,9 @@ def test_a_rollback_is_explained_on_the_list_the_deployment_and_its_bug(
     site.configure(window_seconds=600)
     supervisor = site.supervise()
     here = f"/items/{(deployment := site.begin('<b>v2', 'monitoring'))}"
+    assert "This rolls production back" in console.get(here).text
+    assert console.post("/deploys", data={"ref": "HEAD"}).url.path == here
+    assert "no commit, branch or tag" in console.post("/deploys", data={"ref": "--help"}).text
     eventually(lambda: "<polyline" in console.get(here).text)
     watched = words(console.get(here))
     assert "% of the window" in watched and "passed canary task" in watched

@@ -152,3 +152,17 @@ def test_each_reason_to_block_has_a_look_and_advice_of_its_own():
     advised = [console_advice[reason] for reason in reasons]
     assert len({each.family for each in advised}) == len(reasons)
     assert len({each.todo for each in advised}) == len(reasons)
+
+
+def test_a_task_whose_set_up_fails_is_given_again_from_its_page(page, agents, backline, tmp_path):
+    repo = make_repository(tmp_path / "repo", FILES)
+    first = backline.json("task", GOAL, "--repo", repo, "--setup", "exit 7", "--detach").item
+    work(backline)
+    page.goto(f"/items/{first['id']}")
+    page.get_by_role("link", name="Change the task").click()
+    page.locator("#again").get_by_label("A command that installs").fill("true")
+    page.get_by_role("button", name="Give it again").click()
+    page.wait_for_url(lambda url: first["id"] not in url)
+    second = backline.show(page.url.rsplit("/", 1)[1])
+    assert second["setup"] == "true"
+    assert all(second[name] == first[name] for name in ("goal", "repo", "test", "base_branch"))
