@@ -10,7 +10,11 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
     AssetCheckEvaluation,
     AssetCheckEvaluationTargetMaterializationData,
 )
-from dagster._core.storage.event_log.schema import AssetEventTagsTable, SqlEventLogStorageTable
+from dagster._core.storage.event_log.schema import (
+    AssetCheckExecutionsTable,
+    AssetEventTagsTable,
+    SqlEventLogStorageTable,
+)
 from dagster._core.storage.event_log.sql_event_log import SqlEventLogStorage
 
 _events = SqlEventLogStorageTable.c
@@ -71,6 +75,12 @@ def update_checks(
                 severity=dg.AssetCheckSeverity.WARN,
                 partition=partition,
             )
+            # Dagster has room for only one evaluation that has no run.
+            earlier = AssetCheckExecutionsTable.delete().filter_by(
+                asset_key=asset.to_string(), check_name=name, partition=partition, run_id=""
+            )
+            with _connect(instance) as connection:
+                connection.execute(earlier)
             instance.report_runless_asset_event(evaluation)
 
 

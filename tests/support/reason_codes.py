@@ -16,6 +16,7 @@ NOT_OF_AN_ITEM = {
     *("backline",),  # Not a code, but the first argument of a constructor.
     *("reused", "not_configured", "answered"),  # A step or a call that needs nothing.
     *("credit", "tag", "notice"),  # A line of a lyric file.
+    *("corrected", "redo_failed"),  # A line of a song, which has a mark for each.
     *("file_refused", "setup_error"),  # A file in the inbox.
     *("scan_failed",),  # A log.
 }

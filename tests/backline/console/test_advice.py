@@ -18,6 +18,8 @@ from tests.support.reason_codes import advised_codes, reason_codes
 SHARED = advice.load(ROOT / "backline" / "console")
 # No button could start Backline, or mend a home that does not open.
 _NEEDS_A_TERMINAL = {"up", "supervise", "restore"}
+# Their buttons accept a plan or a commit, which a task that has not run lacks.
+_NEED_AGENTS_WORK = {"plan_review", "dependencies_changed"}
 _COMMAND = re.compile(r"(?<![\w/.-])backline (\w+)")
 
 
@@ -54,6 +56,8 @@ def test_each_code_shows_its_advice_and_its_buttons_work(name, console, backline
             return views.status(tx, item)
 
     for code, advised in (SHARED | own_advice(name)).items():
+        if code in _NEED_AGENTS_WORK:
+            continue
         with home.store.write() as tx:
             kind.lifecycle.fail(tx, commands.lock(tx, item), Failure(code, "What happened."))
         assert status().reason == code
