@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import groupby
 from pathlib import Path
 
 import av
@@ -121,6 +122,15 @@ def reordering(track: PictureTrack, piece: CutSegment) -> int:
     return int((np.arange(len(ranks)) - ranks).max())
 
 
+def segments(track: PictureTrack, start: float, end: float) -> Iterator[CutSegment]:
+    """Yield one segment to encode for each picture size between exactly these times."""
+    groups = _groups(track, start - _SNAP_SECONDS, end)
+    for _, same in groupby(groups, key=lambda group: group.key.shape):
+        run = list(same)
+        yield replace(run[0], start=start, end=run[-1].end, stop=run[-1].stop)
+        start = run[-1].end
+
+
 def _groups(track: PictureTrack, start: float, end: float) -> Iterator[CutSegment]:
     """Yield one segment for each group of pictures (GOP) between these times."""
     keys = list(track.keyframes.values())
@@ -172,11 +182,12 @@ class Picture:
 
 @dataclass(frozen=True)
 class Target:
-    """The codec, shape and frame rate that encoded frames must match."""
+    """The codec, shape and frame rate that encoded frames must match, and the encoder's effort."""
 
     codec: str
     shape: Shape
     rate: Fraction
+    quality: tuple[str, ...] = ("-preset", PRESET, "-crf", CRF)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -301,7 +312,7 @@ def _encode(
         *("-frames:v", str(count), "-r", str(target.rate)),
         *("-pix_fmt", shape.pixels if is_playable(target.codec, shape) else "yuv420p"),
         *_ENCODERS[target.codec],
-        *("-preset", PRESET, "-crf", CRF, "-f", "mp4", url(out)),
+        *(*target.quality, "-f", "mp4", url(out)),
     ]
     run_ffmpeg(arguments, about, seconds, on_progress)
     return scan(out, lambda _: on_progress(1))[1]
