@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ from pipelines.stream_clips.states import RUN_ORDER, StepName, StreamState, Stre
 from pipelines.stream_clips.subtitles.options import SUBTITLE_OPTIONS, subtitle_options
 from pipelines.stream_clips.tables import deleted_recordings, stream_tasks
 from resources.digest import digest
-from resources.errors import Refused, blaming_setting
+from resources.errors import Refused, WorkError, blaming_setting
 from resources.home import Home
 from resources.limits import budgets
 from resources.llm.providers import choose_model
@@ -38,6 +39,10 @@ from resources.settings import Settings
 from resources.store.leases import kill_frozen_workers
 from resources.system.files import absolute, make_folder
 from resources.text import printable
+from resources.translation import _
+
+# The reasons with which a stream stops when its files cannot be had.
+LOST_RECORDING = ("recording_missing", "recording_changed", "recording_unreadable")
 
 
 def submit_broadcast(home: Home, *paths: Path) -> Item:
@@ -55,7 +60,7 @@ def submit_broadcast(home: Home, *paths: Path) -> Item:
     if not new and _item_of(sources).id not in dict(known):
         return Item(STREAMS, owners[sources[0].content_id])
     # A converted or longer copy of a recording has new content, but not new songs.
-    earlier = [source for _, its_own in known for source in its_own]
+    earlier = [source for _id, its_own in known for source in its_own]
     earlier += [source for each in deleted for source in StreamSpec.model_validate(each).sources]
     starts = {_start_of(source.path) for source in earlier} - {None}
     contents = {source.content_id for source in earlier}
@@ -76,7 +81,7 @@ def submit_all(home: Home, request: StreamRequest) -> Item:
     broadcasts.wait_until_written(request.path, lambda _path: None)
     groups = [request.path] if request.join else broadcasts.group(home, request.path)
     joined = (request.model_copy(update={"path": tuple(each), "join": True}) for each in groups)
-    first, *_ = (submit(home, each) for each in joined)
+    first, *_others = (submit(home, each) for each in joined)
     return first
 
 
@@ -84,7 +89,9 @@ def submit_written(home: Home, request: StreamRequest) -> Item:
     """Submit a recording for someone who cannot wait for it to stop growing."""
 
     def refuse(path: Path) -> None:
-        raise Refused(f"{printable(str(path))} is still being written. Add it when it has ended.")
+        raise Refused(
+            _("{path} is still being written. Add it when it has ended.", path=printable(str(path)))
+        )
 
     broadcasts.wait_until_written(request.path, refuse)
     return submit(home, request)
@@ -97,7 +104,7 @@ def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
     require_extra("Clipping a stream")
     settings = home.settings
     if len(request.path) > 1 and not request.join:
-        raise Refused("path: Give one recording, or set `join` for the fragments of one stream.")
+        raise Refused(_("Give one recording, or join the files if they are parts of one stream."))
     sources = _sources(request.path)
     item, first = _item_of(sources), sources[0].path
     origin = broadcasts.origins_of(home, [first])[first]
@@ -147,6 +154,30 @@ def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
         elif spec.to:
             lifecycle.add_subtitles_step(tx, item.id)
     return item
+
+
+def relocate(home: Home, item: Item, place: Path) -> None:
+    """Find a stream's moved files at `place`: one of them, or their folder. It approves nothing."""
+    with home.store.read() as tx:
+        sources = Stream.load(tx, item.id).request.sources
+    found = tuple(_moved(source, place) for source in sources)
+    with home.store.write() as tx:
+        row, spec = items.lock(tx, item), Stream.load(tx, item.id).request
+        lifecycle.save(tx, item.id, request=spec.model_copy(update={"sources": found}))
+        if row.reason in LOST_RECORDING:
+            items.retry_in(tx, item, RetryRequest(Source.RESUBMISSION))
+
+
+def _moved(source: SourceFile, place: Path) -> SourceFile:
+    """Return the file with the same content. A renamed one is looked for among its own format."""
+    folder, name = place if place.is_dir() else place.parent, source.path.name
+    others = (path for path in folder.glob("*") if path.suffix == source.path.suffix)
+    for path in chain([place, folder / name, source.path], others):
+        with suppress(WorkError):  # It is no file that can be read.
+            if path.is_file() and content_id(path) == source.content_id:
+                return source.model_copy(update={"path": absolute(path)})
+    problem = _("{name} is not in {folder}, or its content has changed. Nothing was changed.")
+    raise Refused(problem.format(name=printable(name), folder=printable(str(folder))))
 
 
 def _sources(paths: Sequence[Path]) -> tuple[SourceFile, ...]:
@@ -211,7 +242,7 @@ def _resubmit(
         is_rerouted = (destinations, hold) != (set(stream.destinations), stream.request.hold_policy)
         if changes or is_rerouted or last_step not in (None, stream.until):
             raise Refused(
-                f"{item.id} is running with other options. Cancel it or wait, then repeat."
+                _("{id} is running with other options. Cancel it or wait, then repeat.", id=item.id)
             )
     else:
         model = new.model if request.model else stream.request.model or new.model
@@ -282,11 +313,11 @@ def _source(path: Path) -> SourceFile:
     """Identify a readable file by its content. Ingest checks that it is a recording."""
     shown = printable(str(path))
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
-        raise Refused(f"{shown}: there is no such file.")
+        raise Refused(_("{path}: there is no such file.", path=shown))
     if not path.is_file():
-        raise Refused(f"{shown}: it is not a file. Name the recordings themselves.")
+        raise Refused(_("{path}: it is not a file. Name the recordings themselves.", path=shown))
     if not os.access(path, os.R_OK):
-        raise Refused(f"{shown}: you may not read it.")
+        raise Refused(_("{path}: you may not read it.", path=shown))
     if path.stat().st_size == 0:
-        raise Refused(f"{shown}: the file is empty.")
+        raise Refused(_("{path}: the file is empty.", path=shown))
     return SourceFile(path=absolute(path), content_id=content_id(path))

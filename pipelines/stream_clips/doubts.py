@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from resources.clock import clock_time
 from resources.frozen import Frozen
+from resources.translation import N_
 
 
 class DoubtCode(StrEnum):
@@ -25,22 +26,28 @@ class DoubtCode(StrEnum):
     UNTRANSLATED_LINES = "untranslated_lines"
 
 
-_WORDS: dict[str, str] = {
-    DoubtCode.RECORDING_EDGE: "It opens or closes the recording: it may be cut short, or a record.",
-    DoubtCode.TALK_AT_START: "There is talk over its opening, so check where it starts.",
-    DoubtCode.UNSURE_START: "Its start is not clear.",
-    DoubtCode.UNSURE_END: "Its end is not clear.",
-    DoubtCode.UNSURE_SONG: "It may not be a whole song: it is short, or much of it is not sung.",
-    DoubtCode.TWO_SONGS: "Another song may start here.",
-    DoubtCode.RESTART: "It seems to stop and start again here.",
-    DoubtCode.DROPPED_BEFORE: "Music that you dropped from an earlier stream plays here.",
-    DoubtCode.HOLE: "Part of the recording is missing here.",
-    DoubtCode.PICTURE_DAMAGED: "The picture is damaged here.",
-    DoubtCode.TITLE_UNSURE: "Its title may be misheard, or be an artist's name, so check it.",
-    DoubtCode.UNNAMED: "It has no title.",
-    DoubtCode.POOR_ALIGNMENT: "Many lines were not heard clearly, so check the subtitles' times.",
-    DoubtCode.LYRICS_NOT_HEARD: "Its lyrics were not heard in it: they may be another song's.",
-    DoubtCode.UNTRANSLATED_LINES: "Some lines of its subtitles have no translation.",
+DOUBT_WORDS: dict[str, str] = {
+    DoubtCode.RECORDING_EDGE: N_(
+        "It opens or closes the recording: it may be cut short, or a record."
+    ),
+    DoubtCode.TALK_AT_START: N_("There is talk over its opening, so check where it starts."),
+    DoubtCode.UNSURE_START: N_("Its start is not clear."),
+    DoubtCode.UNSURE_END: N_("Its end is not clear."),
+    DoubtCode.UNSURE_SONG: N_(
+        "It may not be a whole song: it is short, or much of it is not sung."
+    ),
+    DoubtCode.TWO_SONGS: N_("Another song may start here."),
+    DoubtCode.RESTART: N_("It seems to stop and start again here."),
+    DoubtCode.DROPPED_BEFORE: N_("Music that you dropped from an earlier stream plays here."),
+    DoubtCode.HOLE: N_("Part of the recording is missing here."),
+    DoubtCode.PICTURE_DAMAGED: N_("The picture is damaged here."),
+    DoubtCode.TITLE_UNSURE: N_("Its title may be misheard, or be an artist's name, so check it."),
+    DoubtCode.UNNAMED: N_("It has no title."),
+    DoubtCode.POOR_ALIGNMENT: N_(
+        "Many lines were not heard clearly, so check the subtitles' times."
+    ),
+    DoubtCode.LYRICS_NOT_HEARD: N_("Its lyrics were not heard in it: they may be another song's."),
+    DoubtCode.UNTRANSLATED_LINES: N_("Some lines of its subtitles have no translation."),
 }
 ABOUT_SUBTITLES = (
     DoubtCode.POOR_ALIGNMENT,
@@ -61,7 +68,7 @@ class Doubt(Frozen):
 
     @property
     def words(self) -> str:
-        return _WORDS.get(self.code, f"Check it ({self.code}).")
+        return DOUBT_WORDS.get(self.code, f"Check it ({self.code}).")
 
     @property
     def is_about_the_cut(self) -> bool:

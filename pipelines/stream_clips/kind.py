@@ -31,6 +31,7 @@ from resources.limits.holds import Hold
 from resources.publishers.publisher import Post
 from resources.settings import load_settings
 from resources.store.tables import Row
+from resources.translation import _
 
 streams = stream_tasks.c
 # What recorders write beside a recording: chat, pictures and notes.
@@ -160,13 +161,14 @@ def _progress(tx: sa.Connection, stream_ids: Collection[str]) -> Progress | None
     running = mine.filter_by(state=StreamStepState.RUNNING)
     if (step := tx.execute(running).first()) is None:
         return None
-    left = f", {_time_until(step.expected_at)} left" if step.expected_at else ""
-    return Progress(step.progress, f"{step.name} {step.progress:.0%}{left}")
-
-
-def _time_until(moment: datetime) -> str:
-    seconds = max((moment - clock.now()).total_seconds(), 1)
-    return f"{seconds / 60:.0f} min" if seconds > 90 else f"{seconds:.0f} s"
+    text = f"{_(states.STEP_LABELS[step.name])} {step.progress:.0%}"
+    if step.expected_at:
+        seconds = max((step.expected_at - clock.now()).total_seconds(), 1)
+        if seconds > 90:
+            text = _("{progress}, {n} min left", progress=text, n=round(seconds / 60))
+        else:
+            text = _("{progress}, {n} s left", progress=text, n=round(seconds))
+    return Progress(step.progress, text)
 
 
 def _step_times(since: datetime) -> sa.Select[str, datetime, datetime]:

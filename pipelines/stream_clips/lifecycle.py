@@ -38,6 +38,7 @@ from resources.errors import Refused
 from resources.store.database import insert_if_new
 from resources.store.machines import move, move_where
 from resources.store.tables import Row
+from resources.translation import _
 
 steps = stream_steps.c
 SET_LIST = "songs_txt"
@@ -110,7 +111,7 @@ def retry(tx: sa.Connection, item: Row, request: RetryRequest) -> bool:
         save(tx, item.id, answers=stream.answers + 1)
     if (path := (stream.files or {}).get(SET_LIST)) and Path(path).exists():
         typed = read_set_list(Path(path), stream.duration_ms or 0, plain(stream.songs or ()))
-        take_new_cuts(tx, item, stream, typed, called=path)
+        take_new_cuts(tx, item, stream, typed)
     # A button or a second submission does not show that anyone looked at the songs.
     if request.is_decision:
         _approve_on_resume(tx, stream)
@@ -202,15 +203,17 @@ def end_without_songs(tx: sa.Connection, item: Row) -> None:
 
 
 def take_new_cuts(
-    tx: sa.Connection, item: Row, stream: Stream, songs: Sequence[StreamSong], *, called: str
+    tx: sa.Connection, item: Row, stream: Stream, songs: Sequence[StreamSong]
 ) -> None:
-    """Queue a new split if the songs differ. `called` names the list in a refusal."""
+    """Queue a new split if the songs differ."""
     if list(map(what_is_published, songs)) == list(map(what_is_published, stream.songs or ())):
         return
     if item.claim_token is not None:
-        raise Refused(f"{item.id} is at work on the old list. Cancel it or wait, then resume.")
+        raise Refused(
+            _("{id} is at work on the old list. Cancel it or wait, then resume.", id=item.id)
+        )
     if not songs and stream.journals:
-        raise Refused(f"{called} has no songs, but some are published. Put at least one back.")
+        raise Refused(_("The list has no songs, but some are published. Put at least one back."))
     save(tx, item.id, approvals=approval.approvals_of(stream))
     save(tx, item.id, songs=[FoundSong(**song.model_dump(), asked=True) for song in songs])
     reopen(tx, item.id, StepName.SPLIT)

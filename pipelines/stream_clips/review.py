@@ -20,6 +20,7 @@ from resources.lyric_files.characters import one_line, trimmed
 from resources.publishers.publisher import PublisherName
 from resources.store.leases import kill_frozen_workers
 from resources.system.files import write_or_explain
+from resources.translation import _
 
 SHORTEST_MS = 1000
 LONGEST_NAME = 200
@@ -46,7 +47,9 @@ class CurrentSetList:
 
     @property
     def version(self) -> str:
-        return digest([what_is_published(song) for song in self.songs], self.destinations)
+        """A digest of all that a person is shown, so that they approve nothing unseen."""
+        songs = [(*what_is_published(song), *map(str, song.doubts)) for song in self.songs]
+        return digest(songs, self.destinations, self.problem is None)
 
 
 def approve(home: Home, item: Item, cuts: Sequence[Cut], version: str) -> None:
@@ -56,17 +59,22 @@ def approve(home: Home, item: Item, cuts: Sequence[Cut], version: str) -> None:
         items.end_dead_lease(tx, item)
         stream_row, stream = items.lock(tx, item), Stream.load(tx, item.id)
         if (listed := current_set_list(stream)) is None:
-            raise Refused(f"The songs of {item.id} have not been found yet.")
+            raise Refused(_("The songs of {id} have not been found yet.", id=item.id))
         if stream_row.claim_token is not None:
-            raise Refused(f"{item.id} is running. Wait for it or cancel it, then approve again.")
+            raise Refused(
+                _("{id} is running. Wait for it or cancel it, then approve again.", id=item.id)
+            )
         if version != listed.version:
             raise Refused(
-                "The songs or their destinations were changed elsewhere meanwhile, "
-                "so nothing was approved."
+                _(
+                    "The songs or their destinations were changed elsewhere meanwhile, "
+                    "so nothing was approved. Your edits are kept: check the list, "
+                    "and approve again."
+                )
             )
         songs = corrected(cuts, listed.songs, stream.duration_ms or 0)
         # Stored first, since the file has whole seconds and takes the rest from what is stored.
-        lifecycle.take_new_cuts(tx, stream_row, stream, songs, called="The list")
+        lifecycle.take_new_cuts(tx, stream_row, stream, songs)
         _replace_set_list(listed, songs, stream.left_out or ())
         items.retry_in(tx, item, RetryRequest())
         # Approving songs is no answer to what a failed step has asked.
@@ -79,7 +87,7 @@ def approve_file(home: Home, item: Item, path: Path | None) -> None:
     with home.store.read() as tx:
         stream = Stream.load(tx, item.id)
     if (listed := current_set_list(stream)) is None:
-        raise Refused(f"The songs of {item.id} have not been found yet.")
+        raise Refused(_("The songs of {id} have not been found yet.", id=item.id))
     if listed.problem and not path:
         raise Refused(listed.problem)
     songs = read_set_list(path, stream.duration_ms or 0, listed.songs) if path else listed.songs
@@ -116,8 +124,10 @@ def current_set_list(stream: Stream) -> CurrentSetList | None:
 
 def is_unapproved(stream: Stream, now: CurrentSetList) -> bool:
     """Whether approving the list as it stands would change anything."""
-    stored, is_awaited = replace(now, songs=stream.songs or ()), bool(approval.awaiting(stream))
-    return is_awaited or now.problem is not None or now.version != stored.version
+    listed, stored = (
+        list(map(what_is_published, each)) for each in (now.songs, stream.songs or ())
+    )
+    return bool(approval.awaiting(stream)) or now.problem is not None or listed != stored
 
 
 def corrected(
@@ -125,27 +135,30 @@ def corrected(
 ) -> list[StreamSong]:
     """Validate the cuts and return them as songs in order of time, or raise `Refused`."""
     if len(cuts) > _MAX_SONGS:
-        raise Refused(f"A recording can have {_MAX_SONGS:,} songs at most.")
+        raise Refused(_("A recording can have {n:,} songs at most.", n=_MAX_SONGS))
     songs: dict[tuple[int, int], StreamSong] = {}
     for number, cut in enumerate(cuts, 1):
         # `songs.txt` shows whole seconds, so it could not tell two such songs apart.
         seconds = cut.start_ms // 1000, cut.end_ms // 1000
-        if problem := _problem(cut, duration_ms):
-            raise Refused(f"Song {number} {problem}")
+        _check(cut, number, duration_ms)
         if seconds in songs:
-            raise Refused(f"Song {number} has the same times as another. Drop one of them.")
+            raise Refused(_("Song {n} has the same times as another. Drop one of them.", n=number))
         songs[seconds] = _song(cut, known)
     return sorted(songs.values(), key=lambda song: (song.start_ms, song.end_ms))
 
 
-def _problem(cut: Cut, duration_ms: int) -> str | None:
+def _check(cut: Cut, number: int, duration_ms: int) -> None:
     if cut.start_ms < 0 or cut.end_ms > duration_ms:
-        return f"lies outside the recording, which ends at {clock_time(duration_ms)}. Move it in."
-    if cut.end_ms - cut.start_ms < SHORTEST_MS:
-        return "must end at least a second after it starts. Move an edge, or drop it."
-    if max(len(cut.title or ""), len(cut.artist or "")) > LONGEST_NAME:
-        return f"has a title or an artist of over {LONGEST_NAME} characters. Shorten it."
-    return None
+        problem = _("Song {n} lies outside the recording, which ends at {end}. Move it in.")
+    elif cut.end_ms - cut.start_ms < SHORTEST_MS:
+        problem = _(
+            "Song {n} must end at least a second after it starts. Move an edge, or drop it."
+        )
+    elif max(len(cut.title or ""), len(cut.artist or "")) > LONGEST_NAME:
+        problem = _("Song {n} has a title or an artist of over {most} characters. Shorten it.")
+    else:
+        return
+    raise Refused(problem.format(n=number, end=clock_time(duration_ms), most=LONGEST_NAME))
 
 
 def _song(cut: Cut, known: Sequence[StreamSong]) -> StreamSong:

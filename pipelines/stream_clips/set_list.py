@@ -13,6 +13,7 @@ from resources.clock import clock_time
 from resources.errors import Refused
 from resources.lyric_files import decode_file
 from resources.lyric_files.characters import one_line, trimmed
+from resources.translation import _
 
 _HEADER = """\
 # One song a line, like this:  0:03:05 - 0:07:10  Title | artist: Name
@@ -95,9 +96,19 @@ def read_set_list(path: Path, duration_ms: int, known: Sequence[StreamSong]) -> 
                 continue
             song = _song(read_row(line, columns), known, duration_ms)
             if (first := lines.setdefault((song.start_ms, song.end_ms), number)) != number:
-                raise LineError(f"it has the same times as line {first}. Delete one of them.")
+                raise LineError(
+                    _("it has the same times as line {n}. Delete one of them.", n=first)
+                )
         except LineError as cause:
-            raise Refused(f"{path}, line {number} ({trimmed(line)[:80]}): {cause}") from None
+            raise Refused(
+                _(
+                    "{path}, line {n} ({text}): {cause}",
+                    path=path,
+                    n=number,
+                    text=trimmed(line)[:80],
+                    cause=cause,
+                )
+            ) from None
         songs.append(song)
     return sorted(songs, key=lambda song: (song.start_ms, song.end_ms))
 
@@ -135,14 +146,22 @@ def _song(row: SetListRow, known: Sequence[StreamSong], duration_ms: int) -> Str
             title, artist = old.title, old.artist
     if end_ms <= start_ms:
         raise LineError(
-            f"it ends at {clock_time(end_ms)}, which is not after its start at "
-            f"{clock_time(start_ms)}. Put the start first, and give hours in both times or neither."
+            _(
+                "it ends at {end}, which is not after its start at {start}. "
+                "Put the start first, and give hours in both times or neither.",
+                end=clock_time(end_ms),
+                start=clock_time(start_ms),
+            )
         )
     # A player rounds the length up, and people copy what it shows.
     if start_ms >= duration_ms or end_ms > duration_ms + 1000:
         raise LineError(
-            f"it ends at {clock_time(end_ms)}, but the recording ends at "
-            f"{clock_time(duration_ms)}. Give times within it, as m:ss or h:mm:ss."
+            _(
+                "it ends at {end}, but the recording ends at {length}. "
+                "Give times within it, as m:ss or h:mm:ss.",
+                end=clock_time(end_ms),
+                length=clock_time(duration_ms),
+            )
         )
     return as_given(start_ms, min(end_ms, duration_ms), title, artist, [old] if old else [])
 
@@ -167,8 +186,10 @@ def is_comment(line: str) -> bool:
     start = re.sub(r'^"(?=# )', "", line.translate(NARROW).lstrip())
     if re.match(r"#\d+(?![\d:])", start) and TIME.search(start):
         raise LineError(
-            "# may start a comment or a number here. "
-            "Remove it to keep the song, or put a space after it to skip the line."
+            _(
+                "# may start a comment or a number here. "
+                "Remove it to keep the song, or put a space after it to skip the line."
+            )
         )
     # "#" also heads a table's column of numbers.
     return start.startswith("#") and not column_names(line)
@@ -185,7 +206,9 @@ def column_names(line: str) -> list[str | None]:
 
 def read_row(line: str, columns: Sequence[str | None]) -> SetListRow:
     if len(line) > _MAX_LINE_LENGTH:
-        raise LineError(f"it is over {_MAX_LINE_LENGTH:,} characters. Put one song on a line.")
+        raise LineError(
+            _("it is over {n:,} characters. Put one song on a line.", n=_MAX_LINE_LENGTH)
+        )
     for delimiter in "\t,;|":
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
         # In a typed line a bar separates title from artist, so bars need a header to mean cells.
@@ -216,7 +239,7 @@ def _table_row(cells: list[str], columns: Sequence[str | None]) -> SetListRow | 
     if before and (LIST_MARK.fullmatch(before[0]) or before[0].isdecimal()):
         del before[0]
     names = before + after
-    for _, time in found[2:]:
+    for _cell, time in found[2:]:
         length_ms = milliseconds(end) - milliseconds(start)
         if abs(length_ms - milliseconds(time)) <= 1000 and time[0] in names:
             names.remove(time[0])  # A column of lengths.
@@ -242,11 +265,13 @@ def _typed_row(line: str) -> SetListRow:
     if before and not mark and before[0].isdecimal():
         if not after and len(before) == 1:
             raise LineError(
-                f'{before[0]} may be a title or a number. Write "{before[0]}" or {before[0]}.'
+                _('{text} may be a title or a number. Write "{text}" or {text}.', text=before[0])
             )
         del before[0]
     if before and after and not re.match(r"[\s\])】]*[|\t]", mask[right:]):
-        raise LineError("there are words on both sides of the times. Keep the title on one side.")
+        raise LineError(
+            _("there are words on both sides of the times. Keep the title on one side.")
+        )
     names = before + after
     return SetListRow(milliseconds(start), milliseconds(end), *_title_and_artist(names, typed=True))
 
@@ -269,9 +294,12 @@ def _title_and_artist(cells: list[str], *, typed: bool = False) -> tuple[str | N
     names = [*(titles or [""]), *artists]
     if len(names) > 2:
         raise LineError(
-            "it has more than a title and an artist. Delete the rest, or put the title in quotes."
+            _(
+                "it has more than a title and an artist. "
+                "Delete the rest, or put the title in quotes."
+            )
         )
-    title, artist, *_ = (_unwrapped(name) if typed else name for name in (*names, ""))
+    title, artist, *_rest = (_unwrapped(name) if typed else name for name in (*names, ""))
     return title or None, artist or None
 
 
@@ -296,15 +324,25 @@ def start_and_end(mask: str) -> tuple[re.Match[str], re.Match[str]]:
         return pairs[0]
     if pairs:
         raise LineError(
-            "it has more than two times. Put one song on a line, and a title with a time in quotes."
+            _(
+                "it has more than two times. "
+                "Put one song on a line, and a title with a time in quotes."
+            )
         )
     mark = LIST_MARK.match(mask)
     if bare := _BARE_NUMBERS.search(TIME.sub("_", mask), mark.end() if mark else 0):
         raise LineError(
-            f"{bare[0]} could be minutes or seconds. Write times with colons, as in {_EXAMPLE}."
+            _(
+                "{text} could be minutes or seconds. Write times with colons, as in {example}.",
+                text=bare[0],
+                example=_EXAMPLE,
+            )
         )
     raise LineError(
-        f"it needs a start and an end, as in {_EXAMPLE}. If it is a note, put # before it."
+        _(
+            "it needs a start and an end, as in {example}. If it is a note, put # before it.",
+            example=_EXAMPLE,
+        )
     )
 
 
@@ -312,7 +350,9 @@ def milliseconds(time: re.Match[str]) -> int:
     if time["clock"]:
         parts = [float(part) for part in re.split("[:∶]", time["clock"])]
         if any(part >= 60 for part in parts[1:]):
-            raise LineError(f"{time[0]} is not a valid time: minutes and seconds go up to 59.")
+            raise LineError(
+                _("{text} is not a valid time: minutes and seconds go up to 59.", text=time[0])
+            )
         hours, minutes, seconds = [0, *parts][-3:]
         seconds += float(f"0.{time['fraction'] or 0}")
     else:

@@ -7,15 +7,16 @@ import pydantic
 
 from pipelines.stream_clips.doubts import Doubt, DoubtCode
 from resources.frozen import Frozen
+from resources.translation import N_
 
 Sound = Literal["singing", "talk", "music", "quiet"]
 
 _MAX_DOUBTED_CONFIDENCE = 0.45
 _WHY_LEFT_OUT = {
-    "record": "it sounds like a record on the waiting or ending screen",
-    "false_start": "it is a false start",
-    "little_singing": "too little of it is sung",
-    "dropped_before": "you dropped this music from an earlier stream",
+    "record": N_("Left out, since it sounds like a record on the waiting or ending screen."),
+    "false_start": N_("Left out, since it is a false start."),
+    "little_singing": N_("Left out, since too little of it is sung."),
+    "dropped_before": N_("Left out, since you dropped this music from an earlier stream."),
 }
 
 
@@ -36,7 +37,7 @@ class LeftOut(Frozen):
 
     @property
     def words(self) -> str:
-        return f"Left out, since {_WHY_LEFT_OUT.get(self.reason, self.reason)}."
+        return _WHY_LEFT_OUT.get(self.reason, f"Left out, since {self.reason}.")
 
 
 class StreamSong(Frozen):

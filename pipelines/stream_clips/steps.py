@@ -124,14 +124,15 @@ def split(ctx: StreamContext) -> StepResult:
     for old in ctx.stream.clips or ():
         old.unlink(missing_ok=True)
     ctx.checkpoint(clips=[path for song in done for path in (song.clip, song.audio) if path])
+    for song, cut in zip(done, paths, strict=True):  # At once, since a page may be showing them.
+        assert song.clip
+        link_or_copy(cut, song.clip)
     for unused in set(cuts.iterdir()) - set(paths):
         if unused.is_dir():  # The scratch folder of a cut whose worker was killed.
             shutil.rmtree(unused, ignore_errors=True)
         else:
             unused.unlink()
     for number, (song, cut) in enumerate(zip(done, paths, strict=True), 1):
-        assert song.clip
-        link_or_copy(cut, song.clip)
         if song.audio:
             tags = _audio_tags(ctx.stream, song, number)
             tagging.export_audio(cut, song.audio, tags, part_of(ctx.watch, 1, 1))

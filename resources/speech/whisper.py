@@ -193,8 +193,8 @@ class LocalWhisper:
         if language and not model.knows(language):
             raise WorkError(
                 "unknown_language",
-                f"The Whisper model {model.name} does not know the language {language!r}. "
-                "Set --language or BACKLINE_WHISPER_LANGUAGE to a code such as en, ja or zh.",
+                f"The Whisper model {model.name} does not know the language {language!r}.",
+                next_action="Set --language or BACKLINE_WHISPER_LANGUAGE to a code such as zh.",
             )
         self.name = f"local:{model.name}"
         self._model = model

@@ -19,6 +19,7 @@ from resources.errors import Refused
 from resources.lyric_files.lyrics import Lyrics
 from resources.phonetic import phonetic, spellings, title_key
 from resources.text import printable
+from resources.translation import _
 
 _RUN_LETTERS = 6
 _HASH_BITS = 22
@@ -180,7 +181,12 @@ def make_entry(title: str, artist: str | None, lines: Sequence[str]) -> Songbook
 
 def _entries(path: Path, skipped: list[str]) -> Iterator[SongbookEntry]:
     if not path.exists():
-        raise Refused(f"The songbook {path} does not exist. Name lyric files or a list of titles.")
+        raise Refused(
+            _(
+                "The songbook {path} does not exist. Name lyric files or a list of titles.",
+                path=path,
+            )
+        )
     entries: list[SongbookEntry] = []
     for file in _lyric_files(path, skipped) if path.is_dir() else [path]:
         try:
@@ -190,8 +196,15 @@ def _entries(path: Path, skipped: list[str]) -> Iterator[SongbookEntry]:
         else:
             yield from entries
     if not entries:
-        advice = skipped[0] if skipped else f"Its files must end in {', '.join(sorted(_SUFFIXES))}."
-        raise Refused(f"The songbook {path} has no usable lyrics or titles. {advice}")
+        endings = ", ".join(sorted(_SUFFIXES))
+        advice = skipped[0] if skipped else _("Its files must end in {endings}.", endings=endings)
+        raise Refused(
+            _(
+                "The songbook {path} has no usable lyrics or titles. {advice}",
+                path=path,
+                advice=advice,
+            )
+        )
 
 
 def _lyric_files(folder: Path, skipped: list[str]) -> Iterator[Path]:
@@ -221,7 +234,9 @@ def _read_entries(file: Path, *, is_alone: bool) -> list[SongbookEntry]:
     listed = title_list.read(text, name, is_table=suffix in _TABLES) if is_list or is_alone else []
     entries = [SongbookEntry(title, artist, "") for title, artist in listed]
     if is_list and not entries:
-        raise Refused(f"{name}: it has no titles and no timed lines. Put one song in a row.")
+        raise Refused(
+            _("{name}: it has no titles and no timed lines. Put one song in a row.", name=name)
+        )
     # A lone text file may be either. Read as the wrong one, it matches nothing that is heard.
     return entries if is_list else [_lyrics_entry(file), *entries]
 

@@ -10,6 +10,7 @@ from pipelines.stream_clips.request import StreamRequest
 from pipelines.stream_clips.tables import stream_tasks
 from resources.errors import Refused, SetupError, WorkError
 from resources.home import Home
+from resources.translation import _
 
 SUBTITLE_OPTIONS = {"to", "burn", "songbook_version"}
 
@@ -27,7 +28,7 @@ def subtitle_options(
     from resources.languages import default_target
 
     if not (songbook := request.songbook or (known and known.songbook) or songbook):
-        raise Refused("Subtitles are made from your lyric files. Name them with --songbook DIR.")
+        raise Refused(_("Subtitles are made from your lyric files. Give them as the songbook."))
     if request.burn:
         _require_renderer()
     # A songbook that is gone is no reason to make finished subtitles again.

@@ -61,12 +61,12 @@ def read_cookies(settings: Settings) -> dict[str, str]:
     if not (given := given.strip()):
         raise WorkError("cookies_missing", f"Bilibili needs a login. Set {SETTING} to {_FORMS}.")
     if any(f"{name}=" in given for name in _NEEDED):
-        return _parsed(given, SETTING)
+        return parse_cookies(given, SETTING)
     path = resolve_path(settings.start_folder, given)
     # What does not look like a file name may be a secret that was pasted in its place.
     name = str(path) if path.suffix in (".json", ".txt") else f"The file that {SETTING} names"
     try:
-        return _parsed(decode_file(path, name, strict=False), name)
+        return parse_cookies(decode_file(path, name, strict=False), name)
     except OSError as error:
         message = f"{name} cannot be read: {error.strerror}. Set {SETTING} to {_FORMS}."
         raise WorkError("cookies_missing", message) from None
@@ -74,7 +74,8 @@ def read_cookies(settings: Settings) -> dict[str, str]:
         raise _unusable(name, "is not a small text file") from None
 
 
-def _parsed(content: str, name: str) -> dict[str, str]:
+def parse_cookies(content: str, name: str) -> dict[str, str]:
+    """Return the login's cookies from any of the usual forms. Errors call the text `name`."""
     try:
         found = {
             # Some exporters undo the escapes, and a header cannot carry the result.

@@ -22,7 +22,7 @@ _SITE_ZONE = timezone(timedelta(hours=8))
 _DATE = re.compile(
     r"(?<!\d)(20\d\d)(?:[-./_年](\d\d?)[-./_月](\d\d?)(?!\d)|(0[1-9]|1[0-2])([0-3]\d))"
 )
-_ADVICE = "Name it with: backline stream FILE --full-video BV…"
+_NEXT_ACTION = "Name it with: backline stream FILE --full-video BV…"
 
 
 class _Named(Frozen):
@@ -131,30 +131,30 @@ def full_video_of(api: Api, release: Publication, own: Sequence[Published]) -> s
     if len(matches) == 1:
         (only,) = matches
         if at and only.ctime < at.timestamp() and not _is_dated(only, at):
-            message = f"{only.bvid} “{only.title}” seems to be older than the stream. {_ADVICE}"
-            raise WorkError("full_video_ambiguous", message)
+            message = f"{only.bvid} “{only.title}” seems to be older than the stream."
+            raise WorkError("full_video_ambiguous", message, next_action=_NEXT_ACTION)
         return only.bvid
     if matches:
         listed = ", ".join(f"{each.bvid} “{each.title}”" for each in matches[:5])
-        message = f"Several videos could be the full-length stream: {listed}. {_ADVICE}"
-        raise WorkError("full_video_ambiguous", message)
-    message = f"No video of this account has the title and date of “{release.title}”. {_ADVICE}"
-    raise WorkError("full_video_not_found", message)
+        message = f"Several videos could be the full-length stream: {listed}."
+        raise WorkError("full_video_ambiguous", message, next_action=_NEXT_ACTION)
+    message = f"No video of this account has the title and date of “{release.title}”."
+    raise WorkError("full_video_not_found", message, next_action=_NEXT_ACTION)
 
 
 def _checked(api: Api, given: str, own: Sequence[Published]) -> str:
     # People paste the whole address.
     bvid = match[0] if (match := re.search(r"BV[0-9A-Za-z]{10}", given)) else given
     if any(bvid == each.bvid for each in own):
-        message = f"{bvid} is the songs-only video, not the full-length stream. {_ADVICE}"
-        raise WorkError("full_video_not_found", message)
+        message = f"{bvid} is the songs-only video, not the full-length stream."
+        raise WorkError("full_video_not_found", message, next_action=_NEXT_ACTION)
     try:
         return archives.details_of(api, bvid).archive.bvid
     except Declined as error:
         if error.reason not in ("not_found", "forbidden", "request_refused"):
             raise
-        message = f"{bvid} is not one of this account's videos. {_ADVICE}"
-        raise WorkError("full_video_not_found", message) from None
+        message = f"{bvid} is not one of this account's videos."
+        raise WorkError("full_video_not_found", message, next_action=_NEXT_ACTION) from None
 
 
 def _has_title(archive: ListedArchive, title: str) -> bool:

@@ -9,6 +9,7 @@ from resources.publishers.bilibili.archives import address_of
 from resources.publishers.bilibili.ledger import JournalData, Published
 from resources.publishers.bilibili.metadata import VideoMetadata
 from resources.publishers.publisher import Post, Publication, PublishedSong
+from resources.translation import _
 
 
 class Video(NamedTuple):
@@ -71,11 +72,14 @@ def post_of(video: Published) -> Post:
 def _post(
     fields: Mapping[str, Any], parts: tuple[str, ...], comments: tuple[str, ...], url: str | None
 ) -> Post:
-    visible_to = "only you" if fields["is_only_self"] else "everyone"
+    visible_to = _("only you") if fields["is_only_self"] else _("everyone")
     if (opens := fields.get("dtime")) and not fields["is_only_self"]:
         hours = round((opens - clock.now().timestamp()) / 3600, 1)
         since = clock.local(datetime.fromtimestamp(opens, UTC))
-        visible_to += f", from {since}" if url else f", {hours:g} hours after it is posted"
+        if url:
+            visible_to = _("everyone, from {time}", time=since)
+        else:
+            visible_to = _("everyone, {n:g} hours after it is posted", n=hours)
     return Post(
         title=fields["title"],
         description=fields["desc"],

@@ -11,6 +11,14 @@ def console(home):
         yield client
 
 
+@pytest.fixture(scope="session")
+def tones(tmp_path_factory):
+    """A recording of 20 s, whose sound and picture say what time it is."""
+    from tests.support.recordings import make_recording  # It needs the `streams` extra.
+
+    return make_recording(tmp_path_factory.mktemp("stream") / "tones.flv", 20)
+
+
 @pytest.fixture(scope="module")
 def browser():
     with chromium() as browser:

@@ -1,10 +1,8 @@
 """The page of a stream: listening, correcting the songs, and approving them."""
 
-import json
 import os
 import random
 import re
-from html import unescape
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -13,109 +11,34 @@ import pytest
 
 from pipelines.stream_clips import commands, lifecycle, review
 from pipelines.stream_clips.doubts import Doubt
-from pipelines.stream_clips.records import FoundSong, Stream
+from pipelines.stream_clips.records import FoundSong
 from pipelines.stream_clips.request import StreamRequest
-from pipelines.stream_clips.song_detect import write_lists
 from pipelines.stream_clips.songs import LeftOut
-from pipelines.stream_clips.states import (
-    STREAM,
-    STREAM_STEP,
-    StepName,
-    StreamState,
-    StreamStepState,
-)
 from resources.media import cutting
 from resources.media.previews import RecordingPreview
 from resources.media.timeline import Timeline
 from resources.store import leases
-from resources.store.machines import move
+from tests.backline.console.streams import (
+    HOSTILE,
+    SONGS,
+    approve,
+    go_to,
+    held,
+    press,
+    problem,
+    rows,
+    stored,
+)
 from tests.support.driver import eventually
-from tests.support.recordings import make_recording, second_heard, seen, sound_in
+from tests.support.recordings import HEVC, make_recording, second_heard, seen, sound_in
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=60_000)
-
-HOSTILE = "<img src=x onerror=\"alert(1)\"> '晴天' | 3:05"
-SONGS = (
-    FoundSong(start_ms=2400, end_ms=8000, confidence=0.9, title=HOSTILE, named_by="songbook"),
-    FoundSong(start_ms=11_000, end_ms=16_000, confidence=0.4),
-)
-
-
-@pytest.fixture(scope="module")
-def tones(tmp_path_factory):
-    return make_recording(tmp_path_factory.mktemp("stream") / "tones.flv", 20)
-
-
-def held(home, paths, songs=SONGS, duration_ms=20_000, timeline=((0, 20_000, "singing"),)):
-    """A recording as detection leaves it for review, without the cost of detecting."""
-    item = commands.submit(home, StreamRequest(path=paths, review=True))
-    with home.store.write() as tx:
-        for name in (StepName.INGEST, StepName.TRANSCRIBE, StepName.SONG_DETECT):
-            move(
-                tx,
-                STREAM_STEP,
-                lifecycle.step_id(item.id, name),
-                StreamStepState.PENDING,
-                StreamStepState.RUNNING,
-            )
-            move(
-                tx,
-                STREAM_STEP,
-                lifecycle.step_id(item.id, name),
-                StreamStepState.RUNNING,
-                StreamStepState.SUCCEEDED,
-            )
-        move(tx, STREAM, item.id, StreamState.CREATED, StreamState.RUNNING)
-        move(tx, STREAM, item.id, StreamState.RUNNING, StreamState.SONGS_DETECTED)
-        lifecycle.save(
-            tx,
-            item.id,
-            songs=songs,
-            duration_ms=duration_ms,
-            timeline=[{"start_ms": a, "end_ms": b, "sound": sound} for a, b, sound in timeline],
-            files=write_lists(home.results / item.id, songs),
-            pause="review",
-            available_at=None,
-        )
-    return item
-
-
-def stored(home, item):
-    with home.store.read() as tx:
-        return Stream.load(tx, item.id)
-
-
-def approve(console, home, item, songs):
-    version = review.current_set_list(stored(home, item)).version
-    form = {"songs": json.dumps(songs), "version": version}
-    return console.post(f"/items/{item.id}/approve", data=form)
-
-
-def problem(response):
-    return unescape(re.search(r'id="problem".*?>(.*?)</p>', response.text, re.DOTALL)[1])
-
-
-def rows(page):
-    return page.evaluate(
-        """[...document.querySelectorAll("#songs li")].map((row) =>
-            ["start_ms", "end_ms", "title"].map((n) => row.querySelector(`[name=${n}]`).value))"""
-    )
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def go_to(page, time):
-    press(page, "t", *time, "Enter")
 
 
 def test_a_moved_edge_gives_the_new_cut_in_review_and_after_it(page, home, backline, tones):
     item = held(home, [tones])
     page.goto(f"/items/{item.id}")
-    expect(page.locator("#still")).to_be_visible()
     page.locator("#close").scroll_into_view_if_needed()
     box = page.locator("#close").bounding_box()
     page.mouse.move(box["x"] + box["width"] * 8 / 20, box["y"] + 50)
@@ -136,12 +59,19 @@ def test_a_moved_edge_gives_the_new_cut_in_review_and_after_it(page, home, backl
     expect(page.locator("#outlook")).to_contain_text("Nothing to approve")
     page.locator("#clips summary").first.click()
     played = "async (video) => { await video.play(); return video.duration }"
-    assert page.locator("video").first.evaluate(played) == pytest.approx(4, abs=0.2)
+    assert page.locator("#clips video").first.evaluate(played) == pytest.approx(4, abs=0.2)
 
+    playing = page.locator("#clips video").first.element_handle()
+    playing.evaluate("(video) => { video.loop = true; return video.play() }")
     page.get_by_label("End of song 2").fill("0:14")
     press(page, "Control+Enter")
     expect(page.locator("#said")).to_have_text("Approved.")
+    expect(page.locator("#earlier-clips")).to_be_visible()
+    expect(page.locator(".clip")).to_have_count(2)
+    assert playing.evaluate("(video) => video.isConnected && video.currentTime > 0")
+    assert page.request.get(f"/items/{item.id}/clips/2").body() == second.clip.read_bytes()
     backline.run_what_is_due("dispatch")
+    expect(page.locator("#set-list pre")).to_have_text(f"0:00:02 {HOSTILE}\n0:00:11 Unnamed")
 
     clip = page.request.get(f"/items/{item.id}/clips/2").body()
     (copy := backline.folder / "copy.mp4").write_bytes(clip)
@@ -210,25 +140,85 @@ def test_doubts_are_shown_at_their_place_until_the_song_is_edited(page, home, to
     ]
 
 
-def test_a_stale_edit_is_refused_and_not_lost(page, home, tones):
-    item = held(home, [tones])
-    page.goto(f"/items/{item.id}")
-    press(page, "x")
-    path = Path(stored(home, item).files["songs_txt"])
-    path.write_text("# mine\n0:01 - 0:04 Typed")
+def test_the_editor_jumps_from_doubt_to_doubt(page, home, tones):
+    hole, end = Doubt(code="hole", at_ms=5000), Doubt(code="unsure_end", at_ms=16_000)
+    sure = FoundSong(start_ms=8500, end_ms=10_500, confidence=0.9, title="Sure")
+    songs = [SONGS[0].with_doubts(hole), sure, SONGS[1].with_doubts(end)]
+    page.goto(f"/items/{held(home, [tones], songs).id}")
+    said = page.locator("#said")
 
-    expect(page.locator("#conflict")).to_be_visible()
-    press(page, "Control+Enter")
+    press(page, "n")
+    expect(said).to_have_text(f"Doubt 1 of 3: {hole.words}")
+    page.get_by_role("button", name="Next doubt").click()
+    expect(said).to_have_text("Doubt 2 of 3: It has no title.")
+    expect(page.locator("#edge")).to_contain_text("Start of song 3")
+    press(page, "n")
+    expect(page.locator("#edge")).to_contain_text("End of song 3")
+    # It plays across the place, and comes back to it.
+    expect(page.locator("#playhead")).to_have_value(re.compile(r"0:1[345]\.\d"))
+    expect(page.locator("[data-do=play]")).to_contain_text("Play")
+    expect(page.locator("#playhead")).to_have_value("0:16.0")
+    press(page, "n")
+    expect(said).to_contain_text("Doubt 1 of 3")
+    press(page, "p", "p")
+    expect(said).to_contain_text("Doubt 2 of 3")
 
-    expect(page.locator("#approve .problem")).to_contain_text("changed elsewhere")
-    assert (rows(page), stored(home, item).songs) == ([["0:11.0", "0:16.0", ""]], SONGS)
-    page.get_by_text("Show the other list").click()
-    assert rows(page) == [["0:01.0", "0:04.0", "Typed"]]
-    press(page, "z", "Control+Enter")
-    expect(page.locator("#said")).to_have_text("Approved.")
-    assert [song.start_ms for song in stored(home, item).songs] == [11_000]
-    (kept,) = path.parent.glob("songs-before-*.txt")
-    assert kept.read_text() == "# mine\n0:01 - 0:04 Typed"
+    press(page, "ArrowRight", "n")  # The song is still unnamed, but that has been seen.
+    expect(said).to_have_text(f"Doubt 1 of 2: {hole.words}")
+    press(page, "x", "n", "r", *"Named", "Enter", "n")
+    expect(said).to_contain_text("No doubts are left")
+
+
+# The second that the picture's bars say, the playhead, and whether the picture is moving.
+SHOWN = """() => {
+    const video = document.querySelector("#picture");
+    if (video.seeking || video.readyState < 2 || video.matches(".late")) return null;
+    const canvas = new OffscreenCanvas(12, 1).getContext("2d");
+    canvas.imageSmoothingEnabled = false;
+    canvas.drawImage(video, 0, 0, 12, 1);
+    const bars = canvas.getImageData(0, 0, 12, 1).data.filter((_, n) => n % 4 === 1);
+    const [minutes, seconds] = document.querySelector("#playhead").value.split(":").map(Number);
+    const frame = bars.reduce((sum, bar, n) => sum + (bar > 128) * 2 ** n, 0);
+    return { shown: frame / 25, at: minutes * 60 + seconds, isMoving: !video.paused };
+}"""
+
+
+def picture_when(page, holds):
+    return eventually(lambda: (now := page.evaluate(SHOWN)) and holds(**now) and now)
+
+
+def test_the_picture_plays_with_the_sound_and_rests_on_the_frame_that_is_cut(page, home, tmp_path):
+    parts = [
+        make_recording(tmp_path / "1.flv", 12),
+        make_recording(tmp_path / "2.ts", 12, since=30, video=HEVC, size="320x180"),
+    ]
+    page.goto(f"/items/{held(home, parts, duration_ms=24_000).id}")
+    for start_ms in (3300, 17_500):
+        clip = cutting.cut(Timeline.of(parts), start_ms, start_ms + 500, tmp_path / "clip")
+        first = seen(clip)[0][1]
+        go_to(page, str(start_ms / 1000))
+        picture_when(page, lambda shown, at, isMoving, first=first: abs(shown - first) < 0.05)
+    skipped = first - 17.5
+
+    go_to(page, "2")
+    press(page, "Space")
+
+    # It goes on across its pieces, and into the second file.
+    picture_when(page, lambda shown, at, isMoving: isMoving and at > 2 and abs(shown - at) < 0.2)
+    picture_when(page, lambda shown, at, isMoving: isMoving and abs(shown - skipped - at) < 0.2)
+    assert page.evaluate("picture.getVideoPlaybackQuality().totalVideoFrames") > 100
+    press(page, "Space")
+    picture_when(page, lambda shown, at, isMoving: not isMoving and abs(shown - skipped - at) < 0.2)
+
+
+def test_a_recording_of_sound_alone_plays_without_a_picture(page, home, tmp_path):
+    page.goto(f"/items/{held(home, [make_recording(tmp_path / 'a.m4a', 20, video=None)]).id}")
+
+    press(page, "Space")
+
+    expect(page.locator("#playhead")).to_have_value(re.compile(r"0:(0[3-9]|[12]\d)\.\d"))
+    expect(page.locator("#picture")).to_be_hidden()
+    expect(page.locator("#silence")).to_be_hidden()
 
 
 def test_a_list_that_cannot_be_used_is_refused_and_nothing_changes(console, home, tones):
@@ -284,10 +274,10 @@ def test_sound_and_pictures_come_from_the_items_own_recording(console, home, ton
 
     assert [second_heard(sound_in(piece), at) for at in (0.2, 9.7)] == [10, 19]
     assert seen(still)[0][1] == pytest.approx(13, abs=0.1)
-    for path in ("sound/3", "still/20001", "clips/0", "clips/1", "clips/..%2Fsongs.txt"):
+    for path in ("sound/3", "video/5", "still/20001", "clips/0", "clips/1", "clips/..%2Fsongs.txt"):
         assert console.get(f"{here}/{path}").status_code == 404
     copy.rename(tmp_path / "moved.flv")
-    assert "If it was moved" in problem(console.get(f"{here}/sound/0"))
+    assert "has been moved" in problem(console.get(f"{here}/sound/0"))
 
 
 def test_ffmpeg_ends_with_its_request(console, home, tones, tmp_path, monkeypatch):
@@ -295,7 +285,7 @@ def test_ffmpeg_ends_with_its_request(console, home, tones, tmp_path, monkeypatc
     slow.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     browser, told = HTTPConnection(console.url.removeprefix("http://")), slow.with_suffix(".pid")
-    browser.request("GET", f"/items/{held(home, [tones]).id}/still/0")
+    browser.request("GET", f"/items/{held(home, [tones]).id}/video/0")
     ffmpeg = psutil.Process(int(eventually(lambda: told.exists() and told.read_text())))
     assert ffmpeg.is_running()
 
@@ -321,7 +311,11 @@ def test_fragments_sound_as_they_do_when_joined(tmp_path):
 def test_the_page_says_what_is_not_found_yet_and_what_is_on_bilibili(console, home, tones):
     item = commands.submit(home, StreamRequest(path=[tones]))
     text = console.get(f"/items/{item.id}").text
-    assert (text.count('id="step-'), 'id="editor"' in text, "Bilibili" in text) == (8, False, False)
+    assert (text.count('id="step-'), 'id="editor"' in text, 'id="posts' in text) == (
+        8,
+        False,
+        False,
+    )
     early = console.post(f"/items/{item.id}/approve", data={"songs": "[]"})
     assert "not been found yet" in problem(early)
 

@@ -28,7 +28,7 @@ def test_the_songs_only_video_is_never_taken_for_the_full_one(rig, site):
     site.archives.clear()
     error = rig.failure("publish", "a")
     assert (error.reason, error.retryable) == ("full_video_not_found", False)
-    assert "backline stream FILE --full-video BV" in str(error)
+    assert "backline stream FILE --full-video BV" in error.next_action
     for wrong in (rig.videos[0].bvid, "BV0000000000"):
         rig.change(full_video=wrong)
         assert rig.failure("a").reason == "full_video_not_found"

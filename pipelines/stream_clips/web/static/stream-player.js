@@ -1,22 +1,28 @@
-// Plays the pieces of a Sound back to back, and knows where the playhead is.
+// Plays the pieces of a Sound back to back, and knows where the playhead is. The picture follows this clock.
 
 const LEAD_SECONDS = 0.05;
+// The sound waits this long at most for the picture of its first seconds.
+const PATIENCE_MS = 3000;
+const FIRST_MS = 4000;
 
 export class Player {
   #context;
   #run = null; // What is playing: its `output`, and the `from` that sounds at the context's time `began`.
   #rest = 0;
 
-  constructor(sound, onChange) {
-    Object.assign(this, { sound, onChange });
+  constructor(sound, picture, onChange) {
+    Object.assign(this, { sound, picture, onChange });
   }
 
   get isPlaying() { return this.#run !== null; }
 
+  get isSounding() { return this.isPlaying && this.#run.from < this.at && this.at < this.#run.ready; }
+
   get at() {
     if (this.#run?.began === undefined) return this.#rest;
     const { from, began, ready } = this.#run;
-    return Math.round(Math.min(from + Math.max(this.#context.currentTime - began, 0) * 1000, ready));
+    const heard = this.#context.currentTime - (this.#context.outputLatency ?? 0);
+    return Math.round(Math.min(from + Math.max(heard - began, 0) * 1000, ready));
   }
 
   stop(at = this.at) {
@@ -36,10 +42,13 @@ export class Player {
     [this.#run, this.#rest] = [run, from];
     this.onChange();
 
+    const patience = new Promise((over) => setTimeout(over, PATIENCE_MS));
+    await Promise.race([this.picture.arrived(from, Math.min(from + FIRST_MS, to)), patience]);
+
     const { pieceMs } = this.sound.recording;
     const when = (ms) => run.began + (ms - from) / 1000;
     let playing;
-    while (run.ready < to) {
+    while (this.#run === run && run.ready < to) {
       const [start, number] = [run.ready, Math.floor(run.ready / pieceMs)];
       const buffer = await this.sound.piece(number);
       if (this.#run !== run || !buffer) break;
@@ -66,20 +75,4 @@ export class Player {
     tone.start(at);
     tone.stop(at + 0.03);
   }
-}
-
-// The picture at the playhead. One is asked for at a time, so a slow computer is never flooded.
-export function stills(image, { id }) {
-  let [wanted, asked, isLoading] = [null, null, false];
-  function show(ms = wanted) {
-    wanted = ms;
-    if (isLoading || wanted === asked) return;
-    [asked, isLoading] = [wanted, true];
-    image.src = `/items/${id}/still/${asked}`;
-  }
-  image.onload = image.onerror = (event) => {
-    [image.hidden, isLoading] = [event.type === "error", false];
-    show();
-  };
-  return show;
 }

@@ -1,5 +1,7 @@
 // The recording's sound, fetched in short numbered pieces. The same samples are played and drawn.
 
+import { _ } from "./translation.js";
+
 const RATE = 24_000;
 const PIECES_KEPT = 60;
 const PEAK_MS = 10;
@@ -15,9 +17,13 @@ function peaksOf(buffer) {
   return peaks;
 }
 
-async function reasonIn(response) {
+// Resolves to a numbered piece of the recording's sound or video, or throws an error with words for the page.
+export async function fetchPiece({ id, version }, kind, number, signal) {
+  const response = await fetch(`/items/${id}/${kind}/${number}?v=${version}`, { signal }).catch(() => null);
+  if (!response) throw new Error(_("Backline is not answering."));
+  if (response.ok) return response.arrayBuffer();
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  return (page.querySelector("#problem") ?? page.body).textContent;
+  throw new Error((page.querySelector("#problem") ?? page.body).textContent);
 }
 
 export class Sound {
@@ -64,14 +70,12 @@ export class Sound {
 
   async #fetch(number) {
     try {
-      const response = await fetch(`/items/${this.recording.id}/sound/${number}`);
-      if (!response.ok) throw new Error(await reasonIn(response));
-      const buffer = await this.#decoder.decodeAudioData(await response.arrayBuffer());
+      const buffer = await this.#decoder.decodeAudioData(await fetchPiece(this.recording, "sound", number));
       this.#peaks.set(number, peaksOf(buffer));
       [this.hasArrived, this.problem] = [true, null];
       return buffer;
     } catch (error) {
-      this.problem = error instanceof TypeError ? "Backline is not answering." : error.message;
+      this.problem = error.message;
       setTimeout(() => this.#asked.delete(number), RETRY_MS);
       return null;
     } finally {

@@ -1,7 +1,8 @@
 // Draws a span of the recording: its kinds of sound, its songs, a ruler, the playhead and perhaps a waveform.
 
-import { doubts } from "./stream-edits.js";
+import { doubtsOf, marks } from "./stream-edits.js";
 import { clamp, short } from "./stream-times.js";
+import { _ } from "./translation.js";
 
 const RULER = 18;
 const BAND = 14;
@@ -54,18 +55,18 @@ export class Strip {
   #song(songs, song, isChosen, height) {
     const x = Math.max(this.x(song.start_ms), 0);
     const width = Math.max(Math.min(this.x(song.end_ms), this.#width) - x, 2);
-    const look = `song${doubts(songs, song).length ? " doubted" : ""}${isChosen ? " chosen" : ""}`;
+    const look = `song${marks(songs, song).length ? " doubted" : ""}${isChosen ? " chosen" : ""}`;
     const box = shape("rect", { class: look, x, y: 1, width, height: height - 1, rx: 2 });
-    box.append(shape("title", {}, song.title ?? "Unnamed"));
+    box.append(shape("title", {}, song.title ?? _("Unnamed")));
     const number = String(songs.indexOf(song) + 1);
     const middle = { class: "number", x: x + width / 2, y: this.sound ? 14 : height / 2 + 5 };
     return width > 7 * number.length ? [box, shape("text", middle, number)] : [box];
   }
 
   #doubts(song, floor) {
-    return (song.doubts ?? []).filter(({ at_ms }) => at_ms !== null).map(({ at_ms, message }) => {
-      const mark = shape("path", { class: "doubt", d: `M${this.x(at_ms)} ${floor - 11}l6 11h-12z` });
-      mark.append(shape("title", {}, message));
+    return doubtsOf(song, this.recording).map(({ at, words }) => {
+      const mark = shape("path", { class: "doubt", d: `M${this.x(at)} ${floor - 11}l6 11h-12z` });
+      mark.append(shape("title", {}, words));
       return mark;
     });
   }
@@ -82,12 +83,12 @@ export class Strip {
   #ruler(y) {
     const least = (this.#time(LABEL_ROOM) - this.from) / 1000;
     const step = (TICK_SECONDS.find((seconds) => seconds >= least) ?? Math.ceil(least)) * 1000;
-    const marks = [];
+    const ticks = [];
     for (let ms = Math.ceil(this.from / step) * step; this.x(ms) < this.#width - 44; ms += step) {
-      marks.push(shape("rect", { class: "tick", x: this.x(ms), y, width: 1, height: 12 }));
-      marks.push(shape("text", { class: "tick", x: this.x(ms) + 4, y: y + 13 }, short(ms)));
+      ticks.push(shape("rect", { class: "tick", x: this.x(ms), y, width: 1, height: 12 }));
+      ticks.push(shape("text", { class: "tick", x: this.x(ms) + 4, y: y + 13 }, short(ms)));
     }
-    return marks;
+    return ticks;
   }
 
   #wave(height) {

@@ -1,17 +1,18 @@
-// Starts the song editor once the page has one, and connects it to keys, pointers and the live refresh.
+// Starts the song editor once the page has one, and connects it to keys, pointers, other tabs and the live refresh.
 
 import { actions, typed } from "./stream-actions.js";
 import { Editor } from "./stream-editor.js";
 import { Refusal, move, songAt } from "./stream-edits.js";
-import { typeIn } from "./stream-rows.js";
+import { typedField, typeIn } from "./stream-rows.js";
+import { _ } from "./translation.js";
 
 const REACH = { mouse: 10, pen: 14, touch: 24 };
 let editor;
+let postponed = null; // News from elsewhere, while a person types.
 
 function listed() {
   const { songs, ...facts } = document.querySelector("#listed").dataset;
-  const isOnBilibili = document.querySelector("#on-bilibili") !== null;
-  return { ...facts, isOnBilibili, songs: JSON.parse(songs).map((song, key) => ({ ...song, key })) };
+  return { ...facts, songs: JSON.parse(songs) };
 }
 
 function attempt(action) {
@@ -40,9 +41,26 @@ function onClick({ target, detail }) {
 
 function commit(field) {
   const text = field.value;
-  if (text === field.defaultValue) return;
-  field.value = field.defaultValue; // Whatever is accepted is drawn again.
-  attempt(() => typed(editor, field, text));
+  if (text !== field.defaultValue) {
+    field.value = field.defaultValue; // Whatever is accepted is drawn again.
+    attempt(() => typed(editor, field, text));
+  }
+  if (postponed) takeIn(postponed);
+}
+
+// Takes in a change from another tab or the server. Typed text comes first, since its row may be about to go.
+function takeIn(news) {
+  postponed = typedField() && (postponed === fromServer ? fromServer : news);
+  if (postponed) return;
+  const before = editor.draft.cuts;
+  news();
+  if (editor.draft.cuts !== before) attempt(() => _("The songs were changed elsewhere. This list has those changes, and yours too."));
+}
+
+const fromServer = () => editor.follow(listed());
+
+function fromAnotherTab() {
+  if (editor.draft.load()) editor.draw();
 }
 
 function nameOf({ key, ctrlKey, metaKey, shiftKey }) {
@@ -65,6 +83,7 @@ function onKey(event) {
   if (name === "t") typeIn(editor.part("playhead"));
   // A key that is held down moves things, but does not drop one song after another.
   if (!event.repeat || button?.dataset.by) button?.click();
+  if (button && target === document.body) editor.part("close").scrollIntoView({ block: "nearest" });
 }
 
 function onFocus({ target }) {
@@ -107,6 +126,10 @@ function onPress(strip, press) {
   svg.onlostpointercapture = () => (svg.onpointermove = svg.onpointerup = null);
 }
 
+function pauseClips() {
+  for (const clip of document.querySelectorAll("#clips :is(video, audio)")) clip.pause();
+}
+
 function start(root) {
   editor = new Editor(root, listed());
   root.addEventListener("click", onClick);
@@ -116,23 +139,27 @@ function start(root) {
   for (const strip of [editor.whole, editor.close]) strip.svg.addEventListener("pointerdown", (press) => onPress(strip, press));
 
   let sent;
-  root.addEventListener("submit", () => (sent = editor.draft.cuts));
+  root.addEventListener("submit", () => (sent = editor.songs));
   root.addEventListener("sent", () =>
     attempt(() => {
       // The server may have tidied a name. An edit made while it answered is still a draft.
-      editor.draft[editor.draft.cuts === sent ? "discard" : "rebase"]();
-      return "Approved.";
+      editor.follow(listed(), sent);
+      return _("Approved.");
     }),
   );
+  addEventListener("storage", () => takeIn(fromAnotherTab));
   // One thing sounds at a time.
-  document.addEventListener("play", () => editor.player.stop(), true);
+  document.addEventListener("play", ({ target }) => (root.contains(target) ? pauseClips() : editor.player.stop()), true);
+  editor.part("picture").addEventListener("click", () => attempt(() => actions.play(editor)));
   addEventListener("pagehide", () => document.activeElement.blur());
 }
 
 function refresh() {
   const root = document.querySelector("#editor");
-  if (editor) editor.follow(listed());
-  else if (root) start(root);
+  // A new detection or sound track needs a new editor. The draft outlasts it.
+  if (editor && document.querySelector("#listed")?.dataset.recordingVersion !== editor.recording.version) location.reload();
+  else if (!editor) root && start(root);
+  else if (!editor.part("approve").ariaBusy) takeIn(fromServer);
 }
 
 document.addEventListener("refreshed", refresh);
