@@ -133,7 +133,7 @@ def submit_with_model(home: Home, item: Item) -> Item:
 
 
 def set_recording(home: Home, item: Item, recording: Path | None, *, align: bool) -> None:
-    """Do to a song what submitting it again with this `audio` and `align` would."""
+    """Give a song a recording, or time its lines from one. With neither, drop a failed timing."""
     if recording and align:
         recording = _playable_form(home, recording)
     elif recording:
@@ -147,7 +147,10 @@ def set_recording(home: Home, item: Item, recording: Path | None, *, align: bool
             raise Refused(_("Choose the song's recording first."))
         _plan_alignment(tx, home, item, align, recording, stored)
         finished = lifecycle.is_complete(tx, items.lock(tx, item))
-    _bring_up_to_date(home, item, finished)
+        step = lifecycle.align_step(tx, item.id)
+    # A recording that is only to be played does not start a canceled or failed song again.
+    if finished or (step and step.state == SongStepState.QUEUED):
+        _bring_up_to_date(home, item, finished)
 
 
 def warnings_of(home: Home, item: Item) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from typing import Literal
 from resources.errors import Rejected
 from resources.frozen import Frozen
 from resources.lyric_files.lyrics import WordTime
+from resources.translation import N_
 
 # `heard`: found in the audio. `file`: the file's time, moved as its heard neighbours were.
 # `estimated`: placed between its neighbours, and possibly seconds off.
@@ -61,5 +62,5 @@ class LyricsNotHeard(Rejected):
 
 def require_one_song(duration_ms: int) -> None:
     if duration_ms > MAX_MINUTES * 60_000:
-        message = f"The audio is over {MAX_MINUTES} minutes long. Cut it down to the one song."
-        raise Rejected("audio_too_long", message)
+        message = N_("The audio is over {n} minutes long. Cut it down to the one song.")
+        raise Rejected("audio_too_long", message.format(n=MAX_MINUTES))

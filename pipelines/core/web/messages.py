@@ -26,10 +26,11 @@ def with_labels(message: str, request: type[Request]) -> str:
 
 @contextmanager
 def refusing_with_labels(request: type[Request]) -> Iterator[None]:
+    """Word a refusal for the request's form."""
     try:
         yield
     except Refused as refusal:
-        refusal.args = (with_labels(str(refusal), request),)
+        refusal.args = (with_labels(translate_stored(str(refusal)), request),)
         raise
 
 

@@ -24,8 +24,8 @@ EXPORTS = {
     "ass": (N_("Subtitles (ASS)"), N_("Styled subtitles with the translation")),
     "lrc": (N_("Lyrics (LRC)"), N_("Lyrics and translation for music players")),
     "csv": (N_("Word list (CSV)"), N_("The words, for a spreadsheet")),
-    "md": (N_("Text (Markdown)"), N_("The whole analysis, to read")),
-    "json": (N_("Data (JSON)"), N_("The whole analysis, for programs")),
+    "md": ("Markdown", N_("The whole analysis, to read")),
+    "json": ("JSON", N_("The whole analysis, for programs")),
 }
 STEPS: Mapping[str, str] = {
     SongStepType.START: N_("looking up the words"),

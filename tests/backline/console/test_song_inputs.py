@@ -1,10 +1,14 @@
 """The song form uses each input or refuses it, in any mix."""
 
 import html
+import re
 
 import pytest
 from playwright.sync_api import expect
 
+from pipelines.song_analysis.request import SongRequest
+from tests.backline.console.test_tasks import work
+from tests.pipelines.song_analysis.test_other_recordings import recording  # noqa: F401
 from tests.support.driver import verses
 from tests.support.tones import tone
 
@@ -144,12 +148,38 @@ def test_refusals_and_stored_warnings_name_fields_in_the_readers_language(consol
     assert stored.isascii() and stored in html.unescape(console.get(answer.url).text)
 
 
-def test_a_song_without_times_says_so_and_takes_a_recording(console, backline):
-    (untimed := backline.folder / "a.txt").write_text("Row your boat")
-    song = backline.json("song", untimed).item
-    assert "these lyrics have no times" in console.get(f"/items/{song['id']}").text
-    address, sound = f"/songs/{song['id']}/recording", tone(backline.folder / "song.mp3")
-    assert "recording first" in console.post(address, data={"align": "on"}).text
-    page = console.post(address, files={"recording": (sound.name, sound.read_bytes())}).text
-    assert "<audio" in page and backline.only_item()["state"] == "succeeded"
-    assert "when the lines have been timed" in console.post(address, data={"align": "on"}).text
+def test_a_song_without_times_says_so_and_is_timed_from_its_page(page, backline, recording):  # noqa: F811
+    def press(button, audio=None):
+        if audio:
+            page.locator("#recording input").set_input_files(audio)
+        page.get_by_role("button", name=button).click()
+        page.locator("#state", has_text="queued").wait_for()
+        work(backline)
+
+    (untimed := backline.folder / "a.txt").write_text("one for the money\ntwo for the show")
+    page.goto(f"/items/{backline.json('song', untimed).item['id']}")
+    expect(page.locator("#no-times")).to_contain_text("these lyrics have no times")
+    page.get_by_role("button", name="Time the lines").click()
+    expect(page.get_by_role("alert")).to_contain_text("recording first")
+
+    press("Time the lines", recording("without words.mp3", 2))
+    page.get_by_role("link", name="Choose another recording").wait_for()
+    press("Go on without timing")
+    page.locator("#state", has_text="succeeded").wait_for()
+    press("Time the lines", recording("song.mp3", 5))
+    page.get_by_role("link", name="Subtitles (SRT)").wait_for()
+    assert [line["start_ms"] for line in backline.only_item()["lines"]] == [1000, 3000]
+
+
+def test_a_recording_to_play_along_leaves_a_canceled_song_canceled(console, backline):
+    song = backline.json("song", backline.write(verses(1)), "--detach").item["id"]
+    backline("cancel", song)
+    sound = {"recording": ("song.mp3", tone(backline.folder / "song.mp3").read_bytes())}
+    assert "<audio" in console.post(f"/songs/{song}/recording", files=sound).text
+    assert backline.only_item()["state"] == "canceled"
+
+
+def test_the_form_has_every_field_of_its_request(console):
+    form = re.search(r'<form[^>]*action="/songs".*?</form>', console.get("/").text, re.DOTALL)[0]
+    assert all(f'name="{each.name}"' in form for each in SongRequest.inputs())
+    assert not re.search(r"--[a-z]", form)
