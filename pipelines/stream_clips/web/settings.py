@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pydantic
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -139,7 +140,7 @@ def log_out(request: Request, _form: Form) -> str:
 
 def set_posting(request: Request, form: Form) -> str:
     """Change the fields that differ. Streamers' own tables and other settings stay."""
-    from resources.publishers.bilibili.metadata import options_for
+    from resources.publishers.bilibili.metadata import BilibiliOptions
 
     stored, given = home_of(request).settings.bilibili, form.parse(PostingForm)
     shown = _shown(stored)
@@ -153,12 +154,21 @@ def set_posting(request: Request, form: Form) -> str:
     if "source" in changed:
         table["original"] = not given.source
     try:
-        options_for(table)
-    except WorkError as error:
-        raise Refused(_("Not saved. {error}", error=error)) from None
+        BilibiliOptions.model_validate({name: table[name] for name in table.keys() - {"streamers"}})
+    except pydantic.ValidationError as error:
+        raise Refused(_("Not saved. {error}", error=_problem(error))) from None
     _save({"bilibili": table or None})
     notify(request, _("Saved. It counts for every video that is not posted yet."))
     return PATH
+
+
+def _problem(error: pydantic.ValidationError) -> str:
+    first, labels = error.errors()[0], {each.name: each.label for each in PostingForm.inputs()}
+    problem = first["msg"].removeprefix("Value error, ")
+    if not first["loc"]:
+        return problem
+    name = str(first["loc"][0])
+    return _("{field}: {problem}", field=_(labels.get(name, name)), problem=problem)
 
 
 def _shown(table: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from resources.errors import WorkError
 from resources.frozen import Frozen
 from resources.publishers.publisher import Collection, Publication, PublishedSong, untitled_label
 from resources.settings import SETTINGS_FILE
+from resources.translation import _
 
 _OF_STREAM = ("title", "streamer", "room", "date", "count", "songs")
 _OF_SONG = (*_OF_STREAM, "number", "song", "artist")
@@ -34,15 +35,15 @@ _FLAG_LETTERS = re.compile(r"[\U0001f1e6-\U0001f1ff]+")
 
 
 def _validate_template(names: tuple[str, ...], template: str) -> str:
-    for _, name, spec, conversion in Formatter().parse(template):
+    for _text, name, spec, conversion in Formatter().parse(template):
         if name is not None and (name not in names or spec or conversion):
             known = ", ".join(f"{{{each}}}" for each in names)
-            raise ValueError(f"the only placeholders are {known}")
+            raise ValueError(_("the only placeholders are {names}", names=known))
     return template
 
 
 def _placeholders(*templates: str) -> set[str]:
-    return {name for each in templates for _, name, _, _ in Formatter().parse(each) if name}
+    return {name for each in templates for _text, name, *_rest in Formatter().parse(each) if name}
 
 
 _Template = Annotated[str, AfterValidator(partial(_validate_template, _OF_STREAM))]
@@ -88,13 +89,14 @@ class BilibiliOptions(Frozen):
     @model_validator(mode="after")
     def _templates_fit_the_kind_of_video(self) -> Self:
         if self.per_song and self.parts:
-            raise ValueError("choose one of `per_song` and `parts`")
+            raise ValueError(_("choose one of `per_song` and `parts`"))
         if self.per_song and "song" not in _placeholders(self.title):
-            raise ValueError("with `per_song = true`, the `title` needs {song}")
+            raise ValueError(_("with `per_song = true`, the `title` needs {song}"))
         templates = {"title": [self.title], "description": [self.description], "tags": self.tags}
         for name, texts in templates.items():
             if not self.per_song and (found := _placeholders(*texts) - set(_OF_STREAM)):
-                raise ValueError(f"{{{min(found)}}} in `{name}` needs `per_song = true`")
+                problem = _("{placeholder} in `{name}` needs `per_song = true`")
+                raise ValueError(problem.format(placeholder=f"{{{min(found)}}}", name=name))
         return self
 
     @model_validator(mode="after")
@@ -186,7 +188,7 @@ def build_metadata(
 
 def _with_labels(release: Publication, options: BilibiliOptions) -> Publication:
     """Label the songs that have no title, in the language of the title's template."""
-    words = "".join(text for text, *_ in Formatter().parse(options.title))
+    words = "".join(text for text, *_rest in Formatter().parse(options.title))
     label = options.untitled or untitled_label(words, release.title)
     tracks = tuple(
         track if track.is_named else track.model_copy(update={"title": f"{label} {track.number}"})

@@ -102,6 +102,21 @@ def test_an_approval_from_an_outdated_list_is_refused_and_then_has_both_edits(de
     assert approved(phone, home, item) == [(2400, 8000, HOSTILE), (11_000, 15_000, "Phone")]
 
 
+def test_a_list_that_changed_during_typing_is_shown_before_it_is_approved(device, home, item):
+    page = device()()
+    version = page.get_attribute("#listed", "data-version")
+    page.get_by_label("Title of song 2").fill("Mine")
+    Path(stored(home, item).files["songs_txt"]).write_text("0:11 - 0:15")
+    expect(page.locator("#listed")).not_to_have_attribute("data-version", version)
+
+    press(page, "Control+Enter")
+
+    assert rows(page) == [["0:11.0", "0:15.0", "Mine"]]
+    assert "changed elsewhere" in page.inner_text("#said")
+    assert page.get_attribute("#approve", "aria-busy") is None
+    assert stored(home, item).songs == SONGS
+
+
 def test_a_draft_meets_an_edited_songs_txt_and_the_person_chooses(device, home, item):
     tab = device()
     page = tab()

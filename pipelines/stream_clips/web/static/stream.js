@@ -7,8 +7,10 @@ import { typedField, typeIn } from "./stream-rows.js";
 import { _ } from "./translation.js";
 
 const REACH = { mouse: 10, pen: 14, touch: 24 };
+const GLANCE_MS = 1000;
 let editor;
 let postponed = null; // News from elsewhere, while a person types.
+let unseenUntil = 0;
 
 function listed() {
   const { songs, ...facts } = document.querySelector("#listed").dataset;
@@ -45,7 +47,10 @@ function commit(field) {
     field.value = field.defaultValue; // Whatever is accepted is drawn again.
     attempt(() => typed(editor, field, text));
   }
-  if (postponed) takeIn(postponed);
+  if (!postponed) return;
+  const { version } = editor.draft;
+  takeIn(postponed);
+  if (editor.draft.version !== version) unseenUntil = performance.now() + GLANCE_MS;
 }
 
 // Takes in a change from another tab or the server. Typed text comes first, since its row may be about to go.
@@ -139,7 +144,11 @@ function start(root) {
   for (const strip of [editor.whole, editor.close]) strip.svg.addEventListener("pointerdown", (press) => onPress(strip, press));
 
   let sent;
-  root.addEventListener("submit", () => (sent = editor.songs));
+  root.addEventListener("submit", (event) => {
+    // The click or key that ended the typing also brought in a list that nobody has looked at.
+    if (performance.now() < unseenUntil) event.preventDefault();
+    sent = editor.songs;
+  });
   root.addEventListener("sent", () =>
     attempt(() => {
       // The server may have tidied a name. An edit made while it answered is still a draft.
@@ -162,5 +171,13 @@ function refresh() {
   else if (!editor.part("approve").ariaBusy) takeIn(fromServer);
 }
 
+// A clip plays when its row is opened, and stops when it is closed.
+function onToggle({ target }) {
+  const clip = target.closest(".clip")?.querySelector("video, audio");
+  if (target.open) clip?.play().catch(() => {}); // A pause that comes first rejects it.
+  else clip?.pause();
+}
+
+document.addEventListener("toggle", onToggle, true);
 document.addEventListener("refreshed", refresh);
 refresh();
