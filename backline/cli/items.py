@@ -44,8 +44,10 @@ def list_items(
     if words:
         search.refresh(home, kinds)
     with home.store.read() as tx:
-        where = partial(search.matching, tx, typed=words or "")
+        where = partial(search.may_match, tx, typed=words or "")
         statuses = views.statuses(tx, kinds, states=states or None, limit=limit, where=where)
+        matches = search.matching(tx, kinds, [each.item.id for each in statuses], words or "")
+        statuses = [each for each in statuses if each.item.id in matches]
         if as_json:
             printing.json_lines(tx, statuses)
         else:

@@ -1,4 +1,4 @@
-"""One page of items, found by index, so that its cost does not grow with the home."""
+"""One page of items, found by index and newest first, so that it stops when the page is full."""
 
 import heapq
 from collections.abc import Iterator, Sequence
@@ -44,8 +44,9 @@ def page(tx: sa.Connection, kinds: Sequence[Kind], wanted: ItemFilter, size: int
     """Return one page of items, newest first."""
     found: list[Status] = []
     for ids in _candidates(tx, kinds, wanted, size + 1):
-        by_id = {status.item.id: status for status in views.statuses(tx, kinds, ids)}
-        found += [by_id[each] for each in ids if _fits(by_id[each], wanted)]
+        if matches := search.matching(tx, kinds, ids, wanted.words):
+            by_id = {status.item.id: status for status in views.statuses(tx, kinds, list(matches))}
+            found += [by_id[each] for each in ids if each in by_id and _fits(by_id[each], wanted)]
         if len(found) > size:
             return Page(found[:size], found[size - 1].item.id)
     return Page(found, None)
@@ -79,7 +80,7 @@ def _rows(
     if wanted.state:
         query = query.where(items.state == wanted.state)
     if wanted.words:
-        query = query.where(search.matching(tx, kind, wanted.words))
+        query = query.where(search.may_match(tx, kind, wanted.words))
     if wanted.status:
         query = query.where(_may_have_status(kind, wanted.status))
     if wanted.needs_person:
@@ -111,7 +112,7 @@ def _may_have_status(kind: Kind, status: str) -> sa.ColumnElement[bool]:
     is_claimed = items.claim_token.is_not(None)
     match status:
         case PlainStatus.QUEUED:
-            return unfinished & ~is_claimed
+            return unfinished & is_claimed.is_(False)  # Not by its index, which has every item.
         case PlainStatus.WORKING:
             return is_claimed if kind.runs else unfinished
         case PlainStatus.WAITING:

@@ -1,12 +1,11 @@
-"""Finding items by words, in a folded copy of each item's text.
+"""Finding items by words, through a folded copy of each item's text.
 
-The copy is only a cache. An item that has changed since, or that an older release stored, is read
-and folded during the search, so the answer never depends on `refresh`.
+The copy only rules items out. One that has changed since, or that an older release stored, is read
+during the search, so the answer never depends on `refresh`.
 """
 
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -15,49 +14,59 @@ from pipelines.core.tables import search_texts
 from resources.folding import fold
 from resources.home import Home
 from resources.store.database import upsert
+from resources.store.tables import Row
 
 _MOST_WORDS = 20
 _BATCH = 500
 copies = search_texts.c
 
 
-def matching(tx: sa.Connection, kind: Kind, typed: str) -> sa.ColumnElement[bool]:
-    """Select the items in whose text, or at the start of whose id, each of the words is found."""
-    if not (words := list(dict.fromkeys(fold(typed).split()))[:_MOST_WORDS]):
+def may_match(tx: sa.Connection, kind: Kind, typed: str) -> sa.ColumnElement[bool]:
+    """Select the items that have all the words, and those without a current copy."""
+    if not (words := _words(typed)):
         return sa.true()
-    starts = {word: f"{kind.name}-{word.removeprefix(f'{kind.name}-')}" for word in words}
-    items, stale = kind.table.c, _stale_ids(tx, kind)
-    changed = [
-        row["id"]
-        for rows in _read(tx, kind, stale)
-        for row in rows
-        if all(word in row["text"] or row["id"].startswith(starts[word]) for word in words)
-    ]
-    # Not LIKE, which is slower and has wildcards.
     position = sa.func.instr if tx.dialect.name == "sqlite" else sa.func.strpos
-    has_words = (
-        (position(copies.text, word) > 0) | (position(copies.id, starts[word]) == 1)
+    lacks_a_word = (
+        (position(copies.text, word) == 0) & (position(copies.id, _as_id(kind, word)) != 1)
         for word in words
     )
-    found = sa.select(copies.id).where(copies.kind == kind.name, *has_words)
-    unchanged = found.where(copies.id.not_in(_listed(stale)))
-    return items.id.in_(unchanged) | items.id.in_(_listed(changed))
+    return ~sa.exists().where(_is_current(kind), sa.or_(*lacks_a_word))
+
+
+def matching(tx: sa.Connection, kinds: Sequence[Kind], ids: Sequence[str], typed: str) -> set[str]:
+    """Return those of the ids whose item has each word in its text, or at the start of its id."""
+    if not (words := _words(typed)):
+        return set(ids)
+
+    def has_words(kind: Kind, row: Row) -> bool:
+        text = _text(kind, row)
+        return all(word in text or row.id.startswith(_as_id(kind, word)) for word in words)
+
+    return {
+        row.id
+        for kind in kinds
+        for batch in _batches([each for each in ids if each.startswith(f"{kind.name}-")])
+        for row in tx.execute(kind.table.select().where(kind.table.c.id.in_(batch)))
+        if has_words(kind, row)
+    }
 
 
 def refresh(home: Home, kinds: Sequence[Kind], seconds: float = float("inf")) -> bool:
     """Copy the text of new and changed items. Return False if some are left after `seconds`."""
     deadline = time.monotonic() + seconds
     for kind in kinds:
+        ids, has_copy = kind.table.c.id, sa.exists().where(_is_current(kind))
         with home.store.read() as tx:
-            stale = _stale_ids(tx, kind)
-        for start in range(0, len(stale), _BATCH):
+            stale = tx.scalars(sa.select(ids).where(kind.listed, ~has_copy)).all()
+        for batch in _batches(stale):
             if time.monotonic() > deadline:
                 return False
-            # One transaction, or a change or a delete could come between the read and the write.
+            # Locked, or a change or a delete could come between the read and the write.
+            query = kind.table.select().where(ids.in_(batch))
             with home.store.write() as tx:
-                for rows in _read(tx, kind, stale[start : start + _BATCH], lock=True):
-                    for row in rows:
-                        upsert(tx, search_texts, row)
+                rows = tx.execute(query.with_for_update(read=True, skip_locked=True))
+                texts = [{"id": r.id, "as_of": r.updated_at, "text": _text(kind, r)} for r in rows]
+                upsert(tx, search_texts, *texts)
     return True
 
 
@@ -66,30 +75,21 @@ def forget(tx: sa.Connection, item_id: str) -> None:
     tx.execute(search_texts.delete().filter_by(id=item_id))
 
 
-def _stale_ids(tx: sa.Connection, kind: Kind) -> list[str]:
-    items = kind.table.c
-    is_current = copies.kind == kind.name, copies.id == items.id, copies.as_of == items.updated_at
-    return list(tx.scalars(sa.select(items.id).where(kind.listed, ~sa.exists().where(*is_current))))
+def _is_current(kind: Kind) -> sa.ColumnElement[bool]:
+    return (copies.id == kind.table.c.id) & (copies.as_of == kind.table.c.updated_at)
 
 
-def _read(
-    tx: sa.Connection, kind: Kind, ids: Sequence[str], *, lock: bool = False
-) -> Iterator[list[dict[str, Any]]]:
-    """Yield these items' rows for `search_texts`, in batches."""
-    for start in range(0, len(ids), _BATCH):
-        query = kind.table.select().where(kind.table.c.id.in_(ids[start : start + _BATCH]))
-        rows = tx.execute(query.with_for_update(read=True, skip_locked=True) if lock else query)
-        yield [
-            {
-                "id": row.id,
-                "kind": kind.name,
-                "as_of": row.updated_at,
-                "text": fold("\n".join(dict.fromkeys(filter(None, (row.title, *kind.texts(row)))))),
-            }
-            for row in rows
-        ]
+def _words(typed: str) -> list[str]:
+    return list(dict.fromkeys(fold(typed).split()))[:_MOST_WORDS]
 
 
-def _listed(ids: Sequence[str]) -> sa.BindParameter[Any]:
-    """Write the ids into the statement, since there may be more than a database takes as values."""
-    return sa.bindparam(None, list(ids), sa.Text, expanding=True, literal_execute=True)
+def _as_id(kind: Kind, word: str) -> str:
+    return word if word.startswith(f"{kind.name}-") else f"{kind.name}-{word}"
+
+
+def _text(kind: Kind, row: Row) -> str:
+    return fold("\n".join(dict.fromkeys(filter(None, (row.title, *kind.texts(row))))))
+
+
+def _batches(ids: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH))

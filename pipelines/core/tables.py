@@ -54,11 +54,9 @@ search_texts = sa.Table(
     "search_texts",
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("kind", sa.Text, nullable=False),
     # The item's `updated_at` when its text was read.
     sa.Column("as_of", Moment, nullable=False),
     sa.Column("text", sa.Text, nullable=False),
-    sa.Index(None, "kind", "id", "as_of"),
 )
 
 notifications = sa.Table(

@@ -126,14 +126,15 @@ def insert_if_new(tx: sa.Connection, table: sa.Table, row: Mapping[str, Any]) ->
     return bool(tx.execute(insert.execution_options(preserve_rowcount=True), row).rowcount)
 
 
-def upsert(tx: sa.Connection, table: sa.Table, row: Mapping[str, Any]) -> None:
-    """Insert the row or, if its primary key exists, update only the given columns.
+def upsert(tx: sa.Connection, table: sa.Table, *rows: Mapping[str, Any]) -> None:
+    """Insert each row or, if its primary key exists, update only the given columns.
 
-    Either way, `row` must include every NOT NULL column that has no default.
+    Either way, the rows must include every NOT NULL column that has no default.
     """
-    insert = _insert(tx, table)
-    given = {name: insert.excluded[name] for name in row if name not in table.primary_key.columns}
-    tx.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=given), row)
+    if rows:
+        insert, key = _insert(tx, table), table.primary_key
+        given = {name: insert.excluded[name] for name in rows[0] if name not in key.columns}
+        tx.execute(insert.on_conflict_do_update(index_elements=key, set_=given), rows)
 
 
 def _insert(tx: sa.Connection, table: sa.Table) -> Any:

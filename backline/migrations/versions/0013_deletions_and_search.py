@@ -47,11 +47,9 @@ def upgrade() -> None:
     op.create_table(
         "search_texts",
         sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("as_of", sa.DateTime(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_index("ix_search_texts_kind_id_as_of", "search_texts", ["kind", "id", "as_of"])
     for table in _ITEM_TABLES:
         op.create_index(f"ix_{table}_id_updated_at", table, ["id", "updated_at"])
