@@ -168,17 +168,18 @@ def _delete_rows(tx: sa.Connection, home: Home, item: Item) -> list[Item]:
 
 def _sweep(home: Home, instance: "dg.DagsterInstance | None", item: Item) -> None:
     """Remove the item from Dagster, and have that checked again until it has settled."""
-    from resources.runtime.partitions import remove_partition
+    from resources.runtime.partitions import Removal, remove_partition
 
     def exists() -> bool:
         with home.store.read() as tx:
             return bool(tx.scalar(sa.select(sa.exists().where(item.kind.table.c.id == item.id))))
 
-    runs = remove_partition(instance, item.kind.partitions, item.id, exists) if instance else []
-    _remove_logs(home, [run.run_id for run in runs])
+    name = item.kind.partitions
+    removal = remove_partition(instance, name, item.id, exists) if instance else Removal()
+    _remove_logs(home, removal.run_ids)
     with home.store.write() as tx:
         deleted_at = tx.execute(sa.select(deleted.deleted_at).filter_by(id=item.id)).scalar_one()
-        is_over = clock.now() >= deleted_at + _SETTLED and all(run.is_finished for run in runs)
+        is_over = clock.now() >= deleted_at + _SETTLED and removal.is_complete
         _update(tx, item.id, sweep_at=None if is_over else clock.now() + _SETTLED)
 
 

@@ -1,5 +1,7 @@
 """Queries and changes of Dagster's asset events for which it has no public call."""
 
+import logging
+import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import cast
@@ -98,6 +100,12 @@ def wipe_partition(
         detach = SqlEventLogStorageTable.update().where(_events.id.in_(ids))
         connection.execute(detach.values(asset_key=None, partition=None))
     instance.event_log_storage.wipe_asset_cached_status(asset)
+
+
+def reserve_ids(instance: dg.DagsterInstance) -> None:
+    """Add an event before the newest are deleted. SQLite would use their ids again, unseen."""
+    entry = dg.EventLogEntry(None, logging.DEBUG, "Events were deleted.", "", time.time())
+    instance.event_log_storage.store_event(entry)
 
 
 def forget_partition(instance: dg.DagsterInstance, partition: str, until: int) -> None:

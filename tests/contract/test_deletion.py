@@ -1,14 +1,15 @@
 """Deleting and dismissing, for every kind."""
 
-import re
-
 import dagster as dg
+import pytest
 import sqlalchemy as sa
 
 from backline import registry
-from pipelines.core import listing
+from pipelines.core import deletion, listing
 from pipelines.core.listing import ItemFilter
+from pipelines.deploys.states import DEPLOYMENT
 from resources.store.tables import metadata
+from tests.contract.subjects import Bug, Song, Stream
 from tests.contract.test_kinds import is_finished, kind_of, run_until_idle
 from tests.support.driver import eventually
 from tests.support.fakes.model_server import error
@@ -37,11 +38,6 @@ def needing_you(home):
 
 def test_every_table_is_cleared_or_knowingly_kept(example_kind, backline, model, home, tmp_path):
     """A new table fails this until a delete clears it, or it is listed above."""
-    from pipelines.core import deletion
-    from pipelines.deploys.kind import DEPLOYS
-    from pipelines.deploys.states import DEPLOYMENT
-    from tests.contract.subjects import Bug, Song, Stream
-
     for each in (Song, Stream, Bug):
         each(backline, model, home).submit()
     row = DEPLOYMENT.new_row("deploy-1", state="canceled", title="v1", ref="v1", commit_id="a")
@@ -52,7 +48,7 @@ def test_every_table_is_cleared_or_knowingly_kept(example_kind, backline, model,
             cleared.add(statement.table.name)
 
     with home.store.write() as tx:
-        tx.execute(DEPLOYS.table.insert(), row | {"previous": {"name": "a", "commit": "b"}})
+        tx.execute(DEPLOYMENT.table.insert(), row | {"previous": {"name": "a", "commit": "b"}})
         sa.event.listen(tx.engine, "before_execute", note)
     with home.store.read() as tx:
         statuses = listing.page(tx, registry.kinds(), ItemFilter(), 9).statuses
@@ -96,6 +92,7 @@ def test_a_deleted_item_is_gone_and_its_input_runs_again(subject, backline, mode
     assert is_finished(again) and again["usage"]["calls"] == len(model.requests) > 0
 
 
+@pytest.mark.parametrize("subject", ["song", "task"], indirect=True)
 def test_a_running_item_is_deleted_only_after_a_cancel(subject, backline, model, home):
     item_id = subject.submit()
     model.hold(lambda request: True)
@@ -109,11 +106,12 @@ def test_a_running_item_is_deleted_only_after_a_cancel(subject, backline, model,
     subject.answer_well()
     assert backline("delete", item_id, "--yes").code == 0
     ended = worker.finish()
-    assert ended.code == 130 and not re.search("Traceback", ended.err), ended.err
+    assert ended.code == 130 and "Traceback" not in ended.err, ended.err
     assert tables_with(home, item_id) <= {*KEPT}
     assert not [*home.results.glob(f"{item_id}*"), *home.work.glob(f"{item_id}*")]
 
 
+@pytest.mark.parametrize("subject", ["song", "stream", "task"], indirect=True)
 def test_a_dismissed_item_is_quiet_until_it_fails_again(subject, backline, model, home):
     item_id = subject.submit()
     assert backline("dismiss", item_id).code == 2

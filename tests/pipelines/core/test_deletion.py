@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from dagster._core.execution.backfill import BulkActionStatus, PartitionBackfill
 
 from backline import definitions, registry
 from pipelines.core import deletion
@@ -14,6 +15,7 @@ from pipelines.song_analysis import submission
 from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.request import SongRequest
 from resources import fault_points
+from resources.runtime import asset_events
 from resources.runtime.launcher import queue_run
 from tests.support.driver import COMMAND, launch_in_dagster, verses
 from tests.support.fakes.webhook import Webhook
@@ -114,6 +116,23 @@ def test_runs_that_come_after_a_delete_leave_nothing(backline, home, later):
     backline.tick("item_status")
     assert (backline.runs(), partitions(home, "songs"), backline.only_item()) == ([], [], {})
     assert not list(home.logs.iterdir())
+
+
+def test_a_backfill_keeps_the_partition_until_it_has_ended(backline, home, song, later):
+    backfill = PartitionBackfill(
+        "abcdefgh", BulkActionStatus.REQUESTED, False, {}, 1.0, partition_names=[song["id"]]
+    )
+    with registry.open_instance(home) as instance:
+        instance.add_backfill(backfill)
+        backline("delete", song["id"], "--yes")
+        assert (backline.only_item(), partitions(home, "songs")) == ({}, [song["id"]])
+        instance.update_backfill(backfill.with_status(BulkActionStatus.COMPLETED_FAILED))
+        newest = asset_events.newest_id(instance)
+
+        later(minutes=1)
+        backline.tick("item_status")
+
+        assert partitions(home, "songs") == [] and asset_events.newest_id(instance) > newest
 
 
 def test_the_webhook_hears_of_the_next_item_with_that_id(backline, monkeypatch, later):

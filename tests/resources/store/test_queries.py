@@ -160,6 +160,8 @@ def test_a_task_is_done_sampled_reported_notified_and_shown(
     backline("cancel", deployment)
     assert backline.show(deployment)["state"] == "anomaly_detected"
     assert backline.run_what_is_due("dispatch") == []
+    assert "has not ended" in backline("delete", deployment, "--yes").err
+    assert backline("delete", task["id"], "--yes").code == 0
 
 
 def test_a_songs_json_is_read_in_queries(home, backline, model):
