@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import zlib
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
@@ -42,13 +43,27 @@ def extras_for(arguments: Sequence[str], environment: Mapping[str, str]) -> list
 
 def install(*arguments: str) -> int:
     if uv := shutil.which("uv"):
-        command = [uv, "pip", "install", "--compile-bytecode", "--python", sys.executable]
+        command = [uv, "pip", "install", "--python", sys.executable]
+        if sys.platform != "win32":  # It would start Python before `link_relatively`.
+            command.append("--compile-bytecode")
     else:
         if not find_spec("pip"):  # uv makes environments without it.
             subprocess.run([sys.executable, "-m", "ensurepip"], stdout=subprocess.DEVNULL)
         command = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check"]
     command += ["--quiet", *arguments]
-    return subprocess.call(command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sys.stderr)
+    status = subprocess.call(command, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sys.stderr)
+    if sys.platform == "win32":
+        link_relatively(Path(sysconfig.get_path("purelib")))
+    return status
+
+
+def link_relatively(packages: Path) -> None:
+    """Make the editable install name the checkout by a relative path, which is ASCII.
+
+    The installer writes it in UTF-8, and Python 3.11 reads it in the locale's encoding.
+    """
+    for link in packages.glob("*backline.pth"):
+        link.write_text(os.path.relpath(ROOT, packages), "ascii")
 
 
 def main() -> int:

@@ -59,6 +59,7 @@ def windows_python():
                 *("--python-platform", "x86_64-pc-windows-msvc", "--target"),
                 *(new / "Lib/site-packages", "-r", "pyproject.toml", "-c", "constraints.txt"),
                 *(f"--extra={extra}" for extra in _EXTRAS),
+                "uv",
                 cwd=ROOT,
             )
             new.rename(folder)

@@ -1,5 +1,6 @@
 """The Windows build under Wine, with GBK as its code page, and spaces and Chinese in each path."""
 
+import html
 import json
 import re
 import shutil
@@ -19,9 +20,24 @@ from tests.support.fakes import whisper_server
 from tests.support.fakes.model_server import translated
 from tests.support.fakes.whisper_server import WhisperServer
 from tests.support.recordings import make_recording, seen
+from tests.support.shared_data import ROOT
 from tests.support.wine import linux_path, running_wine, windows_path
 
 pytestmark = pytest.mark.timeout(1200)
+# A checkout for `run.cmd` that uv installs with no download.
+SMALL_PROJECT = {
+    "constraints.txt": "",
+    "pyproject.toml": """
+        build-system = {requires = ["uv_build"], build-backend = "uv_build"}
+        tool.uv.build-backend.module-root = ""
+        [project]
+        name = "backline"
+        version = "1"
+        optional-dependencies.streams = []
+        scripts.backline = "backline:main"
+    """,
+    "backline/__init__.py": "import sys\ndef main(): print(ascii(sys.argv[1:])); return 3",
+}
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +135,7 @@ def test_up_works_and_stops_cleanly(wine, folder, model):
     with httpx2.Client(base_url=stack.console, trust_env=False, timeout=120) as console:
 
         def shows(page, text):
-            return text in console.get(page).text
+            return text in html.unescape(console.get(page).text)
 
         assert "need Linux" in console.post("/tasks", data={"goal": "Fix it", "repo": "."}).text
         pages = [
@@ -179,3 +195,26 @@ def test_every_module_imports_and_what_needs_linux_says_so(wine, folder):
     assert len(found["jobs"]) == 2
     assert all("need Linux" in said for said in found["jobs"].values())
     assert found["items"] == ""
+
+
+def test_run_cmd_installs_once_and_passes_arguments_and_the_exit_code_on(wine, folder):
+    scripts = {
+        name: (ROOT / name).read_bytes().decode() for name in ("run.cmd", "scripts/install.py")
+    }
+    for name, text in (SMALL_PROJECT | scripts).items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(text.encode())
+    programs = wine.python.parent, wine.python.parent / "Lib/site-packages/bin"
+
+    def run(*path):
+        variables = {"WINEPATH": ";".join(map(windows_path, path)), "PYTHONPATH": ""}
+        command = "cmd", "/c", "run.cmd", "stream", "歌 回.flv"
+        return wine.start(*command, cwd=folder, UV_OFFLINE="1", **variables).finish()
+
+    without_python, first, second = run(), run(*programs), run(*programs)
+
+    assert (without_python.code, "needs uv, or Python" in without_python.err) == (2, True)
+    for done in (first, second):
+        assert (done.code, done.out) == (3, ascii(["stream", "歌 回.flv"]) + "\n"), done.err
+    assert ("Installing" in first.err, second.err) == (True, "")
+    assert list(folder.glob(".venv/.installed-*-streams"))
