@@ -1,6 +1,7 @@
 """The console as an ASGI application. `backline up` serves it behind its middleware."""
 
 import inspect
+from collections.abc import Callable
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -26,7 +27,7 @@ _HERE = Path(__file__).parent
 _SHARED_PAGES = (overview, item, operations, budgets, provider, folders, languages)
 
 
-def create_app(home: Home, dagster_url: str) -> Starlette:
+def create_app(home: Home, dagster_url: str, alerts: Callable[[], list[str]] = list) -> Starlette:
     """Build the console from the shared pages and each package's `web` module."""
     webs: dict[Path, Web] = {
         Path(inspect.getfile(module)).parent: module.WEB for module in registry.modules("web")
@@ -47,6 +48,7 @@ def create_app(home: Home, dagster_url: str) -> Starlette:
     state.languages = [ENGLISH, load_language("zh-CN", "中文", [_HERE, *webs])]
     templates.globals |= {
         "navigation": navigation,
+        "alerts": alerts,
         "languages": state.languages,
         "advice_for": state.advice.for_item,
     }

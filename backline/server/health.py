@@ -1,12 +1,9 @@
-"""Check that a running Backline has loaded its Dagster definitions.
-
-With code that fails to import, Dagster's webserver still answers 200 and calls the location
-loaded. Only the type of `locationOrLoadError` shows the failure.
-"""
+"""Check that the servers of a running Backline reply, and have loaded their definitions."""
 
 import json
+import socket
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
 from typing import Any
 
@@ -15,10 +12,27 @@ _QUERY = """{ workspaceOrError { ... on Workspace { locationEntries {
 } } } }"""
 _POLL_SECONDS = 0.1
 _LONGEST_CAUSE = 600
+_REPLY_SECONDS = 3
+
+# The least to which each server replies. A gRPC server answers these settings with its own.
+HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
+WEBSERVER_GREETING = b"GET /server_info HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\n\r\n"
+
+
+def replies(port: int, greeting: bytes) -> bool:
+    """Whether a server says anything at all. The system accepts connections for a frozen one."""
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port), _REPLY_SECONDS) as server:
+        server.sendall(greeting)
+        return bool(server.recv(4096))
+    return False
 
 
 def definitions_load(port: int, seconds: float) -> str | None:
-    """Return the problem, or None. A webserver that is starting gets `seconds` to answer."""
+    """Return the problem, or None. A webserver that is starting gets `seconds` to answer.
+
+    With code that fails to import, Dagster's webserver still answers 200 and calls the location
+    loaded. Only the type of `locationOrLoadError` shows the failure.
+    """
     deadline = time.monotonic() + seconds
     while True:
         try:

@@ -2,7 +2,6 @@
 
 import gc
 import sys
-import threading
 from importlib import import_module
 from pathlib import Path
 
@@ -16,8 +15,7 @@ def main(instance_folder: str) -> None:
     gc.set_threshold(100_000, 20, 20)  # As the command does.
     # First, so that requests wait in the pipe during the imports.
     if (pipe := run_server.open_pipe(Path(instance_folder))) is None:
-        threading.Event().wait()  # The code server starts the runs, and `up` must not restart this.
-        return
+        run_server.idle(Path(instance_folder))  # The code server starts the runs.
 
     import dagster as dg
 

@@ -1,14 +1,14 @@
 """`backline up`: Dagster's servers and daemon, the run server and the console, kept running."""
 
-import logging
 import os
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from logging.handlers import RotatingFileHandler
 from threading import Event, Thread
 
@@ -17,17 +17,25 @@ import yaml
 from filelock import FileLock, Timeout
 
 from backline import registry
+from backline.server.alerts import Alerts
+from backline.server.children import Child
+from backline.server.health import HTTP2_GREETING, WEBSERVER_GREETING, replies
 from backline.server.middleware import guarded
 from backline.server.ports import LOOPBACK, Ports, console_listener, dagster_url, free_port, url_of
 from pipelines.upkeep.notifying import notify
 from resources.errors import BacklineError, Refused
 from resources.home import Home, Urls
 from resources.llm.local.sharing import share_servers
-from resources.runtime import DAEMON_MODULE, DEFINITIONS_MODULE, LOCATION, RELEASE_FOLDER
+from resources.runtime import (
+    DAEMON_MODULE,
+    DEFINITIONS_MODULE,
+    LOCATION,
+    RELEASE_FOLDER,
+    run_server,
+)
 from resources.runtime.instance_config import write_config
 from resources.system.disk import MEGABYTE
 from resources.system.files import write_or_explain
-from resources.system.managed_process import ManagedProcess
 from resources.system.platform import IS_WINDOWS, use_standard_media_types
 from resources.text import excerpt
 
@@ -37,7 +45,7 @@ _WORKERS_STOP_SECONDS = 10
 _HOLD_RUNS = ("run server", "code server")
 # The daemon and the webserver hold no work, but would wait for a sensor's tick or a client.
 _STOP_SECONDS = 2
-_RESTARTS_PER_HOUR = 5
+_ALERT_SECONDS = 2
 # A lyric file at its limit, with the form around it.
 _MAX_BODY_BYTES = 6 * 1024 * 1024
 _CONSOLE_STOP_SECONDS = 1
@@ -51,15 +59,16 @@ def run_stack(home: Home, ports: Ports, interrupted: Event, say: Callable[[str],
         urls = Urls(dagster=dagster_url(home, port), console=url_of(listener, for_links=True))
         if not home.settings.candidate:
             home.save_urls(urls)
-        stack = _Stack(home, interrupted, say)
+        alerts = Alerts(home, say)
+        stack = _Stack(home, interrupted)
         try:
             stack.start(port)
-            with serving_console(home, listener, urls.dagster):
+            with serving_console(home, listener, urls.dagster, alerts.current):
                 if not interrupted.is_set():
                     say(f"The console is at {url_of(listener)}")
                     say(f"Backline is up at {address}")
                     say(f"Its inbox is {home.inbox}. Ctrl-C stops everything.")
-                stack.keep_running()
+                stack.keep_running(alerts, say)
         finally:
             stack.stop()
 
@@ -67,15 +76,11 @@ def run_stack(home: Home, ports: Ports, interrupted: Event, say: Callable[[str],
 class _Stack:
     """The child processes. The daemon and the webserver share one code server."""
 
-    def __init__(self, home: Home, interrupted: Event, say: Callable[[str], None]) -> None:
+    def __init__(self, home: Home, interrupted: Event) -> None:
         self._home = home
         self._interrupted = interrupted
-        self._say = say
-        self._commands: dict[str, Sequence[str]] = {}
-        self._children: dict[str, ManagedProcess] = {}
-        self._local_models = share_servers()
-        self._last_lines: dict[str, str] = {}
-        self._restarts: list[float] = []
+        self._children: list[Child] = []
+        self._env = home.own_environment() | share_servers()
         self._log_path = home.dagster / "services.log"
         self._log = RotatingFileHandler(
             self._log_path, maxBytes=2 * MEGABYTE, backupCount=1, encoding="utf-8", delay=True
@@ -95,68 +100,76 @@ class _Stack:
         # Named, because Dagster drops the first entry of `sys.path`, which may be this release.
         code = ("-m", DEFINITIONS_MODULE, "--location-name", LOCATION, "-d", RELEASE_FOLDER)
         listen = ("--host", LOOPBACK, "--port", str(code_port))
-        self._commands = {
-            "code server": _dagster("dagster", "api", "grpc", *listen, *code),
-            "webserver": _python("backline.server.webserver", LOOPBACK, str(port), str(workspace)),
-            "run server": _python("backline.server.runs", str(home.dagster)),
-            "daemon": _dagster(DAEMON_MODULE, "run", "-w", str(workspace)),
-        }
-        self._spawn("code server")
-        webserver = self._spawn("webserver", stdin=subprocess.PIPE).process
-        assert webserver.stdin
-        with webserver.stdin:
-            self._wait_for("code server", code_port)
-        self._wait_for("webserver", port)
+        code_server = self._start(
+            "code server",
+            _dagster("dagster", "api", "grpc", *listen, *code),
+            partial(replies, code_port, HTTP2_GREETING),
+        )
+        webserver = self._start(
+            "webserver",
+            _python("backline.server.webserver", LOOPBACK, str(port), str(workspace)),
+            partial(replies, port, WEBSERVER_GREETING),
+            stdin=subprocess.PIPE,
+        )
+        assert webserver.running.process.stdin
+        with webserver.running.process.stdin:
+            self._wait_for(code_server, code_port)
+        self._wait_for(webserver, port)
         # Last, since clients wait for the webserver. Without it, nothing runs the queue.
         if not (home.settings.candidate or self._interrupted.is_set()):
             if not IS_WINDOWS:  # It forks. Without it, the code server starts the runs.
-                self._spawn("run server")
-            self._spawn("daemon")
+                command = _python("backline.server.runs", str(home.dagster))
+                self._start("run server", command, partial(run_server.is_alive, home.dagster))
+            # Dagster ends a daemon one of whose threads hangs.
+            self._start("daemon", _dagster(DAEMON_MODULE, "run", "-w", str(workspace)))
 
-    def keep_running(self) -> None:
-        while not self._interrupted.wait(1):
-            for name, child in list(self._children.items()):
-                if child.process.poll() is None:
-                    continue
-                now = time.monotonic()
-                self._restarts = [*(at for at in self._restarts if now - at < 3600), now]
-                if len(self._restarts) > _RESTARTS_PER_HOUR:
-                    raise BacklineError(f"The {name} keeps stopping. See {self._log_path}.")
-                self._say(f"The {name} stopped, and is started again. See {self._log_path}.")
-                child.stop()
-                self._spawn(name)
+    def keep_running(self, alerts: Alerts, say: Callable[[str], None]) -> None:
+        """Watch each child on a thread of its own, so that one that is down delays no other."""
+
+        def send_alerts() -> None:
+            while not self._interrupted.wait(_ALERT_SECONDS):
+                alerts.send()
+
+        Thread(target=send_alerts, name="alerts", daemon=True).start()
+        with ThreadPoolExecutor(len(self._children)) as threads:
+            watches = [
+                threads.submit(child.keep_running, self._interrupted, alerts, say)
+                for child in self._children
+            ]
+            try:
+                while not self._interrupted.wait(1):
+                    for ended in filter(Future.done, watches):
+                        ended.result()
+            finally:
+                self._interrupted.set()
 
     def stop(self) -> None:
         with ThreadPoolExecutor() as together:
-            list(together.map(ManagedProcess.stop, self._children.values()))
+            list(together.map(lambda child: child.running.stop(), self._children))
         self._log.close()
 
-    def _spawn(self, name: str, stdin: int = subprocess.DEVNULL) -> ManagedProcess:
+    def _start(
+        self,
+        name: str,
+        command: Sequence[str],
+        answers: Callable[[], bool] = lambda: True,
+        stdin: int = subprocess.DEVNULL,
+    ) -> Child:
+        grace = _WORKERS_STOP_SECONDS if name in _HOLD_RUNS else _STOP_SECONDS
         # Not in the user's folder, where a `resources` package could shadow ours.
-        child = self._children[name] = ManagedProcess(
-            self._commands[name],
-            env=self._home.own_environment() | self._local_models,
-            cwd=self._home.dagster,
-            stdin=stdin,
-            stdout=subprocess.PIPE,
-            grace_seconds=_WORKERS_STOP_SECONDS if name in _HOLD_RUNS else _STOP_SECONDS,
-        )
-        Thread(target=self._copy_output, args=(name, child), daemon=True).start()
+        child = Child(name, command, self._env, self._home.dagster, self._log, grace, answers)
+        child.start(stdin)
+        self._children.append(child)
         return child
 
-    def _copy_output(self, name: str, child: ManagedProcess) -> None:
-        for line in child.process.stdout or ():
-            text = self._last_lines[name] = line.decode(errors="replace").rstrip()
-            self._log.handle(logging.makeLogRecord({"msg": f"{name}: {text}"}))
-
-    def _wait_for(self, name: str, port: int) -> None:
+    def _wait_for(self, child: Child, port: int) -> None:
         deadline = time.monotonic() + _START_SECONDS
         while not self._interrupted.wait(0.1):
             with suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=1):
                 return
-            if self._children[name].process.poll() is not None or time.monotonic() > deadline:
-                said = excerpt(self._last_lines.get(name, ""))
-                raise BacklineError(f"The {name} did not start. See {self._log_path}. {said}")
+            if child.running.process.poll() is not None or time.monotonic() > deadline:
+                said = excerpt(child.last_line)
+                raise BacklineError(f"The {child.name} did not start. See {self._log_path}. {said}")
 
 
 @contextmanager
@@ -184,14 +197,16 @@ def _python(module: str, *arguments: str) -> tuple[str, ...]:
 
 
 @contextmanager
-def serving_console(home: Home, listener: socket.socket, dagster_url: str) -> Iterator[None]:
+def serving_console(
+    home: Home, listener: socket.socket, dagster_url: str, alerts: Callable[[], list[str]] = list
+) -> Iterator[None]:
     from backline.console.app import create_app
     from backline.console.languages import ChooseLanguage
 
     use_standard_media_types()
     secret = home.settings.console_token
     token = secret.get_secret_value() if secret else None
-    app = create_app(home, dagster_url)
+    app = create_app(home, dagster_url, alerts)
     uploads = {form.path: form.upload_bytes for form in app.state.forms}
     checked = guarded(app, token=token, max_body_bytes=_MAX_BODY_BYTES, upload_bytes=uploads)
     config = uvicorn.Config(

@@ -6,6 +6,7 @@ that is down, or a worker that is killed, delays one but does not lose it.
 
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -34,6 +35,37 @@ _READER = "webhook"
 _SETTLED = timedelta(minutes=1)
 _MAX_AGE = timedelta(days=1)
 _Body = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Alert:
+    """A problem of Backline's own, and of no item. Without a `reason`, the problem has ended."""
+
+    id: str
+    subject: str
+    reason: str | None
+    message: str
+
+
+def queue_alert(home: Home, alert: Alert) -> None:
+    """Store an alert for delivery, unless one with its id is known."""
+    if home.settings.webhook_url is None:
+        return
+    body = _body(
+        alert.message,
+        event=alert.id,
+        id=None,
+        kind="system",
+        title=alert.subject,
+        state="failing" if alert.reason else "recovered",
+        reason=alert.reason,
+        message=alert.message,
+        needs_person=alert.reason is not None,
+        at=clock.now().isoformat(),
+    )
+    row = {"id": alert.id, "body": body, "available_at": clock.now()}
+    with home.store.write() as tx:
+        insert_if_new(tx, notifications, row)
 
 
 def pending(home: Home, kinds: Sequence[Kind]) -> list[str]:

@@ -34,6 +34,21 @@ def request_dispatch(home: Home) -> None:
     _send(home.dagster, _DISPATCH)
 
 
+def is_alive(instance_folder: Path) -> bool:
+    """Whether the server's loop has run lately."""
+    try:
+        return time.time() - (instance_folder / _HEARTBEAT).stat().st_mtime <= _SILENT_SECONDS
+    except OSError:
+        return False
+
+
+def idle(instance_folder: Path) -> NoReturn:
+    """Serve nothing for ever, but show that this process is not frozen."""
+    while True:
+        _beat(instance_folder)
+        time.sleep(_BEAT_SECONDS)
+
+
 def open_pipe(instance_folder: Path) -> int | None:
     """Make the pipe and open it, or return None where the system has no such pipes."""
     path = instance_folder / _PIPE
@@ -57,8 +72,7 @@ def serve(
     selector = selectors.PollSelector()
     selector.register(pipe, selectors.EVENT_READ)
     while True:
-        with suppress(OSError):
-            (instance_folder / _HEARTBEAT).touch()
+        _beat(instance_folder)
         if selector.select(_REAP_SECONDS if children else _BEAT_SECONDS):
             *lines, unread = (unread + os.read(pipe, 4096)).split(b"\n")
             for request in map(bytes.decode, lines):
@@ -70,6 +84,11 @@ def serve(
         if is_wanted and dispatcher not in children:
             children.add(dispatcher := _fork(pipe, dispatch))
             is_wanted = False
+
+
+def _beat(instance_folder: Path) -> None:
+    with suppress(OSError):
+        (instance_folder / _HEARTBEAT).touch()
 
 
 def _fork(pipe: int, work: Callable[..., None], *arguments: str) -> int:
@@ -88,9 +107,9 @@ def _fork(pipe: int, work: Callable[..., None], *arguments: str) -> int:
 
 
 def _send(instance_folder: Path, request: str) -> bool:
+    if not is_alive(instance_folder):
+        return False
     try:
-        if time.time() - (instance_folder / _HEARTBEAT).stat().st_mtime > _SILENT_SECONDS:
-            return False  # It is frozen.
         # Without a reader this fails at once.
         pipe = os.open(instance_folder / _PIPE, os.O_WRONLY | os.O_NONBLOCK)
     except (OSError, AttributeError):

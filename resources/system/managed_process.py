@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Self
 
+import psutil
+
 if sys.platform == "win32":
     from resources.system.windows import ProcessGroup
 else:
@@ -75,6 +77,11 @@ class ManagedProcess:
         """Wait up to `seconds` for the process to exit, without raising on a timeout."""
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(seconds)
+
+    def is_suspended(self) -> bool:
+        with suppress(psutil.Error):
+            return bool(psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED)
+        return False
 
     def terminate(self) -> None:
         self._group.ask_to_stop()

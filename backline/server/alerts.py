@@ -1,0 +1,53 @@
+"""What is wrong with `backline up` itself, told to its terminal, the console and the webhook."""
+
+import uuid
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+from backline import registry
+from pipelines.upkeep import notifying
+from resources.errors import BacklineError
+from resources.home import Home
+from resources.settings import load_settings
+
+
+class Alerts:
+    """Each problem is told once when it begins, and once when it ends.
+
+    They are kept in memory and sent from here, since the database or the daemon may be what is
+    wrong.
+    """
+
+    def __init__(self, home: Home, say: Callable[[str], None]) -> None:
+        self._store = home.store
+        self._say = say
+        self._open: dict[str, str] = {}
+        self._unsent: deque[notifying.Alert] = deque()
+
+    def current(self) -> list[str]:
+        return list(self._open.values())
+
+    def begin(self, subject: str, reason: str, message: str) -> None:
+        if self._open.get(subject) != message:
+            self._open[subject] = message
+            self._tell(subject, reason, message)
+
+    def end(self, subject: str, message: str) -> None:
+        if self._open.pop(subject, None):
+            self._tell(subject, None, message)
+
+    def send(self) -> None:
+        """Deliver what is new, and while a problem lasts, all else that the daemon would."""
+        if not (self._unsent or self._open):
+            return
+        with suppress(BacklineError, OSError):  # The next call tries again.
+            home = Home(load_settings(), self._store)
+            while self._unsent:
+                notifying.queue_alert(home, self._unsent[0])
+                self._unsent.popleft()
+            notifying.notify(home, registry.kinds())
+
+    def _tell(self, subject: str, reason: str | None, message: str) -> None:
+        self._unsent.append(notifying.Alert(f"up-{uuid.uuid4().hex}", subject, reason, message))
+        self._say(message)
