@@ -104,7 +104,9 @@ def wipe_partition(
 
 def reserve_ids(instance: dg.DagsterInstance) -> None:
     """Add an event before the newest are deleted. SQLite would use their ids again, unseen."""
-    entry = dg.EventLogEntry(None, logging.DEBUG, "Events were deleted.", "", time.time())
+    entry = dg.EventLogEntry(  # type: ignore[no-untyped-call]
+        None, logging.DEBUG, "Events were deleted.", "", time.time()
+    )
     instance.event_log_storage.store_event(entry)
 
 
