@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from resources import clock
+from resources.errors import WorkError
 from resources.home import open_home
+from resources.settings import load_settings
 from tests.support.claude_code import offline_claude
 from tests.support.driver import Backline
 from tests.support.fakes.model_server import KEY, ModelServer
@@ -96,6 +98,17 @@ def model(monkeypatch):
         monkeypatch.setenv("OPENAI_API_KEY", KEY)
         monkeypatch.setenv("BACKLINE_MODEL", "test-model")
         yield server
+
+
+@pytest.fixture
+def whisper():
+    """The smallest Whisper model, fetched once."""
+    from resources.speech import open_transcriber  # It needs the `streams` extra.
+
+    try:
+        open_transcriber(load_settings())
+    except WorkError as problem:
+        pytest.skip(f"whisper-tiny cannot be fetched: {problem}")
 
 
 @pytest.fixture

@@ -3,21 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from resources.errors import WorkError
-from resources.settings import load_settings
-from resources.speech import open_transcriber
 from tests.support.fakes import whisper_server
 from tests.support.fakes.bilibili_server import BilibiliServer
 from tests.support.fakes.whisper_server import WhisperServer
 from tests.support.recordings import make_recording
-
-
-@pytest.fixture
-def whisper():
-    try:
-        open_transcriber(load_settings())
-    except WorkError as problem:
-        pytest.skip(f"whisper-tiny cannot be fetched: {problem}")
 
 
 @pytest.fixture
