@@ -9,7 +9,7 @@ from starlette.routing import Route
 from pipelines.core.web.pages import Form, action, home_of, notify, render
 from resources import clock
 from resources.errors import Refused
-from resources.limits import budgets, ledger
+from resources.limits import budgets, periods
 from resources.limits.budgets import Per
 from resources.translation import _
 
@@ -21,7 +21,7 @@ def show_budgets(request: Request) -> Response:
     days = [today - timedelta(days=back) for back in reversed(range(_DAYS_SHOWN))]
     with home_of(request).store.read() as tx:
         limits = {each.per: each for each in budgets.current(tx)}
-        spent = {day: ledger.spend_on(tx, day) for day in days}
+        spent = {day: periods.spend_on(tx, day) for day in days}
         paused = budgets.paused_count(tx)
     per_day = limits[Per.DAY]
     by_money = per_day.usd is not None and per_day.tokens is None

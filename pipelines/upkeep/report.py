@@ -17,8 +17,7 @@ from pipelines.upkeep.notifying import undelivered
 from pipelines.upkeep.tables import log_retention
 from resources import clock
 from resources.home import Home
-from resources.limits import ledger
-from resources.limits.ledger import calls
+from resources.limits import ledger, periods
 
 DEFAULT_DAYS = 30
 _WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 500, 240, 72, 16, 28
@@ -84,19 +83,17 @@ def _time_per_step(tx: sa.Connection, kinds: Sequence[Kind], since: datetime) ->
 
 
 def _cost(tx: sa.Connection, since: datetime) -> pd.DataFrame:
-    columns = calls["at", "model", "prompt_tokens", "completion_tokens", "usd", "estimated"]
-    made = _frame(tx, sa.select(*columns).where(calls.at >= since, ~ledger.in_flight()))
-    made["day"] = [at.to_pydatetime().astimezone().date().isoformat() for at in made["at"]]
-    made["usd"] = made["usd"].astype(float)
-    groups = made.groupby(["day", "model"])
-    table = groups.agg(
-        calls=("at", "count"),
-        prompt_tokens=("prompt_tokens", "sum"),
-        completion_tokens=("completion_tokens", "sum"),
-        estimated_calls=("estimated", "sum"),
-    )
-    # No price is not the same as no cost.
-    return table.assign(usd=groups["usd"].sum(min_count=1).round(4)).reset_index()
+    counts = ["calls", "prompt_tokens", "completion_tokens", "estimated_calls"]
+    found = []
+    for day in periods.days_with_calls(tx, since):
+        start, end = periods.midnight(day), periods.midnight(day + timedelta(1))
+        rows = periods.figures(max(start, since), end)
+        by_model = ledger.sums(rows).add_columns(rows.c.model).group_by(rows.c.model)
+        for row in tx.execute(by_model.having(sa.func.sum(rows.c.calls) > 0)):
+            usd = row.usd if row.priced_calls else None  # No price is not the same as no cost.
+            found.append([day.isoformat(), row.model, *(int(getattr(row, n)) for n in counts), usd])
+    table = pd.DataFrame(sorted(found), columns=["day", "model", *counts, "usd"])
+    return table.assign(usd=table["usd"].astype(float).round(4))
 
 
 def _frame(tx: sa.Connection, query: sa.Executable) -> pd.DataFrame:

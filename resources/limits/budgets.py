@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass, replace
+from datetime import datetime
 from enum import StrEnum
 
 import sqlalchemy as sa
@@ -10,7 +11,7 @@ from resources import clock
 from resources.errors import Refused, SetupError
 from resources.frozen import Frozen
 from resources.home import Home
-from resources.limits import ledger
+from resources.limits import ledger, periods
 from resources.limits.ledger import Allowance, Quote, Spend, calls
 from resources.limits.tables import budget_guardrails, budgets
 from resources.llm.local.names import is_local
@@ -169,31 +170,32 @@ def current(tx: sa.Connection) -> list[Budget]:
             per=per,
             tokens=limits.get(per, (None, None))[0],
             usd=limits.get(per, (None, None))[1],
-            used=None if per is Per.ITEM else ledger.spend(tx, _scope(per, "")),
+            used=None if per is Per.ITEM else ledger.total(tx, periods.figures(_start(per))),
         )
         for per in Per
     ]
 
 
-def _scope(per: Per, item_id: str) -> sa.ColumnElement[bool]:
-    if per is Per.ITEM:
-        return ledger.of_items([item_id])
-    # Naive on purpose: midnight may have had another offset from UTC than now has.
-    start = clock.now().astimezone().replace(hour=0, minute=0, second=0, microsecond=0, tzinfo=None)
-    return calls.at >= (start.replace(day=1) if per is Per.MONTH else start).astimezone()
+def _start(per: Per) -> datetime:
+    today = clock.now().astimezone().date()
+    return periods.midnight(today.replace(day=1) if per is Per.MONTH else today)
 
 
 def _use(tx: sa.Connection, per: Per, item_id: str) -> tuple[int, float, int, float]:
     """Return the tokens and money spent, then those reserved by calls in flight."""
-    flying = ledger.in_flight()
-    tokens, usd, held_tokens, held_usd = tx.execute(
-        sa.select(
-            sa.func.sum(calls.prompt_tokens + calls.completion_tokens).filter(~flying),
-            sa.func.sum(calls.usd).filter(~flying),
-            sa.func.sum(calls.reserved_tokens).filter(flying),
-            sa.func.sum(calls.reserved_usd).filter(flying),
-        ).where(_scope(per, item_id))
-    ).one()
+    flying = ledger.in_flight()  # First, so that a call whose lease ends now is not missed.
+    if per is Per.ITEM:
+        scope = ledger.of_items([item_id])
+        rows = ledger.figures(scope).subquery()
+    else:
+        scope = calls.at >= (start := _start(per))
+        rows = periods.figures(start)
+    held = (
+        sa.select(sa.func.sum(each)).where(scope, flying).scalar_subquery()
+        for each in (calls.reserved_tokens, calls.reserved_usd)
+    )
+    spent = sa.func.sum(rows.c.prompt_tokens + rows.c.completion_tokens), sa.func.sum(rows.c.usd)
+    tokens, usd, held_tokens, held_usd = tx.execute(sa.select(*spent, *held)).one()
     return int(tokens or 0), usd or 0.0, int(held_tokens or 0), held_usd or 0.0
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,10 +11,18 @@ from resources.frozen import Frozen
 from resources.limits.tables import model_calls
 from resources.llm.messages import Usage
 from resources.settings import Price
-from resources.store.tables import deleted_items, leases
+from resources.store.tables import Row, deleted_items, leases
 
 calls = model_calls.c
 _SETTLE = model_calls.update().where(calls.id == sa.bindparam("call"))
+_FIGURES: sa.Select[*tuple[Any, ...]] = sa.select(
+    calls.model,
+    sa.literal_column("1").label("calls"),
+    *calls["prompt_tokens", "completion_tokens", "usd"],
+    sa.cast(calls.usd.is_not(None), sa.Integer).label("priced_calls"),
+    sa.cast(calls.estimated, sa.Integer).label("estimated_calls"),
+)
+FIGURES = tuple(_FIGURES.selected_columns.keys()[1:])
 
 
 @dataclass(frozen=True)
@@ -109,40 +116,38 @@ def of_items(item_ids: Collection[str]) -> sa.ColumnElement[bool]:
     return calls.item_id.in_(item_ids) & ~sa.exists().where(*earlier)
 
 
+def figures(*where: sa.ColumnElement[bool]) -> sa.Select[*tuple[Any, ...]]:
+    """Select the model and the `FIGURES` of each call that is no longer in flight."""
+    return _FIGURES.where(*where, ~in_flight())
+
+
+def sums(rows: sa.Subquery) -> sa.Select[*tuple[Any, ...]]:
+    return sa.select(*(sa.func.coalesce(sa.func.sum(rows.c[n]), 0).label(n) for n in FIGURES))
+
+
+def total(tx: sa.Connection, rows: sa.Subquery) -> Spend:
+    return _spend(tx.execute(sums(rows)).one())
+
+
 def spend(tx: sa.Connection, where: sa.ColumnElement[bool]) -> Spend:
-    return _spend(*tx.execute(_totals(where)).one())
+    return total(tx, figures(where).subquery())
 
 
 def spend_by_item(tx: sa.Connection, item_ids: Collection[str]) -> dict[str, Spend]:
-    totals = _totals(of_items(item_ids)).add_columns(calls.item_id)
-    return {row[-1]: _spend(*row[:-1]) for row in tx.execute(totals.group_by(calls.item_id))}
+    rows = figures(of_items(item_ids)).add_columns(calls.item_id).subquery()
+    by_item = sums(rows).add_columns(rows.c.item_id).group_by(rows.c.item_id)
+    return {row.item_id: _spend(row) for row in tx.execute(by_item)}
 
 
-def _totals(where: sa.ColumnElement[bool]) -> sa.Select[*tuple[Any, ...]]:
-    return sa.select(
-        sa.func.count(),
-        sa.func.coalesce(sa.func.sum(calls.prompt_tokens), 0),
-        sa.func.coalesce(sa.func.sum(calls.completion_tokens), 0),
-        sa.func.sum(calls.usd),
-        sa.func.count().filter(calls.estimated),
-    ).where(where, ~in_flight())
-
-
-def _spend(count: int, prompt: int, completion: int, usd: float | None, estimates: int) -> Spend:
+def _spend(row: Row) -> Spend:
     return Spend(
-        calls=count,
-        prompt_tokens=prompt,
-        completion_tokens=completion,
-        total_tokens=prompt + completion,
-        usd=None if usd is None else round(usd, 8),
-        estimated=estimates > 0,
+        calls=row.calls,
+        prompt_tokens=row.prompt_tokens,
+        completion_tokens=row.completion_tokens,
+        total_tokens=row.prompt_tokens + row.completion_tokens,
+        usd=round(row.usd, 8) if row.priced_calls else None,
+        estimated=row.estimated_calls > 0,
     )
-
-
-def spend_on(tx: sa.Connection, day: date) -> Spend:
-    """Return the spending of one day, in this machine's time zone."""
-    start, end = (datetime.combine(day + timedelta(n), time()).astimezone() for n in (0, 1))
-    return spend(tx, (calls.at >= start) & (calls.at < end))
 
 
 def _charge(quote: Quote, usage: Usage, estimated: bool) -> dict[str, object]:

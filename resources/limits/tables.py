@@ -4,6 +4,8 @@ import sqlalchemy as sa
 
 from resources.store.tables import Json, Moment, Serial, metadata, state_columns
 
+_UNSETTLED = sa.text("outcome IS NULL")
+
 model_calls = sa.Table(
     "model_calls",
     metadata,
@@ -23,6 +25,31 @@ model_calls = sa.Table(
     # The most that the call can cost. Budgets count this while it is in flight.
     sa.Column("reserved_tokens", sa.BigInteger, nullable=False),
     sa.Column("reserved_usd", sa.Float),
+    sa.Index(
+        "ix_model_calls_unsettled",
+        "outcome",
+        "at",
+        sqlite_where=_UNSETTLED,
+        postgresql_where=_UNSETTLED,
+    ),
+)
+
+# Sums of the settled calls. Only the triggers on `model_calls` write here (migration 0015).
+call_totals = sa.Table(
+    "call_totals",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    # A quarter of an hour or a day, from `start` in Unix time. It may have several rows.
+    sa.Column("seconds", sa.Integer, nullable=False),
+    sa.Column("start", sa.BigInteger, nullable=False),
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("calls", sa.BigInteger, nullable=False),
+    sa.Column("prompt_tokens", sa.BigInteger, nullable=False),
+    sa.Column("completion_tokens", sa.BigInteger, nullable=False),
+    sa.Column("usd", sa.Float, nullable=False),
+    sa.Column("priced_calls", sa.BigInteger, nullable=False),
+    sa.Column("estimated_calls", sa.BigInteger, nullable=False),
+    sa.Index(None, "seconds", "start"),
 )
 
 # One row per account, so that locking it covers every process's claim on the call limit.

@@ -24,6 +24,8 @@ from resources.system.files import flush_to_disk
 
 _SQLITE_START, _DUMP_START = b"SQLite format 3\0", b"PGDMP"
 _BATCH = 1000
+# The target has its own of the first two, and its triggers fill the third.
+_NOT_COPIED = (VERSION_TABLE, oldest_reader.name, "call_totals")
 
 
 def back_up(home: Path, url: str | None, path: Path | None) -> Path:
@@ -178,7 +180,7 @@ def _tables(tx: sa.Connection) -> list[sa.Table]:
     found = sa.MetaData()
     sa.event.listen(found, "column_reflect", portable)
     found.reflect(tx)
-    return [t for t in found.sorted_tables if t.name not in (VERSION_TABLE, oldest_reader.name)]
+    return [table for table in found.sorted_tables if table.name not in _NOT_COPIED]
 
 
 def _require_empty(tx: sa.Connection, tables: list[sa.Table], name: str) -> None:
