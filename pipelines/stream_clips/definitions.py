@@ -39,8 +39,11 @@ _ABOUT = {
     StepName.COLLECTION_B: ("The songs-only video in its collection.", ("collection_b",)),
     StepName.COLLECTION_A: ("The full stream in its collection.", ("collection_a",)),
 }
+# For the lineage alone. By default Dagster would look for a song with the stream's own id, and
+# refuse every backfill.
+_SONGS = dg.AssetDep("song_analysis", partition_mapping=dg.SpecificPartitionsPartitionMapping([]))
 # Beside the step before. A run of the assets without `stream_subtitles` keeps its order too.
-_ALSO_AFTER = {StepName.SUBTITLES: ["song_analysis"], StepName.PUBLISH: ["stream_split"]}
+_ALSO_AFTER = {StepName.SUBTITLES: [_SONGS], StepName.PUBLISH: [dg.AssetDep("stream_split")]}
 _CHECKS = {
     "clips_are_whole": "Every song has a clip, which is as long as the song.",
     "songs_are_named": "Every song has a title.",

@@ -9,10 +9,12 @@ import dagster as dg
 import numpy as np
 import pysubs2
 import pytest
+from dagster._core.asset_graph_view.asset_graph_view import AssetGraphView
 
 from backline.definitions import defs
 from pipelines.song_analysis import commands as song_commands
 from pipelines.song_analysis.item_requests import CorrectRequest
+from pipelines.stream_clips.kind import STREAMS
 from resources import alignment
 from resources.home import open_home
 from resources.media.identity import content_id
@@ -390,3 +392,16 @@ def test_the_lineage_joins_the_split_and_the_song_analysis():
     parents = graph.get(dg.AssetKey("stream_subtitles")).parent_keys
 
     assert parents == {dg.AssetKey("stream_split"), dg.AssetKey("song_analysis")}
+
+
+def test_a_backfill_of_a_stream_needs_no_song_with_the_streams_id():
+    subtitles, songs = dg.AssetKey("stream_subtitles"), dg.AssetKey("song_analysis")
+    with dg.DagsterInstance.ephemeral() as instance:
+        instance.add_dynamic_partitions(STREAMS.partitions, ["stream-1"])
+        view = AssetGraphView.for_test(defs, instance)
+        chosen = view.get_full_subset(key=subtitles)
+
+        # Dagster refuses a backfill if any are missing.
+        _, missing = view.compute_parent_subset_and_required_but_nonexistent_subset(songs, chosen)
+
+        assert (chosen.size, missing.size) == (1, 0)
