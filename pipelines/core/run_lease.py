@@ -53,14 +53,19 @@ class RunLease:
         self.made_progress = False
         self._retag = retag  # Brings the run's tags into step with the item.
         self._released = False
+        self._met_outage = False
         self._closed = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="lease", daemon=True)
 
-    def acquire(self, source: Source | None) -> None:
-        """Take the item, or end the run. `source` is None for a run that Backline launched."""
+    def acquire(self, source: Source | None, job: str | None = None) -> None:
+        """Take the item, or end the run. `source` is None for a run that Backline launched.
+
+        Such a run's `job` must still be the one that is due: while it was queued, another run may
+        have taken the item to its next stage.
+        """
         with around(Point.CLAIM), self.home.store.write() as tx:
             leases.lock_claims(tx)
-            held = self._claim(tx, source)
+            held = self._claim(tx, source, None if source else job)
             if held:
                 # Once only: a stock executor acquires in each step, also after one has parked.
                 if leases.mark_started(tx, self.run_id):
@@ -127,25 +132,43 @@ class RunLease:
         return self.control.must_abort
 
     def release(self) -> None:
-        """Free the item. Leaving it unfinished with nothing to wait for counts as a crash."""
+        """Free the item. Leaving it unfinished with nothing to wait for counts as a crash.
+
+        It does not if the database was away during the run, which is no fault of the item.
+        """
         with suppress(LeaseLost), self.fenced() as tx:
             self._released = True
             commands.end_lease(tx, self.item, lost=False)
             unexplained = self.control.stop_reason in (None, StopReason.STALLED, StopReason.FAILED)
-            if unexplained and not self.made_progress:
+            if unexplained and not (self.made_progress or self._met_outage):
                 commands.count_crash(tx, self.home, self.item)
 
-    def close(self) -> None:
-        """Stop the heartbeat and release the lease, unless a stock executor has more steps."""
+    def close(self, *, outage_seconds: float = 0) -> None:
+        """Stop the heartbeat and release the lease, unless a stock executor has more steps.
+
+        It waits `outage_seconds` for a database that is away, since a run that ends with its
+        lease held looks like one that crashed.
+        """
         self._closed.set()
         if self._watcher.is_alive():
             self._watcher.join()
         if self.control.managed:
-            self.release()
+            self._release_within(outage_seconds)
         with suppress(ItemDeleted):
             self._retag()
 
-    def _claim(self, tx: sa.Connection, source: Source | None) -> bool:
+    def _release_within(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while True:
+            try:
+                return self.release()
+            except StoreError:
+                if time.monotonic() >= deadline:
+                    raise
+                self._met_outage = True
+                time.sleep(_WATCH_SECONDS)
+
+    def _claim(self, tx: sa.Connection, source: Source | None, job: str | None) -> bool:
         kind = self.item.kind
         if commands.lock(tx, self.item).claim_token == self.run_id:
             return True
@@ -160,7 +183,8 @@ class RunLease:
             return False
         # The steps of a finished item find nothing to do, and materialize what is stored.
         shows_results = source and views.status(tx, self.item).is_finished
-        if not (shows_results or due(tx, kind, [self.item_id])):
+        is_due = any(job in (None, each.job_name) for each in due(tx, kind, [self.item_id]))
+        if not (shows_results or is_due):
             return False
         seconds, mine = self.home.settings.lease_seconds, self.control.managed
         return leases.claim(tx, kind.table, self.item_id, self.run_id, seconds, mine=mine)
@@ -169,8 +193,7 @@ class RunLease:
         seconds, renewed_at = self.home.settings.lease_seconds, time.monotonic()
         tagged_state = None
         while not self._closed.wait(_WATCH_SECONDS):
-            # If the database is away, the steps say so; the next heartbeat tries again.
-            with suppress(StoreError, sa.exc.DBAPIError, ItemDeleted):
+            try:
                 if time.monotonic() - renewed_at > seconds / HEARTBEATS_PER_LEASE:
                     with self.home.store.write() as tx:
                         leases.renew(tx, [self.run_id], seconds)
@@ -178,12 +201,18 @@ class RunLease:
                 with self.home.store.read() as tx:
                     row = leases.peek(tx, self.item.kind.table, self.item_id)
                     self._check_for_stop(tx, row)
-                is_lost = row.claim_token != self.run_id and not self._released
-                if is_lost and row.state in self.item.kind.active:
-                    self.control.end(
-                        StopReason.INTERRUPTED, f"Another run has taken {self.item_id} over."
-                    )
-                if row.state != tagged_state:
+            except StoreError:  # The steps say so, and the next heartbeat tries again.
+                self._met_outage = True
+                continue
+            except ItemDeleted:
+                continue
+            is_lost = row.claim_token != self.run_id and not self._released
+            if is_lost and row.state in self.item.kind.active:
+                self.control.end(
+                    StopReason.INTERRUPTED, f"Another run has taken {self.item_id} over."
+                )
+            if row.state != tagged_state:
+                with suppress(Exception):  # No error of Dagster's storage may end the heartbeat.
                     self._retag()
                     tagged_state = row.state
 

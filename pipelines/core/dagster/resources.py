@@ -23,6 +23,8 @@ from resources.runtime.tags import BACKFILL_TAG, DISPATCH_TAG
 from resources.store.database import StoreError
 
 Work = TypeVar("Work")
+# How long a run under `up` waits for the database, to give its item back.
+_OUTAGE_SECONDS = 600
 
 
 class HomeResource(SettingsResource):
@@ -73,10 +75,11 @@ class HomeResource(SettingsResource):
 
                 retag()  # Before the item moves, or an older run would pass for its newest.
                 lease = RunLease(self._home, item, run.run_id, control_of(run.run_id), retag)
-                lease.acquire(_source(run))
+                lease.acquire(_source(run), run.job_name)
                 if run.job_code_origin:  # Otherwise a foreground command starts the next run.
                     self._closing.callback(_dispatch_if_due, self._home, item)
-                self._closing.callback(lease.close)
+                patience = _OUTAGE_SECONDS if run.job_code_origin else 0
+                self._closing.callback(lease.close, outage_seconds=patience)
                 self._work.append(begin(lease))
             return cast(Work, self._work[0])
 

@@ -1,0 +1,64 @@
+"""What is no crash of an item's."""
+
+import threading
+import uuid
+
+import pytest
+import sqlalchemy as sa
+
+from backline.definitions import defs
+from backline.registry import open_instance
+from pipelines.agent_org.kind import TASKS
+from pipelines.core.kind import Item
+from pipelines.core.run_lease import RunLease
+from pipelines.song_analysis.kind import SONGS
+from resources.home import open_home
+from resources.runtime.control import RunControl
+from resources.runtime.launcher import run_here
+from resources.runtime.tags import DISPATCH_TAG
+from tests.campaign.database_server import DatabaseServer
+from tests.support.driver import verses
+from tests.support.fakes.scripted_agents import FILES, GOAL, TESTS
+from tests.support.postgres import own_server
+from tests.support.repositories import make_repository
+
+
+def crashes_and_holder(home, kind):
+    with home.store.read() as tx:
+        return tuple(tx.execute(sa.select(*kind.table.c["crashes", "claim_token"])).one())
+
+
+def test_a_queued_run_for_another_stage_leaves_the_task_alone(backline, home, model, tmp_path):
+    repo = make_repository(tmp_path / "repo", FILES)
+    flags = ("--repo", repo, "--test", TESTS, "--no-sandbox", "--detach")
+    task = backline.json("task", GOAL, *flags).item["id"]
+
+    with open_instance(home) as instance:
+        instance.add_dynamic_partitions(TASKS.partitions, [task])
+        job, tags = defs.resolve_job_def("code_task"), {DISPATCH_TAG: f"{task}:0"}
+        assert run_here(instance, job, str(uuid.uuid4()), task, tags)
+
+    assert crashes_and_holder(home, TASKS) == (0, None)
+    assert backline.show(task)["run_ids"] == []
+
+
+@pytest.fixture
+def postgres_server(monkeypatch):
+    with own_server() as url:
+        monkeypatch.setenv("BACKLINE_DATABASE_URL", url)
+        yield DatabaseServer(url)
+        open_home().store.close()
+
+
+def test_a_run_that_a_database_restart_ends_gives_its_item_back(postgres_server, backline):
+    item = Item(SONGS, backline.json("song", backline.write(verses(1)), "--detach").item["id"])
+    lease = RunLease(home := open_home(), item, "a run", RunControl(managed=True), lambda: None)
+    lease.acquire(None)
+    postgres_server.crash()
+    restart = threading.Timer(0.5, postgres_server.start)
+    restart.start()
+
+    lease.close(outage_seconds=60)
+
+    restart.join()
+    assert crashes_and_holder(home, SONGS) == (0, None)
