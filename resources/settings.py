@@ -262,9 +262,14 @@ def set_by_environment() -> dict[str, str]:
     return {name: _variable(name) for name in Settings.model_fields if _variable(name) in given}
 
 
-def _settings_file() -> Path:
+def home_path() -> Path:
+    """Return the home's folder, which is known even when the settings are wrong."""
     usual = platformdirs.user_data_dir("backline", appauthor=False)
-    return Path(os.environ.get("BACKLINE_HOME") or usual).expanduser() / SETTINGS_FILE
+    return Path(os.environ.get("BACKLINE_HOME") or usual).expanduser()
+
+
+def _settings_file() -> Path:
+    return home_path() / SETTINGS_FILE
 
 
 def _read_file(path: Path) -> dict[str, Any]:

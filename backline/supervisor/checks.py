@@ -6,10 +6,11 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
 
 from backline.server.health import definitions_load
 from backline.server.ports import LOOPBACK
-from backline.supervisor.releases import POLL_SECONDS, CancelCheck, ReleaseProcess, Releases
+from backline.supervisor.releases import POLL_SECONDS, CancelCheck, Releases
 from pipelines.deploys.config import Config
 from pipelines.deploys.records import Release, ReleaseCheck
 
@@ -18,13 +19,26 @@ _PROBE_SECONDS = 3
 _PROBE_SECONDS_OF_BACKLINE = 15
 
 
+class Watched(Protocol):
+    """A release's process, in the supervisor or in the keeper."""
+
+    @property
+    def exit_code(self) -> int | None: ...
+
+    @property
+    def output(self) -> str: ...
+
+
+Process_co = TypeVar("Process_co", bound=Watched, covariant=True)
+
+
 @dataclass(frozen=True)
-class StartedRelease:
+class StartedRelease(Generic[Process_co]):
     """A release that was started on a private port."""
 
     release: Release
     port: int
-    running: ReleaseProcess
+    running: Process_co
 
 
 def free_port() -> int:
@@ -34,21 +48,33 @@ def free_port() -> int:
 
 def probe(config: Config, port: int) -> str | None:
     """Request the health path on this port. Return the problem, or None if it is healthy."""
-    seconds = _PROBE_SECONDS_OF_BACKLINE if config.itself else _PROBE_SECONDS
     try:
-        with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=seconds)) as connection:
-            connection.request("GET", config.health)
-            status = connection.getresponse().status
+        status = _health_status(config, port)
     except (OSError, http.client.HTTPException) as error:
         return f"{config.health} gave no answer ({getattr(error, 'strerror', None) or error})"
     if not 200 <= status < 300:
         return f"{config.health} answered HTTP {status}"
     # Dagster's webserver answers 200 also when the code failed to import.
-    return definitions_load(port, seconds) if config.itself else None
+    return definitions_load(port, _PROBE_SECONDS_OF_BACKLINE) if config.itself else None
+
+
+def answers(config: Config, port: int) -> bool:
+    """Whether the health path gets any answer, healthy or not."""
+    try:
+        return bool(_health_status(config, port))
+    except (OSError, http.client.HTTPException):
+        return False
+
+
+def _health_status(config: Config, port: int) -> int:
+    seconds = _PROBE_SECONDS_OF_BACKLINE if config.itself else _PROBE_SECONDS
+    with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=seconds)) as connection:
+        connection.request("GET", config.health)
+        return connection.getresponse().status
 
 
 def wait_until_healthy(
-    config: Config, instance: StartedRelease, check_canceled: CancelCheck
+    config: Config, instance: StartedRelease[Watched], check_canceled: CancelCheck
 ) -> ReleaseCheck:
     """Wait until the release is healthy, has exited, or has timed out."""
     deadline = time.monotonic() + config.start_seconds
@@ -66,7 +92,7 @@ def wait_until_healthy(
 def run_checks(
     config: Config,
     releases: Releases,
-    instance: StartedRelease,
+    instance: StartedRelease[Watched],
     canary_environment: Mapping[str, str],
     check_canceled: CancelCheck,
 ) -> Iterator[tuple[ReleaseCheck, str]]:
@@ -83,7 +109,7 @@ def run_checks(
         yield _check_alive(instance), instance.running.output
 
 
-def _check_alive(instance: StartedRelease) -> ReleaseCheck:
+def _check_alive(instance: StartedRelease[Watched]) -> ReleaseCheck:
     code = instance.running.exit_code
     message = "It is running." if code is None else f"It exited with {code}."
     if code == 0:

@@ -1,26 +1,45 @@
 """The `supervise` command."""
 
+import signal
 from pathlib import Path
+from threading import Event
 
 import click
 
 from pipelines.core.cli import flags
+from resources.errors import Refused
 from resources.system.platform import refuse_on_windows
 
 
 @click.command()
-@click.argument("config", type=flags.PATH)
-def supervise(config: Path) -> None:
-    """Keep the service that CONFIG describes running, and carry out its deployments."""
+@click.argument("config", type=flags.PATH, required=False)
+@click.option("--stop", is_flag=True, help="Stop the service that a killed supervisor has left.")
+def supervise(config: Path | None, stop: bool) -> None:
+    """Keep the service that CONFIG describes running, and carry out its deployments.
+
+    Ctrl-C stops the service too. After a kill it keeps running, for the next supervisor.
+    """
     refuse_on_windows("Deploys")
     from backline.supervisor import serving
     from pipelines.deploys.config import load_config
     from resources.home import open_home
+    from resources.settings import home_path
     from resources.system.interrupts import catching_interrupts
 
-    loaded = load_config(config)
+    if stop:
+        click.echo(serving.stop_service(home_path()))
+        return
+    if config is None:
+        raise Refused("Name the service's config file, or give --stop.")
+    loaded, by_ctrl_c = load_config(config), Event()
     with catching_interrupts() as interrupted:
-        serving.supervise(open_home(), config, loaded, interrupted, click.echo)
+
+        def on_ctrl_c(*_: object) -> None:
+            by_ctrl_c.set()
+            interrupted.set()
+
+        signal.signal(signal.SIGINT, on_ctrl_c)
+        serving.supervise(open_home(), config, loaded, interrupted, click.echo, by_ctrl_c)
 
 
 HEADING = "Deploys"

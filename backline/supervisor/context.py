@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from backline import registry
-from backline.supervisor.live import LiveRelease
+from backline.supervisor.keeper_client import KeeperClient
 from backline.supervisor.releases import CancelCheck, Log, Releases
 from pipelines.core import draining
 from pipelines.deploys.config import Config
@@ -32,7 +32,7 @@ class SupervisorContext:
     home: Home
     config: Config
     releases: Releases
-    live: LiveRelease
+    live: KeeperClient
     interrupted: threading.Event
     log_line: Log
 

@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from urllib.parse import unquote
@@ -27,6 +28,7 @@ from resources.system.managed_process import ManagedProcess, environment_without
 from resources.system.posix import lock_descriptor
 from resources.text import storable
 
+FOLDER = "releases"
 POLL_SECONDS = 0.05
 _STOP_SECONDS = 15
 _LINES_KEPT = 30
@@ -38,15 +40,51 @@ CancelCheck = Callable[[], None]
 Log = Callable[[str], None]
 
 
-class ReleaseProcess:
-    """A shell command in a release's checkout. What it prints goes to the release's log."""
+@dataclass(frozen=True)
+class Command:
+    """A shell command in a release's checkout, with the secrets to hide in its log."""
 
-    def __init__(
-        self, child: ManagedProcess, log: logging.Handler, secrets: Collection[str]
-    ) -> None:
-        self._child = child
+    line: str
+    folder: Path
+    log: Path
+    env: Mapping[str, str] = field(repr=False)
+    secrets: Collection[str] = field(repr=False)
+
+
+def open_log(path: Path) -> logging.Handler:
+    return RotatingFileHandler(path, maxBytes=2 * MEGABYTE, backupCount=1, encoding="utf-8")
+
+
+def open_in_use(path: Path) -> int:
+    """Open the file that commands get as their standard input, so that they share its lock."""
+    return os.open(path, os.O_RDONLY | os.O_CREAT)
+
+
+def wait_for_orphans(in_use: int, check_canceled: CancelCheck) -> None:
+    """Lock the file, once the commands of a killed process have exited by themselves."""
+    deadline = time.monotonic() + _STOP_SECONDS + 2
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            return lock_descriptor(in_use, wait=False)
+        check_canceled()
+        time.sleep(POLL_SECONDS)
+    return None
+
+
+class ReleaseProcess:
+    """A command that runs. What it prints goes to the release's log."""
+
+    def __init__(self, command: Command, log: logging.Handler, in_use: int) -> None:
+        self._child = ManagedProcess(
+            ["/bin/sh", "-c", command.line],
+            env=command.env,
+            cwd=command.folder,
+            stdin=in_use,
+            stdout=subprocess.PIPE,
+            grace_seconds=_STOP_SECONDS,
+        )
         self._lines: deque[str] = deque(maxlen=_LINES_KEPT)
-        self._reader = threading.Thread(target=self._read, args=(log, secrets), daemon=True)
+        self._reader = threading.Thread(target=self._read, args=(log, command.secrets), daemon=True)
         self._reader.start()
 
     @property
@@ -91,12 +129,11 @@ class Releases:
     def __init__(self, home: Home, config: Config) -> None:
         self._home = home
         self._config = config
-        self._folder = home.path / "releases"
-        self._trial = self._folder / "trial"
+        self.folder = home.path / FOLDER
+        self._trial = self.folder / "trial"
         self._logs: dict[str, logging.Handler] = {}
-        self._folder.mkdir(exist_ok=True)
-        # Every command gets this locked file as its standard input, and so shares the lock.
-        self._in_use = os.open(self._folder / "in-use", os.O_RDONLY | os.O_CREAT)
+        self.folder.mkdir(exist_ok=True)
+        self._in_use = open_in_use(self.folder / "in-use")
 
     @property
     def repo(self) -> Repository:
@@ -108,17 +145,10 @@ class Releases:
             log.close()
 
     def wait_for_orphans(self, check_canceled: CancelCheck) -> None:
-        """Wait for the commands of a killed supervisor, which exit by themselves."""
-        deadline = time.monotonic() + _STOP_SECONDS + 2
-        while time.monotonic() < deadline:
-            with suppress(BlockingIOError):
-                return lock_descriptor(self._in_use, wait=False)
-            check_canceled()
-            time.sleep(POLL_SECONDS)
-        return None
+        wait_for_orphans(self._in_use, check_canceled)
 
     def log_path(self, release: Release) -> Path:
-        return self._folder / f"{release.name}.log"
+        return self.folder / f"{release.name}.log"
 
     def check_out(self, release: Release) -> None:
         self._installed_marker(release).unlink(missing_ok=True)
@@ -143,20 +173,15 @@ class Releases:
         self._installed_marker(release).touch()
         return None
 
-    def run(self, release: Release, command: str, env: Mapping[str, str]) -> ReleaseProcess:
+    def run(self, release: Release, line: str, env: Mapping[str, str]) -> ReleaseProcess:
         if release.name not in self._logs:
-            self._logs[release.name] = RotatingFileHandler(
-                self.log_path(release), maxBytes=2 * MEGABYTE, backupCount=1, encoding="utf-8"
-            )
-        child = ManagedProcess(
-            ["/bin/sh", "-c", command],
-            env=env,
-            cwd=self._checkout(release),
-            stdin=self._in_use,
-            stdout=subprocess.PIPE,
-            grace_seconds=_STOP_SECONDS,
-        )
-        return ReleaseProcess(child, self._logs[release.name], self._secrets(env))
+            self._logs[release.name] = open_log(self.log_path(release))
+        command = self.command(release, line, env)
+        return ReleaseProcess(command, self._logs[release.name], self._in_use)
+
+    def command(self, release: Release, line: str, env: Mapping[str, str]) -> Command:
+        folder, log = self._checkout(release), self.log_path(release)
+        return Command(line, folder, log, env, self._secrets(env))
 
     def live_environment(self, port: int) -> dict[str, str]:
         """Return the live environment: all secrets for Backline, the named ones for others."""
@@ -190,9 +215,9 @@ class Releases:
 
     def keep_only(self, *releases: Release) -> None:
         """Delete all other checkouts. Keep their logs, which show why a release failed."""
-        for folder in list(self._folder.glob("*/")):
+        for folder in list(self.folder.glob("*/")):
             if folder != self._trial and folder.name not in (each.name for each in releases):
-                (self._folder / f"{folder.name}.installed").unlink(missing_ok=True)
+                (self.folder / f"{folder.name}.installed").unlink(missing_ok=True)
                 self.repo.remove_checkout(folder)
                 if log := self._logs.pop(folder.name, None):
                     log.close()
@@ -209,10 +234,10 @@ class Releases:
         return sorted((s for s in lines if len(s) >= _MIN_SECRET_LENGTH), key=len, reverse=True)
 
     def _checkout(self, release: Release) -> Path:
-        return self._folder / release.name
+        return self.folder / release.name
 
     def _installed_marker(self, release: Release) -> Path:
-        return self._folder / f"{release.name}.installed"
+        return self.folder / f"{release.name}.installed"
 
     @property
     def _database(self) -> str | None:

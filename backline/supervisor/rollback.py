@@ -68,7 +68,7 @@ def _restore_previous(context: SupervisorContext, deployment: Deployment) -> Rel
         with context.drained(5 if is_down else context.config.drain_seconds):
             if not (check := live.switch_to(previous, check_stop, must_abort=is_down)).passed:
                 return check
-    if (instance := live.instance) is None:
+    if (instance := live.instance(live.status())) is None:
         return ReleaseCheck(name="process_alive", passed=False, message="It exited.")
     # Backline's canary gets a trial home: in the real one it would leave a song and pay for it.
     releases, is_itself = context.releases, context.config.itself

@@ -3,7 +3,7 @@
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from threading import Event, Thread
@@ -13,9 +13,9 @@ from filelock import FileLock, Timeout
 from backline import registry
 from backline.supervisor import checks, rollback
 from backline.supervisor.context import Interrupted, SupervisorContext
-from backline.supervisor.live import LiveRelease
-from backline.supervisor.releases import POLL_SECONDS, Log, Releases
-from backline.supervisor.reverse_proxy import ReverseProxy
+from backline.supervisor.keeper import find_keeper
+from backline.supervisor.keeper_client import KeeperClient, stop_keeper
+from backline.supervisor.releases import FOLDER, Log, Releases
 from backline.supervisor.trial import Trial
 from pipelines.core import draining
 from pipelines.deploys import commands, sampling
@@ -40,44 +40,75 @@ _NOTIFY_SECONDS = 2
 _TRIES = 3
 _TRY_PAUSE_SECONDS = 0.5
 _MAX_PROBE_PAUSE = 1.0
+_SWITCHES = (DeployState.CUTOVER, DeployState.ROLLING_BACK)
 # Dagster's daemon takes a while to start, and its sensors tick every 5 s at best.
 _SENSOR_GRACE_SECONDS = 90
 
 
-def supervise(home: Home, path: Path, config: Config, interrupted: Event, say: Log) -> None:
-    """Run until `interrupted` is set, then stop every release."""
+def supervise(
+    home: Home,
+    path: Path,
+    config: Config,
+    interrupted: Event,
+    say: Log,
+    stops_service: Event | None = None,
+) -> None:
+    """Run until `interrupted` is set. The service keeps running, unless `stops_service` is set."""
 
     def log_line(text: str) -> None:
         with suppress(OSError):  # A closed pipe or a full disk must not stop the supervisor.
             say(text)
 
-    try:
-        lock = FileLock(home.path / "supervise.lock", timeout=0).acquire()
-    except Timeout:
-        raise Refused(f"A supervisor is already running on the home {home.path}.") from None
-    with (
-        lock,
-        ReverseProxy(config.host, config.port) as proxy,
-        closing(Releases(home, config)) as releases,
-        suppress(Interrupted),
-    ):
-        live = LiveRelease(config, releases, proxy, log_line)
-        context = SupervisorContext(home, config, releases, live, interrupted, log_line)
-        trial = Trial(context)
-        notify(home, registry.kinds(), seconds=0)
+    with _only_supervisor(home.path), closing(Releases(home, config)) as releases:
+        stored = _stored_service(home, config, releases)  # A refused config must change nothing.
+        is_serving = find_keeper(releases.folder) is not None
         try:
-            with (
-                _repeating(context, partial(_heartbeat, home), HEARTBEAT_SECONDS),
-                _repeating(context, partial(notify, home, registry.kinds(), 5), _NOTIFY_SECONDS),
-                _repeating(context, live.keep_alive, POLL_SECONDS),
-            ):
-                release = start_service(context, absolute(path), proxy.port)
-                log_line(f"Supervising {release.commit[:12]} at http://{config.host}:{proxy.port}")
-                _deploy_loop(context, trial)
+            with closing(KeeperClient(config, releases, log_line)) as live:
+                context = SupervisorContext(home, config, releases, live, interrupted, log_line)
+                try:
+                    _run(context, absolute(path), stored)
+                finally:
+                    is_serving = live.status().release is not None
         finally:
-            live.shut_down()
-            with _logging_errors(context):
-                trial.end()
+            if not is_serving or (stops_service and stops_service.is_set()):
+                stop_keeper(releases.folder)
+            else:
+                log_line("The service keeps running. `backline supervise --stop` stops it.")
+
+
+def stop_service(home: Path) -> str:
+    """Stop the service that has outlived its supervisor, and say what was done."""
+    if find_keeper(home / FOLDER):
+        with _only_supervisor(home, " Stop it first, with Ctrl-C or `kill`."):
+            stop_keeper(home / FOLDER)
+        return "The service is stopped."
+    return f"No service is running on the home {home}."
+
+
+def _only_supervisor(home: Path, advice: str = "") -> AbstractContextManager[object]:
+    try:
+        return FileLock(home / "supervise.lock", timeout=0).acquire()
+    except Timeout:
+        raise Refused(f"A supervisor is already running on the home {home}.{advice}") from None
+
+
+def _run(context: SupervisorContext, path: Path, stored: Service | None) -> None:
+    home, live, trial = context.home, context.live, Trial(context)
+    notify(home, registry.kinds(), seconds=0)
+    try:
+        with (
+            suppress(Interrupted),
+            _repeating(context, partial(_heartbeat, home), HEARTBEAT_SECONDS),
+            _repeating(context, partial(notify, home, registry.kinds(), 5), _NOTIFY_SECONDS),
+            _repeating(context, live.log_news, _IDLE_SECONDS),
+        ):
+            release = start_service(context, path, stored)
+            address = f"http://{context.config.host}:{live.port}"
+            context.log_line(f"Supervising {release.commit[:12]} at {address}")
+            _deploy_loop(context, trial)
+    finally:
+        with _logging_errors(context):
+            trial.end()
 
 
 def _deploy_loop(context: SupervisorContext, trial: Trial) -> None:
@@ -183,24 +214,26 @@ def _repeating(
         thread.join()
 
 
-def start_service(context: SupervisorContext, path: Path, port: int) -> Release:
-    """Start the release that was live, or the repository's HEAD on the first start."""
-    stored, releases = _stored_service(context), context.releases
+def start_service(context: SupervisorContext, path: Path, stored: Service | None) -> Release:
+    """Take over or start the release that was live, or the repository's HEAD on the first start."""
+    releases, live = context.releases, context.live
     if stored:
         release = stored.live
     elif head := releases.repo.find("HEAD"):
         release = Release(name=f"first-{head[:12]}", commit=head)
     else:
         raise Refused(f"The current branch of {context.config.repo} has no commit.")
-    _register(context, path, port, stored, release)
+    _register(context, path, live.port, stored, release)
     try:
         releases.wait_for_orphans(context.check_interrupted)
+        if not stored:
+            live.stop_release()  # One of another repository.
         releases.ensure_installed(release, context.check_interrupted, force=not stored)
         if stored:  # If it does not come up, a rollback or a deployment can still replace it.
-            context.live.start_in_background(release)
-        elif not (check := context.live.switch_to(release, context.check_interrupted)).passed:
+            live.start_in_background(_switched_from_or_to(context) or release)
+        elif not (check := live.switch_to(release, context.check_interrupted)).passed:
             message = f"{release.commit[:12]} did not start. {check.message}"
-            raise BacklineError(f"{message}\n{context.live.last_output}")
+            raise BacklineError(f"{message}\n{live.last_output}")
     except Exception:
         if not stored:  # It was never live, so the next start takes HEAD again.
             with context.home.store.write() as tx:
@@ -211,13 +244,21 @@ def start_service(context: SupervisorContext, path: Path, port: int) -> Release:
     return release
 
 
-def _stored_service(context: SupervisorContext) -> Service | None:
-    """Return the home's service, or None if it is another repository and not a moved one."""
+def _switched_from_or_to(context: SupervisorContext) -> Release | None:
+    """Return the keeper's release if the last supervisor died in a switch, which then resumes."""
     with context.home.store.read() as tx:
+        deployment = Deployment.current(tx)
+    is_switching = deployment and deployment.state in _SWITCHES
+    return context.live.status().release if is_switching else None
+
+
+def _stored_service(home: Home, config: Config, releases: Releases) -> Service | None:
+    """Return the home's service, or None if it is another repository and not a moved one."""
+    with home.store.read() as tx:
         stored, unfinished = Service.load(tx), Deployment.current(tx)
-    if stored is None or stored.policy.repo == context.config.repo:
+    if stored is None or stored.policy.repo == config.repo:
         return stored
-    if context.releases.repo.find(stored.live.commit):
+    if releases.repo.find(stored.live.commit):
         return stored
     if unfinished:
         raise Refused(
@@ -258,15 +299,15 @@ def monitor(context: SupervisorContext, deployment: Deployment) -> None:
     while True:
         context.interrupted.wait(pause)
         check_canceled()
-        instance, is_healthy = live.instance, False
-        if instance and not live.is_starting:
+        instance, is_healthy = live.instance(status := live.status()), False
+        if instance and not status.is_starting:
             is_healthy = checks.probe(config, instance.port) is None
             # An exit is not also counted as a failed probe.
             has_exited = instance.running.exit_code is not None
             failed_probes = 0 if is_healthy or has_exited else failed_probes + 1
         watched += (now := time.monotonic()) - probed_at
         probed_at = now
-        exits += (new_exits := len(live.exits))
+        exits += (new_exits := live.status().exits)
         with context.home.store.write() as tx:
             seen = {"watched_seconds": watched, "exits": exits, "failed_probes": failed_probes}
             commands.save(tx, deployment.id, **seen)
@@ -276,8 +317,7 @@ def monitor(context: SupervisorContext, deployment: Deployment) -> None:
             unsampled = sampling.seconds_since_last(tx, deployment.id, "supervisor")
             if fault or unsampled >= config.sample_seconds:
                 sampling.save_sample(tx, deployment.id, "supervisor", signals)
-        for _ in range(new_exits):
-            live.exits.popleft()
+        live.forget_exits(new_exits)
         if fault:
             output = instance.running.output if instance else live.last_output
             stored = fault.model_copy(update={"output": output}).model_dump()

@@ -6,6 +6,7 @@ from typing import Any
 from backline.supervisor import checks
 from backline.supervisor.checks import StartedRelease
 from backline.supervisor.context import SupervisorContext
+from backline.supervisor.releases import ReleaseProcess
 from pipelines.core.errors import Failure
 from pipelines.deploys import sampling
 from pipelines.deploys.records import Deployment, ReleaseCheck, Service
@@ -24,7 +25,7 @@ class Trial:
         self._context = context
         self._is_prepared = False
         self._database: str | None = None
-        self._candidate: StartedRelease | None = None
+        self._candidate: StartedRelease[ReleaseProcess] | None = None
         self._install_failure: tuple[str, str] | None = None
 
     def stage(self, deployment: Deployment) -> None:

@@ -62,6 +62,7 @@ class Config(Policy):
     start_seconds: Seconds = 60
     canary_seconds: Seconds = 120
     drain_seconds: Seconds = 200
+    hang_seconds: Seconds | None = None
 
     @field_validator("health")
     @classmethod
@@ -69,6 +70,11 @@ class Config(Policy):
         if not (path.startswith("/") and path.isascii() and path.isprintable() and " " not in path):
             raise ValueError("it must be a URL's path, such as /health")
         return path
+
+    @property
+    def hang_limit(self) -> float:
+        """How long the live release may give no answer. Backline first restarts its own parts."""
+        return self.hang_seconds or (180 if self.itself else 30)
 
     @property
     def policy(self) -> Policy:

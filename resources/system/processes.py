@@ -46,6 +46,11 @@ class ProcessId(Frozen):
             return stopped and bool(self.is_running())
         return False
 
+    def terminate(self) -> None:
+        with suppress(psutil.NoSuchProcess):
+            if self.is_running():
+                psutil.Process(self.pid).terminate()
+
     def kill(self) -> None:
         with suppress(psutil.NoSuchProcess):
             if self.is_running():

@@ -7,6 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from backline.supervisor.serving import stop_service
 from resources.home import open_home
 from tests.campaign import invariants, machine
 from tests.campaign.items import SUBJECTS
@@ -55,6 +56,7 @@ class Trial:
         finally:
             self._recover()
             self._stack.kill()
+            stop_service(self._home.path)  # It is meant to outlive its supervisor.
             self._home.store.close()
         verdict.breaches += [f"a process is left: {each}" for each in machine.left_behind(standing)]
         return verdict

@@ -6,6 +6,7 @@ python -m tests.releases.make_home 0.1.0
 
 import os
 import shutil
+import signal
 import sqlite3
 import sys
 import tarfile
@@ -60,7 +61,8 @@ def fill(folder, backline, server):
     site.deploy("v3 stillborn")
     site.flag("v4-pauses-install")
     site.begin("v4", "candidate_starting")
-    site.supervisor.close()
+    site.supervisor.send_signal(signal.SIGINT)
+    site.supervisor.finish()
 
     done = backline.json("task", "A finished goal", "--repo", site.repo).item
     backline("bug", "It could be better", "--task", done["id"], "--detach")

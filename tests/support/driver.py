@@ -20,6 +20,7 @@ from backline.registry import open_instance
 from resources.home import open_home
 from resources.runtime.launcher import run_here
 from resources.runtime.tags import FOUND_TAG
+from resources.system.platform import IS_WINDOWS
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 AUTOMATION_TAG = "dagster/from_automation_condition"
@@ -131,6 +132,10 @@ class Backline:
     def close(self):
         for process in self._started:
             process.close()
+        if not IS_WINDOWS and (releases := self.folder / "home" / "releases").exists():
+            from backline.supervisor.keeper_client import stop_keeper
+
+            stop_keeper(releases)
 
 
 class Process(subprocess.Popen):
