@@ -67,6 +67,12 @@ def _dismiss_effect(status: Status, _page: ItemPage, _advice: Advice | None) -> 
     return _("It leaves “Needs you”, and stays as it is.") if status.needs_attention else None
 
 
+def _delete_effect(status: Status, page: ItemPage, _advice: Advice | None) -> str | None:
+    is_running = status.run_id and status.reason != "worker_lost"
+    must_end_first = status.is_active and (is_running or not status.item.kind.runs)
+    return None if must_end_first else page.delete_effect(status)
+
+
 OPERATIONS = {
     "retry": Operation(N_("Retry or resume"), _retry_effect, _retry),
     "retry-failed": Operation(
@@ -83,9 +89,7 @@ OPERATIONS = {
         N_("Dismiss"), _dismiss_effect, lambda home, item, form: commands.dismiss(home, item)
     ),
     "delete": Operation(
-        N_("Delete"),
-        lambda status, page, advice: page.delete_effect(status),
-        lambda home, item, form: deletion.delete(home, item),
+        N_("Delete"), _delete_effect, lambda home, item, form: deletion.delete(home, item)
     ),
 }
 

@@ -54,7 +54,7 @@ def set_provider(request: Request, form: Form) -> str:
     except ModelError as error:
         advice = request.app.state.advice.shared.get(error.reason)
         cause = _(advice.heading) if advice else error.reason
-        raise Refused(_("Not saved. {cause}. {error}", cause=cause, error=error)) from None
+        raise Refused(_("Not saved. {cause}. {error}", cause=cause, error=error.detail)) from None
     tested = _("Saved. The model answered a test.")
     notify(request, tested if was_tested else _("Saved. The model is loaded at its first use."))
     return own_page(form.text("page"))

@@ -131,11 +131,13 @@ class ModelClient:
             self._throttle.succeeded()
             return reply
 
-    def _learn_from(self, error: ModelError, model: str, sent_at: float) -> ModelError:
-        # Some providers quote the key in their complaint.
-        said = storable(str(error))
+    def _redact(self, text: str) -> str:
+        """Remove the key, which some providers quote in their complaint."""
         key = self._endpoint.key or ""
-        error.args = (said.replace(key, "[key]") if len(key) >= 6 else said,)
+        return storable(text.replace(key, "[key]") if len(key) >= 6 else text)
+
+    def _learn_from(self, error: ModelError, model: str, sent_at: float) -> ModelError:
+        error.args, error.detail = (self._redact(str(error)),), self._redact(error.detail)
         if error.kind is ErrorKind.RATE_LIMIT:
             self._throttle.rate_limited(sent_at, error.wait)
             if self._throttle.is_refused_outright(self._settings.max_attempts):

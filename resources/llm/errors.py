@@ -26,7 +26,10 @@ _LONGEST_RETRY_SECONDS = 300.0
 
 
 class ModelError(Exception):
-    """A failed call. `reason` is a bare code, `wait` the seconds that the provider asked for."""
+    """A failed call. `reason` is a bare code, `wait` the seconds that the provider asked for.
+
+    `detail` is the provider's own answer, for a page that gives its own advice.
+    """
 
     def __init__(
         self,
@@ -36,12 +39,14 @@ class ModelError(Exception):
         *,
         wait: float | None = None,
         maybe_billed: bool = False,
+        detail: str | None = None,
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.reason = reason
         self.wait = wait
         self.maybe_billed = maybe_billed
+        self.detail = detail or message
 
 
 class CallAborted(Exception):
@@ -59,7 +64,8 @@ def classify(status: int, headers: Mapping[str, str], body: object) -> ModelErro
     wait = _wait(headers, details)
 
     def error(kind: ErrorKind, reason: str, what: str, advice: str = "") -> ModelError:
-        return ModelError(kind, reason, f"{what} (HTTP {status}: {said}).{advice}", wait=wait)
+        detail = f"HTTP {status}: {said}"
+        return ModelError(kind, reason, f"{what} ({detail}).{advice}", wait=wait, detail=detail)
 
     if 300 <= status < 400:
         what = f"The provider redirects to {excerpt(headers.get('location', 'another address'))}"

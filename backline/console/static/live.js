@@ -10,6 +10,9 @@ let etag = "";
 let newest = 0;
 let noticeTimer;
 
+// Not `node.id`, which in a form is its field named "id".
+const idOf = (node) => node.getAttribute?.("id");
+
 // Changes only what differs, so focus, typed text, open sections and a playing video all stay.
 // An element with data-still belongs to a script of its own.
 function morph(old, fresh) {
@@ -24,22 +27,22 @@ function morph(old, fresh) {
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
-  const wanted = new Set([...fresh.children].map((child) => child.id));
+  const wanted = new Set([...fresh.children].map(idOf));
   const named = new Map();
-  for (const child of [...old.children].filter((child) => child.id)) {
-    if (wanted.has(child.id)) named.set(child.id, child);
+  for (const child of [...old.children].filter(idOf)) {
+    if (wanted.has(idOf(child))) named.set(idOf(child), child);
     else child.remove();
   }
   let next = old.firstChild;
   for (const child of [...fresh.childNodes]) {
-    let match = named.get(child.id);
+    let match = named.get(idOf(child));
     // Blank text must not push a named element out of its place: moving it would take its focus.
-    while (match && next && next !== match && !next.id) {
+    while (match && next && next !== match && !idOf(next)) {
       const passed = next;
       next = next.nextSibling;
       passed.remove();
     }
-    if (!child.id && next && !next.id && next.nodeName === child.nodeName) match = next;
+    if (!idOf(child) && next && !idOf(next) && next.nodeName === child.nodeName) match = next;
     if (match && match === next) next = next.nextSibling;
     else old.insertBefore(match ?? child, next);
     if (match) morph(match, child);

@@ -23,6 +23,7 @@ def test_a_rollback_is_explained_on_the_list_the_deployment_and_its_bug(
     supervisor = site.supervise()
     here = f"/items/{(deployment := site.begin('<b>v2', 'monitoring'))}"
     assert "This rolls production back" in console.get(here).text
+    assert "does not apply" in console.get(f"/selection?do=delete&id={deployment}").text
     assert console.post("/deploys", data={"ref": "HEAD"}).url.path == here
     assert "no commit, branch or tag" in console.post("/deploys", data={"ref": "--help"}).text
     eventually(lambda: "<polyline" in console.get(here).text)

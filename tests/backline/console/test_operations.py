@@ -45,6 +45,15 @@ def test_a_selection_is_canceled_retried_and_deleted_after_a_confirmation(page, 
     assert {item["id"] for item in backline.json("list").items} == {first, second}
 
 
+def test_ticks_outlast_a_change_of_the_list(page, backline):
+    ticked, other = songs(backline, 2, "--detach")
+    page.goto("/")
+    page.locator(f"#{ticked} input").check()
+    backline("cancel", other)
+    expect(page.locator(f"#{other}")).to_contain_text("Canceled")
+    assert page.locator(f"#{ticked} input").is_checked()
+
+
 def test_an_item_that_changed_after_the_confirmation_is_left_alone(console, backline):
     changed, same = songs(backline, 2, "--detach")
     backline("cancel", changed, same)

@@ -49,7 +49,7 @@ def test_a_provider_that_answers_is_saved_and_used_and_its_key_is_never_shown(
 @pytest.mark.parametrize(
     ("changes", "reply", "said"),
     [
-        ({"key": "sk-a-wrong-key"}, None, "The provider refused the key"),
+        ({"key": "sk-a-wrong-key"}, None, "Not saved. The provider refused the key. HTTP 401"),
         ({}, error(429, code="insufficient_quota"), "The account has no credit"),
         ({}, error(404, code="model_not_found"), "The model was not found"),
         ({}, Response(b"<html>Welcome</html>"), "The provider is failing"),
