@@ -80,7 +80,7 @@ class _Stack:
         self._home = home
         self._interrupted = interrupted
         self._children: list[Child] = []
-        self._env = home.own_environment() | share_servers()
+        self._local_models = share_servers()
         self._log_path = home.dagster / "services.log"
         self._log = RotatingFileHandler(
             self._log_path, maxBytes=2 * MEGABYTE, backupCount=1, encoding="utf-8", delay=True
@@ -156,8 +156,9 @@ class _Stack:
         stdin: int = subprocess.DEVNULL,
     ) -> Child:
         grace = _WORKERS_STOP_SECONDS if name in _HOLD_RUNS else _STOP_SECONDS
+        env = self._home.own_environment() | self._local_models
         # Not in the user's folder, where a `resources` package could shadow ours.
-        child = Child(name, command, self._env, self._home.dagster, self._log, grace, answers)
+        child = Child(name, command, env, self._home.dagster, self._log, grace, answers)
         child.start(stdin)
         self._children.append(child)
         return child

@@ -30,6 +30,7 @@ def told(webhook):
 
 
 def test_up_outlasts_its_own_faults(backline, model, home, monkeypatch):
+    monkeypatch.delenv("DAGSTER_HOME")  # As for a user.
     with Webhook() as webhook:
         monkeypatch.setenv("BACKLINE_WEBHOOK_URL", webhook.url)
         stack = backline.up()
