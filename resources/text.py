@@ -1,6 +1,7 @@
 """Clean external text for storing and showing."""
 
 import codecs
+import json
 import re
 
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -13,6 +14,14 @@ def from_unicode(content: bytes) -> str:
     """UTF-8, or the UTF-16 that Windows writes. Anything else raises `UnicodeDecodeError`."""
     is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return content.decode("utf-16" if is_wide else "utf-8-sig")
+
+
+def json_or_text(text: str) -> object:
+    """Parse a reply as JSON. Anything else, such as an error page, is returned as it is."""
+    try:
+        return json.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError):
+        return text
 
 
 def printable(name: str) -> str:

@@ -1,11 +1,13 @@
 """Check that the servers of a running Backline reply, and have loaded their definitions."""
 
-import json
 import socket
 import time
-from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPException
+from contextlib import suppress
 from typing import Any
+
+import httpx2
+
+from resources.http_client import BoundedClient, fetch
 
 _QUERY = """{ workspaceOrError { ... on Workspace { locationEntries {
     name locationOrLoadError { __typename ... on PythonError { message causes { message } } }
@@ -40,9 +42,9 @@ def definitions_load(port: int, seconds: float) -> str | None:
             if all(entry["locationOrLoadError"] for entry in entries):
                 return _problem(entries)
             waiting = "its code is still loading"
-        except (OSError, HTTPException) as error:
-            waiting = str(error)
-        except (ValueError, LookupError, TypeError):
+        except httpx2.HTTPError as error:
+            waiting = str(error)[:_LONGEST_CAUSE] or type(error).__name__
+        except (ValueError, LookupError, TypeError, RecursionError):
             return f"What answers on port {port} is not a Dagster webserver with a workspace."
         if time.monotonic() >= deadline:
             return f"The webserver on port {port} was not ready in {seconds:g} s: {waiting}."
@@ -50,10 +52,9 @@ def definitions_load(port: int, seconds: float) -> str | None:
 
 
 def _ask(port: int, seconds: float) -> Any:
-    with closing(HTTPConnection("127.0.0.1", port, timeout=seconds)) as connection:
-        body = json.dumps({"query": _QUERY})
-        connection.request("POST", "/graphql", body, {"Content-Type": "application/json"})
-        return json.load(connection.getresponse())["data"]["workspaceOrError"]["locationEntries"]
+    client, url = BoundedClient(seconds, trust_env=False), f"http://127.0.0.1:{port}/graphql"
+    reply = fetch(client, "POST", url=url, json={"query": _QUERY})
+    return reply.json()["data"]["workspaceOrError"]["locationEntries"]
 
 
 def _problem(entries: Any) -> str | None:

@@ -1,18 +1,20 @@
 """The three checks of a release: process alive, HTTP health, canary task."""
 
-import http.client
 import socket
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
+
+import httpx2
 
 from backline.server.health import definitions_load
 from backline.server.ports import LOOPBACK
 from backline.supervisor.releases import POLL_SECONDS, CancelCheck, Releases
 from pipelines.deploys.config import Config
 from pipelines.deploys.records import Release, ReleaseCheck
+from resources.http_client import BoundedClient, fetch
+from resources.text import excerpt
 
 _PROBE_SECONDS = 3
 # Dagster's webserver can be slow to answer while its workers keep the machine busy.
@@ -50,8 +52,8 @@ def probe(config: Config, port: int) -> str | None:
     """Request the health path on this port. Return the problem, or None if it is healthy."""
     try:
         status = _health_status(config, port)
-    except (OSError, http.client.HTTPException) as error:
-        return f"{config.health} gave no answer ({getattr(error, 'strerror', None) or error})"
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        return f"{config.health} gave no answer ({excerpt(str(error)) or type(error).__name__})"
     if not 200 <= status < 300:
         return f"{config.health} answered HTTP {status}"
     # Dagster's webserver answers 200 also when the code failed to import.
@@ -62,15 +64,14 @@ def answers(config: Config, port: int) -> bool:
     """Whether the health path gets any answer, healthy or not."""
     try:
         return bool(_health_status(config, port))
-    except (OSError, http.client.HTTPException):
+    except (httpx2.HTTPError, httpx2.InvalidURL):
         return False
 
 
 def _health_status(config: Config, port: int) -> int:
     seconds = _PROBE_SECONDS_OF_BACKLINE if config.itself else _PROBE_SECONDS
-    with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=seconds)) as connection:
-        connection.request("GET", config.health)
-        return connection.getresponse().status
+    client = BoundedClient(seconds, status_only=True, trust_env=False)
+    return fetch(client, "GET", url=f"http://{LOOPBACK}:{port}{config.health}").status_code
 
 
 def wait_until_healthy(

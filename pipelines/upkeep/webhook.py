@@ -10,13 +10,13 @@ from typing import Any
 import httpx2
 
 from resources import clock
+from resources.http_client import BoundedClient, fetch
 from resources.settings import Settings
 from resources.text import excerpt
 
 TIMEOUT_SECONDS = 5
 # WeCom's limit, which is the lowest.
 _MAX_TEXT_BYTES = 2048
-_MAX_REPLY_BYTES = 16_384
 
 Body = Mapping[str, Any]
 
@@ -90,14 +90,13 @@ def post(settings: Settings, body: Body) -> str | None:
     service = _SERVICES[settings.webhook_format or recognised]
     try:
         request = service.request(httpx2.URL(address), body, secret)
-        with httpx2.stream("POST", **request, timeout=TIMEOUT_SECONDS) as reply:
-            if not reply.is_success:
-                return f"HTTP {reply.status_code}"
-            if service.refusal:
-                return _refusal(next(reply.iter_bytes(_MAX_REPLY_BYTES), b""), *service.refusal)
+        client = BoundedClient(TIMEOUT_SECONDS, status_only=not service.refusal)
+        reply = fetch(client, "POST", **request)
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         return type(error).__name__
-    return None
+    if not reply.is_success:
+        return f"HTTP {reply.status_code}"
+    return _refusal(reply.content, *service.refusal) if service.refusal else None
 
 
 def _refusal(reply: bytes, code_field: str, message_field: str) -> str | None:

@@ -51,7 +51,10 @@ _LIMIT_MESSAGE = re.compile(
 
 _ABORTED = "too many classifier denials"
 _UNKNOWN_SESSION = re.compile(r"no conversation found|session\b.{0,60}\bnot found", re.I)
-_NO_CREDIT = re.compile(r"credit balance is too low|usage credits required", re.I)
+_NO_CREDIT = re.compile(
+    r"credit balance is too low|usage credits required|reached your specified .{0,10}API usage",
+    re.I,
+)
 _NO_LOGIN = re.compile(r"not logged in|invalid api key|please run /login|oauth token", re.I)
 _NO_SANDBOX = re.compile(r"sandbox.{0,80}(unavailable|not available|failed)|failIfUnavail", re.I)
 _BAD_FLAG = re.compile(r"unknown option|option '.*' argument", re.I)
@@ -156,6 +159,9 @@ _BY_INTERRUPTION = {
     Interruption.TOKENS: _BUDGET_USED,
     Interruption.TIME: ClaudeOutcome(
         NextStep.GIVE_UP, "timed_out", "Claude Code ran out of time. Raise BACKLINE_CLAUDE_SECONDS."
+    ),
+    Interruption.OUTPUT: ClaudeOutcome(
+        NextStep.GIVE_UP, "invalid_reply", "Claude Code printed far too much, and was stopped."
     ),
 }
 _BY_SUBTYPE = {

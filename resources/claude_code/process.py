@@ -30,6 +30,9 @@ _POLL_SECONDS = 0.1
 # Time to report its cost after an interrupt, or to save its session after the result.
 GRACE_SECONDS = 5.0
 _STDERR_BYTES = 4000
+# One event may hold a whole file, or a picture.
+MAX_LINE_BYTES = 16_000_000
+MAX_OUTPUT_BYTES = 256_000_000
 
 
 class CannotStart(Refused):
@@ -100,6 +103,7 @@ def run(
     """
     argv = [str(require_claude(settings)), *flags(start)]
     transcript, reported = SessionLog(), SessionUsage()
+    received = 0
     deadline, kill_at = time.monotonic() + settings.claude_seconds, math.inf
     # Files, since a full pipe would block one side or the other.
     with (
@@ -123,7 +127,11 @@ def run(
         except OSError as error:
             raise CannotStart(f"Claude Code cannot be started: {error}.") from error
         with child.process, child:
-            for lines in _read_lines(child.process):
+            for size, lines in _read_lines(child.process):
+                received += size
+                if received + os.fstat(stderr.fileno()).st_size > MAX_OUTPUT_BYTES:
+                    transcript.interruption = Interruption.OUTPUT
+                    break
                 for line in lines:
                     transcript.read(line)
                 if transcript.streamed != reported:
@@ -162,10 +170,13 @@ def _interruption(
     return Interruption.TIME if time.monotonic() > deadline else None
 
 
-def _read_lines(process: subprocess.Popen[bytes]) -> Iterator[list[bytes]]:
-    """Yield the new output lines, possibly none, several times a second until it exits."""
+def _read_lines(process: subprocess.Popen[bytes]) -> Iterator[tuple[int, list[bytes]]]:
+    """Yield the new output's size and whole lines, several times a second until it exits.
+
+    Lines over the limit are left out.
+    """
     assert process.stdout
-    pending = b""
+    pending = bytearray()
     with selectors.DefaultSelector() as selector:
         selector.register(process.stdout, selectors.EVENT_READ)
         while True:
@@ -177,7 +188,12 @@ def _read_lines(process: subprocess.Popen[bytes]) -> Iterator[list[bytes]]:
                 break
             if ready and not chunk:
                 time.sleep(_POLL_SECONDS / 10)
-            *lines, pending = (pending + chunk).split(b"\n")
-            yield lines
-    if pending:
-        yield [pending]
+            first, *later = chunk.split(b"\n")
+            if len(pending) <= MAX_LINE_BYTES:
+                pending += first
+            lines = []
+            if later:
+                lines, pending = [bytes(pending), *later[:-1]], bytearray(later[-1])
+            yield len(chunk), [line for line in lines if len(line) <= MAX_LINE_BYTES]
+    if 0 < len(pending) <= MAX_LINE_BYTES:
+        yield 0, [bytes(pending)]

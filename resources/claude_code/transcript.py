@@ -191,6 +191,7 @@ class Interruption(Enum):
     NO_AUTO_MODE = auto()
     TOKENS = auto()
     TIME = auto()
+    OUTPUT = auto()
 
 
 class SessionLog:

@@ -174,9 +174,11 @@ class Meter:
 
     def settle(self, tx: sa.Connection, ticket: Ticket, reply: Reply) -> None:
         quote = ticket.quote
-        guess = min(estimate_tokens(reply.text), quote.max_tokens)
+        outcome, guess = "answered", min(estimate_tokens(reply.text), quote.max_tokens)
+        if reply.oversize:
+            outcome, guess = "reply_too_large", quote.max_tokens
         usage = reply.usage or replace(quote.usual, completion_tokens=guess)
-        ledger.settle(tx, ticket.call_id, quote, "answered", usage, estimated=not reply.usage)
+        ledger.settle(tx, ticket.call_id, quote, outcome, usage, estimated=not reply.usage)
         self._account.mark_served(tx, ticket)
 
     def _should_abort(self, call: Call) -> bool:

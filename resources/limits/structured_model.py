@@ -89,9 +89,8 @@ class StructuredModel:
                     error.maybe_billed |= billed
                 raise
             billed, is_repair = True, last is not None
-            answer, problem = (
-                (None, reply.refusal) if reply.refusal else _judge(question, reply.text)
-            )
+            unread = reply.refusal or reply.oversize
+            answer, problem = (None, unread) if unread else _judge(question, reply.text)
             is_final = is_repair or not may_repair or bool(reply.refusal)
             accepted = answer if is_final or problem is None else None
             if accepted is None and is_final:

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from urllib.parse import urlsplit
 
@@ -16,15 +16,17 @@ import openai
 from resources import clock
 from resources.digest import digest
 from resources.errors import ErrorKind
+from resources.http_client import BoundedClient, DeadlineExceeded, ReplyTooLarge
 from resources.limits.shares import CallShare
 from resources.llm.dialect import Dialect
 from resources.llm.errors import CallAborted, ModelError, classify
 from resources.llm.messages import Call, Reply
 from resources.llm.replies import read_reply
 from resources.llm.throttle import Throttle, keep_within
+from resources.reply_limits import max_answer_characters
 from resources.settings import Settings
 from resources.store.database import Store
-from resources.text import storable
+from resources.text import json_or_text, storable
 
 # Once work is stopping, a reply that is nearly here is still worth having: it is paid for.
 GRACE_SECONDS = 2.0
@@ -63,9 +65,9 @@ class ModelClient:
             api_key=endpoint.key or "none",
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=10),
-            http_client=openai.DefaultAsyncHttpxClient(
-                # A redirect would send the text to an address that nobody chose.
-                follow_redirects=False,
+            http_client=BoundedClient(
+                settings.call_seconds,
+                limits=openai.DEFAULT_CONNECTION_LIMITS,
                 # A proxy from the environment cannot reach this computer's loopback.
                 trust_env=not endpoint.is_on_this_computer,
             ),
@@ -76,7 +78,7 @@ class ModelClient:
         self._proven: dict[str, Dialect] = {}
         self._dialects: dict[str, Dialect] = {}
         self._outages: dict[str, tuple[datetime, ModelError]] = {}
-        # The client's own timeout limits each read, not the call. Only asyncio can end a call.
+        # Only asyncio can end a call that is under way.
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="model-calls", daemon=True).start()
         self._sharing: asyncio.Task[None] | None = None
@@ -126,9 +128,14 @@ class ModelClient:
             call.sent, sent_at = True, time.monotonic()
             try:
                 reply = await self._in_its_dialect(call)
+            except ReplyTooLarge as error:
+                reply = Reply("", usage=None, oversize=str(error))
             except ModelError as error:
                 raise self._learn_from(error, call.model, sent_at) from None
             self._throttle.succeeded()
+            if len(reply.text) > (most := max_answer_characters(call.max_tokens)):
+                oversize = f"the reply is over the limit of {most:,} characters"
+                return replace(reply, text="", cut_off=False, oversize=oversize)
             return reply
 
     def _redact(self, text: str) -> str:
@@ -175,20 +182,21 @@ class ModelClient:
 
     async def _post(self, call: Call, dialect: Dialect) -> httpx2.Response:
         body = dialect.request(call.model, call.prompt, call.max_tokens, self._settings.extra_body)
-        seconds = self._settings.call_seconds
         try:
-            async with asyncio.timeout(seconds):
-                # The raw response, since the typed one hides what compatible providers get wrong.
-                return await self._openai.post(
-                    "/chat/completions", body=body, cast_to=httpx2.Response
-                )
+            # The raw response, since the typed one hides what compatible providers get wrong.
+            return await self._openai.post("/chat/completions", body=body, cast_to=httpx2.Response)
         except openai.APIStatusError as error:
             return error.response
-        except TimeoutError:
-            message = f"The provider gave no answer in {seconds:g} s (BACKLINE_CALL_SECONDS)."
-            raise ModelError(ErrorKind.TRANSIENT, "timeout", message, maybe_billed=True) from None
         except openai.APIConnectionError as error:
             cause = error.__cause__ or error
+            if isinstance(cause, ReplyTooLarge):
+                raise cause from None
+            if isinstance(cause, DeadlineExceeded):
+                seconds = self._settings.call_seconds
+                message = f"The provider gave no answer in {seconds:g} s (BACKLINE_CALL_SECONDS)."
+                raise ModelError(
+                    ErrorKind.TRANSIENT, "timeout", message, maybe_billed=True
+                ) from None
             host = urlsplit(str(self._openai.base_url)).netloc.rpartition("@")[2]
             raise ModelError(
                 ErrorKind.TRANSIENT,
@@ -202,8 +210,4 @@ class ModelClient:
 def _read(response: httpx2.Response) -> Reply:
     if response.is_success:
         return read_reply(response.headers, response.content)
-    try:
-        body = response.json()
-    except (ValueError, RecursionError):
-        body = response.text
-    raise classify(response.status_code, response.headers, body)
+    raise classify(response.status_code, response.headers, json_or_text(response.text))

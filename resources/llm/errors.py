@@ -9,10 +9,27 @@ from resources.backoff import LONGEST_SECONDS
 from resources.errors import ErrorKind
 from resources.text import excerpt
 
-_BILLING = re.compile(
-    r"insufficient_quota|credit_balance_exhausted|spend_limit_exceeded|billing_not_active"
-    r"|billing_hard_limit"
+# An empty account or a spending cap. These are narrow, since real rate limits also speak of
+# quotas, plans and billing.
+_BILLING_CODE = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|spend_limit_exceeded"  # OpenAI
+    r"|organization_usage_limit_exceeded|billing_not_active|billing_hard_limit"
+    r"|exceeded_current_quota_error"  # Kimi
+    r"|\b1113\b"  # Zhipu
+    r"|billing_error|enforced_spend_limit_reached"  # Anthropic
+    r"|blocked_api_access"  # Groq
+    r"|Arrearage"  # Alibaba
+    r"|insufficient_user_quota"  # Resellers' gateways
 )
+_BILLING_MESSAGE = re.compile(
+    r"prepayment credits are depleted|exceeded its (monthly )?spending cap"  # Gemini
+    r"|credit balance is too low|reached your specified (workspace )?API usage limits"  # Anthropic
+    r"|^key limit exceeded|budget limit exceeded"  # OpenRouter
+    r"|insufficient (account )?balance|余额不足|欠费",
+    re.I,
+)
+# Alibaba gives its limit on tokens per minute the code that OpenAI gives an empty account.
+_ONLY_A_RATE_LIMIT = "error-code#token-limit"
 _BAD_KEY = re.compile(r"api[ _]key[ _](not valid|invalid|expired)|invalid[ _]api[ _]key", re.I)
 _BAD_MODEL = re.compile(r"model_not_found|model not exist|not a valid model", re.I)
 _MODERATION = re.compile(r"moderation|flagged|content[_ ]policy|content_filter", re.I)
@@ -57,6 +74,8 @@ def classify(status: int, headers: Mapping[str, str], body: object) -> ModelErro
     """Sort an error reply. With status 200, the code inside the body decides."""
     details = _details(body)
     codes = " ".join(str(details.get(key, "")) for key in ("code", "type", "status"))
+    if isinstance(more := details.get("details"), dict):
+        codes += f" {more.get('error_code', '')}"
     if status == 200:
         code = str(details.get("code", ""))
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else _status_by_name(codes)
@@ -70,8 +89,7 @@ def classify(status: int, headers: Mapping[str, str], body: object) -> ModelErro
     if 300 <= status < 400:
         what = f"The provider redirects to {excerpt(headers.get('location', 'another address'))}"
         return error(ErrorKind.FATAL, "redirected", what, " Correct OPENAI_BASE_URL.")
-    # A 402 with a wait is OpenRouter holding credit for calls in flight.
-    if _BILLING.search(codes) or (status == 402 and wait is None):
+    if _has_no_credit(status, codes, said, wait):
         return error(ErrorKind.NO_CREDIT, "platform_quota_exhausted", "The account has no credit")
     # One request that is over a per-minute cap looks like a rate limit, but waiting cannot help.
     if status == 413 or (status in (400, 429) and _TOO_LARGE.search(f"{codes} {said}")):
@@ -93,6 +111,14 @@ def classify(status: int, headers: Mapping[str, str], body: object) -> ModelErro
         wait = wait and min(wait, _LONGEST_RETRY_SECONDS)
         return error(ErrorKind.TRANSIENT, "provider_error", "The provider failed")
     return error(ErrorKind.REJECTED, "request_rejected", "The provider rejected the request")
+
+
+def _has_no_credit(status: int, codes: str, said: str, wait: float | None) -> bool:
+    if _BILLING_CODE.search(codes):
+        return _ONLY_A_RATE_LIMIT not in said
+    if status == 402:
+        return wait is None  # With a wait, it is OpenRouter holding credit for calls in flight.
+    return status < 500 and bool(_BILLING_MESSAGE.search(said))
 
 
 def _details(body: object) -> Mapping[str, object]:

@@ -70,12 +70,16 @@ class Usage:
 
 @dataclass(frozen=True)
 class Reply:
-    """A reply that was paid for, usable or not. `usage` is None when the provider gave none."""
+    """A reply that was paid for, usable or not. `usage` is None when the provider gave none.
+
+    `oversize` says which size limit it went over. Its text has then been dropped.
+    """
 
     text: str
     usage: Usage | None
     cut_off: bool = False
     refusal: str | None = None
+    oversize: str | None = None
 
 
 def estimate_tokens(text: str) -> int:

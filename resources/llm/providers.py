@@ -9,6 +9,7 @@ from resources.llm.errors import ModelError, classify
 from resources.llm.local.names import full_name, is_local
 from resources.settings import DEFAULT_MODEL, Price, Settings
 from resources.system import imports
+from resources.text import json_or_text
 
 if TYPE_CHECKING:
     from resources.llm.client import Endpoint, ModelClient
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 OPENAI_URL = "https://api.openai.com/v1"
 HOW_TO_ADD_A_MODEL = "set OPENAI_API_KEY or OPENAI_BASE_URL, or pass --model local"
 _FREE = Price(input=0, output=0)
+_LIST_SECONDS = 10
 
 # Replies are read raw, and building all these classes is most of the time that `openai` takes.
 for _types in ("openai.types", "openai.types.chat", "openai.types.responses"):
@@ -91,22 +93,25 @@ def check_model(settings: Settings) -> Finding:
 
 
 def _check_model_list(settings: Settings, model: str) -> Finding:
-    import openai
+    import httpx2
+
+    from resources.http_client import BoundedClient, ReplyTooLarge, fetch
 
     endpoint = provider_endpoint(settings)
-    use_proxy = not endpoint.is_on_this_computer
-    http = openai.DefaultHttpxClient(follow_redirects=False, trust_env=use_proxy)
-    url, key = endpoint.base_url, endpoint.key or "none"
+    client = BoundedClient(_LIST_SECONDS, trust_env=not endpoint.is_on_this_computer)
+    headers = {"Authorization": f"Bearer {endpoint.key or 'none'}"}
+    check_url = "If calls fail, check OPENAI_BASE_URL; it often ends in /v1."
     try:
-        with openai.OpenAI(base_url=url, api_key=key, max_retries=0, http_client=http) as api:
-            listed = api.models.with_raw_response.list(timeout=10).text
-    except openai.APIConnectionError:
+        reply = fetch(client, "GET", url=f"{endpoint.base_url}/models", headers=headers)
+    except ReplyTooLarge as error:
+        return "warning", f"The provider's list of models was not read: {error}.", check_url
+    except (httpx2.HTTPError, httpx2.InvalidURL):
         return "failed", "The provider cannot be reached.", "Check OPENAI_BASE_URL and the network."
-    except openai.APIStatusError as error:
-        if classify(error.status_code, {}, error.body).reason == "key_refused":
+    if not reply.is_success:
+        if classify(reply.status_code, {}, json_or_text(reply.text)).reason == "key_refused":
             return "failed", "The provider refused the key.", "Set OPENAI_API_KEY to a valid one."
-        found = f"The provider answers, but lists no models (HTTP {error.status_code})."
-        return "warning", found, "If calls fail, check OPENAI_BASE_URL; it often ends in /v1."
-    if model not in listed:
+        found = f"The provider answers, but lists no models (HTTP {reply.status_code})."
+        return "warning", found, check_url
+    if model not in reply.text:
         return "warning", f"The provider does not list {model}.", "Check BACKLINE_MODEL."
     return "ok", model, None

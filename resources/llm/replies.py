@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from resources.errors import ErrorKind
 from resources.llm.errors import ModelError, classify
 from resources.llm.messages import Reply, Usage
+from resources.reply_limits import oversized_field
 from resources.text import storable
 
 Shape = TypeVar("Shape", bound=BaseModel)
@@ -73,7 +74,7 @@ def read_reply(headers: Mapping[str, str], content: bytes) -> Reply:
 def parse(text: str, shape: type[Shape], *, trim: bool = True) -> Shape:
     """Find the JSON object behind a think block, inside a fence or among prose.
 
-    Without `trim`, strings keep their white space and control characters, as code must.
+    Without `trim`, strings keep their white space, control characters and length, as code must.
     """
     text = _THINKING.sub("", text, count=1)
     if _STILL_THINKING.match(text):
@@ -85,7 +86,7 @@ def parse(text: str, shape: type[Shape], *, trim: bool = True) -> Shape:
             break
         try:
             value, end = json.JSONDecoder(strict=False).raw_decode(text, start)
-            return _validate(value, shape, trim=trim)
+            answer = _validate(value, shape, trim=trim)
         except ValidationError as error:
             first = error.errors()[0]
             problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
@@ -93,6 +94,10 @@ def parse(text: str, shape: type[Shape], *, trim: bool = True) -> Shape:
             if text.startswith('"', start + 1) or text[start + 1 : start + 2].isspace():
                 break  # The answer itself is broken; an object inside it is only a part.
             end = start + 1
+        else:
+            if trim and (oversized := oversized_field(answer.model_dump())):
+                raise Malformed(oversized)
+            return answer
         start = text.find("{", end)
     raise Malformed(problem)
 

@@ -1,7 +1,6 @@
 """Transcribe through an OpenAI-compatible `/audio/transcriptions` endpoint."""
 
 import asyncio
-import json
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from urllib.parse import urlsplit
@@ -11,20 +10,23 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from resources.errors import ErrorKind, Refused, WorkError
+from resources.http_client import BoundedClient, DeadlineExceeded, ReplyTooLarge
 from resources.languages import language_tag
 from resources.limits.audio_meter import AudioMeter, NotBilled
 from resources.llm.errors import classify
 from resources.media.pcm import RATE, wav
 from resources.progress import ProgressCallback
+from resources.reply_limits import MAX_FIELD_CHARACTERS, MAX_LIST_ENTRIES
 from resources.settings import Settings
 from resources.speech import whisper_code
 from resources.speech.cues import SpeechCue
 from resources.speech.windows import POLL_SECONDS, Window
-from resources.text import excerpt, printable
+from resources.text import excerpt, json_or_text, printable
 
 _PATH = "/audio/transcriptions"
 _DEFAULT_MODEL = "whisper-1"
-_LARGEST_REPLY_BYTES = 4_000_000
+# Far more than anyone says in one chunk.
+_MAX_TRANSCRIPT_CHARACTERS = 100_000
 _RETRYABLE = (ErrorKind.TRANSIENT, ErrorKind.RATE_LIMIT, ErrorKind.USAGE_LIMIT)
 _ADVICE = {
     "key_refused": " Check BACKLINE_WHISPER_KEY.",
@@ -47,7 +49,7 @@ class _Segment(BaseModel):
 class _Transcript(BaseModel):
     text: str = ""
     language: str | None = None
-    segments: list[_Segment] | None = None
+    segments: list[_Segment] | None = Field(None, max_length=MAX_LIST_ENTRIES)
 
 
 class RemoteWhisper:
@@ -90,7 +92,7 @@ class RemoteWhisper:
             SpeechCue(
                 start_ms=start_ms + round(segment.start * 1000),
                 end_ms=start_ms + round(segment.end * 1000),
-                text=segment.text,
+                text=segment.text[:MAX_FIELD_CHARACTERS],
                 language=language,
                 no_speech=segment.no_speech_prob,
                 log_probability=segment.avg_logprob,
@@ -109,9 +111,10 @@ class RemoteWhisper:
 
     async def _call(self, upload: bytes) -> _Transcript:
         try:
-            async with asyncio.timeout(self._seconds):
-                return await self._post(upload)
-        except TimeoutError:
+            return await self._post(upload)
+        except ReplyTooLarge:
+            raise _bad_reply("is far too long") from None
+        except DeadlineExceeded:
             message = (
                 f"{self._host} gave no transcript within {self._seconds:g} s. "
                 "If it is only slow, raise BACKLINE_CALL_SECONDS."
@@ -128,30 +131,16 @@ class RemoteWhisper:
     async def _post(self, upload: bytes) -> _Transcript:
         headers = {"authorization": f"Bearer {self._key}"} if self._key else {}
         files = {"file": ("audio.wav", upload, "audio/wav")}
-        async with (
-            httpx2.AsyncClient(timeout=None, follow_redirects=False, headers=headers) as client,
-            client.stream("POST", self._url, data=self._form, files=files) as response,
-        ):
-            content = bytearray()
-            async for piece in response.aiter_bytes():
-                content += piece
-                if len(content) > _LARGEST_REPLY_BYTES:
-                    raise _bad_reply("is far too long")
-        text = content.decode(errors="replace")
-        body = _parsed(text)
+        async with BoundedClient(self._seconds, headers=headers) as client:
+            response = await client.post(self._url, data=self._form, files=files)
+        body = json_or_text(response.text)
         if not response.is_success or (isinstance(body, dict) and body.get("error")):
-            raise _refusal(response.status_code, response.headers, _parsed(self._redact(text)))
+            body = json_or_text(self._redact(response.text))
+            raise _refusal(response.status_code, response.headers, body)
         return _transcript(body)
 
     def _redact(self, text: str) -> str:
         return text.replace(self._key, "[key]") if self._key else text
-
-
-def _parsed(text: str) -> object:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
 
 
 def _transcript(body: object) -> _Transcript:
@@ -161,6 +150,8 @@ def _transcript(body: object) -> _Transcript:
         raise _bad_reply("is not a transcript") from None
     if not transcript.model_fields_set:
         raise _bad_reply("is empty")
+    if sum(len(each.text) for each in transcript.segments or ()) > _MAX_TRANSCRIPT_CHARACTERS:
+        raise _bad_reply("is far too long")
     if transcript.text.strip() and transcript.segments is None:
         raise WorkError(
             "no_timestamps",

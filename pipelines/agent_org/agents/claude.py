@@ -34,6 +34,7 @@ from resources.limits.account import Account, Lease, Ticket
 from resources.limits.ledger import Quote
 from resources.llm.errors import CallAborted, ModelError
 from resources.llm.messages import Usage, estimate_tokens
+from resources.reply_limits import MAX_ANSWER_CHARACTERS
 from resources.sandbox import Sandbox
 from resources.text import excerpt
 
@@ -256,18 +257,26 @@ def _save(tx: sa.Connection, journal: Journal, conversation: Conversation) -> No
 def _read_answer(
     conversation: Conversation, ending: ClaudeOutcome, given: object, shape: type[BaseModel]
 ) -> tuple[Conversation, ClaudeOutcome]:
-    try:
-        shape.model_validate_json(json.dumps(given))
-    except ValidationError as error:
-        flaws = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        problem = "it has no structured output" if given is None else excerpt("; ".join(flaws))
-    else:
+    if not (problem := _problem_with(given, shape)):
         answers = {**conversation.answers, conversation.begun: given}
         return conversation.but(answers=answers, problem=None), ending
     if conversation.problem is None:
         return conversation.but(problem=problem), ending
     message = f"Claude Code's answer was unusable, also after a repair request: {problem}."
     return conversation.but(problem=None), ClaudeOutcome(NextStep.GIVE_UP, "invalid_reply", message)
+
+
+def _problem_with(answer: object, shape: type[BaseModel]) -> str | None:
+    if answer is None:
+        return "it has no structured output"
+    if len(json.dumps(answer, ensure_ascii=False)) > MAX_ANSWER_CHARACTERS:
+        return f"it is over the limit of {MAX_ANSWER_CHARACTERS:,} characters"
+    try:
+        shape.model_validate_json(json.dumps(answer))
+    except ValidationError as error:
+        flaws = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        return excerpt("; ".join(flaws))
+    return None
 
 
 def _check_cap(

@@ -6,7 +6,6 @@ import logging
 import re
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import nullcontext
-from functools import cache
 from typing import Any, NamedTuple, Self, TypeVar
 from urllib.parse import quote, unquote, urlsplit
 
@@ -16,10 +15,13 @@ from pydantic import ValidationError
 from resources.errors import Refused, WorkError
 from resources.fault_points import Point, around
 from resources.frozen import Frozen
+from resources.http_client import BoundedClient
 from resources.lyric_files import decode_file
 from resources.progress import ProgressCallback
+from resources.reply_limits import oversized_field
 from resources.settings import Settings
 from resources.system.files import resolve_path
+from resources.text import json_or_text
 
 SETTING = "BACKLINE_BILIBILI_COOKIES"
 
@@ -40,13 +42,12 @@ BLOCKED = -412
 
 _POLL_SECONDS = 0.25
 _TIMEOUT = httpx2.Timeout(60, connect=20)
+# For a whole request. It allows for a chunk of a video on a slow line.
+_REQUEST_SECONDS = 1800
 _HEADERS = {
     "User-Agent": "Mozilla/5.0 (compatible; Backline)",
     "Referer": "https://www.bilibili.com/",
 }
-
-# Loading them takes longer than a poll does.
-_certificates = cache(httpx2.create_ssl_context)
 
 _CODES_OF_STATUSES = {401: LOGGED_OUT, 403: -403, 406: 406, 412: BLOCKED, 429: -509}
 _SHORTEST_SECRET = 6
@@ -83,7 +84,7 @@ def parse_cookies(content: str, name: str) -> dict[str, str]:
             for domain, cookie, value in _entries(content.strip())
             if cookie in _FORWARDED and value and _OWN_DOMAIN.fullmatch(domain)
         }
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise _unusable(name, "is damaged, or is JSON of another kind") from None
     if missing := [cookie for cookie in _NEEDED if cookie not in found]:
         raise _unusable(name, f"has no {' or '.join(missing)} cookie of bilibili.com")
@@ -182,9 +183,7 @@ class Connection:
     def __init__(self, on_progress: ProgressCallback) -> None:
         self.share = 0.0
         self._watch = on_progress
-        self._client = httpx2.AsyncClient(
-            verify=_certificates(), timeout=_TIMEOUT, follow_redirects=False
-        )
+        self._client = BoundedClient(_REQUEST_SECONDS, timeout=_TIMEOUT)
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         logging.getLogger("httpx2").addFilter(_hide_csrf)
 
@@ -231,10 +230,7 @@ class Connection:
 
 def json_object(response: httpx2.Response) -> dict[str, Any]:
     """Return the body as a JSON object, or {} for anything else, such as an error page."""
-    try:
-        body = response.json()
-    except ValueError:
-        return {}
+    body = json_or_text(response.text)
     return body if isinstance(body, dict) else {}
 
 
@@ -298,6 +294,9 @@ class Api:
         if not response.is_success or not (body.get("code") == 0 or body.get("OK") == 1):
             raise Unclear(f"Bilibili gave no usable answer at {where} (HTTP {status}).")
         try:
-            return reply.model_validate(body.get("data") or body)
+            answer = reply.model_validate(body.get("data") or body)
         except ValidationError:
             raise Unclear(f"Bilibili's answer at {where} has an unknown form.") from None
+        if oversized := oversized_field(answer.model_dump()):
+            raise Unclear(f"In Bilibili's answer at {where}, {oversized}.")
+        return answer

@@ -41,13 +41,17 @@ class Request:
 
 @dataclass
 class Response:
-    """`trickle` is how many seconds of blank lines come before the body."""
+    """`trickle` is how many seconds of blank lines come before the body.
+
+    An `endless` body is sent over and over, until the client hangs up.
+    """
 
     body: object = None
     status: int = 200
     headers: dict = field(default_factory=dict)
     trickle: float = 0
     drop: bool = False
+    endless: bool = False
 
 
 def completion(content, *, finish="stop", usage=USAGE, **message):
@@ -200,12 +204,14 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(response.status)
         for name, value in {"content-type": "application/json", **response.headers}.items():
             self.send_header(name, value)
-        self.send_header("content-length", str(blanks + len(body)))
+        self.send_header("content-length", str(10**15 if response.endless else blanks + len(body)))
         self.end_headers()
         for _ in range(blanks):
             self.wfile.write(b"\n")
             time.sleep(0.1)
         self.wfile.write(body)
+        while response.endless:
+            self.wfile.write(body)
 
     def log_message(self, *_):
         pass
