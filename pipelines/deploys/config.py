@@ -13,6 +13,8 @@ from resources.git import Repository
 from resources.system.files import absolute, resolve_path
 from resources.text import from_unicode, printable
 
+_MAX_BYTES = 100_000
+
 
 def _command(value: Any) -> Any:
     """Accept a shell command as a string or as a list of arguments."""
@@ -43,7 +45,7 @@ class Policy(Frozen):
     port: int = Field(ge=0, le=65535, strict=True)
     itself: bool = False
     window_seconds: Seconds = 86_400
-    window_tasks: int = Field(20, ge=1)
+    window_tasks: int = Field(20, ge=1, le=10**9)
     sample_seconds: Seconds = 30
     mend: RepairConfig | None = None
 
@@ -112,12 +114,16 @@ def _resolve(config: Path, value: str) -> Path:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(from_unicode(path.read_bytes()))
+        with path.open("rb") as file:
+            content = file.read(_MAX_BYTES + 1)
+        if len(content) > _MAX_BYTES:
+            raise Refused(f"{path} is over {_MAX_BYTES // 1000} kB, so it is not a deploy config.")
+        return tomllib.loads(from_unicode(content))
     except OSError as error:
         raise Refused(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise Refused(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise Refused(f"{path} is not valid TOML: {error}.") from None
 
 

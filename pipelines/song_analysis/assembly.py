@@ -10,7 +10,6 @@ import sqlalchemy as sa
 from pipelines.song_analysis import corrections, exports, records, structure, timing
 from pipelines.song_analysis.exports.options import DEFAULTS
 from pipelines.song_analysis.exports.text import name_lines
-from pipelines.song_analysis.glossary import phrase, terms_in
 from pipelines.song_analysis.key_words import with_key_word_readings
 from pipelines.song_analysis.lifecycle import tasks
 from pipelines.song_analysis.readings import display, lookup
@@ -18,9 +17,11 @@ from pipelines.song_analysis.records import LinePlan, RevisedLine, SongRecord, T
 from pipelines.song_analysis.result import Line, Song
 from pipelines.song_analysis.states import SongState, SongStepState, SongStepType
 from pipelines.song_analysis.tables import analysis_tasks
+from pipelines.song_analysis.term_matching import phrase
 from resources.alignment import Alignment
 from resources.home import Home
 from resources.lyric_files.lyrics import Lyrics
+from resources.reply_limits import MAX_FIELD_CHARACTERS
 from resources.store.tables import Row
 from resources.system.files import write_or_explain
 
@@ -161,7 +162,7 @@ def _repeated_terms(record: SongRecord, terms: Sequence[Term]) -> list[Term]:
         term
         for term in terms
         if sum(bool(phrase(term.term).search(text)) for text in texts) > 1
-        and not terms_in(term.term, record.glossary)
+        and not record.indexed_glossary.entries_in(term.term)
     ]
 
 
@@ -175,7 +176,9 @@ def _with_unified_terms(line: Line, terms: Sequence[Term]) -> Line:
             # "home" is also part of "old home", which is right already.
             if phrase(other).search(term.use) and phrase(term.use).search(translation):
                 continue
-            translation = _replace(translation, other, term.use)
+            # Terms that contain each other's words would multiply the length.
+            if len(unified := _replace(translation, other, term.use)) <= MAX_FIELD_CHARACTERS:
+                translation = unified
     return line.model_copy(update={"translation": translation})
 
 

@@ -165,7 +165,7 @@ def redo(item_id: str, detach: bool, as_json: bool, **options: Any) -> None:
 
 @click.command()
 @click.argument("word", required=False)
-@click.option("--top", type=click.IntRange(0), default=30, help="How many words to print.")
+@click.option("--top", type=click.IntRange(0, 10**9), default=30, help="How many words to print.")
 @click.option(
     "--format",
     type=click.Choice(["csv", "anki"], case_sensitive=False),

@@ -1,24 +1,38 @@
 """A glossary: terms of the lyrics and the one translation that each must have."""
 
-import csv
-import io
 import json
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from pipelines.song_analysis.term_matching import TermIndex
+from resources.csv_rows import UnclosedQuote, numbered_rows
 from resources.errors import Refused
 from resources.lyric_files import MAX_BYTES, decode
+from resources.lyric_files.characters import composed
+from resources.text import excerpt
 from resources.translation import _
 
 _MAX_LINE_LENGTH = 2000
-_ARROW = re.compile(r"\s*(?:=>|->|→|=|＝)\s*")
-_COLON = re.compile(r"\s*(?::\s|：)\s*")
+_TOO_LONG = f"over the limit of {_MAX_LINE_LENGTH:,} characters"
+_ARROW = re.compile("=>|->|→|=|＝")
+_COLON = re.compile(r":\s|：")
 # JSON can escape what no text may hold, and what the database cannot store.
 _NOT_TEXT = re.compile(r"[\x00\x1b\ud800-\udfff]")
 _HEADERS = {"term", "source", "original", "word", "原文", "术语", "術語", "用語", "용어"}
 _TRANSLATION_HEADERS = {"translation", "target", "meaning", "译文", "譯文", "翻译", "訳", "번역"}
+
+
+class Glossary:
+    """A glossary's entries, indexed once for any number of texts."""
+
+    def __init__(self, entries: Mapping[str, str]) -> None:
+        self._entries = entries
+        self._index = TermIndex(entries)
+
+    def entries_in(self, text: str) -> dict[str, str]:
+        """Return the entries whose term is in `text` and is not only part of a longer term."""
+        return {term: self._entries[term] for term in self._index.matched(text)}
 
 
 def read_glossary(path: Path) -> dict[str, str]:
@@ -35,13 +49,8 @@ def parse_glossary(data: bytes, path: Path) -> dict[str, str]:
     if len(data) > MAX_BYTES:
         raise Refused(_("{name}: the glossary is over the limit of 5 MB.", name=path))
     text = decode(data, str(path), strict=True).text
-    for number, line in enumerate(text.splitlines(), 1):
-        if len(line) > _MAX_LINE_LENGTH and not text.lstrip().startswith("{"):
-            raise Refused(
-                f"{path}, line {number}: over the limit of {_MAX_LINE_LENGTH:,} characters."
-            )
     glossary: dict[str, str] = {}
-    for number, term, translation in _entries(unicodedata.normalize("NFC", text), path):
+    for number, term, translation in _entries(composed(text), path):
         if not term or not translation:
             raise Refused(
                 _("{name}, line {n}: write an entry as `term = translation`.", name=path, n=number)
@@ -60,25 +69,6 @@ def parse_glossary(data: bytes, path: Path) -> dict[str, str]:
     return glossary
 
 
-def terms_in(text: str, glossary: Mapping[str, str]) -> dict[str, str]:
-    """Return the entries whose term is in `text` and is not only part of a longer term."""
-    found = {}
-    for term in sorted(glossary, key=len, reverse=True):
-        if term.casefold() in text.casefold():
-            text, count = phrase(term).subn("\n", text)
-            if count:
-                found[term] = glossary[term]
-    return found
-
-
-def phrase(text: str) -> re.Pattern[str]:
-    """Compile a pattern that ignores case, and matches whole words in scripts that use spaces."""
-    letter = r"[A-Za-z0-9À-ɏͰ-ԯ]"
-    before = f"(?<!{letter})" if re.match(letter, text[0]) else ""
-    after = f"(?!{letter})" if re.match(letter, text[-1]) else ""
-    return re.compile(before + re.escape(text) + after, re.IGNORECASE)
-
-
 def _entries(text: str, path: Path) -> Iterator[tuple[int, str, str]]:
     if text.lstrip().startswith("{"):
         try:
@@ -89,15 +79,25 @@ def _entries(text: str, path: Path) -> Iterator[tuple[int, str, str]]:
             ) from None
         for term, translation in table.items():
             if not isinstance(translation, str):
-                raise Refused(f"{path}: the translation of {term!r} must be text.")
+                raise Refused(f"{path}: the translation of {excerpt(term)!r} must be text.")
+            if max(len(term), len(translation)) > _MAX_LINE_LENGTH:
+                raise Refused(f"{path}: the entry for {excerpt(term)!r} is {_TOO_LONG}.")
             if broken := _NOT_TEXT.search(term + translation):
                 raise Refused(
-                    f"{path}: the entry for {term!r} has {broken[0]!a}, which is a control code or "
-                    "half of a character such as an emoji. Remove it, or type it again."
+                    f"{path}: the entry for {excerpt(term)!r} has {broken[0]!a}, which is a "
+                    "control code or half of a character such as an emoji. "
+                    "Remove it, or type it again."
                 )
             yield 1, term.strip(), translation.strip()
         return
-    rows = [(number, cells) for number, cells in _rows(text) if cells]
+    for number, line in enumerate(text.splitlines(), 1):
+        if len(line) > _MAX_LINE_LENGTH:
+            raise Refused(f"{path}, line {number}: {_TOO_LONG}.")
+    try:
+        rows = [(number, cells) for number, cells in _rows(text) if cells]
+    except UnclosedQuote as error:
+        message = _('{name}, line {n}: a quote (") is not closed.', name=path, n=error.line)
+        raise Refused(message) from None
     header = next((i for i, (_n, cells) in enumerate(rows[:5]) if _is_header(cells)), None)
     if header is not None and all(len(cells) < 2 for _n, cells in rows[:header]):
         names = [name.casefold() for name in rows[header][1]]
@@ -128,9 +128,7 @@ def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
 
     separator = max(separators, key=lines_with)
     if isinstance(separator, str):
-        file = io.StringIO("\n".join(lines))
-        reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-        split = ((reader.line_num, cells) for cells in reader)
+        split = numbered_rows("\n".join(lines), separator)
     else:
         split = ((n, separator.split(line, maxsplit=1)) for n, line in enumerate(lines, 1))
     for number, cells in split:

@@ -13,7 +13,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.readings.reconciliation import ProposedWord, fold, reconcile
 from pipelines.song_analysis.records import (
     Guidance,
@@ -26,6 +25,7 @@ from pipelines.song_analysis.records import (
 )
 from pipelines.song_analysis.reply_checks import ReplyChecks, check_length, check_not_declined
 from pipelines.song_analysis.result import KeyWord, Level, Note, Summary, Word
+from pipelines.song_analysis.term_matching import TermIndex
 from resources.frozen import Frozen
 from resources.languages import language_name
 from resources.llm.messages import Message, Prompt, Question
@@ -123,11 +123,11 @@ class Questions:
         self._window_starts = _window_starts(self._texts)
         self._prefix = cache(self._prefix_of_window)
         self._checks = ReplyChecks(
-            record.lyrics.language, record.target_language, tuple(record.glossary.values())
+            record.lyrics.language, record.target_language, TermIndex(record.glossary.values())
         )
 
     def about_line(self, plan: LinePlan) -> Question[LineAnswer]:
-        glossary = terms_in(plan.text, self._record.glossary)
+        glossary = self._record.indexed_glossary.entries_in(plan.text)
         line = _json(
             line=plan.text,
             dictionary={word.surface: word.candidates for word in plan.words if word.candidates},
@@ -255,7 +255,8 @@ class Questions:
         whole = " ".join(line.text for line in revised)
         translation = " ".join(line.new or line.old for line in revised)
         check_length(whole, translation)
-        if len(revised) < 2 or _ignored_term(translation, terms_in(whole, self._record.glossary)):
+        glossary = self._record.indexed_glossary.entries_in(whole)
+        if len(revised) < 2 or _ignored_term(translation, glossary):
             raise Malformed("it is one line, or ignores the glossary")
         return tuple(revised)
 

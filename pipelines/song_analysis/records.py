@@ -1,11 +1,13 @@
 """What the rows of a song hold, as typed values."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import sqlalchemy as sa
 
 from pipelines.song_analysis.exports.options import ExportOptions
+from pipelines.song_analysis.glossary import Glossary
 from pipelines.song_analysis.result import Level, Note, Summary, Word
 from pipelines.song_analysis.states import SongStepType
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
@@ -52,6 +54,10 @@ class SongRecord(Frozen):
         query = sa.select(analysis_jobs, *plans).where(analysis_jobs.c.id == job_id)
         row = tx.execute(query).mappings().one()
         return cls.model_validate({**row, **{name: row[name] or {} for name in steps}})
+
+    @cached_property
+    def indexed_glossary(self) -> Glossary:
+        return Glossary(self.glossary)
 
     def playable_audio(self) -> Path | None:
         """Return the audio file, or None if it has been moved, which must not fail the song."""

@@ -7,17 +7,17 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import cache
 
 from babel.core import get_global
 
 from pipelines.song_analysis.function_words import is_function_word, is_sound
-from pipelines.song_analysis.glossary import phrase
 from pipelines.song_analysis.readings.reconciliation import fold, locate
 from pipelines.song_analysis.readings.scripts import primary_language
 from pipelines.song_analysis.result import Word
+from pipelines.song_analysis.term_matching import TermIndex, phrase
 from resources.languages import language_name
 from resources.llm.replies import Declined, Malformed
 
@@ -75,7 +75,7 @@ class ReplyChecks:
 
     language: str
     target: str
-    terms: Collection[str] = ()
+    terms: TermIndex = field(default_factory=lambda: TermIndex(()))
 
     def check_line(
         self,
@@ -120,7 +120,7 @@ class ReplyChecks:
     def check_script(self, text: str, line: str = "") -> None:
         """Check that most of `text` is in the target's script. Quotations of `line` are allowed."""
         wanted = _scripts_of(self.target)
-        for kept in (line, *self.terms, *re.findall("[A-Za-zÀ-ɏ]+", line)):
+        for kept in (line, *self.terms.occurring(text), *re.findall("[A-Za-zÀ-ɏ]+", line)):
             text = _without(text, kept)
         sizes = _sizes(text)
         # Names and acronyms are often left in Latin letters, whatever the language.
@@ -135,7 +135,7 @@ class ReplyChecks:
     def _needs_no_translation(self, line: str, words: Sequence[Word]) -> bool:
         """True for a line of sounds and names, or one that may already be in the target."""
         kept = {fold(word.surface) for word in words if _UNTRANSLATABLE.search(word.pos or "")}
-        for term in self.terms:
+        for term in self.terms.occurring(line):
             line = _without(line, term)
         rest = [token for token in re.findall(r"[^\W\d_]+", line) if fold(token) not in kept]
         rest = [token for token in rest if not is_sound(token)]

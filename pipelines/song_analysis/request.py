@@ -1,8 +1,7 @@
 """What a person can ask for when submitting a song."""
 
-from collections.abc import Mapping
 from functools import cached_property, partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pipelines.core.request import (
     InputPath,
@@ -17,6 +16,9 @@ from resources.errors import Refused
 from resources.system.files import absolute
 from resources.text import printable
 from resources.translation import _
+
+if TYPE_CHECKING:
+    from pipelines.song_analysis.glossary import Glossary
 
 _LONGEST_TITLE, _LONGEST_INSTRUCTIONS = 200, 2000
 
@@ -106,8 +108,8 @@ class SongRequest(Request):
     )
 
     @cached_property
-    def terms(self) -> Mapping[str, str]:
-        """The glossary's terms, read once for all the files of a command."""
-        from pipelines.song_analysis.glossary import read_glossary
+    def terms(self) -> "Glossary":
+        """The glossary's terms, read and indexed once for all the files of a command."""
+        from pipelines.song_analysis.glossary import Glossary, read_glossary
 
-        return read_glossary(self.glossary) if self.glossary else {}
+        return Glossary(read_glossary(self.glossary) if self.glossary else {})

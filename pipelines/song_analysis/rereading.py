@@ -5,7 +5,6 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.lifecycle import lines_of
 from pipelines.song_analysis.records import LinePlan, SongRecord
 from pipelines.song_analysis.tables import analysis_jobs, analysis_tasks
@@ -57,7 +56,9 @@ def take_over(
             plan = LinePlan.model_validate(step.plan)
             if not (key := keys.get((plan.text, plan.written))):
                 continue
-            ours, theirs = (terms_in(plan.text, each.glossary) for each in (record, earlier))
+            ours, theirs = (
+                each.indexed_glossary.entries_in(plan.text) for each in (record, earlier)
+            )
             if step.result and same_language and same_question and ours == theirs:
                 results.setdefault(key, step.result)
             if step.correction is not None:

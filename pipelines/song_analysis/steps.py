@@ -17,7 +17,6 @@ from pipelines.core.run_lease import NotRunnable, RunLease, RunStopped
 from pipelines.core.steps import StepContext, StepFailed, StepRecord, run_step
 from pipelines.song_analysis import assembly, exports, lifecycle, rereading, timing
 from pipelines.song_analysis.assembly import REDO_FAILED, SongOutcome, judge
-from pipelines.song_analysis.glossary import terms_in
 from pipelines.song_analysis.lifecycle import lines_of, step_id, tasks
 from pipelines.song_analysis.questions import Questions, Translated
 from pipelines.song_analysis.readings.lookup import look_up
@@ -401,7 +400,7 @@ def _fingerprint(record: SongRecord, plan: LinePlan) -> str:
         plan.text,
         [(each.start, each.end, each.reading) for each in plan.written],
         plan.file_translation,
-        terms_in(plan.text, record.glossary),
+        record.indexed_glossary.entries_in(plan.text),
         record.lyrics.language,
         record.target_language,
         length=32,

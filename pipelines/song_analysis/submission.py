@@ -13,7 +13,7 @@ from pipelines.core import search
 from pipelines.core.kind import Item, RetryRequest, Source
 from pipelines.song_analysis import commands, exports, lifecycle, rereading
 from pipelines.song_analysis.assembly import LYRICS_NOT_HEARD
-from pipelines.song_analysis.glossary import terms_in
+from pipelines.song_analysis.glossary import Glossary
 from pipelines.song_analysis.kind import SONGS
 from pipelines.song_analysis.records import AlignPlan, Guidance, SongRecord
 from pipelines.song_analysis.request import SongRequest
@@ -218,7 +218,8 @@ def _submit(
         lyrics, request = _with_player(lyrics, request, track)
     to = request.to or default_target(home.settings.to)
     model = choose_model(home.settings, request.model)
-    glossary = terms_in("\n".join(line.text for line in lyrics.lines), terms or request.terms)
+    whole_glossary = Glossary(terms) if terms else request.terms
+    glossary = whole_glossary.entries_in("\n".join(line.text for line in lyrics.lines))
     # Without a model there is nobody to guide, so the song stays the same one.
     guidance = Guidance(level=request.level, instructions=request.instructions)
     guidance = guidance if model else Guidance()

@@ -21,7 +21,11 @@ _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#[xX][0-9a-fA-F]{1,6});")
 def normalized(text: str) -> str:
     """The text in NFC, with "\\n" for line ends and nothing that a terminal would obey."""
     text = _LINE_BREAK.sub("\n", text)
-    text = _INVISIBLE.sub("", CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", text)))
+    return composed(_INVISIBLE.sub("", CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", text))))
+
+
+def composed(text: str) -> str:
+    """The text in NFC."""
     if unicodedata.is_normalized("NFC", text):
         return text
     return unicodedata.normalize("NFC", _limit_combining_marks(text))

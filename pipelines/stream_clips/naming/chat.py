@@ -46,6 +46,8 @@ _CHEER = re.compile(rf"[\W_]|[啊呀哇耶是真太好了诶だ]|{_PRAISE.patter
 _LAG_MS = 20_000
 _REQUEST_LIFE_MS = 3_600_000
 _ENOUGH_EVIDENCE = 2
+# More than the site lets a viewer type.
+_LONGEST_MESSAGE = 200
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ def read_chat(recording: Path, start_ms: int = 0) -> list[ChatMessage]:
             # Bilibili hides names and ids from a recorder that is not logged in, in different ways.
             viewer = "/".join([element.get("user", ""), element.get("uid") or "".join(fields[5:6])])
             at_ms = start_ms + round(float(seconds) * 1000)
-            messages.append(ChatMessage(at_ms, viewer, one_line(element.text or "").strip()))
+            said = one_line(element.text or "").strip()[:_LONGEST_MESSAGE]
+            messages.append(ChatMessage(at_ms, viewer, said))
     return messages
 
 

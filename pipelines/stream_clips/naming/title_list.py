@@ -1,14 +1,15 @@
 """Reads a list of song titles, as streamers publish it: a spreadsheet's table, or typed lines."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from pipelines.stream_clips.naming.announcements import QUOTED
+from resources.csv_rows import UnclosedQuote, numbered_rows
 from resources.errors import Refused
 from resources.lyric_files.characters import one_line, trimmed
+from resources.text import excerpt
 
 Row = list[str]
 # A title and its artist.
@@ -43,9 +44,13 @@ _NUMBERING = re.compile(
 )
 _HEADING = re.compile(r"#.*|//.*|[-=—*~]{2,}.*|【[^】]*】|\[[^\]]*\]|.*[:：]|sep=.")
 _BETWEEN = re.compile(
-    r"\s+[-–—/|]\s+|\s*(?:[／｜－]|—{1,2}|--)\s*|(?<=[^\x00-\x7f])[-/]|\s+by\s+(?=[A-Z])(?!Me\b)"
+    r"(?<!\s)(?:\s+[-–—/|]\s+|\s*(?:[／｜－]|—{1,2}|--)\s*|\s+by\s+(?=[A-Z])(?!Me\b))"
+    r"|(?<=[^\x00-\x7f])[-/]"
 )
 _NOTE = re.compile(r"(?<=\S)\s*[(（【\[][^()（）]*[)）】\]]$")
+_AFTER_LABEL = re.compile(r"\s*[/(（)）*:：]\s*|(?<=[^\x00-\x7f])\s+")
+# Far more than a title and its note. The patterns above are slow on longer text.
+_LONGEST_CELL = 500
 _NOT_A_TITLE = re.compile(r"[\W\d_]*|https?://.*|.{101,}")
 # A column of titles has few repeats, where one of artists or languages has many.
 _DISTINCT_SHARE = 0.9
@@ -54,12 +59,17 @@ _DISTINCT_SHARE = 0.9
 def tables(text: str, name: str) -> list[list[Row]]:
     """Return the text's rows as split by each of the delimiters that spreadsheets use."""
     try:
-        return [
-            list(csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True))
-            for mark in "\t;,"
-        ]
+        return [_table(text, mark) for mark in "\t;,"]
     except csv.Error as error:
         raise Refused(f"{name}: it could not be read: {error}.") from None
+
+
+def _table(text: str, mark: str) -> list[Row]:
+    try:
+        return [cells for _number, cells in numbered_rows(text, mark)]
+    except UnclosedQuote:  # Typed titles have stray quotes. Each then spoils only its own line.
+        lines = ([line] for line in text.splitlines())
+        return [next(csv.reader(each, delimiter=mark, skipinitialspace=True)) for each in lines]
 
 
 def has_header(text: str, name: str) -> bool:
@@ -104,8 +114,8 @@ def _refuse_unknown_header(row: Row, name: str) -> None:
     """Refuse a header with no title column, under which artists would be read as titles."""
     if _columns(row, _ARTIST_COLUMN) or _columns(row, _OTHER_COLUMN):
         raise Refused(
-            f"{name}: its header ({', '.join(filter(None, row))}) has no column of titles. "
-            "Name that column Title, 歌名 or 曲名."
+            f"{name}: its header ({excerpt(', '.join(filter(None, row)))}) has no column of "
+            "titles. Name that column Title, 歌名 or 曲名."
         )
 
 
@@ -115,7 +125,7 @@ def _split_rows(rows: Sequence[Row]) -> int:
 
 def _columns(row: Row, label: re.Pattern[str]) -> list[int]:
     """Return the columns with this label, which may be in two languages: "歌名 (Title)"."""
-    parts = (re.split(r"\s*[/(（)）*:：]\s*|(?<=[^\x00-\x7f])\s+", cell.strip()) for cell in row)
+    parts = (_AFTER_LABEL.split(cell.strip()[:_LONGEST_CELL]) for cell in row)
     return [at for at, names in enumerate(parts) if label.fullmatch(names[0])]
 
 
@@ -171,7 +181,7 @@ def _typed(lines: Sequence[str]) -> Iterator[Listed]:
     for line in (_NUMBERING.sub("", trimmed(line)) for line in lines):
         if _HEADING.fullmatch(line) or _CATEGORY.fullmatch(line) or _LIST_NAME.search(line):
             continue
-        several = re.split(r"\s*[、，]\s*", re.sub(r"^[^:：]{1,20}[:：]\s*", "", line))
+        several = re.split(r"(?<!\s)\s*[、，]\s*", re.sub(r"^[^:：]{1,20}[:：]\s*", "", line))
         if quoted := QUOTED.findall(line):
             artist = QUOTED.sub("", line).strip(" -–—/:：") if len(quoted) == 1 else None
             yield from ((title, artist) for title in quoted)
@@ -186,6 +196,8 @@ def _typed(lines: Sequence[str]) -> Iterator[Listed]:
 
 def _bare(title: str) -> str:
     """Remove a title's quotation marks, and a note such as "(piano)"."""
+    if len(title) > _LONGEST_CELL:
+        return ""
     quoted = QUOTED.fullmatch(title := _NOTE.sub("", title))
     title = trimmed(quoted[1] if quoted else title)
     return title if len(title) <= 100 and re.search(r"\w", title) and "://" not in title else ""

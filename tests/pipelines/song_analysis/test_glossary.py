@@ -1,6 +1,10 @@
+import random
+import re
+
 import pytest
 
-from pipelines.song_analysis.glossary import read_glossary, terms_in
+from pipelines.song_analysis.glossary import Glossary, read_glossary
+from pipelines.song_analysis.term_matching import TermIndex, phrase
 from resources.errors import Refused
 
 TERMS = {"故郷": "old home, far away", "兎": "hare"}
@@ -45,8 +49,13 @@ def test_a_legacy_encoding_is_detected_or_refused_when_there_is_too_little_text(
         ('{"a": 1}', "must be text"),
         ('{"a": ', "not valid JSON"),
         ("a,b\nc," + "d" * 200_000, "line 2"),
+        ('a,b\nc,"d\n' + "e,f\n" * 50_000, "line 2: a quote .* not closed"),
+        ('a,b\nc,"d\ne,f\n', "line 2: a quote .* not closed"),
+        ('a,b\nc,"d\ne,f\ng,"h"\n', "line 2: a quote .* not closed"),
+        ('{"a":' * 100_000, "not valid JSON"),
+        ('{"a": "' + "b" * 3000 + '"}', "over the limit"),
     ],
-    ids=range(6),
+    ids=range(11),
 )
 def test_a_broken_glossary_is_refused_with_its_cause(tmp_path, text, cause):
     path = tmp_path / "terms"
@@ -59,7 +68,36 @@ def test_a_broken_glossary_is_refused_with_its_cause(tmp_path, text, cause):
 def test_terms_match_whole_words_and_the_longest_wins():
     glossary = {"art": "1", "New York": "2", "York": "3", "茉莉": "4", "茉莉花": "5"}
 
-    assert terms_in("My heart is in new york, 茉莉花", glossary) == {"New York": "2", "茉莉花": "5"}
+    found = Glossary(glossary).entries_in("My heart is in new york, 茉莉花")
+
+    assert found == {"New York": "2", "茉莉花": "5"}
+
+
+def naively_matched(text, terms):
+    """Songs' ids depend on the terms found and on their order, so these must never change."""
+    found = []
+    for term in sorted(terms, key=len, reverse=True):
+        if term.casefold() in text.casefold():
+            text, count = phrase(term).subn("\n", text)
+            found += [term] * bool(count)
+    return found
+
+
+@pytest.mark.parametrize(
+    "letters", ["ab ", "aAb -", "花月あ", "a花 B1'", "ıiIİ s", "σςΣ ßẞsſ", "KK k.é", "Жж😀 ("]
+)
+def test_the_index_finds_what_trying_each_term_finds(letters):
+    rng = random.Random(letters)
+
+    def word(longest):
+        return "".join(rng.choices(letters, k=rng.randint(1, longest)))
+
+    for _ in range(300):
+        terms = list(dict.fromkeys(word(4) for _ in range(rng.randint(0, 12))))
+        text, index = "\n".join(word(20) for _ in range(3)), TermIndex(terms)
+
+        assert index.matched(text) == naively_matched(text, terms), (text, terms)
+        assert index.occurring(text) == [t for t in terms if re.search(re.escape(t), text, re.I)]
 
 
 @pytest.mark.parametrize("text", ["Translation,Term\nhome,故郷\n", "```csv\n故郷,home\n```\n"])
