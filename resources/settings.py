@@ -1,5 +1,6 @@
 """Settings: the environment first, then `backline.toml` in the home."""
 
+import json
 import os
 import re
 import tomllib
@@ -33,6 +34,8 @@ from resources.text import from_unicode
 DEFAULT_MODEL = "gpt-6-luna"
 SETTINGS_FILE = "backline.toml"
 _SHORTEST_TOKEN = 16
+# Far above any real use, and within what dates, timers and the databases' integers can hold.
+_MAX_COUNT, _MAX_SECONDS, _MAX_LEASE_SECONDS, _MAX_DAYS = 10**9, 10**8, 10**6, 36_500
 _REDIS_URL = re.compile(r"rediss?://([^/?#@]*@)?([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/\d*)?(\?\S*)?")
 # Whatever lets Backline spend, publish or notify.
 _NOT_FOR_A_CANDIDATE = (
@@ -53,10 +56,10 @@ _NOT_FOR_A_CANDIDATE = (
 class Price(Frozen):
     """US dollars per million tokens: `{"input": 1, "output": 4}`, `[1, 4]`, or one number."""
 
-    input: float = Field(ge=0, allow_inf_nan=False)
-    output: float = Field(ge=0, allow_inf_nan=False)
+    input: float = Field(ge=0, le=_MAX_COUNT, allow_inf_nan=False)
+    output: float = Field(ge=0, le=_MAX_COUNT, allow_inf_nan=False)
     # For input that the provider reads from its cache. None means the same as `input`.
-    cached_input: float | None = Field(None, ge=0, allow_inf_nan=False)
+    cached_input: float | None = Field(None, ge=0, le=_MAX_COUNT, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
@@ -76,7 +79,9 @@ class Price(Frozen):
 class Settings(BaseSettings):
     """Every setting. `docs/reference/settings.md` explains each."""
 
-    model_config = SettingsConfigDict(env_prefix="BACKLINE_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="BACKLINE_", env_ignore_empty=True, frozen=True, allow_inf_nan=False
+    )
 
     home: Path
     # Where `backline up` was started: its children take relative paths from here.
@@ -85,7 +90,7 @@ class Settings(BaseSettings):
     # A release on trial, on a copy of the real database. It comes before the settings it drops.
     candidate: bool = False
     broker_url: SecretStr | None = None
-    fleet_runs: int = Field(100, ge=1)
+    fleet_runs: int = Field(100, ge=1, le=_MAX_COUNT)
 
     openai_api_key: SecretStr | None = Field(None, validation_alias="openai_api_key")
     openai_base_url: str | None = Field(None, validation_alias="openai_base_url")
@@ -118,32 +123,32 @@ class Settings(BaseSettings):
     coder_model: str | None = None
     reviewer_model: str | None = None
     judge_model: str | None = None
-    agent_steps: int = Field(40, ge=1)
-    agent_context_tokens: int = Field(60_000, ge=4000)
-    agent_max_tokens: int = Field(16_384, ge=16)
+    agent_steps: int = Field(40, ge=1, le=_MAX_COUNT)
+    agent_context_tokens: int = Field(60_000, ge=4000, le=_MAX_COUNT)
+    agent_max_tokens: int = Field(16_384, ge=16, le=_MAX_COUNT)
     claude_command: str = "claude"
     claude_model: str | None = None
     claude_fallback_model: str = "sonnet"
-    claude_seconds: float = Field(3600, gt=0)
-    test_seconds: float = Field(600, gt=0)
-    sandbox_memory_mb: int = Field(8192, ge=1)
-    sandbox_processes: int = Field(1024, ge=4)
-    sandbox_disk_mb: int = Field(10_240, ge=1)
-    max_goals: int = Field(2, ge=1)
+    claude_seconds: float = Field(3600, gt=0, le=_MAX_SECONDS)
+    test_seconds: float = Field(600, gt=0, le=_MAX_SECONDS)
+    sandbox_memory_mb: int = Field(8192, ge=1, le=_MAX_COUNT)
+    sandbox_processes: int = Field(1024, ge=4, le=_MAX_COUNT)
+    sandbox_disk_mb: int = Field(10_240, ge=1, le=_MAX_COUNT)
+    max_goals: int = Field(2, ge=1, le=_MAX_COUNT)
 
     concurrency: int = Field(16, ge=1, le=256)
-    call_seconds: float = Field(180, gt=0)
-    max_tokens: int = Field(4096, ge=16)
-    max_attempts: int = Field(5, ge=1)
-    retry_seconds: float = Field(1, ge=0)
+    call_seconds: float = Field(180, gt=0, le=_MAX_SECONDS)
+    max_tokens: int = Field(4096, ge=16, le=_MAX_COUNT)
+    max_attempts: int = Field(5, ge=1, le=_MAX_COUNT)
+    retry_seconds: float = Field(1, ge=0, le=_MAX_SECONDS)
 
-    lease_seconds: float = Field(30, ge=1)
-    start_seconds: float = Field(120, ge=1)
-    max_crashes: int = Field(3, ge=1)
-    session_wait_hours: float = Field(8, gt=0)
-    weekly_wait_days: float = Field(9, gt=0)
+    lease_seconds: float = Field(30, ge=1, le=_MAX_LEASE_SECONDS)
+    start_seconds: float = Field(120, ge=1, le=_MAX_SECONDS)
+    max_crashes: int = Field(3, ge=1, le=_MAX_COUNT)
+    session_wait_hours: float = Field(8, gt=0, le=24 * _MAX_DAYS)
+    weekly_wait_days: float = Field(9, gt=0, le=_MAX_DAYS)
     log_days: float = Field(30, ge=0, le=36_500)
-    log_mb: float = Field(1024, ge=0)
+    log_mb: float = Field(1024, ge=0, le=_MAX_COUNT)
     webhook_url: SecretStr | None = None
     webhook_format: Literal["json", "feishu", "dingtalk", "wecom", "ntfy"] | None = None
     webhook_secret: SecretStr | None = None
@@ -164,6 +169,15 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()
+
+    @field_validator("extra_body")
+    @classmethod
+    def _plain_json(cls, body: dict[str, Any]) -> dict[str, Any]:
+        try:
+            json.dumps(body, allow_nan=False, ensure_ascii=False).encode()
+        except (ValueError, TypeError):
+            raise ValueError("it holds what JSON cannot, such as inf, nan or a date") from None
+        return body
 
     @field_validator("recorder_folders", mode="before")
     @classmethod
@@ -277,7 +291,7 @@ def _read_file(path: Path) -> dict[str, Any]:
         table = tomllib.loads(from_unicode(path.read_bytes()))
     except (FileNotFoundError, NotADirectoryError):
         return {}
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise Refused(f"{path} cannot be read as UTF-8 TOML: {error}") from None
     return {_field(name): value for name, value in table.items()}
 

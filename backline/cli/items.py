@@ -26,7 +26,7 @@ Your inputs, files in an --out folder, and the record of what was spent and publ
 @click.command("list")
 @click.option("--state", "states", multiple=True, metavar="STATE", help="Only items in this state.")
 @click.option("--search", "words", metavar="WORDS", help="Only items that have all these words.")
-@click.option("--limit", type=click.IntRange(1), help="Show only this many of the newest.")
+@click.option("--limit", type=click.IntRange(1, 10**9), help="Show only this many of the newest.")
 @flags.as_json
 def list_items(
     states: tuple[str, ...], words: str | None, limit: int | None, as_json: bool
