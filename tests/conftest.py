@@ -43,6 +43,13 @@ _NOT_QUICK = re.compile(f"{_NEEDS_MORE}|{_SLOW}")
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="run the quick tier only")
+    parser.addoption(
+        "--live",
+        action="append",
+        default=[],
+        choices=("provider", "bilibili"),
+        help="let tests/live use this real service, with your key or login",
+    )
 
 
 def pytest_ignore_collect(collection_path, config):

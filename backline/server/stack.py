@@ -121,7 +121,8 @@ class _Stack:
                 command = _python("backline.server.runs", str(home.dagster))
                 self._start("run server", command, partial(run_server.is_alive, home.dagster))
             # Dagster ends a daemon one of whose threads hangs.
-            self._start("daemon", _dagster(DAEMON_MODULE, "run", "-w", str(workspace)))
+            daemon = (DAEMON_MODULE, "run", "-w", str(workspace))
+            self._start("daemon", _dagster("resources.runtime.literal_paths", *daemon))
 
     def keep_running(self, alerts: Alerts, say: Callable[[str], None]) -> None:
         """Watch each child on a thread of its own, so that one that is down delays no other."""

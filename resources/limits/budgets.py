@@ -21,6 +21,7 @@ from resources.store.database import upsert
 from resources.store.machines import Machine, ensure_row, move_where
 from resources.store.tables import Row
 
+_MOST_USD = 10**12
 MOST_TOKENS = 10**15
 # One program holds no more than this at a time, so that a large budget serves other work too.
 SHARE_TOKENS, SHARE_USD = 10_000_000, 10.0
@@ -139,8 +140,8 @@ def change(
     """Set the limits that are given and keep the other. Return how many items were unpaused."""
     if tokens is not None and not 0 <= tokens <= MOST_TOKENS:
         raise Refused(f"The limit in tokens must be between 0 and {MOST_TOKENS:,}.")
-    if usd is not None and not 0 <= usd < math.inf:
-        raise Refused("The limit in usd must be a number, 0 or more.")
+    if usd is not None and not 0 <= usd <= _MOST_USD:
+        raise Refused(f"The limit in usd must be a number between 0 and {_MOST_USD:,}.")
     given = {name: limit for name, limit in (("tokens", tokens), ("usd", usd)) if limit is not None}
     if not given and not clear:
         raise Refused("Give a limit in tokens, in usd, or both.")

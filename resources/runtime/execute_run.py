@@ -8,9 +8,11 @@ from dagster._cli.api import _execute_run_command_body
 from dagster._utils.hosted_user_process import recon_repository_from_origin
 from dagster._utils.interrupts import capture_interrupts
 
-from resources.runtime import DEFINITIONS_MODULE
+from resources.runtime import DEFINITIONS_MODULE, literal_paths
 from resources.runtime.dead_runs import tag_worker
 from resources.runtime.launcher import code_origin
+
+literal_paths.install()
 
 
 def load_definitions() -> dg.RepositoryDefinition:

@@ -10,8 +10,11 @@ from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
 from resources.home import Home
+from resources.runtime import literal_paths
 from resources.runtime.instance_config import RunLimit, set_variables, write_config, wrong_config
 from resources.runtime.tags import REASON_TAG, STATE_TAG
+
+literal_paths.install()
 
 
 class Instance(dg.DagsterInstance):

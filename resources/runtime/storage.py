@@ -4,12 +4,10 @@ The stock storages open a connection for each event, which costs more than a ste
 Step events only describe the work: results are in our store before their step reports them.
 """
 
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from pathlib import Path
 from typing import Any, ClassVar
 
 import dagster as dg
@@ -23,7 +21,8 @@ from dagster._core.storage.event_log.sqlite.consolidated_sqlite_event_log import
 from dagster._core.storage.runs.sqlite.sqlite_run_storage import SqliteRunStorage
 from dagster._core.storage.schedules import SqliteScheduleStorage
 
-from resources.store.database import BUSY_SECONDS, sqlite_url
+from resources.runtime import literal_paths
+from resources.store.database import BUSY_SECONDS
 
 _FLUSH_SECONDS = 0.25
 _Type = dg.DagsterEventType
@@ -44,13 +43,7 @@ _BATCHED = {
 }
 
 
-def _file_url(folder: str, name: str) -> str:
-    return sqlite_url(Path(folder, f"{name}.db").absolute()).render_as_string()
-
-
-# Dagster pastes the path into the URL, where a `?` or a `%41` in it names another file.
-for _stock in (ConsolidatedSqliteEventLogStorage, SqliteRunStorage, SqliteScheduleStorage):
-    vars(sys.modules[_stock.__module__])["create_db_conn_string"] = _file_url
+literal_paths.install()  # A process that is handed an instance opens its storages directly.
 
 
 class BatchingEventLog(SqlEventLogStorage):
@@ -153,7 +146,7 @@ class _KeptConnections:
     @classmethod
     def from_config_value(cls: Any, inst_data: Any, config_value: Any) -> Any:
         folder = config_value["base_dir"]
-        storage = cls(_file_url(folder, cls._FILE), inst_data)
+        storage = cls(literal_paths.database_url(folder, cls._FILE), inst_data)
         # The stock check loads all of Dagster's migrations, for every tick and every run.
         with suppress(sa.exc.DBAPIError), storage.connect() as connection:
             if connection.scalar(sa.text("SELECT version_num FROM alembic_version")):

@@ -52,7 +52,7 @@ def test_an_extreme_flag_is_refused(backline):
     lyrics, cli = backline.write(["Row the boat"]), build_cli()
     song = backline.json("song", lyrics).item["id"]
     arguments = {"item_id": song, "line": "1", "role": "coder"}
-    numbers, accepted = (click.types.IntParamType, click.types.FloatParamType), []
+    numbers = (click.types.IntParamType, click.types.FloatParamType)
     for name in cli.list_commands(click.Context(cli)):
         params = cli.get_command(click.Context(cli), name).params
         positional = [each.name for each in params if isinstance(each, click.Argument)]
@@ -61,6 +61,4 @@ def test_an_extreme_flag_is_refused(backline):
                 given = arguments | {param.name: value}
                 flag = [] if param.name in positional else [f"{param.opts[0]}={value}"]
                 done = backline(name, *flag, "--", *(given.get(n, lyrics) for n in positional))
-                accepted += [(name, param.name, value)] * (done.code != 2)
-
-    assert accepted == []
+                assert done.code == 2, (name, param.name, value, done.err)

@@ -39,7 +39,7 @@ class RepositoryConfig(Frozen):
             known = f"The keys are {', '.join(cls.model_fields)}"
             problem = known if first["type"] == "extra_forbidden" else first["msg"]
             raise Refused(printable(f"{CONFIG_FILE}: {first['loc'][0]}: {problem}.")) from None
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise Refused(f"{CONFIG_FILE} is not valid TOML: {error}.") from None
 
     @property

@@ -56,6 +56,7 @@ def add(tx: sa.Connection, role: Role, text: str, bug_id: str) -> int:
 
 
 def use(tx: sa.Connection, role: Role, version: int) -> None:
-    if not 1 <= version <= (last := versions(tx, role)[-1].version):
+    last = versions(tx, role)[-1].version
+    if not 1 <= version <= last:
         raise Refused(f"The {role}'s skill has no version {version}. Its newest is {last}.")
     tx.execute(skills.update().filter_by(role=role).values(in_use=skills.c.version == version))
