@@ -121,8 +121,7 @@ class _Stack:
                 command = _python("backline.server.runs", str(home.dagster))
                 self._start("run server", command, partial(run_server.is_alive, home.dagster))
             # Dagster ends a daemon one of whose threads hangs.
-            daemon = (DAEMON_MODULE, "run", "-w", str(workspace))
-            self._start("daemon", _dagster("resources.runtime.literal_paths", *daemon))
+            self._start("daemon", _dagster(DAEMON_MODULE, "run", "-w", str(workspace)))
 
     def keep_running(self, alerts: Alerts, say: Callable[[str], None]) -> None:
         """Watch each child on a thread of its own, so that one that is down delays no other."""
@@ -191,7 +190,7 @@ def _lock_home(home: Home) -> Iterator[Callable[[str], None]]:
 
 
 def _dagster(module: str, *arguments: str) -> tuple[str, ...]:
-    return _python(module, *arguments, "--log-level", "warning")
+    return _python("resources.runtime.literal_paths", module, *arguments, "--log-level", "warning")
 
 
 def _python(module: str, *arguments: str) -> tuple[str, ...]:

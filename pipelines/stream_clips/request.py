@@ -175,7 +175,7 @@ class StreamRequest(Request):
         label="Also save each song as audio",
         hint="By default, no audio files are made.",
     )
-    sound_track: Annotated[int | None, checked(_track_number)] = field(
+    sound_track: Annotated[int | None, pydantic.Field(le=1000), checked(_track_number)] = field(
         "The sound track to use, from 1. Default: the file's default track.",
         None,
         label="Sound track",
