@@ -33,15 +33,17 @@ class BoundedClient(httpx2.AsyncClient):
 
     def __init__(self, seconds: float, *, status_only: bool = False, **options: Any) -> None:
         verify = _certificates(trust_env=options.get("trust_env", True))
-        super().__init__(**{"timeout": None, **options}, verify=verify, follow_redirects=False)
+        options.setdefault("timeout", None)
+        super().__init__(**options, verify=verify, follow_redirects=False)
         self._seconds = seconds
         self._status_only = status_only
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        options["stream"] = True
         try:
             async with (
                 asyncio.timeout(self._seconds),
-                aclosing(await super().send(request, **options | {"stream": True})) as response,
+                aclosing(await super().send(request, **options)) as response,
             ):
                 content = b"" if self._status_only else await _read(response)
         except TimeoutError:
