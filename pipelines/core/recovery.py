@@ -16,14 +16,18 @@ from resources import clock
 from resources.home import Home
 from resources.logs.run_log import close_log
 from resources.logs.tables import LogStatus, log_files
-from resources.runtime.dead_runs import close_dead_run, failure_message, find_dead_runs
+from resources.runtime.dead_runs import (
+    close_dead_run,
+    failure_message,
+    find_dead_runs,
+    is_terminated_by_a_person,
+)
 from resources.runtime.tags import DISPATCH_TAG
 from resources.store import leases
 from resources.store.leases import WorkerStatus
 from resources.store.tables import events
 from resources.system import disk
 
-_TERMINATED = (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED)
 _FINISHED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.CANCELED]
 _DUE_CHECKED_AT_ONCE = 500
 _FIRST_DISK_PAUSE = timedelta(seconds=30)
@@ -87,7 +91,7 @@ def _apply(recoveries: Iterable[_Recovery]) -> list[str]:
 def _held_items(home: Home, instance: dg.DagsterInstance, kind: Kind) -> list[_Recovery]:
     def free_if_dead(item: Item, run_id: str) -> bool:
         run = instance.get_run_by_id(run_id)
-        terminated = run is not None and run.status in _TERMINATED
+        terminated = run is not None and is_terminated_by_a_person(instance, run)
         if freed := commands.rescue(home, item, run_id, terminated=terminated):
             run_tags.put(instance, run_id, run_tags.of_item(home, item))
         return freed

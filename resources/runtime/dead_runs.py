@@ -5,8 +5,10 @@ import time
 from collections.abc import Callable
 
 import dagster as dg
+from dagster._core.execution.backfill import BulkActionStatus
 
 from resources.runtime.launcher import Launcher
+from resources.runtime.tags import BACKFILL_TAG
 from resources.system.processes import ProcessId
 from resources.text import excerpt
 
@@ -14,6 +16,7 @@ WORKER_TAG = ".dagster/backline_worker"  # The UI hides tags with this prefix.
 _LOST_BY_REDIS = "Redis lost the run before a worker took it."
 _Status = dg.DagsterRunStatus
 _UNFINISHED = [_Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.CANCELING]
+_FAILED_BACKFILL = (BulkActionStatus.FAILING, BulkActionStatus.FAILED)
 
 
 def tag_worker(instance: dg.DagsterInstance, run_id: str) -> None:
@@ -23,6 +26,14 @@ def tag_worker(instance: dg.DagsterInstance, run_id: str) -> None:
 
 def has_worker(run: dg.DagsterRun) -> bool:
     return run.tags.get(WORKER_TAG, "").startswith(run.run_id)
+
+
+def is_terminated_by_a_person(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+    """Dagster also terminates the runs of a backfill that fails, as without its code server."""
+    if run.status not in (_Status.CANCELING, _Status.CANCELED):
+        return False
+    backfill = instance.get_backfill(run.tags[BACKFILL_TAG]) if BACKFILL_TAG in run.tags else None
+    return backfill is None or backfill.status not in _FAILED_BACKFILL
 
 
 def find_dead_runs(

@@ -33,7 +33,7 @@ from dagster._core.execution.step_dependency_config import StepDependencyConfig
 from dagster_shared.error import SerializableErrorInfo
 
 from resources.runtime.control import RunControl, StopReason, managing
-from resources.runtime.dead_runs import tag_worker
+from resources.runtime.dead_runs import is_terminated_by_a_person, tag_worker
 from resources.runtime.storage import BatchingEventLog
 from resources.settings import load_settings
 from resources.system.interrupts import accept_stop_requests
@@ -41,7 +41,7 @@ from resources.system.interrupts import accept_stop_requests
 _TICK_SECONDS = 0.2
 _STATUS_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 10
-_STOPPED_BY_A_PERSON = (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED)
+_TERMINATED = (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED)
 
 
 class RunEnded(Exception):
@@ -166,8 +166,12 @@ class _Run:
         )
         if signaled or time.monotonic() - self._asked_status_at > _STATUS_SECONDS:
             self._asked_status_at = time.monotonic()
-            if self._status() in _STOPPED_BY_A_PERSON:
+            instance = self._context.instance
+            run = instance.get_run_by_id(self._context.run_id)
+            if run and is_terminated_by_a_person(instance, run):
                 self._control.end(StopReason.TERMINATED, "The run was terminated.")
+            elif run and run.status in _TERMINATED:
+                self._control.end(StopReason.INTERRUPTED, "The run's backfill has failed.")
             elif signaled:
                 self._control.end(StopReason.INTERRUPTED, "The worker was told to shut down.")
 
@@ -229,7 +233,7 @@ class _Run:
             raise self._error
         if stop_reason in (StopReason.TERMINATED, StopReason.CANCELED):
             # Dagster ends a run as canceled only if it was marked as canceling first.
-            if self._status() not in _STOPPED_BY_A_PERSON:
+            if self._status() not in _TERMINATED:
                 context.instance.report_run_canceling(context.dagster_run, self._control.message)
             raise dg.DagsterExecutionInterruptedError(self._control.message)
         if stop_reason is None or active.is_complete:

@@ -81,6 +81,8 @@ class RunLimit:
 def set_variables(home: Home) -> None:
     """Set the variables by which the file is read, and by which child processes find it."""
     os.environ["DAGSTER_HOME"] = str(home.dagster)
+    # Or a backfill fails for good whenever the code server is being started again.
+    os.environ["DAGSTER_BACKFILL_RETRY_DEFINITION_CHANGED_ERROR"] = "1"
     if home.settings.database_url:
         url = postgres_url(home.settings.database_url.get_secret_value())
         os.environ[_URL_VARIABLE] = url.render_as_string(hide_password=False)

@@ -4,10 +4,11 @@ from collections import Counter
 
 import dagster as dg
 import pytest
+from dagster._core.execution.backfill import BulkActionStatus, PartitionBackfill
 
 from backline.definitions import build_definitions, defs
 from backline.registry import open_instance
-from tests.support.driver import eventually, lines_in, verses
+from tests.support.driver import eventually, launch_in_dagster, lines_in, verses
 from tests.support.fakes.model_server import error
 
 ON_OUTPUTS = {"step_dependency_config": {"require_upstream_step_success": False}}
@@ -171,6 +172,19 @@ def test_terminate_cancels_a_song_that_the_command_line_runs(backline, model, in
     assert len(lines_in(done.item, "succeeded")) == 2
     (run,) = instance.get_runs()
     assert (run.status.value, run.tags["backline/state"]) == ("CANCELED", "canceled")
+
+
+def test_a_backfill_that_fails_stops_its_run_but_does_not_cancel_the_song(
+    backline, model, instance, home
+):
+    song_id = backline.json("song", backline.write(verses(1)), "--detach").item["id"]
+    instance.add_backfill(PartitionBackfill("failing", BulkActionStatus.FAILING, False, {}, 0.0))
+    model.hold(lambda request: instance.run_coordinator.cancel_run(instance.get_run_ids()[0]))
+
+    assert not launch_in_dagster(home, song_id, {"dagster/backfill": "failing"})
+
+    assert instance.get_runs()[0].status.value == "CANCELED"
+    assert backline.tick("dispatch").run_requests[0].partition_key == song_id
 
 
 @pytest.mark.parametrize("job", [in_process, in_many_processes])
