@@ -29,23 +29,26 @@ def breaches(home, subject, item, *, may_repeat):
         yield from subject.complaints(item)
     elif not subject.is_rightly_in_doubt(item):
         yield f"it ends as {item['state']} ({item['reason']}): {item['message']}"
-    yield from _stray_moves(item["history"])
+    yield from of_the_record(item)
     if _count(home, leases, leases.c.ended_at.is_(None)):
         yield "a lease is still held"
-
-    saved = Counter(move["subject"] for move in item["history"] if move["to"] == "succeeded")
-    # The steps around a song's lines cost nothing, but for the summary, and are done again.
-    if again := [name for name, n in saved.items() if n > 1 and "/song_analysis_" not in name]:
-        yield f"saved work was done again: {again}"
     if (repeated := subject.paid.total() - len(subject.paid)) > may_repeat:
         yield f"{repeated} calls were paid for again, and {may_repeat} were in flight"
     if subject.paid.total() > _count(home, model_calls) or calls_in_flight(home):
         yield "the ledger lacks a call, or has not settled it"
+    yield from (f"published twice: {what}" for what in subject.repeats())
+
+
+def of_the_record(item):
+    """What is wrong with an item's history and files."""
+    yield from _stray_moves(item["history"])
+    saved = Counter(move["subject"] for move in item["history"] if move["to"] == "succeeded")
+    # The steps around a song's lines cost nothing, but for the summary, and are done again.
+    if again := [name for name, n in saved.items() if n > 1 and "/song_analysis_" not in name]:
+        yield f"saved work was done again: {again}"
     files = map(Path, item["files"].values())
     if missing := [path for path in files if path.is_absolute() and not path.exists()]:
         yield f"files are lost: {missing}"
-
-    yield from (f"published twice: {what}" for what in subject.repeats())
 
 
 def _stray_moves(history):

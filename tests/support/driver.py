@@ -70,8 +70,8 @@ class Backline:
         with open_home().store.read() as tx:
             return next((views.as_json(tx, s) for s in views.statuses(tx, registry.kinds())), {})
 
-    def start(self, *args):
-        process = Process(args, self.folder)
+    def start(self, *args, env=None):
+        process = Process(args, self.folder, env)
         self._started.append(process)
         return process
 
@@ -139,7 +139,7 @@ class Backline:
 
 
 class Process(subprocess.Popen):
-    def __init__(self, args, folder):
+    def __init__(self, args, folder, env=None):
         self._logs = [folder / f"process-{id(self)}.{name}" for name in ("out", "err")]
         with self._logs[0].open("wb") as out, self._logs[1].open("wb") as err:
             super().__init__(
@@ -148,6 +148,7 @@ class Process(subprocess.Popen):
                 stdout=out,
                 stderr=err,
                 cwd=folder,
+                env=env,
                 start_new_session=True,
             )
 

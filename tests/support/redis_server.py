@@ -15,11 +15,11 @@ PASSWORD = "not-for-messages"
 
 
 @contextmanager
-def redis_server():
+def redis_server(port=None):
     """Yields its URL."""
     if not shutil.which("redis-server"):
         pytest.skip("Redis is not installed")
-    port = free_port()
+    port = port or free_port()
     url = f"redis://:{PASSWORD}@127.0.0.1:{port}/0"
 
     def answers():

@@ -50,7 +50,10 @@ def refusal(status, message, **headers):
 
 
 class WhisperServer(ThreadingHTTPServer):
-    """Gives `replies` in turn, and after them one segment for each upload."""
+    """Gives `replies` in turn, and after them one segment for each upload.
+
+    It hangs up in place of a reply if `drops()` says so.
+    """
 
     block_on_close = False
 
@@ -59,6 +62,7 @@ class WhisperServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.replies = []
         self.uploads = []
+        self.drops = lambda: False
         self.hung_up_on = threading.Event()
         self.closing = threading.Event()
 
@@ -75,6 +79,8 @@ class WhisperServer(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         reply = self._answer(self.rfile.read(int(self.headers["content-length"])))
+        if self.server.drops():
+            return
         self.send_response(reply.status)
         for name, value in reply.headers.items():
             self.send_header(name.replace("_", "-"), value)

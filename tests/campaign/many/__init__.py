@@ -1,0 +1,1 @@
+"""The campaign's second mode: many items at once, under the real `backline up`."""
