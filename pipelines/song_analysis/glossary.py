@@ -17,6 +17,7 @@ _MAX_LINE_LENGTH = 2000
 _TOO_LONG = f"over the limit of {_MAX_LINE_LENGTH:,} characters"
 _ARROW = re.compile("=>|->|→|=|＝")
 _COLON = re.compile(r":\s|：")
+_FENCE = re.compile(r"^[ \t]*```.*", re.MULTILINE)
 # JSON can escape what no text may hold, and what the database cannot store.
 _NOT_TEXT = re.compile(r"[\x00\x1b\ud800-\udfff]")
 _HEADERS = {"term", "source", "original", "word", "原文", "术语", "術語", "用語", "용어"}
@@ -70,6 +71,7 @@ def parse_glossary(data: bytes, path: Path) -> dict[str, str]:
 
 
 def _entries(text: str, path: Path) -> Iterator[tuple[int, str, str]]:
+    text = _FENCE.sub("", text)
     if text.lstrip().startswith("{"):
         try:
             table = json.loads(text)
@@ -117,7 +119,7 @@ def _is_header(cells: list[str]) -> bool:
 
 def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
     """Split the text into numbered rows, by the separator that most of its lines have."""
-    lines = ["" if re.match(r"\s*(#|```|sep=.$)", line) else line for line in text.splitlines()]
+    lines = ["" if re.match(r"\s*(#|sep=.$)", line) else line for line in text.splitlines()]
     separators: list[str | re.Pattern[str]] = ["\t", _ARROW, ";", ",", "|", _COLON, "，"]
 
     def lines_with(separator: str | re.Pattern[str]) -> int:

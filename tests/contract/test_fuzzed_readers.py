@@ -61,3 +61,11 @@ def test_a_stray_quote_in_a_song_list_does_not_swallow_the_later_songs(tmp_path)
     path.write_text('Title,Artist\nHeroes,"Bowie\n' + "Yesterday,The Beatles\n" * 10_000)
 
     assert song_list(path) == [("Heroes", "Bowie"), ("Yesterday", "The Beatles")]
+
+
+def test_a_table_of_artists_alone_is_not_read_as_titles(tmp_path):
+    path = tmp_path / "songs.csv"
+    path.write_text("Artist\nBowie\nThe Beatles\n")
+
+    with pytest.raises(Refused, match="no column of titles"):
+        song_list(path)

@@ -103,6 +103,8 @@ def read(text: str, name: str, *, is_table: bool) -> list[Listed]:
             _refuse_unknown_header(next((row for row in rows if sum(map(bool, row)) > 1), []), name)
             found = _by_columns([row for row in rows if len(row) > 1])
         else:
+            if is_table and rows and len(rows[0]) == 1 and _columns(rows[0], _ARTIST_COLUMN):
+                _refuse_unknown_header(rows[0], name)
             found = _typed(
                 [", ".join(filter(None, row)) for row in rows] if is_table else text.split("\n")
             )

@@ -21,6 +21,7 @@ TERMS = {"故郷": "old home, far away", "兎": "hare"}
         'term,translation\r\n故郷,"old home, far away"\r\n,\r\n兎,hare\r\n',
         "sep=;\nMy list;\n;Term;Translation\n;故郷;old home, far away\n;兎;hare\n",
         '{"故郷": "old home, far away", "兎": "hare"}',
+        '```json\n{"故郷": "old home, far away", "兎": "hare"}\n```\n',
     ],
 )
 def test_a_glossary_is_read_as_people_save_it(tmp_path, text, encoding):

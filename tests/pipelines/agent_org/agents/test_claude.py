@@ -492,6 +492,27 @@ def test_stops_at_a_cap_that_was_not_reached_are_bounded(task, tmp_path, monkeyp
     assert [re.search(r"budget-usd=(\d)", flags)[1] for flags in starts()] == ["5", "8"]
 
 
+@pytest.mark.parametrize("command", ["cat /dev/zero", "cat /dev/zero >&2"])
+def test_a_program_that_prints_without_end_is_stopped(task, tmp_path, monkeypatch, command):
+    monkeypatch.setattr("resources.claude_code.process.MAX_OUTPUT_BYTES", 20_000_000)
+    program = tmp_path / "endless"
+    program.write_text(f"#!/bin/sh\nexec {command}\n")
+    program.chmod(0o755)
+    task.set(claude_command=str(program))
+
+    assert "far too much" in str(task.fails(AgentFailed))
+
+
+def test_an_oversized_answer_is_not_stored(task, tmp_path, monkeypatch):
+    answer = {"summary": "~" * 300_000}
+    result = {"type": "result", "subtype": "success", "structured_output": answer}
+    claude_stub(tmp_path, monkeypatch, result)
+    task.set(claude_command=os.environ["BACKLINE_CLAUDE_COMMAND"])
+
+    assert "over the limit" in str(task.fails(AgentFailed))
+    assert "~" not in str(task.load())
+
+
 def test_parallel_sessions_never_hold_the_same_money(task, new_task, claude, background):
     budgets.change(task.home, Per.DAY, usd=12)
     claude.api.script("Report", READ, hang(), hang(), DONE)
