@@ -15,6 +15,7 @@ from resources.runtime.executor import thread_executor
 from resources.runtime.tags import SLOTS_TAG
 from schedules.daily_report import daily_report_schedule
 from schedules.log_retention import log_retention_schedule
+from schedules.nightly_backup import nightly_backup_schedule
 from sensors.clip_subtitles import clip_subtitles
 from sensors.deploy_monitor import deploy_monitor
 from sensors.dispatch import dispatch_sensor
@@ -68,7 +69,7 @@ def build_definitions(
             deploy_monitor,
             self_repair,
         ],
-        schedules=[log_retention_schedule, daily_report_schedule],
+        schedules=[nightly_backup_schedule, log_retention_schedule, daily_report_schedule],
         resources={
             "home": HomeResource.as_set(),
             "model": ModelResource.as_set(),

@@ -33,6 +33,8 @@ from resources.text import from_unicode
 
 DEFAULT_MODEL = "gpt-6-luna"
 SETTINGS_FILE = "backline.toml"
+# Names a copy of the file that `backline up` keeps for itself and its children.
+LAST_GOOD_VARIABLE = "BACKLINE_LAST_GOOD_SETTINGS"
 _SHORTEST_TOKEN = 16
 # Far above any real use, and within what dates, timers and the databases' integers can hold.
 _MAX_COUNT, _MAX_SECONDS, _MAX_LEASE_SECONDS, _MAX_DAYS = 10**9, 10**8, 10**6, 36_500
@@ -149,6 +151,7 @@ class Settings(BaseSettings):
     weekly_wait_days: float = Field(9, gt=0, le=_MAX_DAYS)
     log_days: float = Field(30, ge=0, le=36_500)
     log_mb: float = Field(1024, ge=0, le=_MAX_COUNT)
+    backups_kept: int = Field(7, ge=1, le=_MAX_COUNT)
     webhook_url: SecretStr | None = None
     webhook_format: Literal["json", "feishu", "dingtalk", "wecom", "ntfy"] | None = None
     webhook_secret: SecretStr | None = None
@@ -236,7 +239,18 @@ def load_settings(changes: Mapping[str, Any] | None = None) -> Settings:
 
     With `changes`, return what the settings would be after `save_settings`.
     """
-    path = _settings_file()
+    path, last_good = _settings_file(), os.environ.get(LAST_GOOD_VARIABLE)
+    try:
+        return _load(path, changes)
+    except Refused:
+        if changes is not None or not last_good or Path(last_good).parent != path.parent.absolute():
+            raise
+        if not Path(last_good).exists():  # Its `up` has ended. No file would mean the defaults.
+            raise
+    return _load(Path(last_good), None)
+
+
+def _load(path: Path, changes: Mapping[str, Any] | None) -> Settings:
     from_file: dict[str, Any] = {**_read_file(path), **(changes or {}), "home": path.parent}
     from_file = {name: value for name, value in from_file.items() if value is not None}
     try:

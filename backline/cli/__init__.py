@@ -49,7 +49,7 @@ class _Backline(click.Group):
             if error.errno not in _DISK_ERRORS:
                 raise
             place = f"{error.filename}: " if error.filename else ""
-            click.echo(f"backline: {place}{error.strerror}. What was saved is safe.", err=True)
+            click.echo(f"backline: {place}{error.strerror}.", err=True)
             ctx.exit(BacklineError.exit_code)
         except KeyboardInterrupt:
             ctx.exit(130)

@@ -51,7 +51,7 @@ def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
 @click.command()
 @click.argument("path", type=flags.PATH, required=False)
 def backup(path: Path | None) -> None:
-    """Copy the database to a new file while work goes on, and print its path.
+    """Copy the database to a new file while work goes on, verify it, and print its path.
 
     PATH is a file or a folder; by default, backups/ in the home.
     """
@@ -63,10 +63,12 @@ def backup(path: Path | None) -> None:
 @click.command()
 @click.argument("path", type=flags.PATH)
 def restore(path: Path) -> None:
-    """Put a backup into an empty home, or into the empty database of BACKLINE_DATABASE_URL."""
+    """Put a backup into an empty or damaged home, or an empty BACKLINE_DATABASE_URL."""
     from resources.store import backups
 
-    store = backups.restore(*_location(), absolute(path))
+    store, kept = backups.restore(*_location(), absolute(path))
+    if kept:
+        click.echo(f"What was left of the database, and Dagster's run history, are now in {kept}.")
     click.echo(
         f"Restored into {store.name}.\n"
         "It knows nothing of what was paid for or published after the backup. Before `backline "

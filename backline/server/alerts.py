@@ -42,12 +42,12 @@ class Alerts:
         if not (self._unsent or self._open):
             return
         with suppress(BacklineError, OSError):  # The next call tries again.
-            home = Home(load_settings(), self._store)
-            while self._unsent:
-                notifying.queue_alert(home, self._unsent[0])
+            settings = load_settings()
+            while self._unsent and notifying.send_alert(settings, self._unsent[0]):
                 self._unsent.popleft()
-            notifying.notify(home, registry.kinds())
+            notifying.notify(Home(settings, self._store), registry.kinds())
 
     def _tell(self, subject: str, reason: str | None, message: str) -> None:
         self._unsent.append(notifying.Alert(f"up-{uuid.uuid4().hex}", subject, reason, message))
-        self._say(message)
+        with suppress(OSError):  # A closed pipe or a full disk must not stop `up`.
+            self._say(message)

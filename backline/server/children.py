@@ -4,6 +4,7 @@ import logging
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -67,7 +68,8 @@ class Child:
                 alerts.end(self.name, f"The {self.name} is running steadily again.")
                 continue
             stops += 1
-            say(f"The {self.name} {fault}, and is started again. {see_log}")
+            with suppress(OSError):  # A closed pipe or a full disk must not stop `up`.
+                say(f"The {self.name} {fault}, and is started again. {see_log}")
             if stops >= patience.stops_before_alert:
                 message = (
                     f"The {self.name} keeps stopping. It is started again after pauses of up to "

@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 from backline import registry
 from backline.server.alerts import Alerts
 from backline.server.children import Child
+from backline.server.good_settings import GoodSettings
 from backline.server.health import HTTP2_GREETING, WEBSERVER_GREETING, replies
 from backline.server.middleware import guarded
 from backline.server.ports import LOOPBACK, Ports, console_listener, dagster_url, free_port, url_of
@@ -34,6 +35,8 @@ from resources.runtime import (
     run_server,
 )
 from resources.runtime.instance_config import write_config
+from resources.store.damage import dagster_damage
+from resources.store.database import Damaged
 from resources.system.disk import MEGABYTE
 from resources.system.files import write_or_explain
 from resources.system.platform import IS_WINDOWS, use_standard_media_types
@@ -53,13 +56,19 @@ _CONSOLE_STOP_SECONDS = 1
 
 def run_stack(home: Home, ports: Ports, interrupted: Event, say: Callable[[str], None]) -> None:
     """Run the servers until `interrupted` is set, then stop them all."""
-    with _lock_home(home) as record_address, console_listener(home, ports) as listener:
+    alerts = Alerts(home, say)
+    with (
+        _lock_home(home) as record_address,
+        console_listener(home, ports) as listener,
+        GoodSettings(home.path, alerts) as settings,
+    ):
+        if not home.settings.database_url and (found := dagster_damage(home.path)):
+            raise Damaged(*found)
         port = free_port(ports.dagster)
         record_address(address := f"http://{LOOPBACK}:{port}")
         urls = Urls(dagster=dagster_url(home, port), console=url_of(listener, for_links=True))
         if not home.settings.candidate:
             home.save_urls(urls)
-        alerts = Alerts(home, say)
         stack = _Stack(home, interrupted)
         try:
             stack.start(port)
@@ -68,7 +77,7 @@ def run_stack(home: Home, ports: Ports, interrupted: Event, say: Callable[[str],
                     say(f"The console is at {url_of(listener)}")
                     say(f"Backline is up at {address}")
                     say(f"Its inbox is {home.inbox}. Ctrl-C stops everything.")
-                stack.keep_running(alerts, say)
+                stack.keep_running(settings, alerts, say)
         finally:
             stack.stop()
 
@@ -123,7 +132,9 @@ class _Stack:
             # Dagster ends a daemon one of whose threads hangs.
             self._start("daemon", _dagster(DAEMON_MODULE, "run", "-w", str(workspace)))
 
-    def keep_running(self, alerts: Alerts, say: Callable[[str], None]) -> None:
+    def keep_running(
+        self, settings: GoodSettings, alerts: Alerts, say: Callable[[str], None]
+    ) -> None:
         """Watch each child on a thread of its own, so that one that is down delays no other."""
 
         def send_alerts() -> None:
@@ -138,6 +149,7 @@ class _Stack:
             ]
             try:
                 while not self._interrupted.wait(1):
+                    settings.check()
                     for ended in filter(Future.done, watches):
                         ended.result()
             finally:

@@ -22,7 +22,7 @@ from resources.errors import BacklineError
 from resources.git import Repository
 from resources.home import Home
 from resources.store import copies
-from resources.store.database import SQLITE_FILE
+from resources.store.damage import SQLITE_FILE
 from resources.system.disk import MEGABYTE
 from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from resources.system.posix import lock_descriptor

@@ -149,7 +149,7 @@ TASKS = Kind(
         block=lifecycle.block_for_limit,
         add_note=resuming.apply_request,
         delete=_delete_task,
-        free_slots=lifecycle.free_slots,
+        admit=lifecycle.admit,
         progress=_progress,
         step_times=_stage_times,
     ),

@@ -1,5 +1,6 @@
 """The moves of a task, each in its caller's transaction."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -7,7 +8,7 @@ import sqlalchemy as sa
 
 from pipelines.agent_org.records import Route, Task, clean
 from pipelines.agent_org.root_cause import bugs
-from pipelines.agent_org.states import FAILED_STATE, TASK, WORKING, TaskState
+from pipelines.agent_org.states import ACTIVE, FAILED_STATE, TASK, WORKING, TaskState
 from pipelines.agent_org.tables import org_tasks
 from pipelines.core.errors import INTERNAL_ERROR, RESUME_ACTION, RETRY_ACTION, Failure
 from resources import clock
@@ -54,15 +55,24 @@ def ready() -> sa.ColumnElement[bool]:
     return tasks.state.in_(WORKING) | at_a_limit
 
 
-def free_slots(tx: sa.Connection) -> int:
-    """Return how many more goals may start. One that is blocked or waits takes no slot."""
-    lately = clock.now() - _ABANDONED_AFTER
-    touched = sa.exists().where(leases.c.item_id == tasks.id, leases.c.expires_at > lately)
-    begun = (tasks.state != TaskState.QUEUED) | tasks.claim_token.is_not(None)
-    at_work = sa.select(sa.func.count()).where(
-        tasks.state.in_(WORKING), begun, touched, holds.is_free(tasks.id)
+def admit(tx: sa.Connection, waiting: Sequence[str]) -> list[str]:
+    """Return those of the waiting tasks that may run now, within `BACKLINE_MAX_GOALS`.
+
+    A task keeps its slot from one stage to the next. Any other, new or resumed, needs a free one.
+    """
+    is_recent = leases.c.item_id == tasks.id, leases.c.expires_at > clock.now() - _ABANDONED_AFTER
+    last_end = sa.select(sa.func.max(leases.c.ended_at)).where(*is_recent).scalar_subquery()
+    is_claimed = tasks.claim_token.is_not(None)
+    has_begun = tasks.state.in_(WORKING) & (tasks.state != TaskState.QUEUED)
+    # A task that was resumed soon after it stopped looks like one between stages, but ran earlier.
+    at_work = tx.scalars(
+        sa.select(tasks.id)
+        .where(tasks.state.in_(ACTIVE), sa.exists().where(*is_recent))
+        .where(is_claimed | (has_begun & holds.is_free(tasks.id)))
+        .order_by(is_claimed.desc(), last_end.desc(), tasks.id)
     )
-    return load_settings().max_goals - tx.execute(at_work).scalar_one()
+    with_a_slot = list(dict.fromkeys([*at_work, *waiting]))[: load_settings().max_goals]
+    return [task_id for task_id in with_a_slot if task_id in waiting]
 
 
 def save(tx: sa.Connection, task_id: str, **values: Any) -> None:

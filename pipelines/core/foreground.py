@@ -22,6 +22,7 @@ from resources import clock
 from resources.errors import ItemDeleted, Refused
 from resources.home import Home
 from resources.store import leases
+from resources.store.database import Damaged
 from resources.system import disk
 
 if TYPE_CHECKING:
@@ -152,13 +153,15 @@ class Foreground:
         with self._home.store.read() as tx:
             if self._interrupted.is_set() or draining.is_on(tx):
                 return False
+        from resources.runtime.instance import blaming_damage
         from resources.runtime.launcher import run_here
 
-        with self._opening:
-            instance = self._instance = self._instance or self._open_instance()
-            job = self._application.definitions().resolve_job_def(work.job_name)
-            instance.add_dynamic_partitions(work.item.kind.partitions, [work.item.id])
-        return run_here(instance, job, run_id, work.item.id, work.tags)
+        with blaming_damage(self._home):
+            with self._opening:
+                instance = self._instance = self._instance or self._open_instance()
+                job = self._application.definitions().resolve_job_def(work.job_name)
+                instance.add_dynamic_partitions(work.item.kind.partitions, [work.item.id])
+            return run_here(instance, job, run_id, work.item.id, work.tags)
 
     def _open_instance(self) -> "dg.DagsterInstance":
         from pipelines.core.recovery import close_dead_runs_and_logs
@@ -178,7 +181,8 @@ class Foreground:
                 drained = draining.was_on_since(tx, run.claimed_at)
                 if never_began:
                     commands.end_lease(tx, run.item, lost=False)
-                    if not (self._interrupted.is_set() or drained):
+                    is_damaged = isinstance(run.future.exception(), Damaged)
+                    if not (self._interrupted.is_set() or drained or is_damaged):
                         commands.count_crash(tx, self._home, run.item)
             failed = not run.future.result() and not (never_began or drained)
             if failed and not (run.item.kind.runs and run.item.kind.runs.continue_after_failure):

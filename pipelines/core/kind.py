@@ -95,8 +95,8 @@ class Lifecycle:
     add_note: Callable[[sa.Connection, Row, RetryRequest], None] | None = None
     # Deletes its rows in the kind's other tables, or raises `Refused`. The core deletes the rest.
     delete: Callable[[sa.Connection, Home, Row], Belongings] = lambda tx, home, row: Belongings()
-    # How many more items may leave their first state now. None means any number.
-    free_slots: Callable[[sa.Connection], int | None] = lambda tx: None
+    # Chooses, of the items that are due, oldest first, those for which there is a slot now.
+    admit: Callable[[sa.Connection, Sequence[str]], Collection[str]] = lambda tx, ids: ids
     progress: Callable[[sa.Connection, Collection[str]], Progress | None] = lambda tx, ids: None
     # Whether an ended item passes each check of its result, where that can change with no run.
     checks: Callable[[sa.Connection, str], Mapping[str, bool]] | None = None

@@ -74,21 +74,15 @@ def due(tx: sa.Connection, kind: Kind, among: Collection[str] | None = None) -> 
         .order_by(items.created_at, items.id)
     ).all()
     probed = {row.probe_of for row in rows if row.claim_token and row.probe_of}
-    first_state = kind.machine.initial
-    has_new = any(row.state == first_state for row in rows)
-    free_slots = kind.lifecycle.free_slots(tx) if has_new else None
     found = []
     for row in rows:
         if row.claim_token is not None or row.probe_of in probed:
             continue
-        if free_slots is not None and row.state == first_state:
-            if free_slots <= 0:
-                continue
-            free_slots -= 1
         facts = row.title, row.state, row.dispatches, row.probe_of, row.job, row.deletions
         found.append(Due(Item(kind, row.id), *facts))
         probed |= {row.probe_of} - {None}
-    return found
+    admitted = set(kind.lifecycle.admit(tx, [each.item.id for each in found]) if found else ())
+    return [each for each in found if each.item.id in admitted]
 
 
 def is_delayed(item_id: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:

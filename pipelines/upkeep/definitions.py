@@ -9,6 +9,9 @@ from pipelines.core.dagster import metadata
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Kind
 from pipelines.upkeep import retention
+from resources.errors import BacklineError
+from resources.home import foreign_instance_message
+from resources.settings import load_settings
 
 GROUP = "upkeep"
 
@@ -22,6 +25,22 @@ def log_retention(home: HomeResource) -> dg.MaterializeResult[None]:
     if sweep.problems:
         raise dg.Failure(" ".join(sweep.problems[:20]), {"reason": sweep.outcome.value, **facts})
     return dg.MaterializeResult(metadata=facts)
+
+
+@dg.asset(group_name=GROUP)
+def nightly_backup(context: dg.AssetExecutionContext) -> dg.MaterializeResult[None]:
+    """A verified backup of the database. The last BACKLINE_BACKUPS_KEPT are kept."""
+    from pipelines.upkeep.nightly_backup import back_up_and_prune
+
+    # It takes no `home` resource, which a damaged database would fail before anyone is told.
+    if refusal := foreign_instance_message(context.instance.root_directory):
+        raise dg.Failure(refusal)
+    try:
+        path, deleted = back_up_and_prune(load_settings())
+    except BacklineError as error:
+        raise dg.Failure(str(error), {"reason": "backup_failed"}) from None
+    facts = {"bytes": path.stat().st_size, "older ones deleted": len(deleted)}
+    return dg.MaterializeResult(metadata={"file": dg.MetadataValue.path(path), **facts})
 
 
 def daily_report(kinds: Sequence[Kind]) -> dg.AssetsDefinition:
@@ -48,4 +67,9 @@ purge_logs = dg.define_asset_job(
 write_report = dg.define_asset_job(
     "write_report", selection="daily_report", description="Writes the daily report now."
 )
-defs = dg.Definitions(assets=[log_retention], jobs=[purge_logs, write_report])
+back_up_database = dg.define_asset_job(
+    "back_up_database", selection="nightly_backup", description="Makes a nightly backup now."
+)
+defs = dg.Definitions(
+    assets=[log_retention, nightly_backup], jobs=[purge_logs, write_report, back_up_database]
+)

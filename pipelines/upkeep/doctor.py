@@ -12,8 +12,6 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 from typing import Literal
 
-import sqlalchemy as sa
-
 from resources.claude_code.environment import environment
 from resources.claude_code.process import CannotStart, require_claude
 from resources.errors import BacklineError
@@ -23,6 +21,8 @@ from resources.llm.providers import check_model
 from resources.media.ffmpeg import find_ffmpeg
 from resources.sandbox import why_unavailable
 from resources.settings import Settings, load_settings
+from resources.store.damage import SQLITE_FILE, dagster_damage, damage_in
+from resources.store.database import Damaged, damaged
 from resources.store.schema import stored_revision
 from resources.system import disk
 from resources.system.managed_process import ManagedProcess, environment_without_secrets
@@ -79,17 +79,19 @@ def _home(settings: Settings) -> Diagnosis:
 
 
 def _database() -> Diagnosis:
-    fix = "Check BACKLINE_DATABASE_URL and its server, or `backline restore` a backup."
     try:
-        store = open_home().store
-        with store.read() as tx:
-            revision = stored_revision(tx)
-            is_sqlite = tx.dialect.name == "sqlite"
-            damage = tx.scalar(sa.text("PRAGMA quick_check")) if is_sqlite else "ok"
+        home = open_home()
+        with (store := home.store).read() as tx:
+            revision, is_sqlite = stored_revision(tx), tx.dialect.name == "sqlite"
+        if is_sqlite and (fault := damage_in(home.path / SQLITE_FILE, thorough=True)):
+            raise damaged(home.path, f"is damaged: {fault}")
+        if is_sqlite and (found := dagster_damage(home.path)):
+            raise Damaged(*found)
+    except Damaged as error:
+        return Diagnosis(name="database", status="failed", found=error.fault, fix=error.remedy)
     except BacklineError as error:
+        fix = "Check BACKLINE_DATABASE_URL and its server, or `backline restore` a backup."
         return Diagnosis(name="database", status="failed", found=str(error), fix=fix)
-    if damage != "ok":
-        return Diagnosis(name="database", status="failed", found=f"{store.name}: {damage}", fix=fix)
     return Diagnosis(name="database", status="ok", found=f"{store.name}, schema {revision}")
 
 

@@ -22,10 +22,12 @@ from pipelines.upkeep.tables import bookmarks
 from resources import clock
 from resources.backoff import backoff
 from resources.digest import digest
+from resources.errors import BacklineError
 from resources.home import Home
 from resources.limits.budgets import GUARDRAIL, Guardrail
 from resources.limits.quota import WAIT, Wait
-from resources.store.database import insert_if_new, upsert
+from resources.settings import Settings
+from resources.store.database import insert_if_new, open_store, upsert
 from resources.store.tables import Row, events
 
 MAX_ATTEMPTS = 20
@@ -47,10 +49,13 @@ class Alert:
     message: str
 
 
-def queue_alert(home: Home, alert: Alert) -> None:
-    """Store an alert for delivery, unless one with its id is known."""
-    if home.settings.webhook_url is None:
-        return
+def send_alert(settings: Settings, alert: Alert) -> bool:
+    """Post an alert, or else store it for later tries. Return False if neither worked.
+
+    It is posted first, because the database may be what is wrong.
+    """
+    if settings.webhook_url is None:
+        return True
     body = _body(
         alert.message,
         event=alert.id,
@@ -63,9 +68,16 @@ def queue_alert(home: Home, alert: Alert) -> None:
         needs_person=alert.reason is not None,
         at=clock.now().isoformat(),
     )
-    row = {"id": alert.id, "body": body, "available_at": clock.now()}
-    with home.store.write() as tx:
-        insert_if_new(tx, notifications, row)
+    if not (error := webhook.post(settings, body)):
+        return True
+    row = {"id": alert.id, "body": body, "error": error, "available_at": clock.now()}
+    url = settings.database_url.get_secret_value() if settings.database_url else None
+    try:
+        with open_store(settings.home, url).write() as tx:
+            insert_if_new(tx, notifications, row)
+    except (BacklineError, OSError):
+        return False
+    return True
 
 
 def pending(home: Home, kinds: Sequence[Kind]) -> list[str]:

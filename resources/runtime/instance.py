@@ -1,7 +1,8 @@
 """The home's Dagster instance, which the command line, the daemon and the UI all share."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,8 @@ from resources.home import Home
 from resources.runtime import literal_paths
 from resources.runtime.instance_config import RunLimit, set_variables, write_config, wrong_config
 from resources.runtime.tags import REASON_TAG, STATE_TAG
+from resources.store.damage import dagster_damage
+from resources.store.database import Damaged
 
 literal_paths.install()
 
@@ -70,9 +73,20 @@ def open_if_created(home: Home) -> dg.DagsterInstance | None:
     return _open(home)
 
 
+@contextmanager
+def blaming_damage(home: Home) -> Iterator[None]:
+    """Explain any error by a damaged file of Dagster's, if there is one."""
+    try:
+        yield
+    except Exception as error:
+        if not home.settings.database_url and (found := dagster_damage(home.path)):
+            raise Damaged(*found) from error
+        raise
+
+
 def _open(home: Home) -> dg.DagsterInstance:
     # Dagster's storages create their tables without a lock of their own.
-    with FileLock(home.dagster / "create.lock"), home.store.alone("dagster"):
+    with FileLock(home.dagster / "create.lock"), home.store.alone("dagster"), blaming_damage(home):
         try:
             return dg.DagsterInstance.from_config(str(home.dagster))
         except dg.DagsterInvalidConfigError as error:

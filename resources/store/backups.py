@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -13,49 +14,126 @@ from filelock import FileLock, Timeout
 from sqlalchemy.engine.interfaces import ReflectedColumn
 
 from resources import clock
-from resources.errors import BacklineError, Refused
-from resources.store import schema
-from resources.store.copies import dump_postgres, restore_postgres, snapshot_sqlite
-from resources.store.database import SQLITE_FILE, Store, open_store, postgres_url, sqlite_url
+from resources.digest import digest
+from resources.errors import BacklineError, Refused, WorkError
+from resources.store import damage, schema
+from resources.store.copies import dump_postgres, restore_postgres, snapshot_sqlite, verify_dump
+from resources.store.damage import SQLITE_FILE
+from resources.store.database import Store, damaged, open_store, postgres_url, sqlite_url
 from resources.store.leases import WorkerStatus, worker_status
 from resources.store.schema import VERSION_TABLE
 from resources.store.tables import Json, leases, oldest_reader
-from resources.system.files import flush_to_disk
+from resources.system.files import flush_to_disk, replace
 
 _SQLITE_START, _DUMP_START = b"SQLite format 3\0", b"PGDMP"
 _BATCH = 1000
+_UNFINISHED = ".backup-"
 # The target has its own of the first two, and its triggers fill the third.
 _NOT_COPIED = (VERSION_TABLE, oldest_reader.name, "call_totals")
 
 
-def back_up(home: Path, url: str | None, path: Path | None) -> Path:
-    """Return the new file. The database is not upgraded first, so a backup can precede that."""
+def back_up(home: Path, url: str | None, path: Path | None, prefix: str = "backline") -> Path:
+    """Return the new file, once it is verified.
+
+    The database is not upgraded first, so a backup can precede that.
+    """
     if url:
         with _server(home, url) as store, store.read() as tx:
-            if not schema.stored_revision(tx):
+            if not schema.usable_revision(tx, store.name):
                 raise Refused(f"The database {store.name} has nothing of Backline's to back up.")
-    write = partial(dump_postgres, url) if url else partial(snapshot_sqlite, _sqlite_file(home))
+    write = (
+        partial(_dump_verified, home, url)
+        if url
+        else partial(_snapshot_verified, _sqlite_file(home))
+    )
     if path is None or path.is_dir():
-        name = f"backline-{clock.now():%Y%m%dT%H%M%SZ}.{'dump' if url else 'db'}"
-        path = (path or home / "backups") / name
-    with _new_file(path) as part:
-        write(part)
+        name = f"{prefix}-{clock.now():%Y%m%dT%H%M%SZ}.{'dump' if url else 'db'}"
+        path = (path or home / damage.BACKUPS_FOLDER) / name
+    _make(home)
+    with FileLock(home / "backup.lock"):
+        for left_by_a_kill in (home / damage.BACKUPS_FOLDER).glob(f"{_UNFINISHED}*"):
+            shutil.rmtree(left_by_a_kill, ignore_errors=True)
+        with _new_file(path) as part:
+            write(part)
     return path
 
 
-def restore(home: Path, url: str | None, backup: Path) -> Store:
-    """Restore a backup: a SQLite file into either database, or a dump into PostgreSQL."""
-    start = _start_of(backup)
+def _dump_verified(home: Path, url: str, target: Path) -> None:
+    dump_postgres(url, target)
+    verify_dump(target, url, f"backline_verify_{digest(socket.gethostname(), str(home))}")
+
+
+def _snapshot_verified(file: Path, target: Path) -> None:
+    """Take a snapshot, check every page of it, and restore it as a trial."""
+    try:
+        snapshot_sqlite(file, target)
+    except WorkError:
+        _require_intact(file, file)
+        raise
+    _require_intact(target, file)
+    with closing(Store(sqlite_url(target), target.parent, str(file))) as copy, copy.read() as tx:
+        revision = schema.usable_revision(tx, copy.name)
+    # After a rollback the schema may be newer, and only the newer release can restore it.
+    if revision <= schema.head_revision():
+        _restore_into_folder(target, target.parent, str(file))
+
+
+def _require_intact(copy: Path, file: Path) -> None:
+    if fault := damage.damage_in(copy, thorough=True):
+        raise damaged(file.parent, f"is damaged, so no backup was made: {fault}")
+
+
+def restore(home: Path, url: str | None, backup: Path) -> tuple[Store, Path | None]:
+    """Restore a backup: a SQLite file into either database, or a dump into PostgreSQL.
+
+    Also returns the folder to which a damaged database was moved, if there was one.
+    """
+    start, kept = _start_of(backup), None
     if not start.startswith((_SQLITE_START, _DUMP_START)):
         raise Refused(f"{backup} is not a file that `backline backup` made.")
     _make(home)
     with _lock_out_servers(home):
-        if start == _SQLITE_START:
+        if start != _SQLITE_START:
+            _restore_dump(home, url, backup)
+        elif not url and (
+            damage.loss_in(home) or damage.damage_in(home / SQLITE_FILE, thorough=True)
+        ):
+            kept = _replace_damaged(home, backup)
+        else:
             with upgraded_copy(backup, home) as source:
                 copy_rows(source, open_store(home, url))
-        else:
-            _restore_dump(home, url, backup)
-        return open_store(home, url)
+        return open_store(home, url), kept
+
+
+def _replace_damaged(home: Path, backup: Path) -> Path:
+    """Put a backup in place of the home's database, and return the folder with what was there.
+
+    Dagster's storage goes too, since its runs and cursors are ahead of the backup.
+    """
+    with tempfile.TemporaryDirectory(prefix=".copy-", dir=home) as scratch:
+        restored = _restore_into_folder(backup, Path(scratch), str(backup))
+        kept = Path(tempfile.mkdtemp(prefix=f"damaged-{clock.now():%Y%m%d}-", dir=home))
+        damage.mark_used(home)
+        for old in (
+            home / damage.DAGSTER_STORAGE,
+            *sorted(home.glob(f"{SQLITE_FILE}-*")),
+            home / SQLITE_FILE,
+        ):
+            if old.exists():
+                replace(old, kept / old.name)
+        replace(restored, home / SQLITE_FILE)
+    return kept
+
+
+def _restore_into_folder(backup: Path, folder: Path, name: str) -> Path:
+    file = folder / "restored.db"
+    with (
+        upgraded_copy(backup, folder, name) as source,
+        closing(Store(sqlite_url(file), folder, "A new database")) as target,
+    ):
+        schema.migrate(target, folder)
+        copy_rows(source, target)
+    return file
 
 
 def move(home: Path, url: str) -> tuple[Store, dict[str, int]]:
@@ -87,6 +165,8 @@ def _server(home: Path, url: str) -> closing[Store]:
 
 
 def _sqlite_file(home: Path) -> Path:
+    if loss := damage.loss_in(home):
+        raise damaged(home, loss)
     if not (file := home / SQLITE_FILE).is_file():
         raise Refused(f"The home {home} has no {SQLITE_FILE}. Check BACKLINE_HOME.")
     return file
@@ -126,7 +206,7 @@ def _new_file(path: Path) -> Iterator[Path]:
     if os.path.lexists(path):
         raise taken
     _make(path.parent)
-    with tempfile.TemporaryDirectory(prefix=".backup-", dir=path.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix=_UNFINISHED, dir=path.parent) as folder:
         yield (part := Path(folder) / "part")
         flush_to_disk(part)
         try:
@@ -138,20 +218,21 @@ def _new_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def upgraded_copy(file: Path, scratch: Path) -> Iterator[Store]:
+def upgraded_copy(file: Path, scratch: Path, name: str | None = None) -> Iterator[Store]:
     """The file's contents at this release's schema. The file itself is only read."""
-    with tempfile.TemporaryDirectory(prefix=".copy-", dir=scratch) as name:
-        copy = (folder := Path(name)) / "copy.db"
+    name = name or str(file)
+    with tempfile.TemporaryDirectory(prefix=".copy-", dir=scratch) as made:
+        copy = (folder := Path(made)) / "copy.db"
         # SQLite would make a journal beside a file that has none, and a backup may be read-only.
         (snapshot_sqlite if Path(f"{file}-wal").exists() else shutil.copyfile)(file, copy)
-        with closing(Store(sqlite_url(copy), folder, str(file))) as store:
+        with closing(Store(sqlite_url(copy), folder, name)) as store:
             with store.read() as tx:
-                revision = schema.usable_revision(tx, store.name)
-                damage = tx.scalar(sa.text("PRAGMA quick_check"))
-            if not revision or damage != "ok":
-                raise Refused(f"{file} is empty or damaged. Nothing was copied.")
+                revision = schema.usable_revision(tx, name)
+                fault = tx.scalar(sa.text("PRAGMA quick_check"))
+            if not revision or fault != "ok":
+                raise Refused(f"{name} is empty or damaged. Nothing was copied.")
             if revision > schema.head_revision():
-                raise Refused(f"A newer release wrote {file} (schema {revision}). Use that one.")
+                raise Refused(f"A newer release wrote {name} (schema {revision}). Use that one.")
             schema.migrate(store, folder)
             yield store
 
@@ -163,8 +244,8 @@ def copy_rows(source: Store, target: Store) -> dict[str, int]:
             tables = _tables(old)
             _require_empty(new, tables, target.name)
             return {table.name: _copy(old, new, table) for table in tables}
-    except (sa.exc.IntegrityError, sa.exc.ProgrammingError) as error:
-        cause = str(error.orig).splitlines()[0]
+    except (sa.exc.IntegrityError, sa.exc.ProgrammingError, ValueError) as error:
+        cause = str(getattr(error, "orig", error)).splitlines()[0]
         raise BacklineError(
             f"{target.name} did not take the rows of {source.name}: {cause}. Nothing was copied."
         ) from None

@@ -36,9 +36,36 @@ def copy_database(source: str, target: Path, name: str) -> str:
             snapshot_sqlite(Path(source), target)
         return str(target)
     url = _parse(source)
-    copy = url.set(database=name).difference_update_query(["dbname"])
     dump_postgres(source, dump := _dump_of(target))
-    with _translate_errors(url), _connected(url) as server:
+    with _translate_errors(url):
+        copy = _restore_beside(url, dump, name)
+        dump.unlink()
+    return copy.render_as_string(hide_password=False)
+
+
+def verify_dump(dump: Path, source: str, name: str) -> None:
+    """Restore a dump into a scratch database. A user who may not make one only reads it through."""
+    url = _parse(source)
+    try:
+        with _connected(url) as server:
+            server.execute("SELECT rolcreatedb OR rolsuper FROM pg_roles WHERE rolname = user")
+            if server.fetchone() != (True,):
+                _run(_program("pg_restore", server), None, f"--file={os.devnull}", str(dump))
+                return
+        drop_copy(source, dump, name)
+        try:
+            _restore_beside(url, dump, name)
+        finally:
+            drop_copy(source, dump, name)
+    except psycopg2.Error as error:
+        cause = f"its dump does not restore ({str(error).strip().splitlines()[0]})"
+        raise _failed(url, cause, "No backup was made.", "backed up") from None
+
+
+def _restore_beside(url: sa.URL, dump: Path, name: str) -> sa.URL:
+    """Restore a dump into a new database on the same server, and return its URL."""
+    copy = url.set(database=name).difference_update_query(["dbname"])
+    with _connected(url) as server:
         server.execute(
             "SELECT pg_encoding_to_char(encoding), datcollate, datctype "
             "FROM pg_database WHERE datname = current_database()"
@@ -48,8 +75,7 @@ def copy_database(source: str, target: Path, name: str) -> str:
             server.fetchone(),
         )
         _run(_program("pg_restore", server), copy, *_RESTORE, str(dump))
-        dump.unlink()
-    return copy.render_as_string(hide_password=False)
+    return copy
 
 
 def drop_copy(source: str, target: Path, name: str) -> None:
@@ -189,14 +215,15 @@ def _program(name: str, server: cursor) -> str:
     return min(found)[1]
 
 
-def _run(program: str, url: sa.URL, *arguments: str) -> str:
+def _run(program: str, url: sa.URL | None, *arguments: str) -> str:
     """Run a client program. The password goes in the environment, as command lines are public."""
-    parameters = _parameters(url)
+    parameters = _parameters(url) if url else {}
     environment = environment_without_secrets()
     if password := parameters.get("password") or os.environ.get("PGPASSWORD"):
         environment["PGPASSWORD"] = password
     public = {key: value for key, value in parameters.items() if "password" not in key}
-    command = [program, "--no-password", f"--dbname={make_dsn(None, **public)}", *arguments]
+    connection = [f"--dbname={make_dsn(None, **public)}"] if url else []
+    command = [program, "--no-password", *connection, *arguments]
     with ManagedProcess(command, env=environment, stdout=subprocess.PIPE) as child:
         output, _ = child.process.communicate()
     if code := child.process.returncode:

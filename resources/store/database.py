@@ -11,19 +11,33 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from filelock import FileLock
 
 from resources.errors import BacklineError, Refused
 from resources.fault_points import Point, reach
-from resources.store.schema import migrate, usable_revision
+from resources.store import damage
+from resources.store.damage import SQLITE_FILE
+from resources.store.schema import MIGRATION_LOCK, migrate, usable_revision
 from resources.store.tables import advisory_lock
 from resources.system import disk
+from resources.system.files import replace
 
 BUSY_SECONDS = 30
-SQLITE_FILE = "backline.db"
 
 
 class StoreError(BacklineError):
     """The database cannot be used just now. The transaction was rolled back whole."""
+
+
+class Damaged(StoreError):
+    """A database is corrupt or lost, and the message says how to recover."""
+
+    def __init__(self, fault: str, remedy: str) -> None:
+        super().__init__(fault, remedy)
+        self.fault, self.remedy = fault, remedy
+
+    def __str__(self) -> str:
+        return f"{self.fault} {self.remedy}"
 
 
 class Store:
@@ -53,7 +67,7 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """A transaction that sees one snapshot and blocks nobody."""
-        with explained(self.name), self._engine.connect() as tx:
+        with explained(self.name, self._folder), self._engine.connect() as tx:
             tx.exec_driver_sql(
                 "BEGIN" if self._is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
             )
@@ -62,7 +76,7 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """A transaction that is on disk when the block ends. Lock rows with `FOR UPDATE`."""
-        with explained(self.name), self._writer, self._engine.begin() as tx:
+        with explained(self.name, self._folder), self._writer, self._engine.begin() as tx:
             if self._is_sqlite:
                 disk.make_room(self._folder)
                 tx.exec_driver_sql("BEGIN IMMEDIATE")
@@ -90,26 +104,33 @@ class Store:
 
 
 @contextmanager
-def explained(name: str) -> Iterator[None]:
+def explained(name: str, home: Path | None = None) -> Iterator[None]:
+    """Turn a driver's error into one line. A fault of a home's own file comes with the remedy."""
     try:
         yield
     except (sa.exc.IntegrityError, sa.exc.ProgrammingError):
         raise
     except sa.exc.DBAPIError as error:
         cause = str(error.orig).strip().splitlines()[0]
-        raise StoreError(
-            f"The database {name} cannot be used: {cause}. What was saved is safe; "
-            "`backline doctor` says more."
-        ) from error
+        if not damage.is_corruption(error.orig):
+            message = f"The database {name} cannot be used: {cause}. `backline doctor` says more."
+            raise StoreError(message) from error
+        is_own = home and name == str(home / SQLITE_FILE)
+        remedy = damage.how_to_restore(home) if home and is_own else "Restore a backup of it."
+        raise Damaged(f"The database {name} is damaged: {cause}.", remedy) from error
+
+
+def damaged(home: Path, how: str) -> Damaged:
+    return Damaged(f"The database {home / SQLITE_FILE} {how}.", damage.how_to_restore(home))
 
 
 @cache
 def open_store(home: Path, database_url: str | None) -> Store:
     file = home / SQLITE_FILE
     url = postgres_url(database_url) if database_url else sqlite_url(file)
-    if not database_url and Path(f"{file}-wal").exists():
-        _check_read_only(file)
     disk.make_room(home)
+    if not database_url:
+        _require_sqlite(home)
     disk.keep_spare(home)
     store = Store(url, home)
     try:
@@ -117,7 +138,25 @@ def open_store(home: Path, database_url: str | None) -> Store:
     except BacklineError:
         store.close()
         raise
+    if not database_url:
+        damage.mark_used(home)
     return store
+
+
+def _require_sqlite(home: Path) -> None:
+    """Refuse a database that is lost. Make a new home's whole, so that it is never 0 bytes long."""
+    file = home / SQLITE_FILE
+    with FileLock(home / MIGRATION_LOCK):
+        if loss := damage.loss_in(home):
+            raise damaged(home, loss)
+        if not file.exists():
+            new = home / f".{SQLITE_FILE}.new"
+            with closing(Store(sqlite_url(new), home)) as store, store.read() as tx:
+                tx.rollback()
+                tx.exec_driver_sql("PRAGMA journal_mode = WAL")
+            replace(new, file)
+    if Path(f"{file}-wal").exists():
+        _check_read_only(file)
 
 
 def insert_if_new(tx: sa.Connection, table: sa.Table, row: Mapping[str, Any]) -> bool:
@@ -173,9 +212,8 @@ def _check_read_only(file: Path) -> None:
     A writable connection would checkpoint the WAL into a file that we then refuse.
     """
     url = sa.URL.create("sqlite", database=file.as_uri(), query={"mode": "ro", "uri": "true"})
-    if file.exists():
-        with closing(Store(url, file.parent, str(file))) as store, store.read() as tx:
-            usable_revision(tx, store.name)
+    with closing(Store(url, file.parent, str(file))) as store, store.read() as tx:
+        usable_revision(tx, store.name)
 
 
 def _without_nul(

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 import sqlalchemy as sa
+from pydantic import ValidationError
 
 from resources import clock
 from resources.errors import ItemDeleted
@@ -92,12 +93,20 @@ def find(tx: sa.Connection, run_id: str) -> Row | None:
 
 def worker_status(lease: Row) -> WorkerStatus:
     """Return a lease's worker status. A local process is looked up, so its death shows at once."""
-    running = ProcessId.model_validate(lease.process).is_running() if lease.process else None
+    running = process.is_running() if (process := _process(lease.process)) else None
     if running is False:
         return WorkerStatus.GONE
     if lease.expires_at > clock.now():
         return WorkerStatus.ALIVE
     return WorkerStatus.FROZEN if running else WorkerStatus.GONE
+
+
+def _process(record: object) -> ProcessId | None:
+    """Return a lease's process. One with no usable record is judged by its heartbeat alone."""
+    try:
+        return ProcessId.model_validate(record)
+    except ValidationError:
+        return None
 
 
 def _read(tx: sa.Connection, items: sa.Table, item_id: str, *, locked: bool) -> Row:
@@ -131,8 +140,8 @@ def _stopped_workers(store: Store) -> list[tuple[ProcessId, datetime]]:
         leases.c.process.is_not(None), leases.c.ended_at.is_(None) | taken_lately
     )
     with store.read() as tx:
-        workers = [(ProcessId.model_validate(process), at) for process, at in tx.execute(query)]
-    return [(process, expires_at) for process, expires_at in workers if process.is_stopped()]
+        workers = [(_process(record), at) for record, at in tx.execute(query)]
+    return [(process, at) for process, at in workers if process and process.is_stopped()]
 
 
 def _databases(home: Path) -> list[Path]:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # The scripts cover the tables of every pipeline, so they live in the top layer.
 MIGRATIONS = "backline:migrations"
+MIGRATION_LOCK = "migrate.lock"
 VERSION_TABLE = "backline_version"
 _REVISION = re.compile(r"(?!0000)[0-9]{4}")
 _ELSEWHERE = "Set BACKLINE_HOME or BACKLINE_DATABASE_URL to another place. Nothing was changed."
@@ -24,7 +25,7 @@ _ELSEWHERE = "Set BACKLINE_HOME or BACKLINE_DATABASE_URL to another place. Nothi
 
 def migrate(store: "Store", home: Path) -> None:
     """Upgrade once, however many processes start together. A newer database is left as it is."""
-    with FileLock(home / "migrate.lock"):
+    with FileLock(home / MIGRATION_LOCK):
         _migrate(store)
         for tables in import_module(MIGRATIONS.replace(":", ".")).without_migrations():
             with store.write() as tx:

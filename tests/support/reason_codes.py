@@ -19,6 +19,7 @@ NOT_OF_AN_ITEM = {
     *("corrected", "redo_failed"),  # A line of a song, which has a mark for each.
     *("file_refused", "setup_error"),  # A file in the inbox.
     *("scan_failed",),  # A log.
+    *("keeps_stopping", "settings_wrong", "backup_failed"),  # Backline itself.
 }
 _CODE = re.compile(r"[a-z][a-z0-9_]+")
 

@@ -75,7 +75,7 @@ def test_one_stack_serves_every_way_in_and_stops_whole(backline, model, home):
         """{ repositoriesOrError { ... on RepositoryConnection { nodes {
         sensors { sensorState { status } } schedules { scheduleState { status } } } } } }"""
     )
-    assert (str(states).count("RUNNING"), "STOPPED" in str(states)) == (12, False)
+    assert (str(states).count("RUNNING"), "STOPPED" in str(states)) == (13, False)
 
     children = psutil.Process(stack.pid).children(recursive=True)
     connections = [c for each in (psutil.Process(stack.pid), *children) for c in _connections(each)]

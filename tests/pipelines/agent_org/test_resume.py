@@ -11,6 +11,9 @@ from pipelines.agent_org.states import FAILED_STATE, STAGES, TaskState
 from pipelines.core import commands
 from pipelines.core.errors import Failure
 from pipelines.core.kind import Item, RetryRequest, Source
+from pipelines.core.run_lease import RunLease
+from pipelines.core.scheduling import due
+from resources.runtime.control import RunControl
 from tests.support.driver import eventually, moves
 from tests.support.fakes import messages_api as api
 from tests.support.fakes.model_server import error
@@ -87,6 +90,26 @@ def test_goals_wait_for_a_slot_and_a_blocked_one_frees_its_slot(
     second, third = (task("--detach", goal=goal).item["id"] for goal in ("Two", "Three"))
     order = [backline.run_what_is_due("dispatch") for _ in range(5)]
     assert order == [[first], [second], [second], [second], [third]]
+
+
+def test_a_resumed_task_waits_for_a_slot_by_every_route(task, backline, agents, home, monkeypatch):
+    monkeypatch.setenv("BACKLINE_MAX_GOALS", "1")
+    first, second = (task("--detach", goal=goal).item["id"] for goal in ("One", "Two"))
+    assert backline.run_what_is_due("dispatch") == [first]
+    backline("cancel", first)
+    assert backline.run_what_is_due("dispatch") == [second]
+
+    backline("retry", first, "--detach")
+    for source in (None, Source.BUTTON, Source.BACKFILL):
+        run = RunLease(home, Item(TASKS, first), f"run-{source}", RunControl(managed=True), dict)
+        run.acquire(source)
+        assert run.stopping()
+        run.close()
+    with home.store.read() as tx:
+        assert due(tx, TASKS, [first]) == []  # As a foreground command asks.
+
+    assert [backline.run_what_is_due("dispatch") for _ in range(2)] == [[second], [second]]
+    assert [each.partition_key for each in backline.tick("dispatch").run_requests] == [first]
 
 
 @pytest.mark.parametrize("how", ["kill", "cancel"])

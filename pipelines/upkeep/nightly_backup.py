@@ -1,0 +1,36 @@
+"""The nightly backup: made and verified like any other, pruned, and reported if it fails."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from pipelines.upkeep.notifying import Alert, send_alert
+from resources import clock
+from resources.errors import BacklineError
+from resources.settings import Settings
+from resources.store.backups import back_up
+from resources.store.damage import BACKUPS_FOLDER
+
+_PREFIX = "nightly"
+_OWN_NAME = re.compile(rf"{_PREFIX}-\d{{8}}T\d{{6}}Z\.(db|dump)")
+
+
+def back_up_and_prune(settings: Settings) -> tuple[Path, list[Path]]:
+    """Return the new backup and those deleted. Nothing is deleted unless the new one is good."""
+    url = settings.database_url.get_secret_value() if settings.database_url else None
+    try:
+        new = back_up(settings.home, url, None, prefix=_PREFIX)
+    except (BacklineError, OSError) as error:
+        message = f"The nightly backup failed, and the earlier ones are kept. {error}"
+        name = f"backup-{clock.now():%Y%m%dT%H%M%S}"
+        send_alert(settings, Alert(name, "nightly backup", "backup_failed", message))
+        raise BacklineError(message) from None
+    # Apart from the new one, which a clock that was put back would make look old.
+    earlier = [path for path in (settings.home / BACKUPS_FOLDER).iterdir() if path != new]
+    own = sorted((path for path in earlier if _OWN_NAME.fullmatch(path.name)), reverse=True)
+    deleted = []
+    for path in own[settings.backups_kept - 1 :]:
+        with suppress(OSError):  # It is tried again the next night.
+            path.unlink()
+            deleted.append(path)
+    return new, deleted

@@ -1,0 +1,68 @@
+"""Finding a damaged or lost database, and saying how to recover from it."""
+
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+SQLITE_FILE = "backline.db"
+BACKUPS_FOLDER = "backups"
+DAGSTER_STORAGE = Path("dagster", "storage")
+_USED_MARKER = ".has-database"
+_SQLITE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_POSTGRES_CODES = ("XX001", "XX002")
+
+
+def is_corruption(error: BaseException | None) -> bool:
+    """Whether a driver's error means that the data is damaged, and not just out of reach."""
+    primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return primary_code in _SQLITE_CODES or getattr(error, "pgcode", None) in _POSTGRES_CODES
+
+
+def damage_in(file: Path, *, thorough: bool = False) -> str | None:
+    """Read a whole SQLite file, and return its first fault. `thorough` checks the indexes too."""
+    address = f"{file.absolute().as_uri()}?mode=ro"
+    try:
+        with closing(sqlite3.connect(address, uri=True)) as database:
+            check = "integrity_check" if thorough else "quick_check"
+            (found,) = database.execute(f"PRAGMA {check}(1)").fetchone()
+    except sqlite3.Error as error:
+        return str(error) if is_corruption(error) else None
+    return None if found == "ok" else str(found).splitlines()[-1]
+
+
+def mark_used(home: Path) -> None:
+    with suppress(OSError):  # A full disk must not stop a command that only reads.
+        (home / _USED_MARKER).touch()
+
+
+def was_used(home: Path) -> bool:
+    """Whether the home has had a SQLite database. Earlier releases left no marker."""
+    return (home / _USED_MARKER).exists() or (home / DAGSTER_STORAGE / "runs.db").exists()
+
+
+def loss_in(home: Path) -> str | None:
+    """Say how the home's SQLite file is lost, if it is. SQLite would just make a new one."""
+    if not (file := home / SQLITE_FILE).exists():
+        return "is missing, though this home has been used" if was_used(home) else None
+    return None if file.stat().st_size else "is an empty file"
+
+
+def how_to_restore(home: Path) -> str:
+    backups = list((home / BACKUPS_FOLDER).glob("*.db"))
+    newest = max(backups, key=lambda each: each.stat().st_mtime, default=None)
+    which, file = ("the newest backup", f'"{newest}"') if newest else ("a backup", "FILE")
+    return (
+        f"Stop Backline, and restore {which} with `backline restore {file}`. What happened after "
+        "it is lost. Without a backup, rename the home's folder to start with an empty one."
+    )
+
+
+def dagster_damage(home: Path) -> tuple[str, str] | None:
+    """Say which of Dagster's SQLite files is damaged, and what to do. None if none is."""
+    for file in sorted((storage := home / DAGSTER_STORAGE).glob("*.db")):
+        if fault := damage_in(file):
+            return f"Dagster's database {file} is damaged: {fault}.", (
+                f"Stop Backline, and rename or delete the folder {storage}. That loses only the "
+                f"run history in Dagster's UI: items and results are in {SQLITE_FILE}."
+            )
+    return None
