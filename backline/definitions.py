@@ -9,7 +9,7 @@ from backline import registry
 from pipelines.core.dagster.item_status import KindAssets, items_asset
 from pipelines.core.dagster.jobs import item_jobs
 from pipelines.core.dagster.resources import HomeResource
-from pipelines.upkeep.definitions import daily_report
+from pipelines.upkeep.definitions import daily_report, log_retention
 from resources.llm.resource import ModelResource
 from resources.runtime.executor import thread_executor
 from resources.runtime.tags import SLOTS_TAG
@@ -50,7 +50,7 @@ def build_definitions(
         if isinstance(spec, dg.AssetSpec)
     ]
     shared = dg.Definitions(
-        assets=[daily_report(kinds), items_asset(kinds)],
+        assets=[log_retention(kinds), daily_report(kinds), items_asset(kinds)],
         jobs=item_jobs(kinds),
         sensors=[
             inbox_sensor(kinds),

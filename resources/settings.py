@@ -152,6 +152,7 @@ class Settings(BaseSettings):
     log_days: float = Field(30, ge=0, le=36_500)
     log_mb: float = Field(1024, ge=0, le=_MAX_COUNT)
     backups_kept: int = Field(7, ge=1, le=_MAX_COUNT)
+    run_days: float | None = Field(None, ge=0, le=36_500)
     webhook_url: SecretStr | None = None
     webhook_format: Literal["json", "feishu", "dingtalk", "wecom", "ntfy"] | None = None
     webhook_secret: SecretStr | None = None

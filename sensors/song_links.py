@@ -4,6 +4,7 @@ The `clip_subtitles` sensor and the foreground commands both call it.
 """
 
 from collections.abc import Sequence
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -55,10 +56,13 @@ class SongPipeline:
         )
 
 
-def wake_streams(home: Home, among: Sequence[str] | None = None) -> list[Item]:
+def wake_streams(
+    home: Home, among: Sequence[str] | None = None, *, since: datetime | None = None
+) -> list[Item]:
     """Make the streams due whose songs are done or have changed, and return them.
 
-    `among` holds the ids of the streams or songs to look at.
+    `among` holds the ids of the streams or songs to look at. With `since`, it looks only at the
+    streams that wait, and at the songs that have changed after that.
     """
     waits = steps.reason.in_((analyses.ANALYSING, analyses.SONG_WAITS, analyses.SONG_STOPPED))
     has_changed = sa.and_(
@@ -70,13 +74,18 @@ def wake_streams(home: Home, among: Sequence[str] | None = None) -> list[Item]:
         .join(SONGS.table, songs.id == links.song_id)
         .join(STREAMS.table, streams.id == links.task_id)
         .join(stream_steps, (steps.task_id == links.task_id) & (steps.name == StepName.SUBTITLES))
-        .where(waits | has_changed, streams.claim_token.is_(None))
+        # Not IS NULL, by whose index SQLite would go through every stream.
+        .where(waits | has_changed, STREAMS.is_claimed.is_not(True))
         .where(
             (streams.state != StreamState.FAILED_MANUAL) | (streams.reason == analyses.SONG_STOPPED)
         )
     )
     if among is not None:
         query = query.where(links.task_id.in_(among) | links.song_id.in_(among))
+    if since is not None:
+        waiting = sa.select(steps.task_id).where(waits).correlate(None)
+        changed = sa.select(songs.id).where(songs.updated_at > since).correlate(None)
+        query = query.where(links.task_id.in_(waiting) | links.song_id.in_(changed))
     with home.store.read() as tx:
         ids = tx.scalars(query).all()
         # Most ticks end here, without the write lock.

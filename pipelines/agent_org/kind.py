@@ -134,6 +134,7 @@ def _delete_bug(tx: sa.Connection, _home: Home, row: Row) -> Belongings:
 
 TASKS = Kind(
     name="task",
+    work_repository=lambda row: Path(row.request["repo"]),
     machine=states.TASK,
     step_machines=(states.GRAPH,),
     active=frozenset(states.ACTIVE),

@@ -105,10 +105,10 @@ def remove_files(home: Home, item_id: str) -> None:
         if (remains := _remains(home, item_id)) is None:
             return
         try:
-            _remove_worktrees(remains.repository, home.work / item_id)
+            remove_worktrees(remains.repository, home.work / item_id)
             for path in (home.path / each for each in remains.files):
                 if path.exists():
-                    _remove_except(path, _paths_in_use(home, path))
+                    remove_unless_used(home, path)
             _remove_logs(home, remains.run_ids)
         except OSError as error:
             message = _(
@@ -120,6 +120,11 @@ def remove_files(home: Home, item_id: str) -> None:
             raise BacklineError(message) from None
         with home.store.write() as tx:
             _update(tx, item_id, remains=None)
+
+
+def remove_unless_used(home: Home, path: Path) -> None:
+    """Remove a file or a folder, except for what is an item's input or output folder."""
+    _remove_except(path, _paths_in_use(home, path))
 
 
 def _wait_for_worker_to_stop(home: Home, item: Item) -> None:
@@ -193,7 +198,7 @@ def _update(tx: sa.Connection, item_id: str, **values: object) -> None:
     tx.execute(deleted_items.update().filter_by(id=item_id), values)
 
 
-def _remove_worktrees(repository: Path | None, folder: Path) -> None:
+def remove_worktrees(repository: Path | None, folder: Path) -> None:
     for worktree in list(folder.glob("*/")) if repository else ():
         with suppress(BacklineError):  # The repository is gone, and its list of worktrees with it.
             Repository.open(repository or folder).remove_checkout(worktree)

@@ -87,12 +87,13 @@ class Foreground:
             self._application.notify(self._home, seconds)
 
     def _loop(self, show: Callable[[Sequence[Status]], None]) -> None:
+        asked = set(self._items)
         while True:
             self._collect_ended_runs()
             self._follow_linked_items()
             with self._home.store.read() as tx:
                 statuses = views.statuses(tx, self._kinds, [item.id for item in self._followed])
-            show([status for status in statuses if status.item in self._items])
+            show([status for status in statuses if status.item in asked])
             self._unfinished &= {each.item.id for each in statuses if self._is_open(each)}
             statuses = [status for status in statuses if status.item.id in self._unfinished]
             if self._interrupted.is_set():

@@ -86,6 +86,8 @@ class Lifecycle:
     recover: Callable[[sa.Connection, Row], None] = lambda tx, row: None
     # A wait of the kind's own. The core knows those for budgets, quotas and retries.
     hold: Callable[[sa.Connection, str], Hold | None] = lambda tx, item_id: None
+    # Selects at least the items that have such a wait, so that a list need not ask of each.
+    may_hold: Callable[[], sa.ColumnElement[bool]] = sa.true
     # The items that such a wait leaves to a person, each with a name for what it asks. The webhook
     # is told of each name once.
     questions: Callable[[sa.Connection], Mapping[str, str]] = lambda tx: {}
@@ -179,6 +181,8 @@ class Kind:
     list_columns: Mapping[str, sa.ColumnElement[Any]] = field(default_factory=dict)
     # What search finds an item by, besides its title and id. It takes the item's whole row.
     texts: Callable[[Row], Iterable[str | None]] = lambda row: ()
+    # The git repository that an item's work folder holds worktrees of. It takes the whole row.
+    work_repository: Callable[[Row], Path] | None = None
     # What `delete` adds to its question: what else goes with such an item, and what stays.
     deletion_note: str = ""
     # Raises `Refused` unless a release on trial may run this item. None means that it never may.
@@ -195,6 +199,11 @@ class Kind:
     @property
     def table(self) -> sa.Table:
         return self.machine.table
+
+    @property
+    def is_claimed(self) -> sa.ColumnElement[bool]:
+        """Select the items that a run holds. SQLite would use no index for IS NOT NULL."""
+        return self.table.c.claim_token > ""
 
     @property
     def partitions(self) -> str:
@@ -216,14 +225,15 @@ def find(tx: sa.Connection, kinds: Sequence[Kind], typed: str, *, by_title: bool
     start = typed.strip().lower()
     found = []
     if start and start.isascii() and start.isprintable():
+        for kind in kinds:  # A whole id is found by index, and the start of one is not.
+            if tx.scalar(sa.select(sa.exists().where(kind.table.c.id == start))):
+                return Item(kind, start)
         for kind in kinds:
             ids = kind.table.c.id
             spellings = (start, f"{kind.name}-{start}")
             matches = sa.or_(*(ids.startswith(each, autoescape=True) for each in spellings))
             found += [Item(kind, id_) for id_ in tx.scalars(sa.select(ids).where(matches).limit(3))]
-    is_whole_id = [item.id for item in found] == [start]
-    may_be_title = by_title and start and not is_whole_id
-    if may_be_title and (titled := _with_title(tx, kinds, typed, partly=not found)):
+    if by_title and start and (titled := _with_title(tx, kinds, typed, partly=not found)):
         return titled
     if not found:
         if tx.scalar(sa.select(sa.exists().where(deleted_items.c.id == printable(start)))):

@@ -11,13 +11,14 @@ import sqlalchemy as sa
 from pipelines.core import search, views
 from pipelines.core.kind import Kind
 from pipelines.core.scheduling import is_delayed
+from pipelines.core.tables import dismissals
 from pipelines.core.views import BUDGET_EXCEEDED, NEEDS_PERSON_CODES, PlainStatus, Status
 from resources.limits import holds
 
 # An item's `created_at` and id.
 _Position = tuple[datetime, str]
 # The statuses that most of a home's items may have.
-_COMMON = ("", PlainStatus.QUEUED, PlainStatus.DONE)
+_COMMON = ("", PlainStatus.QUEUED, PlainStatus.DONE, PlainStatus.CANCELED)
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def _rows(
     if wanted.status:
         query = query.where(_may_have_status(kind, wanted.status))
     if wanted.needs_person:
-        query = query.where(_may_need_person(kind))
+        query = query.where(_may_need_attention(kind))
     if wanted.needs_person or wanted.status not in _COMMON:
         # Few of many: sorted here, since the index on time would have to be read to its end.
         rows = sorted(map(tuple, tx.execute(query)), reverse=True)
@@ -107,27 +108,42 @@ def _may_have_status(kind: Kind, status: str) -> sa.ColumnElement[bool]:
     """Select at least the items with this plain status, and few others."""
     items = kind.table.c
     is_ready = kind.lifecycle.ready()
-    unfinished = items.state.in_(kind.active) | is_ready
+    # As a list of ids, which the database finds by index whatever else is asked.
+    halves = (sa.select(items.id).where(each) for each in (items.state.in_(kind.active), is_ready))
+    unfinished = items.id.in_(sa.union(*(each.correlate(None) for each in halves)))
     is_held = ~holds.is_free(items.id) | is_delayed(items.id)
     is_claimed = items.claim_token.is_not(None)
+    has_failed = items.state.in_(views.states_that_need_a_person(kind))
     match status:
         case PlainStatus.QUEUED:
             return unfinished & is_claimed.is_(False)  # Not by its index, which has every item.
         case PlainStatus.WORKING:
-            return is_claimed if kind.runs else unfinished
+            return kind.is_claimed if kind.runs else unfinished
         case PlainStatus.WAITING:
-            return unfinished & (is_held | is_claimed | is_ready.is_not(True)) | _has_problem(kind)
+            may_wait = unfinished & (is_held | is_claimed | is_ready.is_not(True))
+            return may_wait | _has_problem(kind) & ~has_failed
         case PlainStatus.WAITING_FOR_BUDGET:
             return unfinished & (is_held | is_ready.is_not(True)) | (
                 items.reason == BUDGET_EXCEEDED
             )
-        case PlainStatus.NEEDS_YOU | PlainStatus.ENDED:
-            return _may_need_person(kind)
+        case PlainStatus.NEEDS_YOU:
+            return _may_need_attention(kind)
+        case PlainStatus.ENDED:
+            is_dismissed = items.id.in_(sa.select(dismissals.c.id))
+            has_own_code = items.reason.in_(kind.exit_codes_by_reason)
+            return _may_need_person(kind) & (~has_failed | is_dismissed | has_own_code)
         case PlainStatus.CANCELED:
             return items.reason == "canceled"
         case PlainStatus.DONE:
             return items.state.in_([state for state, code in kind.exit_codes.items() if code == 0])
     return sa.false()
+
+
+def _may_need_attention(kind: Kind) -> sa.ColumnElement[bool]:
+    """Leave out the dismissed failures, of which an old home has many."""
+    items = kind.table.c
+    is_news = views.dismissed_reason(items.id).is_distinct_from(sa.func.coalesce(items.reason, ""))
+    return _may_need_person(kind) & (items.state.in_(kind.active) | is_news)
 
 
 def _may_need_person(kind: Kind) -> sa.ColumnElement[bool]:

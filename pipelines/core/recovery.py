@@ -98,7 +98,7 @@ def _held_items(home: Home, instance: dg.DagsterInstance, kind: Kind) -> list[_R
 
     items = kind.table.c
     with home.store.read() as tx:
-        held = sa.select(items.id, items.claim_token).where(items.claim_token.is_not(None))
+        held = sa.select(items.id, items.claim_token).where(kind.is_claimed)
         return [
             (item_id, partial(free_if_dead, Item(kind, item_id), run_id))
             for item_id, run_id in tx.execute(held).all()

@@ -51,13 +51,19 @@ def matching(tx: sa.Connection, kinds: Sequence[Kind], ids: Sequence[str], typed
     }
 
 
-def refresh(home: Home, kinds: Sequence[Kind], seconds: float = float("inf")) -> bool:
+def refresh(
+    home: Home,
+    kinds: Sequence[Kind],
+    seconds: float = float("inf"),
+    among: Sequence[str] | None = None,
+) -> bool:
     """Copy the text of new and changed items. Return False if some are left after `seconds`."""
     deadline = time.monotonic() + seconds
     for kind in kinds:
         ids, has_copy = kind.table.c.id, sa.exists().where(_is_current(kind))
+        asked = sa.true() if among is None else ids.in_(among)
         with home.store.read() as tx:
-            stale = tx.scalars(sa.select(ids).where(kind.listed, ~has_copy)).all()
+            stale = tx.scalars(sa.select(ids).where(kind.listed, asked, ~has_copy)).all()
         for batch in _batches(stale):
             if time.monotonic() > deadline:
                 return False

@@ -154,6 +154,7 @@ def statuses(
         query = sa.select(
             *items[(*shown, "claim_token", "created_at", "updated_at")],
             kind.lifecycle.ready().label("ready"),
+            kind.lifecycle.may_hold().label("may_hold"),
             is_delayed(items.id).label("delayed"),
             holds.is_free(items.id).label("free"),
             dismissed_reason(items.id).label("dismissed_reason"),
@@ -232,7 +233,8 @@ def _status(tx: sa.Connection, item: Item, row: Row) -> Status:
     is_active = row.state in item.kind.active
     limited = holds.hold_of(tx, item.id) if is_active and not row.free else None
     delayed = delay_of(tx, item.id) if row.ready and row.delayed else None
-    hold = limited or item.kind.lifecycle.hold(tx, item.id) or delayed
+    own = item.kind.lifecycle.hold(tx, item.id) if row.may_hold and not limited else None
+    hold = limited or own or delayed
     why = hold or Hold.of(row)
     lease = lease_rules.find(tx, row.claim_token) if is_active and row.claim_token else None
     if not hold and lease and lease_rules.worker_status(lease) is not WorkerStatus.ALIVE:

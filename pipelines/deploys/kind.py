@@ -49,7 +49,7 @@ def _cutover_times(since: datetime) -> sa.Select[str, datetime, datetime]:
     return sa.select(sa.literal("to cutover").label("step"), *times).where(rows.cutover_at >= since)
 
 
-DEPLOYS = Kind(
+DEPLOYS: Kind = Kind(
     name="deploy",
     machine=DEPLOYMENT,
     active=frozenset((*UNDER_WAY, DeployState.BLOCKED)),
@@ -61,6 +61,7 @@ DEPLOYS = Kind(
         fail=lambda tx, row, failure: None,
         details=_details,
         hold=commands.hold,
+        may_hold=lambda: deployments.c.state.in_(DEPLOYS.active),
         delete=commands.delete,
         progress=_progress,
         step_times=_cutover_times,

@@ -14,7 +14,7 @@ analysis_jobs = sa.Table(
     sa.Column("model", sa.Text),
     sa.Column("glossary", Json, nullable=False),
     # Where it came from and where its files go.
-    sa.Column("source", sa.Text, info=USER_PATHS),
+    sa.Column("source", sa.Text, index=True, info=USER_PATHS),
     sa.Column("file_stem", sa.Text, nullable=False),
     sa.Column("out_dir", sa.Text, info=USER_PATHS),
     sa.Column("audio", sa.Text, info=USER_PATHS),

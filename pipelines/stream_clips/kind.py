@@ -65,6 +65,11 @@ def _hold(tx: sa.Connection, stream_id: str) -> Hold | None:
     return None
 
 
+def _may_hold() -> sa.ColumnElement[bool]:
+    has_failed = sa.exists().where(steps.task_id == streams.id, steps.state.in_(states.FAILED))
+    return streams.pause.is_not(None) | streams.available_at.is_not(None) | has_failed
+
+
 def _what_to_approve(stream: Stream) -> str:
     """Say which songs have doubts, and where approving sends the songs."""
     awaiting, sentences = approval.awaiting(stream), []
@@ -204,6 +209,7 @@ STREAMS = Kind(
         details=_details,
         recover=lifecycle.recover,
         hold=_hold,
+        may_hold=_may_hold,
         questions=_questions,
         delete=deletion.delete,
         progress=_progress,

@@ -14,7 +14,7 @@ stream_tasks = sa.Table(
     # The step after which it stops.
     sa.Column("until", sa.Text),
     # Why it has stopped between two steps.
-    sa.Column("pause", sa.Text),
+    sa.Column("pause", sa.Text, index=True),
     sa.Column("duration_ms", sa.BigInteger),
     sa.Column("songs", Json),
     sa.Column("timeline", Json),
@@ -45,6 +45,7 @@ stream_steps = sa.Table(
     sa.Column("failures", sa.Integer, nullable=False, default=0),
     sa.Column("progress", sa.Float),
     sa.Column("expected_at", Moment),
+    sa.Index(None, "reason"),
 )
 
 transcript_chunks = sa.Table(
@@ -115,7 +116,7 @@ subtitled_songs = sa.Table(
     "subtitled_songs",
     metadata,
     sa.Column("task_id", sa.Text, sa.ForeignKey(stream_tasks.c.id), primary_key=True),
-    sa.Column("song_id", sa.Text, primary_key=True),
+    sa.Column("song_id", sa.Text, primary_key=True, index=True),
     # The version of the analysis that the subtitles show. Empty if there are none.
     sa.Column("version", sa.Text),
     # The song's `updated_at` when it was last compared with that.

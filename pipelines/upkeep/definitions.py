@@ -1,6 +1,7 @@
 """The daily duties as Dagster assets."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import dagster as dg
@@ -8,7 +9,7 @@ import dagster as dg
 from pipelines.core.dagster import metadata
 from pipelines.core.dagster.resources import HomeResource
 from pipelines.core.kind import Kind
-from pipelines.upkeep import retention
+from pipelines.upkeep import leftovers, pruning, retention
 from resources.errors import BacklineError
 from resources.home import foreign_instance_message
 from resources.settings import load_settings
@@ -16,15 +17,28 @@ from resources.settings import load_settings
 GROUP = "upkeep"
 
 
-@dg.asset(group_name=GROUP)
-def log_retention(home: HomeResource) -> dg.MaterializeResult[None]:
-    """Deletes closed log files by age, then oldest first down to the size cap."""
-    sweep = retention.sweep(home.get())
-    freed = sum(log.size for log in sweep.purged)
-    facts = {"files purged": len(sweep.purged), "bytes freed": freed}
-    if sweep.problems:
-        raise dg.Failure(" ".join(sweep.problems[:20]), {"reason": sweep.outcome.value, **facts})
-    return dg.MaterializeResult(metadata=facts)
+def log_retention(kinds: Sequence[Kind]) -> dg.AssetsDefinition:
+    @dg.asset(group_name=GROUP)
+    def log_retention(
+        context: dg.AssetExecutionContext, home: HomeResource
+    ) -> dg.MaterializeResult[None]:
+        """Deletes old log files, what a kill has left, and, with BACKLINE_RUN_DAYS, old runs."""
+        sweep = retention.sweep(home.get())
+        freed = sum(log.size for log in sweep.purged)
+        facts = {"files purged": len(sweep.purged), "bytes freed": freed}
+        removed, problems = leftovers.remove(home.get(), kinds)
+        for path in removed:
+            context.log.info(f"Removed {path}, which a stopped worker had left.")
+        facts["leftovers removed"] = len(removed)
+        if (days := home.get().settings.run_days) is not None:
+            pruned = pruning.prune(home.get(), context.instance, kinds, days)
+            facts |= {name.replace("_", " "): count for name, count in asdict(pruned).items()}
+        if problems := [*sweep.problems, *problems]:
+            reason = sweep.outcome if sweep.problems else retention.Retention.PARTIAL
+            raise dg.Failure(" ".join(problems[:20]), {"reason": reason.value, **facts})
+        return dg.MaterializeResult(metadata=facts)
+
+    return log_retention
 
 
 @dg.asset(group_name=GROUP)
@@ -62,7 +76,7 @@ def daily_report(kinds: Sequence[Kind]) -> dg.AssetsDefinition:
 
 
 purge_logs = dg.define_asset_job(
-    "purge_logs", selection="log_retention", description="Deletes old log files now."
+    "purge_logs", selection="log_retention", description="Deletes old log files and runs now."
 )
 write_report = dg.define_asset_job(
     "write_report", selection="daily_report", description="Writes the daily report now."
@@ -70,6 +84,4 @@ write_report = dg.define_asset_job(
 back_up_database = dg.define_asset_job(
     "back_up_database", selection="nightly_backup", description="Makes a nightly backup now."
 )
-defs = dg.Definitions(
-    assets=[log_retention, nightly_backup], jobs=[purge_logs, write_report, back_up_database]
-)
+defs = dg.Definitions(assets=[nightly_backup], jobs=[purge_logs, write_report, back_up_database])

@@ -19,6 +19,7 @@ from resources.frozen import Frozen
 from resources.home import open_home
 from resources.llm.providers import check_model
 from resources.media.ffmpeg import find_ffmpeg
+from resources.runtime.history_size import history_bytes
 from resources.sandbox import why_unavailable
 from resources.settings import Settings, load_settings
 from resources.store.damage import SQLITE_FILE, dagster_damage, damage_in
@@ -29,6 +30,7 @@ from resources.system.managed_process import ManagedProcess, environment_without
 from resources.system.platform import IS_WINDOWS
 
 _LOW_DISK_BYTES = 500 * disk.MEGABYTE
+_LARGE_RUNS_BYTES = 200 * disk.MEGABYTE
 _TOP_LEVEL_PACKAGES = ("pipelines", "resources", "schedules", "sensors")
 
 
@@ -53,6 +55,7 @@ def examine() -> Iterator[Diagnosis]:
         if home.status == "ok":
             yield _database()
             yield _disk(settings)
+            yield from _run_history(settings)
         status, found, advice = check_model(settings)
         yield Diagnosis(name="model", status=status, found=found, fix=advice)
         uses_claude = settings.agent == "claude" or "claude_command" in settings.model_fields_set
@@ -103,6 +106,15 @@ def _disk(settings: Settings) -> Diagnosis:
     fix = "Free some space, or lower BACKLINE_LOG_MB."
     full = free < disk.LEAST_BYTES
     return Diagnosis(name="disk", status="failed" if full else "warning", found=found, fix=fix)
+
+
+def _run_history(settings: Settings) -> Iterator[Diagnosis]:
+    """Suggest pruning once Dagster's runs and events are large."""
+    with suppress(BacklineError):  # The check of the database says what is wrong.
+        if settings.run_days is None and (size := history_bytes(open_home())) > _LARGE_RUNS_BYTES:
+            found = f"Dagster's runs and events take {size // disk.MEGABYTE:,} MB, and only grow."
+            fix = "Set BACKLINE_RUN_DAYS, such as to 30. Results and history stay."
+            yield Diagnosis(name="runs", status="warning", found=found, fix=fix)
 
 
 def _program(name: str, path: str | None, version_flag: str, fix: str) -> Diagnosis:

@@ -127,7 +127,11 @@ def forget_partition(instance: dg.DagsterInstance, partition: str, until: int) -
 
 def replace_materialization(instance: dg.DagsterInstance, event: dg.AssetMaterialization) -> None:
     """Report a materialization that has no run, and delete the earlier ones that had none."""
-    earlier = sa.select(_events.id).filter_by(asset_key=event.asset_key.to_string(), run_id="")
+    earlier = sa.select(_events.id).filter_by(
+        asset_key=event.asset_key.to_string(), dagster_event_type=_MATERIALIZED
+    )
+    # Not `= ''`, for which SQLite would go through the events of every asset that have no run.
+    earlier = earlier.where(sa.func.length(_events.run_id) == 0)
     with _connect(instance) as connection:
         ids = connection.scalars(earlier).all()
     instance.report_runless_asset_event(event)

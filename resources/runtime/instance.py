@@ -4,14 +4,17 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import dagster as dg
 from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
+from resources import clock
 from resources.home import Home
 from resources.runtime import literal_paths
+from resources.runtime.history import add_indexes
 from resources.runtime.instance_config import RunLimit, set_variables, write_config, wrong_config
 from resources.runtime.tags import REASON_TAG, STATE_TAG
 from resources.store.damage import dagster_damage
@@ -60,6 +63,22 @@ class Cursor:
         self.instance.daemon_cursor_storage.set_cursor_values({self.name: str(value)})
 
 
+@dataclass(frozen=True)
+class Reminder:
+    """Says when a tick is to do work that reads a whole table, and so is done only now and then."""
+
+    instance: dg.DagsterInstance
+    name: str
+    every: timedelta
+
+    def is_due(self) -> bool:
+        since = clock.now().timestamp() - Cursor(self.instance, self.name).get()
+        return not 0 <= since < self.every.total_seconds()
+
+    def done(self) -> None:
+        Cursor(self.instance, self.name).set(int(clock.now().timestamp()))
+
+
 def open_instance(home: Home, limits: Sequence[RunLimit]) -> dg.DagsterInstance:
     write_config(home, limits)
     return _open(home)
@@ -88,6 +107,8 @@ def _open(home: Home) -> dg.DagsterInstance:
     # Dagster's storages create their tables without a lock of their own.
     with FileLock(home.dagster / "create.lock"), home.store.alone("dagster"), blaming_damage(home):
         try:
-            return dg.DagsterInstance.from_config(str(home.dagster))
+            instance = dg.DagsterInstance.from_config(str(home.dagster))
         except dg.DagsterInvalidConfigError as error:
             raise wrong_config(home, error) from None
+        add_indexes(instance)
+        return instance

@@ -40,7 +40,7 @@ def state_columns(*, indexed: bool = False) -> list[sa.Column[Any]]:
         # The sentence that a terminal adds to the message, with `{id}` for the item's id.
         sa.Column("next_action", sa.Text),
         sa.Column("created_at", Moment, nullable=False, index=indexed),
-        sa.Column("updated_at", Moment, nullable=False),
+        sa.Column("updated_at", Moment, nullable=False, index=indexed),
     ]
 
 
@@ -84,7 +84,7 @@ leases = sa.Table(
     # Empty while a foreground command holds the item but has not begun its run.
     sa.Column("started_at", Moment),
     sa.Column("expires_at", Moment, nullable=False),
-    sa.Column("ended_at", Moment),
+    sa.Column("ended_at", Moment, index=True),
     sa.Column("lost", sa.Boolean, nullable=False, default=False),
 )
 

@@ -27,7 +27,7 @@ KEPT = {
 WITHOUT_ITEMS = {
     *("oldest_reader", "drains", "bookmarks", "log_retention", "log_files", "services"),
     *("budgets", "call_shares", "quota_gates", "recorder_rooms", "recorder_files"),
-    "call_totals",
+    *("call_totals", "prunings"),
 }
 
 

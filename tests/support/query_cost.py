@@ -1,6 +1,8 @@
 """How much work SQLite does, in steps of its virtual machine. Unlike a time, it never varies."""
 
+import itertools
 import sqlite3
+from collections import Counter
 from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 
@@ -9,13 +11,15 @@ import sqlalchemy as sa
 
 @contextmanager
 def steps():
-    """Count the steps of every statement in the block, on Backline's database and on Dagster's."""
-    cost, connections = SimpleNamespace(steps=0), set()
+    """Count the block's `steps` in any database, and the `most` that each statement took."""
+    cost, connections = SimpleNamespace(steps=0, most=Counter()), set()
 
-    def count():
-        cost.steps += 10
+    def watch(_tx, cursor, statement, *_):
+        def count():
+            cost.steps += 10
+            cost.most[statement] = max(cost.most[statement], next(taken))
 
-    def watch(_tx, cursor, *_):
+        taken = itertools.count(10, 10)
         connections.add(cursor.connection)
         cursor.connection.set_progress_handler(count, 10)
 

@@ -108,7 +108,9 @@ def reopen(tx: sa.Connection, bug: Bug) -> None:
 
 
 def ready() -> sa.ColumnElement[bool]:
-    return sa.and_(is_an_item, bugs.c.state.in_(TRACE_WORKING), bugs.c.reason.is_(None))
+    # Not IS NULL, by whose index SQLite would go through every bug that has ended well.
+    has_no_reason = bugs.c.reason.is_not(None).is_(False)
+    return sa.and_(is_an_item, bugs.c.state.in_(TRACE_WORKING), has_no_reason)
 
 
 def hold(tx: sa.Connection, bug_id: str) -> Hold | None:

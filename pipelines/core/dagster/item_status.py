@@ -27,7 +27,7 @@ from resources.digest import digest
 from resources.home import Home
 from resources.limits import ledger
 from resources.runtime import asset_events
-from resources.runtime.instance import Cursor
+from resources.runtime.instance import Cursor, Reminder
 from resources.runtime.tags import ID_TAG
 from resources.store.tables import events
 
@@ -72,10 +72,10 @@ def report_changes(home: Home, instance: dg.DagsterInstance, assets: Sequence[Ki
     written |= before - awaited
     with home.store.read() as tx:
         moved, settled = _moved_since(tx, moves.get())
-    changed, kinds = 0, [each.kind for each in assets]
+    changed, kinds = [], [each.kind for each in assets]
     for each in assets:
         for status in _changed(home, instance, each.kind, moved, written):
-            changed += 1
+            changed.append(status.item.id)
             awaited.add(status.item.id)
             with skipping_errors(status.item.id):
                 if _report_item(home, instance, each, status, newest):
@@ -86,15 +86,17 @@ def report_changes(home: Home, instance: dg.DagsterInstance, assets: Sequence[Ki
         table = _items_table(home, kinds)
         event = dg.AssetMaterialization(ITEMS, metadata=table)
         asset_events.replace_materialization(instance, event)
-    searchable = Cursor(instance, "backline/searchable")
-    if changed or not searchable.get():
-        with skipping_errors("the search texts"):
-            searchable.set(int(search.refresh(home, kinds, _SEARCH_SECONDS)))
+    with skipping_errors("the search texts"):
+        if changed:
+            search.refresh(home, kinds, _SEARCH_SECONDS, changed)
+        everything = Reminder(instance, "backline/searchable", timedelta(days=1))
+        if everything.is_due() and search.refresh(home, kinds, _SEARCH_SECONDS):
+            everything.done()
     if settled:
         moves.set(settled)
     if newest != seen:
         outputs.set(newest)
-    return changed
+    return len(changed)
 
 
 def items_asset(kinds: Sequence[Kind]) -> dg.AssetsDefinition:
