@@ -66,9 +66,7 @@ def restore(path: Path) -> None:
     """Put a backup into an empty or damaged home, or an empty BACKLINE_DATABASE_URL."""
     from resources.store import backups
 
-    store, kept = backups.restore(*_location(), absolute(path))
-    if kept:
-        click.echo(f"What was left of the database, and Dagster's run history, are now in {kept}.")
+    store = backups.restore(*_location(), absolute(path), click.echo)
     click.echo(
         f"Restored into {store.name}.\n"
         "It knows nothing of what was paid for or published after the backup. Before `backline "

@@ -4,7 +4,7 @@ import os
 import shutil
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -83,12 +83,11 @@ def _require_intact(copy: Path, file: Path) -> None:
         raise damaged(file.parent, f"is damaged, so no backup was made: {fault}")
 
 
-def restore(home: Path, url: str | None, backup: Path) -> tuple[Store, Path | None]:
-    """Restore a backup: a SQLite file into either database, or a dump into PostgreSQL.
-
-    Also returns the folder to which a damaged database was moved, if there was one.
-    """
-    start, kept = _start_of(backup), None
+def restore(
+    home: Path, url: str | None, backup: Path, say: Callable[[str], None] = lambda line: None
+) -> Store:
+    """Restore a backup: a SQLite file into either database, or a dump into PostgreSQL."""
+    start = _start_of(backup)
     if not start.startswith((_SQLITE_START, _DUMP_START)):
         raise Refused(f"{backup} is not a file that `backline backup` made.")
     _make(home)
@@ -99,10 +98,11 @@ def restore(home: Path, url: str | None, backup: Path) -> tuple[Store, Path | No
             damage.loss_in(home) or damage.damage_in(home / SQLITE_FILE, thorough=True)
         ):
             kept = _replace_damaged(home, backup)
+            say(f"What was left of the database, and Dagster's run history, are now in {kept}.")
         else:
             with upgraded_copy(backup, home) as source:
                 copy_rows(source, open_store(home, url))
-        return open_store(home, url), kept
+        return open_store(home, url)
 
 
 def _replace_damaged(home: Path, backup: Path) -> Path:
