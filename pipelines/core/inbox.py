@@ -75,6 +75,9 @@ def new_files(home: Home, inbox: Inbox) -> dict[str, Path]:
         if known[name].was_deleted and _is_only_touched(known[name], *files[name]):
             _update(home, inbox, [name], signature=files[name][1])
             unchanged.add(name)
+    # Nor must a recorder's disk that is away for a while. Its files are named by their whole paths.
+    away = known.keys() - files.keys()
+    unchanged |= {name for name in away if known[name].was_deleted and Path(name).is_absolute()}
     _note_changes(home, inbox, known, {n: s for n, (_, s) in files.items()}, unchanged)
 
     new = [

@@ -226,6 +226,20 @@ def test_a_webhook_names_only_files_in_the_configured_folders(
     assert look(minutes=11) == []
 
 
+def test_a_deleted_stream_stays_deleted_when_the_recorders_disk_comes_back(
+    console, backline, folder, write, look
+):
+    name = write(folder / named("20261224-210000")).name
+    console.post("/webhooks/bililiverecorder", json=bililive_event("FileClosed", 0, file=name))
+    assert look(minutes=11) == [[name]]
+    backline("delete", backline.json("list").item["id"], "--yes")
+
+    folder.rename(away := folder.with_name("away"))
+    assert look(minutes=11) == []
+    away.rename(folder)
+    assert look(minutes=11) == []
+
+
 def test_only_a_webhook_takes_the_token_in_its_address(home):
     token, body = "a-token-of-16-letters", blrec_event("LiveBeganEvent", 0)
     console = TestClient(guarded(create_app(home, ""), token=token))
