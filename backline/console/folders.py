@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -25,6 +26,9 @@ class Entry:
 
 def browse(request: Request) -> Response:
     """List the nearest folder that exists at or above `path`: folders first, by name."""
+    # Any site may link to a page, and Windows signs in to whichever host a path names.
+    if request.headers.get("sec-fetch-mode") == "navigate":
+        raise HTTPException(404)
     home = home_of(request)
     typed, words = (storable(request.query_params.get(each, "")) for each in ("path", "words"))
     places = [*home.settings.recorder_folders, Path.cwd(), Path.home(), *_drives()]

@@ -52,3 +52,10 @@ def test_a_recording_and_a_repository_are_picked_without_typing(page, tmp_path, 
     expect(picker.get_by_role("button", name="1.flv")).to_be_hidden()
     picker.get_by_role("button", name="Choose this folder").click()
     expect(page.locator('[name="repo"]')).to_have_value(str(folder))
+
+
+def test_a_link_from_another_site_opens_no_folder(console, tmp_path):
+    (tmp_path / "a.flv").touch()
+    followed = {"sec-fetch-mode": "navigate", "sec-fetch-site": "cross-site"}
+    answer = console.get("/folders", params={"path": str(tmp_path)}, headers=followed)
+    assert answer.status_code == 404 and "a.flv" not in answer.text
