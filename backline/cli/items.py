@@ -173,14 +173,23 @@ def delete(item_id: tuple[str, ...], yes: bool, as_json: bool) -> None:
         with home.store.read() as tx:
             _confirm_deletion([views.status(tx, item) for item in items])
     gone: list[Item] = []
+    left: list[deletion.FilesLeft] = []
 
     def delete_one(item: "Item") -> None:
-        for each in deletion.delete(home, item) if item not in gone else ():
+        try:
+            deleted = deletion.delete(home, item) if item not in gone else []
+        except deletion.FilesLeft as error:
+            left.append(error)
+            deleted = [item]
+        for each in deleted:
             gone.append(each)
             fields = {"id": each.id, "kind": each.kind.name, "deleted": True}
             click.echo(json.dumps(fields) if as_json else f"Deleted {each.id}.")
 
-    if apply_to_each(items, delete_one) != items:
+    accepted = apply_to_each(items, delete_one)
+    if left:
+        raise deletion.FilesLeft(" ".join(map(str, left)))
+    if accepted != items:
         raise click.exceptions.Exit(Refused.exit_code)
 
 

@@ -17,7 +17,7 @@ from pipelines.core.web import ItemPage
 from pipelines.core.web.advice import Advice
 from pipelines.core.web.pages import Form, action, home_of, item_of, notify, render
 from resources.digest import digest
-from resources.errors import Refused
+from resources.errors import BacklineError, Refused
 from resources.home import Home
 from resources.translation import N_, _, ngettext
 
@@ -50,7 +50,8 @@ class Offer:
 def _retry_effect(_status: Status, _page: ItemPage, advice: Advice | None) -> str | None:
     if not (advice and advice.button):
         return None
-    return _("{cause}: “{button}”", cause=_(advice.heading), button=_(advice.button))
+    pressed = _("{cause}: “{button}”", cause=_(advice.heading), button=_(advice.button))
+    return f"{pressed} {_(advice.confirm)}".strip()
 
 
 def _retry(home: Home, item: Item, form: Form) -> None:
@@ -147,7 +148,7 @@ def confirm_selection(request: Request) -> Response:
 
 
 def apply_to_selection(request: Request, form: Form) -> str:
-    """Apply an operation to each item. One that refuses does not stop the others."""
+    """Apply an operation to each item. One that fails does not stop the others."""
     name, done, refusals = _operation_name(form.text("do")), 0, []
     for chosen in form.data.getlist("item"):
         item_id, _space, seen = str(chosen).partition(" ")
@@ -156,8 +157,8 @@ def apply_to_selection(request: Request, form: Form) -> str:
                 item = find(tx, request.app.state.kinds, item_id)
             _apply(request, name, item, form, seen)
             done += 1
-        except Refused as refusal:
-            refusals.append(f"{item_id}: {refusal}")
+        except BacklineError as error:
+            refusals.append(f"{item_id}: {error}")
     said = [ngettext("Done for {n} item.", "Done for {n} items.", done)]
     if refusals:
         said.append(ngettext("Not for {n} item:", "Not for {n} items:", len(refusals)))

@@ -5,7 +5,7 @@ The transaction records what is left to remove, so a delete that is killed is fi
 
 import time
 from collections.abc import Collection, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -49,6 +49,10 @@ _SHARED_COLUMNS = (
     unusable_replies.c.item_id,
 )
 deleted = deleted_items.c
+
+
+class FilesLeft(BacklineError):
+    """An item is deleted, but one of its files is not yet, such as one that Windows holds open."""
 
 
 class _Remains(Frozen):
@@ -104,22 +108,25 @@ def remove_files(home: Home, item_id: str) -> None:
     with FileLock(home.path / "delete.lock"):
         if (remains := _remains(home, item_id)) is None:
             return
-        try:
+        with _explaining_what_is_left(item_id):
             remove_worktrees(remains.repository, home.work / item_id)
             for path in (home.path / each for each in remains.files):
                 if path.exists():
                     remove_unless_used(home, path)
             _remove_logs(home, remains.run_ids)
-        except OSError as error:
-            message = _(
-                "{id} is deleted, but {path} cannot be removed yet: {cause}.",
-                id=item_id,
-                path=error.filename,
-                cause=error.strerror,
-            )
-            raise BacklineError(message) from None
         with home.store.write() as tx:
             _update(tx, item_id, remains=None)
+
+
+@contextmanager
+def _explaining_what_is_left(item_id: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = _("{id} is deleted, but {path} cannot be removed yet: {cause}.")
+        raise FilesLeft(
+            message.format(id=item_id, path=error.filename, cause=error.strerror)
+        ) from None
 
 
 def remove_unless_used(home: Home, path: Path) -> None:
@@ -181,7 +188,8 @@ def _sweep(home: Home, instance: "dg.DagsterInstance | None", item: Item) -> Non
 
     name = item.kind.partitions
     removal = remove_partition(instance, name, item.id, exists) if instance else Removal()
-    _remove_logs(home, removal.run_ids)
+    with _explaining_what_is_left(item.id):
+        _remove_logs(home, removal.run_ids)
     with home.store.write() as tx:
         deleted_at = tx.execute(sa.select(deleted.deleted_at).filter_by(id=item.id)).scalar_one()
         is_over = clock.now() >= deleted_at + _SETTLED and removal.is_complete

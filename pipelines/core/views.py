@@ -105,6 +105,8 @@ class Status:
             return PlainStatus.WAITING_FOR_BUDGET
         if self.needs_person:
             return PlainStatus.NEEDS_YOU
+        if self.hold and self.hold.until is None:  # It stopped where it was asked to.
+            return PlainStatus.ENDED
         if self.hold or self.reason == "worker_lost":
             return PlainStatus.WAITING
         if self.is_unfinished:

@@ -3,6 +3,9 @@
 import re
 from html import unescape
 
+from pipelines.core import commands
+from pipelines.core.errors import Failure
+from pipelines.stream_clips import lifecycle
 from tests.backline.console.test_overview import listed, problem
 from tests.backline.console.test_stream import expect, held
 from tests.support.driver import verses
@@ -111,3 +114,41 @@ def test_a_plain_status_leads_and_filters(console, backline, model):
     page = console.get(f"/items/{done}").text
     assert page.index("in other words") < page.index("Last failed step")
     assert "The budget is saved." in console.post("/budgets", data={"per": "item"}).text
+
+
+def test_a_stream_that_stopped_as_asked_is_not_said_to_be_waiting(console, home, tones):
+    stream = held(home, [tones])
+    with home.store.write() as tx:
+        lifecycle.save(tx, stream.id, pause="stopped", until="song_detect")
+
+    assert stream.id not in console.get("/?status=waiting").text
+    assert stream.id in console.get("/?status=ended").text
+
+
+def test_a_selection_warns_of_what_an_items_own_button_would(console, home, tones):
+    stream = held(home, [tones])
+    with home.store.write() as tx:
+        lifecycle.fail(tx, commands.lock(tx, stream), Failure("unclear_result", "No answer."))
+
+    for address in (f"/items/{stream.id}", f"/selection?do=retry&id={stream.id}"):
+        assert "may then be there twice" in console.get(address).text
+
+
+def test_a_file_that_cannot_be_removed_does_not_stop_the_other_deletes(
+    console, backline, home, monkeypatch
+):
+    def refuse(path):
+        raise PermissionError(13, "It is open in another program", str(path))
+
+    ids = songs(backline, 4, "--detach")
+    for item_id in ids:
+        (home.results / item_id).mkdir(parents=True)
+    monkeypatch.setattr("pipelines.core.deletion.delete_tree", refuse)
+
+    asked = console.get("/selection", params={"do": "delete", "id": ids[:2]})
+    in_console = console.post("/selection", data=form_of(asked)).text
+    in_terminal = backline("delete", *ids[2:], "--yes")
+
+    assert listed(console.get("/")) == [] and in_terminal.code == 1
+    for item_id in ids:
+        assert f"{item_id} is deleted, but" in in_console + in_terminal.err
