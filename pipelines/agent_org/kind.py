@@ -18,7 +18,7 @@ from pipelines.agent_org.work_graph.records import WorkGraph
 from pipelines.core.kind import Belongings, Item, Kind, Lifecycle, Progress, Runs
 from resources.home import Home
 from resources.store.tables import Row
-from resources.translation import ENGLISH, _, using_language
+from resources.translation import ENGLISH, N_, _, using_language
 
 JOBS = {
     TaskState.PLANNING: "plan_task",
@@ -160,7 +160,7 @@ TASKS = Kind(
         slots="max_goals",
         continue_after_failure=True,
     ),
-    needs_linux="Coding tasks",
+    needs_linux=N_("Coding tasks"),
     texts=_task_texts,
     deletion_note="A task's worktrees and bug reports go with it. Its branches stay.",
 )
@@ -187,7 +187,7 @@ BUGS = Kind(
         step_times=_trace_times,
     ),
     runs=Runs(job="trace_bug", slots=2),
-    needs_linux="Coding tasks",
+    needs_linux=N_("Coding tasks"),
     texts=lambda row: [row.text],
 )
 KINDS = [TASKS, BUGS]

@@ -20,6 +20,7 @@ from resources.settings import Settings
 from resources.store.database import upsert
 from resources.store.machines import Machine, ensure_row, move_where
 from resources.store.tables import Row
+from resources.translation import _
 
 _MOST_USD = 10**12
 MOST_TOKENS = 10**15
@@ -228,7 +229,10 @@ def _exceeded(budget: Row, tokens: int, usd: float) -> Breach:
 
 
 def _no_price(model: str) -> str:
-    return (
-        f"A money limit cannot hold, because the price of {model} is not known. Give it in dollars "
-        f"""per million tokens: BACKLINE_PRICES='{{"{model}": {{"input": 1, "output": 4}}}}'."""
+    setting = f"""BACKLINE_PRICES='{{"{model}": {{"input": 1, "output": 4}}}}'"""
+    return _(
+        "A money limit cannot hold, because the price of {model} is not known. Give it in dollars "
+        "per million tokens, on the console's Provider page or as {setting}.",
+        model=model,
+        setting=setting,
     )

@@ -14,6 +14,7 @@ from resources.errors import BacklineError, Refused
 from resources.fault_points import Point, around
 from resources.system.platform import IS_WINDOWS
 from resources.text import printable
+from resources.translation import _
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|\ud800-\udfff]+')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -90,7 +91,7 @@ def delete_tree(path: Path) -> None:
         path.unlink(missing_ok=True)
         return
     path.chmod(stat.S_IRWXU)
-    for parent, names, _ in os.walk(path):
+    for parent, names, _files in os.walk(path):
         for inner in (Path(parent, name) for name in names):
             if not inner.is_symlink():
                 with suppress(OSError):
@@ -109,9 +110,10 @@ def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise Refused(f"--out {folder} cannot be a folder: {error.strerror}.") from None
+        message = _("--out {path} cannot be a folder: {cause}.", path=folder, cause=error.strerror)
+        raise Refused(message) from None
     if not os.access(folder, os.W_OK):
-        raise Refused(f"--out {folder} cannot be written to.")
+        raise Refused(_("--out {path} cannot be written to.", path=folder))
 
 
 def resolve_path(folder: Path | None, typed: str | Path) -> Path:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from resources.errors import Refused
+from resources.translation import _
 
 IS_WINDOWS = sys.platform == "win32"
 
@@ -14,7 +15,8 @@ IS_WINDOWS = sys.platform == "win32"
 def refuse_on_windows(feature: str) -> None:
     """Raise `Refused` on Windows. `feature` is a plural, such as "Coding tasks"."""
     if IS_WINDOWS:
-        raise Refused(f"{feature} need Linux. On Windows, install Backline in WSL to use them.")
+        message = _("{feature} need Linux. On Windows, install Backline in WSL to use them.")
+        raise Refused(message.format(feature=_(feature)))
 
 
 def use_utf8_output() -> None:

@@ -10,6 +10,7 @@ from resources.csv_rows import UnclosedQuote, numbered_rows
 from resources.errors import Refused
 from resources.lyric_files.characters import one_line, trimmed
 from resources.text import excerpt
+from resources.translation import _
 
 Row = list[str]
 # A title and its artist.
@@ -115,10 +116,11 @@ def read(text: str, name: str, *, is_table: bool) -> list[Listed]:
 def _refuse_unknown_header(row: Row, name: str) -> None:
     """Refuse a header with no title column, under which artists would be read as titles."""
     if _columns(row, _ARTIST_COLUMN) or _columns(row, _OTHER_COLUMN):
-        raise Refused(
-            f"{name}: its header ({excerpt(', '.join(filter(None, row)))}) has no column of "
-            "titles. Name that column Title, 歌名 or 曲名."
+        message = _(
+            "{name}: its header ({text}) has no column of titles. "
+            "Name that column Title, 歌名 or 曲名."
         )
+        raise Refused(message.format(name=name, text=excerpt(", ".join(filter(None, row)))))
 
 
 def _split_rows(rows: Sequence[Row]) -> int:

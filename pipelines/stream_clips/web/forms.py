@@ -6,6 +6,7 @@ from starlette.requests import Request
 from pipelines.core.kind import Item
 from pipelines.core.request import InputPath, field
 from pipelines.core.request import Request as FormRequest
+from pipelines.core.web.messages import refusing_with_labels
 from pipelines.core.web.pages import Form, action, home_of, item_of
 from pipelines.stream_clips import commands, review
 from pipelines.stream_clips.records import unchanged_sources
@@ -34,7 +35,8 @@ def add(home: Home, form: Form) -> Item:
 def _submit(home: Home, request: StreamRequest) -> Item:
     if "bilibili" in request.publish and not request.dry_run and not has_login(home.settings):
         raise Refused(_("Log in to Bilibili first, under “Bilibili and transcribing”."))
-    return commands.submit_written(home, request)
+    with refusing_with_labels(StreamRequest):
+        return commands.submit_written(home, request)
 
 
 def approve(request: Request, form: Form) -> str:

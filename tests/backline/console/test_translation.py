@@ -93,3 +93,15 @@ def test_the_switch_overrides_the_browser_for_pages_scripts_and_refusals(console
     assert console.get("/language/en", params={"page": "//elsewhere"}).url.path == "/"
     assert "你输入的内容还在" not in console.get("/messages.js").text
     assert console.get("/language/xx").status_code == 404
+
+
+def test_the_refusals_that_a_new_user_meets_are_in_chinese(console, model, tones, monkeypatch):
+    console.headers["accept-language"] = "zh-CN"
+    monkeypatch.setenv("BACKLINE_PRICES", "{}")
+    monkeypatch.setenv("BACKLINE_MODEL", "unpriced")
+
+    assert "价格未知" in console.post("/budgets", data={"per": "day", "usd": "1"}).text
+    no_folder = console.post("/streams", data={"path": str(tones), "out": str(tones)}).text
+    assert "不能用作文件夹" in no_folder and "--out" not in no_folder
+    monkeypatch.setattr("resources.system.platform.IS_WINDOWS", True)
+    assert "编程任务需要 Linux" in console.post("/tasks", data={"goal": "Fix", "repo": "."}).text
