@@ -8,6 +8,7 @@ MAX_ERROR_BYTES = 64_000
 MAX_ANSWER_CHARACTERS = 200_000
 MAX_FIELD_CHARACTERS = 4_000
 MAX_LIST_ENTRIES = 2_000
+MAX_PAGES = 1_000
 # Several times what any tokenizer averages. More means that the token limit was ignored.
 _CHARACTERS_PER_TOKEN = 16
 

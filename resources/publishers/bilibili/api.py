@@ -18,7 +18,7 @@ from resources.frozen import Frozen
 from resources.http_client import BoundedClient
 from resources.lyric_files import decode_file
 from resources.progress import ProgressCallback
-from resources.reply_limits import oversized_field
+from resources.reply_limits import MAX_PAGES, oversized_field
 from resources.settings import Settings
 from resources.system.files import resolve_path
 from resources.text import json_or_text
@@ -120,6 +120,12 @@ class Unclear(WorkError):
 
     def __init__(self, message: str) -> None:
         super().__init__("site_trouble", message, retryable=True)
+
+
+def page_numbers() -> Iterator[int]:
+    """Count a list's pages, and raise at the limit: a list that was cut short proves nothing."""
+    yield from range(1, MAX_PAGES + 1)
+    raise Unclear(f"A list on Bilibili has not ended after {MAX_PAGES:,} pages.")
 
 
 class _ErrorRule(NamedTuple):

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from itertools import count
 
 from pydantic import AliasPath, Field
 
 from resources import clock
 from resources.errors import NotYet, WorkError
 from resources.frozen import Frozen
-from resources.publishers.bilibili.api import Api, Declined
+from resources.publishers.bilibili.api import Api, Declined, page_numbers
 from resources.publishers.bilibili.ledger import LONGEST_WAIT_SECONDS, Ledger
 
 _PAGE_SIZE = 20
@@ -58,7 +57,7 @@ class _ArchivePage(Frozen):
 def archives_since(api: Api, moment: datetime | None) -> Iterator[ListedArchive]:
     """Yield the archives created since `moment`, newest first, in any state."""
     url, seen = f"{api.member}/x/web/archives", 0
-    for number in count(1):
+    for number in page_numbers():
         page = api.get(_ArchivePage, url, status=_ANY_STATUS, pn=number, ps=_PAGE_SIZE)
         for row in page.arc_audits or ():
             if moment and row.archive.ctime < moment.timestamp():

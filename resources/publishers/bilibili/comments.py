@@ -3,13 +3,12 @@
 import html
 from collections.abc import Iterator
 from functools import partial
-from itertools import count
 
 from pydantic import AliasPath, Field
 
 from resources import clock
 from resources.frozen import Frozen
-from resources.publishers.bilibili.api import Api, Declined, Unclear
+from resources.publishers.bilibili.api import Api, Declined, Unclear, page_numbers
 from resources.publishers.bilibili.archives import address_of
 from resources.publishers.bilibili.ledger import Intent, Ledger, Published, SiteWrite
 
@@ -128,7 +127,7 @@ class CommentArea:
 
     def _comments(self, root: int | None) -> Iterator[_Comment]:
         seen: set[int] = set()
-        for number in count(1):
+        for number in page_numbers():
             page = self._page(number, root)
             new = [each for each in (page.pinned, *(page.replies or ())) if each]
             if not (new := [each for each in new if each.rpid not in seen]):

@@ -4,12 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta, timezone
-from itertools import count
 
 from resources.errors import WorkError
 from resources.frozen import Frozen
 from resources.publishers.bilibili import archives
-from resources.publishers.bilibili.api import Api, Declined
+from resources.publishers.bilibili.api import Api, Declined, page_numbers
 from resources.publishers.bilibili.archives import Details, ListedArchive
 from resources.publishers.bilibili.ledger import Ledger, Published, SiteWrite
 from resources.publishers.publisher import Publication
@@ -102,7 +101,7 @@ def add_episode(api: Api, ledger: Ledger, season: Season, details: Details) -> N
 
 def _seasons(api: Api) -> Iterator[Season]:
     url, seen = f"{api.member}/x2/creative/web/seasons", 0
-    for number in count(1):
+    for number in page_numbers():
         page = api.get(_SeasonPage, url, pn=number, ps=_PAGE_SIZE)
         yield from page.seasons or ()
         seen += len(page.seasons or ())

@@ -92,6 +92,18 @@ def test_a_slow_archive_is_found_by_its_files_behind_pages_of_same_titles(rig, s
     assert (rig.waits, site.writes["submit"]) == ([2, 4, 8, 16], 1)
 
 
+def test_a_list_that_is_over_the_limit_is_no_proof_that_a_video_is_missing(rig, site, monkeypatch):
+    def bury():
+        for _ in range(25):
+            site.add_archive("Another")
+        return "drop"
+
+    monkeypatch.setattr("resources.publishers.bilibili.api.MAX_PAGES", 1)
+    site.after_write = at("submit", 1, bury)
+    assert "has not ended after 1 page" in str(rig.failure("publish"))
+    assert site.writes["submit"] == 1
+
+
 def test_a_comment_is_found_behind_pages_of_other_peoples_copies(rig, site):
     def bury():
         for _ in range(11):
