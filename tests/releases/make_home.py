@@ -1,7 +1,7 @@
 """Write the home that a release leaves behind, for every later release to open, and its
 `--json` fields.
 
-python -m tests.releases.make_home 0.1.0
+python -m tests.releases.make_home VERSION
 """
 
 import os
@@ -25,6 +25,7 @@ from tests.support.supervised_site import Site
 # Stands for the folder that the archive is unpacked in.
 ROOT = "/FIXTURE"
 _KEPT = ("home/results", "repo", "stream.flv")
+CORRECTION = "The hill where I chased hares"
 CHECK = "grep mended notes.txt"
 PLAN = scripted_agents.plans(
     benchmark=[{"id": "C1", "requirements": ["R1"], "command": CHECK}], test_files=[]
@@ -48,8 +49,11 @@ def fill(folder, backline, server):
     agents, site = answer_everything(server), Site(backline, folder)
     well = server.script
     backline("song", backline.write(["兎追いしかの山", "小鮒釣りしかの川"], "finished.lrc"))
+    backline("correct", "finished", 1, "--translation", CORRECTION)
+    deleted = backline.json("song", backline.write(verses(1, "the bin"), "deleted.lrc")).item
+    backline("delete", deleted["id"], "--yes")
     server.script = lambda request: error(400) if "0002" in (request.line or "") else well(request)
-    backline("song", backline.write(verses(3), "partial.lrc"))
+    backline("dismiss", backline.json("song", backline.write(verses(3), "partial.lrc")).item["id"])
     backline("song", backline.write(verses(2, "the queue"), "queued.lrc"), "--detach")
 
     stream = backline.json("stream", make_recording(folder / "stream.flv", 8), "--review").item
