@@ -1,8 +1,6 @@
 """The `supervise` command."""
 
-import signal
 from pathlib import Path
-from threading import Event
 
 import click
 
@@ -17,7 +15,7 @@ from resources.system.platform import refuse_on_windows
 def supervise(config: Path | None, stop: bool) -> None:
     """Keep the service that CONFIG describes running, and carry out its deployments.
 
-    Ctrl-C stops the service too. After a kill it keeps running, for the next supervisor.
+    Ctrl-C and SIGTERM stop the service too. After a crash or `kill -9` it keeps running.
     """
     refuse_on_windows("Deploys")
     from backline.supervisor import serving
@@ -31,15 +29,9 @@ def supervise(config: Path | None, stop: bool) -> None:
         return
     if config is None:
         raise Refused("Name the service's config file, or give --stop.")
-    loaded, by_ctrl_c = load_config(config), Event()
+    loaded = load_config(config)
     with catching_interrupts() as interrupted:
-
-        def on_ctrl_c(*_: object) -> None:
-            by_ctrl_c.set()
-            interrupted.set()
-
-        signal.signal(signal.SIGINT, on_ctrl_c)
-        serving.supervise(open_home(), config, loaded, interrupted, click.echo, by_ctrl_c)
+        serving.supervise(open_home(), config, loaded, interrupted, click.echo)
 
 
 HEADING = "Deploys"

@@ -45,15 +45,8 @@ _SWITCHES = (DeployState.CUTOVER, DeployState.ROLLING_BACK)
 _SENSOR_GRACE_SECONDS = 90
 
 
-def supervise(
-    home: Home,
-    path: Path,
-    config: Config,
-    interrupted: Event,
-    say: Log,
-    stops_service: Event | None = None,
-) -> None:
-    """Run until `interrupted` is set. The service keeps running, unless `stops_service` is set."""
+def supervise(home: Home, path: Path, config: Config, interrupted: Event, say: Log) -> None:
+    """Run until `interrupted` is set, then stop the service. After a failure it keeps running."""
 
     def log_line(text: str) -> None:
         with suppress(OSError):  # A closed pipe or a full disk must not stop the supervisor.
@@ -70,7 +63,7 @@ def supervise(
                 finally:
                     is_serving = live.status().release is not None
         finally:
-            if not is_serving or (stops_service and stops_service.is_set()):
+            if interrupted.is_set() or not is_serving:
                 stop_keeper(releases.folder)
             else:
                 log_line("The service keeps running. `backline supervise --stop` stops it.")

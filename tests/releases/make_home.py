@@ -6,7 +6,6 @@ python -m tests.releases.make_home VERSION
 
 import os
 import shutil
-import signal
 import sqlite3
 import sys
 import tarfile
@@ -65,7 +64,7 @@ def fill(folder, backline, server):
     site.deploy("v3 stillborn")
     site.flag("v4-pauses-install")
     site.begin("v4", "candidate_starting")
-    site.supervisor.send_signal(signal.SIGINT)
+    site.supervisor.terminate()
     site.supervisor.finish()
 
     done = backline.json("task", "A finished goal", "--repo", site.repo).item

@@ -26,8 +26,8 @@ def test_clients_notice_no_kill_of_the_supervisor_and_the_next_one_takes_over(si
         assert (site.port, release_process(site), site.get()) == (port, first, "v1")
         assert site.deploy("v2").item["state"] == "finalized"
 
-        site.supervisor.terminate()
-        assert "supervise --stop" in site.supervisor.finish().out
+        site.supervisor.send_signal(signal.SIGHUP)
+        site.supervisor.wait()
         with socket.create_server(("127.0.0.1", 0)) as taken:
             site.configure(port=taken.getsockname()[1])
             assert "Cannot listen" in backline("supervise", site.config).err

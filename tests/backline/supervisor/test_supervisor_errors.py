@@ -1,6 +1,5 @@
 """Errors that are not a bad release: a kill, a locked database, a bug, a changed config."""
 
-import signal
 import sqlite3
 from contextlib import closing
 
@@ -65,7 +64,7 @@ def test_a_release_that_is_killed_is_restarted_while_the_store_is_locked(site, h
 def test_a_stopped_supervisor_is_reported_and_resumes_under_a_changed_config(site, backline, later):
     site.supervise()
     deployment = site.begin("v2 pauses-candidate", "health_check_running")
-    site.supervisor.send_signal(signal.SIGINT)
+    site.supervisor.terminate()
     assert (site.supervisor.finish().code, site.processes()) == (0, [])
     assert "No supervisor" in backline("deploy", "main").err
     later(minutes=1)
