@@ -22,7 +22,7 @@ from resources.runtime.asset_events import is_materialized
 from resources.runtime.control import RunControl
 from resources.runtime.launcher import code_origin, run_here
 from resources.runtime.tags import BACKFILL_TAG, SLOTS_TAG
-from tests.pipelines.stream_clips.conftest import endpoint, tones, whisper  # noqa: F401
+from tests.pipelines.stream_clips.conftest import endpoint, tones  # noqa: F401
 from tests.support.driver import launch_in_dagster, verses
 from tests.support.fakes.model_server import error
 from tests.support.fakes.scripted_agents import FILES, GOAL, TESTS, ScriptedAgents

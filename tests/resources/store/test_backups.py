@@ -49,8 +49,10 @@ def elsewhere(home, new_database, tmp_path, monkeypatch):
 
 def rows_of(home):
     with closing(home.store), home.store.read() as tx:
-        tables = metadata.sorted_tables
-        return {t.name: sorted(map(repr, tx.execute(t.select()))) for t in tables}
+        queries = {table.name: table.select() for table in metadata.sorted_tables}
+        # Triggers make these rows anew, with other ids.
+        queries["call_totals"] = sa.select(*list(metadata.tables["call_totals"].c)[1:])
+        return {name: sorted(map(repr, tx.execute(query))) for name, query in queries.items()}
 
 
 def assert_finishes_without_paying_twice(backline, model, song_id):
