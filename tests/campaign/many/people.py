@@ -24,7 +24,7 @@ from tests.campaign.many.items import QUOTAS, Deploy, Song, Stream
 
 # Acts come in this order, and again from the start, so that a short trial has them all.
 _ACTS = ("cancel", "correct", "backfill", "resubmit", "correct", "cancel", "retry", "delete")
-_ACT_SECONDS = 4
+_FAULTS_PER_ACT = 3
 _BACKFILL = """mutation($asked: LaunchBackfillParams!) {
     launchPartitionBackfill(backfillParams: $asked) { __typename ... on PythonError { message } }
 }"""
@@ -44,7 +44,7 @@ class People:
         self._report, self._dice = report, random.Random(f"people {report.seed}")
         self.subjects, self.open, self.statuses = [], [], {}
         self._given, self._marks, self._acts = Counter(), count(1), count()
-        self._act_at = 0.0
+        self._act_at = 1
         # When a person will come back to each item that is canceled or asks for an approval.
         self._back_at = {}
 
@@ -82,8 +82,8 @@ class People:
                     self._follow(subject)
 
     def meddle(self):
-        if time.monotonic() > self._act_at:
-            self._act_at = time.monotonic() + self._dice.expovariate(1 / _ACT_SECONDS)
+        if self._report.fired.total() >= self._act_at:
+            self._act_at += _FAULTS_PER_ACT
             name = _ACTS[next(self._acts) % len(_ACTS)]
             with suppress(Refused):
                 if subject := getattr(self, f"_{name}")():

@@ -110,4 +110,7 @@ class Services:
 
     def _start(self, name):
         own = _FAR if name == "far worker" else {}
-        self._processes[name] = self._backline.start(*self._commands[name], env=os.environ | own)
+        # Without what this process has set for its own Dagster instance, which a user lacks.
+        given = {key: value for key, value in os.environ.items() if "DAGSTER_" not in key}
+        env = given | own | {"DAGSTER_DISABLE_TELEMETRY": "1"}
+        self._processes[name] = self._backline.start(*self._commands[name], env=env)
