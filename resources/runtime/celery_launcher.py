@@ -48,6 +48,10 @@ class Broker:
         with suppress(redis.RedisError):
             self._redis.set(_seen(run_id), 1, ex=self.silence_seconds)
 
+    def put_newest_first(self, queue: str) -> None:
+        with suppress(redis.RedisError):
+            self._redis.lmove(queue, queue, "LEFT", "RIGHT")
+
     def missing(self, runs: Sequence[dg.DagsterRun]) -> list[dg.DagsterRun]:
         """Return the runs that are neither queued nor alive. While Redis is down, none are."""
         with suppress(redis.RedisError):
@@ -97,6 +101,9 @@ class CeleryLauncher(Launcher):
             # It is closed as lost once Redis is back, and its item is launched again.
             note = f"Redis cannot be reached: {error} Another run follows when it is back."
             instance.report_engine_event(note, run)
+        else:
+            if self._waits_alone(run):
+                self._broker.put_newest_first(queue)
 
     def terminate(self, run_id: str) -> bool:
         """Mark a run as canceling. Celery's revoke needs the broker, and cancels no item."""
@@ -118,6 +125,13 @@ class CeleryLauncher(Launcher):
             and not _holds_a_lease(run_id)
             for each in runs
         }
+
+    def _waits_alone(self, run: dg.DagsterRun) -> bool:
+        """Return True if no other run of its kind waits, so another kind's backlog is ahead."""
+        if (kind := run.tags.get(SLOTS_TAG)) is None:
+            return False
+        waiting = dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTING], tags={SLOTS_TAG: kind})
+        return self._instance.get_runs_count(waiting) == 1
 
     @cached_property
     def _broker(self) -> Broker:

@@ -1,5 +1,6 @@
 """The Celery launcher against a real Redis, with no worker."""
 
+import json
 import time
 
 import dagster as dg
@@ -11,6 +12,7 @@ from dagster._core.remote_origin import (
     RemoteJobOrigin,
     RemoteRepositoryOrigin,
 )
+from dagster_celery.tags import DAGSTER_CELERY_TASK_ID_TAG
 
 from backline.definitions import defs
 from backline.registry import open_instance
@@ -51,12 +53,12 @@ def instance(monkeypatch):
         home.store.close()
 
 
-def launch(instance):
+def launch(instance, kind="song"):
     code = ReconstructableRepository.for_module("backline.definitions", "defs")
     repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("backline"), "defs")
     run = dg.DagsterRun(
         "analyse_song",
-        tags={SLOTS_TAG: "song"},
+        tags={SLOTS_TAG: kind},
         remote_job_origin=RemoteJobOrigin(repository, "analyse_song"),
         job_code_origin=code.get_reconstructable_job("analyse_song").get_python_origin(),
     )
@@ -82,6 +84,16 @@ def test_a_run_may_wait_for_a_worker_but_not_stay_lost(instance, monkeypatch):
         waiting: "STARTING",
         terminated: "CANCELED",
     }
+
+
+def test_one_run_of_a_kind_goes_before_the_backlog_of_another(instance):
+    runs = [launch(instance, kind) for kind in ("song", "song", "task", "task")]
+
+    with redis.Redis.from_url(Broker(load_settings()).url) as client:
+        taken = [json.loads(each)["headers"]["id"] for each in client.rpop("model", 4)]
+
+    sent = [instance.get_run_by_id(each).tags[DAGSTER_CELERY_TASK_ID_TAG] for each in runs]
+    assert [sent.index(each) for each in taken] == [2, 0, 1, 3]
 
 
 def test_no_run_fails_while_redis_is_away(instance, monkeypatch):
