@@ -40,7 +40,7 @@ _OF_THE_SUPERVISOR = (Point.REVERT, Point.CUTOVER)
 # Often reached or most dangerous, so they come up more often.
 _POINTS = (*Point, *[Point.COMMIT] * 5, *[Point.SITE_WRITE] * 2, Point.MODEL_CALL, Point.FILE_WRITE)
 _REMOTES = (*["model"] * 7, "site", "site", "speech")
-_MOST_POINTS_BETWEEN, _LONGEST_PAUSE_SECONDS = 12, 10
+_MOST_POINTS_BETWEEN, _LONGEST_PAUSE_SECONDS = 12, 5
 
 
 class Faults:

@@ -38,6 +38,7 @@ _SETTINGS = {
     "BACKLINE_CONCURRENCY": "6",
     "BACKLINE_ALIGN_MODEL": "openai/whisper-tiny",
     "DAGSTER_DISABLE_TELEMETRY": "1",
+    "PYTHONDONTWRITEBYTECODE": "",  # Or each of hundreds of starts would compile all of Backline.
     "no_proxy": "127.0.0.1,localhost",
 }
 _LOOK_SECONDS = 0.7
