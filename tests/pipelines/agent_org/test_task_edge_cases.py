@@ -11,7 +11,7 @@ from backline.registry import open_instance
 from pipelines.agent_org import commands, conclusion
 from pipelines.agent_org.request import TaskRequest
 from pipelines.agent_org.workspace import TaskWorkspace
-from pipelines.upkeep.tables import notifications
+from pipelines.core.tables import notifications
 from tests.support.fakes.model_server import error
 from tests.support.fakes.scripted_agents import (
     FILES,
