@@ -58,7 +58,7 @@ def deploy_twice(folder: Path, backline: Backline, model: ModelServer) -> bool:
         bad = deploy("A release with no daemon", {RUNTIME: runtime.replace("._daemon", ".demon")})
         was_in_flight = backline.show(song)["state"] == "running"
         model.released.set()
-        item = site.reach(song, "succeeded", seconds=PATIENCE_SECONDS)
+        item = site.reach(song, "succeeded", "partial", "failed", seconds=PATIENCE_SECONDS)
     longest = max(b - a for (a, _), (b, _) in pairwise(client.answers))
     twice = sum(times > 1 for times in Counter(model.asked).values())
     print(
@@ -75,7 +75,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name, ModelServer() as model:
         os.environ |= {
             "BACKLINE_HOME": str(Path(name) / "home"),
-            "BACKLINE_TO": "zh",
+            "BACKLINE_TO": "de",
             "BACKLINE_CONCURRENCY": "1",
             "BACKLINE_MODEL": "test-model",
             "OPENAI_BASE_URL": model.url,
