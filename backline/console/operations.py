@@ -167,7 +167,10 @@ def apply_to_selection(request: Request, form: Form) -> str:
 
 
 ROUTES = [
-    *(action(f"/items/{{id}}/{name}", _on_one_item(name)) for name in OPERATIONS),
+    *(
+        action(f"/items/{{id}}/{name}", _on_one_item(name))
+        for name in ("retry", "cancel", "dismiss", "delete")
+    ),
     action("/items/{id}/resume", _on_one_item("retry")),
     Route("/selection", confirm_selection),
     action("/selection", apply_to_selection),
