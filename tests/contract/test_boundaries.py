@@ -32,10 +32,10 @@ def words_of_kinds():
         for machine in (kind.machine, *kind.step_machines):
             yield machine.name
             yield from (state for edge in machine.edges for state in edge if "_" in state)
-    shared = advice.load(ROOT / "backline/console")
+    shared = " ".join(advice.load(ROOT / "backline/console"))
     for module in registry.modules("web"):
-        own = advice.load(Path(module.__file__).parent).keys() - shared.keys()
-        yield from (each for each in own if "_" in each)
+        own = advice.load(Path(module.__file__).parent)
+        yield from (each for each in own if "_" in each and each not in shared)
 
 
 @pytest.mark.parametrize("folder", SHARED)
@@ -73,4 +73,5 @@ def test_flags_config_and_form_have_the_fields_of_the_request(shape, home, backl
 
     assert flags - {"detach", "json", "check", "open", "goal_file"} == fields
     assert set(job.config_mapping.config_schema.config_type.fields) == fields
-    assert set(re.findall(r' name="(\w+)"', html)) - {"file", "lyrics", "recording"} == fields
+    uploads = {"file", "lyrics", "recording", "glossary_file"}
+    assert set(re.findall(r' name="(\w+)"', html)) - uploads == fields
