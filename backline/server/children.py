@@ -42,6 +42,8 @@ class Child:
     # Whether it does its work. A process that is suspended counts as frozen in any case.
     answers: Callable[[], bool] = lambda: True
     patience: Patience = field(default_factory=Patience)
+    # Whether the processes that it has started work on without it.
+    is_outlived: bool = False
     last_line: str = field(default="", init=False)
     running: ManagedProcess = field(init=False)
 
@@ -76,12 +78,26 @@ class Child:
                     f"a minute, and the rest of Backline keeps running. {see_log}"
                 )
                 alerts.begin(self.name, "keeps_stopping", message)
-            self.running.stop()
+            self._end(stopping)
             if not stopping.wait(backoff(stops, patience.first_pause_seconds)):
                 try:
                     self.start()
                 except OSError as error:
                     self._record(f"It cannot be started: {error}")
+
+    def _end(self, stopping: Event) -> None:
+        """End it. What outlives it is left to finish, unless `stopping` is set first."""
+        if not self.is_outlived:
+            return self.running.stop()
+
+        def stop_later(running: ManagedProcess) -> None:
+            while running.has_processes() and not stopping.wait(1):
+                pass
+            running.stop()
+
+        self.running.process.kill()
+        self.running.process.wait()
+        return Thread(target=stop_later, args=(self.running,)).start()
 
     def _watch(self, stopping: Event, seconds: float) -> str | None:
         """Return what went wrong with it, or None once it has answered for `seconds`."""

@@ -171,6 +171,7 @@ class _Stack:
         env = self._home.own_environment() | self._local_models
         # Not in the user's folder, where a `resources` package could shadow ours.
         child = Child(name, command, env, self._home.dagster, self._log, grace, answers)
+        child.is_outlived = name == "run server"  # Its runs are forks that need it no more.
         child.start(stdin)
         self._children.append(child)
         return child

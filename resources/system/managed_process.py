@@ -83,6 +83,10 @@ class ManagedProcess:
             return bool(psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED)
         return False
 
+    def has_processes(self) -> bool:
+        """Whether anything in its group still runs. Not for Windows."""
+        return self._group.is_stopping()
+
     def terminate(self) -> None:
         self._group.ask_to_stop()
 

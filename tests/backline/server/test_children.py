@@ -6,6 +6,8 @@ from contextlib import closing, contextmanager
 from logging.handlers import RotatingFileHandler
 from threading import Event, Thread
 
+import psutil
+
 from backline.server.alerts import Alerts
 from backline.server.children import Child, Patience
 from tests.support.driver import eventually
@@ -16,12 +18,12 @@ QUICK = Patience(
 
 
 @contextmanager
-def kept_running(home, answers=lambda: True):
+def kept_running(home, answers=lambda: True, first="", **options):
     said, stopping = [], Event()
     alerts = Alerts(home, said.append)
     with closing(RotatingFileHandler(home.path / "services.log", encoding="utf-8")) as log:
-        command = [sys.executable, "-S", "-c", "import time; time.sleep(600)"]
-        child = Child("daemon", command, {}, home.path, log, 1, answers, QUICK)
+        command = [sys.executable, "-S", "-c", f"{first}\nimport time; time.sleep(600)"]
+        child = Child("daemon", command, {}, home.path, log, 1, answers, QUICK, **options)
         child.start()
         thread = Thread(target=child.keep_running, args=(stopping, alerts, said.append))
         thread.start()
@@ -49,6 +51,15 @@ def test_a_child_that_keeps_dying_is_started_again_and_reported_once(home):
 
     assert sum("keeps stopping" in line for line in said) == 1
     assert said[-1] == "The daemon is running steadily again."
+
+
+def test_a_run_outlives_its_run_server_but_not_up(home):
+    with kept_running(home, first="import os; os.fork()", is_outlived=True) as (child, _, _):
+        (run,) = eventually(psutil.Process(child.running.process.pid).children)
+        replaced_after(child, signal.SIGKILL)
+        assert run.status() != psutil.STATUS_ZOMBIE
+
+    eventually(lambda: not run.is_running() or run.status() == psutil.STATUS_ZOMBIE)
 
 
 def test_a_suspended_child_is_replaced(home):
