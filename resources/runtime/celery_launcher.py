@@ -48,9 +48,11 @@ class Broker:
         with suppress(redis.RedisError):
             self._redis.set(_seen(run_id), 1, ex=self.silence_seconds)
 
-    def put_newest_first(self, queue: str) -> None:
+    def put_first_if_few(self, queue: str, of_its_kind: int) -> None:
+        """Move the newest run to the front if most of those that wait are of other kinds."""
         with suppress(redis.RedisError):
-            self._redis.lmove(queue, queue, "LEFT", "RIGHT")
+            if 2 * of_its_kind < self._redis.llen(queue):
+                self._redis.lmove(queue, queue, "LEFT", "RIGHT")
 
     def missing(self, runs: Sequence[dg.DagsterRun]) -> list[dg.DagsterRun]:
         """Return the runs that are neither queued nor alive. While Redis is down, none are."""
@@ -102,8 +104,11 @@ class CeleryLauncher(Launcher):
             note = f"Redis cannot be reached: {error} Another run follows when it is back."
             instance.report_engine_event(note, run)
         else:
-            if self._waits_alone(run):
-                self._broker.put_newest_first(queue)
+            if kind := run.tags.get(SLOTS_TAG):
+                sent = dg.RunsFilter(
+                    statuses=[dg.DagsterRunStatus.STARTING], tags={SLOTS_TAG: kind}
+                )
+                self._broker.put_first_if_few(queue, instance.get_runs_count(sent))
 
     def terminate(self, run_id: str) -> bool:
         """Mark a run as canceling. Celery's revoke needs the broker, and cancels no item."""
@@ -125,13 +130,6 @@ class CeleryLauncher(Launcher):
             and not _holds_a_lease(run_id)
             for each in runs
         }
-
-    def _waits_alone(self, run: dg.DagsterRun) -> bool:
-        """Return True if no other run of its kind waits, so another kind's backlog is ahead."""
-        if (kind := run.tags.get(SLOTS_TAG)) is None:
-            return False
-        waiting = dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTING], tags={SLOTS_TAG: kind})
-        return self._instance.get_runs_count(waiting) == 1
 
     @cached_property
     def _broker(self) -> Broker:

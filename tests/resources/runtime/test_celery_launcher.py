@@ -86,14 +86,14 @@ def test_a_run_may_wait_for_a_worker_but_not_stay_lost(instance, monkeypatch):
     }
 
 
-def test_one_run_of_a_kind_goes_before_the_backlog_of_another(instance):
-    runs = [launch(instance, kind) for kind in ("song", "song", "task", "task")]
+def test_a_few_runs_of_a_kind_go_before_the_backlog_of_another(instance):
+    runs = [launch(instance, kind) for kind in ("song", "song", "song", "task", "task")]
 
     with redis.Redis.from_url(Broker(load_settings()).url) as client:
-        taken = [json.loads(each)["headers"]["id"] for each in client.rpop("model", 4)]
+        taken = [json.loads(each)["headers"]["id"] for each in client.rpop("model", 5)]
 
     sent = [instance.get_run_by_id(each).tags[DAGSTER_CELERY_TASK_ID_TAG] for each in runs]
-    assert [sent.index(each) for each in taken] == [2, 0, 1, 3]
+    assert [sent.index(each) for each in taken] == [4, 3, 0, 1, 2]
 
 
 def test_no_run_fails_while_redis_is_away(instance, monkeypatch):
