@@ -1,7 +1,7 @@
 """Builds a song's result from its steps, finished or not, writes its exports and checks them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,8 @@ from resources.reply_limits import MAX_FIELD_CHARACTERS
 from resources.store.tables import Row
 from resources.system.files import write_or_explain
 
+# A song whose lines are still being answered changes all the time, and its run writes last.
+_MOST_WRITES = 3
 REDO_FAILED = "redo_failed"
 LYRICS_NOT_HEARD = "lyrics_not_heard"
 ALIGNMENT_FAILED = "alignment_failed"
@@ -97,9 +99,25 @@ def assemble(tx: sa.Connection, record: SongRecord) -> Song:
 
 
 def write_files(
-    home: Home, record: SongRecord, song: Song, formats: Iterable[str] | None = None
+    home: Home, record: SongRecord, song: Song, formats: Sequence[str] | None = None
 ) -> dict[str, str]:
-    """Write the default exports, or the given ones. Return each format's path."""
+    """Write the default exports, or the given ones. Return each format's path.
+
+    They are written again if the song has changed meanwhile, since a run and a person's correction
+    may each write over the other's newer files.
+    """
+    for _try in range(_MOST_WRITES):
+        written = _write_once(home, record, song, formats)
+        with home.store.read() as tx:
+            was, song = song, assemble(tx, record)
+        if song == was:
+            break
+    return written
+
+
+def _write_once(
+    home: Home, record: SongRecord, song: Song, formats: Sequence[str] | None
+) -> dict[str, str]:
     folder = record.out_dir or home.results / record.id
     audio = record.playable_audio()
     written = {}

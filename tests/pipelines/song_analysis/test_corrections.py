@@ -7,6 +7,9 @@ import pytest
 
 from backline.definitions import defs
 from backline.registry import open_instance
+from pipelines.song_analysis import commands
+from pipelines.song_analysis.item_requests import CorrectRequest
+from resources import fault_points
 from tests.support.driver import launch_in_dagster, verses
 from tests.support.fakes.model_server import answer, completion, error, translated
 
@@ -181,6 +184,22 @@ def test_corrections_outlast_a_backfill_a_cancel_a_retry_and_a_second_submission
     assert "beginner" in model.requests[0].body["messages"][0]["content"]
     assert again["lines"] == corrected["lines"]
     assert "hakimono" in again["lines"][0]["romanization"]
+
+
+def test_a_correction_made_while_a_run_writes_the_files_is_in_them(
+    backline, model, home, monkeypatch
+):
+    song_id = backline.json("song", backline.write(verses(1)), "--detach").item["id"]
+
+    def correct_first(place):
+        if place == "before file_write" and model.asked[-1:] == [None]:
+            monkeypatch.setattr(fault_points, "_listener", None)
+            commands.correct(home, CorrectRequest(id=song_id, line=1, translation="Typed"))
+
+    monkeypatch.setattr(fault_points, "_listener", correct_first)
+    song = backline.json("retry", song_id).item
+
+    assert all("Typed" in Path(song["files"][name]).read_text("utf-8") for name in ("json", "md"))
 
 
 def test_a_redo_that_succeeds_after_one_that_failed_clears_its_message(backline, model):
