@@ -40,6 +40,7 @@ _OF_THE_SUPERVISOR = (Point.REVERT, Point.CUTOVER)
 # Often reached or most dangerous, so they come up more often.
 _POINTS = (*Point, *[Point.COMMIT] * 5, *[Point.SITE_WRITE] * 2, Point.MODEL_CALL, Point.FILE_WRITE)
 _REMOTES = (*["model"] * 7, "site", "site", "speech")
+_STALL_SECONDS = 75
 _MOST_POINTS_BETWEEN, _LONGEST_PAUSE_SECONDS = 12, 5
 
 
@@ -103,6 +104,9 @@ class Faults:
         while self._points_passed < until and time.monotonic() < deadline and not self.are_over:
             time.sleep(0.05)
         time.sleep(self._dice.uniform(0, 0.3))
+        # No work can advance if each of its runs is killed. A kind that hangs still shows.
+        while self._report.stall > _STALL_SECONDS and not self.are_over:
+            time.sleep(0.2)
 
     def _strike(self, name):
         dice, services = self._dice, self._services

@@ -22,6 +22,8 @@ class Report:
     hit: set[int] = field(default_factory=set)
     unfinished: int = 0
     among_many: int = 0
+    # For how long the slowest kind has finished no step, now and at worst.
+    stall: float = 0
     longest_stall: float = 0
     began: float = field(default_factory=time.monotonic)
     seconds: float = 0

@@ -136,7 +136,8 @@ class Trial:
         report.unfinished = len(people.at_work())
         with self._home.store.read() as tx:
             stalls = self._progress.stalls(tx, {each.item.kind.name for each in people.open})
-        report.longest_stall = max(report.longest_stall, 0, *stalls.values())
+        report.stall = max(stalls.values(), default=0)
+        report.longest_stall = max(report.longest_stall, report.stall)
         for kind in (kind for kind, s in stalls.items() if s > checks.PATIENCE_SECONDS):
             held = [each for each in people.statuses.values() if each.item.kind.name == kind]
             said = [(each.item.id, each.state, each.reason, each.run_id) for each in held]
