@@ -15,7 +15,7 @@ from pipelines.core import commands, deletion, views
 from pipelines.core.kind import Item, RetryRequest
 from pipelines.song_analysis.kind import SONGS
 from pipelines.stream_clips.states import StepName
-from pipelines.stream_clips.subtitles.analyses import SONG_STOPPED
+from pipelines.stream_clips.subtitles.analyses import ANALYSING, SONG_STOPPED
 from pipelines.stream_clips.tables import subtitled_songs
 from resources.errors import Refused
 from resources.runtime.run_server import request_dispatch
@@ -69,6 +69,12 @@ class People:
     def at_work(self):
         """The open items that nobody has canceled."""
         return [each for each in self.open if each.canceled_at is None]
+
+    def able_to_go_on(self):
+        """The open items' statuses, but for the streams whose songs are still at work."""
+        has_song = any(each.variant == "of a stream" for each in self.open)
+        found = (self.statuses.get(each.item.id) for each in self.open)
+        return [each for each in found if each and not (has_song and each.reason == ANALYSING)]
 
     def top_up(self):
         for kind, quota in QUOTAS.items():

@@ -118,7 +118,7 @@ class Trial:
             if not self._look():
                 return
             self._services.restart_the_dead()
-            waits = [each.hold.until for each in people.statuses.values() if each.hold]
+            waits = [each.hold.until for each in people.able_to_go_on() if each.hold]
             if until := max(filter(None, waits), default=None):
                 self._later(seconds=max((until - clock.now()).total_seconds(), 0))
             time.sleep(_LOOK_SECONDS)
@@ -134,8 +134,9 @@ class Trial:
         people, report = self._people, self._report
         people.look()
         report.unfinished = len(people.at_work())
+        kinds = {each.item.kind.name for each in people.able_to_go_on()}
         with self._home.store.read() as tx:
-            stalls = self._progress.stalls(tx, {each.item.kind.name for each in people.open})
+            stalls = self._progress.stalls(tx, kinds)
         report.stall = max(stalls.values(), default=0)
         report.longest_stall = max(report.longest_stall, report.stall)
         for kind in (kind for kind, s in stalls.items() if s > checks.PATIENCE_SECONDS):
