@@ -190,7 +190,8 @@ class People:
         return subject
 
     def _correct(self):
-        if subject := self._pick(each for each in self.at_work() if isinstance(each, Song)):
+        """Only a song with lines of its own, since other songs take a line's correction over."""
+        if subject := self._pick(each for each in self.at_work() if each.variant == "lines"):
             subject.correct(self._dice)
         return subject
 
