@@ -52,6 +52,7 @@ _ALERT_SECONDS = 2
 # A lyric file at its limit, with the form around it.
 _MAX_BODY_BYTES = 6 * 1024 * 1024
 _CONSOLE_STOP_SECONDS = 1
+_QUIET = ("--log-level", "warning")
 
 
 def run_stack(home: Home, ports: Ports, interrupted: Event, say: Callable[[str], None]) -> None:
@@ -111,7 +112,7 @@ class _Stack:
         listen = ("--host", LOOPBACK, "--port", str(code_port))
         code_server = self._start(
             "code server",
-            _dagster("dagster", "api", "grpc", *listen, *code),
+            _python("backline.server.code_server", "api", "grpc", *listen, *code, *_QUIET),
             partial(replies, code_port, HTTP2_GREETING),
         )
         webserver = self._start(
@@ -130,7 +131,8 @@ class _Stack:
                 command = _python("backline.server.runs", str(home.dagster))
                 self._start("run server", command, partial(run_server.is_alive, home.dagster))
             # Dagster ends a daemon one of whose threads hangs.
-            self._start("daemon", _dagster(DAEMON_MODULE, "run", "-w", str(workspace)))
+            daemon = (DAEMON_MODULE, "run", "-w", str(workspace), *_QUIET)
+            self._start("daemon", _python("resources.runtime.literal_paths", *daemon))
 
     def keep_running(
         self, settings: GoodSettings, alerts: Alerts, say: Callable[[str], None]
@@ -200,10 +202,6 @@ def _lock_home(home: Home) -> Iterator[Callable[[str], None]]:
     finally:
         note.unlink(missing_ok=True)
         lock.release()
-
-
-def _dagster(module: str, *arguments: str) -> tuple[str, ...]:
-    return _python("resources.runtime.literal_paths", module, *arguments, "--log-level", "warning")
 
 
 def _python(module: str, *arguments: str) -> tuple[str, ...]:

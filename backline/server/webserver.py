@@ -12,7 +12,7 @@ from resources.system.platform import use_standard_media_types
 
 
 def main(host: str, port: str, workspace_file: str) -> None:
-    registry.open_instance(open_home()).dispose()  # Makes its tables, before any other child can.
+    registry.open_instance(open_home()).dispose()  # Makes its tables, under a lock.
     # The work above overlaps the code server's start. This input closes when it is ready.
     sys.stdin.read()
     use_standard_media_types()
