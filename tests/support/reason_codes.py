@@ -18,7 +18,8 @@ NOT_OF_AN_ITEM = {
     *("credit", "tag", "notice"),  # A line of a lyric file.
     *("corrected", "redo_failed"),  # A line of a song, which has a mark for each.
     *("file_refused", "setup_error"),  # A file in the inbox.
-    *("scan_failed",),  # A log.
+    *("scan_failed", "purge_partial_failed"),  # The retention of logs.
+    *("partial",),  # Not a code, but a state whose constant has the name of the last one's.
     *("keeps_stopping", "settings_wrong", "backup_failed"),  # Backline itself.
 }
 _CODE = re.compile(r"[a-z][a-z0-9_]+")
