@@ -59,6 +59,7 @@ def test_a_set_language_overrules_detection(transcriber, pcm):
 
 
 def test_a_language_that_whisper_lacks_is_refused(transcriber):
-    with pytest.raises(WorkError, match="BACKLINE_WHISPER_LANGUAGE") as caught:
+    with pytest.raises(WorkError, match="does not know the language") as caught:
         transcriber(language="translate")
     assert (caught.value.reason, caught.value.retryable) == ("unknown_language", False)
+    assert "BACKLINE_WHISPER_LANGUAGE" in caught.value.next_action

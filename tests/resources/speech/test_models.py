@@ -17,7 +17,7 @@ from tests.support.fakes.model_hub import ModelHub
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     """An empty cache of converted models."""
-    monkeypatch.setattr(platformdirs, "user_cache_path", lambda _: tmp_path / "cache")
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda *_, **__: tmp_path / "cache")
     return tmp_path / "cache" / "whisper"
 
 
