@@ -148,7 +148,8 @@ def test_a_report_becomes_a_bug_of_its_task_and_bad_forms_are_refused(console, t
 def test_each_reason_to_block_has_a_look_and_advice_of_its_own():
     reasons = {*resuming.DECISION_REASONS, *lifecycle.LIMIT_REASONS, "merge_conflict"}
     reasons = reasons - {"price_unknown"} | {"suite_too_slow", "setup_failed"}
-    console_advice = create_app(None, "").state.advice.by_kind["task"]
+    advisor = create_app(None, "").state.advice
+    console_advice = advisor.shared | advisor.by_kind["task"]
     advised = [console_advice[reason] for reason in reasons]
     assert len({each.family for each in advised}) == len(reasons)
     assert len({each.todo for each in advised}) == len(reasons)

@@ -32,12 +32,12 @@ def test_each_check_names_the_lines_that_break_it(backline, model, damage, check
 
 
 def test_a_result_that_lost_a_line_on_its_way_to_disk_fails_the_song(backline, monkeypatch):
-    write_files = assembly.write_files
+    write = assembly._write_once
 
-    def lose_a_line(home, order, song):
-        return write_files(home, order, song.model_copy(update={"lines": song.lines[:-1]}))
+    def lose_a_line(home, record, song, formats):
+        return write(home, record, song.model_copy(update={"lines": song.lines[:-1]}), formats)
 
-    monkeypatch.setattr(assembly, "write_files", lose_a_line)
+    monkeypatch.setattr(assembly, "_write_once", lose_a_line)
 
     done = backline.json("song", backline.write(verses(3)))
 
