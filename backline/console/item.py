@@ -1,5 +1,6 @@
 """An item's page, its files and its logs."""
 
+from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -38,6 +39,7 @@ def show_item(request: Request) -> Response:
         status=status,
         item=fields,
         offers={name: offer(request, name, status) for name in OPERATIONS},
+        step_name=partial(page.step_name, fields),
         steps=page.summarize_steps(item.kind, fields),
         advice=state.advice.for_item(status),
         diagram=diagram.of(item.kind.machine, fields),

@@ -53,6 +53,8 @@ class RetryRequest:
 class Progress:
     share: float
     text: str
+    # The step that `text` is about. The terminal shows its name, and the console its label.
+    step: str = ""
 
 
 @dataclass(frozen=True)

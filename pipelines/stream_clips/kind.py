@@ -166,14 +166,14 @@ def _progress(tx: sa.Connection, stream_ids: Collection[str]) -> Progress | None
     running = mine.filter_by(state=StreamStepState.RUNNING)
     if (step := tx.execute(running).first()) is None:
         return None
-    text = f"{_(states.STEP_LABELS[step.name])} {step.progress:.0%}"
+    text = f"{step.progress:.0%}"
     if step.expected_at:
         seconds = max((step.expected_at - clock.now()).total_seconds(), 1)
         if seconds > 90:
             text = _("{progress}, {n} min left", progress=text, n=round(seconds / 60))
         else:
             text = _("{progress}, {n} s left", progress=text, n=round(seconds))
-    return Progress(step.progress, text)
+    return Progress(step.progress, text, step.name)
 
 
 def _step_times(since: datetime) -> sa.Select[str, datetime, datetime]:

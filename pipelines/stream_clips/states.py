@@ -4,7 +4,6 @@ from enum import StrEnum
 
 from pipelines.stream_clips.tables import stream_steps, stream_tasks
 from resources.store.machines import Machine
-from resources.translation import N_
 
 
 class StreamState(StrEnum):
@@ -41,18 +40,6 @@ class StepName(StrEnum):
     COLLECTION_B = "collection_b"
 
 
-# What each step does, for people.
-STEP_LABELS: dict[str, str] = {
-    StepName.INGEST: N_("Reading the recording"),
-    StepName.TRANSCRIBE: N_("Transcribing"),
-    StepName.SONG_DETECT: N_("Finding the songs"),
-    StepName.SPLIT: N_("Cutting the clips"),
-    StepName.SUBTITLES: N_("Making subtitles"),
-    StepName.PUBLISH: N_("Saving or posting the clips"),
-    StepName.COMMENT: N_("Writing the set list"),
-    StepName.COLLECTION_B: N_("Adding the songs to a collection"),
-    StepName.COLLECTION_A: N_("Adding the full stream to a collection"),
-}
 # A stream has the step `subtitles` only once it has been asked for.
 USUAL_STEPS = tuple(name for name in StepName if name is not StepName.SUBTITLES)
 # Collection A goes last, so that it can never hold the stream back.

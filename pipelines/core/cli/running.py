@@ -198,12 +198,13 @@ class _ProgressDisplay:
             label = f"{active[0].title[:_TITLE_WIDTH]} ({active[0].item.id}) {active[0].state}"
         else:
             label = f"{len(statuses) - len(active)} of {len(statuses)} finished"
+        text = f"{progress.step} {progress.text}".lstrip() if progress else ""
         if self._console.is_terminal:
-            share, text = (progress.share, progress.text) if progress else (0, "")
+            share = progress.share if progress else 0
             self._bar.update(self._row, description=label, completed=share, text=text)
             self._bar.refresh()
         elif time.monotonic() >= self._next_line_at:
-            printed = self._print_once(f"{label}: {progress.text}" if progress else label)
+            printed = self._print_once(f"{label}: {text}" if progress else label)
             self._next_line_at = time.monotonic() + (
                 _PLAIN_LINE_SECONDS if printed and progress else 0
             )

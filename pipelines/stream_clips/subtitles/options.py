@@ -28,7 +28,7 @@ def subtitle_options(
     from resources.languages import default_target
 
     if not (songbook := request.songbook or (known and known.songbook) or songbook):
-        raise Refused(_("Subtitles are made from your lyric files. Give them as the songbook."))
+        raise Refused(_("Subtitles need your lyric files. Give them as the songbook (--songbook)."))
     if request.burn:
         _require_renderer()
     # A songbook that is gone is no reason to make finished subtitles again.

@@ -16,7 +16,7 @@ from pipelines.stream_clips.doubts import DOUBT_WORDS
 from pipelines.stream_clips.publishing import is_all_on_bilibili, release_of
 from pipelines.stream_clips.records import FoundSong, Stream
 from pipelines.stream_clips.request import StreamRequest
-from pipelines.stream_clips.states import RUN_ORDER, STEP_LABELS
+from pipelines.stream_clips.states import RUN_ORDER, StepName
 from pipelines.stream_clips.tables import subtitled_songs
 from pipelines.stream_clips.web import media
 from pipelines.stream_clips.web.forms import MoveRequest
@@ -81,7 +81,17 @@ class StreamPage(ItemPage):
 
 
 def step_labels() -> dict[str, str]:
-    return {name: _(label) for name, label in STEP_LABELS.items()}
+    return {
+        StepName.INGEST: _("Reading the recording"),
+        StepName.TRANSCRIBE: _("Transcribing"),
+        StepName.SONG_DETECT: _("Finding the songs"),
+        StepName.SPLIT: _("Cutting the clips"),
+        StepName.SUBTITLES: _("Making subtitles"),
+        StepName.PUBLISH: _("Saving or posting the clips"),
+        StepName.COMMENT: _("Writing the set list"),
+        StepName.COLLECTION_B: _("Adding the songs to a collection"),
+        StepName.COLLECTION_A: _("Adding the full stream to a collection"),
+    }
 
 
 def _clips(stream: Stream) -> list[Clip]:

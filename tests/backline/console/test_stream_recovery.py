@@ -5,9 +5,11 @@ import tomllib
 
 import pytest
 
-from pipelines.stream_clips import commands
+from pipelines.stream_clips import commands, lifecycle
 from pipelines.stream_clips.request import StreamRequest
+from pipelines.stream_clips.states import STREAM_STEP, StepName, StreamStepState
 from resources.publishers.bilibili.api import parse_cookies
+from resources.store.machines import move
 from tests.backline.console.streams import approve, held, problem, stored
 from tests.support.fakes.bilibili_server import BilibiliServer
 from tests.support.recordings import finished_a_minute_ago, make_recording
@@ -191,3 +193,16 @@ def test_the_settings_change_only_what_was_changed(console, home):
             "streamers": {"Mika": {"title": "Mika"}},
         },
     }
+
+
+def test_the_progress_names_its_step_in_the_readers_language(console, home, tones):
+    item = held(home, [tones])
+    split = lifecycle.step_id(item.id, StepName.SPLIT)
+    with home.store.write() as tx:
+        lifecycle.save(tx, item.id, pause=None)
+        move(tx, STREAM_STEP, split, StreamStepState.PENDING, StreamStepState.RUNNING)
+        tx.execute(STREAM_STEP.table.update().filter_by(id=split).values(progress=0.5))
+
+    page = console.get(f"/items/{item.id}", headers={"Accept-Language": "zh-CN"})
+
+    assert "</progress> 剪出切片 50%" in page.text
