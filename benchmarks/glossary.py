@@ -4,7 +4,7 @@ import random
 import time
 
 from pipelines.song_analysis.glossary import Glossary
-from pipelines.song_analysis.term_matching import phrase
+from tests.support.naive_glossary import naively_matched
 
 _HAN = [chr(code) for code in range(0x4E00, 0x4E00 + 2000)]
 
@@ -15,16 +15,8 @@ def indexed(entries: dict[str, str], lines: list[str]) -> list[list[str]]:
 
 
 def term_by_term(entries: dict[str, str], lines: list[str]) -> list[list[str]]:
-    def found_in(text: str, terms: list[str]) -> list[str]:
-        found = []
-        for term in sorted(terms, key=len, reverse=True):
-            if term.casefold() in text.casefold():
-                text, count = phrase(term).subn("\n", text)
-                found += [term] * bool(count)
-        return found
-
-    of_song = found_in("\n".join(lines), list(entries))
-    return [found_in(line, of_song) for line in lines]
+    of_song = naively_matched("\n".join(lines), list(entries))
+    return [naively_matched(line, of_song) for line in lines]
 
 
 def main() -> None:

@@ -149,10 +149,10 @@ class Settings(BaseSettings):
     max_crashes: int = Field(3, ge=1, le=_MAX_COUNT)
     session_wait_hours: float = Field(8, gt=0, le=24 * _MAX_DAYS)
     weekly_wait_days: float = Field(9, gt=0, le=_MAX_DAYS)
-    log_days: float = Field(30, ge=0, le=36_500)
+    log_days: float = Field(30, ge=0, le=_MAX_DAYS)
     log_mb: float = Field(1024, ge=0, le=_MAX_COUNT)
     backups_kept: int = Field(7, ge=1, le=_MAX_COUNT)
-    run_days: float | None = Field(None, ge=0, le=36_500)
+    run_days: float | None = Field(None, ge=0, le=_MAX_DAYS)
     webhook_url: SecretStr | None = None
     webhook_format: Literal["json", "feishu", "dingtalk", "wecom", "ntfy"] | None = None
     webhook_secret: SecretStr | None = None

@@ -88,7 +88,8 @@ class Child:
     def _end(self, stopping: Event) -> None:
         """End it. What outlives it is left to finish, unless `stopping` is set first."""
         if not self.is_outlived:
-            return self.running.stop()
+            self.running.stop()
+            return
 
         def stop_later(running: ManagedProcess) -> None:
             while running.has_processes() and not stopping.wait(1):
@@ -97,7 +98,7 @@ class Child:
 
         self.running.process.kill()
         self.running.process.wait()
-        return Thread(target=stop_later, args=(self.running,)).start()
+        Thread(target=stop_later, args=(self.running,)).start()
 
     def _watch(self, stopping: Event, seconds: float) -> str | None:
         """Return what went wrong with it, or None once it has answered for `seconds`."""

@@ -154,13 +154,12 @@ class _LiveProcess:
         return self.client.process_on(self.port)[1]
 
 
-def stop_keeper(folder: Path) -> bool:
-    """Stop the live release and free the public port. Return False if there was no keeper."""
+def stop_keeper(folder: Path) -> None:
+    """Stop the live release and free the public port, if a keeper runs."""
     if (record := find_keeper(folder)) is None:
-        return False
+        return
     record.process.terminate()
     deadline = time.monotonic() + STOP_SECONDS
     while record.process.is_running() and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
     record.process.kill()
-    return True

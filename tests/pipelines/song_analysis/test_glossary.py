@@ -4,8 +4,9 @@ import re
 import pytest
 
 from pipelines.song_analysis.glossary import Glossary, read_glossary
-from pipelines.song_analysis.term_matching import TermIndex, phrase
+from pipelines.song_analysis.term_matching import TermIndex
 from resources.errors import Refused
+from tests.support.naive_glossary import naively_matched
 
 TERMS = {"故郷": "old home, far away", "兎": "hare"}
 
@@ -72,16 +73,6 @@ def test_terms_match_whole_words_and_the_longest_wins():
     found = Glossary(glossary).entries_in("My heart is in new york, 茉莉花")
 
     assert found == {"New York": "2", "茉莉花": "5"}
-
-
-def naively_matched(text, terms):
-    """Songs' ids depend on the terms found and on their order, so these must never change."""
-    found = []
-    for term in sorted(terms, key=len, reverse=True):
-        if term.casefold() in text.casefold():
-            text, count = phrase(term).subn("\n", text)
-            found += [term] * bool(count)
-    return found
 
 
 @pytest.mark.parametrize(
