@@ -69,8 +69,7 @@ def _dismiss_effect(status: Status, _page: ItemPage, _advice: Advice | None) -> 
 
 
 def _delete_effect(status: Status, page: ItemPage, _advice: Advice | None) -> str | None:
-    is_running = status.run_id and status.reason != "worker_lost"
-    must_end_first = status.is_active and (is_running or not status.item.kind.runs)
+    must_end_first = status.is_active and (status.is_running or not status.item.kind.runs)
     return None if must_end_first else page.delete_effect(status)
 
 

@@ -115,9 +115,8 @@ def _may_reopen(status: views.Status, source: Source) -> bool:
 
 def rescue(home: Home, item: Item, run_id: str, *, terminated: bool = False) -> bool:
     """Free an item if the run that holds it is dead or frozen. A frozen one did not crash."""
-    with home.store.read() as tx:
-        if worker_of(tx, run_id) is WorkerStatus.ALIVE:
-            return False
+    if not leases.has_stopped(home.store, run_id):
+        return False
     kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
         row, lease = lock(tx, item), leases.find(tx, run_id)

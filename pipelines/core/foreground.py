@@ -15,7 +15,7 @@ import psutil
 from pipelines.core import commands, draining, views
 from pipelines.core.cli import Application
 from pipelines.core.kind import Item, Kind
-from pipelines.core.run_lease import HEARTBEATS_PER_LEASE
+from pipelines.core.run_lease import is_heartbeat_due
 from pipelines.core.scheduling import Due, due
 from pipelines.core.views import Status
 from resources import clock
@@ -66,7 +66,7 @@ class Foreground:
             for each in application.kinds()
             if each.runs
         }
-        self._renewed_at = time.monotonic()
+        self._renewed_at = clock.now()
         self._instance: dg.DagsterInstance | None = None
         self._opening = threading.Lock()
 
@@ -200,10 +200,10 @@ class Foreground:
     def _renew_leases(self) -> None:
         """Renew the leases of the items that wait for their turn. A run renews its own."""
         seconds = self._home.settings.lease_seconds
-        if self._runs and time.monotonic() - self._renewed_at > seconds / HEARTBEATS_PER_LEASE:
+        if self._runs and is_heartbeat_due(self._renewed_at, now := clock.now(), seconds):
             with self._home.store.write() as tx:
                 leases.renew(tx, list(self._runs), seconds)
-            self._renewed_at = time.monotonic()
+            self._renewed_at = now
 
 
 def _require_canary(home: Home, item: Item) -> None:

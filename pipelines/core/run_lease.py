@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,6 +12,7 @@ import sqlalchemy as sa
 from pipelines.core import commands, draining, views
 from pipelines.core.kind import Item, RetryRequest, Source
 from pipelines.core.scheduling import clear_delay, due
+from resources import clock
 from resources.errors import ItemDeleted
 from resources.fault_points import Point, around
 from resources.home import Home
@@ -21,7 +23,7 @@ from resources.store.database import StoreError
 from resources.store.leases import LeaseLost
 from resources.store.tables import Row
 
-HEARTBEATS_PER_LEASE = 6
+_HEARTBEATS_PER_LEASE = 6
 _WATCH_SECONDS = 0.5
 
 
@@ -31,6 +33,11 @@ class RunStopped(Exception):
 
 class NotRunnable(Exception):
     """The item is not in the state that this step needs, so the run has nothing more to do."""
+
+
+def is_heartbeat_due(last: datetime, now: datetime, lease_seconds: float) -> bool:
+    """Return True if a lease needs renewing, as it does at once when the clock has jumped."""
+    return abs(now - last).total_seconds() > lease_seconds / _HEARTBEATS_PER_LEASE
 
 
 class RunLease:
@@ -190,14 +197,14 @@ class RunLease:
         return leases.claim(tx, kind.table, self.item_id, self.run_id, seconds, mine=mine)
 
     def _watch(self) -> None:
-        seconds, renewed_at = self.home.settings.lease_seconds, time.monotonic()
+        seconds, renewed_at = self.home.settings.lease_seconds, clock.now()
         tagged_state = None
         while not self._closed.wait(_WATCH_SECONDS):
             try:
-                if time.monotonic() - renewed_at > seconds / HEARTBEATS_PER_LEASE:
+                if is_heartbeat_due(renewed_at, now := clock.now(), seconds):
                     with self.home.store.write() as tx:
                         leases.renew(tx, [self.run_id], seconds)
-                    renewed_at = time.monotonic()
+                    renewed_at = now
                 with self.home.store.read() as tx:
                     row = leases.peek(tx, self.item.kind.table, self.item_id)
                     self._check_for_stop(tx, row)

@@ -70,6 +70,11 @@ class Status:
         return self.state in self.item.kind.active
 
     @property
+    def is_running(self) -> bool:
+        """True if a run holds it, and that run's worker is alive."""
+        return self.run_id is not None and self.reason != "worker_lost"
+
+    @property
     def is_unfinished(self) -> bool:
         """True if work is left. An ended item may have a step left that cannot change its state."""
         return self.is_active or self.is_ready or self.hold is not None

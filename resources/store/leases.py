@@ -1,6 +1,7 @@
 """Leases: one Dagster run at a time may write to an item, for as long as its heartbeat lasts."""
 
 import sqlite3
+import time
 from collections.abc import Collection
 from contextlib import closing
 from datetime import datetime, timedelta
@@ -20,6 +21,7 @@ from resources.system.processes import ProcessId
 _LEASE = leases.select().where(leases.c.run_id == sa.bindparam("run"))
 _LOCKED_SECONDS = 2
 _REMEMBERED = timedelta(days=1)
+_LOOKS_FOR_A_HEARTBEAT, _LOOK_SECONDS = 30, 0.1
 
 
 class LeaseLost(Exception):
@@ -99,6 +101,27 @@ def worker_status(lease: Row) -> WorkerStatus:
     if lease.expires_at > clock.now():
         return WorkerStatus.ALIVE
     return WorkerStatus.FROZEN if running else WorkerStatus.GONE
+
+
+def has_stopped(store: Store, run_id: str) -> bool:
+    """Return True if a run's worker is dead or frozen. It waits up to 3 s for a remote one.
+
+    A clock jump or a database outage ends every lease at once. Only its next heartbeat tells a
+    living worker on another machine from a dead one.
+    """
+
+    def read() -> Row | None:
+        with store.read() as tx:
+            return find(tx, run_id)
+
+    if (lease := read()) is None or worker_status(lease) is WorkerStatus.ALIVE:
+        return False
+    if (process := _process(lease.process)) and process.is_running() is None:
+        for _ in range(_LOOKS_FOR_A_HEARTBEAT):  # Counted, since this machine may freeze too.
+            time.sleep(_LOOK_SECONDS)
+            if read() != lease:
+                return False
+    return True
 
 
 def _process(record: object) -> ProcessId | None:

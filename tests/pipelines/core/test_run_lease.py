@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from backline.definitions import defs
 from backline.registry import open_instance
 from pipelines.agent_org.kind import TASKS
+from pipelines.core import commands
 from pipelines.core.kind import Item
 from pipelines.core.run_lease import RunLease
 from pipelines.song_analysis.kind import SONGS
@@ -16,6 +17,7 @@ from resources.home import open_home
 from resources.runtime.control import RunControl
 from resources.runtime.launcher import run_here
 from resources.runtime.tags import DISPATCH_TAG
+from resources.system.processes import ProcessId
 from tests.campaign.database_server import DatabaseServer
 from tests.support.driver import verses
 from tests.support.fakes.scripted_agents import FILES, GOAL, TESTS
@@ -62,3 +64,29 @@ def test_a_run_that_a_database_restart_ends_gives_its_item_back(postgres_server,
 
     restart.join()
     assert crashes_and_holder(home, SONGS) == (0, None)
+
+
+@pytest.fixture
+def remote_lease(backline, home, monkeypatch):
+    item = Item(SONGS, backline.json("song", backline.write(verses(1)), "--detach").item["id"])
+    monkeypatch.setattr(ProcessId, "mine", lambda: ProcessId(host="far", pid=1, started=0))
+    lease = RunLease(home, item, "a run", RunControl(managed=True), lambda: None)
+    lease.acquire(None)
+    yield lease
+    lease.close()
+
+
+def test_a_run_on_another_machine_keeps_its_item_when_the_clock_jumps(remote_lease, home, later):
+    later(hours=2)
+
+    assert not commands.rescue(home, remote_lease.item, "a run")
+    assert crashes_and_holder(home, SONGS) == (0, "a run")
+
+
+def test_a_run_on_another_machine_that_stays_silent_has_crashed(remote_lease, home, later):
+    remote_lease.control.managed = False  # So that closing it ends the heartbeat alone.
+    remote_lease.close()
+    later(hours=2)
+
+    assert commands.rescue(home, remote_lease.item, "a run")
+    assert crashes_and_holder(home, SONGS) == (1, None)
