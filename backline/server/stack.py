@@ -52,7 +52,6 @@ _ALERT_SECONDS = 2
 # A lyric file at its limit, with the form around it.
 _MAX_BODY_BYTES = 6 * 1024 * 1024
 _CONSOLE_STOP_SECONDS = 1
-_QUIET = ("--log-level", "warning")
 
 
 def run_stack(home: Home, ports: Ports, interrupted: Event, say: Callable[[str], None]) -> None:
@@ -112,7 +111,7 @@ class _Stack:
         listen = ("--host", LOOPBACK, "--port", str(code_port))
         code_server = self._start(
             "code server",
-            _python("backline.server.code_server", "api", "grpc", *listen, *code, *_QUIET),
+            _dagster("dagster", "api", "grpc", *listen, *code),
             partial(replies, code_port, HTTP2_GREETING),
         )
         webserver = self._start(
@@ -131,8 +130,7 @@ class _Stack:
                 command = _python("backline.server.runs", str(home.dagster))
                 self._start("run server", command, partial(run_server.is_alive, home.dagster))
             # Dagster ends a daemon one of whose threads hangs.
-            daemon = (DAEMON_MODULE, "run", "-w", str(workspace), *_QUIET)
-            self._start("daemon", _python("resources.runtime.literal_paths", *daemon))
+            self._start("daemon", _dagster(DAEMON_MODULE, "run", "-w", str(workspace)))
 
     def keep_running(
         self, settings: GoodSettings, alerts: Alerts, say: Callable[[str], None]
@@ -206,6 +204,10 @@ def _lock_home(home: Home) -> Iterator[Callable[[str], None]]:
 
 def _python(module: str, *arguments: str) -> tuple[str, ...]:
     return sys.executable, "-P", "-m", module, *arguments
+
+
+def _dagster(module: str, *arguments: str) -> tuple[str, ...]:
+    return _python("backline.server.dagster_program", module, *arguments, "--log-level", "warning")
 
 
 @contextmanager

@@ -12,11 +12,11 @@ from resources.system.platform import use_standard_media_types
 
 
 def main(host: str, port: str, workspace_file: str) -> None:
-    registry.open_instance(open_home()).dispose()  # Makes its tables, under a lock.
+    instance = registry.open_instance(open_home())
     # The work above overlaps the code server's start. This input closes when it is ready.
     sys.stdin.read()
     use_standard_media_types()
-    with dagster_app(workspace_file) as app:
+    with instance, dagster_app(instance, workspace_file) as app:
         # Dagster runs a mutation from a GET as well.
         app = guarded(app, mutating_paths={"/graphql"})
         uvicorn.run(app, host=host, port=int(port), log_level="warning")

@@ -2,13 +2,9 @@
 
 Dagster pastes the path into database URLs, where a `?` or a `%41` names another file. It also takes
 it for a glob pattern, so that with a `[` in it `dagster.yaml` is silently ignored.
-
-`python -m resources.runtime.literal_paths MODULE ...` runs one of Dagster's programs this way.
 """
 
 import glob
-import runpy
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +30,3 @@ def install() -> None:
     vars(config)["load_yaml_from_globs"] = _load_yaml
     for storage in (consolidated_sqlite_event_log, sqlite_run_storage, sqlite_schedule_storage):
         vars(storage)["create_db_conn_string"] = database_url
-
-
-if __name__ == "__main__":
-    install()
-    runpy.run_module(sys.argv.pop(1), run_name="__main__")

@@ -14,14 +14,10 @@ _POLL_MILLISECONDS = 2000
 
 
 @contextmanager
-def dagster_app(workspace_file: str) -> Iterator[ASGIApp]:
-    """Yield the webserver's application, for the instance that `DAGSTER_HOME` names."""
-    with dg.DagsterInstance.get() as instance:
-        instance.optimize_for_webserver(
-            cli.DEFAULT_DB_STATEMENT_TIMEOUT,
-            cli.DEFAULT_POOL_RECYCLE,
-            cli.DEFAULT_POOL_MAX_OVERFLOW,
-        )
-        target = WorkspaceFileTarget(paths=[workspace_file])
-        with WorkspaceProcessContext(instance, target, version=dg.__version__) as workspace:
-            yield create_app_from_workspace_process_context(workspace, "", _POLL_MILLISECONDS)
+def dagster_app(instance: dg.DagsterInstance, workspace_file: str) -> Iterator[ASGIApp]:
+    instance.optimize_for_webserver(
+        cli.DEFAULT_DB_STATEMENT_TIMEOUT, cli.DEFAULT_POOL_RECYCLE, cli.DEFAULT_POOL_MAX_OVERFLOW
+    )
+    target = WorkspaceFileTarget(paths=[workspace_file])
+    with WorkspaceProcessContext(instance, target, version=dg.__version__) as workspace:
+        yield create_app_from_workspace_process_context(workspace, "", _POLL_MILLISECONDS)
