@@ -14,6 +14,7 @@ from tests.support.claude_code import offline_claude
 from tests.support.driver import Backline
 from tests.support.fakes.model_server import KEY, ModelServer
 from tests.support.fakes.shifted_clock import ShiftedClock
+from tests.support.postgres import stop_shared_server
 
 # As the command does: Dagster's imports make a million objects that are not worth scanning.
 gc.set_threshold(100_000, 20, 20)
@@ -66,6 +67,10 @@ def pytest_collection_modifyitems(items, config):
 
     if config.getoption("quick"):
         items[:] = filter(is_quick, items)
+
+
+def pytest_sessionfinish():
+    stop_shared_server()
 
 
 @pytest.fixture(autouse=True)

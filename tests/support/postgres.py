@@ -1,6 +1,5 @@
 """A real PostgreSQL server in a temporary folder, on loopback: one for each test process."""
 
-import atexit
 import os
 import shutil
 import socket
@@ -13,6 +12,8 @@ from pathlib import Path
 
 import psycopg2
 import pytest
+
+_shared = ExitStack()
 
 
 def free_port():
@@ -33,10 +34,12 @@ def postgres():
 
 @cache
 def shared_server():
-    stack = ExitStack()
-    url = stack.enter_context(own_server())
-    atexit.register(stack.close)  # Last, so that it runs before the folder's own clean-up.
-    return url
+    return _shared.enter_context(own_server())
+
+
+def stop_shared_server():
+    """Not left to `atexit`, because xdist kills a worker that takes over 10 s to exit."""
+    _shared.close()
 
 
 @contextmanager
