@@ -6,10 +6,12 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from backline.server.health import replies
 from backline.server.ports import LOOPBACK
 from backline.supervisor import keeper
 from backline.supervisor.checks import StartedRelease
@@ -20,13 +22,17 @@ from pipelines.deploys.config import Config
 from pipelines.deploys.records import Release, ReleaseCheck
 from resources.errors import BacklineError
 from resources.system.managed_process import environment_without_secrets
+from resources.system.processes import ProcessId
 
 T = TypeVar("T")
+# Probes are counted, not timed, so a machine that slept does not find its keeper frozen.
+_PROBES_UNTIL_FROZEN = 5
+_PROBE_PAUSE_SECONDS = 1
 KeeperManager.register("live")
 
 
 class KeeperClient:
-    """The live release, as the supervisor sees it. A keeper that has died is replaced."""
+    """The live release, as the supervisor sees it. A keeper that dies or freezes is replaced."""
 
     def __init__(self, config: Config, releases: Releases, log: Log) -> None:
         self._config = config
@@ -36,13 +42,15 @@ class KeeperClient:
         # What a new keeper is to run.
         self._wanted: Release | None = None
         self.port = config.port
-        self._is_closed = False
+        self._closed = threading.Event()
+        self._kill_if_frozen()
         self._live = self._connect()
+        threading.Thread(target=self._watch, daemon=True).start()
 
     def close(self) -> None:
         """Start no keeper from now on, not even for a call that is still under way."""
         with self._connecting:
-            self._is_closed = True
+            self._closed.set()
 
     def status(self) -> LiveStatus:
         return self._call(lambda live: live.status())
@@ -109,12 +117,29 @@ class KeeperClient:
             return ask(live)
         except (ConnectionError, EOFError):
             with self._connecting:
-                if self._is_closed:
+                if self._closed.is_set():
                     raise
                 if self._live is live:
                     self._log_line("The keeper of the public port ended, and is started again.")
                     self._live = self._connect()
             return ask(self._live)
+
+    def _watch(self) -> None:
+        while not self._closed.wait(_PROBE_PAUSE_SECONDS):
+            with suppress(OSError):
+                self._kill_if_frozen()
+
+    def _kill_if_frozen(self) -> None:
+        """Kill a keeper that greets nobody. The calls that wait for it then start another."""
+        if (record := find_keeper(self._releases.folder)) is None:
+            return
+        for _ in range(_PROBES_UNTIL_FROZEN):
+            if replies(record.port, b"") or self._closed.wait(_PROBE_PAUSE_SECONDS):
+                return
+        if record.process.is_running():
+            self._log_line("The keeper of the public port froze, and is killed.")
+            record.process.kill()
+            _wait_for_end(record.process)
 
     def _connect(self) -> LiveRelease:
         folder = self._releases.folder
@@ -159,7 +184,11 @@ def stop_keeper(folder: Path) -> None:
     if (record := find_keeper(folder)) is None:
         return
     record.process.terminate()
-    deadline = time.monotonic() + STOP_SECONDS
-    while record.process.is_running() and time.monotonic() < deadline:
-        time.sleep(POLL_SECONDS)
+    _wait_for_end(record.process)
     record.process.kill()
+
+
+def _wait_for_end(process: ProcessId) -> None:
+    deadline = time.monotonic() + STOP_SECONDS
+    while process.is_running() and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)

@@ -1,5 +1,6 @@
 """The service outlives its supervisor, and is restarted when it hangs."""
 
+import os
 import signal
 import socket
 
@@ -64,3 +65,28 @@ def test_a_hung_release_and_a_killed_keeper_are_replaced(site, home):
     find_keeper(home.path / "releases").process.kill()
     eventually(lambda: [process for process, _ in site.running() if process != orphan])
     assert (site.get(), len(site.processes())) == ("v1", 1)
+
+
+def test_a_frozen_keeper_is_replaced_by_a_running_supervisor_and_by_the_next(site, home):
+    impatient = (
+        "from backline.supervisor import keeper_client\nkeeper_client._PROBES_UNTIL_FROZEN = 1"
+    )
+
+    def freeze():
+        process = find_keeper(home.path / "releases").process
+        os.kill(process.pid, signal.SIGSTOP)
+        return process, release_process(site)
+
+    def assert_replaced(keeper, release):
+        eventually(lambda: [process for process, _ in site.running() if process != release])
+        assert (site.get(), len(site.processes())) == ("v1", 1)
+        assert "froze" in site.supervisor.printed and not keeper.is_running()
+
+    site.supervise(with_faults=impatient)
+    assert_replaced(*freeze())
+
+    site.supervisor.kill()
+    site.supervisor.wait()
+    frozen = freeze()
+    site.supervise(with_faults=impatient)
+    assert_replaced(*frozen)
