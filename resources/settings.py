@@ -33,7 +33,8 @@ from resources.text import from_unicode
 
 DEFAULT_MODEL = "gpt-6-luna"
 SETTINGS_FILE = "backline.toml"
-# Names a copy of the file that `backline up` keeps for itself and its children.
+# The copy of it that `backline up` keeps. Only a process whose variable names it falls back on it.
+LAST_GOOD_FILE = f".{SETTINGS_FILE}.good"
 LAST_GOOD_VARIABLE = "BACKLINE_LAST_GOOD_SETTINGS"
 _SHORTEST_TOKEN = 16
 # Far above any real use, and within what dates, timers and the databases' integers can hold.

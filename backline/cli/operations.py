@@ -1,6 +1,7 @@
 """The commands that operate Backline: its servers, database, budgets, report and doctor."""
 
 import json
+import os
 from pathlib import Path
 
 import click
@@ -34,11 +35,12 @@ def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
     refuse_on_windows("Workers")
     from pipelines.core.recovery import rescue_all
     from resources.home import open_home
-    from resources.settings import load_settings
+    from resources.settings import LAST_GOOD_FILE, LAST_GOOD_VARIABLE, load_settings
 
     if not load_settings().broker_url:
         raise Refused("A worker needs BACKLINE_BROKER_URL, such as redis://host:6379/0.")
     home, chosen = open_home(), sorted(set(queues or _QUEUES))
+    os.environ[LAST_GOOD_VARIABLE] = str(home.path / LAST_GOOD_FILE)  # For a typo made from now on.
     with registry.open_instance(home) as instance:
         from resources.runtime.worker import Worker
 

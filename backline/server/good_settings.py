@@ -7,7 +7,7 @@ from typing import Self
 
 from backline.server.alerts import Alerts
 from resources.errors import Refused
-from resources.settings import LAST_GOOD_VARIABLE, SETTINGS_FILE, load_settings
+from resources.settings import LAST_GOOD_FILE, LAST_GOOD_VARIABLE, SETTINGS_FILE, load_settings
 from resources.system.files import write_atomic
 
 
@@ -15,7 +15,7 @@ class GoodSettings:
     """A private copy of the file, which `load_settings` falls back on here and in the children."""
 
     def __init__(self, home: Path, alerts: Alerts) -> None:
-        self._file, self._copy = home / SETTINGS_FILE, home / f".{SETTINGS_FILE}.good"
+        self._file, self._copy = home / SETTINGS_FILE, home / LAST_GOOD_FILE
         self._alerts = alerts
         self._copied: bytes | None = None
         self._last_problem = ""

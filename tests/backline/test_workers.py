@@ -12,6 +12,7 @@ import redis
 
 from resources.home import open_home
 from resources.limits.tables import call_shares
+from resources.settings import LAST_GOOD_FILE, LAST_GOOD_VARIABLE, SETTINGS_FILE
 from tests.support.driver import eventually, lines_in, verses
 from tests.support.fakes.model_server import KEY
 from tests.support.postgres import postgres
@@ -69,6 +70,11 @@ def test_a_fleet_keeps_the_call_limit_and_finishes_the_songs_of_a_killed_worker(
     (victim,) = (worker for worker in workers if run_id in worker.printed)
     assert broker.llen("model") == 1, "a busy worker takes no further run"
 
+    # The remaining runs start in spite of a typo. The variable is only for this test's commands.
+    home = open_home().path
+    monkeypatch.setenv(LAST_GOOD_VARIABLE, str(home / LAST_GOOD_FILE))
+    (home / SETTINGS_FILE).write_text("concurrency = ")
+
     # Frozen first, so that the provider is done with its calls before their share comes back.
     machine = [psutil.Process(victim.pid), *psutil.Process(victim.pid).children(recursive=True)]
     for process in machine:
@@ -83,6 +89,7 @@ def test_a_fleet_keeps_the_call_limit_and_finishes_the_songs_of_a_killed_worker(
     saved = saved_of(song)
 
     eventually(lambda: all(backline.show(each)["state"] == "succeeded" for each in songs), 300, 1)
+    (home / SETTINGS_FILE).unlink()
     eventually(lambda: all(run.is_finished for run in backline.runs()), every=1)
     asked = Counter(line for line in model.asked if line)
     assert model.most_in_flight == LIMIT
