@@ -10,6 +10,7 @@ from pipelines.upkeep import notifying
 from resources.errors import BacklineError
 from resources.home import Home
 from resources.settings import load_settings
+from resources.store.damage import backup_failure
 
 
 class Alerts:
@@ -20,13 +21,14 @@ class Alerts:
     """
 
     def __init__(self, home: Home, say: Callable[[str], None]) -> None:
-        self._store = home.store
+        self._home = home
         self._say = say
         self._open: dict[str, str] = {}
         self._unsent: deque[notifying.Alert] = deque()
 
     def current(self) -> list[str]:
-        return list(self._open.values())
+        """Return what the console shows. A failed backup's own job tells the webhook."""
+        return list(filter(None, (*self._open.values(), backup_failure(self._home.path))))
 
     def begin(self, subject: str, reason: str, message: str) -> None:
         if self._open.get(subject) != message:
@@ -45,7 +47,7 @@ class Alerts:
             settings = load_settings()
             while self._unsent and notifying.send_alert(settings, self._unsent[0]):
                 self._unsent.popleft()
-            notifying.notify(Home(settings, self._store), registry.kinds())
+            notifying.notify(Home(settings, self._home.store), registry.kinds())
 
     def _tell(self, subject: str, reason: str | None, message: str) -> None:
         self._unsent.append(notifying.Alert(f"up-{uuid.uuid4().hex}", subject, reason, message))

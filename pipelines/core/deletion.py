@@ -74,9 +74,9 @@ def delete(home: Home, item: Item) -> list[Item]:
         gone = _delete_rows(tx, home, item)
     for each in gone:
         remove_files(home, each.id)
-    from resources.runtime.instance import open_if_created  # Loads Dagster.
+    from resources.runtime.instance import blaming_damage, open_if_created  # Loads Dagster.
 
-    with open_if_created(home) or nullcontext() as instance:
+    with blaming_damage(home), open_if_created(home) or nullcontext() as instance:
         for each in gone:
             _sweep(home, instance, each)
         finish_deletions(home, instance, [item.kind])

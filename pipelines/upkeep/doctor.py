@@ -22,7 +22,7 @@ from resources.media.ffmpeg import find_ffmpeg
 from resources.runtime.history_size import history_bytes
 from resources.sandbox import why_unavailable
 from resources.settings import Settings, load_settings
-from resources.store.damage import SQLITE_FILE, dagster_damage, damage_in
+from resources.store.damage import SQLITE_FILE, backup_failure, dagster_damage, damage_in
 from resources.store.database import Damaged, damaged
 from resources.store.schema import stored_revision
 from resources.system import disk
@@ -54,6 +54,9 @@ def examine() -> Iterator[Diagnosis]:
         yield (home := _home(settings))
         if home.status == "ok":
             yield _database()
+            if failure := backup_failure(settings.home):
+                fix = "This warning stays until a backup succeeds."
+                yield Diagnosis(name="backup", status="warning", found=failure, fix=fix)
             yield _disk(settings)
             yield from _run_history(settings)
         status, found, advice = check_model(settings)

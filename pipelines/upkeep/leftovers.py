@@ -23,8 +23,8 @@ from resources.text import printable
 
 # The names that `write_atomic` and `atomic_output` give. Any other may be a person's.
 _OUR_PART = re.compile(r"\.([0-9a-f]{32}|[0-9a-f]+\.[0-9a-f]{8})\.part")
-# Those of `task --check`, `backup` and `restore`, which hold no lease.
-_COMMAND_FOLDERS = ("work/check-*", "backups/.backup-*", ".copy-*")
+# Those of `task --check` and `restore`, which hold no lease. A backup clears the last one's.
+_COMMAND_FOLDERS = ("work/check-*", ".copy-*")
 _ABANDONED = timedelta(days=1)
 # A command or a page that writes a file has renamed it by then.
 _WRITE_SECONDS = 2

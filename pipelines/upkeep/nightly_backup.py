@@ -9,7 +9,8 @@ from resources import clock
 from resources.errors import BacklineError
 from resources.settings import Settings
 from resources.store.backups import back_up
-from resources.store.damage import BACKUPS_FOLDER
+from resources.store.damage import BACKUP_FAILURE, BACKUPS_FOLDER
+from resources.system.files import write_atomic
 
 _PREFIX = "nightly"
 _OWN_NAME = re.compile(rf"{_PREFIX}-\d{{8}}T\d{{6}}Z\.(db|dump)")
@@ -21,7 +22,12 @@ def back_up_and_prune(settings: Settings) -> tuple[Path, list[Path]]:
     try:
         new = back_up(settings.home, url, None, prefix=_PREFIX)
     except (BacklineError, OSError) as error:
-        message = f"The nightly backup failed, and the earlier ones are kept. {error}"
+        message = (
+            f"The nightly backup failed, and the earlier ones are kept. {str(error).rstrip('.')}. "
+            "Once that is fixed, run `backline backup`."
+        )
+        with suppress(OSError):  # For the console and `doctor`.
+            write_atomic(settings.home / BACKUP_FAILURE, message.encode(errors="replace"))
         name = f"backup-{clock.now():%Y%m%dT%H%M%S}"
         send_alert(settings, Alert(name, "nightly backup", "backup_failed", message))
         raise BacklineError(message) from None

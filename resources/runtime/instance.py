@@ -17,7 +17,7 @@ from resources.runtime import literal_paths
 from resources.runtime.history import add_indexes
 from resources.runtime.instance_config import RunLimit, set_variables, write_config, wrong_config
 from resources.runtime.tags import REASON_TAG, STATE_TAG
-from resources.store.damage import dagster_damage
+from resources.store.damage import DAGSTER_LOCK, dagster_damage
 from resources.store.database import Damaged
 
 literal_paths.install()
@@ -105,7 +105,7 @@ def blaming_damage(home: Home) -> Iterator[None]:
 
 def _open(home: Home) -> dg.DagsterInstance:
     # Dagster's storages create their tables without a lock of their own.
-    with FileLock(home.dagster / "create.lock"), home.store.alone("dagster"), blaming_damage(home):
+    with blaming_damage(home), FileLock(home.path / DAGSTER_LOCK), home.store.alone("dagster"):
         try:
             instance = dg.DagsterInstance.from_config(str(home.dagster))
         except dg.DagsterInvalidConfigError as error:

@@ -55,6 +55,7 @@ def back_up(home: Path, url: str | None, path: Path | None, prefix: str = "backl
             shutil.rmtree(left_by_a_kill, ignore_errors=True)
         with _new_file(path) as part:
             write(part)
+        (home / damage.BACKUP_FAILURE).unlink(missing_ok=True)
     return path
 
 
@@ -115,6 +116,7 @@ def _replace_damaged(home: Path, backup: Path) -> Path:
         kept = Path(tempfile.mkdtemp(prefix=f"damaged-{clock.now():%Y%m%d}-", dir=home))
         damage.mark_used(home)
         for old in (
+            home / damage.BACKUP_FAILURE,
             home / damage.DAGSTER_STORAGE,
             *sorted(home.glob(f"{SQLITE_FILE}-*")),
             home / SQLITE_FILE,

@@ -4,9 +4,16 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
+from filelock import FileLock
+
 SQLITE_FILE = "backline.db"
 BACKUPS_FOLDER = "backups"
+# Says why the nightly backup failed, until a backup succeeds.
+BACKUP_FAILURE = ".backup-failure"
 DAGSTER_STORAGE = Path("dagster", "storage")
+# Held while Dagster's tables are made.
+DAGSTER_LOCK = Path("dagster", "create.lock")
+_PAGE_BYTES = 4096
 _USED_MARKER = ".has-database"
 _SQLITE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _POSTGRES_CODES = ("XX001", "XX002")
@@ -19,15 +26,35 @@ def is_corruption(error: BaseException | None) -> bool:
 
 
 def damage_in(file: Path, *, thorough: bool = False) -> str | None:
-    """Read a whole SQLite file, and return its first fault. `thorough` checks the indexes too."""
-    address = f"{file.absolute().as_uri()}?mode=ro"
+    """Read a whole SQLite file, and return its first fault. `thorough` adds indexes and keys."""
     try:
-        with closing(sqlite3.connect(address, uri=True)) as database:
+        with _reading(file) as database:
             check = "integrity_check" if thorough else "quick_check"
             (found,) = database.execute(f"PRAGMA {check}(1)").fetchone()
+            if found == "ok" and thorough:
+                for table, _, parent, _ in database.execute("PRAGMA foreign_key_check"):
+                    return f"a row of {table} belongs to a row of {parent} that is gone"
     except sqlite3.Error as error:
         return str(error) if is_corruption(error) else None
     return None if found == "ok" else str(found).splitlines()[-1]
+
+
+def _reading(file: Path) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(f"{file.absolute().as_uri()}?mode=ro", uri=True))
+
+
+def _lacks_table(file: Path, name: str) -> bool:
+    """Whether a file opens and has no table whose name is LIKE this."""
+    with suppress(sqlite3.Error), _reading(file) as database:
+        query = "SELECT 1 FROM sqlite_master WHERE name LIKE ?"
+        return not database.execute(query, [name]).fetchall()
+    return False
+
+
+def backup_failure(home: Path) -> str | None:
+    with suppress(OSError):
+        return (home / BACKUP_FAILURE).read_text("utf-8", "replace")
+    return None
 
 
 def mark_used(home: Path) -> None:
@@ -44,7 +71,10 @@ def loss_in(home: Path) -> str | None:
     """Say how the home's SQLite file is lost, if it is. SQLite would just make a new one."""
     if not (file := home / SQLITE_FILE).exists():
         return "is missing, though this home has been used" if was_used(home) else None
-    return None if file.stat().st_size else "is an empty file"
+    if (size := file.stat().st_size) <= 1:  # SQLite takes one byte, as `echo` leaves, for none.
+        return "is an empty file"
+    is_blank = size <= _PAGE_BYTES and was_used(home) and _lacks_table(file, "%")
+    return "has no tables, though this home has been used" if is_blank else None
 
 
 def how_to_restore(home: Path) -> str:
@@ -60,9 +90,16 @@ def how_to_restore(home: Path) -> str:
 def dagster_damage(home: Path) -> tuple[str, str] | None:
     """Say which of Dagster's SQLite files is damaged, and what to do. None if none is."""
     for file in sorted((storage := home / DAGSTER_STORAGE).glob("*.db")):
-        if fault := damage_in(file):
+        if fault := damage_in(file) or _missing_event_tables(home, file):
             return f"Dagster's database {file} is damaged: {fault}.", (
                 f"Stop Backline, and rename or delete the folder {storage}. That loses only the "
                 f"run history in Dagster's UI: items and results are in {SQLITE_FILE}."
             )
     return None
+
+
+def _missing_event_tables(home: Path, file: Path) -> str | None:
+    """Dagster makes its other files' tables again, but takes any event log for a whole one."""
+    with FileLock(home / DAGSTER_LOCK):
+        is_lost = file.name == "event_log.db" and _lacks_table(file, "alembic_version")
+    return "its tables are missing" if is_lost else None

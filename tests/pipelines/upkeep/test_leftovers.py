@@ -48,7 +48,7 @@ def test_only_what_nobody_uses_is_removed(home, backline, model, remove, later):
         f"inbox/songs/{OURS}",
         "library/download.mp4.part",
     )
-    for_a_day = plant(home, f"library/a/{OURS}", "work/check-abc/file", "backups/.backup-a/part")
+    for_a_day = plant(home, f"library/a/{OURS}", "work/check-abc/file", ".copy-a/copy.db")
     assert backline.json("song", kept[0], "--detach").item["state"] == "queued"
     with home.store.write() as tx:
         leases.claim(tx, analysis_jobs, running, "a run", 600, mine=True)

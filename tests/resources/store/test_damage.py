@@ -14,6 +14,7 @@ import sqlalchemy as sa
 
 from backline.definitions import defs
 from backline.registry import open_instance
+from backline.server.alerts import Alerts
 from pipelines.song_analysis.tables import analysis_jobs
 from resources.home import open_home
 from resources.runtime.launcher import run_here
@@ -46,10 +47,10 @@ def overwrite_table(file, table):
             raw.write(b"\xa5" * size)
 
 
-def overwrite(file):
+def overwrite(file, content=b"\xa5" * 8192):
     for journal in file.parent.glob(f"{file.name}-*"):
         journal.unlink()
-    file.write_bytes(b"\xa5" * 8192)
+    file.write_bytes(content)
 
 
 def half_a_song(backline):
@@ -71,6 +72,12 @@ def database_check(backline):
     return done.code, next(check for check in done.items if check["name"] == "database")
 
 
+def shown_of_backups(home, backline):
+    """What the console shows, and then what `doctor` does."""
+    checks = [each["found"] for each in backline.json("doctor").items if each["name"] == "backup"]
+    return Alerts(home, print).current() + checks
+
+
 def nightly(instance):
     return run_here(instance, defs.resolve_job_def("back_up_database"), str(uuid.uuid4()), None, {})
 
@@ -82,9 +89,11 @@ def nightly(instance):
         (overwrite, "is damaged"),
         (lambda file: overwrite_table(file, "analysis_jobs"), "is damaged"),
         (lambda file: file.write_bytes(b""), "is an empty file"),
+        (lambda file: file.write_bytes(b"\n"), "is an empty file"),
+        (lambda file: (file.unlink(), ask(file, "PRAGMA user_version = 1")), "has no tables"),
         (Path.unlink, "is missing"),
     ],
-    ids=["header", "page", "empty", "missing"],
+    ids=["header", "page", "empty", "one byte", "no tables", "missing"],
 )
 def test_a_lost_database_is_restored_as_its_message_says(home, backline, model, harm, words):
     path = half_a_song(backline)
@@ -107,15 +116,25 @@ def test_a_lost_database_is_restored_as_its_message_says(home, backline, model, 
 
 @on_sqlite
 @pytest.mark.parametrize(
-    ("name", "table"), [("runs.db", None), ("runs.db", "runs"), ("event_log.db", "event_logs")]
+    ("name", "harm"),
+    [
+        ("runs.db", overwrite),
+        ("runs.db", lambda file: overwrite_table(file, "run_tags")),
+        ("event_log.db", lambda file: overwrite_table(file, "event_logs")),
+        ("event_log.db", lambda file: overwrite(file, b"")),
+    ],
+    ids=["header", "runs", "events", "empty"],
 )
-def test_a_damaged_dagster_database_gives_one_error(home, backline, model, name, table):
+def test_a_damaged_dagster_database_gives_one_error(home, backline, model, name, harm):
     path, file = half_a_song(backline), home.dagster / "storage" / name
-    overwrite_table(file, table) if table else overwrite(file)
+    other = backline.json("song", backline.write(verses(1), "other.lrc"), "--detach").item["id"]
+    backline("cancel", other)
+    harm(file)
 
     error = the_one_error(backline("song", path))
     assert f"{file} is damaged" in error
     assert the_one_error(backline("up", "--port", 0)).endswith(error.partition(". Stop")[2])
+    assert the_one_error(backline("delete", other, "--yes")) == error
     assert database_check(backline)[0] == 1
 
     shutil.rmtree(re.search(r"delete the folder (.*?)\. That", error)[1])
@@ -124,13 +143,19 @@ def test_a_damaged_dagster_database_gives_one_error(home, backline, model, name,
 
 
 @on_sqlite
-def test_a_row_that_restore_would_refuse_fails_the_backup(home, backline):
-    backline("song", backline.write(LINES), "--detach")
+def test_rows_that_have_lost_their_item_are_damage_too(home, backline):
+    song = backline.json("song", backline.write(LINES), "--detach").item["id"]
+    good = Path(backline("backup").out.strip())
     as_a_new_process()
     ask(home.path / "backline.db", "DELETE FROM analysis_jobs")  # Its lines are left.
 
-    assert "FOREIGN KEY" in the_one_error(backline("backup"))
-    assert list((home.path / "backups").iterdir()) == []
+    error = the_one_error(backline("backup", backline.folder / "bad.db"))
+    assert "analysis_jobs that is gone" in error and not (backline.folder / "bad.db").exists()
+    assert database_check(backline)[0] == 1
+
+    as_a_new_process()
+    assert str(good) in error and backline("restore", good).code == 0
+    assert backline.show(song)["state"] == "queued"
 
 
 @pytest.mark.parametrize("home", ["postgresql"], indirect=True)
@@ -176,6 +201,24 @@ def test_nightly_backups_keep_the_last_few_and_report_a_failure(home, backline, 
     assert sorted(folder.iterdir()) == [own, *made[1:]]
     (told,) = webhook.received
     assert told["reason"] == "backup_failed" and str(made[-1]) in told["message"]
+    assert shown_of_backups(home, backline) == [told["message"]] * 2
+
+    assert backline("restore", made[-1]).code == 0
+    assert shown_of_backups(home, backline) == []
+
+
+@on_sqlite
+def test_a_good_backup_ends_the_alert_and_clears_what_a_kill_left(home, backline):
+    (folder := home.path / "backups").touch()
+    with open_instance(home) as instance:
+        assert not nightly(instance)
+    assert ["cannot be a folder" in each for each in shown_of_backups(home, backline)] == [True] * 2
+    folder.unlink()
+    (folder / ".backup-killed").mkdir(parents=True)
+
+    made = Path(backline("backup").out.strip())
+
+    assert (shown_of_backups(home, backline), list(folder.iterdir())) == ([], [made])
 
 
 @on_sqlite
