@@ -8,6 +8,7 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from resources.claude_code.transcript import Interruption, RateLimit, SessionLog
+from resources.llm.errors import says_no_credit
 from resources.text import excerpt
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -51,10 +52,7 @@ _LIMIT_MESSAGE = re.compile(
 
 _ABORTED = "too many classifier denials"
 _UNKNOWN_SESSION = re.compile(r"no conversation found|session\b.{0,60}\bnot found", re.I)
-_NO_CREDIT = re.compile(
-    r"credit balance is too low|usage credits required|reached your specified .{0,10}API usage",
-    re.I,
-)
+_NO_CREDIT = re.compile(r"usage credits required|reached your specified .{0,10}API usage", re.I)
 _NO_LOGIN = re.compile(r"not logged in|invalid api key|please run /login|oauth token", re.I)
 _NO_SANDBOX = re.compile(r"sandbox.{0,80}(unavailable|not available|failed)|failIfUnavail", re.I)
 _BAD_FLAG = re.compile(r"unknown option|option '.*' argument", re.I)
@@ -218,7 +216,9 @@ def _failure(transcript: SessionLog, error_text: str, now: datetime) -> ClaudeOu
         return ClaudeOutcome(then, reason, f"Claude Code {what} ({quoted}). {advice}".strip())
 
     must_buy = event is not None and event.error_code == "credits_required"
-    if must_buy or error == "billing_error" or status == 402 or _NO_CREDIT.search(error_text):
+    # Through a gateway, it quotes another provider's error.
+    is_empty = _NO_CREDIT.search(error_text) or says_no_credit(error_text)
+    if must_buy or error == "billing_error" or status == 402 or is_empty:
         return outcome(NextStep.ADD_CREDIT, "platform_quota_exhausted", "has no credit")
     if error == "authentication_failed" or status == 401 or _NO_LOGIN.search(error_text):
         advice = "Start `claude` and log in. A key is passed on only with a gateway's address."

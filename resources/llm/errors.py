@@ -15,21 +15,24 @@ _BILLING_CODE = re.compile(
     r"insufficient_quota|credit_balance_exhausted|spend_limit_exceeded"  # OpenAI
     r"|organization_usage_limit_exceeded|billing_not_active|billing_hard_limit"
     r"|exceeded_current_quota_error"  # Kimi
-    r"|\b1113\b"  # Zhipu
+    r"|\b(1113|1309)\b"  # Zhipu
     r"|billing_error|enforced_spend_limit_reached"  # Anthropic
     r"|blocked_api_access"  # Groq
-    r"|Arrearage"  # Alibaba
+    r"|Arrearage|paidBillOverdue|BudgetLimitExceeded|FreeTierOnly"  # Alibaba
+    r"|AccountOverdueError"  # Volcengine
     r"|insufficient_user_quota"  # Resellers' gateways
 )
 _BILLING_MESSAGE = re.compile(
     r"prepayment credits are depleted|exceeded its (monthly )?spending cap"  # Gemini
     r"|credit balance is too low|reached your specified (workspace )?API usage limits"  # Anthropic
     r"|^key limit exceeded|budget limit exceeded"  # OpenRouter
-    r"|insufficient (account )?balance|余额不足|欠费",
+    r"|account is in good standing|free allocated quota exceeded"  # Alibaba
+    r"|used all available credits|doesn't have any credits"  # xAI
+    r"|insufficient (account )?balance|balance is insufficient|in arrears|余额不足|欠费",
     re.I,
 )
 # Alibaba gives its limit on tokens per minute the code that OpenAI gives an empty account.
-_ONLY_A_RATE_LIMIT = "error-code#token-limit"
+_ONLY_A_RATE_LIMIT = re.compile(r"#token[-_]limit|please increase your quota limit")
 _BAD_KEY = re.compile(r"api[ _]key[ _](not valid|invalid|expired)|invalid[ _]api[ _]key", re.I)
 _BAD_MODEL = re.compile(r"model_not_found|model not exist|not a valid model", re.I)
 _MODERATION = re.compile(r"moderation|flagged|content[_ ]policy|content_filter", re.I)
@@ -76,10 +79,10 @@ def classify(status: int, headers: Mapping[str, str], body: object) -> ModelErro
     codes = " ".join(str(details.get(key, "")) for key in ("code", "type", "status"))
     if isinstance(more := details.get("details"), dict):
         codes += f" {more.get('error_code', '')}"
+    said = excerpt(str(details.get("message") or "no explanation"))
     if status == 200:
         code = str(details.get("code", ""))
-        status = int(code) if re.fullmatch(r"[45]\d\d", code) else _status_by_name(codes)
-    said = excerpt(str(details.get("message") or "no explanation"))
+        status = int(code) if re.fullmatch(r"[45]\d\d", code) else _status_by_name(codes, said)
     wait = _wait(headers, details)
 
     def error(kind: ErrorKind, reason: str, what: str, advice: str = "") -> ModelError:
@@ -113,12 +116,18 @@ def classify(status: int, headers: Mapping[str, str], body: object) -> ModelErro
     return error(ErrorKind.REJECTED, "request_rejected", "The provider rejected the request")
 
 
+def says_no_credit(message: str) -> bool:
+    """Whether an error's message is one that providers give an empty account."""
+    return bool(_BILLING_MESSAGE.search(message))
+
+
 def _has_no_credit(status: int, codes: str, said: str, wait: float | None) -> bool:
+    if status < 500 and says_no_credit(said):
+        return True
     if _BILLING_CODE.search(codes):
-        return _ONLY_A_RATE_LIMIT not in said
-    if status == 402:
-        return wait is None  # With a wait, it is OpenRouter holding credit for calls in flight.
-    return status < 500 and bool(_BILLING_MESSAGE.search(said))
+        return not _ONLY_A_RATE_LIMIT.search(said)
+    # With a wait, it is OpenRouter holding credit for calls in flight.
+    return status == 402 and wait is None
 
 
 def _details(body: object) -> Mapping[str, object]:
@@ -128,15 +137,19 @@ def _details(body: object) -> Mapping[str, object]:
             body = body[0]
         elif isinstance(body, dict) and body.get("error"):
             body = body["error"]
+        elif isinstance(body, dict) and body.get("base_resp"):  # MiniMax
+            body = body["base_resp"]
         elif isinstance(body, dict):
-            return {"message": body.get("detail"), **body}
+            return {"message": body.get("detail") or body.get("status_msg"), **body}
         elif isinstance(body, str) and (title := _TITLE.search(body)):
             return {"message": title[1]}  # A gateway's error page.
         else:
             return {"message": body}
 
 
-def _status_by_name(codes: str) -> int:
+def _status_by_name(codes: str, said: str) -> int:
+    if says_no_credit(said):
+        return 402
     if "rate_limit" in codes or "RESOURCE_EXHAUSTED" in codes:
         return 429
     if "invalid_request" in codes or _MODERATION.search(codes):

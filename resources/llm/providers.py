@@ -108,7 +108,10 @@ def _check_model_list(settings: Settings, model: str) -> Finding:
     except (httpx2.HTTPError, httpx2.InvalidURL):
         return "failed", "The provider cannot be reached.", "Check OPENAI_BASE_URL and the network."
     if not reply.is_success:
-        if classify(reply.status_code, {}, json_or_text(reply.text)).reason == "key_refused":
+        refusal = classify(reply.status_code, {}, json_or_text(reply.text))
+        if refusal.kind is ErrorKind.NO_CREDIT:
+            return "failed", "The account has no credit.", "Add credit at the provider."
+        if refusal.reason == "key_refused":
             return "failed", "The provider refused the key.", "Set OPENAI_API_KEY to a valid one."
         found = f"The provider answers, but lists no models (HTTP {reply.status_code})."
         return "warning", found, check_url

@@ -53,6 +53,8 @@ def read_reply(headers: Mapping[str, str], content: bytes) -> Reply:
     if body.get("error") or (isinstance(choice, dict) and choice.get("error")):
         raise classify(200, headers, body if body.get("error") else choice)
     if not isinstance(choice, dict):
+        if (error := classify(200, headers, body)).kind is ErrorKind.NO_CREDIT:
+            raise error
         raise _no_answer("no answer in it", maybe_billed=True)
 
     message = choice.get("message")

@@ -52,6 +52,11 @@ def denial(use, by="classifier", message=""):
         ),
         ([rate("rejected", errorCode="credits_required"), result()], "platform_quota_exhausted"),
         ([result("Usage credits required for 1M context")], "platform_quota_exhausted"),
+        ([result("Credit balance is too low")], "platform_quota_exhausted"),
+        (
+            [result('API Error: 429 {"code":"1113","message":"余额不足"}', api_error_status=429)],
+            "platform_quota_exhausted",
+        ),
         ([rate("rejected"), result("Invalid API key")], "not_logged_in"),
         ([{"type": "assistant", "error": "authentication_failed"}, result()], "not_logged_in"),
         ([rate("rejected", rateLimitType="new"), result("Words never seen before")], "usage_limit"),

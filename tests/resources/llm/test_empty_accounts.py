@@ -1,16 +1,23 @@
 """Providers' errors, as their documentation and their users' reports give them."""
 
+import json
+
 import pytest
 
 from resources.errors import ErrorKind
-from resources.llm.errors import classify
+from resources.llm.errors import ModelError, classify
+from resources.llm.providers import check_model
+from resources.llm.replies import read_reply
+from resources.settings import load_settings
+from tests.support.fakes.raw_server import raw_server
 
 CHECK_PLAN = "You exceeded your current quota, please check your plan and billing details."
 EXHAUSTED = {"code": 429, "status": "RESOURCE_EXHAUSTED"}
+OPENAIS_CODE = {"code": "insufficient_quota"}
 INVALID = {"type": "invalid_request_error"}
 
 EMPTY = {
-    "OpenAI": (429, CHECK_PLAN, {"code": "insufficient_quota"}),
+    "OpenAI": (429, CHECK_PLAN, OPENAIS_CODE),
     "OpenAI's cap": (429, "", {"code": "organization_usage_limit_exceeded"}),
     "DeepSeek": (402, "Insufficient Balance", {}),
     "OpenRouter": (402, "Insufficient credits", {"code": 402}),
@@ -20,10 +27,20 @@ EMPTY = {
     "Kimi": (429, CHECK_PLAN, {"type": "exceeded_current_quota_error"}),
     "Zhipu": (429, "Your account is in arrears, please recharge and try again", {"code": "1113"}),
     "Zhipu's code as a number": (429, "", {"code": 1113}),
+    "Zhipu's plan": (429, "Your GLM Coding Plan package has expired", {"code": "1309"}),
     "Anthropic": (400, "Your credit balance is too low to access the Anthropic API.", INVALID),
     "Anthropic's cap": (400, "You have reached your specified API usage limits.", INVALID),
     "Anthropic's tier": (429, "", {"details": {"error_code": "enforced_spend_limit_reached"}}),
     "Groq": (400, "", {"code": "blocked_api_access"}),
+    "Alibaba": (400, "Access denied", {"code": "Arrearage"}),
+    "Alibaba's bill": (429, "The postpaid bill is overdue.", {"code": "PostpaidBillOverdue"}),
+    "Alibaba's cap": (429, "", {"code": "BudgetLimitExceeded"}),
+    "Alibaba's free tier": (403, "", {"code": "AllocationQuota.FreeTierOnly"}),
+    "Alibaba's trial": (429, "Free allocated quota exceeded. See #token-limit", OPENAIS_CODE),
+    "Volcengine": (403, "Your account has an overdue balance.", {"code": "AccountOverdueError"}),
+    "SiliconFlow": (403, "Sorry, your account balance is insufficient", {"code": 30001}),
+    "xAI": (429, "Your team has either used all available credits or reached its limit.", {}),
+    "xAI's new team": (403, "Your newly created team doesn't have any credits yet.", {}),
     "A reseller": (403, "", {"code": "insufficient_user_quota"}),
 }
 RATE_LIMITED = {
@@ -34,7 +51,13 @@ RATE_LIMITED = {
     "Kimi's load": ("The engine is currently overloaded", {"type": "engine_overloaded_error"}),
     "Zhipu": ("High concurrency usage of this API. Request 1113", {"code": "1302"}),
     "Anthropic": ("This request would exceed the rate limit", {"type": "rate_limit_error"}),
-    "Alibaba": (f"{CHECK_PLAN} See /error-code#token-limit", {"code": "insufficient_quota"}),
+    "Alibaba": (f"{CHECK_PLAN} See /error-code#token-limit", OPENAIS_CODE),
+    "Alibaba, with no link": (
+        "Allocated quota exceeded, please increase your quota limit.",
+        OPENAIS_CODE,
+    ),
+    "Alibaba's own API": (CHECK_PLAN, {"code": "Throttling.AllocationQuota"}),
+    "Volcengine": ("The request limit is exceeded.", {"code": "RateLimitExceeded"}),
 }
 
 
@@ -45,6 +68,26 @@ def test_an_empty_account_needs_a_person(provider):
 
     assert classify(status, {}, body).kind is ErrorKind.NO_CREDIT
     assert classify(status, {}, [body]).kind is ErrorKind.NO_CREDIT
+    assert classify(200, {}, body).kind is ErrorKind.NO_CREDIT
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"base_resp": {"status_code": 1008, "status_msg": "insufficient balance"}},
+        {"code": "Arrearage", "message": "Access denied"},
+    ],
+)
+def test_an_empty_account_is_seen_in_a_reply_with_a_good_status(body):
+    with pytest.raises(ModelError, match="no credit"):
+        read_reply({}, json.dumps(body).encode())
+
+
+def test_the_check_of_a_provider_names_an_empty_account(monkeypatch):
+    reply = b'HTTP/1.0 403 Forbidden\r\n\r\n{"error": "Your team has used all available credits"}'
+    with raw_server(lambda: [reply]) as port:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{port}")
+        assert check_model(load_settings())[:2] == ("failed", "The account has no credit.")
 
 
 @pytest.mark.parametrize("provider", RATE_LIMITED)
