@@ -1,5 +1,7 @@
 """Loads what the steps work on: the recording, its audio, its chat and its transcript."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -37,9 +39,11 @@ def open_timeline(stream: Stream, on_progress: ProgressCallback) -> Timeline:
     return Timeline.of(paths, on_progress, sound_track=track, known_ms=stream.duration_ms)
 
 
-def load_chat(timeline: Timeline) -> list[ChatMessage]:
+def load_chat(
+    timeline: Timeline, warn: Callable[[str], None] = lambda problem: None
+) -> list[ChatMessage]:
     """Return the messages in each fragment's chat file, with times on the timeline."""
-    chats = (read_chat(each.path, round(each.zero * 1000)) for each in timeline.fragments)
+    chats = (read_chat(each.path, round(each.zero * 1000), warn) for each in timeline.fragments)
     return [message for chat in chats for message in chat]
 
 

@@ -57,16 +57,17 @@ def _find_songs(ctx: StreamContext, cues: Sequence[SpeechCue], sound: Sound) -> 
     heard = _with_corrections(ctx, found, audio, cues)
     songs = [each.place for each in heard if isinstance(each.place, StreamSong)]
     left_out = [each.place for each in heard if isinstance(each.place, LeftOut)]
-    songs = name_songs(songs, cues, songbook, load_chat(timeline))
+    notes: list[str] = []
+    songs = name_songs(songs, cues, songbook, load_chat(timeline, notes.append))
     named = [FoundSong(**song.model_dump()) for song in songs]
     with ctx.lease.fenced() as tx:
         lifecycle.save(tx, ctx.stream.id, songs=named, left_out=left_out, timeline=found.timeline)
         remember(tx, ctx.stream.id, heard)
         tx.execute(transcript_chunks.update().filter_by(task_id=ctx.stream.id), {"sound": None})
     (ctx.scratch / "sound.pcm").unlink(missing_ok=True)
-    if not songbook or not songbook.skipped:
-        return []
-    return [f"Songbook files that cannot be used: {len(songbook.skipped)}.", *songbook.skipped[:3]]
+    if skipped := songbook and songbook.skipped:
+        notes += [f"Songbook files that cannot be used: {len(skipped)}.", *skipped[:3]]
+    return notes
 
 
 def _with_corrections(

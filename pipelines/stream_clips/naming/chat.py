@@ -8,19 +8,24 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import TextIO
 from xml.etree import ElementTree
 
 from pipelines.stream_clips.naming.songbook import Songbook, SongbookEntry
 from pipelines.stream_clips.songs import StreamSong
-from resources.lyric_files.characters import one_line
+from resources.lyric_files.characters import one_line, trimmed
 from resources.phonetic import simplified, title_key
+from resources.text import printable
 
+MAX_MESSAGES = 300_000
+# A recorder may keep the site's whole event in an attribute.
+_LONGEST_ELEMENT = 65_536
 _MESSAGE = re.compile(r"<(d|sc)\s[^<]*</\1>")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]|&#(?:x0*1?[0-9A-Fa-f]|0*[12]?\d|3[01]);")
-_QUOTED = re.compile(r"[《「『]([^《》「」『』]{1,40})[》」』]")
+_QUOTED = re.compile(r"[《「『](?=[^《》「」『』]{0,39}\w)([^《》「」『』]{1,40})[》」』]")
 _REQUEST = re.compile(
     r"(?:[#!/]?[点點](?:歌|一首)(?![吗嗎么麼的])|リクエスト(?=[\s:])"
     r"|!(?:sr|songrequest|request)\b)[\s:,+]*(.{1,40})",
@@ -50,32 +55,56 @@ _ENOUGH_EVIDENCE = 2
 _LONGEST_MESSAGE = 200
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ChatMessage:
     at_ms: int
     viewer: str
     text: str
 
 
-def read_chat(recording: Path, start_ms: int = 0) -> list[ChatMessage]:
+def read_chat(
+    recording: Path, start_ms: int = 0, warn: Callable[[str], None] = lambda problem: None
+) -> list[ChatMessage]:
     """Read the XML file that BililiveRecorder or blrec wrote beside a recording, if there is one.
 
-    `start_ms` is added to each time. Each message is parsed alone, since a recorder that is killed
-    leaves its file unfinished.
+    `start_ms` is added to each time. Songs can do without chat, so a problem only goes to `warn`.
     """
-    path = recording.with_suffix(".xml")
-    text = path.read_text("utf-8", "replace") if path.is_file() else ""
-    messages = []
-    for found in _MESSAGE.finditer(text):
-        with suppress(ElementTree.ParseError, ValueError, OverflowError):
-            element = ElementTree.fromstring(_CONTROL.sub("", found[0]))
-            seconds, *fields = (element.get("p") or element.get("ts", "")).split(",")
-            # Bilibili hides names and ids from a recorder that is not logged in, in different ways.
-            viewer = "/".join([element.get("user", ""), element.get("uid") or "".join(fields[5:6])])
-            at_ms = start_ms + round(float(seconds) * 1000)
-            said = one_line(element.text or "").strip()[:_LONGEST_MESSAGE]
-            messages.append(ChatMessage(at_ms, viewer, said))
+    messages: list[ChatMessage] = []
+    try:
+        if path := next(filter(Path.is_file, map(recording.with_suffix, (".xml", ".XML"))), None):
+            with path.open(encoding="utf-8", errors="replace") as file:
+                found = filter(None, (_message(each, start_ms) for each in _elements(file)))
+                messages += islice(found, MAX_MESSAGES)
+                if next(found, None):
+                    name = printable(path.name)
+                    warn(f"Only the first {MAX_MESSAGES:,} chat messages of {name} were read.")
+    except OSError as error:
+        warn(f"The chat file of {printable(recording.name)} cannot be read: {error.strerror}.")
     return messages
+
+
+def _elements(file: TextIO) -> Iterator[str]:
+    """Yield each message's XML alone, since a killed recorder leaves its file unfinished."""
+    rest = ""
+    while block := file.read(_LONGEST_ELEMENT):
+        text, end = rest + block, 0
+        for found in _MESSAGE.finditer(text):
+            yield found[0]
+            end = found.end()
+        rest = text[end:][-_LONGEST_ELEMENT:]
+
+
+def _message(xml: str, start_ms: int) -> ChatMessage | None:
+    try:
+        element = ElementTree.fromstring(_CONTROL.sub("", xml))
+        seconds, *fields = (element.get("p") or element.get("ts", "")).split(",")
+        at_ms = start_ms + round(float(seconds) * 1000)
+    except (ElementTree.ParseError, ValueError, OverflowError):
+        return None
+    # Bilibili hides names and ids from a recorder that is not logged in, in different ways.
+    viewer = "/".join([element.get("user", ""), element.get("uid") or "".join(fields[5:6])])
+    said = trimmed(one_line(element.text or ""))
+    return ChatMessage(at_ms, viewer[:_LONGEST_MESSAGE], said[:_LONGEST_MESSAGE])
 
 
 class Chat:
@@ -148,7 +177,7 @@ def _titles_in(words: str) -> Iterator[str]:
         yield from map(str.strip, quoted)
     elif title := words.strip(" ~!.。"):
         parts = re.split(r"\s+[-/]\s+|(?<=[^\x00-\x7f])[\s,/-]+|\s+by\s+", title)
-        yield from filter(None, parts[:2])
+        yield from (part for part in parts[:2] if re.search(r"\w", part))
 
 
 def _vote(text: str, known: dict[str, str]) -> tuple[str, int] | None:

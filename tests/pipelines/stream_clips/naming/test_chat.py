@@ -1,5 +1,8 @@
 """The chat messages are model-written."""
 
+import tracemalloc
+from pathlib import Path
+
 import pytest
 
 from pipelines.stream_clips.naming.chat import ChatMessage, read_chat
@@ -47,6 +50,8 @@ def test_what_viewers_say_during_a_song_names_it(typed):
         [(110, "《晴天》好听"), (120, "《稻香》好听")],
         [(90, "《晴天》好听")],
         [(110, "歌名是什么")],
+        [(110, "《……》好听")],
+        [(110, "歌名：《 》")],
     ],
 )
 def test_a_request_or_talk_about_other_songs_names_nothing(typed):
@@ -85,3 +90,48 @@ def test_both_recorders_files_are_read_even_if_unfinished(tmp_path):
         (64_000, "点歌 晴天"),
     ]
     assert read_chat(tmp_path / "other.flv") == []
+
+
+def test_a_file_with_its_suffix_in_capitals_is_read(tmp_path):
+    (tmp_path / "A.XML").write_text('<i><d p="1">hi</d></i>')
+    assert [each.text for each in read_chat(tmp_path / "A.FLV")] == ["hi"]
+
+
+def test_a_large_file_is_read_in_little_memory_and_loses_no_message(tmp_path):
+    elements = (f'<d p="{n}" raw="{"x" * 37 * n}">{n}</d>' for n in range(500))
+    (tmp_path / "a.xml").write_text("".join(elements) + "<d " + "x" * 5_000_000)
+
+    tracemalloc.start()
+    try:
+        messages = read_chat(tmp_path / "a.flv")
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+    assert [each.text for each in messages] == [str(n) for n in range(500)]
+    assert peak < 3_000_000
+
+
+@pytest.mark.parametrize(("count", "warnings"), [(3, 0), (4, 1)])
+def test_messages_over_the_limit_are_left_out_with_a_warning(
+    tmp_path, monkeypatch, count, warnings
+):
+    monkeypatch.setattr("pipelines.stream_clips.naming.chat.MAX_MESSAGES", 3)
+    (tmp_path / "a.xml").write_text('<d p="1">hi</d>' * count)
+    said = []
+
+    assert len(read_chat(tmp_path / "a.flv", warn=said.append)) == 3
+    assert said == ["Only the first 3 chat messages of a.xml were read."] * warnings
+
+
+def test_a_file_that_cannot_be_read_only_gives_a_warning(tmp_path, monkeypatch):
+    def denied(*arguments, **options):
+        raise PermissionError(13, "Permission denied")
+
+    (tmp_path / "a.xml").touch()
+    said = []
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", denied)  # No file mode stops root.
+        assert read_chat(tmp_path / "a.flv", warn=said.append) == []
+
+    assert said == ["The chat file of a.flv cannot be read: Permission denied."]
