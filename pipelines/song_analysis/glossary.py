@@ -9,7 +9,7 @@ from pipelines.song_analysis.term_matching import TermIndex
 from resources.csv_rows import UnclosedQuote, numbered_rows
 from resources.errors import Refused
 from resources.lyric_files import MAX_BYTES, decode
-from resources.lyric_files.characters import composed
+from resources.lyric_files.characters import one_line, trimmed
 from resources.text import excerpt
 from resources.translation import _
 
@@ -18,6 +18,7 @@ _TOO_LONG = f"over the limit of {_MAX_LINE_LENGTH:,} characters"
 _ARROW = re.compile("=>|->|→|=|＝")
 _COLON = re.compile(r":\s|：")
 _FENCE = re.compile(r"^[ \t]*```.*", re.MULTILINE)
+_JSON = re.compile(r'\s*(?:\{|\[\s*[\[{"])')
 # JSON can escape what no text may hold, and what the database cannot store.
 _NOT_TEXT = re.compile(r"[\x00\x1b\ud800-\udfff]")
 _HEADERS = {"term", "source", "original", "word", "原文", "术语", "術語", "用語", "용어"}
@@ -29,11 +30,18 @@ class Glossary:
 
     def __init__(self, entries: Mapping[str, str]) -> None:
         self._entries = entries
-        self._index = TermIndex(entries)
+        self._terms = {_plain_spaces(term): term for term in entries}
+        self._index = TermIndex(self._terms)
 
     def entries_in(self, text: str) -> dict[str, str]:
         """Return the entries whose term is in `text` and is not only part of a longer term."""
-        return {term: self._entries[term] for term in self._index.matched(text)}
+        terms = (self._terms[found] for found in self._index.matched(_plain_spaces(text)))
+        return {term: self._entries[term] for term in terms}
+
+
+def _plain_spaces(text: str) -> str:
+    """Replace the ideographic spaces that lyrics keep, and that input methods type."""
+    return text.replace("\u3000", " ")
 
 
 def read_glossary(path: Path) -> dict[str, str]:
@@ -49,9 +57,16 @@ def parse_glossary(data: bytes, path: Path) -> dict[str, str]:
     """Read `term = translation` lines, a two-column table from a spreadsheet, or a JSON object."""
     if len(data) > MAX_BYTES:
         raise Refused(_("{name}: the glossary is over the limit of 5 MB.", name=path))
-    text = decode(data, str(path), strict=True).text
+    text = _FENCE.sub("", decode(data, str(path), strict=True).text)
+    read = _json_entries if _JSON.match(text) else _text_entries
+    if not (glossary := read(text, path)):
+        raise Refused(_("{name}: the glossary has no entries.", name=path))
+    return glossary
+
+
+def _text_entries(text: str, path: Path) -> dict[str, str]:
     glossary: dict[str, str] = {}
-    for number, term, translation in _entries(composed(text), path):
+    for number, term, translation in _pairs(text, path):
         if not term or not translation:
             raise Refused(
                 _("{name}, line {n}: write an entry as `term = translation`.", name=path, n=number)
@@ -62,59 +77,77 @@ def parse_glossary(data: bytes, path: Path) -> dict[str, str]:
                     "{name}, line {n}: {term} already has another translation.",
                     name=path,
                     n=number,
-                    term=repr(term),
+                    term=repr(excerpt(term)),
                 )
             )
-    if not glossary:
-        raise Refused(_("{name}: the glossary has no entries.", name=path))
     return glossary
 
 
-def _entries(text: str, path: Path) -> Iterator[tuple[int, str, str]]:
-    text = _FENCE.sub("", text)
-    if text.lstrip().startswith("{"):
-        try:
-            table = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise Refused(
-                _("{name}: the glossary is not valid JSON: {cause}.", name=path, cause=error)
-            ) from None
-        for term, translation in table.items():
-            if not isinstance(translation, str):
-                raise Refused(f"{path}: the translation of {excerpt(term)!r} must be text.")
-            if max(len(term), len(translation)) > _MAX_LINE_LENGTH:
-                raise Refused(f"{path}: the entry for {excerpt(term)!r} is {_TOO_LONG}.")
-            if broken := _NOT_TEXT.search(term + translation):
-                raise Refused(
-                    f"{path}: the entry for {excerpt(term)!r} has {broken[0]!a}, which is a "
-                    "control code or half of a character such as an emoji. "
-                    "Remove it, or type it again."
-                )
-            yield 1, term.strip(), translation.strip()
-        return
+def _pairs(text: str, path: Path) -> Iterator[tuple[int, str, str]]:
+    """Yield each entry's line number, term and translation."""
     for number, line in enumerate(text.splitlines(), 1):
         if len(line) > _MAX_LINE_LENGTH:
             raise Refused(f"{path}, line {number}: {_TOO_LONG}.")
     try:
-        rows = [(number, cells) for number, cells in _rows(text) if cells]
+        rows = [(number, cells) for number, cells in _rows(text) if any(cells)]
     except UnclosedQuote as error:
         message = _('{name}, line {n}: a quote (") is not closed.', name=path, n=error.line)
         raise Refused(message) from None
-    header = next((i for i, (_n, cells) in enumerate(rows[:5]) if _is_header(cells)), None)
-    if header is not None and all(len(cells) < 2 for _n, cells in rows[:header]):
-        names = [name.casefold() for name in rows[header][1]]
-        rows = rows[header + 1 :]  # Anything above the header is the sheet's title.
-        if names[0] not in _HEADERS:
-            rows = [(number, cells[1::-1]) for number, cells in rows]
-    for number, cells in rows:
-        yield number, cells[0], cells[1] if len(cells) > 1 else ""
+    # Anything above the header is the sheet's title.
+    top = next((at for at, row in enumerate(rows[:5]) if sum(map(bool, row[1])) > 1), None)
+    names = [] if top is None else [cell.casefold() for cell in rows[top][1]]
+    # In a list of two columns, an empty cell only lines up the text. In a wider one it counts.
+    if sum(map(bool, names)) < 3 or not (_HEADERS & {*names} and _TRANSLATION_HEADERS & {*names}):
+        names = list(filter(None, names))[:2]
+        rows = [(number, list(filter(None, cells))) for number, cells in rows]
+    columns = _named_columns(names)
+    for number, cells in rows[top + 1 :] if columns and top is not None else rows:
+        term, translation = (cells[at] if at < len(cells) else "" for at in columns or (0, 1))
+        if len(term) + len(translation) > _MAX_LINE_LENGTH:
+            raise Refused(f"{path}, line {number}: {_TOO_LONG}.")
+        yield number, term, translation
 
 
-def _is_header(cells: list[str]) -> bool:
-    if len(cells) < 2:
-        return False
-    first, second = cells[0].casefold(), cells[1].casefold()
-    return first in _HEADERS or (first in _TRANSLATION_HEADERS and second in _HEADERS)
+def _named_columns(names: list[str]) -> tuple[int, int] | None:
+    """Return the columns of the term and the translation, or None if this is no header."""
+    term, translation = (
+        next((at for at, name in enumerate(names) if name in known), None)
+        for known in (_HEADERS, _TRANSLATION_HEADERS)
+    )
+    if term is not None and translation is not None:
+        return term, translation
+    return (0, 1) if term == 0 else None
+
+
+def _json_entries(text: str, path: Path) -> dict[str, str]:
+    try:
+        # As pairs, since a dictionary would hide a repeated term.
+        pairs = json.loads(text, object_pairs_hook=tuple)
+    except (ValueError, RecursionError) as error:
+        raise Refused(
+            _("{name}: the glossary is not valid JSON: {cause}.", name=path, cause=error)
+        ) from None
+    if not isinstance(pairs, tuple):
+        raise Refused(f'{path}: write a JSON glossary as {{"term": "translation"}}, not as a list.')
+    glossary: dict[str, str] = {}
+    for term, translation in pairs:
+        entry = f"{path}: the entry for {excerpt(term)!r}"
+        if not isinstance(translation, str):
+            raise Refused(f"{path}: the translation of {excerpt(term)!r} must be text.")
+        if max(len(term), len(translation)) > _MAX_LINE_LENGTH:
+            raise Refused(f"{entry} is {_TOO_LONG}.")
+        if broken := _NOT_TEXT.search(term + translation):
+            raise Refused(
+                f"{entry} has {broken[0]!a}, which is a control code or half of a character "
+                "such as an emoji. Remove it, or type it again."
+            )
+        # What was escaped has not been cleaned with the rest of the file.
+        term, translation = (trimmed(one_line(each)) for each in (term, translation))
+        if not term or not translation:
+            raise Refused(f"{entry} has no term or no translation.")
+        if glossary.setdefault(term, translation) != translation:
+            raise Refused(f"{entry} is there twice, with different translations.")
+    return glossary
 
 
 def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
@@ -134,4 +167,4 @@ def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
     else:
         split = ((n, separator.split(line, maxsplit=1)) for n, line in enumerate(lines, 1))
     for number, cells in split:
-        yield number, [" ".join(cell.split()) for cell in cells if cell.strip()]
+        yield number, [" ".join(cell.split()) for cell in cells]

@@ -21,7 +21,11 @@ TERMS = {"故郷": "old home, far away", "兎": "hare"}
         "故郷\told home, far away\tnoun\n兎\thare\t\n",
         'term,translation\r\n故郷,"old home, far away"\r\n,\r\n兎,hare\r\n',
         "sep=;\nMy list;\n;Term;Translation\n;故郷;old home, far away\n;兎;hare\n",
+        "No\tTerm\tNotes\tTranslation\n1\t故郷\tnoun\told home, far away\n2\t兎\t\thare\n",
+        "Notes;Translation;Term\nnoun;old home, far away;故郷\n;hare;兎\n",
+        "term\t\ttranslation\n故郷\told home, far away\n兎\t\t\thare\n",
         '{"故郷": "old home, far away", "兎": "hare"}',
+        r'{"故\u200b郷": "old\u00a0home,\r\nfar away", "兎": "hare\u009b"}',
         '```json\n{"故郷": "old home, far away", "兎": "hare"}\n```\n',
     ],
 )
@@ -56,8 +60,14 @@ def test_a_legacy_encoding_is_detected_or_refused_when_there_is_too_little_text(
         ('a,b\nc,"d\ne,f\ng,"h"\n', "line 2: a quote .* not closed"),
         ('{"a":' * 100_000, "not valid JSON"),
         ('{"a": "' + "b" * 3000 + '"}', "over the limit"),
+        ('a,"' + "b\n" * 3000 + '"', "line 1: over the limit"),
+        ("term,translation,notes\na,,a note\n", "line 2"),
+        ('[{"term": "a", "translation": "b"}]', "not as a list"),
+        ("[\n" * 100_000, "not valid JSON"),
+        ('{"a": "b",\n"c": " "}', "entry for 'c' has no term or no translation"),
+        ('{"a": "b", "a": "c"}', "entry for 'a' is there twice"),
     ],
-    ids=range(11),
+    ids=range(17),
 )
 def test_a_broken_glossary_is_refused_with_its_cause(tmp_path, text, cause):
     path = tmp_path / "terms"
@@ -73,6 +83,12 @@ def test_terms_match_whole_words_and_the_longest_wins():
     found = Glossary(glossary).entries_in("My heart is in new york, 茉莉花")
 
     assert found == {"New York": "2", "茉莉花": "5"}
+
+
+@pytest.mark.parametrize("term", ["東京 タワー", "東京\u3000タワー"])
+@pytest.mark.parametrize("line", ["東京 タワーへ", "東京\u3000タワーへ"])
+def test_an_ideographic_space_matches_a_plain_one(term, line):
+    assert Glossary({term: "Tokyo Tower"}).entries_in(line) == {term: "Tokyo Tower"}
 
 
 @pytest.mark.parametrize(
