@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
@@ -55,6 +56,7 @@ _LONGEST_CELL = 500
 _NOT_A_TITLE = re.compile(r"[\W\d_]*|https?://.*|.{101,}")
 # A column of titles has few repeats, where one of artists or languages has many.
 _DISTINCT_SHARE = 0.9
+_MAX_TABLES_SIDE_BY_SIDE = 100
 
 
 def tables(text: str, name: str) -> list[list[Row]]:
@@ -141,7 +143,8 @@ def _header_at(rows: Sequence[Row]) -> int | None:
 
 def _under_header(header: Row, rows: Sequence[Row]) -> Iterator[Listed]:
     """Read every title column, since a long list is often laid out as tables side by side."""
-    titles, artists = _columns(header, _TITLE_COLUMN), _columns(header, _ARTIST_COLUMN)
+    titles = _columns(header, _TITLE_COLUMN)[:_MAX_TABLES_SIDE_BY_SIDE]
+    artists = _columns(header, _ARTIST_COLUMN)
     if len(header) == 1:
         yield from _typed([", ".join(row) for row in rows if row != header])
         return
@@ -159,14 +162,18 @@ def _has_words(cells: Iterator[str]) -> bool:
 
 def _by_columns(rows: Sequence[Row]) -> Iterator[Listed]:
     """Read a table with no header: titles and artists, or a column of titles for each category."""
-    columns = [
-        column
-        for column in zip_longest(*rows, fillvalue="")
-        if any(not (_NOT_A_TITLE.fullmatch(cell) or _CATEGORY.fullmatch(cell)) for cell in column)
-    ]
-    if len(columns) < 2 or any(_CATEGORY.fullmatch(column[0]) for column in columns):
-        return _typed([cell for column in columns for cell in column])
-    return _pairs(list(zip(*columns[:2], strict=True)))
+    columns: dict[int, dict[int, str]] = defaultdict(dict)
+    for number, row in enumerate(rows):
+        for at, cell in enumerate(row):
+            columns[at][number] = cell
+    named = [column for column in columns.values() if any(map(_may_be_a_name, column.values()))]
+    if len(named) < 2 or any(_CATEGORY.fullmatch(column.get(0, "")) for column in named):
+        return _typed([cell for column in named for cell in column.values()])
+    return _pairs([(named[0].get(n, ""), named[1].get(n, "")) for n in range(len(rows))])
+
+
+def _may_be_a_name(cell: str) -> bool:
+    return not (_NOT_A_TITLE.fullmatch(cell) or _CATEGORY.fullmatch(cell))
 
 
 def _pairs(pairs: Sequence[tuple[str, str]]) -> Iterator[Listed]:
