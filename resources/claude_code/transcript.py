@@ -219,7 +219,7 @@ class SessionLog:
         match event := read_event(line):
             case System(subtype="init"):
                 self.version = event.claude_code_version
-                self.permission_mode = event.permission_mode
+                self.permission_mode = event.permission_mode and excerpt(event.permission_mode)
             case System(subtype="permission_denied"):
                 self._deny(event)
             case Turn():
@@ -234,10 +234,10 @@ class SessionLog:
         return self.has_classifier and self.permission_mode in (None, "auto")
 
     def denied(self) -> list[str]:
-        """Return the distinct denied actions, from the result event if there is one."""
+        """Return the first distinct denied actions, from the result event if there is one."""
         recorded = (self.result and self.result.permission_denials) or ()
         names = [_name(denial.tool_name, denial.tool_input) for denial in recorded]
-        return list(dict.fromkeys(names or filter(None, self._actions.values())))
+        return list(dict.fromkeys(names or filter(None, self._actions.values())))[:DENIALS_IN_ALL]
 
     def _read_turn(self, turn: Turn) -> None:
         message = turn.message

@@ -16,6 +16,7 @@ from resources.publishers.bilibili.api import Api, Declined, Unclear, json_objec
 from resources.publishers.bilibili.ledger import Ledger, Transfer, Uploaded, UploadToken
 from resources.publishers.bilibili.metadata import wrong_setting
 from resources.publishers.publisher import Publication
+from resources.reply_limits import oversized_field
 
 _SAMPLES = 16
 _SAMPLE_BYTES = 2**16
@@ -23,6 +24,7 @@ _PROFILE = "ugcupos/bup"
 _MAX_SENDERS = 4
 _ATTEMPTS = 5
 _MAX_STALLS = 3
+_MAX_CHUNKS = 100_000
 _PIECE_BYTES = 2**18
 
 
@@ -76,10 +78,12 @@ class Upload:
             UploadToken, url, name=self._name, size=self._size, r="upos", profile=_PROFILE
         )
         opening = self._request(ticket, "POST", {"uploads": "", "output": "json"})
-        upload_id = self._api.connection.run(opening).get("upload_id")
-        if not upload_id or ticket.chunk_size < 1:
+        upload_id = str(self._api.connection.run(opening).get("upload_id") or "")
+        if not upload_id or oversized_field(upload_id):
             raise Unclear("The upload host did not open the upload.")
-        return Transfer(key=self._key, ticket=ticket, upload_id=str(upload_id))
+        if ticket.chunk_size * _MAX_CHUNKS < self._size:
+            raise Unclear(f"The upload host asks for more than {_MAX_CHUNKS:,} chunks.")
+        return Transfer(key=self._key, ticket=ticket, upload_id=upload_id)
 
     def _send(self, transfer: Transfer, advance: Callable[[float], None]) -> None:
         ticket, connection = transfer.ticket, self._api.connection

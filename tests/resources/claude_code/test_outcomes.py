@@ -6,7 +6,13 @@ import pytest
 
 from resources.claude_code.outcomes import NextStep, classify
 from resources.claude_code.process import require_claude
-from resources.claude_code.transcript import ResultEvent, SessionLog, SessionUsage, charge
+from resources.claude_code.transcript import (
+    Interruption,
+    ResultEvent,
+    SessionLog,
+    SessionUsage,
+    charge,
+)
 from resources.errors import Refused
 from resources.settings import Settings
 
@@ -154,3 +160,13 @@ def test_a_missing_command_is_refused_with_the_fix(tmp_path):
 
     with pytest.raises(Refused, match="BACKLINE_CLAUDE_COMMAND"):
         require_claude(Settings(home=tmp_path, claude_command=f"{command}-gone"))
+
+
+def test_what_is_quoted_from_its_events_is_short():
+    denials = [{"tool_name": "Bash", "tool_input": f"{n} " * 500} for n in range(500)]
+    blocked = transcript_of(*map(denial, "abc"), result(permission_denials=denials))
+    started = transcript_of({"type": "system", "subtype": "init", "permissionMode": "a " * 50_000})
+    started.interruption = Interruption.NO_AUTO_MODE
+
+    for transcript in (blocked, started):
+        assert len(classify(transcript, NOW).message) < 7000

@@ -126,3 +126,16 @@ def test_progress_only_rises_and_ends_at_one(rig):
     rig.on_progress = shares.append
     rig.call("publish")
     assert shares == sorted(shares) and {0, 1 / 3, 1} <= set(shares)
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [{"chunk_size": 1}, {"init": lambda *_: {"OK": 1, "upload_id": "x" * 1_000_000}}],
+    ids=["chunks", "id"],
+)
+def test_an_upload_with_boundless_terms_is_neither_stored_nor_begun(rig, site, answers):
+    vars(site).update(answers)
+
+    assert rig.failure("publish").reason == "site_trouble"
+    assert "chunk" not in site.requests
+    assert max(map(len, rig.journal.versions)) < 10_000
