@@ -1,5 +1,6 @@
 """The deploy config file: how a service is installed, started, checked and monitored."""
 
+import re
 import shlex
 import tomllib
 from pathlib import Path
@@ -72,6 +73,13 @@ class Config(Policy):
         if not (path.startswith("/") and path.isascii() and path.isprintable() and " " not in path):
             raise ValueError("it must be a URL's path, such as /health")
         return path
+
+    @field_validator("host")
+    @classmethod
+    def _host_name(cls, host: str) -> str:
+        if not re.fullmatch(r"(?:[\w:%-]{1,63}(?:\.|\Z)){0,20}", host, re.ASCII):
+            raise ValueError("it must be an address or a host's name, such as 127.0.0.1")
+        return host
 
     @property
     def hang_limit(self) -> float:

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -87,6 +88,7 @@ def read_set_list(path: Path, duration_ms: int, known: Sequence[StreamSong]) -> 
     lines: dict[tuple[int, int], int] = {}
     songs = []
     columns: list[str | None] = []
+    shown = {_as_shown(song): song for song in reversed(known)}
     for number, line in _lines(path):
         try:
             if is_comment(line):
@@ -94,7 +96,8 @@ def read_set_list(path: Path, duration_ms: int, known: Sequence[StreamSong]) -> 
             if named := column_names(line):
                 columns = named
                 continue
-            song = _song(read_row(line, columns), known, duration_ms)
+            row = read_row(line, columns)
+            song = _song(row, shown.get(row) or _nearest(row, shown), duration_ms)
             if (first := lines.setdefault((song.start_ms, song.end_ms), number)) != number:
                 raise LineError(
                     _("it has the same times as line {n}. Delete one of them.", n=first)
@@ -134,9 +137,8 @@ def _as_shown(song: StreamSong) -> SetListRow:
     return SetListRow(song.start_ms // 1000 * 1000, song.end_ms // 1000 * 1000, title, artist)
 
 
-def _song(row: SetListRow, known: Sequence[StreamSong], duration_ms: int) -> StreamSong:
+def _song(row: SetListRow, old: StreamSong | None, duration_ms: int) -> StreamSong:
     """Build a song from a row. Unchanged values come from the known song that it matches."""
-    old = max(known, key=lambda song: _similarity(row, _as_shown(song)), default=None)
     start_ms, end_ms, title, artist = row
     if old:
         shown = _as_shown(old)
@@ -164,6 +166,10 @@ def _song(row: SetListRow, known: Sequence[StreamSong], duration_ms: int) -> Str
             )
         )
     return as_given(start_ms, min(end_ms, duration_ms), title, artist, [old] if old else [])
+
+
+def _nearest(row: SetListRow, shown: dict[SetListRow, StreamSong]) -> StreamSong | None:
+    return shown[max(reversed(shown), key=partial(_similarity, row))] if shown else None
 
 
 def _similarity(row: SetListRow, other: SetListRow) -> tuple[bool, bool, int]:

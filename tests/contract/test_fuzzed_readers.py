@@ -12,6 +12,7 @@ from pipelines.stream_clips.naming.chat import Chat, read_chat
 from pipelines.stream_clips.naming.songbook import read_songbook
 from pipelines.stream_clips.set_list import read_set_list
 from resources.errors import Refused
+from tests.support.repositories import make_repository
 
 NOT_IN_ONE_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\ud800-\udfff]")
 PIECES = (
@@ -58,13 +59,17 @@ SAMPLES = {
     ),
     "set.csv": (set_list, 'start,end,title,artist\n3:05,7:10,"Hello, Goodbye",The Beatles\n'),
     "chat.xml": (chat, '<i><d p="1.5,1" user="a">点歌 晴天</d><sc ts="2">《晴天》</sc></i>'),
-    "deploy.toml": (deploy_config, 'repo="."\nport=1\nstart="a"\ncanary=["b"]\nwindow_tasks=2\n'),
+    "deploy.toml": (deploy_config, 'repo="."\nport=1\nstart="a"\ncanary=["b"]\nhealth="/"\n'),
 }
 
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_damaged_file_is_read_or_refused(tmp_path, name):
     (read, sample), rng, path = SAMPLES[name], random.Random(name), tmp_path / name
+    make_repository(tmp_path, {"app.py": ""})  # For the deploy config.
+    path.write_bytes(sample.encode())
+    assert read(path)
+
     for _ in range(250):
         text = sample
         for _ in range(rng.randint(1, 4)):
@@ -103,3 +108,21 @@ def test_a_table_of_artists_alone_is_not_read_as_titles(tmp_path):
 
     with pytest.raises(Refused, match="no column of titles"):
         song_list(path)
+
+
+@pytest.mark.parametrize("host", ["a\\u0000", "127..1", "a" * 64, "http://localhost"])
+def test_a_deploy_config_with_a_host_that_no_socket_takes_is_refused(tmp_path, host):
+    path = tmp_path / "deploy.toml"
+    path.write_text(f'{SAMPLES["deploy.toml"][1]}host="{host}"')
+
+    with pytest.raises(Refused, match="`host` is wrong"):
+        load_config(path)
+
+
+def test_the_unchanged_lines_of_a_set_list_are_not_compared_with_every_song(tmp_path, monkeypatch):
+    path = tmp_path / "songs.txt"
+    path.write_text("".join(f"{n}:00 - {n}:30 Song {n}\n" for n in range(50)))
+    known = read_set_list(path, 7_200_000, [])
+    monkeypatch.delattr("pipelines.stream_clips.set_list._similarity")
+
+    assert read_set_list(path, 7_200_000, known) == known
