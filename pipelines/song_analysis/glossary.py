@@ -9,7 +9,6 @@ from pipelines.song_analysis.term_matching import TermIndex
 from resources.csv_rows import UnclosedQuote, numbered_rows
 from resources.errors import Refused
 from resources.lyric_files import MAX_BYTES, decode
-from resources.lyric_files.characters import one_line, trimmed
 from resources.text import excerpt
 from resources.translation import _
 
@@ -30,18 +29,11 @@ class Glossary:
 
     def __init__(self, entries: Mapping[str, str]) -> None:
         self._entries = entries
-        self._terms = {_plain_spaces(term): term for term in entries}
-        self._index = TermIndex(self._terms)
+        self._index = TermIndex(entries)
 
     def entries_in(self, text: str) -> dict[str, str]:
         """Return the entries whose term is in `text` and is not only part of a longer term."""
-        terms = (self._terms[found] for found in self._index.matched(_plain_spaces(text)))
-        return {term: self._entries[term] for term in terms}
-
-
-def _plain_spaces(text: str) -> str:
-    """Replace the ideographic spaces that lyrics keep, and that input methods type."""
-    return text.replace("\u3000", " ")
+        return {term: self._entries[term] for term in self._index.matched(text)}
 
 
 def read_glossary(path: Path) -> dict[str, str]:
@@ -141,8 +133,8 @@ def _json_entries(text: str, path: Path) -> dict[str, str]:
                 f"{entry} has {broken[0]!a}, which is a control code or half of a character "
                 "such as an emoji. Remove it, or type it again."
             )
-        # What was escaped has not been cleaned with the rest of the file.
-        term, translation = (trimmed(one_line(each)) for each in (term, translation))
+        # Cleaning them further would change the ids of stored songs, which include the entries.
+        term, translation = term.strip(), translation.strip()
         if not term or not translation:
             raise Refused(f"{entry} has no term or no translation.")
         if glossary.setdefault(term, translation) != translation:

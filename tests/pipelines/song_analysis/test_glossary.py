@@ -25,7 +25,6 @@ TERMS = {"故郷": "old home, far away", "兎": "hare"}
         "Notes;Translation;Term\nnoun;old home, far away;故郷\n;hare;兎\n",
         "term\t\ttranslation\n故郷\told home, far away\n兎\t\t\thare\n",
         '{"故郷": "old home, far away", "兎": "hare"}',
-        r'{"故\u200b郷": "old\u00a0home,\r\nfar away", "兎": "hare\u009b"}',
         '```json\n{"故郷": "old home, far away", "兎": "hare"}\n```\n',
     ],
 )
@@ -85,10 +84,11 @@ def test_terms_match_whole_words_and_the_longest_wins():
     assert found == {"New York": "2", "茉莉花": "5"}
 
 
-@pytest.mark.parametrize("term", ["東京 タワー", "東京\u3000タワー"])
-@pytest.mark.parametrize("line", ["東京 タワーへ", "東京\u3000タワーへ"])
-def test_an_ideographic_space_matches_a_plain_one(term, line):
-    assert Glossary({term: "Tokyo Tower"}).entries_in(line) == {term: "Tokyo Tower"}
+def test_entries_that_a_song_id_includes_are_read_as_in_the_first_release(tmp_path):
+    (path := tmp_path / "terms").write_text(r'{"東京 タワー": "a", "何": "quoi\u00a0?"}', "utf-8")
+    assert Glossary(read_glossary(path)).entries_in("何\u3000東京\u3000タワー") == {
+        "何": "quoi\xa0?"
+    }
 
 
 @pytest.mark.parametrize(
