@@ -60,7 +60,8 @@ class RunLease:
         self.made_progress = False
         self._retag = retag  # Brings the run's tags into step with the item.
         self._released = False
-        self._met_outage = False
+        self._met_store_error = False
+        self._earlier_outages = home.store.outages
         self._closed = threading.Event()
         self._watcher = threading.Thread(target=self._watch, name="lease", daemon=True)
 
@@ -147,7 +148,8 @@ class RunLease:
             self._released = True
             commands.end_lease(tx, self.item, lost=False)
             unexplained = self.control.stop_reason in (None, StopReason.STALLED, StopReason.FAILED)
-            if unexplained and not (self.made_progress or self._met_outage):
+            met_outage = self._met_store_error or self.home.store.outages > self._earlier_outages
+            if unexplained and not (self.made_progress or met_outage):
                 commands.count_crash(tx, self.home, self.item)
 
     def close(self, *, outage_seconds: float = 0) -> None:
@@ -172,7 +174,7 @@ class RunLease:
             except StoreError:
                 if time.monotonic() >= deadline:
                     raise
-                self._met_outage = True
+                self._met_store_error = True
                 time.sleep(_WATCH_SECONDS)
 
     def _claim(self, tx: sa.Connection, source: Source | None, job: str | None) -> bool:
@@ -209,7 +211,7 @@ class RunLease:
                     row = leases.peek(tx, self.item.kind.table, self.item_id)
                     self._check_for_stop(tx, row)
             except StoreError:  # The steps say so, and the next heartbeat tries again.
-                self._met_outage = True
+                self._met_store_error = True
                 continue
             except ItemDeleted:
                 continue

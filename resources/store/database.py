@@ -56,6 +56,9 @@ class Store:
             pool_size=8,
             max_overflow=-1 if self._is_sqlite else 10,
         )
+        # How often the database could not be reached, or had closed a connection of the pool.
+        self.outages = 0
+        sa.event.listen(self._engine, "handle_error", self._count_outage)
         # SQLite lets one writer in and makes the others sleep and poll. A lock wakes them at once.
         self._writer: AbstractContextManager[Any] = nullcontext()
         if self._is_sqlite:
@@ -101,6 +104,9 @@ class Store:
 
     def close(self) -> None:
         self._engine.dispose()
+
+    def _count_outage(self, error: sa.engine.ExceptionContext) -> None:
+        self.outages += error.connection is None
 
 
 @contextmanager

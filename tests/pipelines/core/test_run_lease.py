@@ -66,6 +66,26 @@ def test_a_run_that_a_database_restart_ends_gives_its_item_back(postgres_server,
     assert crashes_and_holder(home, SONGS) == (0, None)
 
 
+def test_a_restart_that_the_heartbeat_missed_is_no_crash(postgres_server, backline):
+    item = Item(SONGS, backline.json("song", backline.write(verses(1)), "--detach").item["id"])
+    is_tagging, may_go_on = threading.Event(), threading.Event()
+
+    def slow_retag():
+        is_tagging.set()
+        may_go_on.wait()
+
+    lease = RunLease(home := open_home(), item, "a run", RunControl(managed=True), slow_retag)
+    lease.acquire(None)
+    is_tagging.wait()
+    postgres_server.crash()
+    postgres_server.start()
+    may_go_on.set()
+
+    lease.close()
+
+    assert crashes_and_holder(home, SONGS) == (0, None)
+
+
 @pytest.fixture
 def remote_lease(backline, home, monkeypatch):
     item = Item(SONGS, backline.json("song", backline.write(verses(1)), "--detach").item["id"])
