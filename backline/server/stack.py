@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
@@ -37,6 +38,7 @@ from resources.runtime import (
 from resources.runtime.instance_config import write_config
 from resources.store.damage import dagster_damage
 from resources.store.database import Damaged
+from resources.store.leases import kill_frozen_workers
 from resources.system.disk import MEGABYTE
 from resources.system.files import write_or_explain
 from resources.system.platform import IS_WINDOWS, use_standard_media_types
@@ -48,7 +50,7 @@ _WORKERS_STOP_SECONDS = 10
 _HOLD_RUNS = ("run server", "code server")
 # The daemon and the webserver hold no work, but would wait for a sensor's tick or a client.
 _STOP_SECONDS = 2
-_ALERT_SECONDS = 2
+_ALERT_SECONDS = _UNLOCK_SECONDS = 2
 # A lyric file at its limit, with the form around it.
 _MAX_BODY_BYTES = 6 * 1024 * 1024
 _CONSOLE_STOP_SECONDS = 1
@@ -141,7 +143,15 @@ class _Stack:
             while not self._interrupted.wait(_ALERT_SECONDS):
                 alerts.send()
 
+        def unlock_sqlite() -> None:
+            # Not left to `rescue`, whose tick waits behind each sensor that the lock holds up.
+            while not self._interrupted.wait(_UNLOCK_SECONDS):
+                with suppress(BacklineError, OSError, sqlite3.Error):  # The sensors report those.
+                    kill_frozen_workers(self._home.store, self._home.path)
+
         Thread(target=send_alerts, name="alerts", daemon=True).start()
+        if not self._home.settings.database_url:
+            Thread(target=unlock_sqlite, name="unlock", daemon=True).start()
         with ThreadPoolExecutor(len(self._children)) as threads:
             watches = [
                 threads.submit(child.keep_running, self._interrupted, alerts, say)

@@ -1,5 +1,8 @@
 """The real `backline up` keeps working through faults of its own, and says what is wrong."""
 
+import signal
+import subprocess
+import sys
 from contextlib import suppress
 
 import httpx2
@@ -12,6 +15,21 @@ from tests.support.driver import eventually
 from tests.support.fakes.webhook import Webhook
 
 pytestmark = pytest.mark.timeout(600)
+
+FREEZES_IN_A_WRITE = """
+import signal
+from resources import clock
+from resources.home import open_home
+from resources.store.tables import leases
+from resources.system.processes import ProcessId
+
+store, times = open_home().store, dict.fromkeys(("claimed_at", "expires_at"), clock.now())
+lease = {"run_id": "a run", "item_id": "none", "process": ProcessId.mine().model_dump()}
+with store.write() as tx:
+    tx.execute(leases.insert(), lease | times)
+with store.write():
+    signal.raise_signal(signal.SIGSTOP)
+"""
 
 
 def child(stack, word, other_than=None):
@@ -41,6 +59,7 @@ def test_up_outlasts_its_own_faults(backline, model, home, monkeypatch):
         (settings := home.path / "backline.toml").write_text('model = "first"')
         stack = backline.up()
         _only_servers_that_run_reply(stack, home)
+        _a_worker_frozen_in_a_write_is_killed_while_no_sensor_ticks(stack)
 
         settings.write_text('model = "second"')
         eventually(lambda: b"second" in (home.path / ".backline.toml.good").read_bytes())
@@ -79,3 +98,13 @@ def _only_servers_that_run_reply(stack, home):
     code_server.suspend()
     eventually(lambda: not replies(code_port, HTTP2_GREETING))
     code_server.resume()
+
+
+def _a_worker_frozen_in_a_write_is_killed_while_no_sensor_ticks(stack):
+    (daemon := child(stack, DAEMON_MODULE)).suspend()
+    with subprocess.Popen([sys.executable, "-c", FREEZES_IN_A_WRITE]) as worker:
+        try:
+            assert worker.wait(45) == -signal.SIGKILL
+        finally:
+            worker.kill()
+    daemon.resume()
