@@ -48,7 +48,8 @@ class Worlds:
         with ExitStack() as ending:
             ending.enter_context(machine.small_disk(folder / "home"))
             shutil.copytree(empty / "home", folder / "home", dirs_exist_ok=True)
-            ending.callback(shutil.copytree, folder / "home", folder / "home-after", symlinks=True)
+            copied = {"symlinks": True, "ignore": shutil.ignore_patterns("*.pipe")}
+            ending.callback(shutil.copytree, folder / "home", folder / "home-after", **copied)
             ending.enter_context(self._settled_in(folder, database, template=empty.name))
             server = self._server if database == "postgresql" else None
             yield World(folder, ending, ShiftedClock(folder / "clock"), server)
