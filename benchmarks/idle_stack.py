@@ -15,8 +15,9 @@ from pathlib import Path
 import psutil
 import sqlalchemy as sa
 
-from backline.registry import open_instance
+from backline.registry import kinds, open_instance
 from benchmarks.songs import Case, write_songs
+from pipelines.core import search
 from resources import clock
 from resources.home import Home, open_home
 from resources.runtime.instance import Cursor
@@ -55,10 +56,11 @@ def multiply(home: Home, items: int = ITEMS) -> None:
 
 
 def mark_as_reported(home: Home) -> None:
-    """Give each song its partition, so that `up` is idle and not catching up with the copies."""
+    """Give each song its partition and search text, so that `up` has no catching up to do."""
     songs = metadata.tables["analysis_jobs"]
     with home.store.write() as tx:
         tx.execute(songs.update(), {"updated_at": clock.now() - timedelta(hours=1)})
+    search.refresh(home, kinds())
     with home.store.read() as tx, open_instance(home) as instance:
         ids = tx.scalars(sa.select(songs.c.id)).all()
         instance.add_dynamic_partitions("songs", ids)

@@ -4,16 +4,24 @@ import runpy
 import sys
 from contextlib import closing
 
-from backline import registry
-from resources.home import open_home
+from resources.runtime import DAEMON_MODULE, literal_paths
 
 
 def main() -> None:
-    # Dagster's own opening takes no lock, so in a new home it would race others to make the tables.
-    # Ours also makes it take the home's path literally.
+    literal_paths.install()
+    # The daemon starts last, so it can do without the memory that this takes.
+    if (module := sys.argv.pop(1)) != DAEMON_MODULE:
+        _make_tables()
+    runpy.run_module(module, run_name="__main__")
+
+
+def _make_tables() -> None:
+    """Make Dagster's tables under a lock. Its own opening would race the webserver's."""
+    from backline import registry
+    from resources.home import open_home
+
     with closing((home := open_home()).store):
         registry.open_instance(home).dispose()
-    runpy.run_module(sys.argv.pop(1), run_name="__main__")
 
 
 if __name__ == "__main__":

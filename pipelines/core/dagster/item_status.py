@@ -34,7 +34,7 @@ from resources.store.tables import events
 ITEMS = dg.AssetKey("items")
 _MOVES_PER_TICK = 2000
 _ITEMS_PER_TICK = 200
-_SEARCH_SECONDS = 2
+_SEARCH_SECONDS = 0.3
 # Younger moves are looked at again: a run may have been ending, or a lower id uncommitted.
 _SETTLED = timedelta(seconds=30)
 # The items to report again when their runs have ended.
