@@ -1,5 +1,5 @@
-"""Write the home that a release leaves behind, for every later release to open, and its
-`--json` fields.
+"""Write the home that a release leaves behind, for every later release to open, and the
+`--json` fields that it adds.
 
 python -m tests.releases.make_home VERSION
 """
@@ -13,6 +13,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from packaging.version import Version
+
 from resources.system.processes import ProcessId
 from tests.releases.interface import json_fields
 from tests.support.driver import Backline, verses
@@ -21,6 +23,7 @@ from tests.support.fakes.model_server import KEY, ModelServer, error
 from tests.support.recordings import make_recording
 from tests.support.supervised_site import Site
 
+HERE = Path(__file__).parent
 # Stands for the folder that the archive is unpacked in.
 ROOT = "/FIXTURE"
 _KEPT = ("home/results", "repo", "stream.flv")
@@ -99,7 +102,14 @@ def unpack(archive, folder):
         database.executescript((folder / "home.sql").read_text().replace(ROOT, str(folder)))
 
 
-def main():
+def released_fields(version):
+    """The fields of the first release, and those that the later ones added up to `version`."""
+    later = {Version(path.stem.removeprefix("fields-")): path for path in HERE.glob("fields-*.txt")}
+    files = [HERE / "fields.txt", *(later[each] for each in later if each <= Version(version))]
+    return {name for path in files for name in path.read_text().splitlines()}
+
+
+def main(version):
     with (
         tempfile.TemporaryDirectory() as scratch,
         ModelServer() as server,
@@ -120,9 +130,10 @@ def main():
         with closing(Backline(folder)) as backline:
             fill(folder, backline, server)
             fields = json_fields(backline.json("list").items)
-        Path(__file__).with_name("fields.txt").write_text("\n".join([*sorted(fields), ""]))
-        pack(folder, Path(__file__).with_name(f"home-{sys.argv[1]}.tar.xz"))
+        (added := HERE / f"fields-{version}.txt").unlink(missing_ok=True)
+        added.write_text("\n".join([*sorted(fields - released_fields(version)), ""]))
+        pack(folder, HERE / f"home-{version}.tar.xz")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

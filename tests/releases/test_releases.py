@@ -1,6 +1,7 @@
 """What a release offered, and what it stored, still works."""
 
 import shutil
+import tomllib
 from collections import Counter
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from tests.support.driver import verses
 from tests.support.supervised_site import Site
 
 HERE = Path(__file__).parent
+VERSIONS = sorted(path.name[len("home-") : -len(".tar.xz")] for path in HERE.glob("home-*.tar.xz"))
 
 
 def test_the_interface_is_the_recorded_one():
@@ -20,11 +22,16 @@ def test_the_interface_is_the_recorded_one():
     assert offered == recorded, interface.__doc__
 
 
-@pytest.mark.parametrize("archive", sorted(HERE.glob("home-*.tar.xz")), ids=lambda path: path.name)
-def test_a_released_home_opens_whole_and_its_work_is_finished(archive, backline, model, tmp_path):
+def test_this_version_has_stored_its_home():
+    project = tomllib.loads((HERE.parents[1] / "pyproject.toml").read_text())["project"]
+    assert project["version"] in VERSIONS, make_home.__doc__
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_released_home_opens_whole_and_its_work_is_finished(version, backline, model, tmp_path):
     site = Site(backline, tmp_path)
     shutil.rmtree(site.repo)
-    make_home.unpack(archive, tmp_path)
+    make_home.unpack(HERE / f"home-{version}.tar.xz", tmp_path)
     agents = make_home.answer_everything(model)
 
     before = backline.json("list").items
@@ -41,7 +48,7 @@ def test_a_released_home_opens_whole_and_its_work_is_finished(archive, backline,
         ("deploy", "rolled_back"): 1,
         ("deploy", "candidate_starting"): 1,
     }
-    assert not set((HERE / "fields.txt").read_text().split()) - interface.json_fields(before)
+    assert not make_home.released_fields(version) - interface.json_fields(before)
 
     found = backline.json("list", "--search", "THE queue").items
     assert [(item["kind"], item["state"]) for item in found] == [("song", "queued")]
@@ -56,6 +63,16 @@ def test_a_released_home_opens_whole_and_its_work_is_finished(archive, backline,
     assert agents.asked("Plan") == [] and '"release"' in agents.asked("Handover")[0]
     (song,) = next(item for item in after if item["kind"] == "stream")["songs"]
     assert song["title"] == "晴天" and Path(song["clip"]).is_file()
+
+
+@pytest.mark.parametrize("version", [each for each in VERSIONS if each != "0.1.0"])
+def test_a_released_home_keeps_what_people_decided(version, backline, tmp_path):
+    make_home.unpack(HERE / f"home-{version}.tar.xz", tmp_path)
+
+    songs = {item["title"]: item for item in backline.json("list").items if item["kind"] == "song"}
+
+    assert songs["finished"]["lines"][0]["translation"] == make_home.CORRECTION
+    assert songs["partial"]["dismissed"] and "deleted" not in songs
 
 
 def test_a_task_that_an_old_release_finished_can_be_revised_and_merged(
