@@ -19,7 +19,7 @@ _COLON = re.compile(r":\s|：")
 _FENCE = re.compile(r"^[ \t]*```.*", re.MULTILINE)
 _JSON = re.compile(r'\s*(?:\{|\[\s*[\[{"])')
 # JSON can escape what no text may hold, and what the database cannot store.
-_NOT_TEXT = re.compile(r"[\x00\x1b\ud800-\udfff]")
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 _HEADERS = {"term", "source", "original", "word", "原文", "术语", "術語", "用語", "용어"}
 _TRANSLATION_HEADERS = {"translation", "target", "meaning", "译文", "譯文", "翻译", "訳", "번역"}
 

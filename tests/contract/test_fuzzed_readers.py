@@ -22,6 +22,11 @@ PIECES = (
 )
 
 
+def json_glossary(path):
+    """Its escaped line breaks are kept, since stored songs have them in their ids."""
+    return [text.splitlines() for entry in read_glossary(path).items() for text in entry]
+
+
 def song_list(path):
     return [(entry.title, entry.artist) for entry in read_songbook(path).entries]
 
@@ -50,7 +55,7 @@ def texts_in(value):
 SAMPLES = {
     "terms.csv": (read_glossary, 'term,translation\n故郷,"home, far"\n兎,hare\n'),
     "terms.txt": (read_glossary, "故郷 = home\n兎 -> hare\n"),
-    "terms.json": (read_glossary, '{"故郷": "home", "兎": "hare"}'),
+    "terms.json": (json_glossary, '{"故郷": "home", "兎": "hare"}'),
     "songs.csv": (song_list, 'Title,Artist\n晴天,周杰伦\n"Hello, Goodbye",The Beatles\n'),
     "歌单.txt": (song_list, "1. 晴天 - 周杰伦\n2. 《茉莉花》(piano)\n"),
     "set.txt": (
