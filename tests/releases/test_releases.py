@@ -53,6 +53,10 @@ def test_a_released_home_opens_whole_and_its_work_is_finished(version, backline,
     found = backline.json("list", "--search", "THE queue").items
     assert [(item["kind"], item["state"]) for item in found] == [("song", "queued")]
 
+    if version != "0.1.0":  # An approval names the library's path, which unpacking has changed.
+        stream = next(item for item in before if item["kind"] == "stream")
+        assert backline.json("resume", stream["id"]).item["reason"] == "review"
+
     site.supervise()
     after = [backline.json("resume", item["id"]).item for item in before]
 
