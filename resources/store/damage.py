@@ -100,6 +100,7 @@ def dagster_damage(home: Path) -> tuple[str, str] | None:
 
 def _missing_event_tables(home: Path, file: Path) -> str | None:
     """Dagster makes its other files' tables again, but takes any event log for a whole one."""
+    if file.name != "event_log.db":
+        return None
     with FileLock(home / DAGSTER_LOCK):
-        is_lost = file.name == "event_log.db" and _lacks_table(file, "alembic_version")
-    return "its tables are missing" if is_lost else None
+        return "its tables are missing" if _lacks_table(file, "alembic_version") else None

@@ -12,7 +12,7 @@ from tests.support.console_server import serving
 from tests.support.driver import verses
 from tests.support.supervised_site import Site
 
-HERE = Path(__file__).parent
+HERE = make_home.HERE
 VERSIONS = sorted(path.name[len("home-") : -len(".tar.xz")] for path in HERE.glob("home-*.tar.xz"))
 
 
