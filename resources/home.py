@@ -6,7 +6,7 @@ from pathlib import Path
 
 from resources.errors import Refused
 from resources.frozen import Frozen
-from resources.settings import Settings, load_settings
+from resources.settings import Settings, home_path, load_settings
 from resources.store.database import Store, open_store
 from resources.system.files import write_or_explain
 
@@ -87,7 +87,7 @@ def foreign_instance_message(instance_folder: str) -> str | None:
     Another instance has neither the home's runs nor its run limits. It would take live runs for
     lost ones, and would spend and publish for whatever is queued.
     """
-    home, folder = load_settings().home, Path(instance_folder).resolve()
+    home, folder = home_path().absolute(), Path(instance_folder).resolve()
     if folder == (home / "dagster").resolve():
         return None
     # `dagster dev` makes its temporary instance in the current folder.

@@ -4,24 +4,27 @@ import runpy
 import sys
 from contextlib import closing
 
-from resources.runtime import DAEMON_MODULE, literal_paths
+from dagster import DagsterInstance
+
+from resources.runtime import DAEMON_MODULE, literal_paths, servers
 
 
 def main() -> None:
     literal_paths.install()
-    # The daemon starts last, so it can do without the memory that this takes.
-    if (module := sys.argv.pop(1)) != DAEMON_MODULE:
-        _make_tables()
+    if (module := sys.argv.pop(1)) == DAEMON_MODULE:
+        servers.refresh_only_after_errors()
+    else:  # The daemon starts last, so it can do without the memory that this takes.
+        servers.share_with_ticks(_open_instance())
     runpy.run_module(module, run_name="__main__")
 
 
-def _make_tables() -> None:
-    """Make Dagster's tables under a lock. Its own opening would race the webserver's."""
+def _open_instance() -> DagsterInstance:
+    """Open the instance, and make its tables under a lock. Dagster would race the webserver."""
     from backline import registry
     from resources.home import open_home
 
     with closing((home := open_home()).store):
-        registry.open_instance(home).dispose()
+        return registry.open_instance(home)
 
 
 if __name__ == "__main__":

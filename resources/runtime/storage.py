@@ -5,9 +5,9 @@ Step events only describe the work: results are in our store before their step r
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import dagster as dg
@@ -172,7 +172,24 @@ class SqliteRuns(_KeptConnections, SqliteRunStorage):
 
 
 class SqliteTicks(_KeptConnections, SqliteScheduleStorage):
+    """Remembers what its schema has, which Dagster would look up a dozen times for each tick."""
+
     _FILE = "schedules"
+
+    @cached_property
+    def _found(self) -> set[str]:
+        return set()
+
+    def _has(self, name: str, look_up: Callable[[], bool]) -> bool:
+        if name not in self._found and look_up():
+            self._found.add(name)
+        return name in self._found
+
+    def has_instigators_table(self) -> bool:
+        return self._has("instigators", super().has_instigators_table)
+
+    def has_built_index(self, migration_name: str) -> bool:
+        return self._has(migration_name, partial(super().has_built_index, migration_name))
 
 
 def _kept_engine(url: str) -> sa.Engine:

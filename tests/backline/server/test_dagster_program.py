@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor, wait
 
+from dagster._grpc import impl
 from filelock import FileLock
 
 from backline.server import dagster_program
@@ -13,6 +14,7 @@ def test_it_starts_once_dagsters_tables_are_made_under_the_lock(
     )
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr("sys.argv", ["dagster_program", "program", "run"])
+    monkeypatch.setattr(impl, "SensorEvaluationContext", impl.SensorEvaluationContext)  # Put back.
     home.dagster.mkdir()
 
     with ThreadPoolExecutor() as threads, FileLock(home.dagster / "create.lock"):
