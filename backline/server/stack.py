@@ -144,7 +144,7 @@ class _Stack:
                 alerts.send()
 
         def unlock_sqlite() -> None:
-            # Not left to `rescue`, whose tick waits behind each sensor that the lock holds up.
+            # For Dagster's files: unlike the store, its daemon and runs only wait for a lock.
             while not self._interrupted.wait(_UNLOCK_SECONDS):
                 with suppress(BacklineError, OSError, sqlite3.Error):  # The sensors report those.
                     kill_frozen_workers(self._home.store, self._home.path)

@@ -16,7 +16,7 @@ from resources.limits import holds, ledger, quota
 from resources.limits.structured_model import forget_failed_questions
 from resources.store import leases
 from resources.store.database import upsert
-from resources.store.leases import WorkerStatus, kill_frozen_workers
+from resources.store.leases import WorkerStatus
 from resources.store.tables import Row, events
 from resources.system.platform import refuse_on_windows
 from resources.translation import _
@@ -31,7 +31,6 @@ def lock(tx: sa.Connection, item: Item) -> Row:
 
 def cancel(home: Home, item: Item) -> bool:
     """Ask an item to stop. False means that it had already ended."""
-    kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
         return cancel_in(tx, item)
 
@@ -70,7 +69,6 @@ def retry(home: Home, item: Item, request: RetryRequest) -> None:
     """Make an item's unfinished work due again: after an end, a dead worker or a wait."""
     if item.kind.needs_linux:
         refuse_on_windows(item.kind.needs_linux)
-    kill_frozen_workers(home.store, home.path)
     if request.note or request.cause or request.replan:
         if (add_note := item.kind.lifecycle.add_note) is None:
             raise Refused(f"{item.id} is a {item.kind.name}, which takes no note, cause or plan.")
@@ -117,7 +115,6 @@ def rescue(home: Home, item: Item, run_id: str, *, terminated: bool = False) -> 
     """Free an item if the run that holds it is dead or frozen. A frozen one did not crash."""
     if not leases.has_stopped(home.store, run_id):
         return False
-    kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
         row, lease = lock(tx, item), leases.find(tx, run_id)
         if lease is None or row.claim_token != run_id:

@@ -26,7 +26,6 @@ from resources.limits import holds, ledger
 from resources.limits.tables import budget_guardrails, unusable_replies, usage_limit_waits
 from resources.logs.tables import LogStatus, log_files
 from resources.store.database import upsert
-from resources.store.leases import kill_frozen_workers
 from resources.store.tables import USER_PATHS, deleted_items, events, leases, metadata
 from resources.system.files import delete_tree
 from resources.translation import _
@@ -68,15 +67,14 @@ def delete(home: Home, item: Item) -> list[Item]:
 
     Raises `Refused` while a worker has one of them, or if its kind still needs it.
     """
-    kill_frozen_workers(home.store, home.path)
     _wait_for_worker_to_stop(home, item)
     with home.store.write() as tx:
         gone = _delete_rows(tx, home, item)
     for each in gone:
         remove_files(home, each.id)
-    from resources.runtime.instance import blaming_damage, open_if_created  # Loads Dagster.
+    from resources.runtime.instance import open_if_created, using_storage  # Loads Dagster.
 
-    with blaming_damage(home), open_if_created(home) or nullcontext() as instance:
+    with using_storage(home), open_if_created(home) or nullcontext() as instance:
         for each in gone:
             _sweep(home, instance, each)
         finish_deletions(home, instance, [item.kind])

@@ -154,10 +154,10 @@ class Foreground:
         with self._home.store.read() as tx:
             if self._interrupted.is_set() or draining.is_on(tx):
                 return False
-        from resources.runtime.instance import blaming_damage
+        from resources.runtime.instance import using_storage
         from resources.runtime.launcher import run_here
 
-        with blaming_damage(self._home):
+        with using_storage(self._home):
             with self._opening:
                 instance = self._instance = self._instance or self._open_instance()
                 job = self._application.definitions().resolve_job_def(work.job_name)

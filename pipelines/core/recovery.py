@@ -39,7 +39,6 @@ _Recovery = tuple[str, Callable[[], bool]]
 
 def needs_rescue(home: Home, instance: dg.DagsterInstance, kinds: Sequence[Kind]) -> list[str]:
     """Return the ids of the items and the runs that `rescue_all` would act on."""
-    leases.kill_frozen_workers(home.store, home.path)  # Or no run could write, not even the rescue.
     found = [f"run {run_id}" for run_id in _dead_runs(home, instance)]
     for kind in kinds:
         with skipping_errors(kind.name):

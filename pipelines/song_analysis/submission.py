@@ -30,7 +30,6 @@ from resources.lyric_files import read_bytes, read_file, tracks
 from resources.lyric_files.lyrics import Lyrics
 from resources.media.identity import content_id
 from resources.media.snippets import sound_as_mp3
-from resources.store.leases import kill_frozen_workers
 from resources.system.files import absolute, make_folder, safe_name, write_or_explain
 from resources.text import printable
 from resources.translation import ENGLISH, N_, _, using_language
@@ -138,7 +137,6 @@ def set_recording(home: Home, item: Item, recording: Path | None, *, align: bool
         recording = _playable_form(home, recording)
     elif recording:
         exports.audio_url(recording)  # Refuses what the study sheet could not play.
-    kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
         stored = SongRecord.load(tx, item.id).playable_audio()
         if recording:
@@ -226,7 +224,6 @@ def _submit(
     item = Item(SONGS, _song_id(lyrics, to, model, glossary, *guidance.for_digest()))
     if request.out:
         make_folder(request.out)
-    kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
         budgets.require_price(tx, home.settings, model)
         stem = _free_stem(tx, item.id, f"{safe_name(name)}.{to}", source, request.out)

@@ -36,7 +36,6 @@ from resources.llm.providers import choose_model
 from resources.media.identity import content_id
 from resources.publishers.publisher import PublisherName
 from resources.settings import Settings
-from resources.store.leases import kill_frozen_workers
 from resources.system.files import absolute, make_folder
 from resources.text import printable
 from resources.translation import _
@@ -143,7 +142,6 @@ def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
         **subtitle_options(home, item.id, request, songbook),
     ).routed(request.publish or ["folder"], _asked_hold(request, settings) or "never")
     title = printable(origin.title or origin.streamer or first.stem)
-    kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
         budgets.require_price(tx, settings, model)
         if not lifecycle.create(tx, item.id, title=title, request=spec, until=_last_step(request)):

@@ -18,7 +18,6 @@ from resources.frozen import Frozen
 from resources.home import Home
 from resources.lyric_files.characters import one_line, trimmed
 from resources.publishers.publisher import PublisherName
-from resources.store.leases import kill_frozen_workers
 from resources.system.files import write_or_explain
 from resources.translation import _
 
@@ -54,7 +53,6 @@ class CurrentSetList:
 
 def approve(home: Home, item: Item, cuts: Sequence[Cut], version: str) -> None:
     """Correct `songs.txt` and resume, in one move. `version` is that of the list they edited."""
-    kill_frozen_workers(home.store, home.path)
     with home.store.write() as tx:
         items.end_dead_lease(tx, item)
         stream_row, stream = items.lock(tx, item), Stream.load(tx, item.id)

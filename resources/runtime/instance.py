@@ -19,6 +19,7 @@ from resources.runtime.instance_config import RunLimit, set_variables, write_con
 from resources.runtime.tags import REASON_TAG, STATE_TAG
 from resources.store.damage import DAGSTER_LOCK, dagster_damage
 from resources.store.database import Damaged
+from resources.store.leases import kill_frozen_workers
 
 literal_paths.install()
 
@@ -93,9 +94,10 @@ def open_if_created(home: Home) -> dg.DagsterInstance | None:
 
 
 @contextmanager
-def blaming_damage(home: Home) -> Iterator[None]:
-    """Explain any error by a damaged file of Dagster's, if there is one."""
+def using_storage(home: Home) -> Iterator[None]:
+    """Free Dagster's files from a frozen worker, and explain any error by one that is damaged."""
     try:
+        kill_frozen_workers(home.store, home.path)
         yield
     except Exception as error:
         if not home.settings.database_url and (found := dagster_damage(home.path)):
@@ -105,7 +107,7 @@ def blaming_damage(home: Home) -> Iterator[None]:
 
 def _open(home: Home) -> dg.DagsterInstance:
     # Dagster's storages create their tables without a lock of their own.
-    with blaming_damage(home), FileLock(home.path / DAGSTER_LOCK), home.store.alone("dagster"):
+    with using_storage(home), FileLock(home.path / DAGSTER_LOCK), home.store.alone("dagster"):
         try:
             instance = dg.DagsterInstance.from_config(str(home.dagster))
         except dg.DagsterInvalidConfigError as error:

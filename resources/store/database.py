@@ -17,6 +17,7 @@ from resources.errors import BacklineError, Refused
 from resources.fault_points import Point, reach
 from resources.store import damage
 from resources.store.damage import SQLITE_FILE
+from resources.store.leases import kill_frozen_workers
 from resources.store.schema import MIGRATION_LOCK, migrate, usable_revision
 from resources.store.tables import advisory_lock
 from resources.system import disk
@@ -82,7 +83,7 @@ class Store:
         with explained(self.name, self._folder), self._writer, self._engine.begin() as tx:
             if self._is_sqlite:
                 disk.make_room(self._folder)
-                tx.exec_driver_sql("BEGIN IMMEDIATE")
+                self._lock_sqlite(tx)
             else:  # The server takes its locks back from a worker that freezes in here.
                 tx.exec_driver_sql(
                     f"SET LOCAL idle_in_transaction_session_timeout = '{BUSY_SECONDS}s'"
@@ -104,6 +105,18 @@ class Store:
 
     def close(self) -> None:
         self._engine.dispose()
+
+    def _lock_sqlite(self, tx: sa.Connection) -> None:
+        """Take the write lock, and look for a frozen holder after each second of waiting."""
+        for seconds_left in reversed(range(BUSY_SECONDS)):
+            try:
+                tx.exec_driver_sql("BEGIN IMMEDIATE")
+                return
+            except sa.exc.OperationalError as error:
+                is_busy = getattr(error.orig, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+                if not (is_busy and seconds_left):
+                    raise
+            kill_frozen_workers(self, self._folder)
 
     def _count_outage(self, error: sa.engine.ExceptionContext) -> None:
         self.outages += error.connection is None
@@ -237,5 +250,7 @@ def _without_nul(
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None  # Transactions begin in `read` and `write` alone.
     connection.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
-    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA synchronous = FULL")  # This also opens the file and its WAL.
     connection.execute("PRAGMA foreign_keys = ON")
+    # Once those are open, only `_lock_sqlite` ever has to wait.
+    connection.execute("PRAGMA busy_timeout = 1000")

@@ -8,15 +8,18 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 from pydantic import ValidationError
 
 from resources import clock
 from resources.errors import ItemDeleted
-from resources.store.database import Store
 from resources.store.tables import Row, advisory_lock, leases
 from resources.system.processes import ProcessId
+
+if TYPE_CHECKING:
+    from resources.store.database import Store
 
 _LEASE = leases.select().where(leases.c.run_id == sa.bindparam("run"))
 _LOCKED_SECONDS = 2
@@ -103,7 +106,7 @@ def worker_status(lease: Row) -> WorkerStatus:
     return WorkerStatus.FROZEN if running else WorkerStatus.GONE
 
 
-def has_stopped(store: Store, run_id: str) -> bool:
+def has_stopped(store: "Store", run_id: str) -> bool:
     """Return True if a run's worker is dead or frozen. It waits up to 3 s for a remote one.
 
     A clock jump or a database outage ends every lease at once. Only its next heartbeat tells a
@@ -145,7 +148,7 @@ def _state(items: sa.Table, *, locked: bool) -> sa.Select[*tuple[object, ...]]:
     return query.with_for_update() if locked else query
 
 
-def kill_frozen_workers(store: Store, home: Path) -> None:
+def kill_frozen_workers(store: "Store", home: Path) -> None:
     """Kill any worker that keeps SQLite locked by freezing in a write, once its lease has expired.
 
     Only its death frees the lock, and by then it may not write anyway. A frozen worker that blocks
@@ -157,7 +160,7 @@ def kill_frozen_workers(store: Store, home: Path) -> None:
                 process.kill()
 
 
-def _stopped_workers(store: Store) -> list[tuple[ProcessId, datetime]]:
+def _stopped_workers(store: "Store") -> list[tuple[ProcessId, datetime]]:
     taken_lately = leases.c.lost & (leases.c.ended_at > clock.now() - _REMEMBERED)
     query = sa.select(leases.c.process, leases.c.expires_at).where(
         leases.c.process.is_not(None), leases.c.ended_at.is_(None) | taken_lately

@@ -1,8 +1,6 @@
 """The real `backline up` keeps working through faults of its own, and says what is wrong."""
 
 import signal
-import subprocess
-import sys
 from contextlib import suppress
 
 import httpx2
@@ -13,23 +11,9 @@ from backline.server.health import HTTP2_GREETING, WEBSERVER_GREETING, replies
 from resources.runtime import DAEMON_MODULE, run_server
 from tests.support.driver import eventually
 from tests.support.fakes.webhook import Webhook
+from tests.support.frozen_worker import frozen_in_a_write
 
 pytestmark = pytest.mark.timeout(600)
-
-FREEZES_IN_A_WRITE = """
-import signal
-from resources import clock
-from resources.home import open_home
-from resources.store.tables import leases
-from resources.system.processes import ProcessId
-
-store, times = open_home().store, dict.fromkeys(("claimed_at", "expires_at"), clock.now())
-lease = {"run_id": "a run", "item_id": "none", "process": ProcessId.mine().model_dump()}
-with store.write() as tx:
-    tx.execute(leases.insert(), lease | times)
-with store.write():
-    signal.raise_signal(signal.SIGSTOP)
-"""
 
 
 def child(stack, word, other_than=None):
@@ -59,7 +43,7 @@ def test_up_outlasts_its_own_faults(backline, model, home, monkeypatch):
         (settings := home.path / "backline.toml").write_text('model = "first"')
         stack = backline.up()
         _only_servers_that_run_reply(stack, home)
-        _a_worker_frozen_in_a_write_is_killed_while_no_sensor_ticks(stack)
+        _a_worker_frozen_in_a_write_is_killed_while_no_sensor_ticks(stack, home)
 
         settings.write_text('model = "second"')
         eventually(lambda: b"second" in (home.path / ".backline.toml.good").read_bytes())
@@ -100,11 +84,8 @@ def _only_servers_that_run_reply(stack, home):
     code_server.resume()
 
 
-def _a_worker_frozen_in_a_write_is_killed_while_no_sensor_ticks(stack):
+def _a_worker_frozen_in_a_write_is_killed_while_no_sensor_ticks(stack, home):
     (daemon := child(stack, DAEMON_MODULE)).suspend()
-    with subprocess.Popen([sys.executable, "-c", FREEZES_IN_A_WRITE]) as worker:
-        try:
-            assert worker.wait(45) == -signal.SIGKILL
-        finally:
-            worker.kill()
+    with frozen_in_a_write(home.path / "backline.db") as worker:
+        assert worker.wait(45) == -signal.SIGKILL
     daemon.resume()
