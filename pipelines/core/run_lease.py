@@ -60,6 +60,8 @@ class RunLease:
         self.made_progress = False
         self._retag = retag  # Brings the run's tags into step with the item.
         self._released = False
+        # The store counts lost connections. Its other errors, such as a lock or a full disk, are an
+        # outage only in the lease's own statements, since a step's may be its item's fault.
         self._met_store_error = False
         self._earlier_outages = home.store.outages
         self._closed = threading.Event()

@@ -1,7 +1,9 @@
 """What is no crash of an item's."""
 
+import sqlite3
 import threading
 import uuid
+from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
@@ -11,12 +13,13 @@ from backline.registry import open_instance
 from pipelines.agent_org.kind import TASKS
 from pipelines.core import commands
 from pipelines.core.kind import Item
-from pipelines.core.run_lease import RunLease
+from pipelines.core.run_lease import RunLease, RunStopped
 from pipelines.song_analysis.kind import SONGS
 from resources.home import open_home
 from resources.runtime.control import RunControl
 from resources.runtime.launcher import run_here
 from resources.runtime.tags import DISPATCH_TAG
+from resources.store import database
 from resources.system.processes import ProcessId
 from tests.campaign.database_server import DatabaseServer
 from tests.support.driver import verses
@@ -52,10 +55,8 @@ def postgres_server(monkeypatch):
         open_home().store.close()
 
 
-def test_a_run_that_a_database_restart_ends_gives_its_item_back(postgres_server, backline):
-    item = Item(SONGS, backline.json("song", backline.write(verses(1)), "--detach").item["id"])
-    lease = RunLease(home := open_home(), item, "a run", RunControl(managed=True), lambda: None)
-    lease.acquire(None)
+def test_a_run_that_a_database_restart_ends_gives_its_item_back(postgres_server, song):
+    lease = acquired(home := open_home(), song)
     postgres_server.crash()
     restart = threading.Timer(0.5, postgres_server.start)
     restart.start()
@@ -66,15 +67,14 @@ def test_a_run_that_a_database_restart_ends_gives_its_item_back(postgres_server,
     assert crashes_and_holder(home, SONGS) == (0, None)
 
 
-def test_a_restart_that_the_heartbeat_missed_is_no_crash(postgres_server, backline):
-    item = Item(SONGS, backline.json("song", backline.write(verses(1)), "--detach").item["id"])
+def test_a_restart_that_the_heartbeat_missed_is_no_crash(postgres_server, song):
     is_tagging, may_go_on = threading.Event(), threading.Event()
 
     def slow_retag():
         is_tagging.set()
         may_go_on.wait()
 
-    lease = RunLease(home := open_home(), item, "a run", RunControl(managed=True), slow_retag)
+    lease = RunLease(home := open_home(), song, "a run", RunControl(managed=True), slow_retag)
     lease.acquire(None)
     is_tagging.wait()
     postgres_server.crash()
@@ -87,12 +87,42 @@ def test_a_restart_that_the_heartbeat_missed_is_no_crash(postgres_server, backli
 
 
 @pytest.fixture
-def remote_lease(backline, home, monkeypatch):
-    item = Item(SONGS, backline.json("song", backline.write(verses(1)), "--detach").item["id"])
-    monkeypatch.setattr(ProcessId, "mine", lambda: ProcessId(host="far", pid=1, started=0))
-    lease = RunLease(home, item, "a run", RunControl(managed=True), lambda: None)
+def song(backline):
+    return Item(SONGS, backline.json("song", backline.write(verses(1)), "--detach").item["id"])
+
+
+def acquired(home, item, run_id="a run"):
+    lease = RunLease(home, item, run_id, RunControl(managed=True), lambda: None)
     lease.acquire(None)
-    yield lease
+    return lease
+
+
+def test_a_database_that_stayed_locked_is_no_crash(home, song, monkeypatch):
+    monkeypatch.setattr(database, "BUSY_SECONDS", 1)
+    lease = acquired(home, song)
+    with closing(sqlite3.connect(home.path / "backline.db", check_same_thread=False)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        threading.Timer(2, other.rollback).start()
+
+        lease.close(outage_seconds=60)
+
+    assert crashes_and_holder(home, SONGS) == (0, None)
+
+
+def test_a_statement_that_fails_for_its_step_alone_is_a_crash(home, song):
+    lease = acquired(home, song)
+    with pytest.raises(RunStopped), lease.stopping_on_errors(), lease.fenced() as tx:
+        tx.exec_driver_sql("SELECT zeroblob(2000000000)")  # Too large a value.
+
+    lease.close()
+
+    assert crashes_and_holder(home, SONGS) == (1, None)
+
+
+@pytest.fixture
+def remote_lease(song, home, monkeypatch):
+    monkeypatch.setattr(ProcessId, "mine", lambda: ProcessId(host="far", pid=1, started=0))
+    yield (lease := acquired(home, song))
     lease.close()
 
 
