@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from pipelines.agent_org.agents import tools
-from pipelines.agent_org.agents.tools import MAX_CHARACTERS, Action, TextFile, ToolError, Tools
+from pipelines.agent_org.agents.files import TextFile, ToolError
+from pipelines.agent_org.agents.tools import MAX_CHARACTERS, Action, Tools
 from tests.pipelines.agent_org.agents.worktree import sandbox_for
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=200)
