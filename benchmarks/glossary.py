@@ -2,6 +2,7 @@
 
 import random
 import time
+from itertools import islice, product
 
 from pipelines.song_analysis.glossary import Glossary
 from tests.support.naive_glossary import naively_matched
@@ -19,6 +20,16 @@ def term_by_term(entries: dict[str, str], lines: list[str]) -> list[list[str]]:
     return [naively_matched(line, of_song) for line in lines]
 
 
+def case_variants(count: int) -> float:
+    """Time the spellings of one word on a text that has it only inside longer words."""
+    word = "lovesomebody"
+    spellings = islice(product(*zip(word, word.upper(), strict=True)), count)
+    entries = dict.fromkeys(map("".join, spellings), "word")
+    start = time.process_time()
+    Glossary(entries).entries_in(f"x{word}\n" * 10 * count)
+    return time.process_time() - start
+
+
 def main() -> None:
     rng = random.Random(1)
     for size in (1_000, 10_000, 100_000):
@@ -31,6 +42,8 @@ def main() -> None:
             seconds = time.process_time() - start
             print(f"{size:,} terms, {len(lines):,} lines, {match.__name__}: {seconds:.3f} s")
         assert results[0] == results[-1]
+    for size in (100, 1_000):
+        print(f"{size:,} case variants, {10 * size:,} lines: {case_variants(size):.3f} s")
 
 
 if __name__ == "__main__":

@@ -47,12 +47,19 @@ class TermIndex:
         """Return the terms that match as a `phrase` outside every longer match, longest first."""
         starts = self._starts(text)
         terms = [term for key in self._with_parents(starts) for term in self._terms[key]]
-        is_taken, matched = bytearray(len(text)), []
+        is_taken, folded, matched = bytearray(len(text)), _key(text), []
+        searches: dict[str, _Search] = {}
         for term in sorted(terms, key=lambda term: (-len(term), self._places[term])):
-            key = _key(term)
-            if _take(term, sorted(starts[key]), text, is_taken):
+            key, size = _key(term), len(term)
+            if key not in searches:
+                searches[key] = _Search(text, is_taken, size, starts[key])
+            if spans := searches[key].take(term):
                 matched.append(term)
+            for beside in (at + step for at in spans for step in (-size, size) if at + step >= 0):
+                if search := searches.get(folded[beside : beside + size]):
+                    search.try_again(beside)
             if term == self._terms[key][-1]:
+                del searches[key]
                 starts[self._parents[key]] += (at for at in starts.pop(key) if not is_taken[at])
         return matched
 
@@ -81,29 +88,58 @@ class TermIndex:
                 key = self._parents[key]
 
 
-def _take(term: str, starts: list[int], text: str, is_taken: bytearray) -> bool:
-    """Mark the term's free whole-word occurrences as taken. Return whether there were any."""
-    size, folded = len(term), term.casefold()
+class _Search:
+    """The places of one key in a text, shared by the terms that differ only in case.
 
-    def is_free(at: int) -> bool:
-        # Earlier matches are at least as long, so one that overlaps this covers an end of it.
-        return not (is_taken[at] or is_taken[at + size - 1])
+    A place that is inside a word is tried once, and again only if a match takes its neighbour.
+    """
 
-    def continues_word(edge: str, at: int) -> bool:
-        is_there = 0 <= at < len(text) and not is_taken[at]
-        return bool(is_there and _is_letter(edge) and _is_letter_in_any_case(text[at]))
+    def __init__(self, text: str, is_taken: bytearray, size: int, starts: list[int]) -> None:
+        self._text, self._is_taken, self._size, self._starts = text, is_taken, size, starts
+        self._spellings: dict[str, list[int]] = defaultdict(list)
+        for at in starts:
+            self._spellings[text[at : at + size].casefold()].append(at)
+        # By whether a term starts and ends with a letter: the Kelvin sign is a K, but no letter.
+        self._untried: dict[tuple[bool, bool], list[int]] = {}
 
-    # Keys alone would take the Turkish ı for an i.
-    if not any(is_free(at) and folded in text[at : at + size].casefold() for at in starts):
+    def take(self, term: str) -> list[int]:
+        """Mark the term's free whole-word occurrences as taken, and return where they start."""
+        if not self._is_spelled_somewhere(term.casefold()):
+            return []
+        first, last = edges = bool(_is_letter(term[0])), bool(_is_letter(term[-1]))
+        untried, self._untried[edges] = self._untried.get(edges, self._starts), []
+        size = self._size
+        spans: list[int] = []
+        for at in filter(self._is_free, sorted(untried)):
+            is_inside_word = (first and self._is_word(at - 1)) or (
+                last and self._is_word(at + size)
+            )
+            if not is_inside_word and (not spans or spans[-1] + size <= at):
+                spans.append(at)
+        for at in spans:
+            self._is_taken[at : at + size] = b"\1" * size
+        return spans
+
+    def try_again(self, at: int) -> None:
+        for untried in self._untried.values():
+            untried.append(at)
+
+    def _is_spelled_somewhere(self, folded: str) -> bool:
+        """Whether a free place has this spelling. Keys alone would take the Turkish ı for an i."""
+        for spelling, places in self._spellings.items():
+            while places and not self._is_free(places[-1]):
+                places.pop()
+            if places and folded in spelling:
+                return True
         return False
-    spans: list[int] = []
-    for at in filter(is_free, starts):
-        is_inside_word = continues_word(term[0], at - 1) or continues_word(term[-1], at + size)
-        if not is_inside_word and (not spans or spans[-1] + size <= at):
-            spans.append(at)
-    for at in spans:
-        is_taken[at : at + size] = b"\1" * size
-    return bool(spans)
+
+    def _is_free(self, at: int) -> bool:
+        # Earlier matches are at least as long, so one that overlaps this covers an end of it.
+        return not (self._is_taken[at] or self._is_taken[at + self._size - 1])
+
+    def _is_word(self, at: int) -> bool:
+        is_there = 0 <= at < len(self._text) and not self._is_taken[at]
+        return bool(is_there and _is_letter_in_any_case(self._text[at]))
 
 
 def _key(text: str) -> str:

@@ -108,6 +108,11 @@ def test_the_index_finds_what_trying_each_term_finds(letters):
         assert index.occurring(text) == [t for t in terms if re.search(re.escape(t), text, re.I)]
 
 
+def test_a_case_variant_takes_a_place_once_a_match_has_taken_the_letter_beside_it():
+    text, terms = "ab bkab", ["ab", "b\N{KELVIN SIGN}", "AB"]
+    assert TermIndex(terms).matched(text) == naively_matched(text, terms) == terms
+
+
 @pytest.mark.parametrize("text", ["Translation,Term\nhome,故郷\n", "```csv\n故郷,home\n```\n"])
 def test_swapped_columns_and_a_code_fence_give_the_same_glossary(tmp_path, text):
     path = tmp_path / "glossary.csv"
