@@ -33,6 +33,9 @@ _BILLING_MESSAGE = re.compile(
 )
 # Alibaba gives its limit on tokens per minute the code that OpenAI gives an empty account.
 _ONLY_A_RATE_LIMIT = re.compile(r"#token[-_]limit|please increase your quota limit")
+# Without its link it has OpenAI's words too, but also a UUID for the request, which OpenAI's lacks.
+_EXCEEDED_QUOTA = re.compile(r"You exceeded your current quota(?!.*openai\.com)")
+_UUID = re.compile(r"[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}")
 _BAD_KEY = re.compile(r"api[ _]key[ _](not valid|invalid|expired)|invalid[ _]api[ _]key", re.I)
 _BAD_MODEL = re.compile(r"model_not_found|model not exist|not a valid model", re.I)
 _MODERATION = re.compile(r"moderation|flagged|content[_ ]policy|content_filter", re.I)
@@ -92,7 +95,7 @@ def classify(status: int, headers: Mapping[str, str], body: object) -> ModelErro
     if 300 <= status < 400:
         what = f"The provider redirects to {excerpt(headers.get('location', 'another address'))}"
         return error(ErrorKind.FATAL, "redirected", what, " Correct OPENAI_BASE_URL.")
-    if _has_no_credit(status, codes, said, wait):
+    if _has_no_credit(status, codes, said, wait) and not _is_alibabas_limit(status, body, said):
         return error(ErrorKind.NO_CREDIT, "platform_quota_exhausted", "The account has no credit")
     # One request that is over a per-minute cap looks like a rate limit, but waiting cannot help.
     if status == 413 or (status in (400, 429) and _TOO_LARGE.search(f"{codes} {said}")):
@@ -128,6 +131,13 @@ def _has_no_credit(status: int, codes: str, said: str, wait: float | None) -> bo
         return not _ONLY_A_RATE_LIMIT.search(said)
     # With a wait, it is OpenRouter holding credit for calls in flight.
     return status == 402 and wait is None
+
+
+def _is_alibabas_limit(status: int, body: object, said: str) -> bool:
+    details = _details(body)
+    request_id = (isinstance(body, dict) and body.get("request_id")) or details.get("id")
+    is_openais_error = status == 429 and details.get("code") == "insufficient_quota"
+    return bool(is_openais_error and _EXCEEDED_QUOTA.match(said) and _UUID.match(str(request_id)))
 
 
 def _details(body: object) -> Mapping[str, object]:

@@ -14,6 +14,7 @@ from tests.support.fakes.raw_server import raw_server
 CHECK_PLAN = "You exceeded your current quota, please check your plan and billing details."
 EXHAUSTED = {"code": 429, "status": "RESOURCE_EXHAUSTED"}
 OPENAIS_CODE = {"code": "insufficient_quota"}
+ALIBABAS_ID = "0f8fad5b-d9cb-469f-a165-70867728950e"
 INVALID = {"type": "invalid_request_error"}
 
 EMPTY = {
@@ -95,3 +96,21 @@ def test_a_rate_limit_is_not_an_empty_account(provider):
     message, fields = RATE_LIMITED[provider]
 
     assert classify(429, {}, {"error": {"message": message, **fields}}).kind is ErrorKind.RATE_LIMIT
+
+
+@pytest.mark.parametrize(
+    ("message", "request_id", "kind"),
+    [
+        (CHECK_PLAN, ALIBABAS_ID, ErrorKind.RATE_LIMIT),
+        ("Free allocated quota exceeded.", ALIBABAS_ID, ErrorKind.NO_CREDIT),
+        # Gateways that pass on OpenAI's words, or have their own.
+        (CHECK_PLAN, "req_1", ErrorKind.NO_CREDIT),
+        (f"{CHECK_PLAN} Read the docs: platform.openai.com", ALIBABAS_ID, ErrorKind.NO_CREDIT),
+        ("Your credits are used up.", ALIBABAS_ID, ErrorKind.NO_CREDIT),
+    ],
+)
+def test_alibabas_rate_limit_in_openais_words_is_known_by_its_request_id(message, request_id, kind):
+    error = {"message": message, "type": "insufficient_quota", **OPENAIS_CODE}
+
+    assert classify(429, {}, {"error": error, "request_id": request_id}).kind is kind
+    assert classify(429, {}, {"error": {**error, "id": request_id}}).kind is kind
