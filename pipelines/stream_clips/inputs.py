@@ -1,4 +1,4 @@
-"""Loads what the steps work on: the recording, its audio, its chat and its transcript."""
+"""Loads what the steps work on: the recording, its audio, chat, songbook and transcript."""
 
 from collections.abc import Callable
 
@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.stream_clips.naming.chat import ChatMessage, read_chat
+from pipelines.stream_clips.naming.songbook import Songbook, read_songbook
 from pipelines.stream_clips.records import Stream, unchanged_sources
 from pipelines.stream_clips.step_record import StreamContext
 from pipelines.stream_clips.tables import transcript_chunks
@@ -39,9 +40,14 @@ def open_timeline(stream: Stream, on_progress: ProgressCallback) -> Timeline:
     return Timeline.of(paths, on_progress, sound_track=track, known_ms=stream.duration_ms)
 
 
-def load_chat(
-    timeline: Timeline, warn: Callable[[str], None] = lambda problem: None
-) -> list[ChatMessage]:
+def load_songbook(stream: Stream, warn: Callable[[str], None]) -> Songbook | None:
+    songbook = read_songbook(path) if (path := stream.request.songbook) else None
+    if skipped := songbook and songbook.skipped:
+        warn(" ".join([f"Songbook files that cannot be used: {len(skipped)}.", *skipped[:3]]))
+    return songbook
+
+
+def load_chat(timeline: Timeline, warn: Callable[[str], None]) -> list[ChatMessage]:
     """Return the messages in each fragment's chat file, with times on the timeline."""
     chats = (read_chat(each.path, round(each.zero * 1000), warn) for each in timeline.fragments)
     return [message for chat in chats for message in chat]

@@ -1,23 +1,23 @@
 """Names songs that were found earlier, once there is a new songbook or a new transcript."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from pipelines.stream_clips.doubts import DoubtCode
-from pipelines.stream_clips.inputs import load_chat, load_transcript, open_timeline
-from pipelines.stream_clips.naming.songbook import read_songbook
+from pipelines.stream_clips.inputs import load_chat, load_songbook, load_transcript, open_timeline
 from pipelines.stream_clips.naming.titles import name_songs
 from pipelines.stream_clips.records import FoundSong
 from pipelines.stream_clips.step_record import StreamContext
 from resources.progress import part_of
 
 
-def named_again(ctx: StreamContext) -> StreamContext:
+def named_again(ctx: StreamContext, warn: Callable[[str], None]) -> StreamContext:
     """Store better titles, if there are any, and return the context with them. No cut changes."""
     stream, songs = ctx.stream, ctx.stream.songs or ()
     if not any(song.is_open_to_naming for song in songs):
         return ctx
-    songbook = read_songbook(path) if (path := stream.request.songbook) else None
-    chat = load_chat(open_timeline(stream, part_of(ctx.watch, 0, 0)))
+    songbook = load_songbook(stream, warn)
+    chat = load_chat(open_timeline(stream, part_of(ctx.watch, 0, 0)), warn)
     blank = [_without_name(song) if song.is_open_to_naming else song for song in songs]
     renamed = []
     for old, new in zip(

@@ -11,10 +11,16 @@ import sqlalchemy as sa
 
 from pipelines.stream_clips import damage, detection, lifecycle, set_list
 from pipelines.stream_clips.corrections import Corrections, Heard, remember
-from pipelines.stream_clips.inputs import load_audio, load_chat, load_transcript, open_timeline
-from pipelines.stream_clips.naming.songbook import read_songbook
+from pipelines.stream_clips.inputs import (
+    load_audio,
+    load_chat,
+    load_songbook,
+    load_transcript,
+    open_timeline,
+)
 from pipelines.stream_clips.naming.titles import name_songs, naming_question
 from pipelines.stream_clips.records import FoundSong, Stream
+from pipelines.stream_clips.renaming import named_again
 from pipelines.stream_clips.songs import LeftOut, StreamSong
 from pipelines.stream_clips.step_record import StepResult, StreamContext
 from pipelines.stream_clips.tables import transcript_chunks
@@ -36,7 +42,11 @@ ClientFor = Callable[[str], "ModelClient"]
 def song_detect(ctx: StreamContext, client_for: ClientFor) -> StepResult:
     """Find and name the songs, and write the set list."""
     cues, sound = load_transcript(ctx)
-    notes = _find_songs(ctx, cues, sound) if ctx.stream.songs is None else []
+    notes: list[str] = []
+    if ctx.stream.songs is None:
+        _find_songs(ctx, cues, sound, notes.append)
+    else:
+        ctx = named_again(ctx, notes.append)
     with ctx.lease.home.store.read() as tx:
         stream = Stream.load(tx, ctx.stream.id)
     songs = list(stream.songs or ())
@@ -46,10 +56,11 @@ def song_detect(ctx: StreamContext, client_for: ClientFor) -> StepResult:
     return StepResult(files=files, message=" ".join(notes) or None)
 
 
-def _find_songs(ctx: StreamContext, cues: Sequence[SpeechCue], sound: Sound) -> list[str]:
-    """Find, name and store the songs. Return notes for the person."""
-    request = ctx.stream.request
-    songbook = read_songbook(request.songbook) if request.songbook else None
+def _find_songs(
+    ctx: StreamContext, cues: Sequence[SpeechCue], sound: Sound, warn: Callable[[str], None]
+) -> None:
+    """Find, name and store the songs."""
+    songbook = load_songbook(ctx.stream, warn)
     waiting = part_of(ctx.watch, 0, 0)
     timeline, audio = open_timeline(ctx.stream, waiting), load_audio(ctx, waiting)
     detect = partial(detection.detect, on_progress=ctx.watch)
@@ -57,17 +68,13 @@ def _find_songs(ctx: StreamContext, cues: Sequence[SpeechCue], sound: Sound) -> 
     heard = _with_corrections(ctx, found, audio, cues)
     songs = [each.place for each in heard if isinstance(each.place, StreamSong)]
     left_out = [each.place for each in heard if isinstance(each.place, LeftOut)]
-    notes: list[str] = []
-    songs = name_songs(songs, cues, songbook, load_chat(timeline, notes.append))
+    songs = name_songs(songs, cues, songbook, load_chat(timeline, warn))
     named = [FoundSong(**song.model_dump()) for song in songs]
     with ctx.lease.fenced() as tx:
         lifecycle.save(tx, ctx.stream.id, songs=named, left_out=left_out, timeline=found.timeline)
         remember(tx, ctx.stream.id, heard)
         tx.execute(transcript_chunks.update().filter_by(task_id=ctx.stream.id), {"sound": None})
     (ctx.scratch / "sound.pcm").unlink(missing_ok=True)
-    if skipped := songbook and songbook.skipped:
-        notes += [f"Songbook files that cannot be used: {len(skipped)}.", *skipped[:3]]
-    return notes
 
 
 def _with_corrections(

@@ -10,7 +10,6 @@ from pipelines.stream_clips import damage, detection, lifecycle
 from pipelines.stream_clips.inputs import FEATURE, load_audio, load_transcript, open_timeline
 from pipelines.stream_clips.publish_steps import publish
 from pipelines.stream_clips.records import FoundSong, Stream, cut_name, existing_cut
-from pipelines.stream_clips.renaming import named_again
 from pipelines.stream_clips.song_detect import ClientFor, song_detect, write_lists
 from pipelines.stream_clips.states import StepName
 from pipelines.stream_clips.step_record import StepResult, StreamContext
@@ -40,7 +39,7 @@ def work(
         case StepName.TRANSCRIBE:
             return transcribe(ctx)
         case StepName.SONG_DETECT:
-            return song_detect(named_again(ctx), client_for)
+            return song_detect(ctx, client_for)
         case StepName.SPLIT:
             return split(ctx)
         case StepName.SUBTITLES:

@@ -62,7 +62,7 @@ def test_another_sound_track_starts_a_fruitless_search_again(backline, tones, en
 
 
 def test_another_language_or_a_songbook_names_songs_and_keeps_the_cuts(
-    backline, tones, endpoint, tmp_path
+    backline, tones, endpoint, tmp_path, monkeypatch
 ):
     stream = recut(backline, backline.json("stream", tones).item, "0:06 - 0:12").item
     endpoint.replies.append(transcript((1, 5, "来个情天")))
@@ -70,8 +70,12 @@ def test_another_language_or_a_songbook_names_songs_and_keeps_the_cuts(
 
     stream = backline.json("stream", tones, "--language", "zh-TW").item
     assert [upload.form.get("language") for upload in endpoint.uploads] == [None, "zh"]
+    monkeypatch.setattr("pipelines.stream_clips.naming.chat.MAX_MESSAGES", 1)
+    tones.with_suffix(".xml").write_text('<d p="1">hi</d>' * 2)
     stream = backline.json("stream", tones, "--songbook", titles).item
 
+    notes = {step["name"]: step["message"] for step in stream["steps"]}
+    assert notes["song_detect"] == f"Only the first 1 chat messages of {tones.stem}.xml were read."
     [song] = stream["songs"]
     assert (song["start_ms"], song["title"], song["artist"]) == (6000, "晴天", "周杰伦")
     assert (Path(song["clip"]).name, len(endpoint.uploads)) == ("01 晴天.mp4", 2)

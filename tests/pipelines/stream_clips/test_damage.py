@@ -52,7 +52,9 @@ def test_fragments_names_show_a_hole_and_their_chats_follow_each_other(tmp_path,
     early, across = with_damage([song(0, 2), song(4, 9)], timeline)
 
     assert (early.doubts, [doubt.code for doubt in across.doubts]) == ((), doubts)
-    assert [each.at_ms for each in load_chat(timeline)] == pytest.approx([2000, 8000], abs=150)
+    assert [each.at_ms for each in load_chat(timeline, print)] == pytest.approx(
+        [2000, 8000], abs=150
+    )
 
 
 def test_a_sung_recording_with_a_clock_leap_gives_one_whole_named_clip(backline, endpoint):
