@@ -27,7 +27,7 @@ class Alerts:
         self._unsent: deque[notifying.Alert] = deque()
 
     def current(self) -> list[str]:
-        """Return what the console shows. A failed backup's own job tells the webhook."""
+        """Return what the console shows. Whoever found a failed backup told the webhook."""
         return list(filter(None, (*self._open.values(), backup_failure(self._home.path))))
 
     def begin(self, subject: str, reason: str, message: str) -> None:

@@ -80,6 +80,12 @@ class Reminder:
         Cursor(self.instance, self.name).set(int(clock.now().timestamp()))
 
 
+def is_turned_off(instance: dg.DagsterInstance, name: str) -> bool:
+    """Whether a person has stopped this sensor or schedule."""
+    states = instance.all_instigator_state()
+    return any(each.instigator_name == name and not each.is_running for each in states)
+
+
 def open_instance(home: Home, limits: Sequence[RunLimit]) -> dg.DagsterInstance:
     write_config(home, limits)
     return _open(home)

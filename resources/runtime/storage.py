@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 import dagster as dg
@@ -22,7 +23,8 @@ from dagster._core.storage.runs.sqlite.sqlite_run_storage import SqliteRunStorag
 from dagster._core.storage.schedules import SqliteScheduleStorage
 
 from resources.runtime import literal_paths
-from resources.store.database import BUSY_SECONDS
+from resources.store.damage import dagster_loss
+from resources.store.database import BUSY_SECONDS, Damaged
 
 _FLUSH_SECONDS = 0.25
 _Type = dg.DagsterEventType
@@ -109,6 +111,10 @@ class BatchingEventLog(SqlEventLogStorage):
 class SqliteEventLog(BatchingEventLog, ConsolidatedSqliteEventLogStorage):
     """The event log of all runs in one file. A file per run is slow, and is never deleted."""
 
+    def _init_db(self) -> None:
+        _refuse_loss(self._base_dir)
+        super()._init_db()  # type: ignore[no-untyped-call]
+
     @cached_property
     def _engine(self) -> sa.Engine:
         return _kept_engine(self._conn_string)
@@ -152,6 +158,7 @@ class _KeptConnections:
             if connection.scalar(sa.text("SELECT version_num FROM alembic_version")):
                 return storage
         storage.dispose()
+        _refuse_loss(folder)
         return cls.from_local(base_dir=folder, inst_data=inst_data)
 
     @cached_property
@@ -190,6 +197,11 @@ class SqliteTicks(_KeptConnections, SqliteScheduleStorage):
 
     def has_built_index(self, migration_name: str) -> bool:
         return self._has(migration_name, partial(super().has_built_index, migration_name))
+
+
+def _refuse_loss(folder: str) -> None:
+    if found := dagster_loss(Path(folder)):
+        raise Damaged(*found)
 
 
 def _kept_engine(url: str) -> sa.Engine:

@@ -5,7 +5,8 @@ import shutil
 import socket
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -23,11 +24,12 @@ from resources.store.database import Store, damaged, open_store, postgres_url, s
 from resources.store.leases import WorkerStatus, worker_status
 from resources.store.schema import VERSION_TABLE
 from resources.store.tables import Json, leases, oldest_reader
-from resources.system.files import flush_to_disk, replace
+from resources.system.files import flush_to_disk, replace, write_atomic
 
 _SQLITE_START, _DUMP_START = b"SQLite format 3\0", b"PGDMP"
 _BATCH = 1000
 _UNFINISHED = ".backup-"
+_LAST_BACKUP = ".last-backup"
 # The target has its own of the first two, and its triggers fill the third.
 _NOT_COPIED = (VERSION_TABLE, oldest_reader.name, "call_totals")
 
@@ -55,8 +57,25 @@ def back_up(home: Path, url: str | None, path: Path | None, prefix: str = "backl
             shutil.rmtree(left_by_a_kill, ignore_errors=True)
         with _new_file(path) as part:
             write(part)
-        (home / damage.BACKUP_FAILURE).unlink(missing_ok=True)
+        for warning in (damage.BACKUP_BEGUN, damage.BACKUP_FAILURE):
+            (home / warning).unlink(missing_ok=True)
+        _note_backup(home)
     return path
+
+
+def last_backup_at(home: Path) -> datetime:
+    """Return when a backup last succeeded, wherever it went, or else when this was first asked."""
+    try:
+        return datetime.fromisoformat((home / _LAST_BACKUP).read_text("utf-8"))
+    except (FileNotFoundError, ValueError):
+        return _note_backup(home)
+
+
+def _note_backup(home: Path) -> datetime:
+    now = clock.now()
+    with suppress(OSError):  # A full home must not fail a backup to another disk.
+        write_atomic(home / _LAST_BACKUP, now.isoformat().encode())
+    return now
 
 
 def _dump_verified(home: Path, url: str, target: Path) -> None:

@@ -10,9 +10,13 @@ SQLITE_FILE = "backline.db"
 BACKUPS_FOLDER = "backups"
 # Says why the nightly backup failed, until a backup succeeds.
 BACKUP_FAILURE = ".backup-failure"
+# Is there while a nightly backup is made, and after one that was killed.
+BACKUP_BEGUN = ".backup-begun"
 DAGSTER_STORAGE = Path("dagster", "storage")
 # Held while Dagster's tables are made.
 DAGSTER_LOCK = Path("dagster", "create.lock")
+# Each of Dagster's files, and its main table.
+_DAGSTER_TABLES = {"runs.db": "runs", "event_log.db": "event_logs", "schedules.db": "jobs"}
 _PAGE_BYTES = 4096
 _USED_MARKER = ".has-database"
 _SQLITE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -91,11 +95,34 @@ def dagster_damage(home: Path) -> tuple[str, str] | None:
     """Say which of Dagster's SQLite files is damaged, and what to do. None if none is."""
     for file in sorted((storage := home / DAGSTER_STORAGE).glob("*.db")):
         if fault := damage_in(file) or _missing_event_tables(home, file):
-            return f"Dagster's database {file} is damaged: {fault}.", (
-                f"Stop Backline, and rename or delete the folder {storage}. That loses only the "
-                f"run history in Dagster's UI: items and results are in {SQLITE_FILE}."
-            )
+            return _dagster_advice(file, fault)
+    return dagster_loss(storage)
+
+
+def dagster_loss(storage: Path) -> tuple[str, str] | None:
+    """Say which file is gone from a storage that has been used. Dagster would make a new one.
+
+    All are made before any gets a row, so a start that was killed halfway is no loss.
+    """
+    tables = {storage / name: table for name, table in _DAGSTER_TABLES.items()}
+    if any(_has_rows(file, table) for file, table in tables.items()):
+        for file, table in tables.items():
+            if not file.exists() or _lacks_table(file, table):
+                return _dagster_advice(file, "it was emptied or deleted")
     return None
+
+
+def _has_rows(file: Path, table: str) -> bool:
+    with suppress(sqlite3.Error), _reading(file) as database:
+        return bool(database.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchall())
+    return False
+
+
+def _dagster_advice(file: Path, fault: str) -> tuple[str, str]:
+    return f"Dagster's database {file} is damaged: {fault}.", (
+        f"Stop Backline, and rename or delete the folder {file.parent}. That loses only the "
+        f"run history in Dagster's UI: items and results are in {SQLITE_FILE}."
+    )
 
 
 def _missing_event_tables(home: Path, file: Path) -> str | None:

@@ -11,6 +11,7 @@ from pipelines.core.errors import skipping_errors
 from pipelines.core.kind import Kind
 from pipelines.core.scheduling import Due, due
 from resources.home import Home
+from resources.runtime.instance import is_turned_off
 from resources.runtime.launcher import queue_run
 from resources.runtime.tags import DISPATCH_TAG
 from resources.system import disk
@@ -49,7 +50,7 @@ def dispatch_now(
     job_named: Callable[[str], dg.JobDefinition],
 ) -> None:
     """Queue a run for each due item that has none, without waiting for a tick."""
-    if home.settings.candidate or disk.is_full(home.path) or _is_sensor_stopped(instance):
+    if home.settings.candidate or disk.is_full(home.path) or is_turned_off(instance, "dispatch"):
         return
     with _without_runs(home, instance, kinds) as work:
         stored = instance.daemon_cursor_storage.get_cursor_values({_REQUESTED}) if work else {}
@@ -58,12 +59,6 @@ def dispatch_now(
             if each.run_key not in requested:
                 instance.add_dynamic_partitions(each.item.kind.partitions, [each.item.id])
                 queue_run(instance, job_named(each.job_name), each.item.id, each.tags)
-
-
-def _is_sensor_stopped(instance: dg.DagsterInstance) -> bool:
-    """Return True if a person has turned `dispatch` off, which must keep all work from starting."""
-    states = instance.all_instigator_state()
-    return any(each.instigator_name == "dispatch" and not each.is_running for each in states)
 
 
 @contextmanager

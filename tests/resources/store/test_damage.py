@@ -122,8 +122,12 @@ def test_a_lost_database_is_restored_as_its_message_says(home, backline, model, 
         ("runs.db", lambda file: overwrite_table(file, "run_tags")),
         ("event_log.db", lambda file: overwrite_table(file, "event_logs")),
         ("event_log.db", lambda file: overwrite(file, b"")),
+        ("runs.db", lambda file: overwrite(file, b"")),
+        ("runs.db", Path.unlink),
+        ("event_log.db", Path.unlink),
+        ("schedules.db", Path.unlink),
     ],
-    ids=["header", "runs", "events", "empty"],
+    ids=["header", "runs", "events", "empty", "empty runs", "no runs", "no events", "no ticks"],
 )
 def test_a_damaged_dagster_database_gives_one_error(home, backline, model, name, harm):
     path, file = half_a_song(backline), home.dagster / "storage" / name
