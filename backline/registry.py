@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pipelines.core.kind import Item, Kind
     from resources.home import Home
     from resources.runtime.instance_config import RunLimit
+    from resources.settings import Settings
     from resources.store.machines import Machine
 
 PACKAGES = [
@@ -24,13 +25,25 @@ PACKAGES = [
 
 
 def modules(name: str) -> list[ModuleType]:
-    """Import `kind`, `tables`, `definitions`, `cli` or `web` from each package that has it."""
+    """Import a module, such as `kind`, `cli` or `web`, from each package that has it."""
     paths = (f"{package}.{name}" for package in PACKAGES)
     return [import_module(path) for path in paths if find_spec(path)]
 
 
 def kinds() -> list["Kind"]:
     return [kind for module in modules("kind") for kind in module.KINDS]
+
+
+def mistakes_in(settings: "Settings") -> list[str]:
+    """Return what the pipelines would refuse in these settings, once they came to use them."""
+    found = []
+    for module in modules("settings_checks"):
+        for check in module.checks(settings):
+            try:
+                check()
+            except Exception as error:  # A value that crashes a check would crash its user.
+                found.append(str(error))
+    return list(dict.fromkeys(found))
 
 
 def linked_items(home: "Home", items: Sequence["Item"]) -> list["Item"]:

@@ -17,7 +17,8 @@ from pathlib import Path
 import psutil
 
 from resources.media.ffmpeg import find_ffmpeg
-from resources.speech.models import TINY, folder_of
+from resources.speech.models import folder_of
+from resources.speech.sources import TINY
 
 MOST_RATIO, MOST_MEGABYTES = 0.6, 1500
 _PLAIN = """

@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -36,6 +37,10 @@ SETTINGS_FILE = "backline.toml"
 # The copy of it that `backline up` keeps. Only a process whose variable names it falls back on it.
 LAST_GOOD_FILE = f".{SETTINGS_FILE}.good"
 LAST_GOOD_VARIABLE = "BACKLINE_LAST_GOOD_SETTINGS"
+# It knows what the pipelines would refuse. Named, because it is above this package.
+_REGISTRY_MODULE = "backline.registry"
+# Dagster's storage and launcher are set up from these, once.
+_FIXED_WHILE_UP = ("database_url", "broker_url")
 _SHORTEST_TOKEN = 16
 # Far above any real use, and within what dates, timers and the databases' integers can hold.
 _MAX_COUNT, _MAX_SECONDS, _MAX_LEASE_SECONDS, _MAX_DAYS = 10**9, 10**8, 10**6, 36_500
@@ -239,21 +244,49 @@ class Settings(BaseSettings):
 def load_settings(changes: Mapping[str, Any] | None = None) -> Settings:
     """Read the settings, or say which one is wrong. Values never appear: they may be secret.
 
-    With `changes`, return what the settings would be after `save_settings`.
+    With `changes`, return what the settings would be after `save_settings`. Under `backline up`,
+    an edit of the file is also checked as the pipelines would. Without `changes`, a wrong one then
+    gives the last good settings.
     """
-    path, last_good = _settings_file(), os.environ.get(LAST_GOOD_VARIABLE)
+    path = _settings_file()
+    if not (copy := _last_good_copy(path)):
+        return _load(path, _read_file(path) | dict(changes or {}))
+    good = _read_file(copy)
     try:
-        return _load(path, changes)
+        table = _read_file(path) | dict(changes or {})
+        settings = _load(path, table)
+        if table != good:
+            _check_edit(_load(path, good), settings)
     except Refused:
-        if changes is not None or not last_good or Path(last_good).parent != path.parent.absolute():
+        if changes is not None:
             raise
-        if not Path(last_good).exists():  # Its `up` has ended. No file would mean the defaults.
-            raise
-    return _load(Path(last_good), None)
+        return _load(path, good)
+    return settings
 
 
-def _load(path: Path, changes: Mapping[str, Any] | None) -> Settings:
-    from_file: dict[str, Any] = {**_read_file(path), **(changes or {}), "home": path.parent}
+def _last_good_copy(path: Path) -> Path | None:
+    """Return the copy of this file, if this process belongs to an `up` that is still running."""
+    copy = path.absolute().with_name(LAST_GOOD_FILE)
+    return copy if os.environ.get(LAST_GOOD_VARIABLE) == str(copy) and copy.exists() else None
+
+
+def _check_edit(old: Settings, new: Settings) -> None:
+    """Refuse what the edit made wrong. The old settings cannot help with a fault in both."""
+    for field in _FIXED_WHILE_UP:
+        if getattr(old, field) != getattr(new, field):
+            raise Refused(
+                f"The setting {field} has changed, and is read only when `backline up` starts. "
+                "If you meant it, restart `up`."
+            )
+    mistakes_in = import_module(_REGISTRY_MODULE).mistakes_in
+    if found := mistakes_in(new):
+        shared = mistakes_in(old)
+        if added := [mistake for mistake in found if mistake not in shared]:
+            raise Refused(added[0])
+
+
+def _load(path: Path, table: Mapping[str, Any]) -> Settings:
+    from_file: dict[str, Any] = {**table, "home": path.parent}
     from_file = {name: value for name, value in from_file.items() if value is not None}
     try:
         return Settings(**from_file)

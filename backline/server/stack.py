@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 
 from backline import registry
 from backline.server.alerts import Alerts
+from backline.server.backup_watch import BackupWatch
 from backline.server.children import Child
 from backline.server.good_settings import GoodSettings
 from backline.server.health import HTTP2_GREETING, WEBSERVER_GREETING, replies
@@ -66,6 +67,8 @@ def run_stack(home: Home, ports: Ports, interrupted: Event, say: Callable[[str],
     ):
         if not home.settings.database_url and (found := dagster_damage(home.path)):
             raise Damaged(*found)
+        for mistake in registry.mistakes_in(home.settings):  # They stop only the work they concern.
+            say(f"Warning: {mistake}")
         port = free_port(ports.dagster)
         record_address(address := f"http://{LOOPBACK}:{port}")
         urls = Urls(dagster=dagster_url(home, port), console=url_of(listener, for_links=True))
@@ -140,7 +143,9 @@ class _Stack:
         """Watch each child on a thread of its own, so that one that is down delays no other."""
 
         def send_alerts() -> None:
+            backups = BackupWatch(self._home)
             while not self._interrupted.wait(_ALERT_SECONDS):
+                backups.check()
                 alerts.send()
 
         def unlock_sqlite() -> None:

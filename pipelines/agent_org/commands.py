@@ -41,7 +41,7 @@ def _spec_for(home: Home, request: TaskRequest, repository: Repository, base: st
     """Fill the request in from the settings and the repository. Refuse what cannot work."""
     settings, goal = home.settings, clean(request.goal, "goal")
     branch = target_branch(repository, request.base, base)
-    role_models = {**_role_models(settings), **_role_models(request)}
+    role_models = {**role_models_of(settings), **role_models_of(request)}
     if (agent := request.agent or settings.agent) == "claude":
         require_claude(settings)
         model = request.model or settings.claude_model
@@ -69,7 +69,7 @@ def _spec_for(home: Home, request: TaskRequest, repository: Repository, base: st
     )
 
 
-def _role_models(source: Settings | TaskRequest) -> dict[AgentRole, str]:
+def role_models_of(source: Settings | TaskRequest) -> dict[AgentRole, str]:
     named = {role: getattr(source, f"{role}_model") for role in get_args(AgentRole)}
     return {role: model for role, model in named.items() if model}
 

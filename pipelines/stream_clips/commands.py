@@ -36,7 +36,7 @@ from resources.llm.providers import choose_model
 from resources.media.identity import content_id
 from resources.publishers.publisher import PublisherName
 from resources.settings import Settings
-from resources.system.files import absolute, make_folder
+from resources.system.files import absolute, make_folder, resolve_path
 from resources.text import printable
 from resources.translation import _
 
@@ -123,7 +123,7 @@ def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
 
         # Now, so that a wrong path is not found out after an hour of transcribing.
         with nullcontext() if request.songbook else blaming_setting("BACKLINE_SONGBOOK"):
-            check_songbook(songbook := absolute(songbook))
+            check_songbook(songbook := absolute(resolve_path(settings.start_folder, songbook)))
     if request.dry_run:  # The destinations are not stored either, or a later `resume` would post.
         request = request.model_copy(update={"publish": (), "until": StepName.SPLIT})
     if "bilibili" in request.publish:

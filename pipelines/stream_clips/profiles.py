@@ -27,17 +27,23 @@ def with_profiles_hold(
     return request.model_copy(update={"hold": hold}) if is_stricter else request
 
 
-def with_profile(request: StreamRequest, settings: Settings, name: str) -> StreamRequest:
-    """Return the request with the profile's value for each option that it leaves unset."""
+def read_profile(settings: Settings, name: str, path: tuple[Path, ...]) -> StreamRequest:
+    """Return the profile as a request for the recording at `path`, or raise `SetupError`."""
     table = settings.streamers[name]
     with blaming_setting(f'[streamers."{name}"]'):
         known = StreamRequest.model_fields.keys() - _OF_ONE_RECORDING
         if unknown := table.keys() - known:
             raise Refused(f"{min(unknown)} is not one of {', '.join(sorted(known))}.")
-        profile = StreamRequest.parse({**table, "path": request.path}, settings.start_folder)
-        if profile.songbook and not request.songbook:
-            from pipelines.stream_clips.naming.songbook import check_songbook
+        return StreamRequest.parse({**table, "path": path}, settings.start_folder)
 
+
+def with_profile(request: StreamRequest, settings: Settings, name: str) -> StreamRequest:
+    """Return the request with the profile's value for each option that it leaves unset."""
+    table, profile = settings.streamers[name], read_profile(settings, name, request.path)
+    if profile.songbook and not request.songbook:
+        from pipelines.stream_clips.naming.songbook import check_songbook
+
+        with blaming_setting(f'[streamers."{name}"]'):
             check_songbook(profile.songbook)
     asked = request.model_dump(exclude_defaults=True)
     taken = {option: getattr(profile, option) for option in table.keys() - asked.keys()}

@@ -15,7 +15,8 @@ from resources.media.pcm import Pcm
 from resources.progress import ProgressCallback
 from resources.settings import Settings
 from resources.speech import whisper_code
-from resources.speech.models import folder_of, source_of
+from resources.speech.models import folder_of
+from resources.speech.sources import source_of
 from resources.speech.whisper import Whisper
 from resources.speech.windows import FRAME_MS, WINDOW_MS, Frames, Window, run_with_progress
 from resources.text import printable

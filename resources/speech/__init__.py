@@ -87,7 +87,8 @@ def open_transcriber(
     """
     require_extra("Transcribing")
     from resources.speech.endpoint import RemoteWhisper
-    from resources.speech.models import TINY, load_model, source_of
+    from resources.speech.models import load_model
+    from resources.speech.sources import TINY, source_of
     from resources.speech.whisper import LocalWhisper
 
     language = whisper_code(language or settings.whisper_language or "") or None
@@ -105,7 +106,8 @@ def open_transcriber(
 def listen(audio: Pcm, on_progress: ProgressCallback = ignore_progress) -> Sound:
     """Return the audio features (`Chunk.sound`) of a whole file, without transcribing it."""
     require_extra("Transcribing")
-    from resources.speech.models import TINY, load_model
+    from resources.speech.models import load_model
+    from resources.speech.sources import TINY
 
     return sound_of_all(audio, load_model(TINY, part_of(on_progress, 0, 0)), on_progress)
 

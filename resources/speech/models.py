@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -18,32 +17,12 @@ import platformdirs
 from resources.digest import digest
 from resources.errors import WorkError
 from resources.progress import ProgressCallback, ignore_progress
+from resources.speech.sources import Source
 from resources.speech.whisper import Whisper
 from resources.speech.windows import POLL_SECONDS, run_with_progress
-from resources.system.files import flush_to_disk, replace, resolve_path, safe_name
+from resources.system.files import flush_to_disk, replace, safe_name
 from resources.system.managed_process import ManagedProcess, environment_without_secrets
 from resources.text import printable
-
-TINY = "openai/whisper-tiny"
-_ON_THE_HUB = re.compile(r"\w[\w.-]*/[\w.-]+", re.ASCII)
-
-# A name on the model hub, or a folder.
-Source = str | Path
-
-
-def source_of(
-    model: str, start_folder: Path | None, setting: str = "BACKLINE_WHISPER_MODEL"
-) -> Source:
-    folder = resolve_path(start_folder or Path.cwd(), model)
-    if os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on a closed folder)
-        return folder
-    if _ON_THE_HUB.fullmatch(model):
-        return model
-    raise WorkError(
-        "model_not_found",
-        f"The Whisper model {printable(model)} is neither a folder nor a hub name such as {TINY}. "
-        f"Check {setting}.",
-    )
 
 
 def load_model(source: Source, on_progress: ProgressCallback) -> Whisper:

@@ -14,7 +14,8 @@ import httpx2
 import psutil
 import pytest
 
-from resources.speech.models import TINY, folder_of
+from resources.speech.models import folder_of
+from resources.speech.sources import TINY
 from tests.support.driver import EXAMPLES, eventually, lines_in, verses
 from tests.support.fakes import whisper_server
 from tests.support.fakes.model_server import translated

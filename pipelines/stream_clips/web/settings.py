@@ -142,7 +142,8 @@ def set_posting(request: Request, form: Form) -> str:
     """Change the fields that differ. Streamers' own tables and other settings stay."""
     from resources.publishers.bilibili.metadata import BilibiliOptions
 
-    stored, given = home_of(request).settings.bilibili, form.parse(PostingForm)
+    # From the file itself: the last good settings would overwrite an edit that has a typo.
+    stored, given = load_settings({}).bilibili, form.parse(PostingForm)
     shown = _shown(stored)
     changed = {
         name: value

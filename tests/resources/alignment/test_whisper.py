@@ -10,7 +10,8 @@ from resources.alignment import Line, LyricsNotHeard, align
 from resources.alignment.listener import Model
 from resources.media.ffmpeg import find_ffmpeg
 from resources.settings import load_settings
-from resources.speech.models import TINY, folder_of
+from resources.speech.models import folder_of
+from resources.speech.sources import TINY
 from tests.support.shared_data import shared_data
 
 

@@ -9,7 +9,8 @@ from resources.speech import open_transcriber
 
 @pytest.fixture(scope="session")
 def tiny():
-    from resources.speech.models import TINY, load_model
+    from resources.speech.models import load_model
+    from resources.speech.sources import TINY
 
     try:
         return load_model(TINY, lambda _: None)

@@ -10,7 +10,7 @@ import pytest
 
 from resources.errors import WorkError
 from resources.speech import listen
-from resources.speech.models import TINY
+from resources.speech.sources import TINY
 from tests.support.fakes.model_hub import ModelHub
 
 
