@@ -21,7 +21,7 @@ from tests.support.driver import Backline
 from tests.support.fakes.model_server import KEY, ModelServer
 from tests.support.fakes.webhook import Webhook
 
-ITEMS, ROUNDS, MOST_RATIO = 100_000, 3, 2
+ITEMS, WORDS, ROUNDS, MOST_RATIO = 100_000, 200, 5, 2
 
 
 def use(folder: Path) -> Home:
@@ -34,7 +34,7 @@ def build(folder: Path, model: ModelServer) -> dict[str, str]:
         ids = aging.make_originals(Backline(folder), model, home := use(folder / "new"))
         home.store.close()
         shutil.copytree(folder / "new", folder / "aged")
-        aging.age(use(folder / "aged"), ids, ITEMS)
+        aging.age(use(folder / "aged"), ids, ITEMS, WORDS)
         note.write_text(json.dumps(ids), encoding="utf-8")
     return dict(json.loads(note.read_bytes()))
 

@@ -16,7 +16,7 @@ from filelock import FileLock
 from pipelines.core import commands
 from pipelines.core.errors import skipping_errors
 from pipelines.core.kind import Item, Kind
-from pipelines.core.tables import dismissals, item_delays, notifications, search_texts
+from pipelines.core.tables import dismissals, item_delays, notifications, search_grams, search_texts
 from resources import clock
 from resources.errors import BacklineError, Refused
 from resources.frozen import Frozen
@@ -43,6 +43,7 @@ _SHARED_COLUMNS = (
     item_delays.c.id,
     dismissals.c.id,
     search_texts.c.id,
+    search_grams.c.item_id,
     budget_guardrails.c.id,
     usage_limit_waits.c.id,
     unusable_replies.c.item_id,

@@ -1,36 +1,47 @@
-"""Finding items by words, through a folded copy of each item's text.
+"""Finding items by words, through a folded copy of each item's text and an index of its n-grams.
 
-The copy only rules items out. One that has changed since, or that an older release stored, is read
+Both only rule items out. An item that has changed since, or that an older release stored, is read
 during the search, so the answer never depends on `refresh`.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Sequence
 
 import sqlalchemy as sa
 
 from pipelines.core.kind import Kind
-from pipelines.core.tables import search_texts
+from pipelines.core.tables import search_grams, search_texts
 from resources.folding import fold
 from resources.home import Home
 from resources.store.database import upsert
-from resources.store.tables import Row
+from resources.store.tables import FULL_TEXT_INDEX, UNINDEXED, Row
 
 _MOST_WORDS = 20
-_BATCH = 500
-copies = search_texts.c
+# Each further n-gram of a search costs time, and rules out few more items.
+_MOST_GRAMS = 12
+# With more candidates than this, it is quicker to read the newest copies until a page is full.
+_MOST_CANDIDATES = 1000
+# So many different n-grams still fit into one `tsvector` of PostgreSQL's.
+_HASHES = 2**17
+_READ_AT_ONCE, _WRITTEN_AT_ONCE = 500, 50
+copies, indexed = search_texts.c, search_grams.c
 
 
 def may_match(tx: sa.Connection, kind: Kind, typed: str) -> sa.ColumnElement[bool]:
     """Select the items that have all the words, and those without a current copy."""
     if not (words := _words(typed)):
         return sa.true()
+    items = kind.table.c
     position = sa.func.instr if tx.dialect.name == "sqlite" else sa.func.strpos
     lacks_a_word = (
         (position(copies.text, word) == 0) & (position(copies.id, _as_id(kind, word)) != 1)
         for word in words
     )
-    return ~sa.exists().where(_is_current(kind), sa.or_(*lacks_a_word))
+    is_current = (copies.id == items.id) & (copies.as_of == items.updated_at)
+    by_copy = ~sa.exists().where(is_current, sa.or_(*lacks_a_word))
+    candidates = _candidates(tx, kind, words)
+    return by_copy if candidates is None else items.id.in_(candidates) & by_copy
 
 
 def matching(tx: sa.Connection, kinds: Sequence[Kind], ids: Sequence[str], typed: str) -> set[str]:
@@ -42,47 +53,82 @@ def matching(tx: sa.Connection, kinds: Sequence[Kind], ids: Sequence[str], typed
         text = _text(kind, row)
         return all(word in text or row.id.startswith(_as_id(kind, word)) for word in words)
 
-    return {
-        row.id
-        for kind in kinds
-        for batch in _batches([each for each in ids if each.startswith(f"{kind.name}-")])
-        for row in tx.execute(kind.table.select().where(kind.table.c.id.in_(batch)))
-        if has_words(kind, row)
-    }
-
-
-def refresh(
-    home: Home,
-    kinds: Sequence[Kind],
-    seconds: float = float("inf"),
-    among: Sequence[str] | None = None,
-) -> bool:
-    """Copy the text of new and changed items. Return False if some are left after `seconds`."""
-    deadline = time.monotonic() + seconds
+    found = set()
     for kind in kinds:
-        ids, has_copy = kind.table.c.id, sa.exists().where(_is_current(kind))
-        asked = sa.true() if among is None else ids.in_(among)
-        with home.store.read() as tx:
-            stale = tx.scalars(sa.select(ids).where(kind.listed, asked, ~has_copy)).all()
-        for batch in _batches(stale):
-            if time.monotonic() > deadline:
-                return False
-            # Locked, or a change or a delete could come between the read and the write.
-            query = kind.table.select().where(ids.in_(batch))
-            with home.store.write() as tx:
-                rows = tx.execute(query.with_for_update(read=True, skip_locked=True))
-                texts = [{"id": r.id, "as_of": r.updated_at, "text": _text(kind, r)} for r in rows]
-                upsert(tx, search_texts, *texts)
-    return True
+        own = [each for each in ids if each.startswith(f"{kind.name}-")]
+        for start in range(0, len(own), _READ_AT_ONCE):
+            rows = kind.table.select().where(kind.table.c.id.in_(own[start:][:_READ_AT_ONCE]))
+            found |= {row.id for row in tx.execute(rows) if has_words(kind, row)}
+    return found
 
 
-def forget(tx: sa.Connection, item_id: str) -> None:
+def refresh(home: Home, kinds: Sequence[Kind], seconds: float = float("inf")) -> None:
+    """Index the new and changed items, for about `seconds` at most."""
+    deadline = time.monotonic() + seconds
+    with home.store.read() as tx:
+        stale = [kind for kind in kinds if tx.scalar(_unindexed(kind).limit(1))]
+    while stale and time.monotonic() < deadline:
+        with home.store.write() as tx:
+            if _index_some(tx, stale[-1]) < _WRITTEN_AT_ONCE:
+                stale.pop()
+
+
+def forget(tx: sa.Connection, table: sa.Table, item_id: str) -> None:
     """Say that an item's text has changed. That is not needed if its `updated_at` changes too."""
+    tx.execute(table.update().filter_by(id=item_id), {"indexed_at": None})
     tx.execute(search_texts.delete().filter_by(id=item_id))
 
 
-def _is_current(kind: Kind) -> sa.ColumnElement[bool]:
-    return (copies.id == kind.table.c.id) & (copies.as_of == kind.table.c.updated_at)
+def _candidates(tx: sa.Connection, kind: Kind, words: Sequence[str]) -> list[str] | None:
+    """Return the ids of the items that the index does not rule out, or None if they are many."""
+    wanted = _grams(kind, [word.removeprefix(f"{kind.name}-") for word in words])[:_MOST_GRAMS]
+    if tx.dialect.name == "sqlite":
+        index = sa.table(FULL_TEXT_INDEX, sa.column("rowid"), sa.column(FULL_TEXT_INDEX))
+        hits = sa.select(index.c.rowid).where(index.c[FULL_TEXT_INDEX].match(" ".join(wanted)))
+    else:
+        hits = sa.select(indexed.id).where(indexed.grams.bool_op("@@")(" & ".join(wanted)))
+    rows = tx.scalars(hits.limit(_MOST_CANDIDATES + 1)).all()
+    stale = tx.scalars(_unindexed(kind).limit(_MOST_CANDIDATES + 1)).all()
+    if len(rows) + len(stale) > _MOST_CANDIDATES:
+        return None
+    ids = sa.select(indexed.item_id).where(indexed.id.in_(rows))
+    return [*stale, *(tx.scalars(ids) if rows else ())]
+
+
+def _index_some(tx: sa.Connection, kind: Kind) -> int:
+    """Index a batch of the kind's new and changed items, and return their number."""
+    items = kind.table.c
+    batch = kind.table.select().where(UNINDEXED).limit(_WRITTEN_AT_ONCE)
+    # Locked, or a change or a delete could come between the read and the write.
+    rows = tx.execute(batch.with_for_update(key_share=True, skip_locked=True)).all()
+    texts = {row.id: _text(kind, row) for row in rows}
+    both = search_texts.join(search_grams, indexed.item_id == copies.id)
+    stored = sa.select(copies.id, copies.text).select_from(both).where(copies.id.in_(texts))
+    # Most changes are moves, which leave the text as it was.
+    if changed := dict(sorted(texts.items() - set(map(tuple, tx.execute(stored))))):
+        tx.execute(search_grams.delete().where(indexed.item_id.in_(changed)))
+        for item_id, text in changed.items():
+            grams = _grams(kind, [item_id.removeprefix(f"{kind.name}-"), *text.split()])
+            tx.execute(search_grams.insert(), {"item_id": item_id, "grams": " ".join(grams)})
+    copied = ({"id": row.id, "as_of": row.updated_at, "text": texts[row.id]} for row in rows)
+    upsert(tx, search_texts, *copied)
+    tx.execute(kind.table.update().where(items.id.in_(texts)).values(indexed_at=items.updated_at))
+    return len(rows)
+
+
+def _grams(kind: Kind, words: Sequence[str]) -> list[str]:
+    """Return hashes of the kind's name, and of each run of three, two and one of a word's letters.
+
+    These find any part of a word, as text without spaces needs. Both databases take a hash for one
+    token, whatever its characters were.
+    """
+    grams = (w[at : at + n] for n in (3, 2, 1) for w in words for at in range(len(w) - n + 1))
+    hashes = (zlib.crc32(each.encode()) % _HASHES for each in (kind.name, *grams))
+    return [f"{each:x}" for each in dict.fromkeys(hashes)]
+
+
+def _unindexed(kind: Kind) -> sa.Select[str]:
+    return sa.select(kind.table.c.id).where(UNINDEXED)
 
 
 def _words(typed: str) -> list[str]:
@@ -95,7 +141,3 @@ def _as_id(kind: Kind, word: str) -> str:
 
 def _text(kind: Kind, row: Row) -> str:
     return fold("\n".join(dict.fromkeys(filter(None, (row.title, *kind.texts(row))))))
-
-
-def _batches(ids: Sequence[str]) -> Iterator[Sequence[str]]:
-    return (ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH))

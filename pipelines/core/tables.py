@@ -1,8 +1,9 @@
 """The core's tables: inbox files, drains, delays, dismissals, search texts and notifications."""
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import TSVECTOR
 
-from resources.store.tables import Json, Moment, metadata
+from resources.store.tables import Json, Moment, Serial, metadata
 
 inbox_files = sa.Table(
     "inbox_files",
@@ -57,6 +58,15 @@ search_texts = sa.Table(
     # The item's `updated_at` when its text was read.
     sa.Column("as_of", Moment, nullable=False),
     sa.Column("text", sa.Text, nullable=False),
+)
+
+# The database keeps `FULL_TEXT_INDEX` on it: FTS5 on SQLite, GIN on PostgreSQL.
+search_grams = sa.Table(
+    "search_grams",
+    metadata,
+    sa.Column("id", Serial, primary_key=True),
+    sa.Column("item_id", sa.Text, nullable=False, index=True, unique=True),
+    sa.Column("grams", sa.Text().with_variant(TSVECTOR(), "postgresql"), nullable=False),
 )
 
 notifications = sa.Table(

@@ -331,7 +331,7 @@ def _completed(stored: Lyrics, read: Lyrics) -> Lyrics:
 
 def _update(tx: sa.Connection, item: Item, **values: object) -> None:
     tx.execute(analysis_jobs.update().where(jobs.id == item.id), values)
-    search.forget(tx, item.id)
+    search.forget(tx, analysis_jobs, item.id)
 
 
 def _as_json(lyrics: Lyrics) -> dict[str, object]:

@@ -73,7 +73,7 @@ def save(tx: sa.Connection, stream_id: str, **values: Any) -> None:
     if values.get("songs"):
         values["songs"] = [song.as_stored() for song in values["songs"]]
     tx.execute(stream_tasks.update().filter_by(id=stream_id), to_jsonable_python(values) | times)
-    search.forget(tx, stream_id)
+    search.forget(tx, stream_tasks, stream_id)
 
 
 def to_running(tx: sa.Connection, item: Row) -> None:

@@ -23,15 +23,15 @@ from resources.store.damage import SQLITE_FILE
 from resources.store.database import Store, damaged, open_store, postgres_url, sqlite_url
 from resources.store.leases import WorkerStatus, worker_status
 from resources.store.schema import VERSION_TABLE
-from resources.store.tables import Json, leases, oldest_reader
+from resources.store.tables import FULL_TEXT_INDEX, Json, leases, oldest_reader
 from resources.system.files import flush_to_disk, replace, write_atomic
 
 _SQLITE_START, _DUMP_START = b"SQLite format 3\0", b"PGDMP"
 _BATCH = 1000
 _UNFINISHED = ".backup-"
 _LAST_BACKUP = ".last-backup"
-# The target has its own of the first two, and its triggers fill the third.
-_NOT_COPIED = (VERSION_TABLE, oldest_reader.name, "call_totals")
+# The target has its own of the first two, and its triggers fill the others.
+_NOT_COPIED = (VERSION_TABLE, oldest_reader.name, "call_totals", FULL_TEXT_INDEX)
 
 
 def back_up(home: Path, url: str | None, path: Path | None, prefix: str = "backline") -> Path:
@@ -281,8 +281,8 @@ def _tables(tx: sa.Connection) -> list[sa.Table]:
 
     found = sa.MetaData()
     sa.event.listen(found, "column_reflect", portable)
-    found.reflect(tx)
-    return [table for table in found.sorted_tables if table.name not in _NOT_COPIED]
+    found.reflect(tx, only=lambda name, _: not name.startswith(_NOT_COPIED))
+    return found.sorted_tables
 
 
 def _require_empty(tx: sa.Connection, tables: list[sa.Table], name: str) -> None:

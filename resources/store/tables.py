@@ -14,6 +14,10 @@ Serial = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 Json = sa.JSON(none_as_null=True)
 # The `info` of a column that names a user's files, as text or in JSON. No delete removes those.
 USER_PATHS = {"user_paths": True}
+# The items that search has yet to index. A query must say it in these words to use their index.
+UNINDEXED = sa.text("(indexed_at IS NULL OR indexed_at <> updated_at)")
+# The name of search's index. On SQLite it is also the start of the names of that index's tables.
+FULL_TEXT_INDEX = "search_fts"
 _LOCK_NAMESPACE = 0x6261636B
 
 
@@ -55,6 +59,9 @@ def item_columns() -> list[sa.schema.SchemaItem]:
         # Grows whenever the item needs a new run. A failed run uses up its run key.
         sa.Column("dispatches", sa.Integer, nullable=False, default=0),
         sa.Column("crashes", sa.Integer, nullable=False, default=0),
+        # Its `updated_at` when search last read it.
+        sa.Column("indexed_at", Moment),
+        sa.Index(None, "id", sqlite_where=UNINDEXED, postgresql_where=UNINDEXED),
         sa.Index(None, "state", "created_at"),
         sa.Index(None, "id", "updated_at"),
     ]

@@ -26,6 +26,6 @@ def test_nothing_reads_a_whole_table(home, backline, model, monkeypatch):
                 chore()
             costs |= {(name, sql): n for sql, n in cost.most.items() if n > MOST_STEPS}
 
-    # A search reads until its page is full, and lists read the items that they show.
-    bounded = ("instr(search_texts.text", "GROUP BY anon_1.item_id", "AS may_hold")
+    # A search takes a fixed number of candidates, and lists read the items that they show.
+    bounded = ("search_fts MATCH ?\n LIMIT", "GROUP BY anon_1.item_id", "AS may_hold")
     assert [(name, sql) for name, sql in costs if not any(each in sql for each in bounded)] == []

@@ -5,6 +5,7 @@ python -m tests.releases.make_home VERSION
 """
 
 import os
+import re
 import shutil
 import sqlite3
 import sys
@@ -15,6 +16,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
+from resources.store.tables import FULL_TEXT_INDEX
 from resources.system.processes import ProcessId
 from tests.releases.interface import json_fields
 from tests.support.driver import Backline, verses
@@ -77,10 +79,19 @@ def fill(folder, backline, server):
     backline("budget", "--tokens", 1_000_000)
 
 
+def statements_of(database):
+    """Python's dump cannot restore a virtual table, so the full-text index is made again."""
+    is_of_index = re.compile(rf"[A-Z ]+\W?{FULL_TEXT_INDEX}|INSERT INTO sqlite_master").match
+    yield from (each for each in database.iterdump() if not is_of_index(each))
+    named = database.execute("SELECT sql FROM sqlite_master WHERE name = ?", [FULL_TEXT_INDEX])
+    yield f"{named.fetchone()[0]};"
+    yield f"INSERT INTO {FULL_TEXT_INDEX} ({FULL_TEXT_INDEX}) VALUES ('rebuild');"
+
+
 def pack(folder, target):
     """The database goes in as SQL, so that its paths can be made to fit."""
     with closing(sqlite3.connect(folder / "home" / "backline.db")) as database:
-        sql = "\n".join(database.iterdump())
+        sql = "\n".join(statements_of(database))
     sql = sql.replace(str(folder), ROOT).replace(ProcessId.mine().host, "elsewhere")
     (folder / "home.sql").write_text(sql)
     for litter in ("worktrees", "hooks", "logs"):

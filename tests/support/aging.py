@@ -1,10 +1,13 @@
 """Ages a SQLite home: real items of every kind are made once, and their rows are copied."""
 
+import random
+import re
 import sqlite3
 import uuid
 from contextlib import closing
 from datetime import timedelta
 from functools import partial
+from pathlib import Path
 
 import dagster as dg
 import sqlalchemy as sa
@@ -38,14 +41,14 @@ _LINK_SONGS_TO_STREAMS = """
     FROM stream_tasks AS streams CROSS JOIN analysis_jobs AS songs
     WHERE streams.rowid > 1 AND songs.rowid BETWEEN 5 * streams.rowid AND 5 * streams.rowid + 4
 """
+# One song in so many has the word. Of 100,000 items, the first two lie on either side of the number
+# of candidates that search takes from its index, where it is slowest.
+_PLANTED = {"amber": 80, "cobalt": 90, "indigo": 20_000}
 _PAGES = (
     *("/", "/budgets", "/deploys", "/provider", "/?needs_person=1", "/?kind=stream"),
-    *(
-        "/?state=succeeded",
-        "/?words=verse",
-        "/?words=nowhere",
-        *(f"/?status={each}" for each in PlainStatus),
-    ),
+    "/?state=succeeded",
+    *(f"/?words={each}" for each in ("verse", *_PLANTED, "bewildered", "雨天")),
+    *(f"/?status={each}" for each in PlainStatus),
 )
 
 
@@ -78,7 +81,7 @@ def make_originals(backline, model, home):
     return ids
 
 
-def age(home, ids, items):
+def age(home, ids, items, words=3):
     """Add copies, spread over the last year, with their history, calls, partitions and runs."""
     with registry.open_instance(home) as instance:
         runs = instance.get_runs()
@@ -94,7 +97,24 @@ def age(home, ids, items):
             _copy_rows(file, names, numbers, _YEAR_MINUTES / items)
     with home.store.write() as tx:
         tx.exec_driver_sql(_LINK_SONGS_TO_STREAMS)
+        _vary_lyrics(tx, words)
     catch_up(home)
+
+
+def _vary_lyrics(tx, count):
+    """Add so many random words of the manual to each copied song, so that no two are alike."""
+    manual = sorted(Path(__file__).parents[2].glob("docs/guides/*.md"))
+    words = [each for path in manual for each in re.findall("[a-z]+", path.read_text("utf-8"))]
+
+    def line(row):
+        planted = [word for word, one_in in _PLANTED.items() if row % one_in == 0]
+        return " ".join([*random.Random(row).choices(words, k=count), *planted])
+
+    tx.connection.create_function("line", 1, line)
+    tx.exec_driver_sql(
+        "UPDATE analysis_jobs SET lyrics = json_set(lyrics, '$.lines[0].text', line(rowid)) "
+        "WHERE indexed_at IS NULL"
+    )
 
 
 def catch_up(home):
@@ -110,8 +130,7 @@ def catch_up(home):
     with registry.open_instance(home) as instance:
         Cursor(instance, "backline/moves").set(last)
         Cursor(instance, "backline/outputs").set(asset_events.newest_id(instance))
-        for hourly_or_daily in ("backline/searchable", "backline/subtitled"):
-            Cursor(instance, hourly_or_daily).set(int(clock.now().timestamp()))
+        Cursor(instance, "backline/subtitled").set(int(clock.now().timestamp()))
 
 
 def _copy_rows(file, names, numbers, minutes_apart):
@@ -121,7 +140,7 @@ def _copy_rows(file, names, numbers, minutes_apart):
         db.execute("CREATE TEMP TABLE copies (n)")
         db.executemany("INSERT INTO copies VALUES (?)", zip(numbers))
         tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-        for (table,) in tables:
+        for table in (name for (name,) in tables if not name.startswith("search_")):
             columns = {
                 name: kind
                 for _, name, kind, *_ in db.execute(f"PRAGMA table_info({table})")
@@ -135,7 +154,9 @@ def _copy_rows(file, names, numbers, minutes_apart):
             values = []
             for place, (column, kind) in enumerate(columns.items(), 1):
                 value, held = f'"{column}"', str([row[place] for row in rows])
-                if (table, column) in _EMPTIED:
+                if column == "indexed_at":
+                    value = "NULL"
+                elif (table, column) in _EMPTIED:
                     value = "'{}'"
                 elif kind in ("DATETIME", "TIMESTAMP"):
                     back = f"(-60 - n * {minutes_apart}) || ' minutes'"

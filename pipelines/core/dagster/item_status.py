@@ -27,7 +27,7 @@ from resources.digest import digest
 from resources.home import Home
 from resources.limits import ledger
 from resources.runtime import asset_events
-from resources.runtime.instance import Cursor, Reminder
+from resources.runtime.instance import Cursor
 from resources.runtime.tags import ID_TAG
 from resources.store.tables import events
 
@@ -86,12 +86,8 @@ def report_changes(home: Home, instance: dg.DagsterInstance, assets: Sequence[Ki
         table = _items_table(home, kinds)
         event = dg.AssetMaterialization(ITEMS, metadata=table)
         asset_events.replace_materialization(instance, event)
-    with skipping_errors("the search texts"):
-        if changed:
-            search.refresh(home, kinds, _SEARCH_SECONDS, changed)
-        everything = Reminder(instance, "backline/searchable", timedelta(days=1))
-        if everything.is_due() and search.refresh(home, kinds, _SEARCH_SECONDS):
-            everything.done()
+    with skipping_errors("the search index"):
+        search.refresh(home, kinds, _SEARCH_SECONDS)
     if settled:
         moves.set(settled)
     if newest != seen:

@@ -27,6 +27,7 @@ def half_done(home, backline, model):
     backline("budget", "--tokens", 2000)
     song = backline.json("song", backline.write(LINES)).item
     assert 0 < len(lines_in(song, "succeeded")) < len(LINES)
+    assert backline("list", "--search", "verse").code == 0  # It fills the index.
     return song["id"]
 
 
@@ -52,10 +53,13 @@ def rows_of(home):
         queries = {table.name: table.select() for table in metadata.sorted_tables}
         # Triggers make these rows anew, with other ids.
         queries["call_totals"] = sa.select(*list(metadata.tables["call_totals"].c)[1:])
+        # PostgreSQL writes the grams in its own way.
+        queries["search_grams"] = sa.select(metadata.tables["search_grams"].c.item_id)
         return {name: sorted(map(repr, tx.execute(query))) for name, query in queries.items()}
 
 
 def assert_finishes_without_paying_twice(backline, model, song_id):
+    assert backline.json("list", "--search", "verse").item["id"] == song_id
     backline("budget", "--clear")
     assert backline.json("resume", song_id).item["state"] == "succeeded"
     assert Counter(model.asked) == Counter([*LINES, None])

@@ -62,7 +62,7 @@ def test_words_are_found_in_any_form_with_and_without_the_copy(home, backline):
         for words in (own[7:], "ong-", "song", "love груши", "%", "_", "ひらがな", "'; --"):
             assert found(home, words=words) == [], words
         assert len(found(home, words=" ")) == len(SONGS)
-        assert search.refresh(home, registry.kinds())
+        search.refresh(home, registry.kinds())
     assert backline.json("list", "--search", "ЛОЖЬ").items == []
     assert backline.json("list", "--search", "КАТЮША").item["id"] == ids["Катюша.txt"]
     assert backline.show("катюша")["id"] == ids["Катюша.txt"]
@@ -86,6 +86,40 @@ def test_text_that_changes_is_found_in_its_new_form(home, backline):
 
     assert found(home, words="晴天 周杰伦 录制") == ["stream-1"]
     assert (found(home, words="after"), found(home, words="before")) == ([song_id], [])
+
+
+@pytest.mark.parametrize("most_candidates", [3, 1000])
+def test_the_index_finds_what_reading_every_item_finds(home, monkeypatch, most_candidates):
+    monkeypatch.setattr(search, "_MOST_CANDIDATES", most_candidates)
+    choose, titles, kinds = random.Random(most_candidates), {}, registry.kinds()
+    pieces = [*"ab1晴天のก้_-&'\"*:\\😀  ", "stream-", "and", "not"]
+    request = {"sources": [], "origin": {}, "library": "/l"}
+
+    for turn in range(8):
+        with home.store.write() as tx:
+            for each in (f"stream-{choose.randrange(70):02x}" for _ in range(15)):
+                titles[each] = "".join(choose.choices(pieces, k=12))
+                streams.create(tx, each, title="", request=request)
+                streams.save(tx, each, title=titles[each])
+        if turn % 3:
+            search.refresh(home, kinds)
+        for _ in range(12):
+            start = choose.randrange(10)
+            typed = choose.choice([*titles.values(), *titles])[start:][: choose.randint(1, 6)]
+            with home.store.read() as tx:
+                expected = search.matching(tx, kinds, list(titles), typed)
+            assert sorted(found(home, size=20, words=typed)) == sorted(expected), typed
+
+
+def test_a_text_with_more_n_grams_than_a_tsvector_holds_is_indexed(home):
+    title = "".join(map(chr, random.Random(0).choices(range(0xAC00, 0xD7A0), k=150_000)))
+    with home.store.write() as tx:
+        request = {"sources": [], "origin": {}, "library": "/l"}
+        streams.create(tx, "stream-1", title=title, request=request)
+
+    search.refresh(home, registry.kinds())
+
+    assert found(home, words=title[-4:]) == ["stream-1"]
 
 
 def test_the_status_filter_agrees_with_each_items_status(home, backline, model):

@@ -18,7 +18,7 @@ from resources.store.database import insert_if_new, upsert
 from resources.store.leases import LeaseLost, WorkerStatus
 from resources.store.machines import StaleMove, move
 from resources.store.schema import VERSION_TABLE, migrate, stored_revision
-from resources.store.tables import events, metadata
+from resources.store.tables import FULL_TEXT_INDEX, events, metadata
 from tests.support.driver import verses
 from tests.support.fakes.model_server import error
 
@@ -29,8 +29,12 @@ def song_id(home, backline):
 
 
 def test_the_migrations_give_the_declared_schema(home):
+    options = {
+        "version_table": VERSION_TABLE,
+        "include_name": lambda name, *_: not (name or "").startswith(FULL_TEXT_INDEX),
+    }
     with home.store.read() as tx:
-        context = MigrationContext.configure(tx, opts={"version_table": VERSION_TABLE})
+        context = MigrationContext.configure(tx, opts=options)
 
         assert compare_metadata(context, metadata) == []
 
