@@ -77,15 +77,15 @@ def _rows(
 ) -> Iterator[_Position]:
     """Yield one kind's items that may fit, newest first, from after `start`."""
     items = kind.table.c
-    query = sa.select(items.created_at, items.id).where(kind.listed)
+    conditions = [kind.listed]
     if wanted.state:
-        query = query.where(items.state == wanted.state)
-    if wanted.words:
-        query = query.where(search.may_match(tx, kind, wanted.words))
+        conditions.append(items.state == wanted.state)
     if wanted.status:
-        query = query.where(_may_have_status(kind, wanted.status))
+        conditions.append(_may_have_status(kind, wanted.status))
     if wanted.needs_person:
-        query = query.where(_may_need_attention(kind))
+        conditions.append(_may_need_attention(kind))
+    query = sa.select(items.created_at, items.id)
+    query = query.where(search.may_match(tx, kind, wanted.words, *conditions))
     if wanted.needs_person or wanted.status not in _COMMON:
         # Few of many: sorted here, since the index on time would have to be read to its end.
         rows = sorted(map(tuple, tx.execute(query)), reverse=True)

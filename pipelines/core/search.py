@@ -6,7 +6,8 @@ during the search, so the answer never depends on `refresh`.
 
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 import sqlalchemy as sa
 
@@ -18,20 +19,22 @@ from resources.store.database import upsert
 from resources.store.tables import FULL_TEXT_INDEX, UNINDEXED, Row
 
 _MOST_WORDS = 20
+_LONGEST_GRAM = 4
 # Each further n-gram of a search costs time, and rules out few more items.
-_MOST_GRAMS = 12
+_MOST_GRAMS = 16
 # With more candidates than this, it is quicker to read the newest copies until a page is full.
 _MOST_CANDIDATES = 1000
-# So many different n-grams still fit into one `tsvector` of PostgreSQL's.
-_HASHES = 2**17
 _READ_AT_ONCE, _WRITTEN_AT_ONCE = 500, 50
 copies, indexed = search_texts.c, search_grams.c
 
 
-def may_match(tx: sa.Connection, kind: Kind, typed: str) -> sa.ColumnElement[bool]:
-    """Select the items that have all the words, and those without a current copy."""
+def may_match(
+    tx: sa.Connection, kind: Kind, typed: str, *conditions: sa.ColumnElement[bool]
+) -> sa.ColumnElement[bool]:
+    """Select the items that meet the conditions, and have all the words or no current copy."""
+    is_wanted = sa.and_(sa.true(), *conditions)
     if not (words := _words(typed)):
-        return sa.true()
+        return is_wanted
     items = kind.table.c
     position = sa.func.instr if tx.dialect.name == "sqlite" else sa.func.strpos
     lacks_a_word = (
@@ -40,8 +43,10 @@ def may_match(tx: sa.Connection, kind: Kind, typed: str) -> sa.ColumnElement[boo
     )
     is_current = (copies.id == items.id) & (copies.as_of == items.updated_at)
     by_copy = ~sa.exists().where(is_current, sa.or_(*lacks_a_word))
-    candidates = _candidates(tx, kind, words)
-    return by_copy if candidates is None else items.id.in_(candidates) & by_copy
+    if (candidates := _candidates(tx, kind, words)) is None:
+        return is_wanted & by_copy
+    # `IS TRUE` keeps SQLite from taking the index of a condition for the better one.
+    return items.id.in_(candidates) & sa.Grouping(is_wanted).is_(True) & by_copy
 
 
 def matching(tx: sa.Connection, kinds: Sequence[Kind], ids: Sequence[str], typed: str) -> set[str]:
@@ -81,12 +86,14 @@ def forget(tx: sa.Connection, table: sa.Table, item_id: str) -> None:
 
 def _candidates(tx: sa.Connection, kind: Kind, words: Sequence[str]) -> list[str] | None:
     """Return the ids of the items that the index does not rule out, or None if they are many."""
-    wanted = _grams(kind, [word.removeprefix(f"{kind.name}-") for word in words])[:_MOST_GRAMS]
+    bare = (word.removeprefix(f"{kind.name}-") for word in words)
+    grams = (gram for word in bare for gram in _grams(word, min(len(word), _LONGEST_GRAM)))
+    wanted = _hashes(kind, islice(filter(None, grams), _MOST_GRAMS))
     if tx.dialect.name == "sqlite":
         index = sa.table(FULL_TEXT_INDEX, sa.column("rowid"), sa.column(FULL_TEXT_INDEX))
         hits = sa.select(index.c.rowid).where(index.c[FULL_TEXT_INDEX].match(" ".join(wanted)))
     else:
-        hits = sa.select(indexed.id).where(indexed.grams.bool_op("@@")(" & ".join(wanted)))
+        hits = sa.select(indexed.id).where(indexed.grams.bool_op("@>")(_as_array(wanted)))
     rows = tx.scalars(hits.limit(_MOST_CANDIDATES + 1)).all()
     stale = tx.scalars(_unindexed(kind).limit(_MOST_CANDIDATES + 1)).all()
     if len(rows) + len(stale) > _MOST_CANDIDATES:
@@ -108,23 +115,29 @@ def _index_some(tx: sa.Connection, kind: Kind) -> int:
     if changed := dict(sorted(texts.items() - set(map(tuple, tx.execute(stored))))):
         tx.execute(search_grams.delete().where(indexed.item_id.in_(changed)))
         for item_id, text in changed.items():
-            grams = _grams(kind, [item_id.removeprefix(f"{kind.name}-"), *text.split()])
-            tx.execute(search_grams.insert(), {"item_id": item_id, "grams": " ".join(grams)})
+            words = {item_id.removeprefix(f"{kind.name}-"), *text.split()}
+            grams = {gram for n in range(_LONGEST_GRAM) for w in words for gram in _grams(w, n + 1)}
+            entry = {"item_id": item_id, "grams": _as_array(_hashes(kind, grams))}
+            tx.execute(search_grams.insert().values(entry))
     copied = ({"id": row.id, "as_of": row.updated_at, "text": texts[row.id]} for row in rows)
     upsert(tx, search_texts, *copied)
     tx.execute(kind.table.update().where(items.id.in_(texts)).values(indexed_at=items.updated_at))
     return len(rows)
 
 
-def _grams(kind: Kind, words: Sequence[str]) -> list[str]:
-    """Return hashes of the kind's name, and of each run of three, two and one of a word's letters.
+def _grams(word: str, length: int) -> Iterator[str]:
+    """Yield each part of that length. Text without spaces needs more than whole words."""
+    return (word[start : start + length] for start in range(len(word) - length + 1))
 
-    These find any part of a word, as text without spaces needs. Both databases take a hash for one
-    token, whatever its characters were.
-    """
-    grams = (w[at : at + n] for n in (3, 2, 1) for w in words for at in range(len(w) - n + 1))
-    hashes = (zlib.crc32(each.encode()) % _HASHES for each in (kind.name, *grams))
-    return [f"{each:x}" for each in dict.fromkeys(hashes)]
+
+def _hashes(kind: Kind, grams: Iterable[str]) -> list[str]:
+    """Return a number for the kind and one for each n-gram, so that no character is special."""
+    return sorted({str(zlib.crc32(each.encode()) % 10**7) for each in (kind.name, *grams)})
+
+
+def _as_array(numbers: Sequence[str]) -> sa.ColumnElement[str]:
+    """Write PostgreSQL's literal for an array, in which SQLite's index sees the same numbers."""
+    return sa.literal("{" + ",".join(numbers) + "}")
 
 
 def _unindexed(kind: Kind) -> sa.Select[str]:

@@ -1,7 +1,6 @@
 """The core's tables: inbox files, drains, delays, dismissals, search texts and notifications."""
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import TSVECTOR
 
 from resources.store.tables import Json, Moment, Serial, metadata
 
@@ -66,7 +65,7 @@ search_grams = sa.Table(
     metadata,
     sa.Column("id", Serial, primary_key=True),
     sa.Column("item_id", sa.Text, nullable=False, index=True, unique=True),
-    sa.Column("grams", sa.Text().with_variant(TSVECTOR(), "postgresql"), nullable=False),
+    sa.Column("grams", sa.Text().with_variant(sa.ARRAY(sa.Integer), "postgresql"), nullable=False),
 )
 
 notifications = sa.Table(

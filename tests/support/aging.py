@@ -46,8 +46,8 @@ _LINK_SONGS_TO_STREAMS = """
 _PLANTED = {"amber": 80, "cobalt": 90, "indigo": 20_000}
 _PAGES = (
     *("/", "/budgets", "/deploys", "/provider", "/?needs_person=1", "/?kind=stream"),
-    "/?state=succeeded",
-    *(f"/?words={each}" for each in ("verse", *_PLANTED, "bewildered", "雨天")),
+    *("/?state=succeeded", "/?state=succeeded&words=bewildered"),
+    *(f"/?words={each}" for each in ("verse", *_PLANTED, "bewildered", "theres", "雨天")),
     *(f"/?status={each}" for each in PlainStatus),
 )
 

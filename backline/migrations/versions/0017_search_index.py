@@ -2,7 +2,6 @@
 
 import sqlalchemy as sa
 from alembic import op
-from sqlalchemy.dialects.postgresql import TSVECTOR
 
 revision = "0017"
 down_revision = "0016"
@@ -34,7 +33,9 @@ def upgrade() -> None:
         "search_grams",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("item_id", sa.Text(), nullable=False),
-        sa.Column("grams", sa.Text().with_variant(TSVECTOR(), "postgresql"), nullable=False),
+        sa.Column(
+            "grams", sa.Text().with_variant(sa.ARRAY(sa.Integer()), "postgresql"), nullable=False
+        ),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_search_grams_item_id", "search_grams", ["item_id"], unique=True)

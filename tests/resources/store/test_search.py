@@ -105,21 +105,10 @@ def test_the_index_finds_what_reading_every_item_finds(home, monkeypatch, most_c
             search.refresh(home, kinds)
         for _ in range(12):
             start = choose.randrange(10)
-            typed = choose.choice([*titles.values(), *titles])[start:][: choose.randint(1, 6)]
+            typed = choose.choice([*titles.values(), *titles])[start:][: choose.randint(1, 8)]
             with home.store.read() as tx:
                 expected = search.matching(tx, kinds, list(titles), typed)
             assert sorted(found(home, size=20, words=typed)) == sorted(expected), typed
-
-
-def test_a_text_with_more_n_grams_than_a_tsvector_holds_is_indexed(home):
-    title = "".join(map(chr, random.Random(0).choices(range(0xAC00, 0xD7A0), k=150_000)))
-    with home.store.write() as tx:
-        request = {"sources": [], "origin": {}, "library": "/l"}
-        streams.create(tx, "stream-1", title=title, request=request)
-
-    search.refresh(home, registry.kinds())
-
-    assert found(home, words=title[-4:]) == ["stream-1"]
 
 
 def test_the_status_filter_agrees_with_each_items_status(home, backline, model):
