@@ -132,7 +132,8 @@ def _grams(word: str, length: int) -> Iterator[str]:
 
 def _hashes(kind: Kind, grams: Iterable[str]) -> list[str]:
     """Return a number for the kind and one for each n-gram, so that no character is special."""
-    return sorted({str(zlib.crc32(each.encode()) % 10**7) for each in (kind.name, *grams)})
+    tokens = (f"kind {kind.name}", *grams)
+    return sorted({str(zlib.crc32(each.encode()) % 10**7) for each in tokens})
 
 
 def _as_array(numbers: Sequence[str]) -> sa.ColumnElement[str]:
