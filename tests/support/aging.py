@@ -59,6 +59,8 @@ def make_originals(backline, model, home):
         sort: backline.json("song", backline.write(verses(11, of), f"{of}.lrc")).item["id"]
         for sort, of in (("song", "dawn"), ("failed", "dusk"))
     }
+    # It is not copied. With it, a search for these words has something to show in a new home too.
+    backline("song", backline.write([" ".join(_PLANTED)], "planted.lrc"))
     for sort, subject in (("stream", Stream), ("bug", Bug)):
         ids[sort] = subject(backline, model, home).submit()
         for _ in range(2):  # The second approves the stream's set list.
