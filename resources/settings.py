@@ -29,7 +29,7 @@ from pydantic_settings import (
 
 from resources.errors import Refused
 from resources.frozen import Frozen
-from resources.system.files import write_or_explain
+from resources.system.files import resolve_path, write_or_explain
 from resources.text import from_unicode
 
 DEFAULT_MODEL = "gpt-6-luna"
@@ -235,6 +235,10 @@ class Settings(BaseSettings):
         if not info.data.get("database_url"):
             raise ValueError("workers share PostgreSQL, so it needs BACKLINE_DATABASE_URL too")
         return url
+
+    @property
+    def library_folder(self) -> Path:
+        return resolve_path(self.start_folder, self.library or self.home / "library")
 
     @property
     def has_provider(self) -> bool:

@@ -137,7 +137,7 @@ def submit(home: Home, request: StreamRequest, *, retry: bool = True) -> Item:
         songbook=songbook,
         model=model,
         full_video=request.full_video,
-        library=request.out or absolute(settings.library or home.path / "library"),
+        library=request.out or absolute(settings.library_folder),
         **request.model_dump(include=SOUND_OPTIONS),
         **subtitle_options(home, item.id, request, songbook),
     ).routed(request.publish or ["folder"], _asked_hold(request, settings) or "never")

@@ -67,8 +67,8 @@ def _leftovers(home: Home, kinds: Sequence[Kind]) -> Iterator[tuple[Path, Path |
 
 
 def _parts(home: Home) -> Iterator[Path]:
-    shared = home.path / "uploads", home.path / "library", home.settings.library
-    for top in filter(None, (home.results, *shared)):
+    shared = home.path / "uploads", home.path / "library", home.settings.library_folder
+    for top in dict.fromkeys((home.results, *shared)):
         for parent, folders, files in os.walk(top):
             for name in (*folders, *files):
                 if _OUR_PART.fullmatch(name) or (top == home.results and name.endswith(".part")):

@@ -5,6 +5,8 @@ from pathlib import Path
 import av
 import pytest
 
+from pipelines.stream_clips.records import Stream
+from resources.home import open_home
 from tests.pipelines.stream_clips.stream_json import recut, starts, states
 from tests.support.driver import eventually
 from tests.support.fakes import whisper_server
@@ -57,6 +59,16 @@ def test_a_list_that_cannot_be_read_is_refused_and_nothing_changes(backline, ton
 
     assert (done.code, "line 2" in done.err) == (2, True)
     assert backline.show(stream["id"]) == stream
+
+
+def test_a_relative_library_is_in_the_folder_where_up_started(backline, tones, monkeypatch):
+    monkeypatch.setenv("BACKLINE_START_FOLDER", str(start := backline.folder / "start"))
+    monkeypatch.setenv("BACKLINE_LIBRARY", "clips")
+
+    stream = backline.json("stream", tones, "--detach").item
+
+    with open_home().store.read() as tx:
+        assert Stream.load(tx, stream["id"]).request.library == start / "clips"
 
 
 def test_another_library_reuses_the_cuts(backline, tones):
