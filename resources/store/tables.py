@@ -61,7 +61,7 @@ def item_columns() -> list[sa.schema.SchemaItem]:
         sa.Column("crashes", sa.Integer, nullable=False, default=0),
         # Its `updated_at` when search last read it.
         sa.Column("indexed_at", Moment),
-        sa.Index(None, "id", sqlite_where=UNINDEXED, postgresql_where=UNINDEXED),
+        sa.Index(None, "indexed_at", sqlite_where=UNINDEXED, postgresql_where=UNINDEXED),
         sa.Index(None, "state", "created_at"),
         sa.Index(None, "id", "updated_at"),
     ]

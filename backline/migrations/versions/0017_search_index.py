@@ -1,12 +1,15 @@
 """A full-text index for search, and each item's record of when it was indexed."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
 revision = "0017"
 down_revision = "0016"
 
-_ITEM_TABLES = ("analysis_jobs", "stream_tasks", "org_tasks", "bugs", "deployments")
+# Item tables are found by these, since a pipeline that a user has added has one too.
+_ITEM_COLUMNS = {"updated_at", "claim_token", "dispatches", "crashes"}
 _ADD = "INSERT INTO search_fts (rowid, grams) VALUES (new.id, new.grams);"
 _REMOVE = "INSERT INTO search_fts (search_fts, rowid, grams) VALUES ('delete', old.id, old.grams);"
 _SQLITE_INDEX = (
@@ -24,11 +27,11 @@ _POSTGRESQL_INDEX = (
 
 def upgrade() -> None:
     unindexed = sa.text("(indexed_at IS NULL OR indexed_at <> updated_at)")
-    for table in _ITEM_TABLES:
-        op.add_column(table, sa.Column("indexed_at", sa.DateTime()))
-        op.create_index(
-            f"ix_{table}_id", table, ["id"], sqlite_where=unindexed, postgresql_where=unindexed
-        )
+    only: dict[str, Any] = {"sqlite_where": unindexed, "postgresql_where": unindexed}
+    for (_schema, table), columns in sa.inspect(op.get_bind()).get_multi_columns().items():
+        if {column["name"] for column in columns} >= _ITEM_COLUMNS:
+            op.add_column(table, sa.Column("indexed_at", sa.DateTime()))
+            op.create_index(f"ix_{table}_indexed_at", table, ["indexed_at"], **only)
     op.create_table(
         "search_grams",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),

@@ -10,10 +10,13 @@ from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
+from alembic.command import upgrade
+from alembic.config import Config
 
 from backline.registry import open_instance
-from resources.store.database import open_store
-from resources.store.schema import VERSION_TABLE, head_revision
+from resources.store.database import Store, open_store, postgres_url, sqlite_url
+from resources.store.schema import MIGRATIONS, VERSION_TABLE, head_revision, migrate
+from tests.example_kind.tables import haikus
 from tests.resources.store.test_copies import ask
 from tests.support.driver import eventually
 
@@ -61,6 +64,23 @@ def test_dagsters_tables_wait_for_the_machine_that_is_making_them(home):
 
     opening.result().dispose()
     assert ask(url, runs)
+
+
+@pytest.mark.parametrize("on_postgres", [False, True])
+def test_an_added_pipelines_table_is_upgraded_too(tmp_path, new_database, on_postgres):
+    url = postgres_url(new_database()) if on_postgres else sqlite_url(tmp_path / "old.db")
+    earlier = (sa.Column(each.name, each.type) for each in haikus.c if each.name != "indexed_at")
+    with closing(Store(url, tmp_path)) as store:
+        with store.write() as tx:
+            config = Config(attributes={"connection": tx})
+            config.set_main_option("script_location", MIGRATIONS)
+            upgrade(config, "0016")
+            sa.Table(haikus.name, sa.MetaData(), *earlier).create(tx)
+
+        migrate(store, tmp_path)
+
+        with store.read() as tx:
+            assert tx.execute(haikus.select()).all() == []
 
 
 def test_a_home_with_an_odd_name_opens_while_it_is_in_use(tmp_path):
