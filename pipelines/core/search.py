@@ -109,8 +109,9 @@ def _index_some(tx: sa.Connection, kind: Kind) -> int:
     # Locked, or a change or a delete could come between the read and the write.
     rows = tx.execute(batch.with_for_update(key_share=True, skip_locked=True)).all()
     texts = {row.id: _text(kind, row) for row in rows}
-    both = search_texts.join(search_grams, indexed.item_id == copies.id)
-    stored = sa.select(copies.id, copies.text).select_from(both).where(copies.id.in_(texts))
+    # After a rollback, release 0.2.0 writes newer copies and leaves the index as it was.
+    is_indexed = (copies.id == items.id) & (copies.as_of == items.indexed_at)
+    stored = sa.select(copies.id, copies.text).where(is_indexed, items.id.in_(texts))
     # Most changes are moves, which leave the text as it was.
     if changed := dict(sorted(texts.items() - set(map(tuple, tx.execute(stored))))):
         tx.execute(search_grams.delete().where(indexed.item_id.in_(changed)))

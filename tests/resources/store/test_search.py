@@ -88,6 +88,18 @@ def test_text_that_changes_is_found_in_its_new_form(home, backline):
     assert (found(home, words="after"), found(home, words="before")) == ([song_id], [])
 
 
+def test_a_change_is_indexed_even_if_a_release_without_the_index_has_copied_it(home, backline):
+    song_id = backline.json("song", backline.write(verses(1), "before.lrc"), "--detach").item["id"]
+    search.refresh(home, registry.kinds())
+    with home.store.write() as tx:
+        now, text = clock.now(), tx.scalar(sa.select(search_texts.c.text))
+        changes = {"title": "after", "source": "/after.lrc", "updated_at": now}
+        tx.execute(analysis_jobs.update(), changes)
+        tx.execute(search_texts.update(), {"text": text.replace("before", "after"), "as_of": now})
+
+    assert backline.json("list", "--search", "after").item["id"] == song_id
+
+
 @pytest.mark.parametrize("most_candidates", [3, 1000])
 def test_the_index_finds_what_reading_every_item_finds(home, monkeypatch, most_candidates):
     monkeypatch.setattr(search, "_MOST_CANDIDATES", most_candidates)
