@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import dagster as dg
@@ -84,6 +84,15 @@ def is_turned_off(instance: dg.DagsterInstance, name: str) -> bool:
     """Whether a person has stopped this sensor or schedule."""
     states = instance.all_instigator_state()
     return any(each.instigator_name == name and not each.is_running for each in states)
+
+
+def schedule_start(instance: dg.DagsterInstance, name: str) -> datetime | None:
+    """Return when a schedule was turned on, or first seen. It catches up on no earlier tick."""
+    for each in instance.all_instigator_state():
+        start = getattr(each.instigator_data, "start_timestamp", None)
+        if each.instigator_name == name and start:
+            return datetime.fromtimestamp(start, UTC)
+    return None
 
 
 def open_instance(home: Home, limits: Sequence[RunLimit]) -> dg.DagsterInstance:

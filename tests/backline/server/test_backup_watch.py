@@ -1,7 +1,10 @@
 """`up` says that backups are not being made, where their own run cannot."""
 
+import itertools
 import subprocess
 import sys
+import time
+from types import SimpleNamespace
 
 import pytest
 from dagster._core.definitions.run_request import InstigatorType
@@ -21,6 +24,7 @@ from backline.registry import open_instance
 from backline.server import backup_watch
 from backline.server.alerts import Alerts
 from backline.server.backup_watch import BackupWatch
+from resources import clock
 from resources.store.damage import BACKUP_BEGUN
 from tests.support.driver import eventually
 from tests.support.fakes.webhook import Webhook
@@ -79,16 +83,32 @@ def test_a_night_without_a_backup_is_told_once(home, backline, told, later, monk
     assert Alerts(home, print).current() == [message]
 
 
-def test_a_schedule_that_a_person_turned_off_is_no_fault(home, told, later, monkeypatch):
+def test_a_machine_that_wakes_is_given_time_to_catch_up(home, told, later, monkeypatch):
+    (watch := BackupWatch(home)).check()
+    later(days=3)
+    # As on Windows, where this clock runs on during sleep.
+    seconds = itertools.count(time.monotonic() + 3 * 24 * 3600, 60)
+    monkeypatch.setattr(backup_watch, "time", SimpleNamespace(monotonic=seconds.__next__))
+
+    for _minute in range(59):
+        watch.check()
+    assert told() == []
+    watch.check()
+    assert len(told()) == 1
+
+
+def add_schedule(home, status, start=None):
     repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("backline"), "__repository__")
-    stopped = InstigatorState(
-        RemoteInstigatorOrigin(repository, "nightly_backup"),
-        InstigatorType.SCHEDULE,
-        InstigatorStatus.STOPPED,
-        ScheduleInstigatorData("0 3 * * *"),
-    )
+    origin = RemoteInstigatorOrigin(repository, "nightly_backup")
+    data = ScheduleInstigatorData("0 3 * * *", start)
     with open_instance(home) as instance:
-        instance.add_instigator_state(stopped)
+        instance.add_instigator_state(
+            InstigatorState(origin, InstigatorType.SCHEDULE, status, data)
+        )
+
+
+def test_a_schedule_that_a_person_turned_off_is_no_fault(home, told, later, monkeypatch):
+    add_schedule(home, InstigatorStatus.STOPPED)
     monkeypatch.setattr(backup_watch, "_GRACE_SECONDS", 0)
     (watch := BackupWatch(home)).check()
     later(days=3)
@@ -96,3 +116,17 @@ def test_a_schedule_that_a_person_turned_off_is_no_fault(home, told, later, monk
     watch.check()
 
     assert told() == Alerts(home, print).current() == []
+
+
+def test_a_schedule_that_has_had_no_night_is_no_fault(home, backline, told, later, monkeypatch):
+    """As at the first `up`, and after a restore or a move, which give Dagster a new storage."""
+    assert backline("backup").code == 0
+    later(days=3)
+    add_schedule(home, InstigatorStatus.DECLARED_IN_CODE, clock.now().timestamp())
+    monkeypatch.setattr(backup_watch, "_GRACE_SECONDS", 0)
+
+    (watch := BackupWatch(home)).check()
+    assert told() == []
+    later(hours=26)
+    watch.check()
+    assert len(told()) == 1
