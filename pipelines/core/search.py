@@ -25,6 +25,8 @@ _MOST_GRAMS = 16
 # With more candidates than this, it is quicker to read the newest copies until a page is full.
 _MOST_CANDIDATES = 1000
 _READ_AT_ONCE, _WRITTEN_AT_ONCE = 500, 50
+# A process that waits for SQLite's lock tries it every 0.1 s, and would seldom find it free.
+_WORK_SECONDS, _PAUSE_SECONDS = 1, 0.15
 copies, indexed = search_texts.c, search_grams.c
 
 
@@ -69,10 +71,13 @@ def matching(tx: sa.Connection, kinds: Sequence[Kind], ids: Sequence[str], typed
 
 def refresh(home: Home, kinds: Sequence[Kind], seconds: float = float("inf")) -> None:
     """Index the new and changed items, for about `seconds` at most."""
-    deadline = time.monotonic() + seconds
+    deadline, pause_at = time.monotonic() + seconds, time.monotonic() + _WORK_SECONDS
     with home.store.read() as tx:
         stale = [kind for kind in kinds if tx.scalar(_unindexed(kind).limit(1))]
     while stale and time.monotonic() < deadline:
+        if time.monotonic() >= pause_at:
+            time.sleep(_PAUSE_SECONDS)
+            pause_at = time.monotonic() + _WORK_SECONDS
         with home.store.write() as tx:
             if _index_some(tx, stale[-1]) < _WRITTEN_AT_ONCE:
                 stale.pop()

@@ -1,7 +1,9 @@
 """Search, the status filter and delete give the same answers on SQLite and on PostgreSQL."""
 
 import random
+import time
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
@@ -98,6 +100,25 @@ def test_a_change_is_indexed_even_if_a_release_without_the_index_has_copied_it(h
         tx.execute(search_texts.update(), {"text": text.replace("before", "after"), "as_of": now})
 
     assert backline.json("list", "--search", "after").item["id"] == song_id
+
+
+@pytest.mark.parametrize("home", ["sqlite"], indirect=True)
+def test_a_long_refresh_pauses_to_let_others_write(home, monkeypatch):
+    request, indexed = {"sources": [], "origin": {}, "library": "/l"}, []
+    with home.store.write() as tx:
+        for number in range(120):
+            streams.create(tx, f"stream-{number}", title="歌回", request=request)
+
+    def write_meanwhile(_seconds):
+        with home.store.write() as tx:
+            indexed.append(tx.scalar(sa.select(sa.func.count(search_texts.c.id))))
+
+    timer = SimpleNamespace(monotonic=time.monotonic, sleep=write_meanwhile)
+    monkeypatch.setattr(search, "time", timer)
+    monkeypatch.setattr(search, "_WORK_SECONDS", 0)
+    search.refresh(home, registry.kinds())
+
+    assert indexed == [0, 50, 100]
 
 
 @pytest.mark.parametrize("most_candidates", [3, 1000])
