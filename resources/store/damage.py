@@ -20,6 +20,8 @@ _DAGSTER_TABLES = {"runs.db": "runs", "event_log.db": "event_logs", "schedules.d
 _PAGE_BYTES = 4096
 _USED_MARKER = ".has-database"
 _SQLITE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+# SQLite 3.44.0 to 3.45.0 reports this of any full-text index, if the connection is read-only.
+_NO_FAULT = "attempt to write a readonly database"
 _POSTGRES_CODES = ("XX001", "XX002")
 
 
@@ -34,7 +36,8 @@ def damage_in(file: Path, *, thorough: bool = False) -> str | None:
     try:
         with _reading(file) as database:
             check = "integrity_check" if thorough else "quick_check"
-            (found,) = database.execute(f"PRAGMA {check}(1)").fetchone()
+            lines = [line for (line,) in database.execute(f"PRAGMA {check}(2)")]
+            found = next((line for line in lines if not line.endswith(_NO_FAULT)), "ok")
             if found == "ok" and thorough:
                 for table, _, parent, _ in database.execute("PRAGMA foreign_key_check"):
                     return f"a row of {table} belongs to a row of {parent} that is gone"

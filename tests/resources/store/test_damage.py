@@ -6,8 +6,9 @@ import shutil
 import sqlite3
 import uuid
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
@@ -18,7 +19,7 @@ from backline.server.alerts import Alerts
 from pipelines.song_analysis.tables import analysis_jobs
 from resources.home import open_home
 from resources.runtime.launcher import run_here
-from resources.store import backups, leases
+from resources.store import backups, damage, leases
 from resources.store.database import open_store
 from tests.resources.store.test_copies import ask
 from tests.support.driver import verses
@@ -235,3 +236,15 @@ def test_a_lease_with_a_damaged_process_record_is_judged_by_its_heartbeat(home, 
 
     assert backline("cancel", song).code == 0
     assert backline.show(song)["state"] == "canceled"
+
+
+@pytest.mark.parametrize("fault", [None, "row 1 missing from index ix_events_item_id"])
+def test_what_sqlite_3_44_says_of_a_healthy_index_is_no_damage(tmp_path, monkeypatch, fault):
+    said = (
+        "unable to validate the inverted index for FTS5 table main.search_fts: "
+        "attempt to write a readonly database"
+    )
+    database = SimpleNamespace(execute=lambda _: [(line,) for line in (said, fault) if line])
+    monkeypatch.setattr(damage, "_reading", lambda _: nullcontext(database))
+
+    assert damage.damage_in(tmp_path / "backline.db") == fault
