@@ -172,8 +172,8 @@ def follow_up(tx: sa.Connection, bug: Bug) -> None:
         "decisions": Decisions(),
     }
     fix = _add(tx, task.request.model_copy(update=changes), base, bug.id)
-    action = f"`backline resume {fix.id}` or `backline up` starts it."
-    return bugs.save(tx, bug.id, message=f"{fix.id} is queued to fix it.", next_action=action)
+    action = f"`backline resume {fix.id}` or `backline up` runs what is left of it."
+    return bugs.save(tx, bug.id, message=f"{fix.id} was opened to fix it.", next_action=action)
 
 
 def follow_up_late_reports(tx: sa.Connection, task_id: str) -> None:

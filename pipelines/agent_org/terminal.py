@@ -96,7 +96,7 @@ def show_bug(title: str, bug: Mapping[str, Any]) -> None:
         "Cause": bug["category"] and f"{bug['category']}. {bug['detail']}",
         "Route": bug["route"],
         "Skill": bug["skill_version"] and f"{bug['role']}, version {bug['skill_version']}",
-        "Fixed by": ", ".join(bug["fix_tasks"]),
+        "Task for the fix": ", ".join(bug["fix_tasks"]),
     }
     for name, fact in facts.items():
         if fact:

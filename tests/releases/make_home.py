@@ -77,6 +77,7 @@ def fill(folder, backline, server):
     agents.script("Handover", scripted_agents.step({"tool": "read", "path": "release"}), error(401))
     backline("task", "A goal that is blocked in mid-conversation", "--repo", site.repo)
     backline("budget", "--tokens", 1_000_000)
+    backline("list", "--search", "goal")  # It fills the index.
 
 
 def statements_of(database):
