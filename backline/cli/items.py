@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pipelines.core.views import Status
 
 _CANCEL_SECONDS = 5
+_QUIET_SECONDS = 2
 _DELETION_EFFECT = """\
 This removes the history, the results and work files in the home, the logs and the Dagster runs.
 Your inputs, files in an --out folder, and the record of what was spent and published stay."""
@@ -41,7 +42,8 @@ def list_items(
         known = ", ".join(registry.item_states())
         raise Refused(f"There is no state {min(unknown)!r}. The states: {known}.")
     home, kinds = open_home(), registry.kinds()
-    if words:
+    if words and not search.refresh(home, kinds, _QUIET_SECONDS):
+        click.echo("Indexing the items for search. This is needed only once.", err=True)
         search.refresh(home, kinds)
     with home.store.read() as tx:
         where = partial(search.may_match, tx, typed=words or "")
@@ -50,6 +52,8 @@ def list_items(
         statuses = [each for each in statuses if each.item.id in matches]
         if as_json:
             printing.json_lines(tx, statuses)
+        elif not statuses and (words or states):
+            click.echo("No items match.")
         else:
             printing.overview(tx, statuses)
         for file in () if words else refused_files(tx):

@@ -69,8 +69,8 @@ def matching(tx: sa.Connection, kinds: Sequence[Kind], ids: Sequence[str], typed
     return found
 
 
-def refresh(home: Home, kinds: Sequence[Kind], seconds: float = float("inf")) -> None:
-    """Index the new and changed items, for about `seconds` at most."""
+def refresh(home: Home, kinds: Sequence[Kind], seconds: float = float("inf")) -> bool:
+    """Index the new and changed items. Return False if some are left after `seconds`."""
     deadline, pause_at = time.monotonic() + seconds, time.monotonic() + _WORK_SECONDS
     with home.store.read() as tx:
         stale = [kind for kind in kinds if tx.scalar(_unindexed(kind).limit(1))]
@@ -81,6 +81,7 @@ def refresh(home: Home, kinds: Sequence[Kind], seconds: float = float("inf")) ->
         with home.store.write() as tx:
             if _index_some(tx, stale[-1]) < _WRITTEN_AT_ONCE:
                 stale.pop()
+    return not stale
 
 
 def forget(tx: sa.Connection, table: sa.Table, item_id: str) -> None:

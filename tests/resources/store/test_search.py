@@ -70,6 +70,18 @@ def test_words_are_found_in_any_form_with_and_without_the_copy(home, backline):
     assert backline.show("катюша")["id"] == ids["Катюша.txt"]
 
 
+def test_a_search_says_when_it_must_index_first_and_when_nothing_matches(
+    home, backline, monkeypatch
+):
+    monkeypatch.setattr("backline.cli.items._QUIET_SECONDS", 0)
+    backline("song", backline.write(verses(1)), "--detach")
+
+    first, second = (backline("list", "--search", words) for words in ("verse", "chorus"))
+
+    assert "Indexing" in first.err and "queued" in first.out
+    assert (second.out, second.err) == ("No items match.\n", "")
+
+
 def test_text_that_changes_is_found_in_its_new_form(home, backline):
     song_id = backline.json("song", backline.write(verses(1), "before.lrc"), "--detach").item["id"]
     request = {"sources": [{"path": "/录制.flv", "content_id": "a"}], "origin": {}, "library": "/l"}
