@@ -227,7 +227,7 @@ class LocalWhisper:
     def _cues(
         self, window: Window, frames: Frames, language: str, reading: Reading
     ) -> list[SpeechCue]:
-        last = self._phrase_left_out(frames, language, reading, window.duration_ms)
+        last = self._phrase_left_out(window, frames, language, reading)
         return [
             SpeechCue(
                 start_ms=window.start_ms + phrase.start_ms,
@@ -242,15 +242,17 @@ class LocalWhisper:
         ]
 
     def _phrase_left_out(
-        self, frames: Frames, language: str, reading: Reading, end_ms: int
+        self, window: Window, frames: Frames, language: str, reading: Reading
     ) -> Phrase | None:
         """Decode the phrase that Whisper left for the next window, since our windows are fixed."""
-        start_ms = reading.left_from_ms
+        start_ms, end_ms = reading.left_from_ms, window.duration_ms
         if start_ms is None or end_ms - start_ms < _SHORTEST_REST_MS:
             return None
         tokens = _SPARE_TOKENS + (end_ms - start_ms) // _MS_PER_TOKEN
         if end_ms - start_ms >= _READABLE_ALONE_MS or not reading.phrases:
-            frames, prefix = frames[start_ms // FRAME_MS :], ""
+            # Encoded again, since the decoder cannot read frames that start in mid-window.
+            rest = window.audio.read(window.start_ms + start_ms, window.end_ms)
+            frames, prefix = self._model.encode(rest), ""
         else:
             prefix = reading.phrases[-1].text
         text, log_probability = self._model.continue_text(frames, language, prefix, tokens)

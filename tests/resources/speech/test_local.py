@@ -20,9 +20,12 @@ def text_of(chunk):
     return " ".join(cue.text for cue in chunk.cues).lower()
 
 
-def test_words_that_run_up_to_the_edge_of_a_window_are_kept(transcriber, pcm):
-    chunk = transcriber().transcribe(pcm(speech("ljspeech.flac")), 0)
-    assert "in the only sense" in text_of(chunk)
+# Where Whisper ends its last whole phrase differs with the start, and from one CPU to another.
+@pytest.mark.parametrize("skipped_seconds", [0, 1, 2])
+def test_words_that_run_up_to_the_edge_of_a_window_are_kept(transcriber, pcm, skipped_seconds):
+    samples = speech("ljspeech.flac", 30 + skipped_seconds)[skipped_seconds * RATE :]
+    chunk = transcriber().transcribe(pcm(samples), 0)
+    assert "at present concerned" in text_of(chunk)
     assert "metal letters in the middle" in text_of(chunk)
 
 
