@@ -203,9 +203,11 @@ def test_the_picture_plays_with_the_sound_and_rests_on_the_frame_that_is_cut(pag
     go_to(page, "2")
     press(page, "Space")
 
-    # It goes on across its pieces, and into the second file.
+    # It goes on across its pieces, and well into the second file, since it may lead the sound.
     picture_when(page, lambda shown, at, isMoving: isMoving and at > 2 and abs(shown - at) < 0.2)
-    picture_when(page, lambda shown, at, isMoving: isMoving and abs(shown - skipped - at) < 0.2)
+    picture_when(
+        page, lambda shown, at, isMoving: isMoving and at > 13 and abs(shown - skipped - at) < 0.2
+    )
     assert page.evaluate("picture.getVideoPlaybackQuality().totalVideoFrames") > 100
     press(page, "Space")
     picture_when(page, lambda shown, at, isMoving: not isMoving and abs(shown - skipped - at) < 0.2)
