@@ -25,6 +25,7 @@ def text_of(chunk):
 def test_words_that_run_up_to_the_edge_of_a_window_are_kept(transcriber, pcm, skipped_seconds):
     samples = speech("ljspeech.flac", 30 + skipped_seconds)[skipped_seconds * RATE :]
     chunk = transcriber().transcribe(pcm(samples), 0)
+    assert skipped_seconds or "in the only sense" in text_of(chunk)
     assert "at present concerned" in text_of(chunk)
     assert "metal letters in the middle" in text_of(chunk)
 
